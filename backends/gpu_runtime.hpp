@@ -1,0 +1,181 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <string>
+#include <vector>
+
+#include "base/fail.hpp"
+#include "memory/runtime.hpp"
+
+namespace sluice::detail {
+
+/// The body that CUDA and HIP share. `Api` is a table of one vendor's names.
+template <class Api>
+class GpuRuntime : public Runtime {
+ public:
+  GpuRuntime() {
+    int count = 0;
+    check(Api::get_device_count(&count), "find a device", ErrorKind::unavailable);
+    if (count == 0) fail(ErrorKind::unavailable, "{} finds no device", Api::name);
+    for (int device = 0; device < count; ++device) {
+      numa_nodes_.push_back(numa_node_of(pci_address(device)));
+    }
+  }
+
+  int device_count() override { return static_cast<int>(numa_nodes_.size()); }
+
+  int current_device() override {
+    int device = 0;
+    check(Api::get_device(&device), "tell the current device");
+    return device;
+  }
+
+  void set_device(int device) override { check(Api::set_device(device), "select the device"); }
+
+  DeviceInfo describe(int device) override {
+    typename Api::Properties properties{};
+    int driver = 0;
+    int runtime = 0;
+    check(Api::get_properties(&properties, device), "describe the device");
+    check(Api::driver_version(&driver), "tell its driver's version");
+    check(Api::runtime_version(&runtime), "tell its version");
+    return {properties.name, pci_address(device), Api::version_text(driver),
+            Api::version_text(runtime)};
+  }
+
+  int numa_node(int device) override { return numa_nodes_.at(static_cast<std::size_t>(device)); }
+
+  void* allocate(MemoryKind kind, std::size_t size) override {
+    void* memory = nullptr;
+    check(kind == MemoryKind::pinned    ? Api::allocate_pinned(&memory, size)
+          : kind == MemoryKind::managed ? Api::allocate_managed(&memory, size)
+                                        : Api::allocate_device(&memory, size),
+          fmt::format("allocate {} bytes", size));
+    return memory;
+  }
+
+  void release(MemoryKind kind, void* memory) noexcept override {
+    forget(kind == MemoryKind::pinned ? Api::free_pinned(memory) : Api::free_device(memory));
+  }
+
+  std::size_t free_device_bytes() override {
+    std::size_t free_bytes = 0;
+    std::size_t total = 0;
+    check(Api::memory_info(&free_bytes, &total), "tell the free memory");
+    return free_bytes;
+  }
+
+  Location locate(const void* pointer) override {
+    typename Api::PointerAttributes attributes{};
+    const Status status = Api::pointer_attributes(&attributes, pointer);
+    // Older runtimes answer so for memory that they have never seen.
+    if (status == Api::invalid_value) {
+      forget(status);
+      return {};
+    }
+    check(status, "look up a pointer");
+    // Managed memory that no device has touched may have no device yet.
+    return {Api::kind(attributes), attributes.device >= 0 ? attributes.device : current_device()};
+  }
+
+  void pin(void* memory, std::size_t size, Access access) override {
+    if (access == Access::read_only) {
+      check(Api::host_register(memory, size, Api::register_portable | Api::register_read_only),
+            "register a read-only mapping of this file", ErrorKind::unavailable);
+    } else {
+      check(Api::host_register(memory, size, Api::register_portable), "pin host memory");
+    }
+  }
+
+  void unpin(void* memory) noexcept override { forget(Api::host_unregister(memory)); }
+
+  StreamHandle create_stream() override {
+    NativeStream stream{};
+    check(Api::create_stream(&stream, Api::stream_non_blocking), "create a stream");
+    return stream;
+  }
+
+  void destroy_stream(StreamHandle stream) noexcept override {
+    forget(Api::destroy_stream(native(stream)));
+  }
+
+  void copy(void* to, const void* from, std::size_t size, StreamHandle stream) override {
+    check(Api::copy(to, from, size, Api::copy_any_direction, native(stream)), "copy");
+  }
+
+  void fill(void* memory, std::byte value, std::size_t size, StreamHandle stream) override {
+    check(Api::fill(memory, std::to_integer<int>(value), size, native(stream)), "fill memory");
+  }
+
+  void prefetch(const void* memory, std::size_t size, std::optional<int> device,
+                StreamHandle stream) override {
+    // A device without concurrent managed access refuses, and migrates at its next launch instead.
+    forget(Api::prefetch(memory, size, device, native(stream)));
+  }
+
+  void wait_for_stream(StreamHandle stream) override {
+    check(Api::synchronize_stream(native(stream)), "finish the work of a stream");
+  }
+
+  void wait_for_device() override { check(Api::synchronize_device(), "finish the device's work"); }
+
+  EventHandle create_event() override {
+    NativeEvent event{};
+    check(Api::create_event(&event, Api::event_without_timing), "create an event");
+    return event;
+  }
+
+  void destroy_event(EventHandle event) noexcept override {
+    forget(Api::destroy_event(static_cast<NativeEvent>(event)));
+  }
+
+  void record(EventHandle event, StreamHandle stream) override {
+    check(Api::record_event(static_cast<NativeEvent>(event), native(stream)), "record an event");
+  }
+
+  bool has_happened(EventHandle event) override {
+    const Status status = Api::query_event(static_cast<NativeEvent>(event));
+    if (status == Api::not_ready) {
+      forget(status);
+      return false;
+    }
+    check(status, "finish the work of a stream");
+    return true;
+  }
+
+ private:
+  using Status = typename Api::Status;
+  using NativeStream = typename Api::Stream;
+  using NativeEvent = typename Api::Event;
+
+  static NativeStream native(StreamHandle stream) { return static_cast<NativeStream>(stream); }
+
+  /// Clears the thread's last error if it is ours, so that the program's next launch check does not
+  /// trip over it.
+  static void forget(Status status) noexcept {
+    if (status != Api::success && Api::peek_last_error() == status) (void)Api::take_last_error();
+  }
+
+  static void check(Status status, std::string_view action, ErrorKind kind = ErrorKind::runtime) {
+    if (status == Api::success) return;
+    forget(status);
+    fail(status == Api::out_of_memory ? ErrorKind::out_of_memory : kind, "{} cannot {}: {}",
+         Api::name, action, Api::error_text(status));
+  }
+
+  /// As sysfs spells it.
+  static std::string pci_address(int device) {
+    std::array<char, 32> text{};
+    check(Api::pci_bus_id(text.data(), text.size(), device), "tell a device's PCI address",
+          ErrorKind::unavailable);
+    std::transform(text.begin(), text.end(), text.begin(),
+                   [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
+    return text.data();
+  }
+
+  std::vector<int> numa_nodes_;
+};
+
+}  // namespace sluice::detail

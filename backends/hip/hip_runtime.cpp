@@ -1,0 +1,97 @@
+#include <hip/hip_runtime_api.h>
+#include <hip/hip_version.h>
+
+#include "backends.hpp"
+#include "gpu_runtime.hpp"
+
+namespace sluice::detail {
+namespace {
+
+struct HipApi {
+  static constexpr std::string_view name = "HIP";
+
+  using Status = hipError_t;
+  using Stream = hipStream_t;
+  using Event = hipEvent_t;
+  using Properties = hipDeviceProp_t;
+  using PointerAttributes = hipPointerAttribute_t;
+
+  static constexpr Status success = hipSuccess;
+  static constexpr Status not_ready = hipErrorNotReady;
+  static constexpr Status invalid_value = hipErrorInvalidValue;
+  static constexpr Status out_of_memory = hipErrorOutOfMemory;
+  static constexpr unsigned register_portable = hipHostRegisterPortable;
+#ifdef hipHostRegisterReadOnly
+  static constexpr unsigned register_read_only = hipHostRegisterReadOnly;
+#else
+  // If such a runtime refuses a read-only mapping, `mapped` is unavailable with its words.
+  static constexpr unsigned register_read_only = 0;
+#endif
+  static constexpr unsigned stream_non_blocking = hipStreamNonBlocking;
+  static constexpr unsigned event_without_timing = hipEventDisableTiming;
+  static constexpr auto copy_any_direction = hipMemcpyDefault;
+
+  static constexpr auto error_text = hipGetErrorString;
+  static constexpr auto peek_last_error = hipPeekAtLastError;
+  static constexpr auto take_last_error = hipGetLastError;
+  static constexpr auto get_device_count = hipGetDeviceCount;
+  static constexpr auto get_device = hipGetDevice;
+  static constexpr auto set_device = hipSetDevice;
+  static constexpr auto get_properties = hipGetDeviceProperties;
+  static constexpr auto pci_bus_id = hipDeviceGetPCIBusId;
+  static constexpr auto driver_version = hipDriverGetVersion;
+  static constexpr auto runtime_version = hipRuntimeGetVersion;
+  static constexpr auto memory_info = hipMemGetInfo;
+  static constexpr auto pointer_attributes = hipPointerGetAttributes;
+  static constexpr auto free_device = hipFree;
+  static constexpr auto free_pinned = hipHostFree;
+  static constexpr auto host_register = hipHostRegister;
+  static constexpr auto host_unregister = hipHostUnregister;
+  static constexpr auto create_stream = hipStreamCreateWithFlags;
+  static constexpr auto destroy_stream = hipStreamDestroy;
+  static constexpr auto synchronize_stream = hipStreamSynchronize;
+  static constexpr auto synchronize_device = hipDeviceSynchronize;
+  static constexpr auto copy = hipMemcpyAsync;
+  static constexpr auto fill = hipMemsetAsync;
+  static constexpr auto create_event = hipEventCreateWithFlags;
+  static constexpr auto destroy_event = hipEventDestroy;
+  static constexpr auto record_event = hipEventRecord;
+  static constexpr auto query_event = hipEventQuery;
+
+  static Status allocate_device(void** memory, std::size_t size) { return hipMalloc(memory, size); }
+
+  static Status allocate_pinned(void** memory, std::size_t size) {
+    return hipHostMalloc(memory, size, hipHostMallocPortable);
+  }
+
+  static Status allocate_managed(void** memory, std::size_t size) {
+    return hipMallocManaged(memory, size, hipMemAttachGlobal);
+  }
+
+  static Status prefetch(const void* memory, std::size_t size, std::optional<int> device,
+                         Stream stream) {
+    return hipMemPrefetchAsync(memory, size, device.value_or(hipCpuDeviceId), stream);
+  }
+
+  static MemoryKind kind(const PointerAttributes& attributes) {
+    if (attributes.isManaged != 0) return MemoryKind::managed;
+#if HIP_VERSION_MAJOR >= 6
+    const hipMemoryType type = attributes.type;
+    if (type == hipMemoryTypeManaged) return MemoryKind::managed;
+#else
+    const hipMemoryType type = attributes.memoryType;
+#endif
+    if (type == hipMemoryTypeDevice) return MemoryKind::device;
+    return type == hipMemoryTypeHost ? MemoryKind::pinned : MemoryKind::pageable;
+  }
+
+  static std::string version_text(int version) {
+    return fmt::format("{}.{}", version / 10'000'000, version / 100'000 % 100);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Runtime> start_hip_runtime() { return std::make_unique<GpuRuntime<HipApi>>(); }
+
+}  // namespace sluice::detail

@@ -1,0 +1,56 @@
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(SLUICE_URING REQUIRED IMPORTED_TARGET liburing)
+pkg_check_modules(SLUICE_HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
+
+# The pointer API. It includes no Kokkos, so the host compiler builds it whatever Kokkos needs.
+add_library(
+  sluice_core STATIC
+  src/base/topology.cpp
+  src/base/workers.cpp
+  src/memory/buffer.cpp
+  src/memory/copy_stream.cpp
+  src/memory/device.cpp
+  src/memory/pages.cpp
+  src/memory/pinned_pool.cpp
+  src/memory/runtime.cpp
+  src/memory/space.cpp
+  src/io/dispatcher.cpp
+  src/io/file.cpp
+  src/io/names.cpp
+  src/io/receipt.cpp
+  src/io/registration.cpp
+  src/io/replacement.cpp
+  src/io/request.cpp
+  src/io/resources.cpp
+  src/io/storage.cpp
+  src/io/target.cpp
+  src/io/transfer.cpp
+  src/io/uring_queue.cpp
+  src/io/paths/automatic.cpp
+  src/io/paths/cufile.cpp
+  src/io/paths/direct.cpp
+  src/io/paths/mapped.cpp
+  src/io/paths/naive.cpp
+  src/io/paths/paths.cpp
+  src/io/paths/staged.cpp
+  src/io/paths/staged_ring.cpp
+  src/io/paths/staged_slots.cpp
+  src/io/paths/uncached.cpp)
+add_library(Sluice::core ALIAS sluice_core)
+set_target_properties(sluice_core PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_features(sluice_core PUBLIC cxx_std_20)
+target_include_directories(sluice_core PUBLIC include PRIVATE src)
+target_link_libraries(sluice_core PRIVATE Threads::Threads fmt::fmt PkgConfig::SLUICE_URING
+                                          PkgConfig::SLUICE_HWLOC)
+
+# The View API, which is all headers.
+add_library(sluice_kokkos INTERFACE)
+add_library(Sluice::sluice ALIAS sluice_kokkos)
+target_link_libraries(sluice_kokkos INTERFACE sluice_core Kokkos::kokkos)
+
+# The internal headers, for the benchmark and the tests.
+add_library(sluice_internal INTERFACE)
+target_include_directories(sluice_internal INTERFACE src)
+target_link_libraries(sluice_internal INTERFACE sluice_core fmt::fmt)

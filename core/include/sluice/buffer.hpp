@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include <sluice/span.hpp>
+
+namespace sluice {
+
+/// What `Buffer` and `aligned_view` align to, so that `direct` never has to bounce.
+inline constexpr std::size_t buffer_alignment = 4096;
+
+/// Uninitialised memory in any space, on the calling thread's current device.
+class Buffer {
+ public:
+  Buffer(Space space, std::size_t size);
+  Buffer(Buffer&& other) noexcept;
+  Buffer& operator=(Buffer&& other) noexcept;
+  ~Buffer();
+
+  [[nodiscard]] std::byte* data() const noexcept;
+  [[nodiscard]] std::size_t size() const noexcept;
+  [[nodiscard]] Space space() const noexcept { return space_; }
+
+  /// A part of the buffer. Throws if it does not fit.
+  [[nodiscard]] Span span(std::size_t offset, std::size_t size) const;
+  operator Span() const { return {data(), size(), space_}; }
+  operator ConstSpan() const { return {data(), size(), space_}; }
+
+ private:
+  class Allocation;
+  Space space_;
+  std::unique_ptr<Allocation> allocation_;
+};
+
+}  // namespace sluice

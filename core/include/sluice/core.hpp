@@ -1,0 +1,9 @@
+#pragma once
+
+// Everything that needs no Kokkos. It comes with the CMake target Sluice::core.
+
+#include <sluice/buffer.hpp>
+#include <sluice/error.hpp>
+#include <sluice/registration.hpp>
+#include <sluice/resources.hpp>
+#include <sluice/transfer.hpp>

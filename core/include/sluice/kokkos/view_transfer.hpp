@@ -1,0 +1,88 @@
+#pragma once
+
+// The View API. Bytes travel in the View's memory order, and offsets count bytes.
+
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+
+#include <sluice/error.hpp>
+#include <sluice/kokkos/interop.hpp>
+#include <sluice/transfer.hpp>
+
+namespace sluice {
+
+/// The bytes of a contiguous View. One with gaps is refused.
+template <detail::KokkosView View>
+auto span_of(const View& view) {
+  using Value = typename View::value_type;
+  static_assert(std::is_trivially_destructible_v<Value> && !std::is_polymorphic_v<Value>,
+                "Sluice moves plain bytes, which cannot restore this value type");
+  if (view.size() != 0 && !view.span_is_contiguous()) {
+    throw Error(ErrorKind::invalid_argument,
+                "the View '" + view.label() +
+                    "' is strided or padded; deep_copy it to or from a contiguous View");
+  }
+  return BasicSpan<std::conditional_t<std::is_const_v<Value>, const void, void>>(
+      view.data(), view.size() * sizeof(Value), space_v<typename View::memory_space>);
+}
+
+/// Fences everything first, as `deep_copy` does.
+template <detail::KokkosView View>
+Receipt read(const View& destination, const Storage& source, std::uint64_t offset = 0,
+             const Options& options = {}) {
+  const detail::Region region("sluice::read");
+  detail::fence_all("sluice::read: kernels may still use the destination");
+  return read(Stream{}, span_of(destination), source, offset, options);
+}
+
+/// Fences `exec` only. The data is usable everywhere on return.
+template <detail::ExecutionSpace Exec, detail::KokkosView View>
+Receipt read(const Exec& exec, const View& destination, const Storage& source,
+             std::uint64_t offset = 0, const Options& options = {}) {
+  const detail::Region region("sluice::read");
+  detail::fence(exec, "sluice::read: kernels may still use the destination");
+  return read(Stream{}, span_of(destination), source, offset, options);
+}
+
+/// Starts after the earlier work of `exec`, without blocking. The data is usable after `wait()`.
+template <detail::ExecutionSpace Exec, detail::KokkosView View>
+Request read_async(const Exec& exec, const View& destination, const Storage& source,
+                   std::uint64_t offset = 0, const Options& options = {}) {
+  const detail::Region region("sluice::read_async");
+  Request request =
+      read_async(detail::stream_of(exec), span_of(destination), source, offset, options);
+  request.keep_alive(std::make_shared<View>(destination));
+  return request;
+}
+
+/// Fences everything first, as `deep_copy` does.
+template <detail::KokkosView View>
+Receipt write(const Storage& destination, const View& source, std::uint64_t offset = 0,
+              const Options& options = {}) {
+  const detail::Region region("sluice::write");
+  detail::fence_all("sluice::write: kernels may still fill the source");
+  return write(Stream{}, destination, span_of(source), offset, options);
+}
+
+/// Fences `exec` only.
+template <detail::ExecutionSpace Exec, detail::KokkosView View>
+Receipt write(const Exec& exec, const Storage& destination, const View& source,
+              std::uint64_t offset = 0, const Options& options = {}) {
+  const detail::Region region("sluice::write");
+  detail::fence(exec, "sluice::write: kernels may still fill the source");
+  return write(Stream{}, destination, span_of(source), offset, options);
+}
+
+/// Starts after the earlier work of `exec`, without blocking. Leave `source` alone until `wait()`.
+template <detail::ExecutionSpace Exec, detail::KokkosView View>
+Request write_async(const Exec& exec, const Storage& destination, const View& source,
+                    std::uint64_t offset = 0, const Options& options = {}) {
+  const detail::Region region("sluice::write_async");
+  Request request =
+      write_async(detail::stream_of(exec), destination, span_of(source), offset, options);
+  request.keep_alive(std::make_shared<View>(source));
+  return request;
+}
+
+}  // namespace sluice

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <future>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include <sluice/receipt.hpp>
+
+namespace sluice {
+
+/// A transfer in flight. Destroying it, or assigning over it, waits for the transfer.
+class [[nodiscard]] Request {
+ public:
+  /// A finished request that moved nothing.
+  Request() = default;
+  explicit Request(std::shared_future<Receipt> outcome) : outcome_(std::move(outcome)) {}
+  Request(Request&& other) noexcept = default;
+  Request& operator=(Request&& other) noexcept;
+  ~Request();
+
+  /// Whether `wait()` would return or throw at once.
+  [[nodiscard]] bool test() const;
+  /// Blocks until the data is usable, and throws what the transfer met. May be called again.
+  Receipt wait();
+
+  /// Keeps `owner` until the transfer ends. It is released on the caller's thread, never a
+  /// worker's.
+  void keep_alive(std::shared_ptr<const void> owner) { owner_ = std::move(owner); }
+
+ private:
+  void drain() noexcept;
+
+  std::shared_future<Receipt> outcome_;
+  std::shared_ptr<const void> owner_;
+  bool waited_ = false;
+};
+
+/// Waits for all of `requests`, failed or not, then throws the first failure or returns the sum.
+Receipt wait_all(std::span<Request> requests);
+
+}  // namespace sluice

@@ -1,0 +1,7 @@
+#pragma once
+
+// The whole library. It comes with the CMake target Sluice::sluice.
+
+#include <sluice/core.hpp>
+#include <sluice/kokkos/aligned_view.hpp>
+#include <sluice/kokkos/view_transfer.hpp>

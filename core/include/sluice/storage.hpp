@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <sluice/options.hpp>
+#include <sluice/space.hpp>
+
+namespace sluice {
+
+namespace detail {
+struct StorageState;
+}
+
+/// No mode truncates an existing file in place.
+enum class Mode {
+  read,
+  update,   ///< read and write an existing target
+  create,   ///< like `update`, but a missing file is created
+  replace,  ///< a new, empty file that takes the name at `commit()`, and vanishes otherwise
+};
+
+/// An open file or block device. Copies share it, and any number of threads may use it at once.
+class Storage {
+ public:
+  explicit Storage(const std::string& name, Mode mode = Mode::read);
+  // No move, so that a Storage is never empty.
+  Storage(const Storage&) = default;
+  Storage& operator=(const Storage&) = default;
+  ~Storage() = default;
+
+  [[nodiscard]] const std::string& name() const noexcept;
+  [[nodiscard]] Mode mode() const noexcept;
+  /// The size right now, in bytes.
+  [[nodiscard]] std::uint64_t size() const;
+
+  /// Makes every finished write durable.
+  void sync() const;
+  /// `Mode::replace` only: makes the file durable and puts it under its name, all at once.
+  /// Refused while a write is in flight, and after one has failed.
+  void commit() const;
+
+  /// Why `path` cannot move bytes between this target and `space`; nothing if it can.
+  [[nodiscard]] std::optional<std::string> why_unavailable(
+      Path path, Space space, Direction direction = Direction::read) const;
+
+  /// For Sluice's own use.
+  [[nodiscard]] const std::shared_ptr<detail::StorageState>& state() const noexcept {
+    return state_;
+  }
+
+ private:
+  std::shared_ptr<detail::StorageState> state_;
+};
+
+}  // namespace sluice

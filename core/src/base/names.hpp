@@ -1,0 +1,27 @@
+#pragma once
+
+#include <strings.h>
+
+#include <string>
+#include <string_view>
+
+#include "base/fail.hpp"
+
+namespace sluice::detail {
+
+/// Finds the one of `values` whose `to_string` is `name`, in any letter case.
+template <class Values>
+auto parse_name(std::string_view what, std::string_view name, const Values& values) {
+  std::string known;
+  for (const auto& value : values) {
+    const std::string_view candidate = to_string(value);
+    if (candidate.size() == name.size() &&
+        strncasecmp(candidate.data(), name.data(), name.size()) == 0) {
+      return value;
+    }
+    known.append(known.empty() ? "" : ", ").append(candidate);
+  }
+  fail(ErrorKind::invalid_argument, "unknown {} '{}'; choose from {}", what, name, known);
+}
+
+}  // namespace sluice::detail

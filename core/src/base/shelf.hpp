@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+namespace sluice::detail {
+
+/// Idle objects that are costly to make, kept for the next request.
+template <class T>
+class Shelf {
+ public:
+  /// The most recently used object that `fits`, or null.
+  template <class Fits>
+  std::unique_ptr<T> take(const Fits& fits) {
+    const std::lock_guard lock(mutex_);
+    const auto found =
+        std::find_if(idle_.rbegin(), idle_.rend(), [&](const auto& item) { return fits(*item); });
+    if (found == idle_.rend()) return nullptr;
+    std::unique_ptr<T> item = std::move(*found);
+    idle_.erase(std::next(found).base());
+    return item;
+  }
+
+  void put(std::unique_ptr<T> item) {
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(std::move(item));
+  }
+
+  void clear() {
+    // Destroyed after the lock is dropped, since a destructor may wait for a device.
+    std::vector<std::unique_ptr<T>> leaving;
+    const std::lock_guard lock(mutex_);
+    leaving.swap(idle_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<T>> idle_;
+};
+
+}  // namespace sluice::detail

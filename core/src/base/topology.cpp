@@ -1,0 +1,90 @@
+#include "base/topology.hpp"
+
+#include <hwloc.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <csignal>
+#include <memory>
+#include <utility>
+
+#include "base/sysfs.hpp"
+
+namespace sluice::detail {
+namespace {
+
+using Bitmap = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
+
+hwloc_topology_t topology() {
+  static hwloc_topology* const loaded = [] {
+    hwloc_topology_t fresh = nullptr;
+    hwloc_topology_init(&fresh);
+    hwloc_topology_set_all_types_filter(fresh, HWLOC_TYPE_FILTER_KEEP_NONE);
+    hwloc_topology_set_flags(fresh, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+    hwloc_topology_load(fresh);
+    return fresh;
+  }();
+  return loaded;
+}
+
+hwloc_obj_t find_node(int node) {
+  if (node == any_node) return nullptr;
+  return hwloc_get_numanode_obj_by_os_index(topology(), static_cast<unsigned>(node));
+}
+
+Bitmap usable_cpu_set(int node) {
+  Bitmap cpus(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+  // The union over all threads: OMP_PROC_BIND narrows the calling thread to a single core.
+  hwloc_get_cpubind(topology(), cpus.get(), HWLOC_CPUBIND_PROCESS);
+  const hwloc_obj* near = find_node(node);
+  if (near != nullptr && hwloc_bitmap_intersects(cpus.get(), near->cpuset) != 0) {
+    hwloc_bitmap_and(cpus.get(), cpus.get(), near->cpuset);
+  }
+  return cpus;
+}
+
+/// A new thread inherits the mask of its creator, which leaves no moment in which it is unmasked.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_BLOCK, &blocked, &previous_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+ private:
+  sigset_t previous_{};
+};
+
+}  // namespace
+
+int numa_node_of(const std::string& pci_address) {
+  const std::string node = read_attribute("/sys/bus/pci/devices/" + pci_address + "/numa_node");
+  return node.empty() ? any_node : std::stoi(node);
+}
+
+unsigned usable_cpus(int node) {
+  return static_cast<unsigned>(std::max(1, hwloc_bitmap_weight(usable_cpu_set(node).get())));
+}
+
+std::thread start_thread(const char* name, int node, std::function<void()> body) {
+  const SignalsBlocked blocked;
+  return std::thread([name, cpus = usable_cpu_set(node), run = std::move(body)] {
+    pthread_setname_np(pthread_self(), name);
+    hwloc_set_cpubind(topology(), cpus.get(), HWLOC_CPUBIND_THREAD);
+    run();
+  });
+}
+
+void prefer_node(void* memory, std::size_t size, int node) {
+  if (const hwloc_obj* near = find_node(node)) {
+    hwloc_set_area_membind(topology(), memory, size, near->nodeset, HWLOC_MEMBIND_BIND,
+                           HWLOC_MEMBIND_BYNODESET);
+  }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <thread>
+
+// Where threads and memory sit. Placement is a matter of speed only, so none of it fails.
+namespace sluice::detail {
+
+/// Stands for a NUMA node where none is known or preferred.
+inline constexpr int any_node = -1;
+
+[[nodiscard]] int numa_node_of(const std::string& pci_address);
+
+/// How many CPUs this process may use on `node`; on all nodes if it may use none there.
+[[nodiscard]] unsigned usable_cpus(int node);
+
+/// Starts a thread on those CPUs. It takes no signals, which are the program's own business.
+[[nodiscard]] std::thread start_thread(const char* name, int node, std::function<void()> body);
+
+/// Asks for pages that are not yet touched to come from `node`.
+void prefer_node(void* memory, std::size_t size, int node);
+
+}  // namespace sluice::detail

@@ -1,0 +1,129 @@
+#include "io/dispatcher.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <list>
+#include <mutex>
+#include <optional>
+
+#include "base/process_wide.hpp"
+#include "base/topology.hpp"
+#include "memory/device.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// How many requests run at once; the rest queue.
+constexpr unsigned most_threads = 16;
+constexpr std::chrono::microseconds poll_interval{20};
+
+class Job {
+ public:
+  Job(Stream after, std::function<Receipt()> work) : work_(std::move(work)) {
+    if (after.backend == Backend::host) return;
+    device_ = Device::of(after);
+    const DeviceScope scope(device_);
+    earlier_work_.emplace(*device_.runtime).record(after.handle);
+  }
+
+  std::shared_future<Receipt> outcome() { return promise_.get_future().share(); }
+
+  bool is_ready() noexcept {
+    try {
+      if (!earlier_work_) return true;
+      const DeviceScope scope(device_);
+      return earlier_work_->has_happened();
+    } catch (...) {
+      error_ = std::current_exception();
+      return true;
+    }
+  }
+
+  void run() {
+    Receipt receipt;
+    try {
+      if (!error_) receipt = work_();
+    } catch (...) {
+      error_ = std::current_exception();
+    }
+    work_ = nullptr;
+    earlier_work_.reset();
+    if (error_) {
+      promise_.set_exception(std::exchange(error_, nullptr));
+    } else {
+      promise_.set_value(receipt);
+    }
+  }
+
+ private:
+  std::function<Receipt()> work_;
+  Device device_;
+  std::optional<Event> earlier_work_;
+  std::exception_ptr error_;
+  std::promise<Receipt> promise_;
+};
+
+class Dispatcher {
+ public:
+  /// `job` holds exactly one.
+  void submit(std::list<Job> job) {
+    const std::lock_guard lock(mutex_);
+    if (idle_ <= waiting_.size() && threads_ < most_threads) {
+      start_thread("sluice-async", any_node, [this] { serve(); }).detach();
+      ++threads_;
+      ++idle_;
+    }
+    waiting_.splice(waiting_.end(), job);
+    changed_.notify_one();
+  }
+
+ private:
+  [[noreturn]] void serve() {
+    std::unique_lock lock(mutex_);
+    for (;;) {
+      const auto ready =
+          std::find_if(waiting_.begin(), waiting_.end(), [](Job& job) { return job.is_ready(); });
+      if (ready != waiting_.end()) {
+        run(lock, ready);
+      } else if (waiting_.empty() || polling_) {
+        changed_.wait(lock);
+      } else {
+        // Events wake nobody, so one thread keeps looking at them.
+        polling_ = true;
+        changed_.wait_for(lock, poll_interval);
+        polling_ = false;
+      }
+    }
+  }
+
+  void run(std::unique_lock<std::mutex>& lock, std::list<Job>::iterator job) {
+    std::list<Job> mine;
+    mine.splice(mine.end(), waiting_, job);
+    --idle_;
+    if (!waiting_.empty()) changed_.notify_one();
+    lock.unlock();
+    mine.front().run();
+    mine.clear();
+    lock.lock();
+    ++idle_;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::list<Job> waiting_;
+  unsigned threads_ = 0;
+  unsigned idle_ = 0;
+  bool polling_ = false;
+};
+
+}  // namespace
+
+Request dispatch(Stream after, std::function<Receipt()> work) {
+  std::list<Job> job;
+  auto outcome = job.emplace_back(after, std::move(work)).outcome();
+  process_wide<Dispatcher>().submit(std::move(job));
+  return Request(std::move(outcome));
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+
+#include <sluice/request.hpp>
+#include <sluice/stream.hpp>
+
+namespace sluice::detail {
+
+/// Runs `work` on a background thread once the work now in `after` has ended. Requests start as
+/// they become ready, so one that is held back holds back no other. `work` is destroyed before
+/// the request counts as finished.
+Request dispatch(Stream after, std::function<Receipt()> work);
+
+}  // namespace sluice::detail

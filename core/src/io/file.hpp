@@ -1,0 +1,60 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <atomic>
+#include <filesystem>
+#include <mutex>
+#include <optional>
+
+#include <sluice/storage.hpp>
+
+#include "base/descriptor.hpp"
+#include "base/sizes.hpp"
+#include "io/replacement.hpp"
+#include "io/target.hpp"
+
+namespace sluice::detail {
+
+/// A regular file or a block device. `move` goes through the page cache; queues use O_DIRECT.
+class File : public Target {
+ public:
+  File(const std::string& name, Mode mode);
+
+  std::uint64_t size() override;
+  [[nodiscard]] bool grows() const override { return !is_block_device(); }
+  void sync() override;
+  void move(Command command) override;
+  Alignment queue_alignment(Direction direction) override;
+  std::unique_ptr<IoQueue> open_queue(unsigned depth, PreparedBuffer* buffer) override;
+  std::unique_ptr<PreparedBuffer> prepare(Span buffer) override;
+
+  /// For `Mode::replace`.
+  void commit();
+
+  [[nodiscard]] bool is_block_device() const { return S_ISBLK(identity_.st_mode); }
+  [[nodiscard]] int fd() const { return fd_.get(); }
+  /// The same file with O_DIRECT. Throws `unavailable` if that would not reach a drive.
+  [[nodiscard]] int direct_fd() { return direct().fd.get(); }
+
+  /// A guess from a few samples, at about a microsecond each.
+  [[nodiscard]] bool is_mostly_uncached(Extent range);
+
+ private:
+  struct Direct {
+    Descriptor fd;
+    Alignment alignment;
+  };
+  const Direct& direct();
+
+  Mode mode_;
+  std::filesystem::path absolute_name_;
+  std::optional<Replacement> replacement_;
+  Descriptor fd_;
+  struct stat identity_ {};
+  std::mutex direct_mutex_;
+  std::optional<Direct> direct_;
+  std::atomic<std::uint64_t> samples_taken_ = 0;
+};
+
+}  // namespace sluice::detail

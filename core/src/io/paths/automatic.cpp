@@ -1,0 +1,33 @@
+// `auto`: the fastest path that can serve the request.
+
+#include "base/workers.hpp"
+#include "io/paths/paths.hpp"
+#include "io/paths/uncached.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// Between the page cache and host memory nothing beats plain reads and writes, side by side.
+Receipt move_in_place(const Transfer& transfer) {
+  const CopyPlan plan(transfer);
+  // Writes to one file take turns on its lock, so by default one thread makes one call.
+  const unsigned lanes = transfer.reads() ? plan.lanes : transfer.lanes_or(1);
+  Pieces pieces(transfer.whole.size, lanes == 1 ? transfer.piece_or(max_piece) : plan.piece);
+  for_each_piece(pieces, lanes, plan.node,
+                 [&](Extent piece) { transfer.target().move(transfer.command(piece)); });
+  return receipt_for(Route::naive, transfer.whole.size);
+}
+
+}  // namespace
+
+Receipt run_auto(const Transfer& transfer) {
+  if (transfer.reads() && transfer.options.page_cache != PageCache::bypass) {
+    // `held` keeps the mapping alive, even if its Registration ends on another thread.
+    if (const auto held = transfer.held_mapping()) return run_mapped(transfer);
+  }
+  if (!is_host_memory(transfer.space)) return run_staged(transfer);
+  if (const auto receipt = run_uncached_if_wanted(transfer, run_direct)) return *receipt;
+  return move_in_place(transfer);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,88 @@
+// `cufile`: NVIDIA's library. It falls back silently, so the route comes from its own counts.
+
+#include <algorithm>
+#include <bit>
+
+#include "base/fail.hpp"
+#include "base/workers.hpp"
+#include "io/paths/paths.hpp"
+#include "io/paths/uncached.hpp"
+
+namespace sluice::detail {
+namespace {
+
+VendorIo::File& vendor_file(const Transfer& transfer, bool uncached) {
+  StorageState& storage = transfer.storage;
+  File& file = storage.require_file("cufile");
+  VendorIo& library = transfer.device.runtime->vendor_io();
+  const std::lock_guard lock(storage.vendor_mutex);
+  auto& handle = storage.vendor_files.at(uncached ? 1 : 0);
+  if (!handle) handle = library.open(uncached ? file.direct_fd() : file.fd(), file.name());
+  return *handle;
+}
+
+/// The counts are the whole process's, so only a transfer that saw one kind alone is sure of it.
+Route route_between(const std::optional<VendorIo::Counts>& before,
+                    const std::optional<VendorIo::Counts>& after) {
+  if (!before || !after) return Route::cufile_unknown;
+  const bool direct = after->direct > before->direct;
+  const bool bounced = after->bounced > before->bounced;
+  if (direct == bounced) return Route::cufile_unknown;
+  return direct ? Route::gds : Route::cufile_compat;
+}
+
+void move_pieces(const Transfer& transfer, VendorIo::File& file) {
+  const auto held = transfer.held_buffer();
+  const std::size_t lead = held && held->vendor_registration
+                               ? address_of(transfer.whole.memory) - held->extent.offset
+                               : 0;
+  const CopyPlan plan(transfer);
+  // Each call ends with a wait for its own copy, so larger pieces suit it.
+  Pieces pieces(transfer.whole.size,
+                transfer.piece_or(std::clamp(std::bit_floor(transfer.whole.size / plan.lanes),
+                                             128 * kib, 4 * mib)));
+  for_each_piece(pieces, plan.lanes, plan.node, [&](Extent piece) {
+    const DeviceScope scope(transfer.device);
+    std::byte* base = transfer.whole.memory - lead;
+    for (Command rest = transfer.command(piece); rest.size > 0;) {
+      const std::size_t moved =
+          file.move(rest.direction, base, static_cast<std::size_t>(rest.memory - base), rest.size,
+                    rest.offset);
+      if (moved == 0) fail_command(transfer.target().name(), rest, 0);
+      rest.advance(moved);
+    }
+  });
+}
+
+Receipt run_with(const Transfer& transfer, VendorIo::File& file) {
+  VendorIo& library = transfer.device.runtime->vendor_io();
+  if (!library.has_direct_driver()) {
+    move_pieces(transfer, file);
+    return receipt_for(Route::cufile_compat, transfer.whole.size);
+  }
+  const auto before = library.counts(transfer.whole.direction);
+  move_pieces(transfer, file);
+  return receipt_for(route_between(before, library.counts(transfer.whole.direction)),
+                     transfer.whole.size);
+}
+
+}  // namespace
+
+void require_cufile(const Transfer& transfer) {
+  if (would_leave_a_mapping_stale(transfer)) {
+    fail(ErrorKind::unavailable, "a write by cuFile could leave the Registration of {} stale",
+         transfer.target().name());
+  }
+  const DeviceScope scope(transfer.device);
+  (void)vendor_file(transfer, transfer.options.page_cache == PageCache::bypass);
+}
+
+Receipt run_cufile(const Transfer& transfer) {
+  const auto uncached = [](const Transfer& whole) {
+    return run_with(whole, vendor_file(whole, true));
+  };
+  if (const auto receipt = run_uncached_if_wanted(transfer, uncached)) return *receipt;
+  return run_with(transfer, vendor_file(transfer, false));
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,71 @@
+#include "io/paths/paths.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/workers.hpp"
+#include "io/paths/uncached.hpp"
+#include "memory/copy_stream.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// Pages that are already on the device take a copy at link speed; others fault one by one.
+void move_managed_memory_to_device(const Transfer& transfer) {
+  CopyStream stream(transfer.device);
+  stream.prefetch(transfer.whole.memory, transfer.whole.size, transfer.device.index);
+  stream.finish();
+}
+
+}  // namespace
+
+std::shared_ptr<const HeldMapping> Transfer::held_mapping() const {
+  return storage.mappings.find([&](const HeldMapping& held) {
+    return held.extent.contains(range()) &&
+           (is_host_memory(space) || held.runtime == device.runtime);
+  });
+}
+
+std::shared_ptr<const HeldBuffer> Transfer::held_buffer() const {
+  return storage.buffers.find([&](const HeldBuffer& held) {
+    return held.extent.contains({address_of(whole.memory), whole.size});
+  });
+}
+
+// Pieces are small enough that every lane gets some and the first copy starts early, and large
+// enough to hide a system call. Below two of the smallest, a second thread costs more than it
+// saves.
+CopyPlan::CopyPlan(const Transfer& transfer)
+    : node(transfer.device.numa_node()),
+      lanes(transfer.lanes_or(default_lanes(node))),
+      piece(transfer.piece_or(std::clamp(
+          std::bit_floor(transfer.whole.size / (std::size_t{4} * lanes)), 64 * kib, 512 * kib))) {}
+
+void require_path(const Transfer& transfer) {
+  switch (transfer.options.path) {
+    case Path::naive: (void)transfer.storage.require_file("naive"); return;
+    case Path::mapped: return require_mapped(transfer);
+    case Path::direct: return require_direct(transfer);
+    case Path::cufile: return require_cufile(transfer);
+    case Path::automatic:
+    case Path::staged:
+      if (transfer.options.page_cache == PageCache::bypass) require_uncached(transfer);
+      return;
+  }
+}
+
+Receipt run_path(const Transfer& transfer) {
+  if (transfer.options.path == Path::naive) return run_naive(transfer);
+  if (transfer.reads() && kind_of(transfer.space) == MemoryKind::managed) {
+    move_managed_memory_to_device(transfer);
+  }
+  switch (transfer.options.path) {
+    case Path::staged: return run_staged(transfer);
+    case Path::mapped: return run_mapped(transfer);
+    case Path::direct: return run_direct(transfer);
+    case Path::cufile: return run_cufile(transfer);
+    default: return run_auto(transfer);
+  }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,61 @@
+#include <sluice/registration.hpp>
+
+#include "base/fail.hpp"
+#include "io/storage_state.hpp"
+
+namespace sluice {
+
+namespace detail {
+namespace {
+
+Pages map_populated(int fd, Extent range, const std::string& name) {
+  Pages pages = Pages::of_file(fd, range, name);
+  if (!pages.populate({0, range.size})) fail_command(name, {.offset = range.offset}, EIO);
+  return pages;
+}
+
+}  // namespace
+
+HeldMapping::HeldMapping(int fd, Extent range, const std::string& name, Device device)
+    : extent(range),
+      pages(map_populated(fd, range, name)),
+      runtime(device.runtime),
+      pinning(device, pages.first_page(), pages.page_bytes(), Access::read_only) {}
+
+}  // namespace detail
+
+Registration::Registration(const Storage& storage, Space space)
+    : Registration(storage, space, 0, storage.size()) {}
+
+Registration::Registration(const Storage& storage, Space space, std::uint64_t offset,
+                           std::size_t size) {
+  detail::StorageState& state = *storage.state();
+  const detail::File& file = state.require_file("a mapping");
+  const auto device = detail::Device::current(backend_of(space));
+  detail::require_inside(*state.target, Direction::read, {offset, size});
+  if (size == 0) return;
+  // The CPU does the copies into host memory, pinned or not, and needs nothing pinned for them.
+  auto held = std::make_shared<const detail::HeldMapping>(
+      file.fd(), detail::Extent{offset, size}, file.name(), detail::copier_for(space, device));
+  state.mappings.add(held);
+  held_ = std::move(held);
+}
+
+Registration::Registration(const Storage& storage, Span buffer) {
+  detail::StorageState& state = *storage.state();
+  const auto device = detail::Device::owning(buffer);
+  if (buffer.size() == 0) return;
+  const detail::DeviceScope scope(device);
+  auto held = std::make_shared<detail::HeldBuffer>();
+  held->extent = {detail::address_of(buffer.data()), buffer.size()};
+  if (detail::is_host_memory(buffer.space())) {
+    held->prepared = state.target->prepare(buffer);
+  } else {
+    held->vendor_registration =
+        device.runtime->vendor_io().register_buffer(buffer.data(), buffer.size());
+  }
+  state.buffers.add(held);
+  held_ = std::move(held);
+}
+
+}  // namespace sluice

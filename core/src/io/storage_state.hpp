@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include <sluice/storage.hpp>
+
+#include "base/shelf.hpp"
+#include "io/file.hpp"
+#include "io/holds.hpp"
+#include "io/write_ledger.hpp"
+#include "memory/vendor_io.hpp"
+
+namespace sluice::detail {
+
+/// What the copies of a Storage, and its requests, share.
+struct StorageState {
+  StorageState(std::unique_ptr<Target> opened, Mode how)
+      : target(std::move(opened)), file(dynamic_cast<File*>(target.get())), mode(how) {}
+
+  /// Throws `unavailable` if the target is not a file or a block device, which `what` needs.
+  [[nodiscard]] File& require_file(std::string_view what) const;
+
+  const std::unique_ptr<Target> target;
+  /// The same target, or null.
+  File* const file;
+  const Mode mode;
+
+  WriteLedger writes;
+  Holds<HeldMapping> mappings;
+  Holds<HeldBuffer> buffers;
+  /// `naive` reuses its buffer, as a program that cared about speed would.
+  Shelf<Pages> naive_buffers;
+  std::mutex vendor_mutex;
+  /// cuFile's handles: through the page cache, and past it.
+  std::array<std::unique_ptr<VendorIo::File>, 2> vendor_files;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,66 @@
+#include "io/target.hpp"
+
+#include <limits>
+#include <vector>
+
+#include "base/fail.hpp"
+
+namespace sluice::detail {
+namespace {
+
+class BlockingQueue : public IoQueue {
+ public:
+  explicit BlockingQueue(Target& target) : target_(target) {}
+
+  void push(unsigned slot, const Command& command) override {
+    target_.move(command);
+    finished_.push_back(slot);
+  }
+
+  std::optional<unsigned> poll() override {
+    return finished_.empty() ? std::nullopt : std::optional(wait());
+  }
+
+  unsigned wait() override {
+    const unsigned slot = finished_.back();
+    finished_.pop_back();
+    return slot;
+  }
+
+ private:
+  Target& target_;
+  std::vector<unsigned> finished_;
+};
+
+}  // namespace
+
+void require_addressable(Extent range) {
+  constexpr std::uint64_t last = std::numeric_limits<off_t>::max();
+  if (range.offset > last || range.size > last - range.offset) {
+    fail(ErrorKind::invalid_argument, "offset {} plus size {} overflows a file offset",
+         range.offset, range.size);
+  }
+}
+
+void require_inside(Target& target, Direction direction, Extent range) {
+  require_addressable(range);
+  const std::uint64_t size = target.size();
+  const bool reads = direction == Direction::read;
+  if (range.end() <= size || (!reads && target.grows())) return;
+  fail(ErrorKind::out_of_range, "cannot {} {} bytes at offset {} of {}: it holds only {} bytes",
+       reads ? "read" : "write", range.size, range.offset, target.name(), size);
+}
+
+void fail_command(const std::string& target, const Command& command, int code) {
+  const std::string what =
+      fmt::format("cannot {} {} at offset {}",
+                  command.direction == Direction::read ? "read" : "write", target, command.offset);
+  if (code == 0) fail(ErrorKind::io, "{}: it ends there", what);
+  fail_system(ErrorKind::io, code, "{}", what);
+}
+
+std::unique_ptr<IoQueue> open_blocking_queue(Target& target) {
+  return std::make_unique<BlockingQueue>(target);
+}
+
+}  // namespace sluice::detail

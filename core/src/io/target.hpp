@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include <sluice/span.hpp>
+
+#include "base/sizes.hpp"
+#include "io/io_queue.hpp"
+
+namespace sluice::detail {
+
+/// What queued commands must be multiples of.
+struct Alignment {
+  std::size_t memory = 1;
+  /// Of the offset and of the size.
+  std::size_t block = 1;
+};
+
+/// A buffer that a target has prepared for its queues, until this is destroyed.
+class PreparedBuffer {
+ public:
+  virtual ~PreparedBuffer() = default;
+};
+
+/// Where bytes are stored. Any number of threads may use it at once.
+class Target {
+ public:
+  explicit Target(std::string name) : name_(std::move(name)) {}
+  Target(const Target&) = delete;
+  Target& operator=(const Target&) = delete;
+  virtual ~Target() = default;
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  /// The size right now. Throws if the name has come to mean something else.
+  [[nodiscard]] virtual std::uint64_t size() = 0;
+  /// Whether a write may run past the end.
+  [[nodiscard]] virtual bool grows() const = 0;
+  virtual void sync() = 0;
+
+  /// A blocking move to or from host memory, at any alignment.
+  virtual void move(Command command) = 0;
+
+  /// Throws `unavailable` if the target has no queues.
+  [[nodiscard]] virtual Alignment queue_alignment(Direction direction) = 0;
+  /// A queue that goes straight to the drive. `buffer`, if given, holds all of its memory.
+  [[nodiscard]] virtual std::unique_ptr<IoQueue> open_queue(unsigned depth,
+                                                            PreparedBuffer* buffer) = 0;
+  [[nodiscard]] virtual std::unique_ptr<PreparedBuffer> prepare(Span buffer) = 0;
+
+ private:
+  std::string name_;
+};
+
+/// Throws if the end of `range` is no valid offset.
+void require_addressable(Extent range);
+/// Throws if `range` runs past the end of `target`, unless it is a write that can grow it.
+void require_inside(Target& target, Direction direction, Extent range);
+
+/// Throws for a command that met the errno `code` or, if that is 0, the end of the target.
+[[noreturn]] void fail_command(const std::string& target, const Command& command, int code);
+
+/// A queue whose commands are the target's blocking moves, each done when it is pushed.
+[[nodiscard]] std::unique_ptr<IoQueue> open_blocking_queue(Target& target);
+
+}  // namespace sluice::detail

@@ -1,0 +1,190 @@
+#include "io/uring_queue.hpp"
+
+#include <liburing.h>
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include "base/backoff.hpp"
+#include "base/fail.hpp"
+#include "base/process_wide.hpp"
+#include "base/shelf.hpp"
+#include "base/sizes.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// Most requests fit this, so that one ring serves them all.
+constexpr unsigned usual_entries = 128;
+/// The kernel's limit for one registered buffer.
+constexpr std::size_t largest_registered = gib;
+
+struct Ring {
+  explicit Ring(unsigned depth) : entries(std::max(depth, usual_entries)) {
+    const int code = -io_uring_queue_init(entries, &uring, 0);
+    if (code == 0) return;
+    fail_system(ErrorKind::unavailable, code, "io_uring cannot start{}",
+                code == EPERM    ? " (forbidden by seccomp or by kernel.io_uring_disabled)"
+                : code == ENOMEM ? " (is 'ulimit -l' too low?)"
+                                 : "");
+  }
+  Ring(const Ring&) = delete;
+  Ring& operator=(const Ring&) = delete;
+  ~Ring() { io_uring_queue_exit(&uring); }
+
+  unsigned entries;
+  io_uring uring{};
+};
+
+/// Buffers are registered with one ring, which serves one request at a time.
+class RegisteredRing : public PreparedBuffer {
+ public:
+  explicit RegisteredRing(Span buffer) : base_(static_cast<std::byte*>(buffer.data())) {
+    std::vector<iovec> parts;
+    for (std::size_t at = 0; at < buffer.size(); at += largest_registered) {
+      parts.push_back({base_ + at, std::min(largest_registered, buffer.size() - at)});
+    }
+    const int code =
+        -io_uring_register_buffers(&ring.uring, parts.data(), static_cast<unsigned>(parts.size()));
+    if (code == 0) return;
+    fail_system(ErrorKind::unavailable, code, "io_uring cannot register {} bytes{}", buffer.size(),
+                code == ENOMEM ? " (is 'ulimit -l' too low?)" : "");
+  }
+  // Closing the ring alone gives the user's memlock budget back only some time later.
+  ~RegisteredRing() override { io_uring_unregister_buffers(&ring.uring); }
+
+  /// The registered part that holds all of the command's memory, or -1.
+  [[nodiscard]] int index_of(const Command& command) const {
+    const auto first = static_cast<std::size_t>(command.memory - base_);
+    const std::size_t index = first / largest_registered;
+    return index == (first + command.size - 1) / largest_registered ? static_cast<int>(index) : -1;
+  }
+
+  Ring ring{usual_entries};
+  std::mutex in_use;
+
+ private:
+  std::byte* base_;
+};
+
+class UringQueue : public IoQueue {
+ public:
+  UringQueue(int fd, const std::string& name, unsigned depth, RegisteredRing* registered)
+      : fd_(fd), name_(name), commands_(depth) {
+    if (registered != nullptr && depth <= registered->ring.entries) {
+      registered_use_ = std::unique_lock(registered->in_use, std::try_to_lock);
+    }
+    if (registered_use_) {
+      registered_ = registered;
+      uring_ = &registered->ring.uring;
+      return;
+    }
+    borrowed_ =
+        process_wide<Shelf<Ring>>().take([&](const Ring& idle) { return idle.entries >= depth; });
+    if (!borrowed_) borrowed_ = std::make_unique<Ring>(depth);
+    uring_ = &borrowed_->uring;
+  }
+
+  ~UringQueue() override {
+    drain();
+    if (borrowed_) process_wide<Shelf<Ring>>().put(std::move(borrowed_));
+  }
+
+  void push(unsigned slot, const Command& command) override {
+    commands_[slot] = command;
+    prepare(slot);
+  }
+
+  std::optional<unsigned> poll() override {
+    for (io_uring_cqe* completion = nullptr;;) {
+      if (io_uring_sq_ready(uring_) != 0) enter(0);
+      if (io_uring_peek_cqe(uring_, &completion) != 0) return std::nullopt;
+      const auto slot = static_cast<unsigned>(completion->user_data);
+      const int result = completion->res;
+      io_uring_cqe_seen(uring_, completion);
+      --in_flight_;
+      if (account(slot, result)) return slot;
+      prepare(slot);
+    }
+  }
+
+  unsigned wait() override {
+    for (;;) {
+      if (io_uring_cq_ready(uring_) == 0) enter(1);
+      if (const auto slot = poll()) return *slot;
+    }
+  }
+
+ private:
+  void prepare(unsigned slot) {
+    const Command& command = commands_[slot];
+    const bool reads = command.direction == Direction::read;
+    const int index = registered_ != nullptr ? registered_->index_of(command) : -1;
+    const int operation = index < 0 ? (reads ? IORING_OP_READ : IORING_OP_WRITE)
+                                    : (reads ? IORING_OP_READ_FIXED : IORING_OP_WRITE_FIXED);
+    // Never null: the ring has an entry for every slot.
+    io_uring_sqe* entry = io_uring_get_sqe(uring_);
+    io_uring_prep_rw(operation, entry, fd_, command.memory, static_cast<unsigned>(command.size),
+                     command.offset);
+    entry->buf_index = static_cast<std::uint16_t>(std::max(index, 0));
+    entry->user_data = slot;
+    ++in_flight_;
+  }
+
+  void enter(unsigned completions) {
+    const int code = -io_uring_submit_and_wait(uring_, completions);
+    if (code > 0 && code != EINTR && code != EAGAIN && code != EBUSY) {
+      fail_system(ErrorKind::io, code, "io_uring refuses requests for {}", name_);
+    }
+  }
+
+  /// Whether the command is complete; if not, what remains of it must go in again.
+  bool account(unsigned slot, int result) {
+    Command& command = commands_[slot];
+    if (result == -EINTR || result == -EAGAIN) return false;
+    if (result <= 0) fail_command(name_, command, -result);
+    command.advance(static_cast<std::size_t>(result));
+    return command.size == 0;
+  }
+
+  /// The kernel may write to a command's memory until its completion is seen, so this cannot give
+  /// up.
+  void drain() noexcept {
+    for (Backoff backoff; in_flight_ > 0; backoff.pause()) {
+      io_uring_submit_and_wait(uring_, 1);
+      const unsigned finished = io_uring_cq_ready(uring_);
+      io_uring_cq_advance(uring_, finished);
+      in_flight_ -= finished;
+      if (borrowed_ && in_flight_ > 0 && in_flight_ == io_uring_sq_ready(uring_)) {
+        // The kernel takes none of those that are left; they go with the ring.
+        borrowed_.reset();
+        return;
+      }
+    }
+  }
+
+  int fd_;
+  const std::string& name_;
+  std::vector<Command> commands_;
+  std::unique_lock<std::mutex> registered_use_;
+  RegisteredRing* registered_ = nullptr;
+  std::unique_ptr<Ring> borrowed_;
+  io_uring* uring_ = nullptr;
+  unsigned in_flight_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<IoQueue> open_uring_queue(int fd, const std::string& name, unsigned depth,
+                                          PreparedBuffer* buffer) {
+  return std::make_unique<UringQueue>(fd, name, depth, dynamic_cast<RegisteredRing*>(buffer));
+}
+
+std::unique_ptr<PreparedBuffer> register_with_uring(Span buffer) {
+  return std::make_unique<RegisteredRing>(buffer);
+}
+
+void release_idle_rings() { process_wide<Shelf<Ring>>().clear(); }
+
+}  // namespace sluice::detail

@@ -1,0 +1,89 @@
+#include "memory/copy_stream.hpp"
+
+#include <deque>
+#include <utility>
+#include <vector>
+
+#include <sluice/error.hpp>
+
+#include "base/process_wide.hpp"
+#include "base/shelf.hpp"
+
+namespace sluice::detail {
+
+struct CopyStream::Resources {
+  explicit Resources(Device owner) : device(owner), stream(owner.runtime->create_stream()) {}
+  Resources(const Resources&) = delete;
+  Resources& operator=(const Resources&) = delete;
+  ~Resources() { device.runtime->destroy_stream(stream); }
+
+  std::size_t retire_oldest() {
+    const std::size_t value = marks.front().second;
+    spare_events.push_back(std::move(marks.front().first));
+    marks.pop_front();
+    return value;
+  }
+
+  Device device;
+  StreamHandle stream;
+  std::deque<std::pair<std::unique_ptr<Event>, std::size_t>> marks;
+  std::vector<std::unique_ptr<Event>> spare_events;
+};
+
+CopyStream::CopyStream(Device device)
+    : own_(process_wide<Shelf<Resources>>().take(
+          [&](const Resources& idle) { return idle.device == device; })) {
+  if (!own_) own_ = std::make_unique<Resources>(device);
+}
+
+CopyStream::~CopyStream() {
+  try {
+    finish();
+    while (!own_->marks.empty()) own_->retire_oldest();
+    process_wide<Shelf<Resources>>().put(std::move(own_));
+  } catch (const std::exception&) {
+    // Only a request that is already failing gets here with work left. A stream that cannot be
+    // waited for has been stopped by its runtime, and is not kept.
+  }
+}
+
+StreamHandle CopyStream::enqueueing() {
+  busy_ = true;
+  return own_->stream;
+}
+
+void CopyStream::copy(void* to, const void* from, std::size_t size) {
+  own_->device.runtime->copy(to, from, size, enqueueing());
+}
+
+void CopyStream::fill(void* memory, std::byte value, std::size_t size) {
+  own_->device.runtime->fill(memory, value, size, enqueueing());
+}
+
+void CopyStream::prefetch(const void* memory, std::size_t size, std::optional<int> device) {
+  own_->device.runtime->prefetch(memory, size, device, enqueueing());
+}
+
+void CopyStream::finish() {
+  if (busy_) own_->device.runtime->wait_for_stream(own_->stream);
+  busy_ = false;
+}
+
+void CopyStream::mark(std::size_t value) {
+  auto& spare = own_->spare_events;
+  if (spare.empty()) spare.push_back(std::make_unique<Event>(*own_->device.runtime));
+  spare.back()->record(enqueueing());
+  own_->marks.emplace_back(std::move(spare.back()), value);
+  spare.pop_back();
+}
+
+std::optional<std::size_t> CopyStream::reached() {
+  if (own_->marks.empty() || !own_->marks.front().first->has_happened()) return std::nullopt;
+  return own_->retire_oldest();
+}
+
+std::size_t CopyStream::marks_pending() const { return own_->marks.size(); }
+
+void CopyStream::release_idle() { process_wide<Shelf<Resources>>().clear(); }
+
+}  // namespace sluice::detail

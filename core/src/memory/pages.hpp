@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "base/sizes.hpp"
+#include "base/topology.hpp"
+
+namespace sluice::detail {
+
+inline constexpr std::size_t huge_page_size = 2 * mib;
+
+/// Owns a range of the address space.
+class Pages {
+ public:
+  /// Zeroed memory, on huge pages where the kernel grants them: they pin faster, and reach a drive
+  /// as fewer segments.
+  [[nodiscard]] static Pages anonymous(std::size_t size, int node = any_node);
+  /// A shared, read-only mapping of any range of a file. `name` is for messages.
+  [[nodiscard]] static Pages of_file(int fd, Extent range, const std::string& name);
+
+  Pages(Pages&& other) noexcept;
+  Pages& operator=(Pages&&) = delete;
+  ~Pages();
+
+  /// The bytes that were asked for.
+  [[nodiscard]] std::byte* data() const { return data_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  /// The whole pages around them.
+  [[nodiscard]] std::byte* first_page() const { return data_ - address_of(data_) % page_size(); }
+  [[nodiscard]] std::size_t page_bytes() const {
+    return round_up(address_of(data_) % page_size() + size_, page_size());
+  }
+
+  /// Faults a part in ahead of use. False if the file does not have it, where a load would SIGBUS.
+  [[nodiscard]] bool populate(Extent part) const;
+
+ private:
+  Pages(void* mapping, std::size_t mapped, std::byte* data, std::size_t size)
+      : mapping_(mapping), mapped_(mapped), data_(data), size_(size) {}
+
+  void* mapping_;
+  std::size_t mapped_;
+  std::byte* data_;
+  std::size_t size_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include <sluice/space.hpp>
+
+#include "base/topology.hpp"
+
+namespace sluice::detail {
+
+class VendorIo;
+
+enum class MemoryKind { pageable, device, pinned, managed };
+enum class Access { read_only, read_write };
+
+[[nodiscard]] MemoryKind kind_of(Space space);
+[[nodiscard]] Space space_with(Backend backend, MemoryKind kind);
+
+/// Whether the CPU and the kernel may touch the space at any time. Managed memory is not such:
+/// it is only ever reached through its runtime.
+[[nodiscard]] inline bool is_host_memory(Space space) {
+  return kind_of(space) == MemoryKind::pageable || kind_of(space) == MemoryKind::pinned;
+}
+
+struct Location {
+  MemoryKind kind = MemoryKind::pageable;
+  int device = 0;
+};
+
+struct DeviceInfo {
+  std::string name;
+  std::string pci_address;
+  std::string driver_version;
+  std::string runtime_version;
+};
+
+using StreamHandle = void*;
+using EventHandle = void*;
+
+/// What a backend offers. Calls act on the calling thread's current device, and throw `Error`.
+/// A failed call leaves no error behind for the program's next launch to find.
+class Runtime {
+ public:
+  Runtime() = default;
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  virtual ~Runtime() = default;
+
+  [[nodiscard]] virtual int device_count() = 0;
+  [[nodiscard]] virtual int current_device() = 0;
+  virtual void set_device(int device) = 0;
+  [[nodiscard]] virtual DeviceInfo describe(int device) = 0;
+  [[nodiscard]] virtual int numa_node(int device) = 0;
+
+  [[nodiscard]] virtual void* allocate(MemoryKind kind, std::size_t size) = 0;
+  virtual void release(MemoryKind kind, void* memory) noexcept = 0;
+  [[nodiscard]] virtual std::size_t free_device_bytes() = 0;
+  [[nodiscard]] virtual Location locate(const void* pointer) = 0;
+  virtual void pin(void* memory, std::size_t size, Access access) = 0;
+  /// May wait for all work on the device.
+  virtual void unpin(void* memory) noexcept = 0;
+
+  /// The stream does not order itself against the default one.
+  [[nodiscard]] virtual StreamHandle create_stream() = 0;
+  virtual void destroy_stream(StreamHandle stream) noexcept = 0;
+  virtual void copy(void* to, const void* from, std::size_t size, StreamHandle stream) = 0;
+  virtual void fill(void* memory, std::byte value, std::size_t size, StreamHandle stream) = 0;
+  /// Moves managed memory to `device`, or to the host if there is none. A hint only.
+  virtual void prefetch(const void* memory, std::size_t size, std::optional<int> device,
+                        StreamHandle stream) = 0;
+  virtual void wait_for_stream(StreamHandle stream) = 0;
+  virtual void wait_for_device() = 0;
+
+  [[nodiscard]] virtual EventHandle create_event() = 0;
+  virtual void destroy_event(EventHandle event) noexcept = 0;
+  virtual void record(EventHandle event, StreamHandle stream) = 0;
+  [[nodiscard]] virtual bool has_happened(EventHandle event) = 0;
+
+  /// The vendor's own storage library; unavailable by default.
+  [[nodiscard]] virtual VendorIo& vendor_io();
+};
+
+/// The started runtime of a backend, or an `unavailable` error. Defined by the list in backends/.
+[[nodiscard]] Runtime& built_in_runtime(Backend backend);
+
+/// The same, unless a stand-in has been set.
+[[nodiscard]] Runtime& runtime_of(Backend backend);
+/// Lets tests serve a backend from a runtime of their own, which must live to the end.
+void set_stand_in(Backend backend, Runtime& runtime);
+
+}  // namespace sluice::detail
