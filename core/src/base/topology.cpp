@@ -73,11 +73,12 @@ unsigned usable_cpus(int node) {
 
 std::thread start_thread(const char* name, int node, std::function<void()> body) {
   const SignalsBlocked blocked;
-  return std::thread([name, cpus = usable_cpu_set(node), run = std::move(body)] {
-    pthread_setname_np(pthread_self(), name);
+  std::thread thread([cpus = usable_cpu_set(node), run = std::move(body)] {
     hwloc_set_cpubind(topology(), cpus.get(), HWLOC_CPUBIND_THREAD);
     run();
   });
+  pthread_setname_np(thread.native_handle(), name);
+  return thread;
 }
 
 void prefer_node(void* memory, std::size_t size, int node) {

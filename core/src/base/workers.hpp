@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <functional>
 #include <optional>
@@ -41,6 +42,12 @@ class Pieces {
 
 /// The lanes that a copy-bound request gets on `node` unless the caller names a number.
 [[nodiscard]] unsigned default_lanes(int node);
+
+/// What to cut a copy of `size` bytes into: small enough that every lane gets some and the first
+/// piece is ready early, and large enough to hide a system call.
+[[nodiscard]] inline std::size_t copy_piece(std::size_t size, unsigned lanes) {
+  return std::clamp(std::bit_floor(size / (std::size_t{4} * lanes)), 64 * kib, 512 * kib);
+}
 
 /// Runs `lane(0)` here, and `lane(1)` to `lane(lanes - 1)` on such workers as are free in time, so
 /// any lane must be able to do all the work. A lane that throws cancels `pieces`; its error is

@@ -114,19 +114,22 @@ void File::move(Command command) {
   }
 }
 
-const File::Direct& File::direct() {
-  const std::lock_guard lock(direct_mutex_);
-  if (direct_) return *direct_;
-  const std::optional<Alignment> alignment = direct_alignment(fd());
-  if (!alignment) {
+Descriptor File::reopen(bool uncached) const {
+  if (uncached && !direct_alignment(fd())) {
     fail(ErrorKind::unavailable,
          "O_DIRECT would not bypass the page cache on the file system of {} (tmpfs, for one)",
          name());
   }
-  const int opened = open(fd_.proc_path().c_str(), access_flags(mode_) | O_DIRECT);
-  if (opened < 0)
-    fail_system(ErrorKind::unavailable, errno, "cannot open {} with O_DIRECT", name());
-  return direct_.emplace(Direct{Descriptor(opened), *alignment});
+  const int opened = open(fd_.proc_path().c_str(), access_flags(mode_) | (uncached ? O_DIRECT : 0));
+  if (opened >= 0) return Descriptor(opened);
+  fail_system(ErrorKind::unavailable, errno, "cannot open {} {}", name(),
+              uncached ? "with O_DIRECT" : "again");
+}
+
+const File::Direct& File::direct() {
+  const std::lock_guard lock(direct_mutex_);
+  if (!direct_) direct_ = Direct{reopen(true), direct_alignment(fd()).value()};
+  return *direct_;
 }
 
 Alignment File::queue_alignment(Direction direction) {
@@ -137,7 +140,7 @@ Alignment File::queue_alignment(Direction direction) {
 }
 
 std::unique_ptr<IoQueue> File::open_queue(unsigned depth, PreparedBuffer* buffer) {
-  return open_uring_queue(direct_fd(), name(), depth, buffer);
+  return open_uring_queue(direct().fd.get(), name(), depth, buffer);
 }
 
 std::unique_ptr<PreparedBuffer> File::prepare(Span buffer) { return register_with_uring(buffer); }

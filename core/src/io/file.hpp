@@ -34,8 +34,9 @@ class File : public Target {
 
   [[nodiscard]] bool is_block_device() const { return S_ISBLK(identity_.st_mode); }
   [[nodiscard]] int fd() const { return fd_.get(); }
-  /// The same file with O_DIRECT. Throws `unavailable` if that would not reach a drive.
-  [[nodiscard]] int direct_fd() { return direct().fd.get(); }
+  /// The same file with plain flags and, if `uncached`, O_DIRECT. Throws `unavailable` if that
+  /// would not reach a drive.
+  [[nodiscard]] Descriptor reopen(bool uncached) const;
 
   /// A guess from a few samples, at about a microsecond each.
   [[nodiscard]] bool is_mostly_uncached(Extent range);

@@ -15,6 +15,12 @@
 
 namespace sluice::detail {
 
+/// On a descriptor of its own: cuFile refuses some flags, O_TMPFILE among them.
+struct VendorHandle {
+  Descriptor fd;
+  std::unique_ptr<VendorIo::File> file;
+};
+
 /// What the copies of a Storage, and its requests, share.
 struct StorageState {
   StorageState(std::unique_ptr<Target> opened, Mode how)
@@ -35,7 +41,7 @@ struct StorageState {
   Shelf<Pages> naive_buffers;
   std::mutex vendor_mutex;
   /// cuFile's handles: through the page cache, and past it.
-  std::array<std::unique_ptr<VendorIo::File>, 2> vendor_files;
+  std::array<VendorHandle, 2> vendor_files;
 };
 
 }  // namespace sluice::detail

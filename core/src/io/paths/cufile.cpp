@@ -17,8 +17,11 @@ VendorIo::File& vendor_file(const Transfer& transfer, bool uncached) {
   VendorIo& library = transfer.device.runtime->vendor_io();
   const std::lock_guard lock(storage.vendor_mutex);
   auto& handle = storage.vendor_files.at(uncached ? 1 : 0);
-  if (!handle) handle = library.open(uncached ? file.direct_fd() : file.fd(), file.name());
-  return *handle;
+  if (!handle.file) {
+    handle.fd = file.reopen(uncached);
+    handle.file = library.open(handle.fd.get(), file.name());
+  }
+  return *handle.file;
 }
 
 /// The counts are the whole process's, so only a transfer that saw one kind alone is sure of it.

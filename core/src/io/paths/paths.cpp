@@ -1,8 +1,5 @@
 #include "io/paths/paths.hpp"
 
-#include <algorithm>
-#include <bit>
-
 #include "base/workers.hpp"
 #include "io/paths/uncached.hpp"
 #include "memory/copy_stream.hpp"
@@ -32,14 +29,10 @@ std::shared_ptr<const HeldBuffer> Transfer::held_buffer() const {
   });
 }
 
-// Pieces are small enough that every lane gets some and the first copy starts early, and large
-// enough to hide a system call. Below two of the smallest, a second thread costs more than it
-// saves.
 CopyPlan::CopyPlan(const Transfer& transfer)
     : node(transfer.device.numa_node()),
       lanes(transfer.lanes_or(default_lanes(node))),
-      piece(transfer.piece_or(std::clamp(
-          std::bit_floor(transfer.whole.size / (std::size_t{4} * lanes)), 64 * kib, 512 * kib))) {}
+      piece(transfer.piece_or(copy_piece(transfer.whole.size, lanes))) {}
 
 void require_path(const Transfer& transfer) {
   switch (transfer.options.path) {

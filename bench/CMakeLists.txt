@@ -1,0 +1,53 @@
+find_package(benchmark REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+set(build_info "${CMAKE_CURRENT_BINARY_DIR}/generated/build_info.hpp")
+add_custom_target(
+  sluice_build_info
+  COMMAND ${CMAKE_COMMAND} "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${build_info}"
+          -DVERSION=${PROJECT_VERSION} -DBUILD_TYPE=$<CONFIG> -P
+          "${PROJECT_SOURCE_DIR}/cmake/build_info.cmake"
+  BYPRODUCTS "${build_info}"
+  COMMENT "Noting the commit")
+
+# The files that include Kokkos, apart, because a GPU-enabled Kokkos brings its own compiler.
+add_library(sluice_bench_kokkos STATIC harness/kokkos_text.cpp)
+target_include_directories(sluice_bench_kokkos PRIVATE .)
+target_link_libraries(sluice_bench_kokkos PRIVATE Sluice::sluice)
+
+add_library(
+  sluice_bench STATIC
+  cli/bench_command.cpp
+  cli/command_line.cpp
+  cli/read_command.cpp
+  cli/relay.cpp
+  cli/verify.cpp
+  cli/write_command.cpp
+  harness/bench_target.cpp
+  harness/inspector.cpp
+  harness/interrupt.cpp
+  harness/machine.cpp
+  harness/page_cache.cpp
+  harness/result_file.cpp
+  harness/row.cpp
+  harness/runner.cpp
+  harness/size_text.cpp
+  harness/table.cpp
+  suites/ceiling.cpp
+  suites/plan.cpp
+  suites/read.cpp
+  suites/walking_trial.cpp
+  suites/workspace.cpp
+  suites/write.cpp)
+add_dependencies(sluice_bench sluice_build_info)
+target_include_directories(sluice_bench PUBLIC . PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
+target_link_libraries(
+  sluice_bench
+  PUBLIC sluice_internal
+  PRIVATE sluice_bench_kokkos benchmark::benchmark CLI11::CLI11
+          nlohmann_json::nlohmann_json)
+
+add_executable(sluice cli/main.cpp)
+target_link_libraries(sluice PRIVATE sluice_bench)

@@ -1,0 +1,241 @@
+// The only file that knows CLI11. Numbers are parsed by Sluice: CLI11 reads 010 as 8, and -1 as
+// a very large size.
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
+
+#include "base/names.hpp"
+#include "cli/commands.hpp"
+#include "harness/size_text.hpp"
+
+namespace sluice::bench {
+namespace {
+
+using Take = std::function<void(const std::string&)>;
+
+CLI::Option* add_value(CLI::App& command, const std::string& flag, const std::string& form,
+                       const std::string& help, const Take& take) {
+  return command.add_option_function<std::string>(flag, take, help)->type_name(form);
+}
+
+/// Takes "a,b" and repeats of the flag, and never the word after its value.
+void add_list(CLI::App& command, const std::string& flag, const std::string& form,
+              const std::string& help, const Take& take) {
+  const auto take_all = [flag, take](const std::vector<std::string>& lists) {
+    for (const std::string& list : lists) {
+      bool any = false;
+      for (std::string item : CLI::detail::split(list, ',')) {
+        if (CLI::detail::trim(item).empty()) continue;
+        take(item);
+        any = true;
+      }
+      if (!any) detail::fail(ErrorKind::invalid_argument, "{} needs a value", flag);
+    }
+  };
+  command.add_option_function<std::vector<std::string>>(flag, take_all, help)
+      ->allow_extra_args(false)
+      ->type_name(form);
+}
+
+template <class Value>
+void add_once(std::vector<Value>& values, const Value& value) {
+  if (std::find(values.begin(), values.end(), value) == values.end()) values.push_back(value);
+}
+
+template <class Values>
+std::string names_of(const Values& values) {
+  std::string text;
+  for (const auto& value : values) text.append(text.empty() ? "" : ", ").append(to_string(value));
+  return text;
+}
+
+template <class Value, class Values>
+void add_names(CLI::App& command, const std::string& what, std::vector<Value>& chosen,
+               const Values& all, const std::string& help) {
+  add_list(command, "--" + what, "NAME,..", names_of(all) + help,
+           [what, &chosen, &all](const std::string& name) {
+             add_once(chosen, detail::parse_name(what, name, all));
+           });
+}
+
+double parse_seconds(const std::string& flag, const std::string& text) {
+  constexpr double longest = 86'400;
+  char* end = nullptr;
+  const double seconds = std::strtod(text.c_str(), &end);
+  const std::string_view rest = end;
+  if (end != text.c_str() && (rest.empty() || rest == "s") && seconds >= 0 && seconds <= longest) {
+    return seconds;
+  }
+  detail::fail(ErrorKind::invalid_argument, "{}: '{}' is not a number of seconds up to {}", flag,
+               text, longest);
+}
+
+void add_move_options(CLI::App& command, MoveArguments& move) {
+  command.add_option("TARGET", move.target, "A file or a block device")->required();
+  add_value(command, "--offset", "SIZE", "Where in the target to start (default 0)",
+            [&](const std::string& text) { move.offset = parse_size("--offset", text); });
+  add_value(command, "--path", "NAME", names_of(all_paths) + " (default auto)",
+            [&](const std::string& name) { move.path = parse_path(name); });
+  add_value(command, "--space", "NAME", names_of(all_spaces) + " (default host)",
+            [&](const std::string& name) { move.space = parse_space(name); });
+  command.add_flag("--json", move.json, "Print the receipt as JSON");
+}
+
+CLI::App& add_read(CLI::App& program, MoveArguments& move) {
+  CLI::App& command =
+      *program.add_subcommand("read", "Copy a target's bytes, through a space, to a file");
+  add_move_options(command, move);
+  command.add_option("--output", move.file, "Replaced once all is read")
+      ->type_name("FILE")
+      ->required();
+  add_value(command, "--size", "SIZE", "How much to read (default: the rest of the target)",
+            [&](const std::string& text) { move.size = parse_size("--size", text); });
+  return command;
+}
+
+CLI::App& add_write(CLI::App& program, MoveArguments& move) {
+  CLI::App& command =
+      *program.add_subcommand("write", "Copy a file, through a space, into a target");
+  add_move_options(command, move);
+  command.add_option("--input", move.file, "The bytes to write")->type_name("FILE")->required();
+  command.add_flag("--verify", move.verify, "Read the bytes back and compare them");
+  command.add_flag("--overwrite", move.overwrite, "Allow writing to a block device");
+  return command;
+}
+
+void add_sweep_options(CLI::App& command, Sweep& sweep) {
+  add_names(command, "path", sweep.paths, all_paths, " (default: all)");
+  add_names(command, "space", sweep.spaces, all_spaces, " (default: all)");
+  add_names(command, "cache", sweep.caches, all_caches, ": the page cache before each pass");
+  add_names(command, "registration", sweep.holdings, all_holdings,
+            ": who pays for mapping and pinning");
+  add_names(command, "residency", sweep.residencies, all_residencies,
+            ": where managed memory starts");
+  add_names(command, "sync", sweep.syncs, all_syncs,
+            ": whether a write's time includes making it durable");
+  add_list(command, "--size", "SIZE,..|MIN:MAX", "Bytes in one request (default 256M)",
+           [&](const std::string& text) {
+             for (const auto size : parse_sweep("--size", text)) add_once(sweep.sizes, size);
+           });
+  const auto add_setting = [&](const std::string& flag, const std::string& help,
+                               std::vector<std::uint64_t>& values, std::uint64_t least,
+                               std::uint64_t most) {
+    add_list(command, flag, "N,..", help + "; 'default' is Sluice's choice",
+             [flag, &values, least, most](const std::string& text) {
+               if (text == "default") return add_once<std::uint64_t>(values, 0);
+               for (const auto value : parse_sweep(flag, text)) {
+                 add_once(values, parse_count(flag, std::to_string(value), least, most));
+               }
+             });
+  };
+  add_setting("--threads", "Threads for one request", sweep.threads, 1, max_threads);
+  add_setting("--depth", "Pieces under way for each thread", sweep.depths, 1, max_depth);
+  add_setting("--piece", "What a large request is cut into", sweep.pieces, min_piece, max_piece);
+  add_value(
+      command, "--seed", "N", "Decides the scratch file's bytes", [&](const std::string& text) {
+        sweep.seed = parse_count("--seed", text, 0, std::numeric_limits<std::uint64_t>::max());
+      });
+}
+
+/// Google Benchmark's flags, which Sluice serves itself because it writes the results.
+void add_google_options(CLI::App& bench_command, BenchArguments& bench) {
+  CLI::App& command = *bench_command.add_option_group("Google Benchmark");
+  command
+      .add_option("--benchmark_filter", bench.filter, "Only rows that match; a leading - inverts")
+      ->type_name("REGEX");
+  command.add_flag("--benchmark_enable_random_interleaving", bench.schedule.interleave,
+                   "Shuffle the repetitions of rows that are compared");
+  command.add_flag("--benchmark_report_aggregates_only", bench.style.aggregates_only,
+                   "Write only the statistics of repeated rows");
+  command.add_option("--benchmark_time_unit", bench.style.time_unit, "For real_time and cpu_time")
+      ->check(CLI::IsMember({"ns", "us", "ms", "s"}));
+  add_value(command, "--benchmark_min_warmup_time", "SECONDS", "Unreported time before each row",
+            [&](const std::string& text) {
+              bench.schedule.warm_up = parse_seconds("--benchmark_min_warmup_time", text);
+            });
+  add_value(command, "--benchmark_format", "NAME", "What goes to standard output",
+            [&](const std::string& format) { bench.print_json = format == "json"; })
+      ->check(CLI::IsMember({"console", "json"}));
+  add_list(command, "--benchmark_context", "KEY=VALUE,..", "Added to the result's context",
+           [&](const std::string& pair) {
+             const std::size_t equals = pair.find('=');
+             if (equals == std::string::npos) {
+               detail::fail(ErrorKind::invalid_argument,
+                            "--benchmark_context: '{}' is not KEY=VALUE", pair);
+             }
+             bench.style.extra_context[pair.substr(0, equals)] = pair.substr(equals + 1);
+           });
+  command.add_option("--benchmark_out_format", "Always json")->check(CLI::IsMember({"json"}));
+  command
+      .add_flag(
+          "--benchmark_color,--benchmark_counters_tabular,--benchmark_display_aggregates_only")
+      ->description("Accepted; the table has one form");
+}
+
+void add_bench(CLI::App& program, BenchArguments& bench) {
+  CLI::App& command =
+      *program.add_subcommand("bench", "Compare the paths, with every byte checked");
+  command.add_option("TARGET", bench.targets,
+                     "Files, block devices, or directories for a scratch file (default: this one)");
+  add_names(command, "suite", bench.suites, all_suites, " (default: ceiling and read)");
+  add_sweep_options(command, bench.sweep);
+  add_value(command, "--file-size", "SIZE", "Of the scratch file (default 2G)",
+            [&](const std::string& text) {
+              bench.file_size = parse_size("--file-size", text);
+              if (bench.file_size == 0) {
+                detail::fail(ErrorKind::invalid_argument, "--file-size must be above 0");
+              }
+            });
+  add_value(command, "--duration,--benchmark_min_time", "SECONDS",
+            "Timed, for one repetition of one row", [&](const std::string& text) {
+              bench.duration = parse_seconds("--duration", text);
+              if (bench.duration == 0) {
+                detail::fail(ErrorKind::invalid_argument, "--duration must be above 0");
+              }
+            });
+  add_value(command, "--repetitions,--benchmark_repetitions", "N", "Of each row (default 1)",
+            [&](const std::string& text) {
+              bench.schedule.repetitions =
+                  static_cast<unsigned>(parse_count("--repetitions", text, 1, 10'000));
+            });
+  add_value(command, "--device", "N", "Which GPU (default 0)", [&](const std::string& text) {
+    bench.device = static_cast<int>(parse_count("--device", text, 0, 1023));
+  });
+  command.add_option("--out,--benchmark_out", bench.out, "Write the results as JSON")
+      ->type_name("FILE");
+  command.add_flag("--overwrite", bench.overwrite,
+                   "Allow the write suite to destroy a target's bytes");
+  command.add_flag("--list,--benchmark_list_tests", bench.list, "Print the rows' names and stop");
+  add_google_options(command, bench);
+}
+
+}  // namespace
+
+ExitCode run_command_line(int count, char** words) {
+  CLI::App program(
+      "Moves bytes between storage and GPU memory, and measures every way of doing so.", "sluice");
+  program.set_version_flag("--version", "sluice " + version_text());
+  program.require_subcommand(0, 1);
+  MoveArguments move;
+  BenchArguments bench;
+  add_bench(program, bench);
+  const CLI::App& read = add_read(program, move);
+  const CLI::App& write = add_write(program, move);
+  try {
+    program.parse(count, words);
+    // Checked here, so that a mistyped command is named rather than reported as missing.
+    if (program.get_subcommands().empty()) throw CLI::RequiredError("A command");
+  } catch (const CLI::ParseError& error) {
+    return program.exit(error) == 0 ? done : bad_usage;
+  }
+  if (read) return run_read(move);
+  if (write) return run_write(move);
+  bench.command_line = "sluice";
+  for (int i = 1; i < count; ++i) bench.command_line.append(" ").append(words[i]);
+  return run_bench(bench);
+}
+
+}  // namespace sluice::bench

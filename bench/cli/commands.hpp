@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <sluice/options.hpp>
+#include <sluice/space.hpp>
+
+#include "harness/result_file.hpp"
+#include "harness/runner.hpp"
+#include "suites/suites.hpp"
+
+// The program's commands, after parsing. Each returns its exit code, or throws.
+namespace sluice::bench {
+
+enum ExitCode { done = 0, failed = 1, bad_usage = 2, unavailable = 3 };
+
+/// For `sluice read` and `sluice write`.
+struct MoveArguments {
+  std::string target;
+  /// The output or the input.
+  std::string file;
+  std::uint64_t offset = 0;
+  std::optional<std::uint64_t> size;
+  Path path = Path::automatic;
+  Space space = Space::host;
+  bool verify = false;
+  bool overwrite = false;
+  bool json = false;
+};
+
+struct BenchArguments {
+  std::vector<std::string> targets;
+  std::vector<Suite> suites;
+  Sweep sweep;
+  Schedule schedule;
+  /// Without it, the rows share a fixed time.
+  std::optional<double> duration;
+  std::optional<std::uint64_t> file_size;
+  std::optional<int> device;
+  std::string filter;
+  std::string out;
+  ResultStyle style;
+  bool overwrite = false;
+  bool list = false;
+  bool print_json = false;
+  std::string command_line;
+};
+
+ExitCode run_read(const MoveArguments& arguments);
+ExitCode run_write(const MoveArguments& arguments);
+ExitCode run_bench(const BenchArguments& arguments);
+
+/// Parses the command line, and runs the command that it names.
+ExitCode run_command_line(int count, char** words);
+
+}  // namespace sluice::bench

@@ -1,0 +1,34 @@
+#include <csignal>
+#include <cstdio>
+#include <exception>
+
+#include "base/fail.hpp"
+#include "cli/commands.hpp"
+#include "harness/interrupt.hpp"
+#include "harness/progress.hpp"
+
+int main(int argc, char** argv) {
+  using namespace sluice;
+  using namespace sluice::bench;
+  catch_interrupts();
+  // So that a closed pipe and a file size limit come back as errors with a message.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
+  try {
+    const ExitCode code = run_command_line(argc, argv);
+    if (std::fflush(stdout) != 0) {
+      detail::fail_system(ErrorKind::io, errno, "cannot write to standard output");
+    }
+    return code;
+  } catch (const Interrupted& interrupted) {
+    say("sluice: interrupted");
+    return 128 + interrupted.signal();
+  } catch (const Error& error) {
+    const bool is_unavailable = error.kind() == ErrorKind::unavailable;
+    say("sluice: {}{}", is_unavailable ? "unavailable: " : "", error.what());
+    if (is_unavailable) return unavailable;
+    return error.kind() == ErrorKind::invalid_argument ? bad_usage : failed;
+  } catch (const std::exception& error) {
+    say("sluice: {}", error.what());
+    return failed;
+  }
+}

@@ -1,0 +1,29 @@
+#include <algorithm>
+#include <optional>
+
+#include "cli/relay.hpp"
+#include "io/storage_state.hpp"
+
+namespace sluice::bench {
+
+ExitCode run_read(const MoveArguments& arguments) {
+  const Storage source(arguments.target);
+  require_distinct(arguments.target, arguments.file, "--output");
+  require_available(source, arguments, Direction::read);
+  const std::uint64_t rest = source.size() - std::min(source.size(), arguments.offset);
+  const detail::Extent range{arguments.offset, arguments.size.value_or(rest)};
+  detail::require_inside(*source.state()->target, Direction::read, range);
+
+  std::optional<Storage> output;
+  if (arguments.file != "/dev/null") output.emplace(arguments.file, Mode::replace);
+  Receipt receipt;
+  Relay(arguments.space, range).for_each_chunk([&](Span memory, std::uint64_t offset) {
+    receipt += read(memory, source, offset, {.path = arguments.path});
+    if (output) write(*output, memory, offset - range.offset);
+  });
+  if (output) output->commit();
+  print_receipt(receipt, "read", arguments);
+  return done;
+}
+
+}  // namespace sluice::bench

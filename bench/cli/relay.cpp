@@ -1,0 +1,71 @@
+#include "cli/relay.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/fail.hpp"
+#include "harness/interrupt.hpp"
+
+namespace sluice::bench {
+namespace {
+
+constexpr std::uint64_t chunk_size = 64 * detail::mib;
+
+}  // namespace
+
+Relay::Relay(Space space, detail::Extent range)
+    : range_(range), buffer_(space, std::min(chunk_size, range.size + buffer_alignment)) {}
+
+void Relay::for_each_chunk(const std::function<void(Span, std::uint64_t)>& step) const {
+  for (std::uint64_t at = range_.offset; at < range_.end();) {
+    throw_if_interrupted();
+    const std::size_t lead = at % buffer_alignment;
+    const std::size_t size = std::min(buffer_.size() - lead, range_.end() - at);
+    step(buffer_.span(lead, size), at);
+    at += size;
+  }
+}
+
+void require_available(const Storage& target, const MoveArguments& arguments, Direction direction) {
+  if (const auto reason = target.why_unavailable(arguments.path, arguments.space, direction)) {
+    throw Error(ErrorKind::unavailable, *reason);
+  }
+}
+
+void require_distinct(const std::string& target, const std::string& other, const char* option) {
+  struct stat first {};
+  struct stat second {};
+  if (stat(target.c_str(), &first) != 0 || stat(other.c_str(), &second) != 0) return;
+  const bool same = S_ISBLK(first.st_mode) && S_ISBLK(second.st_mode)
+                        ? first.st_rdev == second.st_rdev
+                        : first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+  if (same) detail::fail(ErrorKind::invalid_argument, "{} {} is the target itself", option, other);
+}
+
+void print_receipt(const Receipt& receipt, const char* verb, const MoveArguments& arguments) {
+  using Json = nlohmann::ordered_json;
+  Json routes = Json::object();
+  std::string sentence = fmt::format("{} {} bytes", verb, receipt.bytes());
+  for (const Route route : all_routes) {
+    if (receipt.bytes(route) == 0) continue;
+    sentence +=
+        fmt::format("{} {} {}", routes.empty() ? ":" : ",", receipt.bytes(route), to_string(route));
+    routes[std::string(to_string(route))] = receipt.bytes(route);
+  }
+  if (receipt.bounced_bytes() > 0)
+    sentence += fmt::format(" ({} bounced)", receipt.bounced_bytes());
+  if (arguments.verify) sentence += "; verified";
+
+  const auto route = receipt.route();
+  Json object{{"bytes", receipt.bytes()},
+              {"bounced_bytes", receipt.bounced_bytes()},
+              {"uncached_bytes", receipt.uncached_bytes()},
+              {"routes", routes},
+              {"route", route ? Json(to_string(*route)) : Json()}};
+  if (arguments.verify) object["verified"] = true;
+  fmt::print("{}\n", arguments.json ? object.dump() : sentence);
+}
+
+}  // namespace sluice::bench

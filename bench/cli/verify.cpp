@@ -1,0 +1,23 @@
+#include "cli/verify.hpp"
+
+#include "cli/relay.hpp"
+#include "harness/inspector.hpp"
+#include "harness/page_cache.hpp"
+
+namespace sluice::bench {
+
+void verify_written(const Storage& target, Extent range, const Storage& input, Space space,
+                    Path written) {
+  // Otherwise this would check the page cache.
+  evict_from_cache(target);
+  const Options options{.path = written == Path::staged ? Path::naive : Path::staged};
+  Inspector inspector(space);
+  Relay(space, range).for_each_chunk([&](Span memory, std::uint64_t offset) {
+    const Content expected = stored_content(input, offset - range.offset);
+    inspector.fill(memory, complement_of(expected));
+    read(memory, target, offset, options);
+    inspector.expect(memory, expected, offset);
+  });
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,142 @@
+#include "harness/inspector.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+
+#include "base/fail.hpp"
+#include "base/workers.hpp"
+#include "io/storage_state.hpp"
+#include "memory/copy_stream.hpp"
+
+namespace sluice::bench {
+namespace {
+
+using detail::CopyStream;
+using detail::Device;
+using detail::is_host_memory;
+
+constexpr std::size_t piece_size = detail::mib;
+
+/// SplitMix64's output function.
+std::uint64_t scramble(std::uint64_t value) {
+  value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
+  value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
+  return value ^ (value >> 31);
+}
+
+Space bounce_space(Space space) {
+  return is_host_memory(space) ? Space::host
+                               : detail::space_with(backend_of(space), detail::MemoryKind::pinned);
+}
+
+void copy_and_wait(ConstSpan on_device, void* to, const void* from, std::size_t size) {
+  const Device device = Device::owning(on_device);
+  const detail::DeviceScope scope(device);
+  CopyStream stream(device);
+  stream.copy(to, from, size);
+  stream.finish();
+}
+
+}  // namespace
+
+Content random_content(std::uint64_t seed) {
+  return [base = scramble(seed + 1)](Extent piece, std::byte* out) {
+    constexpr std::size_t word = sizeof(std::uint64_t);
+    for (std::uint64_t at = piece.offset; at < piece.end();) {
+      const std::uint64_t value = scramble(base + at / word * 0x9e3779b97f4a7c15);
+      const std::size_t taken = std::min(word - at % word, piece.end() - at);
+      if (taken == word) {
+        std::memcpy(out, &value, word);
+      } else {
+        std::memcpy(out, reinterpret_cast<const std::byte*>(&value) + at % word, taken);
+      }
+      out += taken;
+      at += taken;
+    }
+  };
+}
+
+Content stored_content(const Storage& storage, std::uint64_t offset) {
+  return [storage, offset](Extent piece, std::byte* out) {
+    storage.state()->target->move({Direction::read, out, piece.size, offset + piece.offset});
+  };
+}
+
+Content complement_of(Content content) {
+  return [original = std::move(content)](Extent piece, std::byte* out) {
+    original(piece, out);
+    std::transform(out, out + piece.size, out, [](std::byte value) { return ~value; });
+  };
+}
+
+Inspector::Inspector(Space space)
+    : lanes_(detail::default_lanes(detail::any_node)),
+      bounce_(bounce_space(space), lanes_ * piece_size),
+      spare_(Space::host, lanes_ * piece_size) {}
+
+void Inspector::visit_pieces(ConstSpan memory, const Visit& visit) {
+  detail::Pieces pieces(memory.size(), piece_size);
+  detail::run_lanes(pieces, lanes_, detail::any_node, [&](unsigned lane) {
+    while (const auto piece = pieces.claim()) {
+      visit(*piece, bounce_.data() + lane * piece_size, spare_.data() + lane * piece_size);
+    }
+  });
+}
+
+void Inspector::fill(Span memory, const Content& content) {
+  visit_pieces(memory, [&](Extent piece, std::byte* bounce, std::byte* /*spare*/) {
+    std::byte* place = static_cast<std::byte*>(memory.data()) + piece.offset;
+    if (is_host_memory(memory.space())) return content(piece, place);
+    content(piece, bounce);
+    copy_and_wait(memory, place, bounce, piece.size);
+  });
+}
+
+void Inspector::poison(Span memory, std::byte first_expected) {
+  const std::byte value = ~first_expected;
+  if (is_host_memory(memory.space())) {
+    return fill(memory, [&](Extent piece, std::byte* out) { std::fill_n(out, piece.size, value); });
+  }
+  CopyStream stream(Device::owning(memory));
+  stream.fill(memory.data(), value, memory.size());
+  stream.finish();
+}
+
+void Inspector::expect(ConstSpan memory, const Content& expected, std::uint64_t base) {
+  struct Difference {
+    std::uint64_t offset;
+    std::byte found;
+    std::byte wanted;
+  };
+  std::mutex mutex;
+  std::optional<Difference> first;
+  visit_pieces(memory, [&](Extent piece, std::byte* bounce, std::byte* wanted) {
+    const std::byte* found = static_cast<const std::byte*>(memory.data()) + piece.offset;
+    if (!is_host_memory(memory.space())) {
+      copy_and_wait(memory, bounce, found, piece.size);
+      found = bounce;
+    }
+    expected(piece, wanted);
+    if (std::memcmp(found, wanted, piece.size) == 0) return;
+    const auto wrong = std::mismatch(found, found + piece.size, wanted);
+    const std::uint64_t offset =
+        base + piece.offset + static_cast<std::size_t>(wrong.first - found);
+    const std::lock_guard lock(mutex);
+    if (!first || offset < first->offset) first = Difference{offset, *wrong.first, *wrong.second};
+  });
+  if (!first) return;
+  detail::fail(ErrorKind::wrong_bytes, "the first wrong byte is at offset {}: {:#04x}, not {:#04x}",
+               first->offset, std::to_integer<int>(first->found),
+               std::to_integer<int>(first->wanted));
+}
+
+void migrate(ConstSpan managed, bool to_device) {
+  const Device device = Device::owning(managed);
+  CopyStream stream(device);
+  stream.prefetch(managed.data(), managed.size(),
+                  to_device ? std::optional(device.index) : std::nullopt);
+  stream.finish();
+}
+
+}  // namespace sluice::bench

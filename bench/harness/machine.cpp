@@ -1,0 +1,133 @@
+#include "harness/machine.hpp"
+
+#include <sys/sysmacros.h>
+#include <sys/utsname.h>
+
+#include <filesystem>
+#include <fstream>
+#include <regex>
+
+#include <sluice/resources.hpp>
+
+#include "base/sysfs.hpp"
+#include "build_info.hpp"
+#include "io/storage_state.hpp"
+
+namespace sluice::bench {
+namespace {
+
+namespace fs = std::filesystem;
+using detail::read_attribute;
+
+constexpr const char* unknown = "unknown";
+
+/// The first group of the first line of `file` that matches.
+std::string find_in(const char* file, const std::string& pattern) {
+  const std::regex expression(pattern);
+  std::ifstream stream(file);
+  std::smatch match;
+  for (std::string line; std::getline(stream, line);) {
+    // The matcher recurses once for each character, and mount options can run to pages.
+    line.resize(std::min<std::size_t>(line.size(), 1024));
+    if (std::regex_search(line, match, expression)) return match.str(1);
+  }
+  return unknown;
+}
+
+/// The PCI functions from the root down to a sysfs device, each with its trained link.
+std::string pcie_path(const fs::path& device) {
+  std::error_code missing;
+  std::string text;
+  fs::path walked;
+  for (const fs::path& part : fs::canonical(device, missing)) {
+    walked /= part;
+    if (fs::read_symlink(walked / "subsystem", missing).filename() != "pci") continue;
+    text.append(text.empty() ? "" : " > ").append(part.string());
+    const std::string speed = read_attribute(walked / "current_link_speed");
+    if (speed.empty() || speed.starts_with("Unknown")) continue;
+    text += fmt::format(" ({} x{})", speed, read_attribute(walked / "current_link_width"));
+  }
+  return text.empty() ? unknown : text;
+}
+
+/// "true" for a disk that software provides, whose figures are not a drive's.
+std::string is_virtual(const fs::path& disk, const std::string& model) {
+  static const std::regex software(
+      "virtio|/vbd-|VMBUS|/virtual/block/(loop|ram|zram|nbd)|QEMU|"
+      "VMware|VBOX|Virtual|Elastic Block|PersistentDisk|nvme_card");
+  if (std::regex_search(disk.string() + " " + model, software)) return "true";
+  // RAID and the device mapper could stand on anything.
+  const bool stacked = disk.string().find("/virtual/block/") != std::string::npos;
+  return stacked ? unknown : "false";
+}
+
+void describe_gpu(Backend backend, Facts& facts) {
+  const auto device = detail::Device::current(backend);
+  const detail::DeviceInfo info = device.runtime->describe(device.index);
+  const auto add = [&](const char* key, const std::string& value) {
+    facts[key].append(facts[key].empty() ? "" : "; ").append(value);
+  };
+  const std::string module = read_attribute(
+      backend == Backend::cuda ? "/sys/module/nvidia/version" : "/sys/module/amdgpu/version");
+  add("gpu", info.name);
+  add("driver", fmt::format("{} {}{}", to_string(backend), info.driver_version,
+                            module.empty() ? "" : " (" + module + ")"));
+  add("runtime", fmt::format("{} {}", to_string(backend), info.runtime_version));
+  add("pcie_topology", pcie_path("/sys/bus/pci/devices/" + info.pci_address));
+}
+
+}  // namespace
+
+std::string version_text() { return SLUICE_VERSION; }
+
+Facts describe_machine(const std::vector<Space>& spaces) {
+  utsname system{};
+  uname(&system);
+  Facts facts{{"version", version_text()},
+              {"commit", SLUICE_COMMIT},
+              {"build_type", SLUICE_BUILD_TYPE},
+              {"kernel", system.release},
+              {"cpu", find_in("/proc/cpuinfo", R"(^model name\s*: (.*))")},
+              {"usable_cpus", std::to_string(detail::usable_cpus(detail::any_node))},
+              {"pinned_limit", std::to_string(pinned_limit())},
+              {"kokkos", kokkos_text()}};
+  for (const Backend backend : {Backend::cuda, Backend::hip}) {
+    const auto in_use = [&](Space space) {
+      return backend_of(space) == backend && !why_unavailable(space);
+    };
+    if (std::any_of(spaces.begin(), spaces.end(), in_use)) describe_gpu(backend, facts);
+  }
+  for (const char* key : {"gpu", "driver", "runtime", "pcie_topology"}) facts.emplace(key, "none");
+  return facts;
+}
+
+Facts describe_target(const BenchTarget& target) {
+  const Storage storage = target.open(Mode::read);
+  struct stat status {};
+  fstat(storage.state()->file->fd(), &status);
+  const bool raw = S_ISBLK(status.st_mode);
+  const dev_t number = raw ? status.st_rdev : status.st_dev;
+  const std::string id = fmt::format("{}:{}", major(number), minor(number));
+
+  Facts facts{
+      {"name", target.given_name()},
+      {"scratch", target.is_scratch() ? "true" : "false"},
+      {"size", std::to_string(target.size())},
+      {"file_system",
+       raw ? "none" : find_in("/proc/self/mountinfo", R"(^\d+ \d+ )" + id + R"( .*? - (\S+))")},
+      {"device", unknown},
+      {"device_virtual", unknown},
+      {"pcie_topology", unknown}};
+  std::error_code missing;
+  fs::path disk = fs::canonical("/sys/dev/block/" + id, missing);
+  if (missing) return facts;
+  if (fs::exists(disk / "partition")) disk = disk.parent_path();
+  std::string model = read_attribute(disk / "device/model");
+  model.erase(model.find_last_not_of(' ') + 1);
+  facts["device"] = disk.filename().string() + (model.empty() ? "" : " (" + model + ")");
+  facts["device_virtual"] = is_virtual(disk, model);
+  facts["pcie_topology"] = pcie_path(disk);
+  return facts;
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include <sluice/space.hpp>
+
+#include "harness/bench_target.hpp"
+
+namespace sluice::bench {
+
+/// Facts by their key in the result file's context, less the "sluice." in front.
+using Facts = std::map<std::string, std::string>;
+
+[[nodiscard]] std::string version_text();
+/// The version and the execution space of the Kokkos that this program was built with.
+[[nodiscard]] std::string kokkos_text();
+
+/// The build, the kernel, the CPU, and the current device of each GPU backend among `spaces`.
+[[nodiscard]] Facts describe_machine(const std::vector<Space>& spaces);
+/// The file system, and the device under it with its place on the PCIe tree.
+[[nodiscard]] Facts describe_target(const BenchTarget& target);
+
+}  // namespace sluice::bench

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <sluice/storage.hpp>
+
+#include "base/sizes.hpp"
+
+namespace sluice::bench {
+
+/// The share of `range` in the page cache. Nothing where the kernel would not tell the truth:
+/// it claims all of a file that the user neither owns nor may write.
+[[nodiscard]] std::optional<double> cached_fraction(const Storage& storage, detail::Extent range);
+
+/// Reads `range` into the page cache, unless it is known to be there.
+void load_into_cache(const Storage& storage, detail::Extent range);
+
+/// Asks the kernel to drop the whole file. Only `storage_read_bytes` shows whether it did.
+void evict_from_cache(const Storage& storage);
+
+/// What the kernel has read from storage for this process so far.
+[[nodiscard]] std::uint64_t storage_read_bytes();
+
+}  // namespace sluice::bench

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include <sluice/receipt.hpp>
+
+namespace sluice::bench {
+
+/// `SUITE/key:value/...`, kept in parts because each is also a key of the row.
+class RowName {
+ public:
+  using Value = std::variant<std::string, std::uint64_t>;
+  using Part = std::pair<std::string, Value>;
+
+  explicit RowName(std::string_view suite) : parts_{{"suite", std::string(suite)}} {}
+
+  [[nodiscard]] RowName with(std::string_view key, std::string_view word) const;
+  [[nodiscard]] RowName with(std::string_view key, std::uint64_t number) const;
+
+  [[nodiscard]] const std::vector<Part>& parts() const { return parts_; }
+  /// Empty if the name has no such part.
+  [[nodiscard]] std::string word(std::string_view key) const;
+  /// 0 if the name has no such part.
+  [[nodiscard]] std::uint64_t number(std::string_view key) const;
+  [[nodiscard]] std::string text() const;
+
+ private:
+  std::vector<Part> parts_;
+};
+
+/// Figures by their key in the result file.
+using Figures = std::map<std::string, double>;
+
+/// What the runner saw of one pass.
+struct Pass {
+  std::uint64_t requests = 0;
+  std::uint64_t storage_read_bytes = 0;
+};
+
+/// A row being measured, in passes of some requests each. Only `run` is timed.
+/// An `unavailable` error from anywhere in it leaves the row out; any other fails the row.
+class Trial {
+ public:
+  Trial() = default;
+  Trial(const Trial&) = delete;
+  Trial& operator=(const Trial&) = delete;
+  virtual ~Trial() = default;
+
+  [[nodiscard]] virtual std::uint64_t most_requests_per_pass() const = 0;
+  /// Poisons the destination, and puts the caches into the row's state.
+  virtual void prepare(std::uint64_t requests) = 0;
+  virtual Receipt run(std::uint64_t requests) = 0;
+  /// Throws unless every byte of the pass is right.
+  virtual void check(const Pass& pass) = 0;
+  /// Figures of the trial's own, over the passes since the last call.
+  virtual Figures take_figures() { return {}; }
+};
+
+struct Row {
+  RowName name;
+  /// Rows of one group are compared with each other, so they run next to each other in time.
+  /// Groups run in order.
+  std::vector<std::uint64_t> group;
+  std::function<std::unique_ptr<Trial>()> start;
+};
+
+/// One repetition of a row.
+struct Measurement {
+  std::uint64_t requests = 0;
+  double seconds = 0;
+  double cpu_seconds = 0;
+  Receipt receipt;
+  Figures figures;
+  /// If set, nothing else counts.
+  std::optional<std::string> error;
+};
+
+struct Result {
+  RowName name;
+  std::vector<Measurement> repetitions;
+
+  /// Why a repetition failed, if one did.
+  [[nodiscard]] std::optional<std::string> error() const;
+  /// The sum over all repetitions.
+  [[nodiscard]] Receipt receipt() const;
+  /// One figure of every repetition that has it.
+  [[nodiscard]] std::vector<double> values(const std::string& figure) const;
+};
+
+/// A combination that was left out.
+struct Omission {
+  RowName name;
+  std::string reason;
+};
+
+struct Results {
+  std::vector<Result> rows;
+  std::vector<Omission> unavailable;
+};
+
+/// The route that carried most. A row that moves no stored bytes, as the ceiling, shows its path.
+[[nodiscard]] std::string route_text(const RowName& name, const Receipt& receipt);
+
+}  // namespace sluice::bench

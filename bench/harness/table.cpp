@@ -1,0 +1,161 @@
+#include "harness/table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "harness/size_text.hpp"
+#include "harness/statistics.hpp"
+
+namespace sluice::bench {
+namespace {
+
+/// Groups that keep the order in which their keys first came.
+template <class Item>
+class Groups {
+ public:
+  void add(const std::string& key, Item item) {
+    const auto [place, fresh] = places_.try_emplace(key, groups_.size());
+    if (fresh) groups_.emplace_back(key, std::vector<Item>{});
+    groups_[place->second].second.push_back(std::move(item));
+  }
+  auto begin() { return groups_.begin(); }
+  auto end() { return groups_.end(); }
+
+ private:
+  std::map<std::string, std::size_t> places_;
+  std::vector<std::pair<std::string, std::vector<Item>>> groups_;
+};
+
+double rate(const Result& result) { return median(result.values("bytes_per_second")); }
+bool is_ceiling(const RowName& name) { return name.word("suite") == "ceiling"; }
+bool is_outbound(const RowName& name) {
+  return name.word("suite") == "write" || name.word("direction") == "out";
+}
+
+std::string ceiling_key(const RowName& name) {
+  return fmt::format("{}/{}/{}", name.word("space"), name.word("size"), is_outbound(name));
+}
+
+/// Rows under one heading do the same job.
+std::string heading(const RowName& name, bool several_targets) {
+  std::string text = fmt::format("{} {} {} {}", name.word("suite"), size_text(name.number("size")),
+                                 is_outbound(name) ? "from" : "into", name.word("space"));
+  if (is_ceiling(name)) return text;
+  text += ", " + name.word("cache");
+  for (const char* key : {"residency", "sync"}) {
+    if (!name.word(key).empty()) text += fmt::format(", {}:{}", key, name.word(key));
+  }
+  return several_targets ? text + ", target " + name.word("target") : text;
+}
+
+/// What tells a row from the others under its heading.
+std::string label(const RowName& name) {
+  std::string text = name.word("path");
+  if (name.word("registration") == "held") text += " (registration held)";
+  if (name.word("call") == "first") text += " (first call)";
+  for (const char* key : {"threads", "depth"}) {
+    if (name.number(key) != 0) text += fmt::format(" {}:{}", key, name.number(key));
+  }
+  if (name.number("piece") != 0) text += " piece:" + size_text(name.number("piece"));
+  return text;
+}
+
+/// Every route that carried at least a hundredth of the bytes.
+std::string routes(const Result& result) {
+  const Receipt receipt = result.receipt();
+  std::string text = route_text(result.name, receipt);
+  for (const Route route : all_routes) {
+    const std::uint64_t percent =
+        receipt.bytes(route) * 100 / std::max<std::uint64_t>(receipt.bytes(), 1);
+    if (route != receipt.route() && percent > 0) {
+      text += fmt::format(" + {}% {}", percent, to_string(route));
+    }
+  }
+  return text;
+}
+
+std::string section(const std::string& title, std::vector<const Result*> rows,
+                    std::optional<double> ceiling) {
+  std::stable_sort(rows.begin(), rows.end(), [](const Result* left, const Result* right) {
+    return rate(*left) > rate(*right);
+  });
+  std::size_t width = 28;
+  for (const Result* row : rows) width = std::max(width, label(row->name).size());
+  std::string text = title;
+  if (ceiling) text += fmt::format(" (ceiling {:.2f} GB/s)", *ceiling / 1e9);
+  text += fmt::format("\n  {:{}} {:>8} {:>8} {:>6}  route\n", "path", width, "GB/s", "ceiling",
+                      "cores");
+  for (const Result* row : rows) {
+    text += fmt::format("  {:{}} {:8.2f} {:>8} {:6.1f}  {}\n", label(row->name), width,
+                        rate(*row) / 1e9,
+                        ceiling ? fmt::format("{:.0f}%", 100 * rate(*row) / *ceiling) : "-",
+                        median(row->values("cpu_cores")), routes(*row));
+  }
+  return text + "\n";
+}
+
+std::string measured_part(const Results& results) {
+  std::map<std::string, double> ceilings;
+  std::map<std::string, bool> has_other_rows;
+  bool several_targets = false;
+  for (const Result& result : results.rows) {
+    if (result.error()) continue;
+    several_targets = several_targets || result.name.number("target") > 0;
+    if (is_ceiling(result.name)) {
+      ceilings[ceiling_key(result.name)] = rate(result);
+    } else {
+      has_other_rows[result.name.word("space")] = true;
+    }
+  }
+  Groups<const Result*> groups;
+  for (const Result& result : results.rows) {
+    // A ceiling stands in the heading of the rows that it bounds.
+    if (result.error() || (is_ceiling(result.name) && has_other_rows[result.name.word("space")]))
+      continue;
+    groups.add(heading(result.name, several_targets), &result);
+  }
+  std::string text;
+  for (const auto& [title, rows] : groups) {
+    const auto ceiling = ceilings.find(ceiling_key(rows.front()->name));
+    text += section(title, rows,
+                    ceiling == ceilings.end() ? std::nullopt : std::optional(ceiling->second));
+  }
+  return text;
+}
+
+/// "read: path direct; space cuda, cuda-managed", from the parts of the names that share a reason.
+std::string summary(const std::vector<const RowName*>& names) {
+  std::vector<std::string> clauses;
+  for (const char* key : {"suite", "path", "space", "cache"}) {
+    std::vector<std::string> words;
+    for (const RowName* name : names) {
+      const std::string word = name->word(key);
+      if (!word.empty() && std::find(words.begin(), words.end(), word) == words.end()) {
+        words.push_back(word);
+      }
+    }
+    if (!words.empty()) clauses.push_back(fmt::format("{} {}", key, fmt::join(words, ", ")));
+  }
+  return fmt::format("{}", fmt::join(clauses, "; "));
+}
+
+}  // namespace
+
+std::string result_table(const Results& results) {
+  std::string text = measured_part(results);
+  for (const Result& result : results.rows) {
+    if (const auto error = result.error()) {
+      text += fmt::format("FAILED {}\n    {}\n\n", result.name.text(), *error);
+    }
+  }
+  Groups<const RowName*> reasons;
+  for (const Omission& omission : results.unavailable) reasons.add(omission.reason, &omission.name);
+  if (!results.unavailable.empty()) text += "unavailable\n";
+  for (const auto& [reason, names] : reasons) {
+    text += fmt::format("  {}\n      {}\n", summary(names), reason);
+  }
+  return text;
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "harness/row.hpp"
+
+namespace sluice::bench {
+
+/// Which path to use here: for each space and cache state the paths, fastest first, and then
+/// what failed, and what was unavailable and why.
+[[nodiscard]] std::string result_table(const Results& results);
+
+}  // namespace sluice::bench

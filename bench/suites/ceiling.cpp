@@ -1,0 +1,103 @@
+// The `ceiling` suite: a plain copy between pinned memory and the space, with no storage in it.
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/workers.hpp"
+#include "memory/copy_stream.hpp"
+#include "suites/suites.hpp"
+
+namespace sluice::bench {
+namespace {
+
+using detail::is_host_memory;
+
+Space pinned_space_for(Space space) {
+  return detail::space_with(backend_of(space), detail::MemoryKind::pinned);
+}
+
+class CeilingTrial : public Trial {
+ public:
+  CeilingTrial(const Case& point, bool inward)
+      : case_(point),
+        per_pass_(requests_per_pass(point.size, pass_bytes)),
+        inspector_(point.workspace->inspector(point.space)),
+        to_(point.workspace->buffer(inward ? point.space : pinned_space_for(point.space),
+                                    per_pass_ * point.size)),
+        from_(point.workspace->buffer(inward ? pinned_space_for(point.space) : point.space,
+                                      per_pass_ * point.size)),
+        content_(random_content(point.workspace->fresh_seed())),
+        stream_(detail::Device::current(backend_of(point.space))) {
+    if (point.is_managed()) migrate((inward ? to_ : from_)->span(0, per_pass_ * point.size), true);
+    inspector_.fill(from_->span(0, per_pass_ * point.size), content_);
+    copy(0);
+  }
+
+  [[nodiscard]] std::uint64_t most_requests_per_pass() const override { return per_pass_; }
+
+  void prepare(std::uint64_t requests) override {
+    std::byte first{};
+    content_({0, 1}, &first);
+    inspector_.poison(to_->span(0, requests * case_.size), first);
+  }
+
+  Receipt run(std::uint64_t requests) override {
+    for (std::uint64_t i = 0; i < requests; ++i) copy(i * case_.size);
+    return {};
+  }
+
+  void check(const Pass& pass) override {
+    inspector_.expect(to_->span(0, pass.requests * case_.size), content_, 0);
+  }
+
+ private:
+  void copy(std::uint64_t at) {
+    if (!is_host_memory(case_.space)) {
+      stream_.copy(to_->data() + at, from_->data() + at, case_.size);
+      return stream_.finish();
+    }
+    // On as many threads as the paths get, or it would be no limit for them.
+    const unsigned lanes = detail::default_lanes(detail::any_node);
+    detail::Pieces pieces(case_.size, detail::copy_piece(case_.size, lanes));
+    detail::for_each_piece(pieces, lanes, detail::any_node, [&](Extent piece) {
+      std::memcpy(to_->data() + at + piece.offset, from_->data() + at + piece.offset, piece.size);
+    });
+  }
+
+  Case case_;
+  std::uint64_t per_pass_;
+  Inspector& inspector_;
+  std::shared_ptr<Buffer> to_;
+  std::shared_ptr<Buffer> from_;
+  Content content_;
+  detail::CopyStream stream_;
+};
+
+}  // namespace
+
+void plan_ceiling(Plan& plan) {
+  const bool alone = plan.rows.empty() && plan.unavailable.empty();
+  const std::vector<Row> others = plan.rows;
+  for (const Space space : plan.usable_spaces("ceiling")) {
+    for (const std::uint64_t size : plan.sizes()) {
+      const auto is_bounded = [&](const Row& row) {
+        return row.name.word("space") == to_string(space) && row.name.number("size") == size;
+      };
+      if (!alone && std::none_of(others.begin(), others.end(), is_bounded)) continue;
+      const Case point{nullptr, 0, space, Cache::warm, size, {}, &plan.workspace()};
+      const RowName name = RowName("ceiling")
+                               .with("target", 0U)
+                               .with("path", "copy")
+                               .with("space", to_string(space))
+                               .with("cache", "warm")
+                               .with("size", size);
+      for (const bool inward : {true, false}) {
+        plan.add({name.with("direction", inward ? "in" : "out"),
+                  point.group(inward ? Direction::read : Direction::write),
+                  [point, inward] { return std::make_unique<CeilingTrial>(point, inward); }});
+      }
+    }
+  }
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,147 @@
+#include "suites/plan.hpp"
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+#include "harness/size_text.hpp"
+#include "memory/runtime.hpp"
+
+namespace sluice::bench {
+namespace {
+
+constexpr std::uint64_t usual_size = 256 * detail::mib;
+constexpr std::size_t most_rows = 20'000;
+constexpr std::array<std::uint64_t, 1> only_the_default{0};
+
+}  // namespace
+
+std::uint64_t requests_per_pass(std::uint64_t size, std::uint64_t room) {
+  // Bounded in number too, so that an interrupt never waits long.
+  return std::clamp<std::uint64_t>(std::min(room, pass_bytes) / size, 1, 4096);
+}
+
+RowName Case::name(std::string_view suite) const {
+  RowName name = RowName(suite)
+                     .with("target", target_index)
+                     .with("path", to_string(options.path))
+                     .with("space", to_string(space))
+                     .with("cache", to_string(cache))
+                     .with("size", size);
+  if (options.threads != 0) name = name.with("threads", options.threads);
+  if (options.depth != 0) name = name.with("depth", options.depth);
+  if (options.piece != 0) name = name.with("piece", options.piece);
+  return name;
+}
+
+std::vector<std::uint64_t> Case::group(Direction direction) const {
+  // Cold rows are bound by the drive, whose speed drifts, and are compared across spaces.
+  const auto space_order = cache == Cache::cold ? 0 : static_cast<std::uint64_t>(space);
+  return {target_index, static_cast<std::uint64_t>(direction), static_cast<std::uint64_t>(cache),
+          space_order, size};
+}
+
+bool Case::has_default_settings() const {
+  return options.threads == 0 && options.depth == 0 && options.piece == 0;
+}
+
+bool Case::is_managed() const { return detail::kind_of(space) == detail::MemoryKind::managed; }
+
+std::uint64_t Case::requests_per_pass() const {
+  return bench::requests_per_pass(size, target->size());
+}
+
+std::vector<Space> Plan::usable_spaces(std::string_view suite) {
+  std::vector<Space> usable;
+  for (const Space space : chosen_or(sweep_.spaces, all_spaces)) {
+    if (auto reason = why_unavailable(space)) {
+      leave_out(RowName(suite).with("space", to_string(space)), std::move(*reason));
+    } else {
+      usable.push_back(space);
+    }
+  }
+  return usable;
+}
+
+std::vector<std::uint64_t> Plan::sizes() const {
+  std::uint64_t size = usual_size;
+  for (const BenchTarget& target : targets_) {
+    if (target.size() > 0) size = std::min(size, target.size());
+  }
+  return chosen_or(sweep_.sizes, std::array{size});
+}
+
+/// A path gets no rows for a setting that it does not have.
+std::vector<Options> Plan::settings_for(Path path) const {
+  const auto values = [](bool applies, const std::vector<std::uint64_t>& chosen) {
+    return chosen_or(applies ? chosen : std::vector<std::uint64_t>{}, only_the_default);
+  };
+  const bool tunable = path != Path::naive;
+  const bool queues = tunable && path != Path::mapped && path != Path::cufile;
+  std::vector<Options> settings;
+  for (const std::uint64_t threads : values(tunable, sweep_.threads)) {
+    for (const std::uint64_t depth : values(queues, sweep_.depths)) {
+      for (const std::uint64_t piece : values(tunable, sweep_.pieces)) {
+        settings.push_back(
+            {path, static_cast<unsigned>(threads), static_cast<unsigned>(depth), piece});
+      }
+    }
+  }
+  return settings;
+}
+
+void Plan::visit_settings(std::string_view suite, Case point,
+                          const std::function<void(const Case&)>& visit) {
+  for (const std::uint64_t size : sizes()) {
+    point.size = size;
+    if (size > point.target->size()) {
+      leave_out(point.name(suite),
+                fmt::format("the request is larger than the target, which holds {}",
+                            size_text(point.target->size())));
+      continue;
+    }
+    for (const Options& options : settings_for(point.options.path)) {
+      Case tuned = point;
+      tuned.options = options;
+      visit(tuned);
+    }
+  }
+}
+
+void Plan::for_each_case(std::string_view suite, Direction direction,
+                         const std::vector<Cache>& caches,
+                         const std::function<void(const Case&)>& visit) {
+  const std::vector<Space> spaces = usable_spaces(suite);
+  for (std::uint64_t index = 0; index < targets_.size(); ++index) {
+    BenchTarget& target = targets_[index];
+    const Storage storage = target.open(direction == Direction::read ? Mode::read : Mode::update);
+    for (const Space space : spaces) {
+      for (const Path path : chosen_or(sweep_.paths, all_paths)) {
+        if (auto reason = storage.why_unavailable(path, space, direction)) {
+          leave_out(RowName(suite)
+                        .with("target", index)
+                        .with("path", to_string(path))
+                        .with("space", to_string(space)),
+                    std::move(*reason));
+          continue;
+        }
+        for (const Cache cache : caches) {
+          visit_settings(suite, {&target, index, space, cache, 0, {path}, &workspace_}, visit);
+        }
+      }
+    }
+  }
+}
+
+void Plan::add(Row row) {
+  if (rows.size() == most_rows) {
+    detail::fail(ErrorKind::invalid_argument, "the sweep has more than {} rows; narrow it",
+                 most_rows);
+  }
+  rows.push_back(std::move(row));
+}
+
+void Plan::leave_out(RowName name, std::string reason) {
+  unavailable.push_back({std::move(name), std::move(reason)});
+}
+
+}  // namespace sluice::bench

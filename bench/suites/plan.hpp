@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "harness/bench_target.hpp"
+#include "harness/row.hpp"
+#include "suites/sweep.hpp"
+#include "suites/workspace.hpp"
+
+namespace sluice::bench {
+
+/// One point of the sweep, before a suite adds its own axes.
+struct Case {
+  BenchTarget* target;
+  std::uint64_t target_index;
+  Space space;
+  Cache cache;
+  std::uint64_t size;
+  Options options;
+  Workspace* workspace;
+
+  [[nodiscard]] RowName name(std::string_view suite) const;
+  /// Warm reads, then cold ones, then writes: each leaves the cache unfit for the one before.
+  [[nodiscard]] std::vector<std::uint64_t> group(Direction direction) const;
+  [[nodiscard]] bool has_default_settings() const;
+  [[nodiscard]] bool is_managed() const;
+  /// Small requests go many to a pass, each to a place of its own, so that all can be checked.
+  [[nodiscard]] std::uint64_t requests_per_pass() const;
+};
+
+/// Turns a sweep into rows, and into reasons for the rows that cannot be.
+class Plan {
+ public:
+  Plan(const Sweep& sweep, std::vector<BenchTarget>& targets) : sweep_(sweep), targets_(targets) {}
+
+  [[nodiscard]] const Sweep& sweep() const { return sweep_; }
+  [[nodiscard]] Workspace& workspace() { return workspace_; }
+
+  /// The spaces asked for that this machine has; the others are noted as left out of `suite`.
+  [[nodiscard]] std::vector<Space> usable_spaces(std::string_view suite);
+  /// The request sizes asked for, or the usual one as far as the targets hold it.
+  [[nodiscard]] std::vector<std::uint64_t> sizes() const;
+  /// Visits every case that can run in `direction`, and notes the others.
+  void for_each_case(std::string_view suite, Direction direction, const std::vector<Cache>& caches,
+                     const std::function<void(const Case&)>& visit);
+
+  void add(Row row);
+  void leave_out(RowName name, std::string reason);
+
+  std::vector<Row> rows;
+  std::vector<Omission> unavailable;
+
+ private:
+  [[nodiscard]] std::vector<Options> settings_for(Path path) const;
+  void visit_settings(std::string_view suite, Case point,
+                      const std::function<void(const Case&)>& visit);
+
+  const Sweep& sweep_;
+  std::vector<BenchTarget>& targets_;
+  Workspace workspace_;
+};
+
+/// The most that one pass of small requests moves.
+inline constexpr std::uint64_t pass_bytes = 64 * detail::mib;
+[[nodiscard]] std::uint64_t requests_per_pass(std::uint64_t size, std::uint64_t room);
+
+}  // namespace sluice::bench

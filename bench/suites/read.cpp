@@ -1,0 +1,175 @@
+// The `read` suite: one request at a time, walking through the target.
+
+#include "suites/read.hpp"
+
+#include <algorithm>
+
+#include <sluice/core.hpp>
+
+#include "base/fail.hpp"
+#include "harness/page_cache.hpp"
+#include "suites/suites.hpp"
+#include "suites/walking_trial.hpp"
+
+namespace sluice::bench {
+namespace {
+
+class ReadTrial : public WalkingTrial {
+ public:
+  ReadTrial(const ReadCase& read_case, Reader reader)
+      : WalkingTrial(read_case.point, Mode::read), read_(read_case), reader_(std::move(reader)) {
+    if (read_.holding == Holding::held) hold_registration();
+    warm_up();
+  }
+
+  ~ReadTrial() override {
+    // Checks fill the cache in small folios, which would slow the rows that come later.
+    if (case_.cache == Cache::cold) evict_from_cache(storage_);
+  }
+
+  [[nodiscard]] std::uint64_t most_requests_per_pass() const override {
+    const bool once = read_.first_call || read_.residency == Residency::fresh;
+    return once ? 1 : WalkingTrial::most_requests_per_pass();
+  }
+
+  void prepare(std::uint64_t requests) override {
+    next_window(requests);
+    if (read_.residency == Residency::fresh) {
+      // Poison would touch it. It reads as zeros until something is moved into it.
+      memory_.reset();
+      memory_ = std::make_shared<Buffer>(case_.space, window_.size);
+    } else {
+      poison();
+    }
+    set_cache_state();
+    if (read_.first_call) release_idle_resources();
+  }
+
+  Receipt run(std::uint64_t requests) override {
+    const Storage& storage =
+        read_.first_call ? reopened_.emplace(case_.target->open(Mode::read)) : storage_;
+    Receipt receipt;
+    for (std::uint64_t i = 0; i < requests; ++i) {
+      receipt += reader_(place_of(i), storage, offset_of(i), case_.options);
+      if (read_.residency) migrate(place_of(i), true);
+    }
+    return receipt;
+  }
+
+  void check(const Pass& pass) override {
+    reopened_.reset();
+    close_window();
+    inspector_.expect(window_memory(), stored_content(storage_, window_.offset), window_.offset);
+    // Only what rounding to blocks or a late read-ahead explains may be missing.
+    if (case_.cache == Cache::cold && pass.storage_read_bytes < window_.size - window_.size / 50) {
+      detail::fail(ErrorKind::unavailable,
+                   "cannot be made cold: the kernel did not read the bytes from storage (tmpfs, "
+                   "holes, compression, or pages that another program has mapped)");
+    }
+  }
+
+ private:
+  void hold_registration() {
+    if (case_.options.path == Path::cufile || case_.options.path == Path::direct) {
+      registration_.emplace(storage_, *memory_);
+    } else {
+      load_into_cache(storage_, {0, case_.target->size()});
+      registration_.emplace(storage_, case_.space, 0, case_.target->size());
+    }
+  }
+
+  /// Starts the threads, and touches the buffers, that the row's requests will use.
+  void warm_up() {
+    const bool warm = case_.cache == Cache::warm;
+    const std::uint64_t size =
+        warm || case_.options.path == Path::naive ? case_.size : std::min(case_.size, pass_bytes);
+    if (warm) {
+      load_into_cache(storage_, {0, size});
+    } else {
+      evict_from_cache(storage_);
+    }
+    reader_(memory_->span(0, size), storage_, 0, case_.options);
+  }
+
+  void poison() {
+    std::byte first{};
+    stored_content(storage_, window_.offset)({0, 1}, &first);
+    if (read_.residency) migrate(window_memory(), true);
+    inspector_.poison(window_memory(), first);
+    if (read_.residency == Residency::host) migrate(window_memory(), false);
+  }
+
+  ReadCase read_;
+  Reader reader_;
+  std::optional<Registration> registration_;
+  std::optional<Storage> reopened_;
+};
+
+bool maps_the_file(Path path) { return path == Path::mapped || path == Path::automatic; }
+
+std::vector<Holding> holdings_for(const Sweep& sweep, const Case& point) {
+  const Path path = point.options.path;
+  if (path == Path::naive || path == Path::staged) return {Holding::each};
+  // Unasked, only the registration that changes the picture is measured.
+  if (sweep.holdings.empty() && (!maps_the_file(path) || point.cache == Cache::cold)) {
+    return {Holding::each};
+  }
+  return chosen_or(sweep.holdings, all_holdings);
+}
+
+std::vector<std::optional<Residency>> residencies_for(const Sweep& sweep, const Case& point) {
+  if (!point.is_managed()) return {std::nullopt};
+  // The drive hides the difference.
+  if (sweep.residencies.empty() && point.cache == Cache::cold) return {Residency::device};
+  const auto chosen = chosen_or(sweep.residencies, all_residencies);
+  return {chosen.begin(), chosen.end()};
+}
+
+void add_row(Plan& plan, const ReadCase& read_case) {
+  const Path path = read_case.point.options.path;
+  const bool held = read_case.holding == Holding::held;
+  RowName name = read_case.point.name("read");
+  if (held || path == Path::mapped || path == Path::cufile) {
+    name = name.with("registration", to_string(read_case.holding));
+  }
+  if (read_case.residency) name = name.with("residency", to_string(*read_case.residency));
+  if (read_case.first_call) name = name.with("call", "first");
+
+  if (held && maps_the_file(path) && read_case.point.cache == Cache::cold) {
+    return plan.leave_out(name, "a held mapping keeps the file in the page cache");
+  }
+  if (held && !maps_the_file(path) && read_case.residency == Residency::fresh) {
+    return plan.leave_out(name, "a buffer that has been registered is not fresh");
+  }
+  plan.add({name, read_case.point.group(Direction::read), [read_case] {
+              return start_read_trial(read_case, [](Span to, const Storage& from,
+                                                    std::uint64_t offset, const Options& options) {
+                // Nothing else runs on the device, so there is nothing to wait for.
+                return read(Stream{}, to, from, offset, options);
+              });
+            }});
+}
+
+}  // namespace
+
+std::unique_ptr<Trial> start_read_trial(const ReadCase& read_case, Reader reader) {
+  return std::make_unique<ReadTrial>(read_case, std::move(reader));
+}
+
+void plan_read(Plan& plan) {
+  const Sweep& sweep = plan.sweep();
+  plan.for_each_case(
+      "read", Direction::read, chosen_or(sweep.caches, all_caches), [&](const Case& point) {
+        for (const auto residency : residencies_for(sweep, point)) {
+          for (const Holding holding : holdings_for(sweep, point)) {
+            add_row(plan, {point, holding, residency});
+            const bool plain = point.options.path == Path::automatic &&
+                               point.has_default_settings() && holding == Holding::each &&
+                               point.cache == Cache::warm;
+            if (plain) add_row(plan, {point, holding, residency, true});
+          }
+        }
+      });
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include <sluice/options.hpp>
+#include <sluice/space.hpp>
+
+// What the user asked to have measured.
+namespace sluice::bench {
+
+enum class Cache { warm, cold };
+inline constexpr std::array all_caches{Cache::warm, Cache::cold};
+constexpr std::string_view to_string(Cache cache) { return cache == Cache::warm ? "warm" : "cold"; }
+
+/// Whether each request sets up for itself, or a Registration is held around the row.
+enum class Holding { each, held };
+inline constexpr std::array all_holdings{Holding::each, Holding::held};
+constexpr std::string_view to_string(Holding holding) {
+  return holding == Holding::each ? "each" : "held";
+}
+
+/// Where managed memory is before a request; `fresh` memory has never been touched.
+enum class Residency { device, host, fresh };
+inline constexpr std::array all_residencies{Residency::device, Residency::host, Residency::fresh};
+constexpr std::string_view to_string(Residency residency) {
+  return residency == Residency::device ? "device"
+         : residency == Residency::host ? "host"
+                                        : "fresh";
+}
+
+enum class Sync { none, data };
+inline constexpr std::array all_syncs{Sync::none, Sync::data};
+constexpr std::string_view to_string(Sync sync) { return sync == Sync::none ? "none" : "data"; }
+
+/// An empty list leaves the choice to each suite. In the last three, 0 is Sluice's default.
+struct Sweep {
+  std::vector<Path> paths;
+  std::vector<Space> spaces;
+  std::vector<std::uint64_t> sizes;
+  std::vector<Cache> caches;
+  std::vector<Holding> holdings;
+  std::vector<Residency> residencies;
+  std::vector<Sync> syncs;
+  std::vector<std::uint64_t> threads;
+  std::vector<std::uint64_t> depths;
+  std::vector<std::uint64_t> pieces;
+  std::uint64_t seed = 1;
+};
+
+template <class Value, class Fallback>
+std::vector<Value> chosen_or(const std::vector<Value>& chosen, const Fallback& fallback) {
+  return chosen.empty() ? std::vector<Value>(std::begin(fallback), std::end(fallback)) : chosen;
+}
+
+}  // namespace sluice::bench

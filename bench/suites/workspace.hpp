@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <random>
+
+#include <sluice/buffer.hpp>
+
+#include "harness/inspector.hpp"
+
+namespace sluice::bench {
+
+/// Memory that consecutive rows share, because allocating it takes longer than measuring them.
+class Workspace {
+ public:
+  /// A buffer of at least `size` bytes that nobody else holds.
+  [[nodiscard]] std::shared_ptr<Buffer> buffer(Space space, std::size_t size);
+  [[nodiscard]] Inspector& inspector(Space space);
+  /// Never the same twice, so that no write can pass on the bytes of an earlier one.
+  [[nodiscard]] std::uint64_t fresh_seed() { return ++seeds_; }
+
+ private:
+  std::list<std::shared_ptr<Buffer>> recent_;
+  std::map<Space, Inspector> inspectors_;
+  std::uint64_t seeds_ = std::random_device{}() * (std::uint64_t{1} << 32);
+};
+
+}  // namespace sluice::bench

@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# What the scripts in this folder share. They run from the repository's root.
+
+# Installs those of the named Debian packages that are missing.
+install_packages() {
+  local missing=() package sudo=()
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt here, so these are assumed to be installed: $*" >&2
+    return
+  fi
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing ${missing[*]}" >&2
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+install_build_packages() {
+  local packages=(
+    g++ cmake ninja-build pkg-config python3 time
+    libbenchmark-dev libcli11-dev libfmt-dev libgtest-dev libhwloc-dev liburing-dev
+    nlohmann-json3-dev
+  )
+  [[ -n ${Kokkos_ROOT:-} ]] || packages+=(libtrilinos-kokkos-dev)
+  install_packages "${packages[@]}"
+}

@@ -1,0 +1,77 @@
+find_package(GTest REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+
+# Tests spend their time in the library, and compile several times faster this way.
+add_compile_options(-O1)
+
+add_library(sluice_test_files STATIC support/files.cpp)
+target_include_directories(sluice_test_files PUBLIC .)
+target_link_libraries(sluice_test_files PUBLIC Sluice::core GTest::gtest)
+
+add_executable(
+  sluice_tests
+  support/main.cpp
+  support/simulated_gpu.cpp
+  support/spaces.cpp
+  support/system_faults.cpp
+  bench/measuring_test.cpp
+  core/fault_test.cpp
+  core/read_test.cpp
+  core/registration_test.cpp
+  core/request_test.cpp
+  core/resources_test.cpp
+  core/restricted_test.cpp
+  core/simulated_test.cpp
+  core/storage_test.cpp
+  core/write_test.cpp)
+target_link_libraries(sluice_tests PRIVATE sluice_test_files sluice_bench nlohmann_json::nlohmann_json)
+target_link_options(sluice_tests PRIVATE -Wl,--wrap=pread -Wl,--wrap=pwrite)
+
+add_executable(sluice_view_tests kokkos/main.cpp kokkos/view_test.cpp)
+target_link_libraries(sluice_view_tests PRIVATE sluice_test_files Sluice::sluice)
+
+# The README's example, exactly as it stands there.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md")
+file(READ "${PROJECT_SOURCE_DIR}/README.md" readme)
+string(REGEX MATCH "```cpp\n([^`]*)```" example "${readme}")
+file(CONFIGURE OUTPUT readme_example.cpp CONTENT "@CMAKE_MATCH_1@" @ONLY)
+add_executable(sluice_readme_example "${CMAKE_CURRENT_BINARY_DIR}/readme_example.cpp")
+target_link_libraries(sluice_readme_example PRIVATE Sluice::sluice)
+
+function(sluice_add_test label name)
+  add_test(NAME ${label}.${name} COMMAND ${ARGN})
+  set_tests_properties(${label}.${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77)
+endfunction()
+
+# One process for each suite and not for each test, since a GPU runtime is slow to start.
+set(suites_on_every_space Read Choice Write PlainCalls Truncation QueuedPieces Async Held Resources Measuring)
+foreach(suite IN LISTS suites_on_every_space)
+  foreach(backend host cuda hip)
+    sluice_add_test(${backend} ${suite} sluice_tests --gtest_filter=${backend}/${suite}.*)
+  endforeach()
+  sluice_add_test(simulated ${suite} sluice_tests --simulated-gpu --gtest_filter=cuda/${suite}.*)
+endforeach()
+sluice_add_test(simulated Ordering sluice_tests --simulated-gpu --gtest_filter=Simulated.*)
+sluice_add_test(host Library sluice_tests --gtest_filter=-*/*:Simulated.*:Forked*)
+
+set(kokkos_backend host)
+if(Kokkos_ENABLE_CUDA)
+  set(kokkos_backend cuda)
+elseif(Kokkos_ENABLE_HIP)
+  set(kokkos_backend hip)
+endif()
+sluice_add_test(${kokkos_backend} Views sluice_view_tests)
+
+# Sanitizers multiply memory use, and do not follow threads across a fork.
+if(NOT SLUICE_SANITIZE)
+  foreach(backend host cuda hip)
+    sluice_add_test(${backend} Huge sluice_tests --gtest_filter=${backend}/Huge.*)
+  endforeach()
+  sluice_add_test(host Forked sluice_tests --gtest_filter=Forked*)
+endif()
+if(NOT SLUICE_SANITIZE STREQUAL "thread")
+  sluice_add_test(
+    host Program ${CMAKE_COMMAND} -E env SLUICE=$<TARGET_FILE:sluice> ${Python3_EXECUTABLE} -B -m
+    unittest discover --verbose --start-directory "${CMAKE_CURRENT_SOURCE_DIR}/cli")
+endif()

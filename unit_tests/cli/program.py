@@ -1,0 +1,63 @@
+"""Runs the sluice program as a user would. SLUICE names it, and SLUICE_TEST_SPACES the spaces."""
+
+import json
+import os
+import random
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+SLUICE = os.path.abspath(os.environ["SLUICE"])
+SPACES = os.environ.get("SLUICE_TEST_SPACES", "host").split(",")
+
+
+def strict_json(text):
+    def refuse(word):
+        raise AssertionError(f"{word} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+class ProgramTest(unittest.TestCase):
+    def setUp(self):
+        # Not the temporary directory, which is often a tmpfs and has no O_DIRECT.
+        directory = tempfile.TemporaryDirectory(prefix="sluice-test-", dir=os.getcwd())
+        self.addCleanup(directory.cleanup)
+        self.directory = Path(directory.name)
+
+    def file(self, name, size, seed=1):
+        data = random.Random(seed).randbytes(size)
+        (self.directory / name).write_bytes(data)
+        return data
+
+    def contents(self, name):
+        return (self.directory / name).read_bytes()
+
+    def names(self):
+        return sorted(set(os.listdir(self.directory)) - {"cufile.log"})
+
+    def sluice(self, *words, code=0, says="", prefix=(), **options):
+        """Asserts the exit code (or one of several) and a part of the message."""
+        result = subprocess.run(
+            [*prefix, SLUICE, *map(str, words)],
+            cwd=self.directory,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=300,
+            **options,
+        )
+        codes = code if isinstance(code, tuple) else (code,)
+        self.assertIn(result.returncode, codes, result.stderr)
+        self.assertIn(says, result.stderr)
+        return result
+
+    def on_small_disk(self, mount_options):
+        """A prefix that runs the program with a tmpfs of its own on ./small."""
+        (self.directory / "small").mkdir(exist_ok=True)
+        script = f'mount -t tmpfs -o {mount_options} none small && {{ "$@"; s=$?; ls -A small; exit $s; }}'
+        prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+        if subprocess.run([*prefix, "true"], cwd=self.directory, capture_output=True).returncode:
+            self.skipTest("cannot mount a tmpfs in a user namespace")
+        return prefix

@@ -1,0 +1,138 @@
+import os
+import signal
+import subprocess
+
+from program import SLUICE, SPACES, ProgramTest, strict_json
+
+MIB = 1 << 20
+QUICK = ("--file-size", "16M", "--duration", "0.002", "--out", "results.json")
+ON_HOST = ("--space", "host")
+
+
+class Bench(ProgramTest):
+    def bench(self, *words, **expected):
+        self.table = self.sluice("bench", *QUICK, *words, **expected).stdout
+        return self.rows()
+
+    def rows(self):
+        results = strict_json(self.contents("results.json"))
+        self.context = results["context"]
+        return results["benchmarks"]
+
+    def reasons(self):
+        return " ".join(entry["reason"] for entry in self.context["sluice.unavailable"])
+
+    def test_rows_follow_the_contract(self):
+        rows = self.bench("--suite", "Ceiling,read,write", "--size", "4M", "--space", ",".join(SPACES))
+        self.assertEqual(self.context["sluice.schema"], "1")
+        for key in ("version", "commit", "command_line", "kernel", "cpu", "gpu", "driver", "kokkos"):
+            self.assertTrue(self.context["sluice." + key], key)
+        self.assertEqual(len({row["name"] for row in rows}), len(rows))
+        for row in rows:
+            with self.subTest(row=row["name"]):
+                suite, *parts = row["name"].split("/")
+                self.assertEqual(row["suite"], suite)
+                for key, value in (part.split(":") for part in parts):
+                    self.assertEqual(row[key], int(value) if value.isdigit() else value)
+                self.assertFalse({"threads", "depth", "piece"} & set(row))
+                self.assertEqual((row["verified"], row["label"]), (1, "route=" + row["route"]))
+                self.assertAlmostEqual(row["bytes_per_second"] * row["real_time"] / 1e9 / row["size"], 1)
+                if suite != "ceiling":
+                    moved = row["size"] * row["iterations"]
+                    self.assertEqual(sum(row["routes"].values()), moved)
+                    self.assertAlmostEqual(row["cached_fraction"], row["cache"] == "warm", delta=0.02)
+                if row["cache"] == "cold":
+                    self.assertGreater(row["storage_read_bytes"], 0.97 * moved)
+        for space in SPACES:
+            mine = [row for row in rows if row["space"] == space]
+            self.assertEqual({row["suite"] for row in mine}, {"ceiling", "read", "write"})
+            for key, values in (("registration", {"each", "held"}), ("call", {"first"}), ("sync", {"none", "data"})):
+                self.assertEqual({row[key] for row in mine if key in row}, values)
+            self.assertRegex(self.table, rf"read 4 MiB into {space}, warm.*\(ceiling [\d.]+ GB/s\)")
+        self.assertRegex(self.table, r"staged +[\d.]+ +\d+% +[\d.]+  staged")
+        self.assertIn("mapped only reads", self.table.split("unavailable")[1])
+        self.assertEqual(self.names(), ["results.json"])
+
+    def test_sweeps_give_one_row_for_each_setting_that_a_path_has(self):
+        sweep = ("--size", "4k:16k", "--threads", "default,3", "--path", "naive,staged", "--cache", "warm")
+        rows = self.bench("--suite", "read", *sweep, *ON_HOST)
+        found = sorted((row["path"], row.get("threads", 0), row["size"]) for row in rows)
+        ways = (("naive", 0), ("staged", 0), ("staged", 3))
+        self.assertEqual(found, [(*way, size) for way in ways for size in (4096, 8192, 16384)])
+
+    def test_a_users_file_is_never_changed_grown_or_removed(self):
+        data = self.file("mine", MIB + 5)
+        before = os.stat(self.directory / "mine").st_mtime_ns
+        rows = self.bench("mine", "--size", "512k:2M", *ON_HOST)
+        self.assertEqual({row["size"] for row in rows}, {MIB // 2, MIB})
+        self.assertIn("larger than the target", self.reasons())
+        self.assertEqual({row["size"] for row in self.bench("mine", *ON_HOST)}, {MIB + 5})
+        self.sluice("bench", "mine", "--suite", "write", code=2, says="--overwrite")
+        self.sluice("bench", "mine", "--out", "mine", code=2, says="the target itself")
+        self.assertEqual(self.contents("mine"), data)
+        self.assertEqual(os.stat(self.directory / "mine").st_mtime_ns, before)
+
+        self.bench("mine", "--suite", "write", "--overwrite", "--size", "1M", *ON_HOST)
+        self.assertNotEqual(self.contents("mine"), data)
+        self.assertEqual(self.contents("mine")[MIB:], data[MIB:])
+
+    def test_holes_and_tmpfs_are_never_called_cold(self):
+        with open(self.directory / "holes", "wb") as holes:
+            holes.truncate(16 * MIB)
+        for target in ("holes", "/dev/shm"):
+            self.assertEqual(self.bench(target, "--suite", "read", "--cache", "cold", *ON_HOST, code=3), [])
+            self.assertIn("cannot be made cold", self.reasons())
+            self.assertNotIn("/proc/self", self.reasons())
+
+    def test_nothing_to_run_is_not_success(self):
+        self.assertEqual(self.bench("--path", "cufile", *ON_HOST, code=3), [])
+        self.assertEqual(self.bench("--benchmark_filter=nothing", *ON_HOST, code=2, says="matches no row"), [])
+
+    def test_googles_flags_work(self):
+        flags = ("--benchmark_filter=path:naive.*warm.*size:4096$", "--benchmark_repetitions=3")
+        more = ("--benchmark_report_aggregates_only=true", "--benchmark_enable_random_interleaving=true")
+        rows = self.bench("--size", "4k,40k", *flags, *more, "--benchmark_context=rack=7", "--benchmark_format=json", *ON_HOST)
+        self.assertEqual([row["aggregate_name"] for row in rows], ["mean", "median", "stddev", "cv"])
+        self.assertEqual(self.context["rack"], "7")
+        self.assertEqual(strict_json(self.table)["benchmarks"], rows)
+
+    def test_bad_usage_is_refused_before_anything_is_touched(self):
+        kept = self.file("results.json", 10)
+        for words, says in (
+            (("--size", "0"), "above 0"),
+            (("--size", "1M:1k"), "backwards"),
+            (("--threads", "0"), "--threads"),
+            (("--threads", "257"), "from 1 to 256"),
+            (("--suite", "reed"), "choose from"),
+            (("--repetitions", "0"), "--repetitions"),
+            (("--benchmark_filter=(",), "no regular expression"),
+            (("--benchmark_nonsense",), "--benchmark_nonsense"),
+        ):
+            with self.subTest(words=words):
+                self.sluice("bench", *QUICK, *words, code=2, says=says)
+                self.assertEqual(self.contents("results.json"), kept)
+        self.sluice("bench", "--out", "no/such.json", code=1, says="No such file")
+
+    def test_odd_names_stay_text(self):
+        name = os.fsdecode(b'a "b" {c} %s \xff')
+        self.file(name, 4096)
+        self.bench(name, "--path", "naive", "--cache", "warm", *ON_HOST)
+        self.assertEqual(self.context["sluice.target.0.name"], 'a "b" {c} %s \ufffd')
+
+    def test_a_signal_leaves_valid_json_with_what_finished(self):
+        words = ("--file-size", "16M", "--size", "4k:1M", "--duration", "0.1", "--out", "results.json")
+        for number in (signal.SIGINT, signal.SIGTERM):
+            with subprocess.Popen(
+                [SLUICE, "bench", *words, *ON_HOST],
+                cwd=self.directory,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                text=True,
+            ) as run:
+                next(line for line in run.stderr if line.startswith("[2/"))
+                run.send_signal(number)
+                self.assertEqual(run.wait(timeout=60), 128 + number)
+            rows = self.rows()
+            self.assertTrue(2 <= len(rows) < 50, len(rows))
+            self.assertTrue(all(row["verified"] == 1 for row in rows))
+            self.assertEqual(self.names(), ["results.json"])

@@ -1,0 +1,79 @@
+#include <thread>
+
+#include "base/sysfs.hpp"
+#include "support/simulated_gpu.hpp"
+#include "support/spaces.hpp"
+
+namespace sluice::test {
+namespace {
+
+/// Not counting io_uring's, which the kernel starts and ends as it likes.
+std::size_t own_threads() {
+  std::size_t count = 0;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    if (detail::read_attribute(task.path() / "comm").starts_with("sluice-")) ++count;
+  }
+  return count;
+}
+
+using Resources = WayTest;
+
+TEST_P(Resources, StayFlatOverManyOpensAndRequests) {
+  const std::string name = scratch_.file(random_bytes(256 * kib));
+  const Buffer buffer(space(), 256 * kib);
+  const auto use = [&](int times) {
+    for (int i = 0; i < times; ++i) read(buffer, Storage(name), 0, options());
+  };
+  use(20);
+  const std::size_t descriptors = entries_in("/proc/self/fd");
+  const std::size_t threads = own_threads();
+  const std::size_t pinned = pinned_bytes();
+  use(path() == Path::automatic ? 2000 : 100);
+  EXPECT_EQ(entries_in("/proc/self/fd"), descriptors);
+  EXPECT_EQ(own_threads(), threads);
+  EXPECT_EQ(pinned_bytes(), pinned);
+}
+
+TEST_P(Resources, ManyThreadsShareOneStorageUnderASmallCap) {
+  constexpr std::size_t share = 3 * mib + 1;
+  constexpr std::size_t limit = 4 * mib;
+  const Bytes stored = random_bytes(6 * share);
+  const Storage storage(scratch_.file(stored));
+  const Buffer buffer(space(), stored.size());
+  set_pinned_limit(limit);
+  SimulatedGpu* gpu = SimulatedGpu::get();
+  if (gpu != nullptr) gpu->reset_most_bytes_pinned();
+  {
+    std::vector<std::jthread> readers;
+    for (std::size_t at = 0; at < stored.size(); at += share) {
+      readers.emplace_back([&, at] {
+        for (int i = 0; i < 3; ++i) {
+          read(Stream{}, buffer.span(at, share), storage, at, options());
+          EXPECT_LE(pinned_bytes(), limit);
+        }
+      });
+    }
+  }
+  set_pinned_limit(default_pinned_limit);
+  EXPECT_TRUE(same_bytes(download(buffer), stored));
+  EXPECT_LE(gpu != nullptr ? gpu->most_bytes_pinned() : 0, limit);
+  release_idle_resources();
+  EXPECT_EQ(pinned_bytes(), 0);
+}
+
+SLUICE_ON_EVERY_BACKEND(Resources, reading_ways);
+
+TEST(PinnedLimit, APieceAboveItIsRefusedRatherThanShrunk) {
+  const Scratch scratch;
+  const Storage storage(scratch.file(random_bytes(8 * mib)));
+  const Buffer buffer(Space::host, 8 * mib);
+  set_pinned_limit(min_pinned_limit);
+  EXPECT_TRUE(fails_with(ErrorKind::unavailable, "exceeds the pinned limit", [&] {
+    read(buffer, storage, 0, {.path = Path::staged, .piece = 4 * mib});
+  }));
+  set_pinned_limit(default_pinned_limit);
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "at least", [] { set_pinned_limit(1); }));
+}
+
+}  // namespace
+}  // namespace sluice::test

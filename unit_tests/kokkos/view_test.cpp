@@ -1,0 +1,174 @@
+#include <Kokkos_Core.hpp>
+#include <numeric>
+#include <vector>
+
+#include <sluice/sluice.hpp>
+
+#include "support/files.hpp"
+
+// Not in an unnamed namespace: nvcc refuses kernels there.
+namespace sluice::test {
+
+template <class Exec, class Memory>
+struct On {
+  using execution_space = Exec;
+  using memory_space = Memory;
+};
+
+using Places = testing::Types<
+#if defined(KOKKOS_ENABLE_CUDA)
+    On<Kokkos::Cuda, Kokkos::CudaSpace>, On<Kokkos::Cuda, Kokkos::CudaHostPinnedSpace>,
+    On<Kokkos::Cuda, Kokkos::CudaUVMSpace>,
+#elif defined(KOKKOS_ENABLE_HIP) && KOKKOS_VERSION >= 40000
+    On<Kokkos::HIP, Kokkos::HIPSpace>, On<Kokkos::HIP, Kokkos::HIPHostPinnedSpace>,
+    On<Kokkos::HIP, Kokkos::HIPManagedSpace>,
+#endif
+    On<Kokkos::DefaultHostExecutionSpace, Kokkos::HostSpace>>;
+
+Bytes bytes_of(const std::vector<int>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(int)};
+}
+
+std::vector<int> counting(std::size_t count, int first = 0) {
+  std::vector<int> values(count);
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
+
+template <class View>
+std::vector<int> values_of(const View& view) {
+  const auto mirror = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), view);
+  return {mirror.data(), mirror.data() + mirror.size()};
+}
+
+/// Launches `to(i) = from(i) + 1`, behind a bounded delay on a GPU, and does not wait for it.
+template <class Exec, class View>
+void slowly_add_one(const Exec& exec, const View& to, const View& from) {
+  constexpr bool on_host = std::is_same_v<typename Exec::memory_space, Kokkos::HostSpace>;
+  constexpr unsigned steps = on_host ? 1 : 5'000'000;
+  Kokkos::parallel_for(
+      "delay", Kokkos::RangePolicy<Exec>(exec, 0, 1), KOKKOS_LAMBDA(int) {
+        unsigned state = 1;
+        for (unsigned i = 0; i < steps; ++i) state = (state ^ (state >> 7)) * 747796405U + 1;
+        to(0) = static_cast<int>(state);
+      });
+  Kokkos::parallel_for(
+      "add one", Kokkos::RangePolicy<Exec>(exec, 0, to.size()),
+      KOKKOS_LAMBDA(std::size_t i) { to(i) = from(i) + 1; });
+}
+
+template <class Place>
+class Views : public testing::Test {
+ protected:
+  using Memory = typename Place::memory_space;
+  using Vector = Kokkos::View<int*, Memory>;
+  static constexpr std::size_t count = 300'000;
+
+  typename Place::execution_space exec_;
+  Scratch scratch_;
+  const Storage storage_{scratch_.file(bytes_of(counting(count + 100))), Mode::update};
+};
+
+TYPED_TEST_SUITE(Views, Places);
+
+TYPED_TEST(Views, AreReadAndWrittenByEveryOverload) {
+  const typename TestFixture::Vector view("view", this->count);
+  EXPECT_EQ(read(view, this->storage_).bytes(), this->count * sizeof(int));
+  EXPECT_EQ(values_of(view), counting(this->count));
+  read(this->exec_, view, this->storage_, sizeof(int));
+  EXPECT_EQ(values_of(view), counting(this->count, 1));
+  read_async(this->exec_, view, this->storage_, 2 * sizeof(int), {.path = Path::staged}).wait();
+  EXPECT_EQ(values_of(view), counting(this->count, 2));
+
+  const typename TestFixture::Vector::const_type constant = view;
+  const Storage out(this->scratch_.path("out"), Mode::replace);
+  const Bytes one = bytes_of(counting(this->count, 2));
+  write(out, constant);
+  write(this->exec_, out, constant, one.size());
+  write_async(this->exec_, out, constant, 2 * one.size()).wait();
+  out.commit();
+  EXPECT_TRUE(same_bytes(contents_of(out.name()), one + one + one));
+}
+
+TYPED_TEST(Views, AWriteWaitsForTheKernelThatFillsTheView) {
+  const typename TestFixture::Vector from("from", this->count);
+  const typename TestFixture::Vector view("view", this->count);
+  const Storage out(this->scratch_.path("out"), Mode::create);
+  const std::vector<std::function<void()>> writes{
+      [&] { write(out, view); }, [&] { write(this->exec_, out, view); },
+      [&] { write_async(this->exec_, out, view).wait(); }};
+  int round = 0;
+  for (const auto& ordered_write : writes) {
+    Kokkos::deep_copy(from, ++round);
+    slowly_add_one(this->exec_, view, from);
+    ordered_write();
+    EXPECT_TRUE(
+        same_bytes(contents_of(out.name()), bytes_of(std::vector<int>(this->count, round + 1))));
+  }
+}
+
+TYPED_TEST(Views, AReadWaitsForTheKernelThatStillUsesTheView) {
+  const typename TestFixture::Vector view("view", this->count);
+  const typename TestFixture::Vector seen("seen", this->count);
+  const std::vector<std::function<void()>> reads{
+      [&] { read(view, this->storage_); }, [&] { read(this->exec_, view, this->storage_); },
+      [&] { read_async(this->exec_, view, this->storage_).wait(); }};
+  for (const auto& ordered_read : reads) {
+    Kokkos::deep_copy(view, 7);
+    slowly_add_one(this->exec_, seen, view);
+    ordered_read();
+    EXPECT_EQ(values_of(seen), std::vector<int>(this->count, 8));
+    EXPECT_EQ(values_of(view), counting(this->count));
+  }
+}
+
+TYPED_TEST(Views, ARequestOwnsItsViewUntilItIsWaitedFor) {
+  const typename TestFixture::Vector view("view", this->count);
+  Request request = read_async(this->exec_, view, this->storage_);
+  EXPECT_EQ(view.use_count(), 2);
+  request.wait();
+  EXPECT_EQ(view.use_count(), 1);
+}
+
+TYPED_TEST(Views, BytesTravelInMemoryOrderAndGapsAreRefused) {
+  using Memory = typename TestFixture::Memory;
+  const Kokkos::View<int**, Kokkos::LayoutLeft, Memory> left("left", 2, 3);
+  const Kokkos::View<int**, Kokkos::LayoutRight, Memory> right("right", 2, 3);
+  read(left, this->storage_);
+  read(right, this->storage_);
+  EXPECT_EQ(Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), left)(1, 0), 1);
+  EXPECT_EQ(Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), right)(1, 0), 3);
+
+  const auto column = Kokkos::subview(right, Kokkos::ALL, 1);
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "'right' is strided",
+                         [&] { read(column, this->storage_); }));
+  EXPECT_TRUE(
+      fails_with(ErrorKind::invalid_argument, "strided", [&] { write(this->storage_, column); }));
+  read(Kokkos::subview(right, 1, Kokkos::ALL), this->storage_, 10 * sizeof(int));
+  EXPECT_EQ(values_of(right), (std::vector{0, 1, 2, 10, 11, 12}));
+}
+
+TYPED_TEST(Views, ScalarAndEmptyViewsWork) {
+  const Kokkos::View<int, typename TestFixture::Memory> scalar("scalar");
+  read(scalar, this->storage_, 5 * sizeof(int));
+  EXPECT_EQ(values_of(scalar), std::vector{5});
+  EXPECT_EQ(read(typename TestFixture::Vector(), this->storage_).bytes(), 0);
+}
+
+struct Triple {
+  double x, y, z;
+};
+
+TYPED_TEST(Views, AnAlignedViewIsNeverBounced) {
+  using Memory = typename TestFixture::Memory;
+  const auto triples = aligned_view<Triple, Memory>("triples", 10);
+  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(triples.data()) % buffer_alignment, 0);
+  const auto view = aligned_view<int, Memory>("view", 8192);
+  EXPECT_EQ(view.size(), 8192);
+  const bool direct = !this->storage_.why_unavailable(Path::direct, space_v<Memory>);
+  EXPECT_EQ(
+      read(view, this->storage_, 0, {direct ? Path::direct : Path::automatic}).bounced_bytes(), 0);
+  EXPECT_EQ(values_of(view), counting(8192));
+}
+
+}  // namespace sluice::test

@@ -1,0 +1,87 @@
+#include "support/files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <random>
+
+namespace sluice::test {
+
+Bytes random_bytes(std::size_t size, unsigned seed) {
+  std::mt19937_64 random(seed);
+  Bytes bytes(size + sizeof(std::uint64_t), '\0');
+  for (std::size_t at = 0; at < size; at += sizeof(std::uint64_t)) {
+    const std::uint64_t word = random();
+    std::memcpy(&bytes[at], &word, sizeof word);
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+Bytes contents_of(const std::string& file) {
+  std::ifstream stream(file, std::ios::binary | std::ios::ate);
+  Bytes bytes(static_cast<std::size_t>(stream.tellg()), '\0');
+  stream.seekg(0).read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  return bytes;
+}
+
+void put_file(const std::string& file, const Bytes& bytes) {
+  std::ofstream(file, std::ios::binary)
+      .write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+}
+
+void evict(const std::string& file) {
+  const int fd = open(file.c_str(), O_RDONLY);
+  fdatasync(fd);
+  posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+  close(fd);
+}
+
+std::size_t entries_in(const std::filesystem::path& directory) {
+  return static_cast<std::size_t>(
+      std::distance(std::filesystem::directory_iterator(directory), {}));
+}
+
+testing::AssertionResult same_bytes(std::string_view found, std::string_view expected) {
+  if (found == expected) return testing::AssertionSuccess();
+  const auto wrong = std::mismatch(found.begin(), found.end(), expected.begin(), expected.end());
+  return testing::AssertionFailure()
+         << found.size() << " bytes, against " << expected.size() << " expected, first differ at "
+         << wrong.first - found.begin();
+}
+
+testing::AssertionResult fails_with(ErrorKind kind, const std::string& words,
+                                    const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    if (error.kind() == kind && std::string_view(error.what()).find(words) != std::string::npos) {
+      return testing::AssertionSuccess();
+    }
+    return testing::AssertionFailure()
+           << "kind " << static_cast<int>(error.kind()) << ": " << error.what();
+  }
+  return testing::AssertionFailure() << "nothing was thrown";
+}
+
+Scratch::Scratch() {
+  // Not the temporary directory, which is often a tmpfs and has no O_DIRECT.
+  std::string pattern = std::filesystem::absolute("sluice-test-XXXXXX");
+  if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot create " + pattern);
+  directory_ = pattern;
+}
+
+Scratch::~Scratch() {
+  std::error_code ignored;
+  std::filesystem::remove_all(directory_, ignored);
+}
+
+std::string Scratch::file(const Bytes& bytes, const std::string& name) const {
+  put_file(path(name), bytes);
+  return path(name);
+}
+
+}  // namespace sluice::test

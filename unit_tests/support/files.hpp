@@ -1,0 +1,48 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include <sluice/error.hpp>
+
+// Witnesses that share no code with the library.
+namespace sluice::test {
+
+using Bytes = std::string;
+
+[[nodiscard]] Bytes random_bytes(std::size_t size, unsigned seed = 1);
+[[nodiscard]] Bytes contents_of(const std::string& file);
+void put_file(const std::string& file, const Bytes& bytes);
+/// Drops the file from the page cache.
+void evict(const std::string& file);
+[[nodiscard]] std::size_t entries_in(const std::filesystem::path& directory);
+
+/// Names the first difference, instead of printing megabytes.
+testing::AssertionResult same_bytes(std::string_view found, std::string_view expected);
+/// That `action` throws an Error of `kind` whose message holds `words`.
+testing::AssertionResult fails_with(ErrorKind kind, const std::string& words,
+                                    const std::function<void()>& action);
+
+/// A directory under the current one, removed with all that is in it.
+class Scratch {
+ public:
+  Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  [[nodiscard]] const std::filesystem::path& directory() const { return directory_; }
+  [[nodiscard]] std::string path(const std::string& name) const { return directory_ / name; }
+  /// Writes a file, and returns its path.
+  [[nodiscard]] std::string file(const Bytes& bytes, const std::string& name = "data") const;
+
+ private:
+  std::filesystem::path directory_;
+};
+
+}  // namespace sluice::test

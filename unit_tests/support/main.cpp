@@ -1,0 +1,15 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <string_view>
+
+#include "support/simulated_gpu.hpp"
+#include "support/verdict.hpp"
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  if (std::find(argv, argv + argc, std::string_view("--simulated-gpu")) != argv + argc) {
+    sluice::test::SimulatedGpu::install();
+  }
+  return sluice::test::verdict(RUN_ALL_TESTS());
+}

@@ -1,0 +1,229 @@
+#include "support/simulated_gpu.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <thread>
+
+#include "base/descriptor.hpp"
+#include "base/fail.hpp"
+
+namespace sluice::test {
+namespace {
+
+SimulatedGpu* installed = nullptr;
+
+std::byte* map_anonymous(std::size_t size, int protection) {
+  return static_cast<std::byte*>(
+      mmap(nullptr, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
+
+}  // namespace
+
+class SimulatedGpu::VendorFile : public File {
+ public:
+  VendorFile(SimulatedGpu& gpu, int fd) : gpu_(gpu), name_("/proc/self/fd/" + std::to_string(fd)) {}
+
+  std::size_t move(Direction direction, std::byte* base, std::size_t within, std::size_t size,
+                   std::uint64_t offset) override {
+    const std::lock_guard lock(gpu_.mutex_);
+    // Opened again, because the descriptor given may have O_DIRECT, which cuFile works around.
+    const detail::Descriptor file(
+        ::open(name_.c_str(), direction == Direction::read ? O_RDONLY : O_RDWR));
+    std::byte* memory = gpu_.backing_of(base + within);
+    const ssize_t moved = direction == Direction::read
+                              ? pread(file.get(), memory, size, static_cast<off_t>(offset))
+                              : pwrite(file.get(), memory, size, static_cast<off_t>(offset));
+    if (moved < 0) detail::fail_system(ErrorKind::io, errno, "the simulated cuFile failed");
+    gpu_.counts_.direct += gpu_.counts_per_call.value_or(Counts{}).direct;
+    gpu_.counts_.bounced += gpu_.counts_per_call.value_or(Counts{}).bounced;
+    return static_cast<std::size_t>(moved);
+  }
+
+ private:
+  SimulatedGpu& gpu_;
+  std::string name_;
+};
+
+void SimulatedGpu::install() {
+  installed = new SimulatedGpu;
+  detail::set_stand_in(Backend::cuda, *installed);
+}
+
+SimulatedGpu* SimulatedGpu::get() { return installed; }
+
+std::map<const std::byte*, SimulatedGpu::Region>::iterator SimulatedGpu::region_of(
+    const void* pointer) {
+  const auto* address = static_cast<const std::byte*>(pointer);
+  auto after = regions_.upper_bound(address);
+  if (after == regions_.begin()) return regions_.end();
+  --after;
+  return address < after->first + after->second.size ? after : regions_.end();
+}
+
+std::byte* SimulatedGpu::backing_of(const void* pointer) {
+  auto* address = static_cast<std::byte*>(const_cast<void*>(pointer));
+  const auto region = region_of(pointer);
+  return region == regions_.end() ? address : region->second.backing + (address - region->first);
+}
+
+void* SimulatedGpu::allocate(MemoryKind kind, std::size_t size) {
+  std::byte* backing = map_anonymous(size, PROT_READ | PROT_WRITE);
+  std::byte* address = kind == MemoryKind::pinned ? backing : map_anonymous(size, PROT_NONE);
+  const std::lock_guard lock(mutex_);
+  regions_[address] = {size, kind, backing};
+  return address;
+}
+
+void SimulatedGpu::release(MemoryKind /*kind*/, void* memory) noexcept {
+  const std::lock_guard lock(mutex_);
+  const auto region = region_of(memory);
+  if (region->second.backing != memory) munmap(region->second.backing, region->second.size);
+  munmap(memory, region->second.size);
+  regions_.erase(region);
+}
+
+detail::Location SimulatedGpu::locate(const void* pointer) {
+  const std::lock_guard lock(mutex_);
+  const auto region = region_of(pointer);
+  return {region == regions_.end() ? MemoryKind::pageable : region->second.kind, 0};
+}
+
+void SimulatedGpu::pin(void* memory, std::size_t size, detail::Access /*access*/) {
+  const std::lock_guard lock(mutex_);
+  auto* address = static_cast<std::byte*>(memory);
+  if (region_of(address) != regions_.end() || region_of(address + size - 1) != regions_.end()) {
+    detail::fail(ErrorKind::runtime, "the simulated GPU has pinned this memory already");
+  }
+  regions_[address] = {size, MemoryKind::pinned, address};
+  most_bytes_pinned_ = std::max(most_bytes_pinned_, bytes_pinned_ += size);
+}
+
+void SimulatedGpu::unpin(void* memory) noexcept {
+  const std::lock_guard lock(mutex_);
+  const auto region = region_of(memory);
+  bytes_pinned_ -= region->second.size;
+  regions_.erase(region);
+}
+
+std::size_t SimulatedGpu::most_bytes_pinned() {
+  const std::lock_guard lock(mutex_);
+  return most_bytes_pinned_;
+}
+
+void SimulatedGpu::reset_most_bytes_pinned() {
+  const std::lock_guard lock(mutex_);
+  most_bytes_pinned_ = bytes_pinned_;
+}
+
+StreamHandle SimulatedGpu::create_stream() {
+  const std::lock_guard lock(mutex_);
+  return &stream_identities_.emplace_back();
+}
+
+void SimulatedGpu::destroy_stream(StreamHandle stream) noexcept {
+  const std::lock_guard lock(mutex_);
+  streams_.erase(stream);
+}
+
+void SimulatedGpu::enqueue(StreamHandle stream, Work work) {
+  const std::lock_guard lock(mutex_);
+  streams_[stream].push_back(std::move(work));
+}
+
+bool SimulatedGpu::step(Queue& queue) {
+  if (queue.empty() || !queue.front()()) return false;
+  queue.pop_front();
+  return true;
+}
+
+void SimulatedGpu::add_gate(StreamHandle stream, std::shared_ptr<std::atomic<bool>> open) {
+  enqueue(stream, [gate = std::move(open)] { return gate->load(); });
+}
+
+void SimulatedGpu::copy(void* to, const void* from, std::size_t size, StreamHandle stream) {
+  if (copies_until_failure_ > 0 && --copies_until_failure_ == 0) {
+    detail::fail(ErrorKind::runtime, "the simulated GPU cannot copy");
+  }
+  enqueue(stream, [this, to, from, size] {
+    std::memcpy(backing_of(to), backing_of(from), size);
+    return true;
+  });
+}
+
+void SimulatedGpu::fill(void* memory, std::byte value, std::size_t size, StreamHandle stream) {
+  enqueue(stream, [this, memory, value, size] {
+    std::fill_n(backing_of(memory), size, value);
+    return true;
+  });
+}
+
+void SimulatedGpu::wait_for_stream(StreamHandle stream) {
+  for (;; std::this_thread::yield()) {
+    const std::lock_guard lock(mutex_);
+    while (step(streams_[stream])) {
+    }
+    if (streams_[stream].empty()) return;
+  }
+}
+
+void SimulatedGpu::wait_for_device() {
+  std::vector<StreamHandle> all;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [stream, queue] : streams_) all.push_back(stream);
+  }
+  for (StreamHandle stream : all) wait_for_stream(stream);
+}
+
+std::size_t SimulatedGpu::pending_work() {
+  const std::lock_guard lock(mutex_);
+  std::size_t count = 0;
+  for (const auto& [stream, queue] : streams_) count += queue.size();
+  return count;
+}
+
+EventHandle SimulatedGpu::create_event() {
+  auto mark = std::make_unique<Mark>();
+  EventHandle event = mark.get();
+  const std::lock_guard lock(mutex_);
+  events_[event] = std::move(mark);
+  return event;
+}
+
+void SimulatedGpu::destroy_event(EventHandle event) noexcept {
+  const std::lock_guard lock(mutex_);
+  events_.erase(event);
+}
+
+void SimulatedGpu::record(EventHandle event, StreamHandle stream) {
+  const std::lock_guard lock(mutex_);
+  Mark& mark = *events_.at(event) = {stream, std::make_shared<bool>(false)};
+  enqueue(stream, [passed = mark.passed] { return *passed = true; });
+}
+
+bool SimulatedGpu::has_happened(EventHandle event) {
+  const std::lock_guard lock(mutex_);
+  const Mark& mark = *events_.at(event);
+  if (*mark.passed) return true;
+  step(streams_[mark.stream]);
+  return false;
+}
+
+std::unique_ptr<detail::VendorIo::File> SimulatedGpu::open(int fd, const std::string& /*name*/) {
+  return std::make_unique<VendorFile>(*this, fd);
+}
+
+std::shared_ptr<void> SimulatedGpu::register_buffer(void* memory, std::size_t /*size*/) {
+  return {memory, [](void*) {}};
+}
+
+std::optional<detail::VendorIo::Counts> SimulatedGpu::counts(Direction /*direction*/) {
+  const std::lock_guard lock(mutex_);
+  return counts_per_call ? std::optional(counts_) : std::nullopt;
+}
+
+}  // namespace sluice::test

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include <sluice/core.hpp>
+
+#include "base/sizes.hpp"
+#include "support/files.hpp"
+
+// One test body for every space, and for every path that serves it.
+namespace sluice::test {
+
+using detail::gib;
+using detail::kib;
+using detail::mib;
+
+void upload(Span memory, const Bytes& bytes);
+[[nodiscard]] Bytes download(ConstSpan memory);
+[[nodiscard]] Buffer buffer_with(Space space, const Bytes& bytes);
+
+struct Way {
+  Space space;
+  Path path = Path::automatic;
+  PageCache page_cache = PageCache::automatic;
+};
+
+std::ostream& operator<<(std::ostream& stream, const Way& way);
+
+[[nodiscard]] std::vector<Way> spaces_of(Backend backend);
+[[nodiscard]] std::vector<Way> reading_ways(Backend backend);
+[[nodiscard]] std::vector<Way> writing_ways(Backend backend);
+
+/// Skips, with the reason, where the machine lacks the way.
+class WayTest : public testing::TestWithParam<Way> {
+ protected:
+  void SetUp() override;
+  [[nodiscard]] static Space space() { return GetParam().space; }
+  [[nodiscard]] static Path path() { return GetParam().path; }
+  [[nodiscard]] static Options options(std::size_t piece = 0, unsigned threads = 0,
+                                       unsigned depth = 0) {
+    return {path(), threads, depth, piece, GetParam().page_cache};
+  }
+
+  Scratch scratch_;
+};
+
+}  // namespace sluice::test
+
+/// Each backend's tests begin with its name, which is how ctest's labels find them.
+#define SLUICE_ON_EVERY_BACKEND(suite, ways)                                            \
+  INSTANTIATE_TEST_SUITE_P(host, suite, testing::ValuesIn(ways(sluice::Backend::host)), \
+                           testing::PrintToStringParamName());                          \
+  INSTANTIATE_TEST_SUITE_P(cuda, suite, testing::ValuesIn(ways(sluice::Backend::cuda)), \
+                           testing::PrintToStringParamName());                          \
+  INSTANTIATE_TEST_SUITE_P(hip, suite, testing::ValuesIn(ways(sluice::Backend::hip)),   \
+                           testing::PrintToStringParamName())

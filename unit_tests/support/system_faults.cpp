@@ -1,0 +1,57 @@
+#include "support/system_faults.hpp"
+
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+
+namespace sluice::test {
+namespace {
+
+std::atomic<const SystemFaults::Decide*> active = nullptr;
+
+template <class Call, class Memory>
+ssize_t call_or_fail(Call call, int fd, Memory* memory, std::size_t size, off_t offset) {
+  const SystemFaults::Decide* decide = active;
+  const ssize_t allowed = decide != nullptr ? (*decide)(size, offset) : static_cast<ssize_t>(size);
+  if (allowed >= 0) return call(fd, memory, static_cast<std::size_t>(allowed), offset);
+  errno = static_cast<int>(-allowed);
+  return -1;
+}
+
+}  // namespace
+
+SystemFaults::SystemFaults(Decide decide) : decide_(std::move(decide)) { active = &decide_; }
+SystemFaults::~SystemFaults() { active = nullptr; }
+
+int in_child(const std::function<void()>& body) {
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) {
+    EXPECT_NO_THROW(body());
+    std::fflush(nullptr);
+    _exit(testing::Test::HasFailure() ? 1 : 0);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  return status;
+}
+
+}  // namespace sluice::test
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker's names
+extern "C" {
+ssize_t __real_pread(int fd, void* memory, size_t size, off_t offset);
+ssize_t __real_pwrite(int fd, const void* memory, size_t size, off_t offset);
+
+ssize_t __wrap_pread(int fd, void* memory, size_t size, off_t offset) {
+  return sluice::test::call_or_fail(__real_pread, fd, memory, size, offset);
+}
+
+ssize_t __wrap_pwrite(int fd, const void* memory, size_t size, off_t offset) {
+  return sluice::test::call_or_fail(__real_pwrite, fd, memory, size, offset);
+}
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

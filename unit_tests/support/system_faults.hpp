@@ -1,0 +1,26 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+
+namespace sluice::test {
+
+/// While it lives, every pread and pwrite of this program asks `decide` first. That returns how
+/// many bytes to really move, or minus an errno. The linker's --wrap sends the calls here.
+class SystemFaults {
+ public:
+  using Decide = std::function<ssize_t(std::size_t size, off_t offset)>;
+  explicit SystemFaults(Decide decide);
+  SystemFaults(const SystemFaults&) = delete;
+  SystemFaults& operator=(const SystemFaults&) = delete;
+  ~SystemFaults();
+
+ private:
+  Decide decide_;
+};
+
+/// Runs `body` in a forked child, and returns its wait status: 0 unless an expectation failed.
+int in_child(const std::function<void()>& body);
+
+}  // namespace sluice::test
