@@ -2,9 +2,6 @@ find_package(GTest REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 
-# Tests spend their time in the library, and compile several times faster this way.
-add_compile_options(-O1)
-
 add_library(sluice_test_files STATIC support/files.cpp)
 target_include_directories(sluice_test_files PUBLIC .)
 target_link_libraries(sluice_test_files PUBLIC Sluice::core GTest::gtest)
@@ -26,6 +23,8 @@ add_executable(
   core/storage_test.cpp
   core/write_test.cpp)
 target_link_libraries(sluice_tests PRIVATE sluice_test_files sluice_bench nlohmann_json::nlohmann_json)
+# They spend their time in the library, and compile several times faster this way.
+target_compile_options(sluice_tests PRIVATE -O1)
 target_link_options(sluice_tests PRIVATE -Wl,--wrap=pread -Wl,--wrap=pwrite)
 
 add_executable(sluice_view_tests kokkos/main.cpp kokkos/view_test.cpp)

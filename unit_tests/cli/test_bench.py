@@ -23,9 +23,20 @@ class Bench(ProgramTest):
         return " ".join(entry["reason"] for entry in self.context["sluice.unavailable"])
 
     def test_rows_follow_the_contract(self):
-        rows = self.bench("--suite", "Ceiling,read,write", "--size", "4M", "--space", ",".join(SPACES))
+        rows = self.bench(
+            "--suite", "Ceiling,read,write", "--size", "4M", "--space", ",".join(SPACES)
+        )
         self.assertEqual(self.context["sluice.schema"], "1")
-        for key in ("version", "commit", "command_line", "kernel", "cpu", "gpu", "driver", "kokkos"):
+        for key in (
+            "version",
+            "commit",
+            "command_line",
+            "kernel",
+            "cpu",
+            "gpu",
+            "driver",
+            "kokkos",
+        ):
             self.assertTrue(self.context["sluice." + key], key)
         self.assertEqual(len({row["name"] for row in rows}), len(rows))
         for row in rows:
@@ -36,17 +47,25 @@ class Bench(ProgramTest):
                     self.assertEqual(row[key], int(value) if value.isdigit() else value)
                 self.assertFalse({"threads", "depth", "piece"} & set(row))
                 self.assertEqual((row["verified"], row["label"]), (1, "route=" + row["route"]))
-                self.assertAlmostEqual(row["bytes_per_second"] * row["real_time"] / 1e9 / row["size"], 1)
+                self.assertAlmostEqual(
+                    row["bytes_per_second"] * row["real_time"] / 1e9 / row["size"], 1
+                )
                 if suite != "ceiling":
                     moved = row["size"] * row["iterations"]
                     self.assertEqual(sum(row["routes"].values()), moved)
-                    self.assertAlmostEqual(row["cached_fraction"], row["cache"] == "warm", delta=0.02)
+                    self.assertAlmostEqual(
+                        row["cached_fraction"], row["cache"] == "warm", delta=0.02
+                    )
                 if row["cache"] == "cold":
                     self.assertGreater(row["storage_read_bytes"], 0.97 * moved)
         for space in SPACES:
             mine = [row for row in rows if row["space"] == space]
             self.assertEqual({row["suite"] for row in mine}, {"ceiling", "read", "write"})
-            for key, values in (("registration", {"each", "held"}), ("call", {"first"}), ("sync", {"none", "data"})):
+            for key, values in (
+                ("registration", {"each", "held"}),
+                ("call", {"first"}),
+                ("sync", {"none", "data"}),
+            ):
                 self.assertEqual({row[key] for row in mine if key in row}, values)
             self.assertRegex(self.table, rf"read 4 MiB into {space}, warm.*\(ceiling [\d.]+ GB/s\)")
         self.assertRegex(self.table, r"staged +[\d.]+ +\d+% +[\d.]+  staged")
@@ -54,7 +73,16 @@ class Bench(ProgramTest):
         self.assertEqual(self.names(), ["results.json"])
 
     def test_sweeps_give_one_row_for_each_setting_that_a_path_has(self):
-        sweep = ("--size", "4k:16k", "--threads", "default,3", "--path", "naive,staged", "--cache", "warm")
+        sweep = (
+            "--size",
+            "4k:16k",
+            "--threads",
+            "default,3",
+            "--path",
+            "naive,staged",
+            "--cache",
+            "warm",
+        )
         rows = self.bench("--suite", "read", *sweep, *ON_HOST)
         found = sorted((row["path"], row.get("threads", 0), row["size"]) for row in rows)
         ways = (("naive", 0), ("staged", 0), ("staged", 3))
@@ -80,19 +108,36 @@ class Bench(ProgramTest):
         with open(self.directory / "holes", "wb") as holes:
             holes.truncate(16 * MIB)
         for target in ("holes", "/dev/shm"):
-            self.assertEqual(self.bench(target, "--suite", "read", "--cache", "cold", *ON_HOST, code=3), [])
+            self.assertEqual(
+                self.bench(target, "--suite", "read", "--cache", "cold", *ON_HOST, code=3), []
+            )
             self.assertIn("cannot be made cold", self.reasons())
             self.assertNotIn("/proc/self", self.reasons())
 
     def test_nothing_to_run_is_not_success(self):
         self.assertEqual(self.bench("--path", "cufile", *ON_HOST, code=3), [])
-        self.assertEqual(self.bench("--benchmark_filter=nothing", *ON_HOST, code=2, says="matches no row"), [])
+        self.assertEqual(
+            self.bench("--benchmark_filter=nothing", *ON_HOST, code=2, says="matches no row"), []
+        )
 
     def test_googles_flags_work(self):
         flags = ("--benchmark_filter=path:naive.*warm.*size:4096$", "--benchmark_repetitions=3")
-        more = ("--benchmark_report_aggregates_only=true", "--benchmark_enable_random_interleaving=true")
-        rows = self.bench("--size", "4k,40k", *flags, *more, "--benchmark_context=rack=7", "--benchmark_format=json", *ON_HOST)
-        self.assertEqual([row["aggregate_name"] for row in rows], ["mean", "median", "stddev", "cv"])
+        more = (
+            "--benchmark_report_aggregates_only=true",
+            "--benchmark_enable_random_interleaving=true",
+        )
+        rows = self.bench(
+            "--size",
+            "4k,40k",
+            *flags,
+            *more,
+            "--benchmark_context=rack=7",
+            "--benchmark_format=json",
+            *ON_HOST,
+        )
+        self.assertEqual(
+            [row["aggregate_name"] for row in rows], ["mean", "median", "stddev", "cv"]
+        )
         self.assertEqual(self.context["rack"], "7")
         self.assertEqual(strict_json(self.table)["benchmarks"], rows)
 
@@ -120,7 +165,16 @@ class Bench(ProgramTest):
         self.assertEqual(self.context["sluice.target.0.name"], 'a "b" {c} %s \ufffd')
 
     def test_a_signal_leaves_valid_json_with_what_finished(self):
-        words = ("--file-size", "16M", "--size", "4k:1M", "--duration", "0.1", "--out", "results.json")
+        words = (
+            "--file-size",
+            "16M",
+            "--size",
+            "4k:1M",
+            "--duration",
+            "0.1",
+            "--out",
+            "results.json",
+        )
         for number in (signal.SIGINT, signal.SIGTERM):
             with subprocess.Popen(
                 [SLUICE, "bench", *words, *ON_HOST],

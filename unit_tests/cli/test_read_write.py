@@ -23,12 +23,16 @@ class ReadAndWrite(ProgramTest):
                     self.assertEqual(self.contents("out"), data[77:])
                     self.assertEqual(receipt["bytes"], len(data) - 77)
                     self.assertEqual(sum(receipt["routes"].values()), receipt["bytes"])
-                    self.assertEqual(receipt["route"], max(receipt["routes"], key=receipt["routes"].get))
+                    self.assertEqual(
+                        receipt["route"], max(receipt["routes"], key=receipt["routes"].get)
+                    )
                     if path == "mapped":
                         continue
                     old = self.file("target", 6 * MIB, seed=2)
                     self.sluice("write", "target", "--input", "in", "--verify", *way)
-                    self.assertEqual(self.contents("target"), old[:77] + data + old[77 + len(data) :])
+                    self.assertEqual(
+                        self.contents("target"), old[:77] + data + old[77 + len(data) :]
+                    )
 
     def test_sizes_are_binary_and_empty_files_work(self):
         data = self.file("in", 10000)
@@ -44,7 +48,10 @@ class ReadAndWrite(ProgramTest):
         with open(self.directory / "in", "wb") as sparse:
             sparse.seek(size - 3)
             sparse.write(b"end")
-        for words in (("write", "copy", "--input", "in", "--verify"), ("read", "copy", "--output", "out")):
+        for words in (
+            ("write", "copy", "--input", "in", "--verify"),
+            ("read", "copy", "--output", "out"),
+        ):
             peak = self.sluice(*words, prefix=("env", "time", "-f", "%M")).stderr.split()[-1]
             self.assertLess(int(peak) * 1024, size / 2)
         with open(self.directory / "out", "rb") as out:
@@ -91,7 +98,9 @@ class ReadAndWrite(ProgramTest):
                 ("bench", "small", "--file-size", "8M"),
             ):
                 with self.subTest(mount=mount, words=words):
-                    result = self.sluice(*words, code=1, says=says, prefix=self.on_small_disk(mount))
+                    result = self.sluice(
+                        *words, code=1, says=says, prefix=self.on_small_disk(mount)
+                    )
                     self.assertEqual(result.stdout, "")
 
     def test_a_file_size_limit_is_an_error_and_not_a_signal(self):
@@ -108,6 +117,8 @@ class ReadAndWrite(ProgramTest):
         self.file("in", 10)
         hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
         for space in ("cuda", "hip-managed"):
-            result = self.sluice("read", "in", "--output", "out", "--space", space, code=3, env=hidden)
+            result = self.sluice(
+                "read", "in", "--output", "out", "--space", space, code=3, env=hidden
+            )
             self.assertRegex(result.stderr, "(?i)unavailable: .*" + space.split("-")[0])
         self.assertEqual(self.names(), ["in"])

@@ -45,8 +45,8 @@ TEST_P(Read, GivesExactBytesAtAnySizeAndAlignmentAndLeavesTheNeighbours) {
 TEST_P(Read, GivesExactBytesWhenItsBuffersAreReusedManyTimes) {
   const Bytes stored = random_bytes(9 * mib + 5);
   const Storage storage(scratch_.file(stored));
-  for (const Options& settings :
-       {options(), options(piece, 1, 1), options(piece, 5, 2), options(100'000, 3, 7)}) {
+  for (const Options& settings : {options(), options(piece, 1, 1), options(piece, 5, 2),
+                                  options(piece, 9), options(100'000, 3, 7)}) {
     expect_exact(storage, stored, stored.size() - 3, 3, 3, settings);
   }
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/backoff.hpp"
+#include "base/cpu_cache.hpp"
 #include "base/workers.hpp"
 #include "io/paths/staged.hpp"
 #include "memory/copy_stream.hpp"
@@ -15,16 +16,25 @@
 namespace sluice::detail {
 namespace {
 
-constexpr unsigned default_slots_per_lane = 4;
 /// One copy runs and one waits behind it. With more, each would be smaller.
 constexpr std::size_t most_copies_in_flight = 2;
 
+// A GPU reads bytes that still sit in a core's own cache at less than half of the link's speed. A
+// long request gets past that with a ring that is larger than those caches. A shorter one is
+// better off pushing each piece out, provided that enough lanes share the extra work.
+bool should_demote(const CopyPlan& plan, const Pieces& pieces, std::size_t size) {
+  return std::min<std::size_t>(plan.lanes, pieces.count()) >= 8 && size <= 64 * mib &&
+         can_demote_cache_lines();
+}
+
 class Ring {
  public:
-  Ring(const Transfer& transfer, Pieces& pieces, const Staging& staging, std::size_t slots)
+  Ring(const Transfer& transfer, Pieces& pieces, const Staging& staging, std::size_t slots,
+       bool demote)
       : transfer_(transfer),
         pieces_(pieces),
         memory_(staging.data()),
+        demote_(demote),
         slots_(slots),
         stream_(transfer.device) {}
 
@@ -39,6 +49,7 @@ class Ring {
       Command command = transfer_.command(*piece);
       command.memory = slot_memory(index);
       transfer_.target().move(command);
+      if (demote_) demote_cache_lines(command.memory, command.size);
       // Release: the slot's bytes are written before the lane that pumps sends them.
       slots_[index % slots_.size()].holds.store(index + 1, std::memory_order_release);
       pump();
@@ -106,6 +117,7 @@ class Ring {
   const Transfer& transfer_;
   Pieces& pieces_;
   std::byte* memory_;
+  bool demote_;
   std::vector<Slot> slots_;
   // Counts of pieces from the start: copied_ <= sent_ <= filled_.
   alignas(64) std::atomic<std::size_t> copied_ = 0;
@@ -132,10 +144,11 @@ void read_through_ring(const Transfer& transfer) {
   Pieces pieces(transfer.whole.size, plan.piece);
   if (pieces.count() == 1) return read_one_piece(transfer);
 
+  const bool demote = should_demote(plan, pieces, transfer.whole.size);
   const std::size_t slots =
-      std::min(pieces.count(), std::size_t{plan.lanes} * transfer.depth_or(default_slots_per_lane));
+      std::min(pieces.count(), std::size_t{plan.lanes} * transfer.depth_or(demote ? 2 : 4));
   const Staging staging(transfer.device, slots * plan.piece, plan.piece);
-  Ring ring(transfer, pieces, staging, staging.size() / plan.piece);
+  Ring ring(transfer, pieces, staging, staging.size() / plan.piece, demote);
   run_lanes(pieces, plan.lanes, plan.node, [&](unsigned lane) {
     const DeviceScope scope(transfer.device);
     ring.fill_slots();

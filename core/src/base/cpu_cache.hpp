@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+namespace sluice::detail {
+
+/// Whether `demote_cache_lines` does anything: on Intel's server CPUs from Sapphire Rapids on.
+inline bool can_demote_cache_lines() {
+#if defined(__x86_64__)
+  static const bool supported = [] {
+    unsigned eax = 0;
+    unsigned ebx = 0;
+    unsigned ecx = 0;
+    unsigned edx = 0;
+    return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 && (ecx & bit_CLDEMOTE) != 0;
+  }();
+  return supported;
+#else
+  return false;
+#endif
+}
+
+/// Hints that these bytes should leave this core's caches for the one that all cores share.
+inline void demote_cache_lines([[maybe_unused]] const std::byte* memory,
+                               [[maybe_unused]] std::size_t size) {
+#if defined(__x86_64__)
+  for (std::size_t at = 0; at < size; at += 64) asm volatile("cldemote %0" : : "m"(memory[at]));
+#endif
+}
+
+}  // namespace sluice::detail
