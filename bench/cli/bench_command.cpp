@@ -115,13 +115,13 @@ Facts gather_facts(const BenchArguments& arguments, const std::vector<BenchTarge
   return facts;
 }
 
-ExitCode verdict(const Results& results, const std::vector<Row>& planned) {
+ExitCode verdict(const Results& results, const Plan& plan) {
   const auto& rows = results.rows;
   if (std::any_of(rows.begin(), rows.end(), [](const Result& row) { return row.error(); }))
     return failed;
   // A ceiling that came along with other suites is not what was asked for.
-  if (!rows.empty() && (has_more_than_ceilings(rows) || !has_more_than_ceilings(planned)))
-    return done;
+  const bool ceilings_count = plan.sweep().ceiling_named || !has_more_than_ceilings(plan.rows);
+  if (ceilings_count ? !rows.empty() : has_more_than_ceilings(rows)) return done;
   say("sluice: nothing that was asked for is available here");
   return unavailable;
 }
@@ -159,7 +159,7 @@ ExitCode run_bench(const BenchArguments& arguments) {
     detail::fail(ErrorKind::invalid_argument,
                  "--benchmark_filter '{}' matches no row; --list shows them", arguments.filter);
   }
-  return verdict(results, plan.rows);
+  return verdict(results, plan);
 }
 
 }  // namespace sluice::bench

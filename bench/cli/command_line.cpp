@@ -233,6 +233,9 @@ ExitCode run_command_line(int count, char** words) {
   }
   if (read) return run_read(move);
   if (write) return run_write(move);
+  bench.sweep.ceiling_named =
+      std::any_of(bench.suites.begin(), bench.suites.end(),
+                  [](const Suite& suite) { return suite.name == "ceiling"; });
   bench.command_line = "sluice";
   for (int i = 1; i < count; ++i) bench.command_line.append(" ").append(words[i]);
   return run_bench(bench);

@@ -15,8 +15,8 @@ int main(int argc, char** argv) {
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
   try {
     const ExitCode code = run_command_line(argc, argv);
-    if (std::fflush(stdout) != 0) {
-      detail::fail_system(ErrorKind::io, errno, "cannot write to standard output");
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+      detail::fail(ErrorKind::io, "cannot write to standard output");
     }
     return code;
   } catch (const Interrupted& interrupted) {

@@ -24,6 +24,16 @@ Receipt write_input(const Storage& target, const Storage& input, const MoveArgum
   return receipt;
 }
 
+/// Half a new file would pass for a whole one. It stays if the name has come to mean another file,
+/// or if it reaches outside this write's own range, where other writers may have put their parts.
+void remove_unfinished(const Storage& target, std::uint64_t offset, std::uint64_t input_size) {
+  try {
+    if (target.size() <= (offset == 0 ? input_size : 0)) fs::remove(fs::canonical(target.name()));
+  } catch (const std::exception&) {
+    // The failure that led here is the one to report.
+  }
+}
+
 }  // namespace
 
 ExitCode run_write(const MoveArguments& arguments) {
@@ -36,15 +46,14 @@ ExitCode run_write(const MoveArguments& arguments) {
   }
   const Storage input(arguments.file);
   require_distinct(arguments.target, arguments.file, "--input");
+  const std::uint64_t input_size = input.size();
   const Storage target(arguments.target, Mode::create);
   Receipt receipt;
   try {
     receipt = write_input(target, input, arguments);
   } catch (...) {
-    // Half a new file would pass for a whole one.
-    if (before.type() == fs::file_type::not_found) {
-      fs::remove(fs::canonical(arguments.target, reported_by_open), reported_by_open);
-    }
+    if (before.type() == fs::file_type::not_found)
+      remove_unfinished(target, arguments.offset, input_size);
     throw;
   }
   print_receipt(receipt, "wrote", arguments);

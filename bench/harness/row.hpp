@@ -44,6 +44,7 @@ using Figures = std::map<std::string, double>;
 struct Pass {
   std::uint64_t requests = 0;
   std::uint64_t storage_read_bytes = 0;
+  Receipt receipt;
 };
 
 /// A row being measured, in passes of some requests each. Only `run` is timed.

@@ -32,11 +32,12 @@ double run_pass(Trial& trial, std::uint64_t requests, Measurement& sum) {
   const std::uint64_t read_before = storage_read_bytes();
   const double cpu_before = process_cpu_seconds();
   const auto start = std::chrono::steady_clock::now();
-  sum.receipt += trial.run(requests);
+  const Receipt receipt = trial.run(requests);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   sum.cpu_seconds += process_cpu_seconds() - cpu_before;
-  const Pass pass{requests, storage_read_bytes() - read_before};
+  const Pass pass{requests, storage_read_bytes() - read_before, receipt};
   trial.check(pass);
+  sum.receipt += receipt;
   sum.requests += requests;
   sum.seconds += elapsed.count();
   sum.figures["storage_read_bytes"] += static_cast<double>(pass.storage_read_bytes);

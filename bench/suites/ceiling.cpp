@@ -76,14 +76,14 @@ class CeilingTrial : public Trial {
 }  // namespace
 
 void plan_ceiling(Plan& plan) {
-  const bool alone = plan.rows.empty() && plan.unavailable.empty();
   const std::vector<Row> others = plan.rows;
   for (const Space space : plan.usable_spaces("ceiling")) {
     for (const std::uint64_t size : plan.sizes()) {
       const auto is_bounded = [&](const Row& row) {
         return row.name.word("space") == to_string(space) && row.name.number("size") == size;
       };
-      if (!alone && std::none_of(others.begin(), others.end(), is_bounded)) continue;
+      if (!plan.sweep().ceiling_named && std::none_of(others.begin(), others.end(), is_bounded))
+        continue;
       const Case point{nullptr, 0, space, Cache::warm, size, {}, &plan.workspace()};
       const RowName name = RowName("ceiling")
                                .with("target", 0U)

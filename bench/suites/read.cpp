@@ -2,12 +2,15 @@
 
 #include "suites/read.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include <sluice/core.hpp>
 
-#include "base/fail.hpp"
 #include "harness/page_cache.hpp"
+#include "io/uring_queue.hpp"
+#include "memory/runtime.hpp"
 #include "suites/suites.hpp"
 #include "suites/walking_trial.hpp"
 
@@ -60,12 +63,7 @@ class ReadTrial : public WalkingTrial {
     reopened_.reset();
     close_window();
     inspector_.expect(window_memory(), stored_content(storage_, window_.offset), window_.offset);
-    // Only what rounding to blocks or a late read-ahead explains may be missing.
-    if (case_.cache == Cache::cold && pass.storage_read_bytes < window_.size - window_.size / 50) {
-      detail::fail(ErrorKind::unavailable,
-                   "cannot be made cold: the kernel did not read the bytes from storage (tmpfs, "
-                   "holes, compression, or pages that another program has mapped)");
-    }
+    require_cache_state(pass);
   }
 
  private:
@@ -141,11 +139,20 @@ void add_row(Plan& plan, const ReadCase& read_case) {
   if (held && !maps_the_file(path) && read_case.residency == Residency::fresh) {
     return plan.leave_out(name, "a buffer that has been registered is not fresh");
   }
+  if (held && path == Path::cufile && detail::is_host_memory(read_case.point.space)) {
+    return plan.leave_out(name, "only device memory is registered with cuFile");
+  }
+  const Options& options = read_case.point.options;
+  if (held && path == Path::direct &&
+      (options.threads > 1 || options.depth > detail::registered_ring_depth)) {
+    return plan.leave_out(name, fmt::format("a buffer is registered with one io_uring, of depth {}",
+                                            detail::registered_ring_depth));
+  }
   plan.add({name, read_case.point.group(Direction::read), [read_case] {
               return start_read_trial(read_case, [](Span to, const Storage& from,
-                                                    std::uint64_t offset, const Options& options) {
+                                                    std::uint64_t offset, const Options& settings) {
                 // Nothing else runs on the device, so there is nothing to wait for.
-                return read(Stream{}, to, from, offset, options);
+                return read(Stream{}, to, from, offset, settings);
               });
             }});
 }

@@ -48,6 +48,8 @@ struct Sweep {
   std::vector<std::uint64_t> depths;
   std::vector<std::uint64_t> pieces;
   std::uint64_t seed = 1;
+  /// Otherwise a ceiling is measured only beside rows that it bounds.
+  bool ceiling_named = false;
 };
 
 template <class Value, class Fallback>

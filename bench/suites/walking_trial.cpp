@@ -1,5 +1,6 @@
 #include "suites/walking_trial.hpp"
 
+#include "base/fail.hpp"
 #include "harness/page_cache.hpp"
 #include "harness/statistics.hpp"
 
@@ -29,6 +30,24 @@ void WalkingTrial::set_cache_state() {
 void WalkingTrial::close_window() {
   if (const auto cached = cached_fraction(storage_, window_)) {
     samples_["cached_fraction_end"].push_back(*cached);
+  }
+}
+
+void WalkingTrial::require_cache_state(const Pass& pass) const {
+  const bool cold = case_.cache == Cache::cold;
+  const std::uint64_t due = cold ? window_.size : pass.receipt.uncached_bytes();
+  // What rounding to blocks, or a late read-ahead, can explain.
+  const std::uint64_t slack = window_.size / 50;
+  if (pass.storage_read_bytes + slack < due) {
+    detail::fail(ErrorKind::unavailable,
+                 "{}: the kernel did not read the bytes from storage (tmpfs, holes, compression, "
+                 "or pages that another program has mapped)",
+                 cold ? "cannot be made cold" : "would not measure the drive");
+  }
+  // The count is the whole process's, so it can hold a few pages of the program itself.
+  if (!cold && pass.storage_read_bytes > due + slack + detail::mib) {
+    detail::fail(ErrorKind::unavailable,
+                 "cannot be made warm: the range does not stay in the page cache");
   }
 }
 

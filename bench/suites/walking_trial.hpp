@@ -26,6 +26,8 @@ class WalkingTrial : public Trial {
   void set_cache_state();
   /// Notes the window's cache state after the timed part.
   void close_window();
+  /// For a read: unavailable unless the kernel's count bears out the row's name and its receipts.
+  void require_cache_state(const Pass& pass) const;
 
   [[nodiscard]] Span place_of(std::uint64_t request) const {
     return memory_->span(request * case_.size, case_.size);

@@ -113,8 +113,16 @@ class Bench(ProgramTest):
             )
             self.assertIn("cannot be made cold", self.reasons())
             self.assertNotIn("/proc/self", self.reasons())
+        self.assertEqual(self.bench("holes", "--path", "direct", *ON_HOST, code=3), [])
+
+    def test_results_that_cannot_be_printed_are_a_failure(self):
+        full = ("sh", "-c", '"$@" >/dev/full', "sh")
+        self.bench("--benchmark_format=json", *ON_HOST, prefix=full, code=1, says="standard output")
 
     def test_nothing_to_run_is_not_success(self):
+        self.assertEqual(
+            len(self.bench("--suite", "ceiling,read", "--path", "cufile", *ON_HOST)), 2
+        )
         self.assertEqual(self.bench("--path", "cufile", *ON_HOST, code=3), [])
         self.assertEqual(
             self.bench("--benchmark_filter=nothing", *ON_HOST, code=2, says="matches no row"), []

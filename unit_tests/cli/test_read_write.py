@@ -81,6 +81,8 @@ class ReadAndWrite(ProgramTest):
             (("write", "new", "--input", "pipe"), 1, "FIFO"),
             (("write", "new", "--input", "in", "--path", "mapped"), 3, "only reads"),
             (("write", "in", "--input", "link", "--offset", 1), 2, "the target itself"),
+            (("read", "in", "--output", "/dev/stdout"), 1, "an open descriptor"),
+            (("read", "/proc/version", "--output", "kept"), 1, "content but no size"),
             (("raed",), 2, "raed"),
             ((), 2, "command is required"),
         ):
@@ -112,6 +114,15 @@ class ReadAndWrite(ProgramTest):
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (MIB, MIB)),
         )
         self.assertEqual(self.names(), ["in"])
+
+    def test_a_failed_write_keeps_a_new_file_that_others_may_have_parts_of(self):
+        self.file("in", 2 * MIB)
+        self.sluice(
+            *("write", "shared", "--input", "in", "--offset", 4096),
+            code=1,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (MIB, MIB)),
+        )
+        self.assertEqual(self.names(), ["in", "shared"])
 
     def test_a_missing_gpu_is_unavailable_with_a_reason(self):
         self.file("in", 10)

@@ -34,7 +34,7 @@ class Receipt {
   [[nodiscard]] std::uint64_t bytes(Route route) const noexcept;
   /// Bytes that `direct` could not move in place, because of alignment.
   [[nodiscard]] std::uint64_t bounced_bytes() const noexcept { return bounced_; }
-  /// Bytes that Sluice moved past the page cache.
+  /// Bytes that went past the page cache. For cuFile: that it was told to move so.
   [[nodiscard]] std::uint64_t uncached_bytes() const noexcept { return uncached_; }
   /// The route that carried most; nothing for an empty transfer.
   [[nodiscard]] std::optional<Route> route() const noexcept;

@@ -73,6 +73,11 @@ File::File(const std::string& name, Mode mode)
   fd_ = mode == Mode::replace ? replacement_.emplace(name).create() : open_in_place(name, mode);
   if (fstat(fd(), &identity_) != 0) fail_system(ErrorKind::io, errno, "cannot examine {}", name);
   require_storage(name, identity_.st_mode);
+  char first = 0;
+  if (identity_.st_size == 0 && !is_block_device() && pread(fd(), &first, 1, 0) > 0 &&
+      File::size() == 0) {
+    fail(ErrorKind::io, "{} has content but no size, as files in /proc do; copy it first", name);
+  }
 }
 
 std::uint64_t File::size() {

@@ -1,7 +1,9 @@
 #include "io/replacement.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include <cstdio>
 #include <random>
@@ -21,6 +23,11 @@ fs::path final_name(const std::string& name) {
   for (int links = 0; links < most_links; ++links) {
     const fs::path next = fs::read_symlink(path, not_a_link);
     if (not_a_link) return path;
+    // Such as /dev/stdout: the file behind it was opened to be written to, not to be swapped out.
+    struct statfs holder {};
+    if (statfs(path.parent_path().c_str(), &holder) == 0 && holder.f_type == PROC_SUPER_MAGIC) {
+      fail(ErrorKind::io, "cannot replace {}: it is an open descriptor; name a file", name);
+    }
     path = path.parent_path() / next;
   }
   fail_system(ErrorKind::io, ELOOP, "cannot replace {}", name);

@@ -61,7 +61,7 @@ class RegisteredRing : public PreparedBuffer {
     return index == (first + command.size - 1) / largest_registered ? static_cast<int>(index) : -1;
   }
 
-  Ring ring{usual_entries};
+  Ring ring{registered_ring_depth};
   std::mutex in_use;
 
  private:

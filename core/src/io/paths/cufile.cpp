@@ -82,7 +82,9 @@ void require_cufile(const Transfer& transfer) {
 
 Receipt run_cufile(const Transfer& transfer) {
   const auto uncached = [](const Transfer& whole) {
-    return run_with(whole, vendor_file(whole, true));
+    Receipt receipt = run_with(whole, vendor_file(whole, true));
+    receipt.add_uncached(receipt.bytes());
+    return receipt;
   };
   if (const auto receipt = run_uncached_if_wanted(transfer, uncached)) return *receipt;
   return run_with(transfer, vendor_file(transfer, false));

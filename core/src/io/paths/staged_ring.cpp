@@ -19,23 +19,29 @@ namespace {
 /// One copy runs and one waits behind it. With more, each would be smaller.
 constexpr std::size_t most_copies_in_flight = 2;
 
-// A GPU reads bytes that still sit in a core's own cache at less than half of the link's speed. A
-// long request gets past that with a ring that is larger than those caches. A shorter one is
-// better off pushing each piece out, provided that enough lanes share the extra work.
-bool should_demote(const CopyPlan& plan, const Pieces& pieces, std::size_t size) {
-  return std::min<std::size_t>(plan.lanes, pieces.count()) >= 8 && size <= 64 * mib &&
-         can_demote_cache_lines();
-}
+/// A GPU reads bytes that still sit in a core's own cache at less than half of the link's speed.
+/// Through most of a long request a ring larger than those caches sees to that. Its last lap, and
+/// all of a short request, are pushed out instead, provided that enough lanes share the extra work.
+struct RingShape {
+  RingShape(const Transfer& transfer, const CopyPlan& plan, std::size_t pieces) {
+    const bool demotes = std::min<std::size_t>(plan.lanes, pieces) >= 8 && can_demote_cache_lines();
+    const bool throughout = demotes && transfer.whole.size <= 64 * mib;
+    slots = std::min(pieces, std::size_t{plan.lanes} * transfer.depth_or(throughout ? 2 : 4));
+    first_demoted = throughout ? 0 : demotes ? pieces - slots : pieces;
+  }
+
+  std::size_t slots;
+  std::size_t first_demoted;
+};
 
 class Ring {
  public:
-  Ring(const Transfer& transfer, Pieces& pieces, const Staging& staging, std::size_t slots,
-       bool demote)
+  Ring(const Transfer& transfer, Pieces& pieces, const Staging& staging, RingShape shape)
       : transfer_(transfer),
         pieces_(pieces),
         memory_(staging.data()),
-        demote_(demote),
-        slots_(slots),
+        first_demoted_(shape.first_demoted),
+        slots_(staging.size() / pieces.piece_size()),
         stream_(transfer.device) {}
 
   void fill_slots() {
@@ -49,7 +55,7 @@ class Ring {
       Command command = transfer_.command(*piece);
       command.memory = slot_memory(index);
       transfer_.target().move(command);
-      if (demote_) demote_cache_lines(command.memory, command.size);
+      if (index >= first_demoted_) demote_cache_lines(command.memory, command.size);
       // Release: the slot's bytes are written before the lane that pumps sends them.
       slots_[index % slots_.size()].holds.store(index + 1, std::memory_order_release);
       pump();
@@ -117,7 +123,7 @@ class Ring {
   const Transfer& transfer_;
   Pieces& pieces_;
   std::byte* memory_;
-  bool demote_;
+  std::size_t first_demoted_;
   std::vector<Slot> slots_;
   // Counts of pieces from the start: copied_ <= sent_ <= filled_.
   alignas(64) std::atomic<std::size_t> copied_ = 0;
@@ -144,11 +150,9 @@ void read_through_ring(const Transfer& transfer) {
   Pieces pieces(transfer.whole.size, plan.piece);
   if (pieces.count() == 1) return read_one_piece(transfer);
 
-  const bool demote = should_demote(plan, pieces, transfer.whole.size);
-  const std::size_t slots =
-      std::min(pieces.count(), std::size_t{plan.lanes} * transfer.depth_or(demote ? 2 : 4));
-  const Staging staging(transfer.device, slots * plan.piece, plan.piece);
-  Ring ring(transfer, pieces, staging, staging.size() / plan.piece, demote);
+  const RingShape shape(transfer, plan, pieces.count());
+  const Staging staging(transfer.device, shape.slots * plan.piece, plan.piece);
+  Ring ring(transfer, pieces, staging, shape);
   run_lanes(pieces, plan.lanes, plan.node, [&](unsigned lane) {
     const DeviceScope scope(transfer.device);
     ring.fill_slots();
