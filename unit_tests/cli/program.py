@@ -56,7 +56,8 @@ class ProgramTest(unittest.TestCase):
     def on_small_disk(self, mount_options):
         """A prefix that runs the program with a tmpfs of its own on ./small."""
         (self.directory / "small").mkdir(exist_ok=True)
-        script = f'mount -t tmpfs -o {mount_options} none small && {{ "$@"; s=$?; ls -A small; exit $s; }}'
+        mount = f"mount -t tmpfs -o {mount_options} none small"
+        script = mount + ' && { "$@"; status=$?; ls -A small; exit $status; }'
         prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
         if subprocess.run([*prefix, "true"], cwd=self.directory, capture_output=True).returncode:
             self.skipTest("cannot mount a tmpfs in a user namespace")

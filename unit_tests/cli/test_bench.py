@@ -113,7 +113,9 @@ class Bench(ProgramTest):
             )
             self.assertIn("cannot be made cold", self.reasons())
             self.assertNotIn("/proc/self", self.reasons())
-        self.assertEqual(self.bench("holes", "--path", "direct", *ON_HOST, code=3), [])
+        self.assertEqual(
+            self.bench("holes", "--suite", "read", "--path", "direct", *ON_HOST, code=3), []
+        )
 
     def test_results_that_cannot_be_printed_are_a_failure(self):
         full = ("sh", "-c", '"$@" >/dev/full', "sh")

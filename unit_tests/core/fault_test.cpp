@@ -75,6 +75,15 @@ TEST_P(PlainCalls, ThatFailOnceFailTheRequest) {
   EXPECT_TRUE(same_bytes(download(buffer), stored));
 }
 
+TEST_P(PlainCalls, ThatSucceedOnAFileBeingTruncatedDoNotPassForGoodBytes) {
+  const Storage storage(scratch_.file(random_bytes(8192)));
+  const Buffer buffer(space(), 8192);
+  const SystemFaults faults([](std::size_t asked, off_t) { return static_cast<ssize_t>(asked); },
+                            [&] { std::filesystem::resize_file(storage.name(), 5000); });
+  EXPECT_TRUE(fails_with(ErrorKind::out_of_range, "only 5000",
+                         [&] { read(buffer, storage, 0, options()); }));
+}
+
 SLUICE_ON_EVERY_BACKEND(PlainCalls, plain_ways);
 
 /// Every way but `mapped`, by naming which the caller vouches for the file.

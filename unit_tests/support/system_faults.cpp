@@ -10,20 +10,28 @@
 namespace sluice::test {
 namespace {
 
-std::atomic<const SystemFaults::Decide*> active = nullptr;
+std::atomic<const SystemFaults*> active = nullptr;
 
 template <class Call, class Memory>
 ssize_t call_or_fail(Call call, int fd, Memory* memory, std::size_t size, off_t offset) {
-  const SystemFaults::Decide* decide = active;
-  const ssize_t allowed = decide != nullptr ? (*decide)(size, offset) : static_cast<ssize_t>(size);
-  if (allowed >= 0) return call(fd, memory, static_cast<std::size_t>(allowed), offset);
-  errno = static_cast<int>(-allowed);
-  return -1;
+  const SystemFaults* faults = active;
+  if (faults == nullptr) return call(fd, memory, size, offset);
+  const ssize_t allowed = faults->decide(size, offset);
+  if (allowed < 0) {
+    errno = static_cast<int>(-allowed);
+    return -1;
+  }
+  const ssize_t moved = call(fd, memory, static_cast<std::size_t>(allowed), offset);
+  faults->after();
+  return moved;
 }
 
 }  // namespace
 
-SystemFaults::SystemFaults(Decide decide) : decide_(std::move(decide)) { active = &decide_; }
+SystemFaults::SystemFaults(Decide before, std::function<void()> then)
+    : decide(std::move(before)), after(std::move(then)) {
+  active = this;
+}
 SystemFaults::~SystemFaults() { active = nullptr; }
 
 int in_child(const std::function<void()>& body) {

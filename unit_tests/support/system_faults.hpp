@@ -11,13 +11,15 @@ namespace sluice::test {
 class SystemFaults {
  public:
   using Decide = std::function<ssize_t(std::size_t size, off_t offset)>;
-  explicit SystemFaults(Decide decide);
+  explicit SystemFaults(
+      Decide before, std::function<void()> then = [] {});
   SystemFaults(const SystemFaults&) = delete;
   SystemFaults& operator=(const SystemFaults&) = delete;
   ~SystemFaults();
 
- private:
-  Decide decide_;
+  const Decide decide;
+  /// Runs when a real call has returned.
+  const std::function<void()> after;
 };
 
 /// Runs `body` in a forked child, and returns its wait status: 0 unless an expectation failed.

@@ -97,6 +97,11 @@ std::uint64_t File::size() {
   return static_cast<std::uint64_t>(now.st_size);
 }
 
+bool File::has_shrunk_below(std::uint64_t size) const {
+  // Every move names its own offset, so the descriptor's position is free for this.
+  return !is_block_device() && static_cast<std::uint64_t>(lseek(fd(), 0, SEEK_END)) < size;
+}
+
 void File::sync() {
   if (fdatasync(fd()) != 0) fail_system(ErrorKind::io, errno, "cannot make {} durable", name());
   if (mode_ == Mode::create) sync_directory_of(absolute_name_);

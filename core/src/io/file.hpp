@@ -38,6 +38,8 @@ class File : public Target {
   /// would not reach a drive.
   [[nodiscard]] Descriptor reopen(bool uncached) const;
 
+  /// Quicker than `size`, as it does not look at the name.
+  [[nodiscard]] bool has_shrunk_below(std::uint64_t size) const;
   /// A guess from a few samples, at about a microsecond each.
   [[nodiscard]] bool is_mostly_uncached(Extent range);
 

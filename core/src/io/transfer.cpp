@@ -77,6 +77,12 @@ class Operation {
       require_range();
       throw;
     }
+    // A truncation zeroes the rest of its last page, even while a read is copying that page.
+    const File* file = transfer_.storage.file;
+    if (transfer_.reads() && file != nullptr && file->has_shrunk_below(transfer_.range().end())) {
+      require_range();
+      fail(ErrorKind::io, "{} was truncated while it was being read", file->name());
+    }
     if (write_) write_->mark_harmless();
     return receipt;
   }
