@@ -16,7 +16,7 @@ class Medians:
 
     def best(self, **parts: object) -> Optional[float]:
         """The highest rate among the rows with these parts. `held` and `call` must be asked for."""
-        wanted = {"held": False, "call": None, **parts}
+        wanted: dict[str, object] = {"held": False, "call": None, **parts}
         rates = [
             float(row["bytes_per_second"])
             for row in self.rows

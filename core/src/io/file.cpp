@@ -4,10 +4,12 @@
 #include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
+#include <vector>
 
 #include "base/fail.hpp"
 #include "io/uring_queue.hpp"
@@ -64,6 +66,22 @@ std::optional<Alignment> direct_alignment(int fd) {
   }
 #endif
   return Alignment{page_size(), page_size()};
+}
+
+/// Unlike mincore this is right for other users' files. Where it is not supported, as on NFS, the
+/// answer is "cached".
+bool is_cached(int fd, std::uint64_t offset) {
+  const auto blocks_read = [] {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_inblock;
+  };
+  std::byte sample{};
+  const iovec into{&sample, 1};
+  const auto before = blocks_read();
+  if (preadv2(fd, &into, 1, static_cast<off_t>(offset), RWF_NOWAIT) < 0) return errno != EAGAIN;
+  // A miss starts a read, which a fast drive can finish before the call looks again.
+  return blocks_read() == before;
 }
 
 }  // namespace
@@ -155,6 +173,19 @@ std::unique_ptr<IoQueue> File::open_queue(unsigned depth, PreparedBuffer* buffer
 
 std::unique_ptr<PreparedBuffer> File::prepare(Span buffer) { return register_with_uring(buffer); }
 
+void File::fault_in(const Pages& pages, Extent part, std::uint64_t offset) {
+  // Linux 6.1 tries to populate a page with a media error for ever, where a plain read fails.
+  if (pages.resident_fraction(part) < 1) read_and_discard({offset, part.size});
+  if (!pages.populate(part)) fail_command(name(), {.offset = offset}, EIO);
+}
+
+void File::read_and_discard(Extent range) {
+  std::vector<std::byte> sink(std::min<std::size_t>(range.size, mib));
+  for (std::uint64_t at = range.offset; at < range.end(); at += sink.size()) {
+    move({Direction::read, sink.data(), std::min(sink.size(), range.end() - at), at});
+  }
+}
+
 bool File::is_mostly_uncached(Extent range) {
   // Reading what is missing through the cache is only a little slower than bypassing it, and what
   // is present is many times faster, so the cache wins unless three quarters are missing.
@@ -169,13 +200,7 @@ bool File::is_mostly_uncached(Extent range) {
   for (unsigned i = 0; i < samples && hits < hits_that_decide; ++i) {
     // In an order that spreads the first few over the whole range.
     const std::uint64_t offset = range.offset + (i * 7 % samples) * stride + shift;
-    std::byte sample{};
-    const iovec into{&sample, 1};
-    // Unlike mincore this is right for other users' files. Where it is not supported, as on NFS,
-    // the answer is "cached".
-    if (preadv2(fd(), &into, 1, static_cast<off_t>(offset), RWF_NOWAIT) >= 0 || errno != EAGAIN) {
-      ++hits;
-    }
+    if (is_cached(fd(), offset)) ++hits;
   }
   return hits < hits_that_decide;
 }

@@ -13,6 +13,7 @@
 #include "base/sizes.hpp"
 #include "io/replacement.hpp"
 #include "io/target.hpp"
+#include "memory/pages.hpp"
 
 namespace sluice::detail {
 
@@ -37,6 +38,11 @@ class File : public Target {
   /// The same file with plain flags and, if `uncached`, O_DIRECT. Throws `unavailable` if that
   /// would not reach a drive.
   [[nodiscard]] Descriptor reopen(bool uncached) const;
+
+  /// Makes `part` of a mapping, which shows this file from `offset` on, safe to copy from.
+  void fault_in(const Pages& pages, Extent part, std::uint64_t offset);
+  /// Brings a range into the page cache, in order, so that read-ahead builds large folios.
+  void read_and_discard(Extent range);
 
   /// Quicker than `size`, as it does not look at the name.
   [[nodiscard]] bool has_shrunk_below(std::uint64_t size) const;

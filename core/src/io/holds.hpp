@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "io/target.hpp"
+#include "io/file.hpp"
 #include "memory/device.hpp"
 #include "memory/pages.hpp"
 
@@ -15,7 +15,7 @@ namespace sluice::detail {
 
 /// A range of a file, mapped, and pinned unless `runtime` is the host's.
 struct HeldMapping {
-  HeldMapping(int fd, Extent range, const std::string& name, Device device);
+  HeldMapping(File& file, Extent range, Device device);
 
   Extent extent;
   Pages pages;

@@ -8,17 +8,17 @@ namespace sluice {
 namespace detail {
 namespace {
 
-Pages map_populated(int fd, Extent range, const std::string& name) {
-  Pages pages = Pages::of_file(fd, range, name);
-  if (!pages.populate({0, range.size})) fail_command(name, {.offset = range.offset}, EIO);
+Pages map_populated(File& file, Extent range) {
+  Pages pages = Pages::of_file(file.fd(), range, file.name());
+  file.fault_in(pages, {0, range.size}, range.offset);
   return pages;
 }
 
 }  // namespace
 
-HeldMapping::HeldMapping(int fd, Extent range, const std::string& name, Device device)
+HeldMapping::HeldMapping(File& file, Extent range, Device device)
     : extent(range),
-      pages(map_populated(fd, range, name)),
+      pages(map_populated(file, range)),
       runtime(device.runtime),
       pinning(device, pages.first_page(), pages.page_bytes(), Access::read_only) {}
 
@@ -30,13 +30,13 @@ Registration::Registration(const Storage& storage, Space space)
 Registration::Registration(const Storage& storage, Space space, std::uint64_t offset,
                            std::size_t size) {
   detail::StorageState& state = *storage.state();
-  const detail::File& file = state.require_file("a mapping");
+  detail::File& file = state.require_file("a mapping");
   const auto device = detail::Device::current(backend_of(space));
   detail::require_inside(*state.target, Direction::read, {offset, size});
   if (size == 0) return;
   // The CPU does the copies into host memory, pinned or not, and needs nothing pinned for them.
-  auto held = std::make_shared<const detail::HeldMapping>(
-      file.fd(), detail::Extent{offset, size}, file.name(), detail::copier_for(space, device));
+  auto held = std::make_shared<const detail::HeldMapping>(file, detail::Extent{offset, size},
+                                                          detail::copier_for(space, device));
   state.mappings.add(held);
   held_ = std::move(held);
 }

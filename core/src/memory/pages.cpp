@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "base/fail.hpp"
 
@@ -40,6 +41,16 @@ Pages::Pages(Pages&& other) noexcept
 
 Pages::~Pages() {
   if (mapping_ != nullptr) munmap(mapping_, mapped_);
+}
+
+double Pages::resident_fraction(Extent part) const {
+  std::byte* begin = data_ + part.offset;
+  const std::size_t lead = address_of(begin) % page_size();
+  std::vector<unsigned char> states(divide_up(lead + part.size, page_size()));
+  mincore(begin - lead, lead + part.size, states.data());
+  const auto resident =
+      std::count_if(states.begin(), states.end(), [](unsigned char state) { return state & 1U; });
+  return static_cast<double>(resident) / static_cast<double>(states.size());
 }
 
 bool Pages::populate(Extent part) const {

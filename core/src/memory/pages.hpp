@@ -33,6 +33,9 @@ class Pages {
     return round_up(address_of(data_) % page_size() + size_, page_size());
   }
 
+  /// The share of a part that is in memory. The kernel claims all of a file that the user neither
+  /// owns nor may write.
+  [[nodiscard]] double resident_fraction(Extent part) const;
   /// Faults a part in ahead of use. False if the file does not have it, where a load would SIGBUS.
   [[nodiscard]] bool populate(Extent part) const;
 

@@ -31,19 +31,19 @@ void copy_from_held(const Transfer& transfer, const HeldMapping& held) {
   }
 }
 
-void map_and_copy_with_cpu(const Transfer& transfer, const File& file) {
+void map_and_copy_with_cpu(const Transfer& transfer, File& file) {
   const Pages pages = Pages::of_file(file.fd(), transfer.range(), file.name());
   const CopyPlan plan(transfer);
   Pieces pieces(transfer.whole.size, plan.piece);
   for_each_piece(pieces, plan.lanes, plan.node, [&](Extent piece) {
-    if (!pages.populate(piece)) fail_command(file.name(), transfer.command(piece), EIO);
+    file.fault_in(pages, piece, transfer.whole.offset + piece.offset);
     std::memcpy(transfer.whole.memory + piece.offset, pages.data() + piece.offset, piece.size);
   });
 }
 
 // Each window is pinned while the one before it is copied. Unpinning waits for the device and so
 // cannot overlap; it is put off until the allowance is used up.
-void map_and_copy_with_gpu(const Transfer& transfer, const File& file) {
+void map_and_copy_with_gpu(const Transfer& transfer, File& file) {
   const Extent range = transfer.range();
   const std::size_t asked = round_up(transfer.piece_or(default_window), page_size());
   const PinAllowance allowance(
@@ -58,7 +58,7 @@ void map_and_copy_with_gpu(const Transfer& transfer, const File& file) {
       pinned.clear();
     }
     const Extent part{at, std::min(round_down(at, page_size()) + window, range.end()) - at};
-    const HeldMapping& held = pinned.emplace_back(file.fd(), part, file.name(), transfer.device);
+    const HeldMapping& held = pinned.emplace_back(file, part, transfer.device);
     stream.copy(transfer.whole.memory + (at - range.offset), held.pages.data(), part.size);
     at = part.end();
   }
@@ -75,8 +75,7 @@ void require_mapped(const Transfer& transfer) {
 void try_mapping(const Transfer& transfer) {
   File& file = *transfer.storage.file;
   if (file.size() == 0) return;
-  const HeldMapping trial(file.fd(), {0, 1}, file.name(),
-                          copier_for(transfer.space, transfer.device));
+  const HeldMapping trial(file, {0, 1}, copier_for(transfer.space, transfer.device));
 }
 
 Receipt run_mapped(const Transfer& transfer) {

@@ -26,7 +26,9 @@ struct RingShape {
   RingShape(const Transfer& transfer, const CopyPlan& plan, std::size_t pieces) {
     const bool demotes = std::min<std::size_t>(plan.lanes, pieces) >= 8 && can_demote_cache_lines();
     const bool throughout = demotes && transfer.whole.size <= 64 * mib;
-    slots = std::min(pieces, std::size_t{plan.lanes} * transfer.depth_or(throughout ? 2 : 4));
+    // A deeper ring rides out a slow lane, but takes longer to bring into the caches.
+    const unsigned depth = throughout ? 2 : transfer.whole.size < gib ? 4 : 5;
+    slots = std::min(pieces, std::size_t{plan.lanes} * transfer.depth_or(depth));
     first_demoted = throughout ? 0 : demotes ? pieces - slots : pieces;
   }
 
