@@ -1,7 +1,9 @@
 find_package(benchmark REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(PkgConfig REQUIRED)
 find_package(nlohmann_json REQUIRED)
+pkg_check_modules(SLUICE_URING REQUIRED IMPORTED_TARGET liburing)
 
 set(build_info "${CMAKE_CURRENT_BINARY_DIR}/generated/build_info.hpp")
 add_custom_target(
@@ -20,7 +22,9 @@ target_link_libraries(sluice_bench_kokkos PRIVATE Sluice::sluice)
 add_library(
   sluice_bench STATIC
   cli/bench_command.cpp
+  cli/bind_command.cpp
   cli/command_line.cpp
+  cli/identify_command.cpp
   cli/read_command.cpp
   cli/relay.cpp
   cli/verify.cpp
@@ -35,10 +39,14 @@ add_library(
   harness/runner.cpp
   harness/size_text.cpp
   harness/table.cpp
+  suites/cache_control.cpp
   suites/ceiling.cpp
+  suites/engine.cpp
+  suites/latency.cpp
   suites/plan.cpp
+  suites/random.cpp
   suites/read.cpp
-  suites/walking_trial.cpp
+  suites/scattered_trial.cpp
   suites/workspace.cpp
   suites/write.cpp)
 add_dependencies(sluice_bench sluice_build_info)
@@ -47,7 +55,7 @@ target_link_libraries(
   sluice_bench
   PUBLIC sluice_internal
   PRIVATE sluice_bench_kokkos benchmark::benchmark CLI11::CLI11
-          nlohmann_json::nlohmann_json)
+          nlohmann_json::nlohmann_json PkgConfig::SLUICE_URING)
 
 add_executable(sluice cli/main.cpp)
 target_link_libraries(sluice PRIVATE sluice_bench)

@@ -16,9 +16,22 @@ add_library(
   src/memory/pinned_pool.cpp
   src/memory/runtime.cpp
   src/memory/space.cpp
+  src/nvme/admin.cpp
+  src/nvme/arrival.cpp
+  src/nvme/controller.cpp
+  src/nvme/pci_device.cpp
+  src/nvme/queue.cpp
+  src/nvme/registers.cpp
+  src/nvme/status.cpp
+  src/nvme/vfio_transport.cpp
+  src/nvme/software/software_admin.cpp
+  src/nvme/software/software_controller.cpp
+  src/nvme/software/software_data.cpp
   src/io/dispatcher.cpp
   src/io/file.cpp
   src/io/names.cpp
+  src/io/nvme_target.cpp
+  src/io/open_target.cpp
   src/io/receipt.cpp
   src/io/registration.cpp
   src/io/replacement.cpp
@@ -26,6 +39,7 @@ add_library(
   src/io/resources.cpp
   src/io/storage.cpp
   src/io/target.cpp
+  src/io/target_name.cpp
   src/io/transfer.cpp
   src/io/uring_queue.cpp
   src/io/paths/automatic.cpp

@@ -88,7 +88,10 @@ Results measure_plan(Plan& plan, std::vector<BenchTarget>& targets,
       std::clamp(default_timed_seconds / static_cast<double>(plan.rows.size() + 1), 0.05, 0.5));
   Results results;
   try {
-    if (has_more_than_ceilings(plan.rows)) {
+    const auto moves_stored_bytes = [](const Row& row) {
+      return row.name.word("suite") != "ceiling" && row.name.number("size") > 0;
+    };
+    if (std::any_of(plan.rows.begin(), plan.rows.end(), moves_stored_bytes)) {
       for (const BenchTarget& target : targets) target.fill_scratch(arguments.sweep.seed);
     }
     results = measure(plan.rows, schedule);

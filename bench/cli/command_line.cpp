@@ -74,7 +74,10 @@ double parse_seconds(const std::string& flag, const std::string& text) {
 }
 
 void add_move_options(CLI::App& command, MoveArguments& move) {
-  command.add_option("TARGET", move.target, "A file or a block device")->required();
+  command
+      .add_option("TARGET", move.target,
+                  "A file, a block device, nvme:ADDRESS[/NSID] or emulated:FILE")
+      ->required();
   add_value(command, "--offset", "SIZE", "Where in the target to start (default 0)",
             [&](const std::string& text) { move.offset = parse_size("--offset", text); });
   add_value(command, "--path", "NAME", names_of(all_paths) + " (default auto)",
@@ -102,7 +105,8 @@ CLI::App& add_write(CLI::App& program, MoveArguments& move) {
   add_move_options(command, move);
   command.add_option("--input", move.file, "The bytes to write")->type_name("FILE")->required();
   command.add_flag("--verify", move.verify, "Read the bytes back and compare them");
-  command.add_flag("--overwrite", move.overwrite, "Allow writing to a block device");
+  command.add_flag("--overwrite", move.overwrite,
+                   "Allow writing to a block device or a controller");
   return command;
 }
 
@@ -116,7 +120,8 @@ void add_sweep_options(CLI::App& command, Sweep& sweep) {
             ": where managed memory starts");
   add_names(command, "sync", sweep.syncs, all_syncs,
             ": whether a write's time includes making it durable");
-  add_list(command, "--size", "SIZE,..|MIN:MAX", "Bytes in one request (default 256M)",
+  add_list(command, "--size", "SIZE,..|MIN:MAX",
+           "Bytes in one request (default 256M; 4k for random and latency)",
            [&](const std::string& text) {
              for (const auto size : parse_sweep("--size", text)) add_once(sweep.sizes, size);
            });
@@ -131,8 +136,11 @@ void add_sweep_options(CLI::App& command, Sweep& sweep) {
                }
              });
   };
-  add_setting("--threads", "Threads for one request", sweep.threads, 1, max_threads);
-  add_setting("--depth", "Pieces under way for each thread", sweep.depths, 1, max_depth);
+  add_setting("--threads", "Threads for one request, or that issue them (random)", sweep.threads, 1,
+              max_threads);
+  add_setting("--depth",
+              "Pieces under way for each thread, or requests in flight (latency, engine)",
+              sweep.depths, 1, max_depth);
   add_setting("--piece", "What a large request is cut into", sweep.pieces, min_piece, max_piece);
   add_value(
       command, "--seed", "N", "Decides the scratch file's bytes", [&](const std::string& text) {
@@ -178,8 +186,9 @@ void add_google_options(CLI::App& bench_command, BenchArguments& bench) {
 void add_bench(CLI::App& program, BenchArguments& bench) {
   CLI::App& command =
       *program.add_subcommand("bench", "Compare the paths, with every byte checked");
-  command.add_option("TARGET", bench.targets,
-                     "Files, block devices, or directories for a scratch file (default: this one)");
+  command.add_option(
+      "TARGET", bench.targets,
+      "Files, block devices, controllers, or directories for a scratch file (default: this one)");
   add_names(command, "suite", bench.suites, all_suites, " (default: ceiling and read)");
   add_sweep_options(command, bench.sweep);
   add_value(command, "--file-size", "SIZE", "Of the scratch file (default 2G)",
@@ -224,6 +233,16 @@ ExitCode run_command_line(int count, char** words) {
   add_bench(program, bench);
   const CLI::App& read = add_read(program, move);
   const CLI::App& write = add_write(program, move);
+  CLI::App& identify = *program.add_subcommand("identify", "Show what a controller says of itself");
+  identify.add_option("TARGET", move.target, "nvme:ADDRESS or emulated:FILE")->required();
+  identify.add_flag("--json", move.json, "Print it as JSON");
+  std::string driver;
+  CLI::App& bind =
+      *program.add_subcommand("bind", "Move a drive between Linux's driver and Sluice");
+  bind.add_option("PCI-ADDRESS", move.target, "Such as 0000:05:00.0")->required();
+  bind.add_option("--to", driver, "The driver")
+      ->required()
+      ->transform(CLI::IsMember({"vfio", "sluice", "nvme"}, CLI::ignore_case));
   try {
     program.parse(count, words);
     // Checked here, so that a mistyped command is named rather than reported as missing.
@@ -231,6 +250,8 @@ ExitCode run_command_line(int count, char** words) {
   } catch (const CLI::ParseError& error) {
     return program.exit(error) == 0 ? done : bad_usage;
   }
+  if (identify) return run_identify(move.target, move.json);
+  if (bind) return run_bind(move.target, driver);
   if (read) return run_read(move);
   if (write) return run_write(move);
   bench.sweep.ceiling_named =

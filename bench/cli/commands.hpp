@@ -52,6 +52,9 @@ struct BenchArguments {
 ExitCode run_read(const MoveArguments& arguments);
 ExitCode run_write(const MoveArguments& arguments);
 ExitCode run_bench(const BenchArguments& arguments);
+ExitCode run_identify(const std::string& target, bool json);
+/// `to` is vfio, sluice or nvme.
+ExitCode run_bind(const std::string& address, const std::string& to);
 
 /// Parses the command line, and runs the command that it names.
 ExitCode run_command_line(int count, char** words);

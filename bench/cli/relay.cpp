@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "harness/interrupt.hpp"
+#include "io/target_name.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -37,7 +38,9 @@ void require_available(const Storage& target, const MoveArguments& arguments, Di
 void require_distinct(const std::string& target, const std::string& other, const char* option) {
   struct stat first {};
   struct stat second {};
-  if (stat(target.c_str(), &first) != 0 || stat(other.c_str(), &second) != 0) return;
+  if (stat(detail::TargetName(target).file.c_str(), &first) != 0 ||
+      stat(detail::TargetName(other).file.c_str(), &second) != 0)
+    return;
   const bool same = S_ISBLK(first.st_mode) && S_ISBLK(second.st_mode)
                         ? first.st_rdev == second.st_rdev
                         : first.st_dev == second.st_dev && first.st_ino == second.st_ino;

@@ -10,7 +10,11 @@ void verify_written(const Storage& target, Extent range, const Storage& input, S
                     Path written) {
   // Otherwise this would check the page cache.
   evict_from_cache(target);
-  const Options options{.path = written == Path::staged ? Path::naive : Path::staged};
+  // Into a GPU a controller has only the one path.
+  Options options{.path = Path::staged};
+  for (const Path other : {Path::direct, Path::naive}) {
+    if (written == Path::staged && !target.why_unavailable(other, space)) options.path = other;
+  }
   Inspector inspector(space);
   Relay(space, range).for_each_chunk([&](Span memory, std::uint64_t offset) {
     const Content expected = stored_content(input, offset - range.offset);

@@ -4,6 +4,7 @@
 #include "cli/relay.hpp"
 #include "cli/verify.hpp"
 #include "io/storage_state.hpp"
+#include "io/target_name.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -39,10 +40,11 @@ void remove_unfinished(const Storage& target, std::uint64_t offset, std::uint64_
 ExitCode run_write(const MoveArguments& arguments) {
   std::error_code reported_by_open;
   const fs::file_status before = fs::status(arguments.target, reported_by_open);
-  if (fs::is_block_file(before) && !arguments.overwrite) {
+  const bool is_controller = detail::TargetName(arguments.target).is_controller();
+  if ((is_controller || fs::is_block_file(before)) && !arguments.overwrite) {
     detail::fail(ErrorKind::invalid_argument,
-                 "{} is a block device; add --overwrite to write over what it holds",
-                 arguments.target);
+                 "{} is a {}; add --overwrite to write over what it holds", arguments.target,
+                 is_controller ? "controller" : "block device");
   }
   const Storage input(arguments.file);
   require_distinct(arguments.target, arguments.file, "--input");
@@ -52,7 +54,7 @@ ExitCode run_write(const MoveArguments& arguments) {
   try {
     receipt = write_input(target, input, arguments);
   } catch (...) {
-    if (before.type() == fs::file_type::not_found)
+    if (!is_controller && before.type() == fs::file_type::not_found)
       remove_unfinished(target, arguments.offset, input_size);
     throw;
   }

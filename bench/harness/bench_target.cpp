@@ -36,20 +36,22 @@ std::uint64_t scratch_size(const std::string& directory, std::optional<std::uint
 
 BenchTarget::BenchTarget(std::string given, std::optional<std::uint64_t> file_size,
                          std::uint64_t largest_request)
-    : given_(std::move(given)), name_(given_) {
+    : given_(std::move(given)), parsed_(given_), name_(parsed_.file) {
+  if (parsed_.kind == detail::TargetName::Kind::nvme) name_ = drive_.emplace(given_).name();
   std::error_code reported_by_open;
-  if (!fs::is_directory(given_, reported_by_open)) {
+  if (!fs::is_directory(parsed_.file, reported_by_open)) {
     size_ = open(Mode::read).size();
     return;
   }
-  scratch_.emplace(fs::path(given_) / fmt::format("sluice-scratch-{}", getpid()), Mode::replace);
+  scratch_.emplace(fs::path(parsed_.file) / fmt::format("sluice-scratch-{}", getpid()),
+                   Mode::replace);
   name_ = fmt::format("/proc/self/fd/{}", scratch_->state()->file->fd());
-  size_ = scratch_size(given_, file_size, largest_request);
+  size_ = scratch_size(parsed_.file, file_size, largest_request);
 }
 
 void BenchTarget::fill_scratch(std::uint64_t seed) const {
   if (!scratch_) return;
-  say("writing a scratch file of {} in {}", size_text(size_), given_);
+  say("writing a scratch file of {} in {}", size_text(size_), parsed_.file);
   const Buffer chunk(Space::host, std::min(size_, 64 * detail::mib));
   Inspector inspector(Space::host);
   for (std::uint64_t at = 0; at < size_; at += chunk.size()) {
@@ -70,7 +72,8 @@ std::uint64_t BenchTarget::walk(std::uint64_t bytes, std::uint64_t step) {
 
 std::string BenchTarget::in_users_terms(std::string message) const {
   const std::size_t at = scratch_ ? message.find(name_) : std::string::npos;
-  if (at != std::string::npos) message.replace(at, name_.size(), "the scratch file in " + given_);
+  if (at != std::string::npos)
+    message.replace(at, name_.size(), "the scratch file in " + parsed_.file);
   return message;
 }
 

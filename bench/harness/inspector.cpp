@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <mutex>
+#include <span>
 
 #include "base/fail.hpp"
 #include "base/workers.hpp"
@@ -38,6 +39,16 @@ void copy_and_wait(ConstSpan on_device, void* to, const void* from, std::size_t 
   stream.finish();
 }
 
+/// Whether wrong bytes start with a run of one value, or with the complement of what is wanted.
+bool looks_untouched(std::span<const std::byte> found, const std::byte* wanted) {
+  constexpr std::size_t telling = 32;
+  if (found.size() < telling) return false;
+  const auto run = found.first(telling);
+  return std::count(run.begin(), run.end(), run[0]) == telling ||
+         std::equal(run.begin(), run.end(), wanted,
+                    [](std::byte is, std::byte due) { return is == ~due; });
+}
+
 }  // namespace
 
 Content random_content(std::uint64_t seed) {
@@ -59,7 +70,10 @@ Content random_content(std::uint64_t seed) {
 
 Content stored_content(const Storage& storage, std::uint64_t offset) {
   return [storage, offset](Extent piece, std::byte* out) {
-    storage.state()->target->move({Direction::read, out, piece.size, offset + piece.offset});
+    detail::Target& target = *storage.state()->target;
+    // The software controller's image is a witness that the controller has no part in.
+    (target.cached_file() != nullptr ? *target.cached_file() : target)
+        .move({Direction::read, out, piece.size, offset + piece.offset});
   };
 }
 
@@ -104,10 +118,16 @@ void Inspector::poison(Span memory, std::byte first_expected) {
 }
 
 void Inspector::expect(ConstSpan memory, const Content& expected, std::uint64_t base) {
+  expect(memory, expected, [base](std::uint64_t at) { return base + at; });
+}
+
+void Inspector::expect(ConstSpan memory, const Content& expected,
+                       const std::function<std::uint64_t(std::uint64_t)>& offset_of) {
   struct Difference {
     std::uint64_t offset;
     std::byte found;
     std::byte wanted;
+    bool untouched;
   };
   std::mutex mutex;
   std::optional<Difference> first;
@@ -120,15 +140,20 @@ void Inspector::expect(ConstSpan memory, const Content& expected, std::uint64_t 
     expected(piece, wanted);
     if (std::memcmp(found, wanted, piece.size) == 0) return;
     const auto wrong = std::mismatch(found, found + piece.size, wanted);
-    const std::uint64_t offset =
-        base + piece.offset + static_cast<std::size_t>(wrong.first - found);
+    const std::uint64_t offset = piece.offset + static_cast<std::size_t>(wrong.first - found);
     const std::lock_guard lock(mutex);
-    if (!first || offset < first->offset) first = Difference{offset, *wrong.first, *wrong.second};
+    if (!first || offset < first->offset)
+      first = Difference{offset, *wrong.first, *wrong.second,
+                         looks_untouched({wrong.first, found + piece.size}, wrong.second)};
   });
   if (!first) return;
-  detail::fail(ErrorKind::wrong_bytes, "the first wrong byte is at offset {}: {:#04x}, not {:#04x}",
-               first->offset, std::to_integer<int>(first->found),
-               std::to_integer<int>(first->wanted));
+  detail::fail(
+      ErrorKind::wrong_bytes, "the first wrong byte is at offset {}: {:#04x}, not {:#04x}{}",
+      offset_of(first->offset), std::to_integer<int>(first->found),
+      std::to_integer<int>(first->wanted),
+      first->untouched ? "; from there the memory holds its poison or reads all 0xFF, so the bytes "
+                         "never arrived (for DMA, suspect the IOMMU or ACS, and see dmesg)"
+                       : "");
 }
 
 void migrate(ConstSpan managed, bool to_device) {

@@ -34,6 +34,9 @@ class Inspector {
   void poison(Span memory, std::byte first_expected);
   /// Throws `wrong_bytes`, naming the first wrong one as `base` plus its place in `memory`.
   void expect(ConstSpan memory, const Content& expected, std::uint64_t base);
+  /// The same, for memory whose places come from anywhere in the target.
+  void expect(ConstSpan memory, const Content& expected,
+              const std::function<std::uint64_t(std::uint64_t place)>& offset_of);
 
  private:
   using Visit = std::function<void(Extent piece, std::byte* bounce, std::byte* spare)>;

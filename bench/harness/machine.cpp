@@ -7,10 +7,12 @@
 #include <fstream>
 #include <regex>
 
+#include <sluice/identity.hpp>
 #include <sluice/resources.hpp>
 
 #include "base/sysfs.hpp"
 #include "build_info.hpp"
+#include "harness/bench_target.hpp"
 #include "io/storage_state.hpp"
 
 namespace sluice::bench {
@@ -102,22 +104,30 @@ Facts describe_machine(const std::vector<Space>& spaces) {
 }
 
 Facts describe_target(const BenchTarget& target) {
+  Facts facts{{"name", target.given_name()},
+              {"scratch", target.is_scratch() ? "true" : "false"},
+              {"size", std::to_string(target.size())},
+              {"file_system", "none"},
+              {"device", unknown},
+              {"device_virtual", unknown},
+              {"pcie_topology", unknown}};
   const Storage storage = target.open(Mode::read);
+  const detail::File* file = storage.state()->target->cached_file();
+  if (file == nullptr) {
+    const std::string model = identify(target.given_name()).model;
+    const std::string& address = target.parsed_name().pci_address;
+    facts["device"] = address + " (" + model + ")";
+    facts["device_virtual"] = is_virtual("", model);
+    facts["pcie_topology"] = pcie_path("/sys/bus/pci/devices/" + address);
+    return facts;
+  }
   struct stat status {};
-  fstat(storage.state()->file->fd(), &status);
-  const bool raw = S_ISBLK(status.st_mode);
-  const dev_t number = raw ? status.st_rdev : status.st_dev;
+  fstat(file->fd(), &status);
+  const dev_t number = file->is_block_device() ? status.st_rdev : status.st_dev;
   const std::string id = fmt::format("{}:{}", major(number), minor(number));
-
-  Facts facts{
-      {"name", target.given_name()},
-      {"scratch", target.is_scratch() ? "true" : "false"},
-      {"size", std::to_string(target.size())},
-      {"file_system",
-       raw ? "none" : find_in("/proc/self/mountinfo", R"(^\d+ \d+ )" + id + R"( .*? - (\S+))")},
-      {"device", unknown},
-      {"device_virtual", unknown},
-      {"pcie_topology", unknown}};
+  if (!file->is_block_device()) {
+    facts["file_system"] = find_in("/proc/self/mountinfo", R"(^\d+ \d+ )" + id + R"( .*? - (\S+))");
+  }
   std::error_code missing;
   fs::path disk = fs::canonical("/sys/dev/block/" + id, missing);
   if (missing) return facts;

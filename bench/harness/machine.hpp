@@ -6,9 +6,9 @@
 
 #include <sluice/space.hpp>
 
-#include "harness/bench_target.hpp"
-
 namespace sluice::bench {
+
+class BenchTarget;
 
 /// Facts by their key in the result file's context, less the "sluice." in front.
 using Facts = std::map<std::string, std::string>;

@@ -9,11 +9,14 @@
 
 namespace sluice::bench {
 
+/// False for a drive that Sluice drives itself. The software controller has its image's.
+[[nodiscard]] bool has_page_cache(const Storage& storage);
+
 /// The share of `range` in the page cache. Nothing where the kernel would not tell the truth:
 /// it claims all of a file that the user neither owns nor may write.
 [[nodiscard]] std::optional<double> cached_fraction(const Storage& storage, detail::Extent range);
 
-/// Reads `range` into the page cache, unless it is known to be there.
+/// Reads `range` into the target's page cache, which it must have, unless it is known to be there.
 void load_into_cache(const Storage& storage, detail::Extent range);
 
 /// Asks the kernel to drop the whole file. Only `storage_read_bytes` shows whether it did.

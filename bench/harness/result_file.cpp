@@ -31,9 +31,9 @@ void add_parts(const RowName& name, Json& object) {
   }
 }
 
-void add_route(const RowName& name, const Receipt& receipt, Json& row) {
-  row["route"] = route_text(name, receipt);
-  row["label"] = "route=" + route_text(name, receipt);
+void add_route(const Result& result, const Receipt& receipt, Json& row) {
+  row["route"] = result.route(receipt);
+  row["label"] = "route=" + result.route(receipt);
   row["routes"] = Json::object();
   for (const Route route : all_routes) {
     if (receipt.bytes(route) > 0)
@@ -94,7 +94,7 @@ class RowWriter {
       return row;
     }
     for (const auto& [key, value] : all_figures(measurement)) row[key] = value;
-    add_route(result_.name, measurement.receipt, row);
+    add_route(result_, measurement.receipt, row);
     return row;
   }
 
@@ -109,7 +109,7 @@ class RowWriter {
       for (const auto& [key, value] : all_figures(measurement)) samples[key].push_back(value);
     }
     for (const auto& [key, values] : samples) row[key] = statistic.of(values);
-    add_route(result_.name, result_.receipt(), row);
+    add_route(result_, result_.receipt(), row);
     return row;
   }
 

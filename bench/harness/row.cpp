@@ -67,9 +67,9 @@ std::vector<double> Result::values(const std::string& figure) const {
   return values;
 }
 
-std::string route_text(const RowName& name, const Receipt& receipt) {
-  const auto route = receipt.route();
-  return route ? std::string(to_string(*route)) : name.word("path");
+std::string Result::route(const Receipt& receipt) const {
+  if (const auto most = receipt.route()) return std::string(to_string(*most));
+  return route_without_bytes.empty() ? name.word("path") : route_without_bytes;
 }
 
 }  // namespace sluice::bench

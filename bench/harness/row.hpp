@@ -43,6 +43,7 @@ using Figures = std::map<std::string, double>;
 /// What the runner saw of one pass.
 struct Pass {
   std::uint64_t requests = 0;
+  std::uint64_t bytes = 0;
   std::uint64_t storage_read_bytes = 0;
   Receipt receipt;
 };
@@ -72,6 +73,8 @@ struct Row {
   /// Groups run in order.
   std::vector<std::uint64_t> group;
   std::function<std::unique_ptr<Trial>()> start;
+  /// For a row that moves no stored bytes, and so has no receipts. Empty means its path.
+  std::string route_without_bytes{};
 };
 
 /// One repetition of a row.
@@ -88,7 +91,10 @@ struct Measurement {
 struct Result {
   RowName name;
   std::vector<Measurement> repetitions;
+  std::string route_without_bytes{};
 
+  /// The route that carried most of `receipt`, which is all of this row's or a part.
+  [[nodiscard]] std::string route(const Receipt& receipt) const;
   /// Why a repetition failed, if one did.
   [[nodiscard]] std::optional<std::string> error() const;
   /// The sum over all repetitions.
@@ -107,8 +113,5 @@ struct Results {
   std::vector<Result> rows;
   std::vector<Omission> unavailable;
 };
-
-/// The route that carried most. A row that moves no stored bytes, as the ceiling, shows its path.
-[[nodiscard]] std::string route_text(const RowName& name, const Receipt& receipt);
 
 }  // namespace sluice::bench

@@ -27,7 +27,7 @@ double process_cpu_seconds() {
 }
 
 /// Adds one checked pass to `sum`, and returns its timed seconds.
-double run_pass(Trial& trial, std::uint64_t requests, Measurement& sum) {
+double run_pass(Trial& trial, std::uint64_t requests, std::uint64_t size, Measurement& sum) {
   trial.prepare(requests);
   const std::uint64_t read_before = storage_read_bytes();
   const double cpu_before = process_cpu_seconds();
@@ -35,7 +35,7 @@ double run_pass(Trial& trial, std::uint64_t requests, Measurement& sum) {
   const Receipt receipt = trial.run(requests);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   sum.cpu_seconds += process_cpu_seconds() - cpu_before;
-  const Pass pass{requests, storage_read_bytes() - read_before, receipt};
+  const Pass pass{requests, requests * size, storage_read_bytes() - read_before, receipt};
   trial.check(pass);
   sum.receipt += receipt;
   sum.requests += requests;
@@ -48,6 +48,7 @@ void add_figures(const RowName& name, Trial& trial, Measurement& sum) {
   const auto bytes = static_cast<double>(sum.requests * name.number("size"));
   sum.figures.merge(trial.take_figures());
   sum.figures["bytes_per_second"] = bytes / sum.seconds;
+  sum.figures["iops"] = static_cast<double>(sum.requests) / sum.seconds;
   sum.figures["cpu_cores"] = sum.cpu_seconds / sum.seconds;
   sum.figures["bounced_fraction"] =
       bytes == 0 ? 0 : static_cast<double>(sum.receipt.bounced_bytes()) / bytes;
@@ -91,7 +92,7 @@ class Driver : public benchmark::BenchmarkReporter {
   void ReportRuns(const std::vector<Run>& runs) override {
     if (runs.empty() || runs.front().run_type != Run::RT_Iteration) return;
     const Record& record = records_.at(static_cast<std::size_t>(runs.front().family_index));
-    Result result{record.row->name, {}};
+    Result result{record.row->name, {}, record.row->route_without_bytes};
     for (const Run& run : runs) {
       if (!run.report_label.empty()) {
         result.repetitions.push_back(record.calls.at(std::stoul(run.report_label)));
@@ -135,7 +136,7 @@ class Driver : public benchmark::BenchmarkReporter {
           static_cast<benchmark::IterationCount>(std::max<std::uint64_t>(requests, 1));
       if (!state.KeepRunningBatch(batch)) break;
       throw_if_interrupted();
-      state.SetIterationTime(run_pass(*trial_, requests, sum));
+      state.SetIterationTime(run_pass(*trial_, requests, record.row->name.number("size"), sum));
     }
     add_figures(record.row->name, *trial_, sum);
     state.SetLabel(std::to_string(record.calls.size()));
@@ -161,7 +162,8 @@ class Driver : public benchmark::BenchmarkReporter {
     } else if (result.repetitions.empty()) {
       return;
     } else {
-      say("{}  {:.2f} GB/s", line, median(result.values("bytes_per_second")) / 1e9);
+      say("{}  {:.2f} GB/s, {:.0f} requests/s", line,
+          median(result.values("bytes_per_second")) / 1e9, median(result.values("iops")));
     }
     results_.rows.push_back(std::move(result));
   }

@@ -10,11 +10,12 @@ namespace sluice::bench {
 
 /// Interpolates between the two nearest values. `share` runs from 0 to 1.
 inline double percentile(std::vector<double> values, double share) {
-  std::sort(values.begin(), values.end());
   const double place = share * static_cast<double>(values.size() - 1);
-  const auto below = static_cast<std::size_t>(place);
-  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
-                   place - std::floor(place));
+  const auto below = values.begin() + static_cast<std::ptrdiff_t>(place);
+  std::nth_element(values.begin(), below, values.end());
+  const double above =
+      below + 1 == values.end() ? *below : *std::min_element(below + 1, values.end());
+  return std::lerp(*below, above, place - std::floor(place));
 }
 
 inline double median(const std::vector<double>& values) { return percentile(values, 0.5); }

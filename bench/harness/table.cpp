@@ -28,6 +28,7 @@ class Groups {
 };
 
 double rate(const Result& result) { return median(result.values("bytes_per_second")); }
+double iops(const Result& result) { return median(result.values("iops")); }
 bool is_ceiling(const RowName& name) { return name.word("suite") == "ceiling"; }
 bool is_outbound(const RowName& name) {
   return name.word("suite") == "write" || name.word("direction") == "out";
@@ -39,6 +40,8 @@ std::string ceiling_key(const RowName& name) {
 
 /// Rows under one heading do the same job.
 std::string heading(const RowName& name, bool several_targets) {
+  const std::string target = several_targets ? ", target " + name.word("target") : "";
+  if (name.number("size") == 0) return name.word("suite") + ", commands with no data" + target;
   std::string text = fmt::format("{} {} {} {}", name.word("suite"), size_text(name.number("size")),
                                  is_outbound(name) ? "from" : "into", name.word("space"));
   if (is_ceiling(name)) return text;
@@ -46,7 +49,7 @@ std::string heading(const RowName& name, bool several_targets) {
   for (const char* key : {"residency", "sync"}) {
     if (!name.word(key).empty()) text += fmt::format(", {}:{}", key, name.word(key));
   }
-  return several_targets ? text + ", target " + name.word("target") : text;
+  return text + target;
 }
 
 /// What tells a row from the others under its heading.
@@ -64,7 +67,7 @@ std::string label(const RowName& name) {
 /// Every route that carried at least a hundredth of the bytes.
 std::string routes(const Result& result) {
   const Receipt receipt = result.receipt();
-  std::string text = route_text(result.name, receipt);
+  std::string text = result.route(receipt);
   for (const Route route : all_routes) {
     const std::uint64_t percent =
         receipt.bytes(route) * 100 / std::max<std::uint64_t>(receipt.bytes(), 1);
@@ -75,22 +78,55 @@ std::string routes(const Result& result) {
   return text;
 }
 
+struct Column {
+  const char* title;
+  std::function<std::string(const Result&)> cell;
+};
+
+Column figure_column(const char* title, const char* figure, double unit, int decimals) {
+  return {title, [=](const Result& row) {
+            return fmt::format("{:.{}f}", median(row.values(figure)) / unit, decimals);
+          }};
+}
+
+std::vector<Column> columns_for(const Result& example, std::optional<double> ceiling) {
+  const bool moves_data = example.name.number("size") > 0;
+  const bool has_percentiles = !example.values("p50_us").empty();
+  std::vector<Column> columns;
+  if (moves_data) columns.push_back(figure_column("GB/s", "bytes_per_second", 1e9, 2));
+  if (has_percentiles || !moves_data) {
+    columns.push_back(figure_column("k IOPS", "iops", 1e3, 1));
+  } else {
+    columns.push_back({"ceiling", [ceiling](const Result& row) {
+                         return ceiling ? fmt::format("{:.0f}%", 100 * rate(row) / *ceiling) : "-";
+                       }});
+  }
+  if (has_percentiles) {
+    columns.push_back(figure_column("p50 us", "p50_us", 1, 1));
+    columns.push_back(figure_column("p99 us", "p99_us", 1, 1));
+    columns.push_back(figure_column("p99.9 us", "p999_us", 1, 1));
+  }
+  columns.push_back(figure_column("cores", "cpu_cores", 1, 1));
+  return columns;
+}
+
 std::string section(const std::string& title, std::vector<const Result*> rows,
                     std::optional<double> ceiling) {
   std::stable_sort(rows.begin(), rows.end(), [](const Result* left, const Result* right) {
-    return rate(*left) > rate(*right);
+    return iops(*left) > iops(*right);
   });
   std::size_t width = 28;
   for (const Result* row : rows) width = std::max(width, label(row->name).size());
   std::string text = title;
   if (ceiling) text += fmt::format(" (ceiling {:.2f} GB/s)", *ceiling / 1e9);
-  text += fmt::format("\n  {:{}} {:>8} {:>8} {:>6}  route\n", "path", width, "GB/s", "ceiling",
-                      "cores");
+  text += fmt::format("\n  {:{}}", "path", width);
+  const std::vector<Column> columns = columns_for(*rows.front(), ceiling);
+  for (const Column& column : columns) text += fmt::format(" {:>9}", column.title);
+  text += "  route\n";
   for (const Result* row : rows) {
-    text += fmt::format("  {:{}} {:8.2f} {:>8} {:6.1f}  {}\n", label(row->name), width,
-                        rate(*row) / 1e9,
-                        ceiling ? fmt::format("{:.0f}%", 100 * rate(*row) / *ceiling) : "-",
-                        median(row->values("cpu_cores")), routes(*row));
+    text += fmt::format("  {:{}}", label(row->name), width);
+    for (const Column& column : columns) text += fmt::format(" {:>9}", column.cell(*row));
+    text += fmt::format("  {}\n", routes(*row));
   }
   return text + "\n";
 }

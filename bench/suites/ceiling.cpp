@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
+#include <set>
 
 #include "base/workers.hpp"
 #include "memory/copy_stream.hpp"
@@ -76,14 +78,17 @@ class CeilingTrial : public Trial {
 }  // namespace
 
 void plan_ceiling(Plan& plan) {
-  const std::vector<Row> others = plan.rows;
+  std::map<std::string, std::set<std::uint64_t>> sizes_by_space;
+  for (const Row& row : plan.rows) {
+    if (row.name.number("size") > 0)
+      sizes_by_space[row.name.word("space")].insert(row.name.number("size"));
+  }
   for (const Space space : plan.usable_spaces("ceiling")) {
-    for (const std::uint64_t size : plan.sizes()) {
-      const auto is_bounded = [&](const Row& row) {
-        return row.name.word("space") == to_string(space) && row.name.number("size") == size;
-      };
-      if (!plan.sweep().ceiling_named && std::none_of(others.begin(), others.end(), is_bounded))
-        continue;
+    std::set<std::uint64_t>& sizes = sizes_by_space[std::string(to_string(space))];
+    if (plan.sweep().ceiling_named && (sizes.empty() || !plan.sweep().sizes.empty())) {
+      for (const std::uint64_t size : plan.sizes(large_size)) sizes.insert(size);
+    }
+    for (const std::uint64_t size : sizes) {
       const Case point{nullptr, 0, space, Cache::warm, size, {}, &plan.workspace()};
       const RowName name = RowName("ceiling")
                                .with("target", 0U)

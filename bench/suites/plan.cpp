@@ -1,6 +1,7 @@
 #include "suites/plan.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/fail.hpp"
 #include "harness/size_text.hpp"
@@ -9,7 +10,6 @@
 namespace sluice::bench {
 namespace {
 
-constexpr std::uint64_t usual_size = 256 * detail::mib;
 constexpr std::size_t most_rows = 20'000;
 constexpr std::array<std::uint64_t, 1> only_the_default{0};
 
@@ -20,10 +20,10 @@ std::uint64_t requests_per_pass(std::uint64_t size, std::uint64_t room) {
   return std::clamp<std::uint64_t>(std::min(room, pass_bytes) / size, 1, 4096);
 }
 
-RowName Case::name(std::string_view suite) const {
+RowName Case::name(std::string_view suite, std::string_view path) const {
   RowName name = RowName(suite)
                      .with("target", target_index)
-                     .with("path", to_string(options.path))
+                     .with("path", path.empty() ? to_string(options.path) : path)
                      .with("space", to_string(space))
                      .with("cache", to_string(cache))
                      .with("size", size);
@@ -31,6 +31,12 @@ RowName Case::name(std::string_view suite) const {
   if (options.depth != 0) name = name.with("depth", options.depth);
   if (options.piece != 0) name = name.with("piece", options.piece);
   return name;
+}
+
+RowName Case::with_registration(const RowName& name, Holding holding) const {
+  const bool tells =
+      holding == Holding::held || options.path == Path::mapped || options.path == Path::cufile;
+  return tells ? name.with("registration", to_string(holding)) : name;
 }
 
 std::vector<std::uint64_t> Case::group(Direction direction) const {
@@ -62,24 +68,39 @@ std::vector<Space> Plan::usable_spaces(std::string_view suite) {
   return usable;
 }
 
-std::vector<std::uint64_t> Plan::sizes() const {
-  std::uint64_t size = usual_size;
+std::vector<std::uint64_t> Plan::sizes(std::uint64_t usual) const {
+  std::uint64_t size = usual;
   for (const BenchTarget& target : targets_) {
     if (target.size() > 0) size = std::min(size, target.size());
   }
   return chosen_or(sweep_.sizes, std::array{size});
 }
 
+std::vector<unsigned> Plan::depths_or(unsigned usual) const {
+  std::set<unsigned> depths;
+  for (const std::uint64_t depth : chosen_or(sweep_.depths, only_the_default)) {
+    depths.insert(depth == 0 ? usual : static_cast<unsigned>(depth));
+  }
+  return {depths.begin(), depths.end()};
+}
+
 /// A path gets no rows for a setting that it does not have.
-std::vector<Options> Plan::settings_for(Path path) const {
+std::vector<Options> Plan::settings_for(Path path, Callers callers) const {
   const auto values = [](bool applies, const std::vector<std::uint64_t>& chosen) {
     return chosen_or(applies ? chosen : std::vector<std::uint64_t>{}, only_the_default);
   };
   const bool tunable = path != Path::naive;
-  const bool queues = tunable && path != Path::mapped && path != Path::cufile;
+  const bool tunes_request = tunable && callers == Callers::one;
+  auto depths =
+      values(tunes_request && path != Path::mapped && path != Path::cufile, sweep_.depths);
+  if (callers == Callers::depth) {
+    const std::vector<unsigned> in_flight = depths_or(1);
+    depths.assign(in_flight.begin(), in_flight.end());
+  }
   std::vector<Options> settings;
-  for (const std::uint64_t threads : values(tunable, sweep_.threads)) {
-    for (const std::uint64_t depth : values(queues, sweep_.depths)) {
+  for (const std::uint64_t threads :
+       values(tunes_request || callers == Callers::threads, sweep_.threads)) {
+    for (const std::uint64_t depth : depths) {
       for (const std::uint64_t piece : values(tunable, sweep_.pieces)) {
         settings.push_back(
             {path, static_cast<unsigned>(threads), static_cast<unsigned>(depth), piece});
@@ -89,9 +110,9 @@ std::vector<Options> Plan::settings_for(Path path) const {
   return settings;
 }
 
-void Plan::visit_settings(std::string_view suite, Case point,
+void Plan::visit_settings(std::string_view suite, const Axes& axes, Case point,
                           const std::function<void(const Case&)>& visit) {
-  for (const std::uint64_t size : sizes()) {
+  for (const std::uint64_t size : sizes(axes.size)) {
     point.size = size;
     if (size > point.target->size()) {
       leave_out(point.name(suite),
@@ -99,7 +120,7 @@ void Plan::visit_settings(std::string_view suite, Case point,
                             size_text(point.target->size())));
       continue;
     }
-    for (const Options& options : settings_for(point.options.path)) {
+    for (const Options& options : settings_for(point.options.path, axes.callers)) {
       Case tuned = point;
       tuned.options = options;
       visit(tuned);
@@ -107,16 +128,22 @@ void Plan::visit_settings(std::string_view suite, Case point,
   }
 }
 
-void Plan::for_each_case(std::string_view suite, Direction direction,
-                         const std::vector<Cache>& caches,
+void Plan::for_each_case(std::string_view suite, const Axes& axes,
                          const std::function<void(const Case&)>& visit) {
   const std::vector<Space> spaces = usable_spaces(suite);
   for (std::uint64_t index = 0; index < targets_.size(); ++index) {
     BenchTarget& target = targets_[index];
-    const Storage storage = target.open(direction == Direction::read ? Mode::read : Mode::update);
+    const Storage storage =
+        target.open(axes.direction == Direction::read ? Mode::read : Mode::update);
+    std::vector<Cache> caches =
+        chosen_or(sweep_.caches, target.has_page_cache() ? axes.caches : std::vector{Cache::cold});
+    if (!target.has_page_cache() && std::erase(caches, Cache::warm) > 0) {
+      leave_out(RowName(suite).with("target", index).with("cache", "warm"),
+                "a drive that Sluice drives itself has no page cache");
+    }
     for (const Space space : spaces) {
       for (const Path path : chosen_or(sweep_.paths, all_paths)) {
-        if (auto reason = storage.why_unavailable(path, space, direction)) {
+        if (auto reason = storage.why_unavailable(path, space, axes.direction)) {
           leave_out(RowName(suite)
                         .with("target", index)
                         .with("path", to_string(path))
@@ -125,7 +152,8 @@ void Plan::for_each_case(std::string_view suite, Direction direction,
           continue;
         }
         for (const Cache cache : caches) {
-          visit_settings(suite, {&target, index, space, cache, 0, {path}, &workspace_}, visit);
+          visit_settings(suite, axes, {&target, index, space, cache, 0, {path}, &workspace_},
+                         visit);
         }
       }
     }

@@ -22,7 +22,10 @@ struct Case {
   Options options;
   Workspace* workspace;
 
-  [[nodiscard]] RowName name(std::string_view suite) const;
+  /// `path` names a baseline that is none of Sluice's paths.
+  [[nodiscard]] RowName name(std::string_view suite, std::string_view path = {}) const;
+  /// Adds the part where it tells rows apart.
+  [[nodiscard]] RowName with_registration(const RowName& name, Holding holding) const;
   /// Warm reads, then cold ones, then writes: each leaves the cache unfit for the one before.
   [[nodiscard]] std::vector<std::uint64_t> group(Direction direction) const;
   [[nodiscard]] bool has_default_settings() const;
@@ -31,20 +34,40 @@ struct Case {
   [[nodiscard]] std::uint64_t requests_per_pass() const;
 };
 
+inline constexpr std::uint64_t large_size = 256 * detail::mib;
+inline constexpr std::uint64_t small_size = 4 * detail::kib;
+
+/// What `--threads` and `--depth` mean to a suite.
+enum class Callers {
+  one,      ///< one request at a time; both tune that request
+  threads,  ///< `threads` is how many issue requests
+  depth,    ///< `depth` is how many requests are in flight
+};
+
+/// A suite's defaults.
+struct Axes {
+  Direction direction = Direction::read;
+  std::vector<Cache> caches;
+  std::uint64_t size = large_size;
+  Callers callers = Callers::one;
+};
+
 /// Turns a sweep into rows, and into reasons for the rows that cannot be.
 class Plan {
  public:
   Plan(const Sweep& sweep, std::vector<BenchTarget>& targets) : sweep_(sweep), targets_(targets) {}
 
   [[nodiscard]] const Sweep& sweep() const { return sweep_; }
+  [[nodiscard]] std::vector<BenchTarget>& targets() { return targets_; }
   [[nodiscard]] Workspace& workspace() { return workspace_; }
 
   /// The spaces asked for that this machine has; the others are noted as left out of `suite`.
   [[nodiscard]] std::vector<Space> usable_spaces(std::string_view suite);
   /// The request sizes asked for, or the usual one as far as the targets hold it.
-  [[nodiscard]] std::vector<std::uint64_t> sizes() const;
-  /// Visits every case that can run in `direction`, and notes the others.
-  void for_each_case(std::string_view suite, Direction direction, const std::vector<Cache>& caches,
+  [[nodiscard]] std::vector<std::uint64_t> sizes(std::uint64_t usual) const;
+  [[nodiscard]] std::vector<unsigned> depths_or(unsigned usual) const;
+  /// Visits every case that can run, and notes the others.
+  void for_each_case(std::string_view suite, const Axes& axes,
                      const std::function<void(const Case&)>& visit);
 
   void add(Row row);
@@ -54,8 +77,8 @@ class Plan {
   std::vector<Omission> unavailable;
 
  private:
-  [[nodiscard]] std::vector<Options> settings_for(Path path) const;
-  void visit_settings(std::string_view suite, Case point,
+  [[nodiscard]] std::vector<Options> settings_for(Path path, Callers callers) const;
+  void visit_settings(std::string_view suite, const Axes& axes, Case point,
                       const std::function<void(const Case&)>& visit);
 
   const Sweep& sweep_;

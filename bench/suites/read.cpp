@@ -8,11 +8,10 @@
 
 #include <sluice/core.hpp>
 
-#include "harness/page_cache.hpp"
 #include "io/uring_queue.hpp"
 #include "memory/runtime.hpp"
+#include "suites/case_trial.hpp"
 #include "suites/suites.hpp"
-#include "suites/walking_trial.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -23,11 +22,6 @@ class ReadTrial : public WalkingTrial {
       : WalkingTrial(read_case.point, Mode::read), read_(read_case), reader_(std::move(reader)) {
     if (read_.holding == Holding::held) hold_registration();
     warm_up();
-  }
-
-  ~ReadTrial() override {
-    // Checks fill the cache in small folios, which would slow the rows that come later.
-    if (case_.cache == Cache::cold) evict_from_cache(storage_);
   }
 
   [[nodiscard]] std::uint64_t most_requests_per_pass() const override {
@@ -44,7 +38,7 @@ class ReadTrial : public WalkingTrial {
     } else {
       poison();
     }
-    set_cache_state();
+    cache_.begin_pass(window_);
     if (read_.first_call) release_idle_resources();
   }
 
@@ -61,9 +55,9 @@ class ReadTrial : public WalkingTrial {
 
   void check(const Pass& pass) override {
     reopened_.reset();
-    close_window();
+    cache_.end_pass();
     inspector_.expect(window_memory(), stored_content(storage_, window_.offset), window_.offset);
-    require_cache_state(pass);
+    cache_.require_for_reads(pass);
   }
 
  private:
@@ -71,7 +65,6 @@ class ReadTrial : public WalkingTrial {
     if (case_.options.path == Path::cufile || case_.options.path == Path::direct) {
       registration_.emplace(storage_, *memory_);
     } else {
-      load_into_cache(storage_, {0, case_.target->size()});
       registration_.emplace(storage_, case_.space, 0, case_.target->size());
     }
   }
@@ -81,11 +74,7 @@ class ReadTrial : public WalkingTrial {
     const bool warm = case_.cache == Cache::warm;
     const std::uint64_t size =
         warm || case_.options.path == Path::naive ? case_.size : std::min(case_.size, pass_bytes);
-    if (warm) {
-      load_into_cache(storage_, {0, size});
-    } else {
-      evict_from_cache(storage_);
-    }
+    cache_.set({0, size});
     reader_(memory_->span(0, size), storage_, 0, case_.options);
   }
 
@@ -107,7 +96,8 @@ bool maps_the_file(Path path) { return path == Path::mapped || path == Path::aut
 
 std::vector<Holding> holdings_for(const Sweep& sweep, const Case& point) {
   const Path path = point.options.path;
-  if (path == Path::naive || path == Path::staged) return {Holding::each};
+  const bool maps_nothing = path == Path::automatic && point.target->is_controller();
+  if (path == Path::naive || path == Path::staged || maps_nothing) return {Holding::each};
   // Unasked, only the registration that changes the picture is measured.
   if (sweep.holdings.empty() && (!maps_the_file(path) || point.cache == Cache::cold)) {
     return {Holding::each};
@@ -126,10 +116,7 @@ std::vector<std::optional<Residency>> residencies_for(const Sweep& sweep, const 
 void add_row(Plan& plan, const ReadCase& read_case) {
   const Path path = read_case.point.options.path;
   const bool held = read_case.holding == Holding::held;
-  RowName name = read_case.point.name("read");
-  if (held || path == Path::mapped || path == Path::cufile) {
-    name = name.with("registration", to_string(read_case.holding));
-  }
+  RowName name = read_case.point.with_registration(read_case.point.name("read"), read_case.holding);
   if (read_case.residency) name = name.with("residency", to_string(*read_case.residency));
   if (read_case.first_call) name = name.with("call", "first");
 
@@ -143,7 +130,7 @@ void add_row(Plan& plan, const ReadCase& read_case) {
     return plan.leave_out(name, "only device memory is registered with cuFile");
   }
   const Options& options = read_case.point.options;
-  if (held && path == Path::direct &&
+  if (held && path == Path::direct && !read_case.point.target->is_controller() &&
       (options.threads > 1 || options.depth > detail::registered_ring_depth)) {
     return plan.leave_out(name, fmt::format("a buffer is registered with one io_uring, of depth {}",
                                             detail::registered_ring_depth));
@@ -166,7 +153,7 @@ std::unique_ptr<Trial> start_read_trial(const ReadCase& read_case, Reader reader
 void plan_read(Plan& plan) {
   const Sweep& sweep = plan.sweep();
   plan.for_each_case(
-      "read", Direction::read, chosen_or(sweep.caches, all_caches), [&](const Case& point) {
+      "read", {.caches = {all_caches.begin(), all_caches.end()}}, [&](const Case& point) {
         for (const auto residency : residencies_for(sweep, point)) {
           for (const Holding holding : holdings_for(sweep, point)) {
             add_row(plan, {point, holding, residency});

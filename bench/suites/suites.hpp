@@ -10,6 +10,9 @@ namespace sluice::bench {
 void plan_ceiling(Plan& plan);
 void plan_read(Plan& plan);
 void plan_write(Plan& plan);
+void plan_random(Plan& plan);
+void plan_latency(Plan& plan);
+void plan_engine(Plan& plan);
 
 struct Suite {
   std::string_view name;
@@ -23,8 +26,9 @@ struct Suite {
 constexpr std::string_view to_string(const Suite& suite) { return suite.name; }
 
 /// `ceiling` comes last, because it looks at the rows that it is to bound.
-inline constexpr std::array all_suites{Suite{"read", plan_read, true, false},
-                                       Suite{"write", plan_write, false, true},
-                                       Suite{"ceiling", plan_ceiling, true, false}};
+inline constexpr std::array all_suites{
+    Suite{"read", plan_read, true, false},      Suite{"write", plan_write, false, true},
+    Suite{"random", plan_random, false, false}, Suite{"latency", plan_latency, false, false},
+    Suite{"engine", plan_engine, false, false}, Suite{"ceiling", plan_ceiling, true, false}};
 
 }  // namespace sluice::bench

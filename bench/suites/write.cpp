@@ -4,9 +4,8 @@
 
 #include <sluice/core.hpp>
 
-#include "base/fail.hpp"
+#include "suites/case_trial.hpp"
 #include "suites/suites.hpp"
-#include "suites/walking_trial.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -27,11 +26,8 @@ class WriteTrial : public WalkingTrial {
     content_ = random_content(case_.workspace->fresh_seed());
     if (case_.is_managed()) migrate(window_memory(), true);
     inspector_.fill(window_memory(), content_);
-    set_cache_state();
-    if (case_.cache == Cache::cold && cached_at_start_ != 0.0) {
-      detail::fail(ErrorKind::unavailable,
-                   "cannot be made cold: the kernel keeps the pages cached");
-    }
+    cache_.begin_pass(window_);
+    cache_.require_for_writes();
   }
 
   Receipt run(std::uint64_t requests) override {
@@ -44,14 +40,19 @@ class WriteTrial : public WalkingTrial {
   }
 
   void check(const Pass& /*pass*/) override {
-    close_window();
+    cache_.end_pass();
     // So that this pass's write-back does not run inside the next one's time.
     storage_.sync();
     const auto back = case_.workspace->buffer(Space::host, std::min(window_.size, pass_bytes));
     for (std::uint64_t at = 0; at < window_.size; at += back->size()) {
       const Span part = back->span(0, std::min(back->size(), window_.size - at));
-      // No write takes this path. The seed is fresh, so the buffer cannot hold these bytes already.
-      read(part, storage_, window_.offset + at, {.path = Path::mapped});
+      // No write takes either way. The seed is fresh, so the buffer cannot hold these bytes
+      // already.
+      if (case_.target->is_controller()) {
+        inspector_.fill(part, stored_content(storage_, window_.offset + at));
+      } else {
+        read(part, storage_, window_.offset + at, {.path = Path::mapped});
+      }
       const auto expected = [&](Extent piece, std::byte* out) {
         content_({at + piece.offset, piece.size}, out);
       };
@@ -67,8 +68,7 @@ class WriteTrial : public WalkingTrial {
 }  // namespace
 
 void plan_write(Plan& plan) {
-  const auto caches = chosen_or(plan.sweep().caches, std::array{Cache::warm});
-  plan.for_each_case("write", Direction::write, caches, [&](const Case& point) {
+  plan.for_each_case("write", {Direction::write, {Cache::warm}}, [&](const Case& point) {
     for (const Sync sync : chosen_or(plan.sweep().syncs, all_syncs)) {
       plan.add({point.name("write").with("sync", to_string(sync)), point.group(Direction::write),
                 [point, sync] { return std::make_unique<WriteTrial>(point, sync); }});

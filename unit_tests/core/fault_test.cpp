@@ -33,7 +33,7 @@ void expect_left_alone(const Buffer& buffer) {
 std::vector<Way> plain_ways(Backend backend) {
   std::vector<Way> ways = writing_ways(backend);
   std::erase_if(ways, [](const Way& way) {
-    return way.path == Path::direct || way.path == Path::cufile ||
+    return way.emulated || way.path == Path::direct || way.path == Path::cufile ||
            way.page_cache == PageCache::bypass;
   });
   return ways;
@@ -93,10 +93,10 @@ TEST_P(Truncation, DuringAReadGivesTheBytesOrTheSameErrorOnEveryPath) {
   const Bytes stored = random_bytes(size);
   const Buffer buffer(space(), size);
   for (int delay = 0; delay < 2000; delay += 250) {
-    const Storage storage(scratch_.file(stored));
+    const Storage storage = open(scratch_.file(stored));
     Request request = read_async({}, buffer, storage, 0, options(4096, 2, 2));
     std::this_thread::sleep_for(std::chrono::microseconds(delay));
-    std::filesystem::resize_file(storage.name(), size / 2 + 100);
+    std::filesystem::resize_file(data_file(), size / 2 + 100);
     try {
       request.wait();
       EXPECT_TRUE(same_bytes(download(buffer), stored));
@@ -123,8 +123,12 @@ class ShufflingTarget : public detail::Target {
     const bool reads = command.direction == Direction::read;
     std::copy_n(reads ? stored : command.memory, command.size, reads ? command.memory : stored);
   }
+  void require_queues() override {}
   detail::Alignment queue_alignment(Direction /*direction*/) override { return {512, 512}; }
-  std::unique_ptr<detail::PreparedBuffer> prepare(Span /*buffer*/) override { return nullptr; }
+  std::unique_ptr<detail::PreparedBuffer> prepare(ConstSpan /*buffer*/,
+                                                  detail::Access /*access*/) override {
+    return nullptr;
+  }
   std::unique_ptr<detail::IoQueue> open_queue(unsigned /*depth*/,
                                               detail::PreparedBuffer* /*buffer*/) override {
     return std::make_unique<Queue>(*this);
@@ -161,7 +165,7 @@ class ShufflingTarget : public detail::Target {
 std::vector<Way> queued_ways(Backend backend) {
   std::vector<Way> ways = reading_ways(backend);
   std::erase_if(ways, [](const Way& way) {
-    return way.path != Path::direct && way.page_cache != PageCache::bypass;
+    return way.emulated || (way.path != Path::direct && way.page_cache != PageCache::bypass);
   });
   return ways;
 }

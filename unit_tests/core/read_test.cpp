@@ -31,7 +31,7 @@ class Read : public WayTest {
 
 TEST_P(Read, GivesExactBytesAtAnySizeAndAlignmentAndLeavesTheNeighbours) {
   const Bytes stored = random_bytes(6 * piece + 123);
-  const Storage storage(scratch_.file(stored));
+  const Storage storage = open(scratch_.file(stored));
   for (const std::size_t size : {0UL, 1UL, 511UL, 512UL, 513UL, 4095UL, 4096UL, 4097UL, piece - 1,
                                  piece, piece + 1, 5 * piece + 7}) {
     for (const std::size_t offset : {0UL, 1UL, 512UL, 4095UL, stored.size() - size}) {
@@ -44,7 +44,7 @@ TEST_P(Read, GivesExactBytesAtAnySizeAndAlignmentAndLeavesTheNeighbours) {
 
 TEST_P(Read, GivesExactBytesWhenItsBuffersAreReusedManyTimes) {
   const Bytes stored = random_bytes(9 * mib + 5);
-  const Storage storage(scratch_.file(stored));
+  const Storage storage = open(scratch_.file(stored));
   for (const Options& settings : {options(), options(piece, 1, 1), options(piece, 5, 2),
                                   options(piece, 9), options(100'000, 3, 7)}) {
     expect_exact(storage, stored, stored.size() - 3, 3, 3, settings);
@@ -53,10 +53,15 @@ TEST_P(Read, GivesExactBytesWhenItsBuffersAreReusedManyTimes) {
 
 TEST_P(Read, ReportsTheRouteThatItTook) {
   const Buffer buffer(space(), mib);
-  const Receipt receipt = read(buffer, Storage(scratch_.file(random_bytes(mib))), 0, options());
+  const Receipt receipt = read(buffer, open(scratch_.file(random_bytes(mib))), 0, options());
   const Route route = receipt.route().value();
   EXPECT_EQ(receipt.bytes(route), mib);
   EXPECT_EQ(receipt.bounced_bytes(), 0);
+  if (emulated()) {
+    EXPECT_EQ(route, Route::emulated);
+    EXPECT_EQ(receipt.uncached_bytes(), 0);
+    return;
+  }
   const bool uncached = path() == Path::direct || GetParam().page_cache == PageCache::bypass;
   EXPECT_EQ(receipt.uncached_bytes(), uncached ? mib : 0);
   switch (path()) {
@@ -73,7 +78,7 @@ TEST_P(Read, ReportsTheRouteThatItTook) {
 }
 
 TEST_P(Read, PastTheEndNamesBothSizesAndTouchesNothing) {
-  const Storage storage(scratch_.file(random_bytes(10'000)));
+  const Storage storage = open(scratch_.file(random_bytes(10'000)));
   const Buffer buffer = buffer_with(space(), Bytes(8192, 'x'));
   EXPECT_TRUE(fails_with(ErrorKind::out_of_range,
                          "8192 bytes at offset 4096 of " + storage.name() + ": it holds only 10000",
@@ -82,7 +87,7 @@ TEST_P(Read, PastTheEndNamesBothSizesAndTouchesNothing) {
 }
 
 TEST_P(Read, RefusesAnOffsetThatOverflows) {
-  const Storage storage(scratch_.file("data"));
+  const Storage storage = open(scratch_.file("data"));
   const Buffer buffer(space(), 2);
   for (const std::uint64_t offset :
        {std::numeric_limits<std::uint64_t>::max(), (std::uint64_t{1} << 63) - 1}) {
@@ -96,13 +101,13 @@ TEST_P(Read, ReachesBeyondFourGibibytes) {
   const std::uint64_t offset = 4 * gib + 4096 + 17;
   std::ofstream(scratch_.path("sparse")).seekp(offset) << tail;
   const Buffer buffer(space(), tail.size());
-  read(buffer, Storage(scratch_.path("sparse")), offset, options());
+  read(buffer, open(scratch_.path("sparse")), offset, options());
   EXPECT_TRUE(same_bytes(download(buffer), tail));
 }
 
 TEST_P(Read, NeverGivesStaleBytesAfterTheFileChanges) {
   const std::string name = scratch_.file(random_bytes(piece, 1));
-  const Storage storage(name);
+  const Storage storage = open(name);
   const Buffer buffer(space(), piece);
   const auto read_all = [&] { read(buffer, storage, 0, options()); };
   read_all();
@@ -114,6 +119,8 @@ TEST_P(Read, NeverGivesStaleBytesAfterTheFileChanges) {
   std::filesystem::resize_file(name, piece / 2);
   EXPECT_TRUE(fails_with(ErrorKind::out_of_range, "only 32768", read_all));
 
+  // A controller keeps the medium that it was opened with.
+  if (emulated()) return;
   std::filesystem::rename(name, scratch_.path("backup"));
   put_file(name, random_bytes(piece, 3));
   EXPECT_TRUE(fails_with(ErrorKind::replaced, "open it again", read_all));

@@ -13,7 +13,7 @@ TEST_P(Async, RequestsOutliveTheirStorageAndAddUp) {
   const Buffer buffer(space(), stored.size());
   std::vector<Request> requests;
   {
-    const Storage storage(scratch_.file(stored));
+    const Storage storage = open(scratch_.file(stored));
     for (std::size_t at = 0; at < stored.size(); at += share) {
       requests.push_back(read_async({}, buffer.span(at, share), storage, at, options()));
     }
@@ -27,7 +27,7 @@ TEST_P(Async, RequestsOutliveTheirStorageAndAddUp) {
 TEST_P(Async, ADroppedRequestHasEnded) {
   const Bytes stored = random_bytes(4 * mib);
   const Buffer buffer(space(), stored.size());
-  { const Request dropped = read_async({}, buffer, Storage(scratch_.file(stored)), 0, options()); }
+  { const Request dropped = read_async({}, buffer, open(scratch_.file(stored)), 0, options()); }
   EXPECT_TRUE(same_bytes(download(buffer), stored));
 }
 

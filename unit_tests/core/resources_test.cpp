@@ -22,7 +22,7 @@ TEST_P(Resources, StayFlatOverManyOpensAndRequests) {
   const std::string name = scratch_.file(random_bytes(256 * kib));
   const Buffer buffer(space(), 256 * kib);
   const auto use = [&](int times) {
-    for (int i = 0; i < times; ++i) read(buffer, Storage(name), 0, options());
+    for (int i = 0; i < times; ++i) read(buffer, open(name), 0, options());
   };
   use(20);
   const std::size_t descriptors = entries_in("/proc/self/fd");
@@ -38,7 +38,7 @@ TEST_P(Resources, ManyThreadsShareOneStorageUnderASmallCap) {
   constexpr std::size_t share = 3 * mib + 1;
   constexpr std::size_t limit = 4 * mib;
   const Bytes stored = random_bytes(6 * share);
-  const Storage storage(scratch_.file(stored));
+  const Storage storage = open(scratch_.file(stored));
   const Buffer buffer(space(), stored.size());
   set_pinned_limit(limit);
   SimulatedGpu* gpu = SimulatedGpu::get();

@@ -39,7 +39,8 @@ std::ostream& operator<<(std::ostream& stream, const Way& way) {
   std::string space(to_string(way.space));
   std::replace(space.begin(), space.end(), '-', '_');
   return stream << space << '_' << to_string(way.path)
-                << (way.page_cache == PageCache::bypass ? "_uncached" : "");
+                << (way.page_cache == PageCache::bypass ? "_uncached" : "")
+                << (way.emulated ? "_emulated" : "");
 }
 
 std::vector<Way> spaces_of(Backend backend) {
@@ -58,6 +59,10 @@ std::vector<Way> reading_ways(Backend backend) {
     }
     ways.push_back({way.space, Path::staged, PageCache::bypass});
     if (detail::is_host_memory(way.space)) ways.push_back({way.space, Path::direct});
+    for (const Path path : {Path::automatic, Path::staged, Path::direct}) {
+      if (path == Path::direct && !detail::is_host_memory(way.space)) continue;
+      ways.push_back({way.space, path, PageCache::automatic, true});
+    }
     if (backend == Backend::cuda) ways.push_back({way.space, Path::cufile});
   }
   return ways;
@@ -70,12 +75,12 @@ std::vector<Way> writing_ways(Backend backend) {
 }
 
 void WayTest::SetUp() {
-  const Storage probe(scratch_.file("x", "probe"));
+  const Storage probe = open(scratch_.file("x", "probe"));
   auto reason = probe.why_unavailable(path(), space());
   if (!reason && GetParam().page_cache == PageCache::bypass) {
     reason = probe.why_unavailable(Path::direct, Space::host);
   }
-  std::filesystem::remove(probe.name());
+  std::filesystem::remove(scratch_.path("probe"));
   if (reason) GTEST_SKIP() << *reason;
 }
 

@@ -26,6 +26,8 @@ struct Way {
   Space space;
   Path path = Path::automatic;
   PageCache page_cache = PageCache::automatic;
+  /// The file is reached through the software controller.
+  bool emulated = false;
 };
 
 std::ostream& operator<<(std::ostream& stream, const Way& way);
@@ -44,6 +46,13 @@ class WayTest : public testing::TestWithParam<Way> {
                                        unsigned depth = 0) {
     return {path(), threads, depth, piece, GetParam().page_cache};
   }
+
+  [[nodiscard]] static bool emulated() { return GetParam().emulated; }
+  [[nodiscard]] static Storage open(const std::string& file, Mode mode = Mode::read) {
+    return Storage(emulated() ? "emulated:" + file : file, mode);
+  }
+  /// What `scratch_.file` writes, unless it is given a name.
+  [[nodiscard]] std::string data_file() const { return scratch_.path("data"); }
 
   Scratch scratch_;
 };

@@ -4,6 +4,7 @@
 
 #include <sluice/buffer.hpp>
 #include <sluice/error.hpp>
+#include <sluice/identity.hpp>
 #include <sluice/registration.hpp>
 #include <sluice/resources.hpp>
 #include <sluice/transfer.hpp>

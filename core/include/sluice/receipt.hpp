@@ -39,7 +39,9 @@ class Receipt {
   /// The route that carried most; nothing for an empty transfer.
   [[nodiscard]] std::optional<Route> route() const noexcept;
 
-  void add(Route route, std::uint64_t bytes) noexcept;
+  void add(Route route, std::uint64_t bytes) noexcept {
+    by_route_[static_cast<std::size_t>(route)] += bytes;
+  }
   void add_bounced(std::uint64_t bytes) noexcept { bounced_ += bytes; }
   void add_uncached(std::uint64_t bytes) noexcept { uncached_ += bytes; }
   Receipt& operator+=(const Receipt& other) noexcept;

@@ -22,7 +22,8 @@ enum class Mode {
   replace,  ///< a new, empty file that takes the name at `commit()`, and vanishes otherwise
 };
 
-/// An open file or block device. Copies share it, and any number of threads may use it at once.
+/// An open file, block device, `nvme:ADDRESS[/NSID]` or `emulated:FILE`. Copies share it, and any
+/// number of threads may use it at once.
 class Storage {
  public:
   explicit Storage(const std::string& name, Mode mode = Mode::read);

@@ -171,7 +171,9 @@ std::unique_ptr<IoQueue> File::open_queue(unsigned depth, PreparedBuffer* buffer
   return open_uring_queue(direct().fd.get(), name(), depth, buffer);
 }
 
-std::unique_ptr<PreparedBuffer> File::prepare(Span buffer) { return register_with_uring(buffer); }
+std::unique_ptr<PreparedBuffer> File::prepare(ConstSpan buffer, Access /*access*/) {
+  return register_with_uring(buffer);
+}
 
 void File::fault_in(const Pages& pages, Extent part, std::uint64_t offset) {
   // Linux 6.1 tries to populate a page with a media error for ever, where a plain read fails.

@@ -26,9 +26,11 @@ class File : public Target {
   [[nodiscard]] bool grows() const override { return !is_block_device(); }
   void sync() override;
   void move(Command command) override;
+  [[nodiscard]] File* cached_file() override { return this; }
+  void require_queues() override { (void)open_queue(1, nullptr); }
   Alignment queue_alignment(Direction direction) override;
   std::unique_ptr<IoQueue> open_queue(unsigned depth, PreparedBuffer* buffer) override;
-  std::unique_ptr<PreparedBuffer> prepare(Span buffer) override;
+  std::unique_ptr<PreparedBuffer> prepare(ConstSpan buffer, Access access) override;
 
   /// For `Mode::replace`.
   void commit();

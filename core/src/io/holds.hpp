@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -38,11 +39,14 @@ class Holds {
     const std::lock_guard lock(mutex_);
     std::erase_if(all_, [](const auto& weak) { return weak.expired(); });
     all_.push_back(held);
+    ever_added_ = true;
   }
 
   /// The first hold that `suits`, or null.
   template <class Suits>
   std::shared_ptr<const Held> find(const Suits& suits) const {
+    // Spares small requests a lock that all threads would share.
+    if (!ever_added_) return nullptr;
     const std::lock_guard lock(mutex_);
     for (const auto& weak : all_) {
       if (auto held = weak.lock(); held && suits(*held)) return held;
@@ -51,6 +55,7 @@ class Holds {
   }
 
  private:
+  std::atomic<bool> ever_added_ = false;
   mutable std::mutex mutex_;
   std::vector<std::weak_ptr<const Held>> all_;
 };

@@ -19,10 +19,6 @@ std::optional<Route> Receipt::route() const noexcept {
   return static_cast<Route>(most - by_route_.begin());
 }
 
-void Receipt::add(Route route, std::uint64_t bytes) noexcept {
-  by_route_[static_cast<std::size_t>(route)] += bytes;
-}
-
 Receipt& Receipt::operator+=(const Receipt& other) noexcept {
   for (const Route route : all_routes) add(route, other.bytes(route));
   bounced_ += other.bounced_;

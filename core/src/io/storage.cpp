@@ -1,6 +1,7 @@
 #include <sluice/storage.hpp>
 
 #include "base/fail.hpp"
+#include "io/open_target.hpp"
 #include "io/paths/paths.hpp"
 #include "io/storage_state.hpp"
 
@@ -8,13 +9,12 @@ namespace sluice {
 
 detail::File& detail::StorageState::require_file(std::string_view what) const {
   if (file != nullptr) return *file;
-  fail(ErrorKind::unavailable, "{} needs a file or a block device, which {} is not", what,
-       target->name());
+  fail(ErrorKind::unavailable,
+       "{} needs a file or a block device; on a controller use direct or staged", what);
 }
 
 Storage::Storage(const std::string& name, Mode mode)
-    : state_(std::make_shared<detail::StorageState>(std::make_unique<detail::File>(name, mode),
-                                                    mode)) {}
+    : state_(std::make_shared<detail::StorageState>(detail::open_target(name, mode), mode)) {}
 
 const std::string& Storage::name() const noexcept { return state_->target->name(); }
 Mode Storage::mode() const noexcept { return state_->mode; }

@@ -34,6 +34,12 @@ class BlockingQueue : public IoQueue {
 
 }  // namespace
 
+void Target::run_queued(const Command& command, PreparedBuffer* buffer) {
+  const auto queue = open_queue(1, buffer);
+  queue->push(0, command);
+  (void)queue->wait();
+}
+
 void require_addressable(Extent range) {
   constexpr std::uint64_t last = std::numeric_limits<off_t>::max();
   if (range.offset > last || range.size > last - range.offset) {

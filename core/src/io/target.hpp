@@ -6,18 +6,40 @@
 #include <string>
 #include <utility>
 
+#include <sluice/receipt.hpp>
 #include <sluice/span.hpp>
 
 #include "base/sizes.hpp"
 #include "io/io_queue.hpp"
+#include "memory/runtime.hpp"
 
 namespace sluice::detail {
+
+class File;
 
 /// What queued commands must be multiples of.
 struct Alignment {
   std::size_t memory = 1;
   /// Of the offset and of the size.
   std::size_t block = 1;
+
+  /// Both are powers of two.
+  [[nodiscard]] bool admits(const Command& command) const {
+    return ((address_of(command.memory) & (memory - 1)) |
+            ((command.offset | command.size) & (block - 1))) == 0;
+  }
+};
+
+/// What a target's queues are like.
+struct QueueTraits {
+  /// The route of bytes that they move straight to or from the caller's memory.
+  Route in_place = Route::o_direct;
+  /// The route of bytes that pass through a buffer.
+  Route staged = Route::staged;
+  /// The waiting thread does the work, through the page cache, so more threads go faster.
+  bool served_by_cpu = false;
+  /// They reach only memory that has been prepared, which pins it.
+  bool needs_mapping = false;
 };
 
 /// A buffer that a target has prepared for its queues, until this is destroyed.
@@ -29,12 +51,16 @@ class PreparedBuffer {
 /// Where bytes are stored. Any number of threads may use it at once.
 class Target {
  public:
-  explicit Target(std::string name) : name_(std::move(name)) {}
+  explicit Target(std::string name, QueueTraits traits = {})
+      : name_(std::move(name)), traits_(traits) {}
   Target(const Target&) = delete;
   Target& operator=(const Target&) = delete;
   virtual ~Target() = default;
 
   [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const QueueTraits& traits() const { return traits_; }
+  /// The file whose page cache the bytes can be in, or null.
+  [[nodiscard]] virtual File* cached_file() { return nullptr; }
   /// The size right now. Throws if the name has come to mean something else.
   [[nodiscard]] virtual std::uint64_t size() = 0;
   /// Whether a write may run past the end.
@@ -45,14 +71,20 @@ class Target {
   virtual void move(Command command) = 0;
 
   /// Throws `unavailable` if the target has no queues.
+  virtual void require_queues() = 0;
   [[nodiscard]] virtual Alignment queue_alignment(Direction direction) = 0;
   /// A queue that goes straight to the drive. `buffer`, if given, holds all of its memory.
   [[nodiscard]] virtual std::unique_ptr<IoQueue> open_queue(unsigned depth,
                                                             PreparedBuffer* buffer) = 0;
-  [[nodiscard]] virtual std::unique_ptr<PreparedBuffer> prepare(Span buffer) = 0;
+  /// One command through such a queue, blocking.
+  virtual void run_queued(const Command& command, PreparedBuffer* buffer);
+  /// `access` is the drive's.
+  [[nodiscard]] virtual std::unique_ptr<PreparedBuffer> prepare(ConstSpan buffer,
+                                                                Access access) = 0;
 
  private:
   std::string name_;
+  QueueTraits traits_;
 };
 
 /// Throws if the end of `range` is no valid offset.

@@ -60,6 +60,7 @@ class Operation {
   }
 
   Receipt run_after(Stream stream) {
+    if (stream.backend == Backend::host) return run();
     const Device device = Device::of(stream);
     const DeviceScope scope(device);
     device.runtime->wait_for_stream(stream.handle);
@@ -68,19 +69,11 @@ class Operation {
 
   Receipt run() {
     require_range();
-    Receipt receipt;
-    try {
-      const DeviceScope scope(transfer_.device);
-      if (transfer_.whole.size > 0) receipt = run_path(transfer_);
-    } catch (const Error&) {
-      // If the file shrank meanwhile, every path says so in the same words.
-      require_range();
-      throw;
-    }
+    const Receipt receipt = transfer_.whole.size > 0 ? move_bytes() : Receipt{};
     // A truncation zeroes the rest of its last page, even while a read is copying that page.
-    const File* file = transfer_.storage.file;
+    File* file = transfer_.target().cached_file();
     if (transfer_.reads() && file != nullptr && file->has_shrunk_below(transfer_.range().end())) {
-      require_range();
+      require_inside(*file, Direction::read, transfer_.range());
       fail(ErrorKind::io, "{} was truncated while it was being read", file->name());
     }
     if (write_) write_->mark_harmless();
@@ -88,6 +81,18 @@ class Operation {
   }
 
  private:
+  Receipt move_bytes() const {
+    try {
+      if (transfer_.space == Space::host) return run_path(transfer_);
+      const DeviceScope scope(transfer_.device);
+      return run_path(transfer_);
+    } catch (const Error&) {
+      // If the file shrank meanwhile, every path says so in the same words.
+      require_range();
+      throw;
+    }
+  }
+
   void require_range() const {
     require_inside(*transfer_.storage.target, transfer_.whole.direction, transfer_.range());
   }

@@ -40,7 +40,8 @@ struct Ring {
 /// Buffers are registered with one ring, which serves one request at a time.
 class RegisteredRing : public PreparedBuffer {
  public:
-  explicit RegisteredRing(Span buffer) : base_(static_cast<std::byte*>(buffer.data())) {
+  explicit RegisteredRing(ConstSpan buffer)
+      : base_(static_cast<std::byte*>(const_cast<void*>(buffer.data()))) {
     std::vector<iovec> parts;
     for (std::size_t at = 0; at < buffer.size(); at += largest_registered) {
       parts.push_back({base_ + at, std::min(largest_registered, buffer.size() - at)});
@@ -181,7 +182,7 @@ std::unique_ptr<IoQueue> open_uring_queue(int fd, const std::string& name, unsig
   return std::make_unique<UringQueue>(fd, name, depth, dynamic_cast<RegisteredRing*>(buffer));
 }
 
-std::unique_ptr<PreparedBuffer> register_with_uring(Span buffer) {
+std::unique_ptr<PreparedBuffer> register_with_uring(ConstSpan buffer) {
   return std::make_unique<RegisteredRing>(buffer);
 }
 

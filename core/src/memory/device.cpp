@@ -15,8 +15,12 @@ Device Device::of(Stream stream) {
 }
 
 Device Device::owning(ConstSpan memory) {
+  if (memory.space() == Space::host) {
+    static const Device host = current(Backend::host);
+    return host;
+  }
   const Backend backend = backend_of(memory.space());
-  if (backend == Backend::host || memory.size() == 0) return current(backend);
+  if (memory.size() == 0) return current(backend);
   Runtime& runtime = runtime_of(backend);
   const Location location = runtime.locate(memory.data());
   const Space found = space_with(backend, location.kind);

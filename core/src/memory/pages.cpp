@@ -36,6 +36,13 @@ Pages Pages::of_file(int fd, Extent range, const std::string& name) {
   return {mapping, mapped, static_cast<std::byte*>(mapping) + lead, range.size};
 }
 
+Pages Pages::of_device(int fd, Extent range, const std::string& name) {
+  void* mapping = mmap(nullptr, range.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
+                       static_cast<off_t>(range.offset));
+  if (mapping == MAP_FAILED) fail_system(ErrorKind::io, errno, "cannot map {}", name);
+  return {mapping, range.size, static_cast<std::byte*>(mapping), range.size};
+}
+
 Pages::Pages(Pages&& other) noexcept
     : Pages(std::exchange(other.mapping_, nullptr), other.mapped_, other.data_, other.size_) {}
 

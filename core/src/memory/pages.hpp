@@ -19,6 +19,8 @@ class Pages {
   [[nodiscard]] static Pages anonymous(std::size_t size, int node = any_node);
   /// A shared, read-only mapping of any range of a file. `name` is for messages.
   [[nodiscard]] static Pages of_file(int fd, Extent range, const std::string& name);
+  /// A shared, writable mapping of whole pages of a device.
+  [[nodiscard]] static Pages of_device(int fd, Extent range, const std::string& name);
 
   Pages(Pages&& other) noexcept;
   Pages& operator=(Pages&&) = delete;

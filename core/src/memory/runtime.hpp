@@ -15,7 +15,18 @@ class VendorIo;
 enum class MemoryKind { pageable, device, pinned, managed };
 enum class Access { read_only, read_write };
 
-[[nodiscard]] MemoryKind kind_of(Space space);
+[[nodiscard]] constexpr MemoryKind kind_of(Space space) {
+  switch (space) {
+    case Space::cuda:
+    case Space::hip: return MemoryKind::device;
+    case Space::cuda_pinned:
+    case Space::hip_pinned: return MemoryKind::pinned;
+    case Space::cuda_managed:
+    case Space::hip_managed: return MemoryKind::managed;
+    default: return MemoryKind::pageable;
+  }
+}
+
 [[nodiscard]] Space space_with(Backend backend, MemoryKind kind);
 
 /// Whether the CPU and the kernel may touch the space at any time. Managed memory is not such:

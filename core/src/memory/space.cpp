@@ -12,18 +12,17 @@ using detail::MemoryKind;
 struct SpaceTraits {
   std::string_view name;
   Backend backend;
-  MemoryKind kind;
 };
 
 const SpaceTraits& traits(Space space) {
   static constexpr std::array<SpaceTraits, all_spaces.size()> table{{
-      {"host", Backend::host, MemoryKind::pageable},
-      {"cuda", Backend::cuda, MemoryKind::device},
-      {"cuda-pinned", Backend::cuda, MemoryKind::pinned},
-      {"cuda-managed", Backend::cuda, MemoryKind::managed},
-      {"hip", Backend::hip, MemoryKind::device},
-      {"hip-pinned", Backend::hip, MemoryKind::pinned},
-      {"hip-managed", Backend::hip, MemoryKind::managed},
+      {"host", Backend::host},
+      {"cuda", Backend::cuda},
+      {"cuda-pinned", Backend::cuda},
+      {"cuda-managed", Backend::cuda},
+      {"hip", Backend::hip},
+      {"hip-pinned", Backend::hip},
+      {"hip-managed", Backend::hip},
   }};
   return table.at(static_cast<std::size_t>(space));
 }
@@ -34,7 +33,7 @@ const std::array<bool, all_spaces.size()>& usable_device_spaces() {
     std::array<bool, all_spaces.size()> found{};
     for (const Space space : all_spaces) {
       found.at(static_cast<std::size_t>(space)) =
-          traits(space).kind == MemoryKind::device && !why_unavailable(space);
+          detail::kind_of(space) == MemoryKind::device && !why_unavailable(space);
     }
     return found;
   }();
@@ -64,11 +63,9 @@ Space space_of(const void* pointer) {
   return Space::host;
 }
 
-MemoryKind detail::kind_of(Space space) { return traits(space).kind; }
-
 Space detail::space_with(Backend backend, MemoryKind kind) {
   for (const Space space : all_spaces) {
-    if (traits(space).backend == backend && traits(space).kind == kind) return space;
+    if (traits(space).backend == backend && detail::kind_of(space) == kind) return space;
   }
   return Space::host;
 }

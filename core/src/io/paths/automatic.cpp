@@ -21,6 +21,9 @@ Receipt move_in_place(const Transfer& transfer) {
 }  // namespace
 
 Receipt run_auto(const Transfer& transfer) {
+  if (transfer.storage.file == nullptr) {
+    return is_host_memory(transfer.space) ? run_direct(transfer) : run_staged(transfer);
+  }
   if (transfer.reads() && transfer.options.page_cache != PageCache::bypass) {
     // `held` keeps the mapping alive, even if its Registration ends on another thread.
     if (const auto held = transfer.held_mapping()) return run_mapped(transfer);

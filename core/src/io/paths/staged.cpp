@@ -18,7 +18,7 @@ Receipt stage_cached(const Transfer& transfer) {
   } else {
     read_through_ring(transfer);
   }
-  return receipt_for(Route::staged, transfer.whole.size);
+  return receipt_for(transfer.target().traits().staged, transfer.whole.size);
 }
 
 Receipt stage_uncached(const Transfer& transfer) {
@@ -34,14 +34,9 @@ Receipt stage_uncached(const Transfer& transfer) {
 }  // namespace
 
 Receipt stage_blocks(const Transfer& transfer, Alignment alignment) {
-  // Slots lie back to back, so the piece sets their alignment too.
-  const std::size_t piece =
-      round_up(transfer.piece_or(default_queue_piece), std::max(alignment.block, alignment.memory));
-  move_through_slots(transfer,
-                     {transfer.lanes_or(1), transfer.depth_or(default_queue_depth), piece, true});
-  Receipt receipt = receipt_for(Route::staged, transfer.whole.size);
-  receipt.add_uncached(transfer.whole.size);
-  return receipt;
+  const QueuePlan plan(transfer, alignment);
+  move_through_slots(transfer, {plan.lanes, plan.depth, plan.piece, true});
+  return queued_receipt(transfer, transfer.target().traits().staged);
 }
 
 Receipt run_staged(const Transfer& transfer) {

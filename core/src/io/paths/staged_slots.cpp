@@ -15,13 +15,14 @@ namespace {
 
 class Lane {
  public:
-  Lane(const Transfer& transfer, const SlotPlan& plan, Device copier, std::byte* memory)
+  Lane(const Transfer& transfer, const SlotPlan& plan, Device copier, std::byte* memory,
+       PreparedBuffer* mapped)
       : transfer_(transfer),
         slot_size_(plan.piece),
         memory_(memory),
         pieces_in_(plan.depth),
         stream_(copier),
-        queue_(plan.uncached ? transfer.target().open_queue(plan.depth, nullptr)
+        queue_(plan.uncached ? transfer.target().open_queue(plan.depth, mapped)
                              : open_blocking_queue(transfer.target())) {
     for (unsigned slot = plan.depth; slot-- > 0;) free_.push_back(slot);
   }
@@ -112,9 +113,15 @@ void move_through_slots(const Transfer& transfer, SlotPlan plan) {
   at_most(plan.lanes, slots);
   at_most(plan.depth, slots / plan.lanes);
 
+  std::unique_ptr<PreparedBuffer> mapped;
+  if (plan.uncached && transfer.target().traits().needs_mapping) {
+    mapped = transfer.target().prepare({staging.data(), staging.size(), Space::host},
+                                       Access::read_write);
+  }
   run_lanes(pieces, plan.lanes, transfer.device.numa_node(), [&](unsigned lane) {
     const DeviceScope scope(copier);
-    Lane(transfer, plan, copier, staging.data() + plan.piece * plan.depth * lane).run(pieces);
+    Lane(transfer, plan, copier, staging.data() + plan.piece * plan.depth * lane, mapped.get())
+        .run(pieces);
   });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
+#include "base/workers.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -33,7 +34,7 @@ void require_uncached(const Transfer& transfer) {
          "a write past the page cache would leave the Registration of {} with stale bytes",
          transfer.target().name());
   }
-  (void)transfer.target().open_queue(1, nullptr);
+  transfer.target().require_queues();
 }
 
 std::optional<Receipt> run_uncached_if_wanted(const Transfer& transfer,
@@ -45,6 +46,18 @@ std::optional<Receipt> run_uncached_if_wanted(const Transfer& transfer,
   std::optional<Receipt> receipt;
   (void)unavailable_reason([&] { receipt = uncached(transfer); });
   return receipt;
+}
+
+// A drive wants much in flight, which one thread can give it. A CPU wants to be many, each with a
+// piece that stays in its cache while the one before is copied on.
+QueuePlan::QueuePlan(const Transfer& transfer, Alignment alignment) {
+  const bool by_cpu =
+      transfer.target().traits().served_by_cpu && transfer.reads() && transfer.whole.size > mib;
+  lanes = transfer.lanes_or(by_cpu ? default_lanes(transfer.device.numa_node()) : 1);
+  depth = transfer.depth_or(transfer.target().traits().served_by_cpu ? 2 : 32);
+  // Slots lie back to back, so the piece sets their alignment too.
+  piece =
+      round_up(transfer.piece_or(default_queue_piece), std::max(alignment.block, alignment.memory));
 }
 
 BlockSplit::BlockSplit(const Transfer& transfer)

@@ -8,9 +8,22 @@
 // When a transfer goes past the page cache, and which part of it can.
 namespace sluice::detail {
 
-/// Enough in flight for one thread to keep a fast drive, or a few, busy.
-inline constexpr unsigned default_queue_depth = 32;
 inline constexpr std::size_t default_queue_piece = mib;
+
+/// How whole blocks are spread over the target's queues.
+struct QueuePlan {
+  QueuePlan(const Transfer& transfer, Alignment alignment);
+  unsigned lanes;
+  unsigned depth;
+  std::size_t piece;
+};
+
+/// For bytes that the target's queues moved by `route`.
+[[nodiscard]] inline Receipt queued_receipt(const Transfer& transfer, Route route) {
+  Receipt receipt = receipt_for(route, transfer.whole.size);
+  if (!transfer.target().traits().served_by_cpu) receipt.add_uncached(transfer.whole.size);
+  return receipt;
+}
 
 /// Throws `unavailable` if the target's queues cannot take the transfer.
 void require_uncached(const Transfer& transfer);

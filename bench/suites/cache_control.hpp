@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include <sluice/storage.hpp>
+
+#include "base/sizes.hpp"
+#include "harness/row.hpp"
+#include "suites/sweep.hpp"
+
+namespace sluice::bench {
+
+/// Puts a target into a row's cache state for each pass, and holds the pass to it. A controller
+/// that Sluice drives has no page cache, and is always cold.
+class CacheControl {
+ public:
+  CacheControl(const Storage& storage, Cache cache);
+  CacheControl(const CacheControl&) = delete;
+  CacheControl& operator=(const CacheControl&) = delete;
+  ~CacheControl();
+
+  /// Loads or evicts, and notes nothing.
+  void set(detail::Extent range) const;
+  /// The same, for a pass. Nothing may look at the target between this and the timed part.
+  void begin_pass(detail::Extent range);
+  void end_pass();
+
+  /// Unavailable unless the kernel's count bears out the row's name and the receipts of its reads.
+  void require_for_reads(const Pass& pass) const;
+  /// Unavailable if a cold row's range was in the cache.
+  void require_for_writes() const;
+
+  [[nodiscard]] Figures take_figures();
+
+ private:
+  std::optional<double> sample(const char* figure);
+
+  Storage storage_;
+  Cache cache_;
+  bool has_cache_;
+  detail::Extent range_;
+  std::optional<double> cached_at_start_;
+  std::map<std::string, std::vector<double>> samples_;
+};
+
+}  // namespace sluice::bench

@@ -1,0 +1,87 @@
+// The `random` suite: many small reads, one at a time from each thread.
+
+#include <unistd.h>
+
+#include <mutex>
+#include <set>
+
+#include "base/workers.hpp"
+#include "io/storage_state.hpp"
+#include "suites/scattered_trial.hpp"
+#include "suites/suites.hpp"
+
+namespace sluice::bench {
+namespace {
+
+class RandomTrial : public ScatteredTrial {
+ public:
+  /// With `bare_pread`, each request is the system call alone, with nothing of Sluice around it.
+  RandomTrial(const Case& point, Holding holding, bool bare_pread)
+      : ScatteredTrial(point, holding),
+        bare_fd_(bare_pread ? storage_.state()->target->cached_file()->fd() : -1),
+        device_(detail::Device::current(backend_of(point.space))) {
+    warm_up();
+  }
+
+  Receipt run(std::uint64_t requests) final {
+    const unsigned threads = case_.options.threads != 0
+                                 ? case_.options.threads
+                                 : detail::default_lanes(device_.numa_node());
+    // Claimed a few at a time, so that the threads seldom meet at the counter.
+    detail::Pieces shares(requests, std::clamp<std::uint64_t>(requests / (8 * threads), 1, 32));
+    std::mutex mutex;
+    Receipt sum;
+    detail::run_lanes(shares, threads, device_.numa_node(), [&](unsigned) {
+      Receipt receipt;
+      while (const auto share = shares.claim()) run_share(*share, receipt);
+      const std::lock_guard lock(mutex);
+      sum += receipt;
+    });
+    return sum;
+  }
+
+ private:
+  void run_share(Extent share, Receipt& receipt) {
+    auto start = Clock::now();
+    for (std::uint64_t i = share.offset; i < share.end(); ++i) {
+      if (bare_fd_ < 0) {
+        receipt += read_one(i);
+      } else {
+        // A failure or a short read leaves poison for the check to find.
+        const ssize_t got = pread(bare_fd_, memory_->data() + i * case_.size, case_.size,
+                                  static_cast<off_t>(offsets_[i]));
+        receipt.add(Route::naive, static_cast<std::uint64_t>(std::max<ssize_t>(got, 0)));
+      }
+      const auto end = Clock::now();
+      latencies_[i] = end - std::exchange(start, end);
+    }
+  }
+
+  int bare_fd_;
+  detail::Device device_;
+};
+
+}  // namespace
+
+void plan_random(Plan& plan) {
+  const Axes axes{.caches = {all_caches.begin(), all_caches.end()},
+                  .size = small_size,
+                  .callers = Callers::threads};
+  std::set<std::string> baselines;
+  plan.for_each_case("random", axes, [&](const Case& point) {
+    for (const Holding holding : scattered_holdings(plan.sweep(), point)) {
+      plan.add({point.with_registration(point.name("random"), holding),
+                point.group(Direction::read),
+                [point, holding] { return std::make_unique<RandomTrial>(point, holding, false); }});
+    }
+    if (point.space != Space::host || !point.target->has_page_cache()) return;
+    Case bare = point;
+    bare.options.piece = 0;
+    const RowName name = bare.name("random", "pread");
+    if (!baselines.insert(name.text()).second) return;
+    plan.add({name, point.group(Direction::read),
+              [bare] { return std::make_unique<RandomTrial>(bare, Holding::each, true); }});
+  });
+}
+
+}  // namespace sluice::bench

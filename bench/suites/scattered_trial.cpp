@@ -1,0 +1,115 @@
+#include "suites/scattered_trial.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include <sluice/transfer.hpp>
+
+#include "harness/statistics.hpp"
+
+namespace sluice::bench {
+namespace {
+
+/// Beyond this, percentiles come from a uniform sample of the requests.
+constexpr std::size_t most_latencies_kept = std::size_t{1} << 20;
+
+}  // namespace
+
+ScatteredTrial::ScatteredTrial(const Case& point, Holding holding)
+    : CaseTrial(point, Mode::read, most_requests(point)), random_(point.workspace->fresh_seed()) {
+  if (holding == Holding::each) return;
+  if (point.options.path == Path::direct || point.options.path == Path::cufile) {
+    registration_.emplace(storage_, memory_->span(0, most_requests(point) * point.size));
+  } else {
+    registration_.emplace(storage_, point.space);
+  }
+}
+
+std::uint64_t ScatteredTrial::most_requests(const Case& point) {
+  // A cold pass touches little of the target, so that its requests do not warm each other.
+  const std::uint64_t bytes = point.cache == Cache::cold
+                                  ? std::min(point.target->size() / 16, 4 * detail::mib)
+                                  : pass_bytes;
+  return std::clamp<std::uint64_t>(bytes / std::max<std::uint64_t>(point.size, buffer_alignment), 1,
+                                   16'384);
+}
+
+void ScatteredTrial::warm_up() {
+  const std::uint64_t requests = std::min<std::uint64_t>(most_requests_per_pass(), 256);
+  prepare(requests);
+  run(requests);
+  (void)cache_.take_figures();
+}
+
+Receipt ScatteredTrial::read_one(std::uint64_t request) const {
+  return read(Stream{}, place_of(request), storage_, offsets_[request],
+              {.path = case_.options.path, .piece = case_.options.piece});
+}
+
+void ScatteredTrial::prepare(std::uint64_t requests) {
+  std::uniform_int_distribution<std::uint64_t> block(0, case_.target->size() / case_.size - 1);
+  std::unordered_set<std::uint64_t> pages_taken;
+  offsets_.clear();
+  while (offsets_.size() < requests) {
+    const std::uint64_t offset = block(random_) * case_.size;
+    if (case_.cache == Cache::warm || pages_taken.insert(offset / buffer_alignment).second)
+      offsets_.push_back(offset);
+  }
+  latencies_.assign(requests, {});
+  const Span memory = memory_->span(0, requests * case_.size);
+  if (case_.is_managed()) migrate(memory, true);
+  // Poison that is the same everywhere could pass for a file's own bytes in some of the places.
+  inspector_.fill(memory, random_content(case_.workspace->fresh_seed()));
+  cache_.begin_pass({0, case_.target->size()});
+}
+
+Content ScatteredTrial::expected() const {
+  return [this, stored = stored_content(storage_, 0)](Extent piece, std::byte* out) {
+    for (std::uint64_t at = piece.offset; at < piece.end();) {
+      const std::uint64_t within = at % case_.size;
+      const std::uint64_t size = std::min(case_.size - within, piece.end() - at);
+      stored({offsets_[at / case_.size] + within, size}, out + (at - piece.offset));
+      at += size;
+    }
+  };
+}
+
+void ScatteredTrial::check(const Pass& pass) {
+  cache_.end_pass();
+  inspector_.expect(memory_->span(0, pass.bytes), expected(), [this](std::uint64_t at) {
+    return offsets_[at / case_.size] + at % case_.size;
+  });
+  cache_.require_for_reads(pass);
+  for (const Clock::duration latency : latencies_) {
+    const double value = std::chrono::duration<double, std::micro>(latency).count();
+    if (++latencies_seen_ <= most_latencies_kept) {
+      microseconds_.push_back(value);
+    } else if (const std::uint64_t place = random_() % latencies_seen_;
+               place < most_latencies_kept) {
+      microseconds_[place] = value;
+    }
+  }
+}
+
+Figures ScatteredTrial::take_figures() {
+  Figures figures = CaseTrial::take_figures();
+  figures["p50_us"] = percentile(microseconds_, 0.5);
+  figures["p99_us"] = percentile(microseconds_, 0.99);
+  figures["p999_us"] = percentile(microseconds_, 0.999);
+  microseconds_.clear();
+  latencies_seen_ = 0;
+  return figures;
+}
+
+std::vector<Holding> scattered_holdings(const Sweep& sweep, const Case& point) {
+  const Path path = point.options.path;
+  const bool maps =
+      path == Path::mapped || (path == Path::automatic && !point.target->is_controller());
+  // On a drive of Sluice's own, a request would otherwise map and unmap its memory.
+  const bool drives = path == Path::direct && !point.target->has_page_cache();
+  if ((maps && point.cache == Cache::warm) || drives)
+    return chosen_or(sweep.holdings, all_holdings);
+  return {Holding::each};
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <random>
+#include <vector>
+
+#include <sluice/registration.hpp>
+
+#include "suites/case_trial.hpp"
+
+namespace sluice::bench {
+
+/// What `random` and `latency` share: reads at fresh uniform offsets, each timed by itself.
+class ScatteredTrial : public CaseTrial {
+ public:
+  [[nodiscard]] std::uint64_t most_requests_per_pass() const override {
+    return most_requests(case_);
+  }
+  void prepare(std::uint64_t requests) override;
+  void check(const Pass& pass) override;
+  Figures take_figures() override;
+
+ protected:
+  using Clock = std::chrono::steady_clock;
+
+  ScatteredTrial(const Case& point, Holding holding);
+  /// The most derived constructor calls this last.
+  void warm_up();
+  /// Through the library, blocking.
+  Receipt read_one(std::uint64_t request) const;
+
+  /// By request, for this pass.
+  std::vector<std::uint64_t> offsets_;
+  std::vector<Clock::duration> latencies_;
+
+ private:
+  [[nodiscard]] static std::uint64_t most_requests(const Case& point);
+  [[nodiscard]] Content expected() const;
+
+  std::optional<Registration> registration_;
+  std::mt19937_64 random_;
+  std::vector<double> microseconds_;
+  std::uint64_t latencies_seen_ = 0;
+};
+
+/// The registrations that a scattered row is measured with.
+[[nodiscard]] std::vector<Holding> scattered_holdings(const Sweep& sweep, const Case& point);
+
+}  // namespace sluice::bench

@@ -1,0 +1,251 @@
+#include "io/nvme_target.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <deque>
+#include <limits>
+
+#include "base/fail.hpp"
+#include "base/process_wide.hpp"
+#include "nvme/arrival.hpp"
+#include "nvme/software/software_controller.hpp"
+#include "nvme/status.hpp"
+
+namespace sluice::detail {
+namespace {
+
+using nvme::DmaMapping;
+
+/// Keeps the controller, and so its transport, for as long as the mapping.
+struct MappedBuffer : PreparedBuffer {
+  MappedBuffer(std::shared_ptr<nvme::Controller> owner, ConstSpan buffer, Access access)
+      : controller(std::move(owner)),
+        mapping(controller->transport().map(static_cast<const std::byte*>(buffer.data()),
+                                            buffer.size(), access)) {}
+  std::shared_ptr<nvme::Controller> controller;
+  DmaMapping mapping;
+};
+
+/// A target whose queues need no mapping gets none, and its bus addresses are the host's own.
+const DmaMapping& mapping_of(PreparedBuffer* buffer) {
+  static const DmaMapping identity(0, 0);
+  return buffer != nullptr ? static_cast<MappedBuffer*>(buffer)->mapping : identity;
+}
+
+/// For the whole process, because two Storages may be the same namespace.
+struct EdgeLocks {
+  std::array<std::mutex, 61> by_block;
+};
+
+QueueTraits traits_of(nvme::Transport& transport) {
+  const auto* software = dynamic_cast<nvme::SoftwareController*>(&transport);
+  if (software == nullptr) return {.in_place = Route::dma, .needs_mapping = true};
+  return {Route::emulated, Route::emulated, true, software->scatters_pages()};
+}
+
+NamespaceIdentity choose_namespace(const std::string& name, const nvme::Controller& controller,
+                                   std::optional<std::uint32_t> id) {
+  const auto& all = controller.identity().namespaces;
+  const auto found =
+      std::find_if(all.begin(), all.end(), [&](const auto& one) { return !id || one.id == *id; });
+  if (found == all.end()) {
+    fail(ErrorKind::io,
+         "{}: the controller has no such namespace; 'sluice identify' lists the {} that it has",
+         name, all.size());
+  }
+  // A block has to fit the bounce memory of a queue.
+  if (found->metadata_bytes != 0 || found->block_size == 0 ||
+      found->block_size > std::min(controller.largest_transfer(), nvme::Queue::most_bounce_bytes) ||
+      found->blocks > std::uint64_t{std::numeric_limits<off_t>::max()} / found->block_size) {
+    fail(ErrorKind::unavailable,
+         "{}: namespace {} has {} blocks of {} bytes with {} of metadata, which Sluice does not "
+         "serve; "
+         "'nvme format --lbaf' gives it a plain format, and erases it",
+         name, found->id, found->blocks, found->block_size, found->metadata_bytes);
+  }
+  return *found;
+}
+
+}  // namespace
+
+/// Cuts commands at the largest transfer, and feeds the parts to the ring as it has room.
+class NvmeTarget::BlockQueue : public IoQueue {
+ public:
+  BlockQueue(NvmeTarget& target, unsigned depth, const DmaMapping& mapping)
+      : target_(target), mapping_(mapping), slots_(depth), queue_(*target.controller_, depth) {
+    parts_.resize(queue_->engine().capacity());
+  }
+
+  void push(unsigned slot, const Command& command) override {
+    target_.prove_once(queue_, command);
+    slots_[slot] = {command, 0};
+    waiting_.push_back(slot);
+  }
+
+  std::optional<unsigned> poll() override {
+    for (;;) {
+      submit_waiting();
+      const auto completion = queue_->poll();
+      if (!completion) return std::nullopt;
+      if (const auto slot = account(*completion)) return slot;
+    }
+  }
+
+  unsigned wait() override {
+    for (;;) {
+      submit_waiting();
+      if (const auto slot = account(queue_->wait())) return *slot;
+    }
+  }
+
+ private:
+  struct Slot {
+    Command unsubmitted;
+    unsigned parts_in_flight = 0;
+  };
+  struct Part {
+    Command command;
+    unsigned slot = 0;
+  };
+
+  void submit_waiting() {
+    while (!waiting_.empty() && !queue_->engine().is_full()) {
+      Slot& slot = slots_[waiting_.front()];
+      Command part = slot.unsubmitted;
+      part.size = nvme::next_transfer(part.size, target_.controller_->largest_transfer());
+      parts_[target_.submit(queue_, part, mapping_)] = {part, waiting_.front()};
+      ++slot.parts_in_flight;
+      slot.unsubmitted.advance(part.size);
+      if (slot.unsubmitted.size == 0) waiting_.pop_front();
+    }
+  }
+
+  /// The slot, if this was its last part.
+  std::optional<unsigned> account(const nvme::Completion& completion) {
+    const Part& part = parts_[completion.id()];
+    if (completion.status() != 0) target_.fail_completed(part.command, completion.status());
+    Slot& slot = slots_[part.slot];
+    if (--slot.parts_in_flight > 0 || slot.unsubmitted.size > 0) return std::nullopt;
+    return part.slot;
+  }
+
+  NvmeTarget& target_;
+  const DmaMapping& mapping_;
+  std::vector<Slot> slots_;
+  std::deque<unsigned> waiting_;
+  /// By command id.
+  std::vector<Part> parts_;
+  Lease queue_;
+};
+
+NvmeTarget::NvmeTarget(std::string name, std::shared_ptr<nvme::Controller> controller,
+                       std::optional<std::uint32_t> namespace_id, std::shared_ptr<File> image)
+    : Target(std::move(name), traits_of(controller->transport())),
+      image_(std::move(image)),
+      controller_(std::move(controller)),
+      namespace_(choose_namespace(this->name(), *controller_, namespace_id)),
+      size_(namespace_.blocks * namespace_.block_size),
+      block_shift_(static_cast<unsigned>(std::countr_zero(namespace_.block_size))) {
+  if (image_) size_ = std::min(size_, image_->size());
+}
+
+std::uint16_t NvmeTarget::submit(const Lease& queue, const Command& command,
+                                 const DmaMapping& mapping) const {
+  const auto opcode =
+      command.direction == Direction::read ? nvme::IoOpcode::read : nvme::IoOpcode::write;
+  const auto size = static_cast<std::uint32_t>(command.size);
+  nvme::Submission& entry =
+      queue->engine().prepare(static_cast<std::uint8_t>(opcode), namespace_.id);
+  nvme::set_blocks(entry, command.offset >> block_shift_, size >> block_shift_);
+  queue->set_data(entry, command.memory, size, mapping);
+  return entry.id;
+}
+
+void NvmeTarget::run(const Lease& queue, const Command& command, const DmaMapping& mapping) const {
+  submit(queue, command, mapping);
+  if (const std::uint16_t status = queue->wait().status()) fail_completed(command, status);
+}
+
+void NvmeTarget::fail_completed(const Command& command, std::uint16_t status) const {
+  // An image that has shrunk is reported as any file would be.
+  if (image_)
+    require_inside(*image_, Direction::read,
+                   {command.offset, std::min(command.size, size_ - command.offset)});
+  nvme::fail_status(fmt::format("{} {} bytes of {} at offset {}",
+                                command.direction == Direction::read ? "read" : "write",
+                                command.size, name(), command.offset),
+                    status);
+}
+
+void NvmeTarget::read_into_bounce(const Lease& queue, Extent blocks) const {
+  const std::span<std::byte> bounce = queue->bounce().first(blocks.size);
+  nvme::poison(bounce);
+  run(queue, {Direction::read, bounce.data(), blocks.size, blocks.offset}, queue->own_mapping());
+  nvme::require_arrival(name(), bounce, true);
+}
+
+void NvmeTarget::prove_once(const Lease& queue, const Command& command) {
+  if (proven_.load(std::memory_order_relaxed) || command.direction != Direction::read ||
+      queue->engine().in_flight() > 0) {
+    return;
+  }
+  read_into_bounce(queue, {command.offset, namespace_.block_size});
+  proven_.store(true, std::memory_order_relaxed);
+}
+
+void NvmeTarget::move(Command command) {
+  if (command.size == 0) return;
+  const Lease queue(*controller_, 1);
+  const std::span<std::byte> bounce = queue->bounce();
+  const std::size_t block = namespace_.block_size;
+  while (command.size > 0) {
+    const std::size_t lead = command.offset % block;
+    const bool partial = lead != 0 || command.size < block;
+    const Extent blocks{command.offset - lead,
+                        partial ? block : std::min(bounce.size(), round_down(command.size, block))};
+    const std::size_t size = std::min(command.size, blocks.size - lead);
+    if (command.direction == Direction::read) {
+      read_into_bounce(queue, blocks);
+      std::memcpy(command.memory, &bounce[lead], size);
+    } else {
+      std::unique_lock<std::mutex> lock;
+      if (partial) {
+        auto& locks = process_wide<EdgeLocks>().by_block;
+        lock = std::unique_lock(locks[blocks.offset / block % locks.size()]);
+        read_into_bounce(queue, blocks);
+      }
+      std::memcpy(&bounce[lead], command.memory, size);
+      run(queue, {Direction::write, bounce.data(), blocks.size, blocks.offset},
+          queue->own_mapping());
+    }
+    command.advance(size);
+  }
+}
+
+void NvmeTarget::sync() {
+  const Lease queue(*controller_, 1);
+  queue->engine().prepare(static_cast<std::uint8_t>(nvme::IoOpcode::flush), namespace_.id);
+  if (const std::uint16_t status = queue->wait().status())
+    nvme::fail_status("flush " + name(), status);
+}
+
+std::unique_ptr<IoQueue> NvmeTarget::open_queue(unsigned depth, PreparedBuffer* buffer) {
+  return std::make_unique<BlockQueue>(*this, depth, mapping_of(buffer));
+}
+
+void NvmeTarget::run_queued(const Command& command, PreparedBuffer* buffer) {
+  if (command.size > controller_->largest_transfer()) return Target::run_queued(command, buffer);
+  const Lease queue(*controller_, 1);
+  prove_once(queue, command);
+  run(queue, command, mapping_of(buffer));
+}
+
+std::unique_ptr<PreparedBuffer> NvmeTarget::prepare(ConstSpan buffer, Access access) {
+  return std::make_unique<MappedBuffer>(controller_, buffer, access);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,131 @@
+#include "io/open_target.hpp"
+
+#include <map>
+#include <mutex>
+
+#include "base/fail.hpp"
+#include "base/process_wide.hpp"
+#include "io/nvme_target.hpp"
+#include "io/target_name.hpp"
+#include "nvme/vfio_transport.hpp"
+
+namespace sluice::detail {
+namespace {
+
+class FileMedium : public nvme::Medium {
+ public:
+  explicit FileMedium(std::shared_ptr<File> file) : file_(std::move(file)), size_(file_->size()) {}
+
+  [[nodiscard]] std::uint64_t size() const override { return size_; }
+
+  int read(std::byte* to, std::size_t size, std::uint64_t offset) override {
+    return errno_of([&] { file_->move({Direction::read, to, size, offset}); });
+  }
+
+  int write(const std::byte* from, std::size_t size, std::uint64_t offset) override {
+    return errno_of([&] {
+      file_->move({Direction::write, const_cast<std::byte*>(from), size, offset});
+    });
+  }
+
+  int flush() override {
+    return errno_of([&] { file_->sync(); });
+  }
+
+ private:
+  template <class Action>
+  static int errno_of(const Action& action) {
+    try {
+      action();
+      return 0;
+    } catch (const Error& error) {
+      return error.system_error() != 0 ? error.system_error() : EIO;
+    }
+  }
+
+  std::shared_ptr<File> file_;
+  std::uint64_t size_;
+};
+
+/// A controller has one opener, so the Storages of a process share it.
+class OpenControllers {
+ public:
+  std::shared_ptr<nvme::Controller> share(const std::string& address) {
+    const std::lock_guard lock(mutex_);
+    Entry& entry = by_address_[address];
+    if (entry.users == 0) entry.controller = open(address);
+    ++entry.users;
+    // Closed under the lock, so that the next opener does not find it still busy.
+    return {entry.controller.get(), [this, &entry](nvme::Controller*) {
+              const std::lock_guard closing(mutex_);
+              if (--entry.users == 0) entry.controller.reset();
+            }};
+  }
+
+ private:
+  struct Entry {
+    std::unique_ptr<nvme::Controller> controller;
+    unsigned users = 0;
+  };
+
+  static std::unique_ptr<nvme::Controller> open(const std::string& address) {
+    const nvme::PciDevice device(address);
+    const std::string driver = device.driver();
+    if (driver != "vfio-pci") {
+      fail(ErrorKind::unavailable,
+           "{} is bound to {}; 'sudo sluice bind {} --to vfio' hands it to Sluice", address,
+           driver.empty() ? "no driver" : "the driver " + driver, address);
+    }
+    return std::make_unique<nvme::Controller>("nvme:" + address, nvme::open_vfio_transport(device));
+  }
+
+  std::mutex mutex_;
+  std::map<std::string, Entry> by_address_;
+};
+
+struct OpenedController {
+  OpenedController(const std::string& text, const TargetName& name, Mode mode) {
+    if (name.kind == TargetName::Kind::nvme) {
+      controller = process_wide<OpenControllers>().share(name.pci_address);
+      return;
+    }
+    // An image is as fixed in size as a drive, so there is nothing to create.
+    image = std::make_shared<File>(name.file, mode == Mode::read ? Mode::read : Mode::update);
+    controller = std::make_shared<nvme::Controller>(
+        text,
+        std::make_unique<nvme::SoftwareController>(nvme::SoftwareSettings{{{file_medium(image)}}}));
+  }
+
+  std::shared_ptr<nvme::Controller> controller;
+  std::shared_ptr<File> image;
+};
+
+}  // namespace
+
+std::shared_ptr<nvme::Medium> file_medium(std::shared_ptr<File> file) {
+  return std::make_shared<FileMedium>(std::move(file));
+}
+
+std::unique_ptr<Target> open_target(const std::string& name, Mode mode) {
+  const TargetName parsed(name);
+  if (!parsed.is_controller()) return std::make_unique<File>(name, mode);
+  if (mode == Mode::replace)
+    fail(ErrorKind::invalid_argument, "{} is a controller, and only a file can be replaced", name);
+  const OpenedController opened(name, parsed, mode);
+  return std::make_unique<NvmeTarget>(name, opened.controller, parsed.namespace_id, opened.image);
+}
+
+}  // namespace sluice::detail
+
+namespace sluice {
+
+ControllerIdentity identify(const std::string& target) {
+  const detail::TargetName name(target);
+  if (!name.is_controller()) {
+    detail::fail(ErrorKind::invalid_argument,
+                 "{0} is no controller; name nvme:ADDRESS, or emulated:{0}", target);
+  }
+  return detail::OpenedController(target, name, Mode::read).controller->identity();
+}
+
+}  // namespace sluice

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include <sluice/identity.hpp>
+
+#include "nvme/queue.hpp"
+
+namespace sluice::detail::nvme {
+
+/// The admin queue and its commands (section 5), for one thread at a time. The controller is
+/// enabled for as long as this lives.
+class Admin {
+ public:
+  explicit Admin(Registers& registers);
+  Admin(const Admin&) = delete;
+  Admin& operator=(const Admin&) = delete;
+  ~Admin();
+
+  [[nodiscard]] ControllerIdentity identify();
+  /// Returns how many I/O queue pairs the controller grants, at most `wanted`.
+  [[nodiscard]] std::uint32_t request_queues(std::uint32_t wanted);
+  void create(Queue& queue);
+  void remove(const Queue& queue);
+
+  /// False in a forked child, whose exit must leave the parent's controller running.
+  [[nodiscard]] bool is_owner() const { return getpid() == owner_; }
+
+ private:
+  Completion run(const Submission& command, const char* what);
+  std::span<const std::byte> identify_page(std::uint32_t structure, std::uint32_t namespace_id);
+
+  Registers& registers_;
+  Queue queue_;
+  pid_t owner_ = getpid();
+};
+
+}  // namespace sluice::detail::nvme

@@ -1,0 +1,90 @@
+#include "nvme/controller.hpp"
+
+#include <algorithm>
+
+#include <sluice/options.hpp>
+
+#include "base/backoff.hpp"
+
+namespace sluice::detail::nvme {
+namespace {
+
+/// Each command id has PRP lists of its own, and this keeps them to three pages.
+constexpr std::uint64_t most_bytes_per_command = 4 * mib;
+/// Most requests fit this, so that a queue is seldom built twice.
+constexpr std::uint32_t usual_capacity = 63;
+
+}  // namespace
+
+Controller::Controller(std::string name, std::unique_ptr<Transport> transport,
+                       Duration command_timeout)
+    : registers_(std::move(name), std::move(transport), command_timeout),
+      admin_(registers_),
+      identity_(admin_.identify()),
+      largest_transfer_(static_cast<std::uint32_t>(
+          identity_.max_transfer_bytes == 0
+              ? most_bytes_per_command
+              : std::min(identity_.max_transfer_bytes, most_bytes_per_command))) {
+  const auto wanted = std::min<std::size_t>(max_threads, registers_.reachable_queues() - 1);
+  places_ = std::vector<Place>(admin_.request_queues(static_cast<std::uint32_t>(wanted)));
+}
+
+Controller::~Controller() {
+  if (!admin_.is_owner()) return;
+  try {
+    for (const Place& place : places_) {
+      if (place.queue) admin_.remove(*place.queue);
+    }
+  } catch (const Error&) {
+    // Stopping the controller, which comes next, drops the rest.
+  }
+}
+
+Controller::Place& Controller::take_place() {
+  // A thread comes back to the place that it had, so that threads share no cache line.
+  thread_local std::size_t favourite = 0;
+  // No deadline of its own: every wait of those who hold the places has one.
+  for (Backoff backoff;; backoff.pause()) {
+    registers_.throw_if_abandoned();
+    std::size_t index = favourite < places_.size() ? favourite : 0;
+    for (std::size_t tried = 0; tried < places_.size(); ++tried) {
+      Place& place = places_[index];
+      if (!place.lent.load(std::memory_order_relaxed) &&
+          !place.lent.exchange(true, std::memory_order_acquire)) {
+        favourite = index;
+        return place;
+      }
+      index = index + 1 == places_.size() ? 0 : index + 1;
+    }
+  }
+}
+
+void Controller::rebuild_queue(Place& place, std::uint32_t capacity) {
+  const auto id = static_cast<std::uint16_t>(&place - places_.data() + 1);
+  auto fresh = std::make_unique<Queue>(registers_, id, capacity + 1, largest_transfer_);
+  const std::lock_guard lock(admin_mutex_);
+  if (place.queue) admin_.remove(*place.queue);
+  place.queue.reset();
+  admin_.create(*fresh);
+  place.queue = std::move(fresh);
+}
+
+Controller::Lease::Lease(Controller& controller, std::uint32_t depth)
+    : place_(controller.take_place()) {
+  const std::uint32_t capacity = std::min(std::clamp(depth, usual_capacity, max_depth),
+                                          controller.identity_.max_queue_entries - 1);
+  if (place_.queue && place_.queue->engine().capacity() >= capacity) return;
+  try {
+    controller.rebuild_queue(place_, capacity);
+  } catch (...) {
+    place_.lent.store(false, std::memory_order_release);
+    throw;
+  }
+}
+
+Controller::Lease::~Lease() {
+  if (place_.queue->engine().in_flight() > 0) place_.queue->drain();
+  place_.lent.store(false, std::memory_order_release);
+}
+
+}  // namespace sluice::detail::nvme

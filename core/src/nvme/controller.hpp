@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "nvme/admin.hpp"
+
+namespace sluice::detail::nvme {
+
+/// An enabled controller, which lends its I/O queues to threads.
+class Controller {
+  struct Place;
+
+ public:
+  Controller(std::string name, std::unique_ptr<Transport> transport,
+             Duration command_timeout = std::chrono::seconds(30));
+  Controller(const Controller&) = delete;
+  Controller& operator=(const Controller&) = delete;
+  ~Controller();
+
+  [[nodiscard]] const ControllerIdentity& identity() const { return identity_; }
+  [[nodiscard]] Transport& transport() const { return registers_.transport(); }
+  /// What Sluice puts into one command.
+  [[nodiscard]] std::uint32_t largest_transfer() const { return largest_transfer_; }
+
+  /// A queue pair for one thread, with room for `depth` commands if the controller allows that.
+  /// It waits while all are lent, so a thread holds one at a time. Its end drains the queue.
+  class Lease {
+   public:
+    Lease(Controller& controller, std::uint32_t depth);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    Queue* operator->() const { return place_.queue.get(); }
+
+   private:
+    Place& place_;
+  };
+
+ private:
+  /// A queue id. Its queue is created at first use.
+  struct alignas(64) Place {
+    std::atomic<bool> lent = false;
+    std::unique_ptr<Queue> queue;
+  };
+
+  Place& take_place();
+  void rebuild_queue(Place& place, std::uint32_t capacity);
+
+  Registers registers_;
+  // Before `admin_`, whose end stops the controller, so that their memory goes only after that.
+  std::vector<Place> places_;
+  std::mutex admin_mutex_;
+  Admin admin_;
+  ControllerIdentity identity_;
+  std::uint32_t largest_transfer_;
+};
+
+}  // namespace sluice::detail::nvme

@@ -1,0 +1,66 @@
+#include "nvme/queue.hpp"
+
+#include <algorithm>
+
+#include "base/backoff.hpp"
+#include "base/fail.hpp"
+
+namespace sluice::detail::nvme {
+
+Queue::Layout::Layout(std::uint32_t slots, std::uint32_t largest_transfer)
+    : list_bytes(std::size_t{list_pages_for(largest_transfer)} * page_bytes),
+      completions(round_up(slots * sizeof(Submission), page_bytes)),
+      lists(completions + round_up(slots * sizeof(Completion), page_bytes)),
+      bounce(lists + (slots - 1) * list_bytes),
+      end(bounce + std::min(largest_transfer, most_bounce_bytes)) {}
+
+Queue::Queue(Registers& registers, std::uint16_t id, std::uint32_t slots,
+             std::uint32_t largest_transfer)
+    : registers_(registers),
+      id_(id),
+      layout_(slots, largest_transfer),
+      pages_(Pages::anonymous(layout_.end)),
+      mapping_(registers.transport().map_contiguous(pages_.data(), layout_.end)),
+      id_links_(slots),
+      engine_({reinterpret_cast<Submission*>(pages_.data()),
+               reinterpret_cast<Completion*>(pages_.data() + layout_.completions),
+               registers.submission_doorbell(id), registers.completion_doorbell(id),
+               id_links_.data(), slots}) {}
+
+Completion Queue::wait_with_deadline() {
+  using Clock = std::chrono::steady_clock;
+  // Reading a register stalls the CPU for a microsecond, so a healthy drive is left alone.
+  constexpr std::chrono::milliseconds between_checks{10};
+  const auto start = Clock::now();
+  auto next_check = start + between_checks;
+  for (Backoff backoff;; backoff.pause()) {
+    // The clock first, so that a thread that was held up still takes a last look.
+    const auto now = Clock::now();
+    if (const auto completion = poll()) return *completion;
+    registers_.throw_if_abandoned();
+    if (now < next_check) continue;
+    next_check = now + between_checks;
+    registers_.check_health();
+    if (now - start < registers_.command_timeout()) continue;
+    registers_.abandon(
+        ErrorKind::timeout,
+        fmt::format("no command on queue {} completed within {} s", id_,
+                    std::chrono::duration<double>(registers_.command_timeout()).count()));
+  }
+}
+
+void Queue::fail_unknown(std::uint16_t command_id) {
+  registers_.abandon(
+      ErrorKind::controller,
+      fmt::format("it completed command {} on queue {}, which was not in flight", command_id, id_));
+}
+
+void Queue::drain() noexcept {
+  try {
+    while (engine_.in_flight() > 0) (void)wait();
+  } catch (const Error&) {
+    // The controller has been stopped, which its next user will be told.
+  }
+}
+
+}  // namespace sluice::detail::nvme

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "memory/pages.hpp"
+#include "nvme/queue_engine.hpp"
+#include "nvme/registers.hpp"
+
+namespace sluice::detail::nvme {
+
+/// The engine on a host thread: a queue pair with its memory, and waits that have a deadline.
+/// One thread uses it at a time. It is destroyed only once the controller has let go of it.
+class Queue {
+ public:
+  static constexpr std::uint32_t most_bounce_bytes = 128 * kib;
+
+  Queue(Registers& registers, std::uint16_t id, std::uint32_t slots,
+        std::uint32_t largest_transfer);
+
+  [[nodiscard]] std::uint16_t id() const { return id_; }
+  [[nodiscard]] std::uint64_t submissions_address() const { return bus(0); }
+  [[nodiscard]] std::uint64_t completions_address() const { return bus(layout_.completions); }
+  [[nodiscard]] QueuePair& engine() { return engine_; }
+
+  /// Memory that is already mapped, for at most one command at a time.
+  [[nodiscard]] std::span<std::byte> bounce() const {
+    return {pages_.data() + layout_.bounce, layout_.end - layout_.bounce};
+  }
+  [[nodiscard]] const DmaMapping& own_mapping() const { return mapping_; }
+
+  void set_data(Submission& entry, const std::byte* data, std::uint32_t size,
+                const DmaMapping& mapping) {
+    auto* list = reinterpret_cast<std::uint64_t*>(pages_.data() + layout_.lists +
+                                                  entry.id * layout_.list_bytes);
+    set_prps(entry, address_of(data), size, mapping, list, mapping_);
+  }
+
+  /// Starts what has been prepared, and takes a completion if there is one.
+  [[nodiscard]] std::optional<Completion> poll() {
+    Completion completion;
+    return try_take(completion) ? std::optional(completion) : std::nullopt;
+  }
+
+  /// At least one command is in flight. If this throws, the controller has been stopped.
+  [[nodiscard]] Completion wait() {
+    Completion completion;
+    return try_take(completion) ? completion : wait_with_deadline();
+  }
+
+  /// When this returns, no command of this queue touches memory.
+  void drain() noexcept;
+
+ private:
+  struct Layout {
+    Layout(std::uint32_t slots, std::uint32_t largest_transfer);
+    std::size_t list_bytes;
+    std::size_t completions;
+    std::size_t lists;
+    std::size_t bounce;
+    std::size_t end;
+  };
+
+  [[nodiscard]] std::uint64_t bus(std::size_t offset) const {
+    return mapping_(address_of(pages_.data() + offset));
+  }
+
+  /// Doorbells ring only when nothing is left to reap, so that each covers a batch.
+  bool try_take(Completion& completion) {
+    QueuePair::Reaped reaped = engine_.reap(completion);
+    if (reaped == QueuePair::Reaped::nothing) {
+      engine_.ring();
+      registers_.transport().lend_thread(id_);
+      reaped = engine_.reap(completion);
+    }
+    if (reaped == QueuePair::Reaped::unknown_id) fail_unknown(completion.id());
+    return reaped == QueuePair::Reaped::completion;
+  }
+
+  Completion wait_with_deadline();
+  [[noreturn]] void fail_unknown(std::uint16_t command_id);
+
+  Registers& registers_;
+  std::uint16_t id_;
+  Layout layout_;
+  Pages pages_;
+  DmaMapping mapping_;
+  std::vector<std::uint32_t> id_links_;
+  QueuePair engine_;
+};
+
+}  // namespace sluice::detail::nvme

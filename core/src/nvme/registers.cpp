@@ -1,0 +1,144 @@
+#include "nvme/registers.hpp"
+
+#include <algorithm>
+
+#include "base/backoff.hpp"
+#include "base/fail.hpp"
+
+namespace sluice::detail::nvme {
+namespace {
+
+// Offsets and fields, from section 3.1.
+constexpr std::size_t capabilities_register = 0x00;
+constexpr std::size_t interrupt_mask_register = 0x0c;
+constexpr std::size_t configuration_register = 0x14;
+constexpr std::size_t status_register = 0x1c;
+constexpr std::size_t admin_sizes_register = 0x24;
+constexpr std::size_t admin_submissions_register = 0x28;
+constexpr std::size_t admin_completions_register = 0x30;
+
+constexpr std::uint64_t has_nvm_command_set = std::uint64_t{1} << 37;
+constexpr std::uint64_t minimum_page_size_field = std::uint64_t{0xf} << 48;
+/// Enabled, with 4 KiB pages, 64-byte submissions and 16-byte completions.
+constexpr std::uint32_t enabled = 1U | 6U << 16 | 4U << 20;
+constexpr std::uint32_t normal_shutdown = 1U << 14;
+constexpr std::uint32_t ready = 1U << 0;
+constexpr std::uint32_t fatal = 1U << 1;
+constexpr std::uint32_t shutdown_field = 3U << 2;
+constexpr std::uint32_t shutdown_complete = 2U << 2;
+constexpr std::uint32_t all_ones = ~0U;
+
+constexpr const char* gone =
+    "its registers read all ones: it is unplugged, powered down, or cut off by a PCIe error";
+
+void write_address(Transport& transport, std::size_t offset, std::uint64_t address) {
+  transport.write_register(offset, static_cast<std::uint32_t>(address));
+  transport.write_register(offset + 4, static_cast<std::uint32_t>(address >> 32));
+}
+
+}  // namespace
+
+Registers::Registers(std::string name, std::unique_ptr<Transport> transport,
+                     Duration command_timeout)
+    : name_(std::move(name)),
+      transport_(std::move(transport)),
+      command_timeout_(command_timeout),
+      capabilities_(transport_->read_register(capabilities_register) |
+                    std::uint64_t{transport_->read_register(capabilities_register + 4)} << 32) {
+  if (capabilities_ == ~std::uint64_t{0}) fail(ErrorKind::controller, "{}: {}", name_, gone);
+  if (capabilities_ == 0) {
+    fail(ErrorKind::controller,
+         "{}: its registers read all zeros: it is held in reset, or is no NVMe controller", name_);
+  }
+  if ((capabilities_ & has_nvm_command_set) == 0 ||
+      (capabilities_ & minimum_page_size_field) != 0 || max_queue_entries() < 2 ||
+      reachable_queues() < 2) {
+    fail(ErrorKind::unavailable,
+         "{} lacks the NVM command set, 4 KiB pages or I/O queues (CAP is {:#x})", name_,
+         capabilities_);
+  }
+  if (!disable()) abandon(ErrorKind::timeout, "it did not reset");
+}
+
+std::size_t Registers::reachable_queues() const {
+  return transport_->doorbells().size() / (2 * doorbell_words());
+}
+
+std::uint32_t* Registers::submission_doorbell(std::uint16_t queue) const {
+  return &transport_->doorbells()[2 * doorbell_words() * queue];
+}
+
+std::uint32_t* Registers::completion_doorbell(std::uint16_t queue) const {
+  return submission_doorbell(queue) + doorbell_words();
+}
+
+Duration Registers::ready_timeout() const {
+  return std::chrono::milliseconds(500) *
+         std::max<int>(1, static_cast<int>(capabilities_ >> 24 & 0xff));
+}
+
+bool Registers::await_status(std::uint32_t mask, std::uint32_t value, Duration timeout,
+                             bool while_healthy) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  for (Backoff backoff;; backoff.pause()) {
+    // The clock first, so that a thread that was held up still takes a last look.
+    const bool late = std::chrono::steady_clock::now() > deadline;
+    if (while_healthy) check_health();
+    const std::uint32_t status = transport_->read_register(status_register);
+    if (status == all_ones) return false;
+    if ((status & mask) == value) return true;
+    if (late) return false;
+  }
+}
+
+bool Registers::disable() {
+  transport_->write_register(configuration_register, 0);
+  return await_status(ready, 0, ready_timeout(), false);
+}
+
+void Registers::enable(std::uint64_t admin_submissions, std::uint64_t admin_completions,
+                       std::uint32_t slots) {
+  transport_->write_register(admin_sizes_register, (slots - 1) << 16 | (slots - 1));
+  write_address(*transport_, admin_submissions_register, admin_submissions);
+  write_address(*transport_, admin_completions_register, admin_completions);
+  transport_->write_register(configuration_register, enabled);
+  if (!await_status(ready, ready, ready_timeout(), true)) {
+    check_health();
+    abandon(ErrorKind::timeout, "it never got ready");
+  }
+  // Every queue is polled.
+  transport_->write_register(interrupt_mask_register, all_ones);
+}
+
+void Registers::shut_down() {
+  transport_->write_register(configuration_register, enabled | normal_shutdown);
+  if (!await_status(shutdown_field, shutdown_complete, command_timeout_, true)) {
+    abandon(ErrorKind::timeout, "it did not finish shutting down");
+  }
+}
+
+void Registers::stop() noexcept {
+  if (!abandoned_) disable();
+  transport_->stop_dma();
+}
+
+void Registers::abandon(ErrorKind kind, const std::string& cause) {
+  const std::lock_guard lock(failing_);
+  if (!failure_) {
+    stop();
+    failure_.emplace(kind, fmt::format("{}: {}; the controller has been disabled", name_, cause));
+    // Release, and only now: whoever sees this goes on to free memory that had commands in flight.
+    abandoned_.store(true, std::memory_order_release);
+  }
+  throw Error(*failure_);
+}
+
+void Registers::check_health() {
+  throw_if_abandoned();
+  const std::uint32_t status = transport_->read_register(status_register);
+  // All ones would also pass for ready and for fatal.
+  if (status == all_ones) abandon(ErrorKind::controller, gone);
+  if ((status & fatal) != 0) abandon(ErrorKind::controller, "it reports a fatal status (CSTS.CFS)");
+}
+
+}  // namespace sluice::detail::nvme

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include <sluice/error.hpp>
+
+#include "nvme/transport.hpp"
+
+namespace sluice::detail::nvme {
+
+using Duration = std::chrono::steady_clock::duration;
+
+/// A controller's life as its registers see it: reset, enabled, and then shut down or failed.
+class Registers {
+ public:
+  /// Checks the capabilities, and resets the controller.
+  Registers(std::string name, std::unique_ptr<Transport> transport, Duration command_timeout);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] Transport& transport() const { return *transport_; }
+  [[nodiscard]] Duration command_timeout() const { return command_timeout_; }
+  [[nodiscard]] std::uint32_t max_queue_entries() const { return (capabilities_ & 0xffff) + 1; }
+  /// The queue pairs, the admin one included, whose doorbells the transport has.
+  [[nodiscard]] std::size_t reachable_queues() const;
+  [[nodiscard]] std::uint32_t* submission_doorbell(std::uint16_t queue) const;
+  [[nodiscard]] std::uint32_t* completion_doorbell(std::uint16_t queue) const;
+
+  void enable(std::uint64_t admin_submissions, std::uint64_t admin_completions,
+              std::uint32_t slots);
+  /// Tells the controller to make everything durable and get ready for losing power.
+  void shut_down();
+  /// When this returns, the controller touches no memory.
+  void stop() noexcept;
+
+  /// Stops the controller for good, and then throws. All other users get the same error.
+  [[noreturn]] void abandon(ErrorKind kind, const std::string& cause);
+  /// Abandons a controller that is gone or reports a fatal status.
+  void check_health();
+  void throw_if_abandoned() {
+    if (abandoned_.load(std::memory_order_acquire)) throw Error(*failure_);
+  }
+
+ private:
+  [[nodiscard]] std::size_t doorbell_words() const {
+    return std::size_t{1} << (capabilities_ >> 32 & 0xf);
+  }
+  [[nodiscard]] Duration ready_timeout() const;
+  /// Whether the masked status took the value in time.
+  bool await_status(std::uint32_t mask, std::uint32_t value, Duration timeout, bool while_healthy);
+  bool disable();
+
+  std::string name_;
+  std::unique_ptr<Transport> transport_;
+  Duration command_timeout_;
+  std::uint64_t capabilities_;
+  std::mutex failing_;
+  std::optional<Error> failure_;
+  std::atomic<bool> abandoned_ = false;
+};
+
+}  // namespace sluice::detail::nvme

@@ -1,0 +1,199 @@
+// The software controller's registers (section 3.1) and rings (4.1).
+
+#include "nvme/software/software_controller.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "base/sizes.hpp"
+#include "nvme/software/statuses.hpp"
+
+namespace sluice::detail::nvme {
+namespace {
+
+// Indices of 32-bit registers.
+enum : std::size_t {
+  cap_low = 0,
+  cap_high = 1,
+  version = 2,
+  cc = 5,
+  csts = 7,
+  aqa = 9,
+  asq = 10,
+  acq = 12
+};
+
+// A bus address is the host's own. Scattering marks it, and swaps its page with a neighbour.
+constexpr std::uint64_t scattered_mark = std::uint64_t{1} << 62;
+constexpr std::uint64_t scattered_bits = scattered_mark | std::uint64_t{5} << 12;
+
+bool asks_for_shutdown(std::uint32_t configuration) { return (configuration >> 14 & 3) != 0; }
+
+}  // namespace
+
+SoftwareController::SoftwareController(SoftwareSettings settings)
+    : settings_(std::move(settings)), queues_(settings_.io_queues + 1) {
+  constexpr std::size_t cache_line = 64;
+  const std::size_t words = 2 * queues_.size() << settings_.doorbell_stride_power;
+  doorbell_memory_.resize(words + cache_line / sizeof(std::uint32_t));
+  auto* first = align_up(reinterpret_cast<std::byte*>(doorbell_memory_.data()), cache_line);
+  doorbells_ = {reinterpret_cast<std::uint32_t*>(first), words};
+}
+
+void SoftwareController::inject(Fault fault, std::uint32_t after) {
+  commands_before_fault_ = after;
+  fault_ = fault;
+}
+
+Fault SoftwareController::fault_for_next_command() {
+  const Fault fault = fault_;
+  return fault == Fault::none || commands_before_fault_-- > 0 ? Fault::none : fault;
+}
+
+std::uint64_t SoftwareController::io_commands_served() const {
+  std::uint64_t served = 0;
+  for (std::size_t queue = 1; queue < queues_.size(); ++queue) served += queues_[queue].served;
+  return served;
+}
+
+std::uint32_t SoftwareController::read_register(std::size_t offset) {
+  const Fault fault = commands_before_fault_ > 0 ? Fault::none : fault_.load();
+  if (fault == Fault::registers_all_zeros) return 0;
+  if (fault == Fault::registers_all_ones) return ~0U;
+  switch (offset / 4) {
+    // Queues must be contiguous, and getting ready takes at most one unit of 500 ms.
+    case cap_low: return (settings_.queue_entries - 1) | 1U << 16 | 1U << 24;
+    // The NVM command set, and pages of 4 KiB only.
+    case cap_high: return settings_.doorbell_stride_power | 1U << 5;
+    case version: return 0x00010400;
+    case csts:
+      return (enabled_ && fault != Fault::never_ready ? 1U : 0) |
+             (broken_ || fault == Fault::fatal_status ? 2U : 0) |
+             (asks_for_shutdown(registers_[cc]) ? 2U << 2 : 0);
+    default: return offset / 4 < registers_.size() ? registers_[offset / 4].load() : 0;
+  }
+}
+
+void SoftwareController::write_register(std::size_t offset, std::uint32_t value) {
+  if (offset / 4 < registers_.size()) registers_[offset / 4] = value;
+  if (offset / 4 == cc) configure(value);
+}
+
+void SoftwareController::configure(std::uint32_t value) {
+  if ((value & 1) == 0) return disable();
+  if (enabled_) {
+    if (!asks_for_shutdown(value)) return;
+    const auto exists = [](const Rings& rings) { return rings.completions.memory != nullptr; };
+    shut_down_in_order_ =
+        flush_all() == answers::success && std::none_of(queues_.begin() + 1, queues_.end(), exists);
+    return;
+  }
+  const auto ring_at = [&](std::size_t index, std::uint32_t size_field) {
+    const std::uint64_t address = registers_[index] | std::uint64_t{registers_[index + 1]} << 32;
+    if (address == 0 || address % 4096 != 0 || (size_field & 0xfff) == 0) broken_ = true;
+    return Ring{reinterpret_cast<std::uint32_t*>(memory_at(address)), (size_field & 0xfff) + 1};
+  };
+  // The NVM command set, 4 KiB pages, round robin, and entries of 64 and 16 bytes.
+  broken_ = (value & 0xff3ff0) != 0x460000;
+  for (Rings& rings : queues_) rings.submissions = rings.completions = {};
+  std::fill(doorbells_.begin(), doorbells_.end(), 0);
+  queues_[0].submissions = ring_at(asq, registers_[aqa]);
+  queues_[0].completions = ring_at(acq, registers_[aqa] >> 16);
+  queues_[0].phase = 1;
+  enabled_ = !broken_;
+}
+
+// A server raises its flag and then looks at `enabled_`; this clears `enabled_` and then looks at
+// the flags. All are sequentially consistent, so no command is under way once this returns.
+void SoftwareController::disable() noexcept {
+  enabled_ = false;
+  for (const Rings& rings : queues_) {
+    while (rings.being_served) std::this_thread::yield();
+  }
+}
+
+std::uint32_t& SoftwareController::doorbell(std::size_t queue, bool completion) {
+  return doorbells_[(2 * queue + (completion ? 1 : 0)) << settings_.doorbell_stride_power];
+}
+
+std::byte* SoftwareController::memory_at(std::uint64_t bus_address) {
+  if ((bus_address & scattered_mark) != 0) bus_address ^= scattered_bits;
+  return reinterpret_cast<std::byte*>(bus_address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+DmaMapping SoftwareController::map_contiguous(std::byte* /*memory*/, std::size_t /*size*/) {
+  return {0, 0};
+}
+
+DmaMapping SoftwareController::map(const std::byte* memory, std::size_t size, Access /*access*/) {
+  if (!settings_.scatters_pages) return {0, 0};
+  const std::uintptr_t start = round_down(address_of(memory), 4096);
+  std::vector<std::uint64_t> pages;
+  for (std::uint64_t page = start; page < address_of(memory) + size; page += 4096) {
+    pages.push_back(page ^ scattered_bits);
+  }
+  return {start, std::move(pages)};
+}
+
+void SoftwareController::lend_thread(std::uint16_t queue) {
+  Rings& rings = queues_[queue];
+  rings.being_served = true;
+  if (enabled_ && !broken_ && rings.submissions.memory != nullptr) serve(queue, rings);
+  rings.being_served.store(false, std::memory_order_release);
+}
+
+void SoftwareController::serve(std::uint16_t queue, Rings& rings) {
+  // Acquire: the host has finished with the entries that these doorbells announce or give back.
+  const std::uint32_t tail = __atomic_load_n(&doorbell(queue, false), __ATOMIC_ACQUIRE);
+  const std::uint32_t host_head = __atomic_load_n(&doorbell(queue, true), __ATOMIC_ACQUIRE);
+  Ring in = rings.submissions;
+  Ring out = rings.completions;
+  std::uint32_t phase = rings.phase;
+  std::uint64_t served = 0;
+  if (tail >= in.entries || host_head >= out.entries) {
+    broken_ = true;
+    return;
+  }
+  const bool faults_armed = fault_.load(std::memory_order_relaxed) != Fault::none;
+  const auto next = [](const Ring& ring) {
+    return ring.position + 1 == ring.entries ? 0 : ring.position + 1;
+  };
+
+  for (; in.position != tail && next(out) != host_head; ++served) {
+    const Fault fault = faults_armed ? fault_for_next_command() : Fault::none;
+    if (fault == Fault::stall || fault == Fault::fatal_status || fault == Fault::registers_all_ones)
+      break;
+    const Dwords command = in.memory + std::size_t{16} * in.position;
+    const std::uint32_t first_dword = command[0];
+    Answer answer;
+    if ((first_dword & 0xff00) != 0) {
+      answer.status = answers::invalid_field;  // fused operations, or SGLs
+    } else if (queue == 0) {
+      answer = run_admin(command, fault);
+    } else if (const SoftwareNamespace* space = find_namespace(command[1]); space == nullptr) {
+      answer.status = answers::invalid_namespace;
+    } else if ((first_dword & 0xff) != 0) {
+      answer.status = transfer(command, *space, fault);
+    } else if (writes_done_ != writes_flushed_) {
+      answer.status = flush_all();
+    }
+    in.position = next(in);
+    if (fault == Fault::drop_completions) continue;
+
+    std::uint32_t* entry = out.memory + std::size_t{4} * out.position;
+    const std::uint32_t id = fault == Fault::wrong_command_id ? 0xfffe : first_dword >> 16;
+    entry[0] = answer.result;
+    entry[1] = 0;
+    entry[2] = in.position | std::uint32_t{queue} << 16;
+    // Release: the data and the rest of the entry come before the phase tag.
+    __atomic_store_n(&entry[3], id | phase << 16 | answer.status << 17, __ATOMIC_RELEASE);
+    out.position = next(out);
+    if (out.position == 0) phase ^= 1;
+  }
+  rings.submissions.position = in.position;
+  rings.completions.position = out.position;
+  rings.phase = phase;
+  rings.served += served;
+}
+
+}  // namespace sluice::detail::nvme

@@ -1,0 +1,153 @@
+#pragma once
+
+// An NVMe controller in software. It is written from the specification and uses none of the
+// engine's structures or helpers, so that the two can disagree.
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "nvme/transport.hpp"
+
+namespace sluice::detail::nvme {
+
+/// What a namespace is stored on. Each call returns 0 or an errno.
+class Medium {
+ public:
+  virtual ~Medium() = default;
+  /// Fixed, and of any length: the rest of the last block reads as zeros and takes no writes.
+  [[nodiscard]] virtual std::uint64_t size() const = 0;
+  virtual int read(std::byte* to, std::size_t size, std::uint64_t offset) = 0;
+  virtual int write(const std::byte* from, std::size_t size, std::uint64_t offset) = 0;
+  virtual int flush() = 0;
+};
+
+struct SoftwareNamespace {
+  std::shared_ptr<Medium> medium;
+  std::uint32_t id = 1;
+  std::uint32_t block_size = 512;
+  std::uint16_t metadata_bytes = 0;
+};
+
+struct SoftwareSettings {
+  std::vector<SoftwareNamespace> namespaces{};
+  std::uint32_t queue_entries = 8192;
+  std::uint32_t io_queues = 256;
+  /// DSTRD. The default gives each doorbell a cache line of its own.
+  std::uint32_t doorbell_stride_power = 4;
+  /// MDTS: the largest transfer is 2 to this power pages, and 0 states no limit.
+  std::uint8_t transfer_limit_power = 8;
+  /// Gives the pages of data bus addresses that are out of order.
+  bool scatters_pages = false;
+};
+
+/// The ways in which drives have been seen to fail, for tests.
+enum class Fault {
+  none,
+  registers_all_zeros,
+  registers_all_ones,
+  never_ready,
+  fatal_status,
+  /// Carries commands out, and posts nothing.
+  drop_completions,
+  /// Leaves commands in their ring, and carries them out late, once the fault is lifted.
+  stall,
+  /// Fails commands that move data with Unrecovered Read Error or Write Fault.
+  media_error,
+  /// Reports success, and moves nothing.
+  lose_data,
+  /// Reports success, and delivers 0xFF.
+  deliver_all_ones,
+  wrong_command_id,
+};
+
+class SoftwareController : public Transport {
+ public:
+  explicit SoftwareController(SoftwareSettings settings);
+
+  /// The fault strikes once `after` more commands have been served, and lasts until it is replaced.
+  void inject(Fault fault, std::uint32_t after = 0);
+  [[nodiscard]] bool scatters_pages() const { return settings_.scatters_pages; }
+  [[nodiscard]] bool is_enabled() const { return enabled_; }
+  /// How many commands have been taken from I/O queues. Ask while none is in use.
+  [[nodiscard]] std::uint64_t io_commands_served() const;
+  /// Whether it was told to shut down, with all I/O queues deleted by then.
+  [[nodiscard]] bool was_shut_down_in_order() const { return shut_down_in_order_; }
+
+  std::uint32_t read_register(std::size_t offset) override;
+  void write_register(std::size_t offset, std::uint32_t value) override;
+  std::span<std::uint32_t> doorbells() override { return doorbells_; }
+  DmaMapping map_contiguous(std::byte* memory, std::size_t size) override;
+  DmaMapping map(const std::byte* memory, std::size_t size, Access access) override;
+  /// Serves all that the queue's doorbell has announced. One thread serves a queue at a time.
+  void lend_thread(std::uint16_t queue) override;
+  void stop_dma() noexcept override { disable(); }
+
+ private:
+  /// A command as its sixteen dwords, still in its ring, where the host wrote it as other types.
+  using Dword [[gnu::may_alias]] = std::uint32_t;
+  using Dwords = const Dword*;
+  struct Answer {
+    std::uint32_t status = 0;
+    std::uint32_t result = 0;
+  };
+  struct Ring {
+    std::uint32_t* memory = nullptr;
+    std::uint32_t entries = 0;
+    std::uint32_t position = 0;
+  };
+  /// Each submission queue posts to the completion queue with its own id.
+  struct alignas(64) Rings {
+    Ring submissions;
+    Ring completions;
+    std::uint32_t phase = 1;
+    std::uint64_t served = 0;
+    std::atomic<bool> being_served = false;
+  };
+
+  // Registers and rings: software_controller.cpp.
+  [[nodiscard]] std::uint32_t& doorbell(std::size_t queue, bool completion);
+  [[nodiscard]] static std::byte* memory_at(std::uint64_t bus_address);
+  void configure(std::uint32_t value);
+  void disable() noexcept;
+  void serve(std::uint16_t queue, Rings& rings);
+  [[nodiscard]] Fault fault_for_next_command();
+
+  // Admin commands: software_admin.cpp.
+  Answer run_admin(Dwords command, Fault fault);
+  Answer identify(Dwords command, Fault fault);
+  Answer create_queue(Dwords command, bool completion);
+  Answer delete_queue(Dwords command, bool completion);
+
+  // Data: software_data.cpp.
+  [[nodiscard]] const SoftwareNamespace* find_namespace(std::uint32_t id) const {
+    for (const SoftwareNamespace& candidate : settings_.namespaces) {
+      if (candidate.id == id) return &candidate;
+    }
+    return nullptr;
+  }
+  std::uint32_t flush_all();
+  std::uint32_t transfer(Dwords command, const SoftwareNamespace& space, Fault fault);
+  std::uint32_t deliver(Dwords command, std::span<const std::byte> data, Fault fault);
+  template <class Visit>
+  static std::uint32_t walk_prps(Dwords command, std::size_t size, const Visit& visit);
+
+  SoftwareSettings settings_;
+  /// The first 0x38 bytes, as they were last written.
+  std::array<std::atomic<std::uint32_t>, 14> registers_{};
+  std::vector<std::uint32_t> doorbell_memory_;
+  std::span<std::uint32_t> doorbells_;
+  std::vector<Rings> queues_;
+  std::atomic<bool> enabled_ = false;
+  std::atomic<bool> broken_ = false;
+  std::atomic<bool> shut_down_in_order_ = false;
+  std::atomic<Fault> fault_ = Fault::none;
+  std::atomic<std::int64_t> commands_before_fault_ = 0;
+  /// A flush has something to do while these two differ.
+  alignas(64) std::atomic<std::uint64_t> writes_done_ = 0;
+  std::atomic<std::uint64_t> writes_flushed_ = 0;
+};
+
+}  // namespace sluice::detail::nvme

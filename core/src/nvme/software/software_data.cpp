@@ -1,0 +1,122 @@
+// The software controller's data transfers: PRPs (section 4.3), and Read, Write and Flush (6).
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "nvme/software/software_controller.hpp"
+#include "nvme/software/statuses.hpp"
+
+namespace sluice::detail::nvme {
+namespace {
+
+constexpr std::size_t page = 4096;
+
+std::uint32_t write_status(int code) {
+  if (code == 0) return answers::success;
+  return code == ENOSPC || code == EDQUOT ? answers::capacity_exceeded : answers::write_fault;
+}
+
+/// Whether a fault has taken the place of the transfer into `memory`.
+bool spoil(Fault fault, std::byte* memory, std::size_t size) {
+  if (fault == Fault::deliver_all_ones) std::memset(memory, 0xff, size);
+  return fault == Fault::deliver_all_ones || fault == Fault::lose_data;
+}
+
+}  // namespace
+
+/// Calls `visit(memory, size, done)` for each run of adjacent pages, until one gives a status.
+template <class Visit>
+std::uint32_t SoftwareController::walk_prps(Dwords command, std::size_t size, const Visit& visit) {
+  const std::uint64_t first = command[6] | std::uint64_t{command[7]} << 32;
+  std::uint64_t second = command[8] | std::uint64_t{command[9]} << 32;
+  if (first == 0) return answers::invalid_field;
+  if (first % 4 != 0) return answers::invalid_prp_offset;
+
+  std::byte* run = memory_at(first);
+  std::size_t run_size = std::min(size, page - first % page);
+  std::size_t done = 0;
+  const bool second_is_list = size - run_size > page;
+  if (second_is_list && (second == 0 || second % 8 != 0)) return answers::invalid_prp_offset;
+  const auto take_list_entry = [&] {
+    std::uint64_t entry = 0;
+    std::memcpy(&entry, memory_at(second), sizeof entry);
+    second += sizeof entry;
+    return entry;
+  };
+  while (done + run_size < size) {
+    const std::size_t left = size - done - run_size;
+    if (second_is_list && second % page == page - 8 && left > page) {
+      second = take_list_entry();
+      if (second == 0 || second % page != 0) return answers::invalid_prp_offset;
+    }
+    const std::uint64_t address = second_is_list ? take_list_entry() : second;
+    if (address == 0 || address % page != 0) return answers::invalid_prp_offset;
+    if (memory_at(address) != run + run_size) {
+      if (const std::uint32_t status = visit(run, run_size, done)) return status;
+      done += std::exchange(run_size, 0);
+      run = memory_at(address);
+    }
+    run_size += std::min(left, page);
+  }
+  return visit(run, run_size, done);
+}
+
+std::uint32_t SoftwareController::deliver(Dwords command, std::span<const std::byte> data,
+                                          Fault fault) {
+  return walk_prps(command, data.size(),
+                   [&](std::byte* memory, std::size_t size, std::size_t done) {
+                     if (!spoil(fault, memory, size)) std::memcpy(memory, &data[done], size);
+                     return answers::success;
+                   });
+}
+
+std::uint32_t SoftwareController::transfer(Dwords command, const SoftwareNamespace& space,
+                                           Fault fault) {
+  const std::uint32_t opcode = command[0] & 0xff;
+  if (opcode != 1 && opcode != 2) return answers::invalid_opcode;
+  const bool reads = opcode == 2;
+  Medium& medium = *space.medium;
+  const std::uint64_t length = medium.size();
+  const std::uint64_t first_block = command[10] | std::uint64_t{command[11]} << 32;
+  const std::size_t bytes = (std::size_t{command[12] & 0xffff} + 1) * space.block_size;
+  const unsigned limit = settings_.transfer_limit_power;
+  if ((limit != 0 && bytes > page << limit) || space.metadata_bytes != 0)
+    return answers::invalid_field;
+  std::uint64_t start = 0;
+  // The last block must begin inside the medium.
+  if (__builtin_mul_overflow(first_block, space.block_size, &start) || start >= length ||
+      bytes - space.block_size >= length - start) {
+    return answers::lba_out_of_range;
+  }
+  if (fault == Fault::media_error)
+    return reads ? answers::unrecovered_read_error : answers::write_fault;
+
+  return walk_prps(command, bytes, [&](std::byte* memory, std::size_t size, std::size_t done) {
+    const std::uint64_t offset = start + done;
+    const std::size_t stored = std::min<std::uint64_t>(size, length - std::min(length, offset));
+    if (!reads) {
+      const int code = medium.write(memory, stored, offset);
+      ++writes_done_;
+      return write_status(code);
+    }
+    if (spoil(fault, memory, size)) return answers::success;
+    std::fill(memory + stored, memory + size, std::byte{0});
+    return medium.read(memory, stored, offset) == 0 ? answers::success
+                                                    : answers::unrecovered_read_error;
+  });
+}
+
+std::uint32_t SoftwareController::flush_all() {
+  const std::uint64_t covered = writes_done_;
+  if (covered == writes_flushed_) return answers::success;
+  for (const SoftwareNamespace& space : settings_.namespaces) {
+    if (const int code = space.medium->flush()) return write_status(code);
+  }
+  // A slower flush may put a smaller number here afterwards, which only costs another flush.
+  writes_flushed_ = covered;
+  return answers::success;
+}
+
+}  // namespace sluice::detail::nvme

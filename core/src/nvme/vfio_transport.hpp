@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "nvme/pci_device.hpp"
+#include "nvme/transport.hpp"
+
+namespace sluice::detail::nvme {
+
+/// Reaches a controller that is bound to vfio-pci. The IOMMU confines it to what is mapped, and
+/// the kernel resets it if the process dies.
+[[nodiscard]] std::unique_ptr<Transport> open_vfio_transport(const PciDevice& device);
+
+}  // namespace sluice::detail::nvme

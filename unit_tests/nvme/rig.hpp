@@ -1,0 +1,82 @@
+#pragma once
+
+#include <chrono>
+#include <cstring>
+#include <memory>
+
+#include "io/nvme_target.hpp"
+#include "io/paths/paths.hpp"
+#include "nvme/software/software_controller.hpp"
+#include "support/spaces.hpp"
+
+namespace sluice::test {
+
+namespace nvme = detail::nvme;
+using nvme::Fault;
+
+class MemoryMedium : public nvme::Medium {
+ public:
+  explicit MemoryMedium(Bytes initial) : bytes(std::move(initial)) {}
+
+  [[nodiscard]] std::uint64_t size() const override { return bytes.size(); }
+  int read(std::byte* to, std::size_t size, std::uint64_t offset) override {
+    std::memcpy(to, &bytes[offset], size);
+    return 0;
+  }
+  int write(const std::byte* from, std::size_t size, std::uint64_t offset) override {
+    std::memcpy(&bytes[offset], from, size);
+    return 0;
+  }
+  int flush() override {
+    ++flushes;
+    return 0;
+  }
+
+  Bytes bytes;
+  int flushes = 0;
+};
+
+/// The driver and the paths, on a software controller that the test can reach behind their back.
+template <class Software = nvme::SoftwareController>
+class Rig {
+ public:
+  /// Without namespaces in `settings`, there is one of `size` random bytes.
+  explicit Rig(nvme::SoftwareSettings settings = {}, std::size_t size = mib,
+               Fault fault = Fault::none, nvme::Duration timeout = std::chrono::seconds(30))
+      : medium(std::make_shared<MemoryMedium>(random_bytes(size))) {
+    if (settings.namespaces.empty()) settings.namespaces = {{medium}};
+    auto transport = std::make_unique<Software>(std::move(settings));
+    software = transport.get();
+    software->inject(fault);
+    controller = std::make_shared<nvme::Controller>("rig", std::move(transport), timeout);
+    open(std::nullopt);
+  }
+
+  void open(std::optional<std::uint32_t> namespace_id) {
+    state = std::make_unique<detail::StorageState>(
+        std::make_unique<detail::NvmeTarget>("rig", controller, namespace_id), Mode::update);
+  }
+
+  Receipt move(Direction direction, Span memory, std::uint64_t offset,
+               const Options& options = {Path::direct}) {
+    return detail::run_path(
+        {*state,
+         {direction, static_cast<std::byte*>(memory.data()), memory.size(), offset},
+         memory.space(),
+         detail::Device::owning(memory),
+         options});
+  }
+
+  Bytes read(std::size_t size, std::uint64_t offset = 0, const Options& options = {Path::direct}) {
+    const Buffer buffer(Space::host, size);
+    move(Direction::read, buffer, offset, options);
+    return download(buffer);
+  }
+
+  std::shared_ptr<MemoryMedium> medium;
+  Software* software;
+  std::shared_ptr<nvme::Controller> controller;
+  std::unique_ptr<detail::StorageState> state;
+};
+
+}  // namespace sluice::test
