@@ -1,4 +1,4 @@
-"""Prints the headline ratios of a result file from ci/gpu-check, each beside its target."""
+"""Prints the headline ratios of the folder of results from ci/gpu-check, each beside its target."""
 
 import json
 import sys
@@ -10,7 +10,8 @@ LARGE = 2 << 30
 
 
 class Medians:
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, figure: str = "bytes_per_second") -> None:
+        self.figure = figure
         rows = json.loads(file.read_bytes())["benchmarks"]
         self.rows: list[Row] = [row for row in rows if row.get("aggregate_name") == "median"]
 
@@ -18,7 +19,7 @@ class Medians:
         """The highest rate among the rows with these parts. `held` and `call` must be asked for."""
         wanted: dict[str, object] = {"held": False, "call": None, **parts}
         rates = [
-            float(row["bytes_per_second"])
+            float(row[self.figure])
             for row in self.rows
             if all(
                 {**row, "held": row.get("registration") == "held"}.get(key) == value
@@ -28,12 +29,15 @@ class Medians:
         return max(rates, default=None)
 
 
-def show(case: str, ours: Optional[float], theirs: Optional[float], target: float) -> None:
+def show(
+    case: str, ours: Optional[float], theirs: Optional[float], target: float, unit: str = "GB/s"
+) -> None:
     if ours is None or theirs is None:
         print(f"{case:50} not measured")
         return
     verdict = "met" if ours / theirs >= target else "MISSED"
-    rates = f"{ours / 1e9:6.2f} / {theirs / 1e9:5.2f} GB/s"
+    scale = 1e9 if unit == "GB/s" else 1e6
+    rates = f"{ours / scale:6.2f} / {theirs / scale:5.2f} {unit:4}"
     print(f"{case:50} {rates} = {ours / theirs:5.2f}  target {target:<5} {verdict}")
 
 
@@ -55,8 +59,7 @@ def show_worst_size(medians: Medians, gpu: str, held: bool) -> None:
     show(f"warm auto{' held' * held} / best named, worst: {size >> 10} KiB", auto, best, 0.9)
 
 
-def main() -> None:
-    medians = Medians(Path(sys.argv[1]))
+def show_reads(medians: Medians) -> None:
     gpu = next(row["space"] for row in medians.rows if row["suite"] == "ceiling")
 
     def warm(path: str, held: bool = False) -> Optional[float]:
@@ -73,6 +76,24 @@ def main() -> None:
         show_worst_size(medians, gpu, held)
     show("cold auto / cuFile at its best", cold("auto", gpu), cold("cufile", gpu), 1.2)
     show("  or / cold direct into host", cold("auto", gpu), cold("direct", "host"), 0.95)
+
+
+def show_engine(engine: Medians, random: Medians) -> None:
+    no_ops = engine.best(path="io_uring")
+    show("engine / io_uring's no-ops", engine.best(path="direct"), no_ops, 5, "M/s")
+    for threads in (1, None):
+        ours, pread = (
+            random.best(suite="random", path=path, threads=threads) for path in ("auto", "pread")
+        )
+        show(f"emulated 4 KiB / pread, threads: {threads or 'all'}", ours, pread, 0.8, "M/s")
+    queued = random.best(suite="latency", path="direct", depth=32)
+    show("  one thread at depth 32", queued, random.best(path="pread", threads=1), 0.8, "M/s")
+
+
+def main() -> None:
+    folder = Path(sys.argv[1])
+    show_reads(Medians(folder / "read.json"))
+    show_engine(Medians(folder / "engine.json", "iops"), Medians(folder / "random.json", "iops"))
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ class Symbols {
     fail(ErrorKind::unavailable, "this cuFile is too old: it has no {}", name);
   }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `member` is being declared
 #define SLUICE_SYMBOL(member, name) decltype(&(name)) member = require<decltype(name)>(#name)
   SLUICE_SYMBOL(open_driver, cuFileDriverOpen);
   SLUICE_SYMBOL(get_properties, cuFileDriverGetProperties);

@@ -40,11 +40,26 @@ std::vector<std::string> disks_of(const PciDevice& device) {
   return disks;
 }
 
+/// An ordinary open, as dd's or a database's, does not stand in the way of an exclusive one.
+void require_no_opener(const std::string& disk) {
+  std::error_code ended_meanwhile;
+  for (const auto& process : fs::directory_iterator("/proc")) {
+    for (fs::directory_iterator fd(process.path() / "fd", ended_meanwhile); fd != fs::end(fd);
+         fd.increment(ended_meanwhile)) {
+      const std::string file = fs::read_symlink(*fd, ended_meanwhile);
+      if (file != disk && !file.starts_with(disk + "p")) continue;
+      detail::fail(ErrorKind::io, "{} is in use: process {} has it open", file,
+                   process.path().filename().string());
+    }
+  }
+}
+
 /// The kernel grants an exclusive open only if neither the disk nor any partition of it is mounted,
 /// is swap or has a holder, in any mount namespace. While the result lives, none can become so.
 std::vector<Descriptor> claim_disks(const PciDevice& device) {
   std::vector<Descriptor> claims;
   for (const std::string& disk : disks_of(device)) {
+    require_no_opener(disk);
     const int fd = open(disk.c_str(), O_RDONLY | O_EXCL | O_CLOEXEC);
     if (fd < 0 && errno == EBUSY) {
       detail::fail(ErrorKind::io,
@@ -95,9 +110,14 @@ void rebind(const PciDevice& device, const std::string& driver) {
   try {
     attach(device, driver);
   } catch (const Error& error) {
-    if (!old.empty()) attach(device, old);
-    detail::fail(ErrorKind::io, "{} does not take {}, which is as it was ({}); dmesg may say why",
-                 driver, device.address(), error.what());
+    try {
+      if (!old.empty()) attach(device, old);
+    } catch (const Error&) {
+      // The message below shows that it has no driver.
+    }
+    detail::fail(
+        ErrorKind::io, "{} does not take {} ({}), whose driver is now {}; dmesg may say why",
+        driver, device.address(), error.what(), device.driver().empty() ? "none" : device.driver());
   }
 }
 

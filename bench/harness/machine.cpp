@@ -13,6 +13,7 @@
 #include "base/sysfs.hpp"
 #include "build_info.hpp"
 #include "harness/bench_target.hpp"
+#include "harness/progress.hpp"
 #include "io/storage_state.hpp"
 
 namespace sluice::bench {
@@ -61,6 +62,24 @@ std::string is_virtual(const fs::path& disk, const std::string& model) {
   // RAID and the device mapper could stand on anything.
   const bool stacked = disk.string().find("/virtual/block/") != std::string::npos;
   return stacked ? unknown : "false";
+}
+
+/// A drive answers for blocks that were never written without reading its media.
+double zero_fraction(const Storage& storage) {
+  constexpr std::uint64_t samples = 32;
+  std::array<std::byte, 512> block{};
+  unsigned zero = 0;
+  for (std::uint64_t i = 0; i < samples && storage.size() >= block.size(); ++i) {
+    const std::uint64_t offset =
+        detail::round_down((storage.size() - block.size()) / samples * i, block.size());
+    try {
+      storage.state()->target->move({Direction::read, block.data(), block.size(), offset});
+      if (block == decltype(block){}) ++zero;
+    } catch (const Error&) {
+      // A bad block is for the rows to report.
+    }
+  }
+  return static_cast<double>(zero) / samples;
 }
 
 void describe_gpu(Backend backend, Facts& facts) {
@@ -113,6 +132,15 @@ Facts describe_target(const BenchTarget& target) {
               {"pcie_topology", unknown}};
   const Storage storage = target.open(Mode::read);
   const detail::File* file = storage.state()->target->cached_file();
+  if (file == nullptr || file->is_block_device()) {
+    const double zeros = zero_fraction(storage);
+    facts["zero_fraction"] = fmt::format("{:.2f}", zeros);
+    if (zeros > 0.1) {
+      say("warning: about {:.0f}% of {} reads as zeros. A drive serves unwritten blocks without "
+          "its media, so fill it before trusting its read rates",
+          100 * zeros, target.given_name());
+    }
+  }
   if (file == nullptr) {
     const std::string model = identify(target.given_name()).model;
     const std::string& address = target.parsed_name().pci_address;

@@ -4,6 +4,8 @@
 
 #include "base/backoff.hpp"
 #include "base/fail.hpp"
+#include "io/dispatcher.hpp"
+#include "io/nvme_target.hpp"
 #include "io/paths/uncached.hpp"
 #include "suites/scattered_trial.hpp"
 #include "suites/suites.hpp"
@@ -18,9 +20,10 @@ class LatencyTrial : public ScatteredTrial {
         depth_(point.options.depth),
         request_in_(depth_),
         started_(depth_) {
-    if (depth_ > most_requests_per_pass()) {
+    if (depth_ > most_in_flight()) {
       detail::fail(ErrorKind::unavailable,
-                   "a pass over this target holds fewer requests than the depth");
+                   "on this path and target at most {} requests can be kept in flight",
+                   most_in_flight());
     }
     warm_up();
   }
@@ -32,6 +35,15 @@ class LatencyTrial : public ScatteredTrial {
   }
 
  private:
+  [[nodiscard]] std::uint64_t most_in_flight() const {
+    const std::uint64_t by_pass = std::max<std::uint64_t>(most_requests_per_pass() / 4, 1);
+    if (case_.options.path != Path::direct)
+      return std::min<std::uint64_t>(by_pass, detail::most_async_requests);
+    const auto* drive = dynamic_cast<detail::NvmeTarget*>(storage_.state()->target.get());
+    if (drive == nullptr) return by_pass;
+    return std::min<std::uint64_t>(by_pass, drive->controller().identity().max_queue_entries - 1);
+  }
+
   /// Keeps the slots busy. `start` gets a slot and a request; `finish` blocks, and gives a slot.
   template <class Start, class Finish>
   void keep_in_flight(std::uint64_t requests, const Start& start, const Finish& finish) {
@@ -91,7 +103,7 @@ class LatencyTrial : public ScatteredTrial {
         requests,
         [&](unsigned slot, std::uint64_t request) {
           slots[slot] = read_async({}, place_of(request), storage_, offsets_[request],
-                                   {.path = case_.options.path, .piece = case_.options.piece});
+                                   {.path = case_.options.path});
         },
         [&] {
           for (detail::Backoff backoff;; backoff.pause()) {

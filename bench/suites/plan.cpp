@@ -101,7 +101,7 @@ std::vector<Options> Plan::settings_for(Path path, Callers callers) const {
   for (const std::uint64_t threads :
        values(tunes_request || callers == Callers::threads, sweep_.threads)) {
     for (const std::uint64_t depth : depths) {
-      for (const std::uint64_t piece : values(tunable, sweep_.pieces)) {
+      for (const std::uint64_t piece : values(tunes_request, sweep_.pieces)) {
         settings.push_back(
             {path, static_cast<unsigned>(threads), static_cast<unsigned>(depth), piece});
       }

@@ -75,12 +75,10 @@ void plan_random(Plan& plan) {
                 [point, holding] { return std::make_unique<RandomTrial>(point, holding, false); }});
     }
     if (point.space != Space::host || !point.target->has_page_cache()) return;
-    Case bare = point;
-    bare.options.piece = 0;
-    const RowName name = bare.name("random", "pread");
+    const RowName name = point.name("random", "pread");
     if (!baselines.insert(name.text()).second) return;
     plan.add({name, point.group(Direction::read),
-              [bare] { return std::make_unique<RandomTrial>(bare, Holding::each, true); }});
+              [point] { return std::make_unique<RandomTrial>(point, Holding::each, true); }});
   });
 }
 

@@ -26,12 +26,15 @@ ScatteredTrial::ScatteredTrial(const Case& point, Holding holding)
 }
 
 std::uint64_t ScatteredTrial::most_requests(const Case& point) {
+  const std::uint64_t footprint = std::max<std::uint64_t>(point.size, buffer_alignment);
+  const bool evicts = point.cache == Cache::cold && point.target->has_page_cache();
+  // Several times the depth, so that most of a pass runs at that depth.
+  const std::uint64_t wanted = std::max<std::uint64_t>(
+      (evicts ? 4 * detail::mib : pass_bytes) / footprint,
+      std::min(std::uint64_t{8} * point.options.depth, detail::gib / footprint));
   // A cold pass touches little of the target, so that its requests do not warm each other.
-  const std::uint64_t bytes = point.cache == Cache::cold
-                                  ? std::min(point.target->size() / 16, 4 * detail::mib)
-                                  : pass_bytes;
-  return std::clamp<std::uint64_t>(bytes / std::max<std::uint64_t>(point.size, buffer_alignment), 1,
-                                   16'384);
+  return std::max<std::uint64_t>(
+      evicts ? std::min(wanted, point.target->size() / 16 / footprint) : wanted, 1);
 }
 
 void ScatteredTrial::warm_up() {
@@ -43,7 +46,7 @@ void ScatteredTrial::warm_up() {
 
 Receipt ScatteredTrial::read_one(std::uint64_t request) const {
   return read(Stream{}, place_of(request), storage_, offsets_[request],
-              {.path = case_.options.path, .piece = case_.options.piece});
+              {.path = case_.options.path});
 }
 
 void ScatteredTrial::prepare(std::uint64_t requests) {
@@ -52,7 +55,8 @@ void ScatteredTrial::prepare(std::uint64_t requests) {
   offsets_.clear();
   while (offsets_.size() < requests) {
     const std::uint64_t offset = block(random_) * case_.size;
-    if (case_.cache == Cache::warm || pages_taken.insert(offset / buffer_alignment).second)
+    if (case_.cache == Cache::warm || !case_.target->has_page_cache() ||
+        pages_taken.insert(offset / buffer_alignment).second)
       offsets_.push_back(offset);
   }
   latencies_.assign(requests, {});

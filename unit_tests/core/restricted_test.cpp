@@ -94,6 +94,15 @@ TEST_F(Forked, AChildHasThreadsAndRingsOfItsOwn) {
             }));
 }
 
+TEST_F(Forked, AChildCannotUseItsParentsController) {
+  const Storage inherited("emulated:" + storage_.name());
+  EXPECT_EQ(0, in_child([&] {
+              EXPECT_TRUE(fails_with(ErrorKind::unavailable, "forked child",
+                                     [&] { expect_auto_works(inherited); }));
+            }));
+  expect_auto_works(inherited);
+}
+
 TEST_F(Forked, OnTmpfsAutoWorksAndDirectSaysWhy) {
   const std::string name = "/dev/shm/sluice-test-" + std::to_string(getpid());
   put_file(name, stored_);

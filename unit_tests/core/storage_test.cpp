@@ -108,6 +108,14 @@ TEST_F(Replace, IsRefusedWhileAWriteIsInFlight) {
   EXPECT_EQ(contents_of(storage.name()), fresh);
 }
 
+[[noreturn]] void replace_for_ever(const std::string& name, const std::array<Bytes, 2>& versions) {
+  for (std::size_t next = 1;; next ^= 1) {
+    const Storage storage(name, Mode::replace);
+    write(storage, span_of(versions.at(next)));
+    storage.commit();
+  }
+}
+
 TEST(ForkedReplace, WhenKilledLeavesTheOldFileOrTheNewOne) {
   const Scratch scratch;
   const std::array versions{random_bytes(mib, 1), random_bytes(5 * mib + 1, 2)};
@@ -115,11 +123,7 @@ TEST(ForkedReplace, WhenKilledLeavesTheOldFileOrTheNewOne) {
   std::mt19937 random(1);
   for (int round = 0; round < 30; ++round) {
     const pid_t child = fork();
-    for (std::size_t next = 1; child == 0; next ^= 1) {
-      const Storage storage(name, Mode::replace);
-      write(storage, span_of(versions.at(next)));
-      storage.commit();
-    }
+    if (child == 0) replace_for_ever(name, versions);
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 40'000));
     kill(child, SIGKILL);
     int status = 0;

@@ -33,6 +33,7 @@ refuses_a_drive_in_use() {
   swapon "$disk"
   stays_bound "$PCI_A" "is in use" sluice bind "$PCI_A" --to vfio
   swapoff "$disk"
+  stays_bound "$PCI_A" "has it open" sluice bind "$PCI_A" --to vfio <"$disk"
   slice "$EXPECTED/a3" 0 $((2 * MiB)) >in-use.img
   put "$disk" 0 in-use.img
 }
@@ -111,7 +112,7 @@ check "a device that is no NVMe controller" expect 1 "not an NVMe controller" sl
 check "a drive that Linux's driver has" expect 3 "sluice bind $PCI_A --to vfio" sluice identify "nvme:$PCI_A"
 check "a driver that is not loaded" expect 3 "modprobe sluice" sluice bind "$PCI_A" --to sluice
 check "bind without root" stays_bound "$PCI_A" sudo "${nobody[@]}" sluice bind "$PCI_A" --to vfio
-check "bind refuses a mounted drive, and swap" refuses_a_drive_in_use
+check "bind refuses a drive that is mounted, swap or open" refuses_a_drive_in_use
 for address in "$PCI_A" "$PCI_B" "$PCI_C"; do
   check "$address is bound to vfio-pci" binds "$address" vfio vfio-pci
 done

@@ -31,7 +31,8 @@ class PrpList {
 
   /// The pages after the first, as a controller would find them.
   [[nodiscard]] std::vector<std::uint64_t> follow(std::size_t pages) const {
-    if (pages <= 1) return std::vector<std::uint64_t>(pages, entry.prp2);
+    if (pages == 0) return {};
+    if (pages == 1) return {entry.prp2};
     std::map<std::uint64_t, const std::uint64_t*> list_pages;
     for (std::size_t at = 0; at < slots_; at += 512)
       list_pages[made_up(detail::address_of(list() + at))] = list() + at;

@@ -20,4 +20,14 @@ T& process_wide() {
   return instance.compare_exchange_strong(current, fresh.get()) ? *fresh.release() : *current;
 }
 
+/// Tells the process that made it from a forked child, with no system call.
+class ProcessMark {
+ public:
+  [[nodiscard]] bool is_here() const { return maker_ == &process_wide<Identity>(); }
+
+ private:
+  struct Identity {};
+  const Identity* maker_ = &process_wide<Identity>();
+};
+
 }  // namespace sluice::detail

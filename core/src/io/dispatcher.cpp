@@ -14,8 +14,6 @@
 namespace sluice::detail {
 namespace {
 
-/// How many requests run at once; the rest queue.
-constexpr unsigned most_threads = 16;
 constexpr std::chrono::microseconds poll_interval{20};
 
 class Job {
@@ -69,7 +67,7 @@ class Dispatcher {
   /// `job` holds exactly one.
   void submit(std::list<Job> job) {
     const std::lock_guard lock(mutex_);
-    if (idle_ <= waiting_.size() && threads_ < most_threads) {
+    if (idle_ <= waiting_.size() && threads_ < most_async_requests) {
       start_thread("sluice-async", any_node, [this] { serve(); }).detach();
       ++threads_;
       ++idle_;

@@ -5,6 +5,7 @@
 
 #include <sluice/identity.hpp>
 
+#include "base/process_wide.hpp"
 #include "nvme/queue.hpp"
 
 namespace sluice::detail::nvme {
@@ -25,7 +26,7 @@ class Admin {
   void remove(const Queue& queue);
 
   /// False in a forked child, whose exit must leave the parent's controller running.
-  [[nodiscard]] bool is_owner() const { return getpid() == owner_; }
+  [[nodiscard]] bool is_owner() const { return owner_.is_here(); }
 
  private:
   Completion run(const Submission& command, const char* what);
@@ -33,7 +34,7 @@ class Admin {
 
   Registers& registers_;
   Queue queue_;
-  pid_t owner_ = getpid();
+  ProcessMark owner_;
 };
 
 }  // namespace sluice::detail::nvme

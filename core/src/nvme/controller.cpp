@@ -41,6 +41,7 @@ Controller::~Controller() {
 }
 
 Controller::Place& Controller::take_place() {
+  if (!admin_.is_owner()) fail_in_forked_child(registers_.name());
   // A thread comes back to the place that it had, so that threads share no cache line.
   thread_local std::size_t favourite = 0;
   // No deadline of its own: every wait of those who hold the places has one.

@@ -78,14 +78,13 @@ Duration Registers::ready_timeout() const {
 }
 
 bool Registers::await_status(std::uint32_t mask, std::uint32_t value, Duration timeout,
-                             bool while_healthy) {
+                             std::uint32_t hopeless) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   for (Backoff backoff;; backoff.pause()) {
     // The clock first, so that a thread that was held up still takes a last look.
     const bool late = std::chrono::steady_clock::now() > deadline;
-    if (while_healthy) check_health();
     const std::uint32_t status = transport_->read_register(status_register);
-    if (status == all_ones) return false;
+    if (status == all_ones || (status & hopeless) != 0) return false;
     if ((status & mask) == value) return true;
     if (late) return false;
   }
@@ -93,7 +92,7 @@ bool Registers::await_status(std::uint32_t mask, std::uint32_t value, Duration t
 
 bool Registers::disable() {
   transport_->write_register(configuration_register, 0);
-  return await_status(ready, 0, ready_timeout(), false);
+  return await_status(ready, 0, ready_timeout(), 0);
 }
 
 void Registers::enable(std::uint64_t admin_submissions, std::uint64_t admin_completions,
@@ -102,7 +101,7 @@ void Registers::enable(std::uint64_t admin_submissions, std::uint64_t admin_comp
   write_address(*transport_, admin_submissions_register, admin_submissions);
   write_address(*transport_, admin_completions_register, admin_completions);
   transport_->write_register(configuration_register, enabled);
-  if (!await_status(ready, ready, ready_timeout(), true)) {
+  if (!await_status(ready, ready, ready_timeout(), fatal)) {
     check_health();
     abandon(ErrorKind::timeout, "it never got ready");
   }
@@ -112,7 +111,8 @@ void Registers::enable(std::uint64_t admin_submissions, std::uint64_t admin_comp
 
 void Registers::shut_down() {
   transport_->write_register(configuration_register, enabled | normal_shutdown);
-  if (!await_status(shutdown_field, shutdown_complete, command_timeout_, true)) {
+  if (!await_status(shutdown_field, shutdown_complete, command_timeout_, fatal)) {
+    check_health();
     abandon(ErrorKind::timeout, "it did not finish shutting down");
   }
 }

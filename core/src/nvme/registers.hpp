@@ -51,8 +51,9 @@ class Registers {
     return std::size_t{1} << (capabilities_ >> 32 & 0xf);
   }
   [[nodiscard]] Duration ready_timeout() const;
-  /// Whether the masked status took the value in time.
-  bool await_status(std::uint32_t mask, std::uint32_t value, Duration timeout, bool while_healthy);
+  /// Whether the masked status took the value in time, with no `hopeless` bit set.
+  bool await_status(std::uint32_t mask, std::uint32_t value, Duration timeout,
+                    std::uint32_t hopeless);
   bool disable();
 
   std::string name_;

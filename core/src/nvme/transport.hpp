@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
+#include "base/fail.hpp"
 #include "memory/runtime.hpp"
 #include "nvme/queue_engine.hpp"
 
@@ -39,6 +41,12 @@ class DmaMapping {
   std::vector<std::uint64_t> pages_;
   std::function<void()> undo_;
 };
+
+/// A child has a copy of the rings, but the parent's doorbells: it would replay old commands.
+[[noreturn]] inline void fail_in_forked_child(const std::string& controller) {
+  fail(ErrorKind::unavailable, "{} belongs to the process that opened it, not to a forked child",
+       controller);
+}
 
 /// How Sluice reaches a controller: its registers, and bus addresses for memory.
 class Transport {

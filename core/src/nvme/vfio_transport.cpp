@@ -12,6 +12,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/fail.hpp"
+#include "base/process_wide.hpp"
 #include "memory/pages.hpp"
 
 namespace sluice::detail::nvme {
@@ -94,6 +95,7 @@ class VfioTransport : public Transport {
   }
 
   DmaMapping map(const std::byte* memory, std::size_t size, Access access) override {
+    if (!owner_.is_here()) fail_in_forked_child(address_);
     const std::uintptr_t start = round_down(address_of(memory), page_size());
     const std::uint64_t bytes = round_up(address_of(memory) + size, page_size()) - start;
     const std::lock_guard lock(mutex_);
@@ -184,7 +186,7 @@ class VfioTransport : public Transport {
   void unmap(std::uint64_t bus) noexcept {
     const std::lock_guard lock(mutex_);
     // A forked child shares the container, and must leave the parent's mappings in it.
-    if (getpid() != owner_) return;
+    if (!owner_.is_here()) return;
     vfio_iommu_type1_dma_unmap request{};
     request.argsz = sizeof request;
     request.iova = bus;
@@ -193,7 +195,7 @@ class VfioTransport : public Transport {
   }
 
   std::string address_;
-  pid_t owner_ = getpid();
+  ProcessMark owner_;
   Descriptor group_;
   Descriptor container_;
   Descriptor device_;

@@ -1,5 +1,7 @@
 // `auto`: the fastest path that can serve the request.
 
+#include <sluice/error.hpp>
+
 #include "base/workers.hpp"
 #include "io/paths/paths.hpp"
 #include "io/paths/uncached.hpp"
@@ -18,12 +20,21 @@ Receipt move_in_place(const Transfer& transfer) {
   return receipt_for(Route::naive, transfer.whole.size);
 }
 
+Receipt on_controller(const Transfer& transfer) {
+  if (!is_host_memory(transfer.space)) return run_staged(transfer);
+  try {
+    return run_direct(transfer);
+  } catch (const Error& error) {
+    // Some memory cannot be pinned, a writable mapping of a file for one.
+    if (error.kind() != ErrorKind::unavailable) throw;
+  }
+  return run_staged(transfer);
+}
+
 }  // namespace
 
 Receipt run_auto(const Transfer& transfer) {
-  if (transfer.storage.file == nullptr) {
-    return is_host_memory(transfer.space) ? run_direct(transfer) : run_staged(transfer);
-  }
+  if (transfer.storage.file == nullptr) return on_controller(transfer);
   if (transfer.reads() && transfer.options.page_cache != PageCache::bypass) {
     // `held` keeps the mapping alive, even if its Registration ends on another thread.
     if (const auto held = transfer.held_mapping()) return run_mapped(transfer);
