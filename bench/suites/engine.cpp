@@ -72,12 +72,14 @@ class EngineTrial : public CommandTrial {
 
  private:
   unsigned run_round(unsigned commands) override {
-    nvme::QueuePair& engine = queue_->engine();
     const std::uint32_t namespace_id = target_.namespace_id();
-    for (unsigned i = 0; i < commands; ++i)
-      engine.prepare(static_cast<std::uint8_t>(nvme::IoOpcode::flush), namespace_id);
+    queue_->engine().batch([&](nvme::QueuePair& ring) {
+      for (unsigned i = 0; i < commands; ++i)
+        ring.prepare(static_cast<std::uint8_t>(nvme::IoOpcode::flush), namespace_id);
+    });
     unsigned succeeded = 0;
-    for (unsigned i = 0; i < commands; ++i) succeeded += queue_->wait().status() == 0 ? 1 : 0;
+    queue_->wait_all(
+        [&](const nvme::Completion& completion) { succeeded += completion.status() == 0 ? 1 : 0; });
     return succeeded;
   }
 

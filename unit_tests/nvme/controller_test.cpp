@@ -90,6 +90,18 @@ TEST(Lifetime, SyncIsAFlush) {
   EXPECT_EQ(rig.medium->flushes, 1);
 }
 
+TEST(Lifetime, AFlushCoversAWriteEarlierInItsOwnBatch) {
+  Rig rig;
+  const nvme::Controller::Lease queue(*rig.controller, 3);
+  for (const auto opcode : {nvme::IoOpcode::flush, nvme::IoOpcode::write, nvme::IoOpcode::flush}) {
+    nvme::Submission& entry = queue->engine().prepare(static_cast<std::uint8_t>(opcode), 1);
+    if (opcode == nvme::IoOpcode::write)
+      queue->set_data(entry, queue->bounce().data(), 512, queue->own_mapping());
+  }
+  queue->wait_all([](const nvme::Completion& completion) { EXPECT_EQ(completion.status(), 0); });
+  EXPECT_EQ(rig.medium->flushes, 1);
+}
+
 TEST(Lifetime, ClosingDeletesTheQueuesAndShutsDown) {
   static bool in_order = false;
   struct Watched : nvme::SoftwareController {

@@ -65,6 +65,7 @@ class File : public Target {
   struct stat identity_ {};
   std::mutex direct_mutex_;
   std::optional<Direct> direct_;
+  mutable std::atomic<std::uint64_t> last_seen_size_ = 0;
   std::atomic<std::uint64_t> samples_taken_ = 0;
 };
 

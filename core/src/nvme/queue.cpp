@@ -57,7 +57,7 @@ void Queue::fail_unknown(std::uint16_t command_id) {
 
 void Queue::drain() noexcept {
   try {
-    while (engine_.in_flight() > 0) (void)wait();
+    wait_all([](const Completion&) {});
   } catch (const Error&) {
     // The controller has been stopped, which its next user will be told.
   }

@@ -50,6 +50,17 @@ class Queue {
     return try_take(completion) ? completion : wait_with_deadline();
   }
 
+  /// Waits for every command in flight, and calls `visit` with each completion.
+  template <class Visit>
+  void wait_all(const Visit& visit) {
+    while (engine_.in_flight() > 0) {
+      visit(wait());
+      engine_.batch([&](QueuePair& ring) {
+        for (Completion posted; ring.reap(posted) == QueuePair::Reaped::completion;) visit(posted);
+      });
+    }
+  }
+
   /// When this returns, no command of this queue touches memory.
   void drain() noexcept;
 

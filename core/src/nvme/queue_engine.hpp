@@ -146,6 +146,15 @@ class QueuePair {
     return Reaped::completion;
   }
 
+  /// Runs `work` on a copy and keeps the outcome. Through a batch the copy stays in registers,
+  /// where this object would be read again after every store to a ring.
+  template <class Work>
+  SLUICE_ENGINE_FUNCTION void batch(const Work& work) {
+    QueuePair copy = *this;
+    work(copy);
+    *this = copy;
+  }
+
  private:
   /// A free id links to the next free one.
   static constexpr std::uint32_t id_in_use = 0xffffffff;

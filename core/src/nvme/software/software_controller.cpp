@@ -138,62 +138,73 @@ DmaMapping SoftwareController::map(const std::byte* memory, std::size_t size, Ac
 void SoftwareController::lend_thread(std::uint16_t queue) {
   Rings& rings = queues_[queue];
   rings.being_served = true;
-  if (enabled_ && !broken_ && rings.submissions.memory != nullptr) serve(queue, rings);
+  if (enabled_ && !broken_ && rings.submissions.memory != nullptr) {
+    fault_ == Fault::none ? serve<false>(queue, rings) : serve<true>(queue, rings);
+  }
   rings.being_served.store(false, std::memory_order_release);
 }
 
+inline SoftwareController::Answer SoftwareController::execute(std::uint16_t queue, Dwords command,
+                                                              Fault fault) {
+  if ((command[0] & 0xff00) != 0) return {answers::invalid_field};  // fused operations, or SGLs
+  if (queue == 0) return run_admin(command, fault);
+  const SoftwareNamespace* space = find_namespace(command[1]);
+  if (space == nullptr) return {answers::invalid_namespace};
+  if ((command[0] & 0xff) != 0) return {transfer(command, *space, fault)};
+  return {writes_done_ == writes_flushed_ ? answers::success : flush_all()};
+}
+
+template <bool with_faults>
 void SoftwareController::serve(std::uint16_t queue, Rings& rings) {
   // Acquire: the host has finished with the entries that these doorbells announce or give back.
   const std::uint32_t tail = __atomic_load_n(&doorbell(queue, false), __ATOMIC_ACQUIRE);
   const std::uint32_t host_head = __atomic_load_n(&doorbell(queue, true), __ATOMIC_ACQUIRE);
-  Ring in = rings.submissions;
-  Ring out = rings.completions;
-  std::uint32_t phase = rings.phase;
-  std::uint64_t served = 0;
+  Ring& in = rings.submissions;
+  Ring& out = rings.completions;
   if (tail >= in.entries || host_head >= out.entries) {
     broken_ = true;
     return;
   }
-  const bool faults_armed = fault_.load(std::memory_order_relaxed) != Fault::none;
-  const auto next = [](const Ring& ring) {
-    return ring.position + 1 == ring.entries ? 0 : ring.position + 1;
-  };
 
-  for (; in.position != tail && next(out) != host_head; ++served) {
-    const Fault fault = faults_armed ? fault_for_next_command() : Fault::none;
-    if (fault == Fault::stall || fault == Fault::fatal_status || fault == Fault::registers_all_ones)
-      break;
-    const Dwords command = in.memory + std::size_t{16} * in.position;
-    const std::uint32_t first_dword = command[0];
-    Answer answer;
-    if ((first_dword & 0xff00) != 0) {
-      answer.status = answers::invalid_field;  // fused operations, or SGLs
-    } else if (queue == 0) {
-      answer = run_admin(command, fault);
-    } else if (const SoftwareNamespace* space = find_namespace(command[1]); space == nullptr) {
-      answer.status = answers::invalid_namespace;
-    } else if ((first_dword & 0xff) != 0) {
-      answer.status = transfer(command, *space, fault);
-    } else if (writes_done_ != writes_flushed_) {
-      answer.status = flush_all();
-    }
-    in.position = next(in);
-    if (fault == Fault::drop_completions) continue;
-
+  // Each run stops where a ring wraps, the submissions end, or the completion ring is full.
+  for (;;) {
+    const std::uint32_t head = in.position;
+    const std::uint32_t last_free = (host_head == 0 ? out.entries : host_head) - 1;
+    const std::uint32_t count =
+        std::min((tail >= head ? tail : in.entries) - head,
+                 (last_free >= out.position ? last_free : out.entries) - out.position);
+    if (count == 0) return;
+    Dwords command = in.memory + std::size_t{16} * head;
     std::uint32_t* entry = out.memory + std::size_t{4} * out.position;
-    const std::uint32_t id = fault == Fault::wrong_command_id ? 0xfffe : first_dword >> 16;
-    entry[0] = answer.result;
-    entry[1] = 0;
-    entry[2] = in.position | std::uint32_t{queue} << 16;
-    // Release: the data and the rest of the entry come before the phase tag.
-    __atomic_store_n(&entry[3], id | phase << 16 | answer.status << 17, __ATOMIC_RELEASE);
-    out.position = next(out);
-    if (out.position == 0) phase ^= 1;
+    const std::uint32_t phase_tag = rings.phase << 16;
+    std::uint32_t taken = 0;
+    std::uint32_t posted = 0;
+    for (; taken < count; command += 16) {
+      const Fault fault = with_faults ? fault_for_next_command() : Fault::none;
+      if (fault == Fault::stall || fault == Fault::fatal_status ||
+          fault == Fault::registers_all_ones)
+        break;
+      const std::uint32_t id = fault == Fault::wrong_command_id ? 0xfffe : command[0] >> 16;
+      const Answer answer = execute(queue, command, fault);
+      ++taken;
+      if (fault == Fault::drop_completions) continue;
+      entry[0] = answer.result;
+      entry[1] = 0;
+      entry[2] = (head + taken == in.entries ? 0 : head + taken) | std::uint32_t{queue} << 16;
+      // Release: the data and the rest of the entry come before the phase tag.
+      __atomic_store_n(&entry[3], id | phase_tag | answer.status << 17, __ATOMIC_RELEASE);
+      entry += 4;
+      ++posted;
+    }
+    rings.served += taken;
+    in.position = head + taken == in.entries ? 0 : head + taken;
+    out.position += posted;
+    if (out.position == out.entries) {
+      out.position = 0;
+      rings.phase ^= 1;
+    }
+    if (taken < count) return;
   }
-  rings.submissions.position = in.position;
-  rings.completions.position = out.position;
-  rings.phase = phase;
-  rings.served += served;
 }
 
 }  // namespace sluice::detail::nvme

@@ -112,7 +112,9 @@ class SoftwareController : public Transport {
   [[nodiscard]] static std::byte* memory_at(std::uint64_t bus_address);
   void configure(std::uint32_t value);
   void disable() noexcept;
+  template <bool with_faults>
   void serve(std::uint16_t queue, Rings& rings);
+  Answer execute(std::uint16_t queue, Dwords command, Fault fault);
   [[nodiscard]] Fault fault_for_next_command();
 
   // Admin commands: software_admin.cpp.
