@@ -145,7 +145,7 @@ class GpuRuntime : public Runtime {
     return true;
   }
 
- private:
+ protected:
   using Status = typename Api::Status;
   using NativeStream = typename Api::Stream;
   using NativeEvent = typename Api::Event;
@@ -165,6 +165,7 @@ class GpuRuntime : public Runtime {
          Api::name, action, Api::error_text(status));
   }
 
+ private:
   /// As sysfs spells it.
   static std::string pci_address(int device) {
     std::array<char, 32> text{};

@@ -12,6 +12,7 @@ add_library(
   src/memory/buffer.cpp
   src/memory/copy_stream.cpp
   src/memory/device.cpp
+  src/memory/exported_memory.cpp
   src/memory/pages.cpp
   src/memory/pinned_pool.cpp
   src/memory/runtime.cpp
@@ -19,6 +20,7 @@ add_library(
   src/nvme/admin.cpp
   src/nvme/arrival.cpp
   src/nvme/controller.cpp
+  src/nvme/kmod_transport.cpp
   src/nvme/pci_device.cpp
   src/nvme/queue.cpp
   src/nvme/registers.cpp
@@ -32,6 +34,7 @@ add_library(
   src/io/names.cpp
   src/io/nvme_target.cpp
   src/io/open_target.cpp
+  src/io/peer_proof.cpp
   src/io/receipt.cpp
   src/io/registration.cpp
   src/io/replacement.cpp
@@ -55,7 +58,7 @@ add_library(
 add_library(Sluice::core ALIAS sluice_core)
 set_target_properties(sluice_core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(sluice_core PUBLIC cxx_std_20)
-target_include_directories(sluice_core PUBLIC include PRIVATE src)
+target_include_directories(sluice_core PUBLIC include PRIVATE src ../kmod)
 target_link_libraries(sluice_core PRIVATE Threads::Threads fmt::fmt PkgConfig::SLUICE_URING
                                           PkgConfig::SLUICE_HWLOC)
 

@@ -23,7 +23,8 @@ add_executable(
   core/storage_test.cpp
   core/write_test.cpp
   nvme/controller_test.cpp
-  nvme/engine_test.cpp)
+  nvme/engine_test.cpp
+  nvme/peer_test.cpp)
 target_link_libraries(sluice_tests PRIVATE sluice_test_files sluice_bench nlohmann_json::nlohmann_json)
 # They spend their time in the library, and compile several times faster this way.
 target_compile_options(sluice_tests PRIVATE -O1)
@@ -54,8 +55,9 @@ foreach(suite IN LISTS suites_on_every_space)
   sluice_add_test(simulated ${suite} sluice_tests --simulated-gpu --gtest_filter=cuda/${suite}.*)
 endforeach()
 sluice_add_test(simulated Ordering sluice_tests --simulated-gpu --gtest_filter=Simulated.*)
+sluice_add_test(simulated Peer sluice_tests --simulated-gpu --gtest_filter=SimulatedPeer.*)
 sluice_add_test(host Rings sluice_tests --gtest_filter=nvme/*)
-sluice_add_test(host Library sluice_tests --gtest_filter=-*/*:Simulated.*:Forked*)
+sluice_add_test(host Library sluice_tests --gtest_filter=-*/*:Simulated*:Forked*)
 
 set(kokkos_backend host)
 if(Kokkos_ENABLE_CUDA)

@@ -1,4 +1,6 @@
+#include <cuda.h>
 #include <cuda_runtime_api.h>
+#include <fcntl.h>
 
 #include "backends.hpp"
 #include "cuda/cufile_library.hpp"
@@ -89,12 +91,57 @@ struct CudaApi {
 
 class CudaRuntime : public GpuRuntime<CudaApi> {
  public:
+  void require_export() override {
+    static const auto get_attribute =
+        driver_function<decltype(cuDeviceGetAttribute)>("cuDeviceGetAttribute");
+    int supported = 0;
+    if (get_attribute(&supported, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, current_device()) !=
+            CUDA_SUCCESS ||
+        supported == 0) {
+      fail(ErrorKind::unavailable,
+           "CUDA cannot export this GPU's memory as a dma-buf; that takes NVIDIA's open kernel "
+           "modules, and a GPU with GPUDirect RDMA");
+    }
+  }
+
+  DmaBuf export_memory(void* pages, std::size_t size) override {
+    static const auto get_handle =
+        driver_function<decltype(cuMemGetHandleForAddressRange)>("cuMemGetHandleForAddressRange");
+    int fd = -1;
+    const CUresult result = get_handle(&fd, reinterpret_cast<CUdeviceptr>(pages), size,
+                                       CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0);
+    if (result != CUDA_SUCCESS) {
+      fail(ErrorKind::unavailable,
+           "CUDA cannot export these {} bytes as a dma-buf (driver error {}); memory from "
+           "cudaMalloc can be, unlike managed memory and that of a stream's pool",
+           size, static_cast<int>(result));
+    }
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    return {Descriptor(fd)};
+  }
+
   VendorIo& vendor_io() override {
 #ifdef SLUICE_WITH_CUFILE
     return cufile_library();
 #else
     fail(ErrorKind::unavailable, "Sluice was built without cufile.h, a part of the CUDA toolkit");
 #endif
+  }
+
+ private:
+  /// Found through the runtime, so that the program starts on a machine with no driver.
+  template <class Function>
+  static Function* driver_function(const char* name) {
+    void* function = nullptr;
+#if CUDART_VERSION >= 12050
+    const Status status =
+        cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault);
+#else
+    const Status status = cudaGetDriverEntryPoint(name, &function, cudaEnableDefault);
+#endif
+    check(status, "look into its driver", ErrorKind::unavailable);
+    if (function == nullptr) fail(ErrorKind::unavailable, "the CUDA driver has no {}", name);
+    return reinterpret_cast<Function*>(function);
   }
 };
 

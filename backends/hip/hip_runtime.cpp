@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <hip/hip_runtime_api.h>
 #include <hip/hip_version.h>
 
@@ -90,8 +91,33 @@ struct HipApi {
   }
 };
 
+class HipRuntime : public GpuRuntime<HipApi> {
+ public:
+  void require_export() override { (void)exporter(); }
+
+  DmaBuf export_memory(void* pages, std::size_t size) override {
+    int fd = -1;
+    std::uint64_t offset = 0;
+    if (const int status = exporter()(pages, size, &fd, &offset)) {
+      fail(ErrorKind::unavailable,
+           "ROCm cannot export these {} bytes as a dma-buf (HSA status {:#x})", size, status);
+    }
+    return {Descriptor(fd), offset};
+  }
+
+ private:
+  using Export = int(const void* memory, std::size_t size, int* fd, std::uint64_t* offset);
+
+  /// From the HSA runtime under HIP: it has had the call for longer, and tells the offset.
+  static Export* exporter() {
+    static void* const function = dlsym(RTLD_DEFAULT, "hsa_amd_portable_export_dmabuf");
+    if (function != nullptr) return reinterpret_cast<Export*>(function);
+    fail(ErrorKind::unavailable, "this ROCm is too old to export memory as a dma-buf");
+  }
+};
+
 }  // namespace
 
-std::unique_ptr<Runtime> start_hip_runtime() { return std::make_unique<GpuRuntime<HipApi>>(); }
+std::unique_ptr<Runtime> start_hip_runtime() { return std::make_unique<HipRuntime>(); }
 
 }  // namespace sluice::detail

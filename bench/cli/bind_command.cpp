@@ -7,7 +7,7 @@
 #include "base/descriptor.hpp"
 #include "base/fail.hpp"
 #include "cli/commands.hpp"
-#include "nvme/pci_device.hpp"
+#include "nvme/kmod_transport.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -75,9 +75,8 @@ std::vector<Descriptor> claim_disks(const PciDevice& device) {
   return claims;
 }
 
-/// Unbinding would wait for that program for ever.
-void require_no_vfio_user(const PciDevice& device) {
-  const std::string node = device.vfio_group_node();
+/// Both drivers admit one opener. VFIO would wait for it for ever, and sluice.ko would cut it off.
+void require_no_user(const PciDevice& device, const std::string& node) {
   const int fd = open(node.c_str(), O_RDWR | O_CLOEXEC);
   if (fd < 0 && errno == EBUSY) {
     detail::fail(ErrorKind::io, "a program is driving {}; 'fuser -v {}' names it", device.address(),
@@ -102,7 +101,8 @@ void rebind(const PciDevice& device, const std::string& driver) {
     detail::fail_system(ErrorKind::io, errno, "binding needs root; run it with sudo");
   }
   const std::string old = device.driver();
-  if (old == "vfio-pci") require_no_vfio_user(device);
+  if (old == "vfio-pci") require_no_user(device, device.vfio_group_node());
+  if (old == "sluice") require_no_user(device, detail::nvme::kmod_node(device));
   if (!old.empty()) {
     const std::vector<Descriptor> claims = claim_disks(device);
     write_attribute(device.directory() / "driver/unbind", device.address());

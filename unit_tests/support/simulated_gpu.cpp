@@ -10,6 +10,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/fail.hpp"
+#include "base/sizes.hpp"
 
 namespace sluice::test {
 namespace {
@@ -70,19 +71,39 @@ std::byte* SimulatedGpu::backing_of(const void* pointer) {
   return region == regions_.end() ? address : region->second.backing + (address - region->first);
 }
 
+std::byte* SimulatedGpu::map_backing(MemoryKind /*kind*/, std::size_t size) {
+  return map_anonymous(size, PROT_READ | PROT_WRITE);
+}
+
+void SimulatedGpu::unmap_backing(MemoryKind /*kind*/, std::byte* backing,
+                                 std::size_t size) noexcept {
+  munmap(backing, size);
+}
+
+void SimulatedGpu::require_export() {
+  if (!exports) Runtime::require_export();
+}
+
+detail::DmaBuf SimulatedGpu::export_memory(void* pages, std::size_t size) {
+  if ((detail::address_of(pages) | size) % detail::page_size() != 0)
+    detail::fail(ErrorKind::runtime, "the simulated GPU exports whole pages only");
+  const std::lock_guard lock(mutex_);
+  return {{}, detail::address_of(backing_of(pages))};
+}
+
 void* SimulatedGpu::allocate(MemoryKind kind, std::size_t size) {
-  std::byte* backing = map_anonymous(size, PROT_READ | PROT_WRITE);
+  std::byte* backing = map_backing(kind, size);
   std::byte* address = kind == MemoryKind::pinned ? backing : map_anonymous(size, PROT_NONE);
   const std::lock_guard lock(mutex_);
   regions_[address] = {size, kind, backing};
   return address;
 }
 
-void SimulatedGpu::release(MemoryKind /*kind*/, void* memory) noexcept {
+void SimulatedGpu::release(MemoryKind kind, void* memory) noexcept {
   const std::lock_guard lock(mutex_);
   const auto region = region_of(memory);
-  if (region->second.backing != memory) munmap(region->second.backing, region->second.size);
-  munmap(memory, region->second.size);
+  if (region->second.backing != memory) munmap(memory, region->second.size);
+  unmap_backing(kind, region->second.backing, region->second.size);
   regions_.erase(region);
 }
 

@@ -34,6 +34,7 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   [[nodiscard]] std::size_t most_bytes_pinned();
   void reset_most_bytes_pinned();
 
+  bool exports = true;
   /// What the cuFile stand-in claims: whether there is a driver, and what each call counts as.
   bool direct_driver = false;
   std::optional<Counts> counts_per_call;
@@ -62,11 +63,24 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   void record(EventHandle event, StreamHandle stream) override;
   bool has_happened(EventHandle event) override;
 
+  void require_export() override;
+  /// No real dma-buf: its offset is the address of the backing.
+  detail::DmaBuf export_memory(void* pages, std::size_t size) override;
+
   VendorIo& vendor_io() override { return *this; }
   std::unique_ptr<File> open(int fd, const std::string& name) override;
   std::shared_ptr<void> register_buffer(void* memory, std::size_t size) override;
   bool has_direct_driver() override { return direct_driver; }
   std::optional<Counts> counts(Direction direction) override;
+
+ protected:
+  /// Where the bytes of an allocation really are.
+  virtual std::byte* map_backing(MemoryKind kind, std::size_t size);
+  virtual void unmap_backing(MemoryKind kind, std::byte* backing, std::size_t size) noexcept;
+  /// The caller holds `mutex_`.
+  std::byte* backing_of(const void* pointer);
+
+  std::recursive_mutex mutex_;
 
  private:
   class VendorFile;
@@ -85,11 +99,9 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   };
 
   std::map<const std::byte*, Region>::iterator region_of(const void* pointer);
-  std::byte* backing_of(const void* pointer);
   void enqueue(StreamHandle stream, Work work);
   static bool step(Queue& queue);
 
-  std::recursive_mutex mutex_;
   std::map<const std::byte*, Region> regions_;
   std::map<StreamHandle, Queue> streams_;
   std::map<EventHandle, std::unique_ptr<Mark>> events_;

@@ -18,7 +18,7 @@ class [[nodiscard]] Registration {
   Registration(const Storage& storage, Space space);
   /// The same for a range of the file.
   Registration(const Storage& storage, Space space, std::uint64_t offset, std::size_t size);
-  /// Prepares `buffer` for `direct` (host and pinned memory) or `cufile` (device memory).
+  /// Prepares `buffer` for `direct` or, if it is device memory and the target a file, `cufile`.
   /// The buffer must outlive the registration.
   Registration(const Storage& storage, Span buffer);
 

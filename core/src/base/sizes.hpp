@@ -46,4 +46,10 @@ struct Extent {
   }
 };
 
+/// The addresses of the whole pages that hold `size` bytes at `memory`.
+inline Extent pages_around(const void* memory, std::size_t size) {
+  const std::uintptr_t start = round_down(address_of(memory), page_size());
+  return {start, round_up(address_of(memory) + size, page_size()) - start};
+}
+
 }  // namespace sluice::detail

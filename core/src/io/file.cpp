@@ -169,6 +169,12 @@ const File::Direct& File::direct() {
   return *direct_;
 }
 
+void File::require_queues() {
+  if (has_had_queue_) return;
+  (void)open_queue(1, nullptr);
+  has_had_queue_ = true;
+}
+
 Alignment File::queue_alignment(Direction direction) {
   Alignment alignment = direct().alignment;
   // The edges of a write go through the page cache, and must share no page with its direct part.

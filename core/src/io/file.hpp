@@ -27,7 +27,7 @@ class File : public Target {
   void sync() override;
   void move(Command command) override;
   [[nodiscard]] File* cached_file() override { return this; }
-  void require_queues() override { (void)open_queue(1, nullptr); }
+  void require_queues() override;
   Alignment queue_alignment(Direction direction) override;
   std::unique_ptr<IoQueue> open_queue(unsigned depth, PreparedBuffer* buffer) override;
   std::unique_ptr<PreparedBuffer> prepare(ConstSpan buffer, Access access) override;
@@ -65,6 +65,7 @@ class File : public Target {
   struct stat identity_ {};
   std::mutex direct_mutex_;
   std::optional<Direct> direct_;
+  std::atomic<bool> has_had_queue_ = false;
   mutable std::atomic<std::uint64_t> last_seen_size_ = 0;
   std::atomic<std::uint64_t> samples_taken_ = 0;
 };

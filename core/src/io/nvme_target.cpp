@@ -24,8 +24,12 @@ using nvme::DmaMapping;
 struct MappedBuffer : PreparedBuffer {
   MappedBuffer(std::shared_ptr<nvme::Controller> owner, ConstSpan buffer, Access access)
       : controller(std::move(owner)),
-        mapping(controller->transport().map(static_cast<const std::byte*>(buffer.data()),
-                                            buffer.size(), access)) {}
+        mapping(is_host_memory(buffer.space())
+                    ? controller->transport().map(static_cast<const std::byte*>(buffer.data()),
+                                                  buffer.size(), access)
+                    : controller->transport().map_device(ExportedMemory(buffer), access)) {}
+  [[nodiscard]] bool is_in_device() const override { return mapping.is_in_device(); }
+
   std::shared_ptr<nvme::Controller> controller;
   DmaMapping mapping;
 };
@@ -245,7 +249,20 @@ void NvmeTarget::run_queued(const Command& command, PreparedBuffer* buffer) {
 }
 
 std::unique_ptr<PreparedBuffer> NvmeTarget::prepare(ConstSpan buffer, Access access) {
+  if (!is_host_memory(buffer.space())) {
+    const Device device = Device::owning(buffer);
+    require_reach(buffer.space(), device);
+    peer_proof_.require_arrival(buffer.space(), device, [&](ConstSpan trial) {
+      return std::make_unique<MappedBuffer>(controller_, trial, Access::read_write);
+    });
+  }
   return std::make_unique<MappedBuffer>(controller_, buffer, access);
+}
+
+void NvmeTarget::require_reach(Space space, Device device) {
+  if (!controller_->transport().reaches_devices())
+    fail(ErrorKind::unavailable, "{}", nvme::host_memory_only);
+  require_exportable(space, device);
 }
 
 }  // namespace sluice::detail

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "io/file.hpp"
+#include "io/peer_proof.hpp"
 #include "io/target.hpp"
 #include "nvme/controller.hpp"
 
@@ -25,6 +26,10 @@ class NvmeTarget : public Target {
   void move(Command command) override;
 
   void require_queues() override {}
+  void require_reach(Space space, Device device) override;
+  void witness_device_write(const Command& command, Device device) override {
+    peer_proof_.check_first_write(command, device);
+  }
   Alignment queue_alignment(Direction /*direction*/) override { return {4, namespace_.block_size}; }
   std::unique_ptr<IoQueue> open_queue(unsigned depth, PreparedBuffer* buffer) override;
   void run_queued(const Command& command, PreparedBuffer* buffer) override;
@@ -53,6 +58,7 @@ class NvmeTarget : public Target {
   std::uint64_t size_;
   unsigned block_shift_;
   std::atomic<bool> proven_ = false;
+  PeerProof peer_proof_{*this};
 };
 
 }  // namespace sluice::detail

@@ -7,6 +7,7 @@
 #include "base/process_wide.hpp"
 #include "io/nvme_target.hpp"
 #include "io/target_name.hpp"
+#include "nvme/kmod_transport.hpp"
 #include "nvme/vfio_transport.hpp"
 
 namespace sluice::detail {
@@ -71,12 +72,14 @@ class OpenControllers {
   static std::unique_ptr<nvme::Controller> open(const std::string& address) {
     const nvme::PciDevice device(address);
     const std::string driver = device.driver();
-    if (driver != "vfio-pci") {
+    if (driver != "vfio-pci" && driver != "sluice") {
       fail(ErrorKind::unavailable,
-           "{} is bound to {}; 'sudo sluice bind {} --to vfio' hands it to Sluice", address,
-           driver.empty() ? "no driver" : "the driver " + driver, address);
+           "{} is bound to {}; 'sudo sluice bind {} --to vfio' (or sluice) hands it to Sluice",
+           address, driver.empty() ? "no driver" : "the driver " + driver, address);
     }
-    return std::make_unique<nvme::Controller>("nvme:" + address, nvme::open_vfio_transport(device));
+    return std::make_unique<nvme::Controller>(
+        "nvme:" + address,
+        driver == "sluice" ? nvme::open_kmod_transport(device) : nvme::open_vfio_transport(device));
   }
 
   std::mutex mutex_;

@@ -48,10 +48,9 @@ Registration::Registration(const Storage& storage, Span buffer) {
   const detail::DeviceScope scope(device);
   auto held = std::make_shared<detail::HeldBuffer>();
   held->extent = {detail::address_of(buffer.data()), buffer.size()};
-  if (detail::is_host_memory(buffer.space())) {
+  if (detail::is_host_memory(buffer.space()) || state.file == nullptr) {
     held->prepared = state.target->prepare(buffer, detail::Access::read_write);
   } else {
-    (void)state.require_file("a registration of device memory");
     held->vendor_registration =
         device.runtime->vendor_io().register_buffer(buffer.data(), buffer.size());
   }

@@ -34,6 +34,10 @@ class BlockingQueue : public IoQueue {
 
 }  // namespace
 
+void Target::require_reach(Space /*space*/, Device /*device*/) {
+  fail(ErrorKind::unavailable, "O_DIRECT reaches host and pinned memory only");
+}
+
 void Target::run_queued(const Command& command, PreparedBuffer* buffer) {
   const auto queue = open_queue(1, buffer);
   queue->push(0, command);

@@ -11,7 +11,7 @@
 
 #include "base/sizes.hpp"
 #include "io/io_queue.hpp"
-#include "memory/runtime.hpp"
+#include "memory/device.hpp"
 
 namespace sluice::detail {
 
@@ -32,7 +32,7 @@ struct Alignment {
 
 /// What a target's queues are like.
 struct QueueTraits {
-  /// The route of bytes that they move straight to or from the caller's memory.
+  /// The route of bytes that they move straight to or from the caller's host memory.
   Route in_place = Route::o_direct;
   /// The route of bytes that pass through a buffer.
   Route staged = Route::staged;
@@ -46,6 +46,8 @@ struct QueueTraits {
 class PreparedBuffer {
  public:
   virtual ~PreparedBuffer() = default;
+  /// Whether the drive reaches all of it in a device's own memory.
+  [[nodiscard]] virtual bool is_in_device() const { return false; }
 };
 
 /// Where bytes are stored. Any number of threads may use it at once.
@@ -59,6 +61,10 @@ class Target {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const QueueTraits& traits() const { return traits_; }
+  /// The route of bytes that the queues move straight to or from `buffer`, which may be null.
+  [[nodiscard]] Route in_place_route(const PreparedBuffer* buffer) const {
+    return buffer != nullptr && buffer->is_in_device() ? Route::p2p : traits_.in_place;
+  }
   /// The file whose page cache the bytes can be in, or null.
   [[nodiscard]] virtual File* cached_file() { return nullptr; }
   /// The size right now. Throws if the name has come to mean something else.
@@ -72,6 +78,10 @@ class Target {
 
   /// Throws `unavailable` if the target has no queues.
   virtual void require_queues() = 0;
+  /// Throws `unavailable` unless they can reach `space`, which is not host memory, once prepared.
+  virtual void require_reach(Space space, Device device);
+  /// Told of each write that they have made out of a device's memory, which it may check.
+  virtual void witness_device_write(const Command& /*command*/, Device /*device*/) {}
   [[nodiscard]] virtual Alignment queue_alignment(Direction direction) = 0;
   /// A queue that goes straight to the drive. `buffer`, if given, holds all of its memory.
   [[nodiscard]] virtual std::unique_ptr<IoQueue> open_queue(unsigned depth,

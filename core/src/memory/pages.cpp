@@ -40,14 +40,18 @@ Pages Pages::of_device(int fd, Extent range, const std::string& name) {
   void* mapping = mmap(nullptr, range.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
                        static_cast<off_t>(range.offset));
   if (mapping == MAP_FAILED) fail_system(ErrorKind::io, errno, "cannot map {}", name);
-  return {mapping, range.size, static_cast<std::byte*>(mapping), range.size};
+  Pages pages(mapping, range.size, static_cast<std::byte*>(mapping), range.size);
+  pages.owner_.emplace();
+  return pages;
 }
 
 Pages::Pages(Pages&& other) noexcept
-    : Pages(std::exchange(other.mapping_, nullptr), other.mapped_, other.data_, other.size_) {}
+    : Pages(std::exchange(other.mapping_, nullptr), other.mapped_, other.data_, other.size_) {
+  owner_ = other.owner_;
+}
 
 Pages::~Pages() {
-  if (mapping_ != nullptr) munmap(mapping_, mapped_);
+  if (mapping_ != nullptr && (!owner_ || owner_->is_here())) munmap(mapping_, mapped_);
 }
 
 double Pages::resident_fraction(Extent part) const {

@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
+#include "base/process_wide.hpp"
 #include "base/sizes.hpp"
 #include "base/topology.hpp"
 
@@ -19,7 +21,7 @@ class Pages {
   [[nodiscard]] static Pages anonymous(std::size_t size, int node = any_node);
   /// A shared, read-only mapping of any range of a file. `name` is for messages.
   [[nodiscard]] static Pages of_file(int fd, Extent range, const std::string& name);
-  /// A shared, writable mapping of whole pages of a device.
+  /// A shared, writable mapping of whole pages of a device, which a forked child may lack.
   [[nodiscard]] static Pages of_device(int fd, Extent range, const std::string& name);
 
   Pages(Pages&& other) noexcept;
@@ -31,9 +33,7 @@ class Pages {
   [[nodiscard]] std::size_t size() const { return size_; }
   /// The whole pages around them.
   [[nodiscard]] std::byte* first_page() const { return data_ - address_of(data_) % page_size(); }
-  [[nodiscard]] std::size_t page_bytes() const {
-    return round_up(address_of(data_) % page_size() + size_, page_size());
-  }
+  [[nodiscard]] std::size_t page_bytes() const { return pages_around(data_, size_).size; }
 
   /// The share of a part that is in memory. The kernel claims all of a file that the user neither
   /// owns nor may write.
@@ -49,6 +49,8 @@ class Pages {
   std::size_t mapped_;
   std::byte* data_;
   std::size_t size_;
+  /// Set for a device's pages: in a child, something else may have come to lie at their address.
+  std::optional<ProcessMark> owner_;
 };
 
 }  // namespace sluice::detail

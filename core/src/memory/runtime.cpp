@@ -8,12 +8,20 @@
 namespace sluice::detail {
 namespace {
 
+constexpr const char* no_export = "this runtime cannot export memory as a dma-buf";
+
 std::atomic<Runtime*>& stand_in(Backend backend) {
   static std::array<std::atomic<Runtime*>, 3> stand_ins;
   return stand_ins.at(static_cast<std::size_t>(backend));
 }
 
 }  // namespace
+
+void Runtime::require_export() { fail(ErrorKind::unavailable, "{}", no_export); }
+
+DmaBuf Runtime::export_memory(void* /*pages*/, std::size_t /*size*/) {
+  fail(ErrorKind::unavailable, "{}", no_export);
+}
 
 VendorIo& Runtime::vendor_io() { fail(ErrorKind::unavailable, "cuFile serves CUDA spaces only"); }
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 
 #include <sluice/space.hpp>
 
+#include "base/descriptor.hpp"
 #include "base/topology.hpp"
 
 namespace sluice::detail {
@@ -45,6 +47,13 @@ struct DeviceInfo {
   std::string pci_address;
   std::string driver_version;
   std::string runtime_version;
+};
+
+/// Device memory as the kernel can hand it to another device.
+struct DmaBuf {
+  Descriptor fd;
+  /// Of the first exported byte: a runtime may export the whole allocation.
+  std::uint64_t offset = 0;
 };
 
 using StreamHandle = void*;
@@ -88,6 +97,11 @@ class Runtime {
   virtual void destroy_event(EventHandle event) noexcept = 0;
   virtual void record(EventHandle event, StreamHandle stream) = 0;
   [[nodiscard]] virtual bool has_happened(EventHandle event) = 0;
+
+  /// Throws `unavailable` if the current device cannot export memory, as it does by default.
+  virtual void require_export();
+  /// Whole pages of device memory. Throws `unavailable` if these cannot be exported.
+  [[nodiscard]] virtual DmaBuf export_memory(void* pages, std::size_t size);
 
   /// The vendor's own storage library; unavailable by default.
   [[nodiscard]] virtual VendorIo& vendor_io();

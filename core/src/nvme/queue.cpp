@@ -10,8 +10,8 @@ namespace sluice::detail::nvme {
 Queue::Layout::Layout(std::uint32_t slots, std::uint32_t largest_transfer)
     : list_bytes(std::size_t{list_pages_for(largest_transfer)} * page_bytes),
       completions(round_up(slots * sizeof(Submission), page_bytes)),
-      lists(completions + round_up(slots * sizeof(Completion), page_bytes)),
-      bounce(lists + (slots - 1) * list_bytes),
+      rings(completions + round_up(slots * sizeof(Completion), page_bytes)),
+      bounce((slots - 1) * list_bytes),
       end(bounce + std::min(largest_transfer, most_bounce_bytes)) {}
 
 Queue::Queue(Registers& registers, std::uint16_t id, std::uint32_t slots,
@@ -19,25 +19,29 @@ Queue::Queue(Registers& registers, std::uint16_t id, std::uint32_t slots,
     : registers_(registers),
       id_(id),
       layout_(slots, largest_transfer),
+      rings_(registers.transport().allocate_rings(layout_.rings)),
+      ring_mapping_(registers.transport().map_contiguous(rings_.data(), layout_.rings)),
       pages_(Pages::anonymous(layout_.end)),
-      mapping_(registers.transport().map_contiguous(pages_.data(), layout_.end)),
+      mapping_(registers.transport().map(pages_.data(), layout_.end, Access::read_write)),
       id_links_(slots),
-      engine_({reinterpret_cast<Submission*>(pages_.data()),
-               reinterpret_cast<Completion*>(pages_.data() + layout_.completions),
+      engine_({reinterpret_cast<Submission*>(rings_.data()),
+               reinterpret_cast<Completion*>(rings_.data() + layout_.completions),
                registers.submission_doorbell(id), registers.completion_doorbell(id),
                id_links_.data(), slots}) {}
 
 Completion Queue::wait_with_deadline() {
   using Clock = std::chrono::steady_clock;
-  // Reading a register stalls the CPU for a microsecond, so a healthy drive is left alone.
+  // A healthy drive answers sooner than this, and is waited for with no system call and no read
+  // of a register, which stalls the CPU for a microsecond.
   constexpr std::chrono::milliseconds between_checks{10};
   const auto start = Clock::now();
   auto next_check = start + between_checks;
-  for (Backoff backoff;; backoff.pause()) {
+  for (Backoff backoff;;) {
     // The clock first, so that a thread that was held up still takes a last look.
     const auto now = Clock::now();
     if (const auto completion = poll()) return *completion;
     registers_.throw_if_abandoned();
+    now - start < between_checks ? cpu_relax() : backoff.pause();
     if (now < next_check) continue;
     next_check = now + between_checks;
     registers_.check_health();

@@ -33,8 +33,7 @@ class Queue {
 
   void set_data(Submission& entry, const std::byte* data, std::uint32_t size,
                 const DmaMapping& mapping) {
-    auto* list = reinterpret_cast<std::uint64_t*>(pages_.data() + layout_.lists +
-                                                  entry.id * layout_.list_bytes);
+    auto* list = reinterpret_cast<std::uint64_t*>(pages_.data() + entry.id * layout_.list_bytes);
     set_prps(entry, address_of(data), size, mapping, list, mapping_);
   }
 
@@ -68,14 +67,16 @@ class Queue {
   struct Layout {
     Layout(std::uint32_t slots, std::uint32_t largest_transfer);
     std::size_t list_bytes;
+    /// In `rings_`, after the submissions.
     std::size_t completions;
-    std::size_t lists;
+    std::size_t rings;
+    /// In `pages_`, after the PRP lists.
     std::size_t bounce;
     std::size_t end;
   };
 
   [[nodiscard]] std::uint64_t bus(std::size_t offset) const {
-    return mapping_(address_of(pages_.data() + offset));
+    return ring_mapping_(address_of(rings_.data() + offset));
   }
 
   /// Doorbells ring only when nothing is left to reap, so that each covers a batch.
@@ -96,6 +97,8 @@ class Queue {
   Registers& registers_;
   std::uint16_t id_;
   Layout layout_;
+  Pages rings_;
+  DmaMapping ring_mapping_;
   Pages pages_;
   DmaMapping mapping_;
   std::vector<std::uint32_t> id_links_;

@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "base/fail.hpp"
-#include "memory/runtime.hpp"
+#include "memory/exported_memory.hpp"
+#include "memory/pages.hpp"
 #include "nvme/queue_engine.hpp"
 
 namespace sluice::detail::nvme {
 
-/// Host memory that a controller can reach until this is destroyed. It must not outlive its
+/// Memory that a controller can reach until this is destroyed. It must not outlive its
 /// transport.
 class DmaMapping {
  public:
@@ -21,8 +22,9 @@ class DmaMapping {
   DmaMapping(std::uintptr_t start, std::uint64_t bus_start, std::function<void()> undo = {})
       : start_(start), bus_start_(bus_start), undo_(std::move(undo)) {}
   /// A bus address for each page from `start` on.
-  DmaMapping(std::uintptr_t start, std::vector<std::uint64_t> pages)
-      : start_(start), pages_(std::move(pages)) {}
+  DmaMapping(std::uintptr_t start, std::vector<std::uint64_t> pages,
+             std::function<void()> undo = {}, bool in_device = false)
+      : start_(start), pages_(std::move(pages)), undo_(std::move(undo)), in_device_(in_device) {}
   DmaMapping(const DmaMapping&) = delete;
   DmaMapping& operator=(const DmaMapping&) = delete;
   ~DmaMapping() {
@@ -35,11 +37,15 @@ class DmaMapping {
     return pages_.empty() ? bus_start_ + within : pages_[within / page_bytes] + within % page_bytes;
   }
 
+  /// Whether all of it really is a device's own memory, wherever it was asked to be.
+  [[nodiscard]] bool is_in_device() const { return in_device_; }
+
  private:
   std::uintptr_t start_;
   std::uint64_t bus_start_ = 0;
   std::vector<std::uint64_t> pages_;
   std::function<void()> undo_;
+  bool in_device_ = false;
 };
 
 /// A child has a copy of the rings, but the parent's doorbells: it would replay old commands.
@@ -47,6 +53,10 @@ class DmaMapping {
   fail(ErrorKind::unavailable, "{} belongs to the process that opened it, not to a forked child",
        controller);
 }
+
+inline constexpr const char* host_memory_only =
+    "this controller reaches host and pinned memory only; a drive that is bound with 'sluice bind "
+    "--to sluice' reaches a GPU's";
 
 /// How Sluice reaches a controller: its registers, and bus addresses for memory.
 class Transport {
@@ -61,11 +71,18 @@ class Transport {
   /// The registers from offset 0x1000 on, which the engine writes itself.
   [[nodiscard]] virtual std::span<std::uint32_t> doorbells() = 0;
 
-  /// For rings, which need consecutive bus addresses.
+  /// Zeroed memory for rings, which need consecutive bus addresses.
+  [[nodiscard]] virtual Pages allocate_rings(std::size_t size) { return Pages::anonymous(size); }
+  /// For such memory.
   [[nodiscard]] virtual DmaMapping map_contiguous(std::byte* memory, std::size_t size) = 0;
   /// `access` is the controller's.
   [[nodiscard]] virtual DmaMapping map(const std::byte* memory, std::size_t size,
                                        Access access) = 0;
+
+  [[nodiscard]] virtual bool reaches_devices() const { return false; }
+  [[nodiscard]] virtual DmaMapping map_device(const ExportedMemory& /*memory*/, Access /*access*/) {
+    fail(ErrorKind::unavailable, "{}", host_memory_only);
+  }
 
   /// The owner of a queue calls this while it waits. A controller in software does its work here.
   virtual void lend_thread(std::uint16_t /*queue*/) {}

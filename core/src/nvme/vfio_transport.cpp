@@ -12,13 +12,10 @@
 
 #include "base/descriptor.hpp"
 #include "base/fail.hpp"
-#include "base/process_wide.hpp"
-#include "memory/pages.hpp"
+#include "nvme/pci_transport.hpp"
 
 namespace sluice::detail::nvme {
 namespace {
-
-constexpr std::size_t first_doorbell = 0x1000;
 
 Descriptor open_group(const PciDevice& device) {
   const std::string node = device.vfio_group_node();
@@ -62,32 +59,18 @@ Extent usable_bus_range(int container) {
   return largest.size > 0 ? largest : assumed;
 }
 
-class VfioTransport : public Transport {
+class VfioTransport : public PciTransport {
  public:
   explicit VfioTransport(const PciDevice& device)
-      : address_(device.address()),
+      : PciTransport(device.address()),
         group_(open_group(device)),
         container_(attach_container(device)),
         device_(require(ioctl(group_.get(), VFIO_GROUP_GET_DEVICE_FD, address_.c_str()), "open")),
         bus_range_(usable_bus_range(container_.get())),
-        configuration_(region(VFIO_PCI_CONFIG_REGION_INDEX).offset),
-        registers_(Pages::of_device(device_.get(), region(VFIO_PCI_BAR0_REGION_INDEX),
-                                    "the registers of " + address_)) {
-    if (registers_.size() <= first_doorbell)
-      fail(ErrorKind::controller, "{} has no doorbells in its BAR", address_);
+        configuration_(region(VFIO_PCI_CONFIG_REGION_INDEX).offset) {
+    map_registers(device_.get(), region(VFIO_PCI_BAR0_REGION_INDEX));
     require(set_command(PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER | PCI_COMMAND_INTX_DISABLE),
             "allow DMA by");
-  }
-
-  std::uint32_t read_register(std::size_t offset) override { return *word_at(offset); }
-
-  void write_register(std::size_t offset, std::uint32_t value) override {
-    store_release(const_cast<std::uint32_t*>(word_at(offset)), value);
-  }
-
-  std::span<std::uint32_t> doorbells() override {
-    return {const_cast<std::uint32_t*>(word_at(first_doorbell)),
-            (registers_.size() - first_doorbell) / sizeof(std::uint32_t)};
   }
 
   DmaMapping map_contiguous(std::byte* memory, std::size_t size) override {
@@ -95,21 +78,14 @@ class VfioTransport : public Transport {
   }
 
   DmaMapping map(const std::byte* memory, std::size_t size, Access access) override {
-    if (!owner_.is_here()) fail_in_forked_child(address_);
-    const std::uintptr_t start = round_down(address_of(memory), page_size());
-    const std::uint64_t bytes = round_up(address_of(memory) + size, page_size()) - start;
+    require_owner();
+    const auto [start, bytes] = pages_around(memory, size);
     const std::lock_guard lock(mutex_);
     const std::uint64_t bus = free_bus_address(start, bytes);
     const std::uint32_t flags =
         VFIO_DMA_MAP_FLAG_READ | (access == Access::read_write ? VFIO_DMA_MAP_FLAG_WRITE : 0);
     const vfio_iommu_type1_dma_map request{sizeof request, flags, start, bus, bytes};
-    if (ioctl(container_.get(), VFIO_IOMMU_MAP_DMA, &request) != 0) {
-      const int code = errno;
-      fail_system(ErrorKind::unavailable, code, "cannot pin {} bytes for {}{}", bytes, address_,
-                  code == ENOMEM ? " (VFIO counts them against 'ulimit -l'; raise it with 'sudo "
-                                   "prlimit --pid $$ --memlock=unlimited')"
-                                 : "");
-    }
+    if (ioctl(container_.get(), VFIO_IOMMU_MAP_DMA, &request) != 0) fail_to_pin(errno, bytes);
     mapped_.emplace(bus, bytes);
     return {start, bus, [this, bus] { unmap(bus); }};
   }
@@ -154,10 +130,6 @@ class VfioTransport : public Transport {
     return {info.offset, info.size};
   }
 
-  [[nodiscard]] volatile std::uint32_t* word_at(std::size_t offset) const {
-    return reinterpret_cast<volatile std::uint32_t*>(registers_.data() + offset);
-  }
-
   /// Sets the three bits that Sluice cares about in the PCI command register, and keeps the rest.
   int set_command(std::uint16_t bits) const noexcept {
     const auto place = static_cast<off_t>(configuration_ + PCI_COMMAND);
@@ -194,14 +166,11 @@ class VfioTransport : public Transport {
     if (ioctl(container_.get(), VFIO_IOMMU_UNMAP_DMA, &request) == 0) mapped_.erase(bus);
   }
 
-  std::string address_;
-  ProcessMark owner_;
   Descriptor group_;
   Descriptor container_;
   Descriptor device_;
   Extent bus_range_;
   std::uint64_t configuration_;
-  Pages registers_;
   std::mutex mutex_;
   /// Sizes by bus address.
   std::map<std::uint64_t, std::uint64_t> mapped_;

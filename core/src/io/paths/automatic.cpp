@@ -1,7 +1,6 @@
 // `auto`: the fastest path that can serve the request.
 
-#include <sluice/error.hpp>
-
+#include "base/fail.hpp"
 #include "base/workers.hpp"
 #include "io/paths/paths.hpp"
 #include "io/paths/uncached.hpp"
@@ -21,14 +20,19 @@ Receipt move_in_place(const Transfer& transfer) {
 }
 
 Receipt on_controller(const Transfer& transfer) {
-  if (!is_host_memory(transfer.space)) return run_staged(transfer);
-  try {
-    return run_direct(transfer);
-  } catch (const Error& error) {
-    // Some memory cannot be pinned, a writable mapping of a file for one.
-    if (error.kind() != ErrorKind::unavailable) throw;
+  // Exporting and mapping device memory costs more than a short copy does.
+  constexpr std::size_t smallest_worth_exporting = 4 * mib;
+  if (!is_host_memory(transfer.space) && transfer.whole.size < smallest_worth_exporting &&
+      !transfer.held_buffer()) {
+    return run_staged(transfer);
   }
-  return run_staged(transfer);
+  // Some memory cannot be exported or pinned, a writable mapping of a file for one.
+  Receipt receipt;
+  const auto refusal = unavailable_reason([&] {
+    require_direct(transfer);
+    receipt = run_direct(transfer);
+  });
+  return refusal ? run_staged(transfer) : receipt;
 }
 
 }  // namespace

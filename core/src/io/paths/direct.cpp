@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/fail.hpp"
 #include "base/workers.hpp"
 #include "io/paths/paths.hpp"
 #include "io/paths/staged.hpp"
@@ -25,65 +24,67 @@ void keep_queue_full(const Transfer& transfer, Pieces& pieces, IoQueue& queue, u
   }
 }
 
-void move_prepared(const Transfer& transfer, const QueuePlan& plan, PreparedBuffer* prepared) {
-  if (transfer.whole.size <= plan.piece)
-    return transfer.target().run_queued(transfer.whole, prepared);
-  Pieces pieces(transfer.whole.size, plan.piece);
-  const auto depth = static_cast<unsigned>(std::min<std::size_t>(plan.depth, pieces.count()));
-  run_lanes(pieces, plan.lanes, transfer.device.numa_node(), [&](unsigned) {
-    const auto queue = transfer.target().open_queue(depth, prepared);
-    keep_queue_full(transfer, pieces, *queue, depth);
-  });
+Receipt move_prepared(const Transfer& transfer, const QueuePlan& plan, PreparedBuffer* prepared) {
+  Target& target = transfer.target();
+  if (transfer.whole.size <= plan.piece) {
+    target.run_queued(transfer.whole, prepared);
+  } else {
+    Pieces pieces(transfer.whole.size, plan.piece);
+    const auto depth = static_cast<unsigned>(std::min<std::size_t>(plan.depth, pieces.count()));
+    run_lanes(pieces, plan.lanes, transfer.device.numa_node(), [&](unsigned) {
+      const auto queue = target.open_queue(depth, prepared);
+      keep_queue_full(transfer, pieces, *queue, depth);
+    });
+  }
+  if (!transfer.reads() && !is_host_memory(transfer.space))
+    target.witness_device_write(transfer.whole, transfer.device);
+  return queued_receipt(transfer, target.in_place_route(prepared));
 }
 
-/// Mapping pins the caller's memory, so it is done a window at a time, under the cap.
-void map_and_move(const Transfer& transfer, const QueuePlan& plan) {
-  const PinAllowance allowance(std::min(transfer.whole.size, 128 * mib));
-  Pieces windows(transfer.whole.size, allowance.size());
+/// A window at a time: mapping pins host memory, which has a cap, and fills a device's BAR, which
+/// may be as small as 256 MiB.
+Receipt map_and_move(const Transfer& transfer, const QueuePlan& plan) {
+  std::size_t window_size = std::min(transfer.whole.size, 128 * mib);
+  std::optional<PinAllowance> allowance;
+  if (is_host_memory(transfer.space)) window_size = allowance.emplace(window_size).size();
+  Pieces windows(transfer.whole.size, window_size);
+  Receipt receipt;
   while (const auto window = windows.claim()) {
     const Transfer part = transfer.part(*window);
     const auto mapped =
         transfer.target().prepare({part.whole.memory, part.whole.size, part.space},
                                   part.reads() ? Access::read_write : Access::read_only);
-    move_prepared(part, plan, mapped.get());
+    receipt += move_prepared(part, plan, mapped.get());
   }
+  return receipt;
 }
 
 Receipt move_blocks_in_place(const Transfer& transfer, Alignment alignment) {
   const QueuePlan plan(transfer, alignment);
-  const QueueTraits& traits = transfer.target().traits();
-  if (const auto held = transfer.held_buffer()) {
-    move_prepared(transfer, plan, held->prepared.get());
-  } else if (traits.needs_mapping) {
-    map_and_move(transfer, plan);
-  } else {
-    move_prepared(transfer, plan, nullptr);
-  }
-  return queued_receipt(transfer, traits.in_place);
+  if (const auto held = transfer.held_buffer())
+    return move_prepared(transfer, plan, held->prepared.get());
+  return transfer.target().traits().needs_mapping ? map_and_move(transfer, plan)
+                                                  : move_prepared(transfer, plan, nullptr);
+}
+
+Receipt move_edge(const Transfer& edge) {
+  if (!is_host_memory(edge.space)) return run_staged(edge);
+  edge.target().move(edge.whole);
+  return receipt_for(edge.target().traits().staged, edge.whole.size);
 }
 
 }  // namespace
 
 void require_direct(const Transfer& transfer) {
-  if (!is_host_memory(transfer.space)) {
-    fail(ErrorKind::unavailable, "{} reaches host and pinned memory only",
-         transfer.storage.file != nullptr ? "O_DIRECT" : "this controller's transport");
-  }
+  if (!is_host_memory(transfer.space))
+    transfer.target().require_reach(transfer.space, transfer.device);
   require_uncached(transfer);
 }
 
 Receipt run_direct(const Transfer& transfer) {
-  // A small, aligned request is one command. Planning it would cost as much as serving it.
-  const Command& whole = transfer.whole;
-  Target& target = transfer.target();
-  if (whole.size <= transfer.piece_or(default_queue_piece) &&
-      target.queue_alignment(whole.direction).admits(whole)) {
-    const auto held = transfer.held_buffer();
-    if (held || !target.traits().needs_mapping) {
-      target.run_queued(whole, held ? held->prepared.get() : nullptr);
-      return queued_receipt(transfer, target.traits().in_place);
-    }
-  }
+  // An aligned request needs no splitting, which would cost a small one as much as serving it.
+  const Alignment alignment = transfer.target().queue_alignment(transfer.whole.direction);
+  if (alignment.admits(transfer.whole)) return move_blocks_in_place(transfer, alignment);
   const BlockSplit split(transfer);
   Receipt receipt;
   if (split.body.size > 0) {
@@ -98,8 +99,7 @@ Receipt run_direct(const Transfer& transfer) {
   // Last, so that a failed body leaves the file no longer than its bytes reach.
   for (const Extent edge : split.edges) {
     if (edge.size == 0) continue;
-    transfer.target().move(transfer.command(edge));
-    receipt.add(transfer.target().traits().staged, edge.size);
+    receipt += move_edge(transfer.part(edge));
     receipt.add_bounced(edge.size);
   }
   return receipt;

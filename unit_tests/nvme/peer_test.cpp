@@ -1,0 +1,108 @@
+// `direct` into device memory, on the simulated GPU and a software controller that can reach it.
+
+#include "memory/exported_memory.hpp"
+#include "nvme/rig.hpp"
+#include "support/simulated_gpu.hpp"
+
+namespace sluice::test {
+namespace {
+
+class PeerController : public nvme::SoftwareController {
+ public:
+  using SoftwareController::SoftwareController;
+
+  [[nodiscard]] bool reaches_devices() const override { return true; }
+
+  nvme::DmaMapping map_device(const detail::ExportedMemory& memory, detail::Access) override {
+    const std::uint64_t start =
+        astray ? detail::address_of(elsewhere.data()) : memory.dma_buf.offset;
+    std::vector<std::uint64_t> pages;
+    for (std::uint64_t at = 0; at < memory.pages.size; at += 4096) pages.push_back(start + at);
+    ++mappings;
+    return {memory.pages.offset, std::move(pages), {}, in_device};
+  }
+
+  bool astray = false;
+  bool in_device = true;
+  int mappings = 0;
+  Buffer elsewhere{Space::host, mib};
+};
+
+class SimulatedPeer : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (SimulatedGpu::get() == nullptr) GTEST_SKIP() << "needs --simulated-gpu";
+    SimulatedGpu::get()->exports = true;
+  }
+
+  Rig<PeerController> rig_{{.scatters_pages = true}, 6 * mib};
+  Bytes& stored_ = rig_.medium->bytes;
+};
+
+TEST_F(SimulatedPeer, WholeBlocksGoInPlaceAndEdgesAreBounced) {
+  for (const std::size_t shift : {0, 128, 65536 - 4}) {
+    Bytes expected(2 * mib, 'g');
+    const Buffer buffer = buffer_with(Space::cuda, expected);
+    const Span memory = buffer.span(shift, mib + 100);
+    Receipt receipt = rig_.move(Direction::read, memory, 500);
+    EXPECT_TRUE(
+        same_bytes(download(buffer), expected.replace(shift, mib + 100, stored_, 500, mib + 100)));
+    EXPECT_EQ(receipt.bytes(Route::p2p), mib);
+    EXPECT_EQ(receipt.bounced_bytes(), 100);
+
+    Bytes after = stored_;
+    receipt = rig_.move(Direction::write, memory, 2 * mib + 508);
+    EXPECT_TRUE(
+        same_bytes(stored_, after.replace(2 * mib + 508, mib + 100, stored_, 500, mib + 100)));
+    EXPECT_EQ(receipt.bytes(Route::p2p), mib);
+  }
+}
+
+TEST_F(SimulatedPeer, MemoryThatWasMovedToTheHostIsNotCalledPeerToPeer) {
+  rig_.software->in_device = false;
+  const Buffer buffer(Space::cuda, mib);
+  EXPECT_EQ(rig_.move(Direction::read, buffer, 0).bytes(Route::p2p), 0);
+  EXPECT_TRUE(same_bytes(download(buffer), stored_.substr(0, mib)));
+}
+
+TEST_F(SimulatedPeer, AFailedProofIsReportedAndNotTriedAgain) {
+  rig_.software->astray = true;
+  const Bytes original = stored_;
+  const Buffer buffer(Space::cuda, mib);
+  for (const Direction direction : {Direction::write, Direction::read}) {
+    EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "never arrived: the GPU's memory still holds",
+                           [&] { rig_.move(direction, buffer, 0); }));
+  }
+  EXPECT_EQ(rig_.software->mappings, 1);
+  EXPECT_TRUE(same_bytes(stored_, original));
+  rig_.move(Direction::read, buffer, 0, {Path::staged});
+  EXPECT_TRUE(same_bytes(download(buffer), original.substr(0, mib)));
+}
+
+TEST_F(SimulatedPeer, AFirstWriteOfOtherBytesIsReported) {
+  const Buffer buffer(Space::cuda, mib);
+  rig_.move(Direction::read, buffer, 0);
+  rig_.software->astray = true;
+  EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "are not the GPU's",
+                         [&] { rig_.move(Direction::write, buffer, mib); }));
+}
+
+TEST_F(SimulatedPeer, AutoStagesWhatIsSmallOrCannotBeExported) {
+  const auto peer_bytes = [&](Space space, std::size_t size) {
+    const Buffer buffer(space, size);
+    const Receipt receipt = rig_.move(Direction::read, buffer, 0, {});
+    EXPECT_TRUE(same_bytes(download(buffer), stored_.substr(0, size)));
+    return receipt.bytes(Route::p2p);
+  };
+  EXPECT_EQ(peer_bytes(Space::cuda, 5 * mib), 5 * mib);
+  EXPECT_EQ(peer_bytes(Space::cuda, 4096), 0);
+  EXPECT_EQ(peer_bytes(Space::cuda_managed, 5 * mib), 0);
+  SimulatedGpu::get()->exports = false;
+  EXPECT_EQ(peer_bytes(Space::cuda, 5 * mib), 0);
+  const Buffer buffer(Space::cuda, 4096);
+  EXPECT_TRUE(fails_with(ErrorKind::unavailable, "cannot export",
+                         [&] { rig_.move(Direction::read, buffer, 0); }));
+}
+
+}  // namespace
+}  // namespace sluice::test
