@@ -27,6 +27,7 @@ add_library(
   cli/identify_command.cpp
   cli/read_command.cpp
   cli/relay.cpp
+  cli/table_command.cpp
   cli/verify.cpp
   cli/write_command.cpp
   harness/bench_target.cpp
@@ -35,6 +36,7 @@ add_library(
   harness/machine.cpp
   harness/page_cache.cpp
   harness/result_file.cpp
+  harness/result_reader.cpp
   harness/row.cpp
   harness/runner.cpp
   harness/size_text.cpp
@@ -43,6 +45,7 @@ add_library(
   suites/ceiling.cpp
   suites/engine.cpp
   suites/latency.cpp
+  suites/mapping.cpp
   suites/plan.cpp
   suites/random.cpp
   suites/read.cpp

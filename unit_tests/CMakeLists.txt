@@ -30,8 +30,8 @@ target_link_libraries(sluice_tests PRIVATE sluice_test_files sluice_bench nlohma
 target_compile_options(sluice_tests PRIVATE -O1)
 target_link_options(sluice_tests PRIVATE -Wl,--wrap=pread -Wl,--wrap=pwrite)
 
-add_executable(sluice_view_tests kokkos/main.cpp kokkos/view_test.cpp)
-target_link_libraries(sluice_view_tests PRIVATE sluice_test_files Sluice::sluice)
+add_executable(sluice_view_tests kokkos/main.cpp kokkos/export_test.cpp kokkos/view_test.cpp)
+target_link_libraries(sluice_view_tests PRIVATE sluice_test_files sluice_internal Sluice::sluice)
 
 # The README's example, exactly as it stands there.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md")

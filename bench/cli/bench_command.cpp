@@ -151,8 +151,9 @@ ExitCode run_bench(const BenchArguments& arguments) {
   const Facts facts = gather_facts(arguments, targets);
   const Results results = measure_plan(plan, targets, arguments);
   const std::string json = result_json(results, facts, arguments.style);
+  const auto target_names = chosen_or(arguments.targets, std::array{"."});
   // The table first: if the file cannot be written, the figures are not lost.
-  std::fputs((arguments.print_json ? json : result_table(results)).c_str(), stdout);
+  std::fputs((arguments.print_json ? json : result_table(results, target_names)).c_str(), stdout);
   if (out) {
     write(*out, {json.data(), json.size(), Space::host});
     out->commit();

@@ -236,6 +236,10 @@ ExitCode run_command_line(int count, char** words) {
   CLI::App& identify = *program.add_subcommand("identify", "Show what a controller says of itself");
   identify.add_option("TARGET", move.target, "nvme:ADDRESS or emulated:FILE")->required();
   identify.add_flag("--json", move.json, "Print it as JSON");
+  std::vector<std::string> result_files;
+  CLI::App& table =
+      *program.add_subcommand("table", "Show the results of several runs in one table");
+  table.add_option("RESULT.json", result_files, "From 'sluice bench --out'")->required();
   std::string driver;
   CLI::App& bind =
       *program.add_subcommand("bind", "Move a drive between Linux's driver and Sluice");
@@ -251,6 +255,7 @@ ExitCode run_command_line(int count, char** words) {
     return program.exit(error) == 0 ? done : bad_usage;
   }
   if (identify) return run_identify(move.target, move.json);
+  if (table) return run_table(result_files);
   if (bind) return run_bind(move.target, driver);
   if (read) return run_read(move);
   if (write) return run_write(move);

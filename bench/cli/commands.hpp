@@ -52,6 +52,7 @@ struct BenchArguments {
 ExitCode run_read(const MoveArguments& arguments);
 ExitCode run_write(const MoveArguments& arguments);
 ExitCode run_bench(const BenchArguments& arguments);
+ExitCode run_table(const std::vector<std::string>& files);
 ExitCode run_identify(const std::string& target, bool json);
 /// `to` is vfio, sluice or nvme.
 ExitCode run_bind(const std::string& address, const std::string& to);

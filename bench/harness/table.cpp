@@ -30,6 +30,7 @@ class Groups {
 double rate(const Result& result) { return median(result.values("bytes_per_second")); }
 double iops(const Result& result) { return median(result.values("iops")); }
 bool is_ceiling(const RowName& name) { return name.word("suite") == "ceiling"; }
+bool is_mapping(const RowName& name) { return name.word("suite") == "mapping"; }
 bool is_outbound(const RowName& name) {
   return name.word("suite") == "write" || name.word("direction") == "out";
 }
@@ -39,9 +40,10 @@ std::string ceiling_key(const RowName& name) {
 }
 
 /// Rows under one heading do the same job.
-std::string heading(const RowName& name, bool several_targets) {
-  const std::string target = several_targets ? ", target " + name.word("target") : "";
-  if (name.number("size") == 0) return name.word("suite") + ", commands with no data" + target;
+std::string heading(const RowName& name) {
+  if (name.number("size") == 0) return name.word("suite") + ", commands with no data";
+  if (is_mapping(name))
+    return fmt::format("mapping {} for {}", size_text(name.number("size")), name.word("space"));
   std::string text = fmt::format("{} {} {} {}", name.word("suite"), size_text(name.number("size")),
                                  is_outbound(name) ? "from" : "into", name.word("space"));
   if (is_ceiling(name)) return text;
@@ -49,11 +51,11 @@ std::string heading(const RowName& name, bool several_targets) {
   for (const char* key : {"residency", "sync"}) {
     if (!name.word(key).empty()) text += fmt::format(", {}:{}", key, name.word(key));
   }
-  return text + target;
+  return text;
 }
 
 /// What tells a row from the others under its heading.
-std::string label(const RowName& name) {
+std::string label(const RowName& name, const std::vector<std::string>& targets) {
   std::string text = name.word("path");
   if (name.word("registration") == "held") text += " (registration held)";
   if (name.word("call") == "first") text += " (first call)";
@@ -61,6 +63,9 @@ std::string label(const RowName& name) {
     if (name.number(key) != 0) text += fmt::format(" {}:{}", key, name.number(key));
   }
   if (name.number("piece") != 0) text += " piece:" + size_text(name.number("piece"));
+  const std::uint64_t target = name.number("target");
+  if (targets.size() > 1 && target < targets.size() && !is_ceiling(name))
+    text += fmt::format(" on target {} ({})", target, targets[target]);
   return text;
 }
 
@@ -85,7 +90,8 @@ struct Column {
 
 Column figure_column(const char* title, const char* figure, double unit, int decimals) {
   return {title, [=](const Result& row) {
-            return fmt::format("{:.{}f}", median(row.values(figure)) / unit, decimals);
+            const std::vector<double> values = row.values(figure);
+            return values.empty() ? "-" : fmt::format("{:.{}f}", median(values) / unit, decimals);
           }};
 }
 
@@ -94,7 +100,10 @@ std::vector<Column> columns_for(const Result& example, std::optional<double> cei
   const bool has_percentiles = !example.values("p50_us").empty();
   std::vector<Column> columns;
   if (moves_data) columns.push_back(figure_column("GB/s", "bytes_per_second", 1e9, 2));
-  if (has_percentiles || !moves_data) {
+  if (is_mapping(example.name)) {
+    columns.push_back(
+        {"us each", [](const Result& row) { return fmt::format("{:.1f}", 1e6 / iops(row)); }});
+  } else if (has_percentiles || !moves_data) {
     columns.push_back(figure_column("k IOPS", "iops", 1e3, 1));
   } else {
     columns.push_back({"ceiling", [ceiling](const Result& row) {
@@ -111,12 +120,12 @@ std::vector<Column> columns_for(const Result& example, std::optional<double> cei
 }
 
 std::string section(const std::string& title, std::vector<const Result*> rows,
-                    std::optional<double> ceiling) {
+                    std::optional<double> ceiling, const std::vector<std::string>& targets) {
   std::stable_sort(rows.begin(), rows.end(), [](const Result* left, const Result* right) {
     return iops(*left) > iops(*right);
   });
   std::size_t width = 28;
-  for (const Result* row : rows) width = std::max(width, label(row->name).size());
+  for (const Result* row : rows) width = std::max(width, label(row->name, targets).size());
   std::string text = title;
   if (ceiling) text += fmt::format(" (ceiling {:.2f} GB/s)", *ceiling / 1e9);
   text += fmt::format("\n  {:{}}", "path", width);
@@ -124,22 +133,21 @@ std::string section(const std::string& title, std::vector<const Result*> rows,
   for (const Column& column : columns) text += fmt::format(" {:>9}", column.title);
   text += "  route\n";
   for (const Result* row : rows) {
-    text += fmt::format("  {:{}}", label(row->name), width);
+    text += fmt::format("  {:{}}", label(row->name, targets), width);
     for (const Column& column : columns) text += fmt::format(" {:>9}", column.cell(*row));
     text += fmt::format("  {}\n", routes(*row));
   }
   return text + "\n";
 }
 
-std::string measured_part(const Results& results) {
+std::string measured_part(const Results& results, const std::vector<std::string>& targets) {
   std::map<std::string, double> ceilings;
   std::map<std::string, bool> has_other_rows;
-  bool several_targets = false;
   for (const Result& result : results.rows) {
     if (result.error()) continue;
-    several_targets = several_targets || result.name.number("target") > 0;
     if (is_ceiling(result.name)) {
-      ceilings[ceiling_key(result.name)] = rate(result);
+      double& ceiling = ceilings[ceiling_key(result.name)];
+      ceiling = std::max(ceiling, rate(result));
     } else {
       has_other_rows[result.name.word("space")] = true;
     }
@@ -149,13 +157,13 @@ std::string measured_part(const Results& results) {
     // A ceiling stands in the heading of the rows that it bounds.
     if (result.error() || (is_ceiling(result.name) && has_other_rows[result.name.word("space")]))
       continue;
-    groups.add(heading(result.name, several_targets), &result);
+    groups.add(heading(result.name), &result);
   }
   std::string text;
   for (const auto& [title, rows] : groups) {
     const auto ceiling = ceilings.find(ceiling_key(rows.front()->name));
-    text += section(title, rows,
-                    ceiling == ceilings.end() ? std::nullopt : std::optional(ceiling->second));
+    const bool bounded = ceiling != ceilings.end() && !is_mapping(rows.front()->name);
+    text += section(title, rows, bounded ? std::optional(ceiling->second) : std::nullopt, targets);
   }
   return text;
 }
@@ -178,8 +186,8 @@ std::string summary(const std::vector<const RowName*>& names) {
 
 }  // namespace
 
-std::string result_table(const Results& results) {
-  std::string text = measured_part(results);
+std::string result_table(const Results& results, const std::vector<std::string>& target_names) {
+  std::string text = measured_part(results, target_names);
   for (const Result& result : results.rows) {
     if (const auto error = result.error()) {
       text += fmt::format("FAILED {}\n    {}\n\n", result.name.text(), *error);

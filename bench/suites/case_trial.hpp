@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include <sluice/registration.hpp>
+
 #include "suites/cache_control.hpp"
 #include "suites/plan.hpp"
 
@@ -22,6 +24,13 @@ class CaseTrial : public Trial {
 
   [[nodiscard]] Span place_of(std::uint64_t request) const {
     return memory_->span(request * case_.size, case_.size);
+  }
+
+  /// What the row's path can hold: `memory`, or a mapping of `range`.
+  [[nodiscard]] Registration registration_of(Span memory, Extent range) const {
+    const Path path = case_.options.path;
+    if (path == Path::direct || path == Path::cufile) return {storage_, memory};
+    return {storage_, case_.space, range.offset, range.size};
   }
 
   Case case_;

@@ -84,7 +84,8 @@ class LatencyTrial : public ScatteredTrial {
     if (!held && target.traits().needs_mapping) {
       detail::fail(ErrorKind::unavailable, "a controller's queue needs its memory registered");
     }
-    const auto queue = target.open_queue(depth_, held ? held->prepared.get() : nullptr);
+    detail::PreparedBuffer* prepared = held ? held->prepared.get() : nullptr;
+    const auto queue = target.open_queue(depth_, prepared);
     keep_in_flight(
         requests,
         [&](unsigned slot, std::uint64_t request) {
@@ -92,7 +93,7 @@ class LatencyTrial : public ScatteredTrial {
                              offsets_[request]});
         },
         [&] { return queue->wait(); });
-    return detail::queued_receipt(pass, target.traits().in_place);
+    return detail::queued_receipt(pass, target.in_place_route(prepared));
   }
 
   Receipt run_asynchronous(std::uint64_t requests) {

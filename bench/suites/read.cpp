@@ -20,7 +20,8 @@ class ReadTrial : public WalkingTrial {
  public:
   ReadTrial(const ReadCase& read_case, Reader reader)
       : WalkingTrial(read_case.point, Mode::read), read_(read_case), reader_(std::move(reader)) {
-    if (read_.holding == Holding::held) hold_registration();
+    if (read_.holding == Holding::held)
+      registration_ = registration_of(*memory_, {0, case_.target->size()});
     warm_up();
   }
 
@@ -61,14 +62,6 @@ class ReadTrial : public WalkingTrial {
   }
 
  private:
-  void hold_registration() {
-    if (case_.options.path == Path::cufile || case_.options.path == Path::direct) {
-      registration_.emplace(storage_, *memory_);
-    } else {
-      registration_.emplace(storage_, case_.space, 0, case_.target->size());
-    }
-  }
-
   /// Starts the threads, and touches the buffers, that the row's requests will use.
   void warm_up() {
     const bool warm = case_.cache == Cache::warm;

@@ -18,11 +18,8 @@ constexpr std::size_t most_latencies_kept = std::size_t{1} << 20;
 ScatteredTrial::ScatteredTrial(const Case& point, Holding holding)
     : CaseTrial(point, Mode::read, most_requests(point)), random_(point.workspace->fresh_seed()) {
   if (holding == Holding::each) return;
-  if (point.options.path == Path::direct || point.options.path == Path::cufile) {
-    registration_.emplace(storage_, memory_->span(0, most_requests(point) * point.size));
-  } else {
-    registration_.emplace(storage_, point.space);
-  }
+  registration_ = registration_of(memory_->span(0, most_requests(point) * point.size),
+                                  {0, point.target->size()});
 }
 
 std::uint64_t ScatteredTrial::most_requests(const Case& point) {

@@ -12,6 +12,7 @@ void plan_read(Plan& plan);
 void plan_write(Plan& plan);
 void plan_random(Plan& plan);
 void plan_latency(Plan& plan);
+void plan_mapping(Plan& plan);
 void plan_engine(Plan& plan);
 
 struct Suite {
@@ -29,6 +30,7 @@ constexpr std::string_view to_string(const Suite& suite) { return suite.name; }
 inline constexpr std::array all_suites{
     Suite{"read", plan_read, true, false},      Suite{"write", plan_write, false, true},
     Suite{"random", plan_random, false, false}, Suite{"latency", plan_latency, false, false},
-    Suite{"engine", plan_engine, false, false}, Suite{"ceiling", plan_ceiling, true, false}};
+    Suite{"engine", plan_engine, false, false}, Suite{"mapping", plan_mapping, false, false},
+    Suite{"ceiling", plan_ceiling, true, false}};
 
 }  // namespace sluice::bench

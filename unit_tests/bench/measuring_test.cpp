@@ -46,7 +46,7 @@ class Measuring : public WayTest {
     EXPECT_NE(row.at("error_message").get<std::string>().find("first wrong byte"),
               std::string::npos);
     EXPECT_FALSE(row.contains("bytes_per_second") || row.contains("real_time"));
-    EXPECT_NE(result_table(results).find("FAILED"), std::string::npos);
+    EXPECT_NE(result_table(results, {}).find("FAILED"), std::string::npos);
   }
 };
 

@@ -1,0 +1,71 @@
+// The `mapping` suite: what a Registration costs to make and to end, which is what a request
+// without one pays on top.
+
+#include <optional>
+
+#include <sluice/transfer.hpp>
+
+#include "memory/runtime.hpp"
+#include "suites/case_trial.hpp"
+#include "suites/suites.hpp"
+
+namespace sluice::bench {
+namespace {
+
+/// Each request ends one Registration and makes the next. The check reads through that one.
+class MappingTrial : public CaseTrial {
+ public:
+  explicit MappingTrial(const Case& point)
+      : CaseTrial(point, Mode::read, 1), range_{0, point.size} {
+    // Memory that has never been touched would be timed with its page faults.
+    prepare(1);
+    run(1);
+  }
+
+  [[nodiscard]] std::uint64_t most_requests_per_pass() const override {
+    return case_.requests_per_pass();
+  }
+
+  void prepare(std::uint64_t /*requests*/) final {
+    cache_.set(range_);
+    inspector_.fill(place_of(0), complement_of(stored_content(storage_, 0)));
+  }
+
+  Receipt run(std::uint64_t requests) final {
+    for (std::uint64_t i = 0; i < requests; ++i) {
+      registration_.reset();
+      registration_ = registration_of(place_of(0), range_);
+    }
+    return {};
+  }
+
+  void check(const Pass& /*pass*/) override {
+    read(place_of(0), storage_, 0, case_.options);
+    inspector_.expect(place_of(0), stored_content(storage_, 0), 0);
+  }
+
+ private:
+  Extent range_;
+  std::optional<Registration> registration_;
+};
+
+bool registers_something(const Case& point) {
+  switch (point.options.path) {
+    case Path::mapped: return point.cache == Cache::warm;
+    case Path::direct: return !point.target->is_controller() || !point.target->has_page_cache();
+    case Path::cufile: return !detail::is_host_memory(point.space);
+    default: return false;
+  }
+}
+
+}  // namespace
+
+void plan_mapping(Plan& plan) {
+  plan.for_each_case("mapping", {.caches = {Cache::warm}}, [&](const Case& point) {
+    if (!registers_something(point)) return;
+    plan.add({point.name("mapping"), point.group(Direction::read),
+              [point] { return std::make_unique<MappingTrial>(point); }});
+  });
+}
+
+}  // namespace sluice::bench
