@@ -30,3 +30,24 @@ install_build_packages() {
   [[ -n ${Kokkos_ROOT:-} ]] || packages+=(libtrilinos-kokkos-dev)
   install_packages "${packages[@]}"
 }
+
+# kernel_headers ROOT: prints the build folder of the kernel headers that were unpacked under ROOT,
+# having pointed its Makefile there and not at /usr/src.
+kernel_headers() {
+  local folder=("$1"/usr/src/linux-headers-*-amd64)
+  sed -i -E "s#([ =])/usr/src/#\1$1/usr/src/#" "${folder[0]}/Makefile"
+  echo "${folder[0]}"
+}
+
+# build_module SOURCE OUTPUT HEADERS [MAKE ARGUMENTS...]: builds in a copy, and fails on any warning.
+build_module() {
+  local source=$1 output=$2 headers=$3
+  shift 3
+  rm -rf "$output"
+  mkdir -p "$output"
+  cp "$source"/{Kbuild,*.[ch]} "$output"
+  # Debian's headers lack the vmlinux that type information is made from.
+  make -s -j "$(nproc)" -C "$headers" M="$output" W=1 CONFIG_DEBUG_INFO_BTF_MODULES= "$@" modules \
+    2>&1 | tee "$output/log"
+  ((PIPESTATUS[0] == 0)) && ! grep -qiE '(warning|error):' "$output/log"
+}

@@ -64,7 +64,7 @@ struct sluice_map {
 	__u32 flags;
 	__u32 handle; /* out */
 	__u32 segments; /* out */
-	__u64 device_bytes; /* out: how many of the bytes are not system memory */
+	__u64 device_bytes; /* out: the bytes that are not system memory */
 };
 
 struct sluice_segment {

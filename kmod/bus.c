@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a bus address really leads to. */
+#include <linux/dma-mapping.h>
+#include <linux/iommu.h>
+#include <linux/ioport.h>
+#include <linux/mm.h>
+
+#include "sluice.h"
+
+static struct iommu_domain *translating_domain(struct device *dev)
+{
+	struct iommu_domain *domain = iommu_get_domain_for_dev(dev);
+
+	return domain && domain->type != IOMMU_DOMAIN_IDENTITY ? domain : NULL;
+}
+
+bool sluice_is_behind_iommu(struct device *dev)
+{
+	return translating_domain(dev);
+}
+
+/* Requests make no system call, so nobody could sync or bounce for them. */
+bool sluice_needs_sync(struct device *dev, struct sg_table *table)
+{
+	struct scatterlist *entry;
+	unsigned int i;
+
+	/*
+	 * An IOMMU never bounces whole pages, but older kernels answer
+	 * dma_need_sync() with yes for everything behind one.
+	 */
+	if (sluice_is_behind_iommu(dev))
+		return !device_iommu_capable(dev, IOMMU_CAP_CACHE_COHERENCY);
+
+	for_each_sgtable_dma_sg(table, entry, i) {
+		if (dma_need_sync(dev, sg_dma_address(entry)))
+			return true;
+	}
+	return false;
+}
+
+static phys_addr_t translate(struct iommu_domain *domain, u64 bus_address)
+{
+	/* Traffic that a switch turns round has no entry in the IOMMU. */
+	return (domain ? iommu_iova_to_phys(domain, bus_address) : 0) ?:
+		       bus_address;
+}
+
+/*
+ * An exporter may have moved its buffer to system memory without saying so,
+ * and the page pointers in its table mean nothing to an importer.
+ */
+u64 sluice_device_bytes(struct device *dev, struct sluice_segment segment)
+{
+	struct iommu_domain *domain = translating_domain(dev);
+	u64 device_bytes = 0, done, run;
+
+	for (done = 0; done < segment.bytes; done += run) {
+		u64 bus_address = segment.bus_address + done;
+		phys_addr_t start = translate(domain, bus_address);
+
+		run = PAGE_SIZE;
+		while (done + run < segment.bytes &&
+		       translate(domain, bus_address + run) == start + run)
+			run += PAGE_SIZE;
+
+		if (region_intersects(start, run, IORESOURCE_SYSTEM_RAM,
+				      IORES_DESC_NONE) == REGION_DISJOINT)
+			device_bytes += run;
+		cond_resched();
+	}
+	return device_bytes;
+}
