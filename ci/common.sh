@@ -34,9 +34,9 @@ install_build_packages() {
 # kernel_headers ROOT: prints the build folder of the kernel headers that were unpacked under ROOT,
 # having pointed its Makefile there and not at /usr/src.
 kernel_headers() {
-  local folder=("$1"/usr/src/linux-headers-*-amd64)
-  sed -i -E "s#([ =])/usr/src/#\1$1/usr/src/#" "${folder[0]}/Makefile"
-  echo "${folder[0]}"
+  local found=("$1"/usr/src/linux-headers-*-amd64)
+  sed -i -E "s#([ =])/usr/src/#\1$1/usr/src/#" "${found[0]}/Makefile"
+  echo "${found[0]}"
 }
 
 # build_module SOURCE OUTPUT HEADERS [MAKE ARGUMENTS...]: builds in a copy, and fails on any warning.

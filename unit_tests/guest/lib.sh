@@ -5,9 +5,11 @@
 #   b1       sluice-b, mdts=10   64 MiB, with 512-byte blocks
 #   b2                           512-byte blocks with 8 bytes of metadata
 #   c1       sluice-c            16 MiB; a read that touches BAD_OFFSET fails
+#   d1       sluice-d            4 MiB, at 50 commands a second; in the mode kmod only
+#   peer                         the ivshmem device's 128 MiB; likewise
 set -euo pipefail
 
-PCI_A=0000:00:04.0 PCI_B=0000:00:05.0 PCI_C=0000:00:06.0
+PCI_A=0000:00:04.0 PCI_B=0000:00:05.0 PCI_C=0000:00:06.0 PCI_D=0000:00:07.0
 KiB=1024 MiB=$((1 << 20))
 BAD_OFFSET=$((8 * MiB))
 PRISTINE=/run/pristine    # the images as they were at boot, read-only

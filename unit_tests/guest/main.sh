@@ -5,17 +5,9 @@ export GUEST=${0%/*} SHARED=/run/shared HOME=/tmp LC_ALL=C PATH=/run/bin:/usr/sb
 # shellcheck source=unit_tests/guest/lib.sh
 source "$GUEST/lib.sh"
 
-alone_in_its_group() {
-  local members=("/sys/bus/pci/devices/$1/iommu_group/devices"/*)
-  [[ ${members[*]##*/} == "$1" ]]
-}
-
 # A copy, so that users other than root can run it wherever the checkout is.
 install -D "$GUEST/../../build/bin/sluice" /run/bin/sluice
 check "the modules load" modprobe -a nvme vfio-pci vfio_iommu_type1 ext4
-for address in "$PCI_A" "$PCI_B" "$PCI_C"; do
-  check "$address has an IOMMU group of its own" alone_in_its_group "$address"
-done
 
 for script in "$@"; do
   cd "$(mktemp -d)"

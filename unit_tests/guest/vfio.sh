@@ -1,23 +1,13 @@
 #!/usr/bin/env bash
 # Sluice's own driver on QEMU's controller. The witnesses are nvme-cli, Linux's driver and the images.
-# shellcheck source=unit_tests/guest/lib.sh
-source "$GUEST/lib.sh"
+# shellcheck source=unit_tests/guest/controllers.sh
+source "$GUEST/controllers.sh"
 
-nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
-
-driver_of() { basename "$(readlink "/sys/bus/pci/devices/$1/driver")"; }
 group_of() { echo "/dev/vfio/$(basename "$(readlink "/sys/bus/pci/devices/$1/iommu_group")")"; }
 
-binds() { # ADDRESS TO DRIVER
-  expect 0 "is bound to $3" sluice bind "$1" --to "$2"
-  test "$(driver_of "$1")" = "$3"
-}
-
-stays_bound() { # ADDRESS TEXT COMMAND...
-  local before
-  before=$(driver_of "$1")
-  expect 1 "$2" "${@:3}"
-  test "$(driver_of "$1")" = "$before"
+alone_in_its_group() {
+  local members=("/sys/bus/pci/devices/$1/iommu_group/devices"/*)
+  [[ ${members[*]##*/} == "$1" ]]
 }
 
 refuses_a_drive_in_use() {
@@ -57,25 +47,9 @@ witness_identity() { # SERIAL
 
 identifies() { sluice identify "nvme:$1" --json | jq -S . | diff "$2.json" -; } # ADDRESS SERIAL
 
-reads() { # IMAGE TARGET PATH ROUTE OFFSET SIZE
-  expect 0 "\"route\":\"$4\"" sluice read "$2" --path "$3" --offset "$5" --size "$6" --output output --json
-  matches "$1" "$5" "$6" output
-}
-
-writes() { # IMAGE TARGET PATH OFFSET SIZE
-  head -c "$5" /dev/urandom >input
-  expect 0 verified sluice write "$2" --path "$3" --offset "$4" --input input --verify --overwrite
-  record "$1" "$4" input
-}
-
-benchmarks() { # JQ-CONDITION ARGUMENTS...: every row is checked by the benchmark itself
-  expect 0 "" sluice bench --space host --duration 0.001 --out results.json "${@:2}"
-  jq -e ".benchmarks | length > 0 and all(.verified == 1) and ($1)" results.json
-}
-
 write_suite() {
   benchmarks 'any(.route == "dma") and any(.route == "staged")' "nvme:$PCI_B" --suite write \
-    --size 2052k --piece 4M --path direct,staged --sync data --overwrite
+    --space host --size 2052k --piece 4M --path direct,staged --sync data --overwrite
   # The suite chose its own bytes. The image itself is held to this reading after power-off.
   sluice read "nvme:$PCI_B" --path staged --output output
   if matches b1 0 $((64 * MiB)) output; then return 1; fi
@@ -107,6 +81,9 @@ head -c 5000 /dev/urandom >small
 witness_identity sluice-a >sluice-a.json
 witness_identity sluice-b >sluice-b.json
 
+for address in "$PCI_A" "$PCI_B" "$PCI_C"; do
+  check "$address has an IOMMU group of its own" alone_in_its_group "$address"
+done
 check "an address with no device" expect 1 lspci sluice identify nvme:0000:7f:00.0
 check "a device that is no NVMe controller" expect 1 "not an NVMe controller" sluice bind 00:00.0 --to vfio
 check "a drive that Linux's driver has" expect 3 "sluice bind $PCI_A --to vfio" sluice identify "nvme:$PCI_A"
@@ -132,12 +109,13 @@ for entry in "a1=nvme:$PCI_A" "a3=nvme:$PCI_A/3" "b1=nvme:$PCI_B/1"; do
 done
 
 check "PRP lists of 512 to 515 and 1024 pages, with chaining" benchmarks 'length == 10' "nvme:$PCI_B" \
-  --suite read --path direct,staged --piece 4M --size 2048k,2052k,2056k,2060k,4M
+  --suite read --space host --path direct,staged --piece 4M --size 2048k,2052k,2056k,2060k,4M
 check "read, with a held registration and more threads" benchmarks 'all(.route == "dma" and .cache == "cold")' \
-  "nvme:$PCI_A" "nvme:$PCI_A/3" --suite read --path direct --size 1M --piece 64k --threads 3 --registration each,held
+  "nvme:$PCI_A" "nvme:$PCI_A/3" --suite read --space host --path direct --size 1M --piece 64k \
+  --threads 3 --registration each,held
 check "random and latency" benchmarks 'all(.p50_us > 0) and any(.depth == 100) and any(.threads == 4)' \
-  "nvme:$PCI_B" --suite random,latency --path direct,staged --threads 4 --depth 1,100
-check "engine" benchmarks 'any(.route == "dma" and .iops > 0)' "nvme:$PCI_A" --suite engine
+  "nvme:$PCI_B" --suite random,latency --space host --path direct,staged --threads 4 --depth 1,100
+check "engine" benchmarks 'any(.route == "dma" and .iops > 0)' "nvme:$PCI_A" --suite engine --space host
 check "write" write_suite
 
 check "no write without --overwrite" expect 2 --overwrite sluice write "nvme:$PCI_A" --input small

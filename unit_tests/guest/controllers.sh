@@ -1,0 +1,38 @@
+# shellcheck shell=bash disable=SC2034
+# Helpers for the scripts in which Sluice's own driver has the controllers.
+# shellcheck source=unit_tests/guest/lib.sh
+source "$GUEST/lib.sh"
+
+nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+
+driver_of() { basename "$(readlink "/sys/bus/pci/devices/$1/driver")"; }
+
+binds() { # ADDRESS TO DRIVER
+  expect 0 "is bound to $3" sluice bind "$1" --to "$2"
+  test "$(driver_of "$1")" = "$3"
+}
+
+stays_bound() { # ADDRESS TEXT COMMAND...
+  local before
+  before=$(driver_of "$1")
+  expect 1 "$2" "${@:3}"
+  test "$(driver_of "$1")" = "$before"
+}
+
+reads() { # IMAGE TARGET PATH ROUTE OFFSET SIZE [OPTIONS...]
+  expect 0 "\"route\":\"$4\"" sluice read "$2" --path "$3" --offset "$5" --size "$6" \
+    --output output --json "${@:7}"
+  matches "$1" "$5" "$6" output
+}
+
+writes() { # IMAGE TARGET PATH OFFSET SIZE [OPTIONS...]
+  head -c "$5" /dev/urandom >input
+  expect 0 verified sluice write "$2" --path "$3" --offset "$4" --input input --verify \
+    --overwrite "${@:6}"
+  record "$1" "$4" input
+}
+
+benchmarks() { # JQ-CONDITION ARGUMENTS...: every row is checked by the benchmark itself
+  expect 0 "" sluice bench --duration 0.001 --out results.json "${@:2}"
+  jq -e ".benchmarks | length > 0 and all(.verified == 1) and ($1)" results.json
+}

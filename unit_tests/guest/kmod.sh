@@ -1,0 +1,175 @@
+#!/usr/bin/env bash
+# sluice.ko, under the program and under the tests in kmod/. The test exporter stands in for a GPU.
+# shellcheck source=unit_tests/guest/controllers.sh
+source "$GUEST/controllers.sh"
+
+DRIVER=/sys/bus/pci/drivers/sluice
+
+# Fails if the kernel has complained since the last call, of anything but being emulated slowly.
+kernel_is_content() {
+  local log
+  log=$(dmesg --read-clear --level emerg,alert,crit,err,warn)
+  [[ -z $log ]] || ! grep -vE 'hrtimer:|clocksource|workqueue: .* hogged CPU' <<<"$log"
+}
+
+nothing_is_held() {
+  local name count pinned=0 file
+  echo 1 >/proc/sys/vm/stat_refresh
+  while read -r name count; do
+    [[ $name != nr_foll_pin_acquired ]] || pinned=$((pinned + count))
+    [[ $name != nr_foll_pin_released ]] || pinned=$((pinned - count))
+  done <<<"$(</proc/vmstat)"
+  ((pinned == 0)) || { echo "$pinned pages are still pinned" && return 1; }
+  for file in /sys/module/test_exporter/parameters/{buffers,attachments,pins,maps}; do
+    read -r count <"$file"
+    ((count == 0)) || { echo "the exporter still has $count ${file##*/}" && return 1; }
+  done
+}
+
+and_leaves_nothing() {
+  "$@"
+  nothing_is_held
+  kernel_is_content
+}
+
+check_clean() { check "$1" and_leaves_nothing "${@:2}"; }
+
+has_the_iommu_as_asked() {
+  local found=off type=/sys/bus/pci/devices/$PCI_A/iommu_group/type
+  [[ ! -e $type ]] || found=$(sed 's/^DMA$/on/' "$type")
+  test "$found" = "$(<"$SHARED/iommu")"
+}
+
+binds_only_what_it_is_given() {
+  local other=0000:00:08.0
+  echo "$PCI_C" >/sys/bus/pci/drivers/nvme/unbind
+  echo 1b36 0010 >$DRIVER/new_id
+  echo 1b36 0010 >$DRIVER/remove_id
+  test ! -e "/sys/bus/pci/devices/$PCI_C/driver"
+  echo sluice >/sys/bus/pci/devices/$other/driver_override
+  echo $other >/sys/bus/pci/drivers_probe
+  test ! -e /sys/bus/pci/devices/$other/driver
+}
+
+# The steps of docs/nvme.md, at a size that fits.
+compares_on_one_drive() {
+  local disk short=(--space cuda --size 1M --duration 0.001)
+  disk=$(block_device sluice-a 1)
+  mkfs.ext4 -q -b 4096 -O ^has_journal -E nodiscard "$disk" 8M
+  mkdir spare
+  mount "$disk" spare
+  expect 0 "" sluice bench spare --file-size 4M --path mapped,staged --cache cold "${short[@]}" \
+    --out file.json
+  stays_bound "$PCI_A" "is in use" sluice bind "$PCI_A" --to sluice
+  umount spare
+  slice "$disk" 0 $((8 * MiB)) >file-system
+  record a1 0 file-system
+  binds "$PCI_A" sluice sluice
+  expect 0 "" sluice bench "nvme:$PCI_A" --path direct,staged --registration each,held \
+    "${short[@]}" --out drive.json
+  sluice table file.json drive.json | tee "$SHARED/comparison.txt"
+  jq -es 'map([.benchmarks[] | select(.suite == "read" and .verified == 1) | .route] | unique) ==
+    [["mapped", "staged"], ["p2p", "staged"]]' file.json drive.json
+  for word in spare "nvme:$PCI_A" mapped staged p2p; do grep -q "$word" "$SHARED/comparison.txt"; done
+}
+
+# Sixteen times the size may cost sixteen times as much, and three times that for the noise.
+mapping_grows_linearly() {
+  expect 0 "" sluice bench "nvme:$PCI_B" --suite mapping --path direct --space host,cuda \
+    --size 1M,16M --duration 0.3 --out "$SHARED/mapping.json"
+  jq -e '.benchmarks | length == 4 and all(.verified == 1) and (group_by(.space) |
+    all(sort_by(.size) | .[1].real_time < 48 * .[0].real_time))' "$SHARED/mapping.json"
+}
+
+on_exporter() { EXPORTER_MODE=$1 "${@:2}"; }
+
+is_held_while_open() {
+  exec {node}<>"/dev/sluice-$PCI_A"
+  expect 1 "another program has it" sluice identify "nvme:$PCI_A"
+  stays_bound "$PCI_A" "a program is driving" sluice bind "$PCI_A" --to nvme
+  expect 1 "in use" rmmod sluice
+  # Were it allowed, this would turn back by itself before the machine slept.
+  echo devices >/sys/power/pm_test
+  expect 1 busy bash -c 'echo freeze >/sys/power/state'
+  dmesg --read-clear | grep "sluice $PCI_A: .*not prepared"
+  exec {node}>&-
+}
+
+needs_privileges() {
+  test "$(stat -c '%a %u' "/dev/sluice-$PCI_A")" = "600 0"
+  expect 1 CAP_SYS_RAWIO "${nobody[@]}" sluice identify "nvme:$PCI_A"
+  expect 3 "ulimit -l" prlimit --memlock=$((512 * KiB)) setpriv --bounding-set -ipc_lock \
+    sluice read "nvme:$PCI_A" --path direct --size 1M --output output
+}
+
+unloads_and_gives_back() {
+  rmmod sluice
+  test ! -e "/dev/sluice-$PCI_B"
+  binds "$PCI_B" nvme nvme
+  holds b1 0 $((16 * MiB))
+  insmod "$SHARED/sluice.ko"
+}
+
+obeys_lockdown() {
+  mount -t securityfs securityfs /sys/kernel/security
+  echo integrity >/sys/kernel/security/lockdown
+  if [[ $(<"$SHARED/iommu") == on ]]; then
+    expect 0 sluice-a sluice identify "nvme:$PCI_A"
+  else
+    expect 1 "not permitted" sluice identify "nvme:$PCI_A"
+  fi
+}
+
+install "$GUEST/../../build/bin/sluice_on_peer" /run/bin/sluice
+install "$GUEST/../../build/bin/sluice_module_tests" /run/bin
+insmod "$SHARED/test_exporter.ko"
+insmod "$SHARED/sluice.ko"
+block_device sluice-d 1 >/dev/null
+dmesg --clear
+
+check "the IOMMU is $(<"$SHARED/iommu")" has_the_iommu_as_asked
+check_clean "the module binds only NVMe controllers that it is given" binds_only_what_it_is_given
+check_clean "every path is compared on one drive" compares_on_one_drive
+for address in "$PCI_A" "$PCI_B" "$PCI_C" "$PCI_D"; do
+  check_clean "$address is bound to sluice" binds "$address" sluice sluice
+done
+
+tests=$(sluice_module_tests --gtest_list_tests | awk '/^[^ ]/ { suite = $1; next } { print suite $1 }')
+check "the module has tests" test -n "$tests"
+for name in $tests; do
+  check_clean "$name" expect 0 "[  PASSED  ] 1 test" \
+    sluice_module_tests --gtest_brief=1 --gtest_filter="$name"
+done
+
+for way in host:dma cuda:p2p; do
+  space=${way%:*}
+  check_clean "$space: the program reads" \
+    reads a1 "nvme:$PCI_A" direct "${way#*:}" $((9 * MiB + 512)) $((MiB + 1)) --space "$space"
+  check_clean "$space: the program writes" \
+    writes b1 "nvme:$PCI_B" direct $((14 * MiB + ${#way} * 512)) $((MiB + 4321)) --space "$space"
+done
+check_clean "the program names the route dma for system memory" \
+  on_exporter system reads a1 "nvme:$PCI_A" direct dma 0 "$MiB" --space cuda
+read_into_cuda=(sluice read "nvme:$PCI_A" --size 1M --space cuda --path direct --output output)
+check_clean "the program reports DMA that went astray" \
+  on_exporter astray expect 1 "DMA never arrived" "${read_into_cuda[@]}"
+check_clean "the program reports a refused import" \
+  on_exporter refusing expect 3 "does not let $PCI_A reach" "${read_into_cuda[@]}"
+check_clean "a media error fails a read into the device" expect 1 "Unrecovered Read Error" \
+  sluice read "nvme:$PCI_C" --space cuda --path direct --offset $((BAD_OFFSET - MiB)) \
+  --size $((2 * MiB)) --output output
+
+check_clean "PRP lists of 513 to 515 pages, with chaining" benchmarks 'length == 6' "nvme:$PCI_B" \
+  --suite read --space host,cuda --path direct --piece 4M --size 2052k,2056k,2060k
+check_clean "deep queues on several threads" benchmarks \
+  'any(.route == "p2p") and any(.route == "dma") and all(.depth == 300)' "nvme:$PCI_B" \
+  --suite read --space host,cuda --path direct --size 3M --piece 4k --threads 2 --depth 300
+check_clean "the cost of mapping grows no faster than the size" mapping_grows_linearly
+
+check_clean "an open controller refuses others, bind, rmmod and sleep" is_held_while_open
+check_clean "the program names a missing privilege, and the memlock limit" needs_privileges
+check_clean "rmmod frees the controllers for Linux's driver" unloads_and_gives_back
+# Opened before the lockdown, which cannot be lifted, and still open at power-off.
+(exec 3<>"/dev/sluice-$PCI_D" && touch opened && sleep 600; exit) &
+until [[ -e opened ]]; do kill -0 $! && sleep 0.1 || exit; done
+check_clean "a locked-down kernel allows DMA only behind an IOMMU" obeys_lockdown
