@@ -22,9 +22,8 @@ class MappingTrial : public CaseTrial {
     run(1);
   }
 
-  [[nodiscard]] std::uint64_t most_requests_per_pass() const override {
-    return case_.requests_per_pass();
-  }
+  /// Many at any size, since the read that checks a pass can take as long as a hundred of them.
+  [[nodiscard]] std::uint64_t most_requests_per_pass() const override { return 512; }
 
   void prepare(std::uint64_t /*requests*/) final {
     cache_.set(range_);
