@@ -46,7 +46,7 @@ build_module() {
   rm -rf "$output"
   mkdir -p "$output"
   cp "$source"/{Kbuild,*.[ch]} "$output"
-  # Debian's headers lack the vmlinux that type information is made from.
+  # Without BTF, which would need pahole.
   make -s -j "$(nproc)" -C "$headers" M="$output" W=1 CONFIG_DEBUG_INFO_BTF_MODULES= "$@" modules \
     2>&1 | tee "$output/log"
   ((PIPESTATUS[0] == 0)) && ! grep -qiE '(warning|error):' "$output/log"

@@ -16,6 +16,8 @@
 /* The page that takes all DMA that goes astray. */
 #define EXPORTER_SINK 0ULL
 
+/* NOLINTBEGIN(readability-identifier-naming): named as the kernel does */
+
 /* An mmap at mode * EXPORTER_BYTES shows the memory as that mode has it. */
 enum exporter_mode {
 	EXPORTER_PEER,
@@ -38,6 +40,8 @@ struct exporter_request {
 	__u32 mode;
 	__u32 read_only;
 };
+
+/* NOLINTEND(readability-identifier-naming) */
 
 /* Returns a dma-buf of whole 4 KiB pages. */
 #define EXPORTER_IOC_EXPORT _IOW(0xE6, 0, struct exporter_request)

@@ -61,6 +61,9 @@ class DuringDma : public testing::TestWithParam<Space> {
   [[nodiscard]] bool on_host() const { return GetParam() == Space::host; }
 
   void read_slowly(const Storage& drive) const {
+    // The exporter sees whether the controller still runs when mappings are released.
+    const Buffer witness(Space::cuda, page);
+    const Registration held_witness(drive, witness);
     const Registration held(drive, span_);
     read(span_, drive, 0, page_by_page);
   }
@@ -91,7 +94,7 @@ class DuringDma : public testing::TestWithParam<Space> {
 
   const Memory shared_ = map_memory(pages * page, MAP_SHARED);
   const Buffer device_{Space::cuda, pages* page};
-  const Span span_{on_host() ? shared_.get() : device_.data(), pages* page, GetParam()};
+  const Span span_{on_host() ? shared_.get() : device_.data(), device_.size(), GetParam()};
   std::byte* const window_ = PeerGpu::get().window_on(span_.data());
   const Watched watched_{window_, pages};
   int live_unmaps_ = 0;
@@ -108,7 +111,7 @@ TEST_P(DuringDma, SigkillWhileAChildHoldsTheDescriptor) {
   auto& holder = *reinterpret_cast<volatile pid_t*>(mailbox.get());
   kill_during_dma(start_child([&] {
     const Storage drive("nvme:" + slow_controller);
-    holder = start_child([] { sleep(50); });
+    holder = start_child([] { std::this_thread::sleep_for(std::chrono::seconds(50)); });
     read_slowly(drive);
   }));
   ASSERT_GT(holder, 0);
