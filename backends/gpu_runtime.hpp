@@ -84,9 +84,18 @@ class GpuRuntime : public Runtime {
     if (access == Access::read_only) {
       check(Api::host_register(memory, size, Api::register_portable | Api::register_read_only),
             "register a read-only mapping of this file", ErrorKind::unavailable);
+    } else if (access == Access::registers) {
+      check(Api::host_register(memory, size, Api::register_portable | Api::register_io_memory),
+            "map a drive's doorbells for the GPU, which takes root", ErrorKind::unavailable);
     } else {
       check(Api::host_register(memory, size, Api::register_portable), "pin host memory");
     }
+  }
+
+  void* device_address(void* pinned) override {
+    void* address = nullptr;
+    check(Api::host_device_pointer(&address, pinned, 0), "find pinned memory for a kernel");
+    return address;
   }
 
   void unpin(void* memory) noexcept override { forget(Api::host_unregister(memory)); }

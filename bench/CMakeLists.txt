@@ -15,9 +15,9 @@ add_custom_target(
   COMMENT "Noting the commit")
 
 # The files that include Kokkos, apart, because a GPU-enabled Kokkos brings its own compiler.
-add_library(sluice_bench_kokkos STATIC harness/kokkos_text.cpp)
+add_library(sluice_bench_kokkos STATIC kernels/kokkos_runtime.cpp kernels/scattered_reads.cpp)
 target_include_directories(sluice_bench_kokkos PRIVATE .)
-target_link_libraries(sluice_bench_kokkos PRIVATE Sluice::sluice)
+target_link_libraries(sluice_bench_kokkos PRIVATE Sluice::sluice sluice_internal)
 
 add_library(
   sluice_bench STATIC
@@ -44,6 +44,7 @@ add_library(
   suites/cache_control.cpp
   suites/ceiling.cpp
   suites/engine.cpp
+  suites/kernel.cpp
   suites/latency.cpp
   suites/mapping.cpp
   suites/plan.cpp

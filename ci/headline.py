@@ -16,8 +16,15 @@ class Medians:
         self.rows: list[Row] = [row for row in rows if row.get("aggregate_name") == "median"]
 
     def best(self, **parts: object) -> Optional[float]:
-        """The highest rate among the rows with these parts. `held` and `call` must be asked for."""
-        wanted: dict[str, object] = {"held": False, "call": None, **parts}
+        """The highest rate among the rows with these parts. Special rows must be asked for."""
+        wanted: dict[str, object] = {
+            "held": False,
+            "call": None,
+            "batch": None,
+            "buffering": None,
+            "teams": None,
+            **parts,
+        }
         rates = [
             float(row[self.figure])
             for row in self.rows
@@ -90,10 +97,48 @@ def show_engine(engine: Medians, random: Medians) -> None:
     show("  one thread at depth 32", queued, random.best(path="pread", threads=1), 0.8, "M/s")
 
 
+def show_figure(case: str, figure: Optional[float], unit: str, target: float) -> None:
+    if figure is None:
+        print(f"{case:50} not measured")
+        return
+    met = figure <= target if unit == "us" else figure / 1e6 >= target
+    value = figure if unit == "us" else figure / 1e6
+    print(f"{case:50} {value:6.2f} {unit:21} target {target:<5} {'met' if met else 'MISSED'}")
+
+
+def show_small_reads(kernel: Path, batch: Path) -> None:
+    rates, reads, times = (Medians(kernel, key) for key in ("bytes_per_second", "iops", "p50_us"))
+    batches = Medians(batch, "iops")
+    single = max(batches.best(path=path) or 0.0 for path in ("naive", "staged"))
+    for held in (True, False):
+        print("with a Registration:" if held else "without one:")
+        issued = {"path": "direct", "held": held}
+        show_figure("  kernel, 512 B", reads.best(size=512, **issued), "M/s", 40)
+        show(
+            "  kernel, 4 KiB / ceiling",
+            rates.best(size=4096, **issued),
+            rates.best(path="copy"),
+            0.85,
+        )
+        show_figure(
+            "  kernel, 4 KiB one at a time", times.best(size=4096, teams=1, **issued), "us", 8
+        )
+        rate = batches.best(batch=65536, held=held)
+        show_figure("  read_batch, 65536 of 4 KiB", rate, "M/s", 8)
+        show("    / one pread and copy each", rate, single, 15, "M/s")
+
+
 def main() -> None:
-    folder = Path(sys.argv[1])
-    show_reads(Medians(folder / "read.json"))
-    show_engine(Medians(folder / "engine.json", "iops"), Medians(folder / "random.json", "iops"))
+    read, engine, random, kernel, batch = (
+        Path(sys.argv[1], f"{name}.json")
+        for name in ("read", "engine", "random", "kernel", "batch")
+    )
+    if read.exists():
+        show_reads(Medians(read))
+    if engine.exists():
+        show_engine(Medians(engine, "iops"), Medians(random, "iops"))
+    if kernel.exists():
+        show_small_reads(kernel, batch)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,9 @@ add_library(
   src/nvme/software/software_admin.cpp
   src/nvme/software/software_controller.cpp
   src/nvme/software/software_data.cpp
+  src/io/batch.cpp
   src/io/dispatcher.cpp
+  src/io/gathered_rows.cpp
   src/io/file.cpp
   src/io/names.cpp
   src/io/nvme_target.cpp
@@ -54,7 +56,10 @@ add_library(
   src/io/paths/staged.cpp
   src/io/paths/staged_ring.cpp
   src/io/paths/staged_slots.cpp
-  src/io/paths/uncached.cpp)
+  src/io/paths/uncached.cpp
+  src/kernel/kernel_rings.cpp
+  src/kernel/kernel_session.cpp
+  src/kernel/ring_servers.cpp)
 add_library(Sluice::core ALIAS sluice_core)
 set_target_properties(sluice_core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(sluice_core PUBLIC cxx_std_20)

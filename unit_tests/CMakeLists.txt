@@ -13,6 +13,7 @@ add_executable(
   support/spaces.cpp
   support/system_faults.cpp
   bench/measuring_test.cpp
+  core/batch_test.cpp
   core/fault_test.cpp
   core/read_test.cpp
   core/registration_test.cpp
@@ -24,22 +25,32 @@ add_executable(
   core/write_test.cpp
   nvme/controller_test.cpp
   nvme/engine_test.cpp
-  nvme/peer_test.cpp)
+  nvme/peer_test.cpp
+  nvme/team_test.cpp)
 target_link_libraries(sluice_tests PRIVATE sluice_test_files sluice_bench nlohmann_json::nlohmann_json)
 # They spend their time in the library, and compile several times faster this way.
 target_compile_options(sluice_tests PRIVATE -O1)
 target_link_options(sluice_tests PRIVATE -Wl,--wrap=pread -Wl,--wrap=pwrite)
 
-add_executable(sluice_view_tests kokkos/main.cpp kokkos/export_test.cpp kokkos/view_test.cpp)
-target_link_libraries(sluice_view_tests PRIVATE sluice_test_files sluice_internal Sluice::sluice)
+add_library(sluice_kernel_faults STATIC kokkos/kernel_faults.cpp)
+target_link_libraries(sluice_kernel_faults PUBLIC sluice_test_files sluice_internal)
 
-# The README's example, exactly as it stands there.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md")
-file(READ "${PROJECT_SOURCE_DIR}/README.md" readme)
-string(REGEX MATCH "```cpp\n([^`]*)```" example "${readme}")
-file(CONFIGURE OUTPUT readme_example.cpp CONTENT "@CMAKE_MATCH_1@" @ONLY)
-add_executable(sluice_readme_example "${CMAKE_CURRENT_BINARY_DIR}/readme_example.cpp")
-target_link_libraries(sluice_readme_example PRIVATE Sluice::sluice)
+add_executable(sluice_view_tests kokkos/main.cpp kokkos/export_test.cpp kokkos/kernel_test.cpp kokkos/view_test.cpp)
+target_link_libraries(sluice_view_tests PRIVATE sluice_kernel_faults Sluice::sluice)
+
+# The first example of a page, exactly as it stands there.
+function(sluice_add_example name page)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${page}")
+  file(READ "${PROJECT_SOURCE_DIR}/${page}" text)
+  string(REGEX MATCH "```cpp\n([^`]*)```" example "${text}")
+  file(CONFIGURE OUTPUT ${name}_example.cpp CONTENT "@CMAKE_MATCH_1@" @ONLY)
+  add_executable(sluice_${name}_example "${CMAKE_CURRENT_BINARY_DIR}/${name}_example.cpp")
+  target_link_libraries(sluice_${name}_example PRIVATE Sluice::sluice)
+endfunction()
+sluice_add_example(readme README.md)
+sluice_add_example(kernel docs/kernels.md)
+
+add_subdirectory(guest)
 
 function(sluice_add_test label name)
   add_test(NAME ${label}.${name} COMMAND ${ARGN})
@@ -47,7 +58,7 @@ function(sluice_add_test label name)
 endfunction()
 
 # One process for each suite and not for each test, since a GPU runtime is slow to start.
-set(suites_on_every_space Read Choice Write PlainCalls Truncation QueuedPieces Async Held Resources Measuring)
+set(suites_on_every_space Read Batch Choice Write PlainCalls Truncation QueuedPieces Async Held Resources Measuring)
 foreach(suite IN LISTS suites_on_every_space)
   foreach(backend host cuda hip)
     sluice_add_test(${backend} ${suite} sluice_tests --gtest_filter=${backend}/${suite}.*)

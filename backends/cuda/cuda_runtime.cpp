@@ -24,6 +24,7 @@ struct CudaApi {
   static constexpr Status out_of_memory = cudaErrorMemoryAllocation;
   static constexpr unsigned register_portable = cudaHostRegisterPortable;
   static constexpr unsigned register_read_only = cudaHostRegisterReadOnly;
+  static constexpr unsigned register_io_memory = cudaHostRegisterIoMemory;
   static constexpr unsigned stream_non_blocking = cudaStreamNonBlocking;
   static constexpr unsigned event_without_timing = cudaEventDisableTiming;
   static constexpr auto copy_any_direction = cudaMemcpyDefault;
@@ -45,6 +46,7 @@ struct CudaApi {
   static constexpr auto free_pinned = cudaFreeHost;
   static constexpr auto host_register = cudaHostRegister;
   static constexpr auto host_unregister = cudaHostUnregister;
+  static constexpr auto host_device_pointer = cudaHostGetDevicePointer;
   static constexpr auto create_stream = cudaStreamCreateWithFlags;
   static constexpr auto destroy_stream = cudaStreamDestroy;
   static constexpr auto synchronize_stream = cudaStreamSynchronize;

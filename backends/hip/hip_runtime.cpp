@@ -28,6 +28,7 @@ struct HipApi {
   // If such a runtime refuses a read-only mapping, `mapped` is unavailable with its words.
   static constexpr unsigned register_read_only = 0;
 #endif
+  static constexpr unsigned register_io_memory = hipHostRegisterIoMemory;
   static constexpr unsigned stream_non_blocking = hipStreamNonBlocking;
   static constexpr unsigned event_without_timing = hipEventDisableTiming;
   static constexpr auto copy_any_direction = hipMemcpyDefault;
@@ -48,6 +49,7 @@ struct HipApi {
   static constexpr auto free_pinned = hipHostFree;
   static constexpr auto host_register = hipHostRegister;
   static constexpr auto host_unregister = hipHostUnregister;
+  static constexpr auto host_device_pointer = hipHostGetDevicePointer;
   static constexpr auto create_stream = hipStreamCreateWithFlags;
   static constexpr auto destroy_stream = hipStreamDestroy;
   static constexpr auto synchronize_stream = hipStreamSynchronize;

@@ -31,14 +31,6 @@ Space bounce_space(Space space) {
                                : detail::space_with(backend_of(space), detail::MemoryKind::pinned);
 }
 
-void copy_and_wait(ConstSpan on_device, void* to, const void* from, std::size_t size) {
-  const Device device = Device::owning(on_device);
-  const detail::DeviceScope scope(device);
-  CopyStream stream(device);
-  stream.copy(to, from, size);
-  stream.finish();
-}
-
 /// Whether wrong bytes start with a run of one value, or with the complement of what is wanted.
 bool looks_untouched(std::span<const std::byte> found, const std::byte* wanted) {
   constexpr std::size_t telling = 32;
@@ -103,7 +95,7 @@ void Inspector::fill(Span memory, const Content& content) {
     std::byte* place = static_cast<std::byte*>(memory.data()) + piece.offset;
     if (is_host_memory(memory.space())) return content(piece, place);
     content(piece, bounce);
-    copy_and_wait(memory, place, bounce, piece.size);
+    copy_and_wait(Device::owning(memory), place, bounce, piece.size);
   });
 }
 
@@ -134,7 +126,7 @@ void Inspector::expect(ConstSpan memory, const Content& expected,
   visit_pieces(memory, [&](Extent piece, std::byte* bounce, std::byte* wanted) {
     const std::byte* found = static_cast<const std::byte*>(memory.data()) + piece.offset;
     if (!is_host_memory(memory.space())) {
-      copy_and_wait(memory, bounce, found, piece.size);
+      copy_and_wait(Device::owning(memory), bounce, found, piece.size);
       found = bounce;
     }
     expected(piece, wanted);

@@ -15,6 +15,7 @@
 #include "harness/bench_target.hpp"
 #include "harness/progress.hpp"
 #include "io/storage_state.hpp"
+#include "kernels/kokkos_runtime.hpp"
 
 namespace sluice::bench {
 namespace {

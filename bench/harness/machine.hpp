@@ -14,8 +14,6 @@ class BenchTarget;
 using Facts = std::map<std::string, std::string>;
 
 [[nodiscard]] std::string version_text();
-/// The version and the execution space of the Kokkos that this program was built with.
-[[nodiscard]] std::string kokkos_text();
 
 /// The build, the kernel, the CPU, and the current device of each GPU backend among `spaces`.
 [[nodiscard]] Facts describe_machine(const std::vector<Space>& spaces);

@@ -48,6 +48,7 @@ std::string heading(const RowName& name) {
                                  is_outbound(name) ? "from" : "into", name.word("space"));
   if (is_ceiling(name)) return text;
   text += ", " + name.word("cache");
+  if (!name.word("buffering").empty()) text += ", with a consumer";
   for (const char* key : {"residency", "sync"}) {
     if (!name.word(key).empty()) text += fmt::format(", {}:{}", key, name.word(key));
   }
@@ -59,9 +60,10 @@ std::string label(const RowName& name, const std::vector<std::string>& targets) 
   std::string text = name.word("path");
   if (name.word("registration") == "held") text += " (registration held)";
   if (name.word("call") == "first") text += " (first call)";
-  for (const char* key : {"threads", "depth"}) {
+  for (const char* key : {"threads", "teams", "depth", "batch"}) {
     if (name.number(key) != 0) text += fmt::format(" {}:{}", key, name.number(key));
   }
+  if (!name.word("buffering").empty()) text += " buffering:" + name.word("buffering");
   if (name.number("piece") != 0) text += " piece:" + size_text(name.number("piece"));
   const std::uint64_t target = name.number("target");
   if (targets.size() > 1 && target < targets.size() && !is_ceiling(name))
@@ -160,11 +162,17 @@ std::string measured_part(const Results& results, const std::vector<std::string>
     groups.add(heading(result.name), &result);
   }
   std::string text;
+  bool has_emulated_kernels = false;
   for (const auto& [title, rows] : groups) {
+    for (const Result* row : rows)
+      has_emulated_kernels |=
+          row->name.word("suite") == "kernel" && row->receipt().bytes(Route::emulated) > 0;
     const auto ceiling = ceilings.find(ceiling_key(rows.front()->name));
     const bool bounded = ceiling != ceilings.end() && !is_mapping(rows.front()->name);
     text += section(title, rows, bounded ? std::optional(ceiling->second) : std::nullopt, targets);
   }
+  if (has_emulated_kernels)
+    text += "Rows with the route emulated measure the engine and the link, and not a drive.\n\n";
   return text;
 }
 

@@ -16,7 +16,7 @@ namespace {
 class LatencyTrial : public ScatteredTrial {
  public:
   LatencyTrial(const Case& point, Holding holding)
-      : ScatteredTrial(point, holding),
+      : ScatteredTrial(point, holding, usual_places(point)),
         depth_(point.options.depth),
         request_in_(depth_),
         started_(depth_) {

@@ -110,16 +110,18 @@ std::vector<Options> Plan::settings_for(Path path, Callers callers) const {
   return settings;
 }
 
+bool Plan::fits_target(std::string_view suite, const Case& point) {
+  if (point.size <= point.target->size()) return true;
+  leave_out(point.name(suite), fmt::format("the request is larger than the target, which holds {}",
+                                           size_text(point.target->size())));
+  return false;
+}
+
 void Plan::visit_settings(std::string_view suite, const Axes& axes, Case point,
                           const std::function<void(const Case&)>& visit) {
   for (const std::uint64_t size : sizes(axes.size)) {
     point.size = size;
-    if (size > point.target->size()) {
-      leave_out(point.name(suite),
-                fmt::format("the request is larger than the target, which holds {}",
-                            size_text(point.target->size())));
-      continue;
-    }
+    if (!fits_target(suite, point)) continue;
     for (const Options& options : settings_for(point.options.path, axes.callers)) {
       Case tuned = point;
       tuned.options = options;

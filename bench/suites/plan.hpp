@@ -66,6 +66,8 @@ class Plan {
   /// The request sizes asked for, or the usual one as far as the targets hold it.
   [[nodiscard]] std::vector<std::uint64_t> sizes(std::uint64_t usual) const;
   [[nodiscard]] std::vector<unsigned> depths_or(unsigned usual) const;
+  /// Notes a case that does not.
+  [[nodiscard]] bool fits_target(std::string_view suite, const Case& point);
   /// Visits every case that can run, and notes the others.
   void for_each_case(std::string_view suite, const Axes& axes,
                      const std::function<void(const Case&)>& visit);

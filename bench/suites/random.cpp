@@ -1,9 +1,11 @@
-// The `random` suite: many small reads, one at a time from each thread.
+// The `random` suite: many small reads, one at a time from each thread, and as batches.
 
 #include <unistd.h>
 
 #include <mutex>
 #include <set>
+
+#include <sluice/transfer.hpp>
 
 #include "base/workers.hpp"
 #include "io/storage_state.hpp"
@@ -17,7 +19,7 @@ class RandomTrial : public ScatteredTrial {
  public:
   /// With `bare_pread`, each request is the system call alone, with nothing of Sluice around it.
   RandomTrial(const Case& point, Holding holding, bool bare_pread)
-      : ScatteredTrial(point, holding),
+      : ScatteredTrial(point, holding, usual_places(point)),
         bare_fd_(bare_pread ? storage_.state()->target->cached_file()->fd() : -1),
         device_(detail::Device::current(backend_of(point.space))) {
     warm_up();
@@ -61,6 +63,58 @@ class RandomTrial : public ScatteredTrial {
   detail::Device device_;
 };
 
+/// `threads` is the option of that name. A read's latency is that of its batch.
+class BatchTrial : public ScatteredTrial {
+ public:
+  BatchTrial(const Case& point, Holding holding, std::uint64_t batch)
+      : ScatteredTrial(point, holding,
+                       std::max(batch, detail::round_down(usual_places(point), batch))),
+        batch_(batch) {
+    warm_up();
+  }
+
+  Receipt run(std::uint64_t requests) final {
+    Receipt receipt;
+    latencies_.clear();
+    for (std::uint64_t first = 0; first < requests; first += batch_) {
+      const std::uint64_t count = std::min(batch_, requests - first);
+      const auto start = Clock::now();
+      receipt +=
+          read_batch(Stream{}, memory_->span(first * case_.size, count * case_.size), storage_,
+                     {&offsets_[first], count * sizeof(std::uint64_t), Space::host}, case_.options);
+      latencies_.push_back(Clock::now() - start);
+    }
+    return receipt;
+  }
+
+ private:
+  std::uint64_t batch_;
+};
+
+void add_batch_rows(Plan& plan, const Case& point, Holding holding) {
+  const Path path = point.options.path;
+  // The others take a batch one row at a time.
+  if (path != Path::automatic && path != Path::staged && path != Path::direct) return;
+  const bool evicts = point.cache == Cache::cold && point.target->has_page_cache();
+  const std::uint64_t most =
+      evicts ? ScatteredTrial::usual_places(point) : 512 * detail::mib / point.size;
+  std::set<std::uint64_t> batches;
+  for (const std::uint64_t batch : chosen_or(plan.sweep().batches, std::array<std::uint64_t, 1>{0}))
+    batches.insert(batch != 0 ? batch : ScatteredTrial::usual_places(point));
+  for (const std::uint64_t batch : batches) {
+    const RowName name =
+        point.with_registration(point.name("random"), holding).with("batch", batch);
+    if (batch > most) {
+      plan.leave_out(name, evicts ? "the reads of so large a batch would warm each other"
+                                  : "a batch may take 512 MiB");
+      continue;
+    }
+    plan.add({name, point.group(Direction::read), [point, holding, batch] {
+                return std::make_unique<BatchTrial>(point, holding, batch);
+              }});
+  }
+}
+
 }  // namespace
 
 void plan_random(Plan& plan) {
@@ -73,6 +127,7 @@ void plan_random(Plan& plan) {
       plan.add({point.with_registration(point.name("random"), holding),
                 point.group(Direction::read),
                 [point, holding] { return std::make_unique<RandomTrial>(point, holding, false); }});
+      add_batch_rows(plan, point, holding);
     }
     if (point.space != Space::host || !point.target->has_page_cache()) return;
     const RowName name = point.name("random", "pread");

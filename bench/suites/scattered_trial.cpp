@@ -15,14 +15,18 @@ constexpr std::size_t most_latencies_kept = std::size_t{1} << 20;
 
 }  // namespace
 
-ScatteredTrial::ScatteredTrial(const Case& point, Holding holding)
-    : CaseTrial(point, Mode::read, most_requests(point)), random_(point.workspace->fresh_seed()) {
+ScatteredTrial::ScatteredTrial(const Case& point, Holding holding, std::uint64_t places,
+                               bool holds_file)
+    : CaseTrial(point, Mode::read, places),
+      places_(places),
+      random_(point.workspace->fresh_seed()) {
   if (holding == Holding::each) return;
-  registration_ = registration_of(memory_->span(0, most_requests(point) * point.size),
-                                  {0, point.target->size()});
+  registration_ = holds_file ? Registration(storage_, point.space)
+                             : registration_of(memory_->span(0, places * point.size),
+                                               {0, point.target->size()});
 }
 
-std::uint64_t ScatteredTrial::most_requests(const Case& point) {
+std::uint64_t ScatteredTrial::usual_places(const Case& point) {
   const std::uint64_t footprint = std::max<std::uint64_t>(point.size, buffer_alignment);
   const bool evicts = point.cache == Cache::cold && point.target->has_page_cache();
   // Several times the depth, so that most of a pass runs at that depth.
@@ -75,11 +79,15 @@ Content ScatteredTrial::expected() const {
   };
 }
 
-void ScatteredTrial::check(const Pass& pass) {
-  cache_.end_pass();
+void ScatteredTrial::check_bytes(const Pass& pass) {
   inspector_.expect(memory_->span(0, pass.bytes), expected(), [this](std::uint64_t at) {
     return offsets_[at / case_.size] + at % case_.size;
   });
+}
+
+void ScatteredTrial::check(const Pass& pass) {
+  cache_.end_pass();
+  check_bytes(pass);
   cache_.require_for_reads(pass);
   for (const Clock::duration latency : latencies_) {
     const double value = std::chrono::duration<double, std::micro>(latency).count();

@@ -14,9 +14,10 @@ namespace sluice::bench {
 /// What `random` and `latency` share: reads at fresh uniform offsets, each timed by itself.
 class ScatteredTrial : public CaseTrial {
  public:
-  [[nodiscard]] std::uint64_t most_requests_per_pass() const override {
-    return most_requests(case_);
-  }
+  /// A pass of this many keeps the row's cache state, and its depth.
+  [[nodiscard]] static std::uint64_t usual_places(const Case& point);
+
+  [[nodiscard]] std::uint64_t most_requests_per_pass() const final { return places_; }
   void prepare(std::uint64_t requests) override;
   void check(const Pass& pass) override;
   Figures take_figures() override;
@@ -24,20 +25,23 @@ class ScatteredTrial : public CaseTrial {
  protected:
   using Clock = std::chrono::steady_clock;
 
-  ScatteredTrial(const Case& point, Holding holding);
+  /// With `holds_file`, what is held is a mapping of the file, whatever the path.
+  ScatteredTrial(const Case& point, Holding holding, std::uint64_t places, bool holds_file = false);
   /// The most derived constructor calls this last.
   void warm_up();
   /// Through the library, blocking.
   Receipt read_one(std::uint64_t request) const;
+  [[nodiscard]] const Registration& registration() const { return registration_.value(); }
+  /// What the places should hold after this pass.
+  [[nodiscard]] Content expected() const;
+  virtual void check_bytes(const Pass& pass);
 
   /// By request, for this pass.
   std::vector<std::uint64_t> offsets_;
   std::vector<Clock::duration> latencies_;
 
  private:
-  [[nodiscard]] static std::uint64_t most_requests(const Case& point);
-  [[nodiscard]] Content expected() const;
-
+  std::uint64_t places_;
   std::optional<Registration> registration_;
   std::mt19937_64 random_;
   std::vector<double> microseconds_;

@@ -35,7 +35,8 @@ enum class Sync { none, data };
 inline constexpr std::array all_syncs{Sync::none, Sync::data};
 constexpr std::string_view to_string(Sync sync) { return sync == Sync::none ? "none" : "data"; }
 
-/// An empty list leaves the choice to each suite. In the last three, 0 is Sluice's default.
+/// An empty list leaves the choice to each suite. In `threads` and those after it, 0 is Sluice's
+/// default.
 struct Sweep {
   std::vector<Path> paths;
   std::vector<Space> spaces;
@@ -47,6 +48,8 @@ struct Sweep {
   std::vector<std::uint64_t> threads;
   std::vector<std::uint64_t> depths;
   std::vector<std::uint64_t> pieces;
+  std::vector<std::uint64_t> teams;
+  std::vector<std::uint64_t> batches;
   std::uint64_t seed = 1;
   /// Otherwise a ceiling is measured only beside rows that it bounds.
   bool ceiling_named = false;

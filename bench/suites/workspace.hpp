@@ -4,11 +4,13 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <optional>
 #include <random>
 
 #include <sluice/buffer.hpp>
 
 #include "harness/inspector.hpp"
+#include "kernels/kokkos_runtime.hpp"
 
 namespace sluice::bench {
 
@@ -20,8 +22,12 @@ class Workspace {
   [[nodiscard]] Inspector& inspector(Space space);
   /// Never the same twice, so that no write can pass on the bytes of an earlier one.
   [[nodiscard]] std::uint64_t fresh_seed() { return ++seeds_; }
+  void start_kokkos() {
+    if (!kokkos_) kokkos_.emplace();
+  }
 
  private:
+  std::optional<KokkosRuntime> kokkos_;
   std::list<std::shared_ptr<Buffer>> recent_;
   std::map<Space, Inspector> inspectors_;
   std::uint64_t seeds_ = std::random_device{}() * (std::uint64_t{1} << 32);

@@ -36,3 +36,9 @@ benchmarks() { # JQ-CONDITION ARGUMENTS...: every row is checked by the benchmar
   expect 0 "" sluice bench --duration 0.001 --out results.json "${@:2}"
   jq -e ".benchmarks | length > 0 and all(.verified == 1) and ($1)" results.json
 }
+
+# The drive must hold the same bytes afterwards, which the image shows after power-off.
+serves_kernels() {
+  SLUICE_TEST_DRIVE=nvme:$1 expect 0 "[  PASSED  ] 1 test" \
+    "$GUEST/../../build/bin/sluice_view_tests" --gtest_brief=1 --gtest_filter='Drive.*'
+}

@@ -116,6 +116,7 @@ check "read, with a held registration and more threads" benchmarks 'all(.route =
 check "random and latency" benchmarks 'all(.p50_us > 0) and any(.depth == 100) and any(.threads == 4)' \
   "nvme:$PCI_B" --suite random,latency --space host --path direct,staged --threads 4 --depth 1,100
 check "engine" benchmarks 'any(.route == "dma" and .iops > 0)' "nvme:$PCI_A" --suite engine --space host
+check "a kernel on the host drives the queues" serves_kernels "$PCI_B"
 check "write" write_suite
 
 check "no write without --overwrite" expect 2 --overwrite sluice write "nvme:$PCI_A" --input small

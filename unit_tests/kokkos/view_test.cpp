@@ -4,26 +4,11 @@
 
 #include <sluice/sluice.hpp>
 
+#include "kokkos/places.hpp"
 #include "support/files.hpp"
 
 // Not in an unnamed namespace: nvcc refuses kernels there.
 namespace sluice::test {
-
-template <class Exec, class Memory>
-struct On {
-  using execution_space = Exec;
-  using memory_space = Memory;
-};
-
-using Places = testing::Types<
-#if defined(KOKKOS_ENABLE_CUDA)
-    On<Kokkos::Cuda, Kokkos::CudaSpace>, On<Kokkos::Cuda, Kokkos::CudaHostPinnedSpace>,
-    On<Kokkos::Cuda, Kokkos::CudaUVMSpace>,
-#elif defined(KOKKOS_ENABLE_HIP) && KOKKOS_VERSION >= 40000
-    On<Kokkos::HIP, Kokkos::HIPSpace>, On<Kokkos::HIP, Kokkos::HIPHostPinnedSpace>,
-    On<Kokkos::HIP, Kokkos::HIPManagedSpace>,
-#endif
-    On<Kokkos::DefaultHostExecutionSpace, Kokkos::HostSpace>>;
 
 Bytes bytes_of(const std::vector<int>& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(int)};
@@ -70,6 +55,24 @@ class Views : public testing::Test {
 };
 
 TYPED_TEST_SUITE(Views, Places);
+
+TYPED_TEST(Views, AreFilledRowByRowFromOffsetsInTheirOwnSpace) {
+  using Memory = typename TestFixture::Memory;
+  const Kokkos::View<int**, Kokkos::LayoutRight, Memory> rows("rows", 3, 2);
+  const Kokkos::View<std::int64_t*, Memory> offsets("offsets", 3);
+  const auto set_offsets = [&](std::array<std::int64_t, 3> values) {
+    Kokkos::deep_copy(offsets, Kokkos::View<std::int64_t*, Kokkos::HostSpace>(values.data(), 3));
+  };
+  set_offsets({400, 0, 40});
+  EXPECT_EQ(read_batch(this->exec_, rows, this->storage_, offsets).bytes(), 24);
+  EXPECT_EQ(values_of(rows), (std::vector{100, 101, 0, 1, 10, 11}));
+  set_offsets({0, -8, 0});
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "overflows",
+                         [&] { read_batch(this->exec_, rows, this->storage_, offsets); }));
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "one row for each of the 2 offsets", [&] {
+    read_batch(this->exec_, rows, this->storage_, Kokkos::subview(offsets, std::make_pair(0, 2)));
+  }));
+}
 
 TYPED_TEST(Views, AreReadAndWrittenByEveryOverload) {
   const typename TestFixture::Vector view("view", this->count);

@@ -6,12 +6,12 @@
 #define __global__
 #endif
 
-#include "nvme/queue_engine.hpp"
+#include <sluice/kernel/team_io.hpp>
 
 using namespace sluice::detail::nvme;
 
 struct SameAddress {
-  SLUICE_ENGINE_FUNCTION std::uint64_t operator()(std::uintptr_t address) const { return address; }
+  SLUICE_FUNCTION std::uint64_t operator()(std::uintptr_t address) const { return address; }
 };
 
 __global__ void read_once(QueueMemory memory, std::uintptr_t data, std::uint64_t size,
@@ -25,4 +25,33 @@ __global__ void read_once(QueueMemory memory, std::uintptr_t data, std::uint64_t
   ring.ring();
   Completion completion;
   if (ring.reap(completion) == QueuePair::Reaped::completion) *status = completion.status();
+}
+
+struct Block {
+#if SLUICE_ON_DEVICE
+  SLUICE_FUNCTION std::uint32_t rank() const { return threadIdx.x; }
+  SLUICE_FUNCTION std::uint32_t size() const { return blockDim.x; }
+  SLUICE_FUNCTION void barrier() const { __syncthreads(); }
+#else
+  SLUICE_FUNCTION std::uint32_t rank() const { return 0; }
+  SLUICE_FUNCTION std::uint32_t size() const { return 1; }
+  SLUICE_FUNCTION void barrier() const {}
+#endif
+  SLUICE_FUNCTION std::uint64_t share(std::uint64_t word) const {
+    if (rank() == 0) *shared = word;
+    barrier();
+    word = *shared;
+    barrier();
+    return word;
+  }
+
+  std::uint64_t* shared;
+};
+
+__global__ void move_as_team(sluice::detail::RingSet rings, Block block,
+                             sluice::detail::TeamRange range, bool reads,
+                             sluice::KernelStatus* status) {
+  sluice::detail::TeamIo<Block> io(block, rings, 0);
+  sluice::KernelTicket ticket = io.submit(io.share_of(range), reads, true);
+  *status = io.wait(ticket);
 }

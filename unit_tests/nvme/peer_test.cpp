@@ -1,7 +1,9 @@
 // `direct` into device memory, on the simulated GPU and a software controller that can reach it.
 
-#include "memory/exported_memory.hpp"
+#include "io/gathered_rows.hpp"
+#include "kernel/kernel_session.hpp"
 #include "nvme/rig.hpp"
+#include "nvme/thread_team.hpp"
 #include "support/simulated_gpu.hpp"
 
 namespace sluice::test {
@@ -85,6 +87,35 @@ TEST_F(SimulatedPeer, AFirstWriteOfOtherBytesIsReported) {
   rig_.software->astray = true;
   EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "are not the GPU's",
                          [&] { rig_.move(Direction::write, buffer, mib); }));
+}
+
+TEST_F(SimulatedPeer, ATeamFollowsEachRoundWithAReadThatOrdersItsData) {
+  const Buffer buffer(Space::cuda, 16 * kib);
+  detail::KernelSession session(rig_.state, {}, buffer, true, {.rings = 1});
+  const std::uint64_t before = rig_.software->io_commands_served();
+  ThreadTeam::run(session.begin(), 1, 4, [&](ThreadTeam::Io& io, auto, auto rank) {
+    EXPECT_EQ(
+        io.submit({buffer.data() + rank * 4096, 4096, 512 + rank * 4096}, true, false).status(),
+        KernelStatus::ok);
+  });
+  EXPECT_EQ(session.collect().bytes(Route::p2p), 16 * kib);
+  EXPECT_EQ(rig_.software->io_commands_served() - before, 4 + 1);
+  EXPECT_TRUE(same_bytes(download(buffer), stored_.substr(512, 16 * kib)));
+}
+
+TEST_F(SimulatedPeer, ABatchGoesInPlace) {
+  const std::vector<std::uint64_t> offsets{mib, 512, 3 * mib};
+  detail::GatheredRows rows(*rig_.state->target, offsets, 8192, nullptr);
+  const Buffer buffer(Space::cuda, rows.size());
+  const Receipt receipt = detail::run_path({*rig_.state,
+                                            {Direction::read, buffer.data(), buffer.size(), 0},
+                                            Space::cuda,
+                                            detail::Device::owning(buffer),
+                                            {Path::direct},
+                                            &rows});
+  EXPECT_EQ(receipt.bytes(Route::p2p), 3 * 8192);
+  EXPECT_TRUE(same_bytes(download(buffer), stored_.substr(mib, 8192) + stored_.substr(512, 8192) +
+                                               stored_.substr(3 * mib, 8192)));
 }
 
 TEST_F(SimulatedPeer, AutoStagesWhatIsSmallOrCannotBeExported) {

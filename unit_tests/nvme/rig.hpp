@@ -53,7 +53,7 @@ class Rig {
   }
 
   void open(std::optional<std::uint32_t> namespace_id) {
-    state = std::make_unique<detail::StorageState>(
+    state = std::make_shared<detail::StorageState>(
         std::make_unique<detail::NvmeTarget>("rig", controller, namespace_id), Mode::update);
   }
 
@@ -76,7 +76,7 @@ class Rig {
   std::shared_ptr<MemoryMedium> medium;
   Software* software;
   std::shared_ptr<nvme::Controller> controller;
-  std::unique_ptr<detail::StorageState> state;
+  std::shared_ptr<detail::StorageState> state;
 };
 
 }  // namespace sluice::test

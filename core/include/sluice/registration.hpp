@@ -26,8 +26,12 @@ class [[nodiscard]] Registration {
   Registration& operator=(Registration&&) noexcept = default;
   ~Registration() = default;
 
+  /// The registered range of the file, at the address where code on `backend` can read it.
+  [[nodiscard]] ConstSpan mapping(Backend backend = Backend::host) const;
+
  private:
   std::shared_ptr<const void> held_;
+  bool holds_buffer_ = false;
 };
 
 }  // namespace sluice

@@ -4,4 +4,6 @@
 
 #include <sluice/core.hpp>
 #include <sluice/kokkos/aligned_view.hpp>
+#include <sluice/kokkos/kernel_reader.hpp>
+#include <sluice/kokkos/mapped_view.hpp>
 #include <sluice/kokkos/view_transfer.hpp>

@@ -22,6 +22,14 @@ Receipt read(Stream after, Span destination, const Storage& source, std::uint64_
 Request read_async(Stream after, Span destination, const Storage& source, std::uint64_t offset = 0,
                    const Options& options = {});
 
+/// Cuts `rows` into as many equal parts as `offsets` holds `std::uint64_t`s, and fills each from
+/// its offset. The offsets may be in any space. Waits for the earlier work of `after` only.
+Receipt read_batch(Stream after, Span rows, const Storage& source, ConstSpan offsets,
+                   const Options& options = {});
+/// The same, after all earlier work on the devices of `rows` and `offsets`.
+Receipt read_batch(Span rows, const Storage& source, ConstSpan offsets,
+                   const Options& options = {});
+
 /// Waits for all earlier work on the memory's device, then writes. A file grows as needed.
 Receipt write(const Storage& destination, ConstSpan source, std::uint64_t offset = 0,
               const Options& options = {});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 #if defined(__x86_64__)
@@ -7,6 +8,8 @@
 #endif
 
 namespace sluice::detail {
+
+inline constexpr std::size_t cache_line = 64;
 
 /// Whether `demote_cache_lines` does anything: on Intel's server CPUs from Sapphire Rapids on.
 inline bool can_demote_cache_lines() {
@@ -30,6 +33,18 @@ inline void demote_cache_lines([[maybe_unused]] const std::byte* memory,
 #if defined(__x86_64__)
   for (std::size_t at = 0; at < size; at += 64) asm volatile("cldemote %0" : : "m"(memory[at]));
 #endif
+}
+
+inline void prefetch_bytes(const std::byte* memory, std::size_t size) {
+  for (std::size_t at = 0; at < size; at += cache_line) __builtin_prefetch(memory + at, 0, 2);
+}
+
+/// How many scattered ranges early to ask for the next.
+inline constexpr unsigned ranges_ahead = 8;
+
+/// Enough of a range that is about to be copied for the CPU's own prefetcher to take over.
+inline void prefetch_start(const std::byte* memory, std::size_t size) {
+  prefetch_bytes(memory, std::min<std::size_t>(size, 512));
 }
 
 }  // namespace sluice::detail

@@ -54,6 +54,16 @@ class Holds {
     return nullptr;
   }
 
+  [[nodiscard]] std::shared_ptr<const Held> largest() const {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<const Held> best;
+    for (const auto& weak : all_) {
+      if (auto held = weak.lock(); held && (!best || held->extent.size > best->extent.size))
+        best = held;
+    }
+    return best;
+  }
+
  private:
   std::atomic<bool> ever_added_ = false;
   mutable std::mutex mutex_;

@@ -34,12 +34,6 @@ struct MappedBuffer : PreparedBuffer {
   DmaMapping mapping;
 };
 
-/// A target whose queues need no mapping gets none, and its bus addresses are the host's own.
-const DmaMapping& mapping_of(PreparedBuffer* buffer) {
-  static const DmaMapping identity(0, 0);
-  return buffer != nullptr ? static_cast<MappedBuffer*>(buffer)->mapping : identity;
-}
-
 /// For the whole process, because two Storages may be the same namespace.
 struct EdgeLocks {
   std::array<std::mutex, 61> by_block;
@@ -155,6 +149,11 @@ NvmeTarget::NvmeTarget(std::string name, std::shared_ptr<nvme::Controller> contr
       size_(namespace_.blocks * namespace_.block_size),
       block_shift_(static_cast<unsigned>(std::countr_zero(namespace_.block_size))) {
   if (image_) size_ = std::min(size_, image_->size());
+}
+
+const DmaMapping& NvmeTarget::mapping_of(PreparedBuffer* buffer) {
+  static const DmaMapping identity(0, 0);
+  return buffer != nullptr ? static_cast<MappedBuffer*>(buffer)->mapping : identity;
 }
 
 std::uint16_t NvmeTarget::submit(const Lease& queue, const Command& command,

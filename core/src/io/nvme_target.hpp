@@ -37,6 +37,9 @@ class NvmeTarget : public Target {
 
   [[nodiscard]] nvme::Controller& controller() const { return *controller_; }
   [[nodiscard]] std::uint32_t namespace_id() const { return namespace_.id; }
+  [[nodiscard]] std::uint32_t block_size() const { return namespace_.block_size; }
+  /// Of a buffer that such a target has prepared. With none, bus addresses are the host's own.
+  [[nodiscard]] static const nvme::DmaMapping& mapping_of(PreparedBuffer* buffer);
 
  private:
   class BlockQueue;

@@ -15,7 +15,8 @@ namespace {
 
 class FileMedium : public nvme::Medium {
  public:
-  explicit FileMedium(std::shared_ptr<File> file) : file_(std::move(file)), size_(file_->size()) {}
+  FileMedium(std::shared_ptr<File> file, std::uint64_t size)
+      : file_(std::move(file)), size_(size) {}
 
   [[nodiscard]] std::uint64_t size() const override { return size_; }
 
@@ -95,8 +96,8 @@ struct OpenedController {
     // An image is as fixed in size as a drive, so there is nothing to create.
     image = std::make_shared<File>(name.file, mode == Mode::read ? Mode::read : Mode::update);
     controller = std::make_shared<nvme::Controller>(
-        text,
-        std::make_unique<nvme::SoftwareController>(nvme::SoftwareSettings{{{file_medium(image)}}}));
+        text, std::make_unique<nvme::SoftwareController>(
+                  nvme::SoftwareSettings{{{file_medium(image, image->size())}}}));
   }
 
   std::shared_ptr<nvme::Controller> controller;
@@ -105,8 +106,8 @@ struct OpenedController {
 
 }  // namespace
 
-std::shared_ptr<nvme::Medium> file_medium(std::shared_ptr<File> file) {
-  return std::make_shared<FileMedium>(std::move(file));
+std::shared_ptr<nvme::Medium> file_medium(std::shared_ptr<File> file, std::uint64_t size) {
+  return std::make_shared<FileMedium>(std::move(file), size);
 }
 
 std::unique_ptr<Target> open_target(const std::string& name, Mode mode) {

@@ -14,13 +14,6 @@ using Bytes = std::vector<std::byte>;
 /// Enough pages for a PRP list.
 constexpr std::size_t trial_bytes = 16 * kib;
 
-void copy_and_wait(Device device, void* to, const void* from, std::size_t size) {
-  const DeviceScope scope(device);
-  CopyStream stream(device);
-  stream.copy(to, from, size);
-  stream.finish();
-}
-
 Bytes download(Device device, const std::byte* memory, std::size_t size) {
   Bytes bytes(size);
   copy_and_wait(device, bytes.data(), memory, size);

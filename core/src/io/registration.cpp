@@ -30,7 +30,8 @@ Registration::Registration(const Storage& storage, Space space)
 Registration::Registration(const Storage& storage, Space space, std::uint64_t offset,
                            std::size_t size) {
   detail::StorageState& state = *storage.state();
-  detail::File& file = state.require_file("a mapping");
+  detail::File* image = state.target->cached_file();
+  detail::File& file = image != nullptr ? *image : state.require_file("a mapping");
   const auto device = detail::Device::current(backend_of(space));
   detail::require_inside(*state.target, Direction::read, {offset, size});
   if (size == 0) return;
@@ -41,7 +42,7 @@ Registration::Registration(const Storage& storage, Space space, std::uint64_t of
   held_ = std::move(held);
 }
 
-Registration::Registration(const Storage& storage, Span buffer) {
+Registration::Registration(const Storage& storage, Span buffer) : holds_buffer_(true) {
   detail::StorageState& state = *storage.state();
   const auto device = detail::Device::owning(buffer);
   if (buffer.size() == 0) return;
@@ -56,6 +57,21 @@ Registration::Registration(const Storage& storage, Span buffer) {
   }
   state.buffers.add(held);
   held_ = std::move(held);
+}
+
+ConstSpan Registration::mapping(Backend backend) const {
+  if (holds_buffer_)
+    detail::fail(ErrorKind::invalid_argument, "this Registration holds a buffer, and no file");
+  const Space space = detail::space_with(backend, detail::MemoryKind::pinned);
+  const auto* held = static_cast<const detail::HeldMapping*>(held_.get());
+  if (held == nullptr) return {nullptr, 0, space};
+  if (backend == Backend::host) return {held->pages.data(), held->pages.size(), space};
+  if (held->runtime != &detail::runtime_of(backend)) {
+    detail::fail(ErrorKind::invalid_argument,
+                 "for its kernels to read it, register the file for the space {}",
+                 to_string(backend));
+  }
+  return {held->runtime->device_address(held->pages.data()), held->pages.size(), space};
 }
 
 }  // namespace sluice

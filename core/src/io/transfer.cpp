@@ -8,25 +8,11 @@
 #include "base/fail.hpp"
 #include "io/dispatcher.hpp"
 #include "io/paths/paths.hpp"
+#include "io/request_checks.hpp"
 
 namespace sluice {
 namespace detail {
 namespace {
-
-void require_valid(const Options& options) {
-  if (options.threads > max_threads) {
-    fail(ErrorKind::invalid_argument, "threads is {}, above the limit of {}", options.threads,
-         max_threads);
-  }
-  if (options.depth > max_depth) {
-    fail(ErrorKind::invalid_argument, "depth is {}, above the limit of {}", options.depth,
-         max_depth);
-  }
-  if (options.piece != 0 && (options.piece < min_piece || options.piece > max_piece)) {
-    fail(ErrorKind::invalid_argument, "piece is {}, outside {} to {} bytes", options.piece,
-         min_piece, max_piece);
-  }
-}
 
 /// A request that has passed every check that does not depend on when it runs.
 class Operation {
@@ -43,9 +29,7 @@ class Operation {
     const std::string& name = storage.target->name();
     require_valid(options);
     require_addressable(transfer_.range());
-    if (memory.data() == nullptr && memory.size() > 0) {
-      fail(ErrorKind::invalid_argument, "the pointer to {} bytes is null", memory.size());
-    }
+    require_pointer(memory);
     if (direction == Direction::write && storage.mode == Mode::read) {
       fail(ErrorKind::invalid_argument, "{} was opened for reading only", name);
     }
@@ -54,28 +38,19 @@ class Operation {
   }
 
   Receipt run_after_device() {
-    const DeviceScope scope(transfer_.device);
-    transfer_.device.runtime->wait_for_device();
+    wait_for(transfer_.device);
     return run();
   }
 
   Receipt run_after(Stream stream) {
-    if (stream.backend == Backend::host) return run();
-    const Device device = Device::of(stream);
-    const DeviceScope scope(device);
-    device.runtime->wait_for_stream(stream.handle);
+    wait_for(stream);
     return run();
   }
 
   Receipt run() {
     require_range();
     const Receipt receipt = transfer_.whole.size > 0 ? move_bytes() : Receipt{};
-    // A truncation zeroes the rest of its last page, even while a read is copying that page.
-    File* file = transfer_.target().cached_file();
-    if (transfer_.reads() && file != nullptr && file->has_shrunk_below(transfer_.range().end())) {
-      require_inside(*file, Direction::read, transfer_.range());
-      fail(ErrorKind::io, "{} was truncated while it was being read", file->name());
-    }
+    if (transfer_.reads()) require_untruncated(transfer_.target(), transfer_.range());
     if (write_) write_->mark_harmless();
     return receipt;
   }

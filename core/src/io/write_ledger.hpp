@@ -35,6 +35,11 @@ class WriteLedger {
     bool harmless_ = false;
   };
 
+  [[nodiscard]] bool is_committed() {
+    const std::lock_guard lock(mutex_);
+    return committed_;
+  }
+
   template <class Publish>
   void commit(const std::string& name, const Publish& publish) {
     const std::lock_guard lock(mutex_);

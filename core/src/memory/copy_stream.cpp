@@ -86,4 +86,11 @@ std::size_t CopyStream::marks_pending() const { return own_->marks.size(); }
 
 void CopyStream::release_idle() { process_wide<Shelf<Resources>>().clear(); }
 
+void copy_and_wait(Device device, void* to, const void* from, std::size_t size) {
+  const DeviceScope scope(device);
+  CopyStream stream(device);
+  stream.copy(to, from, size);
+  stream.finish();
+}
+
 }  // namespace sluice::detail

@@ -41,4 +41,7 @@ class CopyStream {
   bool busy_ = false;
 };
 
+/// One blocking copy by `device`, which need not be current.
+void copy_and_wait(Device device, void* to, const void* from, std::size_t size);
+
 }  // namespace sluice::detail

@@ -40,6 +40,19 @@ class DeviceScope {
   int previous_;
 };
 
+/// Waits for all work on a device.
+inline void wait_for(Device device) {
+  const DeviceScope scope(device);
+  device.runtime->wait_for_device();
+}
+
+inline void wait_for(Stream stream) {
+  if (stream.backend == Backend::host) return;
+  const Device device = Device::of(stream);
+  const DeviceScope scope(device);
+  device.runtime->wait_for_stream(stream.handle);
+}
+
 /// Host memory that a runtime has pinned, so that its copy engine can reach it.
 class Pinning {
  public:

@@ -39,9 +39,9 @@ class PinnedPool {
     const std::size_t smallest = round_up(least, granule);
     std::unique_lock lock(mutex_);
     for (;;) {
-      if (smallest > limit_) {
-        fail(ErrorKind::unavailable, "a piece of {} bytes exceeds the pinned limit of {}", least,
-             limit_);
+      if (smallest > whole_limit()) {
+        fail(ErrorKind::unavailable, "a piece of {} bytes exceeds the pinned limit of {}{}", least,
+             limit_, lasting_ > 0 ? ", less what KernelReaders hold" : "");
       }
       // Powers of two keep the number of different blocks small.
       const std::size_t ideal = std::clamp(std::bit_ceil(wanted), smallest, whole_limit());
@@ -57,14 +57,14 @@ class PinnedPool {
   void give_back(std::unique_ptr<PinnedBlock> block) {
     std::unique_lock lock(mutex_);
     idle_.push_back(std::move(block));
-    shrink_to(lock, limit_);
+    shrink_to(lock, whole_limit());
     changed_.notify_all();
   }
 
   std::size_t reserve(std::size_t wanted) {
     std::unique_lock lock(mutex_);
     wanted = round_up(wanted, granule);
-    while (room() < std::max(granule, std::min(wanted, limit_) / 2)) make_room(lock);
+    while (room() < std::max(granule, std::min(wanted, whole_limit()) / 2)) make_room(lock);
     const std::size_t granted = std::min(wanted, room());
     pinned_ += granted;
     return granted;
@@ -76,10 +76,28 @@ class PinnedPool {
     changed_.notify_all();
   }
 
+  std::size_t set_aside(std::size_t wanted) {
+    std::unique_lock lock(mutex_);
+    const auto share = [&] {
+      return std::min(round_up(wanted, granule), round_down(whole_limit() / 2, granule));
+    };
+    while (room() < share()) make_room(lock);
+    const std::size_t granted = share();
+    lasting_ += granted;
+    changed_.notify_all();
+    return granted;
+  }
+
+  void take_back(std::size_t size) {
+    const std::lock_guard lock(mutex_);
+    lasting_ -= size;
+    changed_.notify_all();
+  }
+
   void set_limit(std::size_t limit) {
     std::unique_lock lock(mutex_);
     limit_ = limit;
-    shrink_to(lock, limit);
+    shrink_to(lock, whole_limit());
     changed_.notify_all();
   }
 
@@ -95,13 +113,17 @@ class PinnedPool {
 
   std::size_t pinned() {
     const std::lock_guard lock(mutex_);
-    return pinned_;
+    return pinned_ + lasting_;
   }
 
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  [[nodiscard]] std::size_t whole_limit() const { return round_down(limit_, granule); }
+  /// What requests share. A limit that was lowered under the lasting shares leaves them one
+  /// granule.
+  [[nodiscard]] std::size_t whole_limit() const {
+    return round_down(std::max(limit_, lasting_ + granule) - lasting_, granule);
+  }
   [[nodiscard]] std::size_t room() const {
     return whole_limit() - std::min(pinned_, whole_limit());
   }
@@ -158,6 +180,7 @@ class PinnedPool {
   std::list<std::unique_ptr<PinnedBlock>> idle_;
   std::size_t limit_ = default_pinned_limit;
   std::size_t pinned_ = 0;
+  std::size_t lasting_ = 0;
 };
 
 PinnedPool& pool() { return process_wide<PinnedPool>(); }
@@ -171,6 +194,9 @@ std::byte* Staging::data() const { return block_->pages.data(); }
 
 PinAllowance::PinAllowance(std::size_t wanted) : size_(pool().reserve(wanted)) {}
 PinAllowance::~PinAllowance() { pool().unreserve(size_); }
+
+LastingAllowance::LastingAllowance(std::size_t wanted) : size_(pool().set_aside(wanted)) {}
+LastingAllowance::~LastingAllowance() { pool().take_back(size_); }
 
 void release_idle_staging() { pool().release_idle(); }
 

@@ -44,6 +44,21 @@ class PinAllowance {
   std::size_t size_;
 };
 
+/// A share of the cap that no request may wait for, since it is kept for as long as the user likes.
+class LastingAllowance {
+ public:
+  /// Gets `wanted` bytes, or half of what other such shares have left. That may be none.
+  explicit LastingAllowance(std::size_t wanted);
+  LastingAllowance(const LastingAllowance&) = delete;
+  LastingAllowance& operator=(const LastingAllowance&) = delete;
+  ~LastingAllowance();
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+ private:
+  std::size_t size_;
+};
+
 void release_idle_staging();
 
 }  // namespace sluice::detail

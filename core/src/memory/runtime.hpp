@@ -15,7 +15,8 @@ namespace sluice::detail {
 class VendorIo;
 
 enum class MemoryKind { pageable, device, pinned, managed };
-enum class Access { read_only, read_write };
+/// `registers` is a mapping of another device, to be written to.
+enum class Access { read_only, read_write, registers };
 
 [[nodiscard]] constexpr MemoryKind kind_of(Space space) {
   switch (space) {
@@ -79,6 +80,8 @@ class Runtime {
   [[nodiscard]] virtual std::size_t free_device_bytes() = 0;
   [[nodiscard]] virtual Location locate(const void* pointer) = 0;
   virtual void pin(void* memory, std::size_t size, Access access) = 0;
+  /// Where kernels find host memory that has been pinned.
+  [[nodiscard]] virtual void* device_address(void* pinned) { return pinned; }
   /// May wait for all work on the device.
   virtual void unpin(void* memory) noexcept = 0;
 

@@ -124,20 +124,19 @@ std::uint32_t Admin::request_queues(std::uint32_t wanted) {
   return std::min({wanted, (granted & 0xffff) + 1, (granted >> 16) + 1});
 }
 
-void Admin::create(Queue& queue) {
-  const std::uint32_t id = queue.id();
-  // The size is zero-based, which makes it the capacity.
-  const std::uint32_t size_and_id = queue.engine().capacity() << 16 | id;
+void Admin::create(std::uint16_t id, const RingAddresses& rings) {
+  // The size is zero-based.
+  const std::uint32_t size_and_id = (rings.slots - 1) << 16 | id;
   run({.opcode = create_completion_queue,
-       .prp1 = queue.completions_address(),
+       .prp1 = rings.completions,
        .dword10 = size_and_id,
        .dword11 = physically_contiguous},
       "create a completion queue on");
   try {
     run({.opcode = create_submission_queue,
-         .prp1 = queue.submissions_address(),
+         .prp1 = rings.submissions,
          .dword10 = size_and_id,
-         .dword11 = id << 16 | physically_contiguous},
+         .dword11 = std::uint32_t{id} << 16 | physically_contiguous},
         "create a submission queue on");
   } catch (const Error&) {
     run({.opcode = delete_completion_queue, .dword10 = id}, "delete a completion queue on");
@@ -145,9 +144,9 @@ void Admin::create(Queue& queue) {
   }
 }
 
-void Admin::remove(const Queue& queue) {
-  run({.opcode = delete_submission_queue, .dword10 = queue.id()}, "delete a submission queue on");
-  run({.opcode = delete_completion_queue, .dword10 = queue.id()}, "delete a completion queue on");
+void Admin::remove(std::uint16_t id) {
+  run({.opcode = delete_submission_queue, .dword10 = id}, "delete a submission queue on");
+  run({.opcode = delete_completion_queue, .dword10 = id}, "delete a completion queue on");
 }
 
 }  // namespace sluice::detail::nvme

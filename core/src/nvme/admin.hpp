@@ -10,6 +10,13 @@
 
 namespace sluice::detail::nvme {
 
+/// A queue pair's memory, as the controller sees it.
+struct RingAddresses {
+  std::uint64_t submissions = 0;
+  std::uint64_t completions = 0;
+  std::uint32_t slots = 0;
+};
+
 /// The admin queue and its commands (section 5), for one thread at a time. The controller is
 /// enabled for as long as this lives.
 class Admin {
@@ -22,8 +29,8 @@ class Admin {
   [[nodiscard]] ControllerIdentity identify();
   /// Returns how many I/O queue pairs the controller grants, at most `wanted`.
   [[nodiscard]] std::uint32_t request_queues(std::uint32_t wanted);
-  void create(Queue& queue);
-  void remove(const Queue& queue);
+  void create(std::uint16_t id, const RingAddresses& rings);
+  void remove(std::uint16_t id);
 
   /// False in a forked child, whose exit must leave the parent's controller running.
   [[nodiscard]] bool is_owner() const { return owner_.is_here(); }

@@ -25,7 +25,7 @@ Controller::Controller(std::string name, std::unique_ptr<Transport> transport,
           identity_.max_transfer_bytes == 0
               ? most_bytes_per_command
               : std::min(identity_.max_transfer_bytes, most_bytes_per_command))) {
-  const auto wanted = std::min<std::size_t>(max_threads, registers_.reachable_queues() - 1);
+  const auto wanted = std::min<std::size_t>(max_threads + 1, registers_.reachable_queues() - 1);
   places_ = std::vector<Place>(admin_.request_queues(static_cast<std::uint32_t>(wanted)));
 }
 
@@ -33,7 +33,7 @@ Controller::~Controller() {
   if (!admin_.is_owner()) return;
   try {
     for (const Place& place : places_) {
-      if (place.queue) admin_.remove(*place.queue);
+      if (place.queue) admin_.remove(place.queue->id());
     }
   } catch (const Error&) {
     // Stopping the controller, which comes next, drops the rest.
@@ -64,10 +64,42 @@ void Controller::rebuild_queue(Place& place, std::uint32_t capacity) {
   const auto id = static_cast<std::uint16_t>(&place - places_.data() + 1);
   auto fresh = std::make_unique<Queue>(registers_, id, capacity + 1, largest_transfer_);
   const std::lock_guard lock(admin_mutex_);
-  if (place.queue) admin_.remove(*place.queue);
+  if (place.queue) admin_.remove(place.queue->id());
   place.queue.reset();
-  admin_.create(*fresh);
+  admin_.create(id, {fresh->submissions_address(), fresh->completions_address(), capacity + 1});
   place.queue = std::move(fresh);
+}
+
+std::optional<std::uint16_t> Controller::give_queue(const RingAddresses& rings) {
+  if (!admin_.is_owner()) fail_in_forked_child(registers_.name());
+  const std::lock_guard lock(admin_mutex_);
+  // From the far end, and never the first, which host threads can therefore always wait for.
+  for (std::size_t index = places_.size() - 1; index > 0; --index) {
+    Place& place = places_[index];
+    if (place.lent.exchange(true, std::memory_order_acquire)) continue;
+    const auto id = static_cast<std::uint16_t>(index + 1);
+    try {
+      if (place.queue) admin_.remove(id);
+      place.queue.reset();
+      admin_.create(id, rings);
+    } catch (...) {
+      place.lent.store(false, std::memory_order_release);
+      throw;
+    }
+    return id;
+  }
+  return std::nullopt;
+}
+
+void Controller::take_queue_back(std::uint16_t id) noexcept {
+  if (!admin_.is_owner()) return;
+  const std::lock_guard lock(admin_mutex_);
+  try {
+    admin_.remove(id);
+  } catch (const Error& error) {
+    registers_.give_up(error.kind(), error.what());
+  }
+  places_[id - 1].lent.store(false, std::memory_order_release);
 }
 
 Controller::Lease::Lease(Controller& controller, std::uint32_t depth)

@@ -26,6 +26,13 @@ class Controller {
   /// What Sluice puts into one command.
   [[nodiscard]] std::uint32_t largest_transfer() const { return largest_transfer_; }
 
+  [[nodiscard]] Registers& registers() { return registers_; }
+
+  /// Makes a queue pair of rings that the caller drives itself. Nothing if none can be spared.
+  [[nodiscard]] std::optional<std::uint16_t> give_queue(const RingAddresses& rings);
+  /// When this returns, no command of that queue touches memory.
+  void take_queue_back(std::uint16_t id) noexcept;
+
   /// A queue pair for one thread, with room for `depth` commands if the controller allows that.
   /// It waits while all are lent, so a thread holds one at a time. Its end drains the queue.
   class Lease {

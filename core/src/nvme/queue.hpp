@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "memory/pages.hpp"
-#include "nvme/queue_engine.hpp"
 #include "nvme/registers.hpp"
 
 namespace sluice::detail::nvme {

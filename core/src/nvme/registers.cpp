@@ -122,7 +122,7 @@ void Registers::stop() noexcept {
   transport_->stop_dma();
 }
 
-void Registers::abandon(ErrorKind kind, const std::string& cause) {
+void Registers::give_up(ErrorKind kind, const std::string& cause) {
   const std::lock_guard lock(failing_);
   if (!failure_) {
     stop();
@@ -130,6 +130,10 @@ void Registers::abandon(ErrorKind kind, const std::string& cause) {
     // Release, and only now: whoever sees this goes on to free memory that had commands in flight.
     abandoned_.store(true, std::memory_order_release);
   }
+}
+
+void Registers::abandon(ErrorKind kind, const std::string& cause) {
+  give_up(kind, cause);
   throw Error(*failure_);
 }
 

@@ -38,7 +38,9 @@ class Registers {
   /// When this returns, the controller touches no memory.
   void stop() noexcept;
 
-  /// Stops the controller for good, and then throws. All other users get the same error.
+  /// Stops the controller for good. All its users get the first such error.
+  void give_up(ErrorKind kind, const std::string& cause);
+  /// The same, and then throws it.
   [[noreturn]] void abandon(ErrorKind kind, const std::string& cause);
   /// Abandons a controller that is gone or reports a fatal status.
   void check_health();

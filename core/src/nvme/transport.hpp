@@ -7,10 +7,11 @@
 #include <string>
 #include <vector>
 
+#include <sluice/kernel/queue_engine.hpp>
+
 #include "base/fail.hpp"
 #include "memory/exported_memory.hpp"
 #include "memory/pages.hpp"
-#include "nvme/queue_engine.hpp"
 
 namespace sluice::detail::nvme {
 
@@ -20,11 +21,14 @@ class DmaMapping {
  public:
   /// Consecutive bus addresses from `bus_start`, which is that of the page at `start`.
   DmaMapping(std::uintptr_t start, std::uint64_t bus_start, std::function<void()> undo = {})
-      : start_(start), bus_start_(bus_start), undo_(std::move(undo)) {}
+      : map_{start, bus_start}, undo_(std::move(undo)) {}
   /// A bus address for each page from `start` on.
   DmaMapping(std::uintptr_t start, std::vector<std::uint64_t> pages,
              std::function<void()> undo = {}, bool in_device = false)
-      : start_(start), pages_(std::move(pages)), undo_(std::move(undo)), in_device_(in_device) {}
+      : pages_(std::move(pages)),
+        map_{start, 0, pages_.data()},
+        undo_(std::move(undo)),
+        in_device_(in_device) {}
   DmaMapping(const DmaMapping&) = delete;
   DmaMapping& operator=(const DmaMapping&) = delete;
   ~DmaMapping() {
@@ -32,18 +36,17 @@ class DmaMapping {
   }
 
   /// The bus address of a byte.
-  std::uint64_t operator()(std::uintptr_t address) const {
-    const std::uint64_t within = address - start_;
-    return pages_.empty() ? bus_start_ + within : pages_[within / page_bytes] + within % page_bytes;
-  }
+  std::uint64_t operator()(std::uintptr_t address) const { return map_(address); }
+  [[nodiscard]] const BusMap& bus_map() const { return map_; }
+  /// What `bus_map` points to; empty if the bus addresses are consecutive.
+  [[nodiscard]] std::span<const std::uint64_t> pages() const { return pages_; }
 
   /// Whether all of it really is a device's own memory, wherever it was asked to be.
   [[nodiscard]] bool is_in_device() const { return in_device_; }
 
  private:
-  std::uintptr_t start_;
-  std::uint64_t bus_start_ = 0;
   std::vector<std::uint64_t> pages_;
+  BusMap map_;
   std::function<void()> undo_;
   bool in_device_ = false;
 };

@@ -2,8 +2,10 @@
 
 // The View API. Bytes travel in the View's memory order, and offsets count bytes.
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <type_traits>
 
 #include <sluice/error.hpp>
@@ -54,6 +56,28 @@ Request read_async(const Exec& exec, const View& destination, const Storage& sou
       read_async(detail::stream_of(exec), span_of(destination), source, offset, options);
   request.keep_alive(std::make_shared<View>(destination));
   return request;
+}
+
+/// Fills row `i` of `rows` from `offsets(i)`. A View of rank 1 is cut into equal rows. Fences
+/// `exec` only.
+template <detail::ExecutionSpace Exec, detail::KokkosView Rows, detail::KokkosView Offsets>
+Receipt read_batch(const Exec& exec, const Rows& rows, const Storage& source,
+                   const Offsets& offsets, const Options& options = {}) {
+  using Offset = typename Offsets::value_type;
+  static_assert(std::is_integral_v<Offset> && sizeof(Offset) == sizeof(std::uint64_t),
+                "offsets are 64-bit integers");
+  constexpr bool is_flat = Rows::traits::dimension::rank == 1;
+  static_assert(is_flat || std::is_same_v<typename Rows::array_layout, Kokkos::LayoutRight>,
+                "each row must be contiguous; give the View Kokkos::LayoutRight");
+  if (is_flat ? rows.size() % std::max<std::size_t>(offsets.size(), 1) != 0
+              : rows.extent(0) != offsets.size()) {
+    throw Error(ErrorKind::invalid_argument, "the View '" + rows.label() +
+                                                 "' does not have one row for each of the " +
+                                                 std::to_string(offsets.size()) + " offsets");
+  }
+  const detail::Region region("sluice::read_batch");
+  detail::fence(exec, "sluice::read_batch: kernels may still fill the offsets or use the rows");
+  return read_batch(Stream{}, span_of(rows), source, span_of(offsets), options);
 }
 
 /// Fences everything first, as `deep_copy` does.

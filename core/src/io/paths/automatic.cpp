@@ -8,17 +8,6 @@
 namespace sluice::detail {
 namespace {
 
-/// Between the page cache and host memory nothing beats plain reads and writes, side by side.
-Receipt move_in_place(const Transfer& transfer) {
-  const CopyPlan plan(transfer);
-  // Writes to one file take turns on its lock, so by default one thread makes one call.
-  const unsigned lanes = transfer.reads() ? plan.lanes : transfer.lanes_or(1);
-  Pieces pieces(transfer.whole.size, lanes == 1 ? transfer.piece_or(max_piece) : plan.piece);
-  for_each_piece(pieces, lanes, plan.node,
-                 [&](Extent piece) { transfer.target().move(transfer.command(piece)); });
-  return receipt_for(Route::naive, transfer.whole.size);
-}
-
 Receipt on_controller(const Transfer& transfer) {
   // Exporting and mapping device memory costs more than a short copy does.
   constexpr std::size_t smallest_worth_exporting = 4 * mib;
@@ -36,6 +25,16 @@ Receipt on_controller(const Transfer& transfer) {
 }
 
 }  // namespace
+
+Receipt move_in_place(const Transfer& transfer) {
+  const CopyPlan plan(transfer);
+  // Writes to one file take turns on its lock, so by default one thread makes one call.
+  const unsigned lanes = transfer.reads() ? plan.lanes : transfer.lanes_or(1);
+  Pieces pieces(transfer.whole.size, lanes == 1 ? transfer.piece_or(max_piece) : plan.piece);
+  for_each_piece(pieces, lanes, plan.node,
+                 [&](Extent piece) { transfer.target().move(transfer.command(piece)); });
+  return receipt_for(Route::naive, transfer.whole.size);
+}
 
 Receipt run_auto(const Transfer& transfer) {
   if (transfer.storage.file == nullptr) return on_controller(transfer);

@@ -5,16 +5,13 @@
 #include "memory/copy_stream.hpp"
 
 namespace sluice::detail {
-namespace {
 
-/// Pages that are already on the device take a copy at link speed; others fault one by one.
-void move_managed_memory_to_device(const Transfer& transfer) {
+void prefetch_if_managed(const Transfer& transfer) {
+  if (!transfer.reads() || kind_of(transfer.space) != MemoryKind::managed) return;
   CopyStream stream(transfer.device);
   stream.prefetch(transfer.whole.memory, transfer.whole.size, transfer.device.index);
   stream.finish();
 }
-
-}  // namespace
 
 std::shared_ptr<const HeldMapping> Transfer::held_mapping() const {
   return storage.mappings.find([&](const HeldMapping& held) {
@@ -49,9 +46,7 @@ void require_path(const Transfer& transfer) {
 
 Receipt run_path(const Transfer& transfer) {
   if (transfer.options.path == Path::naive) return run_naive(transfer);
-  if (transfer.reads() && kind_of(transfer.space) == MemoryKind::managed) {
-    move_managed_memory_to_device(transfer);
-  }
+  prefetch_if_managed(transfer);
   switch (transfer.options.path) {
     case Path::staged: return run_staged(transfer);
     case Path::mapped: return run_mapped(transfer);

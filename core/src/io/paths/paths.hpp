@@ -20,8 +20,15 @@ struct Transfer {
   /// The memory's own device.
   Device device;
   Options options;
+  /// Stands in for the storage's own target, if set.
+  Target* other_target = nullptr;
 
-  [[nodiscard]] Target& target() const { return *storage.target; }
+  [[nodiscard]] Target& target() const {
+    return other_target != nullptr ? *other_target : *storage.target;
+  }
+  [[nodiscard]] Transfer from(Target& target) const {
+    return {storage, whole, space, device, options, &target};
+  }
   [[nodiscard]] bool reads() const { return whole.direction == Direction::read; }
   [[nodiscard]] Extent range() const { return {whole.offset, whole.size}; }
   /// `piece` counts from the start of the transfer.
@@ -29,7 +36,7 @@ struct Transfer {
     return {whole.direction, whole.memory + piece.offset, piece.size, whole.offset + piece.offset};
   }
   [[nodiscard]] Transfer part(Extent piece) const {
-    return {storage, command(piece), space, device, options};
+    return {storage, command(piece), space, device, options, other_target};
   }
 
   [[nodiscard]] unsigned lanes_or(unsigned fallback) const {
@@ -65,7 +72,12 @@ struct CopyPlan {
 void require_path(const Transfer& transfer);
 Receipt run_path(const Transfer& transfer);
 
+/// Pages that are already on the device take a copy at link speed; others fault one by one.
+void prefetch_if_managed(const Transfer& transfer);
+
 Receipt run_auto(const Transfer& transfer);
+/// Between the page cache and host memory nothing beats plain reads and writes, side by side.
+Receipt move_in_place(const Transfer& transfer);
 Receipt run_naive(const Transfer& transfer);
 Receipt run_staged(const Transfer& transfer);
 

@@ -7,6 +7,18 @@
 namespace sluice::detail {
 namespace {
 
+Receipt stage_uncached(const Transfer& transfer) {
+  const BlockSplit split(transfer);
+  Receipt receipt;
+  if (split.body.size > 0) receipt += stage_blocks(transfer.part(split.body), split.alignment);
+  for (const Extent edge : split.edges) {
+    if (edge.size > 0) receipt += stage_cached(transfer.part(edge));
+  }
+  return receipt;
+}
+
+}  // namespace
+
 Receipt stage_cached(const Transfer& transfer) {
   if (!transfer.reads()) {
     // Writes to one file take turns on its lock, so more lanes would only wait.
@@ -20,18 +32,6 @@ Receipt stage_cached(const Transfer& transfer) {
   }
   return receipt_for(transfer.target().traits().staged, transfer.whole.size);
 }
-
-Receipt stage_uncached(const Transfer& transfer) {
-  const BlockSplit split(transfer);
-  Receipt receipt;
-  if (split.body.size > 0) receipt += stage_blocks(transfer.part(split.body), split.alignment);
-  for (const Extent edge : split.edges) {
-    if (edge.size > 0) receipt += stage_cached(transfer.part(edge));
-  }
-  return receipt;
-}
-
-}  // namespace
 
 Receipt stage_blocks(const Transfer& transfer, Alignment alignment) {
   const QueuePlan plan(transfer, alignment);

@@ -20,6 +20,8 @@ struct SlotPlan {
 /// Everything else: each lane passes pieces through slots of its own.
 void move_through_slots(const Transfer& transfer, SlotPlan plan);
 
+/// Stages through the target's blocking moves.
+Receipt stage_cached(const Transfer& transfer);
 /// Stages whole blocks past the page cache.
 Receipt stage_blocks(const Transfer& transfer, Alignment alignment);
 

@@ -25,7 +25,9 @@ bool wants_uncached(const Transfer& transfer) {
 }  // namespace
 
 bool would_leave_a_mapping_stale(const Transfer& transfer) {
-  return !transfer.reads() && transfer.storage.mappings.find([](const auto&) { return true; });
+  // The software controller writes through the page cache.
+  return !transfer.reads() && transfer.storage.file != nullptr &&
+         transfer.storage.mappings.find([](const auto&) { return true; });
 }
 
 void require_uncached(const Transfer& transfer) {

@@ -111,7 +111,8 @@ SoftwareController::Answer SoftwareController::create_queue(Dwords command, bool
   }
   ring = {reinterpret_cast<std::uint32_t*>(memory_at(address)), entries};
   if (completion) rings.phase = 1;
-  doorbell(id, completion) = 0;
+  store_relaxed(&doorbell(id, completion), 0);
+  rings.taken_up_to = 0;
   return {};
 }
 

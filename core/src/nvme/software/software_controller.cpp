@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/cpu_cache.hpp"
 #include "base/sizes.hpp"
 #include "nvme/software/statuses.hpp"
 
@@ -33,10 +34,12 @@ bool asks_for_shutdown(std::uint32_t configuration) { return (configuration >> 1
 
 SoftwareController::SoftwareController(SoftwareSettings settings)
     : settings_(std::move(settings)), queues_(settings_.io_queues + 1) {
-  constexpr std::size_t cache_line = 64;
-  const std::size_t words = 2 * queues_.size() << settings_.doorbell_stride_power;
-  doorbell_memory_.resize(words + cache_line / sizeof(std::uint32_t));
-  auto* first = align_up(reinterpret_cast<std::byte*>(doorbell_memory_.data()), cache_line);
+  const std::size_t words = settings_.doorbell_bytes() / sizeof(std::uint32_t);
+  std::byte* first = settings_.doorbell_memory;
+  if (first == nullptr) {
+    doorbell_memory_.resize(words + cache_line / sizeof(std::uint32_t));
+    first = align_up(reinterpret_cast<std::byte*>(doorbell_memory_.data()), cache_line);
+  }
   doorbells_ = {reinterpret_cast<std::uint32_t*>(first), words};
 }
 
@@ -112,10 +115,6 @@ void SoftwareController::disable() noexcept {
   }
 }
 
-std::uint32_t& SoftwareController::doorbell(std::size_t queue, bool completion) {
-  return doorbells_[(2 * queue + (completion ? 1 : 0)) << settings_.doorbell_stride_power];
-}
-
 std::byte* SoftwareController::memory_at(std::uint64_t bus_address) {
   if ((bus_address & scattered_mark) != 0) bus_address ^= scattered_bits;
   return reinterpret_cast<std::byte*>(bus_address);  // NOLINT(performance-no-int-to-ptr)
@@ -135,13 +134,23 @@ DmaMapping SoftwareController::map(const std::byte* memory, std::size_t size, Ac
   return {start, std::move(pages)};
 }
 
-void SoftwareController::lend_thread(std::uint16_t queue) {
+bool SoftwareController::try_serve(std::uint16_t queue) {
   Rings& rings = queues_[queue];
-  rings.being_served = true;
+  if (rings.being_served.exchange(true)) return false;
+  const std::uint64_t before = rings.served;
   if (enabled_ && !broken_ && rings.submissions.memory != nullptr) {
-    fault_ == Fault::none ? serve<false>(queue, rings) : serve<true>(queue, rings);
+    if (fault_ != Fault::none) {
+      serve<true, false>(queue, rings);
+    } else if (queue != 0 && settings_.namespaces.front().medium->mapping.data != nullptr) {
+      serve<false, true>(queue, rings);
+    } else {
+      serve<false, false>(queue, rings);
+    }
+    rings.taken_up_to.store(rings.submissions.position, std::memory_order_relaxed);
   }
+  const bool took = rings.served != before;
   rings.being_served.store(false, std::memory_order_release);
+  return took;
 }
 
 inline SoftwareController::Answer SoftwareController::execute(std::uint16_t queue, Dwords command,
@@ -154,7 +163,7 @@ inline SoftwareController::Answer SoftwareController::execute(std::uint16_t queu
   return {writes_done_ == writes_flushed_ ? answers::success : flush_all()};
 }
 
-template <bool with_faults>
+template <bool with_faults, bool looks_ahead>
 void SoftwareController::serve(std::uint16_t queue, Rings& rings) {
   // Acquire: the host has finished with the entries that these doorbells announce or give back.
   const std::uint32_t tail = __atomic_load_n(&doorbell(queue, false), __ATOMIC_ACQUIRE);
@@ -166,6 +175,8 @@ void SoftwareController::serve(std::uint16_t queue, Rings& rings) {
     return;
   }
 
+  rings.taken_up_to.store(tail, std::memory_order_relaxed);
+
   // Each run stops where a ring wraps, the submissions end, or the completion ring is full.
   for (;;) {
     const std::uint32_t head = in.position;
@@ -175,6 +186,11 @@ void SoftwareController::serve(std::uint16_t queue, Rings& rings) {
                  (last_free >= out.position ? last_free : out.entries) - out.position);
     if (count == 0) return;
     Dwords command = in.memory + std::size_t{16} * head;
+    if (looks_ahead) {
+      prefetch_bytes(reinterpret_cast<const std::byte*>(command), std::size_t{64} * count);
+      for (std::uint32_t i = 0; i < std::min(count, ranges_ahead); ++i)
+        prefetch_data(command + 16 * i);
+    }
     std::uint32_t* entry = out.memory + std::size_t{4} * out.position;
     const std::uint32_t phase_tag = rings.phase << 16;
     std::uint32_t taken = 0;
@@ -184,6 +200,7 @@ void SoftwareController::serve(std::uint16_t queue, Rings& rings) {
       if (fault == Fault::stall || fault == Fault::fatal_status ||
           fault == Fault::registers_all_ones)
         break;
+      if (looks_ahead && taken + ranges_ahead < count) prefetch_data(command + 16 * ranges_ahead);
       const std::uint32_t id = fault == Fault::wrong_command_id ? 0xfffe : command[0] >> 16;
       const Answer answer = execute(queue, command, fault);
       ++taken;

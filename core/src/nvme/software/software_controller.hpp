@@ -22,6 +22,12 @@ class Medium {
   virtual int read(std::byte* to, std::size_t size, std::uint64_t offset) = 0;
   virtual int write(const std::byte* from, std::size_t size, std::uint64_t offset) = 0;
   virtual int flush() = 0;
+  /// Some of its bytes, from `extent.offset` on, that can be read with plain loads.
+  struct Mapping {
+    const std::byte* data = nullptr;
+    Extent extent;
+  };
+  Mapping mapping;
 };
 
 struct SoftwareNamespace {
@@ -41,6 +47,12 @@ struct SoftwareSettings {
   std::uint8_t transfer_limit_power = 8;
   /// Gives the pages of data bus addresses that are out of order.
   bool scatters_pages = false;
+  /// Zeroed memory for the doorbells, if a GPU has to reach them: `doorbell_bytes` of it.
+  std::byte* doorbell_memory = nullptr;
+
+  [[nodiscard]] std::size_t doorbell_bytes() const {
+    return 2 * sizeof(std::uint32_t) * (io_queues + 1) << doorbell_stride_power;
+  }
 };
 
 /// The ways in which drives have been seen to fail, for tests.
@@ -81,8 +93,16 @@ class SoftwareController : public Transport {
   std::span<std::uint32_t> doorbells() override { return doorbells_; }
   DmaMapping map_contiguous(std::byte* memory, std::size_t size) override;
   DmaMapping map(const std::byte* memory, std::size_t size, Access access) override;
-  /// Serves all that the queue's doorbell has announced. One thread serves a queue at a time.
-  void lend_thread(std::uint16_t queue) override;
+  void lend_thread(std::uint16_t queue) override { (void)try_serve(queue); }
+  /// Serves all that the queue's doorbell has announced, unless another thread is doing so.
+  /// Returns whether it took a command.
+  bool try_serve(std::uint16_t queue);
+  /// A quick look, for a thread that watches many queues.
+  [[nodiscard]] bool seems_to_have_work(std::uint16_t queue) {
+    const Rings& rings = queues_[queue];
+    return load_relaxed(&doorbell(queue, false)) !=
+           rings.taken_up_to.load(std::memory_order_relaxed);
+  }
   void stop_dma() noexcept override { disable(); }
 
  private:
@@ -105,14 +125,18 @@ class SoftwareController : public Transport {
     std::uint32_t phase = 1;
     std::uint64_t served = 0;
     std::atomic<bool> being_served = false;
+    /// The doorbell's value that a thread has served, or is serving.
+    alignas(64) std::atomic<std::uint32_t> taken_up_to = 0;
   };
 
   // Registers and rings: software_controller.cpp.
-  [[nodiscard]] std::uint32_t& doorbell(std::size_t queue, bool completion);
+  [[nodiscard]] std::uint32_t& doorbell(std::size_t queue, bool completion) {
+    return doorbells_[(2 * queue + (completion ? 1 : 0)) << settings_.doorbell_stride_power];
+  }
   [[nodiscard]] static std::byte* memory_at(std::uint64_t bus_address);
   void configure(std::uint32_t value);
   void disable() noexcept;
-  template <bool with_faults>
+  template <bool with_faults, bool looks_ahead>
   void serve(std::uint16_t queue, Rings& rings);
   Answer execute(std::uint16_t queue, Dwords command, Fault fault);
   [[nodiscard]] Fault fault_for_next_command();
@@ -130,6 +154,7 @@ class SoftwareController : public Transport {
     }
     return nullptr;
   }
+  void prefetch_data(Dwords command) const;
   std::uint32_t flush_all();
   std::uint32_t transfer(Dwords command, const SoftwareNamespace& space, Fault fault);
   std::uint32_t deliver(Dwords command, std::span<const std::byte> data, Fault fault);

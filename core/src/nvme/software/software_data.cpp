@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/cpu_cache.hpp"
 #include "nvme/software/software_controller.hpp"
 #include "nvme/software/statuses.hpp"
 
@@ -103,9 +104,24 @@ std::uint32_t SoftwareController::transfer(Dwords command, const SoftwareNamespa
     }
     if (spoil(fault, memory, size)) return answers::success;
     std::fill(memory + stored, memory + size, std::byte{0});
+    if (stored > 0 && medium.mapping.extent.contains({offset, stored})) {
+      const std::byte* mapped = medium.mapping.data + (offset - medium.mapping.extent.offset);
+      std::memcpy(memory, mapped, stored);
+      return answers::success;
+    }
     return medium.read(memory, stored, offset) == 0 ? answers::success
                                                     : answers::unrecovered_read_error;
   });
+}
+
+void SoftwareController::prefetch_data(Dwords command) const {
+  const SoftwareNamespace& space = settings_.namespaces.front();
+  const Medium::Mapping& mapping = space.medium->mapping;
+  const std::uint64_t within =
+      (command[10] | std::uint64_t{command[11]} << 32) * space.block_size - mapping.extent.offset;
+  if (within < mapping.extent.size)
+    prefetch_start(mapping.data + within,
+                   (std::size_t{command[12] & 0xffff} + 1) * space.block_size);
 }
 
 std::uint32_t SoftwareController::flush_all() {

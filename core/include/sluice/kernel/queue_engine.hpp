@@ -7,11 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#if defined(__CUDACC__) || defined(__HIP__)
-#define SLUICE_ENGINE_FUNCTION __host__ __device__ inline
-#else
-#define SLUICE_ENGINE_FUNCTION inline
-#endif
+#include <sluice/kernel/primitives.hpp>
 
 namespace sluice::detail::nvme {
 
@@ -45,41 +41,28 @@ struct Completion {
   /// The command id, the phase tag and the status, which arrive together.
   std::uint32_t tail_word = 0;
 
-  SLUICE_ENGINE_FUNCTION std::uint16_t id() const { return static_cast<std::uint16_t>(tail_word); }
+  SLUICE_FUNCTION std::uint16_t id() const { return static_cast<std::uint16_t>(tail_word); }
   /// The status code type times 256, plus the status code. Zero is success.
-  SLUICE_ENGINE_FUNCTION std::uint16_t status() const { return (tail_word >> 17) & 0x7ff; }
+  SLUICE_FUNCTION std::uint16_t status() const { return (tail_word >> 17) & 0x7ff; }
 };
 
 static_assert(sizeof(Submission) == 64 && sizeof(Completion) == 16);
 
 enum class IoOpcode : std::uint8_t { flush = 0x00, write = 0x01, read = 0x02 };
 
-/// Orders all earlier accesses to rings, lists and data before the doorbell that announces them.
-SLUICE_ENGINE_FUNCTION void store_release(std::uint32_t* word, std::uint32_t value) {
-#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
-  __threadfence_system();
-  *static_cast<volatile std::uint32_t*>(word) = value;
-#else
-#if defined(__aarch64__)
-  asm volatile("dmb osh" ::: "memory");  // a release store orders for other CPUs only
-#endif
-  __atomic_store_n(static_cast<volatile std::uint32_t*>(word), value, __ATOMIC_RELEASE);
-#endif
-}
+/// Turns the addresses of some mapped memory into the controller's.
+struct BusMap {
+  /// Of the first page.
+  std::uintptr_t start = 0;
+  std::uint64_t bus_start = 0;
+  /// A bus address for each page; null if they are consecutive from `bus_start`.
+  const std::uint64_t* pages = nullptr;
 
-/// Orders a look at the phase tag before all later loads of the entry and of the data.
-SLUICE_ENGINE_FUNCTION std::uint32_t load_acquire(const std::uint32_t* word) {
-#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
-  const std::uint32_t value = *static_cast<const volatile std::uint32_t*>(word);
-  __threadfence_system();
-#else
-  const std::uint32_t value = __atomic_load_n(word, __ATOMIC_ACQUIRE);
-#if defined(__aarch64__)
-  asm volatile("dmb oshld" ::: "memory");
-#endif
-#endif
-  return value;
-}
+  SLUICE_FUNCTION std::uint64_t operator()(std::uintptr_t address) const {
+    const std::uint64_t within = address - start;
+    return pages == nullptr ? bus_start + within : pages[within / page_bytes] + within % page_bytes;
+  }
+};
 
 /// Where a queue pair lives. The completion ring starts out zeroed.
 struct QueueMemory {
@@ -87,29 +70,31 @@ struct QueueMemory {
   Completion* completions = nullptr;
   std::uint32_t* submission_doorbell = nullptr;
   std::uint32_t* completion_doorbell = nullptr;
-  /// `slots` words of the owner's own, for the command ids.
+  /// `slots` words of the owner's own, for the command ids; null if it works in rounds only.
   std::uint32_t* id_links = nullptr;
   /// From 2 to 65535.
   std::uint32_t slots = 0;
 };
 
 /// One submission ring with its completion ring. It has one owner at a time, who calls `prepare`
-/// for each command, `ring` once for all of them, and then `reap`.
+/// for each command, `ring` once for all of them, and then `reap`; or who is a team, and works in
+/// rounds.
 class QueuePair {
  public:
   enum class Reaped { nothing, completion, unknown_id };
 
-  SLUICE_ENGINE_FUNCTION explicit QueuePair(const QueueMemory& memory) : memory_(memory) {
+  SLUICE_FUNCTION explicit QueuePair(const QueueMemory& memory) : memory_(memory) {
+    if (memory.id_links == nullptr) return;
     for (std::uint32_t id = 0; id < memory.slots; ++id) memory.id_links[id] = id + 1;
   }
 
   /// N slots hold N - 1 commands (4.1.2). With no more ids than that, neither ring can overrun.
-  SLUICE_ENGINE_FUNCTION std::uint32_t capacity() const { return memory_.slots - 1; }
-  SLUICE_ENGINE_FUNCTION std::uint32_t in_flight() const { return in_flight_; }
-  SLUICE_ENGINE_FUNCTION bool is_full() const { return in_flight_ == capacity(); }
+  SLUICE_FUNCTION std::uint32_t capacity() const { return memory_.slots - 1; }
+  SLUICE_FUNCTION std::uint32_t in_flight() const { return in_flight_; }
+  SLUICE_FUNCTION bool is_full() const { return in_flight_ == capacity(); }
 
   /// The next entry, cleared and with a free id below `capacity()`. The ring must not be full.
-  SLUICE_ENGINE_FUNCTION Submission& prepare(std::uint8_t opcode, std::uint32_t namespace_id) {
+  SLUICE_FUNCTION Submission& prepare(std::uint8_t opcode, std::uint32_t namespace_id) {
     const std::uint32_t id = free_id_;
     free_id_ = memory_.id_links[id];
     memory_.id_links[id] = id_in_use;
@@ -121,7 +106,8 @@ class QueuePair {
   }
 
   /// Announces what has been reaped and prepared since the last call, with one write for each.
-  SLUICE_ENGINE_FUNCTION void ring() {
+  SLUICE_FUNCTION void ring() {
+    // Release: the entries, their lists and their data come before the doorbell.
     if (announced_head_ != head_)
       store_release(memory_.completion_doorbell, announced_head_ = head_);
     if (announced_tail_ != tail_)
@@ -129,8 +115,9 @@ class QueuePair {
   }
 
   /// Takes the next completion, if the controller has posted one, and frees its id.
-  SLUICE_ENGINE_FUNCTION Reaped reap(Completion& completion) {
+  SLUICE_FUNCTION Reaped reap(Completion& completion) {
     const Completion& entry = memory_.completions[head_];
+    // Acquire: the phase tag comes before the rest of the entry, and before the data.
     completion.tail_word = load_acquire(&entry.tail_word);
     if (((completion.tail_word >> 16) & 1) != phase_) return Reaped::nothing;
     completion.result = entry.result;
@@ -146,10 +133,41 @@ class QueuePair {
     return Reaped::completion;
   }
 
+  // A round starts and ends with nothing in flight, so its commands have the ids from 0 on, and
+  // many threads can write and look at its entries at once. One of them starts and ends it.
+
+  SLUICE_FUNCTION Submission& round_entry(std::uint32_t index) const {
+    return memory_.submissions[wrap(tail_ + index)];
+  }
+
+  SLUICE_FUNCTION void start_round(std::uint32_t count) {
+    in_flight_ = count;
+    tail_ = wrap(tail_ + count);
+    // Release: the entries, their lists and their data come before the doorbell.
+    store_release(memory_.submission_doorbell, tail_);
+    // The last round's slots are given back only now, so that the release did not wait for this.
+    if (announced_head_ != head_)
+      store_relaxed(memory_.completion_doorbell, announced_head_ = head_);
+  }
+
+  /// Whether the round's completion number `index` has been posted.
+  SLUICE_FUNCTION bool peek(std::uint32_t index, Completion& completion) const {
+    // Acquire: the phase tag comes before the data.
+    completion.tail_word = load_acquire(&memory_.completions[wrap(head_ + index)].tail_word);
+    return ((completion.tail_word >> 16) & 1) ==
+           (head_ + index < memory_.slots ? phase_ : phase_ ^ 1);
+  }
+
+  SLUICE_FUNCTION void end_round() {
+    if (head_ + in_flight_ >= memory_.slots) phase_ ^= 1;
+    head_ = tail_;
+    in_flight_ = 0;
+  }
+
   /// Runs `work` on a copy and keeps the outcome. Through a batch the copy stays in registers,
   /// where this object would be read again after every store to a ring.
   template <class Work>
-  SLUICE_ENGINE_FUNCTION void batch(const Work& work) {
+  SLUICE_FUNCTION void batch(const Work& work) {
     QueuePair copy = *this;
     work(copy);
     *this = copy;
@@ -158,6 +176,10 @@ class QueuePair {
  private:
   /// A free id links to the next free one.
   static constexpr std::uint32_t id_in_use = 0xffffffff;
+
+  SLUICE_FUNCTION std::uint32_t wrap(std::uint32_t slot) const {
+    return slot < memory_.slots ? slot : slot - memory_.slots;
+  }
 
   QueueMemory memory_;
   std::uint32_t tail_ = 0;
@@ -170,20 +192,19 @@ class QueuePair {
 };
 
 /// How much of `size` the next command takes. `largest` is a multiple of the block size.
-SLUICE_ENGINE_FUNCTION std::uint32_t next_transfer(std::uint64_t size, std::uint32_t largest) {
+SLUICE_FUNCTION std::uint32_t next_transfer(std::uint64_t size, std::uint32_t largest) {
   return size < largest ? static_cast<std::uint32_t>(size) : largest;
 }
 
 /// For a read or a write of 1 to 65536 blocks.
-SLUICE_ENGINE_FUNCTION void set_blocks(Submission& entry, std::uint64_t first,
-                                       std::uint32_t count) {
+SLUICE_FUNCTION void set_blocks(Submission& entry, std::uint64_t first, std::uint32_t count) {
   entry.dword10 = static_cast<std::uint32_t>(first);
   entry.dword11 = static_cast<std::uint32_t>(first >> 32);
   entry.dword12 = count - 1;
 }
 
 /// The list pages that a transfer of `size` bytes can need, however it is aligned.
-SLUICE_ENGINE_FUNCTION std::uint32_t list_pages_for(std::uint32_t size) {
+SLUICE_FUNCTION std::uint32_t list_pages_for(std::uint32_t size) {
   const std::uint32_t entries = (size + page_bytes - 1) / page_bytes;
   return entries < 2 ? 0 : (entries - 2) / (entries_per_list_page - 1) + 1;
 }
@@ -192,9 +213,9 @@ SLUICE_ENGINE_FUNCTION std::uint32_t list_pages_for(std::uint32_t size) {
 /// address of a byte, and `list` is `list_pages_for(size)` whole pages that stay as they are until
 /// the command completes.
 template <class DataBus, class ListBus>
-SLUICE_ENGINE_FUNCTION void set_prps(Submission& entry, std::uintptr_t data, std::uint32_t size,
-                                     const DataBus& data_bus, std::uint64_t* list,
-                                     const ListBus& list_bus) {
+SLUICE_FUNCTION void set_prps(Submission& entry, std::uintptr_t data, std::uint32_t size,
+                              const DataBus& data_bus, std::uint64_t* list,
+                              const ListBus& list_bus) {
   entry.prp1 = data_bus(data);
   std::uintptr_t page = data - data % page_bytes + page_bytes;
   const std::uintptr_t end = data + size;

@@ -1,0 +1,224 @@
+// The `kernel` suite: scattered reads that a running kernel issues, or makes through a mapping.
+
+#include <algorithm>
+
+#include <sluice/kernel/kernel_service.hpp>
+
+#include "base/fail.hpp"
+#include "base/workers.hpp"
+#include "kernels/kokkos_runtime.hpp"
+#include "kernels/scattered_reads.hpp"
+#include "memory/copy_stream.hpp"
+#include "suites/scattered_trial.hpp"
+#include "suites/suites.hpp"
+
+namespace sluice::bench {
+namespace {
+
+using detail::kib;
+using detail::mib;
+using Words = std::vector<std::uint64_t>;
+
+struct KernelCase {
+  Case point;
+  Holding holding;
+  /// 0 is Sluice's default, as in the case's depth.
+  unsigned teams;
+  Consumer consumer;
+
+  [[nodiscard]] Backend backend() const { return backend_of(point.space); }
+  [[nodiscard]] bool is_mapped() const { return point.options.path == Path::mapped; }
+
+  /// Needs Kokkos.
+  [[nodiscard]] ScatteredReads shape() const {
+    const std::uint32_t most = most_depth(backend());
+    if (point.options.depth > most)
+      detail::fail(ErrorKind::unavailable,
+                   "a team has at most {} threads here, and each makes one read", most);
+    const auto usual_depth = static_cast<std::uint32_t>(
+        backend() == Backend::host ? 1
+                                   : std::clamp<std::uint64_t>(128 * kib / point.size, 1, most));
+    const std::uint32_t depth = point.options.depth != 0 ? point.options.depth : usual_depth;
+    const ScatteredReads reads{backend(), consumer, teams != 0 ? teams : usual_teams(backend()),
+                               depth, point.size};
+    if (std::uint64_t{2} * reads.teams * depth * point.size > detail::gib)
+      detail::fail(ErrorKind::unavailable, "two rounds of every team would take more than 1 GiB");
+    return reads;
+  }
+
+  /// Long enough for the launch, and the last teams' wait, to count for little.
+  [[nodiscard]] std::uint64_t places(const ScatteredReads& reads) const {
+    const std::uint64_t bytes =
+        std::min(backend() == Backend::host ? pass_bytes : 512 * mib, 4 * point.target->size());
+    const std::uint64_t in_flight = std::uint64_t{reads.teams} * reads.depth;
+    return std::max(
+        std::min(bytes / point.size, std::min(4096 * in_flight, std::uint64_t{1} << 20)),
+        2 * in_flight);
+  }
+};
+
+class KernelTrial : public ScatteredTrial {
+ public:
+  KernelTrial(const KernelCase& kernel, const ScatteredReads& shape)
+      : ScatteredTrial(kernel.point, kernel.holding, kernel.places(shape), true),
+        reads_(shape),
+        device_(detail::Device::current(kernel.backend())),
+        words_(detail::space_with(kernel.backend(), detail::MemoryKind::device),
+               3 * most_requests_per_pass() * sizeof(std::uint64_t)) {
+    auto* words = reinterpret_cast<std::uint64_t*>(words_.data());
+    reads_.offsets = words;
+    reads_.nanoseconds = words + most_requests_per_pass();
+    reads_.digests = words + 2 * most_requests_per_pass();
+    reads_.memory = memory_->data();
+    if (kernel.is_mapped()) {
+      reads_.mapping =
+          static_cast<const std::byte*>(registration().mapping(kernel.backend()).data());
+    } else {
+      service_.emplace(Stream{kernel.backend()}, storage_,
+                       memory_->span(0, most_requests_per_pass() * case_.size), true,
+                       KernelOptions{.rings = std::min(reads_.teams, max_kernel_rings),
+                                     .threads = case_.options.threads});
+    }
+    warm_up();
+  }
+
+  void prepare(std::uint64_t requests) final {
+    ScatteredTrial::prepare(requests);
+    reads_.requests = requests;
+    copy_and_wait(device_, words_.data(), offsets_.data(), requests * sizeof(std::uint64_t));
+    const Words nothing(reads_.rounds());
+    copy_and_wait(device_, reads_.digests, nothing.data(), nothing.size() * sizeof(std::uint64_t));
+  }
+
+  Receipt run(std::uint64_t requests) final {
+    run_kernel(reads_, service_ ? service_->rings() : detail::RingSet{});
+    if (service_) return service_->collect();
+    Receipt receipt;
+    receipt.add(Route::mapped, requests * case_.size);
+    return receipt;
+  }
+
+  void check(const Pass& pass) override {
+    latencies_.clear();
+    for (const std::uint64_t time : by_round(reads_.nanoseconds))
+      latencies_.emplace_back(std::chrono::nanoseconds(time));
+    ScatteredTrial::check(pass);
+  }
+
+ private:
+  [[nodiscard]] Words by_round(const std::uint64_t* on_device) const {
+    Words words(reads_.rounds());
+    copy_and_wait(device_, words.data(), on_device, words.size() * sizeof(std::uint64_t));
+    return words;
+  }
+
+  void check_bytes(const Pass& pass) override {
+    if (reads_.consumer == Consumer::absent) return ScatteredTrial::check_bytes(pass);
+    const Words digests = by_round(reads_.digests);
+    const Content content = expected();
+    detail::Pieces rounds(pass.bytes, reads_.depth * case_.size);
+    detail::for_each_piece(
+        rounds, detail::default_lanes(detail::any_node), detail::any_node, [&](Extent piece) {
+          Words words(piece.size / sizeof(std::uint64_t));
+          content(piece, reinterpret_cast<std::byte*>(words.data()));
+          std::uint64_t digest = 0;
+          for (std::size_t place = 0; place < words.size(); ++place)
+            digest += digest_of(words[place], place);
+          if (digest == digests[piece.offset / rounds.piece_size()]) return;
+          detail::fail(ErrorKind::wrong_bytes,
+                       "the kernel consumed wrong bytes in the round that starts with offset {}",
+                       offsets_[piece.offset / case_.size]);
+        });
+  }
+
+  ScatteredReads reads_;
+  detail::Device device_;
+  /// The offsets, the times and the digests.
+  Buffer words_;
+  std::optional<detail::KernelService> service_;
+};
+
+void add_row(Plan& plan, const KernelCase& kernel) {
+  RowName name = kernel.point.name("kernel");
+  if (kernel.teams != 0) name = name.with("teams", kernel.teams);
+  name = kernel.point.with_registration(name, kernel.holding);
+  if (kernel.consumer != Consumer::absent) {
+    name = name.with("buffering", kernel.is_mapped()                        ? "none"
+                                  : kernel.consumer == Consumer::overlapped ? "double"
+                                                                            : "single");
+  }
+  if ((kernel.is_mapped() || kernel.consumer != Consumer::absent) && kernel.point.size % 16 != 0)
+    return plan.leave_out(name, "this kernel takes sizes that are multiples of 16");
+  if (kernel.is_mapped() && detail::kind_of(kernel.point.space) == detail::MemoryKind::pinned)
+    return plan.leave_out(name,
+                          "a file is pinned for the GPU only for its device and managed spaces");
+  plan.add({name, kernel.point.group(Direction::read), [kernel] {
+              kernel.point.workspace->start_kokkos();
+              return std::make_unique<KernelTrial>(kernel, kernel.shape());
+            }});
+}
+
+void add_rows(Plan& plan, const Case& point, Holding holding) {
+  const Sweep& sweep = plan.sweep();
+  const std::array<std::uint64_t, 1> usual{0};
+  for (const std::uint64_t threads :
+       chosen_or(point.options.path == Path::direct ? sweep.threads : Words{}, usual)) {
+    Case tuned = point;
+    tuned.options.threads = static_cast<unsigned>(threads);
+    for (const std::uint64_t teams : chosen_or(sweep.teams, usual)) {
+      for (const std::uint64_t depth : chosen_or(sweep.depths, usual)) {
+        tuned.options.depth = static_cast<unsigned>(depth);
+        for (const Consumer consumer :
+             {Consumer::absent, Consumer::after_each_round, Consumer::overlapped}) {
+          if (consumer == Consumer::overlapped && point.options.path == Path::mapped) continue;
+          add_row(plan, {tuned, holding, static_cast<unsigned>(teams), consumer});
+        }
+      }
+    }
+    // One read at a time.
+    tuned.options.depth = 1;
+    if (sweep.teams.empty() && sweep.depths.empty())
+      add_row(plan, {tuned, holding, 1, Consumer::absent});
+  }
+}
+
+}  // namespace
+
+void plan_kernel(Plan& plan) {
+  const Sweep& sweep = plan.sweep();
+  for (const Space space : plan.usable_spaces("kernel")) {
+    if (auto reason = why_no_kernels(space)) {
+      plan.leave_out(RowName("kernel").with("space", to_string(space)), std::move(*reason));
+      continue;
+    }
+    for (std::uint64_t index = 0; index < plan.targets().size(); ++index) {
+      BenchTarget& target = plan.targets()[index];
+      const Cache cache = target.has_page_cache() ? Cache::warm : Cache::cold;
+      const RowName name = RowName("kernel").with("target", index).with("space", to_string(space));
+      if (std::count(sweep.caches.begin(), sweep.caches.end(), cache) == 0 &&
+          !sweep.caches.empty()) {
+        plan.leave_out(name, "kernels are measured on a warm file, or on a drive, which is cold");
+        continue;
+      }
+      for (const Path path : chosen_or(sweep.paths, std::array{Path::direct, Path::mapped})) {
+        if (path != Path::direct && (path != Path::mapped || cache != Cache::warm)) {
+          plan.leave_out(name.with("path", to_string(path)),
+                         "a kernel has direct, and on a file mapped");
+          continue;
+        }
+        for (const std::uint64_t size : chosen_or(
+                 sweep.sizes, std::array<std::uint64_t, 4>{512, 4 * kib, 32 * kib, 192 * kib})) {
+          const Case point{&target, index, space, cache, size, {path}, &plan.workspace()};
+          if (!plan.fits_target("kernel", point)) continue;
+          for (const Holding holding : chosen_or(sweep.holdings, all_holdings)) {
+            // A mapping is always held, and on a drive the reader itself holds its memory.
+            if (holding == Holding::held ? cache == Cache::warm : path == Path::direct)
+              add_rows(plan, point, holding);
+          }
+        }
+      }
+    }
+  }
+}
+
+}  // namespace sluice::bench

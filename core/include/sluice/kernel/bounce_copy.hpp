@@ -1,0 +1,141 @@
+#pragma once
+
+// A team's copy between a round's bounce memory, which is the host's, and its tiles.
+
+#include <cstring>
+
+#include <sluice/kernel/ring_set.hpp>
+
+namespace sluice::detail {
+
+/// The most that a GPU's thread moves in one access.
+struct alignas(16) Chunk {
+  std::uint64_t low;
+  std::uint64_t high;
+};
+
+struct BouncedRound {
+  const TeamCommand* commands;
+  std::byte* bounce;
+  Claim claim;
+};
+
+/// Where the chunks of a round's bounce memory belong. Ask in rising order.
+class ChunkFinder {
+ public:
+  /// The chunk's bytes from `first` to before `end` are wanted, at `memory`.
+  struct Place {
+    std::byte* memory;
+    std::int32_t first;
+    std::int32_t end;
+
+    SLUICE_FUNCTION bool is_whole() const { return first == 0 && end == sizeof(Chunk); }
+    SLUICE_FUNCTION bool is_aligned() const {
+      return is_whole() && reinterpret_cast<std::uintptr_t>(memory) % sizeof(Chunk) == 0;
+    }
+  };
+
+  SLUICE_FUNCTION ChunkFinder(const RingSet& set, const TeamCommand* commands, std::uint32_t count)
+      : set_(set), commands_(commands), count_(count), command_(commands[0]) {}
+
+  SLUICE_FUNCTION Place find(std::uint32_t at) {
+    if (at >= command_.bounce_end) {
+      ++index_;
+      for (std::uint32_t last = count_ - 1; index_ < last;) {
+        const std::uint32_t middle = (index_ + last) / 2;
+        if (at < commands_[middle].bounce_end) {
+          last = middle;
+        } else {
+          index_ = middle + 1;
+        }
+      }
+      command_ = commands_[index_];
+    }
+    constexpr std::int32_t whole = sizeof(Chunk);
+    const auto within =
+        static_cast<std::int32_t>(at - command_.bounce_start - set_.lead(command_.offset));
+    const std::int32_t first = within < 0 ? -within : 0;
+    const std::int32_t left = static_cast<std::int32_t>(command_.size) - within;
+    return {command_.memory + (within + first), first, left < whole ? left : whole};
+  }
+
+ private:
+  const RingSet& set_;
+  const TeamCommand* commands_;
+  std::uint32_t count_;
+  std::uint32_t index_ = 0;
+  TeamCommand command_;
+};
+
+/// Neighbouring threads take neighbouring chunks, so that the link carries whole lines.
+template <class Team>
+SLUICE_FUNCTION void copy_chunks_out(const Team& team, const RingSet& set,
+                                     const BouncedRound& round) {
+  // Loads across the link take a microsecond, so each thread keeps several under way.
+  constexpr std::uint32_t together = 4;
+  const std::uint32_t stride = team.size() * sizeof(Chunk);
+  const std::uint32_t total = round.claim.bounce_bytes();
+  ChunkFinder finder(set, round.commands, round.claim.commands());
+  for (std::uint32_t at = team.rank() * sizeof(Chunk); at < total; at += together * stride) {
+    Chunk chunks[together];
+    for (std::uint32_t i = 0; i < together; ++i) {
+      if (at + i * stride < total)
+        chunks[i] = *reinterpret_cast<const Chunk*>(round.bounce + at + i * stride);
+    }
+    for (std::uint32_t i = 0; i < together; ++i) {
+      if (at + i * stride >= total) continue;
+      const ChunkFinder::Place place = finder.find(at + i * stride);
+      if (place.is_aligned()) {
+        *reinterpret_cast<Chunk*>(place.memory) = chunks[i];
+        continue;
+      }
+      for (std::int32_t byte = place.first; byte < place.end; ++byte) {
+        place.memory[byte - place.first] =
+            static_cast<std::byte>((byte < 8 ? chunks[i].low : chunks[i].high) >> byte % 8 * 8);
+      }
+    }
+  }
+}
+
+template <class Team>
+SLUICE_FUNCTION void copy_chunks_in(const Team& team, const RingSet& set,
+                                    const BouncedRound& round) {
+  ChunkFinder finder(set, round.commands, round.claim.commands());
+  for (std::uint32_t at = team.rank() * sizeof(Chunk); at < round.claim.bounce_bytes();
+       at += team.size() * sizeof(Chunk)) {
+    const ChunkFinder::Place place = finder.find(at);
+    auto& chunk = *reinterpret_cast<Chunk*>(round.bounce + at);
+    if (place.is_aligned()) {
+      chunk = *reinterpret_cast<const Chunk*>(place.memory);
+    } else if (place.is_whole()) {
+      Chunk gathered{};
+      for (int byte = 0; byte < 8; ++byte) {
+        gathered.low |= static_cast<std::uint64_t>(place.memory[byte]) << byte * 8;
+        gathered.high |= static_cast<std::uint64_t>(place.memory[byte + 8]) << byte * 8;
+      }
+      chunk = gathered;
+    } else {
+      for (std::int32_t byte = place.first; byte < place.end; ++byte)
+        round.bounce[at + byte] = place.memory[byte - place.first];
+    }
+  }
+}
+
+/// Out of the bounce memory for a read, and into it for a write. Needs a barrier on both sides.
+template <class Team>
+SLUICE_FUNCTION void copy_bounced(const Team& team, const RingSet& set, const BouncedRound& round,
+                                  bool out) {
+  if (round.claim.bounce_bytes() == 0) return;
+#if SLUICE_ON_DEVICE
+  out ? copy_chunks_out(team, set, round) : copy_chunks_in(team, set, round);
+#else
+  for (std::uint32_t index = team.rank(); index < round.claim.commands(); index += team.size()) {
+    const TeamCommand& command = round.commands[index];
+    if (command.bounce_start == command.bounce_end) continue;
+    std::byte* bounced = round.bounce + command.bounce_start + set.lead(command.offset);
+    std::memcpy(out ? command.memory : bounced, out ? bounced : command.memory, command.size);
+  }
+#endif
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,171 @@
+#pragma once
+
+// The few things that differ between a host thread, a CUDA kernel and a HIP kernel. Kokkos's own
+// atomics do not do: they have no system scope, and in a Serial-only build are not atomic.
+
+#include <chrono>
+#include <cstdint>
+#include <thread>
+#include <type_traits>
+
+#if defined(__CUDACC__) || defined(__HIP__)
+#define SLUICE_FUNCTION __host__ __device__ inline
+#else
+#define SLUICE_FUNCTION inline
+#endif
+
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+#define SLUICE_ON_DEVICE 1
+#else
+#define SLUICE_ON_DEVICE 0
+#endif
+
+namespace sluice::detail {
+
+/// Who must see an access: one team, the teams of one device, or a controller as well.
+enum class Scope { team, device, system };
+
+/// Orders all earlier accesses, the team's before its last barrier included, before the store.
+template <Scope scope = Scope::system>
+SLUICE_FUNCTION void store_release(std::uint32_t* word, std::uint32_t value) {
+#if defined(__CUDA_ARCH__)
+  if constexpr (scope == Scope::system) {
+    asm volatile("st.release.sys.u32 [%0], %1;" : : "l"(word), "r"(value) : "memory");
+  } else {
+    asm volatile("st.release.gpu.u32 [%0], %1;" : : "l"(word), "r"(value) : "memory");
+  }
+#else
+#if defined(__aarch64__) && !SLUICE_ON_DEVICE
+  asm volatile("dmb osh" ::: "memory");  // a release store orders for other CPUs only
+#endif
+  __atomic_store_n(static_cast<volatile std::uint32_t*>(word), value, __ATOMIC_RELEASE);
+#endif
+}
+
+/// Orders the load before all later accesses, the team's after its next barrier included.
+template <Scope scope = Scope::system>
+SLUICE_FUNCTION std::uint32_t load_acquire(const std::uint32_t* word) {
+  std::uint32_t value = 0;
+#if defined(__CUDA_ARCH__)
+  if constexpr (scope == Scope::system) {
+    asm volatile("ld.acquire.sys.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
+  } else {
+    asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
+  }
+#else
+  value = __atomic_load_n(word, __ATOMIC_ACQUIRE);
+#if defined(__aarch64__) && !SLUICE_ON_DEVICE
+  asm volatile("dmb oshld" ::: "memory");
+#endif
+#endif
+  return value;
+}
+
+/// Acquires, for the device, if the word was `expected`. Returns what it was.
+SLUICE_FUNCTION std::uint32_t compare_exchange(std::uint32_t* word, std::uint32_t expected,
+                                               std::uint32_t desired) {
+#if defined(__CUDA_ARCH__)
+  asm volatile("atom.acquire.gpu.cas.b32 %0, [%1], %0, %2;"
+               : "+r"(expected)
+               : "l"(word), "r"(desired)
+               : "memory");
+#else
+  __atomic_compare_exchange_n(word, &expected, desired, false, __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE);
+#endif
+  return expected;
+}
+
+// These order nothing.
+
+template <Scope scope = Scope::system>
+SLUICE_FUNCTION std::uint32_t load_relaxed(const std::uint32_t* word) {
+#if defined(__CUDA_ARCH__)
+  if constexpr (scope == Scope::team) {
+    std::uint32_t value = 0;
+    asm volatile("ld.relaxed.cta.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
+    return value;
+  } else {
+    return *static_cast<const volatile std::uint32_t*>(word);
+  }
+#else
+  return __atomic_load_n(word, __ATOMIC_RELAXED);
+#endif
+}
+
+SLUICE_FUNCTION void store_relaxed(std::uint32_t* word, std::uint32_t value) {
+#if defined(__CUDA_ARCH__)
+  *static_cast<volatile std::uint32_t*>(word) = value;
+#else
+  __atomic_store_n(word, value, __ATOMIC_RELAXED);
+#endif
+}
+
+template <class Word>
+SLUICE_FUNCTION Word fetch_add(Word* word, std::type_identity_t<Word> value) {
+#if defined(__CUDA_ARCH__)
+  using Native = std::conditional_t<sizeof(Word) == 8, unsigned long long, unsigned>;
+  return atomicAdd(reinterpret_cast<Native*>(word), value);
+#else
+  return __atomic_fetch_add(word, value, __ATOMIC_RELAXED);
+#endif
+}
+
+/// A steady clock, of the device that the caller runs on.
+SLUICE_FUNCTION std::uint64_t nanoseconds_now() {
+#if defined(__CUDA_ARCH__)
+  std::uint64_t now = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+#elif defined(__gfx900__) || defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__)
+  return __builtin_amdgcn_s_memrealtime() * 40;  // 25 MHz
+#elif defined(__HIP_DEVICE_COMPILE__)
+  return static_cast<std::uint64_t>(wall_clock64()) * 10;  // 100 MHz
+#else
+  return static_cast<std::uint64_t>(
+      std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
+#endif
+}
+
+/// Paces a spin, and ends it at a deadline. The pauses grow with the wait, since every look at
+/// host memory takes a share of the link.
+class Patience {
+ public:
+  SLUICE_FUNCTION explicit Patience(std::uint64_t nanoseconds) : allowed_(nanoseconds) {}
+
+  /// False once the deadline has passed, and the caller has had one more look.
+  SLUICE_FUNCTION bool pause() {
+    if (late_) return false;
+    const std::uint64_t now = nanoseconds_now();
+    // A GPU's clock can be set, so only its steps forward count.
+    if (last_ != 0 && now > last_) waited_ += now - last_;
+    last_ = now;
+    late_ = waited_ - excused_ > allowed_;
+    if (is_fresh()) return true;
+#if defined(__CUDA_ARCH__)
+    __nanosleep(static_cast<unsigned>(waited_ < 64'000 ? waited_ / 8 : 8000));
+#elif defined(__HIP_DEVICE_COMPILE__)
+    __builtin_amdgcn_s_sleep(32);
+#else
+    std::this_thread::yield();
+#endif
+    return true;
+  }
+
+  /// Whether the wait is still so short that anything but looking again would lengthen it.
+  SLUICE_FUNCTION bool is_fresh() const { return waited_ < 8000; }
+
+  /// Counts the deadline from the last pause on. The pauses stay as long as they are.
+  SLUICE_FUNCTION void extend() {
+    excused_ = waited_;
+    late_ = false;
+  }
+
+ private:
+  std::uint64_t allowed_;
+  std::uint64_t last_ = 0;
+  std::uint64_t waited_ = 0;
+  std::uint64_t excused_ = 0;
+  bool late_ = false;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,260 @@
+#pragma once
+
+// A team's request, from leasing a ring through its rounds to giving the ring back.
+//
+// No team waits for a ring while it has one that is busy, and a parked ring can be taken over by
+// anyone. So any number of teams, each with any number of tickets, can share any number of rings.
+
+#include <sluice/kernel/team_round.hpp>
+
+namespace sluice {
+
+namespace detail {
+template <class Team>
+class TeamIo;
+}
+
+/// A request that a team has submitted. Each thread keeps its own, and passes it to `wait`.
+class [[nodiscard]] KernelTicket {
+ public:
+  /// What is known so far; `wait` has the last word.
+  SLUICE_FUNCTION KernelStatus status() const { return status_; }
+
+ private:
+  template <class Team>
+  friend class detail::TeamIo;
+
+  detail::TeamRange rest_;
+  std::uint32_t ring_ = 0;
+  /// The ring's lease word while this request's round is parked on it, and otherwise 0.
+  std::uint32_t parked_ = 0;
+  KernelStatus status_ = KernelStatus::ok;
+  bool reads_ = true;
+  bool more_ = false;
+};
+
+namespace detail {
+
+template <class Team>
+class TeamIo {
+ public:
+  /// Teams with different numbers start on different rings.
+  SLUICE_FUNCTION TeamIo(const Team& team, const RingSet& set, std::uint32_t team_number)
+      : team_(team), set_(set), ring_(team_number % set.ring_count) {}
+
+  /// This thread's part of a range that all threads name.
+  SLUICE_FUNCTION TeamRange share_of(TeamRange range) const {
+    if (fault_of(range) != KernelStatus::ok) return team_.rank() == 0 ? range : TeamRange{};
+    const std::uint64_t lead = set_.lead(range.offset);
+    const std::uint64_t total = lead + range.size;
+    std::uint64_t share = set_.largest_command;
+    if (total > share * team_.size()) share *= (total - 1) / (share * team_.size()) + 1;
+    const std::uint64_t first = team_.rank() == 0 ? lead : team_.rank() * share;
+    const std::uint64_t end =
+        (team_.rank() + 1) * share < total ? (team_.rank() + 1) * share : total;
+    if (first >= end) return {};
+    return {range.memory + (first - lead), end - first, range.offset + (first - lead)};
+  }
+
+  /// `own` is this thread's range, and may be empty. With `park`, returns with a round in flight.
+  SLUICE_FUNCTION KernelTicket submit(TeamRange own, bool reads, bool park) {
+    KernelTicket ticket;
+    ticket.rest_ = own;
+    ticket.reads_ = reads;
+    if (!take_any_ring(ticket)) return ticket;
+    if (own.size > 0) {
+      const KernelStatus fault =
+          (reads ? set_.can_read : set_.can_write) ? fault_of(own) : KernelStatus::read_only;
+      if (fault != KernelStatus::ok) {
+        round().fail(fault, reads, own);
+        ticket.rest_ = {};
+      }
+    }
+    run_rounds(ticket, park);
+    return ticket;
+  }
+
+  SLUICE_FUNCTION KernelStatus wait(KernelTicket& ticket) {
+    if (ticket.parked_ == 0) return ticket.status_;
+    const bool still_ours = take_back(ticket);
+    ticket.parked_ = 0;
+    if (still_ours) {
+      ticket.status_ = round().finish_parked();
+      if (ends_here(ticket)) return ticket.status_;
+    } else if (ticket.status_ != KernelStatus::ok || !ticket.more_ || !take_any_ring(ticket)) {
+      return ticket.status_;
+    }
+    run_rounds(ticket, false);
+    return ticket.status_;
+  }
+
+ private:
+  static constexpr std::uint32_t no_ring = 0xffffffff;
+  static constexpr std::uint64_t was_parked = std::uint64_t{1} << 32;
+
+  SLUICE_FUNCTION bool leads() const { return team_.rank() == 0; }
+  SLUICE_FUNCTION TeamRing& ring() const { return set_.rings[ring_]; }
+  SLUICE_FUNCTION TeamRound<Team> round() const { return {team_, set_, ring()}; }
+  SLUICE_FUNCTION static std::uint32_t state_of(std::uint32_t lease) {
+    return lease % lease_states;
+  }
+  SLUICE_FUNCTION static std::uint32_t with_state(std::uint32_t lease, std::uint32_t state) {
+    return lease - state_of(lease) + state;
+  }
+
+  SLUICE_FUNCTION KernelStatus fault_of(TeamRange range) const {
+    const std::uint64_t within = reinterpret_cast<std::uintptr_t>(range.memory) - set_.memory_start;
+    if (within > set_.memory_size || range.size > set_.memory_size - within)
+      return KernelStatus::outside_memory;
+    if (range.offset > set_.target_size || range.size > set_.target_size - range.offset)
+      return KernelStatus::outside_target;
+    return KernelStatus::ok;
+  }
+
+  SLUICE_FUNCTION void run_rounds(KernelTicket& ticket, bool park) {
+    for (Patience for_locks(set_.timeout_nanoseconds);;) {
+      Claim claimed{};
+      if (!ticket.reads_) {
+        claimed = round().claim(ticket.rest_, false, true);
+        if (claimed.commands() == 0) team_.barrier();
+      }
+      if (claimed.commands() > 0) {
+        // Never parked, so that whoever holds an edge's lock is about to give it back.
+        ticket.status_ = round().rewrite_edges(claimed);
+        ticket.more_ = true;
+      } else {
+        claimed = round().claim(ticket.rest_, ticket.reads_, false);
+        ticket.more_ = round().has_more();
+        if (claimed.commands() > 0) {
+          round().start(claimed, ticket.reads_);
+          if (park) return leave_parked(ticket);
+          ticket.status_ = round().finish(claimed, ticket.reads_);
+        } else {
+          if (ticket.more_ && leads() && !for_locks.pause())
+            round().fail(KernelStatus::controller_lost, false, {});
+          team_.barrier();
+          ticket.status_ = round().status();
+        }
+      }
+      if (claimed.commands() > 0) for_locks = Patience(set_.timeout_nanoseconds);
+      if (ends_here(ticket)) return;
+    }
+  }
+
+  /// After a round: gives the ring back, or gets it ready for the next.
+  SLUICE_FUNCTION bool ends_here(const KernelTicket& ticket) {
+    const bool ends = !ticket.more_ || ticket.status_ != KernelStatus::ok;
+    pass_on(ends ? lease_free : lease_busy, ticket.status_);
+    return ends;
+  }
+
+  SLUICE_FUNCTION void pass_on(LeaseState state, KernelStatus outcome) {
+    team_.barrier();
+    if (leads()) {
+      // Commands may still be in flight on a ring whose controller is lost.
+      const bool lost =
+          outcome != KernelStatus::ok && load_relaxed(&set_.failure->controller_lost) != 0;
+      round().clear_tally();
+      ring().status = 0;
+      fetch_add(&ring().rounds_ended, 1);
+      // Release: the tiles and the ring's state come before whoever sees this round as ended.
+      store_release<Scope::device>(&ring().lease, lost ? lease_closed : state);
+    }
+    if (state == lease_busy) team_.barrier();
+  }
+
+  /// Only the first thread of a team looks at the lease word in its ticket.
+  SLUICE_FUNCTION void leave_parked(KernelTicket& ticket) {
+    ticket.ring_ = ring_;
+    ticket.parked_ = lease_parked;
+    if (!leads()) return;
+    ticket.parked_ += (load_relaxed(&ring().rounds_ended) % (1U << 29) + 1) * lease_states;
+    fetch_add(&ring().open_tickets, 1);
+    // Release: the round's commands come before whoever finishes it.
+    store_release<Scope::device>(&ring().lease, ticket.parked_);
+  }
+
+  /// For one thread. The ring's number, and above it whether a round is parked on it.
+  SLUICE_FUNCTION std::uint64_t find_ring() const {
+    if (compare_exchange(&ring().lease, lease_free, lease_busy) == lease_free) return ring_;
+    std::uint32_t last_sum = 0;
+    Patience patience(2 * set_.timeout_nanoseconds);
+    for (bool takes_parked = false;; takes_parked = true) {
+      std::uint32_t sum = 0;
+      std::uint32_t ring = ring_;
+      for (std::uint32_t tried = 0; tried < set_.ring_count; ++tried) {
+        std::uint32_t* word = &set_.rings[ring].lease;
+        const std::uint32_t lease = load_relaxed(word);
+        sum += load_relaxed(&set_.rings[ring].rounds_ended);
+        if ((lease == lease_free || (takes_parked && state_of(lease) == lease_parked)) &&
+            compare_exchange(word, lease, with_state(lease, lease_busy)) == lease) {
+          return lease == lease_free ? ring : was_parked | ring;
+        }
+        ring = ring + 1 == set_.ring_count ? 0 : ring + 1;
+      }
+      // The queue for a ring may be long. It is too long only if no round ends.
+      if (sum != last_sum) patience.extend();
+      last_sum = sum;
+      if (!patience.pause() || load_relaxed(&set_.failure->controller_lost) != 0) break;
+    }
+    TeamRound<Team>::record_failure(set_, KernelStatus::controller_lost, true, {});
+    return no_ring;
+  }
+
+  SLUICE_FUNCTION bool take_any_ring(KernelTicket& ticket) {
+    for (;;) {
+      std::uint64_t found = no_ring;
+      if (leads()) found = find_ring();
+      if (found != no_ring) {
+        ring_ = static_cast<std::uint32_t>(found);
+        round().clear_tally();
+      }
+      found = team_.share(found);
+      if (found == no_ring) {
+        ticket.status_ = KernelStatus::controller_lost;
+        return false;
+      }
+      ring_ = static_cast<std::uint32_t>(found);
+#if SLUICE_ON_DEVICE
+      // Fetches all of the ring's state at once. Its uses would otherwise miss one after another.
+      if (team_.rank() < sizeof(TeamRing) / 32)
+        (void)load_relaxed<Scope::team>(reinterpret_cast<const std::uint32_t*>(&ring()) +
+                                        team_.rank() * 8);
+#endif
+      if ((found & was_parked) == 0) return true;
+      // Another request's round. Its ticket learns of a failure from the shared record.
+      pass_on(lease_free, round().finish_parked());
+    }
+  }
+
+  /// False if another team has finished the round, or the controller is lost.
+  SLUICE_FUNCTION bool take_back(KernelTicket& ticket) {
+    ring_ = ticket.ring_;
+    constexpr std::uint64_t ours = ~std::uint64_t{0};
+    std::uint64_t outcome = ours;
+    if (leads()) {
+      fetch_add(&ring().open_tickets, ~std::uint64_t{0});
+      const std::uint32_t busy = with_state(ticket.parked_, lease_busy);
+      if (compare_exchange(&ring().lease, ticket.parked_, busy) != ticket.parked_) {
+        Patience patience(2 * set_.timeout_nanoseconds);
+        // Acquire: what that team has put into our tiles comes before our use of them.
+        while (load_acquire<Scope::device>(&ring().lease) == busy) {
+          if (patience.pause()) continue;
+          TeamRound<Team>::record_failure(set_, KernelStatus::controller_lost, true, {});
+          break;
+        }
+        outcome = load_relaxed(&set_.failure->status);
+      }
+    }
+    outcome = team_.share(outcome);
+    if (outcome != ours) ticket.status_ = static_cast<KernelStatus>(outcome);
+    return outcome == ours;
+  }
+
+  const Team& team_;
+  const RingSet& set_;
+  std::uint32_t ring_;
+};
+
+}  // namespace detail
+}  // namespace sluice

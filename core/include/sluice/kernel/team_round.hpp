@@ -1,0 +1,308 @@
+#pragma once
+
+// One round of a team on a ring that it has leased: each thread claims at most one command, the
+// team writes the entries, one thread rings the doorbell, and the team takes the data.
+//
+// A `Team` has `rank()`, `size()` and `barrier()`, and `share(word)`, a barrier that gives every
+// thread the word of rank 0. Every thread calls every function here that says nothing else.
+
+#include <sluice/kernel/bounce_copy.hpp>
+
+namespace sluice::detail {
+
+template <class Team>
+class TeamRound {
+ public:
+  SLUICE_FUNCTION TeamRound(const Team& team, const RingSet& set, TeamRing& ring)
+      : team_(team), set_(set), ring_(ring) {}
+
+  /// For one thread. The team learns of it from `status()`, after a barrier.
+  SLUICE_FUNCTION void fail(KernelStatus status, bool reads, TeamRange range,
+                            std::uint32_t nvme_status = 0) const {
+    compare_exchange(&ring_.status, 0, static_cast<std::uint32_t>(status));
+    record_failure(set_, status, reads, range, nvme_status);
+  }
+
+  SLUICE_FUNCTION static void record_failure(const RingSet& set, KernelStatus status, bool reads,
+                                             TeamRange range, std::uint32_t nvme_status = 0) {
+    RingFailure& failure = *set.failure;
+    if (status == KernelStatus::controller_lost) store_relaxed(&failure.controller_lost, 1);
+    if (compare_exchange(&failure.status, 0, static_cast<std::uint32_t>(status)) != 0) return;
+    failure.nvme_status = nvme_status;
+    failure.reads = reads;
+    failure.range = range;
+  }
+
+  SLUICE_FUNCTION KernelStatus status() const {
+    return static_cast<KernelStatus>(load_relaxed<Scope::team>(&ring_.status));
+  }
+  /// Whether some thread has bytes left that did not get into this round.
+  SLUICE_FUNCTION bool has_more() const {
+    return load_relaxed<Scope::team>(&tally().more_rounds) != 0;
+  }
+
+  /// Takes the start of each thread's `rest` into the round, as far as it has room. A write's
+  /// partial blocks go into rounds of their own, which are claimed with `edges`.
+  SLUICE_FUNCTION Claim claim(TeamRange& rest, bool reads, bool edges) const {
+    if (rest.size > 0) {
+      const Step step = next_step(rest, reads);
+      if (edges ? step.partial && try_lock(rest.offset) : reads || !step.partial) {
+        if (!take(rest, step) && edges) unlock(rest.offset);
+      }
+      if (rest.size > 0 && !edges) store_relaxed(&tally().more_rounds, 1);
+    }
+    team_.barrier();
+    return granted();
+  }
+
+  /// Sends what has been claimed, which is not nothing.
+  SLUICE_FUNCTION void start(Claim round, bool reads) const {
+    if (!reads) copy_bounced(team_, set_, {ring_.commands, ring_.bounce, round}, false);
+    write_entries(round.commands(), reads);
+    team_.barrier();
+    if (leads()) {
+      ring_.reads = reads;
+      ring_.pair.start_round(round.commands());
+    }
+  }
+
+  /// Waits for what has been started, and delivers it.
+  SLUICE_FUNCTION KernelStatus finish(Claim round, bool reads) const {
+    // Fetched now, since seeing a completion empties a GPU's nearest cache.
+    const BouncedRound data{ring_.commands, ring_.bounce, round};
+    KernelStatus outcome = await(round.commands());
+    if (outcome == KernelStatus::ok && reads && set_.ordering_read.blocks != 0)
+      outcome = order_data();
+    if (outcome != KernelStatus::ok) return outcome;
+    if (reads) copy_bounced(team_, set_, data, true);
+    for (std::uint32_t index = team_.rank(); index < round.commands(); index += team_.size()) {
+      const TeamCommand& command = data.commands[index];
+      fetch_add(is_in_place(command) ? &ring_.bytes_in_place : &ring_.bytes_bounced, command.size);
+    }
+    return outcome;
+  }
+
+  /// The same for a round that was parked, by this team or another.
+  SLUICE_FUNCTION KernelStatus finish_parked() const {
+    const std::uint32_t count = ring_.pair.in_flight();
+    const Claim round = Claim::of(count, ring_.commands[count - 1].bounce_end);
+    const bool reads = ring_.reads != 0;
+    team_.barrier();  // before the round ends for the first thread
+    return finish(round, reads);
+  }
+
+  /// Reads, changes and writes the blocks of a round that was claimed with `edges`.
+  SLUICE_FUNCTION KernelStatus rewrite_edges(Claim round) const {
+    start(round, true);
+    KernelStatus outcome = await(round.commands());
+    if (outcome == KernelStatus::ok) {
+      for (std::uint32_t index = team_.rank(); index < round.commands(); index += team_.size())
+        ring_.commands[index].completed = 0;
+      team_.barrier();
+      start(round, false);
+      outcome = finish(round, false);
+    }
+    for (std::uint32_t index = team_.rank(); index < round.commands(); index += team_.size())
+      unlock(ring_.commands[index].offset);
+    return outcome;
+  }
+
+  /// For one thread, before a barrier that comes before the claims.
+  SLUICE_FUNCTION void clear_tally() const { tally() = {}; }
+
+ private:
+  struct Step {
+    std::uint32_t size;
+    bool partial;
+    bool in_place;
+  };
+
+  SLUICE_FUNCTION RoundTally& tally() const {
+#if SLUICE_ON_DEVICE
+    // A team is a block, and its own memory answers ten times sooner than the device's.
+    __shared__ RoundTally tally;
+    return tally;
+#else
+    return ring_.tally;
+#endif
+  }
+
+  SLUICE_FUNCTION bool leads() const { return team_.rank() == 0; }
+  SLUICE_FUNCTION Claim granted() const {
+    return Claim{load_relaxed<Scope::team>(&tally().granted.word)};
+  }
+  SLUICE_FUNCTION static bool is_in_place(const TeamCommand& command) {
+    return command.bounce_start == command.bounce_end;
+  }
+
+  /// A read that is bounced anyway takes its partial blocks along. Otherwise they go by themselves.
+  SLUICE_FUNCTION Step next_step(const TeamRange& rest, bool reads) const {
+    const bool reachable =
+        set_.in_place && (reinterpret_cast<std::uintptr_t>(rest.memory) - rest.offset) % 4 == 0;
+    const std::uint32_t lead = set_.lead(rest.offset);
+    const bool partial = lead != 0 || rest.size < set_.block_size();
+    if (reads && !reachable)
+      return {nvme::next_transfer(rest.size, set_.largest_command - lead), partial, false};
+    if (partial) return {nvme::next_transfer(rest.size, set_.block_size() - lead), true, false};
+    return {nvme::next_transfer(rest.size - set_.lead(rest.size), set_.largest_command), false,
+            reachable};
+  }
+
+  SLUICE_FUNCTION bool fits(Claim claim) const {
+    return claim.commands() <= ring_.pair.capacity() && claim.bounce_bytes() <= set_.bounce_bytes;
+  }
+
+  /// Claims only grow, so those that fit are the first ones, with no gaps between them.
+  SLUICE_FUNCTION bool take(TeamRange& rest, Step step) const {
+    const Claim own = Claim::of(
+        1, step.in_place ? 0 : set_.blocks_around(rest.offset, step.size) << set_.block_shift);
+    const Claim before{fetch_add(&tally().asked.word, own.word)};
+    const Claim after{before.word + own.word};
+    if (!fits(after)) return false;
+    fetch_add(&tally().granted.word, own.word);
+    ring_.commands[before.commands()] = {rest.memory,           rest.offset,          step.size,
+                                         before.bounce_bytes(), after.bounce_bytes(), 0};
+    rest = {rest.memory + step.size, rest.size - step.size, rest.offset + step.size};
+    return true;
+  }
+
+  SLUICE_FUNCTION std::uint32_t* lock_of(std::uint64_t offset) const {
+    return &set_.edge_locks[(offset >> set_.block_shift) % edge_lock_count];
+  }
+  SLUICE_FUNCTION bool try_lock(std::uint64_t offset) const {
+    return compare_exchange(lock_of(offset), 0, 1) == 0;
+  }
+  SLUICE_FUNCTION void unlock(std::uint64_t offset) const {
+    store_release<Scope::device>(lock_of(offset), 0);
+  }
+
+  SLUICE_FUNCTION nvme::Submission entry_for(std::uint32_t id, bool reads) const {
+    const TeamCommand command = ring_.commands[id];
+    nvme::Submission entry{
+        static_cast<std::uint8_t>(reads ? nvme::IoOpcode::read : nvme::IoOpcode::write), 0,
+        static_cast<std::uint16_t>(id), set_.namespace_id};
+    const std::uint32_t blocks = set_.blocks_around(command.offset, command.size);
+    nvme::set_blocks(entry, command.offset >> set_.block_shift, blocks);
+    const bool in_place = is_in_place(command);
+    nvme::set_prps(entry,
+                   reinterpret_cast<std::uintptr_t>(in_place ? command.memory
+                                                             : ring_.bounce + command.bounce_start),
+                   blocks << set_.block_shift, in_place ? set_.memory_bus : set_.own_bus,
+                   ring_.lists + std::size_t{id} * list_entries_per_command, set_.own_bus);
+    return entry;
+  }
+
+  SLUICE_FUNCTION void write_entries(std::uint32_t count, bool reads) const {
+#if SLUICE_ON_DEVICE
+    // Four neighbouring threads store an entry, so that it crosses the link in one piece.
+    for (std::uint32_t quarter = team_.rank(); quarter < 4 * count; quarter += team_.size()) {
+      const nvme::Submission entry = entry_for(quarter / 4, reads);
+      Chunk chunks[4];
+      memcpy(chunks, &entry, sizeof entry);
+      const std::uint32_t part = quarter % 4;
+      reinterpret_cast<Chunk*>(&ring_.pair.round_entry(quarter / 4))[part] =
+          Chunk{part == 0   ? chunks[0].low
+                : part == 1 ? chunks[1].low
+                : part == 2 ? chunks[2].low
+                            : chunks[3].low,
+                part == 0   ? chunks[0].high
+                : part == 1 ? chunks[1].high
+                : part == 2 ? chunks[2].high
+                            : chunks[3].high};
+    }
+#else
+    for (std::uint32_t id = team_.rank(); id < count; id += team_.size())
+      ring_.pair.round_entry(id) = entry_for(id, reads);
+#endif
+  }
+
+  /// For one thread. False if the controller is lost.
+  SLUICE_FUNCTION bool await_entry(const nvme::QueuePair& pair, std::uint32_t index,
+                                   nvme::Completion& completion) const {
+    for (Patience patience(set_.timeout_nanoseconds); !pair.peek(index, completion);) {
+#if !SLUICE_ON_DEVICE
+      if (set_.lend_thread != nullptr)
+        set_.lend_thread(set_.servers, static_cast<std::uint32_t>(&ring_ - set_.rings));
+#endif
+      if (patience.pause() &&
+          (patience.is_fresh() || load_relaxed(&set_.failure->controller_lost) == 0))
+        continue;
+      fail(KernelStatus::controller_lost, true, {});
+      return false;
+    }
+    return true;
+  }
+
+  /// For one thread. False unless a command of the round has completed, once and with success.
+  SLUICE_FUNCTION bool take_completion(const nvme::QueuePair& pair, std::uint32_t index) const {
+    nvme::Completion completion;
+    if (!await_entry(pair, index, completion)) return false;
+    const std::uint32_t id = completion.id();
+    if (id >= pair.in_flight() ||
+        (pair.in_flight() > 1 && compare_exchange(&ring_.commands[id].completed, 0, 1) != 0)) {
+      fail(KernelStatus::controller_lost, true, {});
+      return false;
+    }
+    if (completion.status() == 0) return true;
+    const TeamCommand& command = ring_.commands[id];
+    fail(KernelStatus::drive_error, ring_.reads != 0,
+         {command.memory, command.size, command.offset}, completion.status());
+    return false;
+  }
+
+  /// One thread waits for the last completion, so that the others seldom have to look twice.
+  SLUICE_FUNCTION KernelStatus await(std::uint32_t count) const {
+    KernelStatus outcome = KernelStatus::ok;
+    if (leads()) {
+      nvme::QueuePair pair = ring_.pair;
+      outcome = status();
+      if (!take_completion(pair, count - 1)) outcome = status();
+      if (count == 1) {
+        pair.end_round();
+        ring_.pair = pair;
+      }
+    }
+    if (count > 1) {
+      team_.barrier();
+      for (std::uint32_t index = team_.rank(); index < count - 1; index += team_.size())
+        take_completion(ring_.pair, index);
+      team_.barrier();
+      if (leads()) {
+        ring_.pair.end_round();
+        outcome = status();
+      }
+    }
+    return shared(outcome);
+  }
+
+  SLUICE_FUNCTION KernelStatus shared(KernelStatus leaders) const {
+    return static_cast<KernelStatus>(team_.share(static_cast<std::uint64_t>(leaders)));
+  }
+
+  /// A kernel can see a completion before the data that the drive wrote into the GPU's memory.
+  /// For one more command the drive has to read from that memory, and on PCIe a read cannot
+  /// overtake writes.
+  SLUICE_FUNCTION KernelStatus order_data() const {
+    if (leads()) {
+      nvme::Submission entry{static_cast<std::uint8_t>(nvme::IoOpcode::read), 0, 0,
+                             set_.namespace_id};
+      entry.prp1 = set_.ordering_read.prp1;
+      entry.prp2 = set_.ordering_read.prp2;
+      nvme::set_blocks(entry, 0, set_.ordering_read.blocks);
+      ring_.pair.round_entry(0) = entry;
+      ring_.pair.start_round(1);
+      nvme::Completion completion;
+      if (await_entry(ring_.pair, 0, completion) && completion.status() != 0)
+        fail(KernelStatus::drive_error, true,
+             {nullptr, set_.ordering_read.blocks << set_.block_shift, 0}, completion.status());
+      ring_.pair.end_round();
+    }
+    return shared(leads() ? status() : KernelStatus::ok);
+  }
+
+  const Team& team_;
+  const RingSet& set_;
+  TeamRing& ring_;
+};
+
+}  // namespace sluice::detail

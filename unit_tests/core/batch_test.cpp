@@ -1,0 +1,81 @@
+#include <random>
+
+#include "memory/runtime.hpp"
+#include "support/spaces.hpp"
+
+namespace sluice::test {
+namespace {
+
+using Offsets = std::vector<std::uint64_t>;
+
+ConstSpan span_of(const Offsets& offsets) {
+  return {offsets.data(), offsets.size() * sizeof(std::uint64_t), Space::host};
+}
+
+class Batch : public WayTest {
+ protected:
+  /// Scattered rows, the target's first and last among them, into memory with guards around it.
+  Receipt expect_rows(const Storage& storage, std::size_t count, std::size_t size, std::size_t step,
+                      std::size_t shift) {
+    SCOPED_TRACE(testing::Message()
+                 << count << " rows of " << size << ", at multiples of " << step);
+    Offsets offsets{stored_.size() - size, 0};
+    while (offsets.size() < count)
+      offsets.push_back(random_() % ((stored_.size() - size) / step) * step);
+    Bytes expected(shift + count * size + 100, 'g');
+    const Buffer buffer = buffer_with(space(), expected);
+    const Buffer on_device = buffer_with(
+        space(), Bytes(reinterpret_cast<const char*>(offsets.data()), span_of(offsets).size()));
+    const Receipt receipt =
+        read_batch(buffer.span(shift, count * size), storage, on_device, options());
+    for (std::size_t i = 0; i < count; ++i)
+      expected.replace(shift + i * size, size, stored_, offsets[i], size);
+    EXPECT_TRUE(same_bytes(download(buffer), expected));
+    EXPECT_EQ(receipt.bytes(), count * size);
+    return receipt;
+  }
+
+  const Bytes stored_ = random_bytes(3 * mib);
+  std::mt19937_64 random_;
+};
+
+TEST_P(Batch, FillsEachRowFromItsOffset) {
+  const Storage storage = open(scratch_.file(stored_));
+  // These pay a set-up for every row.
+  const std::size_t many = path() == Path::mapped || path() == Path::cufile ? 20 : 700;
+  expect_rows(storage, many, 4096, 4096, 0);
+  expect_rows(storage, many, 12288, 4096, 1);
+  expect_rows(storage, 20, 1001, 1, 3);
+  expect_rows(storage, 2, mib + 4096, 4096, 0);
+  evict(data_file());
+  expect_rows(storage, many, 4096, 4096, 0);
+}
+
+TEST_P(Batch, UsesARegistrationAndSaysSo) {
+  const Storage storage = open(scratch_.file(stored_));
+  const Registration registration(storage, space());
+  expect_rows(storage, 50, 1001, 1, 3);
+  const Receipt receipt = expect_rows(storage, 300, 4096, 4096, 0);
+  if (path() != Path::automatic || emulated() || GetParam().page_cache == PageCache::bypass) return;
+  EXPECT_EQ(receipt.route(), detail::is_host_memory(space()) ? Route::mapped : Route::staged);
+}
+
+TEST_P(Batch, RefusesBadInputBeforeMovingAnything) {
+  const Storage storage = open(scratch_.file(stored_));
+  const Buffer buffer = buffer_with(space(), Bytes(8192, 'g'));
+  const auto reading = [&](const Offsets& offsets) {
+    return [&, offsets] { read_batch(buffer, storage, span_of(offsets), options()); };
+  };
+  EXPECT_TRUE(fails_with(ErrorKind::out_of_range, "holds only", reading({0, 3 * mib - 4095})));
+  EXPECT_TRUE(
+      fails_with(ErrorKind::invalid_argument, "overflows", reading({~std::uint64_t{0}, 0})));
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "no equal rows", reading({0, 1, 2})));
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "no equal rows", reading({})));
+  EXPECT_EQ(read_batch(buffer.span(0, 0), storage, span_of({}), options()).bytes(), 0);
+  EXPECT_TRUE(same_bytes(download(buffer), Bytes(8192, 'g')));
+}
+
+SLUICE_ON_EVERY_BACKEND(Batch, reading_ways);
+
+}  // namespace
+}  // namespace sluice::test

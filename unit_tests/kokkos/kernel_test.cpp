@@ -1,0 +1,284 @@
+#include <unistd.h>
+
+#include <cstdlib>
+#include <numeric>
+
+#include "kokkos/kernel_faults.hpp"
+#include "kokkos/kernel_jobs.hpp"
+#include "kokkos/places.hpp"
+
+// Not in an unnamed namespace: nvcc refuses kernels there.
+namespace sluice::test {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t mib = 1 << 20;
+constexpr std::array all_styles{Style::whole, Style::each, Style::tickets, Style::ticket_each};
+
+template <class Place>
+class Kernels : public testing::Test {
+ protected:
+  using Exec = typename Place::execution_space;
+  using Memory = typename Place::memory_space;
+
+  Receipt expect_done(const std::vector<Job>& jobs, Launch launch,
+                      const KernelOptions& options = {.rings = 4}) {
+    SCOPED_TRACE(testing::Message() << "style " << static_cast<int>(launch.style) << ", writes "
+                                    << launch.writes << ", threads " << launch.threads);
+    return expect_jobs_done<Exec, Memory>(
+        storage_, stored_, [&] { return contents_of(file_); }, jobs, launch, options);
+  }
+
+  Scratch scratch_;
+  Bytes stored_ = random_bytes(6 * mib + 77);
+  const std::string file_ = scratch_.file(stored_);
+  Storage storage_{file_, Mode::update};
+};
+
+TYPED_TEST_SUITE(Kernels, Places);
+
+TYPED_TEST(Kernels, MoveEverySizeFromOneTo48PagesWithAnyTeam) {
+  // The second layout starts inside a 64 KiB page, and inside a block.
+  for (const Job first : {Job{0, 0, 4096}, Job{65536 - 4096 + 132, 0, 1000}}) {
+    for (const int threads : {1, 31, 32, 33, 0}) {
+      for (const bool writes : {false, true}) {
+        const Style style = all_styles.at((threads + writes + first.offset / 1000) % 4);
+        this->expect_done(in_a_row(one_to_48_pages(), first, 512), {style, writes, threads});
+      }
+    }
+  }
+}
+
+TYPED_TEST(Kernels, MoveAnyRangeInEveryStyleWithAndWithoutARegistration) {
+  std::vector<std::uint64_t> sizes{0, 1, 2, 15, 16, 17, 511, 512, 513, 4095, 4097, 1'200'001};
+  // Neighbours share blocks, which writes must not lose.
+  for (std::uint64_t size = 3; size < 900; size += 7) sizes.push_back(size);
+  std::vector<Job> jobs = in_a_row(sizes, {3, 0, 5}, 0);
+  jobs.push_back({jobs.back().place + 2000, 600, this->stored_.size() - 600});
+  for (const bool registered : {false, true}) {
+    std::optional<Registration> registration;
+    if (registered) registration.emplace(this->storage_, Space::host, 1000, 6 * mib - 923);
+    for (const Style style : all_styles) {
+      for (const bool writes : {true, false}) {
+        const Receipt receipt = this->expect_done(jobs, {style, writes, 33},
+                                                  {.rings = 3, .depth = 7, .round_bytes = 65536});
+        EXPECT_EQ(receipt.bytes(Route::emulated), receipt.bytes());
+      }
+    }
+  }
+}
+
+TYPED_TEST(Kernels, CountVectorLanesOnce) {
+  for (const Style style : all_styles) {
+    for (const bool writes : {true, false})
+      this->expect_done(in_a_row(std::vector<std::uint64_t>(50, 3000), {}, 8),
+                        {style, writes, 8, 4});
+  }
+}
+
+TYPED_TEST(Kernels, TenThousandTeamsShareTwoRings) {
+  this->expect_done(in_a_row(std::vector<std::uint64_t>(10'000, 512), {}, 0),
+                    {Style::whole, false, 32}, {.rings = 2});
+  this->expect_done(in_a_row(std::vector<std::uint64_t>(30'000, 200), {}, 0),
+                    {Style::tickets, false, 32}, {.rings = 2});
+}
+
+TYPED_TEST(Kernels, WorkOnAnEmulatedTargetWithARegistration) {
+  this->storage_ = Storage("emulated:" + this->file_, Mode::update);
+  const Registration registration(this->storage_, Space::host);
+  for (const bool writes : {true, false})
+    this->expect_done(in_a_row(one_to_48_pages(), {}, 0), {Style::each, writes, 32});
+}
+
+TYPED_TEST(Kernels, GetAStatusForARangeThatIsNotTheirsAndTouchNothing) {
+  using Exec = typename TestFixture::Exec;
+  const Bytes guard(3 * 4096, 'g');
+  const auto whole = view_with<typename TestFixture::Memory>(guard);
+  const auto memory = Kokkos::subview(whole, std::make_pair(4096, 8192));
+  KernelReader reader(Exec(), this->storage_, memory, {.rings = 1});
+  const std::uint64_t size = this->stored_.size();
+  const std::array<std::pair<Job, KernelStatus>, 6> cases{
+      {{{0, 100, size - 99}, KernelStatus::outside_target},
+       {{0, 100, ~std::uint64_t{0} - 50}, KernelStatus::outside_target},
+       {{-1, 100, 0}, KernelStatus::outside_memory},
+       {{1, 4096, 0}, KernelStatus::outside_memory},
+       {{4096, 1, 0}, KernelStatus::outside_memory},
+       {{8, std::uint64_t{1} << 62, 0}, KernelStatus::outside_memory}}};
+  for (const auto& [job, status] : cases) {
+    for (const Style style : all_styles) {
+      for (const bool writes : {false, true}) {
+        EXPECT_EQ(
+            run_jobs<Exec>(reader.handle(), memory.data(), {job}, {style, writes, 33}).statuses[0],
+            status);
+        const bool past_target = status == KernelStatus::outside_target;
+        EXPECT_TRUE(fails_with(past_target ? ErrorKind::out_of_range : ErrorKind::invalid_argument,
+                               past_target ? "holds only " + std::to_string(size) : "not inside",
+                               [&] { reader.finish(); }));
+      }
+    }
+  }
+  EXPECT_TRUE(same_bytes(bytes_in(whole), guard));
+  EXPECT_TRUE(same_bytes(contents_of(this->file_), this->stored_));
+  run_jobs<Exec>(reader.handle(), memory.data(), {{0, 4096, 9}}, {});
+  EXPECT_EQ(reader.finish().bytes(), 4096);
+  EXPECT_TRUE(same_bytes(bytes_in(memory), this->stored_.substr(9, 4096)));
+}
+
+TYPED_TEST(Kernels, MayNotWriteWhatIsReadOnlyOrReadAnEmptyFile) {
+  using Exec = typename TestFixture::Exec;
+  const auto memory = view_with<typename TestFixture::Memory>(Bytes(4096, 'w'));
+  KernelReader reader(Exec(), Storage(this->file_), memory, {.rings = 1});
+  EXPECT_EQ(
+      run_jobs<Exec>(reader.handle(), memory.data(), {{0, 512, 0}}, {.writes = true}).statuses[0],
+      KernelStatus::read_only);
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "reading only", [&] { reader.finish(); }));
+  EXPECT_TRUE(same_bytes(contents_of(this->file_), this->stored_));
+
+  KernelReader empty(Exec(), Storage(this->scratch_.file("", "empty")), memory, {.rings = 1});
+  run_jobs<Exec>(empty.handle(), memory.data(), {{0, 1, 0}}, {});
+  EXPECT_TRUE(fails_with(ErrorKind::out_of_range, "holds only 0", [&] { empty.finish(); }));
+}
+
+TYPED_TEST(Kernels, GetAnErrorStatusOrATruncationAndThenGoOn) {
+  using Exec = typename TestFixture::Exec;
+  const auto memory = view_with<typename TestFixture::Memory>(Bytes(mib, 'g'));
+  detail::KernelService service(detail::stream_of(Exec()), this->storage_, span_of(memory), true,
+                                {.rings = 2, .depth = 3});
+  const auto jobs = in_a_row(std::vector<std::uint64_t>(200, 4096), {}, 0);
+  for (const Style style : all_styles) {
+    inject(service, ControllerFault::media_error, 20);
+    const Outcome outcome =
+        run_jobs<Exec>(KernelIo(service.rings()), memory.data(), jobs, {style, false, 32});
+    EXPECT_GE(
+        std::count(outcome.statuses.begin(), outcome.statuses.end(), KernelStatus::drive_error),
+        180);
+    EXPECT_TRUE(fails_with(ErrorKind::io, "in a kernel: Unrecovered Read Error",
+                           [&] { service.collect(); }));
+    inject(service, ControllerFault::none, 0);
+  }
+  run_jobs<Exec>(KernelIo(service.rings()), memory.data(), jobs, {});
+  EXPECT_EQ(service.collect().bytes(), 200 * 4096);
+  EXPECT_TRUE(
+      same_bytes(bytes_in(memory).substr(0, 200 * 4096), this->stored_.substr(0, 200 * 4096)));
+
+  ASSERT_EQ(truncate(this->file_.c_str(), 5000), 0);
+  EXPECT_EQ(run_jobs<Exec>(KernelIo(service.rings()), memory.data(), jobs, {}).statuses.back(),
+            KernelStatus::drive_error);
+  EXPECT_TRUE(fails_with(ErrorKind::io, "was truncated", [&] { service.collect(); }));
+}
+
+TYPED_TEST(Kernels, EndWhenTheControllerStopsAnswering) {
+  using Exec = typename TestFixture::Exec;
+  const auto memory = view_with<typename TestFixture::Memory>(Bytes(2 * mib, 'g'));
+  const auto jobs = in_a_row(std::vector<std::uint64_t>(3000, 600), {}, 0);
+  int turn = 0;
+  for (const auto fault : {ControllerFault::stall, ControllerFault::drop_completions,
+                           ControllerFault::wrong_command_id}) {
+    for (const Style style : all_styles) {
+      detail::KernelService service(detail::stream_of(Exec()), this->storage_, span_of(memory),
+                                    true, {.rings = 2, .timeout = 100ms});
+      inject(service, fault, 50);
+      const KernelIo io(service.rings());
+      const Outcome outcome = run_jobs<Exec>(io, memory.data(), jobs, {style, ++turn % 3 == 0, 32});
+      EXPECT_GE(std::count(outcome.statuses.begin(), outcome.statuses.end(),
+                           KernelStatus::controller_lost),
+                2900);
+      EXPECT_TRUE(fails_with(ErrorKind::timeout, "has been disabled", [&] { service.collect(); }));
+      EXPECT_FALSE(is_enabled(service));
+      EXPECT_TRUE(
+          fails_with(ErrorKind::timeout, "no valid answer", [&] { (void)service.rings(); }));
+      EXPECT_EQ(run_jobs<Exec>(io, memory.data(), {jobs[0]}, {}).statuses[0],
+                KernelStatus::controller_lost);
+    }
+  }
+}
+
+TYPED_TEST(Kernels, ATicketThatIsDroppedBlocksNoOneAndIsReported) {
+  using Exec = typename TestFixture::Exec;
+  const auto memory = view_with<typename TestFixture::Memory>(Bytes(mib, 'g'));
+  KernelReader reader(Exec(), this->storage_, memory, {.rings = 2});
+  run_jobs<Exec>(reader.handle(), memory.data(),
+                 in_a_row(std::vector<std::uint64_t>(1000, 512), {}, 0),
+                 {Style::forgets_to_wait, false, 32});
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "without waiting", [&] { reader.finish(); }));
+}
+
+TYPED_TEST(Kernels, ReadersStayUnderThePinnedLimitAndLeaveRoomForRequests) {
+  using Exec = typename TestFixture::Exec;
+  const auto memory = view_with<typename TestFixture::Memory>(Bytes(5 * mib, 'g'));
+  set_pinned_limit(8 * mib);
+  {
+    const KernelOptions greedy{.rings = max_kernel_rings};
+    KernelReader first(Exec(), this->storage_, memory, greedy);
+    const KernelReader second(Exec(), this->storage_, memory, greedy);
+    EXPECT_TRUE(fails_with(ErrorKind::out_of_memory, "set_pinned_limit", [&] {
+      const KernelReader third(Exec(), this->storage_, memory, greedy);
+    }));
+    read(memory, this->storage_, 1, {Path::staged});
+    EXPECT_TRUE(same_bytes(bytes_in(memory), this->stored_.substr(1, 5 * mib)));
+    run_jobs<Exec>(first.handle(), memory.data(), {{0, 5 * mib, 2}}, {});
+    EXPECT_EQ(first.finish().bytes(), 5 * mib);
+    EXPECT_TRUE(same_bytes(bytes_in(memory), this->stored_.substr(2, 5 * mib)));
+    EXPECT_LE(pinned_bytes(), 8 * mib);
+  }
+  set_pinned_limit(default_pinned_limit);
+  release_idle_resources();
+  EXPECT_EQ(pinned_bytes(), 0);
+}
+
+template <class View>
+std::uint64_t sum_in_kernel(const View& values) {
+  std::uint64_t sum = 0;
+  Kokkos::parallel_reduce(
+      "sum", values.size(),
+      KOKKOS_LAMBDA(std::size_t i, std::uint64_t & part) { part += values(i) * (i + 1); }, sum);
+  return sum;
+}
+
+TEST(MappedView, ShowsKernelsTheRegisteredRange) {
+  const Scratch scratch;
+  const Bytes stored = random_bytes(100'003);
+  const Storage storage(scratch.file(stored));
+  constexpr Space space = space_v<Kokkos::DefaultExecutionSpace::memory_space>;
+  const Registration registration(storage, space, 4100, stored.size() - 4100);
+  const auto values = mapped_view<std::uint32_t>(registration);
+  ASSERT_EQ(values.size(), (stored.size() - 4100) / 4);
+  std::uint64_t sum = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    std::uint32_t value = 0;
+    std::memcpy(&value, &stored[4100 + 4 * i], sizeof value);
+    sum += value * (i + 1);
+  }
+  EXPECT_EQ(sum_in_kernel(values), sum);
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "not aligned",
+                         [&] { mapped_view<double>(registration); }));
+}
+
+/// It overwrites the first 6 MiB of the drive, and puts them back.
+TEST(Drive, ServesKernels) {
+  const char* name = std::getenv("SLUICE_TEST_DRIVE");
+  if (name == nullptr) GTEST_SKIP() << "SLUICE_TEST_DRIVE names no nvme: target";
+  using Exec = Kokkos::DefaultExecutionSpace;
+  const Storage drive(name, Mode::update);
+  const auto witness = [&] {
+    Bytes bytes(6 * mib, 0);
+    read(Span(bytes.data(), bytes.size(), Space::host), drive);
+    return bytes;
+  };
+  const Bytes original = witness();
+  Bytes stored = original;
+  for (const bool writes : {true, false}) {
+    const auto expect_done = [&](const std::vector<Job>& jobs, Style style) {
+      return expect_jobs_done<Exec, Exec::memory_space>(drive, stored, witness, jobs,
+                                                        {style, writes});
+    };
+    EXPECT_EQ(
+        expect_done(in_a_row(one_to_48_pages(), {132, 0, 0}, 0), Style::tickets).bounced_bytes(),
+        0);
+    const Receipt odd = expect_done(in_a_row({1, 511, 5000, 300'001}, {1, 0, 7}, 0), Style::each);
+    EXPECT_EQ(odd.bytes(Route::staged), odd.bytes());
+  }
+  write(drive, ConstSpan(original.data(), original.size(), Space::host));
+}
+
+}  // namespace sluice::test

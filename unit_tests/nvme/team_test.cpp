@@ -1,0 +1,68 @@
+// The kernel's side of the engine on host threads, against a controller that is treated as a drive.
+
+#include "kernel/kernel_session.hpp"
+#include "nvme/rig.hpp"
+#include "nvme/thread_team.hpp"
+
+namespace sluice::test {
+namespace {
+
+using detail::KernelSession;
+using detail::TeamRange;
+
+TEST(Teams, WithTicketsOnFewRingsReadScatteredPagesExactly) {
+  for (const std::uint32_t threads : {1, 3, 33}) {
+    Rig rig({.queue_entries = 8, .transfer_limit_power = 4, .scatters_pages = true}, 2 * mib);
+    Bytes expected(2 * mib, 'g');
+    const Buffer buffer = buffer_with(Space::host, expected);
+    KernelSession session(rig.state, {}, buffer, true, {.rings = 2, .round_bytes = 32 * kib});
+    const auto range = [&](std::uint32_t index) {
+      return TeamRange{buffer.data() + index * 200'000 + index % 2, 190'000, index * 150'004UL};
+    };
+    ThreadTeam::run(session.begin(), 3, threads, [&](ThreadTeam::Io& io, auto team, auto) {
+      std::vector<KernelTicket> tickets;
+      for (std::uint32_t i = 0; i < 3; ++i)
+        tickets.push_back(io.submit(io.share_of(range(3 * team + i)), true, true));
+      for (const std::size_t i : {1, 2, 0}) EXPECT_EQ(io.wait(tickets[i]), KernelStatus::ok);
+    });
+    const Receipt receipt = session.collect();
+    for (std::uint32_t i = 0; i < 9; ++i)
+      expected.replace(i * 200'000 + i % 2, 190'000, rig.medium->bytes, range(i).offset, 190'000);
+    EXPECT_TRUE(same_bytes(download(buffer), expected));
+    EXPECT_EQ(receipt.bytes(), 9 * 190'000);
+    EXPECT_NEAR(receipt.bounced_bytes(), 4 * 190'000, 5 * 1024) << "the odd addresses, and edges";
+  }
+}
+
+TEST(Teams, ThatWriteIntoTheSameBlocksLoseNothing) {
+  Rig rig({.scatters_pages = true}, 64 * kib);
+  const Bytes fresh = random_bytes(40'000, 2);
+  const Buffer buffer = buffer_with(Space::host, fresh);
+  Bytes expected = rig.medium->bytes;
+  KernelSession session(rig.state, {}, buffer, false, {.rings = 3});
+  ThreadTeam::run(session.begin(), 4, 5, [&](ThreadTeam::Io& io, auto team, auto rank) {
+    for (std::size_t at = (rank * 4 + team) * 100; at < fresh.size(); at += 2000)
+      EXPECT_EQ(io.submit({buffer.data() + at, 100, 7 + at}, false, false).status(),
+                KernelStatus::ok);
+  });
+  EXPECT_EQ(session.collect().bytes(), fresh.size());
+  EXPECT_TRUE(same_bytes(rig.medium->bytes, expected.replace(7, fresh.size(), fresh)));
+}
+
+TEST(Teams, LeaveHostThreadsAQueueAndGiveTheirOwnBack) {
+  Rig rig({.io_queues = 3});
+  const Buffer buffer(Space::host, 4096);
+  const auto opening = [&] {
+    const KernelSession session(rig.state, {}, buffer, true, {.rings = 8});
+  };
+  {
+    KernelSession session(rig.state, {}, buffer, true, {.rings = 8});
+    EXPECT_EQ(session.begin().ring_count, 2);
+    EXPECT_TRUE(fails_with(ErrorKind::unavailable, "no queue to spare", opening));
+    EXPECT_TRUE(same_bytes(rig.read(mib), rig.medium->bytes));
+  }
+  opening();
+}
+
+}  // namespace
+}  // namespace sluice::test
