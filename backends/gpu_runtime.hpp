@@ -47,6 +47,13 @@ class GpuRuntime : public Runtime {
 
   int numa_node(int device) override { return numa_nodes_.at(static_cast<std::size_t>(device)); }
 
+  bool has_concurrent_managed_access(int device) override {
+    int value = 0;
+    check(Api::get_attribute(&value, Api::concurrent_managed_access, device),
+          "describe the device");
+    return value != 0;
+  }
+
   void* allocate(MemoryKind kind, std::size_t size) override {
     void* memory = nullptr;
     check(kind == MemoryKind::pinned    ? Api::allocate_pinned(&memory, size)

@@ -19,6 +19,19 @@ add_library(sluice_bench_kokkos STATIC kernels/kokkos_runtime.cpp kernels/scatte
 target_include_directories(sluice_bench_kokkos PRIVATE .)
 target_link_libraries(sluice_bench_kokkos PRIVATE Sluice::sluice sluice_internal)
 
+# Only beside this Kokkos: the system's Kokkos Kernels would bring the system's Kokkos along.
+find_package(KokkosKernels QUIET NO_DEFAULT_PATH HINTS "${Kokkos_DIR}/.." ${KokkosKernels_ROOT}
+             $ENV{KokkosKernels_ROOT})
+message(STATUS "Sluice: Kokkos Kernels in ${KokkosKernels_DIR}")
+if(KokkosKernels_FOUND)
+  target_sources(sluice_bench_kokkos PRIVATE pipeline/power_iteration.cpp)
+  target_link_libraries(
+    sluice_bench_kokkos
+    PRIVATE $<IF:$<TARGET_EXISTS:Kokkos::kokkoskernels>,Kokkos::kokkoskernels,trilinos_kokkoskernels>)
+else()
+  target_sources(sluice_bench_kokkos PRIVATE pipeline/no_power_iteration.cpp)
+endif()
+
 add_library(
   sluice_bench STATIC
   cli/bench_command.cpp
@@ -41,12 +54,14 @@ add_library(
   harness/runner.cpp
   harness/size_text.cpp
   harness/table.cpp
+  pipeline/stored_matrix.cpp
   suites/cache_control.cpp
   suites/ceiling.cpp
   suites/engine.cpp
   suites/kernel.cpp
   suites/latency.cpp
   suites/mapping.cpp
+  suites/pipeline.cpp
   suites/plan.cpp
   suites/random.cpp
   suites/read.cpp

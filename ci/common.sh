@@ -27,7 +27,7 @@ install_build_packages() {
     libbenchmark-dev libcli11-dev libfmt-dev libgtest-dev libhwloc-dev liburing-dev
     nlohmann-json3-dev
   )
-  [[ -n ${Kokkos_ROOT:-} ]] || packages+=(libtrilinos-kokkos-dev)
+  [[ -n ${Kokkos_ROOT:-} ]] || packages+=(libtrilinos-kokkos-dev libtrilinos-kokkos-kernels-dev)
   install_packages "${packages[@]}"
 }
 

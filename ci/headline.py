@@ -128,10 +128,38 @@ def show_small_reads(kernel: Path, batch: Path) -> None:
         show("    / one pread and copy each", rate, single, 15, "M/s")
 
 
+def show_pipeline(file: Path) -> None:
+    rates = Medians(file)
+    solves = [row for row in rates.rows if row["suite"] == "pipeline"]
+    large = {"suite": "pipeline", "size": max(row["size"] for row in solves)}
+    for held in (False, True):
+        ours = rates.best(path="auto", held=held, **large)
+        case = f"solve, auto{' held' * held} / naive"
+        show(case, ours, rates.best(path="naive", **large), 8)
+        show(
+            "  / naive with no overlap", ours, rates.best(path="naive", overlap="none", **large), 8
+        )
+    for row in solves:
+        case = f"{row['path']} {row.get('registration', '')} overlap:{row.get('overlap', 'ring')}"
+        if row.get("work") == "balanced":
+            halves = row["io_seconds"], row["compute_seconds"]
+            ratios = " and ".join(f"{row['seconds_to_solution'] / half:.2f}" for half in halves)
+            print(f"balanced {case:41} {ratios} x reading and computing alone (target 1.15)")
+        elif row["path"] == "auto" and "registration" not in row:
+            used, own = (
+                row["device_bytes"] / 2**20,
+                (row["ring_bytes"] + row["vector_bytes"]) / 2**20,
+            )
+            case = f"device memory, matrix of {row['size'] >> 20} MiB"
+            print(f"{case:50} {used:.0f} MiB; the ring and the vectors are {own:.0f}")
+    fresh = rates.best(suite="read", residency="fresh")
+    show("fresh managed memory / ceiling", fresh, rates.best(suite="ceiling"), 0.5)
+
+
 def main() -> None:
-    read, engine, random, kernel, batch = (
+    read, engine, random, kernel, batch, pipeline = (
         Path(sys.argv[1], f"{name}.json")
-        for name in ("read", "engine", "random", "kernel", "batch")
+        for name in ("read", "engine", "random", "kernel", "batch", "pipeline")
     )
     if read.exists():
         show_reads(Medians(read))
@@ -139,6 +167,8 @@ def main() -> None:
         show_engine(Medians(engine, "iops"), Medians(random, "iops"))
     if kernel.exists():
         show_small_reads(kernel, batch)
+    if pipeline.exists():
+        show_pipeline(pipeline)
 
 
 if __name__ == "__main__":

@@ -6,13 +6,17 @@ add_library(sluice_test_files STATIC support/files.cpp)
 target_include_directories(sluice_test_files PUBLIC .)
 target_link_libraries(sluice_test_files PUBLIC Sluice::core GTest::gtest)
 
+add_library(sluice_simulated_gpu STATIC support/simulated_gpu.cpp)
+target_include_directories(sluice_simulated_gpu PUBLIC .)
+target_link_libraries(sluice_simulated_gpu PUBLIC sluice_internal)
+
 add_executable(
   sluice_tests
   support/main.cpp
-  support/simulated_gpu.cpp
   support/spaces.cpp
   support/system_faults.cpp
   bench/measuring_test.cpp
+  bench/pipeline_test.cpp
   core/batch_test.cpp
   core/fault_test.cpp
   core/read_test.cpp
@@ -27,7 +31,7 @@ add_executable(
   nvme/engine_test.cpp
   nvme/peer_test.cpp
   nvme/team_test.cpp)
-target_link_libraries(sluice_tests PRIVATE sluice_test_files sluice_bench nlohmann_json::nlohmann_json)
+target_link_libraries(sluice_tests PRIVATE sluice_simulated_gpu sluice_test_files sluice_bench nlohmann_json::nlohmann_json)
 # They spend their time in the library, and compile several times faster this way.
 target_compile_options(sluice_tests PRIVATE -O1)
 target_link_options(sluice_tests PRIVATE -Wl,--wrap=pread -Wl,--wrap=pwrite)
@@ -35,7 +39,7 @@ target_link_options(sluice_tests PRIVATE -Wl,--wrap=pread -Wl,--wrap=pwrite)
 add_library(sluice_kernel_faults STATIC kokkos/kernel_faults.cpp)
 target_link_libraries(sluice_kernel_faults PUBLIC sluice_test_files sluice_internal)
 
-add_executable(sluice_view_tests kokkos/main.cpp kokkos/export_test.cpp kokkos/kernel_test.cpp kokkos/view_test.cpp)
+add_executable(sluice_view_tests kokkos/main.cpp kokkos/export_test.cpp kokkos/kernel_test.cpp kokkos/tile_ring_test.cpp kokkos/view_test.cpp)
 target_link_libraries(sluice_view_tests PRIVATE sluice_kernel_faults Sluice::sluice)
 
 # The first example of a page, exactly as it stands there.
@@ -77,6 +81,7 @@ elseif(Kokkos_ENABLE_HIP)
   set(kokkos_backend hip)
 endif()
 sluice_add_test(${kokkos_backend} Views sluice_view_tests)
+add_subdirectory(fencing)
 
 # Sanitizers multiply memory use, and do not follow threads across a fork.
 if(NOT SLUICE_SANITIZE)

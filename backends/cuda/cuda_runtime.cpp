@@ -27,6 +27,7 @@ struct CudaApi {
   static constexpr unsigned register_io_memory = cudaHostRegisterIoMemory;
   static constexpr unsigned stream_non_blocking = cudaStreamNonBlocking;
   static constexpr unsigned event_without_timing = cudaEventDisableTiming;
+  static constexpr auto concurrent_managed_access = cudaDevAttrConcurrentManagedAccess;
   static constexpr auto copy_any_direction = cudaMemcpyDefault;
 
   static constexpr auto error_text = cudaGetErrorString;
@@ -36,6 +37,7 @@ struct CudaApi {
   static constexpr auto get_device = cudaGetDevice;
   static constexpr auto set_device = cudaSetDevice;
   static constexpr auto get_properties = cudaGetDeviceProperties;
+  static constexpr auto get_attribute = cudaDeviceGetAttribute;
   static constexpr auto pci_bus_id = cudaDeviceGetPCIBusId;
   static constexpr auto driver_version = cudaDriverGetVersion;
   static constexpr auto runtime_version = cudaRuntimeGetVersion;

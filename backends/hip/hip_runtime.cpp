@@ -31,6 +31,7 @@ struct HipApi {
   static constexpr unsigned register_io_memory = hipHostRegisterIoMemory;
   static constexpr unsigned stream_non_blocking = hipStreamNonBlocking;
   static constexpr unsigned event_without_timing = hipEventDisableTiming;
+  static constexpr auto concurrent_managed_access = hipDeviceAttributeConcurrentManagedAccess;
   static constexpr auto copy_any_direction = hipMemcpyDefault;
 
   static constexpr auto error_text = hipGetErrorString;
@@ -40,6 +41,7 @@ struct HipApi {
   static constexpr auto get_device = hipGetDevice;
   static constexpr auto set_device = hipSetDevice;
   static constexpr auto get_properties = hipGetDeviceProperties;
+  static constexpr auto get_attribute = hipDeviceGetAttribute;
   static constexpr auto pci_bus_id = hipDeviceGetPCIBusId;
   static constexpr auto driver_version = hipDriverGetVersion;
   static constexpr auto runtime_version = hipRuntimeGetVersion;

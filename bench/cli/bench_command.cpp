@@ -43,18 +43,17 @@ std::vector<BenchTarget> open_targets(const BenchArguments& arguments,
                                       const std::vector<Suite>& suites) {
   const auto& sizes = arguments.sweep.sizes;
   const std::uint64_t largest = sizes.empty() ? 0 : *std::max_element(sizes.begin(), sizes.end());
-  const bool writes =
-      std::any_of(suites.begin(), suites.end(), [](const Suite& suite) { return suite.writes; });
+  const auto writer =
+      std::find_if(suites.begin(), suites.end(), [](const Suite& suite) { return suite.writes; });
   std::vector<BenchTarget> targets;
   for (const std::string& name : chosen_or(arguments.targets, std::array{"."})) {
     const BenchTarget& target = targets.emplace_back(name, arguments.file_size, largest);
     if (target.is_scratch()) continue;
     require_distinct(name, arguments.out, "--out");
-    if (writes && !arguments.overwrite) {
-      detail::fail(
-          ErrorKind::invalid_argument,
-          "the write suite would destroy what {} holds; add --overwrite, or name a directory",
-          name);
+    if (writer != suites.end() && !arguments.overwrite) {
+      detail::fail(ErrorKind::invalid_argument,
+                   "the {} suite would destroy what {} holds; add --overwrite, or name a directory",
+                   writer->name, name);
     }
   }
   return targets;

@@ -219,7 +219,7 @@ void add_bench(CLI::App& program, BenchArguments& bench) {
   command.add_option("--out,--benchmark_out", bench.out, "Write the results as JSON")
       ->type_name("FILE");
   command.add_flag("--overwrite", bench.overwrite,
-                   "Allow the write suite to destroy a target's bytes");
+                   "Allow the write and pipeline suites to destroy a target's bytes");
   command.add_flag("--list,--benchmark_list_tests", bench.list, "Print the rows' names and stop");
   add_google_options(command, bench);
 }

@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "base/workers.hpp"
+#include "harness/scramble.hpp"
 #include "io/storage_state.hpp"
 #include "memory/copy_stream.hpp"
 
@@ -18,13 +19,6 @@ using detail::Device;
 using detail::is_host_memory;
 
 constexpr std::size_t piece_size = detail::mib;
-
-/// SplitMix64's output function.
-std::uint64_t scramble(std::uint64_t value) {
-  value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
-  value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
-  return value ^ (value >> 31);
-}
 
 Space bounce_space(Space space) {
   return is_host_memory(space) ? Space::host

@@ -92,6 +92,9 @@ void describe_gpu(Backend backend, Facts& facts) {
   const std::string module = read_attribute(
       backend == Backend::cuda ? "/sys/module/nvidia/version" : "/sys/module/amdgpu/version");
   add("gpu", info.name);
+  add("visible_devices", std::to_string(device.runtime->device_count()));
+  add("concurrent_managed_access",
+      device.runtime->has_concurrent_managed_access(device.index) ? "true" : "false");
   add("driver", fmt::format("{} {}{}", to_string(backend), info.driver_version,
                             module.empty() ? "" : " (" + module + ")"));
   add("runtime", fmt::format("{} {}", to_string(backend), info.runtime_version));
@@ -119,7 +122,17 @@ Facts describe_machine(const std::vector<Space>& spaces) {
     };
     if (std::any_of(spaces.begin(), spaces.end(), in_use)) describe_gpu(backend, facts);
   }
-  for (const char* key : {"gpu", "driver", "runtime", "pcie_topology"}) facts.emplace(key, "none");
+  for (const char* key : {"gpu", "driver", "runtime", "pcie_topology", "visible_devices",
+                          "concurrent_managed_access"})
+    facts.emplace(key, "none");
+  // Each of these can hide a missing fence, or bring it out.
+  for (const char* name :
+       {"CUDA_LAUNCH_BLOCKING", "CUDA_VISIBLE_DEVICES", "CUDA_MANAGED_FORCE_DEVICE_ALLOC",
+        "HIP_LAUNCH_BLOCKING", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
+        "AMD_SERIALIZE_KERNEL", "HSA_XNACK"}) {
+    const char* value = std::getenv(name);
+    facts[std::string("environment.") + name] = value != nullptr ? value : "unset";
+  }
   return facts;
 }
 

@@ -48,9 +48,9 @@ Measurement measurement_of(const Json& row) {
   }
   for (const char* figure : {"bytes_per_second", "iops", "cpu_cores"})
     measurement.figures[figure] = row.at(figure).get<double>();
-  if (row.contains("p50_us")) {
-    for (const char* figure : {"p50_us", "p99_us", "p999_us"})
-      measurement.figures[figure] = row.at(figure).get<double>();
+  for (const char* figure : {"p50_us", "p99_us", "p999_us", "seconds_to_solution", "io_seconds",
+                             "compute_seconds", "io_hidden_fraction"}) {
+    if (row.contains(figure)) measurement.figures[figure] = row.at(figure).get<double>();
   }
   for (const auto& [route, bytes] : row.at("routes").items())
     measurement.receipt.add(detail::parse_name("route", text_of(route), all_routes),

@@ -58,6 +58,12 @@ class Trial {
   virtual ~Trial() = default;
 
   [[nodiscard]] virtual std::uint64_t most_requests_per_pass() const = 0;
+  /// A pass is a multiple of this, so that it has the batch or the depth that its row names.
+  [[nodiscard]] virtual std::uint64_t request_granule() const { return 1; }
+  /// For a row that moves no stored bytes in its timed part: the route that its check took.
+  [[nodiscard]] virtual std::optional<Route> checked_route() const { return std::nullopt; }
+  /// `size` is that in the row's name.
+  [[nodiscard]] virtual std::uint64_t bytes_per_request(std::uint64_t size) const { return size; }
   /// Poisons the destination, and puts the caches into the row's state.
   virtual void prepare(std::uint64_t requests) = 0;
   virtual Receipt run(std::uint64_t requests) = 0;

@@ -12,6 +12,7 @@
 
 #include <sluice/error.hpp>
 
+#include "base/sizes.hpp"
 #include "harness/interrupt.hpp"
 #include "harness/page_cache.hpp"
 #include "harness/progress.hpp"
@@ -35,7 +36,8 @@ double run_pass(Trial& trial, std::uint64_t requests, std::uint64_t size, Measur
   const Receipt receipt = trial.run(requests);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   sum.cpu_seconds += process_cpu_seconds() - cpu_before;
-  const Pass pass{requests, requests * size, storage_read_bytes() - read_before, receipt};
+  const Pass pass{requests, requests * trial.bytes_per_request(size),
+                  storage_read_bytes() - read_before, receipt};
   trial.check(pass);
   sum.receipt += receipt;
   sum.requests += requests;
@@ -45,7 +47,8 @@ double run_pass(Trial& trial, std::uint64_t requests, std::uint64_t size, Measur
 }
 
 void add_figures(const RowName& name, Trial& trial, Measurement& sum) {
-  const auto bytes = static_cast<double>(sum.requests * name.number("size"));
+  const auto bytes =
+      static_cast<double>(sum.requests * trial.bytes_per_request(name.number("size")));
   sum.figures.merge(trial.take_figures());
   sum.figures["bytes_per_second"] = bytes / sum.seconds;
   sum.figures["iops"] = static_cast<double>(sum.requests) / sum.seconds;
@@ -62,6 +65,7 @@ struct Record {
   std::vector<Measurement> calls{};
   /// Once set, the row's remaining calls do nothing.
   std::optional<Error> ended{};
+  std::string route_without_bytes = row->route_without_bytes;
 };
 
 class Driver : public benchmark::BenchmarkReporter {
@@ -92,7 +96,7 @@ class Driver : public benchmark::BenchmarkReporter {
   void ReportRuns(const std::vector<Run>& runs) override {
     if (runs.empty() || runs.front().run_type != Run::RT_Iteration) return;
     const Record& record = records_.at(static_cast<std::size_t>(runs.front().family_index));
-    Result result{record.row->name, {}, record.row->route_without_bytes};
+    Result result{record.row->name, {}, record.route_without_bytes};
     for (const Run& run : runs) {
       if (!run.report_label.empty()) {
         result.repetitions.push_back(record.calls.at(std::stoul(run.report_label)));
@@ -131,7 +135,10 @@ class Driver : public benchmark::BenchmarkReporter {
     Measurement sum;
     const auto wanted = static_cast<std::uint64_t>(state.max_iterations);
     for (;;) {
-      const auto requests = std::min(trial_->most_requests_per_pass(), wanted - sum.requests);
+      const std::uint64_t granule = trial_->request_granule();
+      const auto requests =
+          std::min(detail::round_down(trial_->most_requests_per_pass(), granule),
+                   detail::round_up(wanted - std::min(wanted, sum.requests), granule));
       const auto batch =
           static_cast<benchmark::IterationCount>(std::max<std::uint64_t>(requests, 1));
       if (!state.KeepRunningBatch(batch)) break;
@@ -139,6 +146,7 @@ class Driver : public benchmark::BenchmarkReporter {
       state.SetIterationTime(run_pass(*trial_, requests, record.row->name.number("size"), sum));
     }
     add_figures(record.row->name, *trial_, sum);
+    if (const auto route = trial_->checked_route()) record.route_without_bytes = to_string(*route);
     state.SetLabel(std::to_string(record.calls.size()));
     record.calls.push_back(std::move(sum));
   }

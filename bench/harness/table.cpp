@@ -49,7 +49,7 @@ std::string heading(const RowName& name) {
   if (is_ceiling(name)) return text;
   text += ", " + name.word("cache");
   if (!name.word("buffering").empty()) text += ", with a consumer";
-  for (const char* key : {"residency", "sync"}) {
+  for (const char* key : {"residency", "sync", "work"}) {
     if (!name.word(key).empty()) text += fmt::format(", {}:{}", key, name.word(key));
   }
   return text;
@@ -63,7 +63,9 @@ std::string label(const RowName& name, const std::vector<std::string>& targets) 
   for (const char* key : {"threads", "teams", "depth", "batch"}) {
     if (name.number(key) != 0) text += fmt::format(" {}:{}", key, name.number(key));
   }
-  if (!name.word("buffering").empty()) text += " buffering:" + name.word("buffering");
+  for (const char* key : {"buffering", "overlap"}) {
+    if (!name.word(key).empty()) text += fmt::format(" {}:{}", key, name.word(key));
+  }
   if (name.number("piece") != 0) text += " piece:" + size_text(name.number("piece"));
   const std::uint64_t target = name.number("target");
   if (targets.size() > 1 && target < targets.size() && !is_ceiling(name))
@@ -105,6 +107,11 @@ std::vector<Column> columns_for(const Result& example, std::optional<double> cei
   if (is_mapping(example.name)) {
     columns.push_back(
         {"us each", [](const Result& row) { return fmt::format("{:.1f}", 1e6 / iops(row)); }});
+  } else if (example.name.word("suite") == "pipeline") {
+    columns.push_back(figure_column("solve ms", "seconds_to_solution", 1e-3, 1));
+    columns.push_back(figure_column("I/O ms", "io_seconds", 1e-3, 1));
+    columns.push_back(figure_column("work ms", "compute_seconds", 1e-3, 1));
+    columns.push_back(figure_column("hidden %", "io_hidden_fraction", 0.01, 0));
   } else if (has_percentiles || !moves_data) {
     columns.push_back(figure_column("k IOPS", "iops", 1e3, 1));
   } else {

@@ -80,7 +80,8 @@ class CeilingTrial : public Trial {
 void plan_ceiling(Plan& plan) {
   std::map<std::string, std::set<std::uint64_t>> sizes_by_space;
   for (const Row& row : plan.rows) {
-    if (row.name.number("size") > 0 && row.name.word("suite") != "mapping")
+    const std::string suite = row.name.word("suite");
+    if (row.name.number("size") > 0 && suite != "mapping" && suite != "pipeline")
       sizes_by_space[row.name.word("space")].insert(row.name.number("size"));
   }
   for (const Space space : plan.usable_spaces("ceiling")) {

@@ -82,6 +82,10 @@ class KernelTrial : public ScatteredTrial {
     warm_up();
   }
 
+  [[nodiscard]] std::uint64_t request_granule() const override {
+    return std::uint64_t{reads_.teams} * reads_.depth;
+  }
+
   void prepare(std::uint64_t requests) final {
     ScatteredTrial::prepare(requests);
     reads_.requests = requests;
@@ -175,10 +179,15 @@ void add_rows(Plan& plan, const Case& point, Holding holding) {
         }
       }
     }
+    if (!sweep.teams.empty() || !sweep.depths.empty()) continue;
+    // Many teams hide each other's waits, so buffering shows only with few.
+    if (point.space != Space::host && point.options.path == Path::direct) {
+      for (const Consumer consumer : {Consumer::after_each_round, Consumer::overlapped})
+        add_row(plan, {tuned, holding, 8, consumer});
+    }
     // One read at a time.
     tuned.options.depth = 1;
-    if (sweep.teams.empty() && sweep.depths.empty())
-      add_row(plan, {tuned, holding, 1, Consumer::absent});
+    add_row(plan, {tuned, holding, 1, Consumer::absent});
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include <sluice/transfer.hpp>
 
-#include "memory/runtime.hpp"
+#include "io/storage_state.hpp"
 #include "suites/case_trial.hpp"
 #include "suites/suites.hpp"
 
@@ -39,12 +39,20 @@ class MappingTrial : public CaseTrial {
   }
 
   void check(const Pass& /*pass*/) override {
-    read(place_of(0), storage_, 0, case_.options);
+    // The read would succeed without one too.
+    const auto any = [](const auto&) { return true; };
+    const detail::StorageState& state = *storage_.state();
+    if (!state.mappings.find(any) && !state.buffers.find(any))
+      detail::fail(ErrorKind::io, "the Registration holds nothing");
+    route_ = read(place_of(0), storage_, 0, case_.options).route();
     inspector_.expect(place_of(0), stored_content(storage_, 0), 0);
   }
 
+  [[nodiscard]] std::optional<Route> checked_route() const override { return route_; }
+
  private:
   Extent range_;
+  std::optional<Route> route_;
   std::optional<Registration> registration_;
 };
 

@@ -90,9 +90,10 @@ std::vector<Options> Plan::settings_for(Path path, Callers callers) const {
     return chosen_or(applies ? chosen : std::vector<std::uint64_t>{}, only_the_default);
   };
   const bool tunable = path != Path::naive;
-  const bool tunes_request = tunable && callers == Callers::one;
-  auto depths =
-      values(tunes_request && path != Path::mapped && path != Path::cufile, sweep_.depths);
+  const bool is_ring = callers == Callers::ring;
+  const bool tunes_request = tunable && (callers == Callers::one || is_ring);
+  auto depths = values(is_ring || (tunes_request && path != Path::mapped && path != Path::cufile),
+                       sweep_.depths);
   if (callers == Callers::depth) {
     const std::vector<unsigned> in_flight = depths_or(1);
     depths.assign(in_flight.begin(), in_flight.end());
@@ -101,7 +102,7 @@ std::vector<Options> Plan::settings_for(Path path, Callers callers) const {
   for (const std::uint64_t threads :
        values(tunes_request || callers == Callers::threads, sweep_.threads)) {
     for (const std::uint64_t depth : depths) {
-      for (const std::uint64_t piece : values(tunes_request, sweep_.pieces)) {
+      for (const std::uint64_t piece : values(tunes_request || is_ring, sweep_.pieces)) {
         settings.push_back(
             {path, static_cast<unsigned>(threads), static_cast<unsigned>(depth), piece});
       }

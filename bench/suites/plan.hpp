@@ -42,6 +42,7 @@ enum class Callers {
   one,      ///< one request at a time; both tune that request
   threads,  ///< `threads` is how many issue requests
   depth,    ///< `depth` is how many requests are in flight
+  ring,     ///< `depth` and `piece` shape a ring of tiles, on every path
 };
 
 /// A suite's defaults.

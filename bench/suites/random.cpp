@@ -73,6 +73,8 @@ class BatchTrial : public ScatteredTrial {
     warm_up();
   }
 
+  [[nodiscard]] std::uint64_t request_granule() const override { return batch_; }
+
   Receipt run(std::uint64_t requests) final {
     Receipt receipt;
     latencies_.clear();

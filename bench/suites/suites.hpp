@@ -14,6 +14,7 @@ void plan_random(Plan& plan);
 void plan_latency(Plan& plan);
 void plan_mapping(Plan& plan);
 void plan_kernel(Plan& plan);
+void plan_pipeline(Plan& plan);
 void plan_engine(Plan& plan);
 
 struct Suite {
@@ -32,6 +33,7 @@ inline constexpr std::array all_suites{
     Suite{"read", plan_read, true, false},      Suite{"write", plan_write, false, true},
     Suite{"random", plan_random, false, false}, Suite{"latency", plan_latency, false, false},
     Suite{"engine", plan_engine, false, false}, Suite{"mapping", plan_mapping, false, false},
-    Suite{"kernel", plan_kernel, false, false}, Suite{"ceiling", plan_ceiling, true, false}};
+    Suite{"kernel", plan_kernel, false, false}, Suite{"pipeline", plan_pipeline, false, true},
+    Suite{"ceiling", plan_ceiling, true, false}};
 
 }  // namespace sluice::bench

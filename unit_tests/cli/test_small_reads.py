@@ -35,3 +35,4 @@ class SmallReads(ProgramTest):
         batches = {(row["batch"], row.get("registration")) for row in rows if "batch" in row}
         self.assertEqual(batches, {(n, held) for n in (7, 100) for held in (None, "held")})
         self.assertTrue(all(row["verified"] == 1 for row in rows))
+        self.assertTrue(all(row["iterations"] % row.get("batch", 1) == 0 for row in rows))

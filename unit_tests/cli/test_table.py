@@ -40,5 +40,6 @@ class Table(ProgramTest):
     def test_mapping_rows_are_checked(self):
         self.bench("a.json", "--suite", "mapping")
         rows = strict_json(self.contents("a.json"))["benchmarks"]
-        self.assertIn("mapped", {row["path"] for row in rows})
+        self.assertIn("mapped", {row["route"] for row in rows})
+        self.assertNotIn("direct", {row["route"] for row in rows})
         self.assertTrue(all(row["verified"] == 1 and row["iops"] > 0 for row in rows))

@@ -5,9 +5,9 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" OR SLUICE_SANITIZE)
 endif()
 
 # Linking this makes the test exporter's memory the `cuda` space.
-add_library(sluice_peer_gpu OBJECT kmod/exporter.cpp kmod/peer_gpu.cpp ../support/simulated_gpu.cpp)
+add_library(sluice_peer_gpu OBJECT kmod/exporter.cpp kmod/peer_gpu.cpp)
 target_include_directories(sluice_peer_gpu PUBLIC .. "${PROJECT_SOURCE_DIR}/kmod")
-target_link_libraries(sluice_peer_gpu PUBLIC sluice_internal)
+target_link_libraries(sluice_peer_gpu PUBLIC sluice_simulated_gpu)
 
 add_executable(sluice_on_peer "${PROJECT_SOURCE_DIR}/bench/cli/main.cpp")
 target_link_libraries(sluice_on_peer PRIVATE sluice_peer_gpu sluice_bench)

@@ -193,6 +193,24 @@ TYPED_TEST(Kernels, EndWhenTheControllerStopsAnswering) {
   }
 }
 
+TYPED_TEST(Kernels, OnlyAFailureBesideWritesKeepsAFileFromBeingCommitted) {
+  using Exec = typename TestFixture::Exec;
+  const auto memory = view_with<typename TestFixture::Memory>(Bytes(4096, 'w'));
+  for (const bool writes : {false, true}) {
+    const Storage out(this->scratch_.path("out"), Mode::replace);
+    write(out, memory);
+    {
+      KernelReader reader(Exec(), out, memory, {.rings = 1});
+      run_jobs<Exec>(reader.handle(), memory.data(), {{0, 512, 4000}}, {.writes = writes});
+    }
+    if (writes) {
+      EXPECT_TRUE(fails_with(ErrorKind::io, "a write to it failed", [&] { out.commit(); }));
+    } else {
+      out.commit();
+    }
+  }
+}
+
 TYPED_TEST(Kernels, ATicketThatIsDroppedBlocksNoOneAndIsReported) {
   using Exec = typename TestFixture::Exec;
   const auto memory = view_with<typename TestFixture::Memory>(Bytes(mib, 'g'));

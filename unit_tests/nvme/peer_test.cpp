@@ -81,12 +81,39 @@ TEST_F(SimulatedPeer, AFailedProofIsReportedAndNotTriedAgain) {
   EXPECT_TRUE(same_bytes(download(buffer), original.substr(0, mib)));
 }
 
-TEST_F(SimulatedPeer, AFirstWriteOfOtherBytesIsReported) {
+TEST_F(SimulatedPeer, AFirstWriteOfOtherBytesStopsEarlyAndEndsAllTrust) {
   const Buffer buffer(Space::cuda, mib);
   rig_.move(Direction::read, buffer, 0);
   rig_.software->astray = true;
-  EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "are not the GPU's",
-                         [&] { rig_.move(Direction::write, buffer, mib); }));
+  const auto held = std::make_shared<detail::HeldBuffer>(
+      detail::HeldBuffer{{detail::address_of(buffer.data()), mib},
+                         rig_.state->target->prepare(buffer, detail::Access::read_write),
+                         {}});
+  rig_.state->buffers.add(held);
+  Bytes expected = stored_;
+  for (const auto& [direction, offset] :
+       {std::pair(Direction::write, mib), {Direction::write, 3 * mib}, {Direction::read, 0}}) {
+    const auto moving = [&, way = direction, at = offset] { rig_.move(way, buffer, at); };
+    EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "are not the GPU's", moving));
+  }
+  EXPECT_TRUE(same_bytes(stored_, expected.replace(mib, 16 * kib, 16 * kib, '\0')));
+}
+
+TEST_F(SimulatedPeer, ATrialInSystemMemoryProvesNothingOfTheDevice) {
+  const Buffer buffer(Space::cuda, mib);
+  rig_.software->in_device = false;
+  rig_.move(Direction::read, buffer, 0);
+  rig_.software->in_device = rig_.software->astray = true;
+  EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "never arrived",
+                         [&] { rig_.move(Direction::read, buffer, 0); }));
+}
+
+TEST_F(SimulatedPeer, TeamsWriteInPlaceOnlyOnceTheHostHasProvenIt) {
+  const Buffer buffer(Space::cuda, mib);
+  detail::KernelSession session(rig_.state, {}, buffer, true, {.rings = 1});
+  EXPECT_FALSE(session.begin().writes_in_place);
+  rig_.move(Direction::write, buffer, 0);
+  EXPECT_TRUE(session.begin().writes_in_place);
 }
 
 TEST_F(SimulatedPeer, ATeamFollowsEachRoundWithAReadThatOrdersItsData) {

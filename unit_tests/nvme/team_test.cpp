@@ -49,6 +49,39 @@ TEST(Teams, ThatWriteIntoTheSameBlocksLoseNothing) {
   EXPECT_TRUE(same_bytes(rig.medium->bytes, expected.replace(7, fresh.size(), fresh)));
 }
 
+TEST(Teams, ATicketThatIsTakenOverGetsItsOwnOutcome) {
+  Rig rig;
+  const Buffer buffer(Space::host, 4096);
+  KernelSession session(rig.state, {}, buffer, true, {.rings = 1});
+  ThreadTeam::run(session.begin(), 1, 1, [&](ThreadTeam::Io& io, auto, auto) {
+    KernelTicket good = io.submit({buffer.data(), 4096, 0}, true, true);
+    EXPECT_EQ(io.submit({buffer.data(), 1, mib}, true, false).status(),
+              KernelStatus::outside_target);
+    EXPECT_EQ(io.wait(good), KernelStatus::ok);
+  });
+}
+
+TEST(Teams, WaitForAMediumThatIsSlowButAnswers) {
+  using namespace std::chrono_literals;
+  struct SlowMedium : MemoryMedium {
+    using MemoryMedium::MemoryMedium;
+    int read(std::byte* to, std::size_t size, std::uint64_t offset) override {
+      std::this_thread::sleep_for(20ms);
+      return MemoryMedium::read(to, size, offset);
+    }
+  };
+  Rig rig({.namespaces = {{std::make_shared<SlowMedium>(random_bytes(mib))}}});
+  const Buffer buffer(Space::host, mib);
+  KernelSession session(rig.state, {}, buffer, true, {.rings = 2, .threads = 1, .timeout = 500ms});
+  detail::RingSet as_on_a_gpu = session.begin();
+  as_on_a_gpu.lend_thread = nullptr;
+  ThreadTeam::run(as_on_a_gpu, 2, 40, [&](ThreadTeam::Io& io, auto team, auto rank) {
+    const std::size_t at = (team * 40 + rank) * 512;
+    EXPECT_EQ(io.submit({buffer.data() + at, 512, at}, true, false).status(), KernelStatus::ok);
+  });
+  EXPECT_EQ(session.collect().bytes(), 80 * 512);
+}
+
 TEST(Teams, LeaveHostThreadsAQueueAndGiveTheirOwnBack) {
   Rig rig({.io_queues = 3});
   const Buffer buffer(Space::host, 4096);

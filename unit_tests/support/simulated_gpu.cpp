@@ -93,7 +93,9 @@ detail::DmaBuf SimulatedGpu::export_memory(void* pages, std::size_t size) {
 
 void* SimulatedGpu::allocate(MemoryKind kind, std::size_t size) {
   std::byte* backing = map_backing(kind, size);
-  std::byte* address = kind == MemoryKind::pinned ? backing : map_anonymous(size, PROT_NONE);
+  std::byte* address = kind == MemoryKind::pinned || cpu_reaches_all_memory
+                           ? backing
+                           : map_anonymous(size, PROT_NONE);
   const std::lock_guard lock(mutex_);
   regions_[address] = {size, kind, backing};
   return address;
@@ -153,6 +155,11 @@ void SimulatedGpu::destroy_stream(StreamHandle stream) noexcept {
 void SimulatedGpu::enqueue(StreamHandle stream, Work work) {
   const std::lock_guard lock(mutex_);
   streams_[stream].push_back(std::move(work));
+}
+
+std::string SimulatedGpu::look(const void* memory, std::size_t size) {
+  const std::lock_guard lock(mutex_);
+  return {reinterpret_cast<const char*>(backing_of(memory)), size};
 }
 
 bool SimulatedGpu::step(Queue& queue) {

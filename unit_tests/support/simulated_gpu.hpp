@@ -7,6 +7,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "memory/runtime.hpp"
@@ -26,6 +28,11 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   /// Null unless installed.
   static SimulatedGpu* get();
 
+  /// Returns false to stay at the head of its stream.
+  using Work = std::function<bool()>;
+  void enqueue(StreamHandle stream, Work work);
+  /// What memory holds now, whatever work is waiting.
+  [[nodiscard]] std::string look(const void* memory, std::size_t size);
   /// Nothing later in `stream` happens until `*open` is true.
   void add_gate(StreamHandle stream, std::shared_ptr<std::atomic<bool>> open);
   /// Makes the `nth` copy from now fail.
@@ -35,6 +42,11 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   void reset_most_bytes_pinned();
 
   bool exports = true;
+  bool concurrent_managed_access = true;
+  /// For later allocations, so that enqueued work can be any code.
+  bool cpu_reaches_all_memory = false;
+  /// Runs once, in the middle of a read into managed memory.
+  std::function<void()> at_next_prefetch;
   /// What the cuFile stand-in claims: whether there is a driver, and what each call counts as.
   bool direct_driver = false;
   std::optional<Counts> counts_per_call;
@@ -44,6 +56,7 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   void set_device(int /*device*/) override {}
   detail::DeviceInfo describe(int /*device*/) override { return {"simulated", "", "", ""}; }
   int numa_node(int /*device*/) override { return detail::any_node; }
+  bool has_concurrent_managed_access(int /*device*/) override { return concurrent_managed_access; }
   void* allocate(MemoryKind kind, std::size_t size) override;
   void release(MemoryKind kind, void* memory) noexcept override;
   std::size_t free_device_bytes() override { return std::size_t{1} << 30; }
@@ -55,7 +68,9 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   void copy(void* to, const void* from, std::size_t size, StreamHandle stream) override;
   void fill(void* memory, std::byte value, std::size_t size, StreamHandle stream) override;
   void prefetch(const void* /*memory*/, std::size_t /*size*/, std::optional<int> /*device*/,
-                StreamHandle /*stream*/) override {}
+                StreamHandle /*stream*/) override {
+    if (at_next_prefetch) std::exchange(at_next_prefetch, nullptr)();
+  }
   void wait_for_stream(StreamHandle stream) override;
   void wait_for_device() override;
   EventHandle create_event() override;
@@ -84,8 +99,6 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
 
  private:
   class VendorFile;
-  /// Returns false to stay at the head of its stream.
-  using Work = std::function<bool()>;
   using Queue = std::deque<Work>;
   struct Region {
     std::size_t size;
@@ -99,7 +112,6 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   };
 
   std::map<const std::byte*, Region>::iterator region_of(const void* pointer);
-  void enqueue(StreamHandle stream, Work work);
   static bool step(Queue& queue);
 
   std::map<const std::byte*, Region> regions_;

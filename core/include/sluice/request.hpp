@@ -39,4 +39,7 @@ class [[nodiscard]] Request {
 /// Waits for all of `requests`, failed or not, then throws the first failure or returns the sum.
 Receipt wait_all(std::span<Request> requests);
 
+/// Blocks until every request of the process has ended. Their outcomes stay for `wait()`.
+void drain_requests();
+
 }  // namespace sluice

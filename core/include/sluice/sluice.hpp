@@ -6,4 +6,5 @@
 #include <sluice/kokkos/aligned_view.hpp>
 #include <sluice/kokkos/kernel_reader.hpp>
 #include <sluice/kokkos/mapped_view.hpp>
+#include <sluice/kokkos/tile_ring.hpp>
 #include <sluice/kokkos/view_transfer.hpp>

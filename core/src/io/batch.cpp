@@ -21,6 +21,7 @@ std::vector<std::uint64_t> fetch_offsets(ConstSpan offsets) {
   std::vector<std::uint64_t> fetched(offsets.size() / sizeof(std::uint64_t));
   if (fetched.empty()) return fetched;
   const Device device = copier_for(offsets.space(), Device::owning(offsets));
+  wait_unless_concurrent(offsets.space(), device);
   copy_and_wait(device, fetched.data(), offsets.data(), offsets.size());
   return fetched;
 }
@@ -54,6 +55,7 @@ class Batch {
     require_inside(*whole_.storage.target, Direction::read, last);
     covered_ = {*lowest, last.end() - *lowest};
     const DeviceScope scope(whole_.device);
+    wait_unless_concurrent(whole_.space, whole_.device);
     Receipt receipt;
     try {
       receipt = move_rows();
@@ -61,6 +63,7 @@ class Batch {
       require_inside(*whole_.storage.target, Direction::read, last);
       throw;
     }
+    wait_unless_concurrent(whole_.space, whole_.device);
     require_untruncated(*whole_.storage.target, last);
     return receipt;
   }

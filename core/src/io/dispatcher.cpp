@@ -76,6 +76,11 @@ class Dispatcher {
     changed_.notify_one();
   }
 
+  void drain() {
+    std::unique_lock lock(mutex_);
+    job_ended_.wait(lock, [&] { return waiting_.empty() && idle_ == threads_; });
+  }
+
  private:
   [[noreturn]] void serve() {
     std::unique_lock lock(mutex_);
@@ -105,10 +110,12 @@ class Dispatcher {
     mine.clear();
     lock.lock();
     ++idle_;
+    job_ended_.notify_all();
   }
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  std::condition_variable job_ended_;
   std::list<Job> waiting_;
   unsigned threads_ = 0;
   unsigned idle_ = 0;
@@ -125,3 +132,5 @@ Request dispatch(Stream after, std::function<Receipt()> work) {
 }
 
 }  // namespace sluice::detail
+
+void sluice::drain_requests() { detail::process_wide<detail::Dispatcher>().drain(); }

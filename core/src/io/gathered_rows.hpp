@@ -29,6 +29,7 @@ class GatheredRows : public Target {
   // For rows that are whole blocks.
   void require_queues() override { source_.require_queues(); }
   void require_reach(Space space, Device device) override { source_.require_reach(space, device); }
+  PeerProof* peer_proof() override { return source_.peer_proof(); }
   Alignment queue_alignment(Direction direction) override {
     return source_.queue_alignment(direction);
   }

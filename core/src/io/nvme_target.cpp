@@ -248,14 +248,14 @@ void NvmeTarget::run_queued(const Command& command, PreparedBuffer* buffer) {
 }
 
 std::unique_ptr<PreparedBuffer> NvmeTarget::prepare(ConstSpan buffer, Access access) {
-  if (!is_host_memory(buffer.space())) {
-    const Device device = Device::owning(buffer);
-    require_reach(buffer.space(), device);
-    peer_proof_.require_arrival(buffer.space(), device, [&](ConstSpan trial) {
-      return std::make_unique<MappedBuffer>(controller_, trial, Access::read_write);
-    });
-  }
-  return std::make_unique<MappedBuffer>(controller_, buffer, access);
+  const auto map_for = [this](Access how) {
+    return [this, how](ConstSpan memory) {
+      return std::make_unique<MappedBuffer>(controller_, memory, how);
+    };
+  };
+  if (is_host_memory(buffer.space())) return map_for(access)(buffer);
+  require_reach(buffer.space(), Device::owning(buffer));
+  return peer_proof_.map_proven(buffer, map_for(access), map_for(Access::read_write));
 }
 
 void NvmeTarget::require_reach(Space space, Device device) {

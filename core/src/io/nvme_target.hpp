@@ -27,9 +27,7 @@ class NvmeTarget : public Target {
 
   void require_queues() override {}
   void require_reach(Space space, Device device) override;
-  void witness_device_write(const Command& command, Device device) override {
-    peer_proof_.check_first_write(command, device);
-  }
+  PeerProof* peer_proof() override { return &peer_proof_; }
   Alignment queue_alignment(Direction /*direction*/) override { return {4, namespace_.block_size}; }
   std::unique_ptr<IoQueue> open_queue(unsigned depth, PreparedBuffer* buffer) override;
   void run_queued(const Command& command, PreparedBuffer* buffer) override;

@@ -43,22 +43,33 @@ PeerProof::Peer* PeerProof::find(Device device) {
   return found == peers_.end() ? nullptr : &*found;
 }
 
-void PeerProof::require_arrival(Space space, Device device, const Map& map) {
+std::unique_ptr<PreparedBuffer> PeerProof::map_proven(ConstSpan memory, const Map& map,
+                                                      const Map& map_trial) {
+  const Device device = Device::owning(memory);
+  const DeviceScope scope(device);
   const std::lock_guard lock(mutex_);
   Peer* peer = find(device);
   if (peer == nullptr) {
-    const DeviceScope scope(device);
     const std::size_t block = target_.queue_alignment(Direction::read).block;
     const std::size_t size =
         std::min(round_up(trial_bytes, block), round_down(target_.size(), block));
-    Peer tried{device, Buffer(space, size)};
-    tried.failure = try_reading(tried, map);
+    Peer tried{device, Buffer(memory.space(), size)};
+    try_reading(tried, map_trial);
     peer = &peers_.emplace_back(std::move(tried));
   }
   if (peer->failure) throw Error(*peer->failure);
+  auto mapped = map(memory);
+  if (!mapped->is_in_device() || peer->was_in_device) return mapped;
+  try_reading(*peer, map_trial);
+  if (peer->failure) throw Error(*peer->failure);
+  if (peer->was_in_device) return mapped;
+  fail(ErrorKind::unavailable,
+       "the way from {} into the GPU cannot be tried, since the GPU's driver moves the trial's "
+       "memory to the host",
+       target_.name());
 }
 
-std::optional<Error> PeerProof::try_reading(const Peer& peer, const Map& map) const {
+void PeerProof::try_reading(Peer& peer, const Map& map) {
   const Buffer& memory = peer.trial_memory;
   const auto mapped = map(memory);
   for (Bytes stored = read_into_host(target_, {0, memory.size()});;) {
@@ -67,28 +78,50 @@ std::optional<Error> PeerProof::try_reading(const Peer& peer, const Map& map) co
     copy_and_wait(peer.device, memory.data(), poison.data(), poison.size());
     target_.run_queued({Direction::read, memory.data(), memory.size(), 0}, mapped.get());
     const Bytes found = download(peer.device, memory.data(), memory.size());
-    if (found == stored) return std::nullopt;
+    if (found == stored) {
+      peer.was_in_device = mapped->is_in_device();
+      return;
+    }
     // Another thread may have written those blocks meanwhile, which proves nothing.
     const Bytes earlier = std::exchange(stored, read_into_host(target_, {0, memory.size()}));
     if (earlier != stored) continue;
-    return never_arrived(target_, found == poison ? "the GPU's memory still holds its poison"
-                                                  : "the GPU got other bytes than the host");
+    has_failure_ = true;
+    peer.failure =
+        never_arrived(target_, found == poison ? "the GPU's memory still holds its poison"
+                                               : "the GPU got other bytes than the host");
+    return;
   }
 }
 
-void PeerProof::check_first_write(const Command& written, Device device) {
+void PeerProof::require_trust(Device device) {
+  if (!has_failure_) return;
+  const std::lock_guard lock(mutex_);
+  if (const Peer* peer = find(device); peer != nullptr && peer->failure)
+    throw Error(*peer->failure);
+}
+
+void PeerProof::prove_writing(const Command& write, PreparedBuffer& mapped, Device device) {
   const std::lock_guard lock(mutex_);
   Peer& peer = *find(device);
-  if (!peer.has_written) {
-    const std::size_t size = std::min(written.size, trial_bytes);
-    if (read_into_host(target_, {written.offset, size}) != download(device, written.memory, size)) {
-      peer.failure = never_arrived(
-          target_, fmt::format("the {} bytes that it wrote at offset {} are not the GPU's",
-                               written.size, written.offset));
-    }
-    peer.has_written = true;
-  }
   if (peer.failure) throw Error(*peer.failure);
+  if (peer.has_written) return;
+  const Command start{Direction::write, write.memory,
+                      std::min(write.size, peer.trial_memory.size()), write.offset};
+  target_.run_queued(start, &mapped);
+  peer.has_written = read_into_host(target_, {start.offset, start.size}) ==
+                     download(device, start.memory, start.size);
+  if (peer.has_written) return;
+  has_failure_ = true;
+  peer.failure = never_arrived(
+      target_, fmt::format("the {} bytes that it wrote at offset {} are not the GPU's", start.size,
+                           start.offset));
+  throw Error(*peer.failure);
+}
+
+bool PeerProof::has_proven_writing(Device device) {
+  const std::lock_guard lock(mutex_);
+  const Peer* peer = find(device);
+  return peer != nullptr && peer->has_written;
 }
 
 }  // namespace sluice::detail

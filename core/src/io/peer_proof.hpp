@@ -22,11 +22,16 @@ class PeerProof {
 
   explicit PeerProof(Target& target) : target_(target) {}
 
-  /// The first time, reads blocks into poisoned memory of `device`, and into the host's. If they
-  /// differ it throws, now and ever after, without sending more DMA astray.
-  void require_arrival(Space space, Device device, const Map& map);
-  /// The other direction can fail alone, and has no harmless trial: the first write is read back.
-  void check_first_write(const Command& written, Device device);
+  /// Maps device memory. The first time, it reads blocks into poisoned memory of that device, and
+  /// into the host's. If they differ it throws, now and ever after.
+  [[nodiscard]] std::unique_ptr<PreparedBuffer> map_proven(ConstSpan memory, const Map& map,
+                                                           const Map& map_trial);
+  /// Throws if the device's route has failed, so that no more DMA goes astray.
+  void require_trust(Device device);
+  /// Writing can fail alone, and has no harmless trial. So the start of the first write, which is
+  /// whole blocks in `mapped`, is written by itself and read back.
+  void prove_writing(const Command& write, PreparedBuffer& mapped, Device device);
+  [[nodiscard]] bool has_proven_writing(Device device);
 
  private:
   struct Peer {
@@ -34,15 +39,18 @@ class PeerProof {
     /// Kept, because freeing it would wait for all work on the device.
     Buffer trial_memory;
     std::optional<Error> failure{};
+    /// Whether the trial really went into the device, and so says something of peer-to-peer.
+    bool was_in_device = false;
     bool has_written = false;
   };
 
   [[nodiscard]] Peer* find(Device device);
-  [[nodiscard]] std::optional<Error> try_reading(const Peer& peer, const Map& map) const;
+  void try_reading(Peer& peer, const Map& map);
 
   Target& target_;
   std::mutex mutex_;
   std::list<Peer> peers_;
+  std::atomic<bool> has_failure_ = false;
 };
 
 }  // namespace sluice::detail

@@ -16,6 +16,7 @@
 namespace sluice::detail {
 
 class File;
+class PeerProof;
 
 /// What queued commands must be multiples of.
 struct Alignment {
@@ -80,8 +81,8 @@ class Target {
   virtual void require_queues() = 0;
   /// Throws `unavailable` unless they can reach `space`, which is not host memory, once prepared.
   virtual void require_reach(Space space, Device device);
-  /// Told of each write that they have made out of a device's memory, which it may check.
-  virtual void witness_device_write(const Command& /*command*/, Device /*device*/) {}
+  /// Not null for a target that has prepared a device's memory.
+  [[nodiscard]] virtual PeerProof* peer_proof() { return nullptr; }
   [[nodiscard]] virtual Alignment queue_alignment(Direction direction) = 0;
   /// A queue that goes straight to the drive. `buffer`, if given, holds all of its memory.
   [[nodiscard]] virtual std::unique_ptr<IoQueue> open_queue(unsigned depth,

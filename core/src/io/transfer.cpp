@@ -49,7 +49,9 @@ class Operation {
 
   Receipt run() {
     require_range();
+    wait_unless_concurrent(transfer_.space, transfer_.device);
     const Receipt receipt = transfer_.whole.size > 0 ? move_bytes() : Receipt{};
+    wait_unless_concurrent(transfer_.space, transfer_.device);
     if (transfer_.reads()) require_untruncated(transfer_.target(), transfer_.range());
     if (write_) write_->mark_harmless();
     return receipt;

@@ -30,6 +30,7 @@ KernelSession::KernelSession(std::shared_ptr<StorageState> storage, Stream strea
     : storage_(std::move(storage)),
       device_(Device::of(stream)),
       device_space_(space_with(stream.backend, MemoryKind::device)),
+      memory_space_(memory.space()),
       rings_(*storage_, device_, require_valid(options)) {
   const DeviceScope scope(device_);
   NvmeTarget& target = rings_.target();
@@ -59,6 +60,12 @@ KernelSession::KernelSession(std::shared_ptr<StorageState> storage, Stream strea
 }
 
 KernelSession::~KernelSession() {
+  try {
+    // Lets commit() know how writes went that no finish() has followed.
+    if (writes_) collect();
+  } catch (const std::exception&) {
+    // The kernel was given a status, and commit() will refuse.
+  }
   // Before the mappings go, since a kernel may have left commands in flight.
   rings_.close();
 }
@@ -91,10 +98,12 @@ void KernelSession::map_memory(ConstSpan memory, bool writable) {
     return;
   }
   PreparedBuffer* prepared = held_ ? held_->prepared.get() : prepared_.get();
-  set_.in_place = true;
+  set_.reads_in_place = set_.writes_in_place = true;
   set_.memory_bus = place_on_device(NvmeTarget::mapping_of(prepared));
   in_place_route_ = target.in_place_route(prepared);
-  if (prepared->is_in_device()) prepare_ordering_read(memory.space());
+  if (!prepared->is_in_device()) return;
+  peer_ = Device::owning(memory);
+  prepare_ordering_read(memory.space());
 }
 
 /// It starts just before the end of a page, and so has three pages and needs a list.
@@ -132,6 +141,12 @@ void KernelSession::lay_out_rings() {
 const RingSet& KernelSession::begin() {
   if (final_failure_) throw Error(*final_failure_);
   controller().registers().throw_if_abandoned();
+  if (peer_) {
+    PeerProof& proof = *rings_.target().peer_proof();
+    proof.require_trust(*peer_);
+    // A kernel cannot read its first write back, so it bounces until the host has done so.
+    set_.writes_in_place = proof.has_proven_writing(*peer_);
+  }
   set_.can_write = storage_->mode != Mode::read && !storage_->writes.is_committed();
   if (set_.can_write && !writes_) writes_.emplace(storage_->writes, storage_->target->name());
   rings_.wake();
@@ -140,49 +155,60 @@ const RingSet& KernelSession::begin() {
 
 Receipt KernelSession::collect() {
   if (final_failure_) throw Error(*final_failure_);
+  wait_unless_concurrent(memory_space_, device_);
   RingFailure failure;
   copy(&failure, set_.failure, sizeof failure);
   copy(ring_states_.data(), set_.rings, ring_states_.size() * sizeof(TeamRing));
   try {
-    if (failure.controller_lost != 0) {
-      try {
-        controller().registers().check_health();
-        controller().registers().abandon(
-            ErrorKind::timeout, fmt::format("a kernel got no valid answer within {} s",
-                                            static_cast<double>(set_.timeout_nanoseconds) / 1e9));
-      } catch (const Error& error) {
-        give_up(error);
-      }
-    }
-    Receipt receipt;
-    const QueueTraits& traits = rings_.target().traits();
-    for (TeamRing& ring : ring_states_) {
-      if (ring.open_tickets != 0) {
-        give_up({ErrorKind::invalid_argument,
-                 "a kernel ended without waiting for a ticket; make a new KernelReader"});
-      }
-      receipt.add(in_place_route_, std::exchange(ring.bytes_in_place, 0));
-      receipt.add(traits.staged, ring.bytes_bounced);
-      receipt.add_bounced(std::exchange(ring.bytes_bounced, 0));
-    }
-    if (!traits.served_by_cpu) receipt.add_uncached(receipt.bytes());
-    copy(set_.rings, ring_states_.data(), ring_states_.size() * sizeof(TeamRing));
-    if (failure.status != 0) {
-      const RingFailure none;
-      copy(set_.failure, &none, sizeof none);
-    }
-    // This also finds a file that has been replaced.
-    if (File* file = storage_->target->cached_file();
-        file != nullptr && file->size() < set_.target_size)
-      fail(ErrorKind::io, "{} was truncated while a KernelReader had it", file->name());
-    if (failure.status != 0) fail_as(failure);
-    if (writes_) writes_->mark_harmless();
-    writes_.reset();
+    const Receipt receipt = take_outcome(failure);
+    end_writes(true);
     return receipt;
   } catch (...) {
-    writes_.reset();
+    end_writes(failure.writes_were_tried == 0);
     throw;
   }
+}
+
+void KernelSession::end_writes(bool harmless) {
+  if (writes_ && harmless) writes_->mark_harmless();
+  writes_.reset();
+}
+
+Receipt KernelSession::take_outcome(const RingFailure& failure) {
+  if (failure.controller_lost != 0) {
+    try {
+      controller().registers().check_health();
+      controller().registers().abandon(
+          ErrorKind::timeout, fmt::format("a kernel got no valid answer within {} s",
+                                          static_cast<double>(set_.timeout_nanoseconds) / 1e9));
+    } catch (const Error& error) {
+      give_up(error);
+    }
+  }
+  Receipt receipt;
+  const QueueTraits& traits = rings_.target().traits();
+  for (TeamRing& ring : ring_states_) {
+    if (ring.open_tickets != 0) {
+      give_up({ErrorKind::invalid_argument,
+               "a kernel ended without waiting for a ticket; make a new KernelReader"});
+    }
+    ring.taken_over_status = 0;
+    receipt.add(in_place_route_, std::exchange(ring.bytes_in_place, 0));
+    receipt.add(traits.staged, ring.bytes_bounced);
+    receipt.add_bounced(std::exchange(ring.bytes_bounced, 0));
+  }
+  if (!traits.served_by_cpu) receipt.add_uncached(receipt.bytes());
+  copy(set_.rings, ring_states_.data(), ring_states_.size() * sizeof(TeamRing));
+  if (failure.status != 0 || failure.writes_were_tried != 0) {
+    const RingFailure none;
+    copy(set_.failure, &none, sizeof none);
+  }
+  // This also finds a file that has been replaced.
+  if (File* file = storage_->target->cached_file();
+      file != nullptr && file->size() < set_.target_size)
+    fail(ErrorKind::io, "{} was truncated while a KernelReader had it", file->name());
+  if (failure.status != 0) fail_as(failure);
+  return receipt;
 }
 
 void KernelSession::give_up(const Error& error) {
@@ -218,7 +244,6 @@ KernelService::KernelService(Stream stream, const Storage& storage, ConstSpan me
                              const KernelOptions& options)
     : session_(
           std::make_unique<KernelSession>(storage.state(), stream, memory, writable, options)) {}
-KernelService::KernelService(KernelService&& other) noexcept = default;
 KernelService::~KernelService() = default;
 
 const RingSet& KernelService::rings() { return session_->begin(); }

@@ -37,16 +37,21 @@ class KernelSession {
   void map_memory(ConstSpan memory, bool writable);
   void prepare_ordering_read(Space space);
   void lay_out_rings();
+  [[nodiscard]] Receipt take_outcome(const RingFailure& failure);
+  void end_writes(bool harmless);
   [[noreturn]] void give_up(const Error& error);
   [[noreturn]] void fail_as(const RingFailure& failure) const;
 
   std::shared_ptr<StorageState> storage_;
   Device device_;
   Space device_space_;
+  Space memory_space_;
   KernelRings rings_;
   std::shared_ptr<const HeldBuffer> held_;
   std::unique_ptr<PreparedBuffer> prepared_;
   Route in_place_route_ = Route::emulated;
+  /// Set if the drive reaches the memory in that device itself.
+  std::optional<Device> peer_;
   std::list<Buffer> on_device_;
   std::unique_ptr<PreparedBuffer> ordering_list_;
   /// As it was last put on the device, or fetched from there.

@@ -53,6 +53,14 @@ inline void wait_for(Stream stream) {
   device.runtime->wait_for_stream(stream.handle);
 }
 
+/// The conservative order: a device without concurrent managed access must be idle whenever its
+/// runtime, or the caller, may touch managed memory from the host.
+inline void wait_unless_concurrent(Space space, Device device) {
+  if (kind_of(space) == MemoryKind::managed &&
+      !device.runtime->has_concurrent_managed_access(device.index))
+    wait_for(device);
+}
+
 /// Host memory that a runtime has pinned, so that its copy engine can reach it.
 class Pinning {
  public:

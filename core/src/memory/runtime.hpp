@@ -75,6 +75,9 @@ class Runtime {
   [[nodiscard]] virtual DeviceInfo describe(int device) = 0;
   [[nodiscard]] virtual int numa_node(int device) = 0;
 
+  /// Without it, the host faults if it touches managed memory while any kernel runs.
+  [[nodiscard]] virtual bool has_concurrent_managed_access(int /*device*/) { return true; }
+
   [[nodiscard]] virtual void* allocate(MemoryKind kind, std::size_t size) = 0;
   virtual void release(MemoryKind kind, void* memory) noexcept = 0;
   [[nodiscard]] virtual std::size_t free_device_bytes() = 0;

@@ -26,7 +26,7 @@ struct KernelOptions {
   std::size_t round_bytes = 0;
   /// The host threads of the software controller.
   unsigned threads = 0;
-  /// How long a kernel waits for an answer.
+  /// A kernel gives up once no ring has had an answer for this long.
   std::chrono::milliseconds timeout = std::chrono::seconds(10);
 };
 
@@ -41,7 +41,6 @@ class KernelService {
   /// The kernels run on the device of `stream`. They only read `memory` unless it is `writable`.
   KernelService(Stream stream, const Storage& storage, ConstSpan memory, bool writable,
                 const KernelOptions& options);
-  KernelService(KernelService&& other) noexcept;
   ~KernelService();
 
   /// For a kernel that is about to start.
@@ -49,7 +48,6 @@ class KernelService {
   /// What the kernels have moved since the last call. Throws what they met.
   Receipt collect();
 
-  /// Null once this has been moved from.
   [[nodiscard]] KernelSession* session() const { return session_.get(); }
 
  private:

@@ -73,7 +73,10 @@ struct alignas(128) TeamRing {
 
   /// For a team on the host.
   RoundTally tally{};
-  std::uint32_t rounds_ended = 0;
+  /// Grows with every round that ends, and while a slow one gets on.
+  std::uint32_t progress = 0;
+  /// The last failure of a parked round that another team finished.
+  std::uint32_t taken_over_status = 0;
   std::uint32_t reads = 0;
   std::uint32_t status = 0;
   std::uint32_t lease = lease_free;
@@ -90,6 +93,7 @@ struct alignas(128) RingFailure {
   std::uint32_t reads = 0;
   TeamRange range{};
   std::uint32_t controller_lost = 0;
+  std::uint32_t writes_were_tried = 0;
 };
 
 /// Constant while a kernel runs. Pointers are the kernel's.
@@ -112,7 +116,8 @@ struct RingSet {
   std::uintptr_t memory_start = 0;
   std::uint64_t memory_size = 0;
   /// Whether the controller reaches that memory, through `memory_bus`.
-  bool in_place = false;
+  bool reads_in_place = false;
+  bool writes_in_place = false;
   nvme::BusMap memory_bus;
   /// For bounce memory and PRP lists.
   nvme::BusMap own_bus;

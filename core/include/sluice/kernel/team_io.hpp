@@ -61,6 +61,7 @@ class TeamIo {
     KernelTicket ticket;
     ticket.rest_ = own;
     ticket.reads_ = reads;
+    if (!reads && leads()) store_relaxed(&set_.failure->writes_were_tried, 1);
     if (!take_any_ring(ticket)) return ticket;
     if (own.size > 0) {
       const KernelStatus fault =
@@ -112,7 +113,7 @@ class TeamIo {
   }
 
   SLUICE_FUNCTION void run_rounds(KernelTicket& ticket, bool park) {
-    for (Patience for_locks(set_.timeout_nanoseconds);;) {
+    for (Watchdog for_locks(set_);;) {
       Claim claimed{};
       if (!ticket.reads_) {
         claimed = round().claim(ticket.rest_, false, true);
@@ -136,7 +137,6 @@ class TeamIo {
           ticket.status_ = round().status();
         }
       }
-      if (claimed.commands() > 0) for_locks = Patience(set_.timeout_nanoseconds);
       if (ends_here(ticket)) return;
     }
   }
@@ -156,7 +156,6 @@ class TeamIo {
           outcome != KernelStatus::ok && load_relaxed(&set_.failure->controller_lost) != 0;
       round().clear_tally();
       ring().status = 0;
-      fetch_add(&ring().rounds_ended, 1);
       // Release: the tiles and the ring's state come before whoever sees this round as ended.
       store_release<Scope::device>(&ring().lease, lost ? lease_closed : state);
     }
@@ -168,7 +167,7 @@ class TeamIo {
     ticket.ring_ = ring_;
     ticket.parked_ = lease_parked;
     if (!leads()) return;
-    ticket.parked_ += (load_relaxed(&ring().rounds_ended) % (1U << 29) + 1) * lease_states;
+    ticket.parked_ += (load_relaxed(&ring().progress) % (1U << 29) + 1) * lease_states;
     fetch_add(&ring().open_tickets, 1);
     // Release: the round's commands come before whoever finishes it.
     store_release<Scope::device>(&ring().lease, ticket.parked_);
@@ -177,25 +176,19 @@ class TeamIo {
   /// For one thread. The ring's number, and above it whether a round is parked on it.
   SLUICE_FUNCTION std::uint64_t find_ring() const {
     if (compare_exchange(&ring().lease, lease_free, lease_busy) == lease_free) return ring_;
-    std::uint32_t last_sum = 0;
-    Patience patience(2 * set_.timeout_nanoseconds);
+    Watchdog watchdog(set_);
     for (bool takes_parked = false;; takes_parked = true) {
-      std::uint32_t sum = 0;
       std::uint32_t ring = ring_;
       for (std::uint32_t tried = 0; tried < set_.ring_count; ++tried) {
         std::uint32_t* word = &set_.rings[ring].lease;
         const std::uint32_t lease = load_relaxed(word);
-        sum += load_relaxed(&set_.rings[ring].rounds_ended);
         if ((lease == lease_free || (takes_parked && state_of(lease) == lease_parked)) &&
             compare_exchange(word, lease, with_state(lease, lease_busy)) == lease) {
           return lease == lease_free ? ring : was_parked | ring;
         }
         ring = ring + 1 == set_.ring_count ? 0 : ring + 1;
       }
-      // The queue for a ring may be long. It is too long only if no round ends.
-      if (sum != last_sum) patience.extend();
-      last_sum = sum;
-      if (!patience.pause() || load_relaxed(&set_.failure->controller_lost) != 0) break;
+      if (!watchdog.pause()) break;
     }
     TeamRound<Team>::record_failure(set_, KernelStatus::controller_lost, true, {});
     return no_ring;
@@ -222,8 +215,10 @@ class TeamIo {
                                         team_.rank() * 8);
 #endif
       if ((found & was_parked) == 0) return true;
-      // Another request's round. Its ticket learns of a failure from the shared record.
-      pass_on(lease_free, round().finish_parked());
+      const KernelStatus others = round().finish_parked();
+      if (leads() && others != KernelStatus::ok)
+        store_relaxed(&ring().taken_over_status, static_cast<std::uint32_t>(others));
+      pass_on(lease_free, others);
     }
   }
 
@@ -236,14 +231,14 @@ class TeamIo {
       fetch_add(&ring().open_tickets, ~std::uint64_t{0});
       const std::uint32_t busy = with_state(ticket.parked_, lease_busy);
       if (compare_exchange(&ring().lease, ticket.parked_, busy) != ticket.parked_) {
-        Patience patience(2 * set_.timeout_nanoseconds);
+        Watchdog watchdog(set_);
+        bool lost = false;
         // Acquire: what that team has put into our tiles comes before our use of them.
-        while (load_acquire<Scope::device>(&ring().lease) == busy) {
-          if (patience.pause()) continue;
-          TeamRound<Team>::record_failure(set_, KernelStatus::controller_lost, true, {});
-          break;
-        }
-        outcome = load_relaxed(&set_.failure->status);
+        while (!lost && load_acquire<Scope::device>(&ring().lease) == busy)
+          lost = !watchdog.pause();
+        if (lost) TeamRound<Team>::record_failure(set_, KernelStatus::controller_lost, true, {});
+        outcome = lost ? static_cast<std::uint32_t>(KernelStatus::controller_lost)
+                       : load_relaxed(&ring().taken_over_status);
       }
     }
     outcome = team_.share(outcome);

@@ -7,6 +7,7 @@
 // thread the word of rank 0. Every thread calls every function here that says nothing else.
 
 #include <sluice/kernel/bounce_copy.hpp>
+#include <sluice/kernel/watchdog.hpp>
 
 namespace sluice::detail {
 
@@ -73,6 +74,7 @@ class TeamRound {
     KernelStatus outcome = await(round.commands());
     if (outcome == KernelStatus::ok && reads && set_.ordering_read.blocks != 0)
       outcome = order_data();
+    if (leads()) fetch_add(&ring_.progress, 1);
     if (outcome != KernelStatus::ok) return outcome;
     if (reads) copy_bounced(team_, set_, data, true);
     for (std::uint32_t index = team_.rank(); index < round.commands(); index += team_.size()) {
@@ -137,8 +139,8 @@ class TeamRound {
 
   /// A read that is bounced anyway takes its partial blocks along. Otherwise they go by themselves.
   SLUICE_FUNCTION Step next_step(const TeamRange& rest, bool reads) const {
-    const bool reachable =
-        set_.in_place && (reinterpret_cast<std::uintptr_t>(rest.memory) - rest.offset) % 4 == 0;
+    const bool reachable = (reads ? set_.reads_in_place : set_.writes_in_place) &&
+                           (reinterpret_cast<std::uintptr_t>(rest.memory) - rest.offset) % 4 == 0;
     const std::uint32_t lead = set_.lead(rest.offset);
     const bool partial = lead != 0 || rest.size < set_.block_size();
     if (reads && !reachable)
@@ -219,14 +221,18 @@ class TeamRound {
   /// For one thread. False if the controller is lost.
   SLUICE_FUNCTION bool await_entry(const nvme::QueuePair& pair, std::uint32_t index,
                                    nvme::Completion& completion) const {
-    for (Patience patience(set_.timeout_nanoseconds); !pair.peek(index, completion);) {
+    std::uint32_t posted = 0;
+    const auto report_posted = [&] {
+      const std::uint32_t before = posted;
+      for (nvme::Completion earlier; posted < index && pair.peek(posted, earlier);) ++posted;
+      if (posted != before) fetch_add(&ring_.progress, 1);
+    };
+    for (Watchdog watchdog(set_); !pair.peek(index, completion);) {
 #if !SLUICE_ON_DEVICE
       if (set_.lend_thread != nullptr)
         set_.lend_thread(set_.servers, static_cast<std::uint32_t>(&ring_ - set_.rings));
 #endif
-      if (patience.pause() &&
-          (patience.is_fresh() || load_relaxed(&set_.failure->controller_lost) == 0))
-        continue;
+      if (watchdog.pause(report_posted)) continue;
       fail(KernelStatus::controller_lost, true, {});
       return false;
     }

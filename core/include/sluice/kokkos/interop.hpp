@@ -74,6 +74,24 @@ inline Stream stream_of(const kokkos_hip::HIP& exec) {
 }
 #endif
 
+/// Calls `visit` with the `std::type_identity` of each memory space above.
+template <class Visit>
+void for_each_memory_space(const Visit& visit) {
+  visit(std::type_identity<Kokkos::HostSpace>{});
+#ifdef KOKKOS_ENABLE_CUDA
+  visit(std::type_identity<Kokkos::CudaSpace>{});
+  visit(std::type_identity<Kokkos::CudaHostPinnedSpace>{});
+  visit(std::type_identity<Kokkos::CudaUVMSpace>{});
+#endif
+#ifdef KOKKOS_ENABLE_HIP
+  visit(std::type_identity<kokkos_hip::HIPSpace>{});
+  visit(std::type_identity<kokkos_hip::HIPHostPinnedSpace>{});
+#if KOKKOS_VERSION >= 30700
+  visit(std::type_identity<kokkos_hip::HIPManagedSpace>{});
+#endif
+#endif
+}
+
 /// Shows a public call to Kokkos Tools.
 class Region {
  public:

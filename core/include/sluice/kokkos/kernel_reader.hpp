@@ -141,32 +141,48 @@ class KernelReader {
   template <detail::KokkosView View>
   KernelReader(const Exec& exec, const Storage& storage, const View& memory,
                const KernelOptions& options = {})
-      : exec_(exec),
-        memory_(std::make_shared<View>(memory)),
-        service_(detail::stream_of(exec), storage, span_of(memory),
-                 !std::is_const_v<typename View::value_type>, with_rings(exec, options)) {
+      : held_(
+            detail::UntilFinalize<State>::make(exec, storage, memory, with_rings(exec, options))) {
     static_assert(Kokkos::SpaceAccessibility<Exec, typename View::memory_space>::accessible,
                   "kernels on this execution space cannot reach the View");
   }
   KernelReader(KernelReader&&) noexcept = default;
-  KernelReader& operator=(KernelReader&&) = delete;
-  ~KernelReader() {
-    if (service_.session() != nullptr)
-      detail::fence(exec_, "sluice::KernelReader: kernels may still use the rings");
-  }
+  KernelReader& operator=(KernelReader&&) noexcept = default;
+  ~KernelReader() = default;
 
   /// For any number of kernels on `exec`, up to the next `finish()`.
-  [[nodiscard]] KernelIo handle() { return KernelIo(service_.rings()); }
+  [[nodiscard]] KernelIo handle() { return KernelIo(state().service.rings()); }
 
   /// Fences `exec`, and throws the first failure that its kernels met. Unless that has cost the
   /// reader its rings, it can be used again.
   Receipt finish() {
+    State& own = state();
     const detail::Region region("sluice::KernelReader::finish");
-    detail::fence(exec_, "sluice::KernelReader::finish: kernels may still use the rings");
-    return service_.collect();
+    detail::fence(own.exec, "sluice::KernelReader::finish: kernels may still use the rings");
+    return own.service.collect();
   }
 
  private:
+  struct State {
+    template <class View>
+    State(const Exec& space, const Storage& storage, const View& view, const KernelOptions& options)
+        : exec(space),
+          memory(std::make_shared<View>(view)),
+          service(detail::stream_of(exec), storage, span_of(view),
+                  !std::is_const_v<typename View::value_type>, options) {}
+    ~State() { detail::fence(exec, "sluice::KernelReader: kernels may still use the rings"); }
+
+    Exec exec;
+    std::shared_ptr<const void> memory;
+    detail::KernelService service;
+  };
+
+  State& state() {
+    if (held_ && held_->value) return *held_->value;
+    throw Error(ErrorKind::invalid_argument,
+                "this KernelReader has been moved from, or Kokkos has been finalized");
+  }
+
   /// A CPU runs few teams at once, and each may have two tickets.
   static KernelOptions with_rings(const Exec& exec, KernelOptions options) {
     constexpr int most_by_default = 128;
@@ -174,9 +190,7 @@ class KernelReader {
     return options;
   }
 
-  Exec exec_;
-  std::shared_ptr<const void> memory_;
-  detail::KernelService service_;
+  std::shared_ptr<detail::UntilFinalize<State>> held_;
 };
 
 }  // namespace sluice

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <type_traits>
 
 #include <sluice/error.hpp>
 #include <sluice/kokkos/interop.hpp>
+#include <sluice/kokkos/until_finalize.hpp>
 #include <sluice/transfer.hpp>
 
 namespace sluice {
@@ -54,7 +54,7 @@ Request read_async(const Exec& exec, const View& destination, const Storage& sou
   const detail::Region region("sluice::read_async");
   Request request =
       read_async(detail::stream_of(exec), span_of(destination), source, offset, options);
-  request.keep_alive(std::make_shared<View>(destination));
+  request.keep_alive(detail::UntilFinalize<View>::make(destination));
   return request;
 }
 
@@ -105,7 +105,7 @@ Request write_async(const Exec& exec, const Storage& destination, const View& so
   const detail::Region region("sluice::write_async");
   Request request =
       write_async(detail::stream_of(exec), destination, span_of(source), offset, options);
-  request.keep_alive(std::make_shared<View>(source));
+  request.keep_alive(detail::UntilFinalize<View>::make(source));
   return request;
 }
 

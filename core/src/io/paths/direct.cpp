@@ -6,6 +6,7 @@
 #include "io/paths/paths.hpp"
 #include "io/paths/staged.hpp"
 #include "io/paths/uncached.hpp"
+#include "io/peer_proof.hpp"
 #include "memory/pinned_pool.hpp"
 
 namespace sluice::detail {
@@ -26,6 +27,11 @@ void keep_queue_full(const Transfer& transfer, Pieces& pieces, IoQueue& queue, u
 
 Receipt move_prepared(const Transfer& transfer, const QueuePlan& plan, PreparedBuffer* prepared) {
   Target& target = transfer.target();
+  if (prepared != nullptr && prepared->is_in_device()) {
+    PeerProof& proof = *target.peer_proof();
+    transfer.reads() ? proof.require_trust(transfer.device)
+                     : proof.prove_writing(transfer.whole, *prepared, transfer.device);
+  }
   if (transfer.whole.size <= plan.piece) {
     target.run_queued(transfer.whole, prepared);
   } else {
@@ -36,8 +42,6 @@ Receipt move_prepared(const Transfer& transfer, const QueuePlan& plan, PreparedB
       keep_queue_full(transfer, pieces, *queue, depth);
     });
   }
-  if (!transfer.reads() && !is_host_memory(transfer.space))
-    target.witness_device_write(transfer.whole, transfer.device);
   return queued_receipt(transfer, target.in_place_route(prepared));
 }
 

@@ -1,0 +1,101 @@
+#pragma once
+
+// The checks on Kokkos's own spaces. `fencing_test.hpp` says what a machine offers.
+
+#include <Kokkos_Core.hpp>
+#include <optional>
+#include <string>
+
+#include <sluice/sluice.hpp>
+
+#include "memory/copy_stream.hpp"
+#include "support/files.hpp"
+
+namespace sluice::test {
+
+/// Two words that a kernel and the host both see.
+struct GateWords {
+  std::uint32_t open;
+  std::uint32_t expired;
+};
+
+template <class ExecSpace, class Memory>
+struct Real {
+  using Exec = ExecSpace;
+  using View = Kokkos::View<char*, Memory>;
+  static constexpr Space space = space_v<Memory>;
+  static constexpr bool is_synchronous = space == Space::host;
+
+  static std::string name() { return std::string(to_string(space)); }
+  static View make_view(std::size_t size) { return View("view", size); }
+
+  /// On a GPU, one with a stream of its own.
+  static Exec new_instance() {
+#if KOKKOS_VERSION >= 30500
+    if constexpr (!is_synchronous) return Kokkos::Experimental::partition_space(Exec(), 1, 1)[0];
+#endif
+    return Exec();
+  }
+
+  static void fill(const Exec& exec, const View& view, char value) {
+    Kokkos::parallel_for(
+        "fill", Kokkos::RangePolicy<Exec>(exec, 0, view.size()),
+        KOKKOS_LAMBDA(std::size_t i) { view(i) = value; });
+  }
+
+  static void copy(const Exec& exec, const View& to, const View& from) {
+    Kokkos::parallel_for(
+        "copy", Kokkos::RangePolicy<Exec>(exec, 0, to.size()),
+        KOKKOS_LAMBDA(std::size_t i) { to(i) = from(i); });
+  }
+
+  static void read_in_kernel(const Exec& exec, const KernelIo& io, const View& view) {
+    using Policy = Kokkos::TeamPolicy<Exec>;
+    Kokkos::parallel_for(
+        "read", Policy(exec, 1, is_synchronous ? 1 : 64),
+        KOKKOS_LAMBDA(const typename Policy::member_type& team) { io.read(team, view, 0); });
+  }
+
+  /// Holds back all later work on `exec` until the gate is open, or the time is up.
+  static void hold(const Exec& exec, GateWords* gate, std::uint64_t nanoseconds) {
+    Kokkos::parallel_for(
+        "gate", Kokkos::RangePolicy<Exec>(exec, 0, 1), KOKKOS_LAMBDA(int) {
+          for (detail::Patience patience(nanoseconds); detail::load_acquire(&gate->open) == 0;) {
+            if (!patience.pause()) return detail::store_release(&gate->expired, 1);
+          }
+        });
+  }
+
+  /// What the View holds now. It waits for no kernel.
+  static Bytes look(const View& view) {
+    if (detail::kind_of(space) != detail::MemoryKind::device) return {view.data(), view.size()};
+    Bytes bytes(view.size(), 0);
+    detail::copy_and_wait(detail::Device::current(backend_of(space)), bytes.data(), view.data(),
+                          view.size());
+    return bytes;
+  }
+
+  static std::optional<std::string> why_no_hazard() {
+    if (is_synchronous) return "this backend's kernels have ended when their launch returns";
+    const auto device = detail::Device::current(backend_of(space));
+    if (detail::kind_of(space) == detail::MemoryKind::managed &&
+        !device.runtime->has_concurrent_managed_access(device.index))
+      return "without concurrent managed access, a look beside a kernel would crash";
+    static const bool launches_block = [] { return gate_expires_in_launch(); }();
+    if (launches_block) return "launches block here, as with CUDA_LAUNCH_BLOCKING=1";
+    return std::nullopt;
+  }
+
+  static bool gate_expires_in_launch() {
+    const Buffer words(detail::space_with(backend_of(space), detail::MemoryKind::pinned),
+                       sizeof(GateWords));
+    auto* gate = new (words.data()) GateWords{};
+    hold(Exec(), gate, 200'000'000);
+    const bool expired = detail::load_acquire(&gate->expired) != 0;
+    detail::store_release(&gate->open, 1);
+    Exec().fence();
+    return expired;
+  }
+};
+
+}  // namespace sluice::test
