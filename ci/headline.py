@@ -23,6 +23,8 @@ class Medians:
             "batch": None,
             "buffering": None,
             "teams": None,
+            "work": None,
+            "overlap": None,
             **parts,
         }
         rates = [

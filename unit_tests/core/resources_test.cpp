@@ -1,6 +1,8 @@
 #include <thread>
 
 #include "base/sysfs.hpp"
+#include "base/topology.hpp"
+#include "base/workers.hpp"
 #include "support/simulated_gpu.hpp"
 #include "support/spaces.hpp"
 
@@ -73,6 +75,30 @@ TEST(PinnedLimit, APieceAboveItIsRefusedRatherThanShrunk) {
   }));
   set_pinned_limit(default_pinned_limit);
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "at least", [] { set_pinned_limit(1); }));
+}
+
+TEST(Workers, GoOnToAJobThatStartedWhileTheyWereBusy) {
+  using namespace std::chrono_literals;
+  const unsigned lanes = std::max(detail::default_lanes(detail::any_node), 2U);
+  const auto await = [](const auto& condition) {
+    for (int tries = 0; tries < 10'000 && !condition(); ++tries) std::this_thread::sleep_for(1ms);
+  };
+  std::atomic<unsigned> in_first = 0;
+  std::atomic<unsigned> in_second = 0;
+  const std::jthread first([&] {
+    detail::Pieces pieces(lanes, 1);
+    detail::run_lanes(pieces, lanes, detail::any_node, [&](unsigned) {
+      ++in_first;
+      await([&] { return in_second > 0; });
+    });
+  });
+  await([&] { return in_first == lanes; });
+  detail::Pieces pieces(lanes, 1);
+  detail::run_lanes(pieces, lanes, detail::any_node, [&](unsigned) {
+    ++in_second;
+    await([&] { return in_second == lanes; });
+  });
+  EXPECT_EQ(in_second, lanes);
 }
 
 }  // namespace

@@ -1,10 +1,9 @@
 add_executable(sluice_fencing_tests main.cpp orderings_test.cpp tools_witness.cpp)
 target_link_libraries(sluice_fencing_tests PRIVATE sluice_simulated_gpu sluice_test_files sluice_bench Sluice::sluice)
-target_compile_options(sluice_fencing_tests PRIVATE -O1)
 target_link_options(sluice_fencing_tests PRIVATE -Wl,--wrap=_ZN6Kokkos5fenceEv)
 
 set(orderings KernelThenWrite KernelThenRead ReadThenKernel ReadThenHost TwoInstances DroppedRequest
-              KernelReaderThenHost Finalize NoGlobalFence)
+              KernelReaderThenHost TileThenRefill Finalize NoGlobalFence)
 foreach(ordering IN LISTS orderings)
   sluice_add_test(fencing ${ordering} sluice_fencing_tests --gtest_filter=${ordering}/*)
   if(NOT kokkos_backend STREQUAL "host")
@@ -14,6 +13,7 @@ foreach(ordering IN LISTS orderings)
 endforeach()
 
 if(kokkos_backend STREQUAL "host")
+  target_compile_options(sluice_fencing_tests PRIVATE -O1)
   sluice_add_test(fencing NoConcurrentManagedAccess sluice_fencing_tests --gtest_filter=NoConcurrentManagedAccess.*)
 else()
   target_compile_definitions(sluice_fencing_tests PRIVATE SLUICE_GPU_KOKKOS)

@@ -36,6 +36,11 @@ struct Deferred {
     gpu().copy(to.data(), from.data(), to.size(), exec.stream);
   }
 
+  using Ring = TileRing<char, Kokkos::HostSpace>;
+  static void collect(const Exec& exec, const View& to, std::size_t first, const Ring::Tile& tile) {
+    gpu().copy(to.data() + first, tile.data(), tile.size(), exec.stream);
+  }
+
   static void read_in_kernel(const Exec& exec, const KernelIo& io, const View& view) {
     gpu().enqueue(exec.stream,
                   [io, tile = Kokkos::View<char*, Kokkos::HostSpace>(view.data(), view.size())] {

@@ -81,7 +81,9 @@ class FencingTest : public testing::Test {
   void call_and_open_gate(const std::function<void()>& call) {
     std::promise<void> returned;
     const auto opener = std::async(std::launch::async, [this, done = returned.get_future()] {
-      done.wait_for(std::chrono::milliseconds(100));
+      // Again and again, for a call that closes the gate itself.
+      while (done.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout)
+        open_gate();
       open_gate();
     });
     call();
@@ -103,7 +105,8 @@ class FencingTest : public testing::Test {
 
  private:
   void hold_for(const Exec& exec, std::uint64_t nanoseconds) {
-    *gate_ = {nanoseconds == 0 ? 1U : 0U, 0};
+    gate_->expired = 0;
+    detail::store_release(&gate_->open, nanoseconds == 0 ? 1 : 0);
     Machine::hold(exec, gate_, nanoseconds);
   }
 

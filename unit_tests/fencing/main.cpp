@@ -28,7 +28,7 @@ int main(int argc, char** argv) {
     test::SimulatedGpu::install();
     test::SimulatedGpu::get()->cpu_reaches_all_memory = true;
   }
-  const Kokkos::ScopeGuard kokkos(argc, argv);
   test::ToolsWitness::watch_global_fences();
+  const Kokkos::ScopeGuard kokkos(argc, argv);
   return test::verdict(RUN_ALL_TESTS());
 }

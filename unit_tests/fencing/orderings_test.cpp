@@ -217,6 +217,39 @@ TYPED_TEST(KernelReaderThenHost, Control) {
   EXPECT_TRUE(same_bytes(TypeParam::look(this->view_), this->all('o')));
 }
 
+template <class Machine>
+class TileThenRefill : public FencingTest<Machine> {
+ public:
+  /// Two tiles pass through one View, and kernels on `worker`, held back from the first, collect
+  /// them.
+  void stream(const typename Machine::Exec& worker) {
+    put_file(this->file_, halves_);
+    ring_.stream(this->exec_, this->storage_, [&](const auto& tile, std::uint64_t first) {
+      if (first == 0) this->close_gate(worker);
+      Machine::collect(worker, this->seen_, first, tile);
+    });
+  }
+
+  const Bytes halves_ = Bytes(this->size / 2, 'a') + Bytes(this->size / 2, 'b');
+  const typename Machine::Ring ring_{this->size / 2, 1};
+};
+TYPED_TEST_SUITE(TileThenRefill, Machines, MachineName);
+
+TYPED_TEST(TileThenRefill, EachKernelSeesItsOwnTileAndHasEndedWithTheStream) {
+  this->call_and_open_gate([this] {
+    this->stream(this->exec_);
+    EXPECT_TRUE(same_bytes(TypeParam::look(this->seen_), this->halves_));
+  });
+}
+
+TYPED_TEST(TileThenRefill, Control) {
+  SLUICE_SKIP_WITHOUT_HAZARD();
+  this->stream(this->other_);
+  this->open_gate();
+  Kokkos::fence();
+  EXPECT_TRUE(same_bytes(TypeParam::look(this->seen_), this->all('b')));
+}
+
 /// Kokkos is finalized once, so this runs in a process of its own, and ends it. Nobody opens the
 /// gate: it lets the kernel go when its time is up.
 template <class Machine>
@@ -228,7 +261,7 @@ template <class Machine>
     const Storage storage(scratch.file(before), Mode::update);
     const Buffer words(detail::space_with(backend_of(Machine::space), detail::MemoryKind::pinned),
                        sizeof(GateWords));
-    Request request;
+    std::optional<Request> request;
     std::optional<KernelReader<typename Machine::Exec>> reader;
     {
       const typename Machine::Exec exec{};
@@ -239,15 +272,15 @@ template <class Machine>
         Machine::hold(exec, new (words.data()) GateWords{},
                       finalizes ? 200'000'000 : 5'000'000'000);
       Machine::fill(exec, view, 'k');
-      request = write_async(exec, storage, view);
+      request.emplace(write_async(exec, storage, view));
     }
     if (finalizes) {
       Kokkos::finalize();
       is_as_expected =
-          request.test() && contents_of(storage.name()) == Bytes(before.size(), 'k') &&
+          request->test() && contents_of(storage.name()) == Bytes(before.size(), 'k') &&
           fails_with(ErrorKind::invalid_argument, "finalized", [&] { reader->finish(); });
     } else {
-      is_as_expected = !request.test() && contents_of(storage.name()) == before;
+      is_as_expected = !request->test() && contents_of(storage.name()) == before;
       detail::store_release(&reinterpret_cast<GateWords*>(words.data())->open, 1);
     }
   }
@@ -341,6 +374,14 @@ TEST_F(NoConcurrentManagedAccess, AKernelThatIsLaunchedDuringATransferIsWaitedFo
     EXPECT_TRUE(same_bytes(Machine::look(seen_), all('k'))) << name;
     start_over();
   }
+}
+
+TEST_F(NoConcurrentManagedAccess, ManagedOffsetsAreTouchedOnlyOnceTheDeviceIsIdle) {
+  Machine::gpu().concurrent_managed_access = false;
+  const auto offsets = Machine::make_view(sizeof(std::uint64_t));
+  const Buffer rows(Space::host, size);
+  EXPECT_FALSE(
+      leaves_a_kernel_running([&] { read_batch(Stream{}, rows, storage_, span_of(offsets)); }));
 }
 
 TEST_F(NoConcurrentManagedAccess, Control) {

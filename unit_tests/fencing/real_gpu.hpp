@@ -49,6 +49,11 @@ struct Real {
         KOKKOS_LAMBDA(std::size_t i) { to(i) = from(i); });
   }
 
+  using Ring = TileRing<char, Memory>;
+  static void collect(const Exec& exec, const View& to, std::size_t first, const View& tile) {
+    copy(exec, Kokkos::subview(to, std::make_pair(first, first + tile.size())), tile);
+  }
+
   static void read_in_kernel(const Exec& exec, const KernelIo& io, const View& view) {
     using Policy = Kokkos::TeamPolicy<Exec>;
     Kokkos::parallel_for(

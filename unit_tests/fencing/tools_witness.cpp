@@ -22,6 +22,11 @@ void note_global_fence() {
 #if KOKKOS_VERSION >= 30500
 
 void ToolsWitness::watch_global_fences() {
+  // By default Kokkos itself fences globally around each region, for the tool's sake.
+  tools::set_request_tool_settings_callback(
+      [](std::uint32_t /*count*/, tools::ToolSettings* settings) {
+        settings->requires_global_fencing = false;
+      });
   tools::set_begin_fence_callback(
       [](const char* /*label*/, std::uint32_t device, std::uint64_t* /*handle*/) {
         // The instance with the number 0 stands for the whole device.

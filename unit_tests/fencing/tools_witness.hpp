@@ -8,7 +8,8 @@ namespace sluice::test {
 /// What Kokkos Tools are told while this lives. One at a time.
 class ToolsWitness {
  public:
-  /// From now on a global fence of Kokkos's also waits for the simulated GPU, if there is one.
+  /// Before Kokkos starts. From now on a global fence of Kokkos's also waits for the simulated GPU,
+  /// if there is one.
   static void watch_global_fences();
 
   ToolsWitness();

@@ -27,6 +27,8 @@ class [[nodiscard]] Request {
   /// Keeps `owner` until the transfer ends. It is released on the caller's thread, never a
   /// worker's.
   void keep_alive(std::shared_ptr<const void> owner) { owner_ = std::move(owner); }
+  /// For Sluice's own use.
+  [[nodiscard]] const std::shared_future<Receipt>& outcome() const noexcept { return outcome_; }
 
  private:
   void drain() noexcept;

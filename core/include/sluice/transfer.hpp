@@ -40,4 +40,11 @@ Receipt write(Stream after, const Storage& destination, ConstSpan source, std::u
 Request write_async(Stream after, const Storage& destination, ConstSpan source,
                     std::uint64_t offset = 0, const Options& options = {});
 
+namespace detail {
+
+/// As `read_async`, but starts only once `earlier`, which may be null, has ended too.
+Request read_async_behind(const Request* earlier, Stream after, Span destination,
+                          const Storage& source, std::uint64_t offset, const Options& options);
+
+}  // namespace detail
 }  // namespace sluice

@@ -131,11 +131,51 @@ class alignas(64) Worker {
   std::thread thread_;
 };
 
+/// The workers that a job has got so far.
+struct Hiring {
+  Job& job;
+  std::size_t wanted;
+  std::vector<Worker*> hired;
+};
+
 /// The workers of one NUMA node. Their threads start at first use.
 struct Crew {
-  explicit Crew(int node) : lanes(std::min(usable_cpus(node), most_default_lanes)) {}
+  explicit Crew(int numa_node)
+      : node(numa_node), lanes(std::min(usable_cpus(node), most_default_lanes)) {}
+
+  /// Whether the job now has all that it wants. Concurrent requests share these few workers rather
+  /// than each bringing their own.
+  bool hire(Hiring& hiring) {
+    const std::size_t candidates = std::max<std::size_t>(hiring.wanted, lanes - 1);
+    for (std::size_t i = 0; i < candidates && hiring.hired.size() < hiring.wanted; ++i) {
+      if (workers[i].offer(hiring.job, static_cast<unsigned>(hiring.hired.size() + 1), node))
+        hiring.hired.push_back(&workers[i]);
+    }
+    return hiring.hired.size() == hiring.wanted;
+  }
+
+  void start(Hiring& hiring) {
+    const std::lock_guard lock(mutex);
+    short_handed.reserve(short_handed.size() + 1);
+    if (!hire(hiring)) short_handed.push_back(&hiring);
+  }
+
+  /// Its workers go on to the jobs that started while they were busy, the oldest first. Those would
+  /// otherwise run to their end on one thread.
+  void end(Hiring& hiring) {
+    std::unique_lock lock(mutex);
+    std::erase(short_handed, &hiring);
+    lock.unlock();
+    for (Worker* worker : hiring.hired) worker->release();
+    lock.lock();
+    std::erase_if(short_handed, [&](Hiring* other) { return hire(*other); });
+  }
+
+  int node;
   unsigned lanes;
   std::array<Worker, max_threads - 1> workers;
+  std::mutex mutex;
+  std::vector<Hiring*> short_handed;
 };
 
 struct Crews {
@@ -160,16 +200,11 @@ void run_lanes(Pieces& pieces, unsigned lanes, int node,
 
   Crew& crew = crew_of(node);
   Job job(pieces, lane);
-  std::vector<Worker*> hired;
-  hired.reserve(useful - 1);
-  // Concurrent requests share these few workers rather than each bringing their own.
-  const std::size_t candidates = std::max<std::size_t>(useful, crew.lanes) - 1;
-  for (std::size_t i = 0; i < candidates && hired.size() + 1 < useful; ++i) {
-    Worker& worker = crew.workers[i];
-    if (worker.offer(job, static_cast<unsigned>(hired.size() + 1), node)) hired.push_back(&worker);
-  }
+  Hiring hiring{job, useful - 1, {}};
+  hiring.hired.reserve(hiring.wanted);
+  crew.start(hiring);
   job.run(0);
-  for (Worker* worker : hired) worker->release();
+  crew.end(hiring);
   job.rethrow();
 }
 

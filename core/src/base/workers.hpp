@@ -49,7 +49,7 @@ class Pieces {
   return std::clamp(std::bit_floor(size / (std::size_t{4} * lanes)), 64 * kib, 512 * kib);
 }
 
-/// Runs `lane(0)` here, and `lane(1)` to `lane(lanes - 1)` on such workers as are free in time, so
+/// Runs `lane(0)` here, and `lane(1)` to `lane(lanes - 1)` on such workers as come free in time, so
 /// any lane must be able to do all the work. A lane that throws cancels `pieces`; its error is
 /// rethrown once every lane has ended.
 void run_lanes(Pieces& pieces, unsigned lanes, int node, const std::function<void(unsigned)>& lane);

@@ -18,7 +18,9 @@ constexpr std::chrono::microseconds poll_interval{20};
 
 class Job {
  public:
-  Job(Stream after, std::function<Receipt()> work) : work_(std::move(work)) {
+  Job(Stream after, const Request* earlier, std::function<Receipt()> work)
+      : work_(std::move(work)) {
+    if (earlier != nullptr) earlier_request_ = earlier->outcome();
     if (after.backend == Backend::host) return;
     device_ = Device::of(after);
     const DeviceScope scope(device_);
@@ -27,7 +29,13 @@ class Job {
 
   std::shared_future<Receipt> outcome() { return promise_.get_future().share(); }
 
+  [[nodiscard]] bool is_behind_a_request() const {
+    return earlier_request_.valid() &&
+           earlier_request_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+  }
+
   bool is_ready() noexcept {
+    if (is_behind_a_request()) return false;
     try {
       if (!earlier_work_) return true;
       const DeviceScope scope(device_);
@@ -56,6 +64,7 @@ class Job {
 
  private:
   std::function<Receipt()> work_;
+  std::shared_future<Receipt> earlier_request_;
   Device device_;
   std::optional<Event> earlier_work_;
   std::exception_ptr error_;
@@ -87,9 +96,11 @@ class Dispatcher {
     for (;;) {
       const auto ready =
           std::find_if(waiting_.begin(), waiting_.end(), [](Job& job) { return job.is_ready(); });
+      // The thread that ends a request comes back here, and finds the one behind it.
+      const auto needs_no_look = [](const Job& job) { return job.is_behind_a_request(); };
       if (ready != waiting_.end()) {
         run(lock, ready);
-      } else if (waiting_.empty() || polling_) {
+      } else if (polling_ || std::all_of(waiting_.begin(), waiting_.end(), needs_no_look)) {
         changed_.wait(lock);
       } else {
         // Events wake nobody, so one thread keeps looking at them.
@@ -124,9 +135,9 @@ class Dispatcher {
 
 }  // namespace
 
-Request dispatch(Stream after, std::function<Receipt()> work) {
+Request dispatch(Stream after, const Request* earlier, std::function<Receipt()> work) {
   std::list<Job> job;
-  auto outcome = job.emplace_back(after, std::move(work)).outcome();
+  auto outcome = job.emplace_back(after, earlier, std::move(work)).outcome();
   process_wide<Dispatcher>().submit(std::move(job));
   return Request(std::move(outcome));
 }

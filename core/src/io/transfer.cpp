@@ -79,17 +79,22 @@ class Operation {
 };
 
 Request start(Stream after, Direction direction, ConstSpan memory, const Storage& storage,
-              std::uint64_t offset, const Options& options) {
+              std::uint64_t offset, const Options& options, const Request* earlier = nullptr) {
   struct Pending {
     Storage kept_open;
     Operation operation;
   };
   std::shared_ptr<Pending> pending(
       new Pending{storage, Operation(direction, memory, *storage.state(), offset, options)});
-  return dispatch(after, [owned = std::move(pending)] { return owned->operation.run(); });
+  return dispatch(after, earlier, [owned = std::move(pending)] { return owned->operation.run(); });
 }
 
 }  // namespace
+
+Request read_async_behind(const Request* earlier, Stream after, Span destination,
+                          const Storage& source, std::uint64_t offset, const Options& options) {
+  return start(after, Direction::read, destination, source, offset, options, earlier);
+}
 
 }  // namespace detail
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <deque>
 #include <exception>
 #include <string>
 #include <vector>
@@ -44,21 +45,24 @@ class TileRing {
       const std::size_t size = std::min(per_tile, count - index * per_tile);
       return Kokkos::subview(tiles_[index % tiles_.size()], std::make_pair(std::size_t{0}, size));
     };
-    std::vector<Request> reads(tiles_.size());
+    std::deque<Request> reads;
     const auto start_read = [&](std::uint64_t index) {
-      if (index < total)
-        reads[index % reads.size()] = read_async(
-            exec, tile(index), source, offset + index * per_tile * sizeof(Value), options);
+      if (index >= total) return;
+      // One after another: reads side by side would fight over the copy threads, and all come late.
+      reads.push_back(detail::read_async_behind(
+          reads.empty() ? nullptr : &reads.back(), detail::stream_of(exec), span_of(tile(index)),
+          source, offset + index * per_tile * sizeof(Value), options));
     };
 
     Receipt receipt;
     std::exception_ptr failure;
     try {
-      for (std::uint64_t index = 0; index < reads.size(); ++index) start_read(index);
+      for (std::uint64_t index = 0; index < tiles_.size(); ++index) start_read(index);
       for (std::uint64_t index = 0; index < total; ++index) {
-        receipt += reads[index % reads.size()].wait();
+        receipt += reads.front().wait();
+        reads.pop_front();
         consume(tile(index), index * per_tile);
-        start_read(index + reads.size());
+        start_read(index + tiles_.size());
       }
     } catch (...) {
       failure = std::current_exception();
@@ -94,11 +98,13 @@ class TileRing {
                                              ": it holds only " + std::to_string(size) + " bytes");
   }
 
-  static void drain(std::vector<Request>& reads) {
-    try {
-      wait_all(reads);
-    } catch (const std::exception&) {
-      // The first failure is the one that the caller gets.
+  static void drain(std::deque<Request>& reads) {
+    for (Request& read : reads) {
+      try {
+        read.wait();
+      } catch (const std::exception&) {
+        // The first failure is the one that the caller gets.
+      }
     }
   }
 
