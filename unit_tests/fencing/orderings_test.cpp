@@ -272,7 +272,7 @@ template <class Machine>
         Machine::hold(exec, new (words.data()) GateWords{},
                       finalizes ? 200'000'000 : 5'000'000'000);
       Machine::fill(exec, view, 'k');
-      request.emplace(write_async(exec, storage, view));
+      (void)request.emplace(write_async(exec, storage, view));
     }
     if (finalizes) {
       Kokkos::finalize();

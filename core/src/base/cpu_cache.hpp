@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 
 #if defined(__x86_64__)
@@ -43,8 +42,6 @@ inline void prefetch_bytes(const std::byte* memory, std::size_t size) {
 inline constexpr unsigned ranges_ahead = 8;
 
 /// Enough of a range that is about to be copied for the CPU's own prefetcher to take over.
-inline void prefetch_start(const std::byte* memory, std::size_t size) {
-  prefetch_bytes(memory, std::min<std::size_t>(size, 512));
-}
+inline constexpr std::size_t range_start_bytes = 512;
 
 }  // namespace sluice::detail

@@ -91,7 +91,8 @@ void GatheredRows::copy_mapped(Command command) const {
     return mapping_->pages.data() + (offset - mapping_->extent.offset);
   };
   for (std::size_t ahead = command.offset / row_size_ + ranges_ahead; command.size > 0; ++ahead) {
-    if (ahead < offsets_.size()) prefetch_start(mapped(offsets_[ahead]), row_size_);
+    if (ahead < offsets_.size())
+      prefetch_bytes(mapped(offsets_[ahead]), std::min(row_size_, range_start_bytes));
     const Command row = take_row(command);
     std::memcpy(row.memory, mapped(row.offset), row.size);
   }

@@ -188,7 +188,9 @@ void SoftwareController::serve(std::uint16_t queue, Rings& rings) {
     Dwords command = in.memory + std::size_t{16} * head;
     if (looks_ahead) {
       prefetch_bytes(reinterpret_cast<const std::byte*>(command), std::size_t{64} * count);
-      for (std::uint32_t i = 0; i < std::min(count, ranges_ahead); ++i)
+      // Nothing hides the wait for the first command's data, so a whole page of it is asked for.
+      prefetch_data(command, 4096);
+      for (std::size_t i = 1; i < std::min(count, ranges_ahead); ++i)
         prefetch_data(command + 16 * i);
     }
     std::uint32_t* entry = out.memory + std::size_t{4} * out.position;

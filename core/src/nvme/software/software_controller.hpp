@@ -9,6 +9,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/cpu_cache.hpp"
 #include "nvme/transport.hpp"
 
 namespace sluice::detail::nvme {
@@ -154,7 +155,7 @@ class SoftwareController : public Transport {
     }
     return nullptr;
   }
-  void prefetch_data(Dwords command) const;
+  void prefetch_data(Dwords command, std::size_t most = range_start_bytes) const;
   std::uint32_t flush_all();
   std::uint32_t transfer(Dwords command, const SoftwareNamespace& space, Fault fault);
   std::uint32_t deliver(Dwords command, std::span<const std::byte> data, Fault fault);

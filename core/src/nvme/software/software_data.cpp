@@ -114,14 +114,14 @@ std::uint32_t SoftwareController::transfer(Dwords command, const SoftwareNamespa
   });
 }
 
-void SoftwareController::prefetch_data(Dwords command) const {
+void SoftwareController::prefetch_data(Dwords command, std::size_t most) const {
   const SoftwareNamespace& space = settings_.namespaces.front();
   const Medium::Mapping& mapping = space.medium->mapping;
   const std::uint64_t within =
       (command[10] | std::uint64_t{command[11]} << 32) * space.block_size - mapping.extent.offset;
   if (within < mapping.extent.size)
-    prefetch_start(mapping.data + within,
-                   (std::size_t{command[12] & 0xffff} + 1) * space.block_size);
+    prefetch_bytes(mapping.data + within,
+                   std::min(most, (std::size_t{command[12] & 0xffff} + 1) * space.block_size));
 }
 
 std::uint32_t SoftwareController::flush_all() {
