@@ -135,6 +135,11 @@ class Patience {
   /// False once the deadline has passed, and the caller has had one more look.
   SLUICE_FUNCTION bool pause() {
     if (late_) return false;
+    // Reading a GPU's clock takes long enough to matter to a wait that ends this soon.
+    if (unclocked_ > 0) {
+      --unclocked_;
+      return true;
+    }
     const std::uint64_t now = nanoseconds_now();
     // A GPU's clock can be set, so only its steps forward count.
     if (last_ != 0 && now > last_) waited_ += now - last_;
@@ -165,6 +170,7 @@ class Patience {
   std::uint64_t last_ = 0;
   std::uint64_t waited_ = 0;
   std::uint64_t excused_ = 0;
+  std::uint32_t unclocked_ = 6;
   bool late_ = false;
 };
 
