@@ -47,7 +47,10 @@ function(sluice_add_example name page)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${page}")
   file(READ "${PROJECT_SOURCE_DIR}/${page}" text)
   string(REGEX MATCH "```cpp\n([^`]*)```" example "${text}")
-  file(CONFIGURE OUTPUT ${name}_example.cpp CONTENT "@CMAKE_MATCH_1@" @ONLY)
+  # An example lets an error end the program.
+  set(excused "(bugprone-exception-escape)\n")
+  file(CONFIGURE OUTPUT ${name}_example.cpp
+       CONTENT "// NOLINTBEGIN@excused@@CMAKE_MATCH_1@// NOLINTEND@excused@" @ONLY)
   add_executable(sluice_${name}_example "${CMAKE_CURRENT_BINARY_DIR}/${name}_example.cpp")
   target_link_libraries(sluice_${name}_example PRIVATE Sluice::sluice)
 endfunction()

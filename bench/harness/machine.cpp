@@ -130,7 +130,7 @@ Facts describe_machine(const std::vector<Space>& spaces) {
        {"CUDA_LAUNCH_BLOCKING", "CUDA_VISIBLE_DEVICES", "CUDA_MANAGED_FORCE_DEVICE_ALLOC",
         "HIP_LAUNCH_BLOCKING", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
         "AMD_SERIALIZE_KERNEL", "HSA_XNACK"}) {
-    const char* value = std::getenv(name);
+    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any
     facts[std::string("environment.") + name] = value != nullptr ? value : "unset";
   }
   return facts;

@@ -103,7 +103,7 @@ struct ScatteredKernel {
     const std::uint32_t stride = team.team_size() * sizeof(Chunk);
     const std::uint32_t total = bytes_in(round);
     for (std::uint32_t at = team.team_rank() * sizeof(Chunk); at < total; at += together * stride) {
-      Chunk chunks[together];
+      Kokkos::Array<Chunk, together> chunks;
       for (std::uint32_t i = 0; i < together; ++i) {
         if (at + i * stride < total) chunks[i] = chunk_at(at + i * stride);
       }

@@ -59,8 +59,8 @@ struct PipelineCase {
 
 class PipelineTrial : public Trial {
  public:
-  explicit PipelineTrial(const PipelineCase& pipeline)
-      : case_(pipeline),
+  explicit PipelineTrial(PipelineCase pipeline)
+      : case_(std::move(pipeline)),
         matrix_(case_.point.size, case_.tile_bytes()),
         options_{case_.point.options.path, case_.point.options.threads},
         storage_(case_.point.target->open(Mode::read)),

@@ -37,11 +37,7 @@ struct DeferredView {
   [[nodiscard]] static std::string label() { return "deferred"; }
   [[nodiscard]] long use_count() const { return buffer.use_count(); }
 
-  struct traits {
-    struct dimension {
-      static constexpr int rank = 1;
-    };
-  };
+  using traits = Kokkos::ViewTraits<char*>;
   using array_layout = Kokkos::LayoutRight;
   [[nodiscard]] std::size_t extent(int /*dimension*/) const { return size(); }
 

@@ -90,7 +90,10 @@ class FencingTest : public testing::Test {
     returned.set_value();
   }
 
-  static Bytes all(char value) { return Bytes(size, value); }
+  static Bytes all(char value) {
+    Bytes bytes(size, value);
+    return bytes;
+  }
   [[nodiscard]] Bytes stored() const { return contents_of(file_); }
   [[nodiscard]] Stream stream() const { return detail::stream_of(exec_); }
 
@@ -119,10 +122,12 @@ class FencingTest : public testing::Test {
 }  // namespace sluice::test
 
 /// A suite is one ordering, and one ctest test.
+// NOLINTBEGIN(bugprone-macro-parentheses): it names a class
 #define SLUICE_ORDERING(suite)                  \
   template <class Machine>                      \
   class suite : public FencingTest<Machine> {}; \
   TYPED_TEST_SUITE(suite, Machines, MachineName)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// A control leaves the fence out, and must see the stale value.
 #define SLUICE_SKIP_WITHOUT_HAZARD() \

@@ -72,7 +72,7 @@ struct JobKernel {
                                                 : io.read(team, tile(own), own.offset);
       if (is_last) report(number, status);
     } else if (launch.style == Style::tickets) {
-      KernelTicket tickets[3];
+      Kokkos::Array<KernelTicket, 3> tickets;
       for (int i = 0; i < 3; ++i) {
         const Job own = job(3 * number + i);
         tickets[i] = launch.writes ? io.submit_write(team, tile(own), own.offset)
@@ -142,7 +142,7 @@ Outcome run_jobs(const KernelIo& io, char* memory, std::vector<Job> jobs, Launch
 
 template <class Memory>
 Kokkos::View<char*, Memory> view_with(const Bytes& bytes) {
-  const auto view = aligned_view<char, Memory>("memory", bytes.size());
+  auto view = aligned_view<char, Memory>("memory", bytes.size());
   Kokkos::deep_copy(view, OnHost<const char>(bytes.data(), bytes.size()));
   return view;
 }

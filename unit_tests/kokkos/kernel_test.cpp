@@ -274,7 +274,7 @@ TEST(MappedView, ShowsKernelsTheRegisteredRange) {
 
 /// It overwrites the first 6 MiB of the drive, and puts them back.
 TEST(Drive, ServesKernels) {
-  const char* name = std::getenv("SLUICE_TEST_DRIVE");
+  const char* name = std::getenv("SLUICE_TEST_DRIVE");  // NOLINT(concurrency-mt-unsafe)
   if (name == nullptr) GTEST_SKIP() << "SLUICE_TEST_DRIVE names no nvme: target";
   using Exec = Kokkos::DefaultExecutionSpace;
   const Storage drive(name, Mode::update);

@@ -88,7 +88,7 @@ KernelRings::KernelRings(StorageState& storage, Device device, const KernelOptio
   nvme::Transport& transport = target_->controller().transport();
   if (!own_target_ && device != Device::current(Backend::host))
     doorbells_ = process_wide<PinnedDoorbells>().share(device, transport.doorbells());
-  mapped_.reset(new Mapped{transport.map(pages_.data(), pages_.size(), Access::read_write)});
+  mapped_.emplace(transport, pages_);
   try {
     create_queues(rings_that_fit(options));
     if (auto* software = dynamic_cast<nvme::SoftwareController*>(&transport)) {

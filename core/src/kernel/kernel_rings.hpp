@@ -59,6 +59,8 @@ class KernelRings {
     std::size_t ring_bytes;
   };
   struct Mapped {
+    Mapped(nvme::Transport& transport, const Pages& pages)
+        : mapping(transport.map(pages.data(), pages.size(), Access::read_write)) {}
     nvme::DmaMapping mapping;
   };
 
@@ -75,7 +77,7 @@ class KernelRings {
   std::byte* for_kernel_;
   std::shared_ptr<const HeldMapping> held_;
   std::unique_ptr<NvmeTarget> own_target_;
-  std::unique_ptr<Mapped> mapped_;
+  std::optional<Mapped> mapped_;
   std::shared_ptr<Pinning> doorbells_;
   std::vector<std::uint16_t> queues_;
   std::optional<RingServers> servers_;

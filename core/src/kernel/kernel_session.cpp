@@ -108,8 +108,7 @@ void KernelSession::map_memory(ConstSpan memory, bool writable) {
 
 /// It starts just before the end of a page, and so has three pages and needs a list.
 void KernelSession::prepare_ordering_read(Space space) {
-  const std::uint32_t size =
-      static_cast<std::uint32_t>(round_up(nvme::page_bytes + 8, set_.block_size()));
+  const auto size = static_cast<std::uint32_t>(round_up(nvme::page_bytes + 8, set_.block_size()));
   if (size > std::min<std::uint64_t>(controller().largest_transfer(), set_.target_size))
     fail(ErrorKind::unavailable, "{} cannot read the {} bytes that order its data for a kernel",
          rings_.target().name(), size);

@@ -77,7 +77,7 @@ SLUICE_FUNCTION void copy_chunks_out(const Team& team, const RingSet& set,
   const std::uint32_t total = round.claim.bounce_bytes();
   ChunkFinder finder(set, round.commands, round.claim.commands());
   for (std::uint32_t at = team.rank() * sizeof(Chunk); at < total; at += together * stride) {
-    Chunk chunks[together];
+    Chunk chunks[together];  // NOLINT(modernize-avoid-c-arrays): std::array is the host's only
     for (std::uint32_t i = 0; i < together; ++i) {
       if (at + i * stride < total)
         chunks[i] = *reinterpret_cast<const Chunk*>(round.bounce + at + i * stride);
