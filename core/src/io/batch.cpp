@@ -86,15 +86,12 @@ class Batch {
     if (path == Path::direct || !is_file || bypasses)
       return rows_are_blocks() ? through_queues(path) : row_by_row();
     if (!held && seems_cold(*cached)) {
-      Receipt receipt;
       const Path queued = path == Path::automatic && on_host ? Path::direct : Path::staged;
-      bool ran = false;
+      std::optional<Receipt> receipt;
       (void)unavailable_reason([&] {
-        if (!rows_are_blocks()) return;
-        receipt = through_queues(queued);
-        ran = true;
+        if (rows_are_blocks()) receipt = through_queues(queued);
       });
-      if (ran) return receipt;
+      if (receipt) return *receipt;
     }
     const Route in_place = held ? Route::mapped : Route::naive;
     return gather(held.get(), on_host && path == Path::automatic ? in_place : Route::staged);

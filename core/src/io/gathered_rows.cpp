@@ -1,73 +1,50 @@
 #include "io/gathered_rows.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
-#include <deque>
 #include <vector>
 
 #include "base/cpu_cache.hpp"
+#include "io/splitting_queue.hpp"
 
 namespace sluice::detail {
 
 /// Cuts commands into rows, and keeps the source's queue full of those.
-class GatheredRows::RowQueue : public IoQueue {
+class GatheredRows::RowQueue : public SplittingQueue {
  public:
   RowQueue(GatheredRows& rows, unsigned depth, PreparedBuffer* buffer)
-      : rows_(rows), slots_(depth), queue_(rows.source_.open_queue(rows_in_flight, buffer)) {
+      : SplittingQueue(depth),
+        rows_(rows),
+        queue_(rows.source_.open_queue(rows_in_flight, buffer)) {
     for (unsigned place = 0; place < rows_in_flight; ++place) free_.push_back(place);
-  }
-
-  void push(unsigned slot, const Command& command) override {
-    slots_[slot] = {command, 0};
-    waiting_.push_back(slot);
-  }
-
-  std::optional<unsigned> poll() override {
-    for (;;) {
-      submit_waiting();
-      const auto place = queue_->poll();
-      if (!place) return std::nullopt;
-      if (const auto slot = account(*place)) return slot;
-    }
-  }
-
-  unsigned wait() override {
-    for (;;) {
-      submit_waiting();
-      if (const auto slot = account(queue_->wait())) return *slot;
-    }
   }
 
  private:
   /// What a drive needs for its full rate of small reads.
   static constexpr unsigned rows_in_flight = 128;
 
-  struct Slot {
-    Command unsubmitted;
-    unsigned rows_left = 0;
-  };
+  bool has_room() override { return !free_.empty(); }
 
-  void submit_waiting() {
-    while (!waiting_.empty() && !free_.empty()) {
-      Slot& slot = slots_[waiting_.front()];
-      slot_of_[free_.back()] = waiting_.front();
-      queue_->push(free_.back(), rows_.take_row(slot.unsubmitted));
-      free_.pop_back();
-      ++slot.rows_left;
-      if (slot.unsubmitted.size == 0) waiting_.pop_front();
-    }
+  void start_part(unsigned slot, Command& rest) override {
+    slot_of_[free_.back()] = slot;
+    queue_->push(free_.back(), rows_.take_row(rest));
+    free_.pop_back();
   }
 
-  std::optional<unsigned> account(unsigned place) {
+  std::optional<unsigned> poll_part() override {
+    const auto place = queue_->poll();
+    return place ? std::optional(vacate(*place)) : std::nullopt;
+  }
+
+  unsigned wait_part() override { return vacate(queue_->wait()); }
+
+  unsigned vacate(unsigned place) {
     free_.push_back(place);
-    Slot& slot = slots_[slot_of_[place]];
-    if (--slot.rows_left > 0 || slot.unsubmitted.size > 0) return std::nullopt;
     return slot_of_[place];
   }
 
   GatheredRows& rows_;
-  std::vector<Slot> slots_;
-  std::deque<unsigned> waiting_;
   std::vector<unsigned> free_;
   std::array<unsigned, rows_in_flight> slot_of_{};
   std::unique_ptr<IoQueue> queue_;

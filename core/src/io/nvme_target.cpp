@@ -6,11 +6,11 @@
 #include <array>
 #include <bit>
 #include <cstring>
-#include <deque>
 #include <limits>
 
 #include "base/fail.hpp"
 #include "base/process_wide.hpp"
+#include "io/splitting_queue.hpp"
 #include "nvme/arrival.hpp"
 #include "nvme/software/software_controller.hpp"
 #include "nvme/status.hpp"
@@ -71,70 +71,51 @@ NamespaceIdentity choose_namespace(const std::string& name, const nvme::Controll
 }  // namespace
 
 /// Cuts commands at the largest transfer, and feeds the parts to the ring as it has room.
-class NvmeTarget::BlockQueue : public IoQueue {
+class NvmeTarget::BlockQueue : public SplittingQueue {
  public:
   BlockQueue(NvmeTarget& target, unsigned depth, const DmaMapping& mapping)
-      : target_(target), mapping_(mapping), slots_(depth), queue_(*target.controller_, depth) {
+      : SplittingQueue(depth),
+        target_(target),
+        mapping_(mapping),
+        queue_(*target.controller_, depth) {
     parts_.resize(queue_->engine().capacity());
   }
 
   void push(unsigned slot, const Command& command) override {
     target_.prove_once(queue_, command);
-    slots_[slot] = {command, 0};
-    waiting_.push_back(slot);
-  }
-
-  std::optional<unsigned> poll() override {
-    for (;;) {
-      submit_waiting();
-      const auto completion = queue_->poll();
-      if (!completion) return std::nullopt;
-      if (const auto slot = account(*completion)) return slot;
-    }
-  }
-
-  unsigned wait() override {
-    for (;;) {
-      submit_waiting();
-      if (const auto slot = account(queue_->wait())) return *slot;
-    }
+    SplittingQueue::push(slot, command);
   }
 
  private:
-  struct Slot {
-    Command unsubmitted;
-    unsigned parts_in_flight = 0;
-  };
   struct Part {
     Command command;
     unsigned slot = 0;
   };
 
-  void submit_waiting() {
-    while (!waiting_.empty() && !queue_->engine().is_full()) {
-      Slot& slot = slots_[waiting_.front()];
-      Command part = slot.unsubmitted;
-      part.size = nvme::next_transfer(part.size, target_.controller_->largest_transfer());
-      parts_[target_.submit(queue_, part, mapping_)] = {part, waiting_.front()};
-      ++slot.parts_in_flight;
-      slot.unsubmitted.advance(part.size);
-      if (slot.unsubmitted.size == 0) waiting_.pop_front();
-    }
+  bool has_room() override { return !queue_->engine().is_full(); }
+
+  void start_part(unsigned slot, Command& rest) override {
+    Command part = rest;
+    part.size = nvme::next_transfer(part.size, target_.controller_->largest_transfer());
+    parts_[target_.submit(queue_, part, mapping_)] = {part, slot};
+    rest.advance(part.size);
   }
 
-  /// The slot, if this was its last part.
-  std::optional<unsigned> account(const nvme::Completion& completion) {
+  std::optional<unsigned> poll_part() override {
+    const auto completion = queue_->poll();
+    return completion ? std::optional(slot_of(*completion)) : std::nullopt;
+  }
+
+  unsigned wait_part() override { return slot_of(queue_->wait()); }
+
+  [[nodiscard]] unsigned slot_of(const nvme::Completion& completion) const {
     const Part& part = parts_[completion.id()];
     if (completion.status() != 0) target_.fail_completed(part.command, completion.status());
-    Slot& slot = slots_[part.slot];
-    if (--slot.parts_in_flight > 0 || slot.unsubmitted.size > 0) return std::nullopt;
     return part.slot;
   }
 
   NvmeTarget& target_;
   const DmaMapping& mapping_;
-  std::vector<Slot> slots_;
-  std::deque<unsigned> waiting_;
   /// By command id.
   std::vector<Part> parts_;
   Lease queue_;
