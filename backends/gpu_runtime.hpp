@@ -146,6 +146,28 @@ class GpuRuntime : public Runtime {
     check(Api::copy(to, from, size, Api::copy_any_direction, native(stream)), "copy");
   }
 
+  void copy_pitched(Direction direction, const Pitched& memory, std::byte* packed,
+                    StreamHandle stream) override {
+    if (memory.row_pitch > largest_pitch)
+      return Runtime::copy_pitched(direction, memory, packed, stream);
+    const bool reads = direction == Direction::read;
+    if (memory.planes == 1) {
+      return check(
+          reads ? Api::copy_rows(memory.start, memory.row_pitch, packed, memory.width, memory.width,
+                                 memory.rows, Api::copy_any_direction, native(stream))
+                : Api::copy_rows(packed, memory.width, memory.start, memory.row_pitch, memory.width,
+                                 memory.rows, Api::copy_any_direction, native(stream)),
+          "copy rows");
+    }
+    typename Api::PlanesCopy copy{};
+    (reads ? copy.dstPtr : copy.srcPtr) = {memory.start, memory.row_pitch, memory.width,
+                                           memory.plane_pitch / memory.row_pitch};
+    (reads ? copy.srcPtr : copy.dstPtr) = {packed, memory.width, memory.width, memory.rows};
+    copy.extent = {memory.width, memory.rows, memory.planes};
+    copy.kind = Api::copy_any_direction;
+    check(Api::copy_planes(&copy, native(stream)), "copy planes of rows");
+  }
+
   void fill(void* memory, std::byte value, std::size_t size, StreamHandle stream) override {
     check(Api::fill(memory, std::to_integer<int>(value), size, native(stream)), "fill memory");
   }
@@ -154,6 +176,14 @@ class GpuRuntime : public Runtime {
                 StreamHandle stream) override {
     // A device without concurrent managed access refuses, and migrates at its next launch instead.
     forget(Api::prefetch(memory, size, device, native(stream)));
+  }
+
+  bool is_known_idle(StreamHandle stream) override {
+    // What follows the default stream also follows other streams.
+    if (stream == nullptr || native(stream) == Api::legacy_stream()) return false;
+    const Status status = Api::query_stream(native(stream));
+    forget(status);
+    return status == Api::success;
   }
 
   void wait_for_stream(StreamHandle stream) override {
@@ -210,6 +240,9 @@ class GpuRuntime : public Runtime {
   }
 
  private:
+  /// What the devices of both vendors report.
+  static constexpr std::size_t largest_pitch = (std::size_t{1} << 31) - 1;
+
   /// As sysfs spells it.
   static std::string pci_address(int device) {
     std::array<char, 32> text{};

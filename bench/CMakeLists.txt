@@ -76,6 +76,7 @@ add_library(
   suites/random.cpp
   suites/read.cpp
   suites/scattered_trial.cpp
+  suites/segments.cpp
   suites/workspace.cpp
   suites/write.cpp)
 # With the usual 100,000 states, a filter's repeats can overflow the stack.

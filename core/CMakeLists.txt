@@ -9,10 +9,12 @@ pkg_check_modules(SLUICE_HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
 # The pointer API. It includes no Kokkos, so the host compiler builds it whatever Kokkos needs.
 add_library(
   sluice_core STATIC
+  src/base/bulk_copy.cpp
   src/base/container.cpp
   src/base/descriptor.cpp
   src/base/process.cpp
   src/base/topology.cpp
+  src/base/worker_threads.cpp
   src/base/workers.cpp
   src/memory/buffer.cpp
   src/memory/copy_stream.cpp
@@ -30,60 +32,74 @@ add_library(
   src/nvme/pci_device.cpp
   src/nvme/queue.cpp
   src/nvme/registers.cpp
-  src/nvme/status.cpp
-  src/nvme/vfio_transport.cpp
   src/nvme/software/software_admin.cpp
   src/nvme/software/software_controller.cpp
   src/nvme/software/software_data.cpp
-  src/io/batch.cpp
-  src/io/cached_bytes.cpp
-  src/io/canaries.cpp
-  src/io/change_watch.cpp
-  src/io/dispatcher.cpp
-  src/io/edge_locks.cpp
-  src/io/file.cpp
-  src/io/file_access.cpp
-  src/io/file_system.cpp
-  src/io/finalizable.cpp
-  src/io/folder.cpp
-  src/io/gathered_rows.cpp
-  src/io/held_mapping.cpp
-  src/io/names.cpp
-  src/io/nvme_target.cpp
-  src/io/open_target.cpp
-  src/io/partial_files.cpp
-  src/io/peer_proof.cpp
-  src/io/pin_witness.cpp
-  src/io/receipt.cpp
-  src/io/registration.cpp
-  src/io/replacement.cpp
-  src/io/request.cpp
-  src/io/resources.cpp
-  src/io/set_labels.cpp
-  src/io/storage.cpp
-  src/io/stripe_label.cpp
-  src/io/striped_target.cpp
-  src/io/target.cpp
-  src/io/target_name.cpp
-  src/io/thread_descriptors.cpp
-  src/io/transfer.cpp
-  src/io/truncation_canary.cpp
-  src/io/uring_queue.cpp
-  src/io/write_ledger.cpp
-  src/io/paths/automatic.cpp
-  src/io/paths/cufile.cpp
-  src/io/paths/direct.cpp
-  src/io/paths/mapped.cpp
-  src/io/paths/naive.cpp
-  src/io/paths/paths.cpp
-  src/io/paths/staged.cpp
-  src/io/paths/staged_ring.cpp
-  src/io/paths/staged_slots.cpp
-  src/io/paths/uncached.cpp
-  src/kernel/kernel_rings.cpp
-  src/kernel/kernel_session.cpp
-  src/kernel/ring_servers.cpp
-  src/kernel/watched_medium.cpp)
+  src/nvme/status.cpp
+  src/nvme/vfio_transport.cpp
+  src/drive/drive.cpp
+  src/drive/edge_locks.cpp
+  src/drive/file.cpp
+  src/drive/file_access.cpp
+  src/drive/file_system.cpp
+  src/drive/folder.cpp
+  src/drive/nvme_drive.cpp
+  src/drive/partial_files.cpp
+  src/drive/peer_proof.cpp
+  src/drive/replacement.cpp
+  src/drive/thread_descriptors.cpp
+  src/drive/truncation_canary.cpp
+  src/drive/uring_queue.cpp
+  src/storage/cached_bytes.cpp
+  src/storage/canaries.cpp
+  src/storage/change_watch.cpp
+  src/storage/held_mapping.cpp
+  src/storage/kept_mapping.cpp
+  src/storage/open_target.cpp
+  src/storage/pin_witness.cpp
+  src/storage/set_labels.cpp
+  src/storage/stripe_label.cpp
+  src/storage/target_name.cpp
+  src/storage/volume.cpp
+  src/storage/volume_queues.cpp
+  src/storage/write_ledger.cpp
+  src/plan/box.cpp
+  src/plan/planner.cpp
+  src/plan/segment_list.cpp
+  src/plan/tuning.cpp
+  src/execute/cached_source.cpp
+  src/execute/checked_move.cpp
+  src/execute/cpu_copy.cpp
+  src/execute/device_copy.cpp
+  src/execute/each_range.cpp
+  src/execute/execution.cpp
+  src/execute/plain.cpp
+  src/execute/probe.cpp
+  src/execute/queued.cpp
+  src/execute/ring_memory.cpp
+  src/execute/ring_pump.cpp
+  src/execute/segment_queue.cpp
+  src/execute/staged.cpp
+  src/execute/staging_ring.cpp
+  src/execute/vendor.cpp
+  src/schedule/enqueue.cpp
+  src/schedule/gate_pool.cpp
+  src/schedule/job.cpp
+  src/schedule/operation.cpp
+  src/schedule/scheduler.cpp
+  src/schedule/stream_gate.cpp
+  src/device_io/kernel_rings.cpp
+  src/device_io/kernel_session.cpp
+  src/device_io/ring_servers.cpp
+  src/device_io/watched_medium.cpp
+  src/api/finalizable.cpp
+  src/api/names.cpp
+  src/api/receipt.cpp
+  src/api/registration.cpp
+  src/api/request.cpp
+  src/api/resources.cpp
+  src/api/storage.cpp
+  src/api/transfer.cpp)
 add_library(Sluice::core ALIAS sluice_core)
 set_target_properties(sluice_core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(sluice_core PUBLIC cxx_std_20)

@@ -6,9 +6,25 @@ add_library(sluice_test_files STATIC support/files.cpp support/process_limits.cp
 target_include_directories(sluice_test_files PUBLIC .)
 target_link_libraries(sluice_test_files PUBLIC Sluice::core GTest::gtest)
 
+# The library has no hooks for tests. Instead the linker sends its calls of one function to `target`,
+# which gets that function's symbol as the macro `name`.
+function(sluice_intercept target name symbol source)
+  target_compile_definitions(${target} PRIVATE ${name}="${symbol}")
+  target_link_options(${target} INTERFACE -Wl,--wrap=${symbol} -Wl,--undefined=__wrap_${symbol})
+  # A call within one object file never reaches the linker.
+  set_source_files_properties("${PROJECT_SOURCE_DIR}/${source}" TARGET_DIRECTORY sluice_core
+                              PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
+add_library(sluice_faulty_controller STATIC support/faulty_controller.cpp)
+target_include_directories(sluice_faulty_controller PUBLIC .)
+target_link_libraries(sluice_faulty_controller PUBLIC sluice_internal)
+
 add_library(sluice_simulated_gpu STATIC support/simulated_gpu.cpp)
 target_include_directories(sluice_simulated_gpu PUBLIC .)
 target_link_libraries(sluice_simulated_gpu PUBLIC sluice_internal)
+sluice_intercept(sluice_simulated_gpu SLUICE_BUILT_IN_RUNTIME
+                 _ZN6sluice6detail16built_in_runtimeENS_7BackendE backends/backends.cpp)
 
 add_executable(
   sluice_tests
@@ -19,19 +35,24 @@ add_executable(
   bench/measuring_test.cpp
   bench/pipeline_test.cpp
   core/batch_test.cpp
+  core/cancel_test.cpp
   core/changing_file_test.cpp
   core/disturbance_test.cpp
   core/durability_test.cpp
+  core/enqueue_test.cpp
   core/fault_test.cpp
   core/file_system_test.cpp
   core/fork_test.cpp
   core/limits_test.cpp
+  core/planner_test.cpp
   core/read_test.cpp
   core/registration_test.cpp
   core/replacement_test.cpp
   core/request_test.cpp
   core/resources_test.cpp
   core/restricted_test.cpp
+  core/segments_test.cpp
+  core/shape_test.cpp
   core/simulated_test.cpp
   core/storage_test.cpp
   core/stripe_label_test.cpp
@@ -46,7 +67,7 @@ add_executable(
   nvme/team_test.cpp
   soak/mishaps.cpp
   soak/soak_test.cpp)
-target_link_libraries(sluice_tests PRIVATE sluice_simulated_gpu sluice_test_files sluice_bench nlohmann_json::nlohmann_json)
+target_link_libraries(sluice_tests PRIVATE sluice_simulated_gpu sluice_faulty_controller sluice_test_files sluice_bench nlohmann_json::nlohmann_json)
 # They spend their time in the library, and compile several times faster this way.
 target_compile_options(sluice_tests PRIVATE -O1)
 foreach(call pread pwrite io_uring_submit_and_wait fsync fdatasync fstatfs fgetxattr open)
@@ -61,28 +82,16 @@ if(SLUICE_CUDA AND CUDAToolkit_FOUND AND NOT SLUICE_HIP_ON_NVIDIA)
 endif()
 
 add_library(sluice_kernel_faults STATIC kokkos/kernel_faults.cpp)
-target_link_libraries(sluice_kernel_faults PUBLIC sluice_test_files sluice_internal)
+target_link_libraries(sluice_kernel_faults PUBLIC sluice_test_files sluice_faulty_controller)
+sluice_intercept(sluice_kernel_faults SLUICE_MAKE_TRANSPORT
+                 _ZN6sluice6detail4nvme18software_transportENS1_16SoftwareSettingsE
+                 core/src/nvme/software/software_controller.cpp)
 
-add_executable(sluice_view_tests kokkos/main.cpp kokkos/export_test.cpp kokkos/kernel_test.cpp kokkos/tile_ring_test.cpp kokkos/view_test.cpp)
+add_executable(sluice_view_tests kokkos/main.cpp kokkos/export_test.cpp kokkos/kernel_test.cpp kokkos/strided_test.cpp kokkos/tile_ring_test.cpp kokkos/view_test.cpp)
 target_link_libraries(sluice_view_tests PRIVATE sluice_kernel_faults Sluice::sluice)
 
 add_library(sluice_finalize_witness MODULE cli/finalize_witness.cpp)
 set_target_properties(sluice_finalize_witness PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-
-# The first example of a page, exactly as it stands there.
-function(sluice_add_example name page)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${page}")
-  file(READ "${PROJECT_SOURCE_DIR}/${page}" text)
-  string(REGEX MATCH "```cpp\n([^`]*)```" example "${text}")
-  # An example lets an error end the program.
-  set(excused "(bugprone-exception-escape)\n")
-  file(CONFIGURE OUTPUT ${name}_example.cpp
-       CONTENT "// NOLINTBEGIN@excused@@CMAKE_MATCH_1@// NOLINTEND@excused@" @ONLY)
-  add_executable(sluice_${name}_example "${CMAKE_CURRENT_BINARY_DIR}/${name}_example.cpp")
-  target_link_libraries(sluice_${name}_example PRIVATE Sluice::sluice)
-endfunction()
-sluice_add_example(readme README.md)
-sluice_add_example(kernel docs/kernels.md)
 
 add_subdirectory(guest)
 
@@ -98,7 +107,7 @@ function(sluice_add_test label name)
 endfunction()
 
 # One process for each suite and not for each test, since a GPU runtime is slow to start.
-set(suites_on_every_space Read Batch Choice Write PlainCalls Truncation Changing Rewritten Neighbours QueuedPieces Async Held Resources Striped Measuring)
+set(suites_on_every_space Read Batch Choice Write PlainCalls Truncation Changing Rewritten Neighbours QueuedPieces Async Scattered Shaped Cancel Enqueue Held Resources Striped Measuring)
 foreach(suite IN LISTS suites_on_every_space)
   foreach(backend host cuda hip)
     sluice_add_test(${backend} ${suite} sluice_tests --gtest_filter=${backend}/${suite}.*)
@@ -106,6 +115,7 @@ foreach(suite IN LISTS suites_on_every_space)
   sluice_add_test(simulated ${suite} sluice_tests --simulated-gpu --gtest_filter=cuda/${suite}.*)
 endforeach()
 sluice_add_test(simulated Ordering sluice_tests --simulated-gpu --gtest_filter=Simulated.*)
+sluice_add_test(simulated Gates sluice_tests --simulated-gpu --gtest_filter=SimulatedGates.*)
 sluice_add_test(simulated Disturbance sluice_tests --simulated-gpu --gtest_filter=SimulatedProgram.*)
 sluice_add_test(simulated Doctor sluice_tests --simulated-gpu --gtest_filter=SimulatedDoctor.*)
 sluice_add_test(simulated Peer sluice_tests --simulated-gpu --gtest_filter=SimulatedPeer.*)

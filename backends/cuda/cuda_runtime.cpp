@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends.hpp"
+#include "base/sizes.hpp"
 #include "cuda/cufile_library.hpp"
 #include "gpu_runtime.hpp"
 
@@ -18,6 +19,7 @@ struct CudaApi {
   using Status = cudaError_t;
   using Stream = cudaStream_t;
   using Event = cudaEvent_t;
+  using PlanesCopy = cudaMemcpy3DParms;
   using Properties = cudaDeviceProp;
   using PointerAttributes = cudaPointerAttributes;
 
@@ -62,13 +64,18 @@ struct CudaApi {
   static constexpr auto synchronize_stream = cudaStreamSynchronize;
   static constexpr auto synchronize_device = cudaDeviceSynchronize;
   static constexpr auto copy = cudaMemcpyAsync;
+  static constexpr auto copy_rows = cudaMemcpy2DAsync;
+  static constexpr auto copy_planes = cudaMemcpy3DAsync;
   static constexpr auto fill = cudaMemsetAsync;
   static constexpr auto create_event = cudaEventCreateWithFlags;
   static constexpr auto destroy_event = cudaEventDestroy;
   static constexpr auto record_event = cudaEventRecord;
+  static constexpr auto query_stream = cudaStreamQuery;
   static constexpr auto query_event = cudaEventQuery;
   static constexpr auto exchange_capture_mode = cudaThreadExchangeStreamCaptureMode;
   static constexpr auto query_capture = cudaStreamIsCapturing;
+
+  static Stream legacy_stream() { return cudaStreamLegacy; }
 
   static Status allocate_pinned(void** memory, std::size_t size) {
     return cudaHostAlloc(memory, size, cudaHostAllocPortable);
@@ -111,12 +118,8 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
     // Gives the runtime its own reference, so that the context outlives the visit.
     check(cudaInitDevice(device, 0, 0), "start the device");
     CUcontext context = nullptr;
-    CUresult result = retain_context_(&context, device);
-    if (result == CUDA_SUCCESS) result = push_context_(context);
-    if (result != CUDA_SUCCESS) {
-      fail(ErrorKind::runtime, "CUDA cannot select device {} (driver error {})", device,
-           static_cast<int>(result));
-    }
+    check_driver(retain_context_(&context, device), "select the device");
+    check_driver(push_context_(context), "select the device");
   }
 
   void end_visit(int device, int /*home*/) override {
@@ -130,13 +133,81 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
     return identify_context_(nullptr, &identity) == CUDA_SUCCESS ? identity : 0;
   }
 
+#if CUDART_VERSION >= 12080
+  // One call for many copies takes 0.5 us for each, against 2 us for a call of its own. On an idle
+  // stream it takes 4 us for each, so the calls start small and keep the stream busy.
+  void copy_many(std::span<const Copy> copies, StreamHandle stream) override {
+    constexpr std::size_t most_in_one_call = 128;
+    const bool is_default_stream = stream == nullptr || native(stream) == cudaStreamLegacy;
+    for (std::size_t count = 1; !copies.empty(); count = std::min(4 * count, most_in_one_call)) {
+      const auto some = copies.first(std::min(count, copies.size()));
+      if (some.size() == 1 || is_default_stream || !copy_in_one_call(some, stream))
+        GpuRuntime::copy_many(some, stream);
+      copies = copies.subspan(some.size());
+    }
+  }
+
+  /// False if the driver is too old for that.
+  bool copy_in_one_call(std::span<const Copy> copies, StreamHandle stream) {
+    if (!copies_in_batches_) return false;
+    std::vector<void*> to;
+    std::vector<void*> from;
+    std::vector<std::size_t> sizes;
+    for (const Copy& copy : copies) {
+      to.push_back(copy.to);
+      from.push_back(const_cast<void*>(copy.from));
+      sizes.push_back(copy.size);
+    }
+    cudaMemcpyAttributes attributes{};
+    attributes.srcAccessOrder = cudaMemcpySrcAccessOrderStream;
+    attributes.flags = cudaMemcpyFlagPreferOverlapWithCompute;
+    std::size_t from_the_first = 0;
+#if CUDART_VERSION >= 13000
+    const Status status = cudaMemcpyBatchAsync(to.data(), from.data(), sizes.data(), sizes.size(),
+                                               &attributes, &from_the_first, 1, native(stream));
+#else
+    std::size_t failed = 0;
+    const Status status =
+        cudaMemcpyBatchAsync(to.data(), from.data(), sizes.data(), sizes.size(), &attributes,
+                             &from_the_first, 1, &failed, native(stream));
+#endif
+    const bool is_lacking =
+        status == cudaErrorCallRequiresNewerDriver || status == cudaErrorNotSupported;
+    is_lacking ? forget(status) : check(status, "copy");
+    if (is_lacking) copies_in_batches_ = false;
+    return !is_lacking;
+  }
+#endif
+
+  Extent allocation_around(const void* pointer) override {
+    CUdeviceptr start = 0;
+    std::size_t size = 0;
+    if (get_address_range_(&start, &size, address_of(pointer)) != CUDA_SUCCESS) return {};
+    return {start, size};
+  }
+
+  std::uint64_t* create_counter() override {
+    if (!has_attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS)) return nullptr;
+    return static_cast<std::uint64_t*>(allocate(MemoryKind::pinned, sizeof(std::uint64_t)));
+  }
+
+  void destroy_counter(std::uint64_t* counter) noexcept override {
+    release(MemoryKind::pinned, counter);
+  }
+
+  void await_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) override {
+    check_driver(await_value_(native(stream), address_of(counter), value, CU_STREAM_WAIT_VALUE_GEQ),
+                 "make a stream wait");
+  }
+
+  void set_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) override {
+    check_driver(
+        write_value_(native(stream), address_of(counter), value, CU_STREAM_WRITE_VALUE_DEFAULT),
+        "make a stream signal");
+  }
+
   void require_export() override {
-    static const auto get_attribute =
-        driver_function<decltype(cuDeviceGetAttribute)>("cuDeviceGetAttribute");
-    int supported = 0;
-    if (get_attribute(&supported, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, current_device()) !=
-            CUDA_SUCCESS ||
-        supported == 0) {
+    if (!has_attribute(CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED)) {
       fail(ErrorKind::unavailable,
            "CUDA cannot export this GPU's memory as a dma-buf; that takes NVIDIA's open kernel "
            "modules, and a GPU with GPUDirect RDMA");
@@ -170,6 +241,17 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
   }
 
  private:
+  static void check_driver(CUresult result, std::string_view action) {
+    if (result != CUDA_SUCCESS)
+      fail(ErrorKind::runtime, "CUDA cannot {} (driver error {})", action,
+           static_cast<int>(result));
+  }
+
+  bool has_attribute(CUdevice_attribute attribute) {
+    int value = 0;
+    return get_attribute_(&value, attribute, current_device()) == CUDA_SUCCESS && value != 0;
+  }
+
   /// cuFile keeps streams and buffers of a device, and never learns that a reset has ended them.
   void require_context_known_to_cufile() {
     const std::uint64_t now = context_identity();
@@ -203,7 +285,12 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
   SLUICE_DRIVER(push_context_, cuCtxPushCurrent);
   SLUICE_DRIVER(pop_context_, cuCtxPopCurrent);
   SLUICE_DRIVER(identify_context_, cuCtxGetId);
+  SLUICE_DRIVER(get_attribute_, cuDeviceGetAttribute);
+  SLUICE_DRIVER(get_address_range_, cuMemGetAddressRange);
+  SLUICE_DRIVER(await_value_, cuStreamWaitValue64);
+  SLUICE_DRIVER(write_value_, cuStreamWriteValue64);
 #undef SLUICE_DRIVER
+  std::atomic<bool> copies_in_batches_ = true;
   /// By device.
   std::vector<std::atomic<std::uint64_t>> contexts_of_cufile_ =
       std::vector<std::atomic<std::uint64_t>>(static_cast<std::size_t>(device_count()));

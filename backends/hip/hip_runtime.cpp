@@ -14,6 +14,7 @@ struct HipApi {
   using Status = hipError_t;
   using Stream = hipStream_t;
   using Event = hipEvent_t;
+  using PlanesCopy = hipMemcpy3DParms;
   using Properties = hipDeviceProp_t;
   using PointerAttributes = hipPointerAttribute_t;
 
@@ -64,13 +65,21 @@ struct HipApi {
   static constexpr auto synchronize_stream = hipStreamSynchronize;
   static constexpr auto synchronize_device = hipDeviceSynchronize;
   static constexpr auto copy = hipMemcpyAsync;
+  static constexpr auto copy_rows = hipMemcpy2DAsync;
+  static constexpr auto copy_planes = hipMemcpy3DAsync;
   static constexpr auto fill = hipMemsetAsync;
   static constexpr auto create_event = hipEventCreateWithFlags;
   static constexpr auto destroy_event = hipEventDestroy;
   static constexpr auto record_event = hipEventRecord;
+  static constexpr auto query_stream = hipStreamQuery;
   static constexpr auto query_event = hipEventQuery;
   static constexpr auto exchange_capture_mode = hipThreadExchangeStreamCaptureMode;
   static constexpr auto query_capture = hipStreamIsCapturing;
+
+  /// Older headers have no name for it.
+  static Stream legacy_stream() {
+    return reinterpret_cast<Stream>(1);  // NOLINT(performance-no-int-to-ptr)
+  }
 
   static Status allocate_device(void** memory, std::size_t size) { return hipMalloc(memory, size); }
 
@@ -121,6 +130,67 @@ class HipRuntime : public GpuRuntime<HipApi> {
  public:
   /// On AMD a View is coarse-grained: the GPU's cache meets other writers only between kernels.
   bool is_coherent_in_kernels() override { return !HipApi::is_on_amd; }
+
+#ifdef __HIP_PLATFORM_NVIDIA__
+  // This platform leaves out HIP's own calls for counters.
+  std::uint64_t* create_counter() override {
+    return static_cast<std::uint64_t*>(allocate(MemoryKind::pinned, sizeof(std::uint64_t)));
+  }
+
+  void destroy_counter(std::uint64_t* counter) noexcept override {
+    release(MemoryKind::pinned, counter);
+  }
+
+  void await_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) override {
+    call_driver("cuStreamWaitValue64", counter, value, stream);
+  }
+
+  void set_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) override {
+    call_driver("cuStreamWriteValue64", counter, value, stream);
+  }
+
+  static void call_driver(const char* name, std::uint64_t* counter, std::uint64_t value,
+                          StreamHandle stream) {
+    void* function = nullptr;
+    check(hipCUDAErrorTohipError(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault)),
+          "look into its driver");
+    check(hipCUResultTohipError(reinterpret_cast<decltype(&cuStreamWaitValue64)>(function)(
+              native(stream), reinterpret_cast<CUdeviceptr>(counter), value, 0)),
+          "order a stream by a counter");
+  }
+#else
+  Extent allocation_around(const void* pointer) override {
+    hipDeviceptr_t start = nullptr;
+    std::size_t size = 0;
+    const Status status = hipMemGetAddressRange(&start, &size, const_cast<void*>(pointer));
+    forget(status);
+    return status == hipSuccess ? Extent{address_of(start), size} : Extent{};
+  }
+
+  std::uint64_t* create_counter() override {
+    int can_wait = 0;
+    forget(hipDeviceGetAttribute(&can_wait, hipDeviceAttributeCanUseStreamWaitValue,
+                                 current_device()));
+    if (can_wait == 0) return nullptr;
+    // A stream waits only for signal memory, which the host reaches too.
+    void* counter = nullptr;
+    check(hipExtMallocWithFlags(&counter, sizeof(std::uint64_t), hipMallocSignalMemory),
+          "allocate a signal");
+    return static_cast<std::uint64_t*>(counter);
+  }
+
+  void destroy_counter(std::uint64_t* counter) noexcept override { forget(hipFree(counter)); }
+
+  void await_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) override {
+    check(hipStreamWaitValue64(native(stream), counter, value, hipStreamWaitValueGte,
+                               ~std::uint64_t{0}),
+          "make a stream wait");
+  }
+
+  void set_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) override {
+    check(hipStreamWriteValue64(native(stream), counter, value, 0), "make a stream signal");
+  }
+#endif
 
   void require_export() override { (void)exporter(); }
 

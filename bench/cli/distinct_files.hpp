@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/fail.hpp"
-#include "io/target_name.hpp"
+#include "storage/target_name.hpp"
 
 namespace sluice::bench {
 

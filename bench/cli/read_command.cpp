@@ -5,7 +5,7 @@
 #include "cli/relay.hpp"
 #include "harness/interrupt.hpp"
 #include "harness/publish.hpp"
-#include "io/storage_state.hpp"
+#include "storage/storage_state.hpp"
 
 namespace sluice::bench {
 
@@ -15,7 +15,7 @@ ExitCode run_read(const MoveArguments& arguments) {
   require_available(source, arguments, Direction::read);
   const std::uint64_t rest = source.size() - std::min(source.size(), arguments.offset);
   const detail::Extent range{arguments.offset, arguments.size.value_or(rest)};
-  detail::require_inside(*source.state()->target, Direction::read, range);
+  source.state()->volume.require_inside(Direction::read, range);
 
   std::optional<Storage> output;
   if (arguments.file != "/dev/null") output.emplace(arguments.file, Mode::replace);

@@ -5,8 +5,8 @@
 #include "cli/relay.hpp"
 #include "cli/verify.hpp"
 #include "harness/interrupt.hpp"
-#include "io/storage_state.hpp"
-#include "io/target_name.hpp"
+#include "storage/storage_state.hpp"
+#include "storage/target_name.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 Receipt write_input(const Storage& target, const Storage& input, const MoveArguments& arguments) {
   require_available(target, arguments, Direction::write);
   const detail::Extent range{arguments.offset, input.size()};
-  detail::require_inside(*target.state()->target, Direction::write, range);
+  target.state()->volume.require_inside(Direction::write, range);
   Receipt receipt;
   Relay(arguments.space, range).for_each_chunk([&](Span memory, std::uint64_t offset) {
     read(memory, input, offset - range.offset);

@@ -9,7 +9,7 @@
 #include <sluice/receipt.hpp>
 
 #include "doctor/pci_tree.hpp"
-#include "io/target.hpp"
+#include "drive/drive.hpp"
 #include "memory/runtime.hpp"
 
 // What was seen on a machine, with no verdict on it: gather/ fills this in, judge/ turns it into

@@ -11,11 +11,10 @@
 #include "base/fail.hpp"
 #include "harness/inspector.hpp"
 #include "harness/interrupt.hpp"
-#include "harness/part_target.hpp"
 #include "harness/progress.hpp"
 #include "harness/size_text.hpp"
-#include "io/open_target.hpp"
-#include "io/storage_state.hpp"
+#include "storage/open_target.hpp"
+#include "storage/storage_state.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -107,14 +106,15 @@ std::string BenchTarget::name_to_open() const {
 Storage BenchTarget::open(Mode mode) const try {
   std::vector<std::string> names;
   for (const BenchTarget& member : members_) names.push_back(member.name_to_open());
-  Storage whole =
-      names.empty()
-          ? Storage(name_to_open(), mode)
-          : detail::storage_of(detail::open_striped(names, stripe_, mode, detail::Labels::ignored),
-                               mode);
+  Storage whole = names.empty()
+                      ? Storage(name_to_open(), mode)
+                      : detail::open_striped(names, stripe_, mode, detail::Labels::ignored);
   if (!part_offset_) return whole;
-  return detail::storage_of(std::make_unique<PartTarget>(whole, Extent{*part_offset_, size_}),
-                            mode);
+  // A storage of its own, so that no suite can stray into another rank's part.
+  const detail::Volume& volume = whole.state()->volume;
+  detail::Layout layout = volume.layout();
+  layout.slice = {*part_offset_, size_};
+  return detail::storage_of(volume.drives(), mode, layout);
 } catch (const Error& error) {
   throw in_users_terms(error);
 }

@@ -8,7 +8,7 @@
 #include <sluice/error.hpp>
 #include <sluice/storage.hpp>
 
-#include "io/target_name.hpp"
+#include "storage/target_name.hpp"
 
 namespace sluice::bench {
 

@@ -8,9 +8,9 @@
 #include "base/fail.hpp"
 #include "base/workers.hpp"
 #include "harness/scramble.hpp"
-#include "io/cached_bytes.hpp"
-#include "io/storage_state.hpp"
 #include "memory/copy_stream.hpp"
+#include "storage/cached_bytes.hpp"
+#include "storage/storage_state.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -58,7 +58,7 @@ Content random_content(std::uint64_t seed) {
 Content stored_content(const Storage& storage, std::uint64_t offset) {
   return [storage, offset](Extent piece, std::byte* out) {
     // The software controller's image is a witness that the controller has no part in.
-    move_plainly(*storage.state()->target,
+    move_plainly(storage.state()->volume,
                  {Direction::read, out, piece.size, offset + piece.offset});
   };
 }
@@ -77,7 +77,7 @@ Inspector::Inspector(Space space)
 
 void Inspector::visit_pieces(ConstSpan memory, const Visit& visit) {
   detail::Pieces pieces(memory.size(), piece_size);
-  detail::run_lanes(pieces, lanes_, detail::any_node, [&](unsigned lane) {
+  detail::run_lanes(pieces, {lanes_, detail::any_node}, [&](unsigned lane) {
     while (const auto piece = pieces.claim()) {
       visit(*piece, bounce_.data() + lane * piece_size, spare_.data() + lane * piece_size);
     }

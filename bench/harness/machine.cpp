@@ -14,8 +14,8 @@
 #include "build_info.hpp"
 #include "harness/bench_target.hpp"
 #include "harness/progress.hpp"
-#include "io/storage_state.hpp"
 #include "kernels/kokkos_runtime.hpp"
+#include "storage/storage_state.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -74,7 +74,7 @@ double zero_fraction(const Storage& storage) {
     const std::uint64_t offset =
         detail::round_down((storage.size() - block.size()) / samples * i, block.size());
     try {
-      storage.state()->target->move({Direction::read, block.data(), block.size(), offset});
+      storage.state()->volume.move({Direction::read, block.data(), block.size(), offset});
       if (block == decltype(block){}) ++zero;
     } catch (const Error&) {
       // A bad block is for the rows to report.
@@ -145,7 +145,7 @@ Facts describe_target(const BenchTarget& target) {
               {"device_virtual", unknown},
               {"pcie_topology", unknown}};
   const Storage storage = target.open(Mode::read);
-  const detail::File* file = storage.state()->target->first_share({}).member->cached_file();
+  const detail::File* file = storage.state()->volume.first_share({}).drive->cached_file();
   if (file == nullptr || file->is_block_device()) {
     const double zeros = zero_fraction(storage);
     facts["zero_fraction"] = fmt::format("{:.2f}", zeros);

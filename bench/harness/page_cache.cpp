@@ -6,13 +6,13 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
-#include "io/cached_bytes.hpp"
-#include "io/storage_state.hpp"
+#include "storage/cached_bytes.hpp"
+#include "storage/storage_state.hpp"
 
 namespace sluice::bench {
 namespace {
 
-detail::Target& target_of(const Storage& storage) { return *storage.state()->target; }
+detail::Volume& volume_of(const Storage& storage) { return storage.state()->volume; }
 
 bool may_see_residency(const detail::File& file) {
   struct stat status {};
@@ -22,17 +22,18 @@ bool may_see_residency(const detail::File& file) {
 
 }  // namespace
 
-bool has_page_cache(const Storage& storage) { return detail::has_page_cache(target_of(storage)); }
+bool has_page_cache(const Storage& storage) { return detail::has_page_cache(volume_of(storage)); }
 
 std::optional<double> cached_fraction(const Storage& storage, detail::Extent range) {
   double cached_bytes = 0;
-  for (const detail::Share& share : target_of(storage).shares(range)) {
-    detail::File* file = share.member->cached_file();
+  for (const detail::Share& share : volume_of(storage).shares(range)) {
+    detail::File* file = share.drive->cached_file();
     if (file == nullptr || !may_see_residency(*file)) return std::nullopt;
     if (share.range.size == 0) continue;
     const auto cannot_map = detail::unavailable_reason([&] {
       cached_bytes += static_cast<double>(share.range.size) *
-                      map_range(*file, share.range).resident_fraction({0, share.range.size});
+                      detail::Pages::of_files({{{file->fd(), share.range}}}, file->name())
+                          .resident_fraction({0, share.range.size});
     });
     if (cannot_map) return std::nullopt;
   }
@@ -40,12 +41,14 @@ std::optional<double> cached_fraction(const Storage& storage, detail::Extent ran
 }
 
 void load_into_cache(const Storage& storage, detail::Extent range) {
-  if (cached_fraction(storage, range) != 1.0) read_and_discard(target_of(storage), range);
+  if (cached_fraction(storage, range) != 1.0) read_and_discard(volume_of(storage), range);
 }
 
 void evict_from_cache(const Storage& storage) {
-  for (const detail::Share& share : target_of(storage).shares({})) {
-    detail::File* file = share.member->cached_file();
+  // Linux keeps pages that are mapped.
+  detail::KeptMapping::release_all();
+  for (const detail::Share& share : volume_of(storage).shares({})) {
+    detail::File* file = share.drive->cached_file();
     if (file == nullptr) continue;
     // Dirty pages would stay. A file that may be written must not miss a failure to write them.
     storage.mode() == Mode::read ? (void)fdatasync(file->fd()) : file->sync();
@@ -55,8 +58,8 @@ void evict_from_cache(const Storage& storage) {
 
 ReadCount read_count_of(const Storage& storage) {
   ReadCount weakest = ReadCount::exact;
-  for (const detail::Share& share : target_of(storage).shares({})) {
-    if (const detail::File* file = share.member->cached_file())
+  for (const detail::Share& share : volume_of(storage).shares({})) {
+    if (const detail::File* file = share.drive->cached_file())
       weakest = std::max(weakest, file->file_system().read_count());
   }
   return weakest;

@@ -6,7 +6,7 @@
 #include <sluice/storage.hpp>
 
 #include "base/sizes.hpp"
-#include "io/file_system.hpp"
+#include "drive/file_system.hpp"
 
 namespace sluice::bench {
 

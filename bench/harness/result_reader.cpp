@@ -33,8 +33,8 @@ std::string name_text_of(const ParsedJson& value) {
 
 /// The name gives the order of the parts, and the row their values.
 RowName name_of(const ParsedJson& row, const char* name_key, std::uint64_t first_target) {
-  static const std::array numbers{"target", "size",  "threads", "depth",  "piece",
-                                  "batch",  "teams", "members", "stripe", "ranks"};
+  static const std::array numbers{"target", "size",    "threads", "depth", "piece",   "batch",
+                                  "teams",  "members", "stripe",  "ranks", "segment", "side"};
   constexpr std::size_t most_parts = 64;
   std::istringstream parts(row.at(name_key).get<std::string>());
   RowName name(name_text_of(row.at("suite")));

@@ -66,9 +66,11 @@ std::string heading(const RowName& name) {
 /// What tells a row from the others under its heading.
 std::string label(const RowName& name, const std::vector<std::string>& targets) {
   std::string text = name.word("path");
+  if (!name.word("form").empty()) text += " " + name.word("form");
+  if (name.number("segment") != 0) text += " of " + size_text(name.number("segment"));
   if (name.word("registration") == "held") text += " (registration held)";
   if (name.word("call") == "first") text += " (first call)";
-  for (const char* key : {"threads", "teams", "depth", "batch"}) {
+  for (const char* key : {"threads", "teams", "depth", "batch", "side"}) {
     if (name.number(key) != 0) text += fmt::format(" {}:{}", key, name.number(key));
   }
   for (const char* key : {"buffering", "overlap"}) {
@@ -159,7 +161,7 @@ std::vector<Column> columns_for(const Result& example, std::optional<double> cei
 std::string section(const std::string& title, std::vector<const Result*> rows,
                     std::optional<double> ceiling, const std::vector<std::string>& targets) {
   std::stable_sort(rows.begin(), rows.end(), [](const Result* left, const Result* right) {
-    return iops(*left) > iops(*right);
+    return std::pair(rate(*left), iops(*left)) > std::pair(rate(*right), iops(*right));
   });
   std::size_t width = 28;
   for (const Result* row : rows) width = std::max(width, label(row->name, targets).size());

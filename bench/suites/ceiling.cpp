@@ -7,6 +7,7 @@
 
 #include "base/workers.hpp"
 #include "memory/copy_stream.hpp"
+#include "plan/thresholds.hpp"
 #include "suites/suites.hpp"
 
 namespace sluice::bench {
@@ -60,8 +61,8 @@ class CeilingTrial : public Trial {
     }
     // On as many threads as the paths get, or it would be no limit for them.
     const unsigned lanes = detail::default_lanes(detail::any_node);
-    detail::Pieces pieces(case_.size, detail::copy_piece(case_.size, lanes));
-    detail::for_each_piece(pieces, lanes, detail::any_node, [&](Extent piece) {
+    detail::Pieces pieces(case_.size, detail::thresholds::copy_piece(case_.size, lanes));
+    detail::for_each_piece(pieces, {lanes, detail::any_node}, [&](Extent piece) {
       std::memcpy(to_->data() + at + piece.offset, from_->data() + at + piece.offset, piece.size);
     });
   }

@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
-#include "io/nvme_target.hpp"
-#include "io/storage_state.hpp"
+#include "drive/nvme_drive.hpp"
 #include "nvme/software/software_controller.hpp"
+#include "storage/storage_state.hpp"
 #include "suites/suites.hpp"
 
 namespace sluice::bench {
@@ -52,7 +52,7 @@ class EngineTrial : public CommandTrial {
   EngineTrial(const Storage& storage, unsigned depth)
       : CommandTrial(depth),
         storage_(storage),
-        target_(dynamic_cast<detail::NvmeTarget&>(*storage.state()->target)),
+        target_(dynamic_cast<detail::NvmeDrive&>(*storage.state()->volume.drives().front())),
         software_(dynamic_cast<nvme::SoftwareController*>(&target_.controller().transport())),
         queue_(target_.controller(), depth) {
     if (queue_->engine().capacity() < depth) {
@@ -84,7 +84,7 @@ class EngineTrial : public CommandTrial {
   }
 
   Storage storage_;
-  detail::NvmeTarget& target_;
+  detail::NvmeDrive& target_;
   nvme::SoftwareController* software_;
   nvme::Controller::Lease queue_;
   std::uint64_t sent_ = 0;

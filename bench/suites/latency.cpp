@@ -4,10 +4,9 @@
 
 #include "base/backoff.hpp"
 #include "base/fail.hpp"
-#include "io/dispatcher.hpp"
-#include "io/gathered_rows.hpp"
-#include "io/nvme_target.hpp"
-#include "io/paths/uncached.hpp"
+#include "base/workers.hpp"
+#include "drive/nvme_drive.hpp"
+#include "storage/storage_state.hpp"
 #include "suites/scattered_trial.hpp"
 #include "suites/suites.hpp"
 
@@ -39,9 +38,9 @@ class LatencyTrial : public ScatteredTrial {
   [[nodiscard]] std::uint64_t most_in_flight() const {
     const std::uint64_t by_pass = std::max<std::uint64_t>(most_requests_per_pass() / 4, 1);
     if (case_.options.path != Path::direct)
-      return std::min<std::uint64_t>(by_pass, detail::most_async_requests);
+      return std::min<std::uint64_t>(by_pass, detail::most_errands);
     const auto* drive =
-        dynamic_cast<detail::NvmeTarget*>(storage_.state()->target->first_share({}).member);
+        dynamic_cast<detail::NvmeDrive*>(storage_.state()->volume.first_share({}).drive);
     if (drive == nullptr) return by_pass;
     return std::min<std::uint64_t>(by_pass, drive->controller().identity().max_queue_entries - 1);
   }
@@ -71,23 +70,18 @@ class LatencyTrial : public ScatteredTrial {
     return receipt;
   }
 
-  /// The drive's own queue depth: one thread, one ring.
+  /// The drive's own queue depth: one thread, one queue. No public call can time each command so.
   Receipt run_on_one_queue(std::uint64_t requests) {
-    const detail::Transfer pass{*storage_.state(),
-                                {Direction::read, memory_->data(), requests * case_.size, 0},
-                                case_.space,
-                                {},
-                                {}};
-    detail::Target& target = pass.target();
-    if (case_.size % target.queue_alignment(Direction::read).block != 0) {
+    const detail::Volume& volume = storage_.state()->volume;
+    if (case_.size % volume.queue_alignment(Direction::read).block != 0) {
       detail::fail(ErrorKind::unavailable, "a queue takes whole blocks only");
     }
-    const auto held = pass.held_buffer();
-    if (!held && target.traits().needs_mapping) {
+    const auto held = storage_.state()->held_buffer(memory_->span(0, requests * case_.size));
+    if (!held && volume.traits().needs_mapping) {
       detail::fail(ErrorKind::unavailable, "a controller's queue needs its memory registered");
     }
     detail::PreparedBuffer* prepared = held ? held->prepared.get() : nullptr;
-    const auto queue = target.open_queue(depth_, prepared);
+    const auto queue = volume.open_queue(depth_, prepared);
     keep_in_flight(
         requests,
         [&](unsigned slot, std::uint64_t request) {
@@ -95,8 +89,14 @@ class LatencyTrial : public ScatteredTrial {
                              offsets_[request]});
         },
         [&] { return queue->wait(); });
-    return detail::GatheredRows(target, offsets_, case_.size, nullptr)
-        .receipt(Direction::read, pass.range(), detail::Passage::queued_in_place, prepared);
+    const auto receipt_of = [&](Extent range) {
+      return volume.receipt(Direction::read, range, detail::Passage::queued_in_place, prepared);
+    };
+    if (volume.has_one_route(detail::Passage::queued_in_place))
+      return receipt_of({0, requests * case_.size});
+    Receipt sum;
+    for (std::uint64_t i = 0; i < requests; ++i) sum += receipt_of({offsets_[i], case_.size});
+    return sum;
   }
 
   Receipt run_asynchronous(std::uint64_t requests) {

@@ -5,7 +5,7 @@
 
 #include <sluice/transfer.hpp>
 
-#include "io/storage_state.hpp"
+#include "storage/storage_state.hpp"
 #include "suites/case_trial.hpp"
 #include "suites/suites.hpp"
 

@@ -8,7 +8,7 @@
 #include <sluice/transfer.hpp>
 
 #include "base/workers.hpp"
-#include "io/storage_state.hpp"
+#include "storage/storage_state.hpp"
 #include "suites/scattered_trial.hpp"
 #include "suites/suites.hpp"
 
@@ -20,12 +20,12 @@ class RandomTrial : public ScatteredTrial {
   /// With `bare_pread`, each request is the system call alone, with nothing of Sluice around it.
   RandomTrial(const Case& point, Holding holding, bool bare_pread)
       : ScatteredTrial(point, holding, usual_places(point)),
-        whole_(storage_.state()->target->first_share({})),
+        whole_(storage_.state()->volume.first_share({})),
         device_(detail::Device::current(backend_of(point.space))),
         threads_(point.options.threads != 0 ? point.options.threads
                                             : detail::default_lanes(device_.numa_node())) {
     while (bare_pread && bare_files_.size() < threads_)
-      bare_files_.push_back(whole_.member->cached_file()->reopen(false));
+      bare_files_.push_back(whole_.drive->cached_file()->reopen(false));
     warm_up();
   }
 
@@ -34,7 +34,7 @@ class RandomTrial : public ScatteredTrial {
     detail::Pieces shares(requests, std::clamp<std::uint64_t>(requests / (8 * threads_), 1, 32));
     std::mutex mutex;
     Receipt sum;
-    detail::run_lanes(shares, threads_, device_.numa_node(), [&](unsigned lane) {
+    detail::run_lanes(shares, {threads_, device_.numa_node()}, [&](unsigned lane) {
       Receipt receipt;
       while (const auto share = shares.claim()) run_share(*share, lane, receipt);
       const std::lock_guard lock(mutex);

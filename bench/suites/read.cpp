@@ -8,7 +8,7 @@
 
 #include <sluice/core.hpp>
 
-#include "io/uring_queue.hpp"
+#include "drive/uring_queue.hpp"
 #include "memory/runtime.hpp"
 #include "suites/case_trial.hpp"
 #include "suites/suites.hpp"

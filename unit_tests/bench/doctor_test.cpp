@@ -53,12 +53,12 @@ class SimulatedDoctor : public testing::Test {
  protected:
   void SetUp() override {
     if (SimulatedGpu::get() == nullptr) GTEST_SKIP() << "needs --simulated-gpu";
-    detail::set_stand_in(Backend::cuda, gpu_);
+    set_stand_in(Backend::cuda, gpu_);
   }
 
   void TearDown() override {
     release_idle_resources();
-    if (SimulatedGpu::get() != nullptr) detail::set_stand_in(Backend::cuda, *SimulatedGpu::get());
+    if (SimulatedGpu::get() != nullptr) set_stand_in(Backend::cuda, *SimulatedGpu::get());
   }
 
   doctor::Examination examine() { return doctor::examine(file_); }

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "kernel/kernel_session.hpp"
+#include "device_io/kernel_session.hpp"
 #include "nvme/thread_team.hpp"
 #include "support/process_limits.hpp"
 #include "support/restless_file.hpp"

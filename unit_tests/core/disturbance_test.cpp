@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "../backends/cuda/cufile_log.hpp"
-#include "kernel/kernel_session.hpp"
+#include "device_io/kernel_session.hpp"
 #include "support/simulated_gpu.hpp"
 #include "support/spaces.hpp"
 

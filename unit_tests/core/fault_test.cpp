@@ -6,8 +6,9 @@
 #include <thread>
 
 #include "base/descriptor.hpp"
-#include "io/paths/paths.hpp"
-#include "io/uring_queue.hpp"
+#include "drive/uring_queue.hpp"
+#include "plan/thresholds.hpp"
+#include "storage/storage_state.hpp"
 #include "support/simulated_gpu.hpp"
 #include "support/spaces.hpp"
 #include "support/system_faults.hpp"
@@ -39,6 +40,7 @@ std::vector<Way> plain_ways(Backend backend) {
 }
 
 using PlainCalls = WayTest;
+constexpr unsigned lanes_that_call_pread = detail::thresholds::lanes_that_fill_a_link;
 
 TEST_P(PlainCalls, ThatComeBackShortOrInterruptedAreCompleted) {
   const Bytes stored = random_bytes(size);
@@ -48,7 +50,7 @@ TEST_P(PlainCalls, ThatComeBackShortOrInterruptedAreCompleted) {
   const SystemFaults faults([&](std::size_t asked, off_t) {
     return ++calls % 3 == 0 ? -EINTR : static_cast<ssize_t>(std::min(asked, 10'007UL));
   });
-  read(buffer, storage, 0, options(piece, 4));
+  read(buffer, storage, 0, options(piece, lanes_that_call_pread));
   write(storage, buffer, size, options(piece, 4));
   EXPECT_GT(calls, 2 * size / 10'007);
   EXPECT_TRUE(same_bytes(contents_of(storage.name()), stored + stored));
@@ -63,8 +65,9 @@ TEST_P(PlainCalls, ThatFailOnceFailTheRequest) {
       return offset == 20 * piece ? -EIO : static_cast<ssize_t>(std::min(asked, piece));
     });
     const std::string cause = "at offset 1310720: Input/output error";
-    EXPECT_TRUE(
-        fails_with(ErrorKind::io, cause, [&] { read(buffer, storage, 0, options(piece, 4)); }));
+    EXPECT_TRUE(fails_with(ErrorKind::io, cause, [&] {
+      read(buffer, storage, 0, options(piece, lanes_that_call_pread));
+    }));
     expect_left_alone(buffer);
     EXPECT_TRUE(
         fails_with(ErrorKind::io, cause, [&] { write(storage, buffer, 0, options(piece, 4)); }));
@@ -108,12 +111,11 @@ TEST_P(Truncation, DuringAReadGivesTheBytesOrTheSameErrorOnEveryPath) {
 SLUICE_ON_EVERY_BACKEND(Truncation, reading_ways);
 
 /// Memory as a drive whose commands finish in random order, and one of which may fail.
-class ShufflingTarget : public detail::Target {
+class ShufflingDrive : public detail::Drive {
  public:
-  explicit ShufflingTarget(Bytes initial) : Target("shuffling"), bytes(std::move(initial)) {}
+  explicit ShufflingDrive(Bytes initial) : Drive("shuffling"), bytes(std::move(initial)) {}
 
   std::uint64_t size() override { return bytes.size(); }
-  [[nodiscard]] bool grows() const override { return false; }
   void sync() override {}
   void move(detail::Command command) override {
     if (command.offset == failing_offset) detail::fail_command(name(), command, EIO);
@@ -138,7 +140,7 @@ class ShufflingTarget : public detail::Target {
  private:
   class Queue : public detail::IoQueue {
    public:
-    explicit Queue(Target& target) : target_(target) {}
+    explicit Queue(Drive& target) : target_(target) {}
     void push(unsigned slot, const detail::Command& command) override {
       pending_.emplace_back(slot, command);
     }
@@ -154,7 +156,7 @@ class ShufflingTarget : public detail::Target {
     }
 
    private:
-    Target& target_;
+    Drive& target_;
     std::vector<std::pair<unsigned, detail::Command>> pending_;
     std::mt19937 random_{1};
   };
@@ -172,22 +174,18 @@ using QueuedPieces = WayTest;
 
 TEST_P(QueuedPieces, MayFinishInAnyOrderAndOneMayFail) {
   const Bytes stored = random_bytes(size);
-  detail::StorageState state(std::make_unique<ShufflingTarget>(stored + Bytes(size, '\0')),
-                             Mode::update);
-  auto& target = dynamic_cast<ShufflingTarget&>(*state.target);
+  const auto drive = std::make_shared<ShufflingDrive>(stored + Bytes(size, '\0'));
+  const Storage storage = detail::storage_of({drive}, Mode::update);
   const Buffer buffer(space(), size);
   const auto run = [&](Direction direction, std::uint64_t offset) {
-    detail::run_path({state,
-                      {direction, buffer.data(), size, offset},
-                      space(),
-                      detail::Device::owning(buffer),
-                      options(piece, 2, 8)});
+    direction == Direction::read ? read(buffer, storage, offset, options(piece, 2, 8))
+                                 : write(storage, buffer, offset, options(piece, 2, 8));
   };
   run(Direction::read, 0);
   run(Direction::write, size);
-  EXPECT_TRUE(same_bytes(target.bytes, stored + stored));
+  EXPECT_TRUE(same_bytes(drive->bytes, stored + stored));
 
-  target.failing_offset = 20 * piece;
+  drive->failing_offset = 20 * piece;
   EXPECT_TRUE(fails_with(ErrorKind::io, "Input/output error", [&] { run(Direction::read, 0); }));
   expect_left_alone(buffer);
 }

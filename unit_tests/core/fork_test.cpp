@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "kernel/kernel_session.hpp"
+#include "device_io/kernel_session.hpp"
 #include "nvme/thread_team.hpp"
 #include "support/spaces.hpp"
 #include "support/system_faults.hpp"

@@ -6,8 +6,8 @@
 #include <map>
 
 #include "base/container.hpp"
-#include "io/uring_queue.hpp"
-#include "kernel/kernel_session.hpp"
+#include "device_io/kernel_session.hpp"
+#include "drive/uring_queue.hpp"
 #include "nvme/thread_team.hpp"
 #include "support/process_limits.hpp"
 #include "support/spaces.hpp"

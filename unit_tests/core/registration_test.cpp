@@ -2,9 +2,9 @@
 
 #include <list>
 
-#include "io/holds.hpp"
 #include "memory/pages.hpp"
 #include "memory/runtime.hpp"
+#include "storage/holds.hpp"
 #include "support/dice.hpp"
 #include "support/spaces.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "base/topology.hpp"
 #include "base/workers.hpp"
-#include "io/thread_descriptors.hpp"
+#include "drive/thread_descriptors.hpp"
 #include "support/simulated_gpu.hpp"
 #include "support/spaces.hpp"
 
@@ -103,14 +103,14 @@ TEST(Workers, GoOnToAJobThatStartedWhileTheyWereBusy) {
   std::atomic<unsigned> in_second = 0;
   const std::jthread first([&] {
     detail::Pieces pieces(lanes, 1);
-    detail::run_lanes(pieces, lanes, detail::any_node, [&](unsigned) {
+    detail::run_lanes(pieces, {lanes, detail::any_node}, [&](unsigned) {
       ++in_first;
       await([&] { return in_second > 0; });
     });
   });
   await([&] { return in_first == lanes; });
   detail::Pieces pieces(lanes, 1);
-  detail::run_lanes(pieces, lanes, detail::any_node, [&](unsigned) {
+  detail::run_lanes(pieces, {lanes, detail::any_node}, [&](unsigned) {
     ++in_second;
     await([&] { return in_second == lanes; });
   });

@@ -2,8 +2,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "io/striped_target.hpp"
 #include "nvme/rig.hpp"
+#include "storage/volume.hpp"
 #include "support/stripes.hpp"
 
 namespace sluice::test {
@@ -196,22 +196,20 @@ TEST_F(Stripes, RefuseWhatWouldLoseData) {
 TEST_F(Stripes, OneFailingControllerFailsTheRequestAndIsNamed) {
   for (const Fault fault : {Fault::media_error, Fault::stall, Fault::fatal_status}) {
     for (const Path path : {Path::direct, Path::staged}) {
-      std::vector<std::unique_ptr<detail::Target>> drives;
-      std::vector<nvme::SoftwareController*> software;
+      detail::Drives drives;
+      std::vector<FaultyController*> software;
       for (const char* name : {"north", "east", "south"}) {
-        auto transport = std::make_unique<nvme::SoftwareController>(nvme::SoftwareSettings{
+        auto transport = std::make_unique<FaultyController>(nvme::SoftwareSettings{
             .namespaces = {{std::make_shared<MemoryMedium>(model_)}}, .scatters_pages = true});
         software.push_back(transport.get());
-        drives.push_back(std::make_unique<detail::NvmeTarget>(
+        drives.push_back(std::make_unique<detail::NvmeDrive>(
             name,
             std::make_shared<nvme::Controller>(name, std::move(transport),
                                                std::chrono::milliseconds(100)),
             std::nullopt));
       }
       const Storage storage =
-          detail::storage_of(std::make_unique<detail::StripedTarget>(std::move(drives), stripe,
-                                                                     detail::Labels::heeded),
-                             Mode::read);
+          detail::storage_of(std::move(drives), Mode::read, {3, stripe}, detail::Labels::heeded);
       read(buffer_, storage, 0, {path});
       software[1]->inject(fault, 2);
       try {

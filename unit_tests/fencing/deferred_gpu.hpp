@@ -36,6 +36,16 @@ struct Deferred {
     gpu().copy(to.data(), from.data(), to.size(), exec.stream);
   }
 
+  static void copy_by_a_new_kernel(const Exec& exec, const View& to, const View& from) {
+    gpu().stall_all_calls_until_idle();
+    copy(exec, to, from);
+  }
+
+  static void free(std::optional<Buffer>& buffer) {
+    gpu().stall_all_calls_until_idle();
+    buffer.reset();
+  }
+
   using Ring = TileRing<char, Kokkos::HostSpace>;
   static void collect(const Exec& exec, const View& to, std::size_t first, const Ring::Tile& tile) {
     gpu().copy(to.data() + first, tile.data(), tile.size(), exec.stream);

@@ -18,6 +18,14 @@ std::vector<typename Test::Call> ordered_reads(Test& test) {
       {"read(exec)", [&] { read(test.exec_, test.view_, test.storage_); }},
       {"read_async", [&] { read_async(test.exec_, test.view_, test.storage_).wait(); }},
       {"read_batch(exec)", [&, zero] { read_batch(test.exec_, test.view_, test.storage_, zero); }},
+      {"enqueue_read", [&] { enqueue_read(test.exec_, test.view_, test.storage_).wait(); }},
+      {"read_segments",
+       [&] { read_segments(test.exec_, std::array{Segment{span_of(test.view_)}}, test.storage_); }},
+      {"read_segments_async",
+       [&] {
+         read_segments_async(test.exec_, std::array{Segment{span_of(test.view_)}}, test.storage_)
+             .wait();
+       }},
       {"read(pointer)", [&] { read(span_of(test.view_), test.storage_); }},
       {"read(stream)", [&] { read(test.stream(), span_of(test.view_), test.storage_); }},
       {"read_batch(pointer)",
@@ -33,6 +41,16 @@ TYPED_TEST(KernelThenWrite, TheFileGetsTheKernelsValues) {
       {"write", [this] { write(this->storage_, this->view_); }},
       {"write(exec)", [this] { write(this->exec_, this->storage_, this->view_); }},
       {"write_async", [this] { write_async(this->exec_, this->storage_, this->view_).wait(); }},
+      {"write_segments",
+       [this] {
+         write_segments(this->exec_, this->storage_, std::array{Segment{span_of(this->view_)}});
+       }},
+      {"write_segments_async",
+       [this] {
+         write_segments_async(this->exec_, this->storage_,
+                              std::array{Segment{span_of(this->view_)}})
+             .wait();
+       }},
       {"write(pointer)", [this] { write(this->storage_, span_of(this->view_)); }},
       {"write(stream)", [this] { write(this->stream(), this->storage_, span_of(this->view_)); }}};
   for (const auto& [name, call] : writes) {
@@ -253,7 +271,7 @@ TYPED_TEST(TileThenRefill, Control) {
 /// Kokkos is finalized once, so this runs in a process of its own, and ends it. Nobody opens the
 /// gate: it lets the kernel go when its time is up.
 template <class Machine>
-[[noreturn]] void leave_work_in_flight(bool finalizes) {
+[[noreturn]] void leave_work_in_flight(bool finalizes, bool enqueues = false) {
   const Bytes before(4096, 'f');
   bool is_as_expected = false;
   {
@@ -272,7 +290,8 @@ template <class Machine>
         Machine::hold(exec, new (words.data()) GateWords{},
                       finalizes ? 200'000'000 : 5'000'000'000);
       Machine::fill(exec, view, 'k');
-      (void)request.emplace(write_async(exec, storage, view));
+      (void)request.emplace(enqueues ? enqueue_write(exec, storage, view)
+                                     : write_async(exec, storage, view));
     }
     if (finalizes) {
       Kokkos::finalize();
@@ -298,6 +317,10 @@ TYPED_TEST(Finalize, EndsRequestsAndReadersFirst) {
   EXPECT_EXIT(leave_work_in_flight<TypeParam>(true), testing::ExitedWithCode(0), "");
 }
 
+TYPED_TEST(Finalize, EndsEnqueuedRequestsFirst) {
+  EXPECT_EXIT(leave_work_in_flight<TypeParam>(true, true), testing::ExitedWithCode(0), "");
+}
+
 TYPED_TEST(Finalize, Control) {
   SLUICE_SKIP_WITHOUT_HAZARD();
   EXPECT_EXIT(leave_work_in_flight<TypeParam>(false), testing::ExitedWithCode(0), "");
@@ -311,12 +334,15 @@ TYPED_TEST(NoGlobalFence, InACallWithAnExecutionSpace) {
   write(this->exec_, this->storage_, this->view_);
   read_async(this->exec_, this->view_, this->storage_).wait();
   write_async(this->exec_, this->storage_, this->view_).wait();
+  enqueue_read(this->exec_, this->view_, this->storage_).wait();
+  enqueue_write(this->exec_, this->storage_, this->view_).wait();
   read_batch(this->exec_, this->view_, this->storage_,
              Kokkos::View<const std::uint64_t*, Kokkos::HostSpace>(&first_offset, 1));
   EXPECT_EQ(tools.global_fences(), 0);
   EXPECT_EQ(tools.closed_regions(),
             (std::vector<std::string>{"sluice::read", "sluice::write", "sluice::read_async",
-                                      "sluice::write_async", "sluice::read_batch"}));
+                                      "sluice::write_async", "sluice::enqueue_read",
+                                      "sluice::enqueue_write", "sluice::read_batch"}));
 }
 
 TYPED_TEST(NoGlobalFence, Control) {

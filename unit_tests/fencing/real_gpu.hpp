@@ -49,6 +49,15 @@ struct Real {
         KOKKOS_LAMBDA(std::size_t i) { to(i) = from(i); });
   }
 
+  /// Only one test launches it. CUDA loads a kernel at its first launch, and may wait to do so.
+  static void copy_by_a_new_kernel(const Exec& exec, const View& to, const View& from) {
+    Kokkos::parallel_for(
+        "new", Kokkos::RangePolicy<Exec>(exec, 0, to.size()),
+        KOKKOS_LAMBDA(std::size_t i) { to(to.size() - 1 - i) = from(to.size() - 1 - i); });
+  }
+
+  static void free(std::optional<Buffer>& buffer) { buffer.reset(); }
+
   using Ring = TileRing<char, Memory>;
   static void collect(const Exec& exec, const View& to, std::size_t first, const View& tile) {
     copy(exec, Kokkos::subview(to, std::make_pair(first, first + tile.size())), tile);

@@ -65,7 +65,7 @@ TEST(Fuzz, IdentifyData) {
         EXPECT_TRUE(letter >= ' ' && letter <= '~');
       const NamespaceIdentity& space = identity.namespaces.at(0);
       EXPECT_GE(space.block_size, 512);
-      EXPECT_EQ(rig.state->target->size() / space.block_size, space.blocks);
+      EXPECT_EQ(rig.state->volume.size() / space.block_size, space.blocks);
       rig.move(Direction::read, buffer.span(page, page), 0);
       // No driver can know that a plausible block size is a lie.
       if (space.block_size == 512) {

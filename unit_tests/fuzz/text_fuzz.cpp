@@ -4,7 +4,7 @@
 #include <regex>
 
 #include "harness/size_text.hpp"
-#include "io/target_name.hpp"
+#include "storage/target_name.hpp"
 #include "support/dice.hpp"
 #include "support/spaces.hpp"
 

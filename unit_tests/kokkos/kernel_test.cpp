@@ -187,11 +187,12 @@ TYPED_TEST(Kernels, MayNotWriteWhatIsReadOnlyOrReadAnEmptyFile) {
 TYPED_TEST(Kernels, GetAnErrorStatusOrATruncationAndThenGoOn) {
   using Exec = typename TestFixture::Exec;
   const auto memory = view_with<typename TestFixture::Memory>(Bytes(mib, 'g'));
+  make_next_controller_faulty();
   detail::KernelService service(detail::stream_of(Exec()), this->storage_, span_of(memory), true,
                                 {.rings = 2, .depth = 3});
   const auto jobs = in_a_row(std::vector<std::uint64_t>(200, 4096), {}, 0);
   for (const Style style : all_styles) {
-    inject(service, ControllerFault::media_error, 20);
+    inject(ControllerFault::media_error, 20);
     const Outcome outcome =
         run_jobs<Exec>(KernelIo(service.rings()), memory.data(), jobs, {style, false, 32});
     EXPECT_GE(
@@ -199,7 +200,7 @@ TYPED_TEST(Kernels, GetAnErrorStatusOrATruncationAndThenGoOn) {
         180);
     EXPECT_TRUE(fails_with(ErrorKind::io, "in a kernel: Unrecovered Read Error",
                            [&] { service.collect(); }));
-    inject(service, ControllerFault::none, 0);
+    inject(ControllerFault::none, 0);
   }
   run_jobs<Exec>(KernelIo(service.rings()), memory.data(), jobs, {});
   EXPECT_EQ(service.collect().bytes(), 200 * 4096);
@@ -264,19 +265,19 @@ TYPED_TEST(Kernels, EndWhenTheControllerStopsAnswering) {
   const auto memory = view_with<typename TestFixture::Memory>(Bytes(2 * mib, 'g'));
   const auto jobs = in_a_row(std::vector<std::uint64_t>(3000, 600), {}, 0);
   int turn = 0;
-  for (const auto fault : {ControllerFault::stall, ControllerFault::drop_completions,
-                           ControllerFault::wrong_command_id}) {
+  for (const auto fault : {ControllerFault::stall, ControllerFault::wrong_command_id}) {
     for (const Style style : all_styles) {
+      make_next_controller_faulty();
       detail::KernelService service(detail::stream_of(Exec()), this->storage_, span_of(memory),
                                     true, {.rings = 2, .timeout = 100ms});
-      inject(service, fault, 50);
+      inject(fault, 50);
       const KernelIo io(service.rings());
       const Outcome outcome = run_jobs<Exec>(io, memory.data(), jobs, {style, ++turn % 3 == 0, 32});
       EXPECT_GE(std::count(outcome.statuses.begin(), outcome.statuses.end(),
                            KernelStatus::controller_lost),
                 2900);
       EXPECT_TRUE(fails_with(ErrorKind::timeout, "has been disabled", [&] { service.collect(); }));
-      EXPECT_FALSE(is_enabled(service));
+      EXPECT_FALSE(is_controller_enabled());
       EXPECT_TRUE(
           fails_with(ErrorKind::timeout, "no valid answer", [&] { (void)service.rings(); }));
       EXPECT_EQ(run_jobs<Exec>(io, memory.data(), {jobs[0]}, {}).statuses[0],

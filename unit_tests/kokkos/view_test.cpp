@@ -137,7 +137,7 @@ TYPED_TEST(Views, ARequestOwnsItsViewUntilItIsWaitedFor) {
   EXPECT_EQ(view.use_count(), 1);
 }
 
-TYPED_TEST(Views, BytesTravelInMemoryOrderAndGapsAreRefused) {
+TYPED_TEST(Views, BytesTravelInMemoryOrder) {
   using Memory = typename TestFixture::Memory;
   const Kokkos::View<int**, Kokkos::LayoutLeft, Memory> left("left", 2, 3);
   const Kokkos::View<int**, Kokkos::LayoutRight, Memory> right("right", 2, 3);
@@ -146,11 +146,8 @@ TYPED_TEST(Views, BytesTravelInMemoryOrderAndGapsAreRefused) {
   EXPECT_EQ(Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), left)(1, 0), 1);
   EXPECT_EQ(Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), right)(1, 0), 3);
 
-  const auto column = Kokkos::subview(right, Kokkos::ALL, 1);
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "'right' is strided",
-                         [&] { read(column, this->storage_); }));
-  EXPECT_TRUE(
-      fails_with(ErrorKind::invalid_argument, "strided", [&] { write(this->storage_, column); }));
+                         [&] { span_of(Kokkos::subview(right, Kokkos::ALL, 1)); }));
   read(Kokkos::subview(right, 1, Kokkos::ALL), this->storage_, 10 * sizeof(int));
   EXPECT_EQ(values_of(right), (std::vector{0, 1, 2, 10, 11, 12}));
 }

@@ -1,7 +1,7 @@
 #include <thread>
 
-#include "io/target_name.hpp"
 #include "nvme/rig.hpp"
+#include "storage/target_name.hpp"
 
 namespace sluice::test {
 namespace {
@@ -105,7 +105,7 @@ TEST(Lifetime, SyncIsAFlush) {
   Rig rig;
   rig.move(Direction::write, buffer_with(Space::host, "x"), 0);
   EXPECT_EQ(rig.medium->flushes, 0);
-  rig.state->target->sync();
+  rig.state->volume.sync();
   EXPECT_EQ(rig.medium->flushes, 1);
 }
 
@@ -123,8 +123,8 @@ TEST(Lifetime, AFlushCoversAWriteEarlierInItsOwnBatch) {
 
 TEST(Lifetime, ClosingDeletesTheQueuesAndShutsDown) {
   static bool in_order = false;
-  struct Watched : nvme::SoftwareController {
-    using SoftwareController::SoftwareController;
+  struct Watched : FaultyController {
+    using FaultyController::FaultyController;
     ~Watched() override { in_order = was_shut_down_in_order() && !is_enabled(); }
   };
   (void)Rig<Watched>().read(page);
@@ -133,14 +133,13 @@ TEST(Lifetime, ClosingDeletesTheQueuesAndShutsDown) {
 
 TEST(Faults, AtOpeningHaveDistinctErrors) {
   const auto opening = [](Fault fault) {
-    return [fault] { const Rig rig({}, page, fault, 50ms); };
+    return [fault] { const FaultyRig rig({}, page, fault, 50ms); };
   };
   EXPECT_TRUE(fails_with(ErrorKind::controller, "all zeros", opening(Fault::registers_all_zeros)));
   EXPECT_TRUE(fails_with(ErrorKind::controller, "all ones", opening(Fault::registers_all_ones)));
   EXPECT_TRUE(fails_with(ErrorKind::timeout, "never got ready", opening(Fault::never_ready)));
   EXPECT_TRUE(fails_with(ErrorKind::controller, "fatal status", opening(Fault::fatal_status)));
-  EXPECT_TRUE(
-      fails_with(ErrorKind::timeout, "no command on queue 0", opening(Fault::drop_completions)));
+  EXPECT_TRUE(fails_with(ErrorKind::timeout, "no command on queue 0", opening(Fault::stall)));
   EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "never arrived: the memory still holds its poison",
                          opening(Fault::lose_data)));
   EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "never arrived: the memory reads all 0xFF",
@@ -151,11 +150,11 @@ TEST(Faults, InMidRequestDisableTheControllerBeforeTheErrorIsThrown) {
   const std::array<std::tuple<Fault, ErrorKind, const char*>, 4> cases{
       {{Fault::registers_all_ones, ErrorKind::controller, "all ones"},
        {Fault::fatal_status, ErrorKind::controller, "fatal status"},
-       {Fault::drop_completions, ErrorKind::timeout, "completed within 0.05 s"},
+       {Fault::stall, ErrorKind::timeout, "completed within 0.05 s"},
        {Fault::wrong_command_id, ErrorKind::controller, "which was not in flight"}}};
   for (const auto& [fault, kind, words] : cases) {
     for (const Path path : {Path::direct, Path::staged}) {
-      Rig rig({}, mib, Fault::none, 50ms);
+      FaultyRig rig({}, mib, Fault::none, 50ms);
       const auto read = [&] {
         (void)rig.read(mib, 0, {.path = path, .threads = 2, .depth = 8, .piece = page});
       };
@@ -171,7 +170,7 @@ TEST(Faults, InMidRequestDisableTheControllerBeforeTheErrorIsThrown) {
 
 TEST(Faults, ACommandThatTimedOutCannotLandLate) {
   // One queue, since a thread would otherwise go to the one that it had in an earlier test.
-  Rig rig({.io_queues = 1}, mib, Fault::none, 50ms);
+  FaultyRig rig({.io_queues = 1}, mib, Fault::none, 50ms);
   (void)rig.read(page);
   const Buffer buffer = buffer_with(Space::host, Bytes(page, 'x'));
   const auto let_it_complete = [&] {
@@ -180,7 +179,7 @@ TEST(Faults, ACommandThatTimedOutCannotLandLate) {
   };
   {
     // The control: with the controller still enabled, a stalled command does land.
-    const auto queue = rig.state->target->open_queue(1, nullptr);
+    const auto queue = rig.state->volume.open_queue(1, nullptr);
     rig.software->inject(Fault::stall);
     queue->push(0, {Direction::read, buffer.data(), page, 0});
     EXPECT_FALSE(queue->poll().has_value());
@@ -196,7 +195,7 @@ TEST(Faults, ACommandThatTimedOutCannotLandLate) {
 }
 
 TEST(Faults, AnErrorStatusComesInWordsAndLosesNoSlot) {
-  Rig rig({.queue_entries = 4, .io_queues = 1});
+  FaultyRig rig({.queue_entries = 4, .io_queues = 1});
   const Options options{.path = Path::direct, .depth = 8, .piece = page};
   const Buffer buffer(Space::host, 16 * page);
   for (int round = 0; round < 20; ++round) {
@@ -220,7 +219,7 @@ TEST(Faults, AnErrorStatusComesInWordsAndLosesNoSlot) {
 
 TEST(Faults, DataThatNeverArrivesIsReportedAndIsNotWrittenBack) {
   for (const Path path : {Path::direct, Path::staged}) {
-    Rig rig;
+    FaultyRig rig;
     const Bytes original = rig.medium->bytes;
     rig.software->inject(Fault::lose_data);
     EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "DMA never arrived",

@@ -3,7 +3,7 @@
 #include <fstream>
 #include <list>
 
-#include "kernel/kernel_session.hpp"
+#include "device_io/kernel_session.hpp"
 #include "nvme/rig.hpp"
 #include "nvme/thread_team.hpp"
 #include "support/simulated_gpu.hpp"

@@ -1,7 +1,6 @@
 // `direct` into device memory, on the simulated GPU and a software controller that can reach it.
 
-#include "io/gathered_rows.hpp"
-#include "kernel/kernel_session.hpp"
+#include "device_io/kernel_session.hpp"
 #include "nvme/rig.hpp"
 #include "nvme/thread_team.hpp"
 #include "support/simulated_gpu.hpp"
@@ -88,7 +87,7 @@ TEST_F(SimulatedPeer, AFirstWriteOfOtherBytesStopsEarlyAndEndsAllTrust) {
   const auto held = std::make_shared<detail::HeldBuffer>(
       detail::HeldBuffer{{detail::address_of(buffer.data()), mib},
                          true,
-                         rig_.state->target->prepare(buffer, detail::Access::read_write),
+                         rig_.state->volume.prepare(buffer, detail::Access::read_write),
                          {}});
   const detail::Holds<detail::HeldBuffer>::Entry entry(rig_.state->own->buffers, held);
   Bytes expected = stored_;
@@ -142,14 +141,10 @@ TEST_F(SimulatedPeer, ATeamBouncesWhereItWouldNotSeeTheDrivesWrites) {
 
 TEST_F(SimulatedPeer, ABatchGoesInPlace) {
   const std::vector<std::uint64_t> offsets{mib, 512, 3 * mib};
-  detail::GatheredRows rows(*rig_.state->target, offsets, 8192, nullptr);
-  const Buffer buffer(Space::cuda, rows.size());
-  const Receipt receipt = detail::run_path({*rig_.state,
-                                            {Direction::read, buffer.data(), buffer.size(), 0},
-                                            Space::cuda,
-                                            detail::Device::owning(buffer),
-                                            {Path::direct},
-                                            &rows});
+  const Buffer buffer(Space::cuda, 3 * 8192);
+  const Receipt receipt =
+      read_batch(buffer, Storage(rig_.state), {offsets.data(), 3 * sizeof offsets[0], Space::host},
+                 {Path::direct});
   EXPECT_EQ(receipt.bytes(Route::p2p), 3 * 8192);
   EXPECT_TRUE(same_bytes(download(buffer), stored_.substr(mib, 8192) + stored_.substr(512, 8192) +
                                                stored_.substr(3 * mib, 8192)));

@@ -4,9 +4,10 @@
 #include <cstring>
 #include <memory>
 
-#include "io/nvme_target.hpp"
-#include "io/paths/paths.hpp"
+#include "drive/nvme_drive.hpp"
 #include "nvme/software/software_controller.hpp"
+#include "storage/storage_state.hpp"
+#include "support/faulty_controller.hpp"
 #include "support/spaces.hpp"
 
 namespace sluice::test {
@@ -14,7 +15,6 @@ namespace sluice::test {
 inline constexpr std::size_t page = 4096;
 
 namespace nvme = detail::nvme;
-using nvme::Fault;
 
 class MemoryMedium : public nvme::Medium {
  public:
@@ -49,24 +49,23 @@ class Rig {
     if (settings.namespaces.empty()) settings.namespaces = {{medium}};
     auto transport = std::make_unique<Software>(std::move(settings));
     software = transport.get();
-    software->inject(fault);
+    if constexpr (std::is_same_v<Software, FaultyController>) software->inject(fault);
     controller = std::make_shared<nvme::Controller>("rig", std::move(transport), timeout);
     open(std::nullopt);
   }
 
   void open(std::optional<std::uint32_t> namespace_id) {
-    state = std::make_shared<detail::StorageState>(
-        std::make_unique<detail::NvmeTarget>("rig", controller, namespace_id), Mode::update);
+    state =
+        detail::storage_of({std::make_shared<detail::NvmeDrive>("rig", controller, namespace_id)},
+                           Mode::update)
+            .state();
   }
 
   Receipt move(Direction direction, Span memory, std::uint64_t offset,
                const Options& options = {Path::direct}) {
-    return detail::run_path(
-        {*state,
-         {direction, static_cast<std::byte*>(memory.data()), memory.size(), offset},
-         memory.space(),
-         detail::Device::owning(memory),
-         options});
+    return direction == Direction::read
+               ? sluice::read({}, memory, Storage(state), offset, options)
+               : sluice::write({}, Storage(state), memory, offset, options);
   }
 
   Bytes read(std::size_t size, std::uint64_t offset = 0, const Options& options = {Path::direct}) {
@@ -80,5 +79,7 @@ class Rig {
   std::shared_ptr<nvme::Controller> controller;
   std::shared_ptr<detail::StorageState> state;
 };
+
+using FaultyRig = Rig<FaultyController>;
 
 }  // namespace sluice::test

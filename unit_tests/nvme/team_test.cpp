@@ -1,6 +1,6 @@
 // The kernel's side of the engine on host threads, against a controller that is treated as a drive.
 
-#include "kernel/kernel_session.hpp"
+#include "device_io/kernel_session.hpp"
 #include "nvme/rig.hpp"
 #include "nvme/thread_team.hpp"
 
@@ -161,7 +161,7 @@ TEST(Teams, MoveAnyRangeOfANamespaceWithLargeBlocks) {
 TEST(Teams, EndWithTheCauseWhenTheControllerFailsOrVanishes) {
   for (const auto& [fault, words] :
        {std::pair{Fault::fatal_status, "fatal status"}, {Fault::registers_all_ones, "all ones"}}) {
-    Rig rig;
+    FaultyRig rig;
     const Buffer buffer(Space::host, page);
     KernelSession session(rig.state, {}, buffer, true,
                           {.rings = 1, .timeout = std::chrono::milliseconds(50)});
@@ -172,7 +172,7 @@ TEST(Teams, EndWithTheCauseWhenTheControllerFailsOrVanishes) {
 }
 
 TEST(Teams, GetNoReaderWhereDataNeverArrives) {
-  Rig rig({.scatters_pages = true});
+  FaultyRig rig({.scatters_pages = true});
   rig.software->inject(Fault::lose_data);
   const Buffer buffer(Space::host, page);
   EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "DMA never arrived", [&] {

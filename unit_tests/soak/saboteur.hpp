@@ -80,6 +80,28 @@ class SabotagedRuntime : public detail::Runtime {
     unless_sabotaged("record").record(event, stream);
   }
 
+  void copy_many(std::span<const detail::Copy> copies, Stream stream) override {
+    unless_sabotaged("copy").copy_many(copies, stream);
+  }
+  void copy_pitched(Direction direction, const detail::Pitched& memory, std::byte* packed,
+                    Stream stream) override {
+    unless_sabotaged("copy").copy_pitched(direction, memory, packed, stream);
+  }
+  std::uint64_t* create_counter() override {
+    std::uint64_t* counter = unless_sabotaged("counter").create_counter();
+    return counter != nullptr ? count(counter) : nullptr;
+  }
+  void await_counter(std::uint64_t* counter, std::uint64_t value, Stream stream) override {
+    unless_sabotaged("wait").await_counter(counter, value, stream);
+  }
+  void set_counter(std::uint64_t* counter, std::uint64_t value, Stream stream) override {
+    unless_sabotaged("signal").set_counter(counter, value, stream);
+  }
+
+  void destroy_counter(std::uint64_t* counter) noexcept override {
+    --held;
+    real_.destroy_counter(counter);
+  }
   int device_count() override { return real_.device_count(); }
   int current_device() override { return real_.current_device(); }
   void set_device(int device) override { real_.set_device(device); }
@@ -114,6 +136,7 @@ class SabotagedRuntime : public detail::Runtime {
     real_.prefetch(memory, size, device, stream);
   }
   void wait_for_stream(Stream stream) override { real_.wait_for_stream(stream); }
+  bool is_known_idle(Stream stream) override { return real_.is_known_idle(stream); }
   void wait_for_device() override { real_.wait_for_device(); }
   void destroy_event(Event event) noexcept override {
     --held;

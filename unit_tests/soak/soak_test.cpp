@@ -7,12 +7,11 @@
 #include <map>
 #include <thread>
 
-#include "io/cached_bytes.hpp"
-#include "io/dispatcher.hpp"
-#include "io/storage_state.hpp"
-#include "io/thread_descriptors.hpp"
+#include "drive/thread_descriptors.hpp"
 #include "soak/mishaps.hpp"
 #include "soak/saboteur.hpp"
+#include "storage/cached_bytes.hpp"
+#include "storage/storage_state.hpp"
 #include "support/dice.hpp"
 #include "support/process_limits.hpp"
 #include "support/simulated_gpu.hpp"
@@ -76,9 +75,13 @@ class User {
         courses_(courses),
         saboteur_(saboteur),
         source_(random_bytes(2 * plot_size, static_cast<unsigned>(dice_.any()))) {
-    for (const Course& course : courses)
+    for (const Course& course : courses) {
       buffers_.try_emplace(course.way.space, course.way.space,
                            plot_size + most_shift + 2 * guard_size);
+      const Backend backend = backend_of(course.way.space);
+      if (!streams_.contains(backend))
+        streams_[backend] = {backend, detail::runtime_of(backend).create_stream()};
+    }
   }
 
   void act(Shortage shortage) {
@@ -198,14 +201,39 @@ class User {
     action();
   }
 
+  /// The same range, as a few segments in reverse order.
+  Receipt move_segments(const Course& course, Span memory, std::uint64_t offset,
+                        const Options& options) {
+    std::vector<Segment> segments;
+    for (std::size_t end = memory.size(); end > 0;) {
+      const std::size_t start = segments.size() == 4 ? 0 : below(end);
+      segments.push_back(
+          {{static_cast<std::byte*>(memory.data()) + start, end - start, memory.space()},
+           offset + start});
+      end = start;
+    }
+    const Storage& storage = course.field->storage;
+    return course.direction == Direction::read
+               ? read_segments_async({}, segments, storage, options).wait()
+               : write_segments({}, storage, segments, options);
+  }
+
   Receipt move(const Course& course, Span memory, std::uint64_t offset, const Options& options) {
     const Storage& storage = course.field->storage;
-    const bool blocks = dice_.one_in(2);
-    if (course.direction == Direction::write) {
-      return blocks ? write(storage, memory, offset, options)
-                    : write_async({}, storage, memory, offset, options).wait();
+    const bool writes = course.direction == Direction::write;
+    if (dice_.one_in(5)) return move_segments(course, memory, offset, options);
+    if (dice_.one_in(3)) {
+      const Stream stream = streams_.at(backend_of(memory.space()));
+      const bool may_enqueue = options.path == Path::automatic;
+      Request request = may_enqueue && dice_.one_in(2)
+                            ? (writes ? enqueue_write(stream, storage, memory, offset, options)
+                                      : enqueue_read(stream, memory, storage, offset, options))
+                            : (writes ? write_async(stream, storage, memory, offset, options)
+                                      : read_async(stream, memory, storage, offset, options));
+      if (dice_.one_in(10)) request.cancel();
+      return request.wait();
     }
-    if (!blocks) return read_async({}, memory, storage, offset, options).wait();
+    if (writes) return write(storage, memory, offset, options);
     if (memory.size() % 2 != 0 || dice_.one_in(2)) return read(memory, storage, offset, options);
     const std::array<std::uint64_t, 2> halves{offset, offset + memory.size() / 2};
     return read_batch(memory, storage, {halves.data(), sizeof halves, Space::host}, options);
@@ -226,7 +254,8 @@ class User {
       EXPECT_EQ(receipt.bytes(), memory.size());
       return true;
     } catch (const Error& error) {
-      if (is_rightly_refused(course.way, error)) return false;
+      if (error.kind() == ErrorKind::cancelled || is_rightly_refused(course.way, error))
+        return false;
       EXPECT_NE(excuses(), before) << "nothing was sabotaged, and yet: " << error.what();
       EXPECT_NE(error.kind(), ErrorKind::unavailable) << error.what();
       ++tally_.failed;
@@ -239,7 +268,7 @@ class User {
     Bytes stored(written.size(), '\0');
     shielded([&] {
       move_plainly(
-          *field.storage.state()->target,
+          field.storage.state()->volume,
           {Direction::read, reinterpret_cast<std::byte*>(stored.data()), stored.size(), offset});
     });
     for (std::size_t i = 0; i < stored.size(); ++i) {
@@ -255,6 +284,8 @@ class User {
   Saboteur& saboteur_;
   Bytes source_;
   std::map<Space, Buffer> buffers_;
+  /// They last as long as the process.
+  std::map<Backend, Stream> streams_;
   std::optional<Registration> registration_;
   Shortage shortage_ = Shortage::none;
   Tally tally_;
@@ -326,7 +357,7 @@ TEST(Soak, LeavesNoWrongByteAndKeepsNothing) {
   for (const Space space : {Space::host, Space::cuda, Space::hip}) {
     if (why_unavailable(space)) continue;
     const Backend backend = backends.emplace_back(backend_of(space));
-    detail::set_stand_in(backend, runtimes->emplace_back(detail::runtime_of(backend), *saboteur));
+    set_stand_in(backend, runtimes->emplace_back(detail::runtime_of(backend), *saboteur));
   }
   std::deque<Field> fields;
   for (const auto& [members, emulated] : {std::pair{1U, 0U}, {1U, 1U}, {3U, 0U}, {3U, 2U}})
@@ -358,7 +389,8 @@ TEST(Soak, LeavesNoWrongByteAndKeepsNothing) {
     release_idle_resources();
     EXPECT_EQ(pinned_bytes(), 0);
     EXPECT_EQ(held_from_runtimes(), held_by_users);
-    EXPECT_LE(own_threads(), detail::most_async_requests + 1);
+    // Only the one that watches streams stays.
+    EXPECT_LE(own_threads(), 1);
     const Descriptors now = count_descriptors(fields);
     if (!at_first) at_first = now;
     EXPECT_EQ(now.others, at_first->others);

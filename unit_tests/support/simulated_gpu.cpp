@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <thread>
@@ -17,6 +18,7 @@ namespace sluice::test {
 namespace {
 
 SimulatedGpu* installed = nullptr;
+constinit std::array<std::atomic<detail::Runtime*>, 3> stand_ins{};
 
 std::byte* map_anonymous(std::size_t size, int protection) {
   return static_cast<std::byte*>(
@@ -24,6 +26,18 @@ std::byte* map_anonymous(std::size_t size, int protection) {
 }
 
 }  // namespace
+
+void set_stand_in(Backend backend, detail::Runtime& runtime) {
+  stand_ins.at(static_cast<std::size_t>(backend)) = &runtime;
+}
+
+detail::Runtime& real_runtime(Backend backend) asm("__real_" SLUICE_BUILT_IN_RUNTIME);
+detail::Runtime& wrapped_runtime(Backend backend) asm("__wrap_" SLUICE_BUILT_IN_RUNTIME);
+
+detail::Runtime& wrapped_runtime(Backend backend) {
+  detail::Runtime* stand_in = stand_ins.at(static_cast<std::size_t>(backend));
+  return stand_in != nullptr ? *stand_in : real_runtime(backend);
+}
 
 class SimulatedGpu::VendorFile : public File {
  public:
@@ -52,7 +66,7 @@ class SimulatedGpu::VendorFile : public File {
 
 void SimulatedGpu::install() {
   installed = new SimulatedGpu;
-  detail::set_stand_in(Backend::cuda, *installed);
+  set_stand_in(Backend::cuda, *installed);
 }
 
 SimulatedGpu* SimulatedGpu::get() { return installed; }
@@ -103,6 +117,7 @@ void SimulatedGpu::reset() {
   ++resets_;
   for (char& stream : stream_identities_) ended_streams_.insert(&stream);
   streams_.clear();
+  signals_due_.clear();
   events_.clear();
   std::erase_if(regions_, [](const auto& region) { return region.second.is_pinning; });
   bytes_pinned_ = 0;
@@ -168,6 +183,13 @@ detail::Location SimulatedGpu::locate(const void* pointer) {
   const auto region = region_of(pointer);
   if (region == regions_.end()) return {};
   return {region->second.kind, region->second.device};
+}
+
+detail::Extent SimulatedGpu::allocation_around(const void* pointer) {
+  const std::lock_guard lock(mutex_);
+  const auto region = region_of(pointer);
+  if (region == regions_.end()) return {};
+  return {detail::address_of(region->first), region->second.size};
 }
 
 void SimulatedGpu::pin(void* memory, std::size_t size, detail::Access access) {
@@ -244,10 +266,55 @@ void SimulatedGpu::copy(void* to, const void* from, std::size_t size, StreamHand
   if (copies_until_failure_ > 0 && --copies_until_failure_ == 0) {
     detail::fail(ErrorKind::runtime, "the simulated GPU cannot copy");
   }
+  {
+    const std::lock_guard lock(mutex_);
+    for (const void* start : {static_cast<const void*>(to), from}) {
+      if (size > 0 &&
+          region_of(start) != region_of(static_cast<const std::byte*>(start) + size - 1))
+        detail::fail(ErrorKind::runtime, "the simulated GPU cannot copy across allocations");
+    }
+  }
   enqueue(stream, [this, to, from, size] {
     std::memcpy(backing_of(to), backing_of(from), size);
     return true;
   });
+}
+
+void SimulatedGpu::copy_pitched(Direction direction, const detail::Pitched& memory,
+                                std::byte* packed, StreamHandle stream) {
+  const bool has_planes = memory.planes > 1;
+  if (memory.row_pitch < memory.width ||
+      (has_planes && memory.plane_pitch % memory.row_pitch != 0) ||
+      (has_planes && memory.plane_pitch < memory.rows * memory.row_pitch)) {
+    detail::fail(ErrorKind::runtime, "the simulated GPU refuses these pitches");
+  }
+  Runtime::copy_pitched(direction, memory, packed, stream);
+}
+
+void SimulatedGpu::await_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) {
+  enqueue(stream, [=] { return std::atomic_ref(*counter).load() >= value; });
+}
+
+void SimulatedGpu::set_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) {
+  const std::lock_guard lock(mutex_);
+  ++signals_due_[stream];
+  enqueue(stream, [this, counter, value, stream] {
+    std::atomic_ref(*counter).store(value);
+    --signals_due_[stream];
+    return true;
+  });
+}
+
+void SimulatedGpu::run_streams_with_counters() {
+  for (const auto& [stream, due] : signals_due_) {
+    while (due > 0 && step(streams_[stream])) {
+    }
+  }
+}
+
+void SimulatedGpu::stall_all_calls_until_idle() {
+  const std::lock_guard lock(mutex_);
+  wait_for_device();
 }
 
 void SimulatedGpu::fill(void* memory, std::byte value, std::size_t size, StreamHandle stream) {
@@ -257,11 +324,18 @@ void SimulatedGpu::fill(void* memory, std::byte value, std::size_t size, StreamH
   });
 }
 
+bool SimulatedGpu::is_known_idle(StreamHandle stream) {
+  const std::lock_guard lock(mutex_);
+  use_context_unsafely();
+  return !streams_.contains(stream) || streams_[stream].empty();
+}
+
 void SimulatedGpu::wait_for_stream(StreamHandle stream) {
   for (;; std::this_thread::yield()) {
     const std::lock_guard lock(mutex_);
     use_context_unsafely();
     if (captured_ == stream) is_capture_valid_ = false;
+    run_streams_with_counters();
     // A wait for the device may come to a stream that has been destroyed meanwhile.
     const auto found = streams_.find(stream);
     if (found == streams_.end()) return;
@@ -314,6 +388,7 @@ bool SimulatedGpu::has_happened(EventHandle event) {
   const Mark& mark = *events_.at(event);
   if (*mark.passed) return true;
   step(streams_[mark.stream]);
+  run_streams_with_counters();
   return false;
 }
 

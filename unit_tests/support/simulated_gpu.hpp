@@ -21,6 +21,10 @@ using detail::EventHandle;
 using detail::MemoryKind;
 using detail::StreamHandle;
 
+/// From now on `runtime`, which must live to the end, serves a backend. The linker's --wrap sends
+/// the library's calls here.
+void set_stand_in(Backend backend, detail::Runtime& runtime);
+
 /// Stands in for CUDA, as unhelpfully as a GPU may behave: work in a stream happens only when
 /// somebody waits for it or keeps asking, and the CPU faults if it touches device memory.
 class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
@@ -42,6 +46,10 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   [[nodiscard]] std::size_t most_bytes_pinned();
   void reset_most_bytes_pinned();
 
+  /// Does what CUDA's free or unpinning does: it waits for all streams, and until then no other
+  /// thread's call returns.
+  void stall_all_calls_until_idle();
+
   /// The devices that have a context. As on CUDA, any call that needs one makes it, on the calling
   /// thread's current device, and a new thread starts on device 0.
   [[nodiscard]] std::set<int> contexts();
@@ -59,6 +67,7 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
 
   int devices = 1;
   bool exports = true;
+  bool has_counters = true;
   bool concurrent_managed_access = true;
   bool coherent_in_kernels = true;
   /// For later allocations, so that enqueued work can be any code.
@@ -85,6 +94,7 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   void release(MemoryKind kind, void* memory) noexcept override;
   std::size_t free_device_bytes() override { return std::size_t{1} << 30; }
   detail::Location locate(const void* pointer) override;
+  detail::Extent allocation_around(const void* pointer) override;
   void pin(void* memory, std::size_t size, detail::Access access) override;
   void unpin(void* memory) noexcept override;
   StreamHandle create_stream() override;
@@ -95,12 +105,19 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
                 StreamHandle /*stream*/) override {
     if (at_next_prefetch) std::exchange(at_next_prefetch, nullptr)();
   }
+  bool is_known_idle(StreamHandle stream) override;
   void wait_for_stream(StreamHandle stream) override;
   void wait_for_device() override;
   EventHandle create_event() override;
   void destroy_event(EventHandle event) noexcept override;
   void record(EventHandle event, StreamHandle stream) override;
   bool has_happened(EventHandle event) override;
+  void copy_pitched(Direction direction, const detail::Pitched& memory, std::byte* packed,
+                    StreamHandle stream) override;
+  std::uint64_t* create_counter() override { return has_counters ? new std::uint64_t : nullptr; }
+  void destroy_counter(std::uint64_t* counter) noexcept override { delete counter; }
+  void await_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) override;
+  void set_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) override;
 
   void require_export() override;
   /// No real dma-buf: its offset is the address of the backing.
@@ -140,6 +157,8 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
 
   std::map<const std::byte*, Region>::iterator region_of(const void* pointer);
   static bool step(Queue& queue);
+  /// Streams that wait for the host may wait for each other too, so all of those move together.
+  void run_streams_with_counters();
   /// Each call that needs a context begins with one of these. The caller holds `mutex_`.
   void use_context();
   /// For a call that CUDA forbids to all threads while one captures a graph.
@@ -155,6 +174,8 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
 
   std::map<const std::byte*, Region> regions_;
   std::map<StreamHandle, Queue> streams_;
+  /// How many signals each stream has yet to give.
+  std::map<StreamHandle, std::size_t> signals_due_;
   std::map<EventHandle, std::unique_ptr<Mark>> events_;
   std::list<char> stream_identities_;
   std::atomic<int> copies_until_failure_ = 0;

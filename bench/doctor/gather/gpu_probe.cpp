@@ -1,10 +1,10 @@
 #include <sluice/buffer.hpp>
 
 #include "base/sysfs.hpp"
+#include "device_io/kernel_rings.hpp"
 #include "doctor/gather/probes.hpp"
-#include "io/storage_state.hpp"
-#include "kernel/kernel_rings.hpp"
 #include "memory/exported_memory.hpp"
+#include "storage/storage_state.hpp"
 
 namespace sluice::bench::doctor {
 

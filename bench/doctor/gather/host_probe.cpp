@@ -11,7 +11,7 @@
 #include "base/fail.hpp"
 #include "base/sysfs.hpp"
 #include "doctor/gather/probes.hpp"
-#include "io/uring_queue.hpp"
+#include "drive/uring_queue.hpp"
 #include "memory/pages.hpp"
 #include "nvme/kmod_transport.hpp"
 

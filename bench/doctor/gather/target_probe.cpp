@@ -8,10 +8,10 @@
 #include "base/fail.hpp"
 #include "base/sysfs.hpp"
 #include "doctor/gather/probes.hpp"
+#include "drive/file.hpp"
 #include "harness/inspector.hpp"
-#include "io/file.hpp"
-#include "io/storage_state.hpp"
 #include "memory/vendor_io.hpp"
+#include "storage/storage_state.hpp"
 
 namespace sluice::bench::doctor {
 namespace {
@@ -52,7 +52,7 @@ std::vector<std::string> drives_of(const detail::TargetName& name) {
 
 /// Unlike `BenchTarget::fill_scratch`, it prints nothing.
 void fill_scratch_quietly(const BenchTarget& target) {
-  const Storage file(target.open(Mode::read).state()->target->cached_file()->name(), Mode::update);
+  const Storage file(target.open(Mode::read).state()->volume.cached_file()->name(), Mode::update);
   const Buffer bytes(Space::host, target.size());
   random_content(scratch_seed)({0, bytes.size()}, bytes.data());
   write(file, bytes);

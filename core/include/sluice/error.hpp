@@ -17,6 +17,7 @@ enum class ErrorKind {
   wrong_bytes,  ///< a check found other bytes than were expected
   timeout,      ///< an NVMe controller did not answer in time, and has been disabled
   controller,   ///< an NVMe controller is gone or broken, and has been disabled
+  cancelled,    ///< `Request::cancel` has stopped it
 };
 
 /// Every failure in Sluice. `what()` is a full sentence for the user.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <future>
 #include <memory>
 #include <span>
 #include <utility>
@@ -10,13 +9,18 @@
 
 namespace sluice {
 
+namespace detail {
+class Job;
+}
+
 /// A transfer in flight. Destroying it, or assigning over it, waits for the transfer.
 /// In a forked child it never waits: a transfer that had not ended at the fork has failed there.
 class [[nodiscard]] Request {
  public:
   /// A finished request that moved nothing.
   Request() = default;
-  explicit Request(std::shared_future<Receipt> outcome);
+  /// For Sluice's own use.
+  explicit Request(std::shared_ptr<detail::Job> job) : job_(std::move(job)) {}
   Request(Request&& other) noexcept = default;
   Request& operator=(Request&& other) noexcept;
   ~Request();
@@ -25,21 +29,19 @@ class [[nodiscard]] Request {
   [[nodiscard]] bool test() const;
   /// Blocks until the data is usable, and throws what the transfer met. May be called again.
   Receipt wait();
+  /// Stops the transfer at its next piece, or before its first, and returns at once. `wait()` then
+  /// throws `cancelled`, unless the transfer was too near its end. Any thread may call it.
+  void cancel() const;
 
   /// Keeps `owner` until the transfer ends. It is released on the caller's thread, never a
   /// worker's.
   void keep_alive(std::shared_ptr<const void> owner) { owners_.push_back(std::move(owner)); }
-  /// For Sluice's own use.
-  [[nodiscard]] const std::shared_future<Receipt>& outcome() const noexcept { return outcome_; }
 
  private:
-  [[nodiscard]] bool has_ended() const;
-  [[nodiscard]] bool is_inherited() const;
   void drain() noexcept;
 
-  std::shared_future<Receipt> outcome_;
+  std::shared_ptr<detail::Job> job_;
   std::vector<std::shared_ptr<const void>> owners_;
-  unsigned generation_ = 0;
   bool waited_ = false;
 };
 

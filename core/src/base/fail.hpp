@@ -52,6 +52,26 @@ auto with_own_errors(const Call& call) {
   }
 }
 
+/// One that shares nothing with `error`. Copies share their text, by a count that the thread
+/// sanitizer cannot see.
+inline Error own_copy_of(const Error& error) {
+  return {error.kind(), error.what(), error.system_error(), error.nvme_status()};
+}
+
+/// The exception that is being handled, as an `Error` to keep for another thread.
+inline Error current_error() noexcept {
+  try {
+    with_own_errors([] { throw; });
+  } catch (const Error& error) {
+    return own_copy_of(error);
+  } catch (const std::exception& error) {
+    return {ErrorKind::io, error.what()};
+  }
+  std::terminate();
+}
+
+inline Error cancellation() { return {ErrorKind::cancelled, "the request was cancelled"}; }
+
 /// Runs `attempt`, and turns its being unavailable into the reason. Other failures pass through.
 template <class Attempt>
 std::optional<std::string> unavailable_reason(const Attempt& attempt) {

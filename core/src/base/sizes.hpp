@@ -38,6 +38,10 @@ struct Extent {
   std::uint64_t size = 0;
 
   [[nodiscard]] constexpr std::uint64_t end() const { return offset + size; }
+  /// All but its first `bytes`.
+  [[nodiscard]] constexpr Extent after(std::uint64_t bytes) const {
+    return {offset + bytes, size - bytes};
+  }
   [[nodiscard]] constexpr bool contains(const Extent& other) const {
     return other.offset >= offset && other.end() <= end();
   }

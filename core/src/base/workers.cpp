@@ -1,181 +1,254 @@
 #include "base/workers.hpp"
 
 #include <array>
-#include <chrono>
-#include <condition_variable>
+#include <bit>
+#include <deque>
 #include <exception>
 #include <map>
-#include <mutex>
-#include <system_error>
-#include <vector>
+#include <utility>
 
-#include <sluice/options.hpp>
-
-#include "base/backoff.hpp"
 #include "base/process.hpp"
 #include "base/topology.hpp"
+#include "base/worker_threads.hpp"
 
 namespace sluice::detail {
 namespace {
 
 /// Sixteen copying threads fill a PCIe 5 x16 link; more only take cores from the program.
 constexpr unsigned most_default_lanes = 16;
-/// About the cost of a wake-up, so that back-to-back requests find the workers awake.
-constexpr std::chrono::microseconds stay_awake{100};
 
-class Job {
- public:
-  Job(Pieces& pieces, const std::function<void(unsigned)>& lane) : pieces_(pieces), lane_(lane) {}
+// Work is sorted into classes by size: up to 128 KiB, up to 1 MiB, and so on by factors of eight.
+// The classes take turns, and within a class the oldest work comes first.
+constexpr unsigned size_classes = 6;
+constexpr unsigned first_large_class = 2;
+/// While the workers finish one large errand, the next is being planned.
+constexpr unsigned most_leading_errands = 2;
 
-  void run(unsigned index) noexcept {
+unsigned class_of(std::size_t bytes) {
+  const auto bits = static_cast<unsigned>(std::bit_width((bytes - (bytes > 0)) / (128 * kib)));
+  return std::min((bits + 2) / 3, size_classes - 1);
+}
+
+class Crew;
+
+/// The errand that this thread runs.
+struct OwnErrand {
+  Crew* crew = nullptr;
+  unsigned size_class = 0;
+  bool is_planning = false;
+};
+thread_local OwnErrand own_errand;
+
+/// Work that its owner shares.
+struct Shared {
+  const std::function<bool()>& turn;
+  unsigned lanes;
+  unsigned size_class;
+  /// It belongs to an errand, and can use all workers.
+  bool leads;
+  std::atomic<unsigned> helpers = 0;
+  std::atomic<bool> is_over = false;
+  std::atomic<bool> has_failed = false;
+  std::exception_ptr failure{};
+
+  template <class Stays>
+  void take_turns_while(const Stays& stays) noexcept {
     try {
-      lane_(index);
+      while (!is_over.load(std::memory_order_relaxed)) {
+        if (!turn()) is_over = true;
+        if (!stays()) return;
+      }
     } catch (...) {
-      if (!failed_.exchange(true)) error_ = std::current_exception();
-      pieces_.cancel();
+      if (!has_failed.exchange(true)) failure = std::current_exception();
+      is_over = true;
     }
   }
-
-  void rethrow() const {
-    if (error_) std::rethrow_exception(error_);
-  }
-
- private:
-  Pieces& pieces_;
-  const std::function<void(unsigned)>& lane_;
-  std::atomic<bool> failed_ = false;
-  std::exception_ptr error_;
 };
 
-/// One thread and its mailbox. Whoever moves it out of `idle` owns it until it is idle again.
-class alignas(64) Worker {
+/// Decides what the workers of one NUMA node do next.
+class Crew {
  public:
-  bool offer(Job& job, unsigned lane, int node) noexcept {
-    if (!advance(State::idle, State::claimed)) return false;
-    try {
-      if (!thread_.joinable()) thread_ = start_thread("sluice-copy", node, [this] { serve(); });
-    } catch (const std::exception&) {
-      // At the process's thread limit the request still runs, on fewer lanes.
-      state_ = State::idle;
-      return false;
+  explicit Crew(int node)
+      : lanes(std::min(usable_cpus(node), most_default_lanes)),
+        threads_(node, [this] { serve(); }) {}
+
+  void share(Shared& work) {
+    Lock lock(lock_);
+    shared_.push_back(&work);
+    shared_count_ = shared_.size();
+    ++lanes_at_work_;
+    if (own_errand.crew == this) end_planning();
+    summon(lock);
+    work.take_turns_while([] { return true; });
+    lock.lock();
+    std::erase(shared_, &work);
+    shared_count_ = shared_.size();
+    --lanes_at_work_;
+    summon(lock);
+    for (Backoff backoff; work.helpers > 0;) backoff.pause();
+    if (work.failure) std::rethrow_exception(work.failure);
+  }
+
+  void post(std::shared_ptr<Errand> errand, std::size_t bytes) {
+    Lock lock(lock_);
+    classes_[class_of(bytes)].waiting.emplace_back(std::move(errand), bytes);
+    waiting_bytes_ += bytes;
+    ++unfinished_errands_;
+    summon(lock);
+  }
+
+  void let_next_start() {
+    Lock lock(lock_);
+    end_planning();
+    summon(lock);
+  }
+
+  bool run_stranded() {
+    if (threads_.count() > 0) return false;
+    Lock lock(lock_);
+    return threads_.count() == 0 && run_an_errand(lock);
+  }
+
+  [[nodiscard]] bool has_many_errands() const { return unfinished_errands_ >= lanes / 2 + 1; }
+
+  [[nodiscard]] std::size_t waiting_bytes() const { return waiting_bytes_; }
+
+  void stop_idle() {
+    Lock lock(lock_);
+    // Those that have just ended their work are idle in a moment.
+    for (int tries = 0; tries < 1000 && threads_.on_their_way(busy_) > 0; ++tries) {
+      lock.unlock();
+      std::this_thread::sleep_for(std::chrono::microseconds(20));
+      lock.lock();
     }
-    job_ = &job;
-    lane_ = lane;
-    post(State::offered);
+    threads_.stop_idle(lock);
+  }
+
+  const unsigned lanes;
+
+ private:
+  using Lock = WorkerThreads::Lock;
+  struct SizeClass {
+    /// Each with its bytes.
+    std::deque<std::pair<std::shared_ptr<Errand>, std::size_t>> waiting;
+    unsigned running = 0;
+    unsigned planning = 0;
+  };
+
+  [[nodiscard]] unsigned startable(unsigned size_class) const {
+    const SizeClass& errands = classes_[size_class];
+    if (errands.waiting.empty()) return 0;
+    unsigned room = most_errands - std::min(running_errands_, most_errands);
+    if (errands.running == 0) room = std::max(room, 1U);
+    if (size_class >= first_large_class) {
+      unsigned leading = errands.planning;
+      for (const Shared* work : shared_)
+        leading += work->leads && work->size_class == size_class && !work->is_over ? 1 : 0;
+      room = std::min(room, most_leading_errands - std::min(leading, most_leading_errands));
+    }
+    return static_cast<unsigned>(std::min<std::size_t>(room, errands.waiting.size()));
+  }
+
+  /// Concurrent requests share the CPUs, rather than each bringing as many lanes again.
+  [[nodiscard]] unsigned most_lanes_beside(const Shared& work) const {
+    return std::max(lanes, work.lanes);
+  }
+
+  [[nodiscard]] unsigned vacancies(const Shared& work) const {
+    const unsigned most = most_lanes_beside(work);
+    if (work.is_over) return 0;
+    return std::min(work.lanes - 1 - work.helpers, most - std::min<unsigned>(lanes_at_work_, most));
+  }
+
+  /// It drops the lock.
+  void summon(Lock& lock) {
+    unsigned wanted = 0;
+    for (const Shared* work : shared_) wanted = std::max(wanted, vacancies(*work));
+    for (unsigned size_class = 0; size_class < size_classes; ++size_class)
+      wanted += startable(size_class);
+    threads_.summon(lock, wanted - std::min(wanted, threads_.on_their_way(busy_)));
+  }
+
+  void end_planning() {
+    if (std::exchange(own_errand.is_planning, false)) --classes_[own_errand.size_class].planning;
+  }
+
+  bool run_an_errand(Lock& lock) {
+    for (unsigned tried = 0; tried < size_classes; ++tried) {
+      const unsigned size_class = errand_turn_ = (errand_turn_ + 1) % size_classes;
+      if (startable(size_class) == 0) continue;
+      SizeClass& errands = classes_[size_class];
+      auto [errand, bytes] = std::move(errands.waiting.front());
+      waiting_bytes_ -= bytes;
+      errands.waiting.pop_front();
+      own_errand = {this, size_class, size_class >= first_large_class};
+      errands.planning += own_errand.is_planning ? 1 : 0;
+      ++errands.running;
+      ++running_errands_;
+      busy_ += is_worker;
+      is_worker != 0 ? summon(lock) : lock.unlock();
+      errand->run();
+      errand.reset();
+      lock.lock();
+      end_planning();
+      own_errand = {};
+      --errands.running;
+      --running_errands_;
+      --unfinished_errands_;
+      busy_ -= is_worker;
+      return true;
+    }
+    return false;
+  }
+
+  bool help(Lock& lock) {
+    Shared* work = nullptr;
+    const auto wait_of = [this](const Shared* one) {
+      return (one->size_class + size_classes - help_turn_) % size_classes;
+    };
+    for (Shared* candidate : shared_) {
+      if (vacancies(*candidate) > 0 && (work == nullptr || wait_of(candidate) < wait_of(work)))
+        work = candidate;
+    }
+    if (work == nullptr) return false;
+    help_turn_ = (work->size_class + 1) % size_classes;
+    ++work->helpers;
+    ++lanes_at_work_;
+    ++busy_;
+    summon(lock);
+    const unsigned most = most_lanes_beside(*work);
+    work->take_turns_while([&] { return shared_count_ == 1 && lanes_at_work_ <= most; });
+    --lanes_at_work_;
+    --busy_;
+    // The owner may end the work from here on.
+    --work->helpers;
+    lock.lock();
     return true;
   }
 
-  /// Takes the offer back if the thread has not got to it, and otherwise waits for its lane.
-  void release() noexcept {
-    if (advance(State::offered, State::idle)) return;
-    for (Backoff backoff; !advance(State::done, State::idle);) backoff.pause();
-  }
-
-  void stop_if_idle() {
-    if (!advance(State::idle, State::claimed)) return;
-    if (thread_.joinable()) {
-      post(State::stopping);
-      thread_.join();
-    }
-    state_ = State::idle;
-  }
-
- private:
-  enum class State { idle, claimed, offered, running, done, stopping };
-
-  bool advance(State from, State to) {
-    return state_ == from && state_.compare_exchange_strong(from, to);
-  }
-  [[nodiscard]] bool has_mail() const {
-    const State state = state_;
-    return state == State::offered || state == State::stopping;
-  }
-
-  // Both sides store their own flag and then load the other's, sequentially consistent, so at
-  // least one of them sees the other and no wake-up is lost.
-  void post(State state) {
-    state_ = state;
-    if (!asleep_) return;
-    { const std::lock_guard lock(mutex_); }
-    wake_.notify_one();
-  }
-
-  void await_mail() {
-    const auto bedtime = std::chrono::steady_clock::now() + stay_awake;
-    for (Backoff backoff; !has_mail(); backoff.pause()) {
-      if (std::chrono::steady_clock::now() < bedtime) continue;
-      std::unique_lock lock(mutex_);
-      asleep_ = true;
-      // One wait only: after an offer that was withdrawn, the next is likely on its way.
-      if (!has_mail()) wake_.wait(lock);
-      asleep_ = false;
-      return;
-    }
-  }
-
   void serve() {
-    while (state_ != State::stopping) {
-      await_mail();
-      if (!advance(State::offered, State::running)) continue;
-      job_->run(lane_);
-      state_ = State::done;
+    is_worker = 1;
+    for (Lock lock(lock_); run_an_errand(lock) || help(lock) || threads_.idle(lock);) {
     }
   }
 
-  std::atomic<State> state_ = State::idle;
-  std::atomic<bool> asleep_ = false;
-  Job* job_ = nullptr;
-  unsigned lane_ = 0;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  std::thread thread_;
-};
+  /// 0 on a thread of the program's that runs a stranded errand.
+  static inline thread_local unsigned is_worker = 0;
 
-/// The workers that a job has got so far.
-struct Hiring {
-  Job& job;
-  std::size_t wanted;
-  std::vector<Worker*> hired;
-};
-
-/// The workers of one NUMA node. Their threads start at first use.
-struct Crew {
-  explicit Crew(int numa_node)
-      : node(numa_node), lanes(std::min(usable_cpus(node), most_default_lanes)) {}
-
-  /// Whether the job now has all that it wants. Concurrent requests share these few workers rather
-  /// than each bringing their own.
-  bool hire(Hiring& hiring) {
-    const std::size_t candidates = std::max<std::size_t>(hiring.wanted, lanes - 1);
-    for (std::size_t i = 0; i < candidates && hiring.hired.size() < hiring.wanted; ++i) {
-      if (workers[i].offer(hiring.job, static_cast<unsigned>(hiring.hired.size() + 1), node))
-        hiring.hired.push_back(&workers[i]);
-    }
-    return hiring.hired.size() == hiring.wanted;
-  }
-
-  void start(Hiring& hiring) {
-    const std::lock_guard lock(mutex);
-    short_handed.reserve(short_handed.size() + 1);
-    if (!hire(hiring)) short_handed.push_back(&hiring);
-  }
-
-  /// Its workers go on to the jobs that started while they were busy, the oldest first. Those would
-  /// otherwise run to their end on one thread.
-  void end(Hiring& hiring) {
-    std::unique_lock lock(mutex);
-    std::erase(short_handed, &hiring);
-    lock.unlock();
-    for (Worker* worker : hiring.hired) worker->release();
-    lock.lock();
-    std::erase_if(short_handed, [&](Hiring* other) { return hire(*other); });
-  }
-
-  int node;
-  unsigned lanes;
-  std::array<Worker, max_threads - 1> workers;
-  std::mutex mutex;
-  std::vector<Hiring*> short_handed;
+  SpinLock lock_;
+  std::array<SizeClass, size_classes> classes_;
+  /// The oldest first.
+  std::vector<Shared*> shared_;
+  unsigned running_errands_ = 0;
+  std::atomic<std::size_t> waiting_bytes_ = 0;
+  unsigned errand_turn_ = 0;
+  unsigned help_turn_ = 0;
+  std::atomic<std::size_t> unfinished_errands_ = 0;
+  std::atomic<unsigned> busy_ = 0;
+  // Helpers look at these two after every turn.
+  alignas(64) std::atomic<std::size_t> shared_count_ = 0;
+  std::atomic<unsigned> lanes_at_work_ = 0;
+  WorkerThreads threads_;
 };
 
 struct Crews {
@@ -184,42 +257,67 @@ struct Crews {
 };
 
 Crew& crew_of(int node) {
+  // Spares small requests a lock that all threads would share.
+  thread_local std::tuple<Crews*, int, Crew*> last;
   auto& crews = process_wide<Crews>();
-  const std::lock_guard lock(crews.mutex);
-  return crews.by_node.try_emplace(node, node).first->second;
+  if (std::get<Crews*>(last) != &crews || std::get<int>(last) != node) {
+    const std::lock_guard lock(crews.mutex);
+    last = {&crews, node, &crews.by_node.try_emplace(node, node).first->second};
+  }
+  return *std::get<Crew*>(last);
 }
 
 }  // namespace
 
 unsigned default_lanes(int node) { return crew_of(node).lanes; }
 
-void run_lanes(Pieces& pieces, unsigned lanes, int node,
-               const std::function<void(unsigned)>& lane) {
-  const std::size_t useful = std::min<std::size_t>(lanes, pieces.count());
-  if (useful <= 1) return lane(0);
-
-  Crew& crew = crew_of(node);
-  Job job(pieces, lane);
-  Hiring hiring{job, useful - 1, {}};
-  hiring.hired.reserve(hiring.wanted);
-  crew.start(hiring);
-  job.run(0);
-  crew.end(hiring);
-  job.rethrow();
+void share_turns(const Team& team, const std::function<bool()>& turn) {
+  Crew& crew = crew_of(team.node);
+  const bool is_errand = own_errand.crew == &crew;
+  Shared work{turn, team.lanes, is_errand ? own_errand.size_class : class_of(team.bytes),
+              is_errand && team.lanes >= crew.lanes};
+  crew.share(work);
 }
 
-void for_each_piece(Pieces& pieces, unsigned lanes, int node,
-                    const std::function<void(Extent)>& work) {
-  run_lanes(pieces, lanes, node, [&](unsigned) {
-    while (const auto piece = pieces.claim()) work(*piece);
+void run_lanes(Pieces& pieces, Team team, const std::function<void(unsigned)>& lane) {
+  team.lanes = static_cast<unsigned>(std::min<std::size_t>(team.lanes, pieces.count()));
+  std::atomic<unsigned> lanes_seen = 0;
+  take_turns(team, [&] {
+    try {
+      lane(lanes_seen++);
+    } catch (...) {
+      pieces.stop();
+      throw;
+    }
+    return false;
   });
 }
 
+void post_errand(std::shared_ptr<Errand> errand, std::size_t bytes, int node) {
+  crew_of(node).post(std::move(errand), bytes);
+}
+
+bool is_one_of_many_errands() {
+  return own_errand.crew != nullptr && own_errand.crew->has_many_errands();
+}
+
+std::size_t bytes_of_waiting_errands() {
+  return own_errand.crew != nullptr ? own_errand.crew->waiting_bytes() : 0;
+}
+
+void let_next_errand_start() {
+  if (own_errand.is_planning) own_errand.crew->let_next_start();
+}
+
+bool run_stranded_errand(int node) { return crew_of(node).run_stranded(); }
+
 void stop_idle_workers() {
   auto& crews = process_wide<Crews>();
-  const std::lock_guard lock(crews.mutex);
+  std::unique_lock lock(crews.mutex);
   for (auto& [node, crew] : crews.by_node) {
-    for (Worker& worker : crew.workers) worker.stop_if_idle();
+    lock.unlock();
+    crew.stop_idle();
+    lock.lock();
   }
 }
 

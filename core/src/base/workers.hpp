@@ -1,62 +1,76 @@
 #pragma once
 
-#include <algorithm>
-#include <atomic>
-#include <bit>
 #include <cstddef>
 #include <functional>
-#include <optional>
+#include <memory>
 
-#include "base/sizes.hpp"
+#include "base/pieces.hpp"
 
-// Persistent threads that lend a hand with one request at a time.
+// The threads that all requests share. A worker either runs an errand, which is a whole
+// asynchronous request, or helps another thread with the pieces of one. A thread that works on
+// pieces is called a lane.
 namespace sluice::detail {
-
-/// Hands out the pieces of a request, each once, to whichever lane asks.
-class Pieces {
- public:
-  Pieces(std::size_t total, std::size_t piece)
-      : total_(total), piece_(piece), count_(divide_up(total, piece)) {}
-
-  [[nodiscard]] std::size_t count() const { return count_; }
-  [[nodiscard]] std::size_t piece_size() const { return piece_; }
-
-  /// The next piece, counted from the start of the request; nothing at the end or once cancelled.
-  std::optional<Extent> claim() {
-    if (cancelled()) return std::nullopt;
-    const std::size_t index = next_.fetch_add(1, std::memory_order_relaxed);
-    if (index >= count_) return std::nullopt;
-    return Extent{index * piece_, std::min(piece_, total_ - index * piece_)};
-  }
-
-  void cancel() { cancelled_ = true; }
-  [[nodiscard]] bool cancelled() const { return cancelled_.load(std::memory_order_relaxed); }
-
- private:
-  std::size_t total_;
-  std::size_t piece_;
-  std::size_t count_;
-  std::atomic<bool> cancelled_ = false;
-  alignas(64) std::atomic<std::size_t> next_ = 0;
-};
 
 /// The lanes that a copy-bound request gets on `node` unless the caller names a number.
 [[nodiscard]] unsigned default_lanes(int node);
 
-/// What to cut a copy of `size` bytes into: small enough that every lane gets some and the first
-/// piece is ready early, and large enough to hide a system call.
-[[nodiscard]] inline std::size_t copy_piece(std::size_t size, unsigned lanes) {
-  return std::clamp(std::bit_floor(size / (std::size_t{4} * lanes)), 64 * kib, 512 * kib);
+/// Who works on something.
+struct Team {
+  /// The most threads at once, the caller included.
+  unsigned lanes;
+  int node;
+  /// The size of the work. Helpers take turns between works of very different sizes.
+  std::size_t bytes = 0;
+};
+
+void share_turns(const Team& team, const std::function<bool()>& turn);
+
+/// Calls `turn` again and again, here and on such workers as come free, until one call returns
+/// false or throws. The error is rethrown once every lane has ended.
+template <class Turn>
+void take_turns(const Team& team, const Turn& turn) {
+  if (team.lanes > 1) return share_turns(team, std::cref(turn));
+  while (turn()) {
+  }
 }
 
-/// Runs `lane(0)` here, and `lane(1)` to `lane(lanes - 1)` on such workers as come free in time, so
-/// any lane must be able to do all the work. A lane that throws cancels `pieces`; its error is
-/// rethrown once every lane has ended.
-void run_lanes(Pieces& pieces, unsigned lanes, int node, const std::function<void(unsigned)>& lane);
+/// Runs `work` on every piece.
+template <class Work>
+void for_each_piece(Pieces& pieces, Team team, const Work& work) {
+  team.lanes = static_cast<unsigned>(std::min<std::size_t>(team.lanes, pieces.count()));
+  take_turns(team, [&] {
+    const auto piece = pieces.claim();
+    if (piece) work(*piece);
+    return piece.has_value();
+  });
+}
 
-/// Runs `work` on every piece, on up to `lanes` threads.
-void for_each_piece(Pieces& pieces, unsigned lanes, int node,
-                    const std::function<void(Extent)>& work);
+/// For lanes that keep state from piece to piece. Each gets a number below `team.lanes`, and claims
+/// pieces until none is left. A lane that throws stops `pieces`.
+void run_lanes(Pieces& pieces, Team team, const std::function<void(unsigned)>& lane);
+
+class Errand {
+ public:
+  virtual ~Errand() = default;
+  virtual void run() noexcept = 0;
+};
+
+/// How many errands run at once. One more may start if none of about its size is running, so that
+/// large ones never hold up a small one.
+inline constexpr unsigned most_errands = 16;
+
+/// Errands of about the same size start in their order.
+void post_errand(std::shared_ptr<Errand> errand, std::size_t bytes, int node);
+/// Whether the calling thread runs an errand, and there are enough others to keep all lanes busy.
+[[nodiscard]] bool is_one_of_many_errands();
+/// If it runs one: the bytes of those that wait for a worker.
+[[nodiscard]] std::size_t bytes_of_waiting_errands();
+/// Large errands start two at a time, since all workers finish one sooner than each would its own.
+/// An errand that has no use for all workers says so with this.
+void let_next_errand_start();
+/// If the process's limit has left no worker, those who wait for errands run them. Returns whether
+/// it ran one.
+bool run_stranded_errand(int node);
 
 void stop_idle_workers();
 

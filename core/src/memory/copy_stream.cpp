@@ -46,8 +46,8 @@ CopyStream::CopyStream(Device device)
 
 CopyStream::~CopyStream() {
   try {
+    if (busy_ && has_ended()) return;
     finish();
-    while (!own_->marks.empty()) own_->retire_oldest();
     process_wide<Shelf<Resources>>().put(std::move(own_));
   } catch (const std::exception&) {
     // Only a request that is already failing gets here with work left. A stream that cannot be
@@ -59,6 +59,8 @@ StreamHandle CopyStream::enqueueing() {
   busy_ = true;
   return own_->stream;
 }
+
+bool CopyStream::has_ended() const { return own_->has_ended(); }
 
 void CopyStream::copy(void* to, const void* from, std::size_t size) {
   own_->device.runtime->copy(to, from, size, enqueueing());
@@ -75,6 +77,7 @@ void CopyStream::prefetch(const void* memory, std::size_t size, std::optional<in
 void CopyStream::finish() {
   if (busy_) own_->device.runtime->wait_for_stream(own_->stream);
   busy_ = false;
+  while (!own_->marks.empty()) own_->retire_oldest();
 }
 
 void CopyStream::mark(std::size_t value) {

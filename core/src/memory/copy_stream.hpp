@@ -18,11 +18,16 @@ class CopyStream {
   CopyStream& operator=(const CopyStream&) = delete;
   ~CopyStream();
 
+  /// The stream itself, for work that is about to be put into it.
+  [[nodiscard]] StreamHandle enqueueing();
+  /// Whether a reset of the device has ended the stream.
+  [[nodiscard]] bool has_ended() const;
+
   void copy(void* to, const void* from, std::size_t size);
   void fill(void* memory, std::byte value, std::size_t size);
   /// Moves managed memory to `device`, or to the host if there is none.
   void prefetch(const void* memory, std::size_t size, std::optional<int> device);
-  /// Waits for everything so far.
+  /// Waits for everything so far, and drops the marks.
   void finish();
 
   /// `reached` returns `value` once everything before this call has ended.
@@ -35,7 +40,6 @@ class CopyStream {
 
  private:
   struct Resources;
-  StreamHandle enqueueing();
 
   std::unique_ptr<Resources> own_;
   bool busy_ = false;

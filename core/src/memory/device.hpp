@@ -86,10 +86,13 @@ inline void wait_for(Stream stream) {
 
 /// The conservative order: a device without concurrent managed access must be idle whenever its
 /// runtime, or the caller, may touch managed memory from the host.
+[[nodiscard]] inline bool lacks_concurrent_access(Space space, Device device) {
+  return kind_of(space) == MemoryKind::managed &&
+         !device.runtime->has_concurrent_managed_access(device.index);
+}
+
 inline void wait_unless_concurrent(Space space, Device device) {
-  if (kind_of(space) == MemoryKind::managed &&
-      !device.runtime->has_concurrent_managed_access(device.index))
-    wait_for(device);
+  if (lacks_concurrent_access(space, device)) wait_for(device);
 }
 
 /// Host memory that a runtime has pinned, so that its copy engine can reach it.
@@ -119,6 +122,9 @@ class Event {
   Event& operator=(const Event&) = delete;
   ~Event();
 
+  [[nodiscard]] Device device() const { return device_; }
+  /// Whether a reset of the device has ended it.
+  [[nodiscard]] bool has_ended() const { return device_.runtime->context_identity() != context_; }
   void record(StreamHandle stream) { device_.runtime->record(handle_, stream); }
   [[nodiscard]] bool has_happened() const { return device_.runtime->has_happened(handle_); }
 

@@ -117,6 +117,13 @@ bool FaultGuard::is_in_place() {
          pthread_sigmask(SIG_BLOCK, nullptr, &blocked) == 0 && sigismember(&blocked, SIGBUS) == 0;
 }
 
+bool FaultGuard::put_in_place() {
+  if (is_in_place()) return true;
+  const auto lock = lock_against_fork();
+  install_handler();
+  return is_in_place();
+}
+
 int copy_without_signals(void* to, const void* from, std::size_t size) {
   const iovec destination{to, size};
   const iovec source{const_cast<void*>(from), size};

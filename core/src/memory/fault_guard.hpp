@@ -23,6 +23,8 @@ class FaultGuard {
   /// Whether guards protect the calling thread. They do not if it blocks SIGBUS, or if the program
   /// has since installed a handler of its own. It takes two system calls.
   [[nodiscard]] static bool is_in_place();
+  /// The same, for a caller who may be about to make the first guard.
+  [[nodiscard]] static bool put_in_place();
 
   /// Whether zeros have taken the place of any byte before `end`.
   [[nodiscard]] bool spoils(const std::byte* end) const {

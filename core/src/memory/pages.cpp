@@ -84,6 +84,12 @@ void Pages::keep_from_children() {
   if (madvise(mapping_, mapped_, MADV_DONTFORK) == 0) owner_.emplace();
 }
 
+void Pages::expect_random_loads() const { madvise(mapping_, mapped_, MADV_RANDOM); }
+
+void Pages::touch() const {
+  for (std::size_t at = 0; at < size_; at += page_size()) data_[at] = std::byte{0};
+}
+
 double Pages::resident_fraction(Extent part) const {
   std::byte* begin = data_ + part.offset;
   const std::size_t lead = address_of(begin) % page_size();

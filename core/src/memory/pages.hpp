@@ -47,6 +47,11 @@ class Pages {
   /// it to a copy of the page, which the device knows nothing of.
   void keep_from_children();
 
+  /// A load from a page that is not cached then reads only that page.
+  void expect_random_loads() const;
+  /// Gives anonymous memory its pages.
+  void touch() const;
+
   /// The share of a part that is in memory. The kernel claims all of a file that the user neither
   /// owns nor may write.
   [[nodiscard]] double resident_fraction(Extent part) const;

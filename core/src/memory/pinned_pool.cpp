@@ -1,11 +1,11 @@
 #include "memory/pinned_pool.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <atomic>
 #include <condition_variable>
-#include <list>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include <sluice/resources.hpp>
 
@@ -20,6 +20,8 @@ struct PinnedBlock {
   PinnedBlock(Device owner, std::size_t size)
       : device(owner), pages(Pages::anonymous(size, owner.numa_node())) {
     pages.keep_from_children();
+    // Here, since a runtime would clear the pages while it holds a lock that all threads need.
+    if (device != Device::current(Backend::host)) pages.touch();
     pin();
   }
 
@@ -32,6 +34,8 @@ struct PinnedBlock {
   Device device;
   Pages pages;
   std::optional<Pinning> pinning;
+  static inline std::atomic<std::uint64_t> made = 0;
+  std::uint64_t serial = ++made;
 };
 
 namespace {
@@ -42,24 +46,26 @@ constexpr std::size_t granule = min_pinned_limit;
 /// resort, and never with the lock held.
 class PinnedPool {
  public:
-  std::unique_ptr<PinnedBlock> borrow(Device device, std::size_t wanted, std::size_t least) {
+  std::unique_ptr<PinnedBlock> borrow(Device device, std::size_t wanted, std::size_t least,
+                                      Staging::Need need) {
     const std::size_t smallest = round_up(least, granule);
-    std::unique_lock lock(mutex_);
-    for (;;) {
+    for (std::unique_lock lock(mutex_);; free_oldest(lock)) {
       if (smallest > whole_limit()) {
         fail(ErrorKind::unavailable, "a piece of {} bytes exceeds the pinned limit of {}{}", least,
-             limit_, lasting_ > 0 ? ", less what KernelReaders hold" : "");
+             limit_, lasting_ > 0 ? ", less what KernelReaders and enqueued requests hold" : "");
       }
-      // Powers of two keep the number of different blocks small.
-      const std::size_t ideal = std::clamp(std::bit_ceil(wanted), smallest, whole_limit());
-      if (auto block = take_idle(device, std::min(wanted, ideal))) return block;
+      // Under a small cap, several blocks let copies overlap with filling.
+      const std::size_t ideal =
+          std::max(smallest, round_down(std::min(wanted, whole_limit() / 4), granule));
+      if (auto block = take_idle(device, ideal, 4 * ideal)) return block;
       if (room() >= ideal) return allocate(lock, device, ideal);
-      if (auto block = take_idle(device, std::max(least, std::min(wanted, ideal) / 2)))
-        return block;
-      if (room() >= std::max(smallest, ideal / 2)) return allocate(lock, device, room());
-      make_room(lock);
+      if (auto block = take_idle(device, least, limit_)) return block;
+      if (room() >= smallest) return allocate(lock, device, smallest);
+      if (need == Staging::Need::go_on || idle_.empty()) return nullptr;
     }
   }
+
+  [[nodiscard]] bool is_short() const { return waiters_ > 0 || is_overdrawn_; }
 
   void give_back(std::unique_ptr<PinnedBlock> block) {
     std::unique_lock lock(mutex_);
@@ -80,6 +86,7 @@ class PinnedPool {
   void unreserve(std::size_t size) {
     const std::lock_guard lock(mutex_);
     pinned_ -= size;
+    is_overdrawn_ = pinned_ > whole_limit();
     changed_.notify_all();
   }
 
@@ -135,11 +142,12 @@ class PinnedPool {
     return whole_limit() - std::min(pinned_, whole_limit());
   }
 
-  /// The smallest idle block of at least `size` bytes.
-  std::unique_ptr<PinnedBlock> take_idle(Device device, std::size_t size) {
+  /// The smallest idle block of `size` to `most` bytes.
+  std::unique_ptr<PinnedBlock> take_idle(Device device, std::size_t size, std::size_t most) {
     auto best = idle_.end();
     for (auto block = idle_.begin(); block != idle_.end(); ++block) {
-      if ((*block)->device != device || (*block)->size() < size) continue;
+      if ((*block)->device != device || (*block)->size() < size || (*block)->size() > most)
+        continue;
       if (best == idle_.end() || (*block)->size() <= (*best)->size()) best = block;
     }
     if (best == idle_.end()) return nullptr;
@@ -161,7 +169,7 @@ class PinnedPool {
 
   void free_oldest(Lock& lock) {
     std::unique_ptr<PinnedBlock> block = std::move(idle_.front());
-    idle_.pop_front();
+    idle_.erase(idle_.begin());
     const std::size_t size = block->size();
     lock.unlock();
     block.reset();
@@ -171,12 +179,15 @@ class PinnedPool {
 
   void shrink_to(Lock& lock, std::size_t size) {
     while (pinned_ > size && !idle_.empty()) free_oldest(lock);
+    is_overdrawn_ = pinned_ > whole_limit();
   }
 
   /// With nothing idle, all that is pinned is on loan and will come back.
   void make_room(Lock& lock) {
     if (idle_.empty()) {
+      ++waiters_;
       changed_.wait(lock);
+      --waiters_;
     } else {
       free_oldest(lock);
     }
@@ -184,7 +195,10 @@ class PinnedPool {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::list<std::unique_ptr<PinnedBlock>> idle_;
+  /// The oldest first.
+  std::vector<std::unique_ptr<PinnedBlock>> idle_;
+  std::atomic<unsigned> waiters_ = 0;
+  std::atomic<bool> is_overdrawn_ = false;
   /// Pinned memory cannot be reclaimed, so most of a small container is left to the program.
   std::size_t limit_ = std::clamp<std::uint64_t>(
       round_down(container_limits().memory_bytes.value_or(~std::uint64_t{0}) / 8, granule), granule,
@@ -197,17 +211,29 @@ PinnedPool& pool() { return process_wide<PinnedPool>(); }
 
 }  // namespace
 
-Staging::Staging(Device device, std::size_t wanted, std::size_t least)
-    : block_(pool().borrow(device, wanted, least)), size_(std::min(wanted, block_->size())) {
-  try {
-    block_->pin();
-  } catch (...) {
-    pool().give_back(std::move(block_));
-    throw;
-  }
+std::optional<Staging> Staging::borrow(Device device, std::size_t wanted, std::size_t least,
+                                       Need need) {
+  auto block = pool().borrow(device, wanted, least, need);
+  if (!block) return std::nullopt;
+  Staging staging(std::move(block));
+  staging.block_->pin();
+  return staging;
 }
-Staging::~Staging() { pool().give_back(std::move(block_)); }
+
+Staging::Staging(std::unique_ptr<PinnedBlock> block) : block_(std::move(block)) {}
+Staging::Staging(Staging&& other) noexcept = default;
+Staging& Staging::operator=(Staging&& other) noexcept {
+  std::swap(block_, other.block_);
+  return *this;
+}
+Staging::~Staging() {
+  if (block_) pool().give_back(std::move(block_));
+}
 std::byte* Staging::data() const { return block_->pages.data(); }
+std::size_t Staging::size() const { return block_->size(); }
+std::uint64_t Staging::serial() const { return block_->serial; }
+
+bool is_pinned_memory_short() { return pool().is_short(); }
 
 PinAllowance::PinAllowance(std::size_t wanted) : size_(pool().reserve(wanted)) {}
 PinAllowance::~PinAllowance() { pool().unreserve(size_); }
@@ -215,19 +241,12 @@ PinAllowance::~PinAllowance() { pool().unreserve(size_); }
 LastingAllowance::LastingAllowance(std::size_t wanted) : size_(pool().set_aside(wanted)) {}
 LastingAllowance::~LastingAllowance() { pool().take_back(size_); }
 
+void set_pinned_cap(std::size_t bytes) { pool().set_limit(bytes); }
 void release_idle_staging() { pool().release_idle(); }
 
 }  // namespace sluice::detail
 
 namespace sluice {
-
-void set_pinned_limit(std::size_t bytes) {
-  if (bytes < min_pinned_limit) {
-    detail::fail(ErrorKind::invalid_argument, "the pinned limit must be at least {} bytes, not {}",
-                 min_pinned_limit, bytes);
-  }
-  detail::pool().set_limit(bytes);
-}
 
 std::size_t pinned_limit() { return detail::pool().limit(); }
 std::size_t pinned_bytes() { return detail::pool().pinned(); }

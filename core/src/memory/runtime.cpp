@@ -11,11 +11,6 @@ namespace {
 
 constexpr const char* no_export = "this runtime cannot export memory as a dma-buf";
 
-std::atomic<Runtime*>& stand_in(Backend backend) {
-  static std::array<std::atomic<Runtime*>, 3> stand_ins;
-  return stand_ins.at(static_cast<std::size_t>(backend));
-}
-
 /// A vendor's runtime does not survive a fork, and may hang on the locks that the child inherits.
 void require_own_runtime(Backend backend) {
   // For each backend, one more than the generation of the process that first asked for it.
@@ -31,6 +26,18 @@ void require_own_runtime(Backend backend) {
 
 }  // namespace
 
+void Runtime::copy_many(std::span<const Copy> copies, StreamHandle stream) {
+  for (const Copy& one : copies) copy(one.to, one.from, one.size, stream);
+}
+
+void Runtime::copy_pitched(Direction direction, const Pitched& memory, std::byte* packed,
+                           StreamHandle stream) {
+  memory.for_each_row([&](std::byte* row, std::size_t before) {
+    direction == Direction::read ? copy(row, packed + before, memory.width, stream)
+                                 : copy(packed + before, row, memory.width, stream);
+  });
+}
+
 void Runtime::require_export() { fail(ErrorKind::unavailable, "{}", no_export); }
 
 DmaBuf Runtime::export_memory(void* /*pages*/, std::size_t /*size*/) {
@@ -41,10 +48,7 @@ VendorIo& Runtime::vendor_io() { fail(ErrorKind::unavailable, "cuFile serves CUD
 
 Runtime& runtime_of(Backend backend) {
   if (backend != Backend::host) require_own_runtime(backend);
-  Runtime* runtime = stand_in(backend);
-  return runtime != nullptr ? *runtime : built_in_runtime(backend);
+  return built_in_runtime(backend);
 }
-
-void set_stand_in(Backend backend, Runtime& runtime) { stand_in(backend) = &runtime; }
 
 }  // namespace sluice::detail

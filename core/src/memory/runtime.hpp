@@ -3,11 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 
+#include <sluice/options.hpp>
 #include <sluice/space.hpp>
 
 #include "base/descriptor.hpp"
+#include "base/sizes.hpp"
 #include "base/topology.hpp"
 
 namespace sluice::detail {
@@ -58,6 +61,35 @@ struct DmaBuf {
   std::uint64_t offset = 0;
 };
 
+/// One of many copies that may happen in any order.
+struct Copy {
+  void* to;
+  const void* from;
+  std::size_t size;
+};
+
+/// Memory with regular gaps: planes of rows of `width` bytes. Pitches count bytes, and that of the
+/// planes is a multiple of that of the rows.
+struct Pitched {
+  std::byte* start = nullptr;
+  std::size_t width = 0;
+  std::size_t rows = 1;
+  std::size_t row_pitch = 0;
+  std::size_t planes = 1;
+  std::size_t plane_pitch = 0;
+
+  [[nodiscard]] std::size_t bytes() const { return width * rows * planes; }
+
+  /// Gives each row, and how many bytes the rows before it have.
+  template <class Visit>
+  void for_each_row(const Visit& visit) const {
+    for (std::size_t plane = 0; plane < planes; ++plane) {
+      for (std::size_t row = 0; row < rows; ++row)
+        visit(start + plane * plane_pitch + row * row_pitch, (plane * rows + row) * width);
+    }
+  }
+};
+
 using StreamHandle = void*;
 using EventHandle = void*;
 
@@ -101,6 +133,8 @@ class Runtime {
   virtual void release(MemoryKind kind, void* memory) noexcept = 0;
   [[nodiscard]] virtual std::size_t free_device_bytes() = 0;
   [[nodiscard]] virtual Location locate(const void* pointer) = 0;
+  /// The addresses that are known to be located as `pointer` is. By default none.
+  [[nodiscard]] virtual Extent allocation_around(const void* /*pointer*/) { return {}; }
   virtual void pin(void* memory, std::size_t size, Access access) = 0;
   /// Where kernels find host memory that has been pinned.
   [[nodiscard]] virtual void* device_address(void* pinned) { return pinned; }
@@ -111,10 +145,18 @@ class Runtime {
   [[nodiscard]] virtual StreamHandle create_stream() = 0;
   virtual void destroy_stream(StreamHandle stream) noexcept = 0;
   virtual void copy(void* to, const void* from, std::size_t size, StreamHandle stream) = 0;
+  /// By default a copy for each.
+  virtual void copy_many(std::span<const Copy> copies, StreamHandle stream);
+  /// A read goes from `packed`, where the rows lie back to back, to `memory`. By default a copy for
+  /// each row.
+  virtual void copy_pitched(Direction direction, const Pitched& memory, std::byte* packed,
+                            StreamHandle stream);
   virtual void fill(void* memory, std::byte value, std::size_t size, StreamHandle stream) = 0;
   /// Moves managed memory to `device`, or to the host if there is none. A hint only.
   virtual void prefetch(const void* memory, std::size_t size, std::optional<int> device,
                         StreamHandle stream) = 0;
+  /// A shortcut past an event, which may always say no.
+  [[nodiscard]] virtual bool is_known_idle(StreamHandle /*stream*/) { return false; }
   virtual void wait_for_stream(StreamHandle stream) = 0;
   virtual void wait_for_device() = 0;
 
@@ -122,6 +164,18 @@ class Runtime {
   virtual void destroy_event(EventHandle event) noexcept = 0;
   virtual void record(EventHandle event, StreamHandle stream) = 0;
   [[nodiscard]] virtual bool has_happened(EventHandle event) = 0;
+
+  // A counter is a word that the host and streams both reach, by which they wait for each other.
+
+  /// Null if the current device's streams cannot wait for one, as by default.
+  [[nodiscard]] virtual std::uint64_t* create_counter() { return nullptr; }
+  virtual void destroy_counter(std::uint64_t* /*counter*/) noexcept {}
+  /// The stream goes on once the counter is at least `value`.
+  virtual void await_counter(std::uint64_t* /*counter*/, std::uint64_t /*value*/,
+                             StreamHandle /*stream*/) {}
+  /// Whoever sees the value sees all that the stream has written before.
+  virtual void set_counter(std::uint64_t* /*counter*/, std::uint64_t /*value*/,
+                           StreamHandle /*stream*/) {}
 
   /// Throws `unavailable` if the current device cannot export memory, as it does by default.
   virtual void require_export();
@@ -135,10 +189,8 @@ class Runtime {
 /// The started runtime of a backend, or an `unavailable` error. Defined by the list in backends/.
 [[nodiscard]] Runtime& built_in_runtime(Backend backend);
 
-/// The same, unless a stand-in has been set. A GPU is unavailable to a child that was forked after
+/// The same, but a GPU is unavailable to a child that was forked after
 /// its runtime had started.
 [[nodiscard]] Runtime& runtime_of(Backend backend);
-/// Lets tests serve a backend from a runtime of their own, which must live to the end.
-void set_stand_in(Backend backend, Runtime& runtime);
 
 }  // namespace sluice::detail

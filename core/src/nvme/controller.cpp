@@ -40,11 +40,15 @@ Controller::~Controller() {
   }
 }
 
+Controller::Impatience::Impatience() { is_impatient = true; }
+Controller::Impatience::~Impatience() { is_impatient = false; }
+
 Controller::Place& Controller::take_place() {
   require_own();
   // A thread comes back to the place that it had, so that threads share no cache line.
   thread_local std::size_t favourite = 0;
-  // No deadline of its own: every wait of those who hold the places has one.
+  // Usually no deadline of its own: every wait of those who hold the places has one.
+  std::optional<std::chrono::steady_clock::time_point> deadline;
   for (Backoff backoff;; backoff.pause()) {
     registers_.throw_if_abandoned();
     std::size_t index = favourite < places_.size() ? favourite : 0;
@@ -57,6 +61,12 @@ Controller::Place& Controller::take_place() {
       }
       index = index + 1 == places_.size() ? 0 : index + 1;
     }
+    if (!is_impatient) continue;
+    const auto now = std::chrono::steady_clock::now();
+    if (!deadline) deadline = now + registers_.command_timeout();
+    if (now > *deadline)
+      fail_system(ErrorKind::io, EBUSY, "{} has had no queue for a request in a stream",
+                  registers_.name());
   }
 }
 

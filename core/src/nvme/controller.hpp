@@ -51,7 +51,17 @@ class Controller {
     Place& place_;
   };
 
+  /// While one lives, its thread waits for a queue only as long as for a command.
+  struct Impatience {
+    Impatience();
+    Impatience(const Impatience&) = delete;
+    Impatience& operator=(const Impatience&) = delete;
+    ~Impatience();
+  };
+
  private:
+  static inline thread_local bool is_impatient = false;
+
   /// A queue id. Its queue is created at first use.
   struct alignas(64) Place {
     std::atomic<bool> lent = false;

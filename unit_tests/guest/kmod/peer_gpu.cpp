@@ -29,7 +29,7 @@ PeerGpu::PeerGpu() {
                                                         {"refusing", EXPORTER_REFUSES_ATTACH}};
   // NOLINTNEXTLINE(concurrency-mt-unsafe): there is no other thread yet
   if (const char* name = std::getenv("EXPORTER_MODE")) mode = modes.at(name);
-  detail::set_stand_in(Backend::cuda, *this);
+  set_stand_in(Backend::cuda, *this);
 }
 
 std::byte* PeerGpu::window_on(const void* pointer) {

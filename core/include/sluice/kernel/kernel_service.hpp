@@ -50,8 +50,6 @@ class KernelService {
   /// What the kernels have moved since the last call. Throws what they met.
   Receipt collect();
 
-  [[nodiscard]] KernelSession* session() const { return session_.get(); }
-
  private:
   std::shared_ptr<KernelSession> session_;
 };

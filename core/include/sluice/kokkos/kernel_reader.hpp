@@ -168,7 +168,7 @@ class KernelReader {
     State(const Exec& space, const Storage& storage, const View& view, const KernelOptions& options)
         : exec(space),
           memory(std::make_shared<View>(view)),
-          service(detail::stream_of(exec), storage, span_of(view),
+          service(detail::stream_of(exec), storage, detail::hull_of(view),
                   !std::is_const_v<typename View::value_type>, options) {}
     ~State() { detail::fence(exec, "sluice::KernelReader: kernels may still use the rings"); }
 

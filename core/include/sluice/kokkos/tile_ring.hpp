@@ -54,10 +54,8 @@ class TileRing {
     std::deque<Request> reads;
     const auto start_read = [&](std::uint64_t index) {
       if (index >= total) return;
-      // One after another: reads side by side would fight over the copy threads, and all come late.
-      reads.push_back(detail::read_async_behind(
-          reads.empty() ? nullptr : &reads.back(), detail::stream_of(exec), span_of(tile(index)),
-          source, offset + index * per_tile * sizeof(Value), options));
+      reads.push_back(read_async(detail::stream_of(exec), span_of(tile(index)), source,
+                                 offset + index * per_tile * sizeof(Value), options));
     };
 
     Receipt receipt;

@@ -11,6 +11,7 @@
 #include <sluice/kokkos/interop.hpp>
 #include <sluice/kokkos/until_finalize.hpp>
 #include <sluice/registration.hpp>
+#include <sluice/shaped_span.hpp>
 
 namespace sluice {
 namespace detail {
@@ -42,6 +43,32 @@ KOKKOS_FUNCTION bool is_packed(const View& view) {
   return true;
 }
 
+/// The address of the first value, and the bytes of all values without their gaps.
+template <class View>
+auto values_of(const View& view) {
+  using Value = typename View::value_type;
+  static_assert(std::is_trivially_destructible_v<Value> && !std::is_polymorphic_v<Value>,
+                "Sluice moves plain bytes, which cannot restore this value type");
+  return BasicSpan<std::conditional_t<std::is_const_v<Value>, const void, void>>(
+      view.data(), value_count(view) * sizeof(Value), space_v<typename View::memory_space>);
+}
+
+template <class View>
+Shape shape_of(const View& view) {
+  Shape shape{sizeof(typename View::value_type), rank_of<View>};
+  for (int axis = 0; axis < rank_of<View>; ++axis) {
+    shape.extents[axis] = view.extent(axis);
+    shape.strides[axis] = view.stride(axis);
+  }
+  return shape;
+}
+
+template <class View>
+ShapedSpan shaped_span_of(const View& view) {
+  if (is_packed(view)) return {values_of(view)};
+  return {values_of(view), shape_of(view)};
+}
+
 /// Kokkos counts the references to an allocation in this, which lives as long as the memory does.
 using AllocationRecord = Kokkos::Impl::SharedAllocationRecord<void, void>;
 
@@ -65,23 +92,29 @@ struct ViewSpan : BasicSpan<Void> {
   AllocationRecord* record = nullptr;
 };
 
+/// The memory from a View's first value to the end of its last, with any gaps between them.
+template <class View>
+auto hull_of(const View& view) {
+  const auto values = values_of(view);
+  std::size_t reach = values.size() > 0 ? 1 : 0;
+  for (int axis = 0; axis < rank_of<View> && reach > 0; ++axis)
+    reach += (view.extent(axis) - 1) * view.stride(axis);
+  return ViewSpan(
+      BasicSpan(values.data(), reach * sizeof(typename View::value_type), values.space()),
+      record_of(view));
+}
+
 }  // namespace detail
 
 /// The bytes of a contiguous View, as a `Span` or a `ConstSpan`. One with gaps is refused.
 template <detail::KokkosView View>
 auto span_of(const View& view) {
-  using Value = typename View::value_type;
-  static_assert(std::is_trivially_destructible_v<Value> && !std::is_polymorphic_v<Value>,
-                "Sluice moves plain bytes, which cannot restore this value type");
   if (!detail::is_packed(view)) {
-    throw Error(ErrorKind::invalid_argument,
-                "the View '" + view.label() +
-                    "' is strided or padded; deep_copy it to or from a contiguous View");
+    throw Error(
+        ErrorKind::invalid_argument,
+        "the View '" + view.label() + "' is strided or padded, and so is no single span of memory");
   }
-  return detail::ViewSpan<std::conditional_t<std::is_const_v<Value>, const void, void>>(
-      {view.data(), detail::value_count(view) * sizeof(Value),
-       space_v<typename View::memory_space>},
-      detail::record_of(view));
+  return detail::hull_of(view);
 }
 
 namespace detail {
@@ -106,7 +139,7 @@ struct Keeper<ViewSpan<void>> {
 template <KokkosView View>
 struct Keeper<View> {
   static std::shared_ptr<const void> keep_registered(const Storage& storage, const View& view) {
-    return Keeper<ViewSpan<void>>::keep_registered(storage, span_of(view));
+    return Keeper<ViewSpan<void>>::keep_registered(storage, hull_of(view));
   }
 };
 

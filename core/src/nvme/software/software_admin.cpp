@@ -58,13 +58,13 @@ void describe_namespace(const SoftwareNamespace& space, IdentifyPage& page) {
 
 }  // namespace
 
-SoftwareController::Answer SoftwareController::run_admin(Dwords command, Fault fault) {
+SoftwareController::Answer SoftwareController::run_admin(Dwords command) {
   switch (command[0] & 0xff) {
     case 0x00: return delete_queue(command, false);
     case 0x01: return create_queue(command, false);
     case 0x04: return delete_queue(command, true);
     case 0x05: return create_queue(command, true);
-    case 0x06: return identify(command, fault);
+    case 0x06: return identify(command);
     case 0x09:
       // Of Set Features there is only Number of Queues.
       if ((command[10] & 0xff) != 7) return {answers::invalid_field};
@@ -73,7 +73,7 @@ SoftwareController::Answer SoftwareController::run_admin(Dwords command, Fault f
   }
 }
 
-SoftwareController::Answer SoftwareController::identify(Dwords command, Fault fault) {
+SoftwareController::Answer SoftwareController::identify(Dwords command) {
   IdentifyPage page;
   switch (command[10] & 0xff) {
     case 0:
@@ -92,7 +92,7 @@ SoftwareController::Answer SoftwareController::identify(Dwords command, Fault fa
     }
     default: return {answers::invalid_field};
   }
-  return {deliver(command, page.bytes, fault)};
+  return {deliver(command, page.bytes)};
 }
 
 SoftwareController::Answer SoftwareController::create_queue(Dwords command, bool completion) {

@@ -8,6 +8,7 @@
 
 #include "base/cpu_cache.hpp"
 #include "base/sizes.hpp"
+#include "nvme/software/start.hpp"
 #include "nvme/software/statuses.hpp"
 
 namespace sluice::detail::nvme {
@@ -33,6 +34,10 @@ bool asks_for_shutdown(std::uint32_t configuration) { return (configuration >> 1
 
 }  // namespace
 
+std::unique_ptr<Transport> software_transport(SoftwareSettings settings) {
+  return std::make_unique<SoftwareController>(std::move(settings));
+}
+
 SoftwareController::SoftwareController(SoftwareSettings settings)
     : settings_(std::move(settings)),
       pacer_(settings_.bytes_per_second),
@@ -46,16 +51,6 @@ SoftwareController::SoftwareController(SoftwareSettings settings)
   doorbells_ = {reinterpret_cast<std::uint32_t*>(first), words};
 }
 
-void SoftwareController::inject(Fault fault, std::uint32_t after) {
-  commands_before_fault_ = after;
-  fault_ = fault;
-}
-
-Fault SoftwareController::fault_for_next_command() {
-  const Fault fault = fault_;
-  return fault == Fault::none || commands_before_fault_-- > 0 ? Fault::none : fault;
-}
-
 std::uint64_t SoftwareController::io_commands_served() const {
   std::uint64_t served = 0;
   for (std::size_t queue = 1; queue < queues_.size(); ++queue) served += queues_[queue].served;
@@ -63,9 +58,6 @@ std::uint64_t SoftwareController::io_commands_served() const {
 }
 
 std::uint32_t SoftwareController::read_register(std::size_t offset) {
-  const Fault fault = commands_before_fault_ > 0 ? Fault::none : fault_.load();
-  if (fault == Fault::registers_all_zeros) return 0;
-  if (fault == Fault::registers_all_ones) return ~0U;
   switch (offset / 4) {
     // Queues must be contiguous, and getting ready takes at most one unit of 500 ms.
     case cap_low: return (settings_.queue_entries - 1) | 1U << 16 | 1U << 24;
@@ -73,8 +65,7 @@ std::uint32_t SoftwareController::read_register(std::size_t offset) {
     case cap_high: return settings_.doorbell_stride_power | 1U << 5;
     case version: return 0x00010400;
     case csts:
-      return (enabled_ && fault != Fault::never_ready ? 1U : 0) |
-             (broken_ || fault == Fault::fatal_status ? 2U : 0) |
+      return (enabled_ ? 1U : 0) | (broken_ ? 2U : 0) |
              (asks_for_shutdown(registers_[cc]) ? 2U << 2 : 0);
     default: return offset / 4 < registers_.size() ? registers_[offset / 4].load() : 0;
   }
@@ -88,10 +79,7 @@ void SoftwareController::write_register(std::size_t offset, std::uint32_t value)
 void SoftwareController::configure(std::uint32_t value) {
   if ((value & 1) == 0) return disable();
   if (enabled_) {
-    if (!asks_for_shutdown(value)) return;
-    const auto exists = [](const Rings& rings) { return rings.completions.memory != nullptr; };
-    shut_down_in_order_ =
-        flush_all() == answers::success && std::none_of(queues_.begin() + 1, queues_.end(), exists);
+    if (asks_for_shutdown(value)) (void)flush_all();
     return;
   }
   const auto ring_at = [&](std::size_t index, std::uint32_t size_field) {
@@ -148,7 +136,7 @@ bool SoftwareController::try_serve(std::uint16_t queue) {
            settings_.namespaces.front().medium->mapping.data != nullptr;
   };
   if (enabled_ && !broken_ && rings.submissions.memory != nullptr) {
-    if (fault_ != Fault::none || pacer_.holds_back()) {
+    if (pacer_.holds_back()) {
       serve<true, false>(queue, rings);
     } else if (queue != 0 && has_commands_for_a_mapping()) {
       serve<false, true>(queue, rings);
@@ -163,25 +151,25 @@ bool SoftwareController::try_serve(std::uint16_t queue) {
 }
 
 inline SoftwareController::Answer SoftwareController::execute(std::uint16_t queue, Dwords command,
-                                                              Fault fault, LastNamespace& last) {
+                                                              LastNamespace& last) {
   // Fused operations, or SGLs.
   if ((command[0] & 0xff00) != 0) [[unlikely]]
     return {answers::invalid_field};
   if (command[1] != last.id) [[unlikely]] {
-    if (queue == 0) return run_admin(command, fault);
+    if (queue == 0) return run_admin(command);
     const SoftwareNamespace* space = find_namespace(command[1]);
     if (space == nullptr) return {answers::invalid_namespace};
     last = {space, space->id};
   }
   // Out of line: a transfer is long enough to hide the jump, and a Flush is not.
   if ((command[0] & 0xff) != 0) [[unlikely]]
-    return {transfer(command, *last.space, fault)};
+    return {transfer(command, *last.space)};
   if (writes_done_ != writes_flushed_) [[unlikely]]
     return {flush_all()};
   return {};
 }
 
-template <bool hindered, bool looks_ahead>
+template <bool is_paced, bool looks_ahead>
 void SoftwareController::serve(std::uint16_t queue, Rings& rings) {
   // Acquire: the host has finished with the entries that these doorbells announce or give back.
   const std::uint32_t tail = __atomic_load_n(&doorbell(queue, false), __ATOMIC_ACQUIRE);
@@ -218,32 +206,25 @@ void SoftwareController::serve(std::uint16_t queue, Rings& rings) {
     const std::uint32_t next_head_and_queue =
         (head + 1 == in.entries ? 0 : head + 1) | std::uint32_t{queue} << 16;
     std::uint32_t taken = 0;
-    std::uint32_t posted = 0;
     for (; taken < count; command += 16) {
-      if (hindered && queue != 0 && pacer_.holds_back() &&
+      if (is_paced && queue != 0 &&
           !pacer_.admits(rings.turn, bytes_of(command),
                          (tail + in.entries - head - taken) % in.entries))
         break;
-      const Fault fault = hindered ? fault_for_next_command() : Fault::none;
-      if (fault == Fault::stall || fault == Fault::fatal_status ||
-          fault == Fault::registers_all_ones)
-        break;
       if (looks_ahead && taken + ranges_ahead < count) prefetch_data(command + 16 * ranges_ahead);
-      const std::uint32_t id = fault == Fault::wrong_command_id ? 0xfffe : command[0] >> 16;
-      const Answer answer = execute(queue, command, fault, last);
+      const std::uint32_t id = command[0] >> 16;
+      const Answer answer = execute(queue, command, last);
       ++taken;
-      if (fault == Fault::drop_completions) continue;
       const std::uint64_t result = answer.result;
       std::memcpy(entry, &result, sizeof result);
       entry[2] = next_head_and_queue + taken - 1;
       // Release: the data and the rest of the entry come before the phase tag.
       __atomic_store_n(&entry[3], id | phase_tag | answer.status << 17, __ATOMIC_RELEASE);
       entry += 4;
-      ++posted;
     }
     rings.served += taken;
     in.position = head + taken == in.entries ? 0 : head + taken;
-    out.position += posted;
+    out.position += taken;
     if (out.position == out.entries) {
       out.position = 0;
       rings.phase ^= 1;

@@ -34,6 +34,7 @@ class Medium {
   };
   /// It changes only while no command is in flight.
   Mapping mapping;
+  std::size_t largest_mapped_read = ~std::size_t{0};
   /// Takes the mapping out of use at any time.
   std::atomic<bool> shuns_mapping = false;
 };
@@ -68,56 +69,33 @@ struct SoftwareSettings {
   }
 };
 
-/// The ways in which drives have been seen to fail, for tests.
-enum class Fault {
-  none,
-  registers_all_zeros,
-  registers_all_ones,
-  never_ready,
-  fatal_status,
-  /// Carries commands out, and posts nothing.
-  drop_completions,
-  /// Leaves commands in their ring, and carries them out late, once the fault is lifted.
-  stall,
-  /// Fails commands that move data with Unrecovered Read Error or Write Fault.
-  media_error,
-  /// Reports success, and moves nothing.
-  lose_data,
-  /// Reports success, and delivers 0xFF.
-  deliver_all_ones,
-  wrong_command_id,
-};
-
 class SoftwareController : public Transport {
  public:
   explicit SoftwareController(SoftwareSettings settings);
 
-  /// The fault strikes once `after` more commands have been served, and lasts until it is replaced.
-  void inject(Fault fault, std::uint32_t after = 0);
   [[nodiscard]] bool scatters_pages() const { return settings_.scatters_pages; }
   [[nodiscard]] bool writes_parts_of_blocks() const { return settings_.writes_parts_of_blocks; }
-  [[nodiscard]] bool is_enabled() const { return enabled_; }
   /// How many commands have been taken from I/O queues. Ask while none is in use.
   [[nodiscard]] std::uint64_t io_commands_served() const;
-  /// Whether it was told to shut down, with all I/O queues deleted by then.
-  [[nodiscard]] bool was_shut_down_in_order() const { return shut_down_in_order_; }
 
   std::uint32_t read_register(std::size_t offset) override;
   void write_register(std::size_t offset, std::uint32_t value) override;
   std::span<std::uint32_t> doorbells() override { return doorbells_; }
   DmaMapping map_contiguous(std::byte* memory, std::size_t size) override;
   DmaMapping map(const std::byte* memory, std::size_t size, Access access) override;
-  void lend_thread(std::uint16_t queue) override { (void)try_serve(queue); }
+  void lend_thread(std::uint16_t queue) override { (void)SoftwareController::try_serve(queue); }
   /// Serves all that the queue's doorbell has announced, unless another thread is doing so.
   /// Returns whether it took a command.
-  bool try_serve(std::uint16_t queue);
+  virtual bool try_serve(std::uint16_t queue);
   /// A quick look, for a thread that watches many queues.
-  [[nodiscard]] bool seems_to_have_work(std::uint16_t queue) {
+  [[nodiscard]] virtual bool seems_to_have_work(std::uint16_t queue) {
     const Rings& rings = queues_[queue];
     return load_relaxed(&doorbell(queue, false)) !=
            rings.taken_up_to.load(std::memory_order_relaxed);
   }
   void stop_dma() noexcept override { disable(); }
+
+  [[nodiscard]] static std::byte* memory_at(std::uint64_t bus_address);
 
  private:
   /// A command as its sixteen dwords, still in its ring, where the host wrote it as other types.
@@ -154,17 +132,15 @@ class SoftwareController : public Transport {
   [[nodiscard]] std::uint32_t& doorbell(std::size_t queue, bool completion) {
     return doorbells_[(2 * queue + (completion ? 1 : 0)) << settings_.doorbell_stride_power];
   }
-  [[nodiscard]] static std::byte* memory_at(std::uint64_t bus_address);
   void configure(std::uint32_t value);
   void disable() noexcept;
-  template <bool hindered, bool looks_ahead>
+  template <bool is_paced, bool looks_ahead>
   void serve(std::uint16_t queue, Rings& rings);
-  Answer execute(std::uint16_t queue, Dwords command, Fault fault, LastNamespace& last);
-  [[nodiscard]] Fault fault_for_next_command();
+  Answer execute(std::uint16_t queue, Dwords command, LastNamespace& last);
 
   // Admin commands: software_admin.cpp.
-  Answer run_admin(Dwords command, Fault fault);
-  Answer identify(Dwords command, Fault fault);
+  Answer run_admin(Dwords command);
+  Answer identify(Dwords command);
   Answer create_queue(Dwords command, bool completion);
   Answer delete_queue(Dwords command, bool completion);
 
@@ -178,8 +154,8 @@ class SoftwareController : public Transport {
   void prefetch_data(Dwords command, std::size_t most = range_start_bytes) const;
   [[nodiscard]] std::size_t bytes_of(Dwords command) const;
   std::uint32_t flush_all();
-  std::uint32_t transfer(Dwords command, const SoftwareNamespace& space, Fault fault);
-  std::uint32_t deliver(Dwords command, std::span<const std::byte> data, Fault fault);
+  std::uint32_t transfer(Dwords command, const SoftwareNamespace& space);
+  std::uint32_t deliver(Dwords command, std::span<const std::byte> data);
   template <class Visit>
   static std::uint32_t walk_prps(Dwords command, std::size_t size, const Visit& visit);
 
@@ -192,9 +168,6 @@ class SoftwareController : public Transport {
   std::vector<Rings> queues_;
   std::atomic<bool> enabled_ = false;
   std::atomic<bool> broken_ = false;
-  std::atomic<bool> shut_down_in_order_ = false;
-  std::atomic<Fault> fault_ = Fault::none;
-  std::atomic<std::int64_t> commands_before_fault_ = 0;
   /// A flush has something to do while these two differ.
   alignas(64) std::atomic<std::uint64_t> writes_done_ = 0;
   std::atomic<std::uint64_t> writes_flushed_ = 0;

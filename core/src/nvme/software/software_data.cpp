@@ -19,12 +19,6 @@ std::uint32_t write_status(int code) {
   return code == ENOSPC || code == EDQUOT ? answers::capacity_exceeded : answers::write_fault;
 }
 
-/// Whether a fault has taken the place of the transfer into `memory`.
-bool spoil(Fault fault, std::byte* memory, std::size_t size) {
-  if (fault == Fault::deliver_all_ones) std::memset(memory, 0xff, size);
-  return fault == Fault::deliver_all_ones || fault == Fault::lose_data;
-}
-
 }  // namespace
 
 /// Calls `visit(memory, size, done)` for each run of adjacent pages, until one gives a status.
@@ -64,17 +58,15 @@ std::uint32_t SoftwareController::walk_prps(Dwords command, std::size_t size, co
   return visit(run, run_size, done);
 }
 
-std::uint32_t SoftwareController::deliver(Dwords command, std::span<const std::byte> data,
-                                          Fault fault) {
+std::uint32_t SoftwareController::deliver(Dwords command, std::span<const std::byte> data) {
   return walk_prps(command, data.size(),
                    [&](std::byte* memory, std::size_t size, std::size_t done) {
-                     if (!spoil(fault, memory, size)) std::memcpy(memory, &data[done], size);
+                     std::memcpy(memory, &data[done], size);
                      return answers::success;
                    });
 }
 
-std::uint32_t SoftwareController::transfer(Dwords command, const SoftwareNamespace& space,
-                                           Fault fault) {
+std::uint32_t SoftwareController::transfer(Dwords command, const SoftwareNamespace& space) {
   const std::uint32_t opcode = command[0] & 0xff;
   const bool writes_part = opcode == 0x81 && settings_.writes_parts_of_blocks;
   if (opcode != 1 && opcode != 2 && !writes_part) return answers::invalid_opcode;
@@ -94,8 +86,6 @@ std::uint32_t SoftwareController::transfer(Dwords command, const SoftwareNamespa
   }
   const Extent kept = writes_part ? Extent{command[14], command[15]} : Extent{0, bytes};
   if (kept.end() > bytes) return answers::invalid_field;
-  if (fault == Fault::media_error)
-    return reads ? answers::unrecovered_read_error : answers::write_fault;
 
   return walk_prps(command, bytes, [&](std::byte* memory, std::size_t size, std::size_t done) {
     const std::uint64_t offset = start + done;
@@ -108,10 +98,9 @@ std::uint32_t SoftwareController::transfer(Dwords command, const SoftwareNamespa
       ++writes_done_;
       return write_status(code);
     }
-    if (spoil(fault, memory, size)) return answers::success;
     std::fill(memory + stored, memory + size, std::byte{0});
     if (stored == 0) return answers::success;
-    if (medium.mapping.extent.contains({offset, stored}) &&
+    if (medium.mapping.extent.contains({offset, stored}) && stored <= medium.largest_mapped_read &&
         !medium.shuns_mapping.load(std::memory_order_relaxed)) {
       const std::byte* mapped = medium.mapping.data + (offset - medium.mapping.extent.offset);
       std::memcpy(memory, mapped, stored);

@@ -1,0 +1,272 @@
+// The `segments` suite: the bytes of one large read, in the forms that programs really have.
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include <sluice/core.hpp>
+
+#include "base/fail.hpp"
+#include "memory/copy_stream.hpp"
+#include "suites/case_trial.hpp"
+#include "suites/suites.hpp"
+
+namespace sluice::bench {
+namespace {
+
+using detail::kib;
+using detail::mib;
+
+/// A pass is one request of the row's size, in whatever form. Memory that it must leave alone is
+/// checked too.
+class FormTrial : public CaseTrial {
+ public:
+  [[nodiscard]] std::uint64_t most_requests_per_pass() const final { return 1; }
+  [[nodiscard]] std::uint64_t bytes_per_request(std::uint64_t /*size*/) const final {
+    return bytes_;
+  }
+
+  void prepare(std::uint64_t /*requests*/) override {
+    window_ = {case_.target->walk(bytes_, buffer_alignment), bytes_};
+    if (case_.is_managed()) migrate(all_memory(), true);
+    inspector_.fill(all_memory(),
+                    [](Extent piece, std::byte* out) { std::fill_n(out, piece.size, poison); });
+    cache_.begin_pass(window_);
+  }
+
+  void check(const Pass& pass) final {
+    cache_.end_pass();
+    const Content stored = stored_content(storage_, window_.offset);
+    const auto expected = [&](Extent piece, std::byte* out) {
+      std::fill_n(out, piece.size, poison);
+      for (std::uint64_t cell = piece.offset / cell_; cell * cell_ < piece.end(); ++cell) {
+        const auto [lead, part] = content_of(cell);
+        const std::uint64_t place = cell * cell_ + lead;
+        const std::uint64_t start = std::max(place, piece.offset);
+        const std::uint64_t end = std::min(place + part.size, piece.end());
+        if (start < end)
+          stored({part.offset + start - place, end - start}, out + start - piece.offset);
+      }
+    };
+    inspector_.expect(all_memory(), expected, [&](std::uint64_t place) {
+      const auto [lead, part] = content_of(place / cell_);
+      return window_.offset + part.offset + std::max(place % cell_, lead) - lead;
+    });
+    cache_.require_for_reads(pass);
+  }
+
+ protected:
+  /// The memory is `cells` of `cell` bytes, each of which gets one part of the bytes, or none.
+  FormTrial(const Case& point, std::uint64_t bytes, std::uint64_t cells, std::uint64_t cell)
+      : CaseTrial(with_size(point, cells * cell), Mode::read, 1), bytes_(bytes), cell_(cell) {}
+
+  struct Filling {
+    /// From the start of the cell.
+    std::uint64_t lead;
+    Extent part;
+  };
+  [[nodiscard]] virtual Filling content_of(std::uint64_t cell) const = 0;
+
+  /// Starts the threads, and pins the staging memory, that the row will use.
+  void warm_up() {
+    prepare(1);
+    run(1);
+    cache_.end_pass();
+    (void)take_figures();
+  }
+  [[nodiscard]] Span all_memory() const { return place_of(0); }
+
+  const std::uint64_t bytes_;
+  const std::uint64_t cell_;
+  Extent window_;
+
+ private:
+  static constexpr std::byte poison{0xa5};
+
+  static Case with_size(Case point, std::uint64_t size) {
+    point.size = size;
+    return point;
+  }
+};
+
+/// Equal segments, which follow each other in the target and lie in random order in memory.
+class ScatteredSegments : public FormTrial {
+ protected:
+  ScatteredSegments(const Case& point, std::uint64_t segment, std::uint64_t seed)
+      : FormTrial(point, detail::round_down(point.size, segment), point.size / segment,
+                  segment + std::min<std::uint64_t>(segment, buffer_alignment)),
+        segment_(segment),
+        segment_in_(point.size / segment) {
+    std::iota(segment_in_.begin(), segment_in_.end(), 0);
+    std::ranges::shuffle(segment_in_, std::mt19937_64(seed));
+  }
+
+  void prepare(std::uint64_t requests) final {
+    FormTrial::prepare(requests);
+    segments_.assign(segment_in_.size(), {all_memory()});
+    for (std::uint64_t cell = 0; cell < segment_in_.size(); ++cell) {
+      segments_[segment_in_[cell]] = {memory_->span(cell * cell_, segment_),
+                                      window_.offset + content_of(cell).part.offset};
+    }
+  }
+
+  std::vector<Segment> segments_;
+
+ private:
+  [[nodiscard]] Filling content_of(std::uint64_t cell) const final {
+    return {0, {segment_in_[cell] * segment_, segment_}};
+  }
+
+  std::uint64_t segment_;
+  std::vector<std::uint64_t> segment_in_;
+};
+
+class RequestsTrial final : public ScatteredSegments {
+ public:
+  RequestsTrial(const Case& point, std::uint64_t segment, std::uint64_t seed)
+      : ScatteredSegments(point, segment, seed) {
+    warm_up();
+  }
+
+  Receipt run(std::uint64_t /*requests*/) override {
+    std::vector<Request> requests;
+    requests.reserve(segments_.size());
+    for (const auto& [memory, offset] : segments_)
+      requests.push_back(read_async(Stream{}, memory, storage_, offset, case_.options));
+    return wait_all(requests);
+  }
+};
+
+class ListTrial final : public ScatteredSegments {
+ public:
+  ListTrial(const Case& point, std::uint64_t segment, std::uint64_t seed)
+      : ScatteredSegments(point, segment, seed) {
+    warm_up();
+  }
+
+  Receipt run(std::uint64_t /*requests*/) override {
+    return read_segments(Stream{}, segments_, storage_, case_.options);
+  }
+};
+
+/// A cube of doubles, less two layers of ghost cells. It makes the call that a subview would, since
+/// a host-only Kokkos has no View of a GPU's memory.
+class InteriorTrial final : public FormTrial {
+ public:
+  static constexpr std::uint64_t ghosts = 2;
+
+  /// The largest multiple of four that fits.
+  static std::uint64_t side_for(std::uint64_t size) {
+    return detail::round_down(
+        static_cast<std::uint64_t>(std::cbrt(static_cast<double>(size) / sizeof(double)) + 1e-6),
+        4);
+  }
+
+  InteriorTrial(const Case& point, std::uint64_t side)
+      : FormTrial(point, cube(side - 2 * ghosts) * sizeof(double), side * side,
+                  side * sizeof(double)),
+        side_(side),
+        inner_(side - 2 * ghosts) {
+    warm_up();
+  }
+
+  Receipt run(std::uint64_t /*requests*/) override {
+    const std::byte* first =
+        memory_->data() + ghosts * (side_ * side_ + side_ + 1) * sizeof(double);
+    const detail::Shape shape{
+        sizeof(double), 3, false, {inner_, inner_, inner_}, {side_ * side_, side_, 1}};
+    const Stream none;
+    return detail::move_now(&none, Direction::read, {{first, bytes_, case_.space}, shape}, storage_,
+                            window_.offset, case_.options);
+  }
+
+ private:
+  static std::uint64_t cube(std::uint64_t side) { return side * side * side; }
+
+  [[nodiscard]] Filling content_of(std::uint64_t cell) const override {
+    const std::uint64_t plane = cell / side_ - ghosts;
+    const std::uint64_t row = cell % side_ - ghosts;
+    if (plane >= inner_ || row >= inner_) return {};
+    const std::uint64_t row_bytes = inner_ * sizeof(double);
+    return {ghosts * sizeof(double), {(plane * inner_ + row) * row_bytes, row_bytes}};
+  }
+
+  std::uint64_t side_;
+  std::uint64_t inner_;
+};
+
+class EnqueueTrial final : public FormTrial {
+ public:
+  explicit EnqueueTrial(const Case& point)
+      : FormTrial(point, point.size, 1, point.size),
+        stream_(detail::Device::current(backend_of(point.space))) {
+    warm_up();
+  }
+
+  Receipt run(std::uint64_t /*requests*/) override {
+    const auto start = std::chrono::steady_clock::now();
+    Request request = enqueue_read({backend_of(case_.space), stream_.enqueueing()}, all_memory(),
+                                   storage_, window_.offset, case_.options);
+    longest_call_ = std::max(longest_call_, std::chrono::steady_clock::now() - start);
+    stream_.finish();
+    return request.wait();
+  }
+
+  Figures take_figures() override {
+    Figures figures = FormTrial::take_figures();
+    figures["call_us"] =
+        std::chrono::duration<double, std::micro>(std::exchange(longest_call_, {})).count();
+    return figures;
+  }
+
+ private:
+  [[nodiscard]] Filling content_of(std::uint64_t /*cell*/) const override {
+    return {0, {0, bytes_}};
+  }
+
+  detail::CopyStream stream_;
+  std::chrono::steady_clock::duration longest_call_{};
+};
+
+template <class Form>
+void add_segment_rows(Plan& plan, const Case& point, std::string_view form,
+                      std::array<std::uint64_t, 2> usual) {
+  for (const std::uint64_t segment : chosen_or(plan.sweep().segments, usual)) {
+    const RowName name = point.name("segments").with("form", form).with("segment", segment);
+    if (segment > point.size) {
+      plan.leave_out(name, "a segment is larger than the request");
+    } else if (point.size / segment > max_batch) {
+      plan.leave_out(name, fmt::format("there would be more than {} segments", max_batch));
+    } else {
+      plan.add({name, point.group(Direction::read), [point, segment, seed = plan.sweep().seed] {
+                  return std::make_unique<Form>(point, segment, seed);
+                }});
+    }
+  }
+}
+
+}  // namespace
+
+void plan_segments(Plan& plan) {
+  plan.for_each_case("segments", {.caches = {Cache::warm}}, [&](const Case& point) {
+    // The other paths pay a set-up for every segment, and take minutes.
+    if (plan.sweep().paths.empty() && point.options.path != Path::automatic) return;
+    add_segment_rows<RequestsTrial>(plan, point, "requests", {8 * mib, 256 * kib});
+    add_segment_rows<ListTrial>(plan, point, "list", {256 * kib, 16 * kib});
+    const RowName name = point.name("segments");
+    const auto group = point.group(Direction::read);
+    if (const std::uint64_t side = InteriorTrial::side_for(point.size);
+        side > 2 * InteriorTrial::ghosts) {
+      plan.add({name.with("form", "interior").with("side", side), group,
+                [point, side] { return std::make_unique<InteriorTrial>(point, side); }});
+    } else {
+      plan.leave_out(name.with("form", "interior"), "a cube of this size has no interior");
+    }
+    plan.add({name.with("form", "enqueue"), group,
+              [point] { return std::make_unique<EnqueueTrial>(point); }});
+  });
+}
+
+}  // namespace sluice::bench

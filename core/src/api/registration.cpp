@@ -1,0 +1,185 @@
+#include <sluice/registration.hpp>
+
+#include <sluice/buffer.hpp>
+
+#include "base/fail.hpp"
+#include "plan/planner.hpp"
+#include "storage/cached_bytes.hpp"
+#include "storage/change_watch.hpp"
+#include "storage/storage_state.hpp"
+
+namespace sluice {
+namespace detail {
+namespace {
+
+/// What stands behind a Registration of a file.
+class RegisteredMapping {
+ public:
+  RegisteredMapping(const Storage& storage, Extent range, Device device)
+      : storage_(storage),
+        stamp_at_start_(last_stamp(volume(), range)),
+        held_(std::make_shared<const HeldMapping>(volume(), range, device,
+                                                  HeldMapping::Life::lasting)),
+        entry_(storage.state()->own->mappings, held_) {}
+  RegisteredMapping(const RegisteredMapping&) = delete;
+  RegisteredMapping& operator=(const RegisteredMapping&) = delete;
+
+  ~RegisteredMapping() {
+    try {
+      if (!has_thrown_ && is_stale_for_kernels()) report_unseen(stale_words());
+    } catch (const Error&) {
+      // A file that cannot be looked at any more says nothing about what the kernels have seen.
+    }
+  }
+
+  [[nodiscard]] const void* address_for(Backend backend) const {
+    require_here();
+    if (backend != Backend::host && held_->runtime != &runtime_of(backend)) {
+      fail(ErrorKind::invalid_argument,
+           "for its kernels to read it, register the file for the space {}", to_string(backend));
+    }
+    if (backend != Backend::host) is_shown_to_kernels_ = true;
+    require_sound();
+    start_watching();
+    held_->guard.announce_faults();
+    return backend == Backend::host ? held_->pages.data()
+                                    : held_->pinning->kernel_address(held_->pages.data());
+  }
+
+  [[nodiscard]] std::size_t size() const { return held_->extent.size; }
+
+  void check() const {
+    require_sound();
+    const ChangeWatch* watch = watch_;
+    if (watch == nullptr || !watch->has_seen_a_change()) return;
+    fail(ErrorKind::io, "{} has changed while it was read in place; make a new Registration",
+         storage_.name());
+  }
+
+ private:
+  /// With no lock, which a forked child could inherit.
+  void start_watching() const {
+    if (watch_ != nullptr) return;
+    auto fresh = std::make_unique<const ChangeWatch>(volume(), held_->extent);
+    if (const ChangeWatch* none = nullptr; watch_.compare_exchange_strong(none, fresh.get()))
+      own_watch_ = std::move(fresh);
+  }
+
+  void require_sound() const {
+    require_here();
+    try {
+      volume().require_inside(Direction::read, held_->extent);
+      if (!held_->is_sound(held_->extent)) {
+        fail(ErrorKind::io, "{} has lost bytes under its mapping, which now shows zeros for them",
+             storage_.name());
+      }
+      if (is_stale_for_kernels()) throw Error(ErrorKind::io, stale_words());
+    } catch (const Error&) {
+      has_thrown_ = true;
+      throw;
+    }
+  }
+
+  [[nodiscard]] Volume& volume() const { return storage_.state()->volume; }
+
+  /// The host's mapping is inherited, and serves a child as well.
+  void require_here() const {
+    if (maker_.is_here() || !is_shown_to_kernels_) return;
+    fail(ErrorKind::unavailable, "a forked child cannot use its parent's pinned mapping");
+  }
+
+  [[nodiscard]] bool is_stale_for_kernels() const {
+    if (!is_shown_to_kernels_) return false;
+    for (const Share& share : volume().shares(held_->extent))
+      (void)share.drive->cached_file()->look(File::Look::by_descriptor);
+    // The witness also misses pages when memory has been short. A block device has no times.
+    const bool is_unchanged =
+        volume().traits().grows && stamp_at_start_.vouches_for(last_stamp(volume(), held_->extent));
+    return !is_unchanged && !held_->is_pinned_soundly(held_->extent);
+  }
+
+  [[nodiscard]] std::string stale_words() const {
+    return fmt::format(
+        "{} was truncated or rewritten under its pinned mapping, so kernels that read it in place "
+        "since then have seen old bytes; make a new Registration",
+        storage_.name());
+  }
+
+  Storage storage_;
+  ProcessMark maker_;
+  Stamp stamp_at_start_;
+  std::shared_ptr<const HeldMapping> held_;
+  Holds<HeldMapping>::Entry entry_;
+  /// From the first moment that the program could read the mapping in place.
+  mutable std::atomic<const ChangeWatch*> watch_ = nullptr;
+  mutable std::unique_ptr<const ChangeWatch> own_watch_;
+  mutable std::atomic<bool> is_shown_to_kernels_ = false;
+  mutable std::atomic<bool> has_thrown_ = false;
+};
+
+/// What stands behind a Registration of memory.
+struct RegisteredBuffer {
+  RegisteredBuffer(const Storage& whose, std::shared_ptr<const void> owner,
+                   const std::shared_ptr<const HeldBuffer>& held)
+      : memory(std::move(owner)), storage(whose), entry(whose.state()->own->buffers, held) {}
+
+  std::shared_ptr<const void> memory;
+  Storage storage;
+  Holds<HeldBuffer>::Entry entry;
+};
+
+}  // namespace
+
+std::shared_ptr<const void> register_buffer(const Storage& storage, Span buffer, bool is_kept) {
+  return with_own_errors([&]() -> std::shared_ptr<const void> {
+    Volume& volume = storage.state()->volume;
+    const auto device = Device::owning(buffer);
+    if (buffer.size() == 0) return nullptr;
+    std::shared_ptr<const void> owner = buffer_around(buffer);
+    const DeviceScope scope(device);
+    auto held = std::make_shared<HeldBuffer>();
+    held->extent = {address_of(buffer.data()), buffer.size()};
+    held->is_owned = is_kept || owner != nullptr;
+    if (is_host_memory(buffer.space()) || !volume.traits().is_file) {
+      held->prepared = volume.prepare(buffer, Access::read_write);
+    } else {
+      held->vendor_registration = released_on(
+          device, device.runtime->vendor_io().register_buffer(buffer.data(), buffer.size()));
+    }
+    return make_for_this_process<RegisteredBuffer>(storage, std::move(owner), held);
+  });
+}
+
+}  // namespace detail
+
+Registration::Registration(const Storage& storage, Space space)
+    : Registration(storage, space, 0, storage.size()) {}
+
+Registration::Registration(const Storage& storage, Space space, std::uint64_t offset,
+                           std::size_t size) {
+  detail::with_own_errors([&] {
+    detail::StorageState& state = *storage.state();
+    if (!detail::has_page_cache(state.volume)) detail::fail_as_no_file("a mapping");
+    const auto device = detail::Device::current(backend_of(space));
+    state.volume.require_inside(Direction::read, {offset, size});
+    if (size == 0) return;
+    // The CPU does the copies into host memory, pinned or not, and needs nothing pinned for them.
+    held_ = detail::make_for_this_process<detail::RegisteredMapping>(
+        storage, detail::Extent{offset, size}, detail::copier_for(space, device));
+  });
+}
+
+ConstSpan Registration::mapping(Backend backend) const {
+  if (holds_buffer_)
+    detail::fail(ErrorKind::invalid_argument, "this Registration holds a buffer, and no file");
+  const Space space = detail::space_with(backend, detail::MemoryKind::pinned);
+  const auto* held = static_cast<const detail::RegisteredMapping*>(held_.get());
+  if (held == nullptr) return {nullptr, 0, space};
+  return {held->address_for(backend), held->size(), space};
+}
+
+void Registration::check() const {
+  if (held_ && !holds_buffer_) static_cast<const detail::RegisteredMapping*>(held_.get())->check();
+}
+
+}  // namespace sluice

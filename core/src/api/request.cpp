@@ -1,0 +1,72 @@
+#include <sluice/request.hpp>
+
+#include <exception>
+
+#include "base/fail.hpp"
+#include "schedule/job.hpp"
+
+namespace sluice {
+
+Request& Request::operator=(Request&& other) noexcept {
+  if (this == &other) return *this;
+  drain();
+  job_ = std::move(other.job_);
+  owners_ = std::move(other.owners_);
+  waited_ = other.waited_;
+  return *this;
+}
+
+Request::~Request() { drain(); }
+
+bool Request::test() const {
+  if (!job_ || job_->has_ended() || job_->is_inherited()) return true;
+  (void)job_->attend();
+  return job_->has_ended();
+}
+
+Receipt Request::wait() {
+  if (!job_) return {};
+  if (job_->is_inherited() && !job_->has_ended()) {
+    detail::fail(
+        ErrorKind::unavailable,
+        "the request was in flight when this process was forked, and goes on in the parent");
+  }
+  job_->wait();
+  waited_ = true;
+  owners_.clear();
+  return job_->outcome();
+}
+
+void Request::cancel() const {
+  if (job_ && !job_->has_ended() && !job_->is_inherited()) job_->cancel();
+}
+
+void Request::drain() noexcept {
+  if (waited_ || !job_ || job_->is_inherited()) return;
+  try {
+    wait();
+  } catch (...) {
+    const Error error = detail::current_error();
+    if (error.kind() != ErrorKind::cancelled)
+      detail::report_unseen(std::string("a request that nobody waited for failed: ") +
+                            error.what());
+  }
+}
+
+Receipt wait_all(std::span<Request> requests) {
+  Receipt sum;
+  std::exception_ptr first_failure;
+  for (Request& request : requests) {
+    try {
+      sum += request.wait();
+    } catch (...) {
+      if (!first_failure) first_failure = std::current_exception();
+    }
+  }
+  if (first_failure) std::rethrow_exception(first_failure);
+  return sum;
+}
+
+void drain_requests() { detail::Job::wait_for_all(); }
+
+}  // namespace sluice

@@ -1,0 +1,35 @@
+#include <sluice/resources.hpp>
+
+#include "base/workers.hpp"
+#include "drive/uring_queue.hpp"
+#include "execute/staging_ring.hpp"
+#include "memory/copy_stream.hpp"
+#include "memory/pinned_pool.hpp"
+#include "schedule/gate_pool.hpp"
+#include "schedule/scheduler.hpp"
+#include "storage/kept_mapping.hpp"
+
+namespace sluice {
+
+void set_pinned_limit(std::size_t bytes) {
+  if (bytes < min_pinned_limit) {
+    detail::fail(ErrorKind::invalid_argument, "the pinned limit must be at least {} bytes, not {}",
+                 min_pinned_limit, bytes);
+  }
+  // Gates are sized by the limit when they are made.
+  if (bytes != pinned_limit()) detail::release_idle_gates();
+  detail::set_pinned_cap(bytes);
+}
+
+void release_idle_resources() {
+  detail::stop_idle_workers();
+  detail::release_idle_gates();
+  detail::release_idle_events();
+  detail::release_idle_rings();
+  detail::release_idle_staging_rings();
+  detail::CopyStream::release_idle();
+  detail::release_idle_staging();
+  detail::KeptMapping::release_all();
+}
+
+}  // namespace sluice

@@ -1,0 +1,175 @@
+// The pointer API. Each call describes its work as an Operation, and then runs it on the spot,
+// schedules it, or puts it into a stream.
+
+#include <sluice/transfer.hpp>
+
+#include <sluice/buffer.hpp>
+
+#include "base/fail.hpp"
+#include "schedule/enqueue.hpp"
+#include "schedule/scheduler.hpp"
+
+namespace sluice {
+namespace detail {
+namespace {
+
+/// With no stream, it waits for all work on the memory's devices.
+template <class... Description>
+Receipt run_here(const Stream* after, Description&&... description) {
+  return with_own_errors([&] {
+    Operation operation(std::forward<Description>(description)...);
+    after != nullptr ? wait_for(*after) : operation.wait_for_devices();
+    return operation.run();
+  });
+}
+
+/// The request holds the storage and the Buffers, so that no thread of Sluice's ever ends them.
+Request request_for(std::shared_ptr<Job> job, const Storage& storage) {
+  Request request(std::move(job));
+  request.keep_alive(storage.state());
+  return request;
+}
+
+template <class Segments>
+Receipt run_segments(Stream after, Direction direction, Segments segments, const Storage& storage,
+                     const Options& options) {
+  return with_own_errors([&] {
+    return run_here(&after, direction, SegmentList::of(direction, segments), *storage.state(),
+                    options);
+  });
+}
+
+template <class Segments>
+Request start_segments(Stream after, Direction direction, Segments segments, const Storage& storage,
+                       const Options& options) {
+  return with_own_errors([&] {
+    auto operation = std::make_unique<Operation>(direction, SegmentList::of(direction, segments),
+                                                 *storage.state(), options);
+    Request request = request_for(schedule(after, std::move(operation)), storage);
+    const void* kept = nullptr;
+    for (const auto& segment : segments) {
+      auto buffer = buffer_around(segment.memory);
+      if (buffer && buffer.get() != std::exchange(kept, buffer.get()))
+        request.keep_alive(std::move(buffer));
+    }
+    return request;
+  });
+}
+
+}  // namespace
+
+Receipt move_now(const Stream* after, Direction direction, const ShapedSpan& memory,
+                 const Storage& storage, std::uint64_t offset, const Options& options) {
+  return run_here(after, direction, memory, *storage.state(), offset, options);
+}
+
+Request move_later(Order order, Stream stream, Direction direction, const ShapedSpan& memory,
+                   const Storage& storage, std::uint64_t offset, const Options& options) {
+  return with_own_errors([&] {
+    auto operation =
+        std::make_unique<Operation>(direction, memory, *storage.state(), offset, options);
+    const auto start = order == Order::in_stream ? enqueue : schedule;
+    Request request = request_for(start(stream, std::move(operation)), storage);
+    if (auto buffer = buffer_around(memory.values)) request.keep_alive(std::move(buffer));
+    return request;
+  });
+}
+
+Receipt read_rows(Stream after, const ShapedSpan& rows, const Storage& source,
+                  const ShapedSpan& offsets, const Options& options) {
+  // Before the offsets are read.
+  wait_for(after);
+  const Stream none;
+  return run_here(&none, rows, *source.state(), offsets, options);
+}
+
+}  // namespace detail
+
+using detail::Order;
+
+Receipt read(Span destination, const Storage& source, std::uint64_t offset,
+             const Options& options) {
+  return detail::move_now(nullptr, Direction::read, {destination}, source, offset, options);
+}
+
+Receipt read(Stream after, Span destination, const Storage& source, std::uint64_t offset,
+             const Options& options) {
+  return detail::move_now(&after, Direction::read, {destination}, source, offset, options);
+}
+
+Request read_async(Stream after, Span destination, const Storage& source, std::uint64_t offset,
+                   const Options& options) {
+  return move_later(Order::after_stream, after, Direction::read, {destination}, source, offset,
+                    options);
+}
+
+Request enqueue_read(Stream stream, Span destination, const Storage& source, std::uint64_t offset,
+                     const Options& options) {
+  return move_later(Order::in_stream, stream, Direction::read, {destination}, source, offset,
+                    options);
+}
+
+Receipt read_segments(Stream after, std::span<const Segment> destinations, const Storage& source,
+                      const Options& options) {
+  return detail::run_segments(after, Direction::read, destinations, source, options);
+}
+
+Request read_segments_async(Stream after, std::span<const Segment> destinations,
+                            const Storage& source, const Options& options) {
+  return detail::start_segments(after, Direction::read, destinations, source, options);
+}
+
+Receipt read_batch(Stream after, Span rows, const Storage& source, ConstSpan offsets,
+                   const Options& options) {
+  return detail::read_rows(after, {rows}, source, {offsets}, options);
+}
+
+Receipt read_batch(Span rows, const Storage& source, ConstSpan offsets, const Options& options) {
+  for (const ConstSpan memory : {ConstSpan(rows), offsets})
+    detail::wait_for(detail::Device::owning(memory));
+  return read_batch(Stream{}, rows, source, offsets, options);
+}
+
+Receipt write(const Storage& destination, ConstSpan source, std::uint64_t offset,
+              const Options& options) {
+  return detail::move_now(nullptr, Direction::write, {source}, destination, offset, options);
+}
+
+Receipt write(Stream after, const Storage& destination, ConstSpan source, std::uint64_t offset,
+              const Options& options) {
+  return detail::move_now(&after, Direction::write, {source}, destination, offset, options);
+}
+
+Request write_async(Stream after, const Storage& destination, ConstSpan source,
+                    std::uint64_t offset, const Options& options) {
+  return move_later(Order::after_stream, after, Direction::write, {source}, destination, offset,
+                    options);
+}
+
+Request enqueue_write(Stream stream, const Storage& destination, ConstSpan source,
+                      std::uint64_t offset, const Options& options) {
+  return move_later(Order::in_stream, stream, Direction::write, {source}, destination, offset,
+                    options);
+}
+
+Receipt write_segments(Stream after, const Storage& destination,
+                       std::span<const ConstSegment> sources, const Options& options) {
+  return detail::run_segments(after, Direction::write, sources, destination, options);
+}
+
+Receipt write_segments(Stream after, const Storage& destination, std::span<const Segment> sources,
+                       const Options& options) {
+  return detail::run_segments(after, Direction::write, sources, destination, options);
+}
+
+Request write_segments_async(Stream after, const Storage& destination,
+                             std::span<const ConstSegment> sources, const Options& options) {
+  return detail::start_segments(after, Direction::write, sources, destination, options);
+}
+
+Request write_segments_async(Stream after, const Storage& destination,
+                             std::span<const Segment> sources, const Options& options) {
+  return detail::start_segments(after, Direction::write, sources, destination, options);
+}
+
+}  // namespace sluice

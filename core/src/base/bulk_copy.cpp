@@ -1,0 +1,78 @@
+#include "base/bulk_copy.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/cpu_cache.hpp"
+#include "base/sizes.hpp"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::size_t page = 4 * kib;
+
+/// Calls `copy_lines` on whole cache lines of the destination, and `memcpy` on the rest.
+template <class CopyLines>
+void copy_around_lines(std::byte* to, const std::byte* from, std::size_t size,
+                       const CopyLines& copy_lines) {
+  const auto head = std::min(size, static_cast<std::size_t>(align_up(to, cache_line) - to));
+  const std::size_t end = head + round_down(size - head, cache_line);
+  std::memcpy(to, from, head);
+  copy_lines(to + head, from + head, end - head);
+  std::memcpy(to + end, from + end, size - end);
+}
+
+void prefetch_lines(std::byte* to, const std::byte* from, std::size_t size) {
+  for (std::size_t at = 0; at < size; at += cache_line) {
+    // The destination's next page may be another thread's.
+    if (at + page < size) {
+      __builtin_prefetch(from + at + page, 0, 2);
+      __builtin_prefetch(to + at + page, 0, 2);
+    }
+    std::memcpy(to + at, from + at, cache_line);
+  }
+}
+
+#if defined(__x86_64__)
+[[gnu::target("avx2")]] void stream_line(std::byte* to, const std::byte* from) {
+  const auto* halves = reinterpret_cast<const __m256i*>(from);
+  const __m256i low = _mm256_loadu_si256(halves);
+  const __m256i high = _mm256_loadu_si256(halves + 1);
+  _mm256_stream_si256(reinterpret_cast<__m256i*>(to), low);
+  _mm256_stream_si256(reinterpret_cast<__m256i*>(to) + 1, high);
+}
+
+/// From two pages at a time, while the next two are prefetched.
+[[gnu::target("avx2")]] void stream_lines(std::byte* to, const std::byte* from, std::size_t size) {
+  std::size_t done = 0;
+  for (; done + 2 * page <= size; done += 2 * page) {
+    for (std::size_t line = done; line < done + page; line += cache_line) {
+      for (const std::size_t at : {line, line + page}) {
+        __builtin_prefetch(from + at + 2 * page, 0, 2);
+        stream_line(to + at, from + at);
+      }
+    }
+  }
+  for (; done < size; done += cache_line) stream_line(to + done, from + done);
+  _mm_sfence();
+}
+#endif
+
+}  // namespace
+
+void prefetching_copy(std::byte* to, const std::byte* from, std::size_t size) {
+  copy_around_lines(to, from, size, prefetch_lines);
+}
+
+void streaming_copy(std::byte* to, const std::byte* from, std::size_t size) {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2")) return copy_around_lines(to, from, size, stream_lines);
+#endif
+  prefetching_copy(to, from, size);
+}
+
+}  // namespace sluice::detail

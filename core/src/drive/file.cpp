@@ -1,0 +1,242 @@
+#include "drive/file.hpp"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <limits>
+#include <tuple>
+
+#include "base/fail.hpp"
+#include "drive/file_access.hpp"
+#include "drive/folder.hpp"
+#include "drive/uring_queue.hpp"
+
+namespace sluice::detail {
+namespace {
+
+int access_flags(Mode mode) { return mode == Mode::read ? O_RDONLY : O_RDWR; }
+
+void require_storage(const std::string& name, mode_t type) {
+  if (S_ISREG(type) || S_ISBLK(type)) return;
+  fail(ErrorKind::io, "{} is {}, not a file or a block device", name,
+       S_ISDIR(type)    ? "a directory"
+       : S_ISFIFO(type) ? "a FIFO (a pipe)"
+       : S_ISSOCK(type) ? "a socket"
+                        : "a character device");
+}
+
+Descriptor open_in_place(const std::string& name, Mode mode) {
+  // Looked at first, because opening a FIFO blocks and opening a device can act on it.
+  struct stat status {};
+  const bool exists = stat(name.c_str(), &status) == 0;
+  if (exists) require_storage(name, status.st_mode);
+  const bool exclusive = exists && S_ISBLK(status.st_mode) && mode != Mode::read;
+  const bool creates = mode == Mode::create && !exists;
+  const int flags = access_flags(mode) | (exclusive ? O_EXCL : 0) | (creates ? O_CREAT : 0);
+  if (Descriptor file = Descriptor::open(name, flags, DEFFILEMODE)) return file;
+  fail_system(ErrorKind::io, errno, "cannot open {}{}{}", name,
+              mode == Mode::read ? "" : " for writing",
+              exclusive && errno == EBUSY ? " (it is mounted, or held by another program)" : "");
+}
+
+std::filesystem::path absolute_name(const std::string& name) {
+  if (name.empty()) fail(ErrorKind::invalid_argument, "the file's name is empty");
+  std::error_code error;
+  std::filesystem::path absolute = std::filesystem::absolute(name, error);
+  if (error) fail_system(ErrorKind::io, error.value(), "cannot tell which folder {} is in", name);
+  return absolute;
+}
+
+void require_synced(int result, const std::string& name) {
+  if (result != 0) fail_system(ErrorKind::io, errno, "cannot make {} durable", name);
+}
+
+}  // namespace
+
+File::File(const std::string& name, Mode mode)
+    : Drive(name),
+      mode_(mode),
+      absolute_name_(absolute_name(name)),
+      can_be_replaced_(mode != Mode::replace && absolute_name_.parent_path() != "/proc/self/fd") {
+  if (mode != Mode::read) syncs_.emplace();
+  fd_ = mode == Mode::replace ? replacement_.emplace(name).create() : open_in_place(name, mode);
+  if (fstat(fd(), &identity_) != 0) fail_system(ErrorKind::io, errno, "cannot examine {}", name);
+  require_storage(name, identity_.st_mode);
+  char first = 0;
+  if (identity_.st_size == 0 && !is_block_device() && pread(fd(), &first, 1, 0) > 0 &&
+      File::size() == 0) {
+    fail(ErrorKind::io, "{} has content but no size, as files in /proc do; copy it first", name);
+  }
+  file_system_ = FileSystem(fd(), is_block_device());
+  set_traits({.is_file = true,
+              .grows = !is_block_device(),
+              .may_be_mapped = file_system_.suits_mappings()});
+  std::error_code nameless;
+  resolved_name_ = std::filesystem::canonical(absolute_name_, nameless);
+  if (nameless) resolved_name_ = absolute_name_;
+  has_name_to_sync_ = mode == Mode::create && !is_block_device();
+}
+
+File::~File() {
+  // A network file system writes back at the close, and has no other moment to report a failure.
+  if (mode_ != Mode::read && close(fd_.release()) != 0 && errno != EINTR && !replacement_) {
+    report_unseen(fmt::format("what was written to {} may be lost: {}", name(),
+                              std::generic_category().message(errno)));
+  }
+}
+
+File::Sighting File::look(Look how) {
+  Sighting seen{};
+  if (is_block_device()) {
+    if (ioctl(fd(), BLKGETSIZE64, &seen.size) != 0)
+      fail_system(ErrorKind::io, errno, "cannot tell the size of {}", name());
+  } else {
+    const std::int64_t clock = Stamp::clock_nanoseconds();
+    // One call by name gives both the size and whether the name still means this file. A file that
+    // merely lost its name has no newer bytes to be confused with, and stays usable.
+    struct stat now {};
+    if (how != Look::by_name || !can_be_replaced_.load(std::memory_order_relaxed) ||
+        stat(absolute_name_.c_str(), &now) != 0) {
+      if (fstat(thread_descriptors_.current(), &now) != 0)
+        fail_system(ErrorKind::io, errno, "cannot examine {}", name());
+    } else if (now.st_ino != identity_.st_ino || now.st_dev != identity_.st_dev) {
+      fail(ErrorKind::replaced, "{} was replaced since it was opened; open it again", name());
+    }
+    seen = {static_cast<std::uint64_t>(now.st_size), Stamp::of(now, clock)};
+  }
+  // Stored only if they differ, so that threads which read a quiet file share the cache line.
+  if (last_seen_size() != seen.size) last_seen_size_.store(seen.size, std::memory_order_relaxed);
+  if (last_stamp().word != seen.stamp.word)
+    last_stamp_.store(seen.stamp.word, std::memory_order_relaxed);
+  return seen;
+}
+
+void File::await_truncation() const {
+  // XFS zeroes the end of the last page before it changes the size. A read waits for the lock that
+  // it holds meanwhile, even one past the end.
+  if (!file_system_.zeroes_before_it_truncates()) return;
+  std::byte none{};
+  std::ignore = pread(fd(), &none, 1, std::numeric_limits<off_t>::max() - 1);
+}
+
+std::shared_ptr<const TruncationCanary> File::canary_for(std::uint64_t size) {
+  const std::lock_guard lock(canary_->mutex);
+  auto& current = canary_->current;
+  const std::uint64_t whole = std::max(size, last_seen_size());
+  // A file that has grown by a page has a better place for it.
+  if (!current || current->is_known_dead() ||
+      (current->watched_bytes() < size && whole > round_up(current->size(), page_size())))
+    current = std::make_shared<const TruncationCanary>(*this, whole);
+  return current;
+}
+
+void File::before_write(Extent range) {
+  // Linux would cut a direct write to an unaligned size and call that invalid, and it kills a
+  // process that goes on writing.
+  if (rlimit limit{};
+      !is_block_device() && getrlimit(RLIMIT_FSIZE, &limit) == 0 && range.end() > limit.rlim_cur) {
+    fail_system(ErrorKind::io, EFBIG, "cannot write {} past the {} bytes that 'ulimit -f' allows",
+                name(), limit.rlim_cur);
+  }
+}
+
+void File::sync() {
+  if (!syncs_) return;
+  std::optional<FolderOf> folder;
+  if (has_name_to_sync_) folder.emplace(resolved_name_);
+  syncs_->run(name(), [&] {
+    require_synced(fdatasync(fd()), name());
+    if (folder) folder->sync(fd_);
+  });
+  has_name_to_sync_ = false;
+}
+
+void File::sync_with_attributes() {
+  syncs_->run(name(), [&] { require_synced(fsync(fd()), name()); });
+}
+
+void File::commit(bool& has_the_name) {
+  // Opened first, so that a process with no descriptor left fails while the old file still stands.
+  const FolderOf folder(replacement_->destination());
+  // They may have changed since the opening.
+  copy_access(replacement_->destination(), fd_);
+  sync_with_attributes();
+  replacement_->put_in_place(fd_);
+  has_the_name = true;
+  can_be_replaced_ = true;
+  syncs_->run(name(), [&] { folder.sync(fd_); });
+}
+
+void File::move(Command command) {
+  // Longer reads come too seldom to contend, and keep the read-ahead state that they share.
+  constexpr std::size_t largest_small_read = 32 * kib;
+  const bool is_small = command.direction == Direction::read && command.size <= largest_small_read;
+  move_by_calls(is_small ? thread_descriptors_.for_small_read() : fd(), name(), command);
+}
+
+Descriptor File::reopen(bool uncached) const {
+  if (uncached) (void)file_system_.direct_alignment(name());
+  if (Descriptor again =
+          Descriptor::open(fd_.proc_path(), access_flags(mode_) | (uncached ? O_DIRECT : 0)))
+    return again;
+  fail_system(ErrorKind::unavailable, errno, "cannot open {} {}", name(),
+              uncached ? "with O_DIRECT" : "again");
+}
+
+const File::Direct& File::direct() {
+  if (has_direct_) return *direct_;
+  Direct opened{reopen(true), file_system_.direct_alignment(name())};
+  const auto lock = lock_against_fork();
+  if (!direct_) direct_ = std::move(opened);
+  has_direct_ = true;
+  return *direct_;
+}
+
+Receipt File::receipt(Direction direction, Extent range, Passage passage,
+                      const PreparedBuffer* buffer) {
+  if (passage == Passage::blocking || file_system_.proves_direct(direction, range))
+    return Drive::receipt(direction, range, passage, buffer);
+  Receipt unproven;
+  unproven.add(passage == Passage::queued_in_place ? Route::direct_unproven : Route::staged,
+               range.size);
+  return unproven;
+}
+
+void File::require_queues() {
+  if (has_had_queue_) return;
+  (void)open_queue(1, nullptr);
+  has_had_queue_ = true;
+}
+
+Alignment File::queue_alignment(Direction direction) {
+  Alignment alignment = direct().alignment;
+  // The edges of a write go through the page cache, and must share no page with its direct part.
+  if (direction == Direction::write) alignment.block = std::max(alignment.block, page_size());
+  return alignment;
+}
+
+std::unique_ptr<IoQueue> File::open_queue(unsigned depth, PreparedBuffer* buffer) {
+  return open_uring_queue(direct_fd(), name(), depth, buffer);
+}
+
+std::unique_ptr<PreparedBuffer> File::prepare(ConstSpan buffer, Access /*access*/) {
+  return register_with_uring(buffer);
+}
+
+bool File::is_same_as(const File& other) const {
+  if (is_block_device() && other.is_block_device())
+    return identity_.st_rdev == other.identity_.st_rdev;
+  return identity_.st_dev == other.identity_.st_dev && identity_.st_ino == other.identity_.st_ino;
+}
+
+void File::extend_to(std::uint64_t size) {
+  if (size == 0 || look(Look::by_descriptor).size >= size) return;
+  // Where the file system cannot, the gap stays unreadable until it is written.
+  if (fallocate(fd(), 0, static_cast<off_t>(size - 1), 1) != 0 && errno != EOPNOTSUPP)
+    fail_system(ErrorKind::io, errno, "cannot extend {} to {} bytes", name(), size);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <atomic>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include <sluice/storage.hpp>
+
+#include "base/descriptor.hpp"
+#include "base/sizes.hpp"
+#include "drive/drive.hpp"
+#include "drive/file_system.hpp"
+#include "drive/replacement.hpp"
+#include "drive/stamp.hpp"
+#include "drive/sync_record.hpp"
+#include "drive/thread_descriptors.hpp"
+#include "drive/truncation_canary.hpp"
+
+namespace sluice::detail {
+
+/// A regular file or a block device. `move` goes through the page cache; queues use O_DIRECT.
+class File : public Drive {
+ public:
+  /// Only a look by name finds a file that has been replaced, but it takes longer.
+  enum class Look { by_name, by_descriptor };
+  struct Sighting {
+    std::uint64_t size;
+    Stamp stamp;
+  };
+
+  File(const std::string& name, Mode mode);
+  ~File() override;
+
+  std::uint64_t size() override { return look(Look::by_name).size; }
+  [[nodiscard]] std::uint64_t last_seen_size() const override {
+    return last_seen_size_.load(std::memory_order_relaxed);
+  }
+  void before_write(Extent range) override;
+  void sync() override;
+  void move(Command command) override;
+  [[nodiscard]] File* cached_file() override { return this; }
+  Receipt receipt(Direction direction, Extent range, Passage passage,
+                  const PreparedBuffer* buffer) override;
+  [[nodiscard]] bool has_one_route(Passage passage) const override {
+    return passage == Passage::blocking || file_system_.treats_all_ranges_alike();
+  }
+  void require_queues() override;
+  Alignment queue_alignment(Direction direction) override;
+  std::unique_ptr<IoQueue> open_queue(unsigned depth, PreparedBuffer* buffer) override;
+  std::unique_ptr<PreparedBuffer> prepare(ConstSpan buffer, Access access) override;
+
+  void sync_with_attributes();
+  /// Throws if a sync has ever failed.
+  void require_nothing_lost() const { syncs_->require_no_failure(name()); }
+  /// For `Mode::replace`. It sets `has_the_name` before that name is made durable.
+  void commit(bool& has_the_name);
+  void discard() { replacement_->discard(); }
+
+  [[nodiscard]] bool is_block_device() const { return S_ISBLK(identity_.st_mode); }
+  /// Its absolute name at the opening, after all symbolic links.
+  [[nodiscard]] const std::filesystem::path& resolved_name() const { return resolved_name_; }
+  [[nodiscard]] const FileSystem& file_system() const { return file_system_; }
+  [[nodiscard]] int fd() const { return fd_.get(); }
+  /// The same file with O_DIRECT. Throws `unavailable` if that would not reach a drive.
+  [[nodiscard]] int direct_fd() { return direct().fd.get(); }
+  /// A new descriptor with plain flags and, if `uncached`, O_DIRECT.
+  [[nodiscard]] Descriptor reopen(bool uncached) const;
+
+  [[nodiscard]] bool is_same_as(const File& other) const;
+  /// Never shortens the file, whatever other threads write meanwhile.
+  void extend_to(std::uint64_t size);
+
+  [[nodiscard]] Sighting look(Look how);
+  /// That of some earlier look.
+  [[nodiscard]] Stamp last_stamp() const { return {last_stamp_.load(std::memory_order_relaxed)}; }
+  /// After a copy from a mapping. Returns once no truncation is under way that a look would miss.
+  void await_truncation() const;
+  /// One that watches as much of the first `size` bytes as any can. Requests share it.
+  [[nodiscard]] std::shared_ptr<const TruncationCanary> canary_for(std::uint64_t size);
+
+ private:
+  struct Direct {
+    Descriptor fd;
+    Alignment alignment;
+  };
+  struct SharedCanary {
+    std::mutex mutex;
+    std::shared_ptr<const TruncationCanary> current;
+  };
+  const Direct& direct();
+
+  Mode mode_;
+  std::filesystem::path absolute_name_;
+  std::filesystem::path resolved_name_;
+  /// False for a file that has no name yet, or is named by a descriptor.
+  std::atomic<bool> can_be_replaced_;
+  std::atomic<bool> has_name_to_sync_ = false;
+  std::optional<Replacement> replacement_;
+  /// For a file that may be written.
+  std::optional<SyncRecord> syncs_;
+  Descriptor fd_;
+  ThreadDescriptors thread_descriptors_{fd_};
+  struct stat identity_ {};
+  FileSystem file_system_;
+  PerProcess<SharedCanary> canary_;
+  /// It is set once, under the lock against forks.
+  std::optional<Direct> direct_;
+  std::atomic<bool> has_direct_ = false;
+  std::atomic<bool> has_had_queue_ = false;
+  std::atomic<std::uint64_t> last_seen_size_ = 0;
+  std::atomic<std::uint64_t> last_stamp_ = Stamp::too_recent;
+};
+
+}  // namespace sluice::detail

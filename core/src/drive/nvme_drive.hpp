@@ -1,0 +1,79 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "drive/drive.hpp"
+#include "drive/file.hpp"
+#include "drive/peer_proof.hpp"
+#include "nvme/controller.hpp"
+
+namespace sluice::detail {
+
+/// One namespace of a controller that Sluice drives.
+class NvmeDrive : public Drive {
+ public:
+  /// Without an id, the first namespace. `image` is the file behind the software controller.
+  NvmeDrive(std::string name, std::shared_ptr<nvme::Controller> controller,
+            std::optional<std::uint32_t> namespace_id, std::shared_ptr<File> image = nullptr);
+
+  /// An image that has shrunk makes it smaller, and one that has grown does not make it larger.
+  std::uint64_t size() override { return image_ ? std::min(size_, image_->size()) : size_; }
+  [[nodiscard]] std::uint64_t last_seen_size() const override {
+    return image_ ? std::min(size_, image_->last_seen_size()) : size_;
+  }
+  void before_write(Extent range) override {
+    if (image_) image_->before_write(range);
+  }
+  [[nodiscard]] File* cached_file() override { return image_.get(); }
+  void sync() override;
+  /// Through the queue's bounce memory.
+  void move(Command command) override;
+
+  void require_queues() override {}
+  void require_reach(Space space, Device device) override;
+  void check_peer(const Command& command, PreparedBuffer& buffer, Device device) override;
+  Alignment queue_alignment(Direction /*direction*/) override { return {4, namespace_.block_size}; }
+  std::unique_ptr<IoQueue> open_queue(unsigned depth, PreparedBuffer* buffer) override;
+  void run_queued(const Command& command, PreparedBuffer* buffer) override;
+  std::unique_ptr<PreparedBuffer> prepare(ConstSpan buffer, Access access) override;
+
+  [[nodiscard]] nvme::Controller& controller() const { return *controller_; }
+  [[nodiscard]] PeerProof& peer_proof() { return peer_proof_; }
+  [[nodiscard]] std::uint32_t namespace_id() const { return namespace_.id; }
+  [[nodiscard]] std::uint32_t block_size() const { return namespace_.block_size; }
+  /// If not, a partial block is read, changed and written under an `EdgeLock`.
+  [[nodiscard]] bool writes_parts_of_blocks() const { return writes_parts_of_blocks_; }
+  /// Of a buffer that such a drive has prepared. With none, bus addresses are the host's own.
+  [[nodiscard]] static const nvme::DmaMapping& mapping_of(PreparedBuffer* buffer);
+
+ private:
+  class BlockQueue;
+  using Lease = nvme::Controller::Lease;
+
+  /// `command` is whole blocks, and fits one NVMe command. Its entry can be changed until the
+  /// queue is next looked at.
+  nvme::Submission& submit(const Lease& queue, const Command& command,
+                           const nvme::DmaMapping& mapping) const;
+  void run(const Lease& queue, const Command& command, const nvme::DmaMapping& mapping) const;
+  [[noreturn]] void fail_completed(const Command& command, std::uint16_t status) const;
+  void write_part_of_block(const Lease& queue, const Command& part) const;
+  /// The first read shows that data arrives at all, which no status does.
+  void prove_once(const Lease& queue, const Command& command);
+  /// With nothing else in flight. The memory is poisoned before, and checked after.
+  void read_into_bounce(const Lease& queue, Extent blocks) const;
+
+  std::shared_ptr<File> image_;
+  std::shared_ptr<nvme::Controller> controller_;
+  NamespaceIdentity namespace_;
+  std::uint64_t size_;
+  unsigned block_shift_;
+  bool writes_parts_of_blocks_;
+  SyncRecord flushes_;
+  std::atomic<bool> proven_ = false;
+  PeerProof peer_proof_{*this};
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,94 @@
+#include "drive/partial_files.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <chrono>
+#include <climits>
+#include <ctime>
+#include <map>
+#include <mutex>
+#include <random>
+#include <string>
+
+#include "base/process.hpp"
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::string_view partial_prefix = ".sluice-partial-";
+
+std::string prefix_of_this_host() {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), host.size() - 1);
+  return fmt::format("{}{:016x}-", partial_prefix, std::hash<std::string_view>()(host.data()));
+}
+
+/// It lies far beyond any data, so that it is in no other program's way.
+struct flock writers_lock(short type) {
+  struct flock lock {};
+  lock.l_type = type;
+  lock.l_start = off_t{1} << 62;
+  lock.l_len = 1;
+  return lock;
+}
+
+bool is_abandoned(const std::filesystem::path& path, bool is_of_this_host) {
+  const Descriptor file = Descriptor::open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  struct stat status {};
+  struct flock holder = writers_lock(F_RDLCK);
+  if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      fcntl(file.get(), F_OFD_GETLK, &holder) != 0 || holder.l_type != F_UNLCK)
+    return false;
+  // A network file system may be mounted with locks that other hosts do not see. And an empty file
+  // may have been made a moment ago, by a writer that has yet to lock it.
+  using namespace std::chrono_literals;
+  const std::chrono::seconds grace = !is_of_this_host ? 24h : status.st_size == 0 ? 1min : 0s;
+  return grace == 0s || std::time(nullptr) - status.st_mtime > grace.count();
+}
+
+}  // namespace
+
+std::filesystem::path fresh_partial_name(const std::filesystem::path& folder) {
+  std::random_device random;
+  return folder / fmt::format("{}{:08x}{:08x}", prefix_of_this_host(), random(), random());
+}
+
+void set_in_use(const Descriptor& file, bool is_in_use) {
+  // Where there are no locks, asking for one fails too, and the file is never taken for abandoned.
+  struct flock lock = writers_lock(is_in_use ? F_WRLCK : F_UNLCK);
+  fcntl(file.get(), F_OFD_SETLK, &lock);
+}
+
+void clear_partial_files(const std::filesystem::path& folder) {
+  // A program that fills a folder would take quadratic time if it listed all of it for each file.
+  // So after the listing of a large folder, as many calls pass as that listing was worth.
+  constexpr std::size_t entries_worth_a_call = 256;
+  struct Large {
+    std::mutex mutex;
+    std::map<std::filesystem::path, std::size_t> calls_to_skip;
+  };
+  auto& [mutex, calls_to_skip] = process_wide<Large>();
+  std::unique_lock lock(mutex);
+  if (const auto known = calls_to_skip.find(folder); known != calls_to_skip.end()) {
+    if (--known->second == 0) calls_to_skip.erase(known);
+    return;
+  }
+  lock.unlock();
+  const std::string own_prefix = prefix_of_this_host();
+  std::size_t entries = 0;
+  std::error_code unreadable;
+  for (std::filesystem::directory_iterator entry(folder, unreadable), end; entry != end;
+       entry.increment(unreadable), ++entries) {
+    const std::string name = entry->path().filename();
+    if (name.starts_with(partial_prefix) && is_abandoned(*entry, name.starts_with(own_prefix)))
+      unlink(entry->path().c_str());
+  }
+  if (entries < entries_worth_a_call) return;
+  lock.lock();
+  calls_to_skip[folder] = entries / entries_worth_a_call;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,41 @@
+#include "drive/truncation_canary.hpp"
+
+#include <random>
+
+#include "base/fail.hpp"
+#include "drive/file.hpp"
+#include "memory/fault_guard.hpp"
+
+namespace sluice::detail {
+
+TruncationCanary::TruncationCanary(File& file, std::uint64_t size) : file_(file), size_(size) {
+  if (file.is_block_device()) {
+    watched_bytes_ = size;
+    return;
+  }
+  if (size == 0) return;
+  const std::uint64_t last_page = round_down(size - 1, page_size());
+  std::random_device random;
+  mark_ = std::uint64_t{random()} << 32 | random();
+  (void)unavailable_reason([&] {
+    Pages page = Pages::copy_of_page(file.fd(), last_page, file.name());
+    if (const int code = copy_without_signals(page.data(), &mark_, sizeof mark_)) {
+      // The file has just been cut, or else the system forbids such copies.
+      is_known_dead_ = code == EFAULT && file.look(File::Look::by_descriptor).size <= last_page;
+      return;
+    }
+    page_.emplace(std::move(page));
+    watched_bytes_ = last_page;
+  });
+}
+
+bool TruncationCanary::is_alive() const {
+  if (!page_) return !is_known_dead_;
+  file_.await_truncation();
+  std::uint64_t found = 0;
+  if (copy_without_signals(&found, page_->data(), sizeof found) != 0 || found != mark_)
+    is_known_dead_ = true;
+  return !is_known_dead_;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,107 @@
+#include "execute/cached_source.hpp"
+
+#include <cstring>
+
+#include "base/bulk_copy.hpp"
+#include "base/cpu_cache.hpp"
+#include "storage/cached_bytes.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// A step maps this much at a time, so that the process never looks larger than a few of them.
+constexpr std::size_t window_bytes = 32 * mib;
+
+}  // namespace
+
+CachedSource::CachedSource(const Execution& execution, const Step& step, Probe& probe)
+    : execution_(execution), step_(step) {
+  if (!step.is_from_mapping()) return;
+  is_guarded_ = probe.is_guarded();
+  if (step.reach != Reach::own_mapping) mapping_ = &probe.mapping();
+}
+
+void CachedSource::read(Extent part, std::byte* packed) {
+  const Segments& segments = execution_.segments();
+  if (mapping_ != nullptr && is_guarded_ && !segments.ranges.rows.empty()) {
+    copy_rows(part, packed);
+  } else {
+    segments.for_each_range(part, [&](std::uint64_t position, Extent range) {
+      std::byte* memory = packed + (position - part.offset);
+      if (mapping_ != nullptr) return copy(*mapping_, range, memory);
+      if (step_.reach == Reach::own_mapping) return read_through_windows(range, memory);
+      execution_.volume().move({Direction::read, memory, range.size, range.offset});
+    });
+  }
+  if (can_demote_cache_lines && step_.part.end() - part.offset <= step_.demoted_tail)
+    demote_cache_lines(packed, part.size);
+}
+
+void CachedSource::copy_rows(Extent part, std::byte* packed) const {
+  const Ranges& ranges = execution_.segments().ranges;
+  std::size_t ahead = part.offset / ranges.row_bytes + ranges_ahead;
+  execution_.segments().for_each_range(part, [&](std::uint64_t position, Extent range) {
+    if (ahead < ranges.rows.size())
+      prefetch_bytes(mapping_->at(ranges.rows[ahead++]), std::min(range.size, range_start_bytes));
+    copy(*mapping_, range, packed + (position - part.offset));
+  });
+}
+
+void CachedSource::read_through_windows(Extent range, std::byte* memory) {
+  Volume& volume = execution_.volume();
+  // A fault reads far more than was asked for, and waits for it with a lock held.
+  if (step_.is_guess && range.size > largest_lookup && !seems_cached(volume, range.end() - 1))
+    return volume.move({Direction::read, memory, range.size, range.offset});
+  while (range.size > 0) {
+    const auto window = window_around(range.offset);
+    const Extent part{range.offset, std::min(range.end(), window->extent.end()) - range.offset};
+    const Extent within{part.offset - window->extent.offset, part.size};
+    if (!step_.is_guess) fault_in(volume, window->pages, within, part.offset);
+    copy(*window, part, memory);
+    memory += part.size;
+    range = range.after(part.size);
+  }
+}
+
+std::shared_ptr<const HeldMapping> CachedSource::window_around(std::uint64_t offset) {
+  // Unmapped after the lock is dropped.
+  std::shared_ptr<const HeldMapping> leaving;
+  const std::lock_guard lock(windows_mutex_);
+  auto& window = windows_.at(offset / window_bytes % windows_.size());
+  if (window && window->extent.contains({offset, 1})) return window;
+  const Extent covered = execution_.segments().covered(step_.part);
+  // Linux maps a huge page of the cache with one entry if the mapping has all of it.
+  const std::uint64_t start =
+      std::max(round_down(offset, window_bytes), round_down(covered.offset, huge_page_size));
+  const std::uint64_t end = std::min(round_down(offset, window_bytes) + window_bytes,
+                                     round_up(covered.end(), huge_page_size));
+  try {
+    leaving = std::exchange(window, std::make_shared<const HeldMapping>(
+                                        execution_.volume(), Extent{start, end - start}));
+  } catch (const Error& error) {
+    if (step_.is_guess) throw Error(ErrorKind::unavailable, error.what());
+    throw;
+  }
+  return window;
+}
+
+void CachedSource::copy(const HeldMapping& mapping, Extent range, std::byte* memory) const {
+  const std::byte* from = mapping.at(range.offset);
+  if (!is_guarded_) {
+    if (const int code = copy_without_signals(memory, from, range.size)) {
+      fail_system(
+          code == EFAULT ? ErrorKind::io : ErrorKind::unavailable, code,
+          "cannot copy from a mapping of {} at offset {}, with SIGBUS blocked or taken over",
+          execution_.volume().name(), range.offset);
+    }
+  } else if (step_.streams_its_stores) {
+    streaming_copy(memory, from, range.size);
+  } else if (range.size > largest_lookup) {
+    prefetching_copy(memory, from, range.size);
+  } else {
+    std::memcpy(memory, from, range.size);
+  }
+  if (!mapping.is_sound(range)) fail_lost_pages(execution_, step_);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,107 @@
+#include "execute/checked_move.hpp"
+
+#include <optional>
+
+#include "storage/cached_bytes.hpp"
+#include "storage/canaries.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// Calls `move`, which works on a range that was inside the storage a moment ago.
+template <class Move>
+auto move_inside(Execution& execution, const Move& move) {
+  const Transfer& transfer = execution.transfer;
+  const bool needs_idle_device = lacks_concurrent_access(transfer.space, execution.device);
+  if (needs_idle_device) wait_for(execution.device);
+  decltype(move()) outcome{};
+  try {
+    if (transfer.segments.size > 0) outcome = move();
+  } catch (const Error& error) {
+    // If the file shrank meanwhile, every path says so in the same words.
+    if (error.kind() != ErrorKind::cancelled)
+      execution.volume().require_inside(transfer.direction, transfer.segments.ranges.covered);
+    throw;
+  }
+  if (needs_idle_device) {
+    execution.settle();
+    wait_for(execution.device);
+  }
+  return outcome;
+}
+
+Receipt move_all(Execution& execution) {
+  return move_inside(execution, [&] {
+    execution.prefetch_if_managed();
+    return execution.move(execution.segments().whole());
+  });
+}
+
+Receipt checked_write(Execution& execution) {
+  Volume& volume = execution.volume();
+  const Ranges& ranges = execution.segments().ranges;
+  volume.require_inside(Direction::write, ranges.covered);
+  if (execution.segments().size == 0) return {};
+  // What matters is the gap that the last range leaves before itself.
+  const Extent last =
+      ranges.list.empty()
+          ? ranges.covered
+          : ranges.covered.after(ranges.list.end()[-2].start - ranges.covered.offset);
+  volume.before_write(last);
+  const Receipt receipt = move_all(execution);
+  volume.after_write(last);
+  return receipt;
+}
+
+/// Whether the canaries, which were set before a read began, bear it out.
+bool is_borne_out(Execution& read, const Canaries& canaries) {
+  read.settle();
+  read.segments().for_each_range(read.segments().whole(), [&](std::uint64_t position,
+                                                              Extent range) {
+    if (canaries.watches(range)) return;
+    read.segments().for_each_run(Direction::read, {position, range.size}, [&](const Command& run) {
+      canaries.mend_false_zeros(run, read.copier());
+    });
+  });
+  // Last, since they also vouch for the reads that have just confirmed zeros.
+  return canaries.truncated_file() == nullptr;
+}
+
+/// A read counts if its files have not changed at all meanwhile, or else if canaries show that none
+/// was truncated.
+Receipt checked_read(Execution& execution) {
+  Volume& volume = execution.volume();
+  const std::uint64_t size = execution.segments().size;
+  const Extent covered = execution.segments().ranges.covered;
+  // A look costs a small read a third of its time, so the last request's may stand for the first.
+  constexpr std::size_t largest_small_read = 64 * kib;
+  const File* file = volume.cached_file();
+  const bool looks_late = file != nullptr && size > 0 && size <= largest_small_read &&
+                          !file->is_block_device() &&
+                          covered.end() <= volume.sole_drive()->last_seen_size();
+  if (!looks_late) volume.require_inside(Direction::read, covered);
+  if (size == 0) return move_all(execution);
+  const File::Look look = looks_late ? File::Look::by_name : File::Look::by_descriptor;
+  constexpr unsigned most_readings = 4;
+  for (unsigned readings = 0; readings < most_readings; ++readings) {
+    const Stamp before = last_stamp(volume, covered);
+    std::optional<Canaries> canaries;
+    if (readings > 0 || before.word == Stamp::too_recent)
+      canaries.emplace(volume, covered, Canaries::Kind::shared);
+    const Receipt receipt = move_all(execution);
+    const Stamp after = stamp_after_read(volume, covered, look, execution.has_read_mapping);
+    // Linux lets no truncation begin while a direct read is under way.
+    if (before.vouches_for(after) || receipt.uncached_bytes() == size) return receipt;
+    if (canaries && move_inside(execution, [&] { return is_borne_out(execution, *canaries); }))
+      return receipt;
+  }
+  fail_changing(volume);
+}
+
+}  // namespace
+
+Receipt checked_move(Execution& execution) {
+  return execution.transfer.reads() ? checked_read(execution) : checked_write(execution);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,84 @@
+#include "execute/execution.hpp"
+
+#include "execute/executors.hpp"
+#include "memory/copy_stream.hpp"
+#include "plan/planner.hpp"
+
+namespace sluice::detail {
+
+void Execution::require_path() {
+  Probe probe(storage, transfer, segments().whole(), device, node);
+  detail::require_path(transfer, probe);
+}
+
+Receipt Execution::move(Extent part) {
+  std::optional<DeviceScope> scope;
+  if (transfer.space != Space::host) scope.emplace(device);
+  has_read_mapping = false;
+  for (RuledOut ruled_out;;) {
+    Probe probe(storage, transfer, part, device, node);
+    const Plan plan = make_plan(transfer, part, probe, ruled_out);
+    const Step* step = plan.begin();
+    try {
+      Receipt receipt = run(*step, probe);
+      while (++step != plan.end()) receipt += run(*step, probe);
+      return receipt;
+    } catch (const Error& error) {
+      ring_user.reset();
+      if (error.kind() != ErrorKind::unavailable || !step->is_guess) throw;
+      rule_out(*step, volume().traits(), ruled_out);
+    }
+  }
+}
+
+Receipt Execution::run(const Step& step, Probe& probe) {
+  // In the order of `Executor`.
+  static constexpr std::array executors{run_plain,       run_cpu_copy, run_queued,    run_staged,
+                                        run_device_copy, run_vendor,   run_each_range};
+  settle();
+  require_not_cancelled();
+  if (step.lanes == 1) let_next_errand_start();
+  has_read_mapping |= step.is_from_mapping();
+  Receipt receipt = executors[static_cast<std::size_t>(step.executor)](*this, step, probe);
+  if (step.is_bounced) receipt.add_bounced(step.part.size);
+  return receipt;
+}
+
+void Execution::settle() {
+  if (!ring_user) return;
+  const std::optional<Error> failure = ring_user->wait_until_landed();
+  ring_user.reset();
+  if (failure) throw Error(*failure);
+}
+
+void Execution::prefetch_if_managed() const {
+  if (kind_of(transfer.space) != MemoryKind::managed || !transfer.reads() ||
+      transfer.options.path == Path::naive) {
+    return;
+  }
+  const DeviceScope scope(device);
+  CopyStream stream(device);
+  if (const Places& places = segments().places; places.box != nullptr) {
+    stream.prefetch(places.origin, places.reach, device.index);
+  } else {
+    segments().for_each_place(segments().whole(), [&](Extent place, std::byte* memory) {
+      stream.prefetch(memory, place.size, device.index);
+    });
+  }
+  stream.finish();
+}
+
+Receipt Execution::receipt(Extent part, Passage passage, const PreparedBuffer* buffer) const {
+  if (passage == Passage::queued_in_place && transfer.purpose == Purpose::staging_for_stream)
+    passage = Passage::queued_through_buffer;
+  // Only where ranges can differ does it matter where each of them was.
+  if (volume().has_one_route(passage))
+    return volume().receipt(transfer.direction, {0, part.size}, passage, buffer);
+  Receipt sum;
+  segments().for_each_range(part, [&](std::uint64_t, Extent range) {
+    sum += volume().receipt(transfer.direction, range, passage, buffer);
+  });
+  return sum;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include <sluice/receipt.hpp>
+
+#include "base/workers.hpp"
+#include "execute/probe.hpp"
+#include "execute/staging_ring.hpp"
+#include "plan/plan.hpp"
+
+namespace sluice::detail {
+
+/// One transfer on one storage: it has the transfer planned, and hands each step to its executor.
+/// Once it is destroyed, nothing touches the transfer's memory any more.
+class Execution {
+ public:
+  /// `device` is the memory's own.
+  Execution(StorageState& storage, const Transfer& transfer, Device device)
+      : storage(storage), transfer(transfer), device(device) {}
+
+  void require_path();
+  /// Pages that are already on the device take a copy at link speed; others fault one by one.
+  void prefetch_if_managed() const;
+  /// Moves a part that is not empty, and was inside the storage a moment ago. On return the storage
+  /// has been read or written, but copies out of the staging ring may still be under way.
+  Receipt move(Extent part);
+  /// Waits for those copies, and throws if one has failed.
+  void settle();
+  /// Whether `settle` would return at once.
+  [[nodiscard]] bool has_settled() { return !ring_user || ring_user->has_landed(); }
+
+  // For the executors.
+
+  [[nodiscard]] Volume& volume() const { return storage.volume; }
+  [[nodiscard]] const Segments& segments() const { return transfer.segments; }
+  [[nodiscard]] Device copier() const { return copier_for(transfer.space, device); }
+  [[nodiscard]] Team team(const Step& step) const { return {step.lanes, node, step.part.size}; }
+  /// Executors call this before each piece.
+  void require_not_cancelled() const {
+    if (is_cancelled != nullptr && is_cancelled->load(std::memory_order_relaxed))
+      throw cancellation();
+  }
+  /// What the drives say of a part that has moved. `buffer` is that of the queues.
+  [[nodiscard]] Receipt receipt(Extent part, Passage passage,
+                                const PreparedBuffer* buffer = nullptr) const;
+
+  StorageState& storage;
+  const Transfer transfer;
+  const Device device;
+  /// Where its lanes run.
+  int node = device.numa_node();
+  const std::atomic<bool>* is_cancelled = nullptr;
+  /// Whether the last `move` has copied from a mapping.
+  bool has_read_mapping = false;
+  /// Set by a staged step, until its copies have been waited for.
+  std::optional<RingUser> ring_user;
+
+ private:
+  Receipt run(const Step& step, Probe& probe);
+};
+
+[[nodiscard]] inline Receipt receipt_for(Route route, std::uint64_t bytes) {
+  Receipt receipt;
+  receipt.add(route, bytes);
+  return receipt;
+}
+
+}  // namespace sluice::detail

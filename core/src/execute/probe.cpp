@@ -1,0 +1,64 @@
+#include "execute/probe.hpp"
+
+#include "base/workers.hpp"
+#include "execute/executors.hpp"
+#include "storage/cached_bytes.hpp"
+
+namespace sluice::detail {
+
+unsigned Probe::cpus() { return default_lanes(node_); }
+
+bool Probe::is_one_of_many() { return is_one_of_many_errands(); }
+
+std::uint64_t Probe::bytes_to_follow() { return bytes_of_waiting_errands(); }
+
+Warmth Probe::warmth() {
+  if (!warmth_) {
+    warmth_ = sample_warmth(storage_.volume, part_.size, [this](std::uint64_t position) {
+      return transfer_.segments.ranges.first({part_.offset + position, 1}).offset;
+    });
+  }
+  return *warmth_;
+}
+
+void Probe::require_vendor(bool uncached) {
+  const DeviceScope scope(device_);
+  (void)vendor_files(storage_, device_, uncached);
+}
+
+bool Probe::vendor_has_direct_driver() { return device_.runtime->vendor_io().has_direct_driver(); }
+
+bool Probe::find_mapping(const Runtime* runtime) {
+  // The last user of a Registration unpins it, which waits for the device.
+  if (transfer_.purpose != Purpose::ordinary || !holds_any_mapping()) return false;
+  const Extent range = transfer_.segments.covered(part_);
+  auto found = storage_.own->mappings.find(range, [&](const HeldMapping& held) {
+    return held.is_sound(range) && (runtime == nullptr || held.runtime == runtime);
+  });
+  if (!found) return false;
+  mapping_ = std::move(found);
+  return true;
+}
+
+bool Probe::has_kept_mapping() {
+  mapping_ = storage_.own->kept_mapping.around(storage_.volume, transfer_.segments.covered(part_));
+  return mapping_ != nullptr;
+}
+
+bool Probe::is_guarded() {
+  if (!is_guarded_) is_guarded_ = FaultGuard::put_in_place();
+  return *is_guarded_;
+}
+
+const HeldBuffer* Probe::held_buffer() {
+  if (buffer_ || transfer_.purpose != Purpose::ordinary) return buffer_.get();
+  const Places& places = transfer_.segments.places;
+  buffer_ = storage_.held_buffer({places.origin, places.reach, transfer_.space});
+  // The address of memory that Sluice cannot keep alive may have been freed and used again. On a
+  // file its registration gains little, so it serves only a caller who names the path.
+  const bool is_needless = transfer_.options.path == Path::automatic && !drive().needs_mapping;
+  if (buffer_ && !buffer_->is_owned && is_needless) buffer_.reset();
+  return buffer_.get();
+}
+
+}  // namespace sluice::detail

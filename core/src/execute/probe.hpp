@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "plan/facts.hpp"
+#include "plan/transfer.hpp"
+#include "storage/storage_state.hpp"
+
+namespace sluice::detail {
+
+/// Answers the planner by looking at the machine. It keeps the mappings and buffers that it has
+/// found for the steps, even if their Registrations end on another thread.
+class Probe final : public Facts {
+ public:
+  Probe(StorageState& storage, const Transfer& transfer, Extent part, Device device, int node)
+      : storage_(storage), transfer_(transfer), part_(part), device_(device), node_(node) {}
+
+  const DriveTraits& drive() override { return storage_.volume.traits(); }
+  const std::string& name() override { return storage_.volume.name(); }
+  unsigned cpus() override;
+  bool is_one_of_many() override;
+  std::uint64_t bytes_to_follow() override;
+  Warmth warmth() override;
+  bool is_bound_for_drive() override { return storage_.mode == Mode::replace || !drive().grows; }
+  void require_queues() override { storage_.volume.require_queues(); }
+  void require_reach() override { storage_.volume.require_reach(transfer_.space, device_); }
+  void require_vendor(bool uncached) override;
+  Alignment queue_alignment() override {
+    return storage_.volume.queue_alignment(transfer_.direction);
+  }
+  bool vendor_has_direct_driver() override;
+  bool holds_mapping() override { return find_mapping(nullptr); }
+  bool holds_pinned_mapping() override { return find_mapping(device_.runtime); }
+  bool holds_any_mapping() override { return !storage_.own->mappings.is_empty(); }
+  bool holds_buffer() override { return held_buffer() != nullptr; }
+  bool has_kept_mapping() override;
+  bool is_guarded() override;
+
+  /// The held or kept mapping that was found last.
+  [[nodiscard]] const HeldMapping& mapping() const { return *mapping_; }
+  /// A Registration of the transfer's memory, or null.
+  [[nodiscard]] const HeldBuffer* held_buffer();
+
+ private:
+  /// With a runtime, it must be pinned by that.
+  bool find_mapping(const Runtime* runtime);
+
+  StorageState& storage_;
+  const Transfer& transfer_;
+  Extent part_;
+  Device device_;
+  int node_;
+  std::optional<Warmth> warmth_;
+  std::optional<bool> is_guarded_;
+  std::shared_ptr<const HeldMapping> mapping_;
+  std::shared_ptr<const HeldBuffer> buffer_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,108 @@
+#include "execute/segment_queue.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// What a drive needs for its full rate of small reads.
+constexpr unsigned runs_in_flight = 128;
+
+/// Its commands are the volume's blocking moves, each done when it is pushed.
+class BlockingQueue : public IoQueue {
+ public:
+  explicit BlockingQueue(const Volume& volume) : volume_(volume) {}
+
+  void push(unsigned slot, const Command& command) override {
+    volume_.move(command);
+    finished_.push_back(slot);
+  }
+
+  std::optional<unsigned> poll() override {
+    return finished_.empty() ? std::nullopt : std::optional(wait());
+  }
+
+  unsigned wait() override {
+    const unsigned slot = finished_.back();
+    finished_.pop_back();
+    return slot;
+  }
+
+ private:
+  const Volume& volume_;
+  std::vector<unsigned> finished_;
+};
+
+/// The offsets of its commands are positions. A command with no memory goes in place.
+class RunQueue : public SplittingQueue {
+ public:
+  RunQueue(const Segments& segments, unsigned depth, unsigned runs, std::unique_ptr<IoQueue> queue)
+      : SplittingQueue(depth), segments_(segments), slot_of_(runs), queue_(std::move(queue)) {
+    for (unsigned place = 0; place < runs; ++place) free_.push_back(place);
+  }
+
+ private:
+  bool has_room() override { return !free_.empty(); }
+
+  void start_part(unsigned slot, Command& rest) override {
+    const Extent part{rest.offset, rest.size};
+    Command run = rest;
+    if (rest.memory == nullptr) {
+      run = segments_.first_run(rest.direction, part);
+    } else {
+      const Extent range = segments_.ranges.first(part);
+      run.offset = range.offset;
+      run.size = range.size;
+      rest.memory += run.size;
+    }
+    rest.offset += run.size;
+    rest.size -= run.size;
+    slot_of_[free_.back()] = slot;
+    queue_->push(free_.back(), run);
+    free_.pop_back();
+  }
+
+  std::optional<unsigned> poll_part() override {
+    const auto place = queue_->poll();
+    return place ? std::optional(vacate(*place)) : std::nullopt;
+  }
+
+  unsigned wait_part() override { return vacate(queue_->wait()); }
+
+  unsigned vacate(unsigned place) {
+    free_.push_back(place);
+    return slot_of_[place];
+  }
+
+  const Segments& segments_;
+  std::vector<unsigned> free_;
+  std::vector<unsigned> slot_of_;
+  std::unique_ptr<IoQueue> queue_;
+};
+
+}  // namespace
+
+SegmentQueue::SegmentQueue(const Execution& execution, const Step& step, unsigned depth,
+                           PreparedBuffer* buffer)
+    : transfer_(execution.transfer),
+      is_one_run_(
+          transfer_.segments.is_one_range(step.part) &&
+          (step.executor == Executor::staged || transfer_.segments.is_one_place(step.part))) {
+  const Volume& volume = execution.volume();
+  // Small ranges fill a drive only if there are many, and large ones need no more than the depth.
+  const unsigned runs =
+      is_one_run_ ? depth : std::clamp(runs_in_flight * volume.traits().width, depth, max_depth);
+  queue_ = step.reach == Reach::queue ? volume.open_queue(runs, buffer)
+                                      : std::make_unique<BlockingQueue>(volume);
+  if (!is_one_run_)
+    queue_ = std::make_unique<RunQueue>(transfer_.segments, depth, runs, std::move(queue_));
+}
+
+void SegmentQueue::push(unsigned slot, Extent piece, std::byte* packed, PreparedBuffer* buffer) {
+  Command command{transfer_.direction, packed, piece.size, piece.offset, buffer};
+  if (is_one_run_) {
+    command.offset = transfer_.segments.ranges.first(piece).offset;
+    if (packed == nullptr) command.memory = transfer_.segments.places.first(piece).start;
+  }
+  queue_->push(slot, command);
+}
+
+}  // namespace sluice::detail

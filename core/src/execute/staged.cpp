@@ -1,0 +1,201 @@
+// Each piece passes through a slot of the staging ring: the storage's work and then a copy for a
+// read, a copy and then the storage's work for a write.
+
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "base/cpu_cache.hpp"
+#include "execute/cached_source.hpp"
+#include "execute/executors.hpp"
+#include "execute/packed_copies.hpp"
+#include "execute/segment_queue.hpp"
+#include "memory/copy_stream.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// The ring's blocks, as a controller that reaches only prepared memory needs them.
+class PreparedBlocks {
+ public:
+  PreparedBlocks(const Volume& volume, bool is_needed) : volume_(volume), is_needed_(is_needed) {}
+
+  PreparedBuffer* of(const Staging& block) {
+    if (!is_needed_) return nullptr;
+    const std::lock_guard lock(mutex_);
+    auto& prepared = by_serial_[block.serial()];
+    if (!prepared)
+      prepared = volume_.prepare({block.data(), block.size(), Space::host}, Access::read_write);
+    return prepared.get();
+  }
+
+ private:
+  const Volume& volume_;
+  bool is_needed_;
+  std::mutex mutex_;
+  std::map<std::uint64_t, std::unique_ptr<PreparedBuffer>> by_serial_;
+};
+
+/// One thread that keeps several pieces under way, which end in any order.
+class Lane {
+ public:
+  Lane(Execution& execution, const Step& step, unsigned depth, PreparedBlocks& blocks)
+      : execution_(execution),
+        step_(step),
+        ring_(*execution.ring_user),
+        blocks_(blocks),
+        slots_(depth),
+        copies_(execution.copier()) {
+    for (unsigned index = depth; index-- > 0;) free_.push_back(index);
+    if (!reads() && !is_host_memory(execution.transfer.space)) stream_.emplace(execution.device);
+  }
+
+  void run() {
+    for (Backoff backoff; start_pieces();) {
+      if (advance()) {
+        backoff = {};
+      } else if (stream_ && stream_->marks_pending() > 0) {
+        // A copy ends within microseconds, and nothing would wake this thread for it.
+        backoff.pause();
+      } else {
+        storage_ended(queue_->wait());
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] bool reads() const { return execution_.transfer.reads(); }
+  [[nodiscard]] bool is_idle() const { return free_.size() == slots_.size(); }
+
+  /// Whether any is under way.
+  bool start_pieces() {
+    while (!free_.empty()) {
+      if (auto slot = ring_.try_take()) {
+        begin(std::move(*slot));
+        continue;
+      }
+      if (!is_idle()) break;
+      // Those who hold the ring's memory may be waiting for this queue.
+      queue_.reset();
+      auto slot = ring_.take();
+      if (!slot) break;
+      begin(std::move(*slot));
+    }
+    return !is_idle();
+  }
+
+  void begin(RingUser::Slot slot) {
+    execution_.require_not_cancelled();
+    if (!queue_) queue_.emplace(execution_, step_, static_cast<unsigned>(slots_.size()), nullptr);
+    const unsigned index = free_.back();
+    free_.pop_back();
+    const RingUser::Slot& taken = slots_[index].emplace(std::move(slot));
+    if (stream_) {
+      copies_.copy(Direction::write, execution_.segments(), taken.part, taken.memory,
+                   stream_->enqueueing());
+      return stream_->mark(index);
+    }
+    if (!reads())
+      copy_packed_by_cpu(Direction::write, execution_.segments(), taken.part, taken.memory);
+    start_storage(index);
+  }
+
+  /// Whether anything ended.
+  bool advance() {
+    if (const auto copied = stream_ ? stream_->reached() : std::nullopt) {
+      start_storage(static_cast<unsigned>(*copied));
+      return true;
+    }
+    const auto stored = queue_->poll();
+    if (stored) storage_ended(*stored);
+    return stored.has_value();
+  }
+
+  void start_storage(unsigned index) {
+    const RingUser::Slot& slot = *slots_[index];
+    queue_->push(index, slot.part, slot.memory, blocks_.of(*slot.block->memory));
+  }
+
+  void storage_ended(unsigned index) {
+    if (reads()) std::move(*slots_[index]).deliver();
+    slots_[index].reset();
+    free_.push_back(index);
+  }
+
+  const Execution& execution_;
+  const Step& step_;
+  RingUser& ring_;
+  PreparedBlocks& blocks_;
+  std::vector<std::optional<RingUser::Slot>> slots_;
+  std::vector<unsigned> free_;
+  PackedCopies copies_;
+  /// For a write from a GPU. Those copies go the other way than the ring's, and run beside them.
+  std::optional<CopyStream> stream_;
+  std::optional<SegmentQueue> queue_;
+};
+
+/// Runs `turn` on the step's lanes. One that fails stops those that wait for a slot.
+template <class Turn>
+void take_turns_on_ring(Execution& execution, const Step& step, const Turn& turn) {
+  Team team = execution.team(step);
+  team.lanes = static_cast<unsigned>(
+      std::min(std::size_t{team.lanes}, divide_up(step.part.size, step.piece)));
+  take_turns(team, [&] {
+    try {
+      return turn();
+    } catch (...) {
+      execution.ring_user->stop();
+      throw;
+    }
+  });
+}
+
+void fill_by_cpu(Execution& execution, const Step& step, Probe& probe) {
+  CachedSource source(execution, step, probe);
+  take_turns_on_ring(execution, step, [&] {
+    auto slot = execution.ring_user->take();
+    if (!slot) return false;
+    execution.require_not_cancelled();
+    source.read(slot->part, slot->memory);
+    const bool is_last = slot->part.end() == step.part.end();
+    std::move(*slot).deliver();
+    return !is_last;
+  });
+}
+
+void run_lanes_with_depth(Execution& execution, const Step& step) {
+  const Volume& volume = execution.volume();
+  PreparedBlocks blocks(volume, step.reach == Reach::queue && volume.traits().needs_mapping);
+  const auto depth = static_cast<unsigned>(
+      std::min(std::size_t{step.depth}, divide_up(step.part.size, step.piece)));
+  take_turns_on_ring(execution, step, [&] {
+    const DeviceScope scope(execution.copier());
+    Lane(execution, step, depth, blocks).run();
+    return false;
+  });
+}
+
+}  // namespace
+
+Receipt run_staged(Execution& execution, const Step& step, Probe& probe) {
+  const bool is_queued = step.reach == Reach::queue;
+  const bool is_by_cpu = execution.transfer.reads() && !is_queued;
+  // The slots of one request lie back to back only if no padding comes between them.
+  const std::size_t alignment = is_queued                      ? probe.queue_alignment().memory
+                                : step.piece % cache_line == 0 ? cache_line
+                                                               : 1;
+  const bool is_quick =
+      is_by_cpu || step.part.size <= step.piece || execution.volume().traits().served_by_cpu;
+  // A slot is out for as long as the GPU copies from it, which is no part of a lane's depth.
+  const std::size_t depth =
+      std::size_t{step.depth} * (is_queued && execution.transfer.reads() ? 2 : 1);
+  execution.ring_user.emplace(
+      execution.copier(), execution.segments(),
+      RingUser::Shape{step.part, step.piece, alignment, step.lanes * depth * step.piece,
+                      is_quick ? RingMemory::Pace::quick : RingMemory::Pace::slow});
+  is_by_cpu ? fill_by_cpu(execution, step, probe) : run_lanes_with_depth(execution, step);
+  return execution.receipt(step.part,
+                           is_queued ? Passage::queued_through_buffer : Passage::blocking);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,119 @@
+#include "execute/staging_ring.hpp"
+
+#include <list>
+#include <mutex>
+
+#include "base/process.hpp"
+
+namespace sluice::detail {
+
+struct StagingRing {
+  explicit StagingRing(Device owner) : device(owner) {}
+
+  const Device device;
+  /// The CPU needs no pump: each lane copies its own slots.
+  const bool is_host = device == Device::current(Backend::host);
+  RingMemory memory{device};
+  RingPump pump{device, memory};
+};
+
+namespace {
+
+struct StagingRings {
+  SpinLock lock;
+  std::list<StagingRing> all;
+};
+
+StagingRing& ring_of(Device device) {
+  auto& rings = process_wide<StagingRings>();
+  const std::lock_guard lock(rings.lock);
+  const auto found = std::ranges::find(rings.all, device, &StagingRing::device);
+  return found != rings.all.end() ? *found : rings.all.emplace_back(device);
+}
+
+}  // namespace
+
+void release_idle_staging_rings() {
+  auto& rings = process_wide<StagingRings>();
+  std::unique_lock lock(rings.lock);
+  for (StagingRing& ring : rings.all) {
+    lock.unlock();
+    ring.pump.release_idle_stream();
+    lock.lock();
+  }
+}
+
+RingUser::RingUser(Device copier, const Segments& segments, const Shape& shape)
+    : ring_(ring_of(copier)),
+      own_{segments,
+           shape.part.size,
+           {shape.part, shape.piece, shape.alignment, shape.most_in_flight, shape.pace}} {
+  ring_.memory.enter();
+}
+
+RingUser::~RingUser() {
+  stop();
+  (void)wait_until_landed();
+  ring_.memory.leave();
+}
+
+std::optional<RingUser::Slot> RingUser::cut(bool is_starved, bool& is_done) {
+  is_done = own_.is_stopped;
+  const auto slot = is_done ? std::nullopt : ring_.memory.cut(own_.demand, is_starved, is_done);
+  return slot ? std::optional<Slot>(std::in_place, *this, *slot) : std::nullopt;
+}
+
+std::optional<RingUser::Slot> RingUser::try_take() {
+  ring_.pump.work();
+  bool is_done = false;
+  return cut(false, is_done);
+}
+
+std::optional<RingUser::Slot> RingUser::take() {
+  using Clock = std::chrono::steady_clock;
+  // Room can also come from the pool, which tells nobody.
+  constexpr unsigned most_pauses_between_asks = 64;
+  // The link frees a block far sooner, so all of them are held by reads that are stuck.
+  constexpr std::chrono::milliseconds patience{5};
+  const auto state = [this] {
+    return std::pair(ring_.memory.changes(), own_.demand.in_flight.load());
+  };
+  auto before = state();
+  std::optional<Clock::time_point> since;
+  for (Backoff backoff;;) {
+    bool is_done = false;
+    if (auto slot = cut(since && Clock::now() - *since > patience, is_done); slot || is_done)
+      return slot;
+    if (!since) since = Clock::now();
+    for (unsigned pauses = 0; pauses < most_pauses_between_asks && state() == before; ++pauses) {
+      ring_.pump.work();
+      backoff.pause();
+    }
+    if (const auto now = state(); std::exchange(before, now) != now) since.reset();
+  }
+}
+
+void RingUser::deliver(const RingMemory::Slot& slot) {
+  if (!ring_.is_host) return ring_.pump.deliver(own_, slot);
+  copy_packed_by_cpu(Direction::read, own_.segments, slot.part, slot.memory);
+  take_back(slot);
+}
+
+void RingUser::take_back(const RingMemory::Slot& slot) {
+  ring_.memory.take_back(own_.demand, slot);
+}
+
+bool RingUser::has_landed() {
+  if (own_.demand.in_flight > 0) ring_.pump.work();
+  return own_.demand.in_flight == 0;
+}
+
+const std::optional<Error>& RingUser::wait_until_landed() {
+  for (Backoff backoff; own_.demand.in_flight > 0;) {
+    ring_.pump.work(true);
+    if (own_.demand.in_flight > 0) backoff.pause();
+  }
+  return own_.failure;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,74 @@
+// NVIDIA's cuFile. It falls back silently, so the route comes from its own counts.
+
+#include "execute/executors.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// The counts are the whole process's, so only a transfer that saw one kind alone is sure of it.
+Route route_between(const std::optional<VendorIo::Counts>& before,
+                    const std::optional<VendorIo::Counts>& after) {
+  if (!before || !after) return Route::cufile_unknown;
+  const bool direct = after->direct > before->direct;
+  const bool bounced = after->bounced > before->bounced;
+  if (direct == bounced) return Route::cufile_unknown;
+  return direct ? Route::gds : Route::cufile_compat;
+}
+
+void move_pieces(const Execution& execution, const Step& step, const HeldBuffer* held) {
+  const auto& files = vendor_files(execution.storage, execution.device, step.reach == Reach::queue);
+  const bool is_registered = held != nullptr && held->vendor_registration;
+  const auto move_run = [&](Command rest) {
+    std::byte* base =
+        rest.memory - (is_registered ? address_of(rest.memory) - held->extent.offset : 0);
+    while (rest.size > 0) {
+      const Share share = execution.volume().first_share({rest.offset, rest.size});
+      const std::size_t moved = files[share.index].file->move(
+          rest.direction, base, static_cast<std::size_t>(rest.memory - base), share.range.size,
+          share.range.offset);
+      if (moved == 0) fail_command(share.drive->name(), share.take_from(rest), 0);
+      rest.advance(moved);
+    }
+  };
+  Pieces pieces(step.part, step.piece);
+  for_each_piece(pieces, execution.team(step), [&](Extent piece) {
+    execution.require_not_cancelled();
+    const DeviceScope scope(execution.device);
+    execution.segments().for_each_run(execution.transfer.direction, piece, move_run);
+  });
+}
+
+}  // namespace
+
+const std::vector<VendorHandle>& vendor_files(StorageState& storage, Device device, bool uncached) {
+  const std::lock_guard lock(storage.own->vendor_mutex);
+  VendorIo& library = device.runtime->vendor_io();
+  std::vector<VendorHandle>& known = storage.own->vendor_files.at(uncached ? 1 : 0);
+  if (!known.empty()) return known;
+  // cuFile opens files of its own.
+  const StandardNumbersTaken taken;
+  std::vector<VendorHandle> opened;
+  for (const auto& drive : storage.volume.drives()) {
+    VendorHandle& handle = opened.emplace_back();
+    handle.fd = drive->cached_file()->reopen(uncached);
+    handle.file = released_on<VendorIo::File>(device, library.open(handle.fd.get(), drive->name()));
+  }
+  return known = std::move(opened);
+}
+
+Receipt run_vendor(Execution& execution, const Step& step, Probe& probe) {
+  VendorIo& library = execution.device.runtime->vendor_io();
+  const Direction direction = execution.transfer.direction;
+  const bool has_driver = library.has_direct_driver();
+  const auto before = has_driver ? library.counts(direction) : std::nullopt;
+  move_pieces(execution, step, probe.held_buffer());
+  Receipt receipt = receipt_for(
+      has_driver ? route_between(before, library.counts(direction)) : Route::cufile_compat,
+      step.part.size);
+  if (step.reach == Reach::queue)
+    receipt.add_uncached(
+        execution.receipt(step.part, Passage::queued_through_buffer).uncached_bytes());
+  return receipt;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,311 @@
+#include "plan/planner.hpp"
+
+#include "plan/thresholds.hpp"
+#include "plan/tuning.hpp"
+#include "storage/kept_mapping.hpp"
+
+namespace sluice::detail {
+namespace {
+
+using namespace thresholds;
+
+/// A write past the page cache drops the cached pages, which a held mapping then has to go without.
+bool would_leave_a_mapping_stale(const Transfer& transfer, Facts& facts) {
+  // The software controller writes through the page cache.
+  return !transfer.reads() && !facts.drive().served_by_cpu && facts.holds_any_mapping();
+}
+
+void require_uncached(const Transfer& transfer, Facts& facts) {
+  if (would_leave_a_mapping_stale(transfer, facts)) {
+    fail(ErrorKind::unavailable,
+         "a write past the page cache would leave the Registration of {} with stale bytes",
+         facts.name());
+  }
+  facts.require_queues();
+}
+
+void require_direct(const Transfer& transfer, Facts& facts) {
+  if (!is_host_memory(transfer.space)) facts.require_reach();
+  require_uncached(transfer, facts);
+}
+
+class Planner {
+ public:
+  Planner(const Transfer& transfer, Extent part, Facts& facts, const RuledOut& ruled_out,
+          Plan& plan)
+      : transfer_(transfer),
+        segments_(transfer.segments),
+        options_(transfer.options),
+        whole_(part),
+        facts_(facts),
+        drive_(facts.drive()),
+        ruled_out_(ruled_out),
+        plan_(plan) {}
+
+  void plan() {
+    switch (options_.path) {
+      case Path::automatic: return drive_.is_file ? automatic() : automatic_on_controller();
+      case Path::naive: return add(Executor::plain, Reach::calls, whole_);
+      case Path::staged: return staged();
+      case Path::mapped: return mapped();
+      case Path::direct: return direct();
+      case Path::cufile: return cufile();
+    }
+  }
+
+ private:
+  // The paths.
+
+  void automatic() {
+    const bool may_use_held = transfer_.reads() && !must_bypass() && !ruled_out_.held_mapping;
+    if (may_use_held && on_host() && facts_.holds_mapping() && facts_.is_guarded())
+      return copy_by_cpu(whole_, Reach::held_mapping);
+    if (may_use_held && !on_host() &&
+        segments_.mean_range(whole_) >= std::min(whole_.size, smallest_device_copy) &&
+        facts_.holds_pinned_mapping()) {
+      return copy_by_device(Reach::held_mapping);
+    }
+    if (!on_host()) return staged();
+    if (goes_past_cache()) return direct();
+    const Reach reach = cached_reach(whole_);
+    const std::uint64_t place = segments_.mean_place(whole_);
+    const bool needs_many_calls = reach == Reach::calls && place < smallest_place_worth_a_call &&
+                                  place <= segments_.mean_range(whole_) / 2;
+    needs_many_calls&& may_stage() ? stage_cached(whole_) : copy_by_cpu(whole_, reach);
+  }
+
+  void automatic_on_controller() {
+    const bool is_worth_it =
+        on_host() || whole_.size >= smallest_worth_exporting || facts_.holds_buffer();
+    if (is_worth_it && !ruled_out_.queues && !ruled_out_.queues_in_place &&
+        !unavailable_reason([&] { require_direct(transfer_, facts_); })) {
+      return direct();
+    }
+    may_stage() ? staged() : copy_by_cpu(whole_, Reach::calls);
+  }
+
+  void staged() {
+    if (!goes_past_cache()) return stage_cached(whole_);
+    const Alignment alignment = facts_.queue_alignment();
+    split_at_blocks(
+        alignment, [&](Extent blocks) { through_queues(Executor::staged, blocks, alignment); },
+        [&](Extent edge) { stage_cached(edge); });
+  }
+
+  void mapped() {
+    const bool is_held = !ruled_out_.held_mapping &&
+                         (on_host() ? facts_.holds_mapping() : facts_.holds_pinned_mapping());
+    const Reach reach = is_held ? Reach::held_mapping : Reach::own_mapping;
+    on_host() ? copy_by_cpu(whole_, reach) : copy_by_device(reach);
+  }
+
+  void direct() {
+    const Alignment alignment = facts_.queue_alignment();
+    const auto bounce_edge = [&](Extent edge) {
+      on_host() ? copy_by_cpu(edge, Reach::calls) : stage_cached(edge);
+      last_->is_bounced = true;
+    };
+    const auto move_blocks = [&](Extent blocks) {
+      if (fits_in_place(blocks, alignment))
+        return through_queues(Executor::queued, blocks, alignment);
+      if (!may_stage()) return bounce_edge(blocks);
+      through_queues(Executor::staged, blocks, alignment);
+      last_->is_bounced = true;
+    };
+    split_at_blocks(alignment, move_blocks, bounce_edge);
+  }
+
+  // Past the page cache, cuFile writes a part of a page by rewriting all of it, which undoes what
+  // others write there meanwhile. So the parts of pages of such a write are staged.
+  void cufile() {
+    const bool uncached = goes_past_cache();
+    const bool spares_edges = !transfer_.reads() && (uncached || facts_.vendor_has_direct_driver());
+    const Alignment alignment{1, spares_edges ? page_size() : 1};
+    const auto bounce = [&](Extent part) {
+      stage_cached(part);
+      last_->is_bounced = true;
+    };
+    const auto move_blocks = [&](Extent blocks) {
+      if (spares_edges && !all_runs_admitted(blocks, alignment)) return bounce(blocks);
+      add(Executor::vendor, uncached ? Reach::queue : Reach::calls, blocks, alignment.block);
+    };
+    split_at_blocks(alignment, move_blocks, bounce);
+  }
+
+  // What they decide by.
+
+  [[nodiscard]] bool on_host() const { return is_host_memory(transfer_.space); }
+  [[nodiscard]] bool may_stage() const { return transfer_.purpose == Purpose::ordinary; }
+  [[nodiscard]] bool must_bypass() const { return options_.page_cache == PageCache::bypass; }
+  [[nodiscard]] std::size_t range_count() const {
+    return segments_.is_one_range(whole_) ? 1 : segments_.ranges.count();
+  }
+
+  [[nodiscard]] bool goes_past_cache() const {
+    if (must_bypass()) return true;
+    if (ruled_out_.queues || (drive_.is_file && !is_worth_bypassing())) return false;
+    if (unavailable_reason([&] { require_uncached(transfer_, facts_); })) return false;
+    // Small ranges that are no whole blocks would all be edges.
+    return segments_.mean_range(whole_) >= std::min(whole_.size, smallest_worth_bypassing) ||
+           are_whole_blocks(facts_.queue_alignment());
+  }
+
+  [[nodiscard]] bool is_worth_bypassing() const {
+    if (options_.page_cache == PageCache::use) return false;
+    const bool is_large = whole_.size >= smallest_worth_bypassing;
+    if (!transfer_.reads()) return is_large && facts_.is_bound_for_drive();
+    if (!is_large && range_count() < fewest_ranges_worth_a_queue) return false;
+    return !gathers_from_held(whole_) && facts_.warmth() == Warmth::cold;
+  }
+
+  [[nodiscard]] bool gathers_from_held(Extent part) const {
+    return !segments_.is_one_range(part) && !ruled_out_.held_mapping && facts_.holds_mapping() &&
+           facts_.is_guarded();
+  }
+
+  /// The fastest way for the CPU to take a part out of the page cache.
+  [[nodiscard]] Reach cached_reach(Extent part) const {
+    if (!transfer_.reads() || !drive_.is_file) return Reach::calls;
+    if (gathers_from_held(part)) return Reach::held_mapping;
+    if (!drive_.may_be_mapped || ruled_out_.other_mappings) return Reach::calls;
+    const bool are_lookups = !segments_.is_one_range(part) && may_stage() &&
+                             segments_.ranges.count() >= fewest_lookups_worth_mapping &&
+                             segments_.mean_range(part) <= largest_lookup;
+    const bool is_sweep =
+        transfer_.feeds_device() && part.size >= smallest_worth_mapping &&
+        (options_.threads != 0 ? options_.threads : facts_.cpus()) < lanes_that_fill_a_link &&
+        (segments_.is_one_range(part) || segments_.ranges.rows.empty()) &&
+        (segments_.mean_range(part) >= smallest_worth_mapping ||
+         part.size >= segments_.covered(part).size / sparsest_worth_mapping);
+    if (!(are_lookups || is_sweep) || facts_.warmth() != Warmth::warm || !facts_.is_guarded())
+      return Reach::calls;
+    if (is_sweep) return Reach::own_mapping;
+    return facts_.has_kept_mapping() ? Reach::kept_mapping : Reach::calls;
+  }
+
+  [[nodiscard]] bool are_whole_blocks(Alignment alignment) const {
+    // The ranges lie back to back in memory, where each must start aligned too.
+    std::uint64_t offsets = 0;
+    std::uint64_t sizes = 0;
+    segments_.for_each_range(whole_, [&](std::uint64_t, Extent range) {
+      offsets |= range.offset;
+      sizes |= range.size;
+    });
+    return (offsets | sizes) % alignment.block == 0 && sizes % alignment.memory == 0;
+  }
+
+  [[nodiscard]] bool all_runs_admitted(Extent part, Alignment alignment) const {
+    while (part.size > 0) {
+      const Command run = segments_.first_run(transfer_.direction, part);
+      if (!alignment.admits(run)) return false;
+      part = part.after(run.size);
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool fits_in_place(Extent blocks, Alignment alignment) const {
+    const bool maps_each_place =
+        drive_.needs_mapping && !segments_.is_one_place(blocks) && !facts_.holds_buffer();
+    if (maps_each_place && segments_.mean_place(blocks) < smallest_worth_exporting) return false;
+    return all_runs_admitted(blocks, alignment);
+  }
+
+  /// The edges come last, so that a failed write leaves the file no longer than its bytes reach.
+  template <class MoveBlocks, class MoveEdge>
+  void split_at_blocks(Alignment alignment, const MoveBlocks& move_blocks,
+                       const MoveEdge& move_edge) {
+    const Extent range = segments_.ranges.first(whole_);
+    if (range.size < whole_.size)
+      return are_whole_blocks(alignment) ? move_blocks(whole_)
+                                         : add(Executor::each_range, Reach::calls, whole_);
+    if (((range.offset | range.size) & (alignment.block - 1)) == 0) return move_blocks(whole_);
+    const std::uint64_t head =
+        std::min(range.size, round_up(range.offset, alignment.block) - range.offset);
+    const std::uint64_t body = round_down(range.size - head, alignment.block);
+    if (body > 0) move_blocks({whole_.offset + head, body});
+    for (const Extent edge : {Extent{whole_.offset, head}, whole_.after(head + body)}) {
+      if (edge.size > 0) move_edge(edge);
+    }
+  }
+
+  // The steps.
+
+  /// Whether the caller has insisted on what a step does, so that no other plan may take its place.
+  [[nodiscard]] bool is_asked_for(Executor executor, Reach reach) const {
+    switch (reach) {
+      case Reach::calls: return true;
+      case Reach::own_mapping: return options_.path == Path::mapped;
+      // On a controller, staging goes past the cache as well.
+      case Reach::queue:
+        return options_.path == Path::direct ||
+               (must_bypass() && (drive_.is_file || executor != Executor::queued));
+      default: return false;
+    }
+  }
+
+  void add(Executor executor, Reach reach, Extent part, std::size_t unit = 1) {
+    last_ = &plan_.add({executor, reach, part});
+    last_->is_guess = !is_asked_for(executor, reach);
+    tune(*last_, transfer_, facts_, unit);
+  }
+
+  void copy_by_cpu(Extent part, Reach reach) { add(Executor::cpu_copy, reach, part); }
+  void copy_by_device(Reach reach) { add(Executor::device_copy, reach, whole_, page_size()); }
+  void stage_cached(Extent part) { add(Executor::staged, cached_reach(part), part); }
+  void through_queues(Executor executor, Extent blocks, Alignment alignment) {
+    // Slots lie back to back, so the piece sets their alignment too.
+    add(executor, Reach::queue, blocks, std::max(alignment.block, alignment.memory));
+  }
+
+  const Transfer& transfer_;
+  const Segments& segments_;
+  const Options& options_;
+  const Extent whole_;
+  Facts& facts_;
+  const DriveTraits& drive_;
+  const RuledOut& ruled_out_;
+  Plan& plan_;
+  Step* last_ = nullptr;
+};
+
+}  // namespace
+
+void fail_as_no_file(std::string_view what) {
+  fail(ErrorKind::unavailable,
+       "{} needs a file or a block device; on a controller use direct or staged", what);
+}
+
+void require_path(const Transfer& transfer, Facts& facts) {
+  const Path path = transfer.options.path;
+  const bool bypasses = transfer.options.page_cache == PageCache::bypass;
+  if (path == Path::direct) return require_direct(transfer, facts);
+  if (path == Path::automatic || path == Path::staged) {
+    if (bypasses) require_uncached(transfer, facts);
+    return;
+  }
+  if (!facts.drive().is_file) fail_as_no_file(to_string(path));
+  if (path == Path::mapped && !transfer.reads()) fail(ErrorKind::unavailable, "mapped only reads");
+  if (path != Path::cufile) return;
+  if (would_leave_a_mapping_stale(transfer, facts)) {
+    fail(ErrorKind::unavailable, "a write by cuFile could leave the Registration of {} stale",
+         facts.name());
+  }
+  facts.require_vendor(bypasses);
+}
+
+Plan make_plan(const Transfer& transfer, Extent part, Facts& facts, const RuledOut& ruled_out) {
+  Plan plan;
+  Planner(transfer, part, facts, ruled_out, plan).plan();
+  return plan;
+}
+
+void rule_out(const Step& step, const DriveTraits& drive, RuledOut& ruled_out) {
+  // A controller may refuse some memory, such as a writable mapping of a file, and take other.
+  const bool is_the_memory = step.executor == Executor::queued && !drive.is_file;
+  (step.reach == Reach::held_mapping ? ruled_out.held_mapping
+   : step.is_from_mapping()          ? ruled_out.other_mappings
+   : is_the_memory                   ? ruled_out.queues_in_place
+                                     : ruled_out.queues) = true;
+}
+
+}  // namespace sluice::detail

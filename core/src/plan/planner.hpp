@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string_view>
+
+#include "plan/facts.hpp"
+#include "plan/plan.hpp"
+#include "plan/transfer.hpp"
+
+// The one place that chooses routes. It moves nothing and keeps nothing: the same transfer and the
+// same facts give the same plan.
+namespace sluice::detail {
+
+/// Throws `unavailable` if the path in the options cannot serve this kind of transfer.
+void require_path(const Transfer& transfer, Facts& facts);
+
+/// For a part that is not empty, of a transfer that has passed `require_path`.
+[[nodiscard]] Plan make_plan(const Transfer& transfer, Extent part, Facts& facts,
+                             const RuledOut& ruled_out = {});
+
+/// Notes that a step which was a guess has proved unavailable.
+void rule_out(const Step& step, const DriveTraits& drive, RuledOut& ruled_out);
+
+[[noreturn]] void fail_as_no_file(std::string_view what);
+
+}  // namespace sluice::detail

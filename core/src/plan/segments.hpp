@@ -1,0 +1,149 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+
+#include "drive/io_queue.hpp"
+#include "plan/box.hpp"
+
+// What a transfer moves: a sequence of bytes, each of which has an offset in the storage and an
+// address in memory. A *position* counts bytes of that sequence, and a *part* is a range of
+// positions. These are light views, and expand nothing: whoever makes one keeps its tables.
+namespace sluice::detail {
+
+/// Where one entry of a list begins. One more anchor stands at the list's end.
+template <class Start>
+struct Anchor {
+  std::uint64_t position;
+  Start start;
+};
+
+template <class Start>
+[[nodiscard]] const Anchor<Start>* anchor_of(std::span<const Anchor<Start>> list,
+                                             std::uint64_t position) {
+  return &*std::ranges::upper_bound(list, position, {}, &Anchor<Start>::position) - 1;
+}
+
+/// The storage's side: one range, equal rows at any offsets, or a list in ascending order.
+struct Ranges {
+  /// From the lowest byte to the end of the highest.
+  Extent covered;
+  std::span<const std::uint64_t> rows{};
+  std::size_t row_bytes = 0;
+  std::span<const Anchor<std::uint64_t>> list{};
+
+  [[nodiscard]] std::size_t count() const {
+    return !rows.empty() ? rows.size() : !list.empty() ? list.size() - 1 : 1;
+  }
+
+  /// Where the start of `part` is stored, as far as that is one range.
+  [[nodiscard]] Extent first(Extent part) const {
+    if (!rows.empty()) {
+      const std::size_t within = part.offset % row_bytes;
+      return {rows[part.offset / row_bytes] + within, std::min(part.size, row_bytes - within)};
+    }
+    if (list.empty()) return {covered.offset + part.offset, part.size};
+    const auto* anchor = anchor_of(list, part.offset);
+    return {anchor->start + (part.offset - anchor->position),
+            std::min(part.size, anchor[1].position - part.offset)};
+  }
+};
+
+/// The memory's side: one place, a strided box, or a list.
+struct Places {
+  /// The lowest address, and the bytes from there to the end of the highest.
+  std::byte* origin = nullptr;
+  std::size_t reach = 0;
+  const Box* box = nullptr;
+  /// Neighbours stay apart, since one copy by a GPU cannot span two allocations.
+  std::span<const Anchor<std::byte*>> list{};
+
+  [[nodiscard]] bool is_one() const { return box == nullptr && list.empty(); }
+
+  /// Where the start of `part` lies, as far as one copy can take it.
+  [[nodiscard]] Pitched first(Extent part) const {
+    if (box != nullptr) return box->first_block(origin, part);
+    if (list.empty()) return {origin + part.offset, part.size};
+    const auto* anchor = anchor_of(list, part.offset);
+    return {anchor->start + (part.offset - anchor->position),
+            std::min(part.size, anchor[1].position - part.offset)};
+  }
+};
+
+struct Segments {
+  std::uint64_t size = 0;
+  Ranges ranges;
+  Places places;
+
+  [[nodiscard]] static Segments one(std::byte* memory, Extent range) {
+    return {range.size, {range}, {memory, range.size}};
+  }
+
+  [[nodiscard]] Extent whole() const { return {0, size}; }
+  [[nodiscard]] bool is_one_range(Extent part) const {
+    return ranges.first(part).size == part.size;
+  }
+  [[nodiscard]] bool is_one_place(Extent part) const {
+    return places.first(part).width == part.size;
+  }
+  /// The range of the storage in which all of `part` lies.
+  [[nodiscard]] Extent covered(Extent part) const {
+    return is_one_range(part) ? ranges.first(part) : ranges.covered;
+  }
+  [[nodiscard]] std::uint64_t mean_range(Extent part) const {
+    return is_one_range(part) ? part.size : size / ranges.count();
+  }
+  [[nodiscard]] std::uint64_t mean_place(Extent part) const {
+    if (is_one_place(part)) return part.size;
+    return places.box != nullptr ? places.box->row_bytes() : size / (places.list.size() - 1);
+  }
+
+  /// The start of `part`, as far as it is in one piece on both sides.
+  [[nodiscard]] Command first_run(Direction direction, Extent part) const {
+    const Extent range = ranges.first(part);
+    const Pitched block = places.first({part.offset, range.size});
+    return {direction, block.start, block.width, range.offset};
+  }
+
+  /// `visit` gets a position, and the range of the storage that begins there.
+  template <class Visit>
+  void for_each_range(Extent part, const Visit& visit) const {
+    while (part.size > 0) {
+      const Extent range = ranges.first(part);
+      visit(part.offset, range);
+      part = part.after(range.size);
+    }
+  }
+
+  /// `visit` gets a position, and the block of memory that begins there.
+  template <class Visit>
+  void for_each_block(Extent part, const Visit& visit) const {
+    while (part.size > 0) {
+      const Pitched block = places.first(part);
+      visit(part.offset, block);
+      part = part.after(block.bytes());
+    }
+  }
+
+  /// `visit` gets a part that lies together in memory, and its address.
+  template <class Visit>
+  void for_each_place(Extent part, const Visit& visit) const {
+    for_each_block(part, [&](std::uint64_t position, const Pitched& block) {
+      block.for_each_row([&](std::byte* row, std::size_t before) {
+        visit(Extent{position + before, block.width}, row);
+      });
+    });
+  }
+
+  template <class Visit>
+  void for_each_run(Direction direction, Extent part, const Visit& visit) const {
+    for_each_range(part, [&](std::uint64_t position, Extent range) {
+      for_each_place({position, range.size}, [&](Extent place, std::byte* memory) {
+        visit(Command{direction, memory, place.size, range.offset + (place.offset - position)});
+      });
+    });
+  }
+};
+
+}  // namespace sluice::detail

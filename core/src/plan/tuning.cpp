@@ -1,0 +1,109 @@
+#include "plan/tuning.hpp"
+
+#include "plan/thresholds.hpp"
+#include "storage/kept_mapping.hpp"
+
+namespace sluice::detail {
+namespace {
+
+using namespace thresholds;
+
+template <class Number>
+Number given_or(Number given, std::size_t usual) {
+  return given != 0 ? given : static_cast<Number>(usual);
+}
+
+void tune_cached_write(Step& step, const Options& options, Facts& facts) {
+  // Writes to one file take turns on its lock, so more lanes than files would only wait.
+  step.lanes = given_or(options.threads, facts.drive().width);
+  const bool is_one_call = step.lanes == 1 && step.executor == Executor::cpu_copy;
+  step.piece = given_or(options.piece, is_one_call ? max_piece : write_piece);
+  step.depth = given_or(options.depth, write_depth);
+}
+
+void choose_stores(Step& step, const Transfer& transfer, Facts& facts, bool is_one_of_many) {
+  const std::uint64_t following = transfer.bytes_to_follow + facts.bytes_to_follow();
+  const bool is_short = step.part.size + following <= largest_short_read;
+  if (step.is_from_mapping() && transfer.segments.mean_range(step.part) > largest_lookup &&
+      (is_short || step.lanes <= most_lanes_that_always_stream)) {
+    step.streams_its_stores = true;
+    return;
+  }
+  const std::uint64_t sharing =
+      is_one_of_many ? facts.cpus()
+                     : std::min<std::uint64_t>(step.lanes, divide_up(step.part.size, step.piece));
+  if (sharing < fewest_lanes_that_demote) return;
+  step.demoted_tail = is_short ? step.part.size : demoted_tail - std::min(following, demoted_tail);
+}
+
+void tune_cached_read(Step& step, const Transfer& transfer, Facts& facts) {
+  const Options& options = transfer.options;
+  const std::size_t size = step.part.size;
+  if (size <= smallest_copy_piece && options.piece == 0) {
+    step.piece = size;
+    return;
+  }
+  const bool is_one_of_many = facts.is_one_of_many();
+  const bool stays_alone = is_one_of_many && size <= largest_for_one_lane;
+  step.lanes = given_or(options.threads, stays_alone ? 1 : facts.cpus());
+  // Other requests keep the CPUs busy at this one's start and end, so it needs no small pieces.
+  step.piece =
+      given_or(options.piece, stays_alone ? size
+                              : is_one_of_many
+                                  ? largest_copy_piece
+                                  : copy_piece(size, step.lanes, step.reach == Reach::own_mapping));
+  // Whole rows take fewer copies.
+  if (const Box* box = transfer.segments.places.box;
+      box != nullptr && box->row_bytes() < step.piece)
+    step.piece = round_down(step.piece, box->row_bytes());
+  step.depth = given_or(options.depth, divide_up(staged_in_flight, step.lanes * step.piece));
+  if (transfer.feeds_device()) choose_stores(step, transfer, facts, is_one_of_many);
+}
+
+// A drive wants much in flight, which one thread can give it. The software controller wants many
+// threads.
+void tune_queued(Step& step, const Transfer& transfer, Facts& facts) {
+  const DriveTraits& drive = facts.drive();
+  const bool wants_cpus = drive.served_by_cpu && transfer.reads() && step.part.size > queue_piece;
+  step.lanes = given_or(transfer.options.threads, wants_cpus ? facts.cpus() : 1);
+  step.depth = given_or(transfer.options.depth,
+                        drive.served_by_cpu
+                            ? emulated_depth * drive.width
+                            : std::max(queue_depth, queue_depth_for_each_drive * drive.width));
+  step.piece = given_or(transfer.options.piece, queue_piece);
+}
+
+}  // namespace
+
+void tune(Step& step, const Transfer& transfer, Facts& facts, std::size_t unit) {
+  const Options& options = transfer.options;
+  const Segments& segments = transfer.segments;
+  switch (step.executor) {
+    case Executor::plain:
+      step.piece = segments.is_one_range(step.part) && segments.is_one_place(step.part)
+                       ? step.part.size
+                       : plain_piece;
+      break;
+    case Executor::cpu_copy:
+    case Executor::queued:
+    case Executor::staged:
+      step.reach == Reach::queue ? tune_queued(step, transfer, facts)
+      : transfer.reads()         ? tune_cached_read(step, transfer, facts)
+                                 : tune_cached_write(step, options, facts);
+      break;
+    case Executor::device_copy: step.piece = given_or(options.piece, pinned_window); break;
+    case Executor::vendor:
+      step.lanes = given_or(options.threads, facts.cpus());
+      step.piece = given_or(options.piece, vendor_piece(step.part.size, step.lanes));
+      break;
+    case Executor::each_range:
+      // Large ranges take turns, each with all the lanes that it wants.
+      if (segments.mean_range(step.part) < smallest_worth_bypassing)
+        step.lanes = given_or(options.threads, facts.cpus());
+      break;
+  }
+  // It is a power of two, and a division would be a good part of a small request's planning.
+  step.piece = (step.piece + unit - 1) & ~(unit - 1);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "base/process.hpp"
+#include "schedule/operation.hpp"
+
+namespace sluice::detail {
+
+/// What stands behind a `Request`: an operation that ends in the background, and its outcome.
+class Job {
+ public:
+  explicit Job(std::unique_ptr<Operation> operation) : operation_(std::move(operation)) {}
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  virtual ~Job() = default;
+
+  /// From now until its end, `wait_for_all` waits for the job.
+  static void enlist(const std::shared_ptr<Job>& job);
+  static void wait_for_all();
+
+  /// Whether this is a forked child's copy, which nothing will ever end.
+  [[nodiscard]] bool is_inherited() const { return !maker_.is_here(); }
+  [[nodiscard]] bool has_ended() const { return has_ended_.load(std::memory_order_acquire); }
+  void wait();
+  /// Once it has ended. Throws what the job met.
+  [[nodiscard]] Receipt outcome() const;
+
+  virtual void cancel() { is_cancelled_ = true; }
+  /// What a thread that waits for the job does for it. Returns how soon that is needed again.
+  virtual std::chrono::microseconds attend() { return {}; }
+
+  /// Runs `work`, and notes a failure of it as the job's.
+  template <class Work>
+  void attempt(const Work& work) noexcept {
+    try {
+      if (!failure_) work();
+    } catch (...) {
+      failure_ = current_error();
+    }
+  }
+  /// Runs all of the operation on this thread, after the earlier work of `after`, and ends.
+  void run_here(Stream after);
+  /// Nothing touches the operation's memory afterwards. The caller holds a reference to the job.
+  void end() noexcept;
+
+ protected:
+  std::unique_ptr<Operation> operation_;
+  Receipt receipt_;
+  std::optional<Error> failure_;
+  std::atomic<bool> is_cancelled_ = false;
+
+ private:
+  ProcessMark maker_;
+  std::atomic<bool> has_ended_ = false;
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  std::optional<std::list<std::shared_ptr<Job>>::iterator> place_in_list_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,133 @@
+#include "schedule/operation.hpp"
+
+#include <algorithm>
+
+#include "execute/checked_move.hpp"
+#include "execute/packed_copies.hpp"
+#include "memory/copy_stream.hpp"
+
+namespace sluice::detail {
+namespace {
+
+Places places_in(const ShapedSpan& memory, std::optional<Box>& box) {
+  require_pointer(memory.values);
+  const bool has_gaps =
+      memory.shape && memory.values.size() > 0 && box.emplace(*memory.shape).has_gaps();
+  if (!has_gaps) return {writable(memory.values), memory.values.size()};
+  return {writable(memory.values), box->reach(), &*box};
+}
+
+std::vector<std::uint64_t> fetch_offsets(const ShapedSpan& offsets) {
+  const ConstSpan values = offsets.values;
+  std::optional<Box> box;
+  const Segments segments{values.size(), {}, places_in(offsets, box)};
+  std::vector<std::uint64_t> fetched(values.size() / sizeof(std::uint64_t));
+  if (fetched.empty()) return fetched;
+  const Device device = copier_for(values.space(), Device::owning(values));
+  wait_unless_concurrent(values.space(), device);
+  const DeviceScope scope(device);
+  CopyStream stream(device);
+  PackedCopies(device).copy(Direction::write, segments, segments.whole(),
+                            reinterpret_cast<std::byte*>(fetched.data()), stream.enqueueing());
+  stream.finish();
+  return fetched;
+}
+
+}  // namespace
+
+Operation::Operation(Direction direction, const ShapedSpan& memory, StorageState& storage,
+                     std::uint64_t offset, const Options& options) {
+  const ConstSpan values = memory.values;
+  const Extent range{offset, values.size()};
+  require_addressable(range);
+  admit(storage,
+        {direction, {range.size, {range}, places_in(memory, box_)}, values.space(), options},
+        Device::owning(values));
+}
+
+Operation::Operation(const ShapedSpan& rows, StorageState& storage, const ShapedSpan& offsets,
+                     const Options& options) {
+  const std::size_t bytes = rows.values.size();
+  const std::size_t count = offsets.values.size() / sizeof(std::uint64_t);
+  if (offsets.values.size() % sizeof(std::uint64_t) != 0 ||
+      (count == 0 ? bytes : bytes % count) != 0) {
+    fail(ErrorKind::invalid_argument, "{} bytes are no equal rows for {} bytes of 64-bit offsets",
+         bytes, offsets.values.size());
+  }
+  require_at_most("the number of rows", count, max_batch);
+  Segments segments{bytes, {}, places_in(rows, box_)};
+  offsets_ = fetch_offsets(offsets);
+  if (bytes > 0) {
+    const auto [lowest, highest] = std::ranges::minmax(offsets_);
+    const Extent last{highest, bytes / count};
+    require_addressable(last);
+    // So that the message names one row, and not the span of all.
+    if (last.end() > storage.volume.last_seen_size())
+      storage.volume.require_inside(Direction::read, last);
+    segments.ranges = {{lowest, last.end() - lowest}, offsets_, last.size};
+  }
+  admit(storage, {Direction::read, segments, rows.values.space(), options},
+        Device::owning(rows.values));
+}
+
+Operation::Operation(Direction direction, std::vector<SegmentList> lists, StorageState& storage,
+                     const Options& options)
+    : lists_(std::move(lists)) {
+  // Backwards, so that the first is the one that stays.
+  for (auto list = lists_.rbegin(); list != lists_.rend(); ++list)
+    admit(storage, {direction, list->segments(), list->space, options}, list->device);
+  if (!lists_.empty()) return;
+  // With no memory there is no space by which to judge the path.
+  Options plain = options;
+  plain.path = Path::automatic;
+  admit(storage, {direction, {}, Space::host, plain}, Device::current(Backend::host));
+}
+
+void Operation::admit(StorageState& storage, const Transfer& transfer, Device device) {
+  require_valid(transfer.options);
+  if (!transfer.reads() && storage.mode == Mode::read)
+    fail(ErrorKind::invalid_argument, "{} was opened for reading only", storage.volume.name());
+  execution_.emplace(storage, transfer, device).require_path();
+  if (!transfer.reads() && storage.writes && !write_) write_.emplace(*storage.writes);
+}
+
+std::uint64_t Operation::bytes() const {
+  std::uint64_t bytes = lists_.empty() ? execution_->segments().size : 0;
+  for (const SegmentList& list : lists_) bytes += list.segments().size;
+  return bytes;
+}
+
+void Operation::wait_for_devices() const {
+  if (lists_.empty()) wait_for(execution_->device);
+  for (const SegmentList& list : lists_) wait_for(list.device);
+}
+
+Receipt Operation::start(const std::atomic<bool>* is_cancelled) {
+  StorageState& storage = execution_->storage;
+  for (const SegmentList& list : lists_) {
+    try {
+      storage.volume.require_inside(execution_->transfer.direction, list.last);
+    } catch (const Error& error) {
+      throw error.kind() == ErrorKind::out_of_range ? naming_segment(error, list.last_index)
+                                                    : error;
+    }
+  }
+  execution_->is_cancelled = is_cancelled;
+  Receipt receipt = checked_move(*execution_);
+  for (std::size_t next = 1; next < lists_.size(); ++next) {
+    execution_->settle();
+    Transfer transfer = execution_->transfer;
+    transfer.segments = lists_[next].segments();
+    transfer.space = lists_[next].space;
+    execution_.emplace(storage, transfer, lists_[next].device).is_cancelled = is_cancelled;
+    receipt += checked_move(*execution_);
+  }
+  return receipt;
+}
+
+void Operation::settle() {
+  execution_->settle();
+  if (write_) write_->mark_harmless();
+}
+
+}  // namespace sluice::detail

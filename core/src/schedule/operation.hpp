@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include <sluice/shaped_span.hpp>
+
+#include "execute/execution.hpp"
+#include "plan/segment_list.hpp"
+
+namespace sluice::detail {
+
+/// One call of the public API that has passed every check that does not depend on when it runs. It
+/// owns the tables that its transfers refer to.
+class Operation {
+ public:
+  /// One range of the storage.
+  Operation(Direction direction, const ShapedSpan& memory, StorageState& storage,
+            std::uint64_t offset, const Options& options);
+  /// Equal rows from `offsets`, which are read here.
+  Operation(const ShapedSpan& rows, StorageState& storage, const ShapedSpan& offsets,
+            const Options& options);
+  /// One transfer for each list.
+  Operation(Direction direction, std::vector<SegmentList> lists, StorageState& storage,
+            const Options& options);
+  Operation(const Operation&) = delete;
+  Operation& operator=(const Operation&) = delete;
+
+  /// That of the first transfer, until the operation runs.
+  [[nodiscard]] Execution& execution() { return *execution_; }
+  [[nodiscard]] std::uint64_t bytes() const;
+  void wait_for_devices() const;
+
+  /// Does the storage's part. Copies out of the staging ring may still be under way afterwards.
+  Receipt start(const std::atomic<bool>* is_cancelled = nullptr);
+  [[nodiscard]] bool has_settled() { return execution_->has_settled(); }
+  /// Waits for those copies. Without this call, a write counts as failed.
+  void settle();
+
+  Receipt run() {
+    const Receipt receipt = start();
+    settle();
+    return receipt;
+  }
+
+ private:
+  void admit(StorageState& storage, const Transfer& transfer, Device device);
+
+  std::optional<Box> box_;
+  std::vector<std::uint64_t> offsets_;
+  std::vector<SegmentList> lists_;
+  std::optional<WriteLedger::Entry> write_;
+  std::optional<Execution> execution_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,250 @@
+// An asynchronous request waits for its stream, then for a worker, and last for its copies out of
+// the staging ring. Only the middle takes a worker. One thread watches all requests that are at
+// either end, because neither an event nor a copy can wake anybody.
+
+#include "schedule/scheduler.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <thread>
+
+#include "base/shelf.hpp"
+#include "base/spin_lock.hpp"
+
+namespace sluice::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto poll_interval = 20us;
+constexpr std::size_t most_idle_events = 1024;
+
+class ScheduledJob final : public Job,
+                           public Errand,
+                           public std::enable_shared_from_this<ScheduledJob> {
+ public:
+  using Job::Job;
+
+  /// Its stream has reached it.
+  void post() noexcept {
+    try {
+      post_errand(shared_from_this(), bytes_, node_);
+    } catch (...) {
+      refuse(current_error());
+    }
+  }
+
+  /// Ends it, unless a worker has begun it.
+  void refuse(const Error& error) noexcept {
+    if (is_taken_.exchange(true)) return;
+    failure_ = own_copy_of(error);
+    end();
+  }
+
+  void run() noexcept override;
+  void cancel() override;
+  std::chrono::microseconds attend() override;
+
+  [[nodiscard]] bool has_settled() { return failure_ || operation_->has_settled(); }
+  void settle_and_end() {
+    attempt([this] { operation_->settle(); });
+    end();
+  }
+
+ private:
+  const std::uint64_t bytes_ = operation_->bytes();
+  const int node_ = operation_->execution().node;
+  std::atomic<bool> is_taken_ = false;
+};
+
+class Watcher {
+ public:
+  /// The job is posted once the work now in its stream has ended. Its device is current.
+  void await_stream(Device device, Stream stream, std::shared_ptr<ScheduledJob> job) {
+    (void)start();
+    auto event = idle_events_.take([&](const Event& idle) { return idle.device() == device; });
+    if (!event || event->has_ended()) event = std::make_unique<Event>(device);
+    event->record(stream.handle);
+    // A handle can name another stream on each thread.
+    const Line line{device.runtime, device.index, stream.handle, std::this_thread::get_id()};
+    Job::enlist(job);
+    Lock lock(arrivals_lock_);
+    new_waiting_.emplace_back(line, Waiting{std::move(event), std::move(job)});
+    wake(lock);
+  }
+
+  /// The job is ended once its copies have landed. False if there is no thread for that.
+  bool await_copies(std::shared_ptr<ScheduledJob> job) {
+    if (!start()) return false;
+    Lock lock(arrivals_lock_);
+    new_settling_.push_back(std::move(job));
+    wake(lock);
+    return true;
+  }
+
+  /// Lets go of a job that has ended before its stream has reached it.
+  void forget(const ScheduledJob* job) {
+    const std::lock_guard lock(looking_);
+    collect_arrivals();
+    for (auto& [line, waiting] : lines_) {
+      const auto found = std::ranges::find(waiting, job, [](auto& one) { return one.job.get(); });
+      if (found != waiting.end()) waiting.erase(found);
+    }
+  }
+
+  /// Whether there is a thread. At the process's limit, those who wait for requests look for it.
+  bool start() {
+    if (has_thread_) return true;
+    const std::lock_guard lock(starting_);
+    if (!has_thread_) {
+      has_thread_ = !unavailable_reason(
+          [this] { start_thread("sluice-watch", any_node, [this] { serve(); }).detach(); });
+    }
+    return has_thread_;
+  }
+  [[nodiscard]] bool has_thread() const { return has_thread_; }
+
+  enum class Outlook { progress, copies, streams, nothing };
+
+  Outlook look() {
+    const std::lock_guard lock(looking_);
+    collect_arrivals();
+    const std::size_t ended = std::erase_if(settling_, [](const auto& job) {
+      const bool has_settled = job->has_settled();
+      if (has_settled) job->settle_and_end();
+      return has_settled;
+    });
+    bool has_posted = false;
+    for (auto line = lines_.begin(); line != lines_.end();) {
+      std::deque<Waiting>& waiting = line->second;
+      // A stream passes its events in their order, so only the first needs a look.
+      for (; !waiting.empty() && pass_on(waiting.front()); has_posted = true) waiting.pop_front();
+      line = waiting.empty() ? lines_.erase(line) : std::next(line);
+    }
+    return ended > 0 || has_posted ? Outlook::progress
+           : !settling_.empty()    ? Outlook::copies
+           : !lines_.empty()       ? Outlook::streams
+                                   : Outlook::nothing;
+  }
+
+  void release_idle_events() { idle_events_.clear(); }
+
+ private:
+  using Lock = std::unique_lock<SpinLock>;
+  using Line = std::tuple<Runtime*, int, StreamHandle, std::thread::id>;
+  struct Waiting {
+    std::unique_ptr<Event> event;
+    std::shared_ptr<ScheduledJob> job;
+  };
+
+  /// False if its stream has not reached it.
+  bool pass_on(Waiting& waiting) {
+    try {
+      const DeviceScope scope(waiting.event->device());
+      if (!waiting.event->has_happened()) return false;
+      idle_events_.put(std::move(waiting.event), most_idle_events);
+      waiting.job->post();
+    } catch (...) {
+      waiting.event.reset();
+      waiting.job->refuse(current_error());
+    }
+    return true;
+  }
+
+  void collect_arrivals() {
+    const Lock lock(arrivals_lock_);
+    for (auto& [line, waiting] : new_waiting_) lines_[line].push_back(std::move(waiting));
+    std::ranges::move(new_settling_, std::back_inserter(settling_));
+    new_waiting_.clear();
+    new_settling_.clear();
+  }
+
+  void wake(Lock& lock) {
+    const bool is_asleep = std::exchange(is_asleep_, false);
+    lock.unlock();
+    if (is_asleep) arrived_.notify_one();
+  }
+
+  [[noreturn]] void serve() {
+    auto last_progress = std::chrono::steady_clock::now();
+    for (Backoff backoff;; backoff.pause()) {
+      const Outlook outlook = look();
+      const auto now = std::chrono::steady_clock::now();
+      if (outlook == Outlook::progress)
+        std::tie(backoff, last_progress) = std::pair(Backoff(), now);
+      if (outlook == Outlook::copies || now - last_progress < poll_interval) continue;
+      Lock lock(arrivals_lock_);
+      if (!new_waiting_.empty() || !new_settling_.empty()) continue;
+      is_asleep_ = true;
+      outlook == Outlook::streams ? (void)arrived_.wait_for(lock, poll_interval)
+                                  : arrived_.wait(lock);
+      is_asleep_ = false;
+      backoff = {};
+    }
+  }
+
+  Shelf<Event> idle_events_;
+  std::mutex starting_;
+  std::atomic<bool> has_thread_ = false;
+
+  /// Those who bring a job never wait for a call into a runtime.
+  SpinLock arrivals_lock_;
+  std::vector<std::pair<Line, Waiting>> new_waiting_;
+  std::vector<std::shared_ptr<ScheduledJob>> new_settling_;
+  bool is_asleep_ = false;
+  std::condition_variable_any arrived_;
+
+  std::mutex looking_;
+  std::map<Line, std::deque<Waiting>> lines_;
+  std::vector<std::shared_ptr<ScheduledJob>> settling_;
+};
+
+Watcher& watcher() { return process_wide<Watcher>(); }
+
+void ScheduledJob::run() noexcept {
+  if (is_taken_.exchange(true)) return;
+  bool is_watched = false;
+  attempt([&] {
+    receipt_ = operation_->start(&is_cancelled_);
+    // With nothing else to do, this thread sees the end sooner itself.
+    is_watched = bytes_of_waiting_errands() > 0 && !operation_->has_settled() &&
+                 watcher().await_copies(shared_from_this());
+  });
+  if (!is_watched) settle_and_end();
+}
+
+void ScheduledJob::cancel() {
+  Job::cancel();
+  if (is_taken_) return;
+  watcher().forget(this);
+  refuse(cancellation());
+}
+
+std::chrono::microseconds ScheduledJob::attend() {
+  if (!watcher().has_thread()) (void)watcher().look();
+  if (run_stranded_errand(node_)) return {};
+  return watcher().has_thread() || is_taken_ ? 10ms : poll_interval * 10;
+}
+
+}  // namespace
+
+std::shared_ptr<Job> schedule(Stream after, std::unique_ptr<Operation> operation) {
+  const auto job = make_for_this_process<ScheduledJob>(std::move(operation));
+  if (after.backend != Backend::host) {
+    const Device device = Device::of(after);
+    const DeviceScope scope(device);
+    require_running(device, after.handle);
+    if (!device.runtime->is_known_idle(after.handle)) {
+      watcher().await_stream(device, after, job);
+      return job;
+    }
+  }
+  Job::enlist(job);
+  job->post();
+  return job;
+}
+
+void release_idle_events() { watcher().release_idle_events(); }
+
+}  // namespace sluice::detail

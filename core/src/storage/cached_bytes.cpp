@@ -1,0 +1,120 @@
+#include "storage/cached_bytes.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/fail.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// Each takes a mapping of its own, and by default Linux allows a process twice as many.
+constexpr std::size_t most_mapped_stripes = 32768;
+
+/// Joins what `stamp_of` gives for each file and its share.
+template <class StampOf>
+Stamp joint_stamp(Volume& volume, Extent range, const StampOf& stamp_of) {
+  // Spares small reads of one volume an allocation.
+  if (File* file = volume.cached_file()) return stamp_of(*file, range);
+  Stamp joint;
+  if (volume.sole_drive() != nullptr) return joint;
+  for (const Share& share : volume.shares(range)) {
+    File* file = share.drive->cached_file();
+    if (file != nullptr && share.range.size > 0) joint = joint.with(stamp_of(*file, share.range));
+  }
+  return joint;
+}
+
+}  // namespace
+
+bool has_page_cache(Volume& volume) {
+  const std::vector<Share> shares = volume.shares({});
+  return std::all_of(shares.begin(), shares.end(),
+                     [](const Share& share) { return share.drive->cached_file() != nullptr; });
+}
+
+void move_plainly(Volume& volume, Command command) {
+  while (command.size > 0) {
+    const Share share = volume.first_share({command.offset, command.size});
+    File* file = share.drive->cached_file();
+    (file != nullptr ? static_cast<Drive&>(*file) : *share.drive).move(share.take_from(command));
+  }
+}
+
+Pages map_range(Volume& volume, Extent range) {
+  std::vector<Pages::FilePart> parts;
+  for (Extent rest = range; rest.size > 0;) {
+    if (parts.size() == most_mapped_stripes) {
+      fail(ErrorKind::unavailable, "cannot map more than {} stripes of {}; use a larger stripe",
+           most_mapped_stripes, volume.name());
+    }
+    const Share share = volume.first_share(rest);
+    parts.push_back({share.drive->cached_file()->fd(), share.range});
+    rest = {rest.offset + share.range.size, rest.size - share.range.size};
+  }
+  return Pages::of_files(parts, volume.name());
+}
+
+void fault_in(Volume& volume, const Pages& pages, Extent part, std::uint64_t offset) {
+  // Linux 6.1 tries to populate a page with a media error for ever, where a plain read fails.
+  const Extent range{offset, part.size};
+  const bool is_counted = std::ranges::all_of(volume.shares(range), [](const Share& share) {
+    return share.range.size == 0 ||
+           share.drive->cached_file()->file_system().counts_as_cached(share.range);
+  });
+  if (!is_counted && pages.resident_fraction(part) < 1) read_and_discard(volume, range);
+  if (!pages.populate(part)) fail_command(volume.name(), {.offset = offset}, EIO);
+}
+
+void read_and_discard(Volume& volume, Extent range) {
+  std::vector<std::byte> sink(std::min<std::size_t>(range.size, mib));
+  for (std::uint64_t at = range.offset; at < range.end(); at += sink.size()) {
+    move_plainly(volume,
+                 {Direction::read, sink.data(), std::min(sink.size(), range.end() - at), at});
+  }
+}
+
+bool seems_cached(const Volume& volume, std::uint64_t offset) {
+  const Share share = volume.first_share({offset, 1});
+  return share.drive->cached_file()->file_system().seems_cached(share.range.offset);
+}
+
+Warmth sample_warmth(const Volume& volume, std::uint64_t size,
+                     const std::function<std::uint64_t(std::uint64_t)>& offset_of) {
+  // Reading what is missing through the cache is only a little slower than bypassing it, and what
+  // is present is many times faster, so the cache wins unless three quarters are missing.
+  constexpr unsigned samples = 16;
+  constexpr unsigned hits_that_decide = samples / 4 + 1;
+  // A miss makes Linux fetch that page, so each sample looks at another one.
+  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  static std::atomic<std::uint64_t> samples_taken = 0;
+  const std::uint64_t first = samples_taken.fetch_add(samples, std::memory_order_relaxed);
+  const std::uint64_t stride = size / samples;
+  unsigned hits = 0;
+  for (unsigned i = 0; i < samples && size > 0; ++i) {
+    const std::uint64_t shift =
+        ((first + i) * golden_ratio >> 16) % std::max<std::uint64_t>(stride, 1);
+    // In an order that spreads the first few over the whole.
+    if (seems_cached(volume, offset_of(i * 7 % samples * stride + shift)) &&
+        ++hits == hits_that_decide)
+      return hits == i + 1 ? Warmth::warm : Warmth::mixed;
+  }
+  return Warmth::cold;
+}
+
+Stamp last_stamp(Volume& volume, Extent range) {
+  return joint_stamp(volume, range, [](const File& file, Extent) { return file.last_stamp(); });
+}
+
+Stamp stamp_after_read(Volume& volume, Extent range, File::Look how, bool was_mapped) {
+  return joint_stamp(volume, range, [&](File& file, Extent share) {
+    if (file.is_block_device()) return Stamp{};
+    if (was_mapped) file.await_truncation();
+    const File::Sighting seen = file.look(how);
+    if (seen.size >= share.end()) return seen.stamp;
+    require_inside(file, share);
+    fail(ErrorKind::io, "{} was truncated while it was being read", file.name());
+  });
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,27 @@
+#include "storage/change_watch.hpp"
+
+#include "base/fail.hpp"
+#include "drive/file.hpp"
+
+namespace sluice::detail {
+
+ChangeWatch::ChangeWatch(Volume& volume, Extent range) : volume_(volume), range_(range) {}
+
+bool ChangeWatch::has_seen_a_change() const {
+  return canaries_.truncated_file() != nullptr || look() != at_start_;
+}
+
+ChangeWatch::States ChangeWatch::look() const {
+  States states;
+  for (const Share& share : volume_.shares(range_)) {
+    if (share.range.size == 0) continue;
+    const File& file = *share.drive->cached_file();
+    struct stat status {};
+    if (fstat(file.fd(), &status) != 0)
+      fail_system(ErrorKind::io, errno, "cannot examine {}", file.name());
+    states.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size);
+  }
+  return states;
+}
+
+}  // namespace sluice::detail

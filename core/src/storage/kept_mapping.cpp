@@ -1,0 +1,75 @@
+#include "storage/kept_mapping.hpp"
+
+#include <set>
+#include <vector>
+
+#include "base/container.hpp"
+#include "base/fail.hpp"
+#include "storage/cached_bytes.hpp"
+
+namespace sluice::detail {
+namespace {
+
+struct AllKept {
+  std::mutex mutex;
+  std::set<KeptMapping*> in_use;
+};
+
+/// Page tables take a 512th of what they map, and a file beyond this is never cached whole anyway.
+std::uint64_t memory_bytes() {
+  return container_limits().memory_bytes.value_or(
+      static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * page_size());
+}
+
+std::shared_ptr<const HeldMapping> map_whole(Volume& volume) {
+  const std::uint64_t size = volume.last_seen_size();
+  if (size == 0 || size > memory_bytes()) return nullptr;
+  try {
+    auto mapping = std::make_shared<const HeldMapping>(volume, Extent{0, size});
+    mapping->pages.expect_random_loads();
+    return mapping;
+  } catch (const Error&) {
+    // Without the address space for it, `pread` serves.
+    return nullptr;
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<const HeldMapping> map_for_lookups(Volume& volume) {
+  const auto same = [](std::uint64_t offset) { return offset; };
+  const bool is_warm = volume.traits().may_be_mapped &&
+                       sample_warmth(volume, volume.last_seen_size(), same) == Warmth::warm;
+  return is_warm ? map_whole(volume) : nullptr;
+}
+
+KeptMapping::~KeptMapping() {
+  auto& all = process_wide<AllKept>();
+  const std::lock_guard lock(all.mutex);
+  all.in_use.erase(this);
+}
+
+std::shared_ptr<const HeldMapping> KeptMapping::around(Volume& volume, Extent range) {
+  const auto serves = [&](const std::shared_ptr<const HeldMapping>& one) {
+    return one && one->extent.contains(range) && one->is_sound(range);
+  };
+  auto& all = process_wide<AllKept>();
+  // Unmapped after the lock is dropped.
+  std::shared_ptr<const HeldMapping> leaving;
+  const std::lock_guard lock(all.mutex);
+  if (!serves(mapping_)) {
+    all.in_use.insert(this);
+    leaving = std::exchange(mapping_, map_whole(volume));
+  }
+  return serves(mapping_) ? mapping_ : nullptr;
+}
+
+void KeptMapping::release_all() {
+  auto& all = process_wide<AllKept>();
+  std::vector<std::shared_ptr<const HeldMapping>> leaving;
+  const std::lock_guard lock(all.mutex);
+  for (KeptMapping* kept : std::exchange(all.in_use, {}))
+    leaving.push_back(std::move(kept->mapping_));
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+#include "base/sizes.hpp"
+
+namespace sluice::detail {
+
+/// Where a storage's bytes lie on its drives. Stripe k of the whole lies on drive k modulo their
+/// number, and each drive holds its stripes back to back. The storage is a slice of that whole.
+struct Layout {
+  static constexpr std::uint64_t endless = std::numeric_limits<off_t>::max();
+
+  std::size_t drives = 1;
+  /// Of no account for one drive.
+  std::uint64_t stripe = endless;
+  Extent slice{0, endless};
+
+  struct Place {
+    std::size_t drive;
+    Extent range;
+  };
+
+  /// Whether one drive has every byte at its own offset.
+  [[nodiscard]] bool is_plain() const { return drives == 1 && slice.size == endless; }
+
+  /// The start of `range`, as far as it lies in one piece.
+  [[nodiscard]] Place first_place(Extent range) const {
+    const std::uint64_t offset = slice.offset + range.offset;
+    if (drives == 1) return {0, {offset, range.size}};
+    const std::uint64_t number = offset / stripe;
+    const std::uint64_t within = offset % stripe;
+    return {number % drives,
+            {number / drives * stripe + within, std::min(range.size, stripe - within)}};
+  }
+
+  /// All that one drive holds of `range`.
+  [[nodiscard]] Extent on_drive(Extent range, std::size_t drive) const {
+    const std::uint64_t start = held_before(slice.offset + range.offset, drive);
+    return {start, held_before(slice.offset + range.end(), drive) - start};
+  }
+
+  /// Where the storage ends if a drive holds only `held` bytes, and the others hold enough.
+  [[nodiscard]] std::uint64_t end_with(std::uint64_t held, std::size_t drive) const {
+    std::uint64_t end = held;
+    if (drives > 1) {
+      end = held > endless / drives + stripe
+                ? endless
+                : (held / stripe * drives + drive) * stripe + held % stripe;
+    }
+    return std::clamp(end, slice.offset, slice.end()) - slice.offset;
+  }
+
+ private:
+  /// How many of the whole's bytes before `offset` lie on a drive.
+  [[nodiscard]] std::uint64_t held_before(std::uint64_t offset, std::size_t drive) const {
+    if (drives == 1) return offset;
+    const std::uint64_t lap = stripe * drives;
+    const std::uint64_t own_start = drive * stripe;
+    return offset / lap * stripe + std::clamp(offset % lap, own_start, own_start + stripe) -
+           own_start;
+  }
+};
+
+}  // namespace sluice::detail

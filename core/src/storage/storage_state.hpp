@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <sluice/storage.hpp>
+
+#include "base/shelf.hpp"
+#include "drive/file.hpp"
+#include "memory/vendor_io.hpp"
+#include "storage/held_mapping.hpp"
+#include "storage/holds.hpp"
+#include "storage/kept_mapping.hpp"
+#include "storage/write_ledger.hpp"
+
+namespace sluice::detail {
+
+/// On a descriptor of its own: cuFile refuses some flags, O_TMPFILE among them.
+struct VendorHandle {
+  Descriptor fd;
+  std::shared_ptr<VendorIo::File> file;
+};
+
+/// A range of addresses, prepared for the target's queues or for cuFile.
+struct HeldBuffer {
+  Extent extent;
+  /// Whether the Registration keeps the memory alive. If not, its address may come to mean other
+  /// memory than was prepared.
+  bool is_owned = false;
+  std::unique_ptr<PreparedBuffer> prepared;
+  std::shared_ptr<void> vendor_registration;
+};
+
+/// What a process keeps for a storage. A forked child starts with none of it.
+struct StorageResources {
+  Holds<HeldMapping> mappings;
+  Holds<HeldBuffer> buffers;
+  KeptMapping kept_mapping;
+  /// `naive` reuses its buffer, as a program that cared about speed would.
+  Shelf<Pages> naive_buffers;
+  std::mutex vendor_mutex;
+  /// cuFile's handles of each member: through the page cache, and past it.
+  std::array<std::vector<VendorHandle>, 2> vendor_files;
+};
+
+/// What the copies of a Storage, and its requests, share.
+struct StorageState {
+  StorageState(Drives drives, const Layout& layout, Labels labels, Mode how)
+      : volume(std::move(drives), layout, labels),
+        file(volume.traits().is_file ? volume.cached_file() : nullptr),
+        mode(how) {
+    if (mode == Mode::replace) writes.emplace(volume.name());
+  }
+
+  /// A Registration that covers all of `memory`, or null.
+  [[nodiscard]] std::shared_ptr<const HeldBuffer> held_buffer(ConstSpan memory) const {
+    return own->buffers.find({address_of(memory.data()), memory.size()},
+                             [](const HeldBuffer&) { return true; });
+  }
+
+  Volume volume;
+  /// The file or block device that is all of the volume, or null.
+  File* const file;
+  const Mode mode;
+
+  /// For `Mode::replace`.
+  std::optional<WriteLedger> writes;
+  PerProcess<StorageResources> own;
+};
+
+[[nodiscard]] inline Storage storage_of(Drives drives, Mode mode, const Layout& layout = {},
+                                        Labels labels = Labels::ignored) {
+  return Storage(std::make_shared<StorageState>(std::move(drives), layout, labels, mode));
+}
+
+}  // namespace sluice::detail

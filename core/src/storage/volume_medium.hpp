@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "base/fail.hpp"
+#include "nvme/software/software_controller.hpp"
+#include "storage/cached_bytes.hpp"
+
+namespace sluice::detail {
+
+/// The first `size` bytes of a volume, as what a software controller stores a namespace on.
+class VolumeMedium : public nvme::Medium {
+ public:
+  VolumeMedium(std::shared_ptr<Volume> volume, std::uint64_t size)
+      : volume_(std::move(volume)), size_(size) {}
+
+  [[nodiscard]] std::uint64_t size() const override { return size_; }
+
+  int read(std::byte* to, std::size_t size, std::uint64_t offset) override {
+    return errno_of([&] { move_plainly(*volume_, {Direction::read, to, size, offset}); });
+  }
+
+  int write(const std::byte* from, std::size_t size, std::uint64_t offset) override {
+    return errno_of([&] {
+      move_plainly(*volume_, {Direction::write, const_cast<std::byte*>(from), size, offset});
+    });
+  }
+
+  int flush() override {
+    const int code = errno_of([&] { volume_->sync(); });
+    // `Storage::sync` has synced the file before it flushes. So this is the flush of a shutdown,
+    // whose status nobody hears, and Linux will not tell of the loss again.
+    if (code != 0) report_unseen(take_failure());
+    return code;
+  }
+
+  /// The first failure since the last call, which an NVMe status cannot carry; or nothing.
+  [[nodiscard]] std::string take_failure() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(failure_, {});
+  }
+
+ protected:
+  [[nodiscard]] Volume& volume() const { return *volume_; }
+
+  template <class Action>
+  int errno_of(const Action& action) {
+    try {
+      action();
+      return 0;
+    } catch (const Error& error) {
+      const std::lock_guard lock(mutex_);
+      if (failure_.empty()) failure_ = error.what();
+      return error.system_error() != 0 ? error.system_error() : EIO;
+    }
+  }
+
+ private:
+  std::shared_ptr<Volume> volume_;
+  std::uint64_t size_;
+  std::mutex mutex_;
+  std::string failure_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,124 @@
+// Memory with gaps, on every path and space. It takes the calls that the View API makes, since a
+// host-only Kokkos has no View of a GPU's memory.
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "support/dice.hpp"
+#include "support/spaces.hpp"
+
+namespace sluice::test {
+namespace {
+
+using detail::Shape;
+
+/// Where each value lies, in the order in which they are stored.
+std::vector<std::size_t> places_of(const Shape& shape) {
+  std::vector<unsigned> axes(shape.rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::stable_sort(axes, std::greater(),
+                           [&](unsigned axis) { return shape.strides[axis]; });
+  std::vector<std::size_t> places{0};
+  for (const unsigned axis : axes) {
+    std::vector<std::size_t> finer;
+    for (const std::size_t place : places) {
+      for (std::size_t i = 0; i < shape.extents[axis]; ++i)
+        finer.push_back(place + i * shape.strides[axis] * shape.value_size);
+    }
+    places = std::move(finer);
+  }
+  return places;
+}
+
+Receipt move(Direction direction, const Buffer& buffer, const Shape& shape, const Storage& storage,
+             std::uint64_t offset, const Options& options = {}) {
+  const ConstSpan values(buffer.data(), places_of(shape).size() * shape.value_size, buffer.space());
+  return detail::move_now(nullptr, direction, {values, shape}, storage, offset, options);
+}
+
+class Shaped : public WayTest {
+ protected:
+  Receipt expect_moved(const Shape& shape, std::size_t offset, const Options& tuned) {
+    const std::vector<std::size_t> places = places_of(shape);
+    const std::size_t size = shape.value_size;
+    Bytes stored = random_bytes(offset + places.size() * size + 100, ++seed_);
+    Bytes memory = random_bytes(std::ranges::max(places) + size + 100, ++seed_);
+    const Storage storage = open(scratch_.file(stored), Mode::update);
+    const Buffer buffer = buffer_with(space(), memory);
+    const Receipt receipt = move(Direction::read, buffer, shape, storage, offset, tuned);
+    for (std::size_t i = 0; i < places.size(); ++i)
+      memory.replace(places[i], size, stored, offset + i * size, size);
+    EXPECT_TRUE(same_bytes(download(buffer), memory));
+    EXPECT_EQ(receipt.bytes(), places.size() * size);
+    if (path() == Path::mapped) return receipt;
+
+    memory = random_bytes(memory.size(), ++seed_);
+    upload(buffer, memory);
+    move(Direction::write, buffer, shape, storage, offset, tuned);
+    for (std::size_t i = 0; i < places.size(); ++i)
+      stored.replace(offset + i * size, size, memory, places[i], size);
+    EXPECT_TRUE(same_bytes(contents_of(data_file()), stored));
+    return receipt;
+  }
+
+  unsigned seed_ = 0;
+};
+
+TEST_P(Shaped, AnInteriorMovesWithoutItsGhostCells) {
+  const Shape interior{8, 3, false, {12, 14, 100}, {18 * 104, 104, 1}};
+  expect_moved(interior, 0, options());
+  expect_moved(interior, 4097, options(20 * kib, 3, 2));
+}
+
+TEST_P(Shaped, RowsOfWholePagesAreNotBounced) {
+  EXPECT_EQ(expect_moved({4096, 2, false, {9, 2}, {3, 1}}, 8192, options()).bounced_bytes(), 0);
+}
+
+TEST_P(Shaped, AnyRankAndOrderOfStridesMoves) {
+  Dice dice;
+  for (unsigned rank = 0; rank <= detail::max_rank; ++rank) {
+    Shape shape{dice.among(std::array{1U, 4U, 24U}), rank};
+    std::vector<unsigned> axes(rank);
+    std::iota(axes.begin(), axes.end(), 0);
+    std::ranges::shuffle(axes, std::mt19937_64(dice.any()));
+    std::size_t stride = 1 + dice.below(2);
+    for (const unsigned axis : axes) {
+      shape.extents[axis] = 1 + dice.below(rank <= 3 ? 9 : 3);
+      shape.strides[axis] = stride;
+      stride = stride * (shape.extents[axis] + dice.below(2)) + (dice.one_in(4) ? 1 : 0);
+    }
+    SCOPED_TRACE(rank);
+    expect_moved(shape, dice.below(5000), options(min_piece + dice.below(100), 2));
+  }
+}
+
+SLUICE_ON_EVERY_BACKEND(Shaped, reading_ways);
+
+TEST(Shapes, AreRefusedExactlyIfTwoValuesShareAPlace) {
+  const Scratch scratch;
+  const Bytes stored = random_bytes(27);
+  const Storage storage(scratch.file(stored));
+  // Each digit of the number is one extent or one stride.
+  for (std::size_t number = 0; number < 27 * 7 * 7 * 7; ++number) {
+    const Shape shape{1,
+                      3,
+                      false,
+                      {1 + number % 3, 1 + number / 3 % 3, 1 + number / 9 % 3},
+                      {number / 27 % 7, number / 189 % 7, number / 1323}};
+    const std::vector<std::size_t> places = places_of(shape);
+    Bytes expected(40, 'g');
+    const Buffer buffer = buffer_with(Space::host, expected);
+    const auto read = [&] { move(Direction::read, buffer, shape, storage, 0); };
+    if (std::set(places.begin(), places.end()).size() < places.size()) {
+      ASSERT_TRUE(fails_with(ErrorKind::invalid_argument, "values at one place", read)) << number;
+    } else {
+      read();
+      for (std::size_t i = 0; i < places.size(); ++i) expected[places[i]] = stored[i];
+    }
+    ASSERT_TRUE(same_bytes(download(buffer), expected)) << number;
+  }
+}
+
+}  // namespace
+}  // namespace sluice::test
