@@ -1,6 +1,6 @@
 """Cold `direct` reads and durable writes of host memory, against fio at its best.
 
-Usage: python3 ci/against_fio.py DIRECTORY [SLUICE]
+Usage: python3 bench/compare/against_fio.py DIRECTORY [SLUICE]
 
 Both work on one scratch file of 2 GiB in that directory, and together write about 150 GiB to it.
 fio registers up to 512 MiB of buffers, which takes root or that much 'ulimit -l'.

@@ -1,6 +1,6 @@
 """Warm reads into a GPU: Sluice against KvikIO, cuFile and safetensors, on one file in one run.
 
-Usage: python3 ci/against_peers.py [SLUICE]
+Usage: python3 bench/compare/against_peers.py [SLUICE]
 
 It needs the packages kvikio-cu13, safetensors and torch, and 2 GiB in the current folder. Each peer
 first finds its best settings. Then all take turns, and every read is checked, outside its time.
