@@ -25,6 +25,7 @@ class Medians:
             "teams": None,
             "work": None,
             "overlap": None,
+            "form": None,
             **parts,
         }
         rates = [
@@ -77,7 +78,7 @@ def show_reads(medians: Medians) -> None:
     def cold(path: str, space: str) -> Optional[float]:
         return medians.best(path=path, space=space, cache="cold")
 
-    show("warm auto / ceiling", warm("auto"), warm("copy"), 0.95)
+    show("warm auto / ceiling", warm("auto"), warm("copy"), 0.97)
     show("warm auto / cuFile at its best", warm("auto"), warm("cufile"), 1.15)
     show("warm auto / naive", warm("auto"), warm("naive"), 10)
     show("warm mapped, held / ceiling", warm("mapped", held=True), warm("copy"), 0.98)
@@ -85,6 +86,29 @@ def show_reads(medians: Medians) -> None:
         show_worst_size(medians, gpu, held)
     show("cold auto / cuFile at its best", cold("auto", gpu), cold("cufile", gpu), 1.2)
     show("  or / cold direct into host", cold("auto", gpu), cold("direct", "host"), 0.95)
+
+
+def show_segments(folder: Path) -> None:
+    rates = Medians(folder / "segments.json")
+    ceiling = rates.best(suite="ceiling")
+    show("one range / ceiling", rates.best(suite="read"), ceiling, 0.97)
+    show("  the first of a process", rates.best(call="first"), ceiling, 0.8)
+    for cores, target in ((8, 0.8), (4, 0.55), (1, 0.55)):
+        few = Medians(folder / f"cores-{cores}.json")
+        case = f"  on {cores} cores" if cores > 1 else "  mapped, on 1 core"
+        show(case, few.best(suite="read"), few.best(suite="ceiling"), target)
+    for form, segment, target in (
+        ("requests", 8192, 0.9),
+        ("requests", 256, 0.6),
+        ("list", 256, 0.9),
+        ("list", 16, 0.45),
+    ):
+        rate = rates.best(form=form, segment=segment << 10)
+        show(f"{form} of {segment} KiB / ceiling", rate, ceiling, target)
+    show("the interior of a cube / ceiling", rates.best(form="interior"), ceiling, 0.9)
+    show("enqueue_read / ceiling", rates.best(form="enqueue"), ceiling, 0.8)
+    call = Medians(folder / "segments.json", "call_us").best(form="enqueue")
+    show_figure("  its call", call, "us", 2000)
 
 
 def show_engine(engine: Medians, random: Medians) -> None:
@@ -128,6 +152,10 @@ def show_small_reads(kernel: Path, batch: Path) -> None:
         rate = batches.best(batch=65536, held=held)
         show_figure("  read_batch, 65536 of 4 KiB", rate, "M/s", 8)
         show("    / one pread and copy each", rate, single, 15, "M/s")
+    bare, held_rate = (reads.best(size=512, path="direct", held=held) for held in (False, True))
+    show("kernel, 512 B: without one / with one", bare, held_rate, 0.8, "M/s")
+    bare, held_rate = (batches.best(batch=65536, held=held) for held in (False, True))
+    show("read_batch: without one / with one", bare, held_rate, 0.8, "M/s")
 
 
 def show_pipeline(file: Path) -> None:
@@ -165,6 +193,8 @@ def main() -> None:
     )
     if read.exists():
         show_reads(Medians(read))
+    if Path(sys.argv[1], "segments.json").exists():
+        show_segments(Path(sys.argv[1]))
     one, four = (Path(sys.argv[1], f"{name}-held.json") for name in ("one", "four"))
     if one.exists():
         rates = [Medians(file).best(suite="read") for file in (four, one)]
