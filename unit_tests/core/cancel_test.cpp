@@ -85,6 +85,15 @@ TEST_P(Cancel, StopsARunningRequestAtItsNextPiece) {
   }
 }
 
+TEST_P(Cancel, StopsALargeWriteWithDefaultOptions) {
+  const Buffer large(space(), 64 * mib);
+  Request request = write_async({}, held_, large);
+  drive_->await_moves(1);
+  request.cancel();
+  drive_->is_open = true;
+  EXPECT_TRUE(fails_with(ErrorKind::cancelled, "cancelled", [&] { request.wait(); }));
+}
+
 TEST_P(Cancel, EndsAWaitingRequestAtOnceAndASmallOnePassesThemAll) {
   std::vector<Request> large = occupy_all_workers(detail::most_errands + 5);
   const Buffer untouched = buffer_with(space(), Bytes(buffer_.size(), 'g'));

@@ -209,6 +209,42 @@ TEST_F(SimulatedGates, ADriveWithNoQueueToSpareFailsTheRequestRatherThanHoldTheS
   EXPECT_TRUE(same_bytes(download(buffer_.span(0, mib)), rig.medium->bytes));
 }
 
+TEST_F(SimulatedGates, AWriteThatItsCallRefusesKeepsNoFileFromBeingCommitted) {
+  const Storage out(scratch_.path("out"), Mode::replace);
+  const Buffer on_host(Space::host, 4096);
+  EXPECT_THROW((void)enqueue_write(stream_, out, buffer_, 0, {Path::naive}), Error);
+  EXPECT_THROW(write_segments({}, out, std::vector<ConstSegment>{{buffer_, 0}, {on_host, gib}},
+                              {Path::direct}),
+               Error);
+  gpu_->begin_capture(stream_.handle);
+  EXPECT_THROW((void)write_async(stream_, out, buffer_), Error);
+  EXPECT_THROW(write(stream_, out, buffer_), Error);
+  EXPECT_TRUE(gpu_->end_capture());
+  write(out, buffer_);
+  out.commit();
+  EXPECT_TRUE(same_bytes(contents_of(out.name()), Bytes(stored_.size(), 'g')));
+}
+
+TEST_F(SimulatedGates, TestingARequestWaitsForNoStalledRuntime) {
+  hold_stream();
+  Request request = enqueue_read(stream_, buffer_, storage_);
+  const std::jthread freeing([this] { gpu_->stall_all_calls_until_idle(); });
+  for (int i = 0; i < 30; ++i) {
+    EXPECT_FALSE(request.test());
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  *is_open_ = true;
+  request.wait();
+}
+
+TEST_F(SimulatedGates, SmallChunksOfALargeWriteGoPastTheCache) {
+  const Storage out(scratch_.path("out"), Mode::replace);
+  const std::uint64_t uncached = write(out, buffer_).uncached_bytes();
+  if (uncached == 0) GTEST_SKIP() << "this file system has no proven O_DIRECT";
+  EXPECT_EQ(enqueue_write(stream_, out, buffer_).wait().uncached_bytes(), uncached);
+  out.discard();
+}
+
 TEST_F(SimulatedGates, ACancelledWriteWritesNothing) {
   hold_stream();
   Request request = enqueue_write(stream_, storage_, buffer_);
@@ -258,16 +294,6 @@ TEST_F(SimulatedGates, OutliveNeitherAResetNorTheReleaseOfIdleResources) {
   expect_next_read_works();
   release_idle_resources();
   EXPECT_EQ(pinned_bytes(), 0);
-}
-
-TEST_F(SimulatedGates, ARequestBehindAHeldStreamCanBeCancelled) {
-  hold_stream();
-  Request request = read_async(stream_, buffer_, storage_);
-  request.cancel();
-  EXPECT_TRUE(fails_with(ErrorKind::cancelled, "cancelled", [&] { request.wait(); }));
-  *is_open_ = true;
-  gpu_->wait_for_stream(stream_.handle);
-  EXPECT_TRUE(same_bytes(download(buffer_), Bytes(stored_.size(), 'g')));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "base/permits.hpp"
 #include "base/topology.hpp"
 #include "base/workers.hpp"
 #include "drive/thread_descriptors.hpp"
@@ -91,6 +92,29 @@ TEST(ThreadDescriptors, AreBoundedForAllFilesAndGoWithTheirStorage) {
     EXPECT_EQ(entries_in("/proc/self/fd"), shared + detail::ThreadDescriptors::most_open);
   }
   EXPECT_EQ(entries_in("/proc/self/fd"), before);
+}
+
+TEST(Workers, AreEachWokenOnceHoweverGrantsOverlap) {
+  using namespace std::chrono_literals;
+  constexpr unsigned count = 3;
+  detail::Permits permits;
+  for (int round = 0; round < 100; ++round) {
+    std::atomic<unsigned> served = 0;
+    std::vector<std::jthread> threads;
+    while (threads.size() < count) {
+      threads.emplace_back([&] {
+        permits.take();
+        ++served;
+      });
+    }
+    // Some have gone to sleep by then, and some have not.
+    std::this_thread::sleep_for(round * 4us);
+    while (threads.size() < std::size_t{2} * count) threads.emplace_back([&] { permits.grant(1); });
+    for (int tries = 0; tries < 50'000 && served < count; ++tries)
+      std::this_thread::sleep_for(100us);
+    EXPECT_EQ(served, count);
+    permits.grant(count - served);
+  }
 }
 
 TEST(Workers, GoOnToAJobThatStartedWhileTheyWereBusy) {

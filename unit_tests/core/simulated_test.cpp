@@ -1,5 +1,7 @@
 // What only a GPU that the test controls can show.
 
+#include <thread>
+
 #include "support/simulated_gpu.hpp"
 #include "support/spaces.hpp"
 
@@ -66,6 +68,38 @@ TEST_F(Simulated, RequestsThatAreHeldBackBlockNeitherTheCallerNorOthers) {
   *open = true;
   wait_all(held);
   EXPECT_EQ(download(buffer_.span(0, 40)), stored_.substr(0, 40));
+}
+
+TEST_F(Simulated, ARequestBehindAHeldStreamCanBeCancelled) {
+  const auto open = std::make_shared<std::atomic<bool>>(false);
+  gpu_->add_gate(stream_.handle, open);
+  Request request = read_async(stream_, buffer_, storage_);
+  request.cancel();
+  EXPECT_TRUE(fails_with(ErrorKind::cancelled, "cancelled", [&] { request.wait(); }));
+  *open = true;
+  gpu_->wait_for_stream(stream_.handle);
+  EXPECT_TRUE(same_bytes(download(buffer_), Bytes(stored_.size(), 'o')));
+}
+
+TEST_F(Simulated, ABusyRingLeavesAnotherSomeOfThePinnedLimit) {
+  for (const std::size_t limit : {min_pinned_limit, 8 * mib}) {
+    set_pinned_limit(limit);
+    std::atomic<int> reads = 0;
+    std::atomic<bool> has_passed = false;
+    constexpr int most_reads = 3000;
+    std::vector<std::jthread> busy;
+    while (busy.size() < 3) {
+      busy.emplace_back([&] {
+        while (!has_passed && ++reads < most_reads) read(Stream{}, buffer_, storage_);
+      });
+    }
+    while (reads < 10) std::this_thread::yield();
+    const Buffer on_host(Space::host, 4096);
+    for (int i = 0; i < 3; ++i) read(on_host, storage_, 0, {Path::staged});
+    EXPECT_LT(reads, most_reads);
+    has_passed = true;
+  }
+  set_pinned_limit(default_pinned_limit);
 }
 
 TEST_F(Simulated, AFailedCopyFailsItsRequestAndNoOther) {

@@ -38,6 +38,8 @@ class [[nodiscard]] Request {
   void keep_alive(std::shared_ptr<const void> owner) { owners_.push_back(std::move(owner)); }
 
  private:
+  friend Receipt wait_all(std::span<Request> requests);
+  void await_end() const;
   void drain() noexcept;
 
   std::shared_ptr<detail::Job> job_;

@@ -20,7 +20,7 @@ Request::~Request() { drain(); }
 
 bool Request::test() const {
   if (!job_ || job_->has_ended() || job_->is_inherited()) return true;
-  (void)job_->attend();
+  job_->poll();
   return job_->has_ended();
 }
 
@@ -35,6 +35,10 @@ Receipt Request::wait() {
   waited_ = true;
   owners_.clear();
   return job_->outcome();
+}
+
+void Request::await_end() const {
+  if (job_ && !job_->is_inherited()) job_->wait();
 }
 
 void Request::cancel() const {
@@ -54,6 +58,8 @@ void Request::drain() noexcept {
 }
 
 Receipt wait_all(std::span<Request> requests) {
+  // Waking for each in turn would take a CPU from those that do the work.
+  for (auto last = requests.rbegin(); last != requests.rend(); ++last) last->await_end();
   Receipt sum;
   std::exception_ptr first_failure;
   for (Request& request : requests) {

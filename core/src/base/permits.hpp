@@ -10,33 +10,36 @@
 namespace sluice::detail {
 
 /// A semaphore whose waiters stay awake for a moment before they sleep, so that back-to-back
-/// requests find them ready.
+/// requests find them ready. Sleepers are woken only if those who are awake are too few.
+///
+/// All counters are sequentially consistent. A waiter stops counting as awake before it takes a
+/// permit or sleeps, so each that `grant` counts will still look at the permits that it has seen.
 class Permits {
  public:
-  /// `left_waiting` is how many waiters will still be without a permit. Sleepers are woken only if
-  /// those who are awake are too few.
-  void grant(unsigned count, unsigned left_waiting) {
-    // Both sides change their own counter and then load the other's, sequentially consistent, so
-    // at least one of them sees the other and no wake-up is lost.
-    permits_ += count;
-    const unsigned sleepers = sleepers_;
-    if (sleepers <= left_waiting) return;
+  void grant(unsigned count) {
+    const unsigned waiting_permits = permits_ += count;
+    const unsigned awake = awake_;
+    if (waiting_permits <= awake) return;
+    // A waiter that has seen no permit under the lock is asleep by the time that this has it.
     { const std::lock_guard lock(mutex_); }
-    if (left_waiting == 0) return wake_.notify_all();
-    for (unsigned woken = left_waiting; woken < sleepers; ++woken) wake_.notify_one();
+    if (waiting_permits - awake >= sleepers_) return wake_.notify_all();
+    for (unsigned served = awake; served < waiting_permits; ++served) wake_.notify_one();
   }
 
   void take() {
     for (;;) {
+      ++awake_;
       const auto bedtime = std::chrono::steady_clock::now() + stay_awake;
-      for (Backoff backoff; std::chrono::steady_clock::now() < bedtime; backoff.pause()) {
-        if (try_take()) return;
-      }
+      bool is_late = false;
+      for (Backoff backoff; permits_ == 0 && !is_late; backoff.pause())
+        is_late = std::chrono::steady_clock::now() >= bedtime;
+      --awake_;
+      if (try_take()) return;
+      if (!is_late) continue;
       std::unique_lock lock(mutex_);
       ++sleepers_;
       if (permits_ == 0) wake_.wait(lock);
       --sleepers_;
-      if (try_take()) return;
     }
   }
 
@@ -52,6 +55,7 @@ class Permits {
   }
 
   alignas(64) std::atomic<unsigned> permits_ = 0;
+  std::atomic<unsigned> awake_ = 0;
   std::atomic<unsigned> sleepers_ = 0;
   std::mutex mutex_;
   std::condition_variable wake_;

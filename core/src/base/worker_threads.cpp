@@ -12,10 +12,10 @@ void WorkerThreads::summon(Lock& lock, unsigned wanted) {
   constexpr unsigned most_started_at_once = 2;
   const unsigned woken = std::min(wanted, idle_);
   const unsigned started = std::min(wanted - woken, most_started_at_once);
-  const unsigned left_idle = idle_ -= woken;
+  idle_ -= woken;
   count_ += started;
   lock.unlock();
-  if (woken > 0) permits_.grant(woken, left_idle);
+  if (woken > 0) permits_.grant(woken);
   for (unsigned i = 0; i < started; ++i) {
     try {
       std::list<std::thread> fresh(1);
@@ -47,7 +47,7 @@ void WorkerThreads::stop_idle(Lock& lock) {
   count_ -= stopping;
   to_stop_ += stopping;
   lock.unlock();
-  permits_.grant(stopping, 0);
+  permits_.grant(stopping);
   std::list<std::thread> ending;
   for (Backoff backoff; ending.size() < stopping; backoff.pause()) {
     const std::lock_guard listing(mutex_);

@@ -21,33 +21,34 @@ CachedSource::CachedSource(const Execution& execution, const Step& step, Probe& 
   if (step.reach != Reach::own_mapping) mapping_ = &probe.mapping();
 }
 
-void CachedSource::read(Extent part, std::byte* packed) {
+void CachedSource::read(Extent part, std::byte* packed, bool is_behind) {
+  const bool is_in_tail = step_.part.end() - part.offset <= step_.cooled_tail;
+  const bool streams = step_.may_stream && (is_behind || is_in_tail);
   const Segments& segments = execution_.segments();
   if (mapping_ != nullptr && is_guarded_ && !segments.ranges.rows.empty()) {
-    copy_rows(part, packed);
+    copy_rows(part, packed, streams);
   } else {
     segments.for_each_range(part, [&](std::uint64_t position, Extent range) {
       std::byte* memory = packed + (position - part.offset);
-      if (mapping_ != nullptr) return copy(*mapping_, range, memory);
-      if (step_.reach == Reach::own_mapping) return read_through_windows(range, memory);
+      if (mapping_ != nullptr) return copy(*mapping_, range, memory, streams);
+      if (step_.reach == Reach::own_mapping) return read_through_windows(range, memory, streams);
       execution_.volume().move({Direction::read, memory, range.size, range.offset});
     });
   }
-  if (can_demote_cache_lines && step_.part.end() - part.offset <= step_.demoted_tail)
-    demote_cache_lines(packed, part.size);
+  if (can_demote_cache_lines && is_in_tail && !streams) demote_cache_lines(packed, part.size);
 }
 
-void CachedSource::copy_rows(Extent part, std::byte* packed) const {
+void CachedSource::copy_rows(Extent part, std::byte* packed, bool streams) const {
   const Ranges& ranges = execution_.segments().ranges;
   std::size_t ahead = part.offset / ranges.row_bytes + ranges_ahead;
   execution_.segments().for_each_range(part, [&](std::uint64_t position, Extent range) {
     if (ahead < ranges.rows.size())
       prefetch_bytes(mapping_->at(ranges.rows[ahead++]), std::min(range.size, range_start_bytes));
-    copy(*mapping_, range, packed + (position - part.offset));
+    copy(*mapping_, range, packed + (position - part.offset), streams);
   });
 }
 
-void CachedSource::read_through_windows(Extent range, std::byte* memory) {
+void CachedSource::read_through_windows(Extent range, std::byte* memory, bool streams) {
   Volume& volume = execution_.volume();
   // A fault reads far more than was asked for, and waits for it with a lock held.
   if (step_.is_guess && range.size > largest_lookup && !seems_cached(volume, range.end() - 1))
@@ -57,7 +58,7 @@ void CachedSource::read_through_windows(Extent range, std::byte* memory) {
     const Extent part{range.offset, std::min(range.end(), window->extent.end()) - range.offset};
     const Extent within{part.offset - window->extent.offset, part.size};
     if (!step_.is_guess) fault_in(volume, window->pages, within, part.offset);
-    copy(*window, part, memory);
+    copy(*window, part, memory, streams);
     memory += part.size;
     range = range.after(part.size);
   }
@@ -85,7 +86,8 @@ std::shared_ptr<const HeldMapping> CachedSource::window_around(std::uint64_t off
   return window;
 }
 
-void CachedSource::copy(const HeldMapping& mapping, Extent range, std::byte* memory) const {
+void CachedSource::copy(const HeldMapping& mapping, Extent range, std::byte* memory,
+                        bool streams) const {
   const std::byte* from = mapping.at(range.offset);
   if (!is_guarded_) {
     if (const int code = copy_without_signals(memory, from, range.size)) {
@@ -94,7 +96,7 @@ void CachedSource::copy(const HeldMapping& mapping, Extent range, std::byte* mem
           "cannot copy from a mapping of {} at offset {}, with SIGBUS blocked or taken over",
           execution_.volume().name(), range.offset);
     }
-  } else if (step_.streams_its_stores) {
+  } else if (streams) {
     streaming_copy(memory, from, range.size);
   } else if (range.size > largest_lookup) {
     prefetching_copy(memory, from, range.size);

@@ -15,13 +15,14 @@ class CachedSource {
   CachedSource(const Execution& execution, const Step& step, Probe& probe);
 
   /// Reads a part into memory that holds it back to back. Throws if a mapping has lost its pages.
-  void read(Extent part, std::byte* packed);
+  /// `is_behind` says that the link is waiting for the CPU.
+  void read(Extent part, std::byte* packed, bool is_behind = true);
 
  private:
-  void copy_rows(Extent part, std::byte* packed) const;
-  void read_through_windows(Extent range, std::byte* memory);
+  void copy_rows(Extent part, std::byte* packed, bool streams) const;
+  void read_through_windows(Extent range, std::byte* memory, bool streams);
   [[nodiscard]] std::shared_ptr<const HeldMapping> window_around(std::uint64_t offset);
-  void copy(const HeldMapping& mapping, Extent range, std::byte* memory) const;
+  void copy(const HeldMapping& mapping, Extent range, std::byte* memory, bool streams) const;
 
   const Execution& execution_;
   const Step& step_;

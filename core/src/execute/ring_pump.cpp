@@ -31,7 +31,7 @@ void RingPump::deliver(Recipient& recipient, const RingMemory::Slot& slot) {
   {
     const std::lock_guard lock(arrivals_lock_);
     arrivals_.push_back({&recipient, slot});
-    ++unfinished_;
+    unfinished_ += slot.part.size;
     has_arrivals_ = true;
   }
   work();
@@ -54,6 +54,10 @@ void RingPump::work(bool may_block) noexcept {
   } catch (...) {
     fail_all(current_error());
   }
+}
+
+bool RingPump::is_running_dry() const {
+  return unfinished_.load(std::memory_order_relaxed) < largest_batch;
 }
 
 bool RingPump::collect_arrivals() {
@@ -159,8 +163,10 @@ void RingPump::finish_all() {
 
 void RingPump::retire_oldest() {
   const auto ended = std::span(sent_).first(batches_.front().slots);
-  unfinished_ -= ended.size();
-  for (const Delivery& one : ended) memory_.take_back(one.to->demand, one.slot);
+  for (const Delivery& one : ended) {
+    unfinished_ -= one.slot.part.size;
+    memory_.take_back(one.to->demand, one.slot);
+  }
   sent_.erase(sent_.begin(), sent_.begin() + std::ssize(ended));
   batches_.erase(batches_.begin());
 }

@@ -35,6 +35,7 @@ class RingPump {
   /// Takes back the slots whose copies have ended and sends full ones, unless another thread is
   /// doing so. A caller who `may_block` has nothing else to do.
   void work(bool may_block = false) noexcept;
+  [[nodiscard]] bool is_running_dry() const;
   void release_idle_stream();
 
  private:
@@ -67,7 +68,7 @@ class RingPump {
   alignas(64) SpinLock arrivals_lock_;
   std::vector<Delivery> arrivals_;
   std::atomic<bool> has_arrivals_ = false;
-  /// The slots that have been delivered, and are not back yet.
+  /// The bytes of the slots that have been delivered, and are not back yet.
   alignas(64) std::atomic<std::size_t> unfinished_ = 0;
   std::atomic<Clock::time_point> next_look_{};
 

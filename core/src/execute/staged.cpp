@@ -36,10 +36,11 @@ class PreparedBlocks {
   std::map<std::uint64_t, std::unique_ptr<PreparedBuffer>> by_serial_;
 };
 
-/// One thread that keeps several pieces under way, which end in any order.
-class Lane {
+/// A lane of a write, or of a read past the page cache. It keeps several pieces under way, which
+/// end in any order.
+class QueueingLane {
  public:
-  Lane(Execution& execution, const Step& step, unsigned depth, PreparedBlocks& blocks)
+  QueueingLane(Execution& execution, const Step& step, unsigned depth, PreparedBlocks& blocks)
       : execution_(execution),
         step_(step),
         ring_(*execution.ring_user),
@@ -85,7 +86,6 @@ class Lane {
   }
 
   void begin(RingUser::Slot slot) {
-    execution_.require_not_cancelled();
     if (!queue_) queue_.emplace(execution_, step_, static_cast<unsigned>(slots_.size()), nullptr);
     const unsigned index = free_.back();
     free_.pop_back();
@@ -155,8 +155,7 @@ void fill_by_cpu(Execution& execution, const Step& step, Probe& probe) {
   take_turns_on_ring(execution, step, [&] {
     auto slot = execution.ring_user->take();
     if (!slot) return false;
-    execution.require_not_cancelled();
-    source.read(slot->part, slot->memory);
+    source.read(slot->part, slot->memory, execution.ring_user->is_link_waiting());
     const bool is_last = slot->part.end() == step.part.end();
     std::move(*slot).deliver();
     return !is_last;
@@ -170,7 +169,7 @@ void run_lanes_with_depth(Execution& execution, const Step& step) {
       std::min(std::size_t{step.depth}, divide_up(step.part.size, step.piece)));
   take_turns_on_ring(execution, step, [&] {
     const DeviceScope scope(execution.copier());
-    Lane(execution, step, depth, blocks).run();
+    QueueingLane(execution, step, depth, blocks).run();
     return false;
   });
 }
@@ -192,7 +191,8 @@ Receipt run_staged(Execution& execution, const Step& step, Probe& probe) {
   execution.ring_user.emplace(
       execution.copier(), execution.segments(),
       RingUser::Shape{step.part, step.piece, alignment, step.lanes * depth * step.piece,
-                      is_quick ? RingMemory::Pace::quick : RingMemory::Pace::slow});
+                      is_quick ? RingMemory::Pace::quick : RingMemory::Pace::slow,
+                      execution.is_cancelled});
   is_by_cpu ? fill_by_cpu(execution, step, probe) : run_lanes_with_depth(execution, step);
   return execution.receipt(step.part,
                            is_queued ? Passage::queued_through_buffer : Passage::blocking);

@@ -45,6 +45,7 @@ void release_idle_staging_rings() {
 
 RingUser::RingUser(Device copier, const Segments& segments, const Shape& shape)
     : ring_(ring_of(copier)),
+      is_cancelled_(shape.is_cancelled),
       own_{segments,
            shape.part.size,
            {shape.part, shape.piece, shape.alignment, shape.most_in_flight, shape.pace}} {
@@ -58,6 +59,7 @@ RingUser::~RingUser() {
 }
 
 std::optional<RingUser::Slot> RingUser::cut(bool is_starved, bool& is_done) {
+  if (is_cancelled_ != nullptr && *is_cancelled_) throw cancellation();
   is_done = own_.is_stopped;
   const auto slot = is_done ? std::nullopt : ring_.memory.cut(own_.demand, is_starved, is_done);
   return slot ? std::optional<Slot>(std::in_place, *this, *slot) : std::nullopt;
@@ -102,6 +104,8 @@ void RingUser::deliver(const RingMemory::Slot& slot) {
 void RingUser::take_back(const RingMemory::Slot& slot) {
   ring_.memory.take_back(own_.demand, slot);
 }
+
+bool RingUser::is_link_waiting() const { return ring_.pump.is_running_dry(); }
 
 bool RingUser::has_landed() {
   if (own_.demand.in_flight > 0) ring_.pump.work();

@@ -43,6 +43,8 @@ class RingUser {
     std::size_t alignment;
     std::size_t most_in_flight;
     RingMemory::Pace pace;
+    /// Once it is set, asking for a slot throws. It may be null.
+    const std::atomic<bool>* is_cancelled;
   };
 
   /// `copier` is the host for host memory.
@@ -56,6 +58,8 @@ class RingUser {
   [[nodiscard]] std::optional<Slot> take();
   /// Nothing also if there is no room now.
   [[nodiscard]] std::optional<Slot> try_take();
+  /// Whether the GPU is about to run out of full slots.
+  [[nodiscard]] bool is_link_waiting() const;
   /// No lane gets another slot.
   void stop() { own_.is_stopped = true; }
 
@@ -70,6 +74,7 @@ class RingUser {
   void take_back(const RingMemory::Slot& slot);
 
   StagingRing& ring_;
+  const std::atomic<bool>* is_cancelled_;
   RingPump::Recipient own_;
 };
 

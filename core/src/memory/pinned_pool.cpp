@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <optional>
@@ -48,8 +49,23 @@ class PinnedPool {
  public:
   std::unique_ptr<PinnedBlock> borrow(Device device, std::size_t wanted, std::size_t least,
                                       Staging::Need need) {
+    // Its ring asks again well within this time, if it still wants a block.
+    constexpr std::chrono::milliseconds claim_lasts{50};
+    std::unique_lock lock(mutex_);
+    const auto now = std::chrono::steady_clock::now();
+    if (is_claimed_ && claimant_ != device && now < claim_ends_) return nullptr;
+    auto block = find_block(lock, device, wanted, least, need);
+    if (!lock) lock.lock();
+    is_claimed_ = !block && need == Staging::Need::wait;
+    std::tie(claimant_, claim_ends_) = std::pair(device, now + claim_lasts);
+    return block;
+  }
+
+  std::unique_ptr<PinnedBlock> find_block(std::unique_lock<std::mutex>& lock, Device device,
+                                          std::size_t wanted, std::size_t least,
+                                          Staging::Need need) {
     const std::size_t smallest = round_up(least, granule);
-    for (std::unique_lock lock(mutex_);; free_oldest(lock)) {
+    for (;; free_oldest(lock)) {
       if (smallest > whole_limit()) {
         fail(ErrorKind::unavailable, "a piece of {} bytes exceeds the pinned limit of {}{}", least,
              limit_, lasting_ > 0 ? ", less what KernelReaders and enqueued requests hold" : "");
@@ -65,7 +81,7 @@ class PinnedPool {
     }
   }
 
-  [[nodiscard]] bool is_short() const { return waiters_ > 0 || is_overdrawn_; }
+  [[nodiscard]] bool is_short() const { return waiters_ > 0 || is_claimed_ || is_overdrawn_; }
 
   void give_back(std::unique_ptr<PinnedBlock> block) {
     std::unique_lock lock(mutex_);
@@ -198,6 +214,10 @@ class PinnedPool {
   /// The oldest first.
   std::vector<std::unique_ptr<PinnedBlock>> idle_;
   std::atomic<unsigned> waiters_ = 0;
+  /// A device whose ring has no block gets the next, or a busy ring would take it back at once.
+  std::atomic<bool> is_claimed_ = false;
+  Device claimant_;
+  std::chrono::steady_clock::time_point claim_ends_;
   std::atomic<bool> is_overdrawn_ = false;
   /// Pinned memory cannot be reclaimed, so most of a small container is left to the program.
   std::size_t limit_ = std::clamp<std::uint64_t>(

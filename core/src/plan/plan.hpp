@@ -48,12 +48,11 @@ struct Step {
   /// The pieces that each lane keeps under way.
   unsigned depth = 1;
   std::size_t piece = 0;
-  // A GPU copies bytes that still sit in a core's own cache at a third of the link's speed. Later
-  // pieces push the earlier ones out, and these two see to the last.
-  /// The CPU's stores go past its caches.
-  bool streams_its_stores = false;
-  /// So many bytes at the end are pushed out as soon as they have been read.
-  std::size_t demoted_tail = 0;
+  /// A GPU copies bytes that still sit in a core's own cache at a third of the link's speed. Later
+  /// pieces push the earlier ones out. So many bytes at the end must be kept or pushed out instead.
+  std::size_t cooled_tail = 0;
+  /// The CPU may store past its caches. That is faster for a core, and slower for the link.
+  bool may_stream = false;
   /// The path was to move these bytes in place, and cannot.
   bool is_bounced = false;
   /// If this proves unavailable, the transfer is planned again without it.

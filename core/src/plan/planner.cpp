@@ -152,7 +152,8 @@ class Planner {
 
   [[nodiscard]] bool is_worth_bypassing() const {
     if (options_.page_cache == PageCache::use) return false;
-    const bool is_large = whole_.size >= smallest_worth_bypassing;
+    const bool is_large =
+        std::max(whole_.size, transfer_.request_bytes) >= smallest_worth_bypassing;
     if (!transfer_.reads()) return is_large && facts_.is_bound_for_drive();
     if (!is_large && range_count() < fewest_ranges_worth_a_queue) return false;
     return !gathers_from_held(whole_) && facts_.warmth() == Warmth::cold;

@@ -31,13 +31,12 @@ inline constexpr std::size_t smallest_device_copy = 256 * kib;
 inline constexpr std::size_t smallest_place_worth_a_call = 16 * kib;
 
 /// A request of up to this size stays on one thread while others keep the CPUs busy.
-inline constexpr std::size_t largest_for_one_lane = mib;
+inline constexpr std::size_t largest_for_one_lane = 16 * mib;
+inline constexpr std::size_t lone_piece = mib;
 /// Up to this size, a read would still be in the cores' own caches when the GPU comes for it.
 inline constexpr std::size_t largest_short_read = 64 * mib;
 /// The same goes for this much at the end of a longer one.
-inline constexpr std::size_t demoted_tail = 32 * mib;
-/// Streaming stores are the fastest for one core, but more than these few saturate the memory.
-inline constexpr unsigned most_lanes_that_always_stream = 4;
+inline constexpr std::size_t cooled_tail = 32 * mib;
 /// The extra work of demoting pays only if this many lanes share it.
 inline constexpr unsigned fewest_lanes_that_demote = 8;
 
@@ -51,6 +50,8 @@ inline constexpr unsigned queue_depth_for_each_drive = 8;
 /// The software controller works on a piece while the one before it is copied on.
 inline constexpr unsigned emulated_depth = 2;
 inline constexpr std::size_t write_piece = mib;
+/// A call holds its file's lock against other writes, and cannot be cancelled.
+inline constexpr std::size_t longest_write_call = 8 * mib;
 inline constexpr unsigned write_depth = 3;
 /// What `mapped` pins at a time.
 inline constexpr std::size_t pinned_window = 32 * mib;

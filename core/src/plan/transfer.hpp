@@ -25,7 +25,8 @@ struct Transfer {
   Space space;
   Options options;
   Purpose purpose = Purpose::ordinary;
-  /// What the same request reads right after this.
+  /// For one chunk of a request: the bytes of all chunks, and of those after this one.
+  std::uint64_t request_bytes = 0;
   std::uint64_t bytes_to_follow = 0;
 
   [[nodiscard]] bool reads() const { return direction == Direction::read; }

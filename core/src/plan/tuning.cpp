@@ -16,24 +16,25 @@ Number given_or(Number given, std::size_t usual) {
 void tune_cached_write(Step& step, const Options& options, Facts& facts) {
   // Writes to one file take turns on its lock, so more lanes than files would only wait.
   step.lanes = given_or(options.threads, facts.drive().width);
-  const bool is_one_call = step.lanes == 1 && step.executor == Executor::cpu_copy;
-  step.piece = given_or(options.piece, is_one_call ? max_piece : write_piece);
+  const bool is_alone = step.lanes == 1 && step.executor == Executor::cpu_copy;
+  step.piece = given_or(options.piece, is_alone ? longest_write_call : write_piece);
   step.depth = given_or(options.depth, write_depth);
 }
 
 void choose_stores(Step& step, const Transfer& transfer, Facts& facts, bool is_one_of_many) {
   const std::uint64_t following = transfer.bytes_to_follow + facts.bytes_to_follow();
   const bool is_short = step.part.size + following <= largest_short_read;
-  if (step.is_from_mapping() && transfer.segments.mean_range(step.part) > largest_lookup &&
-      (is_short || step.lanes <= most_lanes_that_always_stream)) {
-    step.streams_its_stores = true;
+  const std::uint64_t tail =
+      is_short ? step.part.size : cooled_tail - std::min(following, cooled_tail);
+  if (step.is_from_mapping() && transfer.segments.mean_range(step.part) > largest_lookup) {
+    step.may_stream = true;
+    step.cooled_tail = tail;
     return;
   }
   const std::uint64_t sharing =
       is_one_of_many ? facts.cpus()
                      : std::min<std::uint64_t>(step.lanes, divide_up(step.part.size, step.piece));
-  if (sharing < fewest_lanes_that_demote) return;
-  step.demoted_tail = is_short ? step.part.size : demoted_tail - std::min(following, demoted_tail);
+  if (sharing >= fewest_lanes_that_demote) step.cooled_tail = tail;
 }
 
 void tune_cached_read(Step& step, const Transfer& transfer, Facts& facts) {
@@ -44,14 +45,15 @@ void tune_cached_read(Step& step, const Transfer& transfer, Facts& facts) {
     return;
   }
   const bool is_one_of_many = facts.is_one_of_many();
-  const bool stays_alone = is_one_of_many && size <= largest_for_one_lane;
+  // Threads that share a request wait for each other at its end, which is of no use while there are
+  // enough requests for all of them.
+  const bool stays_alone =
+      is_one_of_many && (size <= lone_piece || (size <= largest_for_one_lane &&
+                                                facts.bytes_to_follow() >= size * facts.cpus()));
   step.lanes = given_or(options.threads, stays_alone ? 1 : facts.cpus());
-  // Other requests keep the CPUs busy at this one's start and end, so it needs no small pieces.
-  step.piece =
-      given_or(options.piece, stays_alone ? size
-                              : is_one_of_many
-                                  ? largest_copy_piece
-                                  : copy_piece(size, step.lanes, step.reach == Reach::own_mapping));
+  step.piece = given_or(
+      options.piece, stays_alone ? std::min(size, lone_piece)
+                                 : copy_piece(size, step.lanes, step.reach == Reach::own_mapping));
   // Whole rows take fewer copies.
   if (const Box* box = transfer.segments.places.box;
       box != nullptr && box->row_bytes() < step.piece)

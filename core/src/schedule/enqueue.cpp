@@ -61,7 +61,9 @@ struct EnqueuedWrites {
   std::atomic<std::size_t> unfinished = 0;
 };
 
-class EnqueuedJob final : public Job {
+class EnqueuedJob final : public Job,
+                          public Errand,
+                          public std::enable_shared_from_this<EnqueuedJob> {
  public:
   EnqueuedJob(std::unique_ptr<Operation> operation, GateTicket ticket)
       : Job(std::move(operation)), ticket_(std::move(ticket)) {}
@@ -88,6 +90,19 @@ class EnqueuedJob final : public Job {
       has_lost_stream_ = true;
     }
     return 1ms;
+  }
+
+  /// A call into the runtime may block until this job has ended, so a worker makes it.
+  void poll() override {
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_check_.load()) return;
+    next_check_ = std::chrono::steady_clock::time_point::max();
+    post_errand(shared_from_this(), 0, node_);
+  }
+
+  void run() noexcept override {
+    if (!has_ended()) (void)attend();
+    next_check_ = std::chrono::steady_clock::now() + time_between_checks;
   }
 
  private:
@@ -168,6 +183,7 @@ class EnqueuedJob final : public Job {
     Transfer transfer{transfer_.direction, segments, Space::host, transfer_.options, purpose};
     if (purpose == Purpose::staging_for_stream) {
       transfer.options.path = Path::automatic;
+      transfer.request_bytes = transfer_.segments.size;
       transfer.bytes_to_follow =
           transfer_.segments.ranges.covered.end() - segments.ranges.covered.end();
     }
@@ -210,6 +226,9 @@ class EnqueuedJob final : public Job {
       gate_.buffer()};
   std::uint64_t base_ = 0;
   std::size_t chunks_done_ = 0;
+  static constexpr auto time_between_checks = 100ms;
+  std::atomic<std::chrono::steady_clock::time_point> next_check_{std::chrono::steady_clock::now() +
+                                                                 time_between_checks};
   std::atomic<bool> is_put_in_ = false;
   std::atomic<bool> is_broken_ = false;
   std::atomic<bool> has_lost_stream_ = false;

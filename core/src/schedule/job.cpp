@@ -14,6 +14,7 @@ struct UnfinishedJobs {
 
 void Job::enlist(const std::shared_ptr<Job>& job) {
   std::list<std::shared_ptr<Job>> entry{job};
+  job->operation_->accept();
   job->place_in_list_ = entry.begin();
   auto& jobs = process_wide<UnfinishedJobs>();
   const std::lock_guard lock(jobs.lock);
@@ -49,6 +50,7 @@ Receipt Job::outcome() const {
 }
 
 void Job::run_here(Stream after) {
+  operation_->accept();
   attempt([&] {
     wait_for(after);
     receipt_ = operation_->run();

@@ -35,6 +35,8 @@ class Job {
   virtual void cancel() { is_cancelled_ = true; }
   /// What a thread that waits for the job does for it. Returns how soon that is needed again.
   virtual std::chrono::microseconds attend() { return {}; }
+  /// The same for a thread that only asks whether it has ended.
+  virtual void poll() { (void)attend(); }
 
   /// Runs `work`, and notes a failure of it as the job's.
   template <class Work>

@@ -88,7 +88,8 @@ void Operation::admit(StorageState& storage, const Transfer& transfer, Device de
   if (!transfer.reads() && storage.mode == Mode::read)
     fail(ErrorKind::invalid_argument, "{} was opened for reading only", storage.volume.name());
   execution_.emplace(storage, transfer, device).require_path();
-  if (!transfer.reads() && storage.writes && !write_) write_.emplace(*storage.writes);
+  if (!transfer.reads() && storage.writes && !write_)
+    write_.emplace(*storage.writes).mark_harmless();
 }
 
 std::uint64_t Operation::bytes() const {
@@ -103,6 +104,7 @@ void Operation::wait_for_devices() const {
 }
 
 Receipt Operation::start(const std::atomic<bool>* is_cancelled) {
+  accept();
   StorageState& storage = execution_->storage;
   for (const SegmentList& list : lists_) {
     try {

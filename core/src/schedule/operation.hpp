@@ -32,10 +32,15 @@ class Operation {
   [[nodiscard]] std::uint64_t bytes() const;
   void wait_for_devices() const;
 
+  /// Its call can no longer refuse it, so from now on a write that does not settle has failed.
+  void accept() {
+    if (write_) write_->mark_harmless(false);
+  }
+
   /// Does the storage's part. Copies out of the staging ring may still be under way afterwards.
   Receipt start(const std::atomic<bool>* is_cancelled = nullptr);
   [[nodiscard]] bool has_settled() { return execution_->has_settled(); }
-  /// Waits for those copies. Without this call, a write counts as failed.
+  /// Waits for those copies.
   void settle();
 
   Receipt run() {

@@ -105,27 +105,22 @@ class Watcher {
   }
   [[nodiscard]] bool has_thread() const { return has_thread_; }
 
-  enum class Outlook { progress, copies, streams, nothing };
-
-  Outlook look() {
+  /// Whether any job is left to watch.
+  bool look() {
     const std::lock_guard lock(looking_);
     collect_arrivals();
-    const std::size_t ended = std::erase_if(settling_, [](const auto& job) {
+    std::erase_if(settling_, [](const auto& job) {
       const bool has_settled = job->has_settled();
       if (has_settled) job->settle_and_end();
       return has_settled;
     });
-    bool has_posted = false;
     for (auto line = lines_.begin(); line != lines_.end();) {
       std::deque<Waiting>& waiting = line->second;
       // A stream passes its events in their order, so only the first needs a look.
-      for (; !waiting.empty() && pass_on(waiting.front()); has_posted = true) waiting.pop_front();
+      while (!waiting.empty() && pass_on(waiting.front())) waiting.pop_front();
       line = waiting.empty() ? lines_.erase(line) : std::next(line);
     }
-    return ended > 0 || has_posted ? Outlook::progress
-           : !settling_.empty()    ? Outlook::copies
-           : !lines_.empty()       ? Outlook::streams
-                                   : Outlook::nothing;
+    return !settling_.empty() || !lines_.empty();
   }
 
   void release_idle_events() { idle_events_.clear(); }
@@ -166,21 +161,16 @@ class Watcher {
     if (is_asleep) arrived_.notify_one();
   }
 
+  // It sleeps between its looks, since the workers may need every CPU.
   [[noreturn]] void serve() {
-    auto last_progress = std::chrono::steady_clock::now();
-    for (Backoff backoff;; backoff.pause()) {
-      const Outlook outlook = look();
-      const auto now = std::chrono::steady_clock::now();
-      if (outlook == Outlook::progress)
-        std::tie(backoff, last_progress) = std::pair(Backoff(), now);
-      if (outlook == Outlook::copies || now - last_progress < poll_interval) continue;
+    for (;;) {
+      if (look()) {
+        std::this_thread::sleep_for(poll_interval);
+        continue;
+      }
       Lock lock(arrivals_lock_);
-      if (!new_waiting_.empty() || !new_settling_.empty()) continue;
-      is_asleep_ = true;
-      outlook == Outlook::streams ? (void)arrived_.wait_for(lock, poll_interval)
-                                  : arrived_.wait(lock);
-      is_asleep_ = false;
-      backoff = {};
+      is_asleep_ = new_waiting_.empty() && new_settling_.empty();
+      arrived_.wait(lock, [this] { return !is_asleep_; });
     }
   }
 

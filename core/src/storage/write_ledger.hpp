@@ -21,7 +21,7 @@ class WriteLedger {
     Entry& operator=(const Entry&) = delete;
     ~Entry();
 
-    void mark_harmless() { is_harmless_ = true; }
+    void mark_harmless(bool is_harmless = true) { is_harmless_ = is_harmless; }
 
    private:
     WriteLedger& ledger_;
