@@ -13,9 +13,14 @@ using detail::Step;
 using detail::Warmth;
 
 /// By default a cached file on a local disk, and 16 CPUs.
-struct Machine : detail::Facts {
+struct MadeUpDrive {
   detail::DriveTraits traits{.is_file = true, .grows = true, .may_be_mapped = true};
   std::string own_name = "made-up";
+};
+
+struct Machine : MadeUpDrive, detail::Facts {
+  Machine() : Facts(traits, own_name) {}
+
   unsigned cpu_count = 16;
   Warmth cache = Warmth::warm;
   bool is_replacing = false;
@@ -28,8 +33,6 @@ struct Machine : detail::Facts {
   static void require(bool holds) {
     if (!holds) throw Error(ErrorKind::unavailable, "made up");
   }
-  const detail::DriveTraits& drive() override { return traits; }
-  const std::string& name() override { return own_name; }
   unsigned cpus() override { return cpu_count; }
   bool is_one_of_many() override { return false; }
   std::uint64_t bytes_to_follow() override { return 0; }

@@ -97,7 +97,7 @@ File::Sighting File::look(Look how) {
     const std::int64_t clock = Stamp::clock_nanoseconds();
     // One call by name gives both the size and whether the name still means this file. A file that
     // merely lost its name has no newer bytes to be confused with, and stays usable.
-    struct stat now {};
+    struct stat now;
     if (how != Look::by_name || !can_be_replaced_.load(std::memory_order_relaxed) ||
         stat(absolute_name_.c_str(), &now) != 0) {
       if (fstat(thread_descriptors_.current(), &now) != 0)

@@ -10,29 +10,19 @@ namespace {
 
 /// Calls `move`, which works on a range that was inside the storage a moment ago.
 template <class Move>
-auto move_inside(Execution& execution, const Move& move) {
-  const Transfer& transfer = execution.transfer;
-  const bool needs_idle_device = lacks_concurrent_access(transfer.space, execution.device);
-  if (needs_idle_device) wait_for(execution.device);
-  decltype(move()) outcome{};
-  try {
-    if (transfer.segments.size > 0) outcome = move();
-  } catch (const Error& error) {
-    // If the file shrank meanwhile, every path says so in the same words.
-    if (error.kind() != ErrorKind::cancelled)
-      execution.volume().require_inside(transfer.direction, transfer.segments.ranges.covered);
-    throw;
-  }
-  if (needs_idle_device) {
-    execution.settle();
-    wait_for(execution.device);
-  }
-  return outcome;
+auto move_inside(Execution& execution, const Move& move) try {
+  return move();
+} catch (const Error& error) {
+  // If the file shrank meanwhile, every path says so in the same words.
+  if (error.kind() != ErrorKind::cancelled)
+    execution.volume().require_inside(execution.transfer.direction,
+                                      execution.segments().ranges.covered);
+  throw;
 }
 
 Receipt move_all(Execution& execution) {
   return move_inside(execution, [&] {
-    execution.prefetch_if_managed();
+    if (kind_of(execution.transfer.space) == MemoryKind::managed) execution.prefetch();
     return execution.move(execution.segments().whole());
   });
 }
@@ -80,7 +70,7 @@ Receipt checked_read(Execution& execution) {
                           !file->is_block_device() &&
                           covered.end() <= volume.sole_drive()->last_seen_size();
   if (!looks_late) volume.require_inside(Direction::read, covered);
-  if (size == 0) return move_all(execution);
+  if (size == 0) return {};
   const File::Look look = looks_late ? File::Look::by_name : File::Look::by_descriptor;
   constexpr unsigned most_readings = 4;
   for (unsigned readings = 0; readings < most_readings; ++readings) {
@@ -92,6 +82,7 @@ Receipt checked_read(Execution& execution) {
     const Stamp after = stamp_after_read(volume, covered, look, execution.has_read_mapping);
     // Linux lets no truncation begin while a direct read is under way.
     if (before.vouches_for(after) || receipt.uncached_bytes() == size) return receipt;
+    if (canaries) wait_unless_concurrent(execution.transfer.space, execution.device);
     if (canaries && move_inside(execution, [&] { return is_borne_out(execution, *canaries); }))
       return receipt;
   }
@@ -101,7 +92,15 @@ Receipt checked_read(Execution& execution) {
 }  // namespace
 
 Receipt checked_move(Execution& execution) {
-  return execution.transfer.reads() ? checked_read(execution) : checked_write(execution);
+  const auto move = [&] {
+    return execution.transfer.reads() ? checked_read(execution) : checked_write(execution);
+  };
+  if (!lacks_concurrent_access(execution.transfer.space, execution.device)) return move();
+  wait_for(execution.device);
+  const Receipt receipt = move();
+  execution.settle();
+  wait_for(execution.device);
+  return receipt;
 }
 
 }  // namespace sluice::detail

@@ -35,7 +35,7 @@ Receipt Execution::run(const Step& step, Probe& probe) {
   // In the order of `Executor`.
   static constexpr std::array executors{run_plain,       run_cpu_copy, run_queued,    run_staged,
                                         run_device_copy, run_vendor,   run_each_range};
-  settle();
+  if (ring_user) settle();
   require_not_cancelled();
   if (step.lanes == 1) let_next_errand_start();
   has_read_mapping |= step.is_from_mapping();
@@ -51,11 +51,8 @@ void Execution::settle() {
   if (failure) throw Error(*failure);
 }
 
-void Execution::prefetch_if_managed() const {
-  if (kind_of(transfer.space) != MemoryKind::managed || !transfer.reads() ||
-      transfer.options.path == Path::naive) {
-    return;
-  }
+void Execution::prefetch() const {
+  if (!transfer.reads() || transfer.options.path == Path::naive) return;
   const DeviceScope scope(device);
   CopyStream stream(device);
   if (const Places& places = segments().places; places.box != nullptr) {

@@ -22,8 +22,9 @@ class Execution {
       : storage(storage), transfer(transfer), device(device) {}
 
   void require_path();
-  /// Pages that are already on the device take a copy at link speed; others fault one by one.
-  void prefetch_if_managed() const;
+  /// For managed memory. Pages that are already on the device take a copy at link speed; others
+  /// fault one by one.
+  void prefetch() const;
   /// Moves a part that is not empty, and was inside the storage a moment ago. On return the storage
   /// has been read or written, but copies out of the staging ring may still be under way.
   Receipt move(Extent part);

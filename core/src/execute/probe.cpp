@@ -56,7 +56,7 @@ const HeldBuffer* Probe::held_buffer() {
   buffer_ = storage_.held_buffer({places.origin, places.reach, transfer_.space});
   // The address of memory that Sluice cannot keep alive may have been freed and used again. On a
   // file its registration gains little, so it serves only a caller who names the path.
-  const bool is_needless = transfer_.options.path == Path::automatic && !drive().needs_mapping;
+  const bool is_needless = transfer_.options.path == Path::automatic && !drive.needs_mapping;
   if (buffer_ && !buffer_->is_owned && is_needless) buffer_.reset();
   return buffer_.get();
 }

@@ -14,15 +14,18 @@ namespace sluice::detail {
 class Probe final : public Facts {
  public:
   Probe(StorageState& storage, const Transfer& transfer, Extent part, Device device, int node)
-      : storage_(storage), transfer_(transfer), part_(part), device_(device), node_(node) {}
+      : Facts(storage.volume.traits(), storage.volume.name()),
+        storage_(storage),
+        transfer_(transfer),
+        part_(part),
+        device_(device),
+        node_(node) {}
 
-  const DriveTraits& drive() override { return storage_.volume.traits(); }
-  const std::string& name() override { return storage_.volume.name(); }
   unsigned cpus() override;
   bool is_one_of_many() override;
   std::uint64_t bytes_to_follow() override;
   Warmth warmth() override;
-  bool is_bound_for_drive() override { return storage_.mode == Mode::replace || !drive().grows; }
+  bool is_bound_for_drive() override { return storage_.mode == Mode::replace || !drive.grows; }
   void require_queues() override { storage_.volume.require_queues(); }
   void require_reach() override { storage_.volume.require_reach(transfer_.space, device_); }
   void require_vendor(bool uncached) override;

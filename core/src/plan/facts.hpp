@@ -9,10 +9,12 @@ namespace sluice::detail {
 /// because several cost a system call, and most plans need few of them.
 class Facts {
  public:
+  Facts(const DriveTraits& drive, const std::string& name) : drive(drive), name(name) {}
   virtual ~Facts() = default;
 
-  [[nodiscard]] virtual const DriveTraits& drive() = 0;
-  [[nodiscard]] virtual const std::string& name() = 0;
+  const DriveTraits& drive;
+  const std::string& name;
+
   /// The CPUs that a copy may use.
   [[nodiscard]] virtual unsigned cpus() = 0;
   /// Whether other requests keep those CPUs busy.

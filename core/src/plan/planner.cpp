@@ -12,14 +12,14 @@ using namespace thresholds;
 /// A write past the page cache drops the cached pages, which a held mapping then has to go without.
 bool would_leave_a_mapping_stale(const Transfer& transfer, Facts& facts) {
   // The software controller writes through the page cache.
-  return !transfer.reads() && !facts.drive().served_by_cpu && facts.holds_any_mapping();
+  return !transfer.reads() && !facts.drive.served_by_cpu && facts.holds_any_mapping();
 }
 
 void require_uncached(const Transfer& transfer, Facts& facts) {
   if (would_leave_a_mapping_stale(transfer, facts)) {
     fail(ErrorKind::unavailable,
          "a write past the page cache would leave the Registration of {} with stale bytes",
-         facts.name());
+         facts.name);
   }
   facts.require_queues();
 }
@@ -38,7 +38,7 @@ class Planner {
         options_(transfer.options),
         whole_(part),
         facts_(facts),
-        drive_(facts.drive()),
+        drive_(facts.drive),
         ruled_out_(ruled_out),
         plan_(plan) {}
 
@@ -101,6 +101,11 @@ class Planner {
 
   void direct() {
     const Alignment alignment = facts_.queue_alignment();
+    // One aligned run needs no splitting, which would cost a small one as much as serving it.
+    if (const Command run = segments_.first_run(transfer_.direction, whole_);
+        run.size == whole_.size && alignment.admits(run)) {
+      return through_queues(Executor::queued, whole_, alignment);
+    }
     const auto bounce_edge = [&](Extent edge) {
       on_host() ? copy_by_cpu(edge, Reach::calls) : stage_cached(edge);
       last_->is_bounced = true;
@@ -284,12 +289,12 @@ void require_path(const Transfer& transfer, Facts& facts) {
     if (bypasses) require_uncached(transfer, facts);
     return;
   }
-  if (!facts.drive().is_file) fail_as_no_file(to_string(path));
+  if (!facts.drive.is_file) fail_as_no_file(to_string(path));
   if (path == Path::mapped && !transfer.reads()) fail(ErrorKind::unavailable, "mapped only reads");
   if (path != Path::cufile) return;
   if (would_leave_a_mapping_stale(transfer, facts)) {
     fail(ErrorKind::unavailable, "a write by cuFile could leave the Registration of {} stale",
-         facts.name());
+         facts.name);
   }
   facts.require_vendor(bypasses);
 }

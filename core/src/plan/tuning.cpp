@@ -15,7 +15,7 @@ Number given_or(Number given, std::size_t usual) {
 
 void tune_cached_write(Step& step, const Options& options, Facts& facts) {
   // Writes to one file take turns on its lock, so more lanes than files would only wait.
-  step.lanes = given_or(options.threads, facts.drive().width);
+  step.lanes = given_or(options.threads, facts.drive.width);
   const bool is_alone = step.lanes == 1 && step.executor == Executor::cpu_copy;
   step.piece = given_or(options.piece, is_alone ? longest_write_call : write_piece);
   step.depth = given_or(options.depth, write_depth);
@@ -65,7 +65,7 @@ void tune_cached_read(Step& step, const Transfer& transfer, Facts& facts) {
 // A drive wants much in flight, which one thread can give it. The software controller wants many
 // threads.
 void tune_queued(Step& step, const Transfer& transfer, Facts& facts) {
-  const DriveTraits& drive = facts.drive();
+  const DriveTraits& drive = facts.drive;
   const bool wants_cpus = drive.served_by_cpu && transfer.reads() && step.part.size > queue_piece;
   step.lanes = given_or(transfer.options.threads, wants_cpus ? facts.cpus() : 1);
   step.depth = given_or(transfer.options.depth,
