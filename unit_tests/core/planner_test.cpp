@@ -51,11 +51,11 @@ struct Machine : MadeUpDrive, detail::Facts {
   bool is_guarded() override { return has_guard; }
 };
 
-using Choice = std::pair<Executor, Reach>;
-constexpr Choice staged_cached{Executor::staged, Reach::calls};
-constexpr Choice staged_uncached{Executor::staged, Reach::queue};
-constexpr Choice in_place{Executor::queued, Reach::queue};
-constexpr Choice by_calls{Executor::cpu_copy, Reach::calls};
+using Chosen = std::pair<Executor, Reach>;
+constexpr Chosen staged_cached{Executor::staged, Reach::calls};
+constexpr Chosen staged_uncached{Executor::staged, Reach::queue};
+constexpr Chosen in_place{Executor::queued, Reach::queue};
+constexpr Chosen by_calls{Executor::cpu_copy, Reach::calls};
 
 class Planner : public testing::Test {
  protected:
@@ -85,7 +85,7 @@ class Planner : public testing::Test {
   }
 
   /// For device memory and for host memory.
-  using Both = std::pair<Choice, Choice>;
+  using Both = std::pair<Chosen, Chosen>;
   Both choices(const detail::Segments& segments, const Options& options = {}) {
     const Step on_device = steps(Space::cuda, segments, options).front();
     const Step on_host = steps(Space::host, segments, options).front();
@@ -107,7 +107,7 @@ class Planner : public testing::Test {
 TEST_F(Planner, AutoReadsOutOfAHeldMapping) {
   machine_.has_mapping = true;
   machine_.cache = Warmth::cold;
-  const Choice by_cpu{Executor::cpu_copy, Reach::held_mapping};
+  const Chosen by_cpu{Executor::cpu_copy, Reach::held_mapping};
   for (const std::size_t size : {std::size_t{1}, gib})
     EXPECT_EQ(choices(range(size)), Both({Executor::device_copy, Reach::held_mapping}, by_cpu));
   EXPECT_EQ(choices(rows(100, 4096)), Both({Executor::staged, Reach::held_mapping}, by_cpu));

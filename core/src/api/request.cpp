@@ -1,5 +1,6 @@
 #include <sluice/request.hpp>
 
+#include <algorithm>
 #include <exception>
 
 #include "base/fail.hpp"
@@ -59,7 +60,7 @@ void Request::drain() noexcept {
 
 Receipt wait_all(std::span<Request> requests) {
   // Waking for each in turn would take a CPU from those that do the work.
-  for (auto last = requests.rbegin(); last != requests.rend(); ++last) last->await_end();
+  std::for_each(requests.rbegin(), requests.rend(), [](Request& last) { last.await_end(); });
   Receipt sum;
   std::exception_ptr first_failure;
   for (Request& request : requests) {

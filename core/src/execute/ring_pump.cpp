@@ -20,7 +20,7 @@ std::chrono::nanoseconds time_between_looks(std::size_t batch_bytes,
       std::max(batch_bytes / 512, std::min(shared_slot_bytes, 256 * kib) / 9));
 }
 
-void fail(RingPump::Recipient& recipient, const Error& failure) {
+void tell_failure(RingPump::Recipient& recipient, const Error& failure) {
   if (!recipient.failure) recipient.failure = own_copy_of(failure);
   recipient.is_stopped = true;
 }
@@ -118,7 +118,7 @@ bool RingPump::send_a_batch() {
     // Only the request whose copy is at fault fails.
     const bool is_shared = std::ranges::any_of(batch, [&](auto& one) { return one.to != first; });
     for (const Delivery& one : batch) {
-      if (const auto own = is_shared ? try_copies({&one, 1}) : failure) fail(*one.to, *own);
+      if (const auto own = is_shared ? try_copies({&one, 1}) : failure) tell_failure(*one.to, *own);
     }
   }
   // For a lone small read, waiting for the stream is quicker than an event.
@@ -178,7 +178,7 @@ void RingPump::fail_all(const Error& failure) noexcept {
   (void)collect_arrivals();
   sent_.insert(sent_.end(), full_.begin(), full_.end());
   full_.clear();
-  for (const Delivery& one : sent_) fail(*one.to, failure);
+  for (const Delivery& one : sent_) tell_failure(*one.to, failure);
   batches_.assign(1, {sent_.size(), 0});
   retire_oldest();
 }

@@ -74,8 +74,9 @@ Operation::Operation(Direction direction, std::vector<SegmentList> lists, Storag
                      const Options& options)
     : lists_(std::move(lists)) {
   // Backwards, so that the first is the one that stays.
-  for (auto list = lists_.rbegin(); list != lists_.rend(); ++list)
-    admit(storage, {direction, list->segments(), list->space, options}, list->device);
+  std::for_each(lists_.rbegin(), lists_.rend(), [&](SegmentList& list) {
+    admit(storage, {direction, list.segments(), list.space, options}, list.device);
+  });
   if (!lists_.empty()) return;
   // With no memory there is no space by which to judge the path.
   Options plain = options;
