@@ -37,6 +37,12 @@ std::optional<double> CacheControl::sample(const char* figure) {
 void CacheControl::begin_pass(detail::Extent range) {
   range_ = range;
   set(range);
+  // Read-ahead of the pass before escapes an eviction while it is under way, and lands afterwards.
+  constexpr int most_evictions = 4;
+  for (int evictions = 1; cache_ == Cache::cold && evictions < most_evictions; ++evictions) {
+    if (cached_fraction(storage_, range).value_or(0) == 0) break;
+    set(range);
+  }
   cached_at_start_ = sample("cached_fraction");
 }
 
@@ -65,6 +71,8 @@ void CacheControl::require_for_reads(const Pass& pass) {
                  "or pages that another program has mapped)",
                  cold ? "cannot be made cold" : "would not measure the drive");
   }
+  // Reading ahead beyond the range can make up the count for what came from the cache.
+  if (pass.receipt.uncached_bytes() < pass.bytes) require_no_cached_start(0.02);
   // The count is the whole process's, so it can hold a few pages of the program itself.
   const std::uint64_t may_bypass = pass.receipt.bytes(Route::direct_unproven);
   if (!cold && pass.storage_read_bytes > due + may_bypass + slack + detail::mib) {

@@ -1,4 +1,5 @@
 import itertools
+import mmap
 import os
 import signal
 import subprocess
@@ -119,6 +120,19 @@ class Bench(ProgramTest):
         self.assertEqual(
             self.bench("holes", "--suite", "read", "--path", "direct", *ON_HOST, code=3), []
         )
+
+    def test_a_range_that_starts_partly_cached_is_not_cold_whatever_is_read_ahead(self):
+        with open(self.directory / "held", "w+b", buffering=0) as file:
+            for _ in range(4096):
+                file.write(os.urandom(4096))
+            os.fsync(file.fileno())
+            # Linux keeps pages that are mapped.
+            tail = MIB // 16
+            held = [mmap.mmap(file.fileno(), tail, offset=end * MIB - tail) for end in range(1, 17)]
+        self.assertTrue(all(mapping[:] for mapping in held))
+        words = ["--suite", "read", "--path", "naive", "--cache", "cold", "--size", "1M"]
+        self.assertEqual(self.bench("held", *words, *ON_HOST, code=3), [])
+        self.assertIn("cannot be made cold", self.reasons())
 
     def test_results_that_cannot_be_printed_are_a_failure(self):
         full = ("sh", "-c", '"$@" >/dev/full', "sh")
