@@ -66,8 +66,8 @@ std::string heading(const RowName& name) {
 /// What tells a row from the others under its heading.
 std::string label(const RowName& name, const std::vector<std::string>& targets) {
   std::string text = name.word("path");
-  if (!name.word("form").empty()) text += " " + name.word("form");
-  if (name.number("segment") != 0) text += " of " + size_text(name.number("segment"));
+  if (!name.word("form").empty()) text += fmt::format(" {}", name.word("form"));
+  if (name.number("segment") != 0) text += fmt::format(" of {}", size_text(name.number("segment")));
   if (name.word("registration") == "held") text += " (registration held)";
   if (name.word("call") == "first") text += " (first call)";
   for (const char* key : {"threads", "teams", "depth", "batch", "side"}) {

@@ -21,6 +21,8 @@ class TargetsTest(ProgramTest):
         self.assertIn("stripe 64 KiB", self.sluice("table", "out.json").stdout)
         self.assertIn("sluice.target.2.name", self.saved["context"])
         self.assertIn("--targets each", str(self.saved["context"]["sluice.unavailable"]))
+        # The kernels of a Kokkos for the host read only into its own space.
+        words[-1] = ",".join({*SPACES, "host"})
         rows += self.rows(*words, "--suite", "random,latency,kernel", "--size", "8k")
         suites = {"read", "write", "mapping", "random", "latency", "kernel"}
         self.assertLessEqual(suites, {row["suite"] for row in rows})

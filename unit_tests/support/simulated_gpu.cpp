@@ -291,6 +291,20 @@ void SimulatedGpu::copy_pitched(Direction direction, const detail::Pitched& memo
   Runtime::copy_pitched(direction, memory, packed, stream);
 }
 
+std::uint64_t* SimulatedGpu::create_counter() {
+  if (!has_counters) return nullptr;
+  auto counter = std::make_unique<std::uint64_t>();
+  std::uint64_t* address = counter.get();
+  const std::lock_guard lock(mutex_);
+  counters_[address] = std::move(counter);
+  return address;
+}
+
+void SimulatedGpu::destroy_counter(std::uint64_t* counter) noexcept {
+  const std::lock_guard lock(mutex_);
+  counters_.erase(counter);
+}
+
 void SimulatedGpu::await_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) {
   enqueue(stream, [=] { return std::atomic_ref(*counter).load() >= value; });
 }

@@ -114,8 +114,8 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   bool has_happened(EventHandle event) override;
   void copy_pitched(Direction direction, const detail::Pitched& memory, std::byte* packed,
                     StreamHandle stream) override;
-  std::uint64_t* create_counter() override { return has_counters ? new std::uint64_t : nullptr; }
-  void destroy_counter(std::uint64_t* counter) noexcept override { delete counter; }
+  std::uint64_t* create_counter() override;
+  void destroy_counter(std::uint64_t* counter) noexcept override;
   void await_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) override;
   void set_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) override;
 
@@ -177,6 +177,8 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   /// How many signals each stream has yet to give.
   std::map<StreamHandle, std::size_t> signals_due_;
   std::map<EventHandle, std::unique_ptr<Mark>> events_;
+  /// Those that a reset has ended stay here.
+  std::map<std::uint64_t*, std::unique_ptr<std::uint64_t>> counters_;
   std::list<char> stream_identities_;
   std::atomic<int> copies_until_failure_ = 0;
   std::size_t bytes_pinned_ = 0;
