@@ -52,8 +52,10 @@ class Cancel : public WayTest {
   /// One lane each, so that every one of them keeps a worker to itself.
   std::vector<Request> occupy_all_workers(std::size_t count) {
     std::vector<Request> requests;
-    while (requests.size() < count)
-      requests.push_back(read_async({}, buffer_, held_, 0, one_lane_));
+    while (occupied_.size() < count) occupied_.emplace_back(space(), buffer_.size());
+    requests.reserve(count);
+    for (const Buffer& buffer : occupied_)
+      requests.push_back(read_async({}, buffer, held_, 0, one_lane_));
     drive_->await_moves(detail::most_errands);
     return requests;
   }
@@ -67,6 +69,7 @@ class Cancel : public WayTest {
   const std::shared_ptr<HeldDrive> drive_ = std::make_shared<HeldDrive>();
   const Storage held_ = detail::storage_of({drive_}, Mode::update);
   Buffer buffer_{Space::host, 0};
+  std::vector<Buffer> occupied_;
 };
 
 TEST_P(Cancel, StopsARunningRequestAtItsNextPiece) {
@@ -108,7 +111,6 @@ TEST_P(Cancel, EndsAWaitingRequestAtOnceAndASmallOnePassesThemAll) {
   EXPECT_EQ(download(small), "small");
   EXPECT_EQ(drive_->moves, detail::most_errands) << "none of the large ones has moved on";
 
-  // All read into one buffer, so they must not go on.
   for (const Request& request : large) request.cancel();
   const Request first = std::move(large.front());
   drive_->is_open = true;
