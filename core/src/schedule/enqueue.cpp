@@ -199,7 +199,7 @@ class EnqueuedJob final : public Job,
   /// The copies that are left run all the same, and must bring no other request's bytes.
   void clear_buffer() {
     if (chunks_.count() == 0) return;
-    for (Backoff backoff; gate_.reached() < base_ + 1 + chunks_done_ && !is_broken_;)
+    for (Backoff backoff; gate_.reached() < base_ + 1 + chunks_done_ && !has_lost_stream_;)
       backoff.pause();
     std::ranges::fill(gate_.buffer(), std::byte{0});
   }
