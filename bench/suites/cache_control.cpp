@@ -28,25 +28,22 @@ void CacheControl::set(detail::Extent range) const {
   }
 }
 
-std::optional<double> CacheControl::sample(const char* figure) {
-  const auto cached = cached_fraction(storage_, range_);
-  if (cached) samples_[figure].push_back(*cached);
-  return cached;
+void CacheControl::note(const char* figure, std::optional<double> value) {
+  if (value) samples_[figure].push_back(*value);
 }
 
 void CacheControl::begin_pass(detail::Extent range) {
   range_ = range;
-  set(range);
   // Read-ahead of the pass before escapes an eviction while it is under way, and lands afterwards.
-  constexpr int most_evictions = 4;
-  for (int evictions = 1; cache_ == Cache::cold && evictions < most_evictions; ++evictions) {
-    if (cached_fraction(storage_, range).value_or(0) == 0) break;
+  int tries_left = cache_ == Cache::cold ? 4 : 1;
+  do {
     set(range);
-  }
-  cached_at_start_ = sample("cached_fraction");
+    cached_at_start_ = cached_fraction(storage_, range);
+  } while (cached_at_start_.value_or(0) > 0 && --tries_left > 0);
+  note("cached_fraction", cached_at_start_);
 }
 
-void CacheControl::end_pass() { sample("cached_fraction_end"); }
+void CacheControl::end_pass() { note("cached_fraction_end", cached_fraction(storage_, range_)); }
 
 void CacheControl::require_no_cached_start(double tolerated) const {
   if (cache_ == Cache::cold && cached_at_start_.value_or(0) > tolerated)
@@ -58,10 +55,11 @@ void CacheControl::require_for_reads(const Pass& pass) {
   const bool cold = cache_ == Cache::cold;
   const std::uint64_t due = cold ? pass.bytes : pass.receipt.uncached_bytes();
   // What rounding to blocks, or a late read-ahead, can explain.
-  const std::uint64_t slack = pass.bytes / 50;
+  constexpr double tolerated = 0.02;
+  const auto slack = static_cast<std::uint64_t>(tolerated * static_cast<double>(pass.bytes));
   const bool falls_short = pass.storage_read_bytes + slack < due;
   if (read_count_ == ReadCount::meaningless || (read_count_ != ReadCount::exact && falls_short)) {
-    require_no_cached_start(0.02);
+    require_no_cached_start(tolerated);
     is_unproven_ = true;
     return;
   }
@@ -72,7 +70,7 @@ void CacheControl::require_for_reads(const Pass& pass) {
                  cold ? "cannot be made cold" : "would not measure the drive");
   }
   // Reading ahead beyond the range can make up the count for what came from the cache.
-  if (pass.receipt.uncached_bytes() < pass.bytes) require_no_cached_start(0.02);
+  if (pass.receipt.uncached_bytes() < pass.bytes) require_no_cached_start(tolerated);
   // The count is the whole process's, so it can hold a few pages of the program itself.
   const std::uint64_t may_bypass = pass.receipt.bytes(Route::direct_unproven);
   if (!cold && pass.storage_read_bytes > due + may_bypass + slack + detail::mib) {

@@ -36,7 +36,7 @@ class CacheControl {
   [[nodiscard]] Figures take_figures();
 
  private:
-  std::optional<double> sample(const char* figure);
+  void note(const char* figure, std::optional<double> value);
   void require_no_cached_start(double tolerated) const;
 
   Storage storage_;

@@ -7,6 +7,7 @@
 namespace sluice::detail {
 
 void Execution::require_path() {
+  if (is_always_possible(transfer.options)) return;
   Probe probe(storage, transfer, segments().whole(), device, node);
   detail::require_path(transfer, probe);
 }

@@ -65,6 +65,7 @@ struct Step {
 class Plan {
  public:
   Step& add(const Step& step) { return steps_.at(count_++) = step; }
+  [[nodiscard]] Step& last() { return steps_.at(count_ - 1); }
 
   [[nodiscard]] const Step* begin() const { return steps_.data(); }
   [[nodiscard]] const Step* end() const { return steps_.data() + count_; }

@@ -71,7 +71,8 @@ class Planner {
     const std::uint64_t place = segments_.mean_place(whole_);
     const bool needs_many_calls = reach == Reach::calls && place < smallest_place_worth_a_call &&
                                   place <= segments_.mean_range(whole_) / 2;
-    needs_many_calls&& may_stage() ? stage_cached(whole_) : copy_by_cpu(whole_, reach);
+    if (needs_many_calls && may_stage()) return stage_cached(whole_);
+    copy_by_cpu(whole_, reach);
   }
 
   void automatic_on_controller() {
@@ -108,14 +109,14 @@ class Planner {
     }
     const auto bounce_edge = [&](Extent edge) {
       on_host() ? copy_by_cpu(edge, Reach::calls) : stage_cached(edge);
-      last_->is_bounced = true;
+      mark_bounced();
     };
     const auto move_blocks = [&](Extent blocks) {
       if (fits_in_place(blocks, alignment))
         return through_queues(Executor::queued, blocks, alignment);
       if (!may_stage()) return bounce_edge(blocks);
       through_queues(Executor::staged, blocks, alignment);
-      last_->is_bounced = true;
+      mark_bounced();
     };
     split_at_blocks(alignment, move_blocks, bounce_edge);
   }
@@ -128,7 +129,7 @@ class Planner {
     const Alignment alignment{1, spares_edges ? page_size() : 1};
     const auto bounce = [&](Extent part) {
       stage_cached(part);
-      last_->is_bounced = true;
+      mark_bounced();
     };
     const auto move_blocks = [&](Extent blocks) {
       if (spares_edges && !all_runs_admitted(blocks, alignment)) return bounce(blocks);
@@ -250,10 +251,12 @@ class Planner {
   }
 
   void add(Executor executor, Reach reach, Extent part, std::size_t unit = 1) {
-    last_ = &plan_.add({executor, reach, part});
-    last_->is_guess = !is_asked_for(executor, reach);
-    tune(*last_, transfer_, facts_, unit);
+    Step& step = plan_.add({executor, reach, part});
+    step.is_guess = !is_asked_for(executor, reach);
+    tune(step, transfer_, facts_, unit);
   }
+
+  void mark_bounced() { plan_.last().is_bounced = true; }
 
   void copy_by_cpu(Extent part, Reach reach) { add(Executor::cpu_copy, reach, part); }
   void copy_by_device(Reach reach) { add(Executor::device_copy, reach, whole_, page_size()); }
@@ -271,7 +274,6 @@ class Planner {
   const DriveTraits& drive_;
   const RuledOut& ruled_out_;
   Plan& plan_;
-  Step* last_ = nullptr;
 };
 
 }  // namespace
@@ -282,13 +284,10 @@ void fail_as_no_file(std::string_view what) {
 }
 
 void require_path(const Transfer& transfer, Facts& facts) {
+  if (is_always_possible(transfer.options)) return;
   const Path path = transfer.options.path;
-  const bool bypasses = transfer.options.page_cache == PageCache::bypass;
   if (path == Path::direct) return require_direct(transfer, facts);
-  if (path == Path::automatic || path == Path::staged) {
-    if (bypasses) require_uncached(transfer, facts);
-    return;
-  }
+  if (path == Path::automatic || path == Path::staged) return require_uncached(transfer, facts);
   if (!facts.drive.is_file) fail_as_no_file(to_string(path));
   if (path == Path::mapped && !transfer.reads()) fail(ErrorKind::unavailable, "mapped only reads");
   if (path != Path::cufile) return;
@@ -296,7 +295,7 @@ void require_path(const Transfer& transfer, Facts& facts) {
     fail(ErrorKind::unavailable, "a write by cuFile could leave the Registration of {} stale",
          facts.name);
   }
-  facts.require_vendor(bypasses);
+  facts.require_vendor(transfer.options.page_cache == PageCache::bypass);
 }
 
 Plan make_plan(const Transfer& transfer, Extent part, Facts& facts, const RuledOut& ruled_out) {

@@ -10,6 +10,12 @@
 // same facts give the same plan.
 namespace sluice::detail {
 
+/// Whether `require_path` would pass whatever the facts are.
+[[nodiscard]] inline bool is_always_possible(const Options& options) {
+  return (options.path == Path::automatic || options.path == Path::staged) &&
+         options.page_cache != PageCache::bypass;
+}
+
 /// Throws `unavailable` if the path in the options cannot serve this kind of transfer.
 void require_path(const Transfer& transfer, Facts& facts);
 

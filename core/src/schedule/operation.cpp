@@ -73,15 +73,24 @@ Operation::Operation(const ShapedSpan& rows, StorageState& storage, const Shaped
 Operation::Operation(Direction direction, std::vector<SegmentList> lists, StorageState& storage,
                      const Options& options)
     : lists_(std::move(lists)) {
-  // Backwards, so that the first is the one that stays.
-  std::for_each(lists_.rbegin(), lists_.rend(), [&](SegmentList& list) {
-    admit(storage, {direction, list.segments(), list.space, options}, list.device);
-  });
-  if (!lists_.empty()) return;
-  // With no memory there is no space by which to judge the path.
-  Options plain = options;
-  plain.path = Path::automatic;
-  admit(storage, {direction, {}, Space::host, plain}, Device::current(Backend::host));
+  if (lists_.empty()) {
+    // With no memory there is no space by which to judge the path.
+    Options plain = options;
+    plain.path = Path::automatic;
+    admit(storage, {direction, {}, Space::host, plain}, Device::current(Backend::host));
+    return;
+  }
+  const SegmentList& first = lists_.front();
+  admit(storage, {direction, first.segments(), first.space, options}, first.device);
+  for (const SegmentList& list : std::span(lists_).subspan(1))
+    Execution(storage, transfer_for(list), list.device).require_path();
+}
+
+Transfer Operation::transfer_for(const SegmentList& list) const {
+  Transfer transfer = execution_->transfer;
+  transfer.segments = list.segments();
+  transfer.space = list.space;
+  return transfer;
 }
 
 void Operation::admit(StorageState& storage, const Transfer& transfer, Device device) {
@@ -89,7 +98,7 @@ void Operation::admit(StorageState& storage, const Transfer& transfer, Device de
   if (!transfer.reads() && storage.mode == Mode::read)
     fail(ErrorKind::invalid_argument, "{} was opened for reading only", storage.volume.name());
   execution_.emplace(storage, transfer, device).require_path();
-  if (!transfer.reads() && storage.writes && !write_)
+  if (!transfer.reads() && storage.writes)
     write_.emplace(*storage.writes).mark_harmless();
 }
 
@@ -119,10 +128,8 @@ Receipt Operation::start(const std::atomic<bool>* is_cancelled) {
   Receipt receipt = checked_move(*execution_);
   for (std::size_t next = 1; next < lists_.size(); ++next) {
     execution_->settle();
-    Transfer transfer = execution_->transfer;
-    transfer.segments = lists_[next].segments();
-    transfer.space = lists_[next].space;
-    execution_.emplace(storage, transfer, lists_[next].device).is_cancelled = is_cancelled;
+    const SegmentList& list = lists_[next];
+    execution_.emplace(storage, transfer_for(list), list.device).is_cancelled = is_cancelled;
     receipt += checked_move(*execution_);
   }
   return receipt;

@@ -51,6 +51,7 @@ class Operation {
 
  private:
   void admit(StorageState& storage, const Transfer& transfer, Device device);
+  [[nodiscard]] Transfer transfer_for(const SegmentList& list) const;
 
   std::optional<Box> box_;
   std::vector<std::uint64_t> offsets_;
