@@ -102,6 +102,8 @@ add_library(
   src/api/transfer.cpp)
 add_library(Sluice::core ALIAS sluice_core)
 set_target_properties(sluice_core PROPERTIES POSITION_INDEPENDENT_CODE ON)
+# Without this, GCC inlines no exported function into position-independent code.
+target_compile_options(sluice_core PRIVATE -fno-semantic-interposition)
 target_compile_features(sluice_core PUBLIC cxx_std_20)
 target_include_directories(sluice_core PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
                            PRIVATE src ../kmod)

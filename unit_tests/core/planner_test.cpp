@@ -184,6 +184,13 @@ TEST_F(Planner, FewCoresStageOutOfAMapping) {
   EXPECT_EQ(reach_with(4), Reach::calls);
 }
 
+TEST_F(Planner, OnlyVeryFewCoresStorePastTheirCachesAllAlong) {
+  using detail::Streaming;
+  EXPECT_EQ(step(Space::cuda, gib, {.threads = 4}).streaming, Streaming::also_while_link_waits);
+  EXPECT_EQ(step(Space::cuda, gib, {.threads = 8}).streaming, Streaming::in_tail);
+  EXPECT_EQ(step(Space::cuda, gib).streaming, Streaming::never);
+}
+
 TEST_F(Planner, EveryGuessThatFailsLeadsToAPlanWithNone) {
   machine_.cpu_count = 4;
   machine_.has_mapping = machine_.reaches_devices = true;

@@ -95,6 +95,21 @@ TEST_P(Scattered, SegmentsAreReadAndWrittenAndNothingElseIs) {
   }
 }
 
+TEST_P(Scattered, ALongListOfSmallSegmentsLandsWhole) {
+  if (path() != Path::automatic) return;
+  constexpr std::size_t size = 12 * kib;
+  const Storage storage = open(scratch_.file(stored_));
+  Bytes memory(3 * room, 'g');
+  const Buffer buffer = buffer_with(space(), memory);
+  std::vector<Segment> segments;
+  for (std::size_t place = 0; place + size <= memory.size(); place += size + 64) {
+    segments.push_back({buffer.span(place, size), random_() % (room - size)});
+    memory.replace(place, size, stored_, segments.back().offset, size);
+  }
+  read_segments({}, segments, storage, options(0, 4));
+  EXPECT_TRUE(same_bytes(download(buffer), memory));
+}
+
 TEST_P(Scattered, SegmentsCrossStripes) {
   const StripeFiles members(scratch_, stored_, 3, 16 * kib);
   const Storage storage =

@@ -114,6 +114,22 @@ TEST_F(Simulated, AFailedCopyFailsItsRequestAndNoOther) {
   }
 }
 
+TEST_F(Simulated, ManySmallSegmentsLandOrFailTogether) {
+  const Buffer large(Space::cuda, 4 * stored_.size());
+  std::vector<Segment> segments;
+  for (std::size_t at = 0; at < large.size(); at += 16 * kib)
+    segments.push_back({large.span(at, 16 * kib), at % stored_.size()});
+  for (const int nth : {1, 100, 500}) {
+    gpu_->fail_copy(nth);
+    EXPECT_TRUE(fails_with(ErrorKind::runtime, "cannot copy",
+                           [&] { read_segments({}, segments, storage_, {.threads = 4}); }));
+    EXPECT_EQ(gpu_->pending_work(), 0);
+  }
+  upload(large, Bytes(large.size(), 'o'));
+  read_segments_async({}, segments, storage_, {.threads = 4}).wait();
+  EXPECT_TRUE(same_bytes(download(large), stored_ + stored_ + stored_ + stored_));
+}
+
 TEST_F(Simulated, ManagedMemoryBeyondWhatIsFreeIsRefused) {
   EXPECT_TRUE(fails_with(ErrorKind::out_of_memory, "that the GPU has free", [&] {
     const Buffer buffer(Space::cuda_managed, gpu_->free_device_bytes() + 1);

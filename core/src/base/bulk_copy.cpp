@@ -46,14 +46,17 @@ void prefetch_lines(std::byte* to, const std::byte* from, std::size_t size) {
   _mm256_stream_si256(reinterpret_cast<__m256i*>(to) + 1, high);
 }
 
-/// From two pages at a time, while the next two are prefetched.
+/// Two lines from each of four pages in turn, while the next four are prefetched.
 [[gnu::target("avx2")]] void stream_lines(std::byte* to, const std::byte* from, std::size_t size) {
+  constexpr std::size_t group = 4 * page;
   std::size_t done = 0;
-  for (; done + 2 * page <= size; done += 2 * page) {
-    for (std::size_t line = done; line < done + page; line += cache_line) {
-      for (const std::size_t at : {line, line + page}) {
-        __builtin_prefetch(from + at + 2 * page, 0, 2);
-        stream_line(to + at, from + at);
+  for (; done + group <= size; done += group) {
+    for (std::size_t column = done; column < done + page; column += 2 * cache_line) {
+      for (std::size_t pair = column; pair < column + group; pair += page) {
+        for (const std::size_t at : {pair, pair + cache_line}) {
+          __builtin_prefetch(from + at + group, 0, 2);
+          stream_line(to + at, from + at);
+        }
       }
     }
   }

@@ -23,7 +23,9 @@ CachedSource::CachedSource(const Execution& execution, const Step& step, Probe& 
 
 void CachedSource::read(Extent part, std::byte* packed, bool is_behind) {
   const bool is_in_tail = step_.part.end() - part.offset <= step_.cooled_tail;
-  const bool streams = step_.may_stream && (is_behind || is_in_tail);
+  const bool streams = is_in_tail
+                           ? step_.streaming != Streaming::never
+                           : is_behind && step_.streaming == Streaming::also_while_link_waits;
   const Segments& segments = execution_.segments();
   if (mapping_ != nullptr && is_guarded_ && !segments.ranges.rows.empty()) {
     copy_rows(part, packed, streams);

@@ -8,8 +8,6 @@ namespace {
 
 /// One batch runs and one waits behind it. With more, each would be smaller.
 constexpr std::size_t most_batches_in_flight = 2;
-/// The link idles for a few microseconds between two batches, which at this size costs 1 %.
-constexpr std::size_t largest_batch = 16 * mib;
 
 /// Each look at the stream takes a lock of the runtime's, which the program's own calls need too.
 /// So there are about ten in the time that a batch takes on a PCIe 5 link. While several requests
@@ -21,7 +19,7 @@ std::chrono::nanoseconds time_between_looks(std::size_t batch_bytes,
 }
 
 void tell_failure(RingPump::Recipient& recipient, const Error& failure) {
-  if (!recipient.failure) recipient.failure = own_copy_of(failure);
+  if (!recipient.has_failed.exchange(true)) recipient.failure = own_copy_of(failure);
   recipient.is_stopped = true;
 }
 
@@ -57,7 +55,7 @@ void RingPump::work(bool may_block) noexcept {
 }
 
 bool RingPump::is_running_dry() const {
-  return unfinished_.load(std::memory_order_relaxed) < largest_batch;
+  return unfinished_.load(std::memory_order_relaxed) < largest_batch_;
 }
 
 bool RingPump::collect_arrivals() {
@@ -87,18 +85,21 @@ bool RingPump::retire_ended(Clock::time_point now) {
 std::size_t RingPump::choose_batch() {
   if (batches_.size() >= most_batches_in_flight || is_unmarked_) return 0;
   std::size_t all_bytes = 0;
-  std::size_t enough = largest_batch / 2;
+  std::size_t enough = largest_batch_ / 2;
   for (const Delivery& one : full_) {
     all_bytes += one.slot.part.size;
     enough = std::min(enough, one.to->bytes / 8);
   }
   if (!batches_.empty() && all_bytes < enough) return 0;
-  const bool takes_any = batches_.empty() || all_bytes >= 2 * largest_batch;
+  const bool takes_any = batches_.empty() || all_bytes >= 2 * largest_batch_;
   std::size_t bytes = 0;
   std::erase_if(full_, [&](const Delivery& one) {
-    std::uint64_t& sent_up_to = one.to->sent_up_to;
-    if (bytes >= largest_batch || (!takes_any && one.slot.part.offset > sent_up_to)) return false;
-    sent_up_to = std::max(sent_up_to, one.slot.part.end());
+    if (bytes >= largest_batch_) return false;
+    if (!one.to->is_scattered) {
+      std::uint64_t& sent_up_to = one.to->sent_up_to;
+      if (!takes_any && one.slot.part.offset > sent_up_to) return false;
+      sent_up_to = std::max(sent_up_to, one.slot.part.end());
+    }
     bytes += one.slot.part.size;
     sent_.push_back(one);
     return true;

@@ -22,14 +22,19 @@ class RingPump {
     const Segments& segments;
     const std::size_t bytes;
     RingMemory::Demand demand;
+    /// Several pumps share its slots, which go out in any order.
+    const bool is_scattered;
     /// Its slots go back unsent from then on.
     std::atomic<bool> is_stopped = false;
-    // These two belong to the thread that works the pump.
+    /// Unless it is scattered. It belongs to the thread that works the pump.
     std::uint64_t sent_up_to = demand.rest.offset;
+    /// Whoever raises it sets `failure`.
+    std::atomic<bool> has_failed = false;
     std::optional<Error> failure{};
   };
 
-  RingPump(Device device, RingMemory& memory) : device_(device), memory_(memory), copies_(device) {}
+  RingPump(Device device, RingMemory& memory, std::size_t largest_batch)
+      : device_(device), memory_(memory), largest_batch_(largest_batch), copies_(device) {}
 
   void deliver(Recipient& recipient, const RingMemory::Slot& slot);
   /// Takes back the slots whose copies have ended and sends full ones, unless another thread is
@@ -64,6 +69,7 @@ class RingPump {
 
   const Device device_;
   RingMemory& memory_;
+  const std::size_t largest_batch_;
 
   alignas(64) SpinLock arrivals_lock_;
   std::vector<Delivery> arrivals_;

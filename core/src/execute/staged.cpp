@@ -192,7 +192,7 @@ Receipt run_staged(Execution& execution, const Step& step, Probe& probe) {
       execution.copier(), execution.segments(),
       RingUser::Shape{step.part, step.piece, alignment, step.lanes * depth * step.piece,
                       is_quick ? RingMemory::Pace::quick : RingMemory::Pace::slow,
-                      execution.is_cancelled});
+                      step.is_scattered, execution.is_cancelled});
   is_by_cpu ? fill_by_cpu(execution, step, probe) : run_lanes_with_depth(execution, step);
   return execution.receipt(step.part,
                            is_queued ? Passage::queued_through_buffer : Passage::blocking);

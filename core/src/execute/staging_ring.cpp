@@ -1,5 +1,6 @@
 #include "execute/staging_ring.hpp"
 
+#include <deque>
 #include <list>
 #include <mutex>
 
@@ -8,13 +9,31 @@
 namespace sluice::detail {
 
 struct StagingRing {
-  explicit StagingRing(Device owner) : device(owner) {}
+  /// The link idles for a few microseconds between two batches, which at this size costs 1 %.
+  static constexpr std::size_t largest_batch = 16 * mib;
+  /// A runtime takes longer to queue a small copy than the link takes to carry it. So scattered
+  /// slots are dealt out to several pumps, which threads work side by side. More gain nothing.
+  static constexpr std::size_t scatter_pumps = 4;
+
+  explicit StagingRing(Device owner) : device(owner) {
+    pumps.emplace_back(device, memory, largest_batch);
+    while (pumps.size() <= scatter_pumps)
+      pumps.emplace_back(device, memory, largest_batch / scatter_pumps);
+  }
+
+  RingPump& pump_for(const RingPump::Recipient& recipient, const RingMemory::Slot& slot) {
+    return pumps[recipient.is_scattered ? 1 + slot.number % scatter_pumps : 0];
+  }
+
+  void work(bool may_block = false) {
+    for (RingPump& pump : pumps) pump.work(may_block);
+  }
 
   const Device device;
   /// The CPU needs no pump: each lane copies its own slots.
   const bool is_host = device == Device::current(Backend::host);
   RingMemory memory{device};
-  RingPump pump{device, memory};
+  std::deque<RingPump> pumps;
 };
 
 namespace {
@@ -38,7 +57,7 @@ void release_idle_staging_rings() {
   std::unique_lock lock(rings.lock);
   for (StagingRing& ring : rings.all) {
     lock.unlock();
-    ring.pump.release_idle_stream();
+    for (RingPump& pump : ring.pumps) pump.release_idle_stream();
     lock.lock();
   }
 }
@@ -48,7 +67,8 @@ RingUser::RingUser(Device copier, const Segments& segments, const Shape& shape)
       is_cancelled_(shape.is_cancelled),
       own_{segments,
            shape.part.size,
-           {shape.part, shape.piece, shape.alignment, shape.most_in_flight, shape.pace}} {
+           {shape.part, shape.piece, shape.alignment, shape.most_in_flight, shape.pace},
+           shape.is_scattered} {
   ring_.memory.enter();
 }
 
@@ -66,7 +86,7 @@ std::optional<RingUser::Slot> RingUser::cut(bool is_starved, bool& is_done) {
 }
 
 std::optional<RingUser::Slot> RingUser::try_take() {
-  ring_.pump.work();
+  ring_.work();
   bool is_done = false;
   return cut(false, is_done);
 }
@@ -88,7 +108,7 @@ std::optional<RingUser::Slot> RingUser::take() {
       return slot;
     if (!since) since = Clock::now();
     for (unsigned pauses = 0; pauses < most_pauses_between_asks && state() == before; ++pauses) {
-      ring_.pump.work();
+      ring_.work();
       backoff.pause();
     }
     if (const auto now = state(); std::exchange(before, now) != now) since.reset();
@@ -96,7 +116,7 @@ std::optional<RingUser::Slot> RingUser::take() {
 }
 
 void RingUser::deliver(const RingMemory::Slot& slot) {
-  if (!ring_.is_host) return ring_.pump.deliver(own_, slot);
+  if (!ring_.is_host) return ring_.pump_for(own_, slot).deliver(own_, slot);
   copy_packed_by_cpu(Direction::read, own_.segments, slot.part, slot.memory);
   take_back(slot);
 }
@@ -105,16 +125,16 @@ void RingUser::take_back(const RingMemory::Slot& slot) {
   ring_.memory.take_back(own_.demand, slot);
 }
 
-bool RingUser::is_link_waiting() const { return ring_.pump.is_running_dry(); }
+bool RingUser::is_link_waiting() const { return ring_.pumps.front().is_running_dry(); }
 
 bool RingUser::has_landed() {
-  if (own_.demand.in_flight > 0) ring_.pump.work();
+  if (own_.demand.in_flight > 0) ring_.work();
   return own_.demand.in_flight == 0;
 }
 
 const std::optional<Error>& RingUser::wait_until_landed() {
   for (Backoff backoff; own_.demand.in_flight > 0;) {
-    ring_.pump.work(true);
+    ring_.work(true);
     if (own_.demand.in_flight > 0) backoff.pause();
   }
   return own_.failure;

@@ -43,6 +43,7 @@ class RingUser {
     std::size_t alignment;
     std::size_t most_in_flight;
     RingMemory::Pace pace;
+    bool is_scattered;
     /// Once it is set, asking for a slot throws. It may be null.
     const std::atomic<bool>* is_cancelled;
   };

@@ -39,6 +39,10 @@ enum class Reach : std::uint8_t {
   own_mapping,
 };
 
+/// When the CPU stores past its caches. That is faster for one core. But each byte then crosses the
+/// memory bus twice more, which holds many cores back.
+enum class Streaming : std::uint8_t { never, in_tail, also_while_link_waits };
+
 struct Step {
   Executor executor;
   Reach reach;
@@ -51,8 +55,9 @@ struct Step {
   /// A GPU copies bytes that still sit in a core's own cache at a third of the link's speed. Later
   /// pieces push the earlier ones out. So many bytes at the end must be kept or pushed out instead.
   std::size_t cooled_tail = 0;
-  /// The CPU may store past its caches. That is faster for a core, and slower for the link.
-  bool may_stream = false;
+  Streaming streaming = Streaming::never;
+  /// Each piece takes many small copies to its GPU.
+  bool is_scattered = false;
   /// The path was to move these bytes in place, and cannot.
   bool is_bounced = false;
   /// If this proves unavailable, the transfer is planned again without it.

@@ -39,6 +39,12 @@ inline constexpr std::size_t largest_short_read = 64 * mib;
 inline constexpr std::size_t cooled_tail = 32 * mib;
 /// The extra work of demoting pays only if this many lanes share it.
 inline constexpr unsigned fewest_lanes_that_demote = 8;
+/// With more, stores that go past the caches are slower than those that do not.
+inline constexpr unsigned most_lanes_that_stream = 5;
+/// Queueing a copy to a place of up to this size takes about as long as the copy, or longer.
+inline constexpr std::size_t largest_scattered_place = 64 * kib;
+/// From this size on, such copies are queued by several threads.
+inline constexpr std::size_t smallest_worth_dealing_out = 4 * mib;
 
 /// What one read from the page cache may hold of the staging ring.
 inline constexpr std::size_t staged_in_flight = 64 * mib;

@@ -26,15 +26,15 @@ void choose_stores(Step& step, const Transfer& transfer, Facts& facts, bool is_o
   const bool is_short = step.part.size + following <= largest_short_read;
   const std::uint64_t tail =
       is_short ? step.part.size : cooled_tail - std::min(following, cooled_tail);
-  if (step.is_from_mapping() && transfer.segments.mean_range(step.part) > largest_lookup) {
-    step.may_stream = true;
-    step.cooled_tail = tail;
-    return;
-  }
   const std::uint64_t sharing =
       is_one_of_many ? facts.cpus()
                      : std::min<std::uint64_t>(step.lanes, divide_up(step.part.size, step.piece));
-  if (sharing >= fewest_lanes_that_demote) step.cooled_tail = tail;
+  if (step.is_from_mapping() && transfer.segments.mean_range(step.part) > largest_lookup) {
+    step.streaming =
+        sharing <= most_lanes_that_stream ? Streaming::also_while_link_waits : Streaming::in_tail;
+  }
+  if (step.streaming != Streaming::never || sharing >= fewest_lanes_that_demote)
+    step.cooled_tail = tail;
 }
 
 void tune_cached_read(Step& step, const Transfer& transfer, Facts& facts) {
@@ -92,6 +92,9 @@ void tune(Step& step, const Transfer& transfer, Facts& facts, std::size_t unit) 
       step.reach == Reach::queue ? tune_queued(step, transfer, facts)
       : transfer.reads()         ? tune_cached_read(step, transfer, facts)
                                  : tune_cached_write(step, options, facts);
+      step.is_scattered = !segments.places.list.empty() && step.lanes > 1 &&
+                          step.part.size >= smallest_worth_dealing_out &&
+                          segments.mean_place(step.part) <= largest_scattered_place;
       break;
     case Executor::device_copy: step.piece = given_or(options.piece, pinned_window); break;
     case Executor::vendor:
