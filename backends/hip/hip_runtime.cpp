@@ -73,8 +73,18 @@ struct HipApi {
   static constexpr auto record_event = hipEventRecord;
   static constexpr auto query_stream = hipStreamQuery;
   static constexpr auto query_event = hipEventQuery;
+#ifdef __HIP_PLATFORM_NVIDIA__
+  // This platform's headers lack the two.
+  static Status exchange_capture_mode(hipStreamCaptureMode* mode) {
+    return hipCUDAErrorTohipError(cudaThreadExchangeStreamCaptureMode(mode));
+  }
+  static Status query_capture(Stream stream, hipStreamCaptureStatus* status) {
+    return hipCUDAErrorTohipError(cudaStreamIsCapturing(stream, status));
+  }
+#else
   static constexpr auto exchange_capture_mode = hipThreadExchangeStreamCaptureMode;
   static constexpr auto query_capture = hipStreamIsCapturing;
+#endif
 
   /// Older headers have no name for it.
   static Stream legacy_stream() {
