@@ -9,6 +9,7 @@ option(SLUICE_HIP_ON_NVIDIA "Build the HIP backend over CUDA, to test it with no
 option(SLUICE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 set(SLUICE_CUDA AUTO CACHE STRING "The CUDA backend: ON, OFF, or AUTO to use it if found")
 set(SLUICE_HIP AUTO CACHE STRING "The HIP backend: ON, OFF, or AUTO to use it if found")
+set(SLUICE_HDF5 AUTO CACHE STRING "HDF5 files and checkpoints: ON, OFF, or AUTO to use libhdf5 if found")
 set(SLUICE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 if(PROJECT_IS_TOP_LEVEL)

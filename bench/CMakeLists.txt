@@ -34,6 +34,8 @@ endif()
 
 add_library(
   sluice_bench STATIC
+  checkpoint/scratch_folder.cpp
+  cli/array_relay.cpp
   cli/bench_command.cpp
   cli/bench_output.cpp
   cli/bench_targets.cpp
@@ -41,6 +43,7 @@ add_library(
   cli/command_line.cpp
   cli/earlier_result.cpp
   cli/identify_command.cpp
+  cli/inspect_command.cpp
   cli/read_command.cpp
   cli/relay.cpp
   cli/row_filter.cpp
@@ -67,6 +70,7 @@ add_library(
   runner/runner.cpp
   suites/cache_control.cpp
   suites/ceiling.cpp
+  suites/checkpoint.cpp
   suites/engine.cpp
   suites/kernel.cpp
   suites/latency.cpp
@@ -88,6 +92,13 @@ target_link_libraries(
   PUBLIC sluice_internal
   PRIVATE sluice_bench_kokkos benchmark::benchmark CLI11::CLI11
           nlohmann_json::nlohmann_json PkgConfig::SLUICE_URING)
+
+if(sluice_hdf5_version)
+  target_sources(sluice_bench PRIVATE checkpoint/plain_hdf5.cpp)
+  target_link_libraries(sluice_bench PRIVATE sluice_hdf5)
+else()
+  target_sources(sluice_bench PRIVATE checkpoint/no_plain_hdf5.cpp)
+endif()
 
 set(SLUICE_MPI AUTO CACHE STRING "Several ranks: ON, OFF, or AUTO to use MPI if found")
 set(MPI_CXX_SKIP_MPICXX ON)

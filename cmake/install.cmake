@@ -21,7 +21,7 @@ write_basic_package_version_file(package/SluiceConfigVersion.cmake COMPATIBILITY
 install(EXPORT SluiceTargets NAMESPACE Sluice:: DESTINATION "${package_dir}")
 install(FILES "${PROJECT_BINARY_DIR}/package/SluiceConfig.cmake"
               "${PROJECT_BINARY_DIR}/package/SluiceConfigVersion.cmake" cmake/hip.cmake
-              cmake/kokkos.cmake DESTINATION "${package_dir}")
+              cmake/hdf5.cmake cmake/kokkos.cmake DESTINATION "${package_dir}")
 
 # A toolkit is seldom where the loader looks, and may be missing where the prefix is copied to.
 if(sluice_cuda_major)

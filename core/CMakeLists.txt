@@ -5,6 +5,11 @@ endif()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SLUICE_URING REQUIRED IMPORTED_TARGET liburing)
 pkg_check_modules(SLUICE_HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
+# Only the headers of these two are used.
+pkg_check_modules(SLUICE_XXHASH REQUIRED libxxhash>=0.8)
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  find_package(nlohmann_json REQUIRED)
+endif()
 
 # The pointer API. It includes no Kokkos, so the host compiler builds it whatever Kokkos needs.
 add_library(
@@ -92,6 +97,31 @@ add_library(
   src/device_io/kernel_session.cpp
   src/device_io/ring_servers.cpp
   src/device_io/watched_medium.cpp
+  src/formats/checksum_by_avx2.cpp
+  src/formats/checksums.cpp
+  src/formats/description.cpp
+  src/formats/formats.cpp
+  src/formats/json.cpp
+  src/formats/npy.cpp
+  src/formats/open_file.cpp
+  src/formats/safetensors.cpp
+  src/formats/shards.cpp
+  src/arrays/array_read.cpp
+  src/arrays/array_write.cpp
+  src/arrays/checkpoint_folder.cpp
+  src/arrays/fit.cpp
+  src/arrays/joint_plan.cpp
+  src/arrays/rank_group.cpp
+  src/arrays/shared_file.cpp
+  src/arrays/snapshot.cpp
+  src/arrays/strided.cpp
+  src/arrays/tile_copier.cpp
+  src/arrays/tiled_box.cpp
+  src/arrays/tiling.cpp
+  src/api/array_file.cpp
+  src/api/array_writer.cpp
+  src/api/attributes.cpp
+  src/api/checkpoint.cpp
   src/api/finalizable.cpp
   src/api/names.cpp
   src/api/receipt.cpp
@@ -108,7 +138,16 @@ target_compile_features(sluice_core PUBLIC cxx_std_20)
 target_include_directories(sluice_core PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
                            PRIVATE src ../kmod)
 target_link_libraries(sluice_core PRIVATE Threads::Threads fmt::fmt PkgConfig::SLUICE_URING
-                                          PkgConfig::SLUICE_HWLOC)
+                                          PkgConfig::SLUICE_HWLOC
+                                          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+target_include_directories(sluice_core SYSTEM PRIVATE ${SLUICE_XXHASH_INCLUDE_DIRS})
+set_source_files_properties(src/formats/checksum_by_avx2.cpp src/formats/checksums.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  set_source_files_properties(src/formats/checksum_by_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()
+add_subdirectory(src/formats/hdf5)
+set(sluice_hdf5_version ${sluice_hdf5_version} PARENT_SCOPE)
 
 # The View API, which is all headers. Only a target that links to it needs Kokkos to exist.
 add_library(sluice_kokkos INTERFACE)

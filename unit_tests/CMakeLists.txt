@@ -1,10 +1,11 @@
 find_package(GTest REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+set(SLUICE_TEST_PACKAGES "${PROJECT_SOURCE_DIR}/build/python" CACHE PATH "Where ci/test puts the Python packages that Debian lacks")
 
-add_library(sluice_test_files STATIC support/files.cpp support/process_limits.cpp)
+add_library(sluice_test_files STATIC support/files.cpp support/process_limits.cpp support/spaces.cpp)
 target_include_directories(sluice_test_files PUBLIC .)
-target_link_libraries(sluice_test_files PUBLIC Sluice::core GTest::gtest)
+target_link_libraries(sluice_test_files PUBLIC sluice_internal GTest::gtest)
 
 # The library has no hooks for tests. Instead the linker sends its calls of one function to `target`,
 # which gets that function's symbol as the macro `name`.
@@ -29,8 +30,10 @@ sluice_intercept(sluice_simulated_gpu SLUICE_BUILT_IN_RUNTIME
 add_executable(
   sluice_tests
   support/main.cpp
-  support/spaces.cpp
   support/system_faults.cpp
+  arrays/array_test.cpp
+  arrays/checkpoint_test.cpp
+  arrays/format_test.cpp
   bench/doctor_test.cpp
   bench/measuring_test.cpp
   bench/pipeline_test.cpp
@@ -77,7 +80,7 @@ endforeach()
 # What only NVIDIA's own runtime can show.
 find_package(CUDAToolkit 12 QUIET)
 if(SLUICE_CUDA AND CUDAToolkit_FOUND AND NOT SLUICE_HIP_ON_NVIDIA)
-  add_executable(sluice_cuda_tests cuda/program_test.cpp support/spaces.cpp)
+  add_executable(sluice_cuda_tests cuda/program_test.cpp)
   target_link_libraries(sluice_cuda_tests PRIVATE sluice_test_files sluice_internal CUDA::cudart)
 endif()
 
@@ -87,8 +90,11 @@ sluice_intercept(sluice_kernel_faults SLUICE_MAKE_TRANSPORT
                  _ZN6sluice6detail4nvme18software_transportENS1_16SoftwareSettingsE
                  core/src/nvme/software/software_controller.cpp)
 
-add_executable(sluice_view_tests kokkos/main.cpp kokkos/export_test.cpp kokkos/kernel_test.cpp kokkos/strided_test.cpp kokkos/tile_ring_test.cpp kokkos/view_test.cpp)
+add_executable(sluice_view_tests kokkos/main.cpp kokkos/array_view_test.cpp kokkos/export_test.cpp kokkos/kernel_test.cpp kokkos/strided_test.cpp kokkos/tile_ring_test.cpp kokkos/view_test.cpp)
 target_link_libraries(sluice_view_tests PRIVATE sluice_kernel_faults Sluice::sluice)
+
+add_executable(sluice_copy_array arrays/copy_array.cpp)
+target_link_libraries(sluice_copy_array PRIVATE sluice_test_files)
 
 add_library(sluice_finalize_witness MODULE cli/finalize_witness.cpp)
 set_target_properties(sluice_finalize_witness PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
@@ -107,7 +113,7 @@ function(sluice_add_test label name)
 endfunction()
 
 # One process for each suite and not for each test, since a GPU runtime is slow to start.
-set(suites_on_every_space Read Batch Choice Write PlainCalls Truncation Changing Rewritten Neighbours QueuedPieces Async Scattered Shaped Cancel Enqueue Held Resources Striped Measuring)
+set(suites_on_every_space Read Batch Choice Write PlainCalls Truncation Changing Rewritten Neighbours QueuedPieces Async Scattered Shaped Cancel Enqueue Held Resources Striped Measuring Arrays Checkpoints)
 foreach(suite IN LISTS suites_on_every_space)
   foreach(backend host cuda hip)
     sluice_add_test(${backend} ${suite} sluice_tests --gtest_filter=${backend}/${suite}.*)
@@ -123,10 +129,10 @@ sluice_add_test(simulated Soak sluice_tests --simulated-gpu --gtest_filter=Soak.
 if(TARGET sluice_cuda_tests)
   sluice_add_test(cuda Program sluice_cuda_tests)
 endif()
-sluice_add_test(host Fuzz sluice_tests --gtest_filter=Fuzz.*)
+sluice_add_test(host Fuzz sluice_tests --gtest_filter=*Fuzz.*)
 sluice_add_test(host Labels sluice_tests --gtest_filter=labels/*)
 sluice_add_test(host Rings sluice_tests --gtest_filter=nvme/*)
-sluice_add_test(host Library sluice_tests --gtest_filter=-*/*:Simulated*:Forked*:Soak*:Fuzz*)
+sluice_add_test(host Library sluice_tests --gtest_filter=-*/*:Simulated*:Forked*:Soak*:*Fuzz.*)
 
 set(kokkos_backend host)
 if(Kokkos_ENABLE_CUDA)
@@ -148,7 +154,8 @@ if(NOT SLUICE_SANITIZE)
 endif()
 if(NOT SLUICE_SANITIZE STREQUAL "thread")
   sluice_add_test(
-    host Program ${CMAKE_COMMAND} -E env SLUICE=$<TARGET_FILE:sluice> ${Python3_EXECUTABLE} -B -m
+    host Program ${CMAKE_COMMAND} -E env SLUICE=$<TARGET_FILE:sluice>
+    "PYTHONPATH=${SLUICE_TEST_PACKAGES}" ${SLUICE_REPORT_PYTHON} -B -m
     unittest discover --verbose --start-directory "${CMAKE_CURRENT_SOURCE_DIR}/cli")
 endif()
 if(NOT SLUICE_SANITIZE)
@@ -156,7 +163,7 @@ if(NOT SLUICE_SANITIZE)
     sluice_add_test(
       host Ranks ${CMAKE_COMMAND} -E env SLUICE=$<TARGET_FILE:sluice>
       "SLUICE_MPIEXEC=${sluice_mpi_launcher}" "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/cli"
-      ${Python3_EXECUTABLE} -B -m unittest discover --verbose --start-directory
+      ${SLUICE_REPORT_PYTHON} -B -m unittest discover --verbose --start-directory
       "${CMAKE_CURRENT_SOURCE_DIR}/ranks")
   else()
     sluice_add_test(host Ranks sh -c "echo 'skipped: built without MPI' && exit 77")

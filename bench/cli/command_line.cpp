@@ -102,6 +102,10 @@ CLI::App& add_read(CLI::App& program, MoveArguments& move) {
       ->required();
   add_value(command, "--size", "SIZE", "How much to read (default: the rest of the target)",
             [&](const std::string& text) { move.size = parse_size("--size", text); });
+  add_value(command, "--array", "NAME",
+            "The values of this array of an HDF5, .npy or safetensors file, row-major",
+            [&](const std::string& name) { move.array = name; })
+      ->excludes("--offset", "--size");
   return command;
 }
 
@@ -284,6 +288,11 @@ ExitCode run_command_line(int count, char** words) {
   CLI::App& identify = *program.add_subcommand("identify", "Show what a controller says of itself");
   identify.add_option("TARGET", move.target, "nvme:ADDRESS or emulated:FILE")->required();
   identify.add_flag("--json", move.json, "Print it as JSON");
+  CLI::App& inspect =
+      *program.add_subcommand("inspect", "List the arrays of an HDF5, .npy or safetensors file");
+  inspect.add_option("FILE", move.target, "Also a sharded model's index or folder")->required();
+  inspect.add_flag("--verify", move.verify, "Read every array, and check its checksums");
+  inspect.add_flag("--json", move.json, "Print it as JSON");
   DoctorArguments examination;
   const CLI::App& doctor = add_doctor(program, examination);
   std::vector<std::string> result_files;
@@ -305,6 +314,7 @@ ExitCode run_command_line(int count, char** words) {
     return program.exit(error) == 0 ? done : bad_usage;
   }
   if (identify) return run_identify(move.target, move.json);
+  if (inspect) return run_inspect(move.target, move.verify, move.json);
   if (doctor) return run_doctor(examination);
   if (table) return run_table(result_files);
   if (bind) return run_bind(move.target, driver);

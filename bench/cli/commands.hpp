@@ -25,6 +25,7 @@ struct MoveArguments {
   std::string file;
   std::uint64_t offset = 0;
   std::optional<std::uint64_t> size;
+  std::optional<std::string> array;
   Path path = Path::automatic;
   Space space = Space::host;
   bool verify = false;
@@ -66,6 +67,7 @@ ExitCode run_write(const MoveArguments& arguments);
 ExitCode run_bench(const BenchArguments& arguments);
 ExitCode run_table(const std::vector<std::string>& files);
 ExitCode run_identify(const std::string& target, bool json);
+ExitCode run_inspect(const std::string& name, bool verify, bool json);
 ExitCode run_doctor(const DoctorArguments& arguments);
 /// `to` is vfio, sluice or nvme.
 ExitCode run_bind(const std::string& address, const std::string& to);

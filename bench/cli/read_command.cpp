@@ -1,32 +1,64 @@
 #include <algorithm>
 #include <optional>
 
+#include "cli/array_relay.hpp"
 #include "cli/distinct_files.hpp"
 #include "cli/relay.hpp"
+#include "formats/description.hpp"
 #include "harness/interrupt.hpp"
 #include "harness/publish.hpp"
 #include "storage/storage_state.hpp"
 
 namespace sluice::bench {
 
+namespace {
+
+using TakeBytes = std::function<void(ConstSpan memory, std::uint64_t offset)>;
+
+/// `produce` passes all bytes of the output on.
+ExitCode write_output(const MoveArguments& arguments,
+                      const std::function<Receipt(const TakeBytes&)>& produce) {
+  std::optional<Storage> output;
+  if (arguments.file != "/dev/null") output.emplace(arguments.file, Mode::replace);
+  const Receipt receipt = produce([&](ConstSpan memory, std::uint64_t offset) {
+    if (output) write(*output, memory, offset);
+  });
+  if (output) publish(*output, pass_last_safe_point);
+  print_receipt(receipt, "read", arguments);
+  return done;
+}
+
+ExitCode read_named_array(const MoveArguments& arguments) {
+  const ArrayFile file(arguments.target);
+  const StoredArray array = file[*arguments.array];
+  array.description()->require_readable();
+  require_distinct(arguments.target, arguments.file, "--output");
+  for (const StoredArray& any : file.arrays())
+    require_distinct(any.description()->file->name(), arguments.file, "--output");
+  require_available(array.description()->file->storage(), arguments, Direction::read);
+  return write_output(arguments, [&](const TakeBytes& take) {
+    return relay_array(array, arguments.space, arguments.path, take);
+  });
+}
+
+}  // namespace
+
 ExitCode run_read(const MoveArguments& arguments) {
+  if (arguments.array) return read_named_array(arguments);
   const Storage source(arguments.target);
   require_distinct(arguments.target, arguments.file, "--output");
   require_available(source, arguments, Direction::read);
   const std::uint64_t rest = source.size() - std::min(source.size(), arguments.offset);
   const detail::Extent range{arguments.offset, arguments.size.value_or(rest)};
   source.state()->volume.require_inside(Direction::read, range);
-
-  std::optional<Storage> output;
-  if (arguments.file != "/dev/null") output.emplace(arguments.file, Mode::replace);
-  Receipt receipt;
-  Relay(arguments.space, range).for_each_chunk([&](Span memory, std::uint64_t offset) {
-    receipt += read(memory, source, offset, {.path = arguments.path});
-    if (output) write(*output, memory, offset - range.offset);
+  return write_output(arguments, [&](const TakeBytes& take) {
+    Receipt receipt;
+    Relay(arguments.space, range).for_each_chunk([&](Span memory, std::uint64_t offset) {
+      receipt += read(memory, source, offset, {.path = arguments.path});
+      take(memory, offset - range.offset);
+    });
+    return receipt;
   });
-  if (output) publish(*output, pass_last_safe_point);
-  print_receipt(receipt, "read", arguments);
-  return done;
 }
 
 }  // namespace sluice::bench

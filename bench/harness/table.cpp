@@ -33,7 +33,8 @@ double iops(const Result& result) { return median(result.values("iops")); }
 bool is_ceiling(const RowName& name) { return name.word("suite") == "ceiling"; }
 bool is_mapping(const RowName& name) { return name.word("suite") == "mapping"; }
 bool is_outbound(const RowName& name) {
-  return name.word("suite") == "write" || name.word("direction") == "out";
+  return name.word("suite") == "write" || name.word("direction") == "out" ||
+         (name.word("suite") == "checkpoint" && name.word("work") != "restore");
 }
 
 std::string ceiling_key(const RowName& name) {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <numeric>
 #include <random>
 
 #include <sluice/core.hpp>
 
 #include "base/fail.hpp"
+#include "checkpoint/cube.hpp"
 #include "memory/copy_stream.hpp"
 #include "suites/case_trial.hpp"
 #include "suites/suites.hpp"
@@ -151,50 +151,30 @@ class ListTrial final : public ScatteredSegments {
   }
 };
 
-/// A cube of doubles, less two layers of ghost cells. It makes the call that a subview would, since
-/// a host-only Kokkos has no View of a GPU's memory.
 class InteriorTrial final : public FormTrial {
  public:
-  static constexpr std::uint64_t ghosts = 2;
-
-  /// The largest multiple of four that fits.
-  static std::uint64_t side_for(std::uint64_t size) {
-    return detail::round_down(
-        static_cast<std::uint64_t>(std::cbrt(static_cast<double>(size) / sizeof(double)) + 1e-6),
-        4);
-  }
-
-  InteriorTrial(const Case& point, std::uint64_t side)
-      : FormTrial(point, cube(side - 2 * ghosts) * sizeof(double), side * side,
-                  side * sizeof(double)),
-        side_(side),
-        inner_(side - 2 * ghosts) {
+  InteriorTrial(const Case& point, Cube cube)
+      : FormTrial(point, cube.inner_bytes(), cube.side * cube.side, cube.row_pitch()), cube_(cube) {
     warm_up();
   }
 
   Receipt run(std::uint64_t /*requests*/) override {
-    const std::byte* first =
-        memory_->data() + ghosts * (side_ * side_ + side_ + 1) * sizeof(double);
-    const detail::Shape shape{
-        sizeof(double), 3, false, {inner_, inner_, inner_}, {side_ * side_, side_, 1}};
+    const detail::TypedSpan interior = cube_.interior_of(all_memory());
     const Stream none;
-    return detail::move_now(&none, Direction::read, {{first, bytes_, case_.space}, shape}, storage_,
+    return detail::move_now(&none, Direction::read, {interior.values, interior.shape}, storage_,
                             window_.offset, case_.options);
   }
 
  private:
-  static std::uint64_t cube(std::uint64_t side) { return side * side * side; }
-
   [[nodiscard]] Filling content_of(std::uint64_t cell) const override {
-    const std::uint64_t plane = cell / side_ - ghosts;
-    const std::uint64_t row = cell % side_ - ghosts;
-    if (plane >= inner_ || row >= inner_) return {};
-    const std::uint64_t row_bytes = inner_ * sizeof(double);
-    return {ghosts * sizeof(double), {(plane * inner_ + row) * row_bytes, row_bytes}};
+    if (!cube_.is_inner_row(cell)) return {};
+    const std::uint64_t plane = cell / cube_.side - Cube::ghosts;
+    const std::uint64_t row = cell % cube_.side - Cube::ghosts;
+    return {Cube::ghosts * sizeof(double),
+            {(plane * cube_.inner() + row) * cube_.inner_row(), cube_.inner_row()}};
   }
 
-  std::uint64_t side_;
-  std::uint64_t inner_;
+  Cube cube_;
 };
 
 class EnqueueTrial final : public FormTrial {
@@ -257,10 +237,9 @@ void plan_segments(Plan& plan) {
     add_segment_rows<ListTrial>(plan, point, "list", {256 * kib, 16 * kib});
     const RowName name = point.name("segments");
     const auto group = point.group(Direction::read);
-    if (const std::uint64_t side = InteriorTrial::side_for(point.size);
-        side > 2 * InteriorTrial::ghosts) {
-      plan.add({name.with("form", "interior").with("side", side), group,
-                [point, side] { return std::make_unique<InteriorTrial>(point, side); }});
+    if (const Cube cube = Cube::within(point.size); cube.has_interior()) {
+      plan.add({name.with("form", "interior").with("side", cube.side), group,
+                [point, cube] { return std::make_unique<InteriorTrial>(point, cube); }});
     } else {
       plan.leave_out(name.with("form", "interior"), "a cube of this size has no interior");
     }

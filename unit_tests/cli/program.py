@@ -54,6 +54,19 @@ class ProgramTest(unittest.TestCase):
         self.assertIn(says, result.stderr)
         return result
 
+    def beside(self, name):
+        return os.path.join(os.path.dirname(SLUICE), name)
+
+    def example(self, name):
+        listing = [self.beside("sluice_view_tests"), "--gtest_list_tests"]
+        if subprocess.run(listing, capture_output=True).returncode == 77:
+            self.skipTest("this Kokkos needs a GPU")
+        return self.beside(f"sluice_example_{name}")
+
+    def skip_without_hdf5(self):
+        if b"built without libhdf5" in Path(SLUICE).read_bytes():
+            self.skipTest("built without libhdf5")
+
     def skip_if_sanitized(self) -> None:
         if re.search(rb"__(asan|ubsan)_", Path(SLUICE).read_bytes()):
             self.skipTest("a sanitizer needs memory and descriptors of its own")

@@ -1,26 +1,34 @@
-import os
 import struct
 import subprocess
 from pathlib import Path
 
-from program import SLUICE, ProgramTest
+import heat_model
+import numpy as np
+from program import ProgramTest
 
 ROOT = Path(__file__).resolve().parents[2]
 
 
 class Examples(ProgramTest):
-    def run_example(self, name):
-        listing = [self.beside("sluice_view_tests"), "--gtest_list_tests"]
-        if subprocess.run(listing, capture_output=True).returncode == 77:
-            self.skipTest("this Kokkos needs a GPU")
+    def run_example(self, name, *words):
         (self.directory / "weights.bin").write_bytes(struct.pack("4f", 1, 2, 3, 4) * 256 * 20)
-        return subprocess.check_output([self.beside(f"sluice_example_{name}")], cwd=self.directory)
+        return subprocess.check_output([self.example(name), *words], cwd=self.directory)
 
-    def beside(self, name):
-        return os.path.join(os.path.dirname(SLUICE), name)
+    def test_save_and_load_leaves_a_file_for_numpy(self):
+        self.assertEqual(self.run_example("save_and_load"), b"300 by 200\n")
+        self.assertEqual(np.load(self.directory / "u.npy").shape, (300, 200))
 
-    def test_read_view_names_the_route(self):
-        self.assertRegex(self.run_example("read_view"), rb"^81920 bytes by (naive|staged)\n$")
+    def test_named_arrays_reads_a_box_and_a_number(self):
+        self.skip_without_hdf5()
+        self.assertEqual(self.run_example("named_arrays"), b"at time 0.25, u is 1.5\n")
+
+    def test_heat_resumes_where_it_was_killed(self):
+        self.skip_without_hdf5()
+        for _ in range(2):
+            step = heat_model.kill_after_a_save([self.example("heat")], self.directory)
+        self.assertEqual(self.run_example("heat", str(step + 20)), b"starting at step %d\n" % step)
+        self.assertEqual(heat_model.saved_steps(self.directory), [step + 10, step + 20])
+        heat_model.expect_saved(self.directory, step + 20)
 
     def test_kernel_reads_adds_a_file_up(self):
         self.assertEqual(self.run_example("kernel_reads"), b"81920 bytes add up to 51200\n")
@@ -42,6 +50,8 @@ class Examples(ProgramTest):
         self.assertTrue(examples)
         for example in examples:
             text = example.read_text()
-            body = text[text.index("argv);\n") + len("argv);\n") : text.rindex("}")]
+            opening = "quote from here.\n" if "quote from here" in text else "argv);\n"
+            body = text[text.index(opening) + len(opening) : text.rindex("}")]
+            body = body.partition("  // To here.")[0]
             unindented = "".join(line.removeprefix("  ") for line in body.splitlines(True))
             self.assertTrue(body in pages or unindented in pages, example.name)

@@ -1,4 +1,4 @@
-add_executable(sluice_fencing_tests main.cpp enqueue_test.cpp orderings_test.cpp tools_witness.cpp)
+add_executable(sluice_fencing_tests main.cpp checkpoint_test.cpp enqueue_test.cpp orderings_test.cpp tools_witness.cpp)
 target_link_libraries(sluice_fencing_tests PRIVATE sluice_simulated_gpu sluice_test_files sluice_bench Sluice::sluice)
 # The stand-in spaces must be declared before anything includes the View API.
 set_target_properties(sluice_fencing_tests PROPERTIES UNITY_BUILD OFF)
@@ -6,7 +6,7 @@ target_link_options(sluice_fencing_tests PRIVATE -Wl,--wrap=_ZN6Kokkos5fenceEv)
 
 set(orderings KernelThenWrite KernelThenRead ReadThenKernel ReadThenHost TwoInstances DroppedRequest
               KernelReaderThenHost TileThenRefill Finalize NoGlobalFence EnqueueRead
-              EnqueueWrite EnqueueNoDeadlock)
+              EnqueueWrite EnqueueNoDeadlock CheckpointOrder)
 foreach(ordering IN LISTS orderings)
   sluice_add_test(fencing ${ordering} sluice_fencing_tests --gtest_filter=${ordering}/*)
   if(NOT kokkos_backend STREQUAL "host")

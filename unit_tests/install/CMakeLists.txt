@@ -6,7 +6,7 @@ endif()
 # The consumers get this build's toolchain and dependencies, as a user would pass them.
 set(settings "")
 foreach(name CMAKE_CXX_COMPILER CMAKE_MAKE_PROGRAM CMAKE_PREFIX_PATH Kokkos_DIR fmt_DIR
-             CUDAToolkit_ROOT hip_ROOT SLUICE_CUDA SLUICE_HIP)
+             CUDAToolkit_ROOT hip_ROOT HDF5_ROOT SLUICE_CUDA SLUICE_HIP SLUICE_HDF5)
   if(${name})
     string(APPEND settings "set(${name} [[${${name}}]] CACHE STRING \"\")\n")
   elseif(name MATCHES "^SLUICE_")

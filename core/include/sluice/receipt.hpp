@@ -20,6 +20,7 @@ enum class Route {
   cufile_unknown,   ///< cuFile, which did not say how
   emulated,         ///< served by the software controller
   direct_unproven,  ///< with O_DIRECT, on a file system that may have used a cache all the same
+  decoded,          ///< by libhdf5 into a buffer, as for a compressed array
 };
 
 inline constexpr std::array all_routes{Route::naive,
@@ -32,7 +33,8 @@ inline constexpr std::array all_routes{Route::naive,
                                        Route::cufile_compat,
                                        Route::cufile_unknown,
                                        Route::emulated,
-                                       Route::direct_unproven};
+                                       Route::direct_unproven,
+                                       Route::decoded};
 
 [[nodiscard]] std::string_view to_string(Route route);
 

@@ -15,8 +15,8 @@ Path parse_path(std::string_view name) { return detail::parse_name("path", name,
 
 std::string_view to_string(Route route) {
   static constexpr std::array<std::string_view, all_routes.size()> names{
-      "naive",         "staged",         "mapped",   "o-direct",       "dma", "p2p", "gds",
-      "cufile-compat", "cufile-unknown", "emulated", "direct-unproven"};
+      "naive",         "staged",         "mapped",   "o-direct",        "dma",    "p2p", "gds",
+      "cufile-compat", "cufile-unknown", "emulated", "direct-unproven", "decoded"};
   return names.at(static_cast<std::size_t>(route));
 }
 

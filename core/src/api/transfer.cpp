@@ -68,8 +68,10 @@ Request move_later(Order order, Stream stream, Direction direction, const Shaped
   return with_own_errors([&] {
     auto operation =
         std::make_unique<Operation>(direction, memory, *storage.state(), offset, options);
-    const auto start = order == Order::in_stream ? enqueue : schedule;
-    Request request = request_for(start(stream, std::move(operation)), storage);
+    Request request =
+        request_for(order == Order::in_stream ? enqueue(stream, std::move(operation))
+                                              : schedule(stream, std::move(operation)),
+                    storage);
     if (auto buffer = buffer_around(memory.values)) request.keep_alive(std::move(buffer));
     return request;
   });

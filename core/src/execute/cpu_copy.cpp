@@ -26,7 +26,7 @@ Receipt run_cpu_copy(Execution& execution, const Step& step, Probe& probe) {
   }
   // A controller's blocking moves pass through a buffer of its own.
   if (step.is_bounced || !execution.volume().traits().is_file ||
-      transfer.purpose == Purpose::staging_for_stream) {
+      transfer.purpose == Purpose::through_buffer) {
     return execution.receipt(step.part, Passage::blocking);
   }
   return receipt_for(step.is_from_mapping() ? Route::mapped : Route::naive, step.part.size);

@@ -67,7 +67,7 @@ void Execution::prefetch() const {
 }
 
 Receipt Execution::receipt(Extent part, Passage passage, const PreparedBuffer* buffer) const {
-  if (passage == Passage::queued_in_place && transfer.purpose == Purpose::staging_for_stream)
+  if (passage == Passage::queued_in_place && transfer.purpose == Purpose::through_buffer)
     passage = Passage::queued_through_buffer;
   // Only where ranges can differ does it matter where each of them was.
   if (volume().has_one_route(passage))

@@ -25,7 +25,7 @@ class Probe final : public Facts {
   bool is_one_of_many() override;
   std::uint64_t bytes_to_follow() override;
   Warmth warmth() override;
-  bool is_bound_for_drive() override { return storage_.mode == Mode::replace || !drive.grows; }
+  bool is_bound_for_drive() override { return storage_.is_synced_soon || !drive.grows; }
   void require_queues() override { storage_.volume.require_queues(); }
   void require_reach() override { storage_.volume.require_reach(transfer_.space, device_); }
   void require_vendor(bool uncached) override;

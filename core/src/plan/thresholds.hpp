@@ -64,6 +64,26 @@ inline constexpr std::size_t pinned_window = 32 * mib;
 /// What `naive` moves at a time if the memory or the storage has gaps.
 inline constexpr std::size_t plain_piece = 64 * mib;
 
+// Tiles of arrays.
+
+/// It stays in a core's own cache from the read to its checksums.
+inline constexpr std::size_t read_tile = mib;
+/// One that changes its order needs long rows on both sides.
+inline constexpr std::size_t turned_tile = 2 * mib;
+inline constexpr std::size_t decoded_tile = 16 * mib;
+inline constexpr std::size_t tile_row = 512;
+/// A GPU's engine is slow on shorter rows.
+inline constexpr std::size_t tile_row_for_device = 2 * kib;
+inline constexpr std::size_t tiles_in_flight_for_lane = 4 * mib;
+inline constexpr std::size_t shortest_run_worth_a_call = 4 * kib;
+/// A drive is slower than any copy, so a write has long runs in the file and short rows in memory.
+inline constexpr std::size_t written_tile = 8 * mib;
+inline constexpr std::size_t written_tile_row = 128;
+inline constexpr std::size_t shortest_run_past_cache = 128 * kib;
+/// Lanes of a write mostly wait for the drive.
+inline constexpr unsigned fewest_writing_lanes = 4;
+inline constexpr unsigned most_writing_lanes = 8;
+
 /// Small enough that every lane gets some and the first is ready early, and large enough to hide a
 /// system call. Out of a mapping, lanes should not fault on the same page table.
 [[nodiscard]] inline std::size_t copy_piece(std::size_t size, unsigned lanes, bool maps = false) {

@@ -14,8 +14,9 @@ enum class Purpose {
   /// One of the program's streams waits for it. It must then wait for nothing that a call into the
   /// GPU's runtime could hold up, so it uses neither staging memory nor a Registration.
   awaited_by_stream,
-  /// The same, and its memory is a pinned buffer that the stream copies from or to.
-  staging_for_stream,
+  /// Its memory is a buffer on the way, which a stream waits for or which is a slot of the staging
+  /// ring. So it too must use neither of those.
+  through_buffer,
 };
 
 /// What is to be moved, with nothing said about how.
@@ -32,7 +33,7 @@ struct Transfer {
   [[nodiscard]] bool reads() const { return direction == Direction::read; }
   /// Whether a GPU copies what the CPU reads.
   [[nodiscard]] bool feeds_device() const {
-    return reads() && (!is_host_memory(space) || purpose == Purpose::staging_for_stream);
+    return reads() && (!is_host_memory(space) || purpose == Purpose::through_buffer);
   }
 };
 

@@ -159,7 +159,7 @@ class EnqueuedJob final : public Job,
       backoff.pause();
     attempt([this] {
       require_unbroken();
-      operation_->settle();
+      task_->settle();
     });
     if (!transfer_.reads()) --process_wide<EnqueuedWrites>().unfinished;
     ticket_.give_back();
@@ -173,15 +173,14 @@ class EnqueuedJob final : public Job,
     for (std::size_t chunk = 0; chunk < chunks_.count(); ++chunk) {
       if (!transfer_.reads() || chunk >= buffer_slots)
         await(value_of(transfer_.reads() ? chunk - buffer_slots : chunk));
-      move(Segments::one(chunks_.memory(chunk), chunks_.stored(chunk)),
-           Purpose::staging_for_stream);
+      move(Segments::one(chunks_.memory(chunk), chunks_.stored(chunk)), Purpose::through_buffer);
       gate_.open(value_of(chunks_done_++));
     }
   }
 
   void move(const Segments& segments, Purpose purpose) {
     Transfer transfer{transfer_.direction, segments, Space::host, transfer_.options, purpose};
-    if (purpose == Purpose::staging_for_stream) {
+    if (purpose == Purpose::through_buffer) {
       transfer.options.path = Path::automatic;
       transfer.request_bytes = transfer_.segments.size;
       transfer.bytes_to_follow =
@@ -217,8 +216,8 @@ class EnqueuedJob final : public Job,
   GateTicket ticket_;
   StreamGate& gate_ = *ticket_.gate();
   const std::weak_ptr<StreamGate> gate_for_waiters_ = ticket_.gate();
-  StorageState& storage_ = operation_->execution().storage;
-  const Transfer& transfer_ = operation_->execution().transfer;
+  StorageState& storage_ = static_cast<Operation&>(*task_).execution().storage;
+  const Transfer& transfer_ = static_cast<Operation&>(*task_).execution().transfer;
   const int node_ = gate_.device().numa_node();
   /// Host memory needs no copies, and so has none.
   const Chunks chunks_{

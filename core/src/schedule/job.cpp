@@ -14,7 +14,7 @@ struct UnfinishedJobs {
 
 void Job::enlist(const std::shared_ptr<Job>& job) {
   std::list<std::shared_ptr<Job>> entry{job};
-  job->operation_->accept();
+  job->task_->accept();
   job->place_in_list_ = entry.begin();
   auto& jobs = process_wide<UnfinishedJobs>();
   const std::lock_guard lock(jobs.lock);
@@ -50,16 +50,16 @@ Receipt Job::outcome() const {
 }
 
 void Job::run_here(Stream after) {
-  operation_->accept();
+  task_->accept();
   attempt([&] {
     wait_for(after);
-    receipt_ = operation_->run();
+    receipt_ = task_->run();
   });
   end();
 }
 
 void Job::end() noexcept {
-  operation_.reset();
+  task_.reset();
   {
     const std::lock_guard lock(mutex_);
     has_ended_.store(true, std::memory_order_release);

@@ -13,10 +13,10 @@
 
 namespace sluice::detail {
 
-/// What stands behind a `Request`: an operation that ends in the background, and its outcome.
+/// What stands behind a `Request`: a task that ends in the background, and its outcome.
 class Job {
  public:
-  explicit Job(std::unique_ptr<Operation> operation) : operation_(std::move(operation)) {}
+  explicit Job(std::unique_ptr<Task> task) : task_(std::move(task)) {}
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   virtual ~Job() = default;
@@ -47,13 +47,13 @@ class Job {
       failure_ = current_error();
     }
   }
-  /// Runs all of the operation on this thread, after the earlier work of `after`, and ends.
+  /// Runs all of the task on this thread, after the earlier work of `after`, and ends.
   void run_here(Stream after);
-  /// Nothing touches the operation's memory afterwards. The caller holds a reference to the job.
+  /// Nothing touches the task's memory afterwards. The caller holds a reference to the job.
   void end() noexcept;
 
  protected:
-  std::unique_ptr<Operation> operation_;
+  std::unique_ptr<Task> task_;
   Receipt receipt_;
   std::optional<Error> failure_;
   std::atomic<bool> is_cancelled_ = false;

@@ -8,12 +8,13 @@
 
 #include "execute/execution.hpp"
 #include "plan/segment_list.hpp"
+#include "schedule/task.hpp"
 
 namespace sluice::detail {
 
 /// One call of the public API that has passed every check that does not depend on when it runs. It
 /// owns the tables that its transfers refer to.
-class Operation {
+class Operation final : public Task {
  public:
   /// One range of the storage.
   Operation(Direction direction, const ShapedSpan& memory, StorageState& storage,
@@ -24,30 +25,20 @@ class Operation {
   /// One transfer for each list.
   Operation(Direction direction, std::vector<SegmentList> lists, StorageState& storage,
             const Options& options);
-  Operation(const Operation&) = delete;
-  Operation& operator=(const Operation&) = delete;
 
   /// That of the first transfer, until the operation runs.
   [[nodiscard]] Execution& execution() { return *execution_; }
-  [[nodiscard]] std::uint64_t bytes() const;
+  [[nodiscard]] std::uint64_t bytes() const override;
+  [[nodiscard]] int node() const override { return execution_->node; }
   void wait_for_devices() const;
 
-  /// Its call can no longer refuse it, so from now on a write that does not settle has failed.
-  void accept() {
+  /// From now on a write that does not settle has failed.
+  void accept() override {
     if (write_) write_->mark_harmless(false);
   }
-
-  /// Does the storage's part. Copies out of the staging ring may still be under way afterwards.
-  Receipt start(const std::atomic<bool>* is_cancelled = nullptr);
-  [[nodiscard]] bool has_settled() { return execution_->has_settled(); }
-  /// Waits for those copies.
-  void settle();
-
-  Receipt run() {
-    const Receipt receipt = start();
-    settle();
-    return receipt;
-  }
+  Receipt start(const std::atomic<bool>* is_cancelled) override;
+  [[nodiscard]] bool has_settled() override { return execution_->has_settled(); }
+  void settle() override;
 
  private:
   void admit(StorageState& storage, const Transfer& transfer, Device device);

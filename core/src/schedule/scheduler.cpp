@@ -46,15 +46,15 @@ class ScheduledJob final : public Job,
   void cancel() override;
   std::chrono::microseconds attend() override;
 
-  [[nodiscard]] bool has_settled() { return failure_ || operation_->has_settled(); }
+  [[nodiscard]] bool has_settled() { return failure_ || task_->has_settled(); }
   void settle_and_end() {
-    attempt([this] { operation_->settle(); });
+    attempt([this] { task_->settle(); });
     end();
   }
 
  private:
-  const std::uint64_t bytes_ = operation_->bytes();
-  const int node_ = operation_->execution().node;
+  const std::uint64_t bytes_ = task_->bytes();
+  const int node_ = task_->node();
   std::atomic<bool> is_taken_ = false;
 };
 
@@ -196,9 +196,9 @@ void ScheduledJob::run() noexcept {
   if (is_taken_.exchange(true)) return;
   bool is_watched = false;
   attempt([&] {
-    receipt_ = operation_->start(&is_cancelled_);
+    receipt_ = task_->start(&is_cancelled_);
     // With nothing else to do, this thread sees the end sooner itself.
-    is_watched = bytes_of_waiting_errands() > 0 && !operation_->has_settled() &&
+    is_watched = bytes_of_waiting_errands() > 0 && !task_->has_settled() &&
                  watcher().await_copies(shared_from_this());
   });
   if (!is_watched) settle_and_end();
@@ -219,8 +219,8 @@ std::chrono::microseconds ScheduledJob::attend() {
 
 }  // namespace
 
-std::shared_ptr<Job> schedule(Stream after, std::unique_ptr<Operation> operation) {
-  const auto job = make_for_this_process<ScheduledJob>(std::move(operation));
+std::shared_ptr<Job> schedule(Stream after, std::unique_ptr<Task> task) {
+  const auto job = make_for_this_process<ScheduledJob>(std::move(task));
   if (after.backend != Backend::host) {
     const Device device = Device::of(after);
     const DeviceScope scope(device);

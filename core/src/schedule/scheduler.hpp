@@ -6,9 +6,9 @@
 
 namespace sluice::detail {
 
-/// Has the workers run an operation once the work now in `after` has ended. Requests start as they
+/// Has the workers run a task once the work now in `after` has ended. Requests start as they
 /// become ready, so one that is held back holds back none on another stream.
-[[nodiscard]] std::shared_ptr<Job> schedule(Stream after, std::unique_ptr<Operation> operation);
+[[nodiscard]] std::shared_ptr<Job> schedule(Stream after, std::unique_ptr<Task> task);
 
 void release_idle_events();
 

@@ -66,6 +66,8 @@ struct StorageState {
   /// The file or block device that is all of the volume, or null.
   File* const file;
   const Mode mode;
+  /// What is written to it will be synced at once.
+  bool is_synced_soon = mode == Mode::replace;
 
   /// For `Mode::replace`.
   std::optional<WriteLedger> writes;

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include <sluice/array_file.hpp>
+
+#include "base/sizes.hpp"
+
+namespace sluice::bench {
+
+/// A cube of doubles with two layers of ghost cells. It stands for a subview, since a host-only
+/// Kokkos has no View of a GPU's memory.
+struct Cube {
+  static constexpr std::uint64_t ghosts = 2;
+
+  /// The largest whose side is a multiple of four.
+  [[nodiscard]] static Cube within(std::uint64_t bytes) {
+    const double values = static_cast<double>(bytes) / sizeof(double);
+    return {detail::round_down(static_cast<std::uint64_t>(std::cbrt(values) + 1e-6), 4)};
+  }
+
+  [[nodiscard]] bool has_interior() const { return side > 2 * ghosts; }
+  [[nodiscard]] std::uint64_t inner() const { return side - 2 * ghosts; }
+  [[nodiscard]] std::uint64_t bytes() const { return side * side * row_pitch(); }
+  [[nodiscard]] std::uint64_t inner_bytes() const { return inner() * inner() * inner_row(); }
+  [[nodiscard]] std::uint64_t row_pitch() const { return side * sizeof(double); }
+  [[nodiscard]] std::uint64_t inner_row() const { return inner() * sizeof(double); }
+  [[nodiscard]] bool is_inner_row(std::uint64_t row) const {
+    return row / side - ghosts < inner() && row % side - ghosts < inner();
+  }
+
+  [[nodiscard]] detail::TypedSpan interior_of(Span memory, bool is_layout_left = false) const {
+    const std::byte* first =
+        static_cast<std::byte*>(memory.data()) + ghosts * (side * side + side + 1) * sizeof(double);
+    detail::Shape shape{
+        sizeof(double), 3, false, {inner(), inner(), inner()}, {side * side, side, 1}};
+    if (is_layout_left) std::swap(shape.strides[0], shape.strides[2]);
+    return {ValueType::float64, {first, inner_bytes(), memory.space()}, shape};
+  }
+
+  std::uint64_t side;
+};
+
+}  // namespace sluice::bench

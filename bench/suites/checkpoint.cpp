@@ -1,0 +1,285 @@
+// The `checkpoint` suite: the interior of a cube, saved and restored, beside the other ways.
+
+#include <sluice/saving.hpp>
+
+#include "arrays/checkpoint_folder.hpp"
+#include "base/fail.hpp"
+#include "checkpoint/plain_hdf5.hpp"
+#include "checkpoint/scratch_folder.hpp"
+#include "execute/execution.hpp"
+#include "memory/copy_stream.hpp"
+#include "suites/cache_control.hpp"
+#include "suites/suites.hpp"
+
+namespace sluice::bench {
+namespace {
+
+/// A pass moves the interior once.
+class CubeTrial : public Trial {
+ public:
+  [[nodiscard]] std::uint64_t most_requests_per_pass() const final { return 1; }
+  [[nodiscard]] std::uint64_t bytes_per_request(std::uint64_t /*size*/) const final {
+    return cube_.inner_bytes();
+  }
+
+  void prepare(std::uint64_t /*requests*/) override {
+    folder_.clear();
+    content_ = random_content(case_.workspace->fresh_seed());
+    fill_with(content_);
+  }
+
+ protected:
+  CubeTrial(const Case& point, bool is_layout_left)
+      : case_(point),
+        cube_(Cube::within(point.size)),
+        folder_(point.target->given_name()),
+        file_(detail::CheckpointFolder(folder_.path(), 1).file_of(1)),
+        inspector_(point.workspace->inspector(point.space)),
+        buffer_(point.workspace->buffer(point.space, cube_.bytes())),
+        memory_(buffer_->span(0, cube_.bytes())),
+        interior_(cube_.interior_of(memory_, is_layout_left)) {}
+
+  void fill_with(const Content& content) {
+    if (case_.is_managed()) migrate(memory_, true);
+    inspector_.fill(memory_, content);
+  }
+
+  /// The ghost cells stay as they are.
+  void poison_interior() {
+    fill_with([&](Extent piece, std::byte* out) {
+      content_(piece, out);
+      const std::uint64_t pitch = cube_.row_pitch();
+      for (std::uint64_t row = piece.offset / pitch; row * pitch < piece.end(); ++row) {
+        if (!cube_.is_inner_row(row)) continue;
+        const std::uint64_t first = row * pitch + Cube::ghosts * sizeof(double);
+        const std::uint64_t end = std::min(first + cube_.inner_row(), piece.end());
+        for (std::uint64_t at = std::max(first, piece.offset); at < end; ++at)
+          out[at - piece.offset] = ~out[at - piece.offset];
+      }
+    });
+  }
+
+  void expect_in_file() {
+    poison_interior();
+    detail::read_array(interior_, ArrayFile(file_)["u"], {});
+    inspector_.expect(memory_, content_, 0);
+  }
+
+  [[nodiscard]] detail::SpanCheckpoint checkpoint_with(Snapshot snapshot) const {
+    detail::SpanCheckpoint checkpoint(folder_.path(), {}, {1, snapshot, case_.options});
+    checkpoint.add({"u", interior_});
+    return checkpoint;
+  }
+  [[nodiscard]] Stream stream() { return {backend_of(case_.space), stream_.enqueueing()}; }
+  void copy(void* to, const void* from, std::size_t size) {
+    stream_.copy(to, from, size);
+    stream_.finish();
+  }
+
+  Case case_;
+  Cube cube_;
+  ScratchFolder folder_;
+  std::string file_;
+  Inspector& inspector_;
+  std::shared_ptr<Buffer> buffer_;
+  Span memory_;
+  detail::TypedSpan interior_;
+  Content content_;
+  detail::CopyStream stream_{detail::Device::current(backend_of(case_.space))};
+};
+
+/// Until the stream may go on, or until the file is durable.
+class SaveTrial final : public CubeTrial {
+ public:
+  SaveTrial(const Case& point, bool is_layout_left, Snapshot snapshot, bool awaits_file)
+      : CubeTrial(point, is_layout_left),
+        awaits_file_(awaits_file),
+        checkpoint_(checkpoint_with(snapshot)) {
+    // The first save allocates the snapshot.
+    checkpoint_.save(stream(), 1);
+    (void)checkpoint_.wait();
+  }
+
+  Receipt run(std::uint64_t /*requests*/) override {
+    checkpoint_.save(stream(), 1);
+    stream_.finish();
+    return awaits_file_ ? checkpoint_.wait() : Receipt();
+  }
+
+  void check(const Pass& /*pass*/) override {
+    // While the file may still be being written.
+    poison_interior();
+    (void)checkpoint_.wait();
+    expect_in_file();
+  }
+
+ private:
+  bool awaits_file_;
+  detail::SpanCheckpoint checkpoint_;
+};
+
+/// As many bytes, with no gaps, to where a snapshot would go.
+class SnapshotCopyTrial final : public CubeTrial {
+ public:
+  SnapshotCopyTrial(const Case& point, Space space)
+      : CubeTrial(point, false), copy_(space, cube_.inner_bytes()) {
+    run(1);
+  }
+
+  Receipt run(std::uint64_t /*requests*/) override {
+    copy(copy_.data(), memory_.data(), copy_.size());
+    return {};
+  }
+  void check(const Pass& /*pass*/) override { inspector_.expect(copy_, content_, 0); }
+
+ private:
+  Buffer copy_;
+};
+
+/// As many bytes, with no gaps, no format and no checksums.
+class RawWriteTrial final : public CubeTrial {
+ public:
+  explicit RawWriteTrial(const Case& point) : CubeTrial(point, false) {}
+
+  Receipt run(std::uint64_t /*requests*/) override {
+    const Storage file(file_, Mode::replace);
+    const Receipt receipt = write(Stream{}, file, buffer_->span(0, cube_.inner_bytes()));
+    file.commit();
+    return receipt;
+  }
+  void check(const Pass& /*pass*/) override {
+    inspector_.expect(buffer_->span(0, cube_.inner_bytes()), stored_content(Storage(file_), 0), 0);
+  }
+};
+
+class MirrorWriteTrial final : public CubeTrial {
+ public:
+  explicit MirrorWriteTrial(const Case& point) : CubeTrial(point, false), mirror_(cube_.bytes()) {}
+
+  Receipt run(std::uint64_t /*requests*/) override {
+    copy(mirror_.data(), memory_.data(), mirror_.size());
+    write_by_libhdf5(file_, cube_, mirror_.data());
+    return detail::receipt_for(Route::naive, cube_.inner_bytes());
+  }
+  void check(const Pass& /*pass*/) override { expect_in_file(); }
+
+ private:
+  std::vector<std::byte> mirror_;
+};
+
+/// It includes opening the file.
+class RestoreTrial : public CubeTrial {
+ public:
+  RestoreTrial(const Case& point, bool is_layout_left)
+      : CubeTrial(point, is_layout_left), checkpoint_(checkpoint_with(Snapshot::none)) {
+    CubeTrial::prepare(1);
+    checkpoint_.save({}, 1);
+    cache_.emplace(Storage(file_), point.cache);
+    (void)checkpoint_.restore();
+    evict_from_cache(Storage(file_));
+  }
+
+  void prepare(std::uint64_t /*requests*/) override {
+    poison_interior();
+    cache_->begin_pass({0, Storage(file_).size()});
+  }
+  Receipt run(std::uint64_t /*requests*/) override {
+    (void)checkpoint_.restore();
+    return checkpoint_.restored();
+  }
+  void check(const Pass& pass) final {
+    cache_->end_pass();
+    inspector_.expect(memory_, content_, 0);
+    cache_->require_for_reads(pass);
+  }
+  Figures take_figures() final { return cache_->take_figures(); }
+
+ private:
+  detail::SpanCheckpoint checkpoint_;
+  std::optional<CacheControl> cache_;
+};
+
+class MirrorRestoreTrial final : public RestoreTrial {
+ public:
+  explicit MirrorRestoreTrial(const Case& point)
+      : RestoreTrial(point, false), mirror_(cube_.bytes()) {}
+
+  void prepare(std::uint64_t requests) override {
+    RestoreTrial::prepare(requests);
+    copy(mirror_.data(), memory_.data(), mirror_.size());
+  }
+  Receipt run(std::uint64_t /*requests*/) override {
+    read_by_libhdf5(file_, cube_, mirror_.data());
+    copy(memory_.data(), mirror_.data(), mirror_.size());
+    return detail::receipt_for(Route::naive, cube_.inner_bytes());
+  }
+
+ private:
+  std::vector<std::byte> mirror_;
+};
+
+class CheckpointRows {
+ public:
+  CheckpointRows(Plan& plan, const Case& point) : plan_(plan), point_(point) {}
+
+  void add_all() {
+    for (const bool is_left : {false, true})
+      add<RestoreTrial>("auto", "restore", is_left ? "left" : "right", is_left);
+    add<MirrorRestoreTrial>("libhdf5", "restore", "right");
+    if (point_.cache != Cache::warm) return;
+    add_stalls();
+    for (const bool is_left : {false, true})
+      add<SaveTrial>("auto", "durable", is_left ? "left" : "right", is_left, Snapshot::pinned,
+                     true);
+    add<MirrorWriteTrial>("libhdf5", "durable", "right");
+    add<RawWriteTrial>("auto", "durable", "raw");
+  }
+
+ private:
+  void add_stalls() {
+    using detail::MemoryKind;
+    const Backend backend = backend_of(point_.space);
+    const bool is_host = detail::is_host_memory(point_.space);
+    const std::string_view usual = is_host ? "host" : "pinned";
+    add<SaveTrial>("auto", "stall", usual, false, Snapshot::pinned, false);
+    add<SnapshotCopyTrial>("copy", "stall", usual,
+                           is_host ? Space::host : detail::space_with(backend, MemoryKind::pinned));
+    if (is_host) return;
+    add<SaveTrial>("auto", "stall", "device", false, Snapshot::device, false);
+    add<SnapshotCopyTrial>("copy", "stall", "device",
+                           detail::space_with(backend, MemoryKind::device));
+  }
+
+  template <class Kind, class... Arguments>
+  void add(std::string_view path, std::string_view work, std::string_view form,
+           Arguments... arguments) {
+    if (path != "auto" && !point_.has_default_settings()) return;
+    plan_.add(
+        {point_.name("checkpoint", path)
+             .with("work", work)
+             .with("form", form)
+             .with("side", Cube::within(point_.size).side),
+         point_.group(work == "restore" ? Direction::read : Direction::write),
+         [point = point_, arguments...] { return std::make_unique<Kind>(point, arguments...); },
+         work == "stall" ? "copy" : ""});
+  }
+
+  Plan& plan_;
+  const Case& point_;
+};
+
+}  // namespace
+
+void plan_checkpoint(Plan& plan) {
+  plan.for_each_case("checkpoint", {.caches = {Cache::warm}}, [&](const Case& point) {
+    if (point.options.path != Path::automatic) return;
+    if (!point.target->is_scratch() || point.target->is_controller() ||
+        !point.target->members().empty())
+      return plan.leave_out(point.name("checkpoint"), "the target is not one directory");
+    if (!Cube::within(point.size).has_interior())
+      return plan.leave_out(point.name("checkpoint"), "a cube of this size has no interior");
+    CheckpointRows(plan, point).add_all();
+  });
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,18 @@
+# Finds libhdf5, for the build and for the installed package.
+
+# CMake's own module needs the C language, which a program that uses Sluice need not enable.
+function(sluice_find_hdf5)
+  set(roots ${HDF5_ROOT} $ENV{HDF5_ROOT})
+  find_path(SLUICE_HDF5_INCLUDE_DIR H5pubconf.h HINTS ${roots} PATH_SUFFIXES include hdf5/serial)
+  find_library(SLUICE_HDF5_LIBRARY NAMES hdf5 hdf5_serial NAMES_PER_DIR HINTS ${roots} PATH_SUFFIXES lib)
+endfunction()
+
+# As MAJOR.MINOR, or "none".
+function(sluice_hdf5_version result)
+  set(version none)
+  if(SLUICE_HDF5_INCLUDE_DIR AND SLUICE_HDF5_LIBRARY)
+    file(STRINGS "${SLUICE_HDF5_INCLUDE_DIR}/H5pubconf.h" line REGEX "define H5_VERSION ")
+    string(REGEX MATCH "[0-9]+\\.[0-9]+" version "${line}")
+  endif()
+  set(${result} "${version}" PARENT_SCOPE)
+endfunction()

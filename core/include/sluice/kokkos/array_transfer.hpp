@@ -1,0 +1,169 @@
+#pragma once
+
+// Views to and from files of named arrays. `view(i, j, k)` is `array[i, j, k]`, whatever the
+// layouts on either side.
+
+#include <string>
+#include <utility>
+
+#include <sluice/kokkos/typed_view.hpp>
+
+namespace sluice {
+namespace detail {
+
+template <class Exec, class View>
+Request start_view_read(Order order, const Exec& exec, const View& view, const StoredArray& source,
+                        const Options& options) {
+  Request request = start_array_read(order, stream_of(exec), destination_of(view), source, options);
+  request.keep_alive(UntilFinalize<View>::make(view));
+  return request;
+}
+
+/// `place` is nothing, or an execution space instance.
+template <class View, std::size_t... dynamic_axes, class... Place>
+auto view_to_hold(const StoredArray& source, std::index_sequence<dynamic_axes...>,
+                  const Place&... place) {
+  using Made = typename View::non_const_type;
+  const auto extents = extents_to_hold(source, value_type_of_view<View>(), rank_of<View>);
+  std::size_t count = 1;
+  for (const std::size_t extent : extents) count *= extent;
+  require_room(space_v<typename View::memory_space>, count, sizeof(typename View::value_type));
+  // Extents that are fixed at compile time are judged by the read.
+  return Made(Kokkos::view_alloc(place..., Kokkos::WithoutInitializing, source.name()),
+              extents[dynamic_axes]...);
+}
+
+template <class View>
+using DynamicAxes = std::make_index_sequence<View::traits::dimension::rank_dynamic>;
+
+}  // namespace detail
+
+/// Fences everything first. The type and the shape must be those that are stored.
+template <detail::KokkosView View>
+Receipt read(const View& destination, const StoredArray& source, const Options& options = {}) {
+  const detail::Region region("sluice::read");
+  detail::fence_all("sluice::read: kernels may still use the destination");
+  return detail::read_array(detail::destination_of(destination), source, options);
+}
+
+/// Fences `exec` only.
+template <detail::ExecutionSpace Exec, detail::KokkosView View>
+Receipt read(const Exec& exec, const View& destination, const StoredArray& source,
+             const Options& options = {}) {
+  const detail::Region region("sluice::read");
+  detail::fence(exec, "sluice::read: kernels may still use the destination");
+  return detail::read_array(detail::destination_of(destination), source, options);
+}
+
+/// Starts after the earlier work of `exec`. The data is usable after `wait()`.
+template <detail::ExecutionSpace Exec, detail::KokkosView View>
+Request read_async(const Exec& exec, const View& destination, const StoredArray& source,
+                   const Options& options = {}) {
+  const detail::Region region("sluice::read_async");
+  return detail::start_view_read(detail::Order::after_stream, exec, destination, source, options);
+}
+
+/// Ordered as `deep_copy(exec, ...)` is. A failure is thrown by `wait()`.
+template <detail::ExecutionSpace Exec, detail::KokkosView View>
+Request enqueue_read(const Exec& exec, const View& destination, const StoredArray& source,
+                     const Options& options = {}) {
+  const detail::Region region("sluice::enqueue_read");
+  return detail::start_view_read(detail::Order::in_stream, exec, destination, source, options);
+}
+
+/// Allocates a View of the array's shape, with its name for a label, and reads it.
+template <detail::KokkosView View>
+[[nodiscard]] View load(const StoredArray& source, const Options& options = {}) {
+  const auto view = detail::view_to_hold<View>(source, detail::DynamicAxes<View>());
+  read(view, source, options);
+  return view;
+}
+
+/// The same on the device of `exec`, which alone is fenced.
+template <detail::KokkosView View, detail::ExecutionSpace Exec>
+[[nodiscard]] View load(const Exec& exec, const StoredArray& source, const Options& options = {}) {
+  const auto view = detail::view_to_hold<View>(source, detail::DynamicAxes<View>(), exec);
+  read(exec, view, source, options);
+  return view;
+}
+
+/// For a file that holds one array.
+template <detail::KokkosView View>
+[[nodiscard]] View load(const std::string& file, const Options& options = {}) {
+  return load<View>(ArrayFile(file).only_array(), options);
+}
+
+/// Writes one file of arrays, which appears whole or not at all. The extension picks the format:
+/// `.h5`, `.npy` or `.safetensors`.
+class ArrayWriter {
+ public:
+  explicit ArrayWriter(const std::string& file, const Options& options = {})
+      : writer_(file, options) {}
+
+  /// Keeps the View. Its values are taken by the commit, and not here.
+  template <detail::KokkosView View>
+  void add(const std::string& name, const View& view) {
+    writer_.add({name, detail::typed_span_of(view), detail::UntilFinalize<View>::make(view)});
+  }
+
+  /// A number or a text.
+  template <class Value>
+  void set(const std::string& name, const Value& value) {
+    writer_.attributes().set(name, value);
+  }
+
+  /// Fences everything first. On return the file is durable under its name.
+  Receipt commit() {
+    const detail::Region region("sluice::ArrayWriter::commit");
+    detail::fence_all("sluice::ArrayWriter::commit: kernels may still fill the arrays");
+    return writer_.commit();
+  }
+
+  /// Fences `exec` only.
+  template <detail::ExecutionSpace Exec>
+  Receipt commit(const Exec& exec) {
+    const detail::Region region("sluice::ArrayWriter::commit");
+    detail::fence(exec, "sluice::ArrayWriter::commit: kernels may still fill the arrays");
+    return writer_.commit();
+  }
+
+  /// Starts after the earlier work of `exec`. Leave the Views alone until `wait()`.
+  template <detail::ExecutionSpace Exec>
+  Request commit_async(const Exec& exec) {
+    const detail::Region region("sluice::ArrayWriter::commit_async");
+    return writer_.commit_after(detail::stream_of(exec));
+  }
+
+  /// Gives the file up on purpose. A writer that ends with neither call is reported.
+  void discard() { writer_.discard(); }
+
+ private:
+  detail::SpanWriter writer_;
+};
+
+namespace detail {
+
+template <class View, class... Exec>
+Receipt save_view(const std::string& file, const View& view, const Options& options,
+                  const Exec&... exec) {
+  ArrayWriter writer(file, options);
+  writer.add(view.label().empty() ? "array" : view.label(), view);
+  return writer.commit(exec...);
+}
+
+}  // namespace detail
+
+/// Writes a file of one array, which is named by the View's label. Fences everything first.
+template <detail::KokkosView View>
+Receipt save(const std::string& file, const View& view, const Options& options = {}) {
+  return detail::save_view(file, view, options);
+}
+
+/// Fences `exec` only.
+template <detail::ExecutionSpace Exec, detail::KokkosView View>
+Receipt save(const Exec& exec, const std::string& file, const View& view,
+             const Options& options = {}) {
+  return detail::save_view(file, view, options, exec);
+}
+
+}  // namespace sluice

@@ -1,0 +1,146 @@
+#include <sluice/array_file.hpp>
+
+#include "arrays/array_read.hpp"
+#include "arrays/fit.hpp"
+#include "formats/formats.hpp"
+#include "schedule/enqueue.hpp"
+#include "schedule/scheduler.hpp"
+
+namespace sluice {
+namespace detail {
+
+struct OpenArrays {
+  /// Null if there is none.
+  [[nodiscard]] std::shared_ptr<const ArrayDescription> find(const std::string& wanted) const {
+    const auto& [arrays, attributes, aliases] = contents;
+    auto found = arrays.find(wanted);
+    // HDF5 has absolute names too.
+    if (found == arrays.end() && wanted.starts_with('/')) found = arrays.find(wanted.substr(1));
+    if (found == arrays.end() && aliases.contains(wanted)) found = arrays.find(aliases.at(wanted));
+    return found != arrays.end() ? found->second : nullptr;
+  }
+
+  [[nodiscard]] std::string listing() const {
+    constexpr std::size_t most_named = 8;
+    std::string text;
+    std::size_t named = 0;
+    for (const auto& entry : contents.arrays) {
+      if (named++ == most_named)
+        return fmt::format("{} and {} more", text, contents.arrays.size() - most_named);
+      text += (named > 1 ? ", " : "") + in_quotes(entry.first);
+    }
+    return named > 0 ? text : "none";
+  }
+
+  std::string name;
+  FileContents contents;
+};
+
+std::vector<std::uint64_t> extents_to_hold(const StoredArray& source, ValueType type,
+                                           unsigned rank) {
+  const ArrayDescription& array = *source.description();
+  array.require_readable();
+  require_type_and_rank(array, array.title(), type, rank);
+  std::vector<std::uint64_t> extents = array.shape;
+  // A start that does not fit is left for the read to refuse.
+  for (std::size_t axis = 0; source.start() && axis < rank; ++axis) {
+    const bool is_given = source.start()->size() == rank;
+    extents[axis] -= std::min(extents[axis], is_given ? (*source.start())[axis] : extents[axis]);
+  }
+  if (rank > 0) extents.back() /= facts_of(type).values_in_cell();
+  return extents;
+}
+
+Receipt read_array(const TypedSpan& memory, const StoredArray& source, const Options& options) {
+  return with_own_errors([&] {
+    ArrayRead read(options);
+    read.add(memory, source);
+    return read.run();
+  });
+}
+
+Request start_array_read(Order order, Stream stream, const TypedSpan& memory,
+                         const StoredArray& source, const Options& options) {
+  return with_own_errors([&] {
+    auto read = std::make_unique<ArrayRead>(options);
+    read->add(memory, source);
+    const auto start = [&]() -> std::shared_ptr<Job> {
+      if (order == Order::after_stream && !read->needs_decoder())
+        return schedule(stream, std::move(read));
+      if (auto transfer = read->take_plain_transfer()) return enqueue(stream, std::move(transfer));
+      // Tiles need the GPU's runtime, which nothing that a stream waits for may call.
+      auto job = make_for_this_process<Job>(std::move(read));
+      job->run_here(stream);
+      return job;
+    };
+    Request request(start());
+    request.keep_alive(source.description());
+    return request;
+  });
+}
+
+}  // namespace detail
+
+std::string_view to_string(ValueType type) { return detail::facts_of(type).name; }
+
+const std::string& StoredArray::name() const { return description_->name; }
+const std::vector<std::uint64_t>& StoredArray::shape() const { return description_->shape; }
+const std::string& StoredArray::type_name() const { return description_->type_name; }
+
+ValueType StoredArray::type() const {
+  description_->require_readable();
+  return description_->type;
+}
+
+std::optional<std::string> StoredArray::why_unreadable() const {
+  if (!description_->refusal) return std::nullopt;
+  return description_->refusal->what();
+}
+
+bool StoredArray::is_checksummed() const {
+  const auto& boxes = description_->boxes;
+  return is_checked_ && !boxes.empty() &&
+         std::ranges::all_of(boxes, [](const auto& box) { return box.checksums.has_value(); });
+}
+
+StoredArray StoredArray::at(Indices start) const {
+  StoredArray box = *this;
+  box.start_ = std::move(start);
+  return box;
+}
+
+StoredArray StoredArray::unchecked() const {
+  StoredArray same = *this;
+  same.is_checked_ = false;
+  return same;
+}
+
+ArrayFile::ArrayFile(const std::string& name)
+    : open_(detail::with_own_errors([&] {
+        return std::make_shared<const detail::OpenArrays>(
+            detail::OpenArrays{name, detail::describe(name)});
+      })) {}
+
+std::vector<StoredArray> ArrayFile::arrays() const {
+  std::vector<StoredArray> all;
+  for (const auto& entry : open_->contents.arrays) all.emplace_back(entry.second);
+  return all;
+}
+
+bool ArrayFile::contains(const std::string& name) const { return open_->find(name) != nullptr; }
+
+StoredArray ArrayFile::operator[](const std::string& name) const {
+  if (auto found = open_->find(name)) return StoredArray(std::move(found));
+  detail::fail(ErrorKind::invalid_argument, "{} has no array {}; it has {}", open_->name,
+               detail::in_quotes(name), open_->listing());
+}
+
+StoredArray ArrayFile::only_array() const {
+  if (open_->contents.arrays.size() == 1) return arrays().front();
+  detail::fail(ErrorKind::invalid_argument, "name the array to take from {}; it has {}",
+               open_->name, open_->listing());
+}
+
+const Attributes& ArrayFile::attributes() const { return open_->contents.attributes; }
+
+}  // namespace sluice

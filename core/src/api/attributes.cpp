@@ -1,0 +1,50 @@
+#include <sluice/attributes.hpp>
+
+#include <charconv>
+
+#include "formats/description.hpp"
+
+namespace sluice {
+namespace {
+
+template <class Number>
+std::optional<long double> spelled_by(const std::string& text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+}  // namespace
+
+const Attributes::Value& Attributes::find(const std::string& name) const {
+  if (const auto found = values_.find(name); found != values_.end()) return found->second;
+  detail::fail(ErrorKind::invalid_argument, "there is no attribute {}", detail::in_quotes(name));
+}
+
+long double Attributes::number(const std::string& name) const {
+  const auto as_number = [&](const auto& held) -> long double {
+    if constexpr (std::is_arithmetic_v<std::decay_t<decltype(held)>>) {
+      return held;
+    } else {
+      for (const auto parse :
+           {spelled_by<std::int64_t>, spelled_by<std::uint64_t>, spelled_by<double>}) {
+        if (const auto spelled = parse(held)) return *spelled;
+      }
+      refuse(name);
+    }
+  };
+  return std::visit(as_number, find(name));
+}
+
+std::string Attributes::text(const std::string& name) const {
+  return detail::attribute_text(find(name));
+}
+
+void Attributes::refuse(const std::string& name) const {
+  detail::fail(ErrorKind::invalid_argument,
+               "the attribute {} is {}, which the type that was asked for cannot hold",
+               detail::in_quotes(name), detail::in_quotes(text(name)));
+}
+
+}  // namespace sluice

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "arrays/tiled_box.hpp"
+#include "schedule/task.hpp"
+
+namespace sluice::detail {
+
+/// The file that a write of arrays fills.
+class Destination {
+ public:
+  virtual ~Destination() = default;
+  /// It has its full size on return.
+  [[nodiscard]] virtual Storage open(std::uint64_t size) = 0;
+  /// All has been written, and is to become durable and take its name.
+  virtual void publish() = 0;
+};
+
+/// A new file under one name, with one writer. It is dropped unless it is published.
+class NewFile : public Destination {
+ public:
+  explicit NewFile(std::string name) : name_(std::move(name)) {}
+  NewFile(const NewFile&) = delete;
+  NewFile& operator=(const NewFile&) = delete;
+  ~NewFile() override;
+
+  /// Throws if it cannot be made. `open` does this too.
+  void create();
+  Storage open(std::uint64_t size) override;
+  void publish() override { storage_->commit(); }
+
+ private:
+  std::string name_;
+  std::optional<Storage> storage_;
+};
+
+/// Gives a file room for `size` bytes. A full disk then shows at once, and writes past the page
+/// cache need not take turns.
+void reserve_room(const Storage& storage, std::uint64_t size);
+
+/// The write of a frame and of some boxes, with their checksums.
+class ArrayWrite final : public Task {
+ public:
+  ArrayWrite(std::unique_ptr<Destination> destination, FileFrame frame, const Options& options);
+
+  /// `memory` has the cells of the box, and must last until the write has ended.
+  void add(const PlannedArray& array, const StoredBox& box, const ArrayMemory& memory);
+
+  [[nodiscard]] std::uint64_t bytes() const override { return bytes_; }
+  [[nodiscard]] int node() const override { return node_; }
+  Receipt start(const std::atomic<bool>* is_cancelled) override;
+
+ private:
+  Receipt write_tile(StorageState& storage, std::size_t index, const Cells& tile,
+                     TileCopier& copier);
+
+  std::unique_ptr<Destination> destination_;
+  FileFrame frame_;
+  Options options_;
+  std::uint64_t bytes_ = 0;
+  int node_ = any_node;
+  /// Those that need neither checksums nor another order.
+  std::vector<std::pair<ShapedSpan, std::uint64_t>> plain_;
+  std::vector<TiledBox> tiled_;
+  /// For each of `tiled_`.
+  std::vector<std::vector<std::uint64_t>> checksums_;
+};
+
+/// For what is not an array's values.
+void write_bytes(StorageState& storage, std::uint64_t offset, const std::string& bytes);
+
+}  // namespace sluice::detail

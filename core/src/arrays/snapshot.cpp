@@ -1,0 +1,100 @@
+#include "arrays/snapshot.hpp"
+
+#include "arrays/tiling.hpp"
+#include "base/container.hpp"
+#include "base/fail.hpp"
+#include "base/workers.hpp"
+#include "execute/packed_copies.hpp"
+#include "memory/copy_stream.hpp"
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::size_t copy_alignment = 256;
+
+void copy_by_cpu(const ArrayMemory& copy, const ArrayMemory& view) {
+  const Tiling tiling(view.cells, view.values, {mib, mib});
+  Pieces tiles(tiling.count(), 1);
+  for_each_piece(tiles, {default_lanes(any_node), any_node, view.bytes()}, [&](Extent number) {
+    copy_cells(copy.values, view.values, tiling.tile(number.offset));
+  });
+}
+
+/// Its device is current.
+void copy_in(StreamHandle stream, const ArrayMemory& copy, const ArrayMemory& view) {
+  const CellSegments segments(view, view.cells);
+  PackedCopies(view.device)
+      .copy(Direction::write, segments.get(), segments.get().whole(), copy.values.origin, stream);
+}
+
+void copy_and_finish(const ArrayMemory& copy, const ArrayMemory& view) {
+  if (is_host_memory(view.space)) return copy_by_cpu(copy, view);
+  wait_unless_concurrent(view.space, view.device);
+  const DeviceScope scope(view.device);
+  CopyStream stream(view.device);
+  copy_in(stream.enqueueing(), copy, view);
+  stream.finish();
+}
+
+}  // namespace
+
+SnapshotMemory::Store& SnapshotMemory::store_for(const ArrayMemory& view) {
+  const Device device = copier_for(view.space, view.device);
+  const auto found = std::ranges::find(stores_, device, &Store::device);
+  if (found != stores_.end()) return *found;
+  const MemoryKind kind = place_ == Snapshot::device ? MemoryKind::device : MemoryKind::pinned;
+  return stores_.emplace_back(Store{
+      is_host_memory(view.space) ? Space::host : space_with(backend_of(view.space), kind), device});
+}
+
+std::vector<ArrayMemory> SnapshotMemory::make_room(std::span<const ArrayMemory> views) {
+  for (Store& store : stores_) store.used = 0;
+  for (const ArrayMemory& view : views)
+    store_for(view).used += round_up(view.bytes(), copy_alignment);
+  for (Store& store : stores_) {
+    const std::size_t needed = std::exchange(store.used, 0);
+    if (store.buffer && store.buffer->size() >= needed) continue;
+    const DeviceScope scope(store.device);
+    store.buffer.reset();
+    try {
+      if (store.space == Space::host) require_room_in_container(needed, "a snapshot");
+      store.buffer.emplace(store.space, needed);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::out_of_memory) throw;
+      fail(error.kind(), "{}; Snapshot::none saves without a copy", error.what());
+    }
+  }
+  std::vector<ArrayMemory> copies(views.begin(), views.end());
+  for (ArrayMemory& copy : copies) {
+    Store& store = store_for(copy);
+    copy.values = copy.values.packed_at(store.buffer->data() + store.used, copy.cells);
+    copy.space = store.space;
+    copy.device = store.device;
+    store.used += round_up(copy.bytes(), copy_alignment);
+  }
+  return copies;
+}
+
+std::vector<ArrayMemory> SnapshotMemory::take(Stream stream, std::span<const ArrayMemory> views) {
+  std::vector<ArrayMemory> copies = make_room(views);
+  const Device device = Device::of(stream);
+  const auto goes_in_stream = [&](const ArrayMemory& view) {
+    return !is_host_memory(view.space) && view.device == device &&
+           !lacks_concurrent_access(view.space, device);
+  };
+  // These first, so that the caller does not wait for the others too.
+  for (std::size_t index = 0; index < views.size(); ++index) {
+    if (views[index].bytes() == 0 || goes_in_stream(views[index])) continue;
+    wait_for(stream);
+    copy_and_finish(copies[index], views[index]);
+  }
+  const DeviceScope scope(device);
+  require_running(device, stream.handle);
+  for (std::size_t index = 0; index < views.size(); ++index) {
+    if (views[index].bytes() > 0 && goes_in_stream(views[index]))
+      copy_in(stream.handle, copies[index], views[index]);
+  }
+  return copies;
+}
+
+}  // namespace sluice::detail

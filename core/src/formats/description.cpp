@@ -1,0 +1,77 @@
+#include "formats/description.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace sluice::detail {
+
+Cells ArrayHeading::cells() const {
+  Cells all{{}, padded(shape, 1)};
+  all.extents.back() /= facts_of(type).values_in_cell();
+  return all;
+}
+
+ArrayDescription::ArrayDescription(std::shared_ptr<const OpenFile> file, std::string name)
+    : ArrayHeading{std::move(name)}, file(std::move(file)) {}
+
+std::uint64_t ArrayDescription::set_values(ValueType stored_type,
+                                           std::vector<std::uint64_t> stored_shape) {
+  const TypeFacts& facts = facts_of(stored_type);
+  type = stored_type;
+  type_name = facts.name;
+  shape = std::move(stored_shape);
+  // Of the extents that are not 0, so that no product of some of them overflows either.
+  auto bytes = static_cast<std::int64_t>(facts.cell_bytes);
+  for (const std::uint64_t extent : shape) {
+    if (extent > 0 && __builtin_mul_overflow(bytes, extent, &bytes))
+      file->fail_damaged("{} has the impossible shape {}", in_quotes(name), shape_text(shape));
+  }
+  if (shape.size() > max_rank)
+    refuse(fmt::format("has {} axes, above the limit of {}", shape.size(), max_rank));
+  if ((shape.empty() ? 1 : shape.back()) % facts.values_in_cell() != 0)
+    refuse("has rows of 4-bit values that are no whole bytes");
+  const bool is_empty = std::ranges::count(shape, 0) > 0;
+  return is_empty ? 0 : divide_up(static_cast<std::uint64_t>(bytes), facts.values_in_cell());
+}
+
+void ArrayDescription::refuse(const std::string& why, ErrorKind kind) {
+  refusal.emplace(kind, fmt::format("{} {}", title(), why));
+}
+
+void ArrayDescription::require_readable() const {
+  if (refusal) throw own_copy_of(*refusal);
+}
+
+std::string ArrayDescription::title() const {
+  return fmt::format("{} in {}", in_quotes(name), file->name());
+}
+
+void FileContents::add(ArrayDescription array) {
+  if (arrays.size() == max_arrays) {
+    fail(ErrorKind::invalid_argument, "{} has more arrays than the limit of {}", array.file->name(),
+         max_arrays);
+  }
+  auto& place = arrays[array.name];
+  if (place) array.file->fail_damaged("it has two arrays called {}", in_quotes(array.name));
+  place = std::make_shared<const ArrayDescription>(std::move(array));
+}
+
+std::string in_quotes(std::string_view text) {
+  constexpr std::size_t longest = 200;
+  std::string shown = "'";
+  for (const char letter : text.substr(0, longest)) {
+    const auto code = static_cast<unsigned char>(letter);
+    shown += code < ' ' || code == 0x7f ? fmt::format("\\x{:02x}", code) : std::string(1, letter);
+  }
+  return shown + (text.size() > longest ? "...'" : "'");
+}
+
+std::string attribute_text(const Attributes::Value& value) {
+  return std::visit([](const auto& held) { return fmt::format("{}", held); }, value);
+}
+
+std::string shape_text(std::span<const std::uint64_t> shape) {
+  return fmt::format("({}{})", fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <sluice/array_file.hpp>
+
+#include "formats/checksums.hpp"
+#include "formats/open_file.hpp"
+#include "formats/value_types.hpp"
+
+// A format only says where the values are. It moves none of them, unless it has to decode them.
+namespace sluice::detail {
+
+/// A box of an array whose cells lie back to back in the file.
+struct StoredBox {
+  Cells cells;
+  std::uint64_t offset = 0;
+  std::optional<ChecksumTable> checksums{};
+};
+
+/// For values that have no such place. It is only ever called and destroyed on a caller's thread.
+class Decoder {
+ public:
+  virtual ~Decoder() = default;
+  /// Gives them row-major.
+  virtual void read(const Cells& cells, std::byte* packed) const = 0;
+
+  /// What it decodes in one go.
+  Index chunk = all_ones;
+};
+
+struct ArrayHeading {
+  std::string name;
+  ValueType type = ValueType::uint8;
+  /// It counts values.
+  std::vector<std::uint64_t> shape{};
+  /// The first axis is the innermost in the file.
+  bool is_by_columns = false;
+
+  [[nodiscard]] std::size_t cell_bytes() const { return facts_of(type).cell_bytes; }
+  /// All of an array that can be read.
+  [[nodiscard]] Cells cells() const;
+};
+
+struct ArrayDescription : ArrayHeading {
+  ArrayDescription(std::shared_ptr<const OpenFile> file, std::string name);
+
+  /// Returns its bytes. It is refused if no View could hold it, and throws if no file could.
+  std::uint64_t set_values(ValueType stored_type, std::vector<std::uint64_t> stored_shape);
+  /// `why` follows the array's name in a sentence.
+  void refuse(const std::string& why, ErrorKind kind = ErrorKind::invalid_argument);
+  void require_readable() const;
+  /// For messages.
+  [[nodiscard]] std::string title() const;
+
+  std::shared_ptr<const OpenFile> file;
+  std::string type_name = "unknown";
+  std::optional<Error> refusal;
+  bool is_big_endian = false;
+  /// They hold every cell once, unless there is a decoder.
+  std::vector<StoredBox> boxes;
+  std::shared_ptr<const Decoder> decoder;
+};
+
+struct FileContents {
+  /// Throws past `max_arrays`, and for a name that is taken.
+  void add(ArrayDescription array);
+
+  std::map<std::string, std::shared_ptr<const ArrayDescription>> arrays;
+  Attributes attributes;
+  /// Further names, each with the one that it stands for.
+  std::map<std::string, std::string> aliases;
+};
+
+/// An array that is to be written.
+struct PlannedArray : ArrayHeading {
+  /// One for each rank, which may be empty. A format fills their places in.
+  std::vector<StoredBox> boxes{};
+};
+
+/// All of a new file but its values and their checksums.
+struct FileFrame {
+  std::uint64_t size = 0;
+  /// By offset. What neither they nor the arrays cover is zeros.
+  std::map<std::uint64_t, std::string> metadata{};
+  /// For several ranks: where each of them has a byte to say that it has finished.
+  std::uint64_t marks_offset = 0;
+};
+
+/// Text from a file or a caller, in quotes, fit for a message on a terminal.
+[[nodiscard]] std::string in_quotes(std::string_view text);
+/// A number in the shortest form that gives it back.
+[[nodiscard]] std::string attribute_text(const Attributes::Value& value);
+/// As in "(2, 3)".
+[[nodiscard]] std::string shape_text(std::span<const std::uint64_t> shape);
+
+}  // namespace sluice::detail

@@ -1,0 +1,132 @@
+// Tells the formats apart, by a new file's name and by an old one's content.
+
+#include "formats/formats.hpp"
+
+#include <strings.h>
+
+#include <filesystem>
+
+namespace sluice::detail {
+namespace {
+
+using namespace std::string_view_literals;
+
+/// Enough to tell every kind of file that is named here.
+std::string start_of(const OpenFile& file) {
+  return file.read({0, std::min<std::uint64_t>(file.size(), 512)}, "its start");
+}
+
+bool opens_an_object(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(" \t\r\n");
+  return first != std::string_view::npos && text[first] == '{';
+}
+
+/// It has no magic. But the upper half of its header's length is zeros, which text never has.
+bool looks_like_safetensors(std::string_view start) {
+  return start.size() > 8 && start.substr(4, 4) == "\0\0\0\0"sv && opens_an_object(start.substr(8));
+}
+
+/// The signature stands behind any user block, whose size is a power of two.
+bool has_hdf5_signature(const OpenFile& file) {
+  for (std::uint64_t at = 512; at + hdf5_magic.size() <= file.size(); at *= 2) {
+    if (file.read({at, hdf5_magic.size()}, "its signature") == hdf5_magic) return true;
+  }
+  return false;
+}
+
+[[noreturn]] void fail_as_foreign(const OpenFile& file, std::string_view start) {
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 9> known{{
+      {"version https://git-lfs", "a Git LFS pointer; 'git lfs pull' fetches the file itself"},
+      {"/annex/objects/", "a git-annex pointer; 'git annex get' fetches the file itself"},
+      {"PK\x03\x04", "a ZIP archive, as .npz and PyTorch's own files are; unpack or convert it"},
+      {"\x1f\x8b", "compressed with gzip; unpack it"},
+      {"\x80\x02", "a Python pickle, which Sluice never runs"},
+      {"\x80\x04", "a Python pickle, which Sluice never runs"},
+      {"GGUF", "a GGUF file; convert it to safetensors"},
+      {"CDF", "a classic netCDF file; convert it to netCDF-4"},
+      {"<", "HTML or XML, as a failed download leaves it"},
+  }};
+  std::string_view what = "not an HDF5, .npy or safetensors file";
+  for (const auto& [magic, kind] : known) {
+    if (start.starts_with(magic)) what = kind;
+  }
+  if (npy_magic.starts_with(start) || hdf5_magic.starts_with(start) ||
+      (start.size() <= 8 && start.find('\0') != std::string_view::npos))
+    what = start.empty() ? "empty" : "cut off within its first bytes";
+  fail(ErrorKind::wrong_bytes, "{} is {}", file.name(), what);
+}
+
+void require_hdf5_name(const std::string& name) {
+  const std::string parts = "/" + name + "/";
+  if (parts.find("//") != std::string::npos || parts.find("/./") != std::string::npos ||
+      parts.starts_with(fmt::format("/{}/", own_group))) {
+    fail(ErrorKind::invalid_argument,
+         "{} cannot name an array in HDF5: no part between slashes may be empty, '.' or '{}'",
+         in_quotes(name), own_group);
+  }
+}
+
+}  // namespace
+
+Format format_to_write(const std::string& name) {
+  const std::string extension = std::filesystem::path(name).extension();
+  const auto is = [&](const char* one) { return strcasecmp(extension.c_str(), one) == 0; };
+  if (is(".npy")) return Format::npy;
+  if (is(".safetensors")) return Format::safetensors;
+  if (!is(".h5") && !is(".hdf5")) {
+    fail(ErrorKind::invalid_argument,
+         "the extension of {} names no format; choose from .h5, .npy and .safetensors", name);
+  }
+  require_hdf5();
+  return Format::hdf5;
+}
+
+void require_writable(Format format, const ArrayHeading& array, std::size_t earlier) {
+  const TypeFacts& facts = facts_of(array.type);
+  require_at_most("the number of arrays", earlier + 1, max_arrays);
+  if (format == Format::npy && earlier > 0)
+    fail(ErrorKind::invalid_argument, "a .npy file holds one array; use .h5 or .safetensors");
+  if ((format == Format::npy && facts.in_npy.empty()) ||
+      (format == Format::safetensors && facts.in_safetensors.empty())) {
+    fail(ErrorKind::invalid_argument, "{} is {}, a type that {} lacks; use .h5",
+         in_quotes(array.name), facts.name, format == Format::npy ? ".npy" : "safetensors");
+  }
+  if (format == Format::npy) return;
+  if (array.name.find('\0') != std::string::npos ||
+      (format == Format::safetensors && array.name == "__metadata__"))
+    fail(ErrorKind::invalid_argument, "{} cannot name an array", in_quotes(array.name));
+  if (format == Format::hdf5) require_hdf5_name(array.name);
+}
+
+FileFrame lay_out(Format format, std::span<PlannedArray> arrays, const Attributes& attributes) {
+  if (format == Format::hdf5) return lay_out_hdf5(arrays, attributes);
+  if (format == Format::safetensors) return lay_out_safetensors(arrays, attributes);
+  if (arrays.empty() || !attributes.all().empty()) {
+    fail(ErrorKind::invalid_argument,
+         "a .npy file holds one array and nothing else; use .h5 or .safetensors");
+  }
+  return lay_out_npy(arrays.front());
+}
+
+FileContents describe(const std::string& name) {
+  std::error_code unseen;
+  const auto file = std::make_shared<const OpenFile>(
+      std::filesystem::is_directory(name, unseen) ? model_in(name) : name);
+  const std::string start = start_of(*file);
+  if (start.starts_with(npy_magic)) return describe_npy(file);
+  if (looks_like_safetensors(start)) return describe_safetensors(file);
+  if (start.starts_with(hdf5_magic) || has_hdf5_signature(*file)) return describe_hdf5(file);
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  if (opens_an_object(start.substr(start.starts_with(byte_order_mark) ? 3 : 0)))
+    return describe_shards(*file);
+  fail_as_foreign(*file, start);
+}
+
+FileContents describe_shard(const std::string& name) {
+  const auto file = std::make_shared<const OpenFile>(name);
+  const std::string start = start_of(*file);
+  if (!looks_like_safetensors(start)) fail_as_foreign(*file, start);
+  return describe_safetensors(file);
+}
+
+}  // namespace sluice::detail

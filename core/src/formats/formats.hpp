@@ -1,0 +1,45 @@
+#pragma once
+
+#include <span>
+
+#include "formats/description.hpp"
+
+namespace sluice::detail {
+
+enum class Format { hdf5, npy, safetensors };
+
+/// By the extension, in any letter case.
+[[nodiscard]] Format format_to_write(const std::string& name);
+/// Throws if the format has no place for the array, as the one after `earlier` others.
+void require_writable(Format format, const ArrayHeading& array, std::size_t earlier);
+/// Gives every box its place in the file. Only HDF5 takes the boxes of several ranks.
+[[nodiscard]] FileFrame lay_out(Format format, std::span<PlannedArray> arrays,
+                                const Attributes& attributes);
+
+/// By the content. `name` may be a model's folder.
+[[nodiscard]] FileContents describe(const std::string& name);
+
+// Each format's part of these.
+
+inline constexpr std::string_view npy_magic = "\x93NUMPY";
+[[nodiscard]] FileContents describe_npy(const std::shared_ptr<const OpenFile>& file);
+[[nodiscard]] FileFrame lay_out_npy(PlannedArray& array);
+
+[[nodiscard]] FileContents describe_safetensors(const std::shared_ptr<const OpenFile>& file);
+[[nodiscard]] FileFrame lay_out_safetensors(std::span<PlannedArray> arrays,
+                                            const Attributes& attributes);
+/// The index or the one file of the model in a folder.
+[[nodiscard]] std::string model_in(const std::string& folder);
+[[nodiscard]] FileContents describe_shards(const OpenFile& index);
+/// Throws unless the content says that it is safetensors.
+[[nodiscard]] FileContents describe_shard(const std::string& name);
+
+inline constexpr std::string_view hdf5_magic = "\x89HDF\r\n\x1a\n";
+/// Throws `unavailable` in a build without libhdf5.
+void require_hdf5();
+[[nodiscard]] FileContents describe_hdf5(const std::shared_ptr<const OpenFile>& file);
+[[nodiscard]] FileFrame lay_out_hdf5(std::span<PlannedArray> arrays, const Attributes& attributes);
+/// The group that holds what is Sluice's own.
+inline constexpr std::string_view own_group = ".sluice";
+
+}  // namespace sluice::detail

@@ -1,0 +1,23 @@
+// Stands in the place of this folder in a build without libhdf5.
+
+#include "formats/formats.hpp"
+
+namespace sluice::detail {
+namespace {
+
+[[noreturn]] void fail_without_hdf5() {
+  fail(ErrorKind::unavailable,
+       "Sluice was built without libhdf5, which HDF5 files and checkpoints need");
+}
+
+}  // namespace
+
+void require_hdf5() { fail_without_hdf5(); }
+
+FileContents describe_hdf5(const std::shared_ptr<const OpenFile>& /*file*/) { fail_without_hdf5(); }
+
+FileFrame lay_out_hdf5(std::span<PlannedArray> /*arrays*/, const Attributes& /*attributes*/) {
+  fail_without_hdf5();
+}
+
+}  // namespace sluice::detail

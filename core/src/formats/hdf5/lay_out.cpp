@@ -1,0 +1,184 @@
+// libhdf5 makes the file in memory, with a hole for the values of each dataset. What it has written
+// around the holes is the frame.
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "drive/drive.hpp"
+#include "formats/formats.hpp"
+#include "formats/hdf5/attributes.hpp"
+#include "formats/hdf5/own_parts.hpp"
+#include "formats/hdf5/spaces.hpp"
+#include "formats/hdf5/types.hpp"
+
+namespace sluice::detail {
+namespace hdf5 {
+namespace {
+
+/// Small, so that a reader of a box or of another layout reads little that it does not want.
+constexpr std::size_t checked_block_bytes = 8 * kib;
+
+class Builder {
+ public:
+  Builder(const Descriptor& scratch, std::size_t ranks)
+      : ranks_(ranks), file_(create_file(scratch, ranks)) {
+    ok(H5Pset_create_intermediate_group(links_, 1));
+    ok(H5Pset_char_encoding(links_, H5T_CSET_UTF8));
+    ok(H5Pset_alloc_time(as_hole_, H5D_ALLOC_TIME_EARLY));
+    ok(H5Pset_fill_time(as_hole_, H5D_FILL_TIME_NEVER));
+    ok(H5Pset_obj_track_times(as_hole_, false));
+  }
+
+  void add_own_parts(std::span<PlannedArray> arrays, FileFrame& frame) {
+    const Id group(
+        H5Gcreate2(file_, std::string(own_group).c_str(), H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    write_words(group, version_attribute, {&format_version, 1});
+    std::uint64_t count = 0;
+    for (std::size_t rank = 0; rank < ranks_; ++rank) {
+      // Ranks on different hosts must not write to one page.
+      count = round_up(count, page_size() / sizeof count);
+      for (PlannedArray& array : arrays) {
+        StoredBox& box = array.boxes[rank];
+        box.checksums = {count * sizeof count, checked_block_bytes};
+        count += Blocks(box.cells.extents, array.cell_bytes(), checked_block_bytes).count();
+      }
+    }
+    table_offset_ = add_list(checksums_dataset, H5T_STD_U64LE, count);
+    if (ranks_ > 1) frame.marks_offset = add_list(marks_dataset, H5T_STD_U8LE, ranks_);
+  }
+
+  void add(PlannedArray& array) {
+    const Id type = type_for(array.type);
+    const std::size_t rank = array.shape.size();
+    const auto whole = std::ranges::find(array.boxes, array.cells(), &StoredBox::cells);
+    if (whole != array.boxes.end()) return add_box(array.name, type, rank, *whole);
+    const Id space = space_with(array.cells().extents, rank);
+    const Id mappings(H5Pcreate(H5P_DATASET_CREATE));
+    ok(H5Pset_obj_track_times(mappings, false));
+    for (StoredBox& box : array.boxes) {
+      if (box.cells.count() == 0) continue;
+      const std::string name = fmt::format("{}{}", box_prefix, boxes_named_++);
+      add_box(name, type, rank, box);
+      select_cells(space, box.cells, rank);
+      ok(H5Pset_virtual(mappings, space, ".", name.c_str(), space_with(box.cells.extents, rank)));
+    }
+    ok(H5Sselect_all(space));
+    const Id joined(
+        H5Dcreate2(file_, array.name.c_str(), type, space, links_, mappings, H5P_DEFAULT));
+  }
+
+  /// Returns the holes.
+  std::vector<Extent> close(const Attributes& attributes) {
+    write_attributes(file_, attributes);
+    ok(H5Fclose(file_.release()));
+    std::ranges::sort(holes_, {}, &Extent::offset);
+    return std::move(holes_);
+  }
+
+ private:
+  static Id create_file(const Descriptor& scratch, std::size_t ranks) {
+    const Id access(H5Pcreate(H5P_FILE_ACCESS));
+    // The default driver wants a file with a real name.
+    ok(H5Pset_fapl_stdio(access));
+    // From this version on, the metadata has checksums.
+    ok(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
+    ok(H5Pset_alignment(access, ranks > 1 ? 1 : 64 * kib, page_size()));
+    return Id(H5Fcreate(scratch.proc_path().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access));
+  }
+
+  std::uint64_t note_hole(hid_t dataset) {
+    const std::uint64_t bytes = H5Dget_storage_size(dataset);
+    return bytes == 0 ? 0 : holes_.emplace_back(Extent{H5Dget_offset(dataset), bytes}).offset;
+  }
+
+  std::uint64_t add_list(const char* name, hid_t type, std::uint64_t count) {
+    const Id space = space_with(padded({&count, 1}, 1), 1);
+    return note_hole(Id(H5Dcreate2(file_, name, type, space, links_, as_hole_, H5P_DEFAULT)));
+  }
+
+  void add_box(const std::string& name, hid_t type, std::size_t rank, StoredBox& box) {
+    const Id dataset(H5Dcreate2(file_, name.c_str(), type, space_with(box.cells.extents, rank),
+                                links_, as_hole_, H5P_DEFAULT));
+    box.offset = note_hole(dataset);
+    write_words(dataset, checksums_attribute,
+                std::bit_cast<std::array<std::uint64_t, 3>>(ChecksumsAttribute{
+                    box.offset, box.checksums->offset / sizeof box.offset, checked_block_bytes}));
+    box.checksums->offset += table_offset_;
+  }
+
+  std::size_t ranks_;
+  Id file_;
+  Id links_{H5Pcreate(H5P_LINK_CREATE)};
+  Id as_hole_{H5Pcreate(H5P_DATASET_CREATE)};
+  std::uint64_t table_offset_ = 0;
+  std::uint64_t boxes_named_ = 0;
+  std::vector<Extent> holes_;
+};
+
+/// The limit holds for the file in memory too, and Linux kills a process that passes it.
+void require_allowed_size(std::span<const PlannedArray> arrays, const Attributes& attributes) {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return;
+  const std::uint64_t for_each_thing = 4 * page_size();
+  std::uint64_t most = 4 * for_each_thing;
+  for (const PlannedArray& array : arrays) {
+    const std::uint64_t bytes = array.cells().count() * array.cell_bytes();
+    most += bytes + bytes / 256 + (array.boxes.size() + array.name.size() / 2) * for_each_thing;
+  }
+  for (const auto& [name, value] : attributes.all()) {
+    const auto* text = std::get_if<std::string>(&value);
+    most += for_each_thing + 2 * (name.size() + (text != nullptr ? text->size() : 0));
+  }
+  if (most > limit.rlim_cur) {
+    fail_system(ErrorKind::io, EFBIG,
+                "cannot write up to {} bytes, past the {} that 'ulimit -f' allows", most,
+                limit.rlim_cur);
+  }
+}
+
+void take_metadata(const Descriptor& scratch, Extent range, FileFrame& frame) {
+  std::string bytes(range.size, '\0');
+  move_by_calls(
+      scratch.get(), "the metadata of a new HDF5 file",
+      {Direction::read, reinterpret_cast<std::byte*>(bytes.data()), range.size, range.offset});
+  // Zeros before it are padding, in the last page of somebody's values.
+  const std::size_t first = bytes.find_first_not_of('\0');
+  if (first != std::string::npos) frame.metadata[range.offset + first] = bytes.substr(first);
+}
+
+}  // namespace
+}  // namespace hdf5
+
+FileFrame lay_out_hdf5(std::span<PlannedArray> arrays, const Attributes& attributes) {
+  hdf5::require_allowed_size(arrays, attributes);
+  const hdf5::Scope scope;
+  const Descriptor scratch(memfd_create("sluice-hdf5", MFD_CLOEXEC));
+  if (!scratch) fail_system(ErrorKind::io, errno, "cannot lay out an HDF5 file");
+  FileFrame frame;
+  std::vector<Extent> holes;
+  std::string subject = "the file";
+  try {
+    hdf5::Builder builder(scratch, arrays.empty() ? 1 : arrays.front().boxes.size());
+    builder.add_own_parts(arrays, frame);
+    for (PlannedArray& array : arrays) {
+      subject = in_quotes(array.name);
+      builder.add(array);
+    }
+    subject = "the attributes";
+    holes = builder.close(attributes);
+  } catch (const hdf5::Failure& failure) {
+    failure.throw_if_circumstantial("lay out an HDF5 file");
+    fail(ErrorKind::invalid_argument, "libhdf5 refuses {}: {}", subject, failure.cause);
+  }
+  frame.size = static_cast<std::uint64_t>(lseek(scratch.get(), 0, SEEK_END));
+  holes.push_back({frame.size, 0});
+  std::uint64_t start = 0;
+  for (const Extent hole : holes) {
+    hdf5::take_metadata(scratch, {start, hole.offset - start}, frame);
+    start = hole.end();
+  }
+  hdf5::seal(frame);
+  return frame;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,44 @@
+#include "formats/hdf5/library.hpp"
+
+#include "base/process.hpp"
+#include "formats/formats.hpp"
+
+namespace sluice::detail {
+
+void require_hdf5() {}
+
+namespace hdf5 {
+
+Scope::Scope() : lock_(process_wide<std::recursive_mutex>()) {
+  has_silenced_ = H5open() >= 0 && H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_) >= 0 &&
+                  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr) >= 0;
+  errno = 0;
+}
+
+Scope::~Scope() {
+  if (has_silenced_) H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_);
+}
+
+void throw_failure() {
+  Failure failure{"libhdf5 gives no reason", std::exchange(errno, 0)};
+  const auto take_innermost = [](unsigned depth, const H5E_error2_t* error, void* cause) -> herr_t {
+    if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(cause) = error->desc;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &failure.cause);
+  failure.cause = in_quotes(failure.cause);
+  throw failure;  // NOLINT(misc-throw-by-value-catch-by-reference)
+}
+
+void Failure::throw_if_circumstantial(const std::string& action) const {
+  if (system_error == EWOULDBLOCK) {
+    fail_system(ErrorKind::io, system_error, "cannot {} while a program has it open for writing",
+                action);
+  }
+  for (const int code : {EMFILE, ENFILE, ENOLCK, EIO, ENOSPC}) {
+    if (system_error == code) fail_system(ErrorKind::io, code, "cannot {}", action);
+  }
+}
+
+}  // namespace hdf5
+}  // namespace sluice::detail

@@ -1,0 +1,75 @@
+// A seal is a magic, the number of ranges of metadata, those ranges, and a checksum of both.
+
+#include <cstring>
+
+#include "formats/formats.hpp"
+#include "formats/hdf5/own_parts.hpp"
+
+namespace sluice::detail::hdf5 {
+namespace {
+
+constexpr std::string_view seal_magic = "SLUICE\x01\n";
+constexpr std::size_t word_bytes = sizeof(std::uint64_t);
+
+void append_word(std::string& bytes, std::uint64_t word) {
+  bytes.append(reinterpret_cast<const char*>(&word), word_bytes);
+}
+
+std::uint64_t word_at(std::string_view bytes, std::size_t offset) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, bytes.substr(offset).data(), word_bytes);
+  return word;
+}
+
+std::uint64_t chained(std::string_view bytes, std::uint64_t earlier) {
+  return checksum(bytes.data(), bytes.size(), earlier);
+}
+
+/// As a superblock of the kind that Sluice writes has it.
+std::optional<std::uint64_t> end_of_hdf5(const OpenFile& file) {
+  constexpr std::size_t end_field = 28;
+  const std::string superblock = file.read({0, end_field + word_bytes}, "its superblock");
+  const std::string_view version_and_sizes = std::string_view(superblock).substr(8, 3);
+  if (!superblock.starts_with(hdf5_magic) || version_and_sizes != "\x03\x08\x08")
+    return std::nullopt;
+  return word_at(superblock, end_field);
+}
+
+}  // namespace
+
+void seal(FileFrame& frame) {
+  std::string sealing(seal_magic);
+  append_word(sealing, frame.metadata.size());
+  std::uint64_t sum = 0;
+  for (const auto& [offset, bytes] : frame.metadata) {
+    append_word(sealing, offset);
+    append_word(sealing, bytes.size());
+    sum = chained(bytes, sum);
+  }
+  append_word(sealing, chained(sealing, sum));
+  frame.size += (frame.metadata[frame.size] = sealing).size();
+}
+
+void require_unbroken_seal(const OpenFile& file) {
+  const auto end = end_of_hdf5(file);
+  if (!end || *end >= file.size()) return;
+  const Extent behind{*end, file.size() - *end};
+  if (!seal_magic.starts_with(file.read({*end, std::min(behind.size, word_bytes)}, "its seal")))
+    return;
+  const std::uint64_t count = word_at(file.read({*end + word_bytes, word_bytes}, "its seal"), 0);
+  const std::string sealing =
+      file.read({*end, (3 + 2 * std::min(count, behind.size)) * word_bytes}, "its seal");
+  const std::size_t last = sealing.size() - word_bytes;
+  std::uint64_t sum = 0;
+  std::uint64_t covered = 0;
+  for (std::size_t at = 2 * word_bytes; at < last; at += 2 * word_bytes) {
+    const Extent range{word_at(sealing, at), word_at(sealing, at + word_bytes)};
+    if (range.offset < covered || range.offset > *end || range.size > *end - range.offset) break;
+    sum = chained(file.read(range, "its metadata"), sum);
+    covered = range.end();
+  }
+  if (chained(std::string_view(sealing).substr(0, last), sum) != word_at(sealing, last))
+    file.fail_damaged("its metadata does not match its checksum");
+}
+
+}  // namespace sluice::detail::hdf5

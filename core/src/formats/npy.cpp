@@ -1,0 +1,177 @@
+// NumPy's format: a header that is a Python dictionary, and then the values. The dictionary is only
+// ever read as text.
+
+#include <charconv>
+#include <cstring>
+#include <filesystem>
+
+#include "formats/formats.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// The few Python literals that a header has.
+class LiteralReader {
+ public:
+  LiteralReader(const OpenFile& file, std::string_view text) : file_(file), rest_(text) {}
+
+  bool take(std::string_view word) {
+    skip_spaces();
+    const bool is_next = rest_.starts_with(word);
+    if (is_next) rest_.remove_prefix(word.size());
+    return is_next;
+  }
+
+  void expect(std::string_view word) {
+    if (!take(word)) fail_for(in_quotes(word));
+  }
+
+  void expect_end() {
+    skip_spaces();
+    if (!rest_.empty()) fail_for("nothing");
+  }
+
+  /// Calls `item` for each one up to `closing`.
+  template <class Item>
+  void list(std::string_view closing, const Item& item) {
+    while (!take(closing)) {
+      item();
+      if (!take(",")) return expect(closing);
+    }
+  }
+
+  std::string_view text() {
+    // Python 2 marks Unicode strings.
+    take("u");
+    const std::size_t end = rest_.starts_with('\'') || rest_.starts_with('"')
+                                ? rest_.find(rest_.front(), 1)
+                                : std::string_view::npos;
+    if (end == std::string_view::npos) fail_for("a string");
+    return std::exchange(rest_, rest_.substr(end + 1)).substr(1, end - 1);
+  }
+
+  bool truth() {
+    if (take("True")) return true;
+    expect("False");
+    return false;
+  }
+
+  std::uint64_t count() {
+    skip_spaces();
+    std::uint64_t value = 0;
+    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
+    if (error != std::errc{}) fail_for("an extent");
+    rest_.remove_prefix(static_cast<std::size_t>(end - rest_.data()));
+    take("L");
+    return value;
+  }
+
+ private:
+  void skip_spaces() {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+  }
+
+  [[noreturn]] void fail_for(std::string_view wanted) const {
+    file_.fail_damaged("its header has {} where it should have {}", in_quotes(rest_.substr(0, 20)),
+                       wanted);
+  }
+
+  const OpenFile& file_;
+  std::string_view rest_;
+};
+
+[[noreturn]] void refuse_values(const OpenFile& file, std::string_view what) {
+  fail(ErrorKind::invalid_argument, "{} holds {}, and Sluice reads only arrays of numbers",
+       file.name(), what);
+}
+
+ValueType type_of_descr(const OpenFile& file, std::string_view descr) {
+  std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
+  if (code == "?") code = "b1";
+  if (const auto type = type_called(code, &TypeFacts::in_npy)) return *type;
+  const char kind = code.empty() ? ' ' : code.front();
+  refuse_values(file, fmt::format("{} ({})",
+                                  kind == 'O'                  ? "Python objects"
+                                  : kind == 'S' || kind == 'U' ? "strings"
+                                  : kind == 'M' || kind == 'm' ? "dates or durations"
+                                  : kind == 'V'                ? "records of raw bytes"
+                                                               : "values of an unknown type",
+                                  in_quotes(descr)));
+}
+
+Extent header_range(const OpenFile& file) {
+  const auto major = static_cast<unsigned char>(file.read({npy_magic.size(), 2}, "its version")[0]);
+  if (major < 1 || major > 3) {
+    fail(ErrorKind::invalid_argument, "{} has version {} of the .npy format; 1 to 3 are known",
+         file.name(), major);
+  }
+  const Extent length_field{npy_magic.size() + 2, major == 1 ? 2U : 4U};
+  std::uint32_t length = 0;
+  std::memcpy(&length, file.read(length_field, "its header").data(), length_field.size);
+  require_at_most(fmt::format("the header of {}, in bytes,", file.name()).c_str(), length,
+                  max_header_bytes);
+  return {length_field.end(), length};
+}
+
+}  // namespace
+
+FileContents describe_npy(const std::shared_ptr<const OpenFile>& file) {
+  constexpr std::size_t most_axes_in_numpy = 64;
+  const Extent range = header_range(*file);
+  const std::string header = file->read(range, "its header");
+  LiteralReader reader(*file, header);
+  std::optional<std::string_view> descr;
+  std::optional<bool> is_by_columns;
+  std::optional<std::vector<std::uint64_t>> shape;
+  reader.expect("{");
+  reader.list("}", [&] {
+    const std::string_view key = reader.text();
+    reader.expect(":");
+    if (key == "descr") {
+      if (reader.take("[") || reader.take("(")) refuse_values(*file, "records with fields");
+      descr = reader.text();
+    } else if (key == "fortran_order") {
+      is_by_columns = reader.truth();
+    } else if (key == "shape") {
+      reader.expect("(");
+      shape.emplace();
+      reader.list(")", [&] {
+        if (shape->size() == most_axes_in_numpy) file->fail_damaged("its shape has too many axes");
+        shape->push_back(reader.count());
+      });
+    } else {
+      file->fail_damaged("its header has the unknown key {}", in_quotes(key));
+    }
+  });
+  reader.expect_end();
+  if (!descr || !is_by_columns || !shape)
+    file->fail_damaged("its header lacks 'descr', 'fortran_order' or 'shape'");
+
+  ArrayDescription array(file, std::filesystem::path(file->name()).stem());
+  const std::uint64_t bytes = array.set_values(type_of_descr(*file, *descr), std::move(*shape));
+  file->require_inside({range.end(), bytes}, "its array");
+  array.is_by_columns = *is_by_columns;
+  array.is_big_endian = descr->starts_with('>') && array.cell_bytes() > 1;
+  if (!array.refusal) array.boxes.push_back({array.cells(), range.end()});
+  FileContents contents;
+  contents.add(std::move(array));
+  return contents;
+}
+
+FileFrame lay_out_npy(PlannedArray& array) {
+  constexpr std::size_t lead = npy_magic.size() + 4;
+  const std::uint64_t bytes = array.cells().count() * array.cell_bytes();
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': {}, }}",
+                                   array.cell_bytes() == 1 ? '|' : '<', facts_of(array.type).in_npy,
+                                   array.is_by_columns ? "True" : "False", shape_text(array.shape));
+  // A large array starts at a page, where a drive can reach it.
+  const std::size_t start = round_up(lead + header.size() + 1, bytes >= mib ? 4 * kib : 64);
+  header.resize(start - lead, ' ');
+  header.back() = '\n';
+  const std::string version_and_length{1, 0, static_cast<char>(header.size()),
+                                       static_cast<char>(header.size() >> 8)};
+  array.boxes.front().offset = start;
+  return {start + bytes, {{0, std::string(npy_magic) + version_and_length + header}}};
+}
+
+}  // namespace sluice::detail

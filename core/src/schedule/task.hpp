@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include <sluice/receipt.hpp>
+
+namespace sluice::detail {
+
+/// The work of one call of the public API, which may run at once or in the background.
+class Task {
+ public:
+  Task() = default;
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+  virtual ~Task() = default;
+
+  [[nodiscard]] virtual std::uint64_t bytes() const = 0;
+  /// Where its lanes run.
+  [[nodiscard]] virtual int node() const = 0;
+  /// Its call can no longer refuse it.
+  virtual void accept() {}
+
+  /// Does the storage's part. Copies out of the staging ring may still be under way afterwards.
+  virtual Receipt start(const std::atomic<bool>* is_cancelled) = 0;
+  [[nodiscard]] virtual bool has_settled() { return true; }
+  /// Waits for those copies.
+  virtual void settle() {}
+
+  Receipt run(const std::atomic<bool>* is_cancelled = nullptr) {
+    const Receipt receipt = start(is_cancelled);
+    settle();
+    return receipt;
+  }
+};
+
+}  // namespace sluice::detail

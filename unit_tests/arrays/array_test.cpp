@@ -1,0 +1,152 @@
+// Arrays in and out of every format, in every space.
+
+#include "arrays/laid_out.hpp"
+#include "support/dice.hpp"
+#include "support/hdf5.hpp"
+
+namespace sluice::test {
+namespace {
+
+class Arrays : public WayTest {
+ protected:
+  void SetUp() override {
+    WayTest::SetUp();
+    SLUICE_SKIP_WITHOUT_HDF5();
+  }
+
+  LaidOut any_layout(ValueType type, const Counts& extents) {
+    Counts order = LaidOut::by_rows(extents.size());
+    if (!dice_.one_in(3)) std::ranges::shuffle(order, std::mt19937_64(dice_.any()));
+    return {space(), type, extents, order, extents.size() < 5 ? dice_.below(2) : 0};
+  }
+
+  /// Saves an array from one layout, and reads it and a box of it into others.
+  void expect_kept(const std::string& name, ValueType type, const Counts& shape,
+                   const Options& options) {
+    SCOPED_TRACE(name + " " + std::string(to_string(type)) + testing::PrintToString(shape));
+    const LaidOut saved = any_layout(type, shape);
+    const Bytes values = random_bytes(saved.bytes(), static_cast<unsigned>(dice_.any()));
+    saved.fill(values);
+    EXPECT_EQ(save_one(scratch_.path(name), saved, options).bytes(), values.size());
+
+    const StoredArray stored = ArrayFile(scratch_.path(name))["u"];
+    EXPECT_EQ(stored.is_checksummed(),
+              name.ends_with(".h5") ? !values.empty() : !name.ends_with(".npy"));
+    const LaidOut whole = any_layout(type, shape);
+    EXPECT_EQ(read_array(whole.span(), stored, options).bytes(), values.size());
+    EXPECT_TRUE(whole.holds(values));
+
+    Counts start;
+    Counts extents;
+    for (const std::uint64_t extent : shape) {
+      start.push_back(dice_.one_in(3) ? 0 : dice_.below(extent / 2 + 1));
+      extents.push_back(extent - start.back() -
+                        (dice_.one_in(2) ? 0 : dice_.below(extent / 2 + 1)));
+    }
+    const LaidOut part = any_layout(type, extents);
+    const Bytes expected = box_of(values, saved.span().shape.value_size, shape, start, extents);
+    if (type == ValueType::float4_e2m1fn) start.back() *= 2;
+    const auto order = dice_.one_in(2) ? detail::Order::after_stream : detail::Order::in_stream;
+    start_array_read(order, {}, part.span(),
+                     (dice_.one_in(3) ? stored.unchecked() : stored).at(start), options)
+        .wait();
+    EXPECT_TRUE(part.holds(expected));
+  }
+
+  Dice dice_{16};
+  const std::array<std::string, 3> names_{"u.h5", "u.npy", "u.safetensors"};
+};
+
+TEST_P(Arrays, KeepEachValueAtItsIndex) {
+  for (std::uint64_t round = 0; round < soak_operations() / 60; ++round) {
+    const std::string& name = dice_.among(names_);
+    const detail::TypeFacts& facts = dice_.among(detail::all_types);
+    if ((name == "u.npy" && facts.in_npy.empty()) ||
+        (name == "u.safetensors" && facts.in_safetensors.empty()))
+      continue;
+    Counts shape(std::max<std::size_t>(dice_.below(9), facts.values_in_cell() - 1));
+    std::uint64_t room = 20'000;
+    for (std::uint64_t& extent : shape) {
+      extent = 1 + dice_.below(std::min(room, dice_.one_in(3) ? room : 7));
+      room /= extent;
+    }
+    if (!shape.empty() && dice_.one_in(12)) shape[dice_.below(shape.size())] = 0;
+    std::ranges::shuffle(shape, std::mt19937_64(dice_.any()));
+    expect_kept(name, facts.type, shape,
+                {.piece = dice_.one_in(2) ? 0 : 512 + dice_.below(40'000)});
+  }
+}
+
+TEST_P(Arrays, OfManyTilesKeepThemToo) {
+  for (const std::string& name : names_)
+    expect_kept(name, ValueType::complex64, {37, 171, 201}, {});
+}
+
+TEST_P(Arrays, OfAnotherTypeRankOrShapeAreRefusedWithBothNamed) {
+  save_one(scratch_.path("u.h5"), any_layout(ValueType::float32, {4, 6}));
+  const ArrayFile file(scratch_.path("u.h5"));
+  const auto refuses = [&](const char* words, ValueType type, const Counts& extents,
+                           const StoredArray& source) {
+    const LaidOut view = any_layout(type, extents);
+    const Bytes before = view.image();
+    EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, words,
+                           [&] { read_array(view.span(), source, {}); }));
+    EXPECT_TRUE(same_bytes(view.image(), before));
+  };
+  refuses("is float32, but the View is int32", ValueType::int32, {4, 6}, file["u"]);
+  refuses("(4, 6), of rank 2, but the View has rank 1", ValueType::float32, {24}, file["u"]);
+  refuses("(4, 6), but the View has (6, 4)", ValueType::float32, {6, 4}, file["u"]);
+  refuses("(4, 6), but the View has (2, 6)", ValueType::float32, {2, 6}, file["u"]);
+  refuses("no box of (2, 6) at (3, 0)", ValueType::float32, {2, 6}, file["u"].at({3, 0}));
+  refuses("no box of (2, 6) at (0,)", ValueType::float32, {2, 6}, file["u"].at({0}));
+  refuses("no box", ValueType::float32, {2, 6}, file["u"].at({-1, 0}));
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "no array 'v'; it has 'u'",
+                         [&] { (void)file["v"]; }));
+}
+
+TEST_P(Arrays, WithAFlippedBitAreNamedWhereverAReadTouchesIt) {
+  const Counts shape{300, 500};
+  const LaidOut view = any_layout(ValueType::float64, shape);
+  const Bytes values = random_bytes(view.bytes());
+  for (const char* name : {"u.h5", "u.safetensors"}) {
+    view.fill(values);
+    save_one(scratch_.path(name), view);
+    Bytes bytes = contents_of(scratch_.path(name));
+    bytes.at(bytes.find(values) + (290 * 500 + 7) * 8) ^= 4;
+    const StoredArray stored = ArrayFile(scratch_.file(bytes, name))["u"];
+    EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "'u' in " + scratch_.path(name) + " is damaged",
+                           [&] { read_array(view.span(), stored, {}); }));
+    const LaidOut part = any_layout(ValueType::float64, {5, 3});
+    EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "checksum", [&] {
+      read_array(part.span(), stored.at({288, 6}), {});
+    }));
+    read_array(part.span(), stored.at({1, 6}), {});
+    EXPECT_TRUE(part.holds(box_of(values, 8, shape, {1, 6}, {5, 3})));
+    EXPECT_NO_THROW(read_array(view.span(), stored.unchecked(), {}));
+  }
+}
+
+TEST_P(Arrays, SayByWhichRouteTheyCame) {
+  const LaidOut view(space(), ValueType::int8, {2000, 3000}, LaidOut::by_rows(2));
+  const LaidOut turned(space(), ValueType::int8, {2000, 3000}, LaidOut::by_columns(2));
+  EXPECT_EQ(save_one(scratch_.path("u.h5"), view).route(), Route::staged);
+  save_one(scratch_.path("u.npy"), view);
+  const StoredArray plain = ArrayFile(scratch_.path("u.npy"))["u"];
+  EXPECT_EQ(read_array(view.span(), plain, {Path::mapped}).route(), Route::mapped);
+  EXPECT_EQ(read_array(turned.span(), plain, {}).route(), Route::staged);
+  EXPECT_TRUE(fails_with(ErrorKind::unavailable, "the path mapped cannot serve 'u'",
+                         [&] { read_array(turned.span(), plain, {Path::mapped}); }));
+}
+
+TEST_P(Arrays, FitUnderTheSmallestPinnedLimit) {
+  release_idle_resources();
+  set_pinned_limit(min_pinned_limit);
+  expect_kept("u.h5", ValueType::complex128, {700, 600}, {.threads = 4});
+  EXPECT_LE(pinned_bytes(), min_pinned_limit);
+  set_pinned_limit(default_pinned_limit);
+}
+
+SLUICE_ON_EVERY_BACKEND(Arrays, spaces_of);
+
+}  // namespace
+}  // namespace sluice::test

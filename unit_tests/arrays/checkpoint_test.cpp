@@ -1,0 +1,320 @@
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <barrier>
+#include <csignal>
+#include <thread>
+
+#include "arrays/laid_out.hpp"
+#include "support/dice.hpp"
+#include "support/hdf5.hpp"
+#include "support/system_faults.hpp"
+
+namespace sluice::test {
+namespace {
+
+using detail::SpanCheckpoint;
+
+std::string file_of_step(const Scratch& scratch, std::uint64_t step) {
+  return scratch.path(fmt::format("run/step-{:010}.h5", step));
+}
+
+/// A program with two arrays, whose values tell the step.
+struct Solver {
+  Solver(const Scratch& scratch, Space space, const CheckpointOptions& options = {})
+      : u(space, ValueType::float64, {20, 30, 40}, LaidOut::by_columns(3), 2),
+        flags(Space::host, ValueType::boolean, {77}, {0}),
+        checkpoint(scratch.path("run"), {}, options) {
+    checkpoint.add({"u", u.span()});
+    checkpoint.add({"mesh/flags", flags.span()});
+  }
+
+  void compute(unsigned step) const {
+    for (const LaidOut* view : {&u, &flags}) view->fill(random_bytes(view->bytes(), step));
+  }
+  void save(unsigned step) {
+    compute(step);
+    checkpoint.save({}, step);
+  }
+  void expect_restored(unsigned step) {
+    compute(999'999);
+    EXPECT_EQ(checkpoint.restore(), step);
+    for (const LaidOut* view : {&u, &flags})
+      EXPECT_TRUE(view->holds(random_bytes(view->bytes(), step)));
+  }
+
+  LaidOut u;
+  LaidOut flags;
+  SpanCheckpoint checkpoint;
+};
+
+class Checkpoints : public WayTest {
+ protected:
+  void SetUp() override {
+    WayTest::SetUp();
+    SLUICE_SKIP_WITHOUT_HDF5();
+  }
+
+  void flip_a_value_of(std::uint64_t step) const {
+    Bytes bytes = contents_of(file_of_step(scratch_, step));
+    bytes[bytes.size() / 2] ^= 1;
+    put_file(file_of_step(scratch_, step), bytes);
+  }
+  [[nodiscard]] bool has(std::uint64_t step) const {
+    return std::filesystem::exists(file_of_step(scratch_, step));
+  }
+};
+
+TEST_P(Checkpoints, HoldTheValuesAtTheCallAndKeepTheNewestFew) {
+  unsigned step = 0;
+  for (const Snapshot snapshot : {Snapshot::pinned, Snapshot::device, Snapshot::none}) {
+    Solver solver(scratch_, space(), {.snapshot = snapshot});
+    EXPECT_EQ(solver.checkpoint.restore().value_or(0), step);
+    for (int saves = 0; saves < 3; ++saves) {
+      solver.checkpoint.attributes().set("time", 0.5 * (step += 10));
+      solver.save(step);
+      solver.compute(1);
+    }
+    EXPECT_EQ(solver.checkpoint.wait().bytes(), solver.u.bytes() + solver.flags.bytes());
+    Solver next(scratch_, space());
+    next.expect_restored(step);
+    EXPECT_EQ(next.checkpoint.attributes().get<double>("time"), 0.5 * step);
+    EXPECT_TRUE(has(step - 10));
+    EXPECT_EQ(entries_in(scratch_.path("run")), 2);
+  }
+}
+
+TEST_P(Checkpoints, TakeTheirNameWithNoFurtherCall) {
+  Solver solver(scratch_, space());
+  solver.save(5);
+  for (int naps = 0; naps < 30'000 && !has(5); ++naps) usleep(1000);
+  Solver(scratch_, space()).expect_restored(5);
+}
+
+TEST_P(Checkpoints, ThatAreDamagedAreNamedAndNeverOutliveAWholeOne) {
+  Solver solver(scratch_, space(), {.keep = 3});
+  for (const unsigned step : {10, 20, 30}) solver.save(step);
+  (void)solver.checkpoint.wait();
+  std::filesystem::resize_file(file_of_step(scratch_, 30), 5000);
+  flip_a_value_of(20);
+  Solver next(scratch_, space());
+  const std::string said = printed_by([&] { next.expect_restored(10); });
+  ASSERT_EQ(next.checkpoint.passed_over().size(), 2);
+  EXPECT_NE(said.find("30.h5 is cut off"), std::string::npos) << said;
+  EXPECT_NE(said.find("'u' in " + file_of_step(scratch_, 20)), std::string::npos) << said;
+
+  next.save(25);
+  (void)next.checkpoint.wait();
+  EXPECT_TRUE(has(10) && has(25));
+  for (const unsigned step : {10, 25}) flip_a_value_of(step);
+  (void)printed_by([&] {
+    EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "no checkpoint in",
+                           [&] { (void)next.checkpoint.restore(); }));
+  });
+}
+
+TEST_P(Checkpoints, OfAnotherProgramAreNeitherPassedOverNorReplaced) {
+  Solver(scratch_, space()).save(50);
+  Solver other(scratch_, space());
+  const LaidOut narrower(space(), ValueType::float32, {20, 30, 40}, LaidOut::by_rows(3));
+  other.checkpoint.add({"u", narrower.span()});
+  other.compute(7);
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "is float64, but the View is float32",
+                         [&] { (void)other.checkpoint.restore(); }));
+  EXPECT_TRUE(other.flags.holds(random_bytes(other.flags.bytes(), 7)));
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "50.h5 is later", [&] { other.save(10); }));
+  Solver(scratch_, space()).expect_restored(50);
+}
+
+TEST_P(Checkpoints, OnAFullDiskLeaveTheLastOne) {
+  Solver solver(scratch_, space(), {.keep = 1});
+  solver.save(1);
+  (void)solver.checkpoint.wait();
+  for (int lasts = 0; lasts < 5; ++lasts) {
+    std::atomic<int> writes = 0;
+    const SystemFaults faults([&, caller = gettid()](std::size_t size, off_t) {
+      return gettid() == caller || writes++ < lasts ? static_cast<ssize_t>(size) : -ENOSPC;
+    });
+    solver.save(2);
+    EXPECT_TRUE(fails_with(ErrorKind::io, "No space left", [&] { solver.save(3); }));
+    EXPECT_EQ(entries_in(scratch_.path("run")), 1);
+  }
+  solver.expect_restored(1);
+  solver.save(4);
+  solver.expect_restored(4);
+}
+
+SLUICE_ON_EVERY_BACKEND(Checkpoints, spaces_of);
+
+TEST(ForkedCheckpoint, WhenKilledAtAnyMomentOneRestores) {
+  SLUICE_SKIP_WITHOUT_HDF5();
+  const Scratch scratch;
+  Solver(scratch, Space::host).save(1);
+  static Dice dice;
+  std::uint64_t newest = 1;
+  for (int kills = 0; kills < 30; ++kills) {
+    const pid_t child = fork();
+    if (child == 0) {
+      Solver solver(scratch, Space::host, {.keep = 1});
+      for (auto step = static_cast<unsigned>(newest);;) solver.save(++step);
+    }
+    usleep(static_cast<useconds_t>(dice.below(40'000)));
+    kill(child, SIGKILL);
+    int status = 0;
+    waitpid(child, &status, 0);
+    ASSERT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+    Solver solver(scratch, Space::host);
+    const std::uint64_t step = solver.checkpoint.restore().value();
+    EXPECT_TRUE(solver.checkpoint.passed_over().empty());
+    EXPECT_GE(step, std::exchange(newest, step));
+    solver.expect_restored(static_cast<unsigned>(step));
+    EXPECT_LE(entries_in(scratch.path("run")), 3);
+  }
+}
+
+TEST(ForkedCheckpoint, PastTheLimitOnFileSizesFailsAndIsNotKilled) {
+  SLUICE_SKIP_WITHOUT_HDF5();
+  const Scratch scratch;
+  EXPECT_EQ(in_child([&] {
+              const rlimit limit{100'000, 100'000};
+              setrlimit(RLIMIT_FSIZE, &limit);
+              EXPECT_TRUE(fails_with(ErrorKind::io, "ulimit -f",
+                                     [&] { Solver(scratch, Space::host).save(1); }));
+            }),
+            0);
+}
+
+/// Threads stand for the ranks. The array is cut along each axis in turn.
+class JointCheckpoint : public testing::Test {
+ protected:
+  struct Rank {
+    unsigned number;
+    Counts start;
+    Counts extents;
+    SpanCheckpoint checkpoint;
+    std::optional<LaidOut> view{};
+  };
+
+  void SetUp() override { SLUICE_SKIP_WITHOUT_HDF5(); }
+
+  void on_ranks(const Counts& along, const std::function<void(Rank&)>& body) {
+    std::vector<std::string> said(along[0] * along[1] * along[2]);
+    std::barrier meeting(std::ssize(said));
+    std::vector<std::jthread> threads;
+    const auto run = [&](unsigned number) {
+      const auto exchange = [&](const std::string& own) {
+        said[number] = own;
+        meeting.arrive_and_wait();
+        std::vector<std::string> all = said;
+        meeting.arrive_and_wait();
+        return all;
+      };
+      Rank rank{number, {}, {}, SpanCheckpoint(scratch_.path("run"), {number, exchange}, {})};
+      for (std::size_t axis = 0, rest = number; axis < 3; rest /= along[axis++]) {
+        const std::size_t place = rest % along[axis];
+        rank.start.push_back(shape_[axis] * place / along[axis]);
+        rank.extents.push_back(shape_[axis] * (place + 1) / along[axis] - rank.start.back());
+      }
+      rank.view.emplace(Space::host, ValueType::int32, rank.extents,
+                        number % 2 == 0 ? LaidOut::by_rows(3) : LaidOut::by_columns(3), 1);
+      rank.checkpoint.add({"u", rank.view->span(), {}, Placement{shape_, rank.start}});
+      body(rank);
+      (void)rank.checkpoint.wait();
+    };
+    for (unsigned number = 0; number < said.size(); ++number) threads.emplace_back(run, number);
+  }
+
+  [[nodiscard]] Bytes values(const Rank& rank, unsigned step) const {
+    return box_of(random_bytes(shape_[0] * shape_[1] * shape_[2] * 4, step), 4, shape_, rank.start,
+                  rank.extents);
+  }
+  void save(Rank& rank, unsigned step) const {
+    rank.view->fill(values(rank, step));
+    rank.checkpoint.save({}, step);
+  }
+  void expect_restored(Rank& rank, unsigned step) const {
+    EXPECT_EQ(rank.checkpoint.restore(), step);
+    EXPECT_TRUE(rank.view->holds(values(rank, step)));
+  }
+
+  Scratch scratch_;
+  const Counts shape_{2, 41, 153};
+};
+
+TEST_F(JointCheckpoint, AnyNumberOfRanksRestoresIt) {
+  unsigned step = 0;
+  // With three along the first axis, one rank has no values.
+  for (const Counts& along :
+       std::vector<Counts>{{1, 1, 1}, {2, 2, 2}, {1, 1, 3}, {3, 1, 1}, {1, 2, 2}, {1, 1, 1}}) {
+    on_ranks(along, [&](Rank& rank) {
+      const LaidOut same(Space::host, ValueType::uint8, {3}, {0});
+      rank.checkpoint.add({"same", same.span()});
+      if (step > 0) expect_restored(rank, step);
+      EXPECT_TRUE(step == 0 || same.holds("abc"));
+      same.fill("abc");
+      save(rank, step + 1);
+      for (int naps = 0; naps < 30'000; ++naps) {
+        if (std::filesystem::exists(file_of_step(scratch_, step + 1))) return;
+        usleep(1000);
+      }
+      ADD_FAILURE() << "the file has not taken its name by itself";
+    });
+    EXPECT_TRUE(ArrayFile(file_of_step(scratch_, ++step))["u"].is_checksummed());
+    EXPECT_EQ(entries_in(scratch_.path("run")), std::min(step, 2U));
+  }
+}
+
+TEST_F(JointCheckpoint, DamageInOneRanksBoxSendsAllToTheSameOlderOne) {
+  Bytes last_box;
+  on_ranks({1, 1, 3}, [&](Rank& rank) {
+    for (const unsigned step : {1, 2}) save(rank, step);
+    if (rank.number == 2) last_box = values(rank, 2);
+  });
+  Bytes bytes = contents_of(file_of_step(scratch_, 2));
+  bytes.at(bytes.find(last_box) + 9) ^= 1;
+  put_file(file_of_step(scratch_, 2), bytes);
+  const std::string said = printed_by([&] {
+    on_ranks({1, 1, 2}, [&](Rank& rank) { expect_restored(rank, 1); });
+  });
+  EXPECT_NE(said.find("rank 1: 'u' in"), std::string::npos) << said;
+}
+
+TEST_F(JointCheckpoint, AWriteThatFailsOnOneRankFailsOnAllAndLeavesNothing) {
+  on_ranks({1, 1, 3}, [&](Rank& rank) { save(rank, 1); });
+  {
+    std::atomic<int> boxes = 0;
+    const SystemFaults faults([&](std::size_t size, off_t) {
+      return size == 2 * 41 * 51 * 4 && boxes++ == 1 ? -ENOSPC : static_cast<ssize_t>(size);
+    });
+    on_ranks({1, 1, 3}, [&](Rank& rank) {
+      save(rank, 2);
+      EXPECT_TRUE(fails_with(ErrorKind::io, "No space left", [&] { rank.checkpoint.wait(); }));
+    });
+  }
+  EXPECT_EQ(entries_in(scratch_.path("run")), 1);
+  on_ranks({2, 1, 1}, [&](Rank& rank) { expect_restored(rank, 1); });
+}
+
+TEST_F(JointCheckpoint, RanksThatDisagreeAreAllRefused) {
+  const auto all_refuse = [&](const char* words, const std::function<void(Rank&)>& slip) {
+    on_ranks({1, 1, 2}, [&](Rank& rank) {
+      if (rank.number == 1) slip(rank);
+      EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, words, [&] { save(rank, 1); }));
+    });
+  };
+  const LaidOut sliver(Space::host, ValueType::int32, {2, 41, 1}, LaidOut::by_rows(3));
+  const auto places = [&](const Counts& shape, const Counts& start) {
+    return [=, &sliver](Rank& rank) {
+      rank.checkpoint.add({"u", sliver.span(), {}, Placement{shape, start}});
+    };
+  };
+  all_refuse("overlaps that of rank 1", places(shape_, {0, 0, 5}));
+  all_refuse("hold only", places(shape_, {0, 0, 100}));
+  all_refuse("holds no box", places(shape_, {0, 0, 153}));
+  all_refuse("another name, type or shape", places({2, 41, 200}, {0, 0, 100}));
+  all_refuse("rank 1 saves 2", [&](Rank& rank) { rank.checkpoint.add({"v", sliver.span()}); });
+  EXPECT_EQ(entries_in(scratch_.path("run")), 0);
+}
+
+}  // namespace
+}  // namespace sluice::test

@@ -1,0 +1,38 @@
+// Lets the Python tests hold Sluice against other readers and writers. Each line of input is:
+//
+//   SPACE INPUT OUTPUT GHOSTS, and for each axis: START EXTENT and a place in the order of the axes
+//
+// It reads that box of the array "u" into that layout, keeps the memory as OUTPUT.memory, and saves
+// it as OUTPUT.
+
+#include <iostream>
+#include <sstream>
+
+#include "arrays/laid_out.hpp"
+
+int main() try {
+  using namespace sluice;
+  for (std::string line; std::getline(std::cin, line);) {
+    std::istringstream words(line);
+    std::string space;
+    std::string input;
+    std::string output;
+    std::size_t ghosts = 0;
+    words >> space >> input >> output >> ghosts;
+    test::Counts start;
+    test::Counts extents;
+    test::Counts order;
+    for (std::uint64_t first = 0; words >> first;) {
+      start.push_back(first);
+      words >> extents.emplace_back() >> order.emplace_back();
+    }
+    const StoredArray stored = ArrayFile(input).only_array();
+    const test::LaidOut view(parse_space(space), stored.type(), extents, order, ghosts);
+    read_array(view.span(), stored.at(start), {});
+    test::put_file(output + ".memory", view.image());
+    test::save_one(output, view);
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << "\n";
+  return 1;
+}

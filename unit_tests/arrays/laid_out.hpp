@@ -1,0 +1,102 @@
+#pragma once
+
+#include <numeric>
+#include <vector>
+
+#include <sluice/buffer.hpp>
+#include <sluice/saving.hpp>
+
+#include "formats/value_types.hpp"
+#include "support/spaces.hpp"
+
+namespace sluice::test {
+
+using Counts = std::vector<std::uint64_t>;
+
+/// What a View of any layout is to the library, in any space. It shares none of the library's index
+/// arithmetic.
+class LaidOut {
+ public:
+  /// `order` lists the axes from the innermost on. Each has `ghosts` more cells than it shows.
+  LaidOut(Space space, ValueType type, const Counts& extents, const Counts& order,
+          std::size_t ghosts = 0)
+      : type_(type),
+        shape_{detail::facts_of(type).cell_bytes, static_cast<unsigned>(extents.size())} {
+    std::size_t reach = 1;
+    for (const std::size_t axis : order) {
+      shape_.extents.at(axis) = extents[axis];
+      shape_.strides.at(axis) = reach;
+      reach *= extents[axis] + ghosts;
+      count_ *= extents[axis];
+    }
+    buffer_ = buffer_with(space, Bytes(reach * shape_.value_size + 1, ghost));
+  }
+
+  static Counts by_columns(std::size_t rank) {
+    Counts order(rank);
+    std::iota(order.begin(), order.end(), 0);
+    return order;
+  }
+  static Counts by_rows(std::size_t rank) {
+    const Counts order = by_columns(rank);
+    return {order.rbegin(), order.rend()};
+  }
+
+  [[nodiscard]] detail::TypedSpan span() const {
+    return {type_, buffer_.span(0, count_ * shape_.value_size), shape_};
+  }
+  [[nodiscard]] std::size_t bytes() const { return span().values.size(); }
+
+  /// From row-major values.
+  void fill(const Bytes& values) const { upload(buffer_, image_of(values)); }
+  /// All of its memory, with these values in their places.
+  [[nodiscard]] Bytes image_of(const Bytes& values) const {
+    Bytes memory(buffer_.size(), ghost);
+    const std::size_t cell = shape_.value_size;
+    for (std::size_t number = 0; number < count_; ++number) {
+      std::size_t place = 0;
+      for (std::size_t axis = shape_.rank, rest = number; axis-- > 0; rest /= shape_.extents[axis])
+        place += rest % shape_.extents[axis] * shape_.strides[axis];
+      values.copy(&memory[place * cell], cell, number * cell);
+    }
+    return memory;
+  }
+  [[nodiscard]] Bytes image() const { return download(buffer_); }
+  /// That it has these values, and untouched gaps.
+  [[nodiscard]] testing::AssertionResult holds(const Bytes& values) const {
+    return same_bytes(image(), image_of(values));
+  }
+
+ private:
+  static constexpr char ghost = 'g';
+
+  ValueType type_;
+  detail::Shape shape_;
+  std::size_t count_ = 1;
+  Buffer buffer_{Space::host, 0};
+};
+
+/// A box of row-major values, row-major.
+inline Bytes box_of(const Bytes& values, std::size_t cell, const Counts& shape, const Counts& start,
+                    const Counts& extents) {
+  Bytes box;
+  const std::size_t count = std::reduce(extents.begin(), extents.end(), 1UL, std::multiplies<>());
+  for (std::size_t number = 0; number < count; ++number) {
+    std::size_t place = 0;
+    std::size_t stride = 1;
+    for (std::size_t axis = shape.size(), rest = number; axis-- > 0; rest /= extents[axis]) {
+      place += (start[axis] + rest % extents[axis]) * stride;
+      stride *= shape[axis];
+    }
+    box.append(values, place * cell, cell);
+  }
+  return box;
+}
+
+inline Receipt save_one(const std::string& file, const LaidOut& view, const Options& options = {}) {
+  detail::SpanWriter writer(file, options);
+  writer.add({"u", view.span()});
+  return writer.commit();
+}
+
+}  // namespace sluice::test

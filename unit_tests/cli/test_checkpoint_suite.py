@@ -1,0 +1,37 @@
+from program import SPACES, ProgramTest, strict_json
+
+QUICK = ("--suite", "checkpoint", "--file-size", "4M", "--size", "2M", "--duration", "0.00001")
+
+
+class CheckpointSuite(ProgramTest):
+    def test_every_row_is_checked_and_no_folder_stays(self):
+        self.skip_without_hdf5()
+        (self.directory / ".sluice-bench-killed").mkdir()
+        self.file(".sluice-bench-killed/step", 10)
+        table = self.sluice("bench", *QUICK, "--space", SPACES[0], "--out", "out.json").stdout
+        rows = strict_json(self.contents("out.json"))["benchmarks"]
+        rows = [row for row in rows if row["suite"] == "checkpoint"]
+        snapshots = ["host"] if SPACES[0] == "host" else ["pinned", "device"]
+        expected = {(path, "stall", form) for path in ("auto", "copy") for form in snapshots}
+        for work in ("durable", "restore"):
+            expected |= {
+                ("auto", work, "left"),
+                ("auto", work, "right"),
+                ("libhdf5", work, "right"),
+            }
+        self.assertEqual(
+            {(row["path"], row["work"], row["form"]) for row in rows},
+            expected | {("auto", "durable", "raw")},
+        )
+        for row in rows:
+            self.assertEqual(row["verified"], 1)
+            moved = 0 if row["work"] == "stall" else row["iterations"] * 60**3 * 8
+            self.assertEqual(sum(row.get("routes", {}).values()), moved)
+        self.assertIn(f"checkpoint 2 MiB from {SPACES[0]}, warm, work:stall", table)
+        self.assertEqual(self.names(), ["out.json"])
+
+    def test_it_never_touches_a_file_that_is_named(self):
+        data = self.file("data", 2 << 20)
+        refused = self.sluice("bench", "data", *QUICK[:2], "--space", "host", code=3)
+        self.assertIn("not one directory", refused.stdout)
+        self.assertEqual(self.contents("data"), data)
