@@ -23,6 +23,9 @@ constexpr unsigned size_classes = 6;
 constexpr unsigned first_large_class = 2;
 /// While the workers finish one large errand, the next is being planned.
 constexpr unsigned most_leading_errands = 2;
+/// From here on errands are planned one at a time, so that none gets the workers before an older
+/// one.
+constexpr unsigned first_ordered_class = 3;
 
 unsigned class_of(std::size_t bytes) {
   const auto bits = static_cast<unsigned>(std::bit_width((bytes - (bytes > 0)) / (128 * kib)));
@@ -137,9 +140,11 @@ class Crew {
 
   [[nodiscard]] unsigned startable(unsigned size_class) const {
     const SizeClass& errands = classes_[size_class];
-    if (errands.waiting.empty()) return 0;
+    const bool is_ordered = size_class >= first_ordered_class;
+    if (errands.waiting.empty() || (is_ordered && errands.planning > 0)) return 0;
     unsigned room = most_errands - std::min(running_errands_, most_errands);
     if (errands.running == 0) room = std::max(room, 1U);
+    if (is_ordered) room = std::min(room, 1U);
     if (size_class >= first_large_class) {
       unsigned leading = errands.planning;
       for (const Shared* work : shared_)

@@ -34,6 +34,7 @@ void copy_from_held(const Execution& execution, const Step& step, const HeldMapp
                  stream.enqueueing());
     });
     copies.flush(stream.enqueueing());
+    let_next_errand_start();
     // The witness is quicker than the link, so asking it during the copy costs nothing.
     require_sound(*piece);
     stream.finish();

@@ -38,7 +38,10 @@ Receipt Execution::run(const Step& step, Probe& probe) {
                                         run_device_copy, run_vendor,   run_each_range};
   if (ring_user) settle();
   require_not_cancelled();
-  if (step.lanes == 1) let_next_errand_start();
+  // Copies out of a held mapping go into their stream first, which keeps requests in their order.
+  const bool is_held_copy =
+      step.executor == Executor::device_copy && step.reach == Reach::held_mapping;
+  if (step.lanes == 1 && !is_held_copy) let_next_errand_start();
   has_read_mapping |= step.is_from_mapping();
   Receipt receipt = executors[static_cast<std::size_t>(step.executor)](*this, step, probe);
   if (step.is_bounced) receipt.add_bounced(step.part.size);

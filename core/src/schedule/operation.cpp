@@ -98,8 +98,7 @@ void Operation::admit(StorageState& storage, const Transfer& transfer, Device de
   if (!transfer.reads() && storage.mode == Mode::read)
     fail(ErrorKind::invalid_argument, "{} was opened for reading only", storage.volume.name());
   execution_.emplace(storage, transfer, device).require_path();
-  if (!transfer.reads() && storage.writes)
-    write_.emplace(*storage.writes).mark_harmless();
+  if (!transfer.reads() && storage.writes) write_.emplace(*storage.writes).mark_harmless();
 }
 
 std::uint64_t Operation::bytes() const {
