@@ -12,17 +12,19 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// What is wrong with its values, if anything.
-std::optional<std::string> damage_in(const StoredArray& array) {
-  // One of a type that Sluice does not read is not thereby damaged.
-  const auto& refusal = array.description()->refusal;
-  if (refusal && refusal->kind() != ErrorKind::wrong_bytes) return std::nullopt;
+/// Reads all of the array, and notes in its entry how that has gone.
+void verify_array(const StoredArray& array, Json& entry) {
+  entry["verified"] = false;
   try {
     relay_array(array, Space::host, Path::automatic, [](ConstSpan, std::uint64_t) {});
-    return std::nullopt;
+    entry["verified"] = array.is_checksummed();
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::wrong_bytes) throw;
-    return error.what();
+    if (error.kind() == ErrorKind::wrong_bytes) {
+      entry["damage"] = error.what();
+      return say("sluice: {}", error.what());
+    }
+    if (error.kind() != ErrorKind::unavailable && !array.why_unreadable()) throw;
+    entry["unreadable"] = error.what();
   }
 }
 
@@ -45,13 +47,8 @@ ExitCode run_inspect(const std::string& name, bool verify, bool json) {
                {"shape", array.shape()},
                {"checksummed", array.is_checksummed()}};
     if (const auto reason = array.why_unreadable()) entry["unreadable"] = *reason;
-    const auto damage = verify ? damage_in(array) : std::nullopt;
-    if (verify) entry["verified"] = array.is_checksummed() && !damage;
-    if (damage) {
-      is_damaged = true;
-      entry["damage"] = *damage;
-      say("sluice: {}", *damage);
-    }
+    if (verify) verify_array(array, entry);
+    is_damaged |= entry.contains("damage");
     if (!json) {
       fmt::print("{:<32} {:<10} {:<20} {}\n", detail::in_quotes(array.name()), array.type_name(),
                  detail::shape_text(array.shape()), remark_on(entry));

@@ -33,8 +33,17 @@ ExitCode read_named_array(const MoveArguments& arguments) {
   const StoredArray array = file[*arguments.array];
   array.description()->require_readable();
   require_distinct(arguments.target, arguments.file, "--output");
-  for (const StoredArray& any : file.arrays())
-    require_distinct(any.description()->file->name(), arguments.file, "--output");
+  for (const StoredArray& any : file.arrays()) {
+    const std::filesystem::path& own = any.description()->file->path();
+    require_distinct(own, arguments.file, "--output");
+    // These are the places where libhdf5 looks for them.
+    for (const std::string& name : any.description()->other_files) {
+      const std::filesystem::path other(name);
+      for (const auto& place :
+           {other, own.parent_path() / other, own.parent_path() / other.filename()})
+        require_distinct(std::filesystem::absolute(place), arguments.file, "--output");
+    }
+  }
   require_available(array.description()->file->storage(), arguments, Direction::read);
   return write_output(arguments, [&](const TakeBytes& take) {
     return relay_array(array, arguments.space, arguments.path, take);

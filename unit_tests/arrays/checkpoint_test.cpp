@@ -126,6 +126,30 @@ TEST_P(Checkpoints, OfAnotherProgramAreNeitherPassedOverNorReplaced) {
   Solver(scratch_, space()).expect_restored(50);
 }
 
+TEST_P(Checkpoints, ThatDoNotFitBehindADamagedOneCountAsDamage) {
+  Solver solver(scratch_, space());
+  solver.save(1);
+  const LaidOut added(space(), ValueType::int8, {3}, {0});
+  solver.checkpoint.add({"added", added.span()});
+  solver.save(2);
+  (void)solver.checkpoint.wait();
+  flip_a_value_of(2);
+  (void)printed_by([&] {
+    EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "has no array 'added'",
+                           [&] { (void)solver.checkpoint.restore(); }));
+  });
+}
+
+TEST_P(Checkpoints, ClearWhatAJobOnAnotherHostHasLeft) {
+  Solver solver(scratch_, space());
+  for (const char* step : {"4", "6"})
+    (void)scratch_.file("left", std::string("run/.sluice-partial-elsewhere-step-") + step);
+  solver.save(5);
+  (void)solver.checkpoint.wait();
+  EXPECT_TRUE(std::filesystem::exists(scratch_.path("run/.sluice-partial-elsewhere-step-6")));
+  EXPECT_EQ(entries_in(scratch_.path("run")), 2);
+}
+
 TEST_P(Checkpoints, OnAFullDiskLeaveTheLastOne) {
   Solver solver(scratch_, space(), {.keep = 1});
   solver.save(1);

@@ -3,7 +3,7 @@
 //   SPACE INPUT OUTPUT GHOSTS, and for each axis: START EXTENT and a place in the order of the axes
 //
 // It reads that box of the array "u" into that layout, keeps the memory as OUTPUT.memory, and saves
-// it as OUTPUT.
+// it as OUTPUT, whose name it then prints.
 
 #include <iostream>
 #include <sstream>
@@ -12,6 +12,7 @@
 
 int main() try {
   using namespace sluice;
+  std::optional<ArrayFile> file;
   for (std::string line; std::getline(std::cin, line);) {
     std::istringstream words(line);
     std::string space;
@@ -26,11 +27,14 @@ int main() try {
       start.push_back(first);
       words >> extents.emplace_back() >> order.emplace_back();
     }
-    const StoredArray stored = ArrayFile(input).only_array();
+    // The last one is still open, as in a program that opens a file again.
+    file = ArrayFile(input);
+    const StoredArray stored = file->only_array();
     const test::LaidOut view(parse_space(space), stored.type(), extents, order, ghosts);
     read_array(view.span(), stored.at(start), {});
     test::put_file(output + ".memory", view.image());
     test::save_one(output, view);
+    std::cout << output << std::endl;
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << "\n";

@@ -215,10 +215,13 @@ TEST_F(Formats, AttributesComeBackExactly) {
     writer.attributes().set("time", 0.1);
     writer.attributes().set("seed", ~std::uint64_t{0});
     writer.attributes().set("shift", -300);
+    writer.attributes().set("huge", 1e300);
     writer.attributes().set("\"größe\"", "a\n\"b\"\\");
     writer.commit();
     const ArrayFile file(scratch_.path(name));
-    EXPECT_EQ(file.attributes().all().size(), 4);
+    EXPECT_EQ(file.attributes().all().size(), 5);
+    EXPECT_EQ(file.get<float>("time"), 0.1F);
+    EXPECT_THROW((void)file.get<float>("huge"), Error);
     EXPECT_EQ(file.get<double>("time"), 0.1);
     EXPECT_EQ(file.get<std::uint64_t>("seed"), ~std::uint64_t{0});
     EXPECT_EQ(file.get<int>("shift"), -300);
@@ -250,7 +253,8 @@ TEST_F(Formats, AWriterRefusesWhatItsFormatCannotHoldAndKeepsTheOldFile) {
   refuses("u.safetensors", "not UTF-8", {"\xff"}, ValueType::int8);
   refuses("u.safetensors", "cannot name", {"__metadata__"}, ValueType::int8);
   refuses("u.h5", "has an array 'u' already", {"u", "u"}, ValueType::int8);
-  refuses("u.h5", "refuses 'u/v'", {"u", "u/v"}, ValueType::int8);
+  refuses("u.h5", "both 'u' and 'u/v'", {"u", "u/v"}, ValueType::int8);
+  refuses("u.h5", "both 'u/v/w' and 'u/v'", {"u/v/w", "u/v.", "u/v"}, ValueType::int8);
   for (const char* name : {"", "a//b", ".sluice/x"})
     refuses("u.h5", "cannot name", {name}, ValueType::int8);
   EXPECT_EQ(entries_in(scratch_.directory()), 4);

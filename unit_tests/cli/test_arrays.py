@@ -69,7 +69,7 @@ class ArrayTest(ProgramTest):
 
     def copy(self, lines):
         program = self.beside("sluice_copy_array")
-        subprocess.run(program, input="\n".join(lines), text=True, cwd=self.directory, check=True)
+        subprocess.check_output(program, input="\n".join(lines), text=True, cwd=self.directory)
 
     def values(self, file, name):
         self.sluice("read", file, "--array", name, "--output", "out.bin", "--space", SPACES[0])
@@ -155,8 +155,13 @@ class OtherLibraries(ArrayTest):
         if safetensors is not None:
             with safetensors.safe_open(self.directory / "u.safetensors", "np") as file:
                 tuned = safetensors.numpy.save({"u": file.get_tensor("u") + 1}, file.metadata())
-            (self.directory / "tuned").write_bytes(tuned)
-            self.assertEqual(self.values("tuned", "u"), np.arange(1.0, 7).tobytes())
+                (self.directory / "tuned").write_bytes(tuned)
+                self.assertEqual(self.values("tuned", "u"), np.arange(1.0, 7).tobytes())
+                # One of these headers has the length of the old one.
+                for length in range(1, 64, 8):
+                    more = {"u": np.arange(6.0), "v" * length: np.zeros(1)}
+                    safetensors.numpy.save_file(more, self.directory / "more", file.metadata())
+                    self.assertFalse(self.listing("more")["u"]["checksummed"])
 
 
 class Hdf5Features(ArrayTest):
@@ -167,6 +172,7 @@ class Hdf5Features(ArrayTest):
         with h5py.File(self.directory / "all.h5", "w", userblock_size=4096) as file:
             file["a/b/plain"] = ramp
             file["soft"] = h5py.SoftLink("/a/b/plain")
+            file["latest"] = h5py.SoftLink("/a/b")
             file["dangling"] = h5py.SoftLink("/nowhere")
             file["a/loop"] = file["a"]
             file["enum"] = np.array([2, 1], h5py.enum_dtype({"one": 1, "two": 2}, ">i2"))
@@ -191,6 +197,9 @@ class Hdf5Features(ArrayTest):
                 self.assertEqual(
                     self.values("all.h5", name), expected.astype(expected.dtype.name).tobytes()
                 )
+        for name in ("latest/plain", "a/loop/b/plain"):
+            self.assertEqual(self.values("all.h5", name), ramp.tobytes())
+        self.sluice("read", "all.h5", "--array", "virtual", "--output", "source.h5", code=2)
         for name, route in (("packed", "decoded"), ("/a/b/plain", "naive")):
             words = ["read", "all.h5", "--array", name, "--output", "/dev/null", "--json"]
             self.assertEqual(
@@ -213,12 +222,24 @@ class Hdf5Features(ArrayTest):
         self.assertIn(r"'\x1b[2J'", self.sluice("inspect", "odd.h5").stdout)
         self.assertEqual(self.names(), ["odd.h5", "private"])
 
+    def test_a_file_that_is_rewritten_in_place_is_seen_afresh(self):
+        program = self.beside("sluice_copy_array")
+        pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
+        with subprocess.Popen(program, cwd=self.directory, **pipes) as copier:
+            for count in (1000, 1200):
+                with h5py.File(self.directory / "live.h5", "w") as file:
+                    file.create_dataset("u", data=np.full(count, count), compression="gzip")
+                copier.stdin.write(f"host live.h5 out.npy 0 0 {count} 0\n")
+                self.assertEqual(copier.stdout.readline(), "out.npy\n")
+                self.assertEqual(list(np.load(self.directory / "out.npy")), [count] * count)
+
     def test_a_filter_that_is_missing_is_named(self):
         with h5py.File(self.directory / "u.h5", "w") as file:
             file.create_dataset("u", data=np.zeros(5000), compression="lzf")
         words = ["read", "u.h5", "--array", "u", "--output", "out"]
         nowhere = {**os.environ, "HDF5_PLUGIN_PATH": str(self.directory)}
         self.sluice(*words, code=3, says="the filter 'lzf'", env=nowhere)
+        self.assertIn("'lzf'", self.listing("u.h5", "--verify", env=nowhere)["u"]["unreadable"])
 
 
 class Inspect(ArrayTest):

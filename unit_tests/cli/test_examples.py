@@ -2,6 +2,7 @@ import struct
 import subprocess
 from pathlib import Path
 
+import h5py
 import heat_model
 import numpy as np
 from program import ProgramTest
@@ -29,6 +30,15 @@ class Examples(ProgramTest):
         self.assertEqual(self.run_example("heat", str(step + 20)), b"starting at step %d\n" % step)
         self.assertEqual(heat_model.saved_steps(self.directory), [step + 10, step + 20])
         heat_model.expect_saved(self.directory, step + 20)
+
+    def test_heat_says_so_if_it_resumes_from_a_file_with_no_checksums(self):
+        self.skip_without_hdf5()
+        (self.directory / "run").mkdir()
+        with h5py.File(self.directory / "run/step-0000000010.h5", "w") as file:
+            file.create_dataset("u", data=heat_model.after_steps(10), compression="gzip")
+        ran = subprocess.run([self.example("heat"), "20"], cwd=self.directory, capture_output=True)
+        self.assertIn(b"has no checksums", ran.stderr)
+        heat_model.expect_saved(self.directory, 20)
 
     def test_kernel_reads_adds_a_file_up(self):
         self.assertEqual(self.run_example("kernel_reads"), b"81920 bytes add up to 51200\n")

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <map>
@@ -26,15 +27,17 @@ class Attributes {
       values_[name] = std::string(value);
   }
 
-  /// Throws if there is none of that name, or `Wanted` cannot hold it exactly. Text that spells a
-  /// number is one too, since safetensors has nothing else.
+  /// Throws if there is none of that name, or `Wanted` cannot hold it; only a floating-point type
+  /// may round. Text that spells a number is one too, since safetensors has nothing else.
   template <class Wanted>
   [[nodiscard]] Wanted get(const std::string& name) const {
     if constexpr (std::is_arithmetic_v<Wanted>) {
       using Limits = std::numeric_limits<Wanted>;
       const long double value = number(name);
       const bool is_in_range = value >= Limits::lowest() && value <= Limits::max();
-      if (is_in_range ? static_cast<Wanted>(value) != value : Limits::is_integer) refuse(name);
+      if (Limits::is_integer ? !is_in_range || static_cast<Wanted>(value) != value
+                             : !is_in_range && std::isfinite(value))
+        refuse(name);
       return static_cast<Wanted>(value);
     } else {
       return text(name);

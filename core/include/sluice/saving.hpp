@@ -73,6 +73,8 @@ class SpanWriter {
   std::unique_ptr<State> state_;
 };
 
+inline constexpr const char* step_attribute = "step";
+
 class SpanCheckpoint {
  public:
   SpanCheckpoint(const std::string& folder, Ranks ranks, const CheckpointOptions& options);

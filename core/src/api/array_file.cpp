@@ -12,12 +12,12 @@ namespace detail {
 struct OpenArrays {
   /// Null if there is none.
   [[nodiscard]] std::shared_ptr<const ArrayDescription> find(const std::string& wanted) const {
-    const auto& [arrays, attributes, aliases] = contents;
+    const auto& [arrays, attributes, aliases, find_unlisted] = contents;
     auto found = arrays.find(wanted);
-    // HDF5 has absolute names too.
-    if (found == arrays.end() && wanted.starts_with('/')) found = arrays.find(wanted.substr(1));
     if (found == arrays.end() && aliases.contains(wanted)) found = arrays.find(aliases.at(wanted));
-    return found != arrays.end() ? found->second : nullptr;
+    if (found != arrays.end()) return found->second;
+    auto unlisted = find_unlisted ? find_unlisted(wanted) : std::nullopt;
+    return unlisted ? std::make_shared<const ArrayDescription>(std::move(*unlisted)) : nullptr;
   }
 
   [[nodiscard]] std::string listing() const {

@@ -1,7 +1,6 @@
 #include <sluice/saving.hpp>
 
 #include <exception>
-#include <set>
 
 #include "arrays/array_write.hpp"
 #include "arrays/fit.hpp"
@@ -31,9 +30,9 @@ class SpanWriter::State {
   void add(NamedSpan view) {
     require_open();
     PlannedArray array{heading_of(view.name, view.memory)};
-    require_writable(format_, array, arrays_.size());
+    require_writable(format_, array, numbers_);
     const ArrayMemory memory(view.memory);
-    if (!names_.insert(view.name).second)
+    if (!numbers_.emplace(view.name, arrays_.size()).second)
       fail(ErrorKind::invalid_argument, "{} has an array {} already", name_, in_quotes(view.name));
     array.boxes = {{memory.cells}};
     array.is_by_columns =
@@ -70,7 +69,7 @@ class SpanWriter::State {
   std::unique_ptr<NewFile> file_;
   std::vector<PlannedArray> arrays_;
   std::vector<ArrayMemory> memories_;
-  std::set<std::string> names_;
+  ArrayNumbers numbers_;
   int exceptions_at_opening_ = std::uncaught_exceptions();
 };
 

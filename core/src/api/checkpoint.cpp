@@ -5,14 +5,11 @@
 #include "arrays/joint_plan.hpp"
 #include "arrays/shared_file.hpp"
 #include "arrays/snapshot.hpp"
-#include "drive/partial_files.hpp"
 #include "formats/formats.hpp"
 #include "schedule/scheduler.hpp"
 
 namespace sluice::detail {
 namespace {
-
-constexpr const char* step_attribute = "step";
 
 class OwnCheckpoint final : public NewFile {
  public:
@@ -69,8 +66,8 @@ class SpanCheckpoint::State {
   }
 
   void add(NamedSpan view) {
-    require_writable(Format::hdf5, whole_array_of(view), views_.size());
-    const auto [place, is_new] = places_.try_emplace(view.name, views_.size());
+    require_writable(Format::hdf5, whole_array_of(view), numbers_);
+    const auto [place, is_new] = numbers_.try_emplace(view.name, views_.size());
     (is_new ? views_.emplace_back(view) : views_[place->second]) = std::move(view);
   }
 
@@ -118,6 +115,11 @@ class SpanCheckpoint::State {
       try {
         return restore_from(step);
       } catch (const Error& error) {
+        if (!passed_over.empty() && error.kind() == ErrorKind::invalid_argument) {
+          // This kind would say that no View has changed.
+          fail(ErrorKind::wrong_bytes, "{}, and an older checkpoint does not fit: {}",
+               passed_over.front(), error.what());
+        }
         if (!is_damage(error)) throw;
         folder_.note_damage(step);
         passed_over.emplace_back(error.what());
@@ -178,7 +180,7 @@ class SpanCheckpoint::State {
     // The place of the marks, the length of the hidden name and its letters, and those of the
     // boxes.
     const Words told = group_.from_leader([&] {
-      const std::filesystem::path hidden = fresh_partial_name(folder_.path());
+      const std::filesystem::path hidden = folder_.hidden_name_for(saving.step);
       const std::string letters = hidden.filename();
       Words words{frame.marks_offset, letters.size()};
       words.insert(words.end(), letters.begin(), letters.end());
@@ -203,24 +205,31 @@ class SpanCheckpoint::State {
 
   std::uint64_t restore_from(std::uint64_t step) {
     std::optional<ArrayFile> file;
+    // A name that is not listed has its description only while somebody holds it.
+    std::vector<StoredArray> sources;
     ArrayRead read(options_.transfer);
+    std::string unchecked;
     // No rank changes a View unless all of them can.
     group_.agree([&] {
       file.emplace(folder_.file_of(step));
       for (const NamedSpan& view : views_) {
-        const StoredArray stored = (*file)[view.name];
+        const StoredArray& stored = sources.emplace_back((*file)[view.name]);
         stored.description()->require_readable();
         if (view.placement && view.placement->shape != stored.shape()) {
           fail(ErrorKind::invalid_argument, "{} has the shape {}, but the ranks have {}",
                stored.description()->title(), shape_text(stored.shape()),
                shape_text(view.placement->shape));
         }
+        if (!stored.is_checksummed() && stored.description()->cells().count() > 0)
+          unchecked = stored.description()->title();
         read.add(view.memory, view.placement ? stored.at(view.placement->start) : stored);
       }
       if (file->attributes().contains(step_attribute))
         step = file->get<std::uint64_t>(step_attribute);
     });
     group_.agree([&] { restored = read.run(); });
+    if (!unchecked.empty() && group_.leads())
+      report_unseen(fmt::format("{} has no checksums, and was restored unchecked", unchecked));
     for (const auto& entry : file->attributes().all())
       std::visit([&](const auto& value) { attributes.set(entry.first, value); }, entry.second);
     return step;
@@ -230,7 +239,7 @@ class SpanCheckpoint::State {
   CheckpointOptions options_;
   CheckpointFolder folder_;
   std::vector<NamedSpan> views_;
-  std::map<std::string, std::size_t> places_;
+  ArrayNumbers numbers_;
   SnapshotMemory snapshot_{options_.snapshot};
   Receipt saved_;
   /// Last, since its end waits for the write.

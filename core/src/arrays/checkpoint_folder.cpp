@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "drive/folder.hpp"
+#include "drive/partial_files.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -14,6 +15,16 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view step_prefix = "step-";
+
+std::optional<std::uint64_t> step_in(const std::string& name) {
+  const std::size_t place = name.find(step_prefix);
+  std::uint64_t step = 0;
+  if (place == std::string::npos ||
+      std::from_chars(&name[place + step_prefix.size()], name.data() + name.size(), step).ec !=
+          std::errc{})
+    return std::nullopt;
+  return step;
+}
 
 void create_durably(const fs::path& folder) {
   std::error_code error;
@@ -41,14 +52,16 @@ fs::path CheckpointFolder::file_of(std::uint64_t step) const {
   return path_ / fmt::format("{}{:010}.h5", step_prefix, step);
 }
 
+fs::path CheckpointFolder::hidden_name_for(std::uint64_t step) const {
+  return fresh_partial_name(path_) += fmt::format("-{}{}", step_prefix, step);
+}
+
 std::vector<std::uint64_t> CheckpointFolder::steps() const {
   std::vector<std::uint64_t> found;
   for (const fs::path& entry : fs::directory_iterator(path_)) {
     const std::string name = entry.filename();
-    if (!name.starts_with(step_prefix)) continue;
-    std::uint64_t step = 0;
-    std::from_chars(name.data() + step_prefix.size(), name.data() + name.size(), step);
-    if (file_of(step).filename() == name) found.push_back(step);
+    if (const auto step = step_in(name); step && file_of(*step).filename() == name)
+      found.push_back(*step);
   }
   std::ranges::sort(found, std::greater<>());
   return found;
@@ -71,6 +84,11 @@ void CheckpointFolder::remove_outdated(std::uint64_t step) const noexcept try {
       fs::remove(file_of(held));
     else if (held == step || !damaged_.contains(held))
       ++kept;
+  }
+  // What a killed job has left for an earlier step is of no use, from whichever host it is.
+  for (const fs::path& entry : fs::directory_iterator(path_)) {
+    const std::string name = entry.filename();
+    if (is_partial_name(name) && step_in(name).value_or(step) < step) fs::remove(entry);
   }
 } catch (const std::exception& error) {
   report_unseen(std::string("an old checkpoint stays: ") + error.what());

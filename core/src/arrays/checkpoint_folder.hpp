@@ -15,6 +15,8 @@ class CheckpointFolder {
   void create() const;
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::filesystem::path file_of(std::uint64_t step) const;
+  /// A fresh one, for a file that several ranks fill.
+  [[nodiscard]] std::filesystem::path hidden_name_for(std::uint64_t step) const;
   /// The newest first.
   [[nodiscard]] std::vector<std::uint64_t> steps() const;
 

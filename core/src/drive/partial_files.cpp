@@ -56,6 +56,8 @@ std::filesystem::path fresh_partial_name(const std::filesystem::path& folder) {
   return folder / fmt::format("{}{:08x}{:08x}", prefix_of_this_host(), random(), random());
 }
 
+bool is_partial_name(std::string_view name) { return name.starts_with(partial_prefix); }
+
 void set_in_use(const Descriptor& file, bool is_in_use) {
   // Where there are no locks, asking for one fails too, and the file is never taken for abandoned.
   struct flock lock = writers_lock(is_in_use ? F_WRLCK : F_UNLCK);
@@ -83,7 +85,7 @@ void clear_partial_files(const std::filesystem::path& folder) {
   for (std::filesystem::directory_iterator entry(folder, unreadable), end; entry != end;
        entry.increment(unreadable), ++entries) {
     const std::string name = entry->path().filename();
-    if (name.starts_with(partial_prefix) && is_abandoned(*entry, name.starts_with(own_prefix)))
+    if (is_partial_name(name) && is_abandoned(*entry, name.starts_with(own_prefix)))
       unlink(entry->path().c_str());
   }
   if (entries < entries_worth_a_call) return;

@@ -10,6 +10,8 @@ namespace sluice::detail {
 
 [[nodiscard]] std::filesystem::path fresh_partial_name(const std::filesystem::path& folder);
 
+[[nodiscard]] bool is_partial_name(std::string_view name);
+
 /// Marks an open file as being written, until the process ends or the mark is taken off.
 void set_in_use(const Descriptor& file, bool is_in_use);
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,7 +24,7 @@ struct StoredBox {
   std::optional<ChecksumTable> checksums{};
 };
 
-/// For values that have no such place. It is only ever called and destroyed on a caller's thread.
+/// For values that have no such place. It is only ever called on a caller's thread.
 class Decoder {
  public:
   virtual ~Decoder() = default;
@@ -64,6 +66,8 @@ struct ArrayDescription : ArrayHeading {
   /// They hold every cell once, unless there is a decoder.
   std::vector<StoredBox> boxes;
   std::shared_ptr<const Decoder> decoder;
+  /// Those that the decoder may read too, as the file names them.
+  std::set<std::string> other_files;
 };
 
 struct FileContents {
@@ -74,6 +78,8 @@ struct FileContents {
   Attributes attributes;
   /// Further names, each with the one that it stands for.
   std::map<std::string, std::string> aliases;
+  /// For a format in which an array can have more names than can be listed.
+  std::function<std::optional<ArrayDescription>(const std::string&)> find_unlisted;
 };
 
 /// An array that is to be written.

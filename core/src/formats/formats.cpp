@@ -66,6 +66,17 @@ void require_hdf5_name(const std::string& name) {
   }
 }
 
+void require_no_group_clash(const std::string& name, const ArrayNumbers& earlier) {
+  auto other = earlier.lower_bound(name + "/");
+  if (other != earlier.end() && !other->first.starts_with(name + "/")) other = earlier.end();
+  for (std::size_t end = name.find('/'); other == earlier.end() && end != std::string::npos;
+       end = name.find('/', end + 1))
+    other = earlier.find(name.substr(0, end));
+  if (other == earlier.end()) return;
+  fail(ErrorKind::invalid_argument, "HDF5 cannot have both {} and {}: an array is no group",
+       in_quotes(other->first), in_quotes(name));
+}
+
 }  // namespace
 
 Format format_to_write(const std::string& name) {
@@ -81,10 +92,10 @@ Format format_to_write(const std::string& name) {
   return Format::hdf5;
 }
 
-void require_writable(Format format, const ArrayHeading& array, std::size_t earlier) {
+void require_writable(Format format, const ArrayHeading& array, const ArrayNumbers& earlier) {
   const TypeFacts& facts = facts_of(array.type);
-  require_at_most("the number of arrays", earlier + 1, max_arrays);
-  if (format == Format::npy && earlier > 0)
+  require_at_most("the number of arrays", earlier.size() + 1, max_arrays);
+  if (format == Format::npy && !earlier.empty())
     fail(ErrorKind::invalid_argument, "a .npy file holds one array; use .h5 or .safetensors");
   if ((format == Format::npy && facts.in_npy.empty()) ||
       (format == Format::safetensors && facts.in_safetensors.empty())) {
@@ -95,7 +106,10 @@ void require_writable(Format format, const ArrayHeading& array, std::size_t earl
   if (array.name.find('\0') != std::string::npos ||
       (format == Format::safetensors && array.name == "__metadata__"))
     fail(ErrorKind::invalid_argument, "{} cannot name an array", in_quotes(array.name));
-  if (format == Format::hdf5) require_hdf5_name(array.name);
+  if (format == Format::hdf5) {
+    require_hdf5_name(array.name);
+    require_no_group_clash(array.name, earlier);
+  }
 }
 
 FileFrame lay_out(Format format, std::span<PlannedArray> arrays, const Attributes& attributes) {

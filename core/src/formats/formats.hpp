@@ -10,8 +10,10 @@ enum class Format { hdf5, npy, safetensors };
 
 /// By the extension, in any letter case.
 [[nodiscard]] Format format_to_write(const std::string& name);
-/// Throws if the format has no place for the array, as the one after `earlier` others.
-void require_writable(Format format, const ArrayHeading& array, std::size_t earlier);
+/// The arrays that a file is to have, each with its number.
+using ArrayNumbers = std::map<std::string, std::size_t>;
+/// Throws if the format has no place for the array beside the `earlier` ones.
+void require_writable(Format format, const ArrayHeading& array, const ArrayNumbers& earlier);
 /// Gives every box its place in the file. Only HDF5 takes the boxes of several ranks.
 [[nodiscard]] FileFrame lay_out(Format format, std::span<PlannedArray> arrays,
                                 const Attributes& attributes);

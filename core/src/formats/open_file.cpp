@@ -14,7 +14,9 @@ Storage storage_of_arrays(const std::string& name, Mode mode) {
 }
 
 OpenFile::OpenFile(const std::string& name)
-    : storage_(storage_of_arrays(name, Mode::read)), opened_(status()) {
+    : storage_(storage_of_arrays(name, Mode::read)),
+      path_(std::filesystem::absolute(name)),
+      opened_(status()) {
   if (!S_ISREG(opened_.st_mode))
     fail(ErrorKind::invalid_argument, "arrays are kept in files, and {} is a device", name);
 }

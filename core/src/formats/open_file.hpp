@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <filesystem>
 #include <string>
 
 #include <sluice/storage.hpp>
@@ -21,6 +22,8 @@ class OpenFile {
 
   [[nodiscard]] const Storage& storage() const { return storage_; }
   [[nodiscard]] const std::string& name() const { return storage_.name(); }
+  /// Absolute.
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::uint64_t size() const { return static_cast<std::uint64_t>(opened_.st_size); }
   [[nodiscard]] bool is_behind(int fd) const;
 
@@ -40,6 +43,7 @@ class OpenFile {
   [[nodiscard]] struct stat status() const;
 
   Storage storage_;
+  std::filesystem::path path_;
   struct stat opened_;
 };
 

@@ -14,6 +14,8 @@ namespace {
 constexpr std::size_t length_bytes = 8;
 constexpr std::string_view metadata_key = "__metadata__";
 constexpr std::string_view checksums_key = "sluice.checksums";
+/// Other writers end with fewer spaces.
+constexpr std::string_view header_closing = "\"}}        ";
 
 /// What stands in the header before the digits of all checksums. It has the header's own length, so
 /// that it is not found in a file that another program has made from these tensors and metadata.
@@ -116,20 +118,22 @@ ArrayDescription describe_entry(const std::shared_ptr<const OpenFile>& file, Hea
   return array;
 }
 
-void find_checksums(const OpenFile& file, const std::string& header,
+/// Whether the file is as Sluice has written it.
+bool find_checksums(const OpenFile& file, const std::string& header,
                     std::vector<ArrayDescription>& arrays) {
   const std::size_t block_bytes = block_bytes_for(file.size() - length_bytes - header.size());
   const std::string lead = checksums_lead(header.size(), block_bytes);
   const std::size_t found = header.find(lead);
-  if (found == std::string::npos) return;
+  const std::size_t digits_end = header.rfind(header_closing);
+  if (found == std::string::npos || digits_end == std::string::npos) return false;
   std::vector<std::pair<StoredBox*, std::size_t>> boxes;
   for (ArrayDescription& array : arrays) {
     for (StoredBox& box : array.boxes) boxes.emplace_back(&box, array.cell_bytes());
   }
   const std::uint64_t end =
       assign_tables(boxes, {length_bytes + found + lead.size(), block_bytes, true});
-  if (end - length_bytes != header.find('"', found + lead.size()))
-    file.fail_damaged("its checksums do not fit its arrays");
+  if (end - length_bytes != digits_end) file.fail_damaged("its checksums do not fit its arrays");
+  return true;
 }
 
 }  // namespace
@@ -158,13 +162,13 @@ FileContents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
     taken = entry.offsets[1];
     arrays.push_back(describe_entry(file, entry, length_bytes + length));
   }
-  find_checksums(*file, header, arrays);
+  const bool is_own = find_checksums(*file, header, arrays);
 
   FileContents contents;
   for (ArrayDescription& array : arrays) contents.add(std::move(array));
   // Of tied tensors, safetensors stores one, and notes the other names here.
   for (const auto& [key, value] : reader.attributes.all()) {
-    if (contents.arrays.contains(std::get<std::string>(value)))
+    if (!is_own && contents.arrays.contains(std::get<std::string>(value)))
       contents.aliases[key] = std::get<std::string>(value);
   }
   contents.attributes = std::move(reader.attributes);
@@ -199,10 +203,9 @@ FileFrame lay_out_safetensors(std::span<PlannedArray> arrays, const Attributes& 
   const std::uint64_t digits_start =
       length_bytes + header.size() + checksums_lead(0, block_bytes).size();
   const std::uint64_t digits_end = assign_tables(boxes, {digits_start, block_bytes, true});
-  std::string closing = "\"}}";
-  // The spaces at the end are more than any other writer's.
+  std::string closing(header_closing);
   const std::uint64_t data_start =
-      round_up(digits_end + closing.size() + length_bytes, bytes >= mib ? 4 * kib : 64);
+      round_up(digits_end + closing.size(), bytes >= mib ? 4 * kib : 64);
   const std::uint64_t length = data_start - length_bytes;
   require_at_most("the header of a safetensors file, in bytes,", length, max_header_bytes);
   closing.resize(data_start - digits_end, ' ');

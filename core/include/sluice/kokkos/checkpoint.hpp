@@ -42,6 +42,8 @@ class Checkpoint {
   /// A number or a text for the later saves. `restore` brings back those that were saved.
   template <class Value>
   void set(const std::string& name, const Value& value) {
+    if (name == detail::step_attribute)
+      throw Error(ErrorKind::invalid_argument, "a checkpoint sets the attribute 'step' itself");
     state_.attributes().set(name, value);
   }
   template <class Wanted>

@@ -15,7 +15,7 @@ endif()
 message(STATUS "Sluice: HDF5 ${version}")
 set(sluice_hdf5_version ${version} PARENT_SCOPE)
 target_sources(sluice_core PRIVATE attributes.cpp decoder.cpp describe.cpp lay_out.cpp library.cpp
-                                   seal.cpp types.cpp)
+                                   open.cpp seal.cpp types.cpp)
 add_library(sluice_hdf5 INTERFACE)
 target_include_directories(sluice_hdf5 SYSTEM INTERFACE "${SLUICE_HDF5_INCLUDE_DIR}")
 target_link_libraries(sluice_hdf5 INTERFACE "${SLUICE_HDF5_LIBRARY}")

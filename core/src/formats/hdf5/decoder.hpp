@@ -8,20 +8,18 @@ namespace sluice::detail::hdf5 {
 /// Has libhdf5 read a dataset that is compressed, chunked, converted, or not all there.
 class DatasetDecoder final : public Decoder {
  public:
-  /// The dataset keeps its file open.
-  DatasetDecoder(const ArrayDescription& array, Id dataset, Id in_memory);
-  ~DatasetDecoder() override;
+  /// `creation` is the dataset's list of properties.
+  DatasetDecoder(const ArrayDescription& array, hid_t creation);
 
   void read(const Cells& cells, std::byte* packed) const override;
 
  private:
-  void require_filters() const;
+  void read_from(hid_t dataset, const Cells& cells, std::byte* packed) const;
+  void require_filters(hid_t creation) const;
 
+  std::shared_ptr<const OpenFile> file_;
+  ArrayHeading array_;
   std::string title_;
-  std::size_t rank_;
-  std::size_t cell_bytes_;
-  std::optional<Id> dataset_;
-  std::optional<Id> in_memory_;
 };
 
 }  // namespace sluice::detail::hdf5

@@ -3,6 +3,7 @@
 #include "formats/formats.hpp"
 #include "formats/hdf5/attributes.hpp"
 #include "formats/hdf5/decoder.hpp"
+#include "formats/hdf5/open.hpp"
 #include "formats/hdf5/own_parts.hpp"
 #include "formats/hdf5/spaces.hpp"
 #include "formats/hdf5/types.hpp"
@@ -35,37 +36,55 @@ std::string mapping_name(const Getter& get, hid_t creation, std::size_t mapping)
   return name;
 }
 
+std::size_t mapping_count(hid_t creation) {
+  std::size_t count = 0;
+  ok(H5Pget_virtual_count(creation, &count));
+  return count;
+}
+
+std::set<std::string> source_files(hid_t creation) {
+  std::set<std::string> names;
+  for (std::size_t mapping = mapping_count(creation); mapping-- > 0;)
+    names.insert(mapping_name(H5Pget_virtual_filename, creation, mapping));
+  names.erase(".");
+  return names;
+}
+
 class Describer {
  public:
-  explicit Describer(std::shared_ptr<const OpenFile> file)
-      : file_(std::move(file)), id_(H5Fopen(file_->name().c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)) {
-    void* fd = nullptr;
-    ok(H5Fget_vfd_handle(id_, H5P_DEFAULT, &fd));
-    if (!file_->is_behind(*static_cast<int*>(fd)))
-      fail(ErrorKind::replaced, "{} was replaced while it was being opened", file_->name());
-    const auto refuse = [](const char*, const char*, const char*, const char*, unsigned*, hid_t,
-                           void*) -> herr_t { return -1; };
-    ok(H5Pset_elink_cb(in_this_file_, refuse, nullptr));
+  explicit Describer(std::shared_ptr<const OpenFile> file) : file_(std::move(file)), hdf5_(*file_) {
     find_checksums();
   }
 
-  FileContents describe_all() {
+  /// Nothing if the name leads to no dataset.
+  [[nodiscard]] std::optional<ArrayDescription> describe_one(const std::string& name,
+                                                             H5L_type_t kind) const {
+    ArrayDescription array(file_, name);
+    if (kind != H5L_TYPE_HARD && kind != H5L_TYPE_SOFT) {
+      array.refuse("is a link to another file; open that one");
+      return array;
+    }
+    try {
+      const Id object = hdf5_.open(name);
+      if (H5Iget_type(object) != H5I_DATASET) return std::nullopt;
+      describe_dataset(array, object);
+    } catch (const Failure& failure) {
+      failure.throw_if_circumstantial("read " + array.title());
+      // A soft link may lead nowhere.
+      if (kind == H5L_TYPE_SOFT) return std::nullopt;
+      array.refuse("is damaged, or needs a newer libhdf5: " + failure.cause,
+                   ErrorKind::wrong_bytes);
+    }
+    return array;
+  }
+
+  [[nodiscard]] FileContents describe_all() const {
     FileContents contents;
     for (const auto& [name, kind] : links()) {
       if (name == own_group || name.starts_with(std::string(own_group) + "/")) continue;
-      ArrayDescription array(file_, name);
-      try {
-        if (!describe_link(array, kind)) continue;
-      } catch (const Failure& failure) {
-        failure.throw_if_circumstantial("read " + array.title());
-        // A soft link may lead nowhere.
-        if (kind == H5L_TYPE_SOFT) continue;
-        array.refuse("is damaged, or needs a newer libhdf5: " + failure.cause,
-                     ErrorKind::wrong_bytes);
-      }
-      contents.add(std::move(array));
+      if (auto array = describe_one(name, kind)) contents.add(std::move(*array));
     }
-    contents.attributes = read_attributes(id_);
+    contents.attributes = read_attributes(hdf5_.root());
     return contents;
   }
 
@@ -78,7 +97,7 @@ class Describer {
       static_cast<Links*>(all)->emplace_back(name, link->type);
       return static_cast<Links*>(all)->size() > 2 * max_arrays ? 1 : 0;
     };
-    ok(H5Lvisit(id_, H5_INDEX_NAME, H5_ITER_NATIVE, note, &found));
+    ok(H5Lvisit(hdf5_.root(), H5_INDEX_NAME, H5_ITER_NATIVE, note, &found));
     require_at_most("the number of links in an HDF5 file", found.size(), 2 * max_arrays);
     return found;
   }
@@ -86,34 +105,16 @@ class Describer {
   void find_checksums() {
     const std::string group(own_group);
     std::uint64_t version = 0;
-    if (ok(H5Lexists(id_, group.c_str(), in_this_file_)) == 0 ||
-        !read_words(open(group), version_attribute, {&version, 1}))
+    if (!hdf5_.has(group) || !read_words(hdf5_.open(group), version_attribute, {&version, 1}))
       return;
     if (version > format_version) {
       fail(ErrorKind::unavailable, "{} has version {} of Sluice's format, and this Sluice knows {}",
            file_->name(), version, format_version);
     }
-    if (ok(H5Lexists(id_, checksums_dataset, in_this_file_)) > 0)
-      table_ = plain_extent(open(checksums_dataset));
+    if (hdf5_.has(checksums_dataset)) table_ = plain_extent(hdf5_.open(checksums_dataset));
   }
 
-  [[nodiscard]] Id open(const std::string& name) const {
-    return Id(H5Oopen(id_, name.c_str(), in_this_file_));
-  }
-
-  /// False if it leads to no dataset.
-  bool describe_link(ArrayDescription& array, H5L_type_t kind) const {
-    if (kind != H5L_TYPE_HARD && kind != H5L_TYPE_SOFT) {
-      array.refuse("is a link to another file; open that one");
-      return true;
-    }
-    Id object = open(array.name);
-    if (H5Iget_type(object) != H5I_DATASET) return false;
-    describe_dataset(array, std::move(object));
-    return true;
-  }
-
-  void describe_dataset(ArrayDescription& array, Id dataset) const {
+  void describe_dataset(ArrayDescription& array, hid_t dataset) const {
     const Id space(H5Dget_space(dataset));
     const Id type(H5Dget_type(dataset));
     const Id creation(H5Dget_create_plist(dataset));
@@ -137,10 +138,8 @@ class Describer {
       if (H5Pget_layout(creation) == H5D_VIRTUAL)
         array.boxes = boxes_of_ranks(creation, type, array);
     }
-    if (array.boxes.empty()) {
-      array.decoder =
-          std::make_shared<DatasetDecoder>(array, std::move(dataset), std::move(known->in_memory));
-    }
+    if (array.boxes.empty()) array.decoder = std::make_shared<DatasetDecoder>(array, creation);
+    if (H5Pget_layout(creation) == H5D_VIRTUAL) array.other_files = source_files(creation);
   }
 
   [[nodiscard]] std::optional<StoredBox> box_of(hid_t dataset, const Cells& cells,
@@ -162,8 +161,7 @@ class Describer {
   /// Nothing unless the virtual dataset is as Sluice makes them.
   [[nodiscard]] std::vector<StoredBox> boxes_of_ranks(hid_t creation, hid_t type,
                                                       const ArrayDescription& array) const {
-    std::size_t count = 0;
-    ok(H5Pget_virtual_count(creation, &count));
+    const std::size_t count = mapping_count(creation);
     std::vector<StoredBox> boxes;
     std::uint64_t covered = 0;
     for (std::size_t mapping = 0; mapping < count; ++mapping) {
@@ -171,7 +169,7 @@ class Describer {
       if (!source.starts_with(box_prefix) ||
           mapping_name(H5Pget_virtual_filename, creation, mapping) != ".")
         return {};
-      const Id dataset = open(source);
+      const Id dataset = hdf5_.open(source);
       std::vector<hsize_t> first(H5S_MAX_RANK);
       std::vector<hsize_t> last(H5S_MAX_RANK);
       ok(H5Sget_select_bounds(Id(H5Pget_virtual_vspace(creation, mapping)), first.data(),
@@ -189,25 +187,39 @@ class Describer {
   }
 
   std::shared_ptr<const OpenFile> file_;
-  Id id_;
-  Id in_this_file_{H5Pcreate(H5P_LINK_ACCESS)};
+  Reopened hdf5_;
   std::optional<Extent> table_;
 };
 
-}  // namespace
-}  // namespace hdf5
-
-FileContents describe_hdf5(const std::shared_ptr<const OpenFile>& file) {
-  hdf5::require_unbroken_seal(*file);
-  const hdf5::Scope scope;
+template <class Use>
+auto with_describer(const std::shared_ptr<const OpenFile>& file, const Use& use) {
+  const Scope scope;
   try {
-    return hdf5::Describer(file).describe_all();
-  } catch (const hdf5::Failure& failure) {
+    return use(Describer(file));
+  } catch (const Failure& failure) {
     failure.throw_if_circumstantial("open " + file->name());
     const bool is_cut = failure.cause.find("truncated file") != std::string::npos;
     fail(ErrorKind::wrong_bytes, "{} is {}: {}", file->name(),
          is_cut ? "cut off" : "damaged, or needs a newer libhdf5", failure.cause);
   }
+}
+
+}  // namespace
+}  // namespace hdf5
+
+FileContents describe_hdf5(const std::shared_ptr<const OpenFile>& file) {
+  using hdf5::Describer;
+  hdf5::require_unbroken_seal(*file);
+  FileContents contents =
+      hdf5::with_describer(file, [](const Describer& all) { return all.describe_all(); });
+  // A group is listed once, however many links lead to it.
+  contents.find_unlisted = [file](const std::string& name) -> std::optional<ArrayDescription> {
+    if (name.find('\0') != std::string::npos) return std::nullopt;
+    file->require_unchanged();
+    return hdf5::with_describer(
+        file, [&](const Describer& one) { return one.describe_one(name, H5L_TYPE_SOFT); });
+  };
+  return contents;
 }
 
 }  // namespace sluice::detail
