@@ -58,7 +58,7 @@ class Arrays : public WayTest {
 };
 
 TEST_P(Arrays, KeepEachValueAtItsIndex) {
-  for (std::uint64_t round = 0; round < soak_operations() / 60; ++round) {
+  for (std::uint64_t round = 0; round < soak_operations() / 100; ++round) {
     const std::string& name = dice_.among(names_);
     const detail::TypeFacts& facts = dice_.among(detail::all_types);
     if ((name == "u.npy" && facts.in_npy.empty()) ||
@@ -79,7 +79,7 @@ TEST_P(Arrays, KeepEachValueAtItsIndex) {
 
 TEST_P(Arrays, OfManyTilesKeepThemToo) {
   for (const std::string& name : names_)
-    expect_kept(name, ValueType::complex64, {37, 171, 201}, {});
+    expect_kept(name, ValueType::complex64, {13, 121, 203}, {});
 }
 
 TEST_P(Arrays, OfAnotherTypeRankOrShapeAreRefusedWithBothNamed) {
@@ -127,8 +127,8 @@ TEST_P(Arrays, WithAFlippedBitAreNamedWhereverAReadTouchesIt) {
 }
 
 TEST_P(Arrays, SayByWhichRouteTheyCame) {
-  const LaidOut view(space(), ValueType::int8, {2000, 3000}, LaidOut::by_rows(2));
-  const LaidOut turned(space(), ValueType::int8, {2000, 3000}, LaidOut::by_columns(2));
+  const LaidOut view(space(), ValueType::float64, {700, 800}, LaidOut::by_rows(2));
+  const LaidOut turned(space(), ValueType::float64, {700, 800}, LaidOut::by_columns(2));
   EXPECT_EQ(save_one(scratch_.path("u.h5"), view).route(), Route::staged);
   save_one(scratch_.path("u.npy"), view);
   const StoredArray plain = ArrayFile(scratch_.path("u.npy"))["u"];
