@@ -65,7 +65,7 @@ void exchange_ghost_cells(const heat::Grid& u, MPI_Comm ranks) {
 
 void solve(std::uint64_t steps) {
   const Kokkos::DefaultExecutionSpace exec;
-  const auto [ranks, start, extents] = share_of_cube();
+  auto [ranks, start, extents] = share_of_cube();
   heat::Grid u("u", extents[0] + 2, extents[1] + 2, extents[2] + 2);
   heat::Grid scratch("scratch", extents[0], extents[1], extents[2]);
   heat::begin(exec, u, start);

@@ -22,7 +22,7 @@ class ArrayViews : public testing::Test {
 
   /// Its value at an index has that index's digits.
   static Left numbered() {
-    const Left view("u", 7, 8, 9);
+    Left view("u", 7, 8, 9);
     const auto host = Kokkos::create_mirror_view(Kokkos::HostSpace(), view);
     for (int n = 0; n < 7 * 8 * 9; ++n)
       host(n / 72, n / 9 % 8, n % 9) = 100 * (n / 72) + 10 * (n / 9 % 8) + n % 9;
@@ -79,6 +79,7 @@ TYPED_TEST(ArrayViews, KeepTheirIndicesThroughEveryFormatAndCall) {
 
 TYPED_TEST(ArrayViews, OfAnyRankAndTypeShareAFileAndOutliveTheirHandles) {
   using Scalar = typename TestFixture::template View<Kokkos::complex<double>>;
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): that is how Kokkos fixes an extent
   using Short = typename TestFixture::template View<Bits<ValueType::bfloat16>* [3]>;
   const std::string file = this->scratch_.path("state.h5");
   Request request;

@@ -32,6 +32,8 @@ struct Placement {
   Indices start;
 };
 
+namespace detail {
+
 /// The processes that keep a checkpoint together. <sluice/mpi.hpp> makes this of a communicator.
 struct Ranks {
   unsigned rank = 0;
@@ -40,8 +42,6 @@ struct Ranks {
   std::function<std::vector<std::string>(const std::string&)> exchange =
       [](const std::string& own) { return std::vector<std::string>(1, own); };
 };
-
-namespace detail {
 
 /// <sluice/mpi.hpp> specializes it.
 template <class Communicator>

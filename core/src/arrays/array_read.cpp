@@ -64,7 +64,7 @@ void ArrayRead::add_box(const ArrayDescription& array, const StoredBox& box,
     return;
   }
   require_path_for_tiles(options_, array.title());
-  stored_.boxes.push_back(std::move(tiled));
+  stored_.boxes.push_back(tiled);
   stored_.sources.push_back({&array});
 }
 

@@ -30,7 +30,11 @@ Strided place_in_buffer(const TiledBox& box, const Cells& tile, TileCopier& copi
 }  // namespace
 
 NewFile::~NewFile() {
-  if (storage_ && !storage_->state()->writes->is_committed()) storage_->discard();
+  try {
+    if (storage_ && !storage_->state()->writes->is_committed()) storage_->discard();
+  } catch (const std::exception&) {
+    // Closing it drops the file too.
+  }
 }
 
 void NewFile::create() {
@@ -77,7 +81,7 @@ void ArrayWrite::add(const PlannedArray& array, const StoredBox& box, const Arra
   }
   require_path_for_tiles(options_, in_quotes(array.name));
   checksums_.emplace_back(tiled.blocks ? tiled.blocks->count() : 0);
-  tiled_.push_back(std::move(tiled));
+  tiled_.push_back(tiled);
 }
 
 Receipt ArrayWrite::start(const std::atomic<bool>* is_cancelled) {

@@ -59,10 +59,10 @@ bool has_hdf5_signature(const OpenFile& file) {
 void require_hdf5_name(const std::string& name) {
   const std::string parts = "/" + name + "/";
   if (parts.find("//") != std::string::npos || parts.find("/./") != std::string::npos ||
-      parts.starts_with(fmt::format("/{}/", own_group))) {
+      parts.starts_with(fmt::format("/{}/", sluice_group))) {
     fail(ErrorKind::invalid_argument,
          "{} cannot name an array in HDF5: no part between slashes may be empty, '.' or '{}'",
-         in_quotes(name), own_group);
+         in_quotes(name), sluice_group);
   }
 }
 

@@ -42,6 +42,6 @@ void require_hdf5();
 [[nodiscard]] FileContents describe_hdf5(const std::shared_ptr<const OpenFile>& file);
 [[nodiscard]] FileFrame lay_out_hdf5(std::span<PlannedArray> arrays, const Attributes& attributes);
 /// The group that holds what is Sluice's own.
-inline constexpr std::string_view own_group = ".sluice";
+inline constexpr std::string_view sluice_group = ".sluice";
 
 }  // namespace sluice::detail

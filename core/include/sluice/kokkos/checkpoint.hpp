@@ -17,8 +17,6 @@ class Checkpoint {
   /// Makes the folder if it is missing.
   explicit Checkpoint(const std::string& folder, const CheckpointOptions& options = {})
       : state_(folder, {}, options) {}
-  Checkpoint(const std::string& folder, Ranks ranks, const CheckpointOptions& options = {})
-      : state_(folder, std::move(ranks), options) {}
   /// With <sluice/mpi.hpp>, for an `MPI_Comm`, which must outlast the calls.
   template <class Communicator, class = decltype(&detail::RanksOf<Communicator>::make)>
   Checkpoint(const std::string& folder, Communicator communicator,

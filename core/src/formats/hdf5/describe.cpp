@@ -81,7 +81,7 @@ class Describer {
   [[nodiscard]] FileContents describe_all() const {
     FileContents contents;
     for (const auto& [name, kind] : links()) {
-      if (name == own_group || name.starts_with(std::string(own_group) + "/")) continue;
+      if (name == sluice_group || name.starts_with(std::string(sluice_group) + "/")) continue;
       if (auto array = describe_one(name, kind)) contents.add(std::move(*array));
     }
     contents.attributes = read_attributes(hdf5_.root());
@@ -103,7 +103,7 @@ class Describer {
   }
 
   void find_checksums() {
-    const std::string group(own_group);
+    const std::string group(sluice_group);
     std::uint64_t version = 0;
     if (!hdf5_.has(group) || !read_words(hdf5_.open(group), version_attribute, {&version, 1}))
       return;

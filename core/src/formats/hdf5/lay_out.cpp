@@ -30,8 +30,8 @@ class Builder {
   }
 
   void add_own_parts(std::span<PlannedArray> arrays, FileFrame& frame) {
-    const Id group(
-        H5Gcreate2(file_, std::string(own_group).c_str(), H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    const Id group(H5Gcreate2(file_, std::string(sluice_group).c_str(), H5P_DEFAULT, H5P_DEFAULT,
+                              H5P_DEFAULT));
     write_words(group, version_attribute, {&format_version, 1});
     std::uint64_t count = 0;
     for (std::size_t rank = 0; rank < ranks_; ++rank) {

@@ -6,7 +6,7 @@
 namespace sluice::detail::hdf5 {
 
 inline constexpr std::uint64_t format_version = 1;
-/// An attribute of `own_group`.
+/// An attribute of `sluice_group`.
 inline constexpr const char* version_attribute = "version";
 inline constexpr const char* checksums_dataset = "/.sluice/checksums";
 inline constexpr const char* marks_dataset = "/.sluice/finished";

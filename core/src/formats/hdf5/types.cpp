@@ -37,7 +37,7 @@ Id integer_type(std::size_t bytes, bool is_signed) {
 
 Id truth_type() {
   Id type(H5Tenum_create(H5T_STD_I8LE));
-  for (const std::int8_t value : {0, 1})
+  for (const std::int8_t value : std::array<std::int8_t, 2>{0, 1})
     ok(H5Tenum_insert(type, value != 0 ? "TRUE" : "FALSE", &value));
   return type;
 }
