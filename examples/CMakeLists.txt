@@ -10,8 +10,6 @@ foreach(name IN LISTS examples)
   target_link_libraries(sluice_example_${name} PRIVATE Sluice::sluice)
   # The linter then finds this folder's settings, which it would not from a generated file.
   set_target_properties(sluice_example_${name} PROPERTIES UNITY_BUILD OFF)
-  # They are only ever run on small inputs.
-  target_compile_options(sluice_example_${name} PRIVATE -O1)
 endforeach()
 if(sluice_mpi_launcher)
   target_link_libraries(sluice_example_heat_on_ranks PRIVATE MPI::MPI_CXX)

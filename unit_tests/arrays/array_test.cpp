@@ -2,7 +2,6 @@
 
 #include "arrays/laid_out.hpp"
 #include "support/dice.hpp"
-#include "support/hdf5.hpp"
 
 namespace sluice::test {
 namespace {

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "arrays/laid_out.hpp"
+#include "base/fail.hpp"
 #include "support/dice.hpp"
-#include "support/hdf5.hpp"
 #include "support/system_faults.hpp"
 
 namespace sluice::test {

@@ -7,8 +7,8 @@
 
 #include "arrays/laid_out.hpp"
 #include "base/descriptor.hpp"
+#include "base/fail.hpp"
 #include "support/dice.hpp"
-#include "support/hdf5.hpp"
 
 namespace sluice::test {
 namespace {

@@ -1,7 +1,6 @@
 // What a checkpoint's save and restore order, with controls.
 
 #include "fencing/fencing_test.hpp"
-#include "support/hdf5.hpp"
 
 // Not in an unnamed namespace: nvcc refuses kernels there.
 namespace sluice::test {

@@ -6,7 +6,6 @@
 
 #include "kokkos/places.hpp"
 #include "support/files.hpp"
-#include "support/hdf5.hpp"
 
 namespace sluice::test {
 
@@ -82,7 +81,7 @@ TYPED_TEST(ArrayViews, OfAnyRankAndTypeShareAFileAndOutliveTheirHandles) {
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): that is how Kokkos fixes an extent
   using Short = typename TestFixture::template View<Bits<ValueType::bfloat16>* [3]>;
   const std::string file = this->scratch_.path("state.h5");
-  Request request;
+  std::optional<Request> request;
   {
     const Scalar scalar("scalar");
     Kokkos::deep_copy(scalar, Kokkos::complex<double>(1, -2));
@@ -92,9 +91,9 @@ TYPED_TEST(ArrayViews, OfAnyRankAndTypeShareAFileAndOutliveTheirHandles) {
     writer.add("wide", typename TestFixture::template View<Bits<ValueType::bfloat16>**>("w", 2, 4));
     writer.add("u", this->numbered());
     writer.set("time", 0.25);
-    request = writer.commit_async(this->exec_);
+    (void)request.emplace(writer.commit_async(this->exec_));
   }
-  EXPECT_EQ(request.wait().bytes(), 16 + 16 + 7 * 8 * 9 * 4);
+  EXPECT_EQ(request->wait().bytes(), 16 + 16 + 7 * 8 * 9 * 4);
   const ArrayFile in(file);
   EXPECT_EQ(this->on_host(load<Scalar>(in["scalar"]))(), Kokkos::complex<double>(1, -2));
   EXPECT_EQ(in["short"].type(), ValueType::bfloat16);

@@ -8,6 +8,8 @@
 #include <fstream>
 #include <random>
 
+#include "formats/formats.hpp"
+
 namespace sluice::test {
 
 Bytes random_bytes(std::size_t size, unsigned seed) {
@@ -53,6 +55,10 @@ std::size_t own_threads() {
     if (name.starts_with("sluice-")) ++count;
   }
   return count;
+}
+
+std::optional<std::string> why_no_hdf5() {
+  return detail::unavailable_reason(detail::require_hdf5);
 }
 
 std::string printed_by(const std::function<void()>& action) {

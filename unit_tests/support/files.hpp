@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -23,6 +24,8 @@ void evict(const std::string& file);
 [[nodiscard]] std::size_t entries_in(const std::filesystem::path& directory);
 /// Sluice's threads, not counting io_uring's, which the kernel starts and ends as it likes.
 [[nodiscard]] std::size_t own_threads();
+
+[[nodiscard]] std::optional<std::string> why_no_hdf5();
 
 /// What `action` prints on standard error.
 [[nodiscard]] std::string printed_by(const std::function<void()>& action);
@@ -52,3 +55,6 @@ class Scratch {
 };
 
 }  // namespace sluice::test
+
+#define SLUICE_SKIP_WITHOUT_HDF5() \
+  if (const auto reason = sluice::test::why_no_hdf5()) GTEST_SKIP() << *reason

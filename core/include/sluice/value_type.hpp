@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <bit>
 #include <complex>
 #include <cstddef>
@@ -58,11 +57,10 @@ namespace detail {
 
 template <class Integer>
 constexpr ValueType integer_type() {
-  constexpr auto by_size =
-      std::is_signed_v<Integer>
-          ? std::array{ValueType::int8, ValueType::int16, ValueType::int32, ValueType::int64}
-          : std::array{ValueType::uint8, ValueType::uint16, ValueType::uint32, ValueType::uint64};
-  return by_size.at(std::countr_zero(sizeof(Integer)));
+  static_assert(sizeof(Integer) <= sizeof(std::uint64_t), "no file format has such wide integers");
+  // The wider ones follow in `ValueType`.
+  const ValueType narrowest = std::is_signed_v<Integer> ? ValueType::int8 : ValueType::uint8;
+  return static_cast<ValueType>(static_cast<int>(narrowest) + std::countr_zero(sizeof(Integer)));
 }
 
 }  // namespace detail
