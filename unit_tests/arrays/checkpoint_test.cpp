@@ -192,8 +192,10 @@ TEST(ForkedCheckpoint, WhenKilledAtAnyMomentOneRestores) {
     EXPECT_TRUE(solver.checkpoint.passed_over().empty());
     EXPECT_GE(step, std::exchange(newest, step));
     solver.expect_restored(static_cast<unsigned>(step));
-    EXPECT_LE(entries_in(scratch.path("run")), 3);
   }
+  // The first save that ends by itself clears what the killed ones have left.
+  Solver(scratch, Space::host, {.keep = 1}).save(static_cast<unsigned>(newest) + 1);
+  EXPECT_EQ(entries_in(scratch.path("run")), 1);
 }
 
 TEST(ForkedCheckpoint, PastTheLimitOnFileSizesFailsAndIsNotKilled) {
