@@ -9,8 +9,20 @@ add_library(sluice_peer_gpu OBJECT kmod/exporter.cpp kmod/peer_gpu.cpp)
 target_include_directories(sluice_peer_gpu PUBLIC .. "${PROJECT_SOURCE_DIR}/kmod")
 target_link_libraries(sluice_peer_gpu PUBLIC sluice_simulated_gpu)
 
-add_executable(sluice_on_peer "${PROJECT_SOURCE_DIR}/bench/cli/main.cpp")
-target_link_libraries(sluice_on_peer PRIVATE sluice_peer_gpu sluice_bench)
+# The program without libhdf5 and MPI. A guest starts it hundreds of times, and would spend most of
+# each start loading the dozens of libraries that those two bring.
+add_library(
+  sluice_lean_main OBJECT
+  "${PROJECT_SOURCE_DIR}/bench/checkpoint/no_plain_hdf5.cpp" "${PROJECT_SOURCE_DIR}/bench/cli/main.cpp"
+  "${PROJECT_SOURCE_DIR}/bench/ranks/no_mpi.cpp" "${PROJECT_SOURCE_DIR}/core/src/formats/hdf5/absent.cpp")
+target_link_libraries(sluice_lean_main PUBLIC sluice_bench)
+target_link_options(sluice_lean_main INTERFACE -Wl,--as-needed)
+
+add_executable(sluice_in_guest "${PROJECT_SOURCE_DIR}/bench/cli/foreign_settings.cpp")
+target_link_libraries(sluice_in_guest PRIVATE sluice_lean_main)
+
+add_executable(sluice_on_peer)
+target_link_libraries(sluice_on_peer PRIVATE sluice_lean_main sluice_peer_gpu)
 
 add_executable(
   sluice_module_tests

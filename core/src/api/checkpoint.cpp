@@ -26,6 +26,14 @@ class OwnCheckpoint final : public NewFile {
   std::uint64_t step_;
 };
 
+/// Anything else, such as a lack of memory or another shape, would hit an older one just as well.
+bool is_damage(const Error& error) {
+  return error.kind() == ErrorKind::wrong_bytes || error.kind() == ErrorKind::out_of_range ||
+         (error.kind() == ErrorKind::io && error.system_error() == EIO);
+}
+
+}  // namespace
+
 struct SharedCheckpoint final : Destination {
   SharedCheckpoint(SharedFile shared, CheckpointFolder folder, std::uint64_t step)
       : file(std::move(shared)), folder(std::move(folder)), step(step) {}
@@ -43,14 +51,6 @@ struct SharedCheckpoint final : Destination {
   CheckpointFolder folder;
   std::uint64_t step;
 };
-
-/// Anything else, such as a lack of memory or another shape, would hit an older one just as well.
-bool is_damage(const Error& error) {
-  return error.kind() == ErrorKind::wrong_bytes || error.kind() == ErrorKind::out_of_range ||
-         (error.kind() == ErrorKind::io && error.system_error() == EIO);
-}
-
-}  // namespace
 
 class SpanCheckpoint::State {
  public:
