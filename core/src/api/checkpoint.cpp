@@ -68,7 +68,8 @@ class SpanCheckpoint::State {
   void add(NamedSpan view) {
     require_writable(Format::hdf5, whole_array_of(view), numbers_);
     const auto [place, is_new] = numbers_.try_emplace(view.name, views_.size());
-    (is_new ? views_.emplace_back(view) : views_[place->second]) = std::move(view);
+    if (is_new) return views_.push_back(std::move(view));
+    views_[place->second] = std::move(view);
   }
 
   void save(Stream stream, std::uint64_t step) {
@@ -147,9 +148,10 @@ class SpanCheckpoint::State {
     auto saving = std::make_unique<Saving>(Saving{step});
     FileFrame frame;
     group_.agree([&] {
+      if (!group_.leads()) return;
       Attributes with_step = attributes;
       with_step.set(step_attribute, step);
-      if (group_.leads()) frame = lay_out(Format::hdf5, plan.arrays, with_step);
+      frame = lay_out(Format::hdf5, plan.arrays, with_step);
     });
     std::unique_ptr<Destination> destination;
     if (plan.ranks > 1 && !plan.arrays.empty()) {

@@ -1,7 +1,6 @@
 #include "arrays/array_read.hpp"
 
 #include "arrays/fit.hpp"
-#include "execute/checked_move.hpp"
 #include "plan/thresholds.hpp"
 
 namespace sluice::detail {
@@ -40,8 +39,9 @@ void ArrayRead::add(const TypedSpan& view, const StoredArray& source) {
                                 array.decoder->chunk);
     decoded_.sources.push_back({&array});
   }
+  const bool is_checked = source.is_checksummed();
   for (StoredBox box : array.boxes) {
-    if (!source.is_checksummed()) box.checksums.reset();
+    if (!is_checked) box.checksums.reset();
     if (memory.cells.within(box.cells).count() > 0) add_box(array, box, memory);
   }
 }
@@ -165,18 +165,8 @@ Receipt ArrayRead::fetch(const TiledBox& box, const ArrayDescription& array, con
   if (offsets.size() > 1)
     segments.ranges = {
         {offsets.front(), offsets.back() + run_bytes - offsets.front()}, offsets, run_bytes};
-  Execution execution(*array.file->storage().state(),
-                      {Direction::read,
-                       segments,
-                       Space::host,
-                       {.threads = 1, .page_cache = options_.page_cache},
-                       purpose,
-                       bytes_},
-                      Device::current(Backend::host));
-  execution.require_path();
-  const Receipt receipt = checked_move(execution);
-  execution.settle();
-  return receipt;
+  return move_on_lane(*array.file->storage().state(), Direction::read, segments,
+                      options_.page_cache, purpose, bytes_);
 }
 
 }  // namespace sluice::detail

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include "execute/checked_move.hpp"
 #include "plan/thresholds.hpp"
 #include "schedule/operation.hpp"
 
@@ -122,16 +121,10 @@ Receipt ArrayWrite::write_tile(StorageState& storage, std::size_t index, const C
   const std::size_t run_bytes = product(run) * box.cell_bytes();
   Receipt receipt;
   tile.for_each(run, [&](const Index& start) {
-    Execution execution(storage,
-                        {Direction::write,
-                         Segments::one(values.at(start), {box.offset_of(start), run_bytes}),
-                         Space::host,
-                         {.threads = 1, .page_cache = options_.page_cache},
-                         Purpose::through_buffer,
-                         run_bytes >= thresholds::shortest_run_past_cache ? bytes_ : 0},
-                        Device::current(Backend::host));
-    execution.require_path();
-    receipt += checked_move(execution);
+    receipt += move_on_lane(storage, Direction::write,
+                            Segments::one(values.at(start), {box.offset_of(start), run_bytes}),
+                            options_.page_cache, Purpose::through_buffer,
+                            run_bytes >= thresholds::shortest_run_past_cache ? bytes_ : 0);
   });
   return receipt;
 }

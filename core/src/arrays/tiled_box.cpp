@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "execute/checked_move.hpp"
 #include "plan/thresholds.hpp"
 
 namespace sluice::detail {
@@ -53,6 +54,17 @@ void require_path_for_tiles(const Options& options, const std::string& subject) 
        "the path {} cannot serve {}, whose values are checked, decoded or reordered on their way; "
        "use auto",
        to_string(options.path), subject);
+}
+
+Receipt move_on_lane(StorageState& storage, Direction direction, const Segments& segments,
+                     PageCache page_cache, Purpose purpose, std::uint64_t request_bytes) {
+  const Options alone{.threads = 1, .page_cache = page_cache};
+  Execution execution(storage, {direction, segments, Space::host, alone, purpose, request_bytes},
+                      Device::current(Backend::host));
+  execution.require_path();
+  const Receipt receipt = checked_move(execution);
+  execution.settle();
+  return receipt;
 }
 
 Receipt move_tiles(std::span<const TiledBox> boxes, const Team& team,

@@ -8,6 +8,7 @@
 #include "arrays/tiling.hpp"
 #include "base/workers.hpp"
 #include "formats/description.hpp"
+#include "plan/transfer.hpp"
 
 // Values that are checked, or change their order, cannot simply be copied. They pass a tile at a
 // time through the cache of one core, and each tile is a transfer of its own.
@@ -39,6 +40,11 @@ struct TiledBox {
 
 /// Throws unless the options' path is one that may pass values through a buffer.
 void require_path_for_tiles(const Options& options, const std::string& subject);
+
+/// One transfer between host memory and the storage, on the calling lane alone. The planner takes
+/// it for a part of `request_bytes`.
+Receipt move_on_lane(StorageState& storage, Direction direction, const Segments& segments,
+                     PageCache page_cache, Purpose purpose, std::uint64_t request_bytes);
 
 using TileWork = std::function<Receipt(std::size_t box, const Cells& tile, TileCopier& copier)>;
 

@@ -21,8 +21,6 @@ class Tiling {
   /// Just the wanted cells.
   Tiling(const Cells& wanted, const Strided& memory, Size size);
 
-  /// All tiles together.
-  [[nodiscard]] const Cells& hull() const { return hull_; }
   [[nodiscard]] std::uint64_t count() const { return product(along_); }
   /// They are numbered in row-major order.
   [[nodiscard]] Cells tile(std::uint64_t number) const;
@@ -30,6 +28,7 @@ class Tiling {
  private:
   void choose_tiles(const Strided& memory, Size size, const Index& grain);
 
+  /// All tiles together.
   Cells hull_;
   Index tile_{};
   Index along_{};
