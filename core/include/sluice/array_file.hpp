@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -96,14 +97,26 @@ struct TypedSpan {
   Shape shape;
 };
 
+/// A View, and what is to be read into it.
+struct ArrayPart {
+  TypedSpan memory;
+  StoredArray source;
+};
+
 /// Those of a View that holds all of `source`, or all from its start on. Throws unless it has this
 /// type and this rank.
 [[nodiscard]] std::vector<std::uint64_t> extents_to_hold(const StoredArray& source, ValueType type,
                                                          unsigned rank);
 /// The caller has fenced.
 Receipt read_array(const TypedSpan& memory, const StoredArray& source, const Options& options);
-Request start_array_read(Order order, Stream stream, const TypedSpan& memory,
-                         const StoredArray& source, const Options& options);
+/// All parts are one request. Their Views must not overlap.
+Request start_array_reads(Order order, Stream stream, std::span<const ArrayPart> parts,
+                          const Options& options);
+inline Request start_array_read(Order order, Stream stream, const TypedSpan& memory,
+                                const StoredArray& source, const Options& options) {
+  const ArrayPart part{memory, source};
+  return start_array_reads(order, stream, {&part, 1}, options);
+}
 
 }  // namespace detail
 }  // namespace sluice

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <span>
 #include <utility>
@@ -27,6 +28,8 @@ class [[nodiscard]] Request {
 
   /// Whether `wait()` would return or throw at once.
   [[nodiscard]] bool test() const;
+  /// The same, having blocked until that is so or `patience` is over.
+  [[nodiscard]] bool test_for(std::chrono::nanoseconds patience) const;
   /// Blocks until the data is usable, and throws what the transfer met. May be called again.
   Receipt wait();
   /// Stops the transfer at its next piece, or before its first, and returns at once. `wait()` then

@@ -57,7 +57,8 @@ struct NamedSpan {
 
 class SpanWriter {
  public:
-  SpanWriter(const std::string& name, const Options& options);
+  /// An `extension` chooses the format in place of the name's own.
+  SpanWriter(const std::string& name, const Options& options, const std::string& extension = {});
   SpanWriter(SpanWriter&& other) noexcept;
   ~SpanWriter();
 

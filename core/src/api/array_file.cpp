@@ -52,18 +52,14 @@ std::vector<std::uint64_t> extents_to_hold(const StoredArray& source, ValueType 
 }
 
 Receipt read_array(const TypedSpan& memory, const StoredArray& source, const Options& options) {
-  return with_own_errors([&] {
-    ArrayRead read(options);
-    read.add(memory, source);
-    return read.run();
-  });
+  const ArrayPart part{memory, source};
+  return with_own_errors([&] { return ArrayRead({&part, 1}, options).run(); });
 }
 
-Request start_array_read(Order order, Stream stream, const TypedSpan& memory,
-                         const StoredArray& source, const Options& options) {
+Request start_array_reads(Order order, Stream stream, std::span<const ArrayPart> parts,
+                          const Options& options) {
   return with_own_errors([&] {
-    auto read = std::make_unique<ArrayRead>(options);
-    read->add(memory, source);
+    auto read = std::make_unique<ArrayRead>(parts, options);
     const auto start = [&]() -> std::shared_ptr<Job> {
       if (order == Order::after_stream && !read->needs_decoder())
         return schedule(stream, std::move(read));
@@ -74,7 +70,7 @@ Request start_array_read(Order order, Stream stream, const TypedSpan& memory,
       return job;
     };
     Request request(start());
-    request.keep_alive(source.description());
+    for (const ArrayPart& part : parts) request.keep_alive(part.source.description());
     return request;
   });
 }

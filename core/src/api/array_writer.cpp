@@ -11,9 +11,9 @@ namespace sluice::detail {
 
 class SpanWriter::State {
  public:
-  State(const std::string& name, const Options& options)
+  State(const std::string& name, const Options& options, const std::string& extension)
       : name_(name),
-        format_(format_to_write(name)),
+        format_(format_to_write(name + extension)),
         options_(options),
         file_(std::make_unique<NewFile>(name)) {
     require_valid(options);
@@ -73,8 +73,9 @@ class SpanWriter::State {
   int exceptions_at_opening_ = std::uncaught_exceptions();
 };
 
-SpanWriter::SpanWriter(const std::string& name, const Options& options)
-    : state_(with_own_errors([&] { return std::make_unique<State>(name, options); })) {}
+SpanWriter::SpanWriter(const std::string& name, const Options& options,
+                       const std::string& extension)
+    : state_(with_own_errors([&] { return std::make_unique<State>(name, options, extension); })) {}
 SpanWriter::SpanWriter(SpanWriter&& other) noexcept = default;
 SpanWriter::~SpanWriter() = default;
 

@@ -208,14 +208,14 @@ class SpanCheckpoint::State {
   std::uint64_t restore_from(std::uint64_t step) {
     std::optional<ArrayFile> file;
     // A name that is not listed has its description only while somebody holds it.
-    std::vector<StoredArray> sources;
-    ArrayRead read(options_.transfer);
+    std::vector<ArrayPart> parts;
+    std::optional<ArrayRead> read;
     std::string unchecked;
     // No rank changes a View unless all of them can.
     group_.agree([&] {
       file.emplace(folder_.file_of(step));
       for (const NamedSpan& view : views_) {
-        const StoredArray& stored = sources.emplace_back((*file)[view.name]);
+        const StoredArray stored = (*file)[view.name];
         stored.description()->require_readable();
         if (view.placement && view.placement->shape != stored.shape()) {
           fail(ErrorKind::invalid_argument, "{} has the shape {}, but the ranks have {}",
@@ -224,12 +224,13 @@ class SpanCheckpoint::State {
         }
         if (!stored.is_checksummed() && stored.description()->cells().count() > 0)
           unchecked = stored.description()->title();
-        read.add(view.memory, view.placement ? stored.at(view.placement->start) : stored);
+        parts.push_back({view.memory, view.placement ? stored.at(view.placement->start) : stored});
       }
+      read.emplace(parts, options_.transfer);
       if (file->attributes().contains(step_attribute))
         step = file->get<std::uint64_t>(step_attribute);
     });
-    group_.agree([&] { restored = read.run(); });
+    group_.agree([&] { restored = read->run(); });
     if (!unchecked.empty() && group_.leads())
       report_unseen(fmt::format("{} has no checksums, and was restored unchecked", unchecked));
     for (const auto& entry : file->attributes().all())

@@ -25,6 +25,11 @@ bool Request::test() const {
   return job_->has_ended();
 }
 
+bool Request::test_for(std::chrono::nanoseconds patience) const {
+  if (job_ && !job_->is_inherited()) job_->wait(patience);
+  return test();
+}
+
 Receipt Request::wait() {
   if (!job_) return {};
   if (job_->is_inherited() && !job_->has_ended()) {

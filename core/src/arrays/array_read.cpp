@@ -22,16 +22,21 @@ std::string place_text(const TiledBox& box, const ArrayDescription& array, Index
 
 }  // namespace
 
-ArrayRead::ArrayRead(const Options& options) : options_(options) { require_valid(options); }
+ArrayRead::ArrayRead(std::span<const ArrayPart> parts, const Options& options) : options_(options) {
+  require_valid(options);
+  for (const ArrayPart& part : parts) add(part);
+  join_segments();
+}
 
-void ArrayRead::add(const TypedSpan& view, const StoredArray& source) {
+void ArrayRead::add(const ArrayPart& part) {
+  const auto& [view, source] = part;
   const ArrayDescription& array = *source.description();
   array.require_readable();
   const ArrayMemory memory(view, start_in(array, array.title(), view, source.start()));
   if (memory.bytes() == 0) return;
   bytes_ += memory.bytes();
   if (!is_host_memory(memory.space)) node_ = memory.device.numa_node();
-  if (files_.empty() || files_.back() != array.file.get()) files_.push_back(array.file.get());
+  files_.try_emplace(array.file.get());
   if (array.decoder) {
     require_path_for_tiles(options_, array.title());
     decoded_.boxes.emplace_back(StoredBox{array.cells()}, false, memory,
@@ -57,35 +62,59 @@ void ArrayRead::add_box(const ArrayDescription& array, const StoredBox& box,
        is_host_memory(memory.space) ? thresholds::tile_row : thresholds::tile_row_for_device});
   const Cells& wanted = tiled.wanted;
   if (is_in_order && !box.checksums && !array.is_big_endian &&
-      wanted.run_in(tiled.extents) == wanted.extents) {
-    plain_.push_back(std::make_unique<Operation>(Direction::read, tiled.memory.span_of(wanted),
-                                                 *array.file->storage().state(),
-                                                 tiled.offset_of(wanted.start), options_));
-    return;
-  }
+      wanted.run_in(tiled.extents) == wanted.extents)
+    return add_plain(*array.file, tiled.memory.span_of(wanted), tiled.offset_of(wanted.start));
   require_path_for_tiles(options_, array.title());
   stored_.boxes.push_back(tiled);
   stored_.sources.push_back({&array});
 }
 
+void ArrayRead::add_plain(const OpenFile& file, const ShapedSpan& memory, std::uint64_t offset) {
+  const ConstSpan values = memory.values;
+  if (!Box(*memory.shape).has_gaps())
+    return files_[&file].push_back({{writable(values), values.size(), values.space()}, offset});
+  plain_.push_back(std::make_unique<Operation>(Direction::read, memory, *file.storage().state(),
+                                               offset, options_));
+}
+
+void ArrayRead::join_segments() {
+  for (auto& [file, kept] : files_) {
+    const std::vector<Segment> segments = std::move(kept);
+    StorageState& storage = *file->storage().state();
+    if (segments.size() == 1) {
+      plain_.push_back(std::make_unique<Operation>(Direction::read, ShapedSpan{segments[0].memory},
+                                                   storage, segments[0].offset, options_));
+    } else if (!segments.empty()) {
+      has_joined_segments_ = true;
+      plain_.push_back(std::make_unique<Operation>(
+          Direction::read, SegmentList::of(Direction::read, std::span(segments)), storage,
+          options_));
+    }
+  }
+}
+
 std::unique_ptr<Operation> ArrayRead::take_plain_transfer() {
-  if (plain_.size() != 1 || !stored_.boxes.empty() || needs_decoder()) return nullptr;
+  if (plain_.size() != 1 || has_joined_segments_ || !stored_.boxes.empty() || needs_decoder())
+    return nullptr;
   require_unchanged();
   return std::move(std::exchange(plain_, {}).front());
 }
 
 void ArrayRead::require_unchanged() const {
-  for (const OpenFile* file : files_) file->require_unchanged();
+  for (const auto& entry : files_) entry.first->require_unchanged();
 }
 
 Receipt ArrayRead::start(const std::atomic<bool>* is_cancelled) {
   require_unchanged();
   Receipt receipt;
   try {
-    for (const auto& transfer : plain_) receipt += transfer->run(is_cancelled);
     receipt += read_tiled(stored_, options_.threads != 0 ? options_.threads : default_lanes(node_),
                           is_cancelled);
     receipt += read_tiled(decoded_, 1, is_cancelled);
+    // The copies of the last are left under way, so that the next request keeps the link busy.
+    for (const auto& transfer : plain_)
+      receipt +=
+          transfer == plain_.back() ? transfer->start(is_cancelled) : transfer->run(is_cancelled);
   } catch (const Error&) {
     // That would be the true cause.
     require_unchanged();
@@ -95,9 +124,18 @@ Receipt ArrayRead::start(const std::atomic<bool>* is_cancelled) {
   return receipt;
 }
 
-Receipt ArrayRead::read_tiled(Tiled& tiled, unsigned lanes,
-                              const std::atomic<bool>* is_cancelled) const {
-  if (tiled.boxes.empty()) return {};
+void ArrayRead::settle() {
+  if (!plain_.empty()) plain_.back()->settle();
+}
+
+void ArrayRead::fetch_checksums(Tiled& tiled) {
+  struct Wanted {
+    const OpenFile* file;
+    Extent range;
+    const ChecksumTable* table;
+    Source* source;
+  };
+  std::vector<Wanted> all;
   for (std::size_t index = 0; index < tiled.boxes.size(); ++index) {
     const TiledBox& box = tiled.boxes[index];
     if (!box.blocks) continue;
@@ -107,9 +145,30 @@ Receipt ArrayRead::read_tiled(Tiled& tiled, unsigned lanes,
     source.first_block = box.blocks->number_at(box.wanted.start);
     const ChecksumTable& table = *box.stored.checksums;
     const Extent numbers{source.first_block, box.blocks->number_at(last) + 1 - source.first_block};
-    source.checksums =
-        table.decode(source.array->file->read(table.range_of(numbers), "a checksum"));
+    all.push_back({source.array->file.get(), table.range_of(numbers), &table, &source});
   }
+  std::ranges::sort(all, {},
+                    [](const Wanted& one) { return std::pair(one.file, one.range.offset); });
+  // Tables that follow each other are one read.
+  for (auto next = all.begin(); next != all.end();) {
+    const auto gap =
+        std::adjacent_find(next, all.end(), [](const Wanted& one, const Wanted& other) {
+          return one.file != other.file || one.range.end() != other.range.offset;
+        });
+    const auto end = gap == all.end() ? gap : gap + 1;
+    const std::uint64_t start = next->range.offset;
+    const std::string stored = next->file->read({start, end[-1].range.end() - start}, "a checksum");
+    for (; next != end; ++next) {
+      next->source->checksums = next->table->decode(
+          std::string_view(stored).substr(next->range.offset - start, next->range.size));
+    }
+  }
+}
+
+Receipt ArrayRead::read_tiled(Tiled& tiled, unsigned lanes,
+                              const std::atomic<bool>* is_cancelled) const {
+  if (tiled.boxes.empty()) return {};
+  fetch_checksums(tiled);
   return move_tiles(tiled.boxes, {lanes, node_, bytes_}, is_cancelled,
                     [&](std::size_t index, const Cells& tile, TileCopier& copier) {
                       return read_tile(tiled.boxes[index], tiled.sources[index], tile, copier);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -11,11 +12,9 @@ namespace sluice::detail {
 /// The read of some stored arrays into Views.
 class ArrayRead final : public Task {
  public:
-  explicit ArrayRead(const Options& options);
-
-  /// Throws unless the View has the array's type, and its shape or, with a start, a place in it.
-  /// Nothing moves before `start`. The description must outlast this read.
-  void add(const TypedSpan& view, const StoredArray& source);
+  /// Throws unless each View has its array's type, and its shape or, with a start, a place in it.
+  /// Nothing moves before `start`. The arrays' descriptions must outlast this read.
+  ArrayRead(std::span<const ArrayPart> parts, const Options& options);
 
   /// It must then run on the caller's thread.
   [[nodiscard]] bool needs_decoder() const { return !decoded_.boxes.empty(); }
@@ -25,6 +24,10 @@ class ArrayRead final : public Task {
   [[nodiscard]] std::uint64_t bytes() const override { return bytes_; }
   [[nodiscard]] int node() const override { return node_; }
   Receipt start(const std::atomic<bool>* is_cancelled) override;
+  [[nodiscard]] bool has_settled() override {
+    return plain_.empty() || plain_.back()->has_settled();
+  }
+  void settle() override;
 
  private:
   struct Source {
@@ -39,7 +42,11 @@ class ArrayRead final : public Task {
     std::vector<Source> sources;
   };
 
+  void add(const ArrayPart& part);
+  void add_plain(const OpenFile& file, const ShapedSpan& memory, std::uint64_t offset);
+  void join_segments();
   void add_box(const ArrayDescription& array, const StoredBox& box, const ArrayMemory& memory);
+  static void fetch_checksums(Tiled& tiled);
   Receipt read_tiled(Tiled& tiled, unsigned lanes, const std::atomic<bool>* is_cancelled) const;
   Receipt read_tile(const TiledBox& box, const Source& source, const Cells& tile,
                     TileCopier& copier) const;
@@ -50,8 +57,10 @@ class ArrayRead final : public Task {
   Options options_;
   std::uint64_t bytes_ = 0;
   int node_ = any_node;
-  std::vector<const OpenFile*> files_;
+  /// Each with the segments that are still to be joined into one transfer.
+  std::map<const OpenFile*, std::vector<Segment>> files_;
   std::vector<std::unique_ptr<Operation>> plain_;
+  bool has_joined_segments_ = false;
   Tiled stored_;
   Tiled decoded_;
 };

@@ -26,6 +26,17 @@ Strided place_in_buffer(const TiledBox& box, const Cells& tile, TileCopier& copi
   return values;
 }
 
+/// Pieces that follow each other are one write.
+void write_joined(StorageState& storage, const std::map<std::uint64_t, std::string>& pieces) {
+  for (auto next = pieces.begin(); next != pieces.end();) {
+    const std::uint64_t start = next->first;
+    std::string bytes;
+    for (; next != pieces.end() && next->first == start + bytes.size(); ++next)
+      bytes += next->second;
+    write_bytes(storage, start, bytes);
+  }
+}
+
 }  // namespace
 
 NewFile::~NewFile() {
@@ -99,9 +110,9 @@ Receipt ArrayWrite::start(const std::atomic<bool>* is_cancelled) {
                         });
   for (std::size_t index = 0; index < tiled_.size(); ++index) {
     if (const auto& table = tiled_[index].stored.checksums)
-      write_bytes(storage, table->offset, table->encode(checksums_[index]));
+      frame_.metadata[table->offset] = table->encode(checksums_[index]);
   }
-  for (const auto& [offset, bytes] : frame_.metadata) write_bytes(storage, offset, bytes);
+  write_joined(storage, frame_.metadata);
   if (is_cancelled != nullptr && *is_cancelled) throw cancellation();
   destination_->publish();
   return receipt;

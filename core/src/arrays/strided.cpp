@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/cpu_cache.hpp"
 #include "formats/value_types.hpp"
 #include "plan/transfer.hpp"
 
@@ -19,10 +20,17 @@ struct Plane {
   Axis down;
 };
 
+template <std::size_t cell_bytes>
+void gather_cells(std::byte* to, const std::byte* from, Plane::Axis axis) {
+  for (std::size_t cell = 0; cell < axis.count; ++cell)
+    std::memcpy(to + cell * axis.to, from + cell * axis.from, cell_bytes);
+}
+
 /// In bands of a few rows, so that each cache line of the source is used up while it is at hand.
+/// The destination is in no cache. It is asked for a band ahead, and stored a line at a time.
 template <std::size_t cell_bytes>
 void copy_plane(std::byte* to, const std::byte* from, const Plane plane) {
-  constexpr std::size_t square = std::max<std::size_t>(64 / cell_bytes, 8);
+  constexpr std::size_t square = cache_line / cell_bytes;
   const auto [across, down] = plane;
   for (std::size_t top = 0; top < down.count; top += square) {
     const std::size_t bottom = std::min(top + square, down.count);
@@ -31,9 +39,14 @@ void copy_plane(std::byte* to, const std::byte* from, const Plane plane) {
       for (std::size_t row = top; row < bottom; ++row) {
         std::byte* out = to + row * down.to + left * across.to;
         const std::byte* in = from + row * down.from + left * across.from;
-#pragma GCC unroll 8
-        for (std::size_t column = 0; column < width; ++column)
-          std::memcpy(out + column * across.to, in + column * across.from, cell_bytes);
+        if (row + square < down.count) __builtin_prefetch(out + square * down.to, 1, 2);
+        if (width < square || across.to != cell_bytes) {
+          gather_cells<cell_bytes>(out, in, {width, across.to, across.from});
+          continue;
+        }
+        std::array<std::byte, cache_line> line;
+        gather_cells<cell_bytes>(line.data(), in, {square, cell_bytes, across.from});
+        std::memcpy(out, line.data(), line.size());
       }
     }
   }

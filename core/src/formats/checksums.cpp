@@ -43,7 +43,7 @@ std::string ChecksumTable::encode(std::span<const std::uint64_t> checksums) cons
   return text;
 }
 
-std::vector<std::uint64_t> ChecksumTable::decode(const std::string& stored) const {
+std::vector<std::uint64_t> ChecksumTable::decode(std::string_view stored) const {
   const std::size_t each = range_of({0, 1}).size;
   std::vector<std::uint64_t> checksums(stored.size() / each);
   const char* next = stored.data();

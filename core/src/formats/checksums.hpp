@@ -40,7 +40,7 @@ struct ChecksumTable {
   }
   [[nodiscard]] std::string encode(std::span<const std::uint64_t> checksums) const;
   /// Damaged text gives wrong checksums, as damaged bytes do.
-  [[nodiscard]] std::vector<std::uint64_t> decode(const std::string& stored) const;
+  [[nodiscard]] std::vector<std::uint64_t> decode(std::string_view stored) const;
 };
 
 }  // namespace sluice::detail

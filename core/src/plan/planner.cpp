@@ -170,14 +170,22 @@ class Planner {
            facts_.is_guarded();
   }
 
+  /// For one tile of an array, the ranges of the other tiles count too.
+  [[nodiscard]] bool are_many_lookups(Extent part) const {
+    if (segments_.is_one_range(part) || transfer_.purpose == Purpose::awaited_by_stream)
+      return false;
+    const std::uint64_t each = segments_.mean_range(part);
+    return each <= largest_lookup &&
+           (segments_.ranges.count() >= fewest_lookups_worth_mapping ||
+            transfer_.request_bytes >= fewest_lookups_worth_mapping * largest_lookup);
+  }
+
   /// The fastest way for the CPU to take a part out of the page cache.
   [[nodiscard]] Reach cached_reach(Extent part) const {
     if (!transfer_.reads() || !drive_.is_file) return Reach::calls;
     if (gathers_from_held(part)) return Reach::held_mapping;
     if (!drive_.may_be_mapped || ruled_out_.other_mappings) return Reach::calls;
-    const bool are_lookups = !segments_.is_one_range(part) && may_stage() &&
-                             segments_.ranges.count() >= fewest_lookups_worth_mapping &&
-                             segments_.mean_range(part) <= largest_lookup;
+    const bool are_lookups = are_many_lookups(part);
     const bool is_sweep =
         transfer_.feeds_device() && part.size >= smallest_worth_mapping &&
         (options_.threads != 0 ? options_.threads : facts_.cpus()) < lanes_that_fill_a_link &&

@@ -30,17 +30,18 @@ void Job::wait_for_all() {
   }
 }
 
-void Job::wait() {
+void Job::wait(std::chrono::nanoseconds limit) {
   // A small request ends in less time than it takes to sleep and be woken.
-  constexpr std::chrono::microseconds stay_awake{30};
+  constexpr std::chrono::nanoseconds stay_awake = std::chrono::microseconds(30);
   if (has_ended()) return;
-  const auto bedtime = std::chrono::steady_clock::now() + stay_awake;
-  for (Backoff backoff; !has_ended() && std::chrono::steady_clock::now() < bedtime;)
-    backoff.pause();
-  while (!has_ended()) {
-    const auto patience = attend();
+  const auto waited = [start = std::chrono::steady_clock::now()] {
+    return std::chrono::steady_clock::now() - start;
+  };
+  for (Backoff backoff; !has_ended() && waited() < std::min(stay_awake, limit);) backoff.pause();
+  while (!has_ended() && waited() < limit) {
+    const std::chrono::nanoseconds patience = attend();
     std::unique_lock lock(mutex_);
-    ended_.wait_for(lock, patience, [this] { return has_ended(); });
+    ended_.wait_for(lock, std::min(patience, limit - waited()), [this] { return has_ended(); });
   }
 }
 

@@ -28,7 +28,7 @@ class Job {
   /// Whether this is a forked child's copy, which nothing will ever end.
   [[nodiscard]] bool is_inherited() const { return !maker_.is_here(); }
   [[nodiscard]] bool has_ended() const { return has_ended_.load(std::memory_order_acquire); }
-  void wait();
+  void wait(std::chrono::nanoseconds limit = std::chrono::nanoseconds::max());
   /// Once it has ended. Throws what the job met.
   [[nodiscard]] Receipt outcome() const;
 
