@@ -15,7 +15,7 @@ add_custom_target(
   COMMENT "Noting the commit")
 
 # The files that include Kokkos, apart, because a GPU-enabled Kokkos brings its own compiler.
-add_library(sluice_bench_kokkos STATIC kernels/kokkos_runtime.cpp kernels/scattered_reads.cpp)
+add_library(sluice_bench_kokkos STATIC kernels/busy_loop.cpp kernels/kokkos_runtime.cpp kernels/scattered_reads.cpp)
 target_include_directories(sluice_bench_kokkos PRIVATE .)
 target_link_libraries(sluice_bench_kokkos PRIVATE Sluice::sluice sluice_internal)
 
@@ -74,6 +74,7 @@ add_library(
   suites/engine.cpp
   suites/kernel.cpp
   suites/latency.cpp
+  suites/load.cpp
   suites/mapping.cpp
   suites/pipeline.cpp
   suites/plan.cpp

@@ -111,6 +111,37 @@ def show_segments(folder: Path) -> None:
     show_figure("  its call", call, "us", 2000)
 
 
+def show_checkpoint(file: Path) -> None:
+    rates = Medians(file)
+    ceiling = rates.best(suite="ceiling", direction="in")
+
+    def rate(work: str, form: str, path: str = "auto") -> Optional[float]:
+        return rates.best(work=work, form=form, path=path)
+
+    # The targets bound times, and these are rates.
+    for form, copy, case, most in (
+        ("pinned", "pinned", "stall, pinned / one copy to it", 1.15),
+        ("device", "device-interior", "stall, device / one copy of the interior", 2),
+        ("device", "device", "  / one copy with no gaps", 2),
+    ):
+        show(case, rate("stall", form), rate("stall", copy, "copy"), round(1 / most, 2))
+    for form in ("right", "left"):
+        show(f"durable, {form} / raw", rate("durable", form), rate("durable", "raw"), 0.9)
+        show("  / H5Dwrite", rate("durable", form), rate("durable", "right", "libhdf5"), 1)
+    slowdown = Medians(file, "loop_slowdown_percent").best(work="loop", form="right")
+    show_figure("a loop beside the save is slower by", slowdown, "%", 3)
+    show("restore / ceiling", rate("restore", "right"), ceiling, 0.75)
+    show("  / H5Dread", rate("restore", "right"), rate("restore", "right", "libhdf5"), 8)
+    show("  into the other layout / ceiling", rate("restore", "left"), ceiling, 0.5)
+
+
+def show_load(rates: Medians) -> None:
+    for row in rates.rows:
+        if row["suite"] == "load":
+            case = f"load, {row['form']}, tensors of {row['segment'] >> 10} KiB / ceiling"
+            show(case, row["bytes_per_second"], rates.best(suite="ceiling", direction="in"), 0.85)
+
+
 def show_engine(engine: Medians, random: Medians) -> None:
     no_ops = engine.best(path="io_uring")
     show("engine / io_uring's no-ops", engine.best(path="direct"), no_ops, 5, "M/s")
@@ -127,8 +158,8 @@ def show_figure(case: str, figure: Optional[float], unit: str, target: float) ->
     if figure is None:
         print(f"{case:50} not measured")
         return
-    met = figure <= target if unit == "us" else figure / 1e6 >= target
-    value = figure if unit == "us" else figure / 1e6
+    value = figure / 1e6 if unit == "M/s" else figure
+    met = value >= target if unit == "M/s" else value <= target
     print(f"{case:50} {value:6.2f} {unit:21} target {target:<5} {'met' if met else 'MISSED'}")
 
 
@@ -195,6 +226,11 @@ def main() -> None:
         show_reads(Medians(read))
     if Path(sys.argv[1], "segments.json").exists():
         show_segments(Path(sys.argv[1]))
+    checkpoint, load = (Path(sys.argv[1], f"{name}.json") for name in ("checkpoint", "load"))
+    if checkpoint.exists():
+        show_checkpoint(checkpoint)
+    if load.exists():
+        show_load(Medians(load))
     one, four = (Path(sys.argv[1], f"{name}-held.json") for name in ("one", "four"))
     if one.exists():
         rates = [Medians(file).best(suite="read") for file in (four, one)]

@@ -29,10 +29,14 @@ struct Cube {
   [[nodiscard]] bool is_inner_row(std::uint64_t row) const {
     return row / side - ghosts < inner() && row % side - ghosts < inner();
   }
+  /// In bytes, for a row by its number among the inner ones.
+  [[nodiscard]] std::uint64_t start_of_inner_row(std::uint64_t number) const {
+    return ((number / inner() + ghosts) * side + number % inner() + ghosts) * row_pitch() +
+           ghosts * sizeof(double);
+  }
 
   [[nodiscard]] detail::TypedSpan interior_of(Span memory, bool is_layout_left = false) const {
-    const std::byte* first =
-        static_cast<std::byte*>(memory.data()) + ghosts * (side * side + side + 1) * sizeof(double);
+    const std::byte* first = static_cast<std::byte*>(memory.data()) + start_of_inner_row(0);
     detail::Shape shape{
         sizeof(double), 3, false, {inner(), inner(), inner()}, {side * side, side, 1}};
     if (is_layout_left) std::swap(shape.strides[0], shape.strides[2]);

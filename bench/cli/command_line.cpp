@@ -166,8 +166,8 @@ void add_sweep_options(CLI::App& command, Sweep& sweep) {
   add_setting("--teams", "Teams of the kernel suite", sweep.teams, 1, 65536);
   add_setting("--batch", "Reads in one call, for the batch rows of random", sweep.batches, 1,
               max_batch);
-  add_list(command, "--segment", "SIZE,..|MIN:MAX", "Bytes in one segment, for the segments suite",
-           [&](const std::string& text) {
+  add_list(command, "--segment", "SIZE,..|MIN:MAX",
+           "Bytes in one segment, or one tensor of the load suite", [&](const std::string& text) {
              for (const auto size : parse_sweep("--segment", text)) add_once(sweep.segments, size);
            });
   add_setting("--piece", "What a large request is cut into", sweep.pieces, min_piece, max_piece);

@@ -1,12 +1,18 @@
 // The `checkpoint` suite: the interior of a cube, saved and restored, beside the other ways.
 
+#include <chrono>
+#include <future>
+
 #include <sluice/saving.hpp>
 
 #include "arrays/checkpoint_folder.hpp"
+#include "arrays/strided.hpp"
 #include "base/fail.hpp"
 #include "checkpoint/plain_hdf5.hpp"
 #include "checkpoint/scratch_folder.hpp"
 #include "execute/execution.hpp"
+#include "execute/packed_copies.hpp"
+#include "kernels/busy_loop.hpp"
 #include "memory/copy_stream.hpp"
 #include "suites/cache_control.hpp"
 #include "suites/suites.hpp"
@@ -89,7 +95,7 @@ class CubeTrial : public Trial {
 };
 
 /// Until the stream may go on, or until the file is durable.
-class SaveTrial final : public CubeTrial {
+class SaveTrial : public CubeTrial {
  public:
   SaveTrial(const Case& point, bool is_layout_left, Snapshot snapshot, bool awaits_file)
       : CubeTrial(point, is_layout_left),
@@ -113,9 +119,54 @@ class SaveTrial final : public CubeTrial {
     expect_in_file();
   }
 
- private:
+ protected:
   bool awaits_file_;
   detail::SpanCheckpoint checkpoint_;
+};
+
+/// Until the file is durable, while a loop goes on from the end of the stall. Outside the time, the
+/// loop then takes as many steps alone.
+class LoopTrial final : public SaveTrial {
+ public:
+  explicit LoopTrial(const Case& point) : SaveTrial(point, false, Snapshot::pinned, false) {
+    point.workspace->start_kokkos();
+    loop_ = make_busy_loop(point.space);
+    loop_->step();
+  }
+
+  Receipt run(std::uint64_t requests) override {
+    (void)SaveTrial::run(requests);
+    auto durable = std::async(std::launch::async, [this] { return checkpoint_.wait(); });
+    const auto start = Clock::now();
+    steps_ = 0;
+    do {
+      loop_->step();
+      ++steps_;
+    } while (durable.wait_for(Clock::duration::zero()) != std::future_status::ready);
+    beside_save_ += Clock::now() - start;
+    return durable.get();
+  }
+
+  void check(const Pass& pass) override {
+    const auto start = Clock::now();
+    for (; steps_ > 0; --steps_) loop_->step();
+    alone_ += Clock::now() - start;
+    loop_->check();
+    SaveTrial::check(pass);
+  }
+
+  Figures take_figures() override {
+    const double ratio = std::exchange(beside_save_, {}) / std::exchange(alone_, {});
+    return {{"loop_slowdown_percent", 100 * (ratio - 1)}};
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::unique_ptr<BusyLoop> loop_;
+  std::uint64_t steps_ = 0;
+  std::chrono::duration<double> beside_save_{};
+  std::chrono::duration<double> alone_{};
 };
 
 /// As many bytes, with no gaps, to where a snapshot would go.
@@ -131,6 +182,40 @@ class SnapshotCopyTrial final : public CubeTrial {
     return {};
   }
   void check(const Pass& /*pass*/) override { inspector_.expect(copy_, content_, 0); }
+
+ private:
+  Buffer copy_;
+};
+
+/// The interior itself, by the runtime's copy of a box within the device.
+class InteriorCopyTrial final : public CubeTrial {
+ public:
+  InteriorCopyTrial(const Case& point, Space space)
+      : CubeTrial(point, false), copy_(space, cube_.inner_bytes()) {
+    run(1);
+  }
+
+  Receipt run(std::uint64_t /*requests*/) override {
+    const detail::ArrayMemory memory(interior_);
+    const detail::CellSegments rows(memory, memory.cells);
+    detail::PackedCopies(memory.device)
+        .copy(Direction::write, rows.get(), rows.get().whole(), copy_.data(), stream_.enqueueing());
+    stream_.finish();
+    return {};
+  }
+
+  void check(const Pass& /*pass*/) override {
+    const std::uint64_t row = cube_.inner_row();
+    const auto expected = [&](Extent piece, std::byte* out) {
+      while (piece.size > 0) {
+        const std::uint64_t size = std::min(piece.size, row - piece.offset % row);
+        content_({cube_.start_of_inner_row(piece.offset / row) + piece.offset % row, size}, out);
+        out += size;
+        piece = piece.after(size);
+      }
+    };
+    inspector_.expect(copy_, expected, 0);
+  }
 
  private:
   Buffer copy_;
@@ -233,6 +318,9 @@ class CheckpointRows {
                      true);
     add<MirrorWriteTrial>("libhdf5", "durable", "right");
     add<RawWriteTrial>("auto", "durable", "raw");
+    if (const auto reason = why_no_kernels(point_.space))
+      return plan_.leave_out(point_.name("checkpoint").with("work", "loop"), *reason);
+    add<LoopTrial>("auto", "loop", "right");
   }
 
  private:
@@ -246,8 +334,9 @@ class CheckpointRows {
                            is_host ? Space::host : detail::space_with(backend, MemoryKind::pinned));
     if (is_host) return;
     add<SaveTrial>("auto", "stall", "device", false, Snapshot::device, false);
-    add<SnapshotCopyTrial>("copy", "stall", "device",
-                           detail::space_with(backend, MemoryKind::device));
+    const Space device = detail::space_with(backend, MemoryKind::device);
+    add<SnapshotCopyTrial>("copy", "stall", "device", device);
+    add<InteriorCopyTrial>("copy", "stall", "device-interior", device);
   }
 
   template <class Kind, class... Arguments>
@@ -273,8 +362,7 @@ class CheckpointRows {
 void plan_checkpoint(Plan& plan) {
   plan.for_each_case("checkpoint", {.caches = {Cache::warm}}, [&](const Case& point) {
     if (point.options.path != Path::automatic) return;
-    if (!point.target->is_scratch() || point.target->is_controller() ||
-        !point.target->members().empty())
+    if (!point.has_directory())
       return plan.leave_out(point.name("checkpoint"), "the target is not one directory");
     if (!Cube::within(point.size).has_interior())
       return plan.leave_out(point.name("checkpoint"), "a cube of this size has no interior");

@@ -33,6 +33,10 @@ struct Case {
   [[nodiscard]] std::vector<std::uint64_t> group(Direction direction) const;
   [[nodiscard]] bool has_default_settings() const;
   [[nodiscard]] bool is_managed() const;
+  /// Whether a row can make files of its own beside the target's.
+  [[nodiscard]] bool has_directory() const {
+    return target->is_scratch() && !target->is_controller() && target->members().empty();
+  }
   /// Whether a held Registration of the file would serve its reads.
   [[nodiscard]] bool can_map_file() const;
   /// Small requests go many to a pass, each to a place of its own, so that all can be checked.

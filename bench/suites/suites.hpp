@@ -12,6 +12,7 @@ void plan_read(Plan& plan);
 void plan_write(Plan& plan);
 void plan_segments(Plan& plan);
 void plan_checkpoint(Plan& plan);
+void plan_load(Plan& plan);
 void plan_random(Plan& plan);
 void plan_latency(Plan& plan);
 void plan_mapping(Plan& plan);
@@ -38,6 +39,7 @@ inline constexpr std::array all_suites{
     Suite{.name = "write", .plan = plan_write, .writes = true},
     Suite{.name = "segments", .plan = plan_segments},
     Suite{.name = "checkpoint", .plan = plan_checkpoint},
+    Suite{.name = "load", .plan = plan_load},
     Suite{.name = "random", .plan = plan_random},
     Suite{.name = "latency", .plan = plan_latency},
     Suite{.name = "engine", .plan = plan_engine, .has_receipts = false},

@@ -56,6 +56,37 @@ class Arrays : public WayTest {
   const std::array<std::string, 3> names_{"u.h5", "u.npy", "u.safetensors"};
 };
 
+TEST_P(Arrays, ManyOfSeveralFilesAreOneRequest) {
+  std::vector<LaidOut> views;
+  std::vector<Bytes> values;
+  std::vector<detail::ArrayPart> parts;
+  std::uint64_t bytes = 0;
+  for (const std::string name : {"many.h5", "many.safetensors"}) {
+    const std::size_t first = views.size();
+    detail::SpanWriter writer(scratch_.path(name), {});
+    for (unsigned number = 0; number < 30; ++number) {
+      const LaidOut& view =
+          views.emplace_back(any_layout(ValueType::int16, {dice_.below(70), dice_.below(90)}));
+      view.fill(values.emplace_back(random_bytes(view.bytes(), number)));
+      writer.add({std::to_string(number), view.span()});
+    }
+    (void)writer.commit();
+    const ArrayFile file(scratch_.path(name));
+    for (std::size_t number = first; number < views.size(); ++number) {
+      // Some stay out, which leaves gaps among the values and among the checksums.
+      if (dice_.one_in(5)) continue;
+      const StoredArray stored = file[std::to_string(number - first)];
+      views[number].fill(Bytes(views[number].bytes(), 'p'));
+      parts.push_back({views[number].span(), dice_.one_in(2) ? stored : stored.unchecked()});
+      bytes += views[number].bytes();
+    }
+  }
+  std::ranges::shuffle(parts, std::mt19937_64(dice_.any()));
+  EXPECT_EQ(start_array_reads(detail::Order::after_stream, {}, parts, {}).wait().bytes(), bytes);
+  for (std::size_t number = 0; number < views.size(); ++number)
+    EXPECT_TRUE(views[number].holds(values[number])) << number;
+}
+
 TEST_P(Arrays, KeepEachValueAtItsIndex) {
   for (std::uint64_t round = 0; round < soak_operations() / 100; ++round) {
     const std::string& name = dice_.among(names_);

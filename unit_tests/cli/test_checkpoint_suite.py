@@ -19,6 +19,12 @@ class CheckpointSuite(ProgramTest):
                 ("auto", work, "right"),
                 ("libhdf5", work, "right"),
             }
+        if SPACES[0] != "host":
+            expected.add(("copy", "stall", "device-interior"))
+        if SPACES[0] == "host" or "kernels on it need" not in table:
+            expected.add(("auto", "loop", "right"))
+            [loop] = (row for row in rows if row["work"] == "loop")
+            self.assertGreater(loop["loop_slowdown_percent"], -100)
         self.assertEqual(
             {(row["path"], row["work"], row["form"]) for row in rows},
             expected | {("auto", "durable", "raw")},

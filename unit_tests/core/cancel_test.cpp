@@ -88,6 +88,17 @@ TEST_P(Cancel, StopsARunningRequestAtItsNextPiece) {
   }
 }
 
+TEST_P(Cancel, AWaitWithALimitLeavesTheRequestRunning) {
+  Request request = read_async({}, buffer_, held_, 0, one_lane_);
+  const auto start = std::chrono::steady_clock::now();
+  EXPECT_FALSE(request.test_for(-1s));
+  EXPECT_FALSE(request.test_for(20ms));
+  EXPECT_GE(std::chrono::steady_clock::now() - start, 20ms);
+  drive_->is_open = true;
+  EXPECT_TRUE(request.test_for(std::chrono::nanoseconds::max()));
+  EXPECT_EQ(request.wait().bytes(), buffer_.size());
+}
+
 TEST_P(Cancel, StopsALargeWriteWithDefaultOptions) {
   const Buffer large(space(), 64 * mib);
   Request request = write_async({}, held_, large);

@@ -74,7 +74,7 @@ class Planner : public testing::Test {
 
   std::vector<Step> steps(Space space, const detail::Segments& segments,
                           const Options& options = {}) {
-    const detail::Transfer transfer{direction_, segments, space, options, purpose_};
+    const detail::Transfer transfer{direction_, segments, space, options, purpose_, request_bytes_};
     require_path(transfer, machine_);
     const detail::Plan plan = make_plan(transfer, segments.whole(), machine_, ruled_out_);
     return {plan.begin(), plan.end()};
@@ -97,6 +97,7 @@ class Planner : public testing::Test {
   }
 
   Machine machine_;
+  std::uint64_t request_bytes_ = 0;
   Direction direction_ = Direction::read;
   detail::Purpose purpose_ = detail::Purpose::ordinary;
   detail::RuledOut ruled_out_;
@@ -148,6 +149,15 @@ TEST_F(Planner, AutoLooksManySmallCachedRangesUpInAKeptMapping) {
   EXPECT_EQ(choices(rows(1024, 8 * kib + 1)), Both(staged_cached, by_calls));
   machine_.traits.may_be_mapped = false;
   EXPECT_EQ(choices(rows(1024, 8 * kib)), Both(staged_cached, by_calls));
+}
+
+TEST_F(Planner, TheShortRowsOfOneTileAreLookupsIfItsArrayIsLarge) {
+  purpose_ = detail::Purpose::through_buffer;
+  request_bytes_ = 8 * mib;
+  EXPECT_EQ(steps(Space::host, rows(256, 5 * kib)).front().reach, Reach::kept_mapping);
+  EXPECT_EQ(steps(Space::host, rows(256, 9 * kib)).front().reach, Reach::calls);
+  --request_bytes_;
+  EXPECT_EQ(steps(Space::host, rows(256, 5 * kib)).front().reach, Reach::calls);
 }
 
 TEST_F(Planner, AutoStagesShortRowsOfHostMemory) {
