@@ -15,7 +15,7 @@ function(sluice_choose_backend name found)
   set(with_${name} ${chosen} PARENT_SCOPE)
 endfunction()
 
-if(SLUICE_CUDA)
+if(SLUICE_CUDA AND NOT SLUICE_PYTHON)
   find_package(CUDAToolkit 12 QUIET)
 endif()
 sluice_choose_backend(CUDA "${CUDAToolkit_FOUND}")

@@ -37,6 +37,20 @@ install_build_packages() {
   fi
 }
 
+# Makes and enters a Python environment that has what the package is built with.
+install_python_tools() {
+  install_build_packages
+  install_packages python3-dev python3-venv
+  [[ -d build-python/venv ]] || /usr/bin/python3 -m venv build-python/venv
+  export VIRTUAL_ENV=$PWD/build-python/venv UV_SYSTEM_CERTS=1
+  PATH=$VIRTUAL_ENV/bin:$PATH
+  # It unpacks PyTorch several times faster than pip.
+  pip install --quiet uv
+  python -c 'import tomllib
+print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")' |
+    uv pip install --quiet --requirements -
+}
+
 # kernel_headers ROOT: prints the build folder of the kernel headers that were unpacked under ROOT,
 # having pointed its Makefile there and not at /usr/src.
 kernel_headers() {

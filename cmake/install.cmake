@@ -50,7 +50,7 @@ if(SLUICE_BUILD_BENCH)
   # The launcher looks for its package there.
   cmake_path(SET modules_dir NORMALIZE "${CMAKE_INSTALL_BINDIR}/../share/sluice")
   install(PROGRAMS "${PROJECT_BINARY_DIR}/bin/sluice-report" TYPE BIN)
-  install(DIRECTORY bench/report/sluice_report DESTINATION "${modules_dir}"
+  install(DIRECTORY python/sluice_report DESTINATION "${modules_dir}"
           FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
 endif()
 

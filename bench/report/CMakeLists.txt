@@ -5,7 +5,8 @@ set(SLUICE_REPORT_PYTHON /usr/bin/python3 CACHE FILEPATH
 configure_file(launcher.py "${PROJECT_BINARY_DIR}/bin/sluice-report" @ONLY
                FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
                                 WORLD_READ WORLD_EXECUTE)
-file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" sluice_report/*.py)
+set(packages "${PROJECT_SOURCE_DIR}/python")
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE "${packages}" "${packages}/sluice_report/*.py")
 foreach(module IN LISTS modules)
-  configure_file(${module} "${PROJECT_BINARY_DIR}/share/sluice/${module}" COPYONLY)
+  configure_file("${packages}/${module}" "${PROJECT_BINARY_DIR}/share/sluice/${module}" COPYONLY)
 endforeach()

@@ -1,5 +1,5 @@
 #!@SLUICE_REPORT_PYTHON@
-"""Starts sluice-report from PREFIX/bin, with its package in PREFIX/share/sluice."""
+"""Starts sluice-report from PREFIX/bin, with its package in PREFIX/share/sluice or from pip."""
 
 import os
 import sys

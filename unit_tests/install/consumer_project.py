@@ -93,7 +93,7 @@ class BothApis:
 
 def copy_of_the_sources(folder):
     """With the changes that are not committed, and without the builds."""
-    for name in ("backends", "bench", "cmake", "core", "kmod", "packaging", "unit_tests"):
+    for name in ("backends", "bench", "cmake", "core", "kmod", "packaging", "python", "unit_tests"):
         shutil.copytree(CHECKOUT / name, folder / name)
     shutil.copy(CHECKOUT / "CMakeLists.txt", folder)
     return folder

@@ -1,0 +1,241 @@
+"""Loading and saving a model in PyTorch: Sluice against safetensors, InstantTensor and
+fastsafetensors, in one run.
+
+It needs those packages, safetensors from 0.9 on, and 6 GB in the current folder.
+Each loader runs with each of its settings in a new process, whose first load is timed apart; the
+later ones find PyTorch's allocator warm. A time runs from opening the file until every tensor is
+usable. Every load is checked afterwards.
+"""
+
+import argparse
+import importlib.metadata
+import json
+import multiprocessing
+import os
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from typing import Any
+
+import fastsafetensors
+import instanttensor
+import safetensors
+import safetensors.torch
+import sluice.torch
+import torch
+
+Tensors = dict[str, Any]
+# What it takes to end the context is not timed.
+Loader = Callable[[str, str], AbstractContextManager[Tensors]]
+Figures = dict[str, float]
+
+MIB = 1 << 20
+MODELS = {
+    "252 tensors": [size * MIB for size in (16, 4, 4, 16, 36, 36, 36)] * 36,
+    "7168 tensors": [MIB // 2] * 7168,
+}
+LATER_LOADS = 3
+
+
+def whole_file(load_file: Callable[[str, str], Tensors]) -> Loader:
+    return lambda file, device: nullcontext(load_file(file, device))
+
+
+@contextmanager
+def prefetching(threads: int, file: str, device: str) -> Iterator[Tensors]:
+    with safetensors.safe_open(file, "pt", device=device) as opened:
+        yield dict(opened.prefetch(threads=threads))
+
+
+@contextmanager
+def instant(backend: str, file: str, device: str) -> Iterator[Tensors]:
+    chosen = instanttensor.Backend[backend]
+    with instanttensor.safe_open(file, "pt", device, backend=chosen) as opened:
+        yield dict(opened.tensors())
+
+
+@contextmanager
+def fast(block: int, file: str, device: str) -> Iterator[Tensors]:
+    loader = fastsafetensors.SafeTensorsFileLoader(None, device, nogds=True, bbuf_size_kb=256 << 10)
+    loader.add_filenames({0: [file]})
+    buffers = loader.copy_files_to_device(max_copy_block_size=block * MIB)
+    yield {name: buffers.get_tensor(name) for name in loader.get_keys()}
+    buffers.close()
+    loader.close()
+
+
+LOADERS: dict[str, Loader] = {
+    "Sluice": whole_file(sluice.torch.load_file),
+    "safetensors load_file": whole_file(safetensors.torch.load_file),
+    **{f"safetensors prefetch, {count} threads": partial(prefetching, count) for count in (8, 16)},
+    **{
+        f"InstantTensor {backend}": partial(instant, backend)
+        for backend in ("MMAP", "URING_BUFFERED", "URING", "AIO")
+    },
+    **{f"fastsafetensors, blocks of {size} MiB": partial(fast, size) for size in (32, 256)},
+}
+
+
+class Model:
+    def __init__(self, sizes: list[int], file: str, device: str) -> None:
+        self.sizes = {f"model.layers.{number}.weight": size for number, size in enumerate(sizes)}
+        self.bytes = sum(sizes)
+        self.file = file
+        self.device = device
+
+    def tensors(self) -> Iterator[tuple[str, Any]]:
+        """No two stretches of them are alike."""
+        start = 0
+        for name, size in self.sizes.items():
+            words = torch.arange(start, start + size // 8, device=self.device)
+            yield name, (words * 0x5851F42D4C957F2D).view(torch.bfloat16)
+            start += size // 8
+
+    def check(self, loaded: Tensors) -> None:
+        for name, expected in self.tensors():
+            if not torch.equal(loaded[name].view(torch.int16), expected.view(torch.int16)):
+                raise ValueError(f"{name} has wrong bytes")
+            # The allocator hands this memory out again, and it must not hold the answer then.
+            loaded[name].zero_()
+
+    def settle(self) -> None:
+        if self.device != "cpu":
+            torch.cuda.synchronize()
+
+    def used_memory(self) -> int:
+        return 0 if self.device == "cpu" else -int(torch.cuda.mem_get_info()[0])
+
+    def rate_of(self, work: Callable[[], object]) -> float:
+        self.settle()
+        start = time.perf_counter()
+        work()
+        self.settle()
+        return self.bytes / (time.perf_counter() - start) / 1e9
+
+    def load(self, loader: Loader) -> Figures:
+        self.settle()
+        memory, blocks = self.used_memory(), resource.getrusage(resource.RUSAGE_SELF).ru_inblock
+        start = time.perf_counter()
+        with loader(self.file, self.device) as loaded:
+            self.settle()
+            rate = self.bytes / (time.perf_counter() - start) / 1e9
+            extra = max(self.used_memory() - memory - self.bytes, 0)
+            blocks = resource.getrusage(resource.RUSAGE_SELF).ru_inblock - blocks
+            self.check(loaded)
+        return {"rate": rate, "extra": extra / MIB, "from_drive": blocks * 512 / self.bytes}
+
+    def set_cache(self, is_warm: bool) -> None:
+        with open(self.file, "rb", buffering=0) as file:
+            if not is_warm:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            while is_warm and file.read(16 * MIB):
+                pass
+
+
+def save_durably(tensors: Tensors, file: str) -> None:
+    safetensors.torch.save_file(tensors, file)
+    for name in (file, os.path.dirname(file)):
+        descriptor = os.open(name, os.O_RDONLY)
+        os.fsync(descriptor)
+        os.close(descriptor)
+
+
+def measure_saves(model: Model) -> Figures:
+    """It leaves the file as safetensors writes it, which is how models are published."""
+    tensors = dict(model.tensors())
+    savers: dict[str, Callable[[Tensors, str], object]]
+    savers = {"Sluice": sluice.torch.save_file, "safetensors": save_durably}
+    rates: dict[str, list[float]] = {name: [] for name in savers}
+    for _ in range(2):
+        for name, save in savers.items():
+            if os.path.exists(model.file):
+                os.remove(model.file)
+            rates[name].append(model.rate_of(partial(save, tensors, model.file)))
+            model.check(safetensors.torch.load_file(model.file, model.device))
+    return {name: statistics.mean(values) for name, values in rates.items()}
+
+
+def measure_ceiling(model: Model) -> Figures:
+    source = torch.ones(model.bytes, dtype=torch.uint8, pin_memory=model.device != "cpu")
+    copy = partial(torch.empty_like(source, device=model.device).copy_, source)
+    return {"rate": statistics.median(model.rate_of(copy) for _ in range(5))}
+
+
+def measure_loads(model: Model, name: str, is_warm: bool) -> Figures:
+    torch.zeros(1, device=model.device)
+    model.set_cache(is_warm)
+    first = model.load(LOADERS[name])
+    if not is_warm:
+        return {"cold": first["rate"]} if first["from_drive"] > 0.95 else {}
+    later = statistics.median(model.load(LOADERS[name])["rate"] for _ in range(LATER_LOADS))
+    return {"first": first["rate"], "later": later, "extra MiB": first["extra"]}
+
+
+def in_new_process(measure: Callable[..., Figures], *arguments: object) -> Figures:
+    """This process never starts the GPU, so its forks can, and they need not import again."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+        return process.submit(measure, *arguments).result()
+
+
+def compare(model: Model, with_cold: bool) -> dict[str, Figures]:
+    rows = {"save": in_new_process(measure_saves, model)}
+    rows["ceiling"] = in_new_process(measure_ceiling, model)
+    for is_warm in (True, False) if with_cold else (True,):
+        for name in LOADERS:
+            try:
+                rows.setdefault(name, {}).update(
+                    in_new_process(measure_loads, model, name, is_warm)
+                )
+            except Exception as error:
+                if name == "Sluice":
+                    raise
+                print(f"{name} failed: {error!r}", file=sys.stderr)
+    return rows
+
+
+def show(rows: dict[str, Figures]) -> None:
+    columns = ("first", "later", "cold", "extra MiB")
+    print(f"{'GB/s':42}" + "".join(f"{column:>10}" for column in columns))
+    for name in LOADERS:
+        cells = (f"{rows[name][key]:.2f}" if key in rows[name] else "-" for key in columns)
+        print(f"{name:42}" + "".join(f"{cell:>10}" for cell in cells))
+    ours = rows["Sluice"]
+    print(f"later / the ceiling: {ours['later'] / rows['ceiling']['rate']:.2f}  (target 0.85)")
+    for key, target in (("later", 1.2), ("first", 1.1), ("cold", 1)):
+        best = max(rows[name].get(key, 0) for name in LOADERS if name != "Sluice")
+        if best and key in ours:
+            print(f"{key} / the best peer's: {ours[key] / best:.2f}  (target {target})")
+    saves = rows["save"]
+    print(f"durable save / safetensors': {saves['Sluice'] / saves['safetensors']:.2f}  (target 2)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda:0", help="on cpu, safetensors only maps a file")
+    parser.add_argument("--share", type=float, default=1, help="of each model's tensors")
+    parser.add_argument("--cold", action="store_true", help="also load with nothing cached")
+    parser.add_argument("--out", help="a file for the figures, as JSON")
+    given = parser.parse_args()
+    packages = ("sluice", "torch", "safetensors", "instanttensor", "fastsafetensors")
+    results: dict[str, Any] = {name: importlib.metadata.version(name) for name in packages}
+    print(", ".join(f"{name} {version}" for name, version in results.items()))
+    for title, sizes in MODELS.items():
+        with tempfile.TemporaryDirectory(dir=os.getcwd()) as folder:
+            some = sizes[: round(len(sizes) * given.share)]
+            model = Model(some, f"{folder}/model.safetensors", given.device)
+            print(f"\n{len(some)} tensors, {model.bytes / 1e9:.2f} GB", flush=True)
+            results[title] = compare(model, given.cold)
+            show(results[title])
+    if given.out:
+        with open(given.out, "w") as out:
+            json.dump(results, out, indent=1)
+
+
+if __name__ == "__main__":
+    main()

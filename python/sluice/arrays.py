@@ -1,0 +1,227 @@
+"""Named arrays in HDF5, .npy and safetensors files."""
+
+from __future__ import annotations
+
+import numbers
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _native
+from .allocation import Allocate, allocator_for, memory_to_save, unpacked
+from .errors import Error, checked_text
+from .loading import read_all, read_into
+from .memory import Memory, memory_of, streams_of
+from .requests import FileName, Options, Receipt, Request, file_name, native_options
+from .selection import PACKED, Selection, select
+
+# By an array's name: an index as NumPy has it, or a `Shard`.
+Slices = Mapping[str, Any]
+Attribute = int | float | str
+
+
+class ArrayInfo(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    is_checksummed: bool
+
+
+class ArrayFile:
+    """A file of arrays, or a sharded model by its index or its folder. Iterating gives the names.
+
+    `check=False` is for a file that another program has changed in place, which its checksums
+    would take for damage. `receipt` is that of the last load.
+    """
+
+    def __init__(self, path: FileName, *, check: bool = True) -> None:
+        self.name = file_name(path)
+        self.receipt = Receipt()
+        self._checks = check
+        self._handle: _native.ArrayFile | None = _native.ArrayFile.open(self.name)
+
+    def __enter__(self) -> ArrayFile:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._handle = None
+
+    def __iter__(self) -> Iterator[str]:
+        return (stored.name for stored in self._opened().arrays())
+
+    def __contains__(self, name: str) -> bool:
+        return self._opened().contains(checked_text("a name", name))
+
+    def __getitem__(self, name: str) -> ArrayInfo:
+        stored = self._find(name)
+        return ArrayInfo(name, tuple(stored.shape), stored.dtype, stored.is_checksummed)
+
+    @property
+    def attributes(self) -> dict[str, Attribute]:
+        return self._opened().attributes()
+
+    def load(
+        self,
+        device: str = "cpu",
+        *,
+        names: Iterable[str] | None = None,
+        slices: Slices | None = None,
+        options: Options | None = None,
+        progress: bool = True,
+    ) -> dict[str, Any]:
+        """As `sluice.load`."""
+        selections = self._select(names, slices)
+        arrays = self._load(selections, allocator_for(device), options, progress)
+        for name, array in arrays.items():
+            if selections[name].dtype == PACKED and isinstance(array, np.ndarray):
+                arrays[name] = unpacked(array)
+        return arrays
+
+    def read_into(
+        self,
+        destinations: Mapping[str, Any],
+        *,
+        slices: Slices | None = None,
+        options: Options | None = None,
+        progress: bool = True,
+    ) -> Receipt:
+        """Fills arrays that exist, of any layout, each from the array of its name."""
+        selections = self._select(destinations, slices)
+        memories = [
+            about(name, memory_of, destinations[name], is_destination=True) for name in selections
+        ]
+        self.receipt = read_into(list(selections.values()), memories, options, progress)
+        return self.receipt
+
+    def _opened(self) -> _native.ArrayFile:
+        handle = self._handle
+        if handle is None:
+            raise Error(f"{self.name} has been closed")
+        return handle
+
+    def _find(self, name: str) -> _native.StoredArray:
+        stored = self._opened().find(checked_text("a name", name))
+        return stored if self._checks else stored.unchecked()
+
+    def _select(self, names: Iterable[str] | None, slices: Slices | None) -> dict[str, Selection]:
+        if isinstance(names, str):
+            names = [names]
+        if names is None and self._checks:
+            found = {stored.name: stored for stored in self._opened().arrays()}
+        else:
+            found = {name: self._find(name) for name in (self if names is None else names)}
+        slices = slices or {}
+        # A misspelt name would otherwise load all of its array.
+        for name in slices.keys() - found.keys():
+            self._find(name)
+        return {name: select(stored, slices.get(name)) for name, stored in found.items()}
+
+    def _load(
+        self,
+        selections: dict[str, Selection],
+        allocate: Allocate,
+        options: Options | None,
+        progress: bool,
+    ) -> dict[str, Any]:
+        wanted = list(selections.values())
+        arrays: list[Any] = [None] * len(wanted)
+
+        def memory_for(number: int) -> Memory:
+            arrays[number], memory = allocate(wanted[number])
+            return memory
+
+        try:
+            self.receipt = read_all(wanted, memory_for, options, progress)
+            return dict(zip(selections, arrays))
+        finally:
+            # A traceback would keep them, just when a program that is out of memory tries again.
+            arrays.clear()
+
+
+def load(
+    path: FileName,
+    device: str = "cpu",
+    *,
+    names: Iterable[str] | None = None,
+    slices: Slices | None = None,
+    options: Options | None = None,
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Returns all arrays, or the named ones: as NumPy's on "cpu", and as `DeviceArray`s on a GPU.
+
+    Of an array that `slices` names, only that part is read.
+    """
+    with ArrayFile(path) as file:
+        return file.load(device, names=names, slices=slices, options=options, progress=progress)
+
+
+def save(
+    path: FileName,
+    arrays: Mapping[str, Any] | Any,
+    attributes: Mapping[str, Attribute] | None = None,
+    *,
+    options: Options | None = None,
+) -> Receipt:
+    """Replaces the file all at once, durably. Its extension picks the format.
+
+    A .npy file takes one array, with or without a name.
+    """
+    if not isinstance(arrays, Mapping):
+        if not file_name(path).lower().endswith(".npy"):
+            raise Error("only a .npy file takes an array with no name; pass a dict")
+        arrays = {"array": arrays}
+    memories = {name: about(name, _any_memory_to_save, array) for name, array in arrays.items()}
+    return start_save(path, "", memories, attributes or {}, options).wait()
+
+
+def start_save(
+    path: FileName,
+    extension: str,
+    memories: Mapping[str, Memory],
+    attributes: Mapping[str, object],
+    options: Options | None,
+) -> Request:
+    return Request(
+        _native.write_arrays(
+            file_name(path),
+            extension,
+            [(checked_text("a name", name), memory.layout) for name, memory in memories.items()],
+            [_attribute(name, value) for name, value in attributes.items()],
+            native_options(options),
+            streams_of(memories.values()),
+            memories,
+        )
+    )
+
+
+def about(name: str, find: Callable[..., Memory], *arguments: Any, **keywords: Any) -> Memory:
+    """Names the array in the message of a failure."""
+    try:
+        return find(*arguments, **keywords)
+    except Error as error:
+        raise Error(f"{name!r}: {error}", error.kind, error.errno) from None
+
+
+def _any_memory_to_save(array: Any) -> Memory:
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(array, torch.Tensor):
+        return memory_to_save(array)
+    from .torch.tensors import tensor_memory_to_save
+
+    return tensor_memory_to_save(array)
+
+
+def _attribute(name: str, value: object) -> tuple[str, Attribute]:
+    checked_text("the name of an attribute", name)
+    if isinstance(value, (numbers.Integral, np.bool_)):
+        if not -(1 << 63) <= int(value) < 1 << 64:
+            raise Error(f"the attribute {name!r} has more than 64 bits")
+        return name, int(value)
+    if isinstance(value, numbers.Real):
+        return name, float(value)
+    return name, checked_text(f"the attribute {name!r}, which is no real number,", value)

@@ -1,0 +1,166 @@
+"""Finds where an object has its values, and which stream may still be working on them."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _native
+from .errors import Error
+
+# The name of a device's space, a handle, and the device's number.
+Stream = tuple[str, int, int]
+
+# By DLPack's number for a kind of device: the space, and the handle of its legacy default stream.
+_DLPACK_DEVICES = {
+    1: ("host", None),
+    2: ("cuda", 1),
+    3: ("host", None),
+    10: ("hip", 0),
+    11: ("host", None),
+    13: ("cuda-managed", 1),
+}
+
+
+class Memory(NamedTuple):
+    """Its shape and strides count cells: values, or pairs of 4-bit ones."""
+
+    address: int
+    dtype: str
+    shape: Sequence[int]
+    # None means row-major, with no gaps.
+    strides: Sequence[int] | None
+    space: str
+    cell_bytes: int
+    stream: Stream | None
+    owner: object
+
+    @property
+    def layout(self) -> tuple[int, str, Sequence[int], Sequence[int] | None, str]:
+        return self[:5]
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * self.cell_bytes
+
+    def all_strides(self) -> list[int]:
+        if self.strides is not None:
+            return list(self.strides)
+        return [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
+
+    def part(self, axis: int, first: int, count: int) -> Memory:
+        strides = self.all_strides()
+        return self._replace(
+            address=self.address + first * strides[axis] * self.cell_bytes,
+            shape=[*self.shape[:axis], count, *self.shape[axis + 1 :]],
+            strides=strides,
+        )
+
+
+def streams_of(memories: Iterable[Memory]) -> list[Stream]:
+    return list({memory.stream for memory in memories if memory.stream is not None})
+
+
+def simplified(shape: Sequence[int], strides: Sequence[int]) -> list[int] | None:
+    """The strides for a `Memory`. That of an axis with one cell means nothing, and may be any."""
+    count = 1
+    for extent, stride in zip(reversed(shape), reversed(strides)):
+        if extent != 1 and stride != count and 0 not in shape:
+            return [1 if extent == 1 else stride for extent, stride in zip(shape, strides)]
+        count *= extent
+    return None
+
+
+def has_own_places(shape: Sequence[int], strides: Sequence[int] | None) -> bool:
+    """Whether the strides ascend, and give each cell a place of its own."""
+    reach = 1
+    for stride, extent in sorted(zip(strides or (), shape)):
+        if extent > 1 and stride < reach:
+            return False
+        reach += stride * (extent - 1)
+    return True
+
+
+def memory_of(given: Any, *, is_destination: bool) -> Memory:
+    """For a NumPy array, a PyTorch tensor, or any other buffer or DLPack object."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(given, torch.Tensor):
+        from .torch.tensors import memory_of_tensor
+
+        memory, is_writable = memory_of_tensor(given, is_destination=is_destination), True
+    elif isinstance(given, np.ndarray):
+        memory, is_writable = _of_numpy(given), given.flags.writeable
+    elif hasattr(given, "__dlpack__"):
+        memory, is_writable = _of_dlpack(given)
+    else:
+        array = _array_of_buffer(given)
+        memory, is_writable = _of_numpy(array), array.flags.writeable
+    if is_destination and not is_writable:
+        raise Error(f"the destination, of the type {type(given).__name__}, is read-only")
+    if not has_own_places(memory.shape, memory.strides):
+        raise Error(
+            "the array is not contiguous, and its strides descend or overlap; use a contiguous one"
+        )
+    return memory
+
+
+def _of_numpy(array: np.ndarray[Any, Any]) -> Memory:
+    if array.dtype.hasobject or array.itemsize == 0:
+        raise Error(f"an array of {array.dtype} does not hold its values itself")
+    if hasattr(array, "mask"):
+        raise Error("a masked array would lose its mask; pass its data and its mask apart")
+    byte_strides = zip(array.shape, array.strides)
+    if any(extent > 1 and stride % array.itemsize for extent, stride in byte_strides):
+        raise Error("the array is not contiguous, and its strides are no whole values")
+    strides = simplified(array.shape, [stride // array.itemsize for stride in array.strides])
+    name = array.dtype.name
+    # These have the name of a stored type, and other bytes.
+    if not array.dtype.isnative:
+        name = f"{name} in the other byte order"
+    elif name == "float4_e2m1fn":
+        name = f"{name} with a byte for each value"
+    address = array.__array_interface__["data"][0]
+    return Memory(address, name, array.shape, strides, "host", array.itemsize, None, array)
+
+
+def _array_of_buffer(given: Any) -> np.ndarray[Any, Any]:
+    try:
+        # While the view lives, its object can be neither resized nor closed.
+        return np.asarray(memoryview(given))
+    except (TypeError, ValueError, BufferError, NotImplementedError) as error:
+        raise Error(f"{type(given).__name__} gives neither a buffer nor DLPack: {error}") from None
+
+
+def _of_dlpack(given: Any) -> tuple[Memory, bool]:
+    try:
+        kind, number = given.__dlpack_device__()
+        if kind not in _DLPACK_DEVICES:
+            raise Error(f"Sluice cannot reach DLPack's device type {int(kind)}", "unavailable")
+        space, handle = _DLPACK_DEVICES[kind]
+        # The producer makes the stream that it is given wait for its own current one.
+        try:
+            capsule = given.__dlpack__(stream=handle, max_version=(1, 1), copy=False)
+        except TypeError:
+            capsule = given.__dlpack__(stream=handle)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise Error(f"{type(given).__name__} refuses to show its memory: {error}") from error
+    array = _native.Borrowed(capsule)
+    if array.cell_bits % 8:
+        raise Error(f"values of {array.cell_bits} bits are no whole bytes")
+    stream = None if handle is None else (space.removesuffix("-managed"), handle, number)
+    memory = Memory(
+        array.address,
+        array.dtype,
+        array.shape,
+        simplified(array.shape, array.strides),
+        space,
+        array.cell_bits // 8,
+        stream,
+        array,
+    )
+    # JAX's arrays are immutable, though their capsules do not say so.
+    return memory, array.is_writable and not type(given).__module__.startswith("jax")

@@ -1,0 +1,122 @@
+"""Tensors as memory. They come from PyTorch's allocators, and follow its current streams."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import torch
+
+from ..allocation import Allocate
+from ..errors import Error
+from ..memory import Memory, Stream, has_own_places, simplified
+from ..selection import PACKED, Selection
+
+Device: TypeAlias = str | int | torch.device
+
+_GPU_SPACE = "hip" if torch.version.hip else "cuda"
+_PACKED_IN_TORCH = f"{PACKED}_x2"
+
+
+def _current_stream(device: torch.device | None) -> Stream:
+    stream = torch.cuda.current_stream(device)
+    return _GPU_SPACE, stream.cuda_stream, stream.device_index
+
+
+def _require_plain(tensor: torch.Tensor) -> None:
+    if not isinstance(tensor, torch.Tensor):
+        raise Error(f"{type(tensor).__name__} is no tensor")
+    if tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested:
+        raise Error("a sparse, quantized or nested tensor is no plain array")
+    if torch.nn.parameter.is_lazy(tensor) or tensor.is_meta:
+        raise Error("a lazy or meta tensor has no memory yet")
+    if tensor.device.type not in ("cpu", "cuda"):
+        raise Error(f"Sluice cannot reach the device {tensor.device}", "unavailable")
+    # A wrapper such as DTensor has a shape but no memory, and sharding can take a tensor's away.
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise Error(f"a {type(tensor).__name__} does not hold its values itself")
+    try:
+        held = tensor.untyped_storage().nbytes() // tensor.element_size() - tensor.storage_offset()
+    except RuntimeError as error:
+        raise Error(f"the tensor has no memory: {error}") from None
+    last = sum((extent - 1) * stride for extent, stride in zip(tensor.shape, tensor.stride()))
+    if tensor.numel() > 0 and last >= held:
+        raise Error("the tensor's memory has been released")
+
+
+def memory_of_tensor(tensor: torch.Tensor, *, is_destination: bool) -> Memory:
+    _require_plain(tensor)
+    if tensor.is_conj() or tensor.is_neg():
+        raise Error("the tensor's memory has the conjugates or negatives of its values")
+    stream = None
+    if tensor.is_cuda:
+        stream = _current_stream(tensor.device)
+    elif torch.cuda.is_initialized() and tensor.is_pinned():
+        # A copy with non_blocking=True may still be under way.
+        stream = _current_stream(None)
+    if is_destination and not tensor.is_inference():
+        torch.autograd.graph.increment_version(tensor)
+    name = str(tensor.dtype).removeprefix("torch.")
+    return Memory(
+        tensor.data_ptr(),
+        PACKED if name == _PACKED_IN_TORCH else name,
+        tuple(tensor.shape),
+        simplified(tensor.shape, tensor.stride()),
+        _GPU_SPACE if tensor.is_cuda else "host",
+        tensor.element_size(),
+        stream,
+        # Assigning to the tensor's `data` would let go of its memory.
+        tensor.untyped_storage(),
+    )
+
+
+def tensor_memory_to_save(tensor: torch.Tensor) -> Memory:
+    _require_plain(tensor)
+    tensor = tensor.detach().resolve_conj().resolve_neg()
+    if not has_own_places(tensor.shape, tensor.stride()):
+        tensor = tensor.contiguous()
+    return memory_of_tensor(tensor, is_destination=False)
+
+
+def snapshot_of(tensor: torch.Tensor, place: str) -> Memory:
+    """A copy in the order of the tensor's stream, whose later work may change the tensor."""
+    _require_plain(tensor)
+    leaves_gpu = tensor.is_cuda and place == "pinned"
+    if not tensor.is_cuda and torch.cuda.is_initialized() and tensor.is_pinned():
+        torch.cuda.current_stream().synchronize()
+    device = "cpu" if leaves_gpu else tensor.device
+    copy = _empty(tensor.shape, dtype=tensor.dtype, device=device, pin_memory=leaves_gpu)
+    copy.copy_(tensor.detach(), non_blocking=True)
+    memory = memory_of_tensor(copy, is_destination=False)
+    return memory._replace(stream=_current_stream(tensor.device)) if leaves_gpu else memory
+
+
+def tensor_allocator(given: Device) -> Allocate:
+    try:
+        device = torch.device("cuda", given) if isinstance(given, int) else torch.device(given)
+        stream = _current_stream(device) if device.type == "cuda" else None
+    except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+        raise Error(f"PyTorch cannot use the device {given!r}: {error}", "unavailable") from None
+    if device.type not in ("cpu", "cuda"):
+        raise Error(f"Sluice cannot reach the device {device}", "unavailable")
+    space = "host" if stream is None else _GPU_SPACE
+
+    def allocate(selection: Selection) -> tuple[Any, Memory]:
+        name, shape = selection.dtype, selection.shape
+        dtype = getattr(torch, _PACKED_IN_TORCH if name == PACKED else name, None)
+        if dtype is None:
+            raise Error(f"{selection.stored.name!r} is {name}, which this PyTorch lacks")
+        tensor = _empty(shape, dtype=dtype, device=device)
+        address = tensor.data_ptr()
+        return tensor, Memory(address, name, shape, None, space, dtype.itemsize, stream, tensor)
+
+    return allocate
+
+
+def _empty(shape: Any, **kind: Any) -> torch.Tensor:
+    try:
+        return torch.empty(shape, **kind)
+    except RuntimeError as error:
+        cause = "out_of_memory" if "memory" in str(error) else "runtime"
+        raise Error(
+            f"cannot allocate a tensor of the shape {tuple(shape)}: {error}", cause
+        ) from None

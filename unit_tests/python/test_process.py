@@ -1,0 +1,123 @@
+"""The package as it is installed, and the interpreter around it."""
+
+import ast
+import os
+import pty
+import re
+import subprocess
+import sys
+import termios
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sluice
+import torch
+from helpers import fails
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+INSTALLED = Path(sluice.__file__).parent
+
+
+def test_it_needs_neither_a_gpu_nor_pytorch(run_python):
+    assert CHECKOUT / "python" not in INSTALLED.parents
+    run_python("import sys, sluice; assert 'torch' not in sys.modules")
+    libraries = subprocess.check_output(["ldd", sluice._native.__file__], text=True)
+    assert not re.search("libcuda|kokkos", libraries)
+    if not torch.cuda.is_available():
+        sluice.save("u.npy", np.ones(1))
+        with fails("CUDA finds no", "unavailable"):
+            sluice.load("u.npy", device="cuda:0")
+
+
+def test_the_stub_names_what_the_extension_has():
+    def names_in(body):
+        named = (node.target if isinstance(node, ast.AnnAssign) else node for node in body)
+        return public(getattr(node, "name", getattr(node, "id", "_")) for node in named)
+
+    def public(names):
+        return {name for name in names if not name.startswith("_")}
+
+    stub = ast.parse((INSTALLED / "_native.pyi").read_text()).body
+    assert (INSTALLED / "py.typed").exists() and names_in(stub) == public(dir(sluice._native))
+    for node in (node for node in stub if isinstance(node, ast.ClassDef)):
+        assert names_in(node.body) == public(dir(getattr(sluice._native, node.name)))
+
+
+def test_the_report_comes_with_it():
+    result = CHECKOUT / "docs/results/segments.json"
+    report = [Path(sys.executable).with_name("sluice-report"), "compare", result, result]
+    assert subprocess.check_output(report, text=True).startswith("PASS")
+
+
+def test_the_examples_in_the_manual_run(run_python):
+    manual = (CHECKOUT / "docs/python.md").read_text()
+    examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    assert len(examples) >= 3
+    run_python("\n".join(examples))
+
+
+def test_other_threads_run_and_ctrl_c_ends_a_read(run_python, sparse_file):
+    sparse_file("data", 1 << 30)
+    run_python(
+        """
+        import os, signal, threading, time, numpy, sluice
+
+        buffer = numpy.zeros(1 << 30, "u1")
+        buffer[:: 1 << 20] = 1
+
+        def interrupt():
+            while buffer[:: 1 << 20].all():
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        threading.Thread(target=interrupt).start()
+        try:
+            sluice.Storage("emulated@10:data").read(buffer)
+        except KeyboardInterrupt:
+            left = buffer[:: 1 << 20].sum()
+            time.sleep(0.3)
+        assert 900 < left < 1024 and left == buffer[:: 1 << 20].sum()
+        """
+    )
+
+
+def test_the_interpreter_ends_well_beside_transfers(run_python, sparse_file):
+    sparse_file("data", 1 << 20)
+    result = run_python(
+        """
+        import threading, time, sluice
+
+        def read_for_ever(size):
+            while True:
+                storage.read(bytearray(size))
+
+        storage = sluice.Storage("data")
+        for size in (9, 1 << 20):
+            threading.Thread(target=read_for_ever, args=[size], daemon=True).start()
+        time.sleep(0.1)
+        request = sluice.Storage("emulated@5:data", "update").write_async(b"x" * (1 << 20))
+        """
+    )
+    assert result.stderr == "" and Path("data").read_bytes() == b"x" * (1 << 20)
+
+
+@pytest.mark.parametrize("on_terminal", [True, False])
+def test_a_long_load_shows_progress_only_on_a_terminal(run_python, on_terminal):
+    sluice.save("u.npy", np.zeros(1 << 20))
+    reader, writer = pty.openpty() if on_terminal else os.pipe()
+    if on_terminal:
+        termios.tcsetwinsize(writer, (24, 80))
+    program = """
+        import os, sluice
+        sluice.loading._SECONDS_BEFORE_BAR = 1000
+        sluice.load("u.npy")
+        sluice.loading._SECONDS_BEFORE_BAR = 0
+        sluice.load("u.npy", progress=False)
+        os.write(2, b"|")
+        sluice.load("u.npy")
+    """
+    run_python(program, capture_output=False, stderr=writer)
+    shown = os.read(reader, 4096).decode()
+    assert shown.startswith("|")
+    assert ("8.39M/8.39M" in shown) == on_terminal and (shown == "|") != on_terminal

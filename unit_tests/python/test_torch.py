@@ -1,0 +1,214 @@
+import gc
+import os
+import weakref
+
+import pytest
+import safetensors
+import safetensors.torch
+import sluice
+import torch
+from helpers import assert_same, bits_of, fails
+
+TYPES = """bool uint8 int8 int16 int32 int64 uint16 uint32 uint64 float16 bfloat16 float32 float64
+complex64 float8_e4m3fn float8_e5m2 float8_e8m0fnu float4_e2m1fn_x2""".split()
+
+
+def tensors_of_all_types():
+    dice = torch.Generator().manual_seed(17)
+    tensors = {"scalar": torch.tensor(2.5), "empty": torch.zeros(0, 3)}
+    for name in TYPES:
+        dtype = getattr(torch, name)
+        bits = torch.randint(2 if name == "bool" else 256, (3, 6 * dtype.itemsize), generator=dice)
+        tensors[name] = bits.to(torch.uint8).view(dtype)
+    return tensors
+
+
+def test_safetensors_and_sluice_read_each_other(device):
+    tensors = tensors_of_all_types()
+    safetensors.torch.save_file(tensors, "theirs", {"a": "b"})
+    loaded = sluice.torch.load_file("theirs", device=device)
+    assert_same(loaded, tensors)
+    assert {tensor.device for tensor in loaded.values()} == {torch.device(device)}
+    sluice.torch.save_file(loaded, "ours.bin", {"a": "b"})
+    assert_same(safetensors.torch.load_file("ours.bin"), tensors)
+    assert_same(sluice.torch.load_file("ours.bin", device), tensors)
+    assert sluice.torch.safe_open("ours.bin", "pt").metadata() == {"a": "b"}
+
+
+def test_numpy_has_the_same_four_bit_values():
+    pairs = torch.tensor([0x21, 0x47], dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
+    sluice.torch.save_file({"u": pairs}, "u.safetensors")
+    assert sluice.load("u.safetensors")["u"].astype(float).tolist() == [0.5, 1, 6, 2]
+
+
+def test_views_are_saved_by_their_values(device):
+    whole = torch.arange(600.0, device=device).reshape(20, 30)
+    tensors = {
+        "whole": torch.nn.Parameter(whole),
+        "turned": whole.T,
+        "part": whole[3:9, ::4],
+        "spread": whole[0].expand(3, 30),
+        "windows": whole[0].unfold(0, 5, 2),
+        "conjugate": torch.complex(whole, whole).conj(),
+    }
+    sluice.torch.save_file(tensors, "u.safetensors")
+    assert_same(safetensors.torch.load_file("u.safetensors"), tensors)
+    sluice.save("u.h5", tensors)
+    assert_same(sluice.torch.load_file("u.h5", device), tensors)
+
+
+def test_safe_open_answers_as_safetensors_does(device):
+    cube = torch.arange(4 * 6 * 8.0).reshape(4, 6, 8)
+    safetensors.torch.save_file({"cube": cube, "a": torch.ones(2, dtype=torch.int8)}, "u")
+    theirs = safetensors.safe_open("u", "pt")
+    with sluice.torch.safe_open("u", framework="pt", device=device) as ours:
+        assert ours.keys() == theirs.keys() and ours.offset_keys() == theirs.offset_keys()
+        assert ours.metadata() is theirs.metadata() is None
+        assert_same(ours.get_tensors(), safetensors.torch.load_file("u"))
+        kept = ours.get_tensor("cube")
+        slices = ours.get_slice("cube")
+        assert slices.get_shape() == [4, 6, 8] and slices.get_dtype() == "F32"
+        at = torch.Tensor.__getitem__
+        for index in [
+            1,
+            ...,
+            (),
+            slice(3, 1),
+            (slice(None), slice(2, 4)),
+            (..., slice(4, None)),
+            (-1, ..., 2),
+            (slice(1, None, 2), 0, slice(None, None, 3)),
+            (None, 1, ..., None, slice(0, 2)),
+            (1, 2, 3),
+        ]:
+            assert bits_of(slices[index]) == bits_of(at(cube, index)), index
+        assert bits_of(slices[sluice.Shard(2, 3, 4)]) == bits_of(cube[..., 6:])
+        with fails("has no array 'none'"):
+            ours.get_tensor("none")
+    assert bits_of(kept) == bits_of(cube)
+    with fails("has been closed"):
+        slices[0]
+
+
+@pytest.mark.parametrize("dim", [0, 1])
+def test_a_rank_reads_only_its_part(device, dim):
+    weight = torch.randn(1536, 4096)
+    safetensors.torch.save_file({"weight": weight}, "u")
+    part = torch.empty_like(weight.chunk(2, dim)[1].contiguous(), device=device)
+    receipt = sluice.ArrayFile("u").read_into(
+        {"weight": part}, slices={"weight": sluice.Shard(dim, 1, 2)}
+    )
+    assert torch.equal(part.cpu(), weight.chunk(2, dim)[1])
+    assert receipt.bytes == weight.nbytes // 2
+
+
+def test_each_tensor_is_freed_alone(device):
+    safetensors.torch.save_file({name: torch.ones(1 << 16) for name in "ab"}, "u")
+    gc.disable()
+    try:
+        loaded = sluice.torch.load_file("u", device)
+        assert all(one.untyped_storage().nbytes() == one.nbytes for one in loaded.values())
+        alive = weakref.ref(loaded.pop("a"))
+        assert alive() is None
+    finally:
+        gc.enable()
+
+
+class Tied(torch.nn.Module):
+    def __init__(self, width=8):
+        super().__init__()
+        self.embedding = torch.nn.Embedding(10, width)
+        self.convolution = torch.nn.Conv2d(3, 4, 2).to(memory_format=torch.channels_last)
+        self.norm = torch.nn.BatchNorm1d(8)
+        self.head = torch.nn.Linear(width, 10, bias=False)
+        self.head.weight = self.embedding.weight
+
+
+def test_a_module_is_filled_in_place(device):
+    saved = Tied()
+    saved.norm(torch.randn(5, 8))
+    safetensors.torch.save_model(saved, "once")
+    sluice.torch.save_file(saved.state_dict(), "twice")
+    for name in ("once", "twice"):
+        model = Tied().to(device)
+        addresses = [parameter.data_ptr() for parameter in model.parameters()]
+        assert sluice.torch.load_model(model, name) == ([], [])
+        assert_same(model.state_dict(), saved.state_dict())
+        assert [parameter.data_ptr() for parameter in model.parameters()] == addresses
+    both = sluice.torch.load_file("once", names=["embedding.weight", "head.weight"])
+    assert all(torch.equal(tensor, saved.head.weight) for tensor in both.values())
+
+
+def test_a_module_that_does_not_fit_stays_as_it_was():
+    tensors = {**Tied().state_dict(), "extra": torch.ones(1)}
+    del tensors["norm.bias"]
+    sluice.torch.save_file(tensors, "u")
+    for model, strict, words in [
+        (Tied(), True, "it lacks 'norm.bias', and has 'extra' too many"),
+        (Tied(9), False, "of the shape (10, 9)"),
+        (Tied().half(), False, "its destination is float16"),
+    ]:
+        before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+        with fails(words):
+            sluice.torch.load_model(model, "u", strict)
+        assert_same(model.state_dict(), before)
+    assert sluice.torch.load_model(Tied(), "u", strict=False) == (["norm.bias"], ["extra"])
+    with fails("meta tensor"):
+        sluice.torch.load_model(Tied().to("meta"), "u", strict=False)
+    hooked = Tied()
+    hooked.register_state_dict_post_hook(lambda _, state, *rest: state.update(extra=torch.ones(1)))
+    with fails("'extra' is no parameter or buffer"):
+        sluice.torch.load_model(hooked, "u", strict=False)
+
+
+@pytest.mark.parametrize("snapshot", ["pinned", "device"])
+def test_a_save_in_the_background_has_the_values_at_the_call(device, snapshot):
+    tensors = {str(number): torch.randn(1 << 20, device=device) for number in range(8)}
+    expected = {name: tensor.cpu().clone() for name, tensor in tensors.items()}
+    request = sluice.torch.save_file_async(tensors, "u", snapshot=snapshot)
+    for tensor in reversed(tensors.values()):
+        tensor.zero_()
+    del tensors
+    assert request.wait().bytes == 32 << 20
+    assert_same(safetensors.torch.load_file("u"), expected)
+
+
+def test_bad_input_names_its_cause():
+    for call, words in [
+        (lambda: sluice.torch.save_file({"a": [1]}, "u"), "'a': list is no tensor"),
+        (lambda: sluice.torch.save_file(Tied(), "u"), "must be in a dict"),
+        (lambda: sluice.torch.save_file({}, "u", {"step": 1}), "'step' must be a str"),
+        (lambda: sluice.torch.save_file_async({}, "u", snapshot="disk"), "unknown snapshot"),
+        (lambda: sluice.torch.safe_open("u", "np"), "must be 'pt'"),
+    ]:
+        with fails(words):
+            call()
+    assert os.listdir() == []
+    sluice.torch.save_file({"a": torch.ones(1)}, "u")
+    for device in ("cuda:99", "meta", "gpu"):
+        with fails(device, "unavailable"):
+            sluice.torch.load_file("u", device)
+
+
+class Rows(torch.utils.data.Dataset):
+    def __init__(self):
+        self.rows = sluice.torch.safe_open("u", "pt").get_slice("rows")
+
+    def __len__(self):
+        return 17
+
+    def __getitem__(self, index):
+        return self.rows[index]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forked_workers_read_through_the_parents_file():
+    rows = torch.randn(16, 1 << 16)
+    sluice.torch.save_file({"rows": rows}, "u")
+    dataset = Rows()
+    assert torch.equal(dataset[3], rows[3])
+    loader = torch.utils.data.DataLoader(dataset, 4, num_workers=2, multiprocessing_context="fork")
+    batches = iter(loader)
+    assert torch.equal(torch.cat([next(batches) for _ in range(4)]), rows)
+    with fails("cannot take 16"):
+        next(batches)
