@@ -44,12 +44,14 @@ Pending read_arrays(
           }};
 }
 
-Pending write_arrays(const Text& name, const std::string& extension,
+Pending write_arrays(const Text& name, bool is_as_safetensors,
                      const std::vector<std::pair<Text, Layout>>& arrays,
                      const std::vector<std::pair<Text, AttributeValue>>& attributes,
                      const Options& options, const Streams& streams, nb::object owners) {
   return {streams, std::move(owners), [&](Stream after) {
-            detail::SpanWriter writer(name.bytes, options, extension);
+            using enum detail::SpanWriter::Naming;
+            detail::SpanWriter writer(name.bytes, options,
+                                      is_as_safetensors ? as_safetensors : own);
             for (const auto& [key, layout] : arrays) writer.add({key.bytes, span_of(layout)});
             for (const auto& attribute : attributes) {
               std::visit(

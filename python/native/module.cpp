@@ -7,7 +7,7 @@
 namespace sluice::python {
 namespace {
 
-void raise_in_python(const std::exception_ptr& thrown, void* error_class) {
+void raise_in_python(const std::exception_ptr& thrown, void* make_error) {
   // In the order of `ErrorKind`.
   static constexpr std::array kinds{
       "invalid_argument", "unavailable", "out_of_range", "io",         "replaced", "out_of_memory",
@@ -15,10 +15,9 @@ void raise_in_python(const std::exception_ptr& thrown, void* error_class) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const nb::handle type(static_cast<PyObject*>(error_class));
-    const nb::object raised = type(
+    const nb::object raised = nb::handle(static_cast<PyObject*>(make_error))(
         Text{error.what()}, kinds.at(static_cast<std::size_t>(error.kind())), error.system_error());
-    PyErr_SetObject(type.ptr(), raised.ptr());
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
   }
 }
 
@@ -47,8 +46,8 @@ NB_MODULE(_native, module) {
   using namespace sluice::python;
   // Daemon threads keep their objects to the end.
   nb::set_leak_warnings(false);
-  nb::object error_class = nb::module_::import_("sluice.errors").attr("Error");
-  nb::register_exception_translator(raise_in_python, error_class.release().ptr());
+  nb::object make_error = nb::module_::import_("sluice.errors").attr("error_for");
+  nb::register_exception_translator(raise_in_python, make_error.release().ptr());
   bind_requests(module);
   bind_storage(module);
   bind_arrays(module);

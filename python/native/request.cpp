@@ -72,7 +72,6 @@ void bind_requests(nb::module_& module) {
       .def("test_for", &Pending::test_for)
       .def("outcome", &Pending::outcome)
       .def("cancel", &Pending::cancel);
-  module.def("drain_requests", [] { without_gil(drain_requests); });
 }
 
 }  // namespace sluice::python

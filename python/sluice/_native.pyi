@@ -72,7 +72,6 @@ class Borrowed:
     strides: list[int]
     def __init__(self, capsule: object, /) -> None: ...
 
-def drain_requests() -> None: ...
 def read_arrays(
     parts: Sequence[tuple[_Layout, StoredArray, _Counts | None]],
     options: Options,
@@ -82,7 +81,7 @@ def read_arrays(
 ) -> Request: ...
 def write_arrays(
     name: str,
-    extension: str,
+    is_as_safetensors: bool,
     arrays: Sequence[tuple[str, _Layout]],
     attributes: Sequence[tuple[str, int | float | str]],
     options: Options,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -11,11 +12,12 @@ import numpy as np
 
 from . import _native
 from .allocation import Allocate, allocator_for, memory_to_save, unpacked
-from .errors import Error, checked_text
+from .errors import Error, checked_text, require_dict
 from .loading import read_all, read_into
 from .memory import Memory, memory_of, streams_of
-from .requests import FileName, Options, Receipt, Request, file_name, native_options
+from .requests import FileName, Options, Receipt, Request, file_name, finish, native_options
 from .selection import PACKED, Selection, select
+from .writes import after_earlier_save
 
 # By an array's name: an index as NumPy has it, or a `Shard`.
 Slices = Mapping[str, Any]
@@ -91,6 +93,7 @@ class ArrayFile:
         progress: bool = True,
     ) -> Receipt:
         """Fills arrays that exist, of any layout, each from the array of its name."""
+        require_dict("destinations", destinations)
         selections = self._select(destinations, slices)
         memories = [
             about(name, memory_of, destinations[name], is_destination=True) for name in selections
@@ -115,7 +118,8 @@ class ArrayFile:
             found = {stored.name: stored for stored in self._opened().arrays()}
         else:
             found = {name: self._find(name) for name in (self if names is None else names)}
-        slices = slices or {}
+        slices = {} if slices is None else slices
+        require_dict("slices", slices)
         # A misspelt name would otherwise load all of its array.
         for name in slices.keys() - found.keys():
             self._find(name)
@@ -137,10 +141,12 @@ class ArrayFile:
 
         try:
             self.receipt = read_all(wanted, memory_for, options, progress)
-            return dict(zip(selections, arrays))
-        finally:
-            # A traceback would keep them, just when a program that is out of memory tries again.
+        except BaseException as error:
+            # Its frames would keep the arrays, just when a program that lacks memory tries again.
             arrays.clear()
+            traceback.clear_frames(error.__traceback__)
+            raise
+        return dict(zip(selections, arrays))
 
 
 def load(
@@ -176,26 +182,28 @@ def save(
             raise Error("only a .npy file takes an array with no name; pass a dict")
         arrays = {"array": arrays}
     memories = {name: about(name, _any_memory_to_save, array) for name, array in arrays.items()}
-    return start_save(path, "", memories, attributes or {}, options).wait()
+    attributes = {} if attributes is None else attributes
+    return finish(start_save(path, memories, attributes, options, is_as_safetensors=False))
 
 
 def start_save(
     path: FileName,
-    extension: str,
     memories: Mapping[str, Memory],
     attributes: Mapping[str, object],
     options: Options | None,
+    *,
+    is_as_safetensors: bool,
 ) -> Request:
-    return Request(
-        _native.write_arrays(
-            file_name(path),
-            extension,
-            [(checked_text("a name", name), memory.layout) for name, memory in memories.items()],
-            [_attribute(name, value) for name, value in attributes.items()],
-            native_options(options),
-            streams_of(memories.values()),
-            memories,
-        )
+    require_dict("attributes", attributes)
+    name = file_name(path)
+    arrays = [(checked_text("a name", key), memory.layout) for key, memory in memories.items()]
+    values = [_attribute(key, value) for key, value in attributes.items()]
+    tuning, streams = native_options(options), streams_of(memories.values())
+    return after_earlier_save(
+        name,
+        lambda: Request(
+            _native.write_arrays(name, is_as_safetensors, arrays, values, tuning, streams, memories)
+        ),
     )
 
 

@@ -1,6 +1,8 @@
 """The one exception, and the checks of plain arguments that raise it."""
 
 import operator
+from collections.abc import Mapping
+from errno import ENOENT
 from typing import SupportsIndex
 
 
@@ -13,6 +15,22 @@ class Error(Exception):
         super().__init__(message)
         self.kind = kind
         self.errno = errno
+
+
+class MissingFile(Error, FileNotFoundError):
+    """Programs that were written for other loaders catch the second."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "io", ENOENT)
+
+
+def error_for(message: str, kind: str, errno: int) -> Error:
+    return MissingFile(message) if (kind, errno) == ("io", ENOENT) else Error(message, kind, errno)
+
+
+def require_dict(what: str, value: object) -> None:
+    if not isinstance(value, Mapping):
+        raise Error(f"{what} must be a dict, and is {type(value).__name__}")
 
 
 def checked_count(what: str, value: SupportsIndex, bits: int = 64) -> int:

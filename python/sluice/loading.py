@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import math
-import sys
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
 
 from . import _native
 from .errors import Error
 from .memory import Memory, streams_of
+from .progress import ProgressBar
 from .requests import Options, Receipt, Request, abandon, native_options
 from .selection import PACKED, Selection
 
@@ -21,7 +18,6 @@ _LARGEST_BATCH = 256 << 20
 # libhdf5 decodes within the call, which Ctrl-C has to wait for.
 _LARGEST_DECODED = 32 << 20
 _MOST_IN_FLIGHT = 3
-_SECONDS_BEFORE_BAR = 1.0
 
 Part = tuple[Memory, _native.StoredArray, list[int] | None]
 
@@ -36,7 +32,7 @@ def read_all(
     order = sorted(range(len(selections)), key=lambda number: selections[number].stored.place)
     parts = (part for number in order for part in _parts(selections[number], memory_for(number)))
     tuning = native_options(options)
-    bar = _ProgressBar(selections, progress)
+    bar = ProgressBar(selections, progress)
     in_flight: deque[tuple[Request, int]] = deque()
     receipt = Receipt()
 
@@ -120,28 +116,3 @@ def _slabs(selection: Selection, memory: Memory) -> Iterator[Part]:
         low, high = max(edge, first), min(edge + step, end)
         corner = [*start[:axis], low * values_in_cell, *start[axis + 1 :]]
         yield memory.part(axis, low - first, high - low), stored, corner
-
-
-class _ProgressBar:
-    """It appears once a load has proved to be long, and only on a terminal."""
-
-    def __init__(self, selections: Sequence[Selection], is_wanted: bool) -> None:
-        self._selections = selections
-        self._due = time.monotonic() + _SECONDS_BEFORE_BAR if is_wanted else float("inf")
-        self._done = 0
-        self._bar: Any = None
-
-    def advance(self, size: int) -> None:
-        self._done += size
-        if self._bar is not None:
-            self._bar.update(size)
-        elif time.monotonic() > self._due and sys.stderr is not None:
-            from tqdm import tqdm
-
-            total = sum(math.prod(one.shape) * one.stored.cell_bytes for one in self._selections)
-            style = {"unit": "B", "unit_scale": True, "leave": False, "disable": None}
-            self._bar = tqdm(desc="loading", total=total, initial=self._done, **style)
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import atexit
+import contextlib
 import os
 from collections import Counter
 from collections.abc import Iterable
@@ -39,6 +39,8 @@ class Options:
 def native_options(options: Options | None) -> _native.Options:
     if options is None:
         return _DEFAULTS
+    if not isinstance(options, Options):
+        raise Error(f"options must be a sluice.Options, and is {type(options).__name__}")
     return _native.Options(
         checked_text("path", options.path),
         checked_count("threads", options.threads, 32),
@@ -85,6 +87,7 @@ class Request:
 
     def __init__(self, native: _native.Request) -> None:
         self._handle = native
+        self._is_seen = False
 
     def test(self) -> bool:
         """Whether `wait` would return or raise at once."""
@@ -94,9 +97,10 @@ class Request:
         """Raises what the transfer has met. Ctrl-C cancels it."""
         try:
             self._await_end()
-        except BaseException:
+        except KeyboardInterrupt:
             abandon([self])
             raise
+        self._is_seen = True
         return receipt_from(self._handle.outcome())
 
     def cancel(self) -> None:
@@ -115,10 +119,17 @@ def abandon(requests: Iterable[Request]) -> None:
         request.cancel()
     for request in pending:
         request._await_end()
-        try:
-            request._handle.outcome()
-        except Error:
-            pass
+        with contextlib.suppress(Error):
+            request.wait()
+
+
+def finish(request: Request) -> Receipt:
+    """For a blocking call, whose caller has nothing to wait with if a signal's handler raises."""
+    try:
+        return request.wait()
+    except BaseException:
+        abandon([request])
+        raise
 
 
 def wait_all(requests: Iterable[Request]) -> Receipt:
@@ -132,13 +143,9 @@ def wait_all(requests: Iterable[Request]) -> Receipt:
                 total += request.wait()
             except Error as error:
                 failures.append(error)
-    except BaseException:
+    except KeyboardInterrupt:
         abandon(pending)
         raise
     if failures:
         raise failures[0]
     return total
-
-
-# Python does not promise to drop a global, and a save that one holds must still end.
-atexit.register(_native.drain_requests)

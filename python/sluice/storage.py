@@ -8,7 +8,17 @@ from typing import Any
 from . import _native
 from .errors import Error, checked_count, checked_text
 from .memory import Memory, memory_of, streams_of
-from .requests import FileName, Options, Receipt, Request, file_name, native_options, receipt_from
+from .requests import (
+    FileName,
+    Options,
+    Receipt,
+    Request,
+    file_name,
+    finish,
+    native_options,
+    receipt_from,
+)
+from .writes import finished_at_exit
 
 # Each is a buffer or a DLPack object, with the offset at which its bytes are stored.
 Segments = Iterable[tuple[Any, int]]
@@ -88,18 +98,18 @@ class Storage:
 
     def read_segments(self, segments: Segments, *, options: Options | None = None) -> Receipt:
         """Fills each buffer from its offset, all as one request."""
-        return self.read_segments_async(segments, options=options).wait()
+        return finish(self.read_segments_async(segments, options=options))
 
     def write_segments(self, segments: Segments, *, options: Options | None = None) -> Receipt:
-        return self.write_segments_async(segments, options=options).wait()
+        return finish(self.write_segments_async(segments, options=options))
 
     def read_segments_async(self, segments: Segments, *, options: Options | None = None) -> Request:
-        return self._start(False, [_placed(False, *segment) for segment in segments], options)
+        return self._start(False, [_placed(False, segment) for segment in segments], options)
 
     def write_segments_async(
         self, segments: Segments, *, options: Options | None = None
     ) -> Request:
-        return self._start(True, [_placed(True, *segment) for segment in segments], options)
+        return self._start(True, [_placed(True, segment) for segment in segments], options)
 
     def _take(self, native: _native.Storage) -> None:
         self._handle = native
@@ -112,10 +122,10 @@ class Storage:
         return native
 
     def _move(self, writes: bool, buffer: Any, offset: int, options: Options | None) -> Receipt:
-        memory, offset = _placed(writes, buffer, offset)
+        memory, offset = _placed(writes, (buffer, offset))
         size = memory.bytes
         if memory.stream is not None or size > _LARGEST_ON_OWN_THREAD:
-            return self._start(writes, [(memory, offset)], options).wait()
+            return finish(self._start(writes, [(memory, offset)], options))
         tuning = native_options(options)
         return receipt_from(
             self._opened().move_on_host(writes, memory.address, size, offset, tuning)
@@ -126,12 +136,15 @@ class Storage:
     ) -> Request:
         segments = [(one.address, one.bytes, one.space, offset) for one, offset in placed]
         streams = streams_of(memory for memory, _ in placed)
-        return Request(
-            self._opened().start(writes, segments, native_options(options), streams, placed)
-        )
+        tuning = native_options(options)
+        request = Request(self._opened().start(writes, segments, tuning, streams, placed))
+        return finished_at_exit(request) if writes else request
 
 
-def _placed(writes: bool, buffer: Any, offset: int) -> tuple[Memory, int]:
+def _placed(writes: bool, segment: tuple[Any, int]) -> tuple[Memory, int]:
+    if not isinstance(segment, (tuple, list)) or len(segment) != 2:
+        raise Error("a segment is a pair of a buffer and an offset")
+    buffer, offset = segment
     memory = memory_of(buffer, is_destination=not writes)
     if memory.strides is not None:
         raise Error("the buffer is not contiguous in row-major order, so its bytes have no order")

@@ -142,6 +142,8 @@ def test_names_and_shards_choose_what_is_read():
     ]:
         with fails(words):
             file.load(slices={"weight": index})
+    with fails("slices must be a dict"):
+        file.load(slices=np.s_[:1])
     for choice in ({"names": ["wieght"]}, {"slices": {"wieght": 0}}):
         with fails("has no array 'wieght'"):
             file.load(**choice)
@@ -164,6 +166,8 @@ def test_a_failed_save_leaves_the_old_file(capfd):
         sluice.save("u.h5", {1: np.ones(3)})
     with fails("no real number"):
         sluice.save("u.h5", {"u": np.ones(3)}, {"list": [1]})
+    with fails("attributes must be a dict"):
+        sluice.save("u.h5", {"u": np.ones(3)}, ["a"])
     with fails("pass a dict"):
         sluice.save("u.h5", np.ones(3))
     with fails("names no format"):

@@ -54,7 +54,7 @@ def test_the_examples_in_the_manual_run(run_python):
     manual = (CHECKOUT / "docs/python.md").read_text()
     examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     assert len(examples) >= 3
-    run_python("\n".join(examples))
+    run_python(f"for example in {examples!r}: exec(example, {{}})")
 
 
 def test_other_threads_run_and_ctrl_c_ends_a_read(run_python, sparse_file):
@@ -88,18 +88,80 @@ def test_the_interpreter_ends_well_beside_transfers(run_python, sparse_file):
         """
         import threading, time, sluice
 
-        def read_for_ever(size):
+        def for_ever(move, size):
+            request = move(bytearray(size))
             while True:
-                storage.read(bytearray(size))
+                request = move(bytearray(size))
 
-        storage = sluice.Storage("data")
-        for size in (9, 1 << 20):
-            threading.Thread(target=read_for_ever, args=[size], daemon=True).start()
+        sluice.save("u.npy", [1])
+        storage, other = sluice.Storage("data"), sluice.Storage("other", "create")
+        load = lambda _: sluice.load("u.npy")
+        for move in (storage.read, storage.read_async, other.write_async, load):
+            for size in (9, 1 << 20):
+                threading.Thread(target=for_ever, args=[move, size], daemon=True).start()
         time.sleep(0.1)
         request = sluice.Storage("emulated@5:data", "update").write_async(b"x" * (1 << 20))
         """
     )
     assert result.stderr == "" and Path("data").read_bytes() == b"x" * (1 << 20)
+
+
+def test_a_forked_process_ends_its_writes(run_python, sparse_file):
+    sparse_file("data", 1 << 20)
+    result = run_python(
+        """
+        import multiprocessing, sluice
+
+        def work():
+            global requests
+            slow = sluice.Storage("emulated@5:data", "update")
+            requests = slow.write_async(b"x" * (1 << 20)), slow.write_async(b"y", 1 << 30)
+
+        child = multiprocessing.get_context("fork").Process(target=work)
+        child.start()
+        child.join()
+        """
+    )
+    assert Path("data").read_bytes() == b"x" * (1 << 20)
+    assert result.stderr.count("a request that nobody waited for failed") == 1
+
+
+def test_only_ctrl_c_cancels_a_request_that_is_waited_for(run_python, sparse_file):
+    sparse_file("data", 2 << 20)
+    run_python(
+        """
+        import signal, sys, sluice
+
+        signal.signal(signal.SIGALRM, lambda *_: sys.exit(0))
+        request = sluice.Storage("emulated@4:data", "update").write_async(
+            b"x" * (2 << 20), options=sluice.Options(piece=4096)
+        )
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        request.wait()
+        sys.exit(1)
+        """
+    )
+    assert Path("data").read_bytes() == b"x" * (2 << 20)
+
+
+def test_a_child_reads_hdf5_whatever_other_threads_were_doing(run_python):
+    sluice.save("u.h5", {str(number): [number] for number in range(200)})
+    run_python(
+        """
+        import os, signal, threading, sluice
+
+        def open_for_ever():
+            while True:
+                sluice.ArrayFile("u.h5")
+
+        threading.Thread(target=open_for_ever, daemon=True).start()
+        for _ in range(10):
+            if os.fork() == 0:
+                signal.alarm(20)
+                os._exit(int(sluice.load("u.h5")["7"][0]))
+            assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+        """
+    )
 
 
 @pytest.mark.parametrize("on_terminal", [True, False])
@@ -109,13 +171,14 @@ def test_a_long_load_shows_progress_only_on_a_terminal(run_python, on_terminal):
     if on_terminal:
         termios.tcsetwinsize(writer, (24, 80))
     program = """
-        import os, sluice
-        sluice.loading._SECONDS_BEFORE_BAR = 1000
+        import multiprocessing, os, sluice
+        sluice.progress._SECONDS_BEFORE_BAR = 1000
         sluice.load("u.npy")
-        sluice.loading._SECONDS_BEFORE_BAR = 0
+        sluice.progress._SECONDS_BEFORE_BAR = 0
         sluice.load("u.npy", progress=False)
         os.write(2, b"|")
         sluice.load("u.npy")
+        multiprocessing.set_start_method("spawn")
     """
     run_python(program, capture_output=False, stderr=writer)
     shown = os.read(reader, 4096).decode()

@@ -132,6 +132,10 @@ def test_other_bad_input_names_its_cause(storage):
         storage.read_segments([(buffer, 0), (buffer, 8)])
     with fails("unknown path 'fast'"):
         storage.read(buffer, options=sluice.Options(path="fast"))
+    with fails("must be a sluice.Options"):
+        storage.read(buffer, options={"threads": 1})
+    with fails("a pair of a buffer and an offset"):
+        storage.read_segments([buffer])
     with fails("unknown mode 'w'"):
         sluice.Storage("data", "w")
     with fails("null byte"):
@@ -140,6 +144,7 @@ def test_other_bad_input_names_its_cause(storage):
         sluice.Storage(3)
     with fails("missing\udcff", "io") as caught:
         sluice.Storage(b"missing\xff")
+    assert isinstance(caught.value, FileNotFoundError)
     assert pickle.loads(pickle.dumps(caught.value)).errno == errno.ENOENT
     storage.close()
     with fails("has been closed"):

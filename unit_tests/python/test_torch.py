@@ -28,6 +28,8 @@ def test_safetensors_and_sluice_read_each_other(device):
     safetensors.torch.save_file(tensors, "theirs", {"a": "b"})
     loaded = sluice.torch.load_file("theirs", device=device)
     assert_same(loaded, tensors)
+    filled = [name for name in safetensors.torch.load_file("theirs") if name != "empty"]
+    assert [name for name in loaded if name != "empty"] == filled
     assert {tensor.device for tensor in loaded.values()} == {torch.device(device)}
     sluice.torch.save_file(loaded, "ours.bin", {"a": "b"})
     assert_same(safetensors.torch.load_file("ours.bin"), tensors)
@@ -39,6 +41,11 @@ def test_numpy_has_the_same_four_bit_values():
     pairs = torch.tensor([0x21, 0x47], dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
     sluice.torch.save_file({"u": pairs}, "u.safetensors")
     assert sluice.load("u.safetensors")["u"].astype(float).tolist() == [0.5, 1, 6, 2]
+    slices = sluice.torch.safe_open("u.safetensors").get_slice("u")
+    assert bits_of(slices[2:]) == bits_of(pairs[1:])
+    for index in (slice(1, 3), slice(0, 3), 2, slice(None, None, 2)):
+        with fails("whole bytes"):
+            slices[index]
 
 
 def test_views_are_saved_by_their_values(device):
@@ -80,6 +87,7 @@ def test_safe_open_answers_as_safetensors_does(device):
             (slice(1, None, 2), 0, slice(None, None, 3)),
             (None, 1, ..., None, slice(0, 2)),
             (1, 2, 3),
+            [0, 2],
         ]:
             assert bits_of(slices[index]) == bits_of(at(cube, index)), index
         assert bits_of(slices[sluice.Shard(2, 3, 4)]) == bits_of(cube[..., 6:])
@@ -129,7 +137,10 @@ def test_a_module_is_filled_in_place(device):
     saved.norm(torch.randn(5, 8))
     safetensors.torch.save_model(saved, "once")
     sluice.torch.save_file(saved.state_dict(), "twice")
-    for name in ("once", "twice"):
+    sluice.torch.save_model(saved, "ours")
+    assert "head.weight" not in sluice.ArrayFile("ours")
+    safetensors.torch.load_model(Tied(), "ours")
+    for name in ("once", "twice", "ours"):
         model = Tied().to(device)
         addresses = [parameter.data_ptr() for parameter in model.parameters()]
         assert sluice.torch.load_model(model, name) == ([], [])
@@ -141,10 +152,10 @@ def test_a_module_is_filled_in_place(device):
 
 def test_a_module_that_does_not_fit_stays_as_it_was():
     tensors = {**Tied().state_dict(), "extra": torch.ones(1)}
-    del tensors["norm.bias"]
+    del tensors["norm.bias"], tensors["norm.num_batches_tracked"]
     sluice.torch.save_file(tensors, "u")
     for model, strict, words in [
-        (Tied(), True, "it lacks 'norm.bias', and has 'extra' too many"),
+        (Tied(), True, "missing: 'norm.bias'; unused: 'extra'"),
         (Tied(9), False, "of the shape (10, 9)"),
         (Tied().half(), False, "its destination is float16"),
     ]:
@@ -161,10 +172,60 @@ def test_a_module_that_does_not_fit_stays_as_it_was():
         sluice.torch.load_model(hooked, "u", strict=False)
 
 
+def test_tied_tensors_must_be_equal_in_the_file():
+    sluice.torch.save_file({**Tied().state_dict(), "head.weight": torch.ones(10, 8)}, "u")
+    with fails("ties 'embedding.weight' to 'head.weight', but they differ"):
+        sluice.torch.load_model(Tied(), "u")
+
+
+def test_the_hooks_of_a_module_see_its_new_values():
+    saved, model, seen = Tied(), Tied(), []
+    sluice.torch.save_model(saved, "u")
+    model.head.register_load_state_dict_post_hook(lambda head, _: seen.append(head.weight.clone()))
+    sluice.torch.load_model(model, "u")
+    assert len(seen) == 1 and torch.equal(seen[0], saved.head.weight)
+
+
+def test_a_failed_load_keeps_no_tensor(monkeypatch):
+    sluice.torch.save_file({name: torch.ones(3 << 19) for name in "abcd"}, "u")
+    made, empty = [], torch.empty
+
+    def allocate(*shape, **kind):
+        if len(made) == 3:
+            raise torch.OutOfMemoryError("out of memory")
+        made.append(weakref.ref(tensor := empty(*shape, **kind)))
+        return tensor
+
+    monkeypatch.setattr(torch, "empty", allocate)
+    with fails("cannot allocate", "out_of_memory") as caught:
+        sluice.torch.load_file("u")
+    assert caught.value.__traceback__ and [alive() for alive in made] == [None] * 3
+
+
+def test_the_last_save_of_a_name_wins():
+    earlier = sluice.torch.save_file_async({"u": torch.ones(16 << 20)}, "latest")
+    sluice.torch.save_file({"u": torch.zeros(1)}, "./latest")
+    earlier.wait()
+    assert sluice.torch.load_file("latest")["u"].tolist() == [0]
+
+
+def test_a_link_is_replaced_and_not_the_file_behind_it():
+    sluice.torch.save_file({"u": torch.ones(1)}, "blob")
+    os.symlink("blob", "link")
+    sluice.torch.save_file({"u": torch.zeros(1)}, "link")
+    assert [sluice.torch.load_file(name)["u"].item() for name in ("blob", "link")] == [1, 0]
+
+
 @pytest.mark.parametrize("snapshot", ["pinned", "device"])
 def test_a_save_in_the_background_has_the_values_at_the_call(device, snapshot):
     tensors = {str(number): torch.randn(1 << 20, device=device) for number in range(8)}
-    expected = {name: tensor.cpu().clone() for name, tensor in tensors.items()}
+    expected = {name: -tensor.cpu() for name, tensor in tensors.items()}
+    # Allocating waits for the GPU, so a first save leaves the memory for the second.
+    sluice.torch.save_file_async(tensors, "u", snapshot=snapshot).wait()
+    if device != "cpu":
+        torch.cuda._sleep(400_000_000)
+    for tensor in tensors.values():
+        tensor.neg_()
     request = sluice.torch.save_file_async(tensors, "u", snapshot=snapshot)
     for tensor in reversed(tensors.values()):
         tensor.zero_()
@@ -176,7 +237,7 @@ def test_a_save_in_the_background_has_the_values_at_the_call(device, snapshot):
 def test_bad_input_names_its_cause():
     for call, words in [
         (lambda: sluice.torch.save_file({"a": [1]}, "u"), "'a': list is no tensor"),
-        (lambda: sluice.torch.save_file(Tied(), "u"), "must be in a dict"),
+        (lambda: sluice.torch.save_file(Tied(), "u"), "tensors must be a dict"),
         (lambda: sluice.torch.save_file({}, "u", {"step": 1}), "'step' must be a str"),
         (lambda: sluice.torch.save_file_async({}, "u", snapshot="disk"), "unknown snapshot"),
         (lambda: sluice.torch.safe_open("u", "np"), "must be 'pt'"),

@@ -57,8 +57,11 @@ struct NamedSpan {
 
 class SpanWriter {
  public:
-  /// An `extension` chooses the format in place of the name's own.
-  SpanWriter(const std::string& name, const Options& options, const std::string& extension = {});
+  /// safetensors' own writer has its format under any name, and replaces a symbolic link instead of
+  /// the file behind it, which a cache of models may share.
+  enum class Naming { own, as_safetensors };
+
+  SpanWriter(const std::string& name, const Options& options, Naming naming = Naming::own);
   SpanWriter(SpanWriter&& other) noexcept;
   ~SpanWriter();
 

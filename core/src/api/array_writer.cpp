@@ -11,11 +11,12 @@ namespace sluice::detail {
 
 class SpanWriter::State {
  public:
-  State(const std::string& name, const Options& options, const std::string& extension)
+  State(const std::string& name, const Options& options, Naming naming)
       : name_(name),
-        format_(format_to_write(name + extension)),
+        format_(naming == Naming::own ? format_to_write(name) : Format::safetensors),
         options_(options),
-        file_(std::make_unique<NewFile>(name)) {
+        file_(std::make_unique<NewFile>(name,
+                                        naming == Naming::own ? Links::follow : Links::replace)) {
     require_valid(options);
     file_->create();
   }
@@ -73,9 +74,8 @@ class SpanWriter::State {
   int exceptions_at_opening_ = std::uncaught_exceptions();
 };
 
-SpanWriter::SpanWriter(const std::string& name, const Options& options,
-                       const std::string& extension)
-    : state_(with_own_errors([&] { return std::make_unique<State>(name, options, extension); })) {}
+SpanWriter::SpanWriter(const std::string& name, const Options& options, Naming naming)
+    : state_(with_own_errors([&] { return std::make_unique<State>(name, options, naming); })) {}
 SpanWriter::SpanWriter(SpanWriter&& other) noexcept = default;
 SpanWriter::~SpanWriter() = default;
 

@@ -48,7 +48,7 @@ NewFile::~NewFile() {
 }
 
 void NewFile::create() {
-  if (!storage_) storage_ = storage_of_arrays(name_, Mode::replace);
+  if (!storage_) storage_ = storage_of_arrays(name_, Mode::replace, links_);
 }
 
 Storage NewFile::open(std::uint64_t size) {

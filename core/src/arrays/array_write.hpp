@@ -21,7 +21,8 @@ class Destination {
 /// A new file under one name, with one writer. It is dropped unless it is published.
 class NewFile : public Destination {
  public:
-  explicit NewFile(std::string name) : name_(std::move(name)) {}
+  explicit NewFile(std::string name, Links links = Links::follow)
+      : name_(std::move(name)), links_(links) {}
   NewFile(const NewFile&) = delete;
   NewFile& operator=(const NewFile&) = delete;
   ~NewFile() override;
@@ -33,6 +34,7 @@ class NewFile : public Destination {
 
  private:
   std::string name_;
+  Links links_;
   std::optional<Storage> storage_;
 };
 

@@ -56,13 +56,14 @@ void require_synced(int result, const std::string& name) {
 
 }  // namespace
 
-File::File(const std::string& name, Mode mode)
+File::File(const std::string& name, Mode mode, Links links)
     : Drive(name),
       mode_(mode),
       absolute_name_(absolute_name(name)),
       can_be_replaced_(mode != Mode::replace && absolute_name_.parent_path() != "/proc/self/fd") {
   if (mode != Mode::read) syncs_.emplace();
-  fd_ = mode == Mode::replace ? replacement_.emplace(name).create() : open_in_place(name, mode);
+  fd_ = mode == Mode::replace ? replacement_.emplace(name, links).create()
+                              : open_in_place(name, mode);
   if (fstat(fd(), &identity_) != 0) fail_system(ErrorKind::io, errno, "cannot examine {}", name);
   require_storage(name, identity_.st_mode);
   char first = 0;

@@ -32,7 +32,7 @@ class File : public Drive {
     Stamp stamp;
   };
 
-  File(const std::string& name, Mode mode);
+  File(const std::string& name, Mode mode, Links links = Links::follow);
   ~File() override;
 
   std::uint64_t size() override { return look(Look::by_name).size; }

@@ -36,8 +36,11 @@ fs::path final_name(const std::string& name) {
 
 }  // namespace
 
-Replacement::Replacement(std::string name)
-    : name_(std::move(name)), destination_(final_name(name_)) {}
+Replacement::Replacement(std::string name, Links links)
+    : name_(std::move(name)), destination_(final_name(name_)) {
+  // Only now, since a link to an open descriptor is refused either way.
+  if (links == Links::replace) destination_ = fs::absolute(name_);
+}
 
 Replacement::~Replacement() {
   if (opener_.is_here()) discard();

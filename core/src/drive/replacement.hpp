@@ -8,15 +8,18 @@
 
 namespace sluice::detail {
 
+/// What becomes of a symbolic link that has the name.
+enum class Links { follow, replace };
+
 /// Builds a file beside the one that it is to replace, and swaps it in with one rename.
 class Replacement {
  public:
-  explicit Replacement(std::string name);
+  Replacement(std::string name, Links links);
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
   ~Replacement();
 
-  /// The name to be replaced, after its symbolic links.
+  /// The name to be replaced, after the symbolic links that are followed.
   [[nodiscard]] const std::filesystem::path& destination() const { return destination_; }
 
   /// The new file. It has no name where the file system allows that, so a killed process leaves

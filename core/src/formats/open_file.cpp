@@ -5,12 +5,12 @@
 
 namespace sluice::detail {
 
-Storage storage_of_arrays(const std::string& name, Mode mode) {
+Storage storage_of_arrays(const std::string& name, Mode mode, Links links) {
   if (TargetName(name).is_controller()) {
     fail(ErrorKind::invalid_argument,
          "arrays are kept in files, and {} names a controller; for a file, put ./ before it", name);
   }
-  return storage_of({std::make_shared<File>(name, mode)}, mode);
+  return storage_of({std::make_shared<File>(name, mode, links)}, mode);
 }
 
 OpenFile::OpenFile(const std::string& name)

@@ -9,11 +9,13 @@
 
 #include "base/fail.hpp"
 #include "base/sizes.hpp"
+#include "drive/replacement.hpp"
 
 namespace sluice::detail {
 
 /// Opens a file by its name, and refuses a controller's.
-[[nodiscard]] Storage storage_of_arrays(const std::string& name, Mode mode);
+[[nodiscard]] Storage storage_of_arrays(const std::string& name, Mode mode,
+                                        Links links = Links::follow);
 
 /// A file of arrays, as it was when its header was read.
 class OpenFile {

@@ -1,6 +1,7 @@
-"""PyTorch's tensors and modules, with the calls of `safetensors.torch`."""
+"""PyTorch's tensors and modules, with the calls that `safetensors.torch` has for files."""
 
-from .files import load_file, load_model, save_file, save_file_async
+from .files import load_file, save_file, save_file_async
+from .modules import load_model, save_model
 from .opened import safe_open
 
-__all__ = ["load_file", "load_model", "safe_open", "save_file", "save_file_async"]
+__all__ = ["load_file", "load_model", "safe_open", "save_file", "save_file_async", "save_model"]

@@ -9,7 +9,7 @@ import torch
 from ..arrays import ArrayFile
 from ..errors import Error
 from ..requests import FileName, Options
-from ..selection import picks_of
+from ..selection import PACKED, picks_of
 from .tensors import Device, tensor_allocator
 
 
@@ -28,7 +28,7 @@ class safe_open:
         if framework not in ("pt", "torch", "pytorch"):
             raise Error(f"the framework must be 'pt', and is {framework!r}; see sluice.ArrayFile")
         tensor_allocator(device)
-        self._device = device
+        self._device = "cpu" if device is None else device
         self._options = options
         self._file = ArrayFile(filename)
 
@@ -52,7 +52,7 @@ class safe_open:
         return self._load([name], None)[name]
 
     def get_tensors(self) -> dict[str, torch.Tensor]:
-        return self._load(None, None)
+        return self._load(self.offset_keys(), None)
 
     def get_slice(self, name: str) -> TensorSlices:
         return TensorSlices(self, name)
@@ -81,11 +81,19 @@ class TensorSlices:
 
     def __getitem__(self, index: Any) -> torch.Tensor:
         parts = index if isinstance(index, tuple) else (index,)
+        if any(isinstance(part, list) or getattr(part, "shape", ()) != () for part in parts):
+            # A list or a mask is no box, so it picks from all of the tensor, on the host.
+            file, options = self._opened._file, self._opened._options
+            all_of_it = file._select([self._name], None)
+            whole = file._load(all_of_it, tensor_allocator("cpu"), options, True)[self._name]
+            return whole[index].to(self._opened._device)
         if any(part is None for part in parts):
             index = tuple(part for part in parts if part is not None)
         picks = picks_of(self._stored, index)
         if any(isinstance(pick, range) and pick.step < 0 for pick in picks):
             raise Error(f"a slice of {self._name!r} cannot have a negative step")
+        if self._stored.dtype == PACKED and getattr(picks[-1], "step", 1) != 1:
+            raise Error(f"a slice of {self._name!r} must take its 4-bit values in whole bytes")
         box = tuple(slice(one.start, one.stop) if isinstance(one, range) else one for one in picks)
         tensor = self._opened._load([self._name], {self._name: box})[self._name]
         # What a box cannot say is left to PyTorch: steps, and new axes.

@@ -11,7 +11,7 @@ from ..errors import Error
 from ..memory import Memory, Stream, has_own_places, simplified
 from ..selection import PACKED, Selection
 
-Device: TypeAlias = str | int | torch.device
+Device: TypeAlias = str | int | torch.device | None
 
 _GPU_SPACE = "hip" if torch.version.hip else "cuda"
 _PACKED_IN_TORCH = f"{PACKED}_x2"
@@ -91,6 +91,7 @@ def snapshot_of(tensor: torch.Tensor, place: str) -> Memory:
 
 
 def tensor_allocator(given: Device) -> Allocate:
+    given = "cpu" if given is None else given
     try:
         device = torch.device("cuda", given) if isinstance(given, int) else torch.device(given)
         stream = _current_stream(device) if device.type == "cuda" else None

@@ -1,5 +1,7 @@
 #include "formats/hdf5/library.hpp"
 
+#include <pthread.h>
+
 #include "base/process.hpp"
 #include "formats/formats.hpp"
 
@@ -8,8 +10,19 @@ namespace sluice::detail {
 void require_hdf5() {}
 
 namespace hdf5 {
+namespace {
 
-Scope::Scope() : lock_(process_wide<std::recursive_mutex>()) {
+struct LibraryMutex : std::recursive_mutex {};
+
+/// A child would find libhdf5 in the middle of another thread's call. It gets a mutex of its own.
+[[gnu::constructor]] void keep_forks_out() {
+  pthread_atfork([] { process_wide<LibraryMutex>().lock(); },
+                 [] { process_wide<LibraryMutex>().unlock(); }, nullptr);
+}
+
+}  // namespace
+
+Scope::Scope() : lock_(process_wide<LibraryMutex>()) {
   has_silenced_ = H5open() >= 0 && H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_) >= 0 &&
                   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr) >= 0;
   errno = 0;

@@ -1,0 +1,44 @@
+"""The bar that appears on a terminal once a load has proved to be long."""
+
+from __future__ import annotations
+
+import math
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from .selection import Selection
+
+_SECONDS_BEFORE_BAR = 1.0
+
+
+class ProgressBar:
+    def __init__(self, selections: Sequence[Selection], is_wanted: bool) -> None:
+        self._selections = selections
+        self._due = time.monotonic() + _SECONDS_BEFORE_BAR if is_wanted else math.inf
+        self._done = 0
+        self._bar: Any = None
+
+    def advance(self, size: int) -> None:
+        self._done += size
+        if self._bar is not None:
+            self._bar.update(size)
+        elif time.monotonic() > self._due and getattr(sys.stderr, "isatty", bool)():
+            self._bar = self._draw()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def _draw(self) -> Any:
+        from tqdm import tqdm
+
+        # tqdm's own lock would fix the start method of `multiprocessing`, and its thread stay.
+        bar: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
+        bar.set_lock(threading.RLock())
+        total = sum(math.prod(one.shape) * one.stored.cell_bytes for one in self._selections)
+        return bar(
+            desc="loading", total=total, initial=self._done, unit="B", unit_scale=True, leave=False
+        )
