@@ -125,4 +125,11 @@ if(Kokkos_ENABLE_CUDA)
 endif()
 
 add_subdirectory(doctor)
+
+# These only parse and print, and compile in half the time this way.
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT CMAKE_UNITY_BUILD)
+  get_target_property(for_text sluice_bench SOURCES)
+  list(FILTER for_text INCLUDE REGEX "_command|command_line|cli/bench_|result|machine|table|doctor/")
+  set_source_files_properties(${for_text} PROPERTIES COMPILE_OPTIONS -O1)
+endif()
 add_subdirectory(report)

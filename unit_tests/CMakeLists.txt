@@ -71,8 +71,9 @@ add_executable(
   soak/mishaps.cpp
   soak/soak_test.cpp)
 target_link_libraries(sluice_tests PRIVATE sluice_simulated_gpu sluice_faulty_controller sluice_test_files sluice_bench nlohmann_json::nlohmann_json)
-# They spend their time in the library, and compile several times faster this way.
-target_compile_options(sluice_tests PRIVATE -O1)
+# Tests spend their time in the library, and compile several times faster this way.
+set(lightly_optimized $<$<NOT:$<CONFIG:Debug>>:-O1>)
+target_compile_options(sluice_tests PRIVATE ${lightly_optimized})
 foreach(call pread pwrite io_uring_submit_and_wait fsync fdatasync fstatfs fgetxattr open)
   target_link_options(sluice_tests PRIVATE -Wl,--wrap=${call})
 endforeach()

@@ -1,7 +1,6 @@
-add_executable(sluice_fencing_tests main.cpp checkpoint_test.cpp enqueue_test.cpp orderings_test.cpp tools_witness.cpp)
+# In a unity build, a test comes first: its stand-in spaces must be declared before the View API.
+add_executable(sluice_fencing_tests checkpoint_test.cpp enqueue_test.cpp orderings_test.cpp main.cpp tools_witness.cpp)
 target_link_libraries(sluice_fencing_tests PRIVATE sluice_simulated_gpu sluice_test_files sluice_bench Sluice::sluice)
-# The stand-in spaces must be declared before anything includes the View API.
-set_target_properties(sluice_fencing_tests PROPERTIES UNITY_BUILD OFF)
 target_link_options(sluice_fencing_tests PRIVATE -Wl,--wrap=_ZN6Kokkos5fenceEv)
 
 set(orderings KernelThenWrite KernelThenRead ReadThenKernel ReadThenHost TwoInstances DroppedRequest
@@ -16,7 +15,7 @@ foreach(ordering IN LISTS orderings)
 endforeach()
 
 if(kokkos_backend STREQUAL "host")
-  target_compile_options(sluice_fencing_tests PRIVATE -O1)
+  target_compile_options(sluice_fencing_tests PRIVATE ${lightly_optimized})
   sluice_add_test(fencing NoConcurrentManagedAccess sluice_fencing_tests --gtest_filter=NoConcurrentManagedAccess.*)
 else()
   target_compile_definitions(sluice_fencing_tests PRIVATE SLUICE_GPU_KOKKOS)

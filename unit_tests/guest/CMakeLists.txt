@@ -33,4 +33,4 @@ add_executable(
   kmod/route_test.cpp
   kmod/system_call_test.cpp)
 target_link_libraries(sluice_module_tests PRIVATE sluice_peer_gpu sluice_test_files)
-target_compile_options(sluice_module_tests PRIVATE -O1)
+target_compile_options(sluice_module_tests PRIVATE ${lightly_optimized})
