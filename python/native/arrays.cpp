@@ -15,34 +15,60 @@ using Counts = std::vector<std::uint64_t>;
 using Layout = std::tuple<std::uintptr_t, std::string, Counts, std::optional<Counts>, std::string>;
 using AttributeValue = std::variant<std::int64_t, std::uint64_t, double, Text>;
 
-detail::TypedSpan span_of(const Layout& layout) {
-  const auto& [address, type_name, extents, strides, space] = layout;
-  const auto type = detail::type_called(type_name, &detail::TypeFacts::name);
-  if (!type) {
-    detail::fail(ErrorKind::invalid_argument, "Sluice stores only arrays of numbers, and not {}",
-                 type_name);
-  }
+detail::TypedSpan span_of(std::uintptr_t address, ValueType type, const Counts& extents,
+                          const std::optional<Counts>& strides, Space space) {
   detail::require_at_most("the rank of an array", extents.size(), detail::max_rank);
-  detail::Shape shape{detail::facts_of(*type).cell_bytes, static_cast<unsigned>(extents.size())};
+  detail::Shape shape{detail::facts_of(type).cell_bytes, static_cast<unsigned>(extents.size())};
   std::uint64_t count = 1;
   for (std::size_t axis = extents.size(); axis-- > 0; count *= extents[axis]) {
     shape.extents[axis] = extents[axis];
     shape.strides[axis] = strides ? strides->at(axis) : count;
   }
-  return {*type, {pointer_at(address), count * shape.value_size, parse_space(space)}, shape};
+  return {type, {pointer_at(address), count * shape.value_size, space}, shape};
 }
 
-Pending read_arrays(
-    const std::vector<std::tuple<Layout, StoredArray, std::optional<Counts>>>& given,
-    const Options& options, const Streams& streams, nb::object owners) {
-  return {streams, std::move(owners), [&](Stream after) {
-            std::vector<detail::ArrayPart> parts;
-            parts.reserve(given.size());
-            for (const auto& [layout, stored, start] : given)
-              parts.push_back({span_of(layout), start ? stored.at(*start) : stored});
-            return detail::start_array_reads(detail::Order::after_stream, after, parts, options);
-          }};
+detail::TypedSpan span_of(const Layout& layout) {
+  const auto& [address, type_name, extents, strides, space] = layout;
+  if (const auto type = detail::type_called(type_name, &detail::TypeFacts::name))
+    return span_of(address, *type, extents, strides, parse_space(space));
+  detail::fail(ErrorKind::invalid_argument, "Sluice stores only arrays of numbers, and not {}",
+               type_name);
 }
+
+std::uint64_t bytes_of(const StoredArray& stored) {
+  return stored.description()->cells().count() * stored.description()->cell_bytes();
+}
+
+/// The parts of one request. They gather here, since thousands of Python's objects would set off
+/// its garbage collector, which takes longer than a load.
+class Batch {
+ public:
+  /// Each returns the bytes of all parts so far.
+  std::uint64_t add(const Layout& layout, const StoredArray& stored,
+                    const std::optional<Counts>& start) {
+    return push({span_of(layout), start ? stored.at(*start) : stored});
+  }
+  std::uint64_t add_whole(const StoredArray& stored, std::uintptr_t address,
+                          std::string_view space) {
+    if (space != to_string(space_)) space_ = parse_space(space);
+    return push({span_of(address, stored.type(), stored.shape(), std::nullopt, space_), stored});
+  }
+
+  Pending start(const Options& options, const Streams& streams, nb::object owners) const {
+    return {streams, std::move(owners), [&](Stream after) {
+              return start_array_reads(detail::Order::after_stream, after, parts_, options);
+            }};
+  }
+
+ private:
+  std::uint64_t push(detail::ArrayPart part) {
+    return bytes_ += parts_.emplace_back(std::move(part)).memory.values.size();
+  }
+
+  std::vector<detail::ArrayPart> parts_;
+  std::uint64_t bytes_ = 0;
+  Space space_ = Space::host;
+};
 
 Pending write_arrays(const Text& name, bool is_as_safetensors,
                      const std::vector<std::pair<Text, Layout>>& arrays,
@@ -76,10 +102,26 @@ nb::dict attributes_of(const ArrayFile& file) {
   return all;
 }
 
-/// Sorting by it gives the order in which the arrays lie in their files.
-std::pair<std::uintptr_t, std::uint64_t> place_of(const StoredArray& stored) {
-  const detail::ArrayDescription& array = *stored.description();
-  return {detail::address_of(array.file.get()), array.boxes.empty() ? 0 : array.boxes[0].offset};
+/// The named arrays, or all, in the order in which they lie in their files.
+std::pair<nb::list, nb::list> in_stored_order(const ArrayFile& file,
+                                              const std::optional<std::vector<Text>>& names) {
+  std::vector<StoredArray> arrays = names ? std::vector<StoredArray>() : file.arrays();
+  for (const Text& name : names.value_or(std::vector<Text>())) arrays.push_back(file[name.bytes]);
+  std::map<const detail::OpenFile*, std::size_t> files;
+  std::vector<std::tuple<std::size_t, std::uint64_t, std::size_t>> order;
+  for (const StoredArray& stored : arrays) {
+    const detail::ArrayDescription& array = *stored.description();
+    array.require_readable();
+    order.emplace_back(files.try_emplace(array.file.get(), files.size()).first->second,
+                       array.boxes.empty() ? 0 : array.boxes[0].offset, order.size());
+  }
+  std::ranges::sort(order);
+  std::pair<nb::list, nb::list> sorted;
+  for (const auto& [file_number, offset, number] : order) {
+    sorted.first.append(names ? (*names)[number] : Text{arrays[number].name()});
+    sorted.second.append(std::move(arrays[number]));
+  }
+  return sorted;
 }
 
 /// Nothing unless libhdf5 has to decode it.
@@ -102,7 +144,7 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("cell_bytes", [](Stored array) { return array.description()->cell_bytes(); })
       .def_prop_ro("is_checksummed", &StoredArray::is_checksummed)
       .def_prop_ro("is_by_columns", [](Stored array) { return array.description()->is_by_columns; })
-      .def_prop_ro("place", place_of)
+      .def_prop_ro("bytes", bytes_of)
       .def_prop_ro("chunk", chunk_of)
       .def("unchecked", &StoredArray::unchecked);
   nb::class_<ArrayFile>(module, "ArrayFile")
@@ -110,11 +152,16 @@ void bind_arrays(nb::module_& module) {
           "open",
           [](const Text& name) { return made_without_gil([&] { return ArrayFile(name.bytes); }); })
       .def("arrays", &ArrayFile::arrays)
+      .def("in_stored_order", in_stored_order, nb::arg().none())
       .def("attributes", attributes_of)
       .def("contains",
            [](const ArrayFile& file, const Text& name) { return file.contains(name.bytes); })
       .def("find", [](const ArrayFile& file, const Text& name) { return file[name.bytes]; });
-  module.def("read_arrays", read_arrays);
+  nb::class_<Batch>(module, "Batch")
+      .def(nb::init<>())
+      .def("add", &Batch::add, nb::arg(), nb::arg(), nb::arg().none())
+      .def("add_whole", &Batch::add_whole)
+      .def("start", &Batch::start);
   module.def("write_arrays", write_arrays);
 }
 

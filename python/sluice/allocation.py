@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _native
 from .errors import Error
+from .loading import Allocator
 from .memory import Memory, has_own_places, memory_of
-from .selection import PACKED, Selection
+from .selection import PACKED
 
 NumpyArray = np.ndarray[Any, Any]
-Allocate = Callable[[Selection], tuple[Any, Memory]]
 
 
 class DeviceArray:
     """An array in a GPU's memory. The `from_dlpack` of PyTorch, CuPy or JAX shares it."""
 
-    def __init__(self, selection: Selection, device: int) -> None:
-        self.shape = tuple(selection.shape)
-        self.dtype = selection.dtype
+    def __init__(self, dtype: str, shape: Sequence[int], device: int) -> None:
+        self.shape = tuple(shape)
+        self.dtype = dtype
         self._address, self._number, self._shown = _native.allocate_on_gpu(
             device, self.dtype, self.shape
         )
@@ -38,25 +38,20 @@ class DeviceArray:
         return f"DeviceArray(shape={self.shape}, dtype={self.dtype!r}, device={self.device!r})"
 
 
-def allocator_for(device: object) -> Allocate:
+def allocator_for(device: object) -> Allocator:
     name = str(device)
     if name == "cpu":
-        return _on_host
+        return Allocator(_on_host)
     named = re.fullmatch(r"cuda(?::([0-9]{1,4}))?", name)
     if named is None:
         raise Error(f"unknown device {name!r}; choose from 'cpu', 'cuda' and 'cuda:NUMBER'")
     number = int(named[1] or -1)
 
-    def on_gpu(selection: Selection) -> tuple[Any, Memory]:
-        array = DeviceArray(selection, number)
-        return array, fresh_memory(selection, array._address, "cuda", array)
+    def on_gpu(_name: str, dtype: str, shape: Sequence[int]) -> tuple[Any, int]:
+        array = DeviceArray(dtype, shape, number)
+        return array, array._address
 
-    return on_gpu
-
-
-def fresh_memory(selection: Selection, address: int, space: str, owner: object) -> Memory:
-    cell_bytes = selection.stored.cell_bytes
-    return Memory(address, selection.dtype, selection.shape, None, space, cell_bytes, None, owner)
+    return Allocator(on_gpu, "cuda")
 
 
 def _numpy_type(name: str) -> np.dtype[Any]:
@@ -67,13 +62,13 @@ def _numpy_type(name: str) -> np.dtype[Any]:
     return np.dtype(name)
 
 
-def _on_host(selection: Selection) -> tuple[Any, Memory]:
-    dtype = _numpy_type("uint8" if selection.dtype == PACKED else selection.dtype)
+def _on_host(name: str, dtype: str, shape: Sequence[int]) -> tuple[Any, int]:
+    cells = _numpy_type("uint8" if dtype == PACKED else dtype)
     try:
-        array = np.empty(selection.shape, dtype)
+        array = np.empty(shape, cells)
     except (MemoryError, ValueError) as error:
-        raise Error(f"no room for {selection.stored.name!r}: {error}", "out_of_memory") from None
-    return array, fresh_memory(selection, array.__array_interface__["data"][0], "host", array)
+        raise Error(f"no room for {name!r}: {error}", "out_of_memory") from None
+    return array, array.__array_interface__["data"][0]
 
 
 def unpacked(pairs: NumpyArray) -> NumpyArray:

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import numbers
 import sys
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _native
-from .allocation import Allocate, allocator_for, memory_to_save, unpacked
+from .allocation import allocator_for, memory_to_save, unpacked
 from .errors import Error, checked_text, require_dict
-from .loading import read_all, read_into
+from .loading import Allocator, Choice, read_into, read_new
 from .memory import Memory, memory_of, streams_of
 from .requests import FileName, Options, Receipt, Request, file_name, finish, native_options
-from .selection import PACKED, Selection, select
+from .selection import PACKED, select
 from .writes import after_earlier_save
 
 # By an array's name: an index as NumPy has it, or a `Shard`.
@@ -77,11 +76,11 @@ class ArrayFile:
         progress: bool = True,
     ) -> dict[str, Any]:
         """As `sluice.load`."""
-        selections = self._select(names, slices)
-        arrays = self._load(selections, allocator_for(device), options, progress)
-        for name, array in arrays.items():
-            if selections[name].dtype == PACKED and isinstance(array, np.ndarray):
-                arrays[name] = unpacked(array)
+        choice = self._choose(names, slices)
+        arrays = self._load(choice, allocator_for(device), options, progress)
+        for name, stored in zip(choice.names, choice.arrays):
+            if stored.dtype == PACKED and isinstance(arrays[name], np.ndarray):
+                arrays[name] = unpacked(arrays[name])
         return arrays
 
     def read_into(
@@ -94,11 +93,12 @@ class ArrayFile:
     ) -> Receipt:
         """Fills arrays that exist, of any layout, each from the array of its name."""
         require_dict("destinations", destinations)
-        selections = self._select(destinations, slices)
-        memories = [
-            about(name, memory_of, destinations[name], is_destination=True) for name in selections
-        ]
-        self.receipt = read_into(list(selections.values()), memories, options, progress)
+        choice = self._choose(destinations, slices)
+        memories = {
+            name: about(name, memory_of, array, is_destination=True)
+            for name, array in destinations.items()
+        }
+        self.receipt = read_into(choice, memories, options, progress)
         return self.receipt
 
     def _opened(self) -> _native.ArrayFile:
@@ -111,42 +111,21 @@ class ArrayFile:
         stored = self._opened().find(checked_text("a name", name))
         return stored if self._checks else stored.unchecked()
 
-    def _select(self, names: Iterable[str] | None, slices: Slices | None) -> dict[str, Selection]:
-        if isinstance(names, str):
-            names = [names]
-        if names is None and self._checks:
-            found = {stored.name: stored for stored in self._opened().arrays()}
-        else:
-            found = {name: self._find(name) for name in (self if names is None else names)}
+    def _choose(self, names: Iterable[str] | None, slices: Slices | None) -> Choice:
+        if names is not None:
+            names = [names] if isinstance(names, str) else names
+            names = list(dict.fromkeys(checked_text("a name", name) for name in names))
+        found, arrays = self._opened().in_stored_order(names)
         slices = {} if slices is None else slices
         require_dict("slices", slices)
-        # A misspelt name would otherwise load all of its array.
-        for name in slices.keys() - found.keys():
-            self._find(name)
-        return {name: select(stored, slices.get(name)) for name, stored in found.items()}
+        parts = {name: select(self._find(name), index) for name, index in slices.items()}
+        return Choice(found, arrays if self._checks else [one.unchecked() for one in arrays], parts)
 
     def _load(
-        self,
-        selections: dict[str, Selection],
-        allocate: Allocate,
-        options: Options | None,
-        progress: bool,
+        self, choice: Choice, allocator: Allocator, options: Options | None, progress: bool
     ) -> dict[str, Any]:
-        wanted = list(selections.values())
-        arrays: list[Any] = [None] * len(wanted)
-
-        def memory_for(number: int) -> Memory:
-            arrays[number], memory = allocate(wanted[number])
-            return memory
-
-        try:
-            self.receipt = read_all(wanted, memory_for, options, progress)
-        except BaseException as error:
-            # Its frames would keep the arrays, just when a program that lacks memory tries again.
-            arrays.clear()
-            traceback.clear_frames(error.__traceback__)
-            raise
-        return dict(zip(selections, arrays))
+        arrays, self.receipt = read_new(choice, allocator, options, progress)
+        return arrays
 
 
 def load(

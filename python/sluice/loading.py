@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
+import traceback
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from . import _native
 from .errors import Error
-from .memory import Memory, streams_of
+from .memory import Memory, Stream
 from .progress import ProgressBar
 from .requests import Options, Receipt, Request, abandon, native_options
-from .selection import PACKED, Selection
+from .selection import PACKED, Selection, select
 
 # A small first batch starts the link early. Later ones double, up to what still shows progress.
 _FIRST_BATCH = 8 << 20
@@ -19,85 +22,146 @@ _LARGEST_BATCH = 256 << 20
 _LARGEST_DECODED = 32 << 20
 _MOST_IN_FLIGHT = 3
 
-Part = tuple[Memory, _native.StoredArray, list[int] | None]
+
+class Choice(NamedTuple):
+    """Some arrays, in the order in which they are stored."""
+
+    names: list[str]
+    arrays: list[_native.StoredArray]
+    # For those that are not wanted whole.
+    slices: Mapping[str, Selection]
+
+    def selection(self, name: str, stored: _native.StoredArray) -> Selection:
+        return self.slices.get(name) or select(stored)
+
+    def bytes(self) -> int:
+        selections = map(self.selection, self.names, self.arrays)
+        return sum(math.prod(one.shape) * one.stored.cell_bytes for one in selections)
 
 
-def read_all(
-    selections: Sequence[Selection],
-    memory_for: Callable[[int], Memory],
-    options: Options | None,
-    progress: bool,
-) -> Receipt:
-    """`memory_for` gets the number of each selection, in the order in which they are stored."""
-    order = sorted(range(len(selections)), key=lambda number: selections[number].stored.place)
-    parts = (part for number in order for part in _parts(selections[number], memory_for(number)))
-    tuning = native_options(options)
-    bar = ProgressBar(selections, progress)
-    in_flight: deque[tuple[Request, int]] = deque()
-    receipt = Receipt()
+class Allocator(NamedTuple):
+    # From a name, a type and a shape in cells, to a new row-major array and its address.
+    make: Callable[[str, str, Sequence[int]], tuple[Any, int]]
+    space: str = "host"
+    # Its work may still use the memory that a new array gets.
+    stream: Stream | None = None
 
-    def finish_all_but(count: int) -> None:
-        nonlocal receipt
-        while len(in_flight) > count:
-            receipt += in_flight[0][0].wait()
-            bar.advance(in_flight.popleft()[1])
 
+def read_new(
+    choice: Choice, allocator: Allocator, options: Options | None, progress: bool
+) -> tuple[dict[str, Any], Receipt]:
     try:
-        for batch, size in _batches(parts):
-            finish_all_but(_MOST_IN_FLIGHT - 1)
-            layouts = [(memory.layout, stored, start) for memory, stored, start in batch]
-            streams = streams_of(part[0] for part in batch)
-            in_flight.append((Request(_native.read_arrays(layouts, tuning, streams, batch)), size))
-        finish_all_but(0)
-    finally:
-        abandon(request for request, _ in in_flight)
-        bar.close()
-    return receipt
+        return _read_new(choice, allocator, options, progress)
+    except BaseException as error:
+        # Its frames would keep the arrays, just when a program that lacks memory tries again.
+        traceback.clear_frames(error.__traceback__)
+        raise
+
+
+def _read_new(
+    choice: Choice, allocator: Allocator, options: Options | None, progress: bool
+) -> tuple[dict[str, Any], Receipt]:
+    make, space, stream = allocator
+    arrays: dict[str, Any] = {}
+    with _Reads(options, ProgressBar(choice.bytes, progress), arrays) as reads:
+        reads.follow(stream)
+        for name, stored in zip(choice.names, choice.arrays):
+            dtype = stored.dtype
+            if name in choice.slices or dtype == PACKED or stored.bytes > _LARGEST_DECODED:
+                part = choice.selection(name, stored)
+                arrays[name], address = make(name, dtype, part.shape)
+                cell = stored.cell_bytes
+                reads.add(part, Memory(address, dtype, part.shape, None, space, cell, None, None))
+            else:
+                # A small tensor crosses the link in the time that Python takes for a few calls.
+                arrays[name], address = make(name, dtype, stored.shape)
+                reads.has_grown(reads.batch.add_whole(stored, address, space), stored)
+        return arrays, reads.finish()
 
 
 def read_into(
-    selections: Sequence[Selection],
-    memories: Sequence[Memory],
-    options: Options | None,
-    progress: bool,
+    choice: Choice, memories: Mapping[str, Memory], options: Options | None, progress: bool
 ) -> Receipt:
     """No memory changes unless all of them fit."""
-    for selection, memory in zip(selections, memories):
-        wanted = (selection.dtype, tuple(selection.shape))
+    selections = list(map(choice.selection, choice.names, choice.arrays))
+    for name, selection in zip(choice.names, selections):
+        wanted, memory = (selection.dtype, tuple(selection.shape)), memories[name]
         if wanted != (memory.dtype, tuple(memory.shape)):
             raise Error(
-                f"{selection.stored.name!r} is {wanted[0]} of the shape {wanted[1]}, "
+                f"{name!r} is {wanted[0]} of the shape {wanted[1]}, "
                 f"but its destination is {memory.dtype} of the shape {tuple(memory.shape)}"
             )
-    return read_all(selections, memories.__getitem__, options, progress)
+    with _Reads(options, ProgressBar(choice.bytes, progress), memories) as reads:
+        for name, selection in zip(choice.names, selections):
+            reads.follow(memories[name].stream)
+            reads.add(selection, memories[name])
+        return reads.finish()
 
 
-def _batches(parts: Iterable[Part]) -> Iterator[tuple[list[Part], int]]:
-    batch: list[Part] = []
-    size, limit = 0, _FIRST_BATCH
-    for part in parts:
-        batch.append(part)
-        size += part[0].bytes
-        if size >= limit or (size >= _LARGEST_DECODED // 2 and part[1].chunk is not None):
-            yield batch, size
-            batch, size, limit = [], 0, min(2 * limit, _LARGEST_BATCH)
-    if batch:
-        yield batch, size
+class _Reads:
+    """Starts a request whenever enough has been added. `owners` holds all of the memory."""
+
+    def __init__(self, options: Options | None, bar: ProgressBar, owners: object) -> None:
+        self.batch = _native.Batch()
+        self._size = 0
+        self._limit = _FIRST_BATCH
+        self._stream: Stream | None = None
+        self._options = native_options(options)
+        self._bar = bar
+        self._owners = owners
+        self._in_flight: deque[tuple[Request, int]] = deque()
+        self._receipt = Receipt()
+
+    def __enter__(self) -> _Reads:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        abandon(request for request, _ in self._in_flight)
+        self._bar.close()
+
+    def follow(self, stream: Stream | None) -> None:
+        """What is added from now on waits for the work that this stream has by then."""
+        if stream not in (None, self._stream):
+            self._start()
+            self._stream = stream
+
+    def add(self, selection: Selection, memory: Memory) -> None:
+        for axis in selection.dropped_axes:
+            shape, strides = list(memory.shape), memory.all_strides()
+            shape.insert(axis, 1)
+            strides.insert(axis, 1)
+            memory = memory._replace(shape=shape, strides=strides)
+        is_large = memory.bytes > _LARGEST_DECODED
+        for part, start in _slabs(selection, memory) if is_large else [(memory, selection.start)]:
+            self.has_grown(self.batch.add(part.layout, selection.stored, start), selection.stored)
+
+    def has_grown(self, size: int, last: _native.StoredArray) -> None:
+        self._size = size
+        if size >= self._limit or (size >= _LARGEST_DECODED // 2 and last.chunk is not None):
+            self._start()
+            self._limit = min(2 * self._limit, _LARGEST_BATCH)
+
+    def finish(self) -> Receipt:
+        self._start()
+        self._finish_all_but(0)
+        return self._receipt
+
+    def _start(self) -> None:
+        if self._size == 0:
+            return
+        self._finish_all_but(_MOST_IN_FLIGHT - 1)
+        streams = [] if self._stream is None else [self._stream]
+        request = Request(self.batch.start(self._options, streams, self._owners))
+        self._in_flight.append((request, self._size))
+        self.batch, self._size = _native.Batch(), 0
+
+    def _finish_all_but(self, count: int) -> None:
+        while len(self._in_flight) > count:
+            self._receipt += self._in_flight[0][0].wait()
+            self._bar.advance(self._in_flight.popleft()[1])
 
 
-def _parts(selection: Selection, memory: Memory) -> list[Part]:
-    stored, start = selection.stored, selection.start
-    for axis in selection.dropped_axes:
-        shape, strides = list(memory.shape), memory.all_strides()
-        shape.insert(axis, 1)
-        strides.insert(axis, 1)
-        memory = memory._replace(shape=shape, strides=strides)
-    if memory.bytes <= _LARGEST_DECODED:
-        return [(memory, stored, start)]
-    return list(_slabs(selection, memory))
-
-
-def _slabs(selection: Selection, memory: Memory) -> Iterator[Part]:
+def _slabs(selection: Selection, memory: Memory) -> Iterator[tuple[Memory, list[int] | None]]:
     """Cuts a large array along its outermost axis in the file, between its chunks."""
     stored = selection.stored
     start = selection.start or [0] * len(memory.shape)
@@ -115,4 +179,4 @@ def _slabs(selection: Selection, memory: Memory) -> Iterator[Part]:
     for edge in range(first - first % grain, end, step):
         low, high = max(edge, first), min(edge + step, end)
         corner = [*start[:axis], low * values_in_cell, *start[axis + 1 :]]
-        yield memory.part(axis, low - first, high - low), stored, corner
+        yield memory.part(axis, low - first, high - low), corner

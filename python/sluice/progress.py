@@ -6,17 +6,15 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
-
-from .selection import Selection
 
 _SECONDS_BEFORE_BAR = 1.0
 
 
 class ProgressBar:
-    def __init__(self, selections: Sequence[Selection], is_wanted: bool) -> None:
-        self._selections = selections
+    def __init__(self, count_bytes: Callable[[], int], is_wanted: bool) -> None:
+        self._count_bytes = count_bytes
         self._due = time.monotonic() + _SECONDS_BEFORE_BAR if is_wanted else math.inf
         self._done = 0
         self._bar: Any = None
@@ -38,7 +36,7 @@ class ProgressBar:
         # tqdm's own lock would fix the start method of `multiprocessing`, and its thread stay.
         bar: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
         bar.set_lock(threading.RLock())
-        total = sum(math.prod(one.shape) * one.stored.cell_bytes for one in self._selections)
+        total = self._count_bytes()
         return bar(
             desc="loading", total=total, initial=self._done, unit="B", unit_scale=True, leave=False
         )

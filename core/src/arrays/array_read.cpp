@@ -20,18 +20,39 @@ std::string place_text(const TiledBox& box, const ArrayDescription& array, Index
   return shape_text(std::span(index).last(array.shape.size()));
 }
 
+/// Whether the View's bytes are simply the stored ones. A model has thousands of such arrays, and
+/// working out tiles would take longer than their bytes do.
+bool lies_as_stored(const TypedSpan& view, const StoredArray& source) {
+  const ArrayDescription& array = *source.description();
+  if (source.start() || source.is_checksummed() || array.boxes.size() != 1 || array.is_big_endian ||
+      array.is_by_columns || view.type != array.type || view.shape.rank != array.shape.size() ||
+      view.shape.value_size != array.cell_bytes() || facts_of(array.type).values_in_cell() != 1)
+    return false;
+  std::uint64_t count = 1;
+  for (unsigned axis = view.shape.rank; axis-- > 0; count *= array.shape[axis]) {
+    if (view.shape.extents[axis] != array.shape[axis] || view.shape.strides[axis] != count)
+      return false;
+  }
+  return count > 0 && view.values.size() == count * array.cell_bytes();
+}
+
 }  // namespace
 
 ArrayRead::ArrayRead(std::span<const ArrayPart> parts, const Options& options) : options_(options) {
   require_valid(options);
   for (const ArrayPart& part : parts) add(part);
   join_segments();
+  if (node_ == any_node && !plain_.empty()) node_ = plain_.front()->node();
 }
 
 void ArrayRead::add(const ArrayPart& part) {
   const auto& [view, source] = part;
   const ArrayDescription& array = *source.description();
   array.require_readable();
+  if (lies_as_stored(view, source)) {
+    bytes_ += view.values.size();
+    return add_plain(*array.file, {view.values}, array.boxes.front().offset);
+  }
   const ArrayMemory memory(view, start_in(array, array.title(), view, source.start()));
   if (memory.bytes() == 0) return;
   bytes_ += memory.bytes();
@@ -71,7 +92,7 @@ void ArrayRead::add_box(const ArrayDescription& array, const StoredBox& box,
 
 void ArrayRead::add_plain(const OpenFile& file, const ShapedSpan& memory, std::uint64_t offset) {
   const ConstSpan values = memory.values;
-  if (!Box(*memory.shape).has_gaps())
+  if (!memory.shape || !Box(*memory.shape).has_gaps())
     return files_[&file].push_back({{writable(values), values.size(), values.space()}, offset});
   plain_.push_back(std::make_unique<Operation>(Direction::read, memory, *file.storage().state(),
                                                offset, options_));

@@ -61,7 +61,7 @@ std::string in_quotes(std::string_view text) {
   std::string shown = "'";
   for (const char letter : text.substr(0, longest)) {
     const auto code = static_cast<unsigned char>(letter);
-    shown += code < ' ' || code == 0x7f ? fmt::format("\\x{:02x}", code) : std::string(1, letter);
+    code < ' ' || code == 0x7f ? shown += fmt::format("\\x{:02x}", code) : shown += letter;
   }
   return shown + (text.size() > longest ? "...'" : "'");
 }

@@ -4,12 +4,15 @@
 #include <fmt/ranges.h>
 
 #include <cstring>
+#include <deque>
 
 #include "formats/formats.hpp"
 #include "formats/json.hpp"
 
 namespace sluice::detail {
 namespace {
+
+using namespace std::string_view_literals;
 
 constexpr std::size_t length_bytes = 8;
 constexpr std::string_view metadata_key = "__metadata__";
@@ -59,15 +62,15 @@ class HeaderReader {
     } else if (path.size() == 1) {
       require_at_most("the number of arrays", entries.size() + 1, max_arrays);
       entries.push_back({path[0]});
-    } else if (path[1] == "dtype") {
+    } else if (path[1] == "dtype"sv) {
       require(text != nullptr && path.size() == 2, path);
       entries.back().dtype = *text;
-    } else if (path[1] == "shape" || path[1] == "data_offsets") {
+    } else if (path[1] == "shape"sv || path[1] == "data_offsets"sv) {
       take_count(path, value);
     }
   }
 
-  std::vector<HeaderEntry> entries;
+  std::deque<HeaderEntry> entries;
   Attributes attributes;
 
  private:
@@ -79,10 +82,12 @@ class HeaderReader {
   void take_count(std::span<const std::string> path, const JsonValue& value) {
     constexpr std::size_t longest_list = 64;
     HeaderEntry& entry = entries.back();
-    const bool is_shape = path[1] == "shape";
+    const bool is_shape = path[1] == "shape"sv;
     if (path.size() == 2) {
       require(value == JsonValue(JsonMark::list), path);
-      return is_shape ? (void)entry.shape.emplace() : entry.offsets.clear();
+      std::vector<std::uint64_t>& list = is_shape ? entry.shape.emplace() : entry.offsets;
+      list.clear();
+      return list.reserve(2);
     }
     std::vector<std::uint64_t>& counts = is_shape ? *entry.shape : entry.offsets;
     require(std::holds_alternative<std::uint64_t>(value) && counts.size() < longest_list, path);
@@ -99,9 +104,9 @@ class HeaderReader {
 ArrayDescription describe_entry(const std::shared_ptr<const OpenFile>& file, HeaderEntry& entry,
                                 std::uint64_t data_start) {
   ArrayDescription array(file, std::move(entry.name));
-  const std::string name = in_quotes(array.name);
   const Extent range{entry.offsets[0], entry.offsets[1] - entry.offsets[0]};
-  file->require_inside({data_start, entry.offsets[1]}, "the data up to " + name);
+  if (entry.offsets[1] > file->size() - data_start)
+    file->require_inside({data_start, entry.offsets[1]}, "the data up to " + in_quotes(array.name));
   const auto type = type_called(*entry.dtype, &TypeFacts::in_safetensors);
   if (!type) {
     array.shape = std::move(*entry.shape);
@@ -111,8 +116,8 @@ ArrayDescription describe_entry(const std::shared_ptr<const OpenFile>& file, Hea
   }
   const std::uint64_t bytes = array.set_values(*type, std::move(*entry.shape));
   if (bytes != range.size) {
-    file->fail_damaged("{} has {} bytes, but {} of the shape {} takes {}", name, range.size,
-                       array.type_name, shape_text(array.shape), bytes);
+    file->fail_damaged("{} has {} bytes, but {} of the shape {} takes {}", in_quotes(array.name),
+                       range.size, array.type_name, shape_text(array.shape), bytes);
   }
   if (!array.refusal) array.boxes.push_back({array.cells(), data_start + range.offset});
   return array;
@@ -153,8 +158,10 @@ FileContents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
       file->fail_damaged("{} lacks a type, a shape or two ascending offsets",
                          in_quotes(entry.name));
   }
-  std::ranges::sort(reader.entries, {}, &HeaderEntry::offsets);
+  if (!std::ranges::is_sorted(reader.entries, {}, &HeaderEntry::offsets))
+    std::ranges::sort(reader.entries, {}, &HeaderEntry::offsets);
   std::vector<ArrayDescription> arrays;
+  arrays.reserve(reader.entries.size());
   std::uint64_t taken = 0;
   for (HeaderEntry& entry : reader.entries) {
     if (entry.offsets[0] < taken)

@@ -31,10 +31,7 @@ def load_file(
     `backend` chooses a way of reading in safetensors, and is ignored.
     """
     with ArrayFile(filename) as file:
-        selections = file._select(names, slices)
-        if names is None:
-            selections = dict(sorted(selections.items(), key=lambda item: item[1].stored.place))
-        return file._load(selections, tensor_allocator(device), options, progress)
+        return file._load(file._choose(names, slices), tensor_allocator(device), options, progress)
 
 
 def save_file(

@@ -104,7 +104,7 @@ def _require_equal(
     """A model that was trained with them apart would lose all but one."""
     for other in tied[1:]:
         names = [tied[0], other]
-        pair = file._select(names, dict.fromkeys(names, (slices or {}).get(tied[0])))
+        pair = file._choose(names, dict.fromkeys(names, (slices or {}).get(tied[0])))
         first, second = file._load(pair, tensor_allocator("cpu"), options, False).values()
         if not torch.equal(*(one.reshape(-1).view(torch.uint8) for one in (first, second))):
             raise Error(f"the module ties {tied[0]!r} to {other!r}, but they differ in {file.name}")

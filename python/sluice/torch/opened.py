@@ -43,7 +43,7 @@ class safe_open:
 
     def offset_keys(self) -> list[str]:
         """In the order in which the tensors are stored."""
-        return sorted(self._file, key=lambda name: self._file._find(name).place)
+        return self._file._choose(None, None).names
 
     def metadata(self) -> dict[str, str] | None:
         return {key: str(value) for key, value in self._file.attributes.items()} or None
@@ -52,7 +52,7 @@ class safe_open:
         return self._load([name], None)[name]
 
     def get_tensors(self) -> dict[str, torch.Tensor]:
-        return self._load(self.offset_keys(), None)
+        return self._load(None, None)
 
     def get_slice(self, name: str) -> TensorSlices:
         return TensorSlices(self, name)
@@ -61,8 +61,8 @@ class safe_open:
         self, names: list[str] | None, slices: dict[str, Any] | None
     ) -> dict[str, torch.Tensor]:
         # The current stream may be another one at each call.
-        allocate = tensor_allocator(self._device)
-        return self._file._load(self._file._select(names, slices), allocate, self._options, True)
+        allocator = tensor_allocator(self._device)
+        return self._file._load(self._file._choose(names, slices), allocator, self._options, True)
 
 
 class TensorSlices:
@@ -84,7 +84,7 @@ class TensorSlices:
         if any(isinstance(part, list) or getattr(part, "shape", ()) != () for part in parts):
             # A list or a mask is no box, so it picks from all of the tensor, on the host.
             file, options = self._opened._file, self._opened._options
-            all_of_it = file._select([self._name], None)
+            all_of_it = file._choose([self._name], None)
             whole = file._load(all_of_it, tensor_allocator("cpu"), options, True)[self._name]
             return whole[index].to(self._opened._device)
         if any(part is None for part in parts):

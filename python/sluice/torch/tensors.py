@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import torch
 
-from ..allocation import Allocate
 from ..errors import Error
+from ..loading import Allocator
 from ..memory import Memory, Stream, has_own_places, simplified
-from ..selection import PACKED, Selection
+from ..selection import PACKED
 
 Device: TypeAlias = str | int | torch.device | None
 
@@ -84,13 +85,16 @@ def snapshot_of(tensor: torch.Tensor, place: str) -> Memory:
     if not tensor.is_cuda and torch.cuda.is_initialized() and tensor.is_pinned():
         torch.cuda.current_stream().synchronize()
     device = "cpu" if leaves_gpu else tensor.device
-    copy = _empty(tensor.shape, dtype=tensor.dtype, device=device, pin_memory=leaves_gpu)
+    try:
+        copy = torch.empty(tensor.shape, dtype=tensor.dtype, device=device, pin_memory=leaves_gpu)
+    except RuntimeError as error:
+        raise _allocation_failure("its snapshot", error) from None
     copy.copy_(tensor.detach(), non_blocking=True)
     memory = memory_of_tensor(copy, is_destination=False)
     return memory._replace(stream=_current_stream(tensor.device)) if leaves_gpu else memory
 
 
-def tensor_allocator(given: Device) -> Allocate:
+def tensor_allocator(given: Device) -> Allocator:
     given = "cpu" if given is None else given
     try:
         device = torch.device("cuda", given) if isinstance(given, int) else torch.device(given)
@@ -99,25 +103,20 @@ def tensor_allocator(given: Device) -> Allocate:
         raise Error(f"PyTorch cannot use the device {given!r}: {error}", "unavailable") from None
     if device.type not in ("cpu", "cuda"):
         raise Error(f"Sluice cannot reach the device {device}", "unavailable")
-    space = "host" if stream is None else _GPU_SPACE
 
-    def allocate(selection: Selection) -> tuple[Any, Memory]:
-        name, shape = selection.dtype, selection.shape
-        dtype = getattr(torch, _PACKED_IN_TORCH if name == PACKED else name, None)
+    def make(name: str, type_name: str, shape: Sequence[int]) -> tuple[Any, int]:
+        dtype = getattr(torch, _PACKED_IN_TORCH if type_name == PACKED else type_name, None)
         if dtype is None:
-            raise Error(f"{selection.stored.name!r} is {name}, which this PyTorch lacks")
-        tensor = _empty(shape, dtype=dtype, device=device)
-        address = tensor.data_ptr()
-        return tensor, Memory(address, name, shape, None, space, dtype.itemsize, stream, tensor)
+            raise Error(f"{name!r} is {type_name}, which this PyTorch lacks")
+        try:
+            tensor = torch.empty(shape, dtype=dtype, device=device)
+        except RuntimeError as error:
+            raise _allocation_failure(repr(name), error) from None
+        return tensor, tensor.data_ptr()
 
-    return allocate
+    return Allocator(make, "host" if stream is None else _GPU_SPACE, stream)
 
 
-def _empty(shape: Any, **kind: Any) -> torch.Tensor:
-    try:
-        return torch.empty(shape, **kind)
-    except RuntimeError as error:
-        cause = "out_of_memory" if "memory" in str(error) else "runtime"
-        raise Error(
-            f"cannot allocate a tensor of the shape {tuple(shape)}: {error}", cause
-        ) from None
+def _allocation_failure(what: str, error: RuntimeError) -> Error:
+    kind = "out_of_memory" if "memory" in str(error) else "runtime"
+    return Error(f"cannot allocate {what}: {error}", kind)
