@@ -21,8 +21,9 @@ SimulatedGpu* installed = nullptr;
 constinit std::array<std::atomic<detail::Runtime*>, 3> stand_ins{};
 
 std::byte* map_anonymous(std::size_t size, int protection) {
-  return static_cast<std::byte*>(
-      mmap(nullptr, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  void* memory = mmap(nullptr, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) detail::fail(ErrorKind::out_of_memory, "no room for {} bytes", size);
+  return static_cast<std::byte*>(memory);
 }
 
 }  // namespace
