@@ -121,8 +121,8 @@ def show_checkpoint(file: Path) -> None:
     # The targets bound times, and these are rates.
     for form, copy, case, most in (
         ("pinned", "pinned", "stall, pinned / one copy to it", 1.15),
-        ("device", "device-interior", "stall, device / one copy of the interior", 2),
-        ("device", "device", "  / one copy with no gaps", 2),
+        ("device", "device", "stall, device / one copy with no gaps", 2),
+        ("device", "device-interior", "  / its own 3-D copy alone", 2),
     ):
         show(case, rate("stall", form), rate("stall", copy, "copy"), round(1 / most, 2))
     for form in ("right", "left"):
@@ -136,10 +136,11 @@ def show_checkpoint(file: Path) -> None:
 
 
 def show_load(rates: Medians) -> None:
+    ceiling = rates.best(suite="ceiling", direction="in")
     for row in rates.rows:
-        if row["suite"] == "load":
-            case = f"load, {row['form']}, tensors of {row['segment'] >> 10} KiB / ceiling"
-            show(case, row["bytes_per_second"], rates.best(suite="ceiling", direction="in"), 0.85)
+        if row["suite"] == "load" and ceiling is not None:
+            case = f"load with no allocation, {row['form']}, {row['segment'] >> 10} KiB each"
+            print(f"{case:50} {row['bytes_per_second'] / ceiling:.2f} of the ceiling")
 
 
 def show_engine(engine: Medians, random: Medians) -> None:

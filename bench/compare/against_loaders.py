@@ -4,7 +4,8 @@ fastsafetensors, in one run.
 It needs those packages, safetensors from 0.9 on, and 6 GB in the current folder.
 Each loader runs with each of its settings in a new process, whose first load is timed apart; the
 later ones find PyTorch's allocator warm. A time runs from opening the file until every tensor is
-usable. Every load is checked afterwards.
+usable. Every load is checked afterwards. "MiB kept" is the device memory beyond the tensors then,
+and not at its peak.
 """
 
 import argparse
@@ -174,7 +175,7 @@ def measure_loads(model: Model, name: str, is_warm: bool) -> Figures:
     if not is_warm:
         return {"cold": first["rate"]} if first["from_drive"] > 0.95 else {}
     later = statistics.median(model.load(LOADERS[name])["rate"] for _ in range(LATER_LOADS))
-    return {"first": first["rate"], "later": later, "extra MiB": first["extra"]}
+    return {"first": first["rate"], "later": later, "MiB kept": first["extra"]}
 
 
 def in_new_process(measure: Callable[..., Figures], *arguments: object) -> Figures:
@@ -200,7 +201,7 @@ def compare(model: Model, with_cold: bool) -> dict[str, Figures]:
 
 
 def show(rows: dict[str, Figures]) -> None:
-    columns = ("first", "later", "cold", "extra MiB")
+    columns = ("first", "later", "cold", "MiB kept")
     print(f"{'GB/s':42}" + "".join(f"{column:>10}" for column in columns))
     for name in LOADERS:
         cells = (f"{rows[name][key]:.2f}" if key in rows[name] else "-" for key in columns)
@@ -211,6 +212,8 @@ def show(rows: dict[str, Figures]) -> None:
         best = max(rows[name].get(key, 0) for name in LOADERS if name != "Sluice")
         if best and key in ours:
             print(f"{key} / the best peer's: {ours[key] / best:.2f}  (target {target})")
+    if failed := [name for name in LOADERS if "later" not in rows[name]]:
+        print(f"INCOMPLETE: these ratios leave out {'; '.join(failed)}")
     saves = rows["save"]
     print(f"durable save / safetensors': {saves['Sluice'] / saves['safetensors']:.2f}  (target 2)")
 

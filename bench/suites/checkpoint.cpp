@@ -187,7 +187,7 @@ class SnapshotCopyTrial final : public CubeTrial {
   Buffer copy_;
 };
 
-/// The interior itself, by the runtime's copy of a box within the device.
+/// The copy that a device snapshot makes, with nothing around it: one 3-D copy by the runtime.
 class InteriorCopyTrial final : public CubeTrial {
  public:
   InteriorCopyTrial(const Case& point, Space space)

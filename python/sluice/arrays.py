@@ -113,7 +113,7 @@ class ArrayFile:
 
     def _choose(self, names: Iterable[str] | None, slices: Slices | None) -> Choice:
         if names is not None:
-            names = [names] if isinstance(names, str) else names
+            names = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
             names = list(dict.fromkeys(checked_text("a name", name) for name in names))
         found, arrays = self._opened().in_stored_order(names)
         slices = {} if slices is None else slices
@@ -180,6 +180,7 @@ def start_save(
     tuning, streams = native_options(options), streams_of(memories.values())
     return after_earlier_save(
         name,
+        not is_as_safetensors,
         lambda: Request(
             _native.write_arrays(name, is_as_safetensors, arrays, values, tuning, streams, memories)
         ),

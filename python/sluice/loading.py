@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from . import _native
 from .errors import Error
-from .memory import Memory, Stream
+from .memory import Memory, Stream, require_apart
 from .progress import ProgressBar
 from .requests import Options, Receipt, Request, abandon, native_options
 from .selection import PACKED, Selection, select
@@ -83,6 +83,7 @@ def read_into(
     choice: Choice, memories: Mapping[str, Memory], options: Options | None, progress: bool
 ) -> Receipt:
     """No memory changes unless all of them fit."""
+    require_apart(memories)
     selections = list(map(choice.selection, choice.names, choice.arrays))
     for name, selection in zip(choice.names, selections):
         wanted, memory = (selection.dtype, tuple(selection.shape)), memories[name]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,6 +63,21 @@ class Memory(NamedTuple):
 
 def streams_of(memories: Iterable[Memory]) -> list[Stream]:
     return list({memory.stream for memory in memories if memory.stream is not None})
+
+
+def require_apart(memories: Mapping[str, Memory]) -> None:
+    """Those with gaps may lie between each other, so of them only the first cell counts."""
+    ranges = []
+    for name, memory in memories.items():
+        steps = zip(memory.shape, memory.strides or ())
+        reach = 1 + sum((extent - 1) * stride for extent, stride in steps)
+        size = memory.bytes if reach * memory.cell_bytes <= memory.bytes else memory.cell_bytes
+        if memory.bytes > 0:
+            ranges.append((memory.address, memory.address + size, name))
+    ranges.sort()
+    for (_, end, name), (start, _, other) in zip(ranges, ranges[1:]):
+        if start < end:
+            raise Error(f"the destinations of {name!r} and {other!r} share their memory")
 
 
 def simplified(shape: Sequence[int], strides: Sequence[int]) -> list[int] | None:

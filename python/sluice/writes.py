@@ -20,9 +20,12 @@ def finished_at_exit(write: Request) -> Request:
     return write
 
 
-def after_earlier_save(name: str, start: Callable[[], Request]) -> Request:
+def after_earlier_save(name: str, follows_link: bool, start: Callable[[], Request]) -> Request:
     """Otherwise an earlier save of the name could end later, and take this one's place."""
-    place = os.path.realpath(name) if "\0" not in name else name
+    if "\0" in name:
+        return start()
+    folder, base = os.path.split(name)
+    place = os.path.realpath(name) if follows_link else os.path.join(os.path.realpath(folder), base)
     earlier = _last_save_of.get(place)
     if earlier is not None:
         earlier._await_end()

@@ -142,6 +142,8 @@ def test_names_and_shards_choose_what_is_read():
     ]:
         with fails(words):
             file.load(slices={"weight": index})
+    with fails("a name must be a str"):
+        file.load(names=5)
     with fails("slices must be a dict"):
         file.load(slices=np.s_[:1])
     for choice in ({"names": ["wieght"]}, {"slices": {"wieght": 0}}):
@@ -183,6 +185,12 @@ def test_a_destination_that_does_not_fit_stops_all():
         with fails("'b' is float64 of the shape (2, 3), but its destination is"):
             sluice.ArrayFile("u.h5").read_into({"a": first, "b": second})
     assert not first.any()
+    rows = np.zeros((2, 3))
+    with fails("'b' and 'a' share their memory"):
+        sluice.ArrayFile("u.h5").read_into({"a": rows[1], "b": rows})
+    woven = np.zeros((3, 3))
+    sluice.ArrayFile("u.h5").read_into({"a": woven[:, 0], "b": woven[:, 1:].T})
+    assert woven.all()
 
 
 def test_bad_files_name_their_cause():

@@ -63,6 +63,8 @@ def test_other_threads_run_and_ctrl_c_ends_a_read(run_python, sparse_file):
         """
         import os, signal, threading, time, numpy, sluice
 
+        # A shell's background job ignores it.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         buffer = numpy.zeros(1 << 30, "u1")
         buffer[:: 1 << 20] = 1
 

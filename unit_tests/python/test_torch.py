@@ -91,6 +91,8 @@ def test_safe_open_answers_as_safetensors_does(device):
         ]:
             assert bits_of(slices[index]) == bits_of(at(cube, index)), index
         assert bits_of(slices[sluice.Shard(2, 3, 4)]) == bits_of(cube[..., 6:])
+        with fails("cannot take [9]"):
+            slices[[9]]
         with fails("has no array 'none'"):
             ours.get_tensor("none")
     assert bits_of(kept) == bits_of(cube)
@@ -186,6 +188,28 @@ def test_the_hooks_of_a_module_see_its_new_values():
     assert len(seen) == 1 and torch.equal(seen[0], saved.head.weight)
 
 
+def test_a_module_that_only_pytorch_can_load_is_refused():
+    sluice.torch.save_file({"old": torch.ones(2, 2), "bias": torch.ones(2)}, "u")
+    renaming = torch.nn.Linear(2, 2)
+    renaming.register_load_state_dict_pre_hook(lambda *_: None)
+    with fails("hooks may rename 'old'"):
+        sluice.torch.load_model(renaming, "u", strict=False)
+    turned = torch.nn.Linear(2, 2)
+    turned.old = torch.nn.Parameter(turned.weight.T)
+    sluice.torch.save_model(turned, "u")
+    with fails("'old' and 'weight' share their memory"):
+        sluice.torch.load_model(turned, "u")
+
+
+def test_a_module_that_was_made_for_inference():
+    saved = Tied()
+    sluice.torch.save_model(saved, "u")
+    with torch.inference_mode():
+        model = Tied()
+    sluice.torch.load_model(model, "u")
+    assert_same(model.state_dict(), saved.state_dict())
+
+
 def test_a_failed_load_keeps_no_tensor(monkeypatch):
     sluice.torch.save_file({name: torch.ones(3 << 19) for name in "abcd"}, "u")
     made, empty = [], torch.empty
@@ -202,18 +226,24 @@ def test_a_failed_load_keeps_no_tensor(monkeypatch):
     assert caught.value.__traceback__ and [alive() for alive in made] == [None] * 3
 
 
-def test_the_last_save_of_a_name_wins():
+@pytest.mark.parametrize("is_link", [False, True])
+def test_the_last_save_of_a_name_wins(is_link):
+    if is_link:
+        os.symlink("blob", "latest")
+    first = sluice.torch.save_file_async({"u": torch.ones(1 << 20)}, "latest")
     earlier = sluice.torch.save_file_async({"u": torch.ones(16 << 20)}, "latest")
     sluice.torch.save_file({"u": torch.zeros(1)}, "./latest")
-    earlier.wait()
+    sluice.wait_all([first, earlier])
     assert sluice.torch.load_file("latest")["u"].tolist() == [0]
 
 
 def test_a_link_is_replaced_and_not_the_file_behind_it():
     sluice.torch.save_file({"u": torch.ones(1)}, "blob")
+    os.chmod("blob", 0o444)
     os.symlink("blob", "link")
     sluice.torch.save_file({"u": torch.zeros(1)}, "link")
     assert [sluice.torch.load_file(name)["u"].item() for name in ("blob", "link")] == [1, 0]
+    assert os.stat("link").st_mode & 0o200
 
 
 @pytest.mark.parametrize("snapshot", ["pinned", "device"])

@@ -10,7 +10,6 @@
 #include <tuple>
 
 #include "base/fail.hpp"
-#include "drive/file_access.hpp"
 #include "drive/folder.hpp"
 #include "drive/uring_queue.hpp"
 
@@ -163,7 +162,7 @@ void File::commit(bool& has_the_name) {
   // Opened first, so that a process with no descriptor left fails while the old file still stands.
   const FolderOf folder(replacement_->destination());
   // They may have changed since the opening.
-  copy_access(replacement_->destination(), fd_);
+  replacement_->pass_on_access(fd_);
   sync_with_attributes();
   replacement_->put_in_place(fd_);
   has_the_name = true;

@@ -51,10 +51,21 @@ void Replacement::discard() {
   partial_.clear();
 }
 
+bool Replacement::replaces_link() const {
+  std::error_code unseen;
+  return fs::is_symlink(destination_, unseen);
+}
+
+void Replacement::pass_on_access(const Descriptor& file) const {
+  if (!replaces_link()) copy_access(destination_, file);
+}
+
 Descriptor Replacement::create() {
   struct stat old {};
-  const bool exists = stat(name_.c_str(), &old) == 0;
-  if (!exists && errno != ENOENT) fail_system(ErrorKind::io, errno, "cannot create {}", name_);
+  const bool is_link = replaces_link();
+  const bool exists = !is_link && stat(name_.c_str(), &old) == 0;
+  if (!is_link && !exists && errno != ENOENT)
+    fail_system(ErrorKind::io, errno, "cannot create {}", name_);
   if (exists && !S_ISREG(old.st_mode)) {
     fail(ErrorKind::io, "cannot replace {}: it is not a regular file", name_);
   }
@@ -75,7 +86,7 @@ Descriptor Replacement::create() {
   }
   if (!file) fail_system(ErrorKind::io, errno, "cannot create {}", name_);
   set_in_use(file, true);
-  copy_access(destination_, file);
+  pass_on_access(file);
   return file;
 }
 

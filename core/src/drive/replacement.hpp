@@ -25,12 +25,16 @@ class Replacement {
   /// The new file. It has no name where the file system allows that, so a killed process leaves
   /// nothing behind.
   [[nodiscard]] Descriptor create();
+  /// Gives `file` the owner and the permissions of the file that it replaces, if there is one.
+  void pass_on_access(const Descriptor& file) const;
   /// Gives `file`, which is already durable, the name.
   void put_in_place(const Descriptor& file);
   /// Takes away the hidden name, if the file has one.
   void discard();
 
  private:
+  [[nodiscard]] bool replaces_link() const;
+
   std::string name_;
   std::filesystem::path destination_;
   std::filesystem::path partial_;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 
 import torch
@@ -11,6 +12,8 @@ from ..errors import Error
 from ..requests import FileName, Options, Receipt
 from .files import Tensors, save_file
 from .tensors import Device, tensor_allocator
+
+_OTHER_WAY = "give load_state_dict the result of load_file"
 
 
 def load_model(
@@ -41,6 +44,8 @@ def load_model(
             if not stored and not name.endswith("num_batches_tracked")
         ]
         unused = [name for name in file if name not in state]
+        if missing and unused and any(map(_may_rename, model.modules())):
+            raise Error(f"the module's hooks may rename {_listing(unused)}; {_OTHER_WAY}")
         if strict and (missing or unused):
             raise Error(
                 f"{file.name} does not fit {type(model).__name__}; "
@@ -54,7 +59,9 @@ def load_model(
     filled = model.state_dict()
     for name in missing:
         del filled[name]
-    model.load_state_dict(filled, strict=False)
+    is_for_inference = any(tensor.is_inference() for tensor in state.values())
+    with torch.inference_mode() if is_for_inference else contextlib.nullcontext():
+        model.load_state_dict(filled, strict=False)
     return missing, unused
 
 
@@ -92,10 +99,12 @@ def _require_no_copies(model: torch.nn.Module, state: Mapping[str, object]) -> N
     own = {_identity(tensor) for tensor in (*model.parameters(), *model.buffers())}
     for name, value in state.items():
         if _identity(value) not in own:
-            raise Error(
-                f"{name!r} is no parameter or buffer of the module; "
-                "give load_state_dict the result of load_file"
-            )
+            raise Error(f"{name!r} is no parameter or buffer of the module; {_OTHER_WAY}")
+
+
+def _may_rename(module: torch.nn.Module) -> bool:
+    is_pytorchs_own = module._load_from_state_dict.__module__.startswith("torch.nn.")
+    return len(module._load_state_dict_pre_hooks) > 0 or not is_pytorchs_own
 
 
 def _require_equal(

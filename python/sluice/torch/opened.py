@@ -10,7 +10,7 @@ from ..arrays import ArrayFile
 from ..errors import Error
 from ..requests import FileName, Options
 from ..selection import PACKED, picks_of
-from .tensors import Device, tensor_allocator
+from .tensors import Device, allocation_failure, tensor_allocator
 
 
 class safe_open:
@@ -81,12 +81,23 @@ class TensorSlices:
 
     def __getitem__(self, index: Any) -> torch.Tensor:
         parts = index if isinstance(index, tuple) else (index,)
-        if any(isinstance(part, list) or getattr(part, "shape", ()) != () for part in parts):
-            # A list or a mask is no box, so it picks from all of the tensor, on the host.
-            file, options = self._opened._file, self._opened._options
-            all_of_it = file._choose([self._name], None)
-            whole = file._load(all_of_it, tensor_allocator("cpu"), options, True)[self._name]
-            return whole[index].to(self._opened._device)
+        is_box = not any(isinstance(one, list) or getattr(one, "shape", ()) != () for one in parts)
+        try:
+            return self._box(index, parts) if is_box else self._picked(index)
+        except (IndexError, TypeError) as error:
+            raise Error(f"cannot take {index!r} from {self._name!r}: {error}") from None
+        except RuntimeError as error:
+            raise allocation_failure(f"a slice of {self._name!r}", error) from None
+
+    def _picked(self, index: Any) -> torch.Tensor:
+        """A list or a mask picks from all of the tensor, on the host."""
+        if self._stored.dtype == PACKED:
+            raise Error(f"a slice of {self._name!r} must take its 4-bit values in whole bytes")
+        file, options = self._opened._file, self._opened._options
+        whole = file._load(file._choose([self._name], None), tensor_allocator("cpu"), options, True)
+        return whole[self._name][index].to(self._opened._device)
+
+    def _box(self, index: Any, parts: tuple[Any, ...]) -> torch.Tensor:
         if any(part is None for part in parts):
             index = tuple(part for part in parts if part is not None)
         picks = picks_of(self._stored, index)

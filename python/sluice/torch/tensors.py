@@ -72,9 +72,12 @@ def memory_of_tensor(tensor: torch.Tensor, *, is_destination: bool) -> Memory:
 
 def tensor_memory_to_save(tensor: torch.Tensor) -> Memory:
     _require_plain(tensor)
-    tensor = tensor.detach().resolve_conj().resolve_neg()
-    if not has_own_places(tensor.shape, tensor.stride()):
-        tensor = tensor.contiguous()
+    try:
+        tensor = tensor.detach().resolve_conj().resolve_neg()
+        if not has_own_places(tensor.shape, tensor.stride()):
+            tensor = tensor.contiguous()
+    except RuntimeError as error:
+        raise allocation_failure("a plain copy of it", error) from None
     return memory_of_tensor(tensor, is_destination=False)
 
 
@@ -87,9 +90,9 @@ def snapshot_of(tensor: torch.Tensor, place: str) -> Memory:
     device = "cpu" if leaves_gpu else tensor.device
     try:
         copy = torch.empty(tensor.shape, dtype=tensor.dtype, device=device, pin_memory=leaves_gpu)
+        copy.copy_(tensor.detach(), non_blocking=True)
     except RuntimeError as error:
-        raise _allocation_failure("its snapshot", error) from None
-    copy.copy_(tensor.detach(), non_blocking=True)
+        raise allocation_failure("its snapshot", error) from None
     memory = memory_of_tensor(copy, is_destination=False)
     return memory._replace(stream=_current_stream(tensor.device)) if leaves_gpu else memory
 
@@ -111,12 +114,12 @@ def tensor_allocator(given: Device) -> Allocator:
         try:
             tensor = torch.empty(shape, dtype=dtype, device=device)
         except RuntimeError as error:
-            raise _allocation_failure(repr(name), error) from None
+            raise allocation_failure(repr(name), error) from None
         return tensor, tensor.data_ptr()
 
     return Allocator(make, "host" if stream is None else _GPU_SPACE, stream)
 
 
-def _allocation_failure(what: str, error: RuntimeError) -> Error:
+def allocation_failure(what: str, error: RuntimeError) -> Error:
     kind = "out_of_memory" if "memory" in str(error) else "runtime"
     return Error(f"cannot allocate {what}: {error}", kind)
