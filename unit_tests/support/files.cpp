@@ -12,12 +12,15 @@
 
 namespace sluice::test {
 
-Bytes random_bytes(std::size_t size, unsigned seed) {
-  std::mt19937_64 random(seed);
+// The thread sanitizer would spend longer on making these bytes than the tests do on moving them.
+[[gnu::no_sanitize("thread")]] Bytes random_bytes(std::size_t size, unsigned seed) {
   Bytes bytes(size + sizeof(std::uint64_t), '\0');
+  char* const first = bytes.data();
+  std::uint64_t state = std::mt19937_64(seed)();
   for (std::size_t at = 0; at < size; at += sizeof(std::uint64_t)) {
-    const std::uint64_t word = random();
-    std::memcpy(&bytes[at], &word, sizeof word);
+    state = state * 6364136223846793005U + 1;
+    const std::uint64_t word = state ^ (state >> 32);
+    std::memcpy(first + at, &word, sizeof word);
   }
   bytes.resize(size);
   return bytes;

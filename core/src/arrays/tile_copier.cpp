@@ -26,12 +26,11 @@ TileCopier::Passing::Passing(const ArrayMemory& memory, const Cells& cells)
             RingMemory::Pace::quick, false, nullptr}) {}
 
 std::byte* TileCopier::buffer(std::size_t bytes) {
-  if (bytes > buffer_bytes_) {
+  if (!buffer_ || bytes > buffer_->size()) {
     buffer_.reset();
-    buffer_.reset(new std::byte[bytes + page_size()]);
-    buffer_bytes_ = bytes;
+    buffer_.emplace(Pages::anonymous(bytes >= mib ? round_up(bytes, huge_page_size) : bytes));
   }
-  return align_up(buffer_.get(), page_size());
+  return buffer_->data();
 }
 
 void TileCopier::put(const ArrayMemory& to, const Strided& from, const Cells& cells) {

@@ -2,10 +2,11 @@
 
 #include <deque>
 #include <functional>
-#include <memory>
+#include <optional>
 
 #include "arrays/strided.hpp"
 #include "execute/staging_ring.hpp"
+#include "memory/pages.hpp"
 
 namespace sluice::detail {
 
@@ -40,8 +41,8 @@ class TileCopier {
                const std::function<void(std::byte*)>& fill);
   void await_oldest();
 
-  std::unique_ptr<std::byte[]> buffer_;  // NOLINT(modernize-avoid-c-arrays): it needs no zeros
-  std::size_t buffer_bytes_ = 0;
+  /// From the heap it would reach a drive in pieces of a page, at half the speed.
+  std::optional<Pages> buffer_;
   std::deque<Passing> under_way_;
   std::size_t bytes_under_way_ = 0;
 };
