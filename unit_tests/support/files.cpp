@@ -13,7 +13,7 @@
 namespace sluice::test {
 
 // The thread sanitizer would spend longer on making these bytes than the tests do on moving them.
-[[gnu::no_sanitize("thread")]] Bytes random_bytes(std::size_t size, unsigned seed) {
+__attribute__((no_sanitize("thread"))) Bytes random_bytes(std::size_t size, unsigned seed) {
   Bytes bytes(size + sizeof(std::uint64_t), '\0');
   char* const first = bytes.data();
   std::uint64_t state = std::mt19937_64(seed)();
