@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -11,9 +10,10 @@ import numpy as np
 
 from . import _native
 from .allocation import allocator_for, memory_to_save, unpacked
+from .closable import Closable
 from .errors import Error, checked_text, require_dict
 from .loading import Allocator, Choice, read_into, read_new
-from .memory import Memory, memory_of, streams_of
+from .memory import Memory, is_tensor, memory_of, streams_of
 from .requests import FileName, Options, Receipt, Request, file_name, finish, native_options
 from .selection import PACKED, select
 from .writes import after_earlier_save
@@ -30,7 +30,7 @@ class ArrayInfo(NamedTuple):
     is_checksummed: bool
 
 
-class ArrayFile:
+class ArrayFile(Closable[_native.ArrayFile]):
     """A file of arrays, or a sharded model by its index or its folder. Iterating gives the names.
 
     `check=False` is for a file that another program has changed in place, which its checksums
@@ -41,16 +41,7 @@ class ArrayFile:
         self.name = file_name(path)
         self.receipt = Receipt()
         self._checks = check
-        self._handle: _native.ArrayFile | None = _native.ArrayFile.open(self.name)
-
-    def __enter__(self) -> ArrayFile:
-        return self
-
-    def __exit__(self, *_exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._handle = None
+        self._handle = _native.ArrayFile.open(self.name)
 
     def __iter__(self) -> Iterator[str]:
         return (stored.name for stored in self._opened().arrays())
@@ -100,12 +91,6 @@ class ArrayFile:
         }
         self.receipt = read_into(choice, memories, options, progress)
         return self.receipt
-
-    def _opened(self) -> _native.ArrayFile:
-        handle = self._handle
-        if handle is None:
-            raise Error(f"{self.name} has been closed")
-        return handle
 
     def _find(self, name: str) -> _native.StoredArray:
         stored = self._opened().find(checked_text("a name", name))
@@ -196,8 +181,7 @@ def about(name: str, find: Callable[..., Memory], *arguments: Any, **keywords: A
 
 
 def _any_memory_to_save(array: Any) -> Memory:
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(array, torch.Tensor):
+    if not is_tensor(array):
         return memory_to_save(array)
     from .torch.tensors import tensor_memory_to_save
 

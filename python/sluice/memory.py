@@ -65,12 +65,16 @@ def streams_of(memories: Iterable[Memory]) -> list[Stream]:
     return list({memory.stream for memory in memories if memory.stream is not None})
 
 
+def reach_of(shape: Sequence[int], strides: Sequence[int]) -> int:
+    """In cells, from the first to the end of the last."""
+    return 1 + sum((extent - 1) * stride for extent, stride in zip(shape, strides))
+
+
 def require_apart(memories: Mapping[str, Memory]) -> None:
     """Those with gaps may lie between each other, so of them only the first cell counts."""
     ranges = []
     for name, memory in memories.items():
-        steps = zip(memory.shape, memory.strides or ())
-        reach = 1 + sum((extent - 1) * stride for extent, stride in steps)
+        reach = reach_of(memory.shape, memory.strides or ())
         size = memory.bytes if reach * memory.cell_bytes <= memory.bytes else memory.cell_bytes
         if memory.bytes > 0:
             ranges.append((memory.address, memory.address + size, name))
@@ -100,10 +104,15 @@ def has_own_places(shape: Sequence[int], strides: Sequence[int] | None) -> bool:
     return True
 
 
+def is_tensor(given: object) -> bool:
+    """It never imports PyTorch: a program that has a tensor has done so."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(given, torch.Tensor)
+
+
 def memory_of(given: Any, *, is_destination: bool) -> Memory:
     """For a NumPy array, a PyTorch tensor, or any other buffer or DLPack object."""
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(given, torch.Tensor):
+    if is_tensor(given):
         from .torch.tensors import memory_of_tensor
 
         memory, is_writable = memory_of_tensor(given, is_destination=is_destination), True

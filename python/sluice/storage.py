@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from . import _native
+from .closable import Closable
 from .errors import Error, checked_count, checked_text
 from .memory import Memory, memory_of, streams_of
 from .requests import (
@@ -27,15 +28,12 @@ Segments = Iterable[tuple[Any, int]]
 _LARGEST_ON_OWN_THREAD = 1 << 20
 
 
-class Storage:
+class Storage(Closable[_native.Storage]):
     """A file, a block device, `nvme:ADDRESS` or `emulated:FILE`, for any number of threads.
 
     `mode` is "read", "update", "create", or "replace" for a new file that takes the name at
     `commit()`. A transfer follows the work that is in its memory's current stream.
     """
-
-    name: str
-    _handle: _native.Storage | None
 
     def __init__(self, name: FileName, mode: str = "read") -> None:
         self._take(_native.Storage.open(file_name(name), checked_text("mode", mode)))
@@ -52,16 +50,6 @@ class Storage:
         stripe = checked_count("stripe", stripe)
         storage._take(_native.Storage.striped(names, stripe, checked_text("mode", mode)))
         return storage
-
-    def __enter__(self) -> Storage:
-        return self
-
-    def __exit__(self, *_exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Requests that are in flight go on."""
-        self._handle = None
 
     def size(self) -> int:
         return self._opened().size()
@@ -114,12 +102,6 @@ class Storage:
     def _take(self, native: _native.Storage) -> None:
         self._handle = native
         self.name = native.name
-
-    def _opened(self) -> _native.Storage:
-        native = self._handle
-        if native is None:
-            raise Error(f"{self.name} has been closed")
-        return native
 
     def _move(self, writes: bool, buffer: Any, offset: int, options: Options | None) -> Receipt:
         memory, offset = _placed(writes, (buffer, offset))

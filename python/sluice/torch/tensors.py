@@ -9,7 +9,7 @@ import torch
 
 from ..errors import Error
 from ..loading import Allocator
-from ..memory import Memory, Stream, has_own_places, simplified
+from ..memory import Memory, Stream, has_own_places, reach_of, simplified
 from ..selection import PACKED
 
 Device: TypeAlias = str | int | torch.device | None
@@ -21,6 +21,11 @@ _PACKED_IN_TORCH = f"{PACKED}_x2"
 def _current_stream(device: torch.device | None) -> Stream:
     stream = torch.cuda.current_stream(device)
     return _GPU_SPACE, stream.cuda_stream, stream.device_index
+
+
+def _is_pinned(tensor: torch.Tensor) -> bool:
+    """A copy with non_blocking=True may then still be under way."""
+    return bool(not tensor.is_cuda and torch.cuda.is_initialized() and tensor.is_pinned())
 
 
 def _require_plain(tensor: torch.Tensor) -> None:
@@ -39,8 +44,7 @@ def _require_plain(tensor: torch.Tensor) -> None:
         held = tensor.untyped_storage().nbytes() // tensor.element_size() - tensor.storage_offset()
     except RuntimeError as error:
         raise Error(f"the tensor has no memory: {error}") from None
-    last = sum((extent - 1) * stride for extent, stride in zip(tensor.shape, tensor.stride()))
-    if tensor.numel() > 0 and last >= held:
+    if tensor.numel() > 0 and reach_of(tensor.shape, tensor.stride()) > held:
         raise Error("the tensor's memory has been released")
 
 
@@ -51,8 +55,7 @@ def memory_of_tensor(tensor: torch.Tensor, *, is_destination: bool) -> Memory:
     stream = None
     if tensor.is_cuda:
         stream = _current_stream(tensor.device)
-    elif torch.cuda.is_initialized() and tensor.is_pinned():
-        # A copy with non_blocking=True may still be under way.
+    elif _is_pinned(tensor):
         stream = _current_stream(None)
     if is_destination and not tensor.is_inference():
         torch.autograd.graph.increment_version(tensor)
@@ -85,7 +88,7 @@ def snapshot_of(tensor: torch.Tensor, place: str) -> Memory:
     """A copy in the order of the tensor's stream, whose later work may change the tensor."""
     _require_plain(tensor)
     leaves_gpu = tensor.is_cuda and place == "pinned"
-    if not tensor.is_cuda and torch.cuda.is_initialized() and tensor.is_pinned():
+    if _is_pinned(tensor):
         torch.cuda.current_stream().synchronize()
     device = "cpu" if leaves_gpu else tensor.device
     try:
