@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
+#include "memory/fault_guard.hpp"
 #include "storage/cached_bytes.hpp"
 #include "storage/storage_state.hpp"
 
@@ -18,6 +19,19 @@ bool may_see_residency(const detail::File& file) {
   struct stat status {};
   return (fstat(file.fd(), &status) == 0 && status.st_uid == geteuid()) ||
          faccessat(AT_FDCWD, file.name().c_str(), W_OK, AT_EACCESS) == 0;
+}
+
+/// A load waits for a page that is under way. The first page that the load itself has to fetch, as
+/// the count of bytes read shows, is the end of the read-ahead.
+void load_until_one_is_fetched(detail::File& file, detail::Extent range) {
+  const detail::Pages pages = detail::Pages::of_files({{{file.fd(), range}}}, file.name());
+  pages.expect_random_loads();
+  const detail::FaultGuard guard(pages);
+  const std::uint64_t before = storage_read_bytes();
+  for (std::size_t at = 0; at < range.size && storage_read_bytes() == before;
+       at += detail::page_size()) {
+    (void)*static_cast<const volatile std::byte*>(pages.data() + at);
+  }
 }
 
 }  // namespace
@@ -42,6 +56,18 @@ std::optional<double> cached_fraction(const Storage& storage, detail::Extent ran
 
 void load_into_cache(const Storage& storage, detail::Extent range) {
   if (cached_fraction(storage, range) != 1.0) read_and_discard(volume_of(storage), range);
+}
+
+void await_read_ahead(const Storage& storage, std::uint64_t offset) {
+  // Two windows, of a size that only a large RAID set has.
+  constexpr std::uint64_t furthest = 64 * detail::mib;
+  if (offset >= storage.size() || !detail::FaultGuard::put_in_place()) return;
+  const detail::Extent ahead{offset, std::min(furthest, storage.size() - offset)};
+  for (const detail::Share& share : volume_of(storage).shares(ahead)) {
+    detail::File* file = share.drive->cached_file();
+    if (file == nullptr || share.range.size == 0 || !file->file_system().suits_mappings()) continue;
+    (void)detail::unavailable_reason([&] { load_until_one_is_fetched(*file, share.range); });
+  }
 }
 
 void evict_from_cache(const Storage& storage) {

@@ -20,6 +20,10 @@ namespace sluice::bench {
 /// Reads `range` into the target's page cache, which it must have, unless it is known to be there.
 void load_into_cache(const Storage& storage, detail::Extent range);
 
+/// Waits for the pages that the kernel is reading ahead of a read that ended at `offset`. While
+/// they are under way, an eviction passes them over and `cached_fraction` does not see them.
+void await_read_ahead(const Storage& storage, std::uint64_t offset);
+
 /// Asks the kernel to drop the whole file. Only `storage_read_bytes` shows whether it did.
 void evict_from_cache(const Storage& storage);
 

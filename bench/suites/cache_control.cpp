@@ -12,18 +12,21 @@ CacheControl::CacheControl(const Storage& storage, Cache cache)
       read_count_(read_count_of(storage)) {}
 
 CacheControl::~CacheControl() {
-  // Checks fill the cache in small folios, which would slow the rows that come later.
   try {
+    await_read_ahead(storage_, range_.end());
+    // Checks fill the cache in small folios, which would slow the rows that come later.
     if (cache_ == Cache::cold) evict_from_cache(storage_);
   } catch (const Error&) {
     // Every pass of a write ends with a sync of its own, which has failed the row.
   }
 }
 
-void CacheControl::set(detail::Extent range) const {
+void CacheControl::set(detail::Extent range) {
+  const std::uint64_t last_end = std::exchange(range_, range).end();
   if (cache_ == Cache::warm) {
     load_into_cache(storage_, range);
   } else {
+    await_read_ahead(storage_, last_end);
     evict_from_cache(storage_);
   }
 }
@@ -33,8 +36,7 @@ void CacheControl::note(const char* figure, std::optional<double> value) {
 }
 
 void CacheControl::begin_pass(detail::Extent range) {
-  range_ = range;
-  // Read-ahead of the pass before escapes an eviction while it is under way, and lands afterwards.
+  // Read-ahead of scattered reads can be anywhere, and so may still land after an eviction.
   int tries_left = cache_ == Cache::cold ? 4 : 1;
   do {
     set(range);

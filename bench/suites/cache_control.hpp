@@ -23,7 +23,7 @@ class CacheControl {
   ~CacheControl();
 
   /// Loads or evicts, and notes nothing.
-  void set(detail::Extent range) const;
+  void set(detail::Extent range);
   /// The same, for a pass. Nothing may look at the target between this and the timed part.
   void begin_pass(detail::Extent range);
   void end_pass();

@@ -73,6 +73,13 @@ compares_on_one_drive() {
   for word in spare "nvme:$PCI_A" mapped staged p2p; do grep -q "$word" "$SHARED/comparison.txt"; done
 }
 
+# On this drive the read-ahead of one pass is still under way when the next begins.
+measures_a_slow_drive_cold() {
+  expect 0 "" sluice bench "$(block_device sluice-d 1)" --suite read --space host --cache cold \
+    --path naive,staged,mapped --size 256k --duration 0.1 --out slow.json
+  jq -e '.benchmarks | length == 3 and all(.verified == 1)' slow.json
+}
+
 on_exporter() { EXPORTER_MODE=$1 "${@:2}"; }
 
 is_held_while_open() {
@@ -122,6 +129,7 @@ dmesg --clear
 check "the IOMMU is $(<"$SHARED/iommu")" has_the_iommu_as_asked
 check_clean "the module binds only NVMe controllers that it is given" binds_only_what_it_is_given
 check_clean "every path is compared on one drive" compares_on_one_drive
+check_clean "a slow drive is measured cold" measures_a_slow_drive_cold
 for address in "$PCI_A" "$PCI_B" "$PCI_C" "$PCI_D"; do
   check_clean "$address is bound to sluice" binds "$address" sluice sluice
 done
