@@ -110,6 +110,9 @@ function(sluice_add_test label name)
   if(SLUICE_SANITIZE)
     # libpciaccess never frees its table of names, and is unloaded before a suppression could name it.
     set_property(TEST ${label}.${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION HWLOC_PLUGINS_BLACKLIST=set:hwloc_pci)
+    # Page faults in the shadow of large buffers would otherwise take a quarter of the time.
+    set_property(TEST ${label}.${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION
+                 "TSAN_OPTIONS=string_prepend:no_huge_pages_for_shadow=0:")
   endif()
 endfunction()
 

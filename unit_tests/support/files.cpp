@@ -10,10 +10,31 @@
 
 #include "formats/formats.hpp"
 
-namespace sluice::test {
+// Only the thread sanitizer defines them.
+extern "C" [[gnu::weak]] void __tsan_ignore_thread_begin();  // NOLINT(bugprone-reserved-identifier)
+extern "C" [[gnu::weak]] void __tsan_ignore_thread_end();    // NOLINT(bugprone-reserved-identifier)
 
-// The thread sanitizer would spend longer on making these bytes than the tests do on moving them.
+namespace sluice::test {
+namespace {
+
+/// For filling memory that no other thread knows of yet. The thread sanitizer would spend longer on
+/// that than on the transfers which it is there to watch.
+class Unwatched {
+ public:
+  Unwatched() {
+    if (__tsan_ignore_thread_begin != nullptr) __tsan_ignore_thread_begin();
+  }
+  Unwatched(const Unwatched&) = delete;
+  Unwatched& operator=(const Unwatched&) = delete;
+  ~Unwatched() {
+    if (__tsan_ignore_thread_end != nullptr) __tsan_ignore_thread_end();
+  }
+};
+
+}  // namespace
+
 __attribute__((no_sanitize("thread"))) Bytes random_bytes(std::size_t size, unsigned seed) {
+  const Unwatched unwatched;
   Bytes bytes(size + sizeof(std::uint64_t), '\0');
   char* const first = bytes.data();
   std::uint64_t state = std::mt19937_64(seed)();
@@ -27,6 +48,7 @@ __attribute__((no_sanitize("thread"))) Bytes random_bytes(std::size_t size, unsi
 }
 
 Bytes contents_of(const std::string& file) {
+  const Unwatched unwatched;
   std::ifstream stream(file, std::ios::binary | std::ios::ate);
   Bytes bytes(static_cast<std::size_t>(stream.tellg()), '\0');
   stream.seekg(0).read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
