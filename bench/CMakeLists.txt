@@ -15,7 +15,8 @@ add_custom_target(
   COMMENT "Noting the commit")
 
 # The files that include Kokkos, apart, because a GPU-enabled Kokkos brings its own compiler.
-add_library(sluice_bench_kokkos STATIC kernels/busy_loop.cpp kernels/kokkos_runtime.cpp kernels/scattered_reads.cpp)
+add_library(sluice_bench_kokkos STATIC graph/traversal.cpp kernels/busy_loop.cpp kernels/kokkos_runtime.cpp
+                                       kernels/row_gather.cpp kernels/scattered_reads.cpp)
 target_include_directories(sluice_bench_kokkos PRIVATE .)
 target_link_libraries(sluice_bench_kokkos PRIVATE Sluice::sluice sluice_internal)
 
@@ -35,7 +36,6 @@ endif()
 add_library(
   sluice_bench STATIC
   checkpoint/scratch_folder.cpp
-  cli/array_relay.cpp
   cli/bench_command.cpp
   cli/bench_output.cpp
   cli/bench_targets.cpp
@@ -50,6 +50,7 @@ add_library(
   cli/table_command.cpp
   cli/verify.cpp
   cli/write_command.cpp
+  graph/kronecker.cpp
   harness/bench_target.cpp
   harness/inspector.cpp
   harness/interrupt.cpp
@@ -68,11 +69,14 @@ add_library(
   runner/passes.cpp
   runner/rank_sum.cpp
   runner/runner.cpp
+  suites/cache.cpp
   suites/cache_control.cpp
   suites/ceiling.cpp
   suites/checkpoint.cpp
   suites/engine.cpp
+  suites/graph.cpp
   suites/kernel.cpp
+  suites/kernel_ways.cpp
   suites/latency.cpp
   suites/load.cpp
   suites/mapping.cpp

@@ -218,6 +218,28 @@ def show_pipeline(file: Path) -> None:
     show("fresh managed memory / ceiling", fresh, rates.best(suite="ceiling"), 0.5)
 
 
+def show_cache(rates: Medians) -> None:
+    whole = max(row.get("capacity", 0) for row in rates.rows)
+    for distribution, target in (("uniform", 0.7), ("zipf", 0.45)):
+        rows = {"size": 512, "distribution": distribution}
+        hits, plain = rates.best(capacity=whole, **rows), rates.best(path="resident", **rows)
+        show(f"hits of 512 B, {distribution} / a plain View", hits, plain, target)
+    for size in (512, 4096):
+        rows = {"size": size, "distribution": "zipf"}
+        others = [rates.best(path=path, **rows) or 0 for path in ("mapped", "direct")]
+        eighth = rates.best(capacity=whole // 8, **rows)
+        show(f"Zipf rows of {size} B, an eighth cached / no cache", eighth, max(others) or None, 3)
+    rows = {"size": 4096, "distribution": "uniform"}
+    misses, reader = rates.best(capacity=whole // 128, **rows), rates.best(path="direct", **rows)
+    show("misses of 4 KiB / KernelReader", misses, reader, 0.7)
+
+
+def show_graph(rates: Medians) -> None:
+    for work in ("bfs", "components"):
+        cached, mapped = (rates.best(path=path, work=work) for path in ("cached", "mapped"))
+        show(f"{work}, a quarter cached / mapped in place", cached, mapped, 1)
+
+
 def main() -> None:
     read, engine, random, kernel, batch, pipeline = (
         Path(sys.argv[1], f"{name}.json")
@@ -242,6 +264,9 @@ def main() -> None:
         show_small_reads(kernel, batch)
     if pipeline.exists():
         show_pipeline(pipeline)
+    for name, show_suite in (("cache", show_cache), ("graph", show_graph)):
+        if (file := Path(sys.argv[1], f"{name}.json")).exists():
+            show_suite(Medians(file))
 
 
 if __name__ == "__main__":

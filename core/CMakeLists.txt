@@ -93,6 +93,9 @@ add_library(
   src/schedule/operation.cpp
   src/schedule/scheduler.cpp
   src/schedule/stream_gate.cpp
+  src/device_io/cache_geometry.cpp
+  src/device_io/cache_session.cpp
+  src/device_io/cached_range.cpp
   src/device_io/kernel_rings.cpp
   src/device_io/kernel_session.cpp
   src/device_io/ring_servers.cpp
@@ -107,6 +110,7 @@ add_library(
   src/formats/safetensors.cpp
   src/formats/shards.cpp
   src/arrays/array_read.cpp
+  src/arrays/array_relay.cpp
   src/arrays/array_write.cpp
   src/arrays/checkpoint_folder.cpp
   src/arrays/fit.cpp

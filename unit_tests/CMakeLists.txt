@@ -37,6 +37,8 @@ add_executable(
   bench/doctor_test.cpp
   bench/measuring_test.cpp
   bench/pipeline_test.cpp
+  cache/cohort_test.cpp
+  cache/protocol_test.cpp
   core/batch_test.cpp
   core/cancel_test.cpp
   core/changing_file_test.cpp
@@ -91,7 +93,7 @@ sluice_intercept(sluice_kernel_faults SLUICE_MAKE_TRANSPORT
                  _ZN6sluice6detail4nvme18software_transportENS1_16SoftwareSettingsE
                  core/src/nvme/software/software_controller.cpp)
 
-add_executable(sluice_view_tests kokkos/main.cpp kokkos/array_view_test.cpp kokkos/export_test.cpp kokkos/kernel_test.cpp kokkos/strided_test.cpp kokkos/tile_ring_test.cpp kokkos/view_test.cpp)
+add_executable(sluice_view_tests kokkos/main.cpp kokkos/array_view_test.cpp kokkos/cache_test.cpp kokkos/export_test.cpp kokkos/kernel_test.cpp kokkos/strided_test.cpp kokkos/tile_ring_test.cpp kokkos/view_test.cpp)
 target_link_libraries(sluice_view_tests PRIVATE sluice_kernel_faults Sluice::sluice)
 
 add_executable(sluice_copy_array arrays/copy_array.cpp)
@@ -136,7 +138,7 @@ endif()
 sluice_add_test(host Fuzz sluice_tests --gtest_filter=*Fuzz.*)
 sluice_add_test(host Labels sluice_tests --gtest_filter=labels/*)
 sluice_add_test(host Rings sluice_tests --gtest_filter=nvme/*)
-sluice_add_test(host Library sluice_tests --gtest_filter=-*/*:Simulated*:Forked*:Soak*:*Fuzz.*)
+sluice_add_test(host Library sluice_tests --gtest_filter=-*/*:Simulated*:Forked*:Soak*:*Fuzz.*:LineProtocol.*)
 
 set(kokkos_backend host)
 if(Kokkos_ENABLE_CUDA)
@@ -155,6 +157,7 @@ if(NOT SLUICE_SANITIZE)
     sluice_add_test(${backend} Huge sluice_tests --gtest_filter=${backend}/Huge.*)
   endforeach()
   sluice_add_test(host Forked sluice_tests --gtest_filter=Forked*)
+  sluice_add_test(host LineProtocol sluice_tests --gtest_filter=LineProtocol.*)
 endif()
 if(NOT SLUICE_SANITIZE STREQUAL "thread")
   sluice_add_test(

@@ -170,7 +170,13 @@ void add_sweep_options(CLI::App& command, Sweep& sweep) {
            "Bytes in one segment, or one tensor of the load suite", [&](const std::string& text) {
              for (const auto size : parse_sweep("--segment", text)) add_once(sweep.segments, size);
            });
-  add_setting("--piece", "What a large request is cut into", sweep.pieces, min_piece, max_piece);
+  add_list(command, "--capacity", "SIZE,..|MIN:MAX",
+           "Bytes of the cache, in the cache and graph suites", [&](const std::string& text) {
+             for (const auto size : parse_sweep("--capacity", text))
+               add_once(sweep.capacities, size);
+           });
+  add_setting("--piece", "What a large request is cut into, or a cache's line", sweep.pieces,
+              min_piece, max_piece);
   add_value(
       command, "--seed", "N", "Decides the scratch file's bytes", [&](const std::string& text) {
         sweep.seed = parse_count("--seed", text, 0, std::numeric_limits<std::uint64_t>::max());
@@ -268,7 +274,7 @@ void add_bench(CLI::App& program, BenchArguments& bench) {
   command.add_option("--out,--benchmark_out", bench.out, "Write the results as JSON")
       ->type_name("FILE");
   command.add_flag("--overwrite", bench.overwrite,
-                   "Allow the write and pipeline suites to destroy a target's bytes");
+                   "Allow the write, pipeline and graph suites to destroy a target's bytes");
   command.add_flag("--list,--benchmark_list_tests", bench.list, "Print the rows' names and stop");
   add_google_options(command, bench);
 }

@@ -2,9 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/array_relay.hpp"
+#include "arrays/array_relay.hpp"
 #include "cli/commands.hpp"
 #include "formats/description.hpp"
+#include "harness/interrupt.hpp"
 #include "harness/progress.hpp"
 
 namespace sluice::bench {
@@ -16,7 +17,8 @@ using Json = nlohmann::ordered_json;
 void verify_array(const StoredArray& array, Json& entry) {
   entry["verified"] = false;
   try {
-    relay_array(array, Space::host, Path::automatic, [](ConstSpan, std::uint64_t) {});
+    detail::relay_array(array, Space::host, Path::automatic,
+                        [](ConstSpan, std::uint64_t) { throw_if_interrupted(); });
     entry["verified"] = array.is_checksummed();
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::wrong_bytes) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "cli/array_relay.hpp"
+#include "arrays/array_relay.hpp"
 #include "cli/distinct_files.hpp"
 #include "cli/relay.hpp"
 #include "formats/description.hpp"
@@ -46,7 +46,11 @@ ExitCode read_named_array(const MoveArguments& arguments) {
   }
   require_available(array.description()->file->storage(), arguments, Direction::read);
   return write_output(arguments, [&](const TakeBytes& take) {
-    return relay_array(array, arguments.space, arguments.path, take);
+    return detail::relay_array(array, arguments.space, arguments.path,
+                               [&](ConstSpan memory, std::uint64_t offset) {
+                                 throw_if_interrupted();
+                                 take(memory, offset);
+                               });
   });
 }
 

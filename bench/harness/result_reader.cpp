@@ -33,8 +33,9 @@ std::string name_text_of(const ParsedJson& value) {
 
 /// The name gives the order of the parts, and the row their values.
 RowName name_of(const ParsedJson& row, const char* name_key, std::uint64_t first_target) {
-  static const std::array numbers{"target", "size",    "threads", "depth", "piece",   "batch",
-                                  "teams",  "members", "stripe",  "ranks", "segment", "side"};
+  static const std::array numbers{"target",  "size",  "threads", "depth",  "piece",
+                                  "batch",   "teams", "members", "stripe", "ranks",
+                                  "segment", "side",  "capacity"};
   constexpr std::size_t most_parts = 64;
   std::istringstream parts(row.at(name_key).get<std::string>());
   RowName name(name_text_of(row.at("suite")));
@@ -60,8 +61,9 @@ Measurement measurement_of(const ParsedJson& row, const RowName& name) {
   }
   for (const char* figure : {"bytes_per_second", "iops", "cpu_cores"})
     measurement.figures[figure] = row.at(figure).get<double>();
-  for (const char* figure : {"p50_us", "p99_us", "p999_us", "seconds_to_solution", "io_seconds",
-                             "compute_seconds", "io_hidden_fraction", "cache_unproven"}) {
+  for (const char* figure :
+       {"p50_us", "p99_us", "p999_us", "seconds_to_solution", "io_seconds", "compute_seconds",
+        "io_hidden_fraction", "hit_fraction", "read_over_used", "cache_unproven"}) {
     if (row.contains(figure)) measurement.figures[figure] = row.at(figure).get<double>();
   }
   if (name.number("ranks") > 1) {

@@ -32,6 +32,9 @@ double rate(const Result& result) { return median(result.values("bytes_per_secon
 double iops(const Result& result) { return median(result.values("iops")); }
 bool is_ceiling(const RowName& name) { return name.word("suite") == "ceiling"; }
 bool is_mapping(const RowName& name) { return name.word("suite") == "mapping"; }
+bool may_have_a_cache(const RowName& name) {
+  return name.word("suite") == "cache" || name.word("suite") == "graph";
+}
 bool is_outbound(const RowName& name) {
   return name.word("suite") == "write" || name.word("direction") == "out" ||
          (name.word("suite") == "checkpoint" && name.word("work") != "restore");
@@ -51,7 +54,7 @@ std::string job_of(const RowName& name) {
   if (is_ceiling(name)) return text;
   text += ", " + name.word("cache");
   if (!name.word("buffering").empty()) text += ", with a consumer";
-  for (const char* key : {"residency", "sync", "work"}) {
+  for (const char* key : {"residency", "sync", "work", "distribution"}) {
     if (!name.word(key).empty()) text += fmt::format(", {}:{}", key, name.word(key));
   }
   return text;
@@ -69,6 +72,8 @@ std::string label(const RowName& name, const std::vector<std::string>& targets) 
   std::string text = name.word("path");
   if (!name.word("form").empty()) text += fmt::format(" {}", name.word("form"));
   if (name.number("segment") != 0) text += fmt::format(" of {}", size_text(name.number("segment")));
+  if (name.number("capacity") != 0)
+    text += fmt::format(" in {}", size_text(name.number("capacity")));
   if (name.word("registration") == "held") text += " (registration held)";
   if (name.word("call") == "first") text += " (first call)";
   for (const char* key : {"threads", "teams", "depth", "batch", "side"}) {
@@ -139,12 +144,19 @@ std::vector<Column> columns_for(const Result& example, std::optional<double> cei
     columns.push_back(figure_column("I/O ms", "io_seconds", 1e-3, 1));
     columns.push_back(figure_column("work ms", "compute_seconds", 1e-3, 1));
     columns.push_back(figure_column("hidden %", "io_hidden_fraction", 0.01, 0));
-  } else if (has_percentiles || !moves_data) {
+  } else if (example.name.word("suite") == "graph") {
+    columns.push_back(
+        {"solve ms", [](const Result& row) { return fmt::format("{:.1f}", 1e3 / iops(row)); }});
+  } else if (has_percentiles || !moves_data || may_have_a_cache(example.name)) {
     columns.push_back(figure_column("k IOPS", "iops", 1e3, 1));
   } else {
     columns.push_back({"ceiling", [ceiling](const Result& row) {
                          return ceiling ? fmt::format("{:.0f}%", 100 * rate(row) / *ceiling) : "-";
                        }});
+  }
+  if (may_have_a_cache(example.name)) {
+    columns.push_back(figure_column("hit %", "hit_fraction", 0.01, 1));
+    columns.push_back(figure_column("read/used", "read_over_used", 1, 2));
   }
   if (has_percentiles) {
     columns.push_back(figure_column("p50 us", "p50_us", 1, 1));
@@ -204,9 +216,11 @@ std::string measured_part(const Results& results, const std::vector<std::string>
   for (const auto& [title, rows] : groups) {
     for (const Result* row : rows)
       has_emulated_kernels |=
-          row->name.word("suite") == "kernel" && row->receipt().bytes(Route::emulated) > 0;
+          (row->name.word("suite") == "kernel" || may_have_a_cache(row->name)) &&
+          row->receipt().bytes(Route::emulated) > 0;
     const auto ceiling = ceilings.find(ceiling_key(rows.front()->name));
-    const bool bounded = ceiling != ceilings.end() && !is_mapping(rows.front()->name);
+    const bool bounded = ceiling != ceilings.end() && !is_mapping(rows.front()->name) &&
+                         !may_have_a_cache(rows.front()->name);
     text += section(title, rows, bounded ? std::optional(ceiling->second) : std::nullopt, targets);
   }
   if (has_emulated_kernels)

@@ -164,6 +164,11 @@ std::uint32_t usual_teams(Backend backend) {
   return backend != Backend::host ? 128 : most_depth(backend);
 }
 
+std::uint32_t usual_depth(Backend backend, std::uint64_t size) {
+  if (backend == Backend::host) return 1;
+  return static_cast<std::uint32_t>(std::clamp<std::uint64_t>(128 * 1024 / size, 1, most_threads));
+}
+
 void run_kernel(const ScatteredReads& reads, const detail::RingSet& rings) {
   // On a GPU the threads that issue nothing still copy.
   if (reads.backend != Backend::host)

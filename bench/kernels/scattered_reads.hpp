@@ -53,6 +53,7 @@ SLUICE_FUNCTION std::uint64_t digest_of(std::uint64_t word, std::uint64_t place)
 /// The most threads that a team of these kernels can have, and how many teams run at once.
 [[nodiscard]] std::uint32_t most_depth(Backend backend);
 [[nodiscard]] std::uint32_t usual_teams(Backend backend);
+[[nodiscard]] std::uint32_t usual_depth(Backend backend, std::uint64_t size);
 /// Blocks until the kernel has ended. `rings` is ignored where there is a mapping.
 void run_kernel(const ScatteredReads& reads, const detail::RingSet& rings);
 

@@ -81,8 +81,8 @@ class CeilingTrial : public Trial {
 void plan_ceiling(Plan& plan) {
   std::map<std::string, std::set<std::uint64_t>> sizes_by_space;
   for (const Row& row : plan.rows) {
-    const std::string suite = row.name.word("suite");
-    if (row.name.number("size") > 0 && suite != "mapping" && suite != "pipeline")
+    const auto* suite = std::ranges::find(all_suites, row.name.word("suite"), &Suite::name);
+    if (row.name.number("size") > 0 && suite->has_ceiling)
       sizes_by_space[row.name.word("space")].insert(row.name.number("size"));
   }
   for (const Space space : plan.usable_spaces("ceiling")) {

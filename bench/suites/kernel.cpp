@@ -6,9 +6,9 @@
 
 #include "base/fail.hpp"
 #include "base/workers.hpp"
-#include "kernels/kokkos_runtime.hpp"
 #include "kernels/scattered_reads.hpp"
 #include "memory/copy_stream.hpp"
+#include "suites/kernel_ways.hpp"
 #include "suites/scattered_trial.hpp"
 #include "suites/suites.hpp"
 
@@ -35,10 +35,8 @@ struct KernelCase {
     if (point.options.depth > most)
       detail::fail(ErrorKind::unavailable,
                    "a team has at most {} threads here, and each makes one read", most);
-    const auto usual_depth = static_cast<std::uint32_t>(
-        backend() == Backend::host ? 1
-                                   : std::clamp<std::uint64_t>(128 * kib / point.size, 1, most));
-    const std::uint32_t depth = point.options.depth != 0 ? point.options.depth : usual_depth;
+    const std::uint32_t depth =
+        point.options.depth != 0 ? point.options.depth : usual_depth(backend(), point.size);
     const ScatteredReads reads{backend(), consumer, teams != 0 ? teams : usual_teams(backend()),
                                depth, point.size};
     if (std::uint64_t{2} * reads.teams * depth * point.size > detail::gib)
@@ -195,39 +193,29 @@ void add_rows(Plan& plan, const Case& point, Holding holding) {
 
 void plan_kernel(Plan& plan) {
   const Sweep& sweep = plan.sweep();
-  for (const Space space : plan.usable_spaces("kernel")) {
-    if (auto reason = why_no_kernels(space)) {
-      plan.leave_out(RowName("kernel").with("space", to_string(space)), std::move(*reason));
-      continue;
-    }
-    for (std::uint64_t index = 0; index < plan.targets().size(); ++index) {
-      BenchTarget& target = plan.targets()[index];
-      const Cache cache = target.has_page_cache() ? Cache::warm : Cache::cold;
-      const RowName name = RowName("kernel").with("target", index).with("space", to_string(space));
-      if (std::count(sweep.caches.begin(), sweep.caches.end(), cache) == 0 &&
-          !sweep.caches.empty()) {
-        plan.leave_out(name, "kernels are measured on a warm file, or on a drive, which is cold");
+  for_each_kernel_case(plan, "kernel", [&](Case point) {
+    for (const Path path : chosen_or(sweep.paths, std::array{Path::direct, Path::mapped})) {
+      if (path != Path::direct && (path != Path::mapped || point.cache != Cache::warm)) {
+        plan.leave_out(RowName("kernel")
+                           .with("target", point.target_index)
+                           .with("space", to_string(point.space))
+                           .with("path", to_string(path)),
+                       "a kernel has direct, and on a file mapped");
         continue;
       }
-      for (const Path path : chosen_or(sweep.paths, std::array{Path::direct, Path::mapped})) {
-        if (path != Path::direct && (path != Path::mapped || cache != Cache::warm)) {
-          plan.leave_out(name.with("path", to_string(path)),
-                         "a kernel has direct, and on a file mapped");
-          continue;
-        }
-        for (const std::uint64_t size : chosen_or(
-                 sweep.sizes, std::array<std::uint64_t, 4>{512, 4 * kib, 32 * kib, 192 * kib})) {
-          const Case point{&target, index, space, cache, size, {path}, &plan.workspace()};
-          if (!plan.fits_target("kernel", point)) continue;
-          for (const Holding holding : chosen_or(sweep.holdings, all_holdings)) {
-            // A mapping is always held, and on a drive the reader itself holds its memory.
-            if (holding == Holding::held ? cache == Cache::warm : path == Path::direct)
-              add_rows(plan, point, holding);
-          }
+      point.options.path = path;
+      for (const std::uint64_t size : chosen_or(
+               sweep.sizes, std::array<std::uint64_t, 4>{512, 4 * kib, 32 * kib, 192 * kib})) {
+        point.size = size;
+        if (!plan.fits_target("kernel", point)) continue;
+        for (const Holding holding : chosen_or(sweep.holdings, all_holdings)) {
+          // A mapping is always held, and on a drive the reader itself holds its memory.
+          if (holding == Holding::held ? point.cache == Cache::warm : path == Path::direct)
+            add_rows(plan, point, holding);
         }
       }
     }
-  }
+  });
 }
 
 }  // namespace sluice::bench

@@ -17,7 +17,9 @@ void plan_random(Plan& plan);
 void plan_latency(Plan& plan);
 void plan_mapping(Plan& plan);
 void plan_kernel(Plan& plan);
+void plan_cache(Plan& plan);
 void plan_pipeline(Plan& plan);
+void plan_graph(Plan& plan);
 void plan_engine(Plan& plan);
 
 struct Suite {
@@ -27,6 +29,8 @@ struct Suite {
   bool writes = false;
   /// Its timed part moves stored bytes, and so has a route.
   bool has_receipts = true;
+  /// A plain copy of its requests' size bounds it.
+  bool has_ceiling = true;
 
   bool operator==(const Suite& other) const { return name == other.name; }
 };
@@ -43,9 +47,11 @@ inline constexpr std::array all_suites{
     Suite{.name = "random", .plan = plan_random},
     Suite{.name = "latency", .plan = plan_latency},
     Suite{.name = "engine", .plan = plan_engine, .has_receipts = false},
-    Suite{.name = "mapping", .plan = plan_mapping, .has_receipts = false},
+    Suite{.name = "mapping", .plan = plan_mapping, .has_receipts = false, .has_ceiling = false},
     Suite{.name = "kernel", .plan = plan_kernel},
-    Suite{.name = "pipeline", .plan = plan_pipeline, .writes = true},
+    Suite{.name = "cache", .plan = plan_cache, .has_ceiling = false},
+    Suite{.name = "pipeline", .plan = plan_pipeline, .writes = true, .has_ceiling = false},
+    Suite{.name = "graph", .plan = plan_graph, .writes = true, .has_ceiling = false},
     Suite{.name = "ceiling", .plan = plan_ceiling, .runs_by_default = true, .has_receipts = false}};
 
 }  // namespace sluice::bench

@@ -51,6 +51,7 @@ struct Sweep {
   std::vector<std::uint64_t> teams;
   std::vector<std::uint64_t> batches;
   std::vector<std::uint64_t> segments;
+  std::vector<std::uint64_t> capacities;
   std::uint64_t seed = 1;
   /// Otherwise a ceiling is measured only beside rows that it bounds.
   bool ceiling_named = false;

@@ -43,6 +43,23 @@ class Examples(ProgramTest):
     def test_kernel_reads_adds_a_file_up(self):
         self.assertEqual(self.run_example("kernel_reads"), b"81920 bytes add up to 51200\n")
 
+    def test_cached_rows_finds_each_row_and_reads_each_line_once(self):
+        table = np.random.default_rng(1).random((1009, 32), np.float32)
+        np.save(self.directory / "embeddings.npy", table)
+        self.assertEqual(self.run_example("cached_rows"), b"99968 hits, 32 misses\n")
+        found = np.load(self.directory / "found.npy")
+        np.testing.assert_array_equal(found, table[np.arange(100_000) ** 2 % 1009])
+
+    def test_cached_graph_finds_the_levels_of_a_tree(self):
+        self.skip_without_hdf5()
+        vertices = np.arange(4095)
+        with h5py.File(self.directory / "graph.h5", "w") as graph:
+            graph["starts"] = np.minimum(2 * np.arange(4096), 4094)
+            graph["targets"] = vertices[1:].astype(np.int32)
+        self.assertEqual(self.run_example("cached_graph"), b"16376 bytes of edges were read\n")
+        levels = np.load(self.directory / "levels.npy")
+        np.testing.assert_array_equal(levels, np.log2(vertices + 1).astype(int) + 1)
+
     def test_ghost_cells_are_neither_stored_nor_filled(self):
         self.assertEqual(self.run_example("ghost_cells"), b"2097152 bytes; in 1, out 0\n")
         self.assertEqual(self.contents("u.bin"), struct.pack("d", 1) * 64**3)

@@ -59,6 +59,14 @@ struct Deferred {
                   });
   }
 
+  static void read_through_cache(const Exec& exec, const CachedValues<char>& values,
+                                 const View& view) {
+    gpu().enqueue(exec.stream, [values, view] {
+      values.read(view.data(), 0, view.size());
+      return true;
+    });
+  }
+
   static void hold(const Exec& exec, GateWords* gate, std::uint64_t nanoseconds) {
     gpu().enqueue(exec.stream, [gate, end = detail::nanoseconds_now() + nanoseconds] {
       if (detail::load_acquire(&gate->open) != 0) return true;

@@ -8,6 +8,8 @@
 #include <string>
 
 #include <sluice/buffer.hpp>
+#include <sluice/cache/cache_access.hpp>
+#include <sluice/cache/cache_service.hpp>
 #include <sluice/stream.hpp>
 
 #include "support/simulated_gpu.hpp"
@@ -62,5 +64,14 @@ constexpr Space space_for(std::type_identity<test::DeferredMemory<space>>) {
 }
 
 inline Stream stream_of(const test::DeferredExec& exec) { return Stream::cuda(exec.stream); }
+
+inline void launch_prefetch(const test::DeferredExec& exec, const CacheLayout& layout,
+                            LineRange lines) {
+  test::SimulatedGpu::get()->enqueue(exec.stream, [layout, lines] {
+    for (std::uint32_t line = 0; line < lines.count; ++line)
+      CacheAccess(Cohort(), layout).prefetch(lines.first + line);
+    return true;
+  });
+}
 
 }  // namespace sluice::detail

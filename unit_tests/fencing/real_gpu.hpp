@@ -70,6 +70,13 @@ struct Real {
         KOKKOS_LAMBDA(const typename Policy::member_type& team) { io.read(team, view, 0); });
   }
 
+  static void read_through_cache(const Exec& exec, const CachedValues<char>& values,
+                                 const View& view) {
+    Kokkos::parallel_for(
+        "look up", Kokkos::RangePolicy<Exec>(exec, 0, view.size()),
+        KOKKOS_LAMBDA(std::size_t i) { view(i) = values(i); });
+  }
+
   /// Holds back all later work on `exec` until the gate is open, or the time is up.
   static void hold(const Exec& exec, GateWords* gate, std::uint64_t nanoseconds) {
     Kokkos::parallel_for(

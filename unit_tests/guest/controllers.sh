@@ -52,6 +52,6 @@ diagnoses() { # CODE JQ-CONDITION COMMAND...: COMMAND is `sluice doctor`, less -
 
 # The drive must hold the same bytes afterwards, which the image shows after power-off.
 serves_kernels() {
-  SLUICE_TEST_DRIVE=nvme:$1 expect 0 "[  PASSED  ] 1 test" \
+  SLUICE_TEST_DRIVE=nvme:$1 expect 0 "[  PASSED  ] 2 tests" \
     "$GUEST/../../build/bin/sluice_view_tests" --gtest_brief=1 --gtest_filter='Drive.*'
 }

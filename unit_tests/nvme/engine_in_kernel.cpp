@@ -4,6 +4,7 @@
 #define __global__
 #endif
 
+#include <sluice/cache/cache_access.hpp>
 #include <sluice/kernel/team_io.hpp>
 
 using namespace sluice::detail::nvme;
@@ -52,4 +53,12 @@ __global__ void move_as_team(sluice::detail::RingSet rings, Block block,
   sluice::detail::TeamIo<Block> io(block, rings, 0);
   sluice::KernelTicket ticket = io.submit(io.share_of(range), reads, true);
   *status = io.wait(ticket);
+}
+
+__global__ void use_cache(sluice::detail::CacheLayout layout, std::uint64_t index, float* row) {
+  const sluice::detail::Cohort cohort;
+  const sluice::detail::CacheAccess access(cohort, layout);
+  access.prefetch(layout.line_of(index));
+  if (access.read(reinterpret_cast<std::byte*>(row), index, 128) == sluice::KernelStatus::ok)
+    *row = access.value_at<float>(index);
 }

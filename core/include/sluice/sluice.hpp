@@ -5,6 +5,7 @@
 #include <sluice/core.hpp>
 #include <sluice/kokkos/aligned_view.hpp>
 #include <sluice/kokkos/array_transfer.hpp>
+#include <sluice/kokkos/cached_array.hpp>
 #include <sluice/kokkos/checkpoint.hpp>
 #include <sluice/kokkos/kernel_reader.hpp>
 #include <sluice/kokkos/mapped_view.hpp>

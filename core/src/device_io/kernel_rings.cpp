@@ -75,8 +75,8 @@ std::size_t KernelRings::rings_that_fit(const KernelOptions& options) const {
     return std::min<std::size_t>(options.rings,
                                  (allowance_.size() - Layout::first_ring) / layout_.ring_bytes);
   fail(ErrorKind::out_of_memory,
-       "a KernelReader may pin half of what others have left of the pinned limit, which is too "
-       "little for a ring of {} bytes; raise it with set_pinned_limit",
+       "a KernelReader or a CachedArray may pin half of what others have left of the pinned limit, "
+       "which is too little for a ring of {} bytes; raise it with set_pinned_limit",
        layout_.ring_bytes);
 }
 

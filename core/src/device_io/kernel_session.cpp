@@ -61,7 +61,7 @@ KernelSession::KernelSession(std::shared_ptr<StorageState> storage, Stream strea
 KernelSession::~KernelSession() {
   try {
     // This also lets commit() know how writes went that no finish() has followed.
-    if (!final_failure_) collect(Occasion::end);
+    if (is_collected_at_end_ && !final_failure_) collect(Occasion::end);
   } catch (const std::exception& error) {
     report_unseen(std::string("a KernelReader that nobody finished failed: ") + error.what());
   }
@@ -137,8 +137,9 @@ void KernelSession::lay_out_rings() {
 
 void KernelSession::require_own() const {
   if (!set_.is_inherited()) return;
-  fail(ErrorKind::unavailable,
-       "a KernelReader belongs to the process that made it, not to a forked child");
+  fail(
+      ErrorKind::unavailable,
+      "a KernelReader or a CachedArray belongs to the process that made it, not to a forked child");
 }
 
 const RingSet& KernelSession::begin() {
@@ -170,6 +171,7 @@ Receipt KernelSession::collect(Occasion occasion) {
   RingFailure failure;
   copy(&failure, set_.failure, sizeof failure);
   copy(ring_states_.data(), set_.rings, ring_states_.size() * sizeof(TeamRing));
+  if (failure.writes_were_tried != 0) controller().writes().note();
   try {
     const Receipt receipt = take_outcome(failure, occasion);
     end_writes(true);

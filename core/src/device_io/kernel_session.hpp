@@ -27,7 +27,13 @@ class KernelSession {
   /// Throws in a forked child.
   void require_own() const;
   [[nodiscard]] const RingSet& begin();
+  /// What `begin` returns, but for what it decides about writes.
+  [[nodiscard]] const RingSet& ring_set() const { return set_; }
   Receipt collect(Occasion occasion = Occasion::finish);
+  /// Whether a failure has cost it its rings.
+  [[nodiscard]] bool has_given_up() const { return final_failure_.has_value(); }
+  /// For an owner that has made the last `collect` itself.
+  void end_silently() { is_collected_at_end_ = false; }
   [[nodiscard]] nvme::Controller& controller() const { return rings_.target().controller(); }
 
  private:
@@ -64,6 +70,7 @@ class KernelSession {
   std::vector<TeamRing> ring_states_;
   RingSet set_;
   bool has_given_handle_ = false;
+  bool is_collected_at_end_ = true;
   std::optional<WriteLedger::Entry> writes_;
   std::optional<Error> final_failure_;
 };

@@ -43,9 +43,8 @@ void WatchedMedium::require_whole() {
     File* file = share.drive->cached_file();
     if (file == nullptr) continue;
     if (const std::uint64_t now = file->size(); now < share.range.end()) {
-      fail(ErrorKind::out_of_range,
-           "{} was truncated from {} to {} bytes while a KernelReader had it", file->name(),
-           share.range.end(), now);
+      fail(ErrorKind::out_of_range, "{} was truncated from {} to {} bytes while a kernel had it",
+           file->name(), share.range.end(), now);
     }
   }
 }

@@ -141,6 +141,7 @@ nvme::Submission& NvmeDrive::submit(const Lease& queue, const Command& command,
                                     const DmaMapping& mapping) const {
   const auto opcode =
       command.direction == Direction::read ? nvme::IoOpcode::read : nvme::IoOpcode::write;
+  if (command.direction == Direction::write) controller_->writes().note();
   const auto size = static_cast<std::uint32_t>(command.size);
   nvme::Submission& entry =
       queue->engine().prepare(static_cast<std::uint8_t>(opcode), namespace_.id);

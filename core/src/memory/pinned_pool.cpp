@@ -68,7 +68,9 @@ class PinnedPool {
     for (;; free_oldest(lock)) {
       if (smallest > whole_limit()) {
         fail(ErrorKind::unavailable, "a piece of {} bytes exceeds the pinned limit of {}{}", least,
-             limit_, lasting_ > 0 ? ", less what KernelReaders and enqueued requests hold" : "");
+             limit_,
+             lasting_ > 0 ? ", less what KernelReaders, CachedArrays and enqueued requests hold"
+                          : "");
       }
       // Under a small cap, several blocks let copies overlap with filling.
       const std::size_t ideal =

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "nvme/admin.hpp"
+#include "nvme/write_epoch.hpp"
 
 namespace sluice::detail::nvme {
 
@@ -27,6 +28,7 @@ class Controller {
   [[nodiscard]] std::uint32_t largest_transfer() const { return largest_transfer_; }
 
   [[nodiscard]] Registers& registers() { return registers_; }
+  [[nodiscard]] WriteEpoch& writes() { return writes_; }
   void require_own() const {
     if (!admin_.is_owner()) fail_in_forked_child(registers_.name());
   }
@@ -78,6 +80,7 @@ class Controller {
   Admin admin_;
   ControllerIdentity identity_;
   std::uint32_t largest_transfer_;
+  WriteEpoch writes_;
 };
 
 }  // namespace sluice::detail::nvme

@@ -2,6 +2,7 @@
 
 #include "base/fail.hpp"
 #include "drive/file.hpp"
+#include "drive/nvme_drive.hpp"
 
 namespace sluice::detail {
 
@@ -15,6 +16,11 @@ ChangeWatch::States ChangeWatch::look() const {
   States states;
   for (const Share& share : volume_.shares(range_)) {
     if (share.range.size == 0) continue;
+    if (share.drive->cached_file() == nullptr) {
+      const auto& drive = dynamic_cast<NvmeDrive&>(*share.drive);
+      states.emplace_back(drive.controller().writes().now(), 0, 0);
+      continue;
+    }
     const File& file = *share.drive->cached_file();
     struct stat status {};
     if (fstat(file.fd(), &status) != 0)

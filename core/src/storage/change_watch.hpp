@@ -8,8 +8,8 @@
 
 namespace sluice::detail {
 
-/// Tells whether the files of a range have been written to or truncated since it was made. It never
-/// changes, so threads and forked children can share it.
+/// Tells whether the drives of a range have been written to or truncated since it was made. It
+/// never changes, so threads and forked children can share it.
 class ChangeWatch {
  public:
   ChangeWatch(Volume& volume, Extent range);
@@ -17,7 +17,8 @@ class ChangeWatch {
   [[nodiscard]] bool has_seen_a_change() const;
 
  private:
-  /// For each file: the seconds and nanoseconds of its last write, and its size.
+  /// For each file: the seconds and nanoseconds of its last write, and its size. For a controller:
+  /// its `WriteEpoch`.
   using States = std::vector<std::tuple<std::int64_t, std::int64_t, std::int64_t>>;
   [[nodiscard]] States look() const;
 

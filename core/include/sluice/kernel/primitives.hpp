@@ -79,6 +79,58 @@ SLUICE_FUNCTION std::uint32_t compare_exchange(std::uint32_t* word, std::uint32_
   return expected;
 }
 
+// The same three for a wide word, which only the threads of one device share.
+
+SLUICE_FUNCTION void store_release(std::uint64_t* word, std::uint64_t value) {
+#if defined(__CUDA_ARCH__)
+  asm volatile("st.release.gpu.u64 [%0], %1;" : : "l"(word), "l"(value) : "memory");
+#elif defined(__HIP_DEVICE_COMPILE__)
+  __hip_atomic_store(word, value, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT);
+#else
+  __atomic_store_n(word, value, __ATOMIC_RELEASE);
+#endif
+}
+
+SLUICE_FUNCTION std::uint64_t load_acquire(const std::uint64_t* word) {
+#if defined(__CUDA_ARCH__)
+  std::uint64_t value = 0;
+  asm volatile("ld.acquire.gpu.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+  return value;
+#elif defined(__HIP_DEVICE_COMPILE__)
+  return __hip_atomic_load(word, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT);
+#else
+  return __atomic_load_n(word, __ATOMIC_ACQUIRE);
+#endif
+}
+
+SLUICE_FUNCTION std::uint64_t compare_exchange(std::uint64_t* word, std::uint64_t expected,
+                                               std::uint64_t desired) {
+#if defined(__CUDA_ARCH__)
+  asm volatile("atom.acquire.gpu.cas.b64 %0, [%1], %0, %2;"
+               : "+l"(expected)
+               : "l"(word), "l"(desired)
+               : "memory");
+#else
+  __atomic_compare_exchange_n(word, &expected, desired, false, __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE);
+#endif
+  return expected;
+}
+
+/// Orders this thread's earlier accesses before its later ones, for the device.
+SLUICE_FUNCTION void order_accesses() {
+#if defined(__CUDA_ARCH__)
+  asm volatile("fence.acq_rel.gpu;" : : : "memory");
+#elif defined(__HIP_DEVICE_COMPILE__)
+  __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "agent");
+#elif defined(__x86_64__)
+  asm volatile("" ::: "memory");  // the CPU keeps that order by itself
+#elif defined(__aarch64__)
+  asm volatile("dmb ish" ::: "memory");
+#else
+  __atomic_thread_fence(__ATOMIC_ACQ_REL);
+#endif
+}
+
 /// Stores 1, for the whole system, and comes before every later `load_flag`. Of two parties that
 /// each raise a flag and then load the other's, at least one finds it raised.
 SLUICE_FUNCTION void raise_flag(std::uint32_t* word) {
@@ -109,6 +161,18 @@ SLUICE_FUNCTION std::uint32_t load_relaxed(const std::uint32_t* word) {
   } else {
     return *static_cast<const volatile std::uint32_t*>(word);
   }
+#else
+  return __atomic_load_n(word, __ATOMIC_RELAXED);
+#endif
+}
+
+SLUICE_FUNCTION std::uint64_t load_relaxed(const std::uint64_t* word) {
+#if defined(__CUDA_ARCH__)
+  std::uint64_t value = 0;
+  asm volatile("ld.relaxed.gpu.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+  return value;
+#elif defined(__HIP_DEVICE_COMPILE__)
+  return __hip_atomic_load(word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 #else
   return __atomic_load_n(word, __ATOMIC_RELAXED);
 #endif

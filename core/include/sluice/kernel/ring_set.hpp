@@ -80,7 +80,7 @@ struct alignas(128) TeamRing {
   std::byte* bounce = nullptr;
   std::uint64_t* lists = nullptr;
 
-  /// For a team on the host.
+  /// For a team that is no block of a GPU.
   RoundTally tally{};
   /// Grows with every round that ends, and while a slow one gets on.
   std::uint32_t progress = 0;

@@ -94,6 +94,34 @@ class TeamIo {
     return ticket.status_;
   }
 
+  /// For a team that has better things to do than to wait for a ring. Each call looks at a few more
+  /// of them. If it returns true, `read_on_taken_ring` must follow.
+  SLUICE_FUNCTION bool try_take_ring() {
+    constexpr std::uint32_t looks = 4;
+    std::uint64_t found = no_ring;
+    for (std::uint32_t look = 0; leads() && found == no_ring && look < looks; ++look) {
+      if (load_relaxed(&ring().lease) == lease_free &&
+          compare_exchange(&ring().lease, lease_free, lease_busy) == lease_free) {
+        found = ring_;
+        round().clear_tally();
+      } else {
+        ring_ = ring_ + 1 == set_.ring_count ? 0 : ring_ + 1;
+      }
+    }
+    found = team_.share(found);
+    if (found != no_ring) ring_ = static_cast<std::uint32_t>(found);
+    return found != no_ring;
+  }
+
+  /// Reads this thread's range, which may be empty, and gives the ring back.
+  SLUICE_FUNCTION KernelStatus read_on_taken_ring(TeamRange own) {
+    KernelTicket ticket;
+    ticket.whole_ = own;
+    start_over(ticket);
+    run_rounds(ticket, false);
+    return ticket.status_;
+  }
+
  private:
   static constexpr std::uint32_t no_ring = 0xffffffff;
   static constexpr std::uint64_t was_parked = std::uint64_t{1} << 32;

@@ -4,7 +4,8 @@
 // team writes the entries, one thread rings the doorbell, and the team takes the data.
 //
 // A `Team` has `rank()`, `size()` and `barrier()`, and `share(word)`, a barrier that gives every
-// thread the word of rank 0. Every thread calls every function here that says nothing else.
+// thread the word of rank 0. On a GPU it is a whole block, unless it has `is_part_of_a_block`.
+// Every thread calls every function here that says nothing else.
 
 #include <sluice/kernel/bounce_copy.hpp>
 #include <sluice/kernel/watchdog.hpp>
@@ -122,12 +123,13 @@ class TeamRound {
 
   SLUICE_FUNCTION RoundTally& tally() const {
 #if SLUICE_ON_DEVICE
-    // A team is a block, and its own memory answers ten times sooner than the device's.
-    __shared__ RoundTally tally;
-    return tally;
-#else
-    return ring_.tally;
+    if constexpr (!requires { Team::is_part_of_a_block; }) {
+      // A block's own memory answers ten times sooner than the device's.
+      __shared__ RoundTally tally;
+      return tally;
+    }
 #endif
+    return ring_.tally;
   }
 
   SLUICE_FUNCTION bool leads() const { return team_.rank() == 0; }

@@ -4,11 +4,11 @@
 
 #include <sluice/array_file.hpp>
 
-namespace sluice::bench {
+namespace sluice::detail {
 
 /// Passes an array of any size through one buffer of bounded size, row-major. `take` gets each
 /// part, and how many bytes came before it.
 Receipt relay_array(const StoredArray& array, Space space, Path path,
                     const std::function<void(ConstSpan memory, std::uint64_t offset)>& take);
 
-}  // namespace sluice::bench
+}  // namespace sluice::detail

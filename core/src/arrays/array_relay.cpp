@@ -1,40 +1,38 @@
-#include "cli/array_relay.hpp"
+#include "arrays/array_relay.hpp"
 
 #include <sluice/buffer.hpp>
 
 #include "arrays/tiling.hpp"
 #include "formats/description.hpp"
-#include "harness/interrupt.hpp"
 
-namespace sluice::bench {
+namespace sluice::detail {
 
 Receipt relay_array(const StoredArray& array, Space space, Path path,
                     const std::function<void(ConstSpan, std::uint64_t)>& take) {
-  constexpr std::size_t part_bytes = 64 * detail::mib;
+  constexpr std::size_t part_bytes = 64 * mib;
   const ValueType type = array.type();
-  const detail::Cells all = array.description()->cells();
+  const Cells all = array.description()->cells();
   const std::size_t cell_bytes = array.description()->cell_bytes();
   const auto rank = static_cast<unsigned>(array.shape().size());
   if (all.count() == 0) return {};
   const Buffer buffer(space, std::min(part_bytes, all.count() * cell_bytes));
-  const detail::Tiling parts(all, detail::Strided::row_major_at(nullptr, all, cell_bytes),
-                             {part_bytes, part_bytes});
+  const Tiling parts(all, Strided::row_major_at(nullptr, all, cell_bytes),
+                     {part_bytes, part_bytes});
   Receipt receipt;
   for (std::uint64_t number = 0, offset = 0; number < parts.count(); ++number) {
-    throw_if_interrupted();
-    detail::Cells part = parts.tile(number);
+    Cells part = parts.tile(number);
     const Span memory = buffer.span(0, part.count() * cell_bytes);
-    const detail::Index strides = detail::row_major(part.extents, 1);
-    detail::Shape shape{cell_bytes, rank};
+    const Index strides = row_major(part.extents, 1);
+    Shape shape{cell_bytes, rank};
     std::ranges::copy(std::span(part.extents).last(rank), shape.extents.begin());
     std::ranges::copy(std::span(strides).last(rank), shape.strides.begin());
-    part.start.back() *= detail::facts_of(type).values_in_cell();
+    part.start.back() *= facts_of(type).values_in_cell();
     const std::vector<std::uint64_t> start(part.start.end() - rank, part.start.end());
-    receipt += detail::read_array({type, memory, shape}, array.at(start), {.path = path});
+    receipt += read_array({type, memory, shape}, array.at(start), {.path = path});
     take(memory, offset);
     offset += memory.size();
   }
   return receipt;
 }
 
-}  // namespace sluice::bench
+}  // namespace sluice::detail

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include <sluice/cache/cache_service.hpp>
+#include <sluice/space.hpp>
+
+#include "harness/scramble.hpp"
+
+// The kernels of the `cache` suite. Each call blocks.
+namespace sluice::bench {
+
+enum class Distribution { uniform, zipf };
+constexpr std::string_view to_string(Distribution distribution) {
+  return distribution == Distribution::uniform ? "uniform" : "zipf";
+}
+
+/// Rows of a table, each to a place of its own. All pointers are the kernel's.
+struct RowGather {
+  Backend backend = Backend::host;
+  std::uint64_t table_rows = 0;
+  /// A multiple of 16.
+  std::uint64_t row_bytes = 0;
+  std::uint64_t requests = 0;
+  /// By request, in bytes.
+  std::uint64_t* offsets = nullptr;
+  std::byte* places = nullptr;
+};
+
+SLUICE_FUNCTION std::uint64_t digest_of_row(const std::uint64_t* words, std::uint64_t count) {
+  std::uint64_t digest = 0;
+  for (std::uint64_t place = 0; place < count; ++place) digest += scramble(words[place] + place);
+  return digest;
+}
+
+/// With `zipf`, the k-th most popular row is drawn in proportion to 1/k, and popular rows lie
+/// apart.
+void draw_offsets(const RowGather& gather, Distribution distribution, std::uint64_t seed);
+void gather_from_memory(const RowGather& gather, const std::byte* table);
+/// The offset of a row whose place does not have its digest. `digests` is by the table's rows.
+[[nodiscard]] std::optional<std::uint64_t> find_wrong_row(const RowGather& gather,
+                                                          const std::uint64_t* digests);
+
+/// The table behind a `CachedArray`.
+class CachedRows {
+ public:
+  CachedRows(const RowGather& shape, const Storage& storage, const CacheOptions& options);
+  CachedRows(const CachedRows&) = delete;
+  CachedRows& operator=(const CachedRows&) = delete;
+  ~CachedRows();
+
+  void prefetch_all();
+  Receipt gather(const RowGather& gather);
+  [[nodiscard]] CacheStatistics statistics() const;
+  [[nodiscard]] CacheFootprint footprint() const;
+
+ private:
+  struct Array;
+  std::unique_ptr<Array> array_;
+};
+
+}  // namespace sluice::bench

@@ -1,0 +1,192 @@
+// The `cache` suite: a kernel gathers rows of a table, which is the start of the target. A request
+// is one row.
+
+#include <algorithm>
+#include <bit>
+
+#include <sluice/kernel/kernel_service.hpp>
+
+#include "base/fail.hpp"
+#include "base/workers.hpp"
+#include "kernels/row_gather.hpp"
+#include "kernels/scattered_reads.hpp"
+#include "memory/copy_stream.hpp"
+#include "suites/kernel_ways.hpp"
+#include "suites/suites.hpp"
+
+namespace sluice::bench {
+namespace {
+
+std::uint64_t table_bytes_of(const Case& point) {
+  const std::uint64_t most = point.space == Space::host ? 4 * large_size() : 16 * detail::gib;
+  return detail::round_down(std::min(point.target->size(), most), point.size);
+}
+
+/// Of each row of the table, from plain reads. Gathers are too fast to be checked by the host.
+class RowDigests {
+ public:
+  const std::vector<std::uint64_t>& of(const Case& point, const Storage& storage) {
+    if (!digests_.empty()) return digests_;
+    std::vector<std::uint64_t> digests(table_bytes_of(point) / point.size);
+    const Content stored = stored_content(storage, 0);
+    detail::Pieces pieces(table_bytes_of(point), detail::round_up(detail::mib, point.size));
+    detail::for_each_piece(pieces, {detail::default_lanes(detail::any_node), detail::any_node},
+                           [&](Extent piece) {
+                             std::vector<std::uint64_t> words(piece.size / 8);
+                             stored(piece, reinterpret_cast<std::byte*>(words.data()));
+                             for (std::uint64_t at = 0; at < piece.size; at += point.size)
+                               digests[(piece.offset + at) / point.size] =
+                                   digest_of_row(&words[at / 8], point.size / 8);
+                           });
+    return digests_ = std::move(digests);
+  }
+
+ private:
+  std::vector<std::uint64_t> digests_;
+};
+
+class GatherTrial final : public Trial {
+ public:
+  GatherTrial(const WayCase& way_case, Distribution distribution, RowDigests& digests)
+      : point_(way_case.point),
+        distribution_(distribution),
+        table_bytes_(table_bytes_of(point_)),
+        is_at_hand_(way_case.way == Way::resident ||
+                    way_case.capacity >= detail::round_up(table_bytes_, max_line_bytes)),
+        source_(way_case, table_bytes_, !is_at_hand_),
+        gather_{backend_of(point_.space), table_bytes_ / point_.size, point_.size,
+                requests_of_a_pass()},
+        places_(point_.workspace->buffer(point_.space, gather_.requests * point_.size)),
+        words_(point_.space, (2 * gather_.requests + gather_.table_rows) * sizeof(std::uint64_t)) {
+    gather_.offsets = reinterpret_cast<std::uint64_t*>(words_.data());
+    gather_.places = places_->data();
+    copy_and_wait(detail::Device::current(gather_.backend), digests_on_device(),
+                  digests.of(point_, source_.storage()).data(),
+                  gather_.table_rows * sizeof(std::uint64_t));
+    stored_content(source_.storage(), 0)({0, 1}, &first_byte_);
+    if (way_case.way == Way::direct) start_reader();
+    if (way_case.way == Way::cached) {
+      cached_.emplace(gather_, source_.storage(),
+                      way_case.cache_options(std::max(std::bit_ceil(point_.size), min_line_bytes)));
+    }
+    warm_up();
+  }
+
+  [[nodiscard]] std::uint64_t most_requests_per_pass() const override { return gather_.requests; }
+  [[nodiscard]] std::uint64_t request_granule() const override { return gather_.requests; }
+
+  void prepare(std::uint64_t /*requests*/) override {
+    draw_offsets(gather_, distribution_, point_.workspace->fresh_seed());
+    point_.workspace->inspector(point_.space).poison(places(), first_byte_);
+    source_.begin_pass();
+  }
+
+  Receipt run(std::uint64_t requests) override {
+    if (cached_) return cached_->gather(gather_);
+    if (reader_) {
+      run_kernel(reads_, reader_->rings());
+      return reader_->collect();
+    }
+    gather_from_memory(gather_, source_.in_memory());
+    return source_.receipt_for(requests * point_.size);
+  }
+
+  void check(const Pass& pass) override {
+    if (const auto offset = find_wrong_row(gather_, digests_on_device()))
+      detail::fail(ErrorKind::wrong_bytes, "the row at offset {} came with wrong bytes", *offset);
+    source_.end_pass(pass, cached_ ? std::optional(cached_->statistics()) : std::nullopt);
+  }
+
+  Figures take_figures() override {
+    Figures figures = source_.take_figures();
+    figures["table_bytes"] = static_cast<double>(table_bytes_);
+    return figures;
+  }
+
+ private:
+  /// Enough for a launch and a `finish()` to count for little.
+  [[nodiscard]] std::uint64_t requests_of_a_pass() const {
+    const std::uint64_t bytes =
+        point_.space == Space::host ? pass_bytes : (is_at_hand_ ? 8 : 1) * detail::gib;
+    return std::clamp<std::uint64_t>(std::min(bytes, table_bytes_) / point_.size, 1, 1U << 24);
+  }
+
+  [[nodiscard]] Span places() const { return places_->span(0, gather_.requests * point_.size); }
+  [[nodiscard]] std::uint64_t* digests_on_device() const {
+    return gather_.offsets + 2 * gather_.requests;
+  }
+
+  /// As the `kernel` suite does by default.
+  void start_reader() {
+    reads_ = {.backend = gather_.backend,
+              .teams = usual_teams(gather_.backend),
+              .depth = usual_depth(gather_.backend, point_.size),
+              .size = point_.size,
+              .requests = gather_.requests,
+              .offsets = gather_.offsets,
+              .memory = gather_.places,
+              .nanoseconds = gather_.offsets + gather_.requests};
+    reader_.emplace(Stream{gather_.backend}, source_.storage(), places(), true,
+                    KernelOptions{.rings = reads_.teams, .threads = point_.options.threads});
+  }
+
+  /// A cache holds all of the table by then, or has been filled three times over.
+  void warm_up() {
+    const CacheFootprint footprint = cached_ ? cached_->footprint() : CacheFootprint{};
+    const bool holds_all = footprint.cache_bytes >= table_bytes_;
+    if (holds_all) cached_->prefetch_all();
+    std::uint64_t bytes_read = 0;
+    std::uint64_t requests = 0;
+    do {
+      draw_offsets(gather_, distribution_, point_.workspace->fresh_seed());
+      bytes_read += run(gather_.requests).bytes();
+      requests += gather_.requests;
+    } while (!holds_all && bytes_read < 3 * footprint.cache_bytes &&
+             requests < 8 * gather_.table_rows);
+  }
+
+  Case point_;
+  Distribution distribution_;
+  std::uint64_t table_bytes_;
+  /// Whether all of the table is in the kernel's memory, as it is or in a cache.
+  bool is_at_hand_;
+  WaySource source_;
+  RowGather gather_;
+  std::shared_ptr<Buffer> places_;
+  /// The offsets, the reader's times, and the digests.
+  Buffer words_;
+  std::byte first_byte_{};
+  ScatteredReads reads_;
+  std::optional<detail::KernelService> reader_;
+  std::optional<CachedRows> cached_;
+};
+
+}  // namespace
+
+void plan_cache(Plan& plan) {
+  for_each_kernel_case(plan, "cache", [&](Case point) {
+    for (const std::uint64_t size :
+         chosen_or(plan.sweep().sizes, std::array<std::uint64_t, 2>{512, 4 * detail::kib})) {
+      point.size = size;
+      if (!plan.fits_target("cache", point)) continue;
+      if (size % 16 != 0 || size > max_line_bytes) {
+        plan.leave_out(point.name("cache"), "a row is a multiple of 16 bytes, and at most 1 MiB");
+        continue;
+      }
+      // Whole lines of any size, for the cache that is to hold it all.
+      const std::uint64_t whole = detail::round_up(table_bytes_of(point), max_line_bytes);
+      const auto digests = std::make_shared<RowDigests>();
+      for (const WayCase& way : ways_of(plan, "cache", point, {whole, whole / 8, whole / 128})) {
+        for (const Distribution distribution : {Distribution::uniform, Distribution::zipf}) {
+          plan.add({way.name("cache").with("distribution", to_string(distribution)),
+                    point.group(Direction::read), [way, distribution, digests] {
+                      way.point.workspace->start_kokkos();
+                      return std::make_unique<GatherTrial>(way, distribution, *digests);
+                    }});
+        }
+      }
+    }
+  });
+}
+
+}  // namespace sluice::bench

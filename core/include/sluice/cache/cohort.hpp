@@ -1,0 +1,109 @@
+#pragma once
+
+// The threads of one warp or wavefront that have come to a call together, or one host thread. They
+// take each step of the call together, so none ever waits for another that is not running. It is a
+// `Team` of the queue engine, and every thread of it makes every call.
+
+#include <cstdint>
+
+#include <sluice/kernel/primitives.hpp>
+
+namespace sluice::detail {
+
+/// A set of a cohort's threads, by their lanes.
+struct LaneSet {
+  SLUICE_FUNCTION explicit operator bool() const { return bits != 0; }
+  SLUICE_FUNCTION int first() const {
+#if SLUICE_ON_DEVICE
+    return static_cast<int>(__ffsll(static_cast<long long>(bits))) - 1;
+#else
+    return __builtin_ctzll(bits);
+#endif
+  }
+  SLUICE_FUNCTION void drop_first() { bits &= bits - 1; }
+
+  std::uint64_t bits = 0;
+};
+
+class Cohort {
+ public:
+  static constexpr bool is_part_of_a_block = true;
+
+#if defined(__CUDA_ARCH__)
+  SLUICE_FUNCTION Cohort() : members_{__activemask()} {}
+
+  SLUICE_FUNCTION LaneSet those_with(bool vote) const { return {__ballot_sync(mask(), vote)}; }
+  SLUICE_FUNCTION void barrier() const { __syncwarp(mask()); }
+  template <class Word>
+  SLUICE_FUNCTION Word word_of(int lane, Word word) const {
+    return __shfl_sync(mask(), word, lane);
+  }
+#elif defined(__HIP_DEVICE_COMPILE__)
+  SLUICE_FUNCTION Cohort() : members_{__ballot(1)} {}
+
+  SLUICE_FUNCTION LaneSet those_with(bool vote) const { return {__ballot(vote)}; }
+  SLUICE_FUNCTION void barrier() const {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+    __builtin_amdgcn_wave_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+  }
+  template <class Word>
+  SLUICE_FUNCTION Word word_of(int lane, Word word) const {
+    return __shfl(word, lane);
+  }
+#else
+  SLUICE_FUNCTION LaneSet those_with(bool vote) const { return {vote ? members_.bits : 0}; }
+  SLUICE_FUNCTION void barrier() const {}
+  template <class Word>
+  SLUICE_FUNCTION Word word_of(int /*lane*/, Word word) const {
+    return word;
+  }
+#endif
+
+  SLUICE_FUNCTION std::uint64_t share(std::uint64_t word) const {
+    barrier();
+    return word_of(members_.first(), word);
+  }
+
+#if SLUICE_ON_DEVICE
+  SLUICE_FUNCTION std::uint32_t size() const { return __popcll(members_.bits); }
+  SLUICE_FUNCTION std::uint32_t rank() const {
+    return __popcll(members_.bits & ((std::uint64_t{1} << in_block() % warpSize) - 1));
+  }
+  /// Cohorts that run at the same time mostly differ in its low bits.
+  SLUICE_FUNCTION std::uint32_t number() const {
+    return (blockIdx.x + blockIdx.y * gridDim.x) * 37 + in_block() / warpSize;
+  }
+#else
+  SLUICE_FUNCTION std::uint32_t size() const { return 1; }
+  SLUICE_FUNCTION std::uint32_t rank() const { return 0; }
+  SLUICE_FUNCTION std::uint32_t number() const {
+    static std::uint32_t threads_seen = 0;
+    thread_local const std::uint32_t own = fetch_add(&threads_seen, 1);
+    return own;
+  }
+#endif
+
+  /// Whether the other threads of the cohort would find other memory at this address.
+  SLUICE_FUNCTION static bool is_private([[maybe_unused]] const void* address) {
+#if defined(__CUDA_ARCH__)
+    return __isLocal(address) != 0;
+#elif defined(__HIP_DEVICE_COMPILE__)
+    return __builtin_amdgcn_is_private((const __attribute__((address_space(0))) void*)address);
+#else
+    return true;
+#endif
+  }
+
+ private:
+#if SLUICE_ON_DEVICE
+  SLUICE_FUNCTION static std::uint32_t in_block() {
+    return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+  }
+  SLUICE_FUNCTION unsigned mask() const { return static_cast<unsigned>(members_.bits); }
+#endif
+
+  LaneSet members_{1};
+};
+
+}  // namespace sluice::detail

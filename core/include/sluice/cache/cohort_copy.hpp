@@ -1,0 +1,88 @@
+#pragma once
+
+// A cohort's copy, in which each thread has bytes of its own to move.
+
+#include <cstring>
+
+#include <sluice/cache/cohort.hpp>
+#include <sluice/kernel/bounce_copy.hpp>
+
+namespace sluice::detail {
+
+struct OwnCopy {
+  template <class Unit>
+  SLUICE_FUNCTION bool is_made_of() const {
+    const std::uintptr_t bits =
+        reinterpret_cast<std::uintptr_t>(to) | reinterpret_cast<std::uintptr_t>(from) | size;
+    return bits % sizeof(Unit) == 0;
+  }
+
+  std::byte* to = nullptr;
+  const std::byte* from = nullptr;
+  std::uint32_t size = 0;
+};
+
+template <class Unit>
+SLUICE_FUNCTION void copy_by(OwnCopy copy) {
+  // By memcpy, since the bytes may be those of any type.
+  for (std::uint32_t at = 0; at < copy.size; at += sizeof(Unit)) {
+    memcpy(__builtin_assume_aligned(copy.to + at, sizeof(Unit)),
+           __builtin_assume_aligned(copy.from + at, sizeof(Unit)), sizeof(Unit));
+  }
+}
+
+SLUICE_FUNCTION void copy_alone(OwnCopy copy) {
+#if SLUICE_ON_DEVICE
+  if (copy.is_made_of<Chunk>()) return copy_by<Chunk>(copy);
+  copy.is_made_of<std::uint32_t>() ? copy_by<std::uint32_t>(copy) : copy_by<std::byte>(copy);
+#else
+  if (copy.size > 0) std::memcpy(copy.to, copy.from, copy.size);
+#endif
+}
+
+template <class Team>
+SLUICE_FUNCTION OwnCopy copy_of(const Team& cohort, int lane, OwnCopy own) {
+  // NOLINTBEGIN(performance-no-int-to-ptr): threads exchange only numbers
+  return {
+      reinterpret_cast<std::byte*>(cohort.word_of(lane, reinterpret_cast<std::uintptr_t>(own.to))),
+      reinterpret_cast<const std::byte*>(
+          cohort.word_of(lane, reinterpret_cast<std::uintptr_t>(own.from))),
+      cohort.word_of(lane, own.size)};
+  // NOLINTEND(performance-no-int-to-ptr)
+}
+
+/// A GPU is fast only if neighbouring threads move neighbouring bytes, so all threads work through
+/// the longer copies together, one after another. Needs a barrier on both sides.
+template <class Team>
+SLUICE_FUNCTION void copy_together(const Team& cohort, OwnCopy own) {
+  const std::uint32_t stride = cohort.size() * sizeof(Chunk);
+  const bool is_shared =
+      own.size >= stride / 2 && own.is_made_of<Chunk>() && !cohort.is_private(own.to);
+  if (!is_shared) copy_alone(own);
+
+  // Each thread keeps several loads under way, also of different threads' copies.
+  constexpr std::uint32_t together = 4;
+  const std::uint32_t place = cohort.rank() * sizeof(Chunk);
+  OwnCopy rest;
+  for (LaneSet waiting = cohort.those_with(is_shared); waiting || rest.size > 0;) {
+    // NOLINTBEGIN(modernize-avoid-c-arrays): std::array is the host's only
+    Chunk chunks[together]{};
+    std::byte* places[together];
+    // NOLINTEND(modernize-avoid-c-arrays)
+    for (std::uint32_t i = 0; i < together; ++i) {
+      if (rest.size == 0 && waiting) {
+        rest = copy_of(cohort, waiting.first(), own);
+        waiting.drop_first();
+      }
+      places[i] = place < rest.size ? rest.to + place : nullptr;
+      if (places[i] != nullptr) chunks[i] = *reinterpret_cast<const Chunk*>(rest.from + place);
+      const std::uint32_t step = rest.size < stride ? rest.size : stride;
+      rest = {rest.to + step, rest.from + step, rest.size - step};
+    }
+    for (std::uint32_t i = 0; i < together; ++i) {
+      if (places[i] != nullptr) *reinterpret_cast<Chunk*>(places[i]) = chunks[i];
+    }
+  }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,87 @@
+#include "device_io/cache_geometry.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/container.hpp"
+#include "base/fail.hpp"
+#include "base/sizes.hpp"
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::size_t usual_line_bytes = 4 * kib;
+/// A slot names its line by a number from one on.
+constexpr std::uint64_t most_lines = 0xffffffff;
+/// A ring's commands and tallies then come to less than 2 % of the cache.
+constexpr std::size_t cache_bytes_for_a_ring = 128 * kib;
+/// A command for each thread of the widest wavefront.
+constexpr unsigned commands_of_a_cohort = 64;
+
+std::uint32_t shift_of_lines(std::size_t value_bytes, std::size_t line_bytes) {
+  if (line_bytes < min_line_bytes || line_bytes > max_line_bytes) {
+    fail(ErrorKind::invalid_argument, "line_bytes is {}, but must lie between {} and {}",
+         line_bytes, min_line_bytes, max_line_bytes);
+  }
+  if (value_bytes > line_bytes) {
+    fail(ErrorKind::invalid_argument, "a value of {} bytes does not fit a line of {}", value_bytes,
+         line_bytes);
+  }
+  return static_cast<std::uint32_t>(std::bit_width(line_bytes / value_bytes)) - 1;
+}
+
+}  // namespace
+
+CacheGeometry::CacheGeometry(std::uint64_t value_count, std::size_t value_bytes, int concurrency,
+                             std::size_t usual_cache_bytes, const CacheOptions& options)
+    : line_shift(shift_of_lines(value_bytes, options.line_bytes != 0
+                                                 ? options.line_bytes
+                                                 : std::max(usual_line_bytes, value_bytes))),
+      line_bytes(static_cast<std::uint32_t>(value_bytes << line_shift)) {
+  const std::uint64_t all_lines = divide_up(value_count, std::uint64_t{1} << line_shift);
+  if (all_lines > most_lines) {
+    fail(ErrorKind::invalid_argument,
+         "the array has {} lines of {} bytes, above the limit of {}; use longer lines", all_lines,
+         line_bytes, most_lines);
+  }
+  lines = static_cast<std::uint32_t>(all_lines);
+
+  if (options.cache_bytes != 0 && options.cache_bytes < 2 * line_bytes) {
+    fail(ErrorKind::invalid_argument, "cache_bytes is {}, which is less than two lines of {}",
+         options.cache_bytes, line_bytes);
+  }
+  const std::uint64_t room =
+      options.cache_bytes != 0
+          ? options.cache_bytes / line_bytes
+          : std::min<std::uint64_t>(usual_cache_bytes / line_bytes, most_cache_slots);
+  const std::uint64_t wanted = std::max<std::uint64_t>(std::min(room, all_lines), 2);
+  if (wanted > most_cache_slots) {
+    fail(ErrorKind::invalid_argument,
+         "the cache has {} lines of {} bytes, above the limit of {}; use longer lines", wanted,
+         line_bytes, most_cache_slots);
+  }
+  slots = static_cast<std::uint32_t>(wanted);
+  // A hit on trial updates no heat, which a cache that never evicts has no use for.
+  trial_slots = lines <= slots ? slots - 1 : std::max(slots / 8, 1U);
+
+  const std::uint64_t cache_bytes = std::uint64_t{slots} * line_bytes;
+  const auto ring_count = static_cast<unsigned>(std::clamp<std::uint64_t>(
+      std::min<std::uint64_t>(concurrency, cache_bytes / cache_bytes_for_a_ring), 1,
+      max_kernel_rings));
+  tallies = std::bit_ceil(4 * ring_count);
+  rings = {.rings = ring_count,
+           .depth = commands_of_a_cohort,
+           .round_bytes = 256 * kib,
+           .threads = options.threads,
+           .timeout = options.timeout};
+}
+
+std::size_t usual_cache_bytes(Device device) {
+  if (device != Device::current(Backend::host)) {
+    const DeviceScope scope(device);
+    return device.runtime->free_device_bytes() / 4;
+  }
+  return std::min<std::uint64_t>(gib, container_limits().memory_bytes.value_or(8 * gib) / 8);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,204 @@
+#include "device_io/cache_session.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "base/container.hpp"
+#include "base/fail.hpp"
+#include "storage/cached_bytes.hpp"
+
+namespace sluice::detail {
+
+CacheSession::CacheSession(Stream stream, int concurrency, CachedRange range,
+                           const CacheOptions& options)
+    : device_(Device::of(stream)),
+      space_(space_with(stream.backend, MemoryKind::device)),
+      range_(std::move(range)),
+      geometry_(size(), range_.value_bytes, concurrency, usual_cache_bytes(device_), options),
+      slots_(allocate(footprint().cache_bytes)),
+      table_(allocate(footprint().table_bytes + geometry_.slots * sizeof(std::uint32_t))),
+      shared_(allocate(sizeof(CacheState) + geometry_.tallies * sizeof(CacheTally))),
+      reads_(range_.storage.state(), stream, slots_, true, geometry_.rings) {
+  auto* state = reinterpret_cast<CacheState*>(shared_.data());
+  auto* entries = reinterpret_cast<std::uint64_t*>(table_.data());
+  layout_ = {.table = {entries, reinterpret_cast<std::uint32_t*>(entries + geometry_.lines),
+                       &state->hands, geometry_.slots, geometry_.trial_slots},
+             .slots = slots_.data(),
+             .tallies = reinterpret_cast<CacheTally*>(state + 1),
+             .state = state,
+             .offset = range_.bytes.offset,
+             .value_count = size(),
+             .value_bytes = static_cast<std::uint32_t>(range_.value_bytes),
+             .line_shift = geometry_.line_shift,
+             .last_tally = geometry_.tallies - 1};
+  // What changes in the rings from one kernel to the next concerns only writes.
+  const CacheState initial{layout_, reads_.ring_set()};
+  const std::vector<CacheTally> tallies(geometry_.tallies);
+  copy_and_wait(device_, state, &initial, sizeof initial);
+  copy_and_wait(device_, layout_.tallies, tallies.data(), tallies.size() * sizeof(CacheTally));
+  empty();
+}
+
+CacheSession::~CacheSession() {
+  try {
+    if (!reads_.has_given_up()) collect(KernelSession::Occasion::end);
+  } catch (const std::exception& error) {
+    report_unseen(std::string("a CachedArray that nobody finished failed: ") + error.what());
+  }
+  reads_.end_silently();
+}
+
+Buffer CacheSession::allocate(std::size_t size) const {
+  if (space_ == Space::host) require_room_in_container(size, "a CachedArray");
+  const DeviceScope scope(device_);
+  return {space_, size};
+}
+
+CacheFootprint CacheSession::footprint() const {
+  return {geometry_.line_bytes, std::size_t{geometry_.slots} * geometry_.line_bytes,
+          geometry_.lines * sizeof(std::uint64_t)};
+}
+
+LineRange CacheSession::lines_to_prefetch(std::uint64_t first, std::uint64_t count) const {
+  if (first > size() || count > size() - first)
+    fail_as({static_cast<std::uint32_t>(KernelStatus::outside_target), first, count});
+  if (count == 0) return {};
+  const std::uint32_t kept = geometry_.lines <= geometry_.slots
+                                 ? geometry_.slots
+                                 : geometry_.slots - geometry_.trial_slots;
+  const std::uint32_t first_line = layout_.line_of(first);
+  return {first_line, std::min(layout_.line_of(first + count - 1) - first_line + 1, kept)};
+}
+
+void CacheSession::empty() {
+  watch_.reset();
+  const DeviceScope scope(device_);
+  CopyStream stream(device_);
+  stream.fill(table_.data(), std::byte{0}, table_.size());
+  stream.fill(layout_.table.hands, std::byte{0}, sizeof(CacheHands));
+  stream.finish();
+}
+
+void CacheSession::start_watching() {
+  using namespace std::chrono_literals;
+  Volume& volume = range_.storage.state()->volume;
+  if (range_.file) range_.file->require_unchanged();
+  volume.require_inside(Direction::read, range_.bytes);
+  watch_.emplace(volume, range_.bytes);
+  // A write that follows the last one closely may get the same time, and no watch would see it.
+  const auto is_recent = [&] {
+    return stamp_after_read(volume, range_.bytes, File::Look::by_descriptor, false).word ==
+           Stamp::too_recent;
+  };
+  const auto deadline = std::chrono::steady_clock::now() + 5s;
+  while (is_recent() && !watch_->has_seen_a_change() && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(1ms);
+}
+
+const CacheLayout& CacheSession::begin(const std::function<void()>& fence) {
+  // A change after a handle has been given is for `collect` to report.
+  if (!has_given_handle_ && watch_ && watch_->has_seen_a_change()) {
+    fence();
+    empty();
+  }
+  if (!watch_) start_watching();
+  (void)reads_.begin();
+  has_given_handle_ = true;
+  return layout_;
+}
+
+Receipt CacheSession::collect(KernelSession::Occasion occasion) {
+  has_given_handle_ = false;
+  take_statistics();
+  const CacheMisuse misuse = take_misuse();
+  Receipt receipt;
+  try {
+    receipt = reads_.collect(occasion);
+    const bool was_used = statistics_.hits + statistics_.misses + statistics_.prefetches > 0;
+    if (was_used && (!watch_ || watch_->has_seen_a_change())) {
+      fail(ErrorKind::io, "{} has changed while kernels read it through a cache",
+           range_.storage.name());
+    }
+  } catch (...) {
+    // Lines may hold anything, and those of failed reads are still claimed.
+    empty();
+    throw;
+  }
+  statistics_.bytes_read = receipt.bytes();
+  if (misuse.status != 0) fail_as(misuse);
+  return receipt;
+}
+
+void CacheSession::take_statistics() {
+  std::vector<CacheTally> tallies(geometry_.tallies);
+  copy_and_wait(device_, tallies.data(), layout_.tallies, tallies.size() * sizeof(CacheTally));
+  const auto growth = [&](std::uint64_t CacheTally::*count) {
+    std::uint64_t sum = 0;
+    for (const CacheTally& tally : tallies) sum += tally.*count;
+    return sum - std::exchange(counted_.*count, sum);
+  };
+  const std::uint64_t misses = growth(&CacheTally::misses);
+  statistics_ = {.hits = growth(&CacheTally::lookups) - misses,
+                 .misses = misses,
+                 .prefetches = growth(&CacheTally::prefetches),
+                 .evictions = growth(&CacheTally::evictions),
+                 .bytes_used = growth(&CacheTally::bytes_used)};
+}
+
+CacheMisuse CacheSession::take_misuse() const {
+  CacheMisuse misuse;
+  copy_and_wait(device_, &misuse, &layout_.state->misuse, sizeof misuse);
+  if (const CacheMisuse none; misuse.status != 0)
+    copy_and_wait(device_, &layout_.state->misuse, &none, sizeof none);
+  return misuse;
+}
+
+void CacheSession::fail_as(const CacheMisuse& misuse) const {
+  if (static_cast<KernelStatus>(misuse.status) == KernelStatus::outside_memory) {
+    fail(ErrorKind::invalid_argument,
+         "a kernel copied from {} into a View that has gaps, is not row-major, or is null",
+         range_.title);
+  }
+  // A negative index has become a huge one on its way here.
+  const auto first = static_cast<std::int64_t>(misuse.first);
+  fail(ErrorKind::out_of_range, "{} has {} values, and so {}", range_.title, size(),
+       misuse.count == 1 ? fmt::format("no index {}", first)
+                         : fmt::format("not {} from index {} on", misuse.count, first));
+}
+
+CacheService::CacheService(Stream stream, int concurrency, const Storage& storage,
+                           std::uint64_t offset, std::uint64_t count, std::size_t value_bytes,
+                           const CacheOptions& options)
+    : session_(with_own_errors([&] {
+        return make_for_this_process<CacheSession>(
+            stream, concurrency, CachedRange(storage, offset, count, value_bytes), options);
+      })) {}
+
+CacheService::CacheService(Stream stream, int concurrency, const StoredArray& array, ValueType type,
+                           const CacheOptions& options)
+    : session_(with_own_errors([&] {
+        return make_for_this_process<CacheSession>(stream, concurrency, CachedRange(array, type),
+                                                   options);
+      })) {}
+
+CacheService::~CacheService() = default;
+
+std::uint64_t CacheService::size() const { return session_->size(); }
+CacheFootprint CacheService::footprint() const { return session_->footprint(); }
+CacheStatistics CacheService::statistics() const { return session_->statistics(); }
+
+LineRange CacheService::lines_to_prefetch(std::uint64_t first, std::uint64_t count) const {
+  return session_->lines_to_prefetch(first, count);
+}
+
+const CacheLayout& CacheService::layout(const std::function<void()>& fence) {
+  session_->require_own();
+  return *with_own_errors([&] { return &session_->begin(fence); });
+}
+
+Receipt CacheService::collect() {
+  session_->require_own();
+  return with_own_errors([&] { return session_->collect(); });
+}
+
+}  // namespace sluice::detail

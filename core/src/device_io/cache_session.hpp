@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+
+#include "device_io/cache_geometry.hpp"
+#include "device_io/cached_range.hpp"
+#include "device_io/kernel_session.hpp"
+#include "storage/change_watch.hpp"
+
+namespace sluice::detail {
+
+/// What stands behind a `CacheService`: the cache's memory, a `KernelSession` whose window is the
+/// slots, and a watch on the storage that keeps the lines from going stale.
+class CacheSession {
+ public:
+  CacheSession(Stream stream, int concurrency, CachedRange range, const CacheOptions& options);
+  CacheSession(const CacheSession&) = delete;
+  CacheSession& operator=(const CacheSession&) = delete;
+  ~CacheSession();
+
+  /// Throws in a forked child.
+  void require_own() const { reads_.require_own(); }
+  [[nodiscard]] std::uint64_t size() const { return range_.bytes.size / range_.value_bytes; }
+  [[nodiscard]] CacheFootprint footprint() const;
+  [[nodiscard]] LineRange lines_to_prefetch(std::uint64_t first, std::uint64_t count) const;
+  [[nodiscard]] const CacheLayout& begin(const std::function<void()>& fence);
+  Receipt collect(KernelSession::Occasion occasion = KernelSession::Occasion::finish);
+  [[nodiscard]] CacheStatistics statistics() const { return statistics_; }
+
+ private:
+  [[nodiscard]] Buffer allocate(std::size_t size) const;
+  void empty();
+  void start_watching();
+  void take_statistics();
+  [[nodiscard]] CacheMisuse take_misuse() const;
+  [[noreturn]] void fail_as(const CacheMisuse& misuse) const;
+
+  Device device_;
+  Space space_;
+  CachedRange range_;
+  CacheGeometry geometry_;
+  Buffer slots_;
+  /// The entries, and then the owners.
+  Buffer table_;
+  /// A `CacheState`, and then the tallies.
+  Buffer shared_;
+  KernelSession reads_;
+  CacheLayout layout_;
+  /// Begun when the cache was last emptied. Without it, the cache holds nothing.
+  std::optional<ChangeWatch> watch_;
+  bool has_given_handle_ = false;
+  /// The sums of the tallies at the last `collect`.
+  CacheTally counted_;
+  CacheStatistics statistics_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,66 @@
+#include "device_io/cached_range.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "arrays/array_relay.hpp"
+#include "storage/storage_state.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// It follows the array's name in a sentence.
+const char* why_not_in_one_piece(const ArrayDescription& array) {
+  if (array.cells().count() == 0) return nullptr;
+  if (array.decoder) return "is compressed, or stored in another way that only libhdf5 can read";
+  if (array.boxes.size() != 1) return "is stored in several pieces";
+  if (array.is_big_endian && array.cell_bytes() > 1) return "is big-endian";
+  const auto long_axes = std::ranges::count_if(array.shape, [](auto size) { return size > 1; });
+  return array.is_by_columns && long_axes > 1 ? "is stored by columns" : nullptr;
+}
+
+CachedRange range_of(const StoredArray& stored, ValueType type) {
+  const ArrayDescription& array = *stored.description();
+  array.require_readable();
+  if (type != array.type) {
+    fail(ErrorKind::invalid_argument, "{} is {}, but the CachedArray is {}", array.title(),
+         array.type_name, to_string(type));
+  }
+  if (stored.start())
+    fail(ErrorKind::invalid_argument, "a CachedArray takes all of {}, and no box", array.title());
+  if (const char* reason = why_not_in_one_piece(array)) {
+    fail(ErrorKind::unavailable,
+         "{} {}, and a CachedArray needs its values row-major in one piece, as sluice::save "
+         "stores a LayoutRight View",
+         array.title(), reason);
+  }
+  array.file->require_unchanged();
+  const std::uint64_t count = array.cells().count();
+  return {array.file->storage(), count == 0 ? 0 : array.boxes.front().offset, count,
+          array.cell_bytes()};
+}
+
+}  // namespace
+
+CachedRange::CachedRange(Storage from, std::uint64_t offset, std::uint64_t values,
+                         std::size_t size_of_one)
+    : storage(std::move(from)),
+      bytes{offset, values * size_of_one},
+      value_bytes(size_of_one),
+      title("the CachedArray of " + storage.name()) {
+  if (values > std::numeric_limits<std::uint64_t>::max() / size_of_one) {
+    fail(ErrorKind::out_of_range, "{} does not hold {} values of {} bytes", storage.name(), values,
+         size_of_one);
+  }
+  storage.state()->volume.require_inside(Direction::read, bytes);
+}
+
+CachedRange::CachedRange(const StoredArray& array, ValueType type)
+    : CachedRange(range_of(array, type)) {
+  title = array.description()->title();
+  file = array.description()->file;
+  if (array.is_checksummed())
+    relay_array(array, Space::host, Path::automatic, [](ConstSpan, std::uint64_t) {});
+}
+
+}  // namespace sluice::detail

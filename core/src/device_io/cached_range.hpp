@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "formats/description.hpp"
+
+namespace sluice::detail {
+
+/// The values that a cache stands in front of, back to back in a storage. Making one throws unless
+/// they are all there.
+struct CachedRange {
+  CachedRange(Storage from, std::uint64_t offset, std::uint64_t values, std::size_t size_of_one);
+  /// Row-major. A kernel checks no checksums, so this reads a checked array once, whole.
+  CachedRange(const StoredArray& array, ValueType type);
+
+  Storage storage;
+  Extent bytes;
+  std::size_t value_bytes;
+  /// For messages.
+  std::string title;
+  /// Set for an array, whose header holds only as long as its file stays the same.
+  std::shared_ptr<const OpenFile> file;
+};
+
+}  // namespace sluice::detail
