@@ -56,6 +56,7 @@ struct MarkKernel : GraphState<Exec> {
 /// For a pointer, and for `CachedValues`.
 template <class Targets>
 struct IndexedEdges {
+  using Bounds = ManyThreads;
   static constexpr std::uint32_t blocks_of_a_turn = 1;
 
   template <class Team>
@@ -72,6 +73,9 @@ struct IndexedEdges {
 /// Each of a team's first threads reads one block into the team's tile.
 template <class Exec>
 struct ReadEdges {
+  /// Its teams are few, and keep the registers that the queue engine wants.
+  using Bounds = Kokkos::LaunchBounds<gpu_team_size, 2>;
+
   template <class Team>
   KOKKOS_FUNCTION void fetch(const Team& team, std::uint64_t block, bool is_needed) const {
     const std::uint32_t start = block % blocks_of_a_turn * block_edges;
@@ -178,6 +182,7 @@ class TraversalOn final : public Traversal {
       outcome = run_rounds(IndexedEdges<CachedValues<std::uint32_t>>{cached_->handle()}, teams);
       outcome.receipt = cached_->finish();
       outcome.statistics = cached_->statistics();
+      outcome.footprint = cached_->footprint();
     } else {
       using Targets = Kokkos::View<const std::uint32_t*, Exec>;
       const auto* targets = reinterpret_cast<const std::uint32_t*>(source_.in_memory);
@@ -213,11 +218,10 @@ class TraversalOn final : public Traversal {
 
   template <class Edges>
   Outcome run_rounds(const Edges& edges, int teams) {
-    constexpr int gpu_threads = 256;
     const Kokkos::RangePolicy<Exec, Kokkos::IndexType<std::uint32_t>> vertices(
         0, graph_.values.size());
-    const Kokkos::TeamPolicy<Exec, Kokkos::LaunchBounds<gpu_threads, 1>> league(
-        teams, is_on_host ? 1 : gpu_threads);
+    const Kokkos::TeamPolicy<Exec, typename Edges::Bounds> league(teams,
+                                                                  is_on_host ? 1 : gpu_team_size);
     Kokkos::parallel_for("sluice bench: start", vertices, StartKernel<Exec>{graph_});
     for (Outcome outcome;; ++outcome.rounds) {
       ++graph_.round;

@@ -39,6 +39,7 @@ class Traversal {
     std::uint64_t edges_used = 0;
     unsigned rounds = 0;
     std::optional<CacheStatistics> statistics{};
+    CacheFootprint footprint{};
   };
 
   virtual ~Traversal() = default;

@@ -11,7 +11,7 @@
 namespace sluice::bench {
 
 template <class Exec>
-using Requests = Kokkos::RangePolicy<Exec, Kokkos::IndexType<std::int64_t>>;
+using Requests = Kokkos::RangePolicy<Exec, Kokkos::IndexType<std::int64_t>, ManyThreads>;
 
 template <class Kernel>
 void run_for_each(const char* label, Backend backend, std::uint64_t count, const Kernel& kernel) {

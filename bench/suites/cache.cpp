@@ -100,6 +100,7 @@ class GatherTrial final : public Trial {
   Figures take_figures() override {
     Figures figures = source_.take_figures();
     figures["table_bytes"] = static_cast<double>(table_bytes_);
+    if (cached_) note_footprint(cached_->footprint(), figures);
     return figures;
   }
 

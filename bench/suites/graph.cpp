@@ -70,6 +70,7 @@ class GraphTrial final : public Trial {
     Figures figures = source_.take_figures();
     figures["rounds"] = outcome_.rounds;
     figures["edges_used"] = static_cast<double>(outcome_.edges_used);
+    if (outcome_.statistics) note_footprint(outcome_.footprint, figures);
     return figures;
   }
 

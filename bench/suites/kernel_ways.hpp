@@ -32,6 +32,12 @@ struct WayCase {
 [[nodiscard]] std::vector<WayCase> ways_of(Plan& plan, std::string_view suite, const Case& point,
                                            const std::vector<std::uint64_t>& usual_capacities);
 
+/// A cache may be smaller than its row asked for, and its lines shorter.
+inline void note_footprint(const CacheFootprint& footprint, Figures& figures) {
+  figures["cache_bytes"] = static_cast<double>(footprint.cache_bytes);
+  figures["line_bytes"] = static_cast<double>(footprint.line_bytes);
+}
+
 /// The first `bytes` of a target, made ready for a way, and held to the row's cache state.
 class WaySource {
  public:

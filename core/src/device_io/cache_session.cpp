@@ -1,24 +1,22 @@
 #include "device_io/cache_session.hpp"
 
 #include <algorithm>
-#include <thread>
 
 #include "base/container.hpp"
 #include "base/fail.hpp"
-#include "storage/cached_bytes.hpp"
 
 namespace sluice::detail {
 
 CacheSession::CacheSession(Stream stream, int concurrency, CachedRange range,
                            const CacheOptions& options)
-    : device_(Device::of(stream)),
+    : stream_(stream),
+      device_(Device::of(stream)),
       space_(space_with(stream.backend, MemoryKind::device)),
       range_(std::move(range)),
       geometry_(size(), range_.value_bytes, concurrency, usual_cache_bytes(device_), options),
       slots_(allocate(footprint().cache_bytes)),
       table_(allocate(footprint().table_bytes + geometry_.slots * sizeof(std::uint32_t))),
-      shared_(allocate(sizeof(CacheState) + geometry_.tallies * sizeof(CacheTally))),
-      reads_(range_.storage.state(), stream, slots_, true, geometry_.rings) {
+      shared_(allocate(sizeof(CacheState) + geometry_.tallies * sizeof(CacheTally))) {
   auto* state = reinterpret_cast<CacheState*>(shared_.data());
   auto* entries = reinterpret_cast<std::uint64_t*>(table_.data());
   layout_ = {.table = {entries, reinterpret_cast<std::uint32_t*>(entries + geometry_.lines),
@@ -31,21 +29,29 @@ CacheSession::CacheSession(Stream stream, int concurrency, CachedRange range,
              .value_bytes = static_cast<std::uint32_t>(range_.value_bytes),
              .line_shift = geometry_.line_shift,
              .last_tally = geometry_.tallies - 1};
-  // What changes in the rings from one kernel to the next concerns only writes.
-  const CacheState initial{layout_, reads_.ring_set()};
+  const CacheState initial{layout_, {}};
   const std::vector<CacheTally> tallies(geometry_.tallies);
   copy_and_wait(device_, state, &initial, sizeof initial);
   copy_and_wait(device_, layout_.tallies, tallies.data(), tallies.size() * sizeof(CacheTally));
+  open_rings();
   empty();
+}
+
+void CacheSession::open_rings() {
+  auto fresh = std::make_unique<KernelSession>(range_.storage.state(), stream_, slots_, true,
+                                               geometry_.rings);
+  fresh->leave_the_end_to_its_owner();
+  // What changes in them from one kernel to the next concerns only writes.
+  copy_and_wait(device_, &layout_.state->rings, &fresh->ring_set(), sizeof(RingSet));
+  reads_ = std::move(fresh);
 }
 
 CacheSession::~CacheSession() {
   try {
-    if (!reads_.has_given_up()) collect(KernelSession::Occasion::end);
+    if (!reads_->has_given_up()) collect(KernelSession::Occasion::end);
   } catch (const std::exception& error) {
     report_unseen(std::string("a CachedArray that nobody finished failed: ") + error.what());
   }
-  reads_.end_silently();
 }
 
 Buffer CacheSession::allocate(std::size_t size) const {
@@ -80,19 +86,12 @@ void CacheSession::empty() {
 }
 
 void CacheSession::start_watching() {
-  using namespace std::chrono_literals;
   Volume& volume = range_.storage.state()->volume;
   if (range_.file) range_.file->require_unchanged();
   volume.require_inside(Direction::read, range_.bytes);
-  watch_.emplace(volume, range_.bytes);
-  // A write that follows the last one closely may get the same time, and no watch would see it.
-  const auto is_recent = [&] {
-    return stamp_after_read(volume, range_.bytes, File::Look::by_descriptor, false).word ==
-           Stamp::too_recent;
-  };
-  const auto deadline = std::chrono::steady_clock::now() + 5s;
-  while (is_recent() && !watch_->has_seen_a_change() && std::chrono::steady_clock::now() < deadline)
-    std::this_thread::sleep_for(1ms);
+  // Rings take a file that is shorter than they found it for one that was cut under a kernel.
+  if (volume.size() < reads_->ring_set().target_size) open_rings();
+  watch_.emplace(volume, range_.bytes).await_blind_spell();
 }
 
 const CacheLayout& CacheSession::begin(const std::function<void()>& fence) {
@@ -101,20 +100,21 @@ const CacheLayout& CacheSession::begin(const std::function<void()>& fence) {
     fence();
     empty();
   }
-  if (!watch_) start_watching();
-  (void)reads_.begin();
+  if (!watch_ && !reads_->has_given_up()) start_watching();
+  (void)reads_->begin();
   has_given_handle_ = true;
   return layout_;
 }
 
 Receipt CacheSession::collect(KernelSession::Occasion occasion) {
   has_given_handle_ = false;
-  take_statistics();
+  statistics_ = {};
+  CacheStatistics counted = take_statistics();
   const CacheMisuse misuse = take_misuse();
   Receipt receipt;
   try {
-    receipt = reads_.collect(occasion);
-    const bool was_used = statistics_.hits + statistics_.misses + statistics_.prefetches > 0;
+    receipt = reads_->collect(occasion);
+    const bool was_used = counted.hits + counted.misses + counted.prefetches > 0;
     if (was_used && (!watch_ || watch_->has_seen_a_change())) {
       fail(ErrorKind::io, "{} has changed while kernels read it through a cache",
            range_.storage.name());
@@ -124,12 +124,13 @@ Receipt CacheSession::collect(KernelSession::Occasion occasion) {
     empty();
     throw;
   }
-  statistics_.bytes_read = receipt.bytes();
   if (misuse.status != 0) fail_as(misuse);
+  counted.bytes_read = receipt.bytes();
+  statistics_ = counted;
   return receipt;
 }
 
-void CacheSession::take_statistics() {
+CacheStatistics CacheSession::take_statistics() {
   std::vector<CacheTally> tallies(geometry_.tallies);
   copy_and_wait(device_, tallies.data(), layout_.tallies, tallies.size() * sizeof(CacheTally));
   const auto growth = [&](std::uint64_t CacheTally::*count) {
@@ -138,11 +139,11 @@ void CacheSession::take_statistics() {
     return sum - std::exchange(counted_.*count, sum);
   };
   const std::uint64_t misses = growth(&CacheTally::misses);
-  statistics_ = {.hits = growth(&CacheTally::lookups) - misses,
-                 .misses = misses,
-                 .prefetches = growth(&CacheTally::prefetches),
-                 .evictions = growth(&CacheTally::evictions),
-                 .bytes_used = growth(&CacheTally::bytes_used)};
+  return {.hits = growth(&CacheTally::lookups) - misses,
+          .misses = misses,
+          .prefetches = growth(&CacheTally::prefetches),
+          .evictions = growth(&CacheTally::evictions),
+          .bytes_used = growth(&CacheTally::bytes_used)};
 }
 
 CacheMisuse CacheSession::take_misuse() const {

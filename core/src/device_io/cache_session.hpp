@@ -19,7 +19,7 @@ class CacheSession {
   ~CacheSession();
 
   /// Throws in a forked child.
-  void require_own() const { reads_.require_own(); }
+  void require_own() const { reads_->require_own(); }
   [[nodiscard]] std::uint64_t size() const { return range_.bytes.size / range_.value_bytes; }
   [[nodiscard]] CacheFootprint footprint() const;
   [[nodiscard]] LineRange lines_to_prefetch(std::uint64_t first, std::uint64_t count) const;
@@ -29,12 +29,14 @@ class CacheSession {
 
  private:
   [[nodiscard]] Buffer allocate(std::size_t size) const;
+  void open_rings();
   void empty();
   void start_watching();
-  void take_statistics();
+  [[nodiscard]] CacheStatistics take_statistics();
   [[nodiscard]] CacheMisuse take_misuse() const;
   [[noreturn]] void fail_as(const CacheMisuse& misuse) const;
 
+  Stream stream_;
   Device device_;
   Space space_;
   CachedRange range_;
@@ -44,7 +46,7 @@ class CacheSession {
   Buffer table_;
   /// A `CacheState`, and then the tallies.
   Buffer shared_;
-  KernelSession reads_;
+  std::unique_ptr<KernelSession> reads_;
   CacheLayout layout_;
   /// Begun when the cache was last emptied. Without it, the cache holds nothing.
   std::optional<ChangeWatch> watch_;

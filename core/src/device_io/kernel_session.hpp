@@ -32,8 +32,8 @@ class KernelSession {
   Receipt collect(Occasion occasion = Occasion::finish);
   /// Whether a failure has cost it its rings.
   [[nodiscard]] bool has_given_up() const { return final_failure_.has_value(); }
-  /// For an owner that has made the last `collect` itself.
-  void end_silently() { is_collected_at_end_ = false; }
+  /// For an owner that makes the last `collect` itself.
+  void leave_the_end_to_its_owner() { is_collected_at_end_ = false; }
   [[nodiscard]] nvme::Controller& controller() const { return rings_.target().controller(); }
 
  private:

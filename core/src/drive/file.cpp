@@ -122,6 +122,13 @@ void File::await_truncation() const {
   std::ignore = pread(fd(), &none, 1, std::numeric_limits<off_t>::max() - 1);
 }
 
+void File::await_buffered_writes() const {
+  // A writer holds the file's lock. A search for data takes it on ext4, btrfs and tmpfs, and a read
+  // on XFS.
+  lseek(fd(), std::numeric_limits<off_t>::max() - 1, SEEK_DATA);
+  await_truncation();
+}
+
 std::shared_ptr<const TruncationCanary> File::canary_for(std::uint64_t size) {
   const std::lock_guard lock(canary_->mutex);
   auto& current = canary_->current;

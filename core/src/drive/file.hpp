@@ -79,6 +79,8 @@ class File : public Drive {
   [[nodiscard]] Stamp last_stamp() const { return {last_stamp_.load(std::memory_order_relaxed)}; }
   /// After a copy from a mapping. Returns once no truncation is under way that a look would miss.
   void await_truncation() const;
+  /// Returns once the writes through the page cache that have begun have ended.
+  void await_buffered_writes() const;
   /// One that watches as much of the first `size` bytes as any can. Requests share it.
   [[nodiscard]] std::shared_ptr<const TruncationCanary> canary_for(std::uint64_t size);
 

@@ -110,7 +110,7 @@ class NvmeDrive::BlockQueue : public SplittingQueue {
 
   [[nodiscard]] unsigned slot_of(const nvme::Completion& completion) const {
     const Part& part = parts_[completion.id()];
-    if (completion.status() != 0) drive_.fail_completed(part.command, completion.status());
+    drive_.take_outcome(part.command, completion.status());
     return part.slot;
   }
 
@@ -141,7 +141,7 @@ nvme::Submission& NvmeDrive::submit(const Lease& queue, const Command& command,
                                     const DmaMapping& mapping) const {
   const auto opcode =
       command.direction == Direction::read ? nvme::IoOpcode::read : nvme::IoOpcode::write;
-  if (command.direction == Direction::write) controller_->writes().note();
+  note_if_write(command);
   const auto size = static_cast<std::uint32_t>(command.size);
   nvme::Submission& entry =
       queue->engine().prepare(static_cast<std::uint8_t>(opcode), namespace_.id);
@@ -152,7 +152,7 @@ nvme::Submission& NvmeDrive::submit(const Lease& queue, const Command& command,
 
 void NvmeDrive::run(const Lease& queue, const Command& command, const DmaMapping& mapping) const {
   submit(queue, command, mapping);
-  if (const std::uint16_t status = queue->wait().status()) fail_completed(command, status);
+  take_outcome(command, queue->wait().status());
 }
 
 void NvmeDrive::fail_completed(const Command& command, std::uint16_t status) const {
@@ -193,7 +193,7 @@ void NvmeDrive::write_part_of_block(const Lease& queue, const Command& part) con
   std::memcpy(whole.memory + lead, part.memory, part.size);
   nvme::Submission& entry = submit(queue, whole, queue->own_mapping());
   if (writes_parts_of_blocks_) nvme::set_part(entry, lead, static_cast<std::uint32_t>(part.size));
-  if (const std::uint16_t status = queue->wait().status()) fail_completed(whole, status);
+  take_outcome(whole, queue->wait().status());
 }
 
 void NvmeDrive::move(Command command) {

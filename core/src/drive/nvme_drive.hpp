@@ -58,6 +58,14 @@ class NvmeDrive : public Drive {
   nvme::Submission& submit(const Lease& queue, const Command& command,
                            const nvme::DmaMapping& mapping) const;
   void run(const Lease& queue, const Command& command, const nvme::DmaMapping& mapping) const;
+  /// When it is submitted and when it has completed, since its bytes land at any time between.
+  void note_if_write(const Command& command) const {
+    if (command.direction == Direction::write) controller_->writes().note();
+  }
+  void take_outcome(const Command& command, std::uint16_t status) const {
+    note_if_write(command);
+    if (status != 0) fail_completed(command, status);
+  }
   [[noreturn]] void fail_completed(const Command& command, std::uint16_t status) const;
   void write_part_of_block(const Lease& queue, const Command& part) const;
   /// The first read shows that data arrives at all, which no status does.

@@ -1,10 +1,22 @@
 #include "storage/change_watch.hpp"
 
+#include <thread>
+
 #include "base/fail.hpp"
 #include "drive/file.hpp"
 #include "drive/nvme_drive.hpp"
 
 namespace sluice::detail {
+namespace {
+
+struct stat status_of(const File& file) {
+  struct stat status {};
+  if (fstat(file.fd(), &status) != 0)
+    fail_system(ErrorKind::io, errno, "cannot examine {}", file.name());
+  return status;
+}
+
+}  // namespace
 
 ChangeWatch::ChangeWatch(Volume& volume, Extent range) : volume_(volume), range_(range) {}
 
@@ -12,20 +24,33 @@ bool ChangeWatch::has_seen_a_change() const {
   return canaries_.truncated_file() != nullptr || look() != at_start_;
 }
 
+void ChangeWatch::await_blind_spell() const {
+  using namespace std::chrono_literals;
+  // A change of the mode, again and again, would keep a file recent for ever.
+  const auto deadline = std::chrono::steady_clock::now() + 5s;
+  for (const Share& share : volume_.shares(range_)) {
+    const File* file = share.drive->cached_file();
+    if (file == nullptr || share.range.size == 0) continue;
+    const auto is_recent = [&] {
+      const std::int64_t now = Stamp::clock_nanoseconds();
+      return Stamp::of(status_of(*file), now).word == Stamp::too_recent;
+    };
+    while (is_recent() && !has_seen_a_change() && std::chrono::steady_clock::now() < deadline)
+      std::this_thread::sleep_for(1ms);
+    file->await_buffered_writes();
+  }
+}
+
 ChangeWatch::States ChangeWatch::look() const {
   States states;
   for (const Share& share : volume_.shares(range_)) {
     if (share.range.size == 0) continue;
-    if (share.drive->cached_file() == nullptr) {
-      const auto& drive = dynamic_cast<NvmeDrive&>(*share.drive);
-      states.emplace_back(drive.controller().writes().now(), 0, 0);
-      continue;
+    if (const File* file = share.drive->cached_file()) {
+      const struct stat status = status_of(*file);
+      states.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size);
+    } else {
+      states.emplace_back(dynamic_cast<NvmeDrive&>(*share.drive).controller().writes().now(), 0, 0);
     }
-    const File& file = *share.drive->cached_file();
-    struct stat status {};
-    if (fstat(file.fd(), &status) != 0)
-      fail_system(ErrorKind::io, errno, "cannot examine {}", file.name());
-    states.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size);
   }
   return states;
 }

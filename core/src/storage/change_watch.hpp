@@ -15,6 +15,9 @@ class ChangeWatch {
   ChangeWatch(Volume& volume, Extent range);
 
   [[nodiscard]] bool has_seen_a_change() const;
+  /// Waits out the writes that it could not see: Linux dates a write when it begins, and by a
+  /// coarse clock. Bytes that are read afterwards hold until it sees a change.
+  void await_blind_spell() const;
 
  private:
   /// For each file: the seconds and nanoseconds of its last write, and its size. For a controller:

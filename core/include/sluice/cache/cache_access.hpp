@@ -49,8 +49,9 @@ class CacheAccess {
     const std::uint64_t end = status == KernelStatus::ok && values > 0 ? first + values : 0;
     for (std::uint64_t line = std::uint64_t{layout_.line_of(first)} + share;; line += shares) {
       LinePart part = part_of(line, to, first, end);
-      if (!cohort_.those_with(part.is_wanted)) return status;
-      if (part.is_wanted) count(1, part.size);
+      const LaneSet wanting = cohort_.those_with(part.is_wanted);
+      if (!wanting) return status;
+      count(part, cohort_.word_of(wanting.first(), part.size));
       (void)copy_if_present(cohort_, layout_, part);
       if (!cohort_.those_with(part.is_wanted)) continue;
       const KernelStatus outcome = serve_miss(cohort_, layout_.state, part);
@@ -89,10 +90,17 @@ class CacheAccess {
     misuse.count = values;
   }
 
+  /// One thread counts for all whose parts have the usual size.
+  SLUICE_FUNCTION void count(const LinePart& part, std::uint32_t usual_size) const {
+    const std::uint64_t usual = cohort_.those_with(part.size == usual_size).size();
+    if (cohort_.rank() == 0) count(usual, usual * usual_size);
+    if (part.is_wanted && part.size != usual_size) count(1, part.size);
+  }
+
   SLUICE_FUNCTION void count(std::uint64_t lookups, std::uint64_t bytes) const {
     CacheTally& tally = layout_.tallies[cohort_.number() & layout_.last_tally];
-    fetch_add(&tally.lookups, lookups);
-    fetch_add(&tally.bytes_used, bytes);
+    add_to(&tally.lookups, lookups);
+    add_to(&tally.bytes_used, bytes);
   }
 
   const Team& cohort_;

@@ -39,7 +39,7 @@ SLUICE_FUNCTION void copy_on_trust(const Copy& copy) {
   copy();
 #endif
   // The loads come before the look at the entry that confirms them.
-  order_accesses();
+  order_loads();
 }
 
 /// What one thread wants of one line. A prefetch wants no bytes of it.
@@ -132,8 +132,8 @@ class CacheMiss {
       table.publish(part.line, claim);
       part.is_wanted = false;
       CacheTally& tally = layout_.tallies[cohort_.number() & layout_.last_tally];
-      fetch_add(is_prefetch ? &tally.prefetches : &tally.misses, 1);
-      if (claim.has_evicted) fetch_add(&tally.evictions, 1);
+      add_to(is_prefetch ? &tally.prefetches : &tally.misses, 1);
+      if (claim.has_evicted) add_to(&tally.evictions, 1);
     }
     return static_cast<bool>(cohort_.those_with(static_cast<bool>(claim)));
   }
@@ -151,11 +151,14 @@ class CacheMiss {
   TeamIo<Team> io_;
 };
 
-/// Apart, so that the queue engine is in a kernel once and not at each place that indexes.
+/// Apart, so that the queue engine is in a kernel once and not at each place that indexes. With
+/// relocatable device code it would then take all registers, whatever a kernel's launch bounds.
 template <class Team>
-__attribute__((noinline)) SLUICE_FUNCTION KernelStatus serve_miss(Team cohort,
-                                                                  const CacheState* state,
-                                                                  LinePart part) {
+#if !defined(__CUDACC_RDC__)
+__attribute__((noinline))
+#endif
+SLUICE_FUNCTION KernelStatus
+serve_miss(Team cohort, const CacheState* state, LinePart part) {
   return CacheMiss<Team>(cohort, *state).serve(part);
 }
 

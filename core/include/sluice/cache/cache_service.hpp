@@ -88,7 +88,7 @@ class CacheService {
   [[nodiscard]] const CacheLayout& layout(const std::function<void()>& fence);
   /// What the kernels have read since the last call. Throws what they met.
   Receipt collect();
-  /// Of the kernels that the last `collect` was for.
+  /// Of the kernels that the last `collect` was for; zeros if that threw.
   [[nodiscard]] CacheStatistics statistics() const;
 
  private:

@@ -20,6 +20,13 @@ struct LaneSet {
     return __builtin_ctzll(bits);
 #endif
   }
+  SLUICE_FUNCTION std::uint32_t size() const {
+#if SLUICE_ON_DEVICE
+    return __popcll(bits);
+#else
+    return __builtin_popcountll(bits);
+#endif
+  }
   SLUICE_FUNCTION void drop_first() { bits &= bits - 1; }
 
   std::uint64_t bits = 0;
@@ -66,13 +73,13 @@ class Cohort {
   }
 
 #if SLUICE_ON_DEVICE
-  SLUICE_FUNCTION std::uint32_t size() const { return __popcll(members_.bits); }
+  SLUICE_FUNCTION std::uint32_t size() const { return members_.size(); }
   SLUICE_FUNCTION std::uint32_t rank() const {
-    return __popcll(members_.bits & ((std::uint64_t{1} << in_block() % warpSize) - 1));
+    return __popcll(members_.bits & ((std::uint64_t{1} << in_block() % width()) - 1));
   }
   /// Cohorts that run at the same time mostly differ in its low bits.
   SLUICE_FUNCTION std::uint32_t number() const {
-    return (blockIdx.x + blockIdx.y * gridDim.x) * 37 + in_block() / warpSize;
+    return (blockIdx.x + blockIdx.y * gridDim.x) * 37 + in_block() / width();
   }
 #else
   SLUICE_FUNCTION std::uint32_t size() const { return 1; }
@@ -99,6 +106,13 @@ class Cohort {
 #if SLUICE_ON_DEVICE
   SLUICE_FUNCTION static std::uint32_t in_block() {
     return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+  }
+  SLUICE_FUNCTION static std::uint32_t width() {
+#if defined(__CUDA_ARCH__)
+    return 32;  // as its masks are; `warpSize` is no constant there, and would cost a division
+#else
+    return warpSize;
+#endif
   }
   SLUICE_FUNCTION unsigned mask() const { return static_cast<unsigned>(members_.bits); }
 #endif

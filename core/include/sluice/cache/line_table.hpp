@@ -105,7 +105,7 @@ class LineTable {
     return {Words::acquire(entry_of(line))};
   }
 
-  /// Whether what was copied from the slot of `seen` is that line. `order_accesses` must stand
+  /// Whether what was copied from the slot of `seen` is that line. `order_loads` must stand
   /// between the copy and this.
   SLUICE_FUNCTION bool confirm(std::uint32_t line, LineEntry seen) const {
     const LineEntry now{Words::load(entry_of(line))};
@@ -155,11 +155,11 @@ class LineTable {
     return memory_.entries + line;
   }
 
-  /// The main slots go first.
+  /// The main slots go first, in the order in which they will be evicted.
   SLUICE_FUNCTION std::uint32_t take_unused() const {
     if (Words::load(&memory_.hands->used) >= memory_.slots) return no_slot;
     const std::uint32_t before = Words::count(&memory_.hands->used);
-    return before < memory_.slots ? memory_.slots - 1 - before : no_slot;
+    return before < memory_.slots ? (memory_.trial_slots + before) % memory_.slots : no_slot;
   }
 
   SLUICE_FUNCTION bool evict(std::uint32_t slot, std::uint32_t owner, LineEntry afterwards) const {

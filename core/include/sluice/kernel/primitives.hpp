@@ -131,6 +131,16 @@ SLUICE_FUNCTION void order_accesses() {
 #endif
 }
 
+/// The same for its earlier loads only. On recent NVIDIA GPUs it then does not wait for stores.
+SLUICE_FUNCTION void order_loads() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && \
+    __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  asm volatile("fence.acquire.gpu;" : : : "memory");
+#else
+  order_accesses();
+#endif
+}
+
 /// Stores 1, for the whole system, and comes before every later `load_flag`. Of two parties that
 /// each raise a flag and then load the other's, at least one finds it raised.
 SLUICE_FUNCTION void raise_flag(std::uint32_t* word) {
@@ -193,6 +203,17 @@ SLUICE_FUNCTION Word fetch_add(Word* word, std::type_identity_t<Word> value) {
   return atomicAdd(reinterpret_cast<Native*>(word), value);
 #else
   return __atomic_fetch_add(word, value, __ATOMIC_RELAXED);
+#endif
+}
+
+/// For a count that the thread does not read. A GPU's thread then need not wait for its memory.
+SLUICE_FUNCTION void add_to(std::uint64_t* count, std::uint64_t value) {
+#if defined(__CUDA_ARCH__)
+  asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;"
+               :
+               : "l"(__cvta_generic_to_global(count)), "l"(value));
+#else
+  fetch_add(count, value);
 #endif
 }
 

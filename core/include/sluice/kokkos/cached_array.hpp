@@ -142,7 +142,7 @@ class CachedArray {
     return own.service.collect();
   }
 
-  /// Of the kernels that the last `finish()` was for.
+  /// Of the kernels that the last `finish()` was for; zeros if that threw.
   [[nodiscard]] CacheStatistics statistics() const { return state().service.statistics(); }
 
  private:
