@@ -201,7 +201,7 @@ class TraversalOn final : public Traversal {
 
   template <class Value>
   static Kokkos::View<Value*, Exec> upload(const char* label, const std::vector<Value>& values) {
-    const Kokkos::View<Value*, Exec> view(std::string(label), values.size());
+    Kokkos::View<Value*, Exec> view(std::string(label), values.size());
     Kokkos::deep_copy(view,
                       Kokkos::View<const Value*, Kokkos::HostSpace>(values.data(), values.size()));
     return view;

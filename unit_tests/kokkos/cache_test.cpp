@@ -100,8 +100,9 @@ TYPED_TEST(Caches, CountVectorLanesAsThreadsOfATeam) {
 
 TYPED_TEST(Caches, HoldValuesOfAnySizeFromAnyOffsetOfAnyTarget) {
   const StripeFiles members(this->scratch_, this->stored_, 3, 65536);
-  for (const Storage& storage : {this->storage_, Storage("emulated:" + this->file_),
-                                 Storage::striped(members.names(1), members.stripe)}) {
+  const std::vector<Storage> targets{this->storage_, Storage("emulated:" + this->file_),
+                                     Storage::striped(members.names(1), members.stripe)};
+  for (const Storage& storage : targets) {
     CachedArray<Point> points(TypeParam(), storage, 1001, 300'000, {.cache_bytes = 100'000});
     EXPECT_EQ(points.footprint().line_bytes, 256 * sizeof(Point));
     for (const Gathering how : all_gatherings)
@@ -368,8 +369,10 @@ TEST(Drive, ServesACache) {
     CachedArray<std::uint32_t> cached(Exec(), drive, offset, 200'000, {.cache_bytes = 65536});
     const Gathered found = gather<Exec>(cached.handle(), {7, 150'000, 7}, 40'000);
     const Receipt receipt = cached.finish();
-    const Bytes row = stored.substr(offset + 28, 160'000);
-    EXPECT_TRUE(same_bytes(found.rows, row + stored.substr(offset + 600'000, 160'000) + row));
+    Bytes expected;
+    for (const std::size_t first : {7, 150'000, 7})
+      expected.append(stored, offset + 4 * first, 160'000);
+    EXPECT_TRUE(same_bytes(found.rows, expected));
     EXPECT_EQ(receipt.uncached_bytes(), receipt.bytes());
     EXPECT_EQ(receipt.bounced_bytes() == 0,
               offset == 0 && space_v<Exec::memory_space> != Space::hip);

@@ -10,9 +10,10 @@
 
 #include "formats/formats.hpp"
 
-// Only the thread sanitizer defines them.
-extern "C" [[gnu::weak]] void __tsan_ignore_thread_begin();  // NOLINT(bugprone-reserved-identifier)
-extern "C" [[gnu::weak]] void __tsan_ignore_thread_end();    // NOLINT(bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the thread sanitizer's
+extern "C" [[gnu::weak]] void __tsan_ignore_thread_begin();
+extern "C" [[gnu::weak]] void __tsan_ignore_thread_end();
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace sluice::test {
 namespace {

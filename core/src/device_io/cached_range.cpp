@@ -42,9 +42,9 @@ CachedRange range_of(const StoredArray& stored, ValueType type) {
 
 }  // namespace
 
-CachedRange::CachedRange(Storage from, std::uint64_t offset, std::uint64_t values,
+CachedRange::CachedRange(const Storage& from, std::uint64_t offset, std::uint64_t values,
                          std::size_t size_of_one)
-    : storage(std::move(from)),
+    : storage(from),
       bytes{offset, values * size_of_one},
       value_bytes(size_of_one),
       title("the CachedArray of " + storage.name()) {

@@ -9,7 +9,8 @@ namespace sluice::detail {
 /// The values that a cache stands in front of, back to back in a storage. Making one throws unless
 /// they are all there.
 struct CachedRange {
-  CachedRange(Storage from, std::uint64_t offset, std::uint64_t values, std::size_t size_of_one);
+  CachedRange(const Storage& from, std::uint64_t offset, std::uint64_t values,
+              std::size_t size_of_one);
   /// Row-major. A kernel checks no checksums, so this reads a checked array once, whole.
   CachedRange(const StoredArray& array, ValueType type);
 
