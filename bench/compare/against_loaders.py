@@ -4,8 +4,8 @@ fastsafetensors, in one run.
 It needs those packages, safetensors from 0.9 on, and 6 GB in the current folder.
 Each loader runs with each of its settings in a new process, whose first load is timed apart; the
 later ones find PyTorch's allocator warm. A time runs from opening the file until every tensor is
-usable. Every load is checked afterwards. "MiB kept" is the device memory beyond the tensors then,
-and not at its peak.
+usable. Every load is checked afterwards. "MiB kept" is the device memory beyond the tensors after
+the first. "MiB peak" adds how far it rose above that in one more load, which is not timed.
 """
 
 import argparse
@@ -17,9 +17,10 @@ import resource
 import statistics
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
@@ -110,7 +111,7 @@ class Model:
             torch.cuda.synchronize()
 
     def used_memory(self) -> int:
-        return 0 if self.device == "cpu" else -int(torch.cuda.mem_get_info()[0])
+        return 0 if self.device == "cpu" else -int(torch.cuda.mem_get_info(self.device)[0])
 
     def rate_of(self, work: Callable[[], object]) -> float:
         self.settle()
@@ -130,6 +131,29 @@ class Model:
             blocks = resource.getrusage(resource.RUSAGE_SELF).ru_inblock - blocks
             self.check(loaded)
         return {"rate": rate, "extra": extra / MIB, "from_drive": blocks * 512 / self.bytes}
+
+    def passing_memory(self, loader: Loader) -> float:
+        """In MiB: what a load takes and has given back by its end."""
+        if self.device == "cpu":
+            return 0
+        torch.cuda.empty_cache()
+        has_ended = threading.Event()
+
+        def watch() -> int:
+            most = self.used_memory()
+            while not has_ended.wait(0.0002):
+                most = max(most, self.used_memory())
+            return most
+
+        with ThreadPoolExecutor(1) as thread:
+            most = thread.submit(watch)
+            try:
+                with loader(self.file, self.device):
+                    self.settle()
+                    at_end = self.used_memory()
+            finally:
+                has_ended.set()
+        return max(most.result() - at_end, 0) / MIB
 
     def set_cache(self, is_warm: bool) -> None:
         with open(self.file, "rb", buffering=0) as file:
@@ -175,7 +199,8 @@ def measure_loads(model: Model, name: str, is_warm: bool) -> Figures:
     if not is_warm:
         return {"cold": first["rate"]} if first["from_drive"] > 0.95 else {}
     later = statistics.median(model.load(LOADERS[name])["rate"] for _ in range(LATER_LOADS))
-    return {"first": first["rate"], "later": later, "MiB kept": first["extra"]}
+    peak = first["extra"] + model.passing_memory(LOADERS[name])
+    return {"first": first["rate"], "later": later, "MiB kept": first["extra"], "MiB peak": peak}
 
 
 def in_new_process(measure: Callable[..., Figures], *arguments: object) -> Figures:
@@ -201,7 +226,7 @@ def compare(model: Model, with_cold: bool) -> dict[str, Figures]:
 
 
 def show(rows: dict[str, Figures]) -> None:
-    columns = ("first", "later", "cold", "MiB kept")
+    columns = ("first", "later", "cold", "MiB kept", "MiB peak")
     print(f"{'GB/s':42}" + "".join(f"{column:>10}" for column in columns))
     for name in LOADERS:
         cells = (f"{rows[name][key]:.2f}" if key in rows[name] else "-" for key in columns)

@@ -70,6 +70,20 @@ Content complement_of(Content content) {
   };
 }
 
+Content complement_in_rows(Content content, std::uint64_t pitch, Extent part,
+                           std::function<bool(std::uint64_t)> is_chosen) {
+  return [original = std::move(content), pitch, part, chooses = std::move(is_chosen)](
+             Extent piece, std::byte* out) {
+    original(piece, out);
+    for (std::uint64_t row = piece.offset / pitch; row * pitch < piece.end(); ++row) {
+      if (!chooses(row)) continue;
+      const std::uint64_t end = std::min(row * pitch + part.end(), piece.end());
+      for (std::uint64_t at = std::max(row * pitch + part.offset, piece.offset); at < end; ++at)
+        out[at - piece.offset] = ~out[at - piece.offset];
+    }
+  };
+}
+
 Inspector::Inspector(Space space)
     : lanes_(detail::default_lanes(detail::any_node)),
       bounce_(bounce_space(space), lanes_ * piece_size),

@@ -24,6 +24,9 @@ using Content = std::function<void(Extent piece, std::byte* out)>;
 [[nodiscard]] Content stored_content(const Storage& storage, std::uint64_t offset);
 /// Differs from `content` in every byte.
 [[nodiscard]] Content complement_of(Content content);
+/// The same in `part` of each row of `pitch` bytes that `is_chosen`, and `content` elsewhere.
+[[nodiscard]] Content complement_in_rows(Content content, std::uint64_t pitch, Extent part,
+                                         std::function<bool(std::uint64_t row)> is_chosen);
 
 class Inspector {
  public:

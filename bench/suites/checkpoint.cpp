@@ -52,17 +52,9 @@ class CubeTrial : public Trial {
 
   /// The ghost cells stay as they are.
   void poison_interior() {
-    fill_with([&](Extent piece, std::byte* out) {
-      content_(piece, out);
-      const std::uint64_t pitch = cube_.row_pitch();
-      for (std::uint64_t row = piece.offset / pitch; row * pitch < piece.end(); ++row) {
-        if (!cube_.is_inner_row(row)) continue;
-        const std::uint64_t first = row * pitch + Cube::ghosts * sizeof(double);
-        const std::uint64_t end = std::min(first + cube_.inner_row(), piece.end());
-        for (std::uint64_t at = std::max(first, piece.offset); at < end; ++at)
-          out[at - piece.offset] = ~out[at - piece.offset];
-      }
-    });
+    fill_with(complement_in_rows(content_, cube_.row_pitch(),
+                                 {Cube::ghosts * sizeof(double), cube_.inner_row()},
+                                 [this](std::uint64_t row) { return cube_.is_inner_row(row); }));
   }
 
   void expect_in_file() {

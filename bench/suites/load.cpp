@@ -41,15 +41,8 @@ class LoadTrial final : public Trial {
 
   void prepare(std::uint64_t /*requests*/) override {
     if (case_.is_managed()) migrate(memory_, true);
-    inspector_.fill(memory_, [&](Extent piece, std::byte* out) {
-      content_(piece, out);
-      for (std::uint64_t start = detail::round_down(piece.offset, pitch_); start < piece.end();
-           start += pitch_) {
-        const std::uint64_t end = std::min(start + tensor_bytes_, piece.end());
-        for (std::uint64_t at = std::max(start, piece.offset); at < end; ++at)
-          out[at - piece.offset] = ~out[at - piece.offset];
-      }
-    });
+    inspector_.fill(memory_, complement_in_rows(content_, pitch_, {0, tensor_bytes_},
+                                                [](std::uint64_t) { return true; }));
     cache_->begin_pass({0, Storage(file_).size()});
   }
 

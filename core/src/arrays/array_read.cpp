@@ -106,7 +106,6 @@ void ArrayRead::join_segments() {
       plain_.push_back(std::make_unique<Operation>(Direction::read, ShapedSpan{segments[0].memory},
                                                    storage, segments[0].offset, options_));
     } else if (!segments.empty()) {
-      has_joined_segments_ = true;
       plain_.push_back(std::make_unique<Operation>(
           Direction::read, SegmentList::of(Direction::read, std::span(segments)), storage,
           options_));
@@ -115,7 +114,8 @@ void ArrayRead::join_segments() {
 }
 
 std::unique_ptr<Operation> ArrayRead::take_plain_transfer() {
-  if (plain_.size() != 1 || has_joined_segments_ || !stored_.boxes.empty() || needs_decoder())
+  if (plain_.size() != 1 || plain_.front()->has_lists() || !stored_.boxes.empty() ||
+      needs_decoder())
     return nullptr;
   require_unchanged();
   return std::move(std::exchange(plain_, {}).front());

@@ -60,7 +60,6 @@ class ArrayRead final : public Task {
   /// Each with the segments that are still to be joined into one transfer.
   std::map<const OpenFile*, std::vector<Segment>> files_;
   std::vector<std::unique_ptr<Operation>> plain_;
-  bool has_joined_segments_ = false;
   Tiled stored_;
   Tiled decoded_;
 };

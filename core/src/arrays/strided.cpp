@@ -143,8 +143,7 @@ ShapedSpan ArrayMemory::span_of(const Cells& part) const {
 CellSegments::CellSegments(const ArrayMemory& memory, const Cells& cells)
     : box_(*memory.span_of(cells).shape) {
   const std::size_t bytes = cells.count() * memory.values.cell_bytes;
-  segments_ = Segments::one(memory.values.at(cells.start), {0, bytes});
-  if (box_.has_gaps()) segments_.places = {segments_.places.origin, box_.reach(), &box_};
+  segments_ = {bytes, {{0, bytes}}, Places::in(box_, memory.values.at(cells.start), bytes)};
 }
 
 }  // namespace sluice::detail

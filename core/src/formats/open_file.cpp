@@ -34,7 +34,7 @@ bool OpenFile::is_behind(int fd) const {
 }
 
 void OpenFile::require_inside(Extent range, std::string_view what) const {
-  if (range.offset <= size() && range.size <= size() - range.offset) return;
+  if (holds(range)) return;
   fail(ErrorKind::wrong_bytes, "{} is cut off: it has {} bytes, and {} needs {} from offset {} on",
        name(), size(), what, range.size, range.offset);
 }

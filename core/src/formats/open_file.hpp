@@ -31,6 +31,9 @@ class OpenFile {
 
   /// For what is not an array's values. `what` is for the message if the file ends too early.
   [[nodiscard]] std::string read(Extent range, std::string_view what) const;
+  [[nodiscard]] bool holds(Extent range) const {
+    return range.offset <= size() && range.size <= size() - range.offset;
+  }
   void require_inside(Extent range, std::string_view what) const;
   /// Throws `replaced` if it has been written since, so that its header may be another by now.
   void require_unchanged() const;

@@ -105,8 +105,9 @@ ArrayDescription describe_entry(const std::shared_ptr<const OpenFile>& file, Hea
                                 std::uint64_t data_start) {
   ArrayDescription array(file, std::move(entry.name));
   const Extent range{entry.offsets[0], entry.offsets[1] - entry.offsets[0]};
-  if (entry.offsets[1] > file->size() - data_start)
-    file->require_inside({data_start, entry.offsets[1]}, "the data up to " + in_quotes(array.name));
+  // Asked first, since the message would cost more than all else that a tensor needs.
+  if (const Extent data{data_start, entry.offsets[1]}; !file->holds(data))
+    file->require_inside(data, "the data up to " + in_quotes(array.name));
   const auto type = type_called(*entry.dtype, &TypeFacts::in_safetensors);
   if (!type) {
     array.shape = std::move(*entry.shape);

@@ -59,6 +59,11 @@ struct Places {
   /// Neighbours stay apart, since one copy by a GPU cannot span two allocations.
   std::span<const Anchor<std::byte*>> list{};
 
+  /// `bytes` of values that lie as `box` says, which must outlast the result.
+  [[nodiscard]] static Places in(const Box& box, std::byte* origin, std::size_t bytes) {
+    return box.has_gaps() ? Places{origin, box.reach(), &box} : Places{origin, bytes};
+  }
+
   [[nodiscard]] bool is_one() const { return box == nullptr && list.empty(); }
 
   /// Where the start of `part` lies, as far as one copy can take it.

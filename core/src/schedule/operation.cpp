@@ -11,10 +11,9 @@ namespace {
 
 Places places_in(const ShapedSpan& memory, std::optional<Box>& box) {
   require_pointer(memory.values);
-  const bool has_gaps =
-      memory.shape && memory.values.size() > 0 && box.emplace(*memory.shape).has_gaps();
-  if (!has_gaps) return {writable(memory.values), memory.values.size()};
-  return {writable(memory.values), box->reach(), &*box};
+  if (!memory.shape || memory.values.size() == 0)
+    return {writable(memory.values), memory.values.size()};
+  return Places::in(box.emplace(*memory.shape), writable(memory.values), memory.values.size());
 }
 
 std::vector<std::uint64_t> fetch_offsets(const ShapedSpan& offsets) {

@@ -30,6 +30,7 @@ class Operation final : public Task {
   [[nodiscard]] Execution& execution() { return *execution_; }
   [[nodiscard]] std::uint64_t bytes() const override;
   [[nodiscard]] int node() const override { return execution_->node; }
+  [[nodiscard]] bool has_lists() const { return !lists_.empty(); }
   void wait_for_devices() const;
 
   /// From now on a write that does not settle has failed.

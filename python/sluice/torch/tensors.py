@@ -52,13 +52,17 @@ def memory_of_tensor(tensor: torch.Tensor, *, is_destination: bool) -> Memory:
     _require_plain(tensor)
     if tensor.is_conj() or tensor.is_neg():
         raise Error("the tensor's memory has the conjugates or negatives of its values")
+    if is_destination and not tensor.is_inference():
+        torch.autograd.graph.increment_version(tensor)
+    return _memory_of_plain(tensor)
+
+
+def _memory_of_plain(tensor: torch.Tensor) -> Memory:
     stream = None
     if tensor.is_cuda:
         stream = _current_stream(tensor.device)
     elif _is_pinned(tensor):
         stream = _current_stream(None)
-    if is_destination and not tensor.is_inference():
-        torch.autograd.graph.increment_version(tensor)
     name = str(tensor.dtype).removeprefix("torch.")
     return Memory(
         tensor.data_ptr(),
@@ -81,7 +85,7 @@ def tensor_memory_to_save(tensor: torch.Tensor) -> Memory:
             tensor = tensor.contiguous()
     except RuntimeError as error:
         raise allocation_failure("a plain copy of it", error) from None
-    return memory_of_tensor(tensor, is_destination=False)
+    return _memory_of_plain(tensor)
 
 
 def snapshot_of(tensor: torch.Tensor, place: str) -> Memory:
@@ -96,7 +100,7 @@ def snapshot_of(tensor: torch.Tensor, place: str) -> Memory:
         copy.copy_(tensor.detach(), non_blocking=True)
     except RuntimeError as error:
         raise allocation_failure("its snapshot", error) from None
-    memory = memory_of_tensor(copy, is_destination=False)
+    memory = _memory_of_plain(copy)
     return memory._replace(stream=_current_stream(tensor.device)) if leaves_gpu else memory
 
 
