@@ -1,6 +1,7 @@
 find_package(benchmark REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(tomlplusplus REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(SLUICE_URING REQUIRED IMPORTED_TARGET liburing)
@@ -42,6 +43,7 @@ add_library(
   cli/bind_command.cpp
   cli/command_line.cpp
   cli/earlier_result.cpp
+  cli/experiment.cpp
   cli/identify_command.cpp
   cli/inspect_command.cpp
   cli/read_command.cpp
@@ -52,6 +54,7 @@ add_library(
   cli/write_command.cpp
   graph/kronecker.cpp
   harness/bench_target.cpp
+  harness/distribution.cpp
   harness/inspector.cpp
   harness/interrupt.cpp
   harness/machine.cpp
@@ -66,6 +69,7 @@ add_library(
   ranks/agreement.cpp
   ranks/placement.cpp
   ranks/ranks.cpp
+  runner/other_load.cpp
   runner/passes.cpp
   runner/rank_sum.cpp
   runner/runner.cpp
@@ -80,14 +84,21 @@ add_library(
   suites/latency.cpp
   suites/load.cpp
   suites/mapping.cpp
+  suites/mixed.cpp
   suites/pipeline.cpp
   suites/plan.cpp
   suites/random.cpp
   suites/read.cpp
+  suites/replay.cpp
   suites/scattered_trial.cpp
   suites/segments.cpp
+  suites/workload_trial.cpp
   suites/workspace.cpp
-  suites/write.cpp)
+  suites/write.cpp
+  workload/checked_calls.cpp
+  workload/iolog.cpp
+  workload/recording.cpp
+  workload/trace_reader.cpp)
 # With the usual 100,000 states, a filter's repeats can overflow the stack.
 set_source_files_properties(cli/row_filter.cpp PROPERTIES COMPILE_DEFINITIONS _GLIBCXX_REGEX_STATE_LIMIT=10000)
 add_dependencies(sluice_bench sluice_build_info)
@@ -95,7 +106,7 @@ target_include_directories(sluice_bench PUBLIC . PRIVATE "${CMAKE_CURRENT_BINARY
 target_link_libraries(
   sluice_bench
   PUBLIC sluice_internal
-  PRIVATE sluice_bench_kokkos benchmark::benchmark CLI11::CLI11
+  PRIVATE sluice_bench_kokkos benchmark::benchmark CLI11::CLI11 tomlplusplus::tomlplusplus
           nlohmann_json::nlohmann_json PkgConfig::SLUICE_URING)
 
 if(sluice_hdf5_version)
@@ -133,7 +144,7 @@ add_subdirectory(doctor)
 # These only parse and print, and compile in half the time this way.
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT CMAKE_UNITY_BUILD)
   get_target_property(for_text sluice_bench SOURCES)
-  list(FILTER for_text INCLUDE REGEX "_command|command_line|cli/bench_|result|machine|table|doctor/")
+  list(FILTER for_text INCLUDE REGEX "_command|command_line|experiment|cli/bench_|result|machine|table|doctor/")
   set_source_files_properties(${for_text} PROPERTIES COMPILE_OPTIONS -O1)
 endif()
 add_subdirectory(report)

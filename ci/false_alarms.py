@@ -4,7 +4,9 @@ Usage: python3 ci/false_alarms.py run FOLDER [PAIRS]   makes the runs (default: 
        python3 ci/false_alarms.py count FOLDER         compares them; they may come from elsewhere
 
 FOLDER has a folder of result files for each case. In the order of their names, the first two make a
-pair, then the next two: no run is used twice. SLUICE_BIN names the folder of the programs.
+pair, then the next two: no run is used twice. SLUICE_BIN names the folder of the programs,
+SLUICE_SPACE the space, and SLUICE_CASES the cases to run, with commas between them.
+"Caught" counts the pairs that fail once one row of the second run is made 15 % slower.
 """
 
 import json
@@ -12,11 +14,13 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
 PROGRAMS = Path(os.environ.get("SLUICE_BIN", Path(__file__).resolve().parents[1] / "build" / "bin"))
-COMMON = "--space host --file-size 16M --benchmark_filter=-call:first"
+SPACE = os.environ.get("SLUICE_SPACE", "host")
+COMMON = f"--space {SPACE} --file-size 16M --benchmark_filter=-call:first"
 CASES = {
     "read-1": "--size 1M --duration 0.005",
     "read-5": "--suite read --cache warm --size 16k,256k,4M --path naive,staged --duration 0.005 "
@@ -25,16 +29,20 @@ CASES = {
     "--depth 1,4 --duration 0.02",
     "emulated-3": "emulated:. --suite latency,engine --cache warm --path direct --depth 1,32 "
     "--duration 0.01 --repetitions 3",
+    "precise": "--suite read --cache warm --size 256k,4M --path naive,staged,auto "
+    "--registration each --duration 0.01 --precision 2 --precision-limit 1",
 }
+CHOSEN = os.environ.get("SLUICE_CASES", ",".join(CASES)).split(",")
+SLOWDOWN = 0.15
 
 
 def make_runs(folder: Path, pairs: int) -> None:
-    for case in CASES:
+    for case in CHOSEN:
         (folder / case).mkdir(parents=True)
     # In rounds, so that other runs pass between the two of a pair.
     for number in range(2 * pairs):
-        for case, arguments in CASES.items():
-            words = [*arguments.split(), *COMMON.split(), "--out", f"{case}/{number:04}.json"]
+        for case in CHOSEN:
+            words = [*CASES[case].split(), *COMMON.split(), "--out", f"{case}/{number:04}.json"]
             run = subprocess.run(
                 [PROGRAMS.resolve() / "sluice", "bench", *words], cwd=folder, capture_output=True
             )
@@ -50,11 +58,26 @@ def compare(old: Path, new: Path, *options: str) -> Any:
     return json.loads(run.stdout)
 
 
+def catches_a_slowdown(old: Path, new: Path, turn: int) -> bool:
+    result = json.loads(new.read_bytes())
+    names = list(dict.fromkeys(row["run_name"] for row in result["benchmarks"]))
+    slowed = names[turn % len(names)]
+    for row in result["benchmarks"]:
+        if row["run_name"] == slowed:
+            row.update({key: row[key] * (1 - SLOWDOWN) for key in ("bytes_per_second", "iops")})
+    with tempfile.NamedTemporaryFile("w") as file:
+        json.dump(result, file)
+        file.flush()
+        return any(change["name"] == slowed for change in compare(old, Path(file.name))["worse"])
+
+
 def count_alarms(folder: Path) -> None:
     cases = sorted({file.parent for file in folder.glob("*/*.json")})
     if not cases:
         sys.exit(f"{folder} has no folders of result files")
-    print(f"{'case':14}pairs  alarms  by threshold alone  median noise of a rate  mean load")
+    print(
+        f"{'case':14}pairs  alarms  caught  by threshold alone  median noise of a rate  mean load"
+    )
     for case in cases:
         files = sorted(case.glob("*.json"))
         pairs = list(zip(files[::2], files[1::2]))
@@ -67,7 +90,8 @@ def count_alarms(folder: Path) -> None:
         noises = [change["noise_percent"] for change in falls if change["figure"] != "p99_us"]
         noise = f"{statistics.median(noises):.0f}%" if noises else "-"
         loads = (json.loads(file.read_bytes())["context"]["load_avg"][0] for file in files)
-        counts = f"{len(verdicts):5}{alarms:8}{crude:20}"
+        caught = sum(catches_a_slowdown(*pair, turn) for turn, pair in enumerate(pairs))
+        counts = f"{len(verdicts):5}{alarms:8}{caught:8}{crude:20}"
         print(f"{case.name:14}{counts}{noise:>24}{statistics.mean(loads):11.1f}")
 
 

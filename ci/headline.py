@@ -220,12 +220,12 @@ def show_pipeline(file: Path) -> None:
 
 def show_cache(rates: Medians) -> None:
     whole = max(row.get("capacity", 0) for row in rates.rows)
-    for distribution, target in (("uniform", 0.7), ("zipf", 0.45)):
+    for distribution, target in (("uniform", 0.7), ("zipf:1", 0.45)):
         rows = {"size": 512, "distribution": distribution}
         hits, plain = rates.best(capacity=whole, **rows), rates.best(path="resident", **rows)
         show(f"hits of 512 B, {distribution} / a plain View", hits, plain, target)
     for size in (512, 4096):
-        rows = {"size": size, "distribution": "zipf"}
+        rows = {"size": size, "distribution": "zipf:1"}
         others = [rates.best(path=path, **rows) or 0 for path in ("mapped", "direct")]
         eighth = rates.best(capacity=whole // 8, **rows)
         show(f"Zipf rows of {size} B, an eighth cached / no cache", eighth, max(others) or None, 3)

@@ -93,6 +93,8 @@ add_library(
   src/schedule/operation.cpp
   src/schedule/scheduler.cpp
   src/schedule/stream_gate.cpp
+  src/trace/trace_events.cpp
+  src/trace/trace_file.cpp
   src/device_io/cache_geometry.cpp
   src/device_io/cache_session.cpp
   src/device_io/cached_range.cpp

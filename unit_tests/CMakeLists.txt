@@ -37,6 +37,7 @@ add_executable(
   bench/doctor_test.cpp
   bench/measuring_test.cpp
   bench/pipeline_test.cpp
+  bench/workload_test.cpp
   cache/cohort_test.cpp
   cache/protocol_test.cpp
   core/batch_test.cpp

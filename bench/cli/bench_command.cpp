@@ -75,6 +75,12 @@ Results measure_plan(Plan& plan, const BenchArguments& arguments, Ranks& ranks, 
   schedule.on_failed_check = [&] { has_failed_check = true; };
   schedule.duration = arguments.duration.value_or(
       std::clamp(default_timed_seconds / static_cast<double>(plan.rows.size() + 1), 0.05, 0.5));
+  if (schedule.precision) {
+    // Many short repetitions tell more about a median than a few long ones.
+    schedule.duration = arguments.duration.value_or(0.05);
+    schedule.repetitions = std::max(schedule.repetitions, 2U);
+    schedule.interleave = true;
+  }
   if (ranks.count() > 1) {
     schedule.on_progress = [&](const Results& so_far) {
       output.save_progress(as_reported(so_far, plan), yield_of(so_far, plan, has_failed_check));

@@ -19,11 +19,15 @@ constexpr const char* cut_short = "the run was ended before its last row";
 
 Output::Output(const BenchArguments& arguments, const Ranks& ranks)
     : facts{{"command_line", arguments.command_line},
+            {"options", arguments.options_json},
             {"seed", std::to_string(arguments.sweep.seed)},
             {"ranks", std::to_string(ranks.count())},
             {"target.0.name", arguments.targets.empty() ? "." : arguments.targets.front()}},
       arguments_(arguments),
-      leads_(ranks.leads()) {}
+      leads_(ranks.leads()) {
+  if (const auto precision = arguments.schedule.precision)
+    facts["precision"] = fmt::format("{}", *precision);
+}
 
 void Output::claim_file() {
   if (!leads_ || arguments_.out.empty() || arguments_.list) return;
@@ -74,7 +78,9 @@ void Output::finish(const Results& results, Yield yield) {
   const std::string json = result_json(results, facts, arguments_.style);
   const auto names = chosen_or(arguments_.targets, std::array{"."});
   // The table first: if the file cannot be written, the figures are not lost.
-  std::fputs((arguments_.print_json ? json : result_table(results, names)).c_str(), stdout);
+  std::fputs(
+      (arguments_.print_json ? json : result_table(results, targets_of_one_run(names))).c_str(),
+      stdout);
   if (has_file_ && !save(json, yield))
     say("sluice: nothing was measured, so {} keeps its earlier result", arguments_.out);
 }

@@ -10,12 +10,15 @@ namespace {
 
 BenchTarget open_named(const std::string& name, const BenchArguments& arguments,
                        const std::vector<Suite>& suites, Company company) {
-  const auto& sizes = arguments.sweep.sizes;
-  BenchTarget target(name, arguments.file_size,
-                     sizes.empty() ? 0 : *std::max_element(sizes.begin(), sizes.end()), company);
+  std::uint64_t needed = arguments.sweep.trace ? arguments.sweep.trace->extent : 0;
+  for (const std::uint64_t size : arguments.sweep.sizes) needed = std::max(needed, size);
+  BenchTarget target(name, arguments.file_size, needed, company);
   if (target.is_scratch()) return target;
-  const auto writer =
-      std::find_if(suites.begin(), suites.end(), [](const Suite& suite) { return suite.writes; });
+  const auto writer = std::ranges::find_if(suites, [&](const Suite& suite) {
+    const bool only_reads =
+        suite.name == "mixed" && arguments.sweep.read_shares == std::vector<std::uint64_t>{100};
+    return suite.writes && !only_reads;
+  });
   if (writer != suites.end() && !arguments.overwrite) {
     detail::fail(ErrorKind::invalid_argument,
                  "the {} suite would destroy what {} holds; add --overwrite, or name a directory",

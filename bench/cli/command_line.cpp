@@ -4,12 +4,17 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <functional>
 #include <limits>
 
+#include <sluice/trace.hpp>
+
 #include "base/names.hpp"
 #include "cli/commands.hpp"
+#include "cli/experiment.hpp"
 #include "harness/size_text.hpp"
+#include "trace/trace_file.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -71,6 +76,19 @@ double parse_seconds(const std::string& flag, const std::string& text) {
   }
   detail::fail(ErrorKind::invalid_argument, "{}: '{}' is not a number of seconds up to {}", flag,
                text, longest);
+}
+
+std::string without_percent(const std::string& text) {
+  return text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0));
+}
+
+double parse_precision(const std::string& text) {
+  const std::string number = without_percent(text);
+  char* end = nullptr;
+  const double percent = std::strtod(number.c_str(), &end);
+  if (*end == '\0' && percent > 0 && percent <= 100) return percent;
+  detail::fail(ErrorKind::invalid_argument,
+               "--precision: '{}' is not a percentage above 0 and up to 100", text);
 }
 
 double parse_duration(const std::string& flag, const std::string& text) {
@@ -175,6 +193,23 @@ void add_sweep_options(CLI::App& command, Sweep& sweep) {
              for (const auto size : parse_sweep("--capacity", text))
                add_once(sweep.capacities, size);
            });
+  add_list(command, "--read-share", "PERCENT,..", "Of the mixed suite's requests (default 70)",
+           [&](const std::string& text) {
+             add_once(sweep.read_shares,
+                      parse_count("--read-share", without_percent(text), 0, 100));
+           });
+  add_list(
+      command, "--distribution", "NAME,..",
+      "uniform, zipf:S or sequential, for the mixed and cache suites",
+      [&](const std::string& text) { add_once(sweep.distributions, Distribution::parse(text)); });
+  add_list(command, "--alignment", "SIZE,..|MIN:MAX",
+           "Of the mixed suite's offsets (default: a request's size)",
+           [&](const std::string& text) {
+             for (const auto size : parse_sweep("--alignment", text))
+               add_once(sweep.alignments, size);
+           });
+  add_names(command, "pace", sweep.paces, all_paces,
+            ": whether a replay keeps the trace's times (default flat)");
   add_setting("--piece", "What a large request is cut into, or a cache's line", sweep.pieces,
               min_piece, max_piece);
   add_value(
@@ -243,7 +278,14 @@ void add_machine_options(CLI::App& command, BenchArguments& bench) {
             });
 }
 
-void add_bench(CLI::App& program, BenchArguments& bench) {
+/// The files that `bench` reads before it starts.
+struct BenchFiles {
+  std::string experiment;
+  std::string like;
+  std::string trace;
+};
+
+CLI::App& add_bench(CLI::App& program, BenchArguments& bench, BenchFiles& files) {
   CLI::App& command =
       *program.add_subcommand("bench", "Compare the paths, with every byte checked");
   command.add_option(
@@ -266,6 +308,24 @@ void add_bench(CLI::App& program, BenchArguments& bench) {
               bench.schedule.repetitions =
                   static_cast<unsigned>(parse_count("--repetitions", text, 1, 10'000));
             });
+  add_value(command, "--precision", "PERCENT",
+            "Repeat the rows in turns until their medians are known this well",
+            [&](const std::string& text) { bench.schedule.precision = parse_precision(text); });
+  add_value(command, "--precision-limit", "SECONDS",
+            "The longest that one row is repeated for that (default 20)",
+            [&](const std::string& text) {
+              bench.schedule.precision_limit = parse_duration("--precision-limit", text);
+            });
+  command
+      .add_option("--trace", files.trace,
+                  "For the replay suite: from SLUICE_TRACE, or an iolog of fio's")
+      ->type_name("FILE");
+  command
+      .add_option("--experiment", files.experiment,
+                  "Take the options that are not given here from this file")
+      ->type_name("FILE.toml");
+  command.add_option("--like", files.like, "The same, from an earlier run")
+      ->type_name("RESULT.json");
   add_machine_options(command, bench);
   add_value(command, "--require-route", "NAME",
             "Fail a row if any byte takes another route than this", [&](const std::string& name) {
@@ -274,9 +334,79 @@ void add_bench(CLI::App& program, BenchArguments& bench) {
   command.add_option("--out,--benchmark_out", bench.out, "Write the results as JSON")
       ->type_name("FILE");
   command.add_flag("--overwrite", bench.overwrite,
-                   "Allow the write, pipeline and graph suites to destroy a target's bytes");
+                   "Allow the suites that write to destroy a target's bytes");
   command.add_flag("--list,--benchmark_list_tests", bench.list, "Print the rows' names and stop");
   add_google_options(command, bench);
+  return command;
+}
+
+/// By each key that names one in a file.
+std::map<std::string, CLI::Option*> options_by_key(CLI::App& command) {
+  std::map<std::string, CLI::Option*> options;
+  for (CLI::Option* option : command.get_options()) {
+    if (option->get_positional()) options["target"] = option;
+    for (const std::string& name : option->get_lnames()) options[name] = option;
+  }
+  for (CLI::App* group : command.get_subcommands({})) options.merge(options_by_key(*group));
+  for (const char* key : {"help", "experiment", "like"}) options.erase(key);
+  return options;
+}
+
+/// An option that has been given already keeps its values.
+void apply(const Experiment& experiment, CLI::App& command, BenchArguments& bench) {
+  const auto options = options_by_key(command);
+  for (const Setting& setting : experiment.settings) {
+    if (setting.key == "overwrite")
+      detail::fail(ErrorKind::invalid_argument, "{}: only the command line can give --overwrite",
+                   setting.origin);
+    if (!options.contains(setting.key)) {
+      std::vector<std::string> known;
+      for (const auto& entry : options) {
+        if (entry.first != "overwrite") known.push_back(entry.first);
+      }
+      fail_unknown_key(setting, known);
+    }
+    CLI::Option& option = *options.at(setting.key);
+    if (option.count() > 0) continue;
+    try {
+      option.add_result(setting.values)->run_callback();
+    } catch (const std::runtime_error& error) {
+      detail::fail(ErrorKind::invalid_argument, "{}: {}", setting.origin, error.what());
+    }
+  }
+  bench.style.extra_context.insert(experiment.plot.begin(), experiment.plot.end());
+}
+
+/// All that decides what is measured, and nothing that allows damage or says where the result goes.
+std::vector<Setting> settings_to_keep(CLI::App& command) {
+  std::vector<Setting> settings;
+  for (const auto& [key, option] : options_by_key(command)) {
+    const bool is_own_name = key == "target" || key == option->get_lnames().front();
+    const bool is_kept =
+        key != "overwrite" && key != "out" && key != "list" && key != "benchmark_format";
+    if (is_own_name && is_kept && option->count() > 0) settings.push_back({key, option->results()});
+  }
+  return settings;
+}
+
+void complete(BenchArguments& bench, CLI::App& command, BenchFiles& files) {
+  if (!files.experiment.empty()) apply(read_experiment(files.experiment), command, bench);
+  if (!files.like.empty()) apply(experiment_of_result(files.like), command, bench);
+  bench.options_json = settings_json(settings_to_keep(command));
+  const auto is_named = [&](std::string_view suite) {
+    return std::ranges::count(bench.suites, suite, &Suite::name) > 0;
+  };
+  bench.sweep.ceiling_named = is_named("ceiling");
+  if (bench.suites.empty() && !files.trace.empty())
+    bench.suites = {detail::parse_name("suite", "replay", all_suites)};
+  if (is_named("replay") == files.trace.empty())
+    detail::fail(ErrorKind::invalid_argument, "the replay suite and --trace need each other");
+  if (files.trace.empty()) return;
+  if (std::error_code missing;
+      is_tracing() && std::filesystem::equivalent(files.trace, *detail::TraceFile::name(), missing))
+    detail::fail(ErrorKind::invalid_argument,
+                 "SLUICE_TRACE names {} too, which the replay would overwrite", files.trace);
+  bench.sweep.trace = std::make_shared<Workload>(read_workload(files.trace));
 }
 
 }  // namespace
@@ -288,7 +418,8 @@ ExitCode run_command_line(int count, char** words) {
   program.require_subcommand(0, 1);
   MoveArguments move;
   BenchArguments bench;
-  add_bench(program, bench);
+  BenchFiles files;
+  CLI::App& bench_command = add_bench(program, bench, files);
   const CLI::App& read = add_read(program, move);
   const CLI::App& write = add_write(program, move);
   CLI::App& identify = *program.add_subcommand("identify", "Show what a controller says of itself");
@@ -326,11 +457,8 @@ ExitCode run_command_line(int count, char** words) {
   if (bind) return run_bind(move.target, driver);
   if (read) return run_read(move);
   if (write) return run_write(move);
-  bench.sweep.ceiling_named =
-      std::any_of(bench.suites.begin(), bench.suites.end(),
-                  [](const Suite& suite) { return suite.name == "ceiling"; });
-  bench.command_line = "sluice";
-  for (int i = 1; i < count; ++i) bench.command_line.append(" ").append(words[i]);
+  complete(bench, bench_command, files);
+  bench.command_line = "sluice " + shell_text({words + 1, words + count});
   return run_bench(bench);
 }
 

@@ -52,7 +52,10 @@ struct BenchArguments {
   bool overwrite = false;
   bool list = false;
   bool print_json = false;
+  /// Quoted for a shell.
   std::string command_line;
+  /// What `--like` takes.
+  std::string options_json;
 };
 
 struct DoctorArguments {

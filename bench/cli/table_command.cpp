@@ -17,8 +17,8 @@ ExitCode run_table(const std::vector<std::string>& files) {
     std::_Exit(bad_usage);
   });
   SavedRuns runs;
-  for (const std::string& file : files) runs.add(file);
-  std::fputs(result_table(runs.results, runs.target_names).c_str(), stdout);
+  for (const std::string& file : files) runs.add(file, files.size() > 1 ? file : "");
+  std::fputs(result_table(runs.results, runs.targets).c_str(), stdout);
   return done;
 }
 

@@ -1,9 +1,10 @@
-"""Cold `direct` reads and durable writes of host memory, against fio at its best.
+"""Cold `direct` reads, durable writes and a warm mix of host memory, against fio at its best.
 
-Usage: python3 bench/compare/against_fio.py DIRECTORY [SLUICE]
+Usage: python3 bench/compare/against_fio.py DIRECTORY [SLUICE [JOB]]
 
 Both work on one scratch file of 2 GiB in that directory, and together write about 150 GiB to it.
 fio registers up to 512 MiB of buffers, which takes root or that much 'ulimit -l'.
+JOB is read, write or mixed; without it, all three run.
 A shared disk's speed drifts, so the two take turns and the figure is the median of the pairs.
 """
 
@@ -20,6 +21,8 @@ from typing import Any
 PAIRS = 15
 MIB = 1 << 20
 SIZE = 2048 * MIB
+THREADS = min(len(os.sched_getaffinity(0)), 16)
+WHOLE = f"--path direct --size {SIZE} --duration 0.01"
 QUEUED = [
     f"--ioengine=io_uring --direct=1 --fixedbufs --registerfiles --bs={block} --iodepth={depth}"
     for block, depth in itertools.product(("128k", "512k", "1M", "4M"), (8, 32, 128))
@@ -29,20 +32,28 @@ QUEUED = [
 @dataclass
 class Job:
     title: str
-    direction: str
+    suite: str
     sluice_options: str
     fio_options: str
     fio_settings: list[str]
 
 
 JOBS = [
-    Job("cold reads", "read", "--cache cold", "--readonly", QUEUED),
+    Job("cold reads", "read", f"{WHOLE} --cache cold", "--rw=read --readonly", QUEUED),
     Job(
         "durable writes",
         "write",
-        "--sync data --overwrite",
-        "--end_fsync=1 --overwrite=1",
+        f"{WHOLE} --sync data --overwrite",
+        "--rw=write --end_fsync=1 --overwrite=1",
         [*QUEUED, "--ioengine=psync --bs=1M"],
+    ),
+    Job(
+        f"70 % reads and 30 % writes of 4 KiB, warm, from {THREADS} threads",
+        "mixed",
+        f"--path auto --read-share 70 --threads {THREADS} --duration 1 --overwrite",
+        f"--rw=randrw --rwmixread=70 --bs=4k --numjobs={THREADS} --thread --group_reporting "
+        "--norandommap --randrepeat=0 --invalidate=0 --pre_read=1 --time_based --runtime=1",
+        ["--ioengine=psync", "--ioengine=psync --fadvise_hint=0"],
     ),
 ]
 
@@ -57,16 +68,14 @@ def json_of(*command: str) -> Any:
 def fio_rate(file: str, job: Job, setting: str) -> float:
     # fio takes a colon to separate file names.
     name = file.replace(":", "\\:")
-    words = f"--name=peer --rw={job.direction} --size={SIZE} {job.fio_options} {setting}".split()
+    words = f"--name=peer --size={SIZE} {job.fio_options} {setting}".split()
     report = json_of("fio", *words, f"--filename={name}", "--output-format=json")
-    return float(report["jobs"][0][job.direction]["bw_bytes"])
+    return sum(float(report["jobs"][0][direction]["bw_bytes"]) for direction in ("read", "write"))
 
 
 def sluice_rate(file: str, job: Job, program: str) -> float:
-    row = f"--suite {job.direction} --path direct --space host --size {SIZE} {job.sluice_options}"
-    report = json_of(
-        program, "bench", *row.split(), "--duration", "0.01", "--benchmark_format=json", "--", file
-    )
+    row = f"--suite {job.suite} --space host {job.sluice_options}"
+    report = json_of(program, "bench", *row.split(), "--benchmark_format=json", "--", file)
     return float(report["benchmarks"][0]["bytes_per_second"])
 
 
@@ -85,12 +94,13 @@ def compare(file: str, job: Job, program: str) -> None:
     ratios = sorted(a / b for a, b in zip(ours, theirs))
     print(job.title)
     print(f"  fio {best}: {statistics.median(theirs) / 1e9:.2f} GB/s")
-    print(f"  sluice direct: {statistics.median(ours) / 1e9:.2f} GB/s")
+    print(f"  sluice: {statistics.median(ours) / 1e9:.2f} GB/s")
     print(f"  ratio: {statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})")
 
 
 def main() -> None:
-    if not 2 <= len(sys.argv) <= 3 or not os.path.isdir(sys.argv[1]):
+    jobs = [job for job in JOBS if sys.argv[3:] in ([], [job.suite])]
+    if len(sys.argv) < 2 or not jobs or not os.path.isdir(sys.argv[1]):
         sys.exit(__doc__)
     directory, program = [*sys.argv[1:], "build/bin/sluice"][:2]
     with tempfile.NamedTemporaryFile(dir=directory, prefix="sluice-against-fio-") as scratch:
@@ -98,7 +108,7 @@ def main() -> None:
             scratch.write(os.urandom(MIB))
         scratch.flush()
         os.fsync(scratch.fileno())
-        for job in JOBS:
+        for job in jobs:
             compare(scratch.name, job, program)
 
 

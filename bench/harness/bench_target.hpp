@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -35,6 +36,10 @@ class BenchTarget {
 
   [[nodiscard]] const std::string& given_name() const { return given_; }
   [[nodiscard]] bool is_scratch() const { return scratch_.has_value(); }
+  [[nodiscard]] bool is_all_scratch() const {
+    return members_.empty() ? is_scratch()
+                            : std::ranges::all_of(members_, &BenchTarget::is_scratch);
+  }
   [[nodiscard]] bool is_controller() const { return is_controller_; }
   [[nodiscard]] bool has_page_cache() const { return has_page_cache_; }
   [[nodiscard]] const detail::TargetName& parsed_name() const { return parsed_; }

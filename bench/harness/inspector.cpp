@@ -117,6 +117,16 @@ void Inspector::poison(Span memory, std::byte first_expected) {
   stream.finish();
 }
 
+void Inspector::examine(ConstSpan memory,
+                        const std::function<void(Extent, const std::byte*, std::byte*)>& look) {
+  visit_pieces(memory, [&](Extent piece, std::byte* bounce, std::byte* spare) {
+    const std::byte* found = static_cast<const std::byte*>(memory.data()) + piece.offset;
+    if (is_host_memory(memory.space())) return look(piece, found, spare);
+    copy_and_wait(Device::owning(memory), bounce, found, piece.size);
+    look(piece, bounce, spare);
+  });
+}
+
 void Inspector::expect(ConstSpan memory, const Content& expected, std::uint64_t base) {
   expect(memory, expected, [base](std::uint64_t at) { return base + at; });
 }
@@ -131,12 +141,7 @@ void Inspector::expect(ConstSpan memory, const Content& expected,
   };
   std::mutex mutex;
   std::optional<Difference> first;
-  visit_pieces(memory, [&](Extent piece, std::byte* bounce, std::byte* wanted) {
-    const std::byte* found = static_cast<const std::byte*>(memory.data()) + piece.offset;
-    if (!is_host_memory(memory.space())) {
-      copy_and_wait(Device::owning(memory), bounce, found, piece.size);
-      found = bounce;
-    }
+  examine(memory, [&](Extent piece, const std::byte* found, std::byte* wanted) {
     expected(piece, wanted);
     if (std::memcmp(found, wanted, piece.size) == 0) return;
     const auto wrong = std::mismatch(found, found + piece.size, wanted);

@@ -41,6 +41,12 @@ class Inspector {
   void expect(ConstSpan memory, const Content& expected,
               const std::function<std::uint64_t(std::uint64_t place)>& offset_of);
 
+  /// Shows each piece of `memory` in host memory, with as much room beside it. From several
+  /// threads.
+  void examine(
+      ConstSpan memory,
+      const std::function<void(Extent piece, const std::byte* found, std::byte* spare)>& look);
+
  private:
   using Visit = std::function<void(Extent piece, std::byte* bounce, std::byte* spare)>;
   void visit_pieces(ConstSpan memory, const Visit& visit);

@@ -78,6 +78,7 @@ class RowWriter {
              {"repetitions", result_.repetitions.size()},
              {"ranks", 1}};
     add_parts(result_.name, row);
+    if (noise_) row["noise_percent"] = *noise_;
     return row;
   }
 
@@ -128,6 +129,7 @@ class RowWriter {
   }
 
   const Result& result_;
+  std::optional<double> noise_ = result_.noise_percent();
   std::size_t family_;
   const ResultStyle& style_;
 };
@@ -151,6 +153,7 @@ Json context(const Results& results, const Facts& facts, const ResultStyle& styl
   for (const auto& [key, value] : style.extra_context) object[key] = value;
   object["sluice.schema"] = "1";
   for (const auto& [key, value] : facts) object["sluice." + key] = value;
+  if (!results.disturbances.empty()) object["sluice.busy"] = results.disturbances.front();
   Json& unavailable = object["sluice.unavailable"] = Json::array();
   for (const Omission& omission : results.unavailable) {
     Json entry{{"name", omission.name.text()}};

@@ -146,8 +146,14 @@ void parse_result(std::istream& text, const TakeJson& take_context, const TakeJs
   ResultBuilder builder(document, metered, take_context, take_row);
   try {
     nlohmann::json::sax_parse(input, &builder);
-  } catch (const nlohmann::json::exception& error) {
-    reject_text("{:.200}", error.what());
+  } catch (const nlohmann::json::out_of_range& error) {
+    // Only its message has the key.
+    const std::string_view message = error.what();
+    const std::size_t start = std::min(message.find('\''), message.size());
+    reject_text("a row or its context lacks {:.200}",
+                message.substr(start, message.rfind('\'') + 1 - start));
+  } catch (const nlohmann::json::exception&) {
+    reject_text("a row or its context has a value of the wrong type");
   }
   if (!document["context"].is_object()) reject_text("it has no context");
   if (!document["benchmarks"].is_array()) reject_text("it has no list of rows");

@@ -33,9 +33,9 @@ std::string name_text_of(const ParsedJson& value) {
 
 /// The name gives the order of the parts, and the row their values.
 RowName name_of(const ParsedJson& row, const char* name_key, std::uint64_t first_target) {
-  static const std::array numbers{"target",  "size",  "threads", "depth",  "piece",
-                                  "batch",   "teams", "members", "stripe", "ranks",
-                                  "segment", "side",  "capacity"};
+  static const std::array numbers{"target",  "size",  "threads",  "depth",      "piece",
+                                  "batch",   "teams", "members",  "stripe",     "ranks",
+                                  "segment", "side",  "capacity", "read_share", "alignment"};
   constexpr std::size_t most_parts = 64;
   std::istringstream parts(row.at(name_key).get<std::string>());
   RowName name(name_text_of(row.at("suite")));
@@ -61,9 +61,9 @@ Measurement measurement_of(const ParsedJson& row, const RowName& name) {
   }
   for (const char* figure : {"bytes_per_second", "iops", "cpu_cores"})
     measurement.figures[figure] = row.at(figure).get<double>();
-  for (const char* figure :
-       {"p50_us", "p99_us", "p999_us", "seconds_to_solution", "io_seconds", "compute_seconds",
-        "io_hidden_fraction", "hit_fraction", "read_over_used", "cache_unproven"}) {
+  for (const char* figure : {"p50_us", "p99_us", "p999_us", "seconds_to_solution", "io_seconds",
+                             "compute_seconds", "io_hidden_fraction", "hit_fraction",
+                             "read_over_used", "cache_unproven", "noise_percent"}) {
     if (row.contains(figure)) measurement.figures[figure] = row.at(figure).get<double>();
   }
   if (name.number("ranks") > 1) {
@@ -93,14 +93,18 @@ void add_record(const ParsedJson& row, std::uint64_t first_target,
   result.repetitions.push_back(measurement_of(row, result.name));
 }
 
-void add_context(const ParsedJson& context, SavedRuns& runs) {
+void add_context(const ParsedJson& context, const std::string& run, SavedRuns& runs) {
   if (context.at("sluice.schema") != "1") {
     detail::fail(ErrorKind::invalid_argument, "its schema is {:.40}, and this version reads 1",
                  context.at("sluice.schema").dump(-1, ' ', true));
   }
-  const std::uint64_t first_target = runs.target_names.size();
+  const std::uint64_t first_target = runs.targets.size();
   for (std::size_t i = 0; i == 0 || context.contains(fmt::format("sluice.target.{}.name", i)); ++i)
-    runs.target_names.push_back(name_text_of(context.at(fmt::format("sluice.target.{}.name", i))));
+    runs.targets.push_back(
+        {name_text_of(context.at(fmt::format("sluice.target.{}.name", i))), i, run});
+  if (context.contains("sluice.busy"))
+    runs.results.disturbances.push_back((run.empty() ? "" : "in " + run + ", ") +
+                                        text_of(context["sluice.busy"]));
   for (const ParsedJson& entry : context.at("sluice.unavailable")) {
     runs.results.unavailable.push_back(
         {name_of(entry, "name", first_target), text_of(entry.at("reason"))});
@@ -109,14 +113,14 @@ void add_context(const ParsedJson& context, SavedRuns& runs) {
 
 }  // namespace
 
-void SavedRuns::add(const std::string& file) {
+void SavedRuns::add(const std::string& file, const std::string& run) {
   std::ifstream stream(file);
   if (!stream) detail::fail_system(ErrorKind::invalid_argument, errno, "cannot open {}", file);
-  const std::uint64_t first_target = target_names.size();
+  const std::uint64_t first_target = targets.size();
   std::map<std::string, std::size_t> places;
   try {
     parse_result(
-        stream, [&](const ParsedJson& context) { add_context(context, *this); },
+        stream, [&](const ParsedJson& context) { add_context(context, run, *this); },
         [&](const ParsedJson& row) { add_record(row, first_target, places, results.rows); });
   } catch (const Error& error) {
     detail::fail(ErrorKind::invalid_argument, "{} is not a whole result file of 'sluice bench': {}",

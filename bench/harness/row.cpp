@@ -1,5 +1,7 @@
 #include "harness/row.hpp"
 
+#include "harness/statistics.hpp"
+
 namespace sluice::bench {
 namespace {
 
@@ -76,6 +78,13 @@ std::vector<double> Result::values(const std::string& figure) const {
     if (found != repetition.figures.end()) values.push_back(found->second);
   }
   return values;
+}
+
+std::optional<double> Result::noise_percent() const {
+  if (error()) return std::nullopt;
+  if (repetitions.size() > 1) return 100 * median_noise(values("iops"));
+  const std::vector<double> told = values("noise_percent");
+  return told.empty() ? std::nullopt : std::optional(told.front());
 }
 
 std::string Result::route(const Receipt& receipt) const {

@@ -64,6 +64,9 @@ class Trial {
   [[nodiscard]] virtual std::optional<Route> checked_route() const { return std::nullopt; }
   /// `size` is that in the row's name.
   [[nodiscard]] virtual std::uint64_t bytes_per_request(std::uint64_t size) const { return size; }
+  /// For a request that takes several passes, once one has been prepared: whether more are to come.
+  /// `bytes_per_request` is then that of the pass.
+  [[nodiscard]] virtual bool is_amid_a_request() const { return false; }
   /// Poisons the destination, and puts the caches into the row's state.
   virtual void prepare(std::uint64_t requests) = 0;
   virtual Receipt run(std::uint64_t requests) = 0;
@@ -118,6 +121,8 @@ struct Result {
   [[nodiscard]] Receipt receipt() const;
   /// That of a repetition whose ranks took different routes, or else of the median one.
   [[nodiscard]] std::optional<RankSpread> spread() const;
+  /// That of its median rate. Nothing for one repetition, unless a result file has told it.
+  [[nodiscard]] std::optional<double> noise_percent() const;
   /// One figure of every repetition that has it.
   [[nodiscard]] std::vector<double> values(const std::string& figure) const;
 };
@@ -131,6 +136,8 @@ struct Omission {
 struct Results {
   std::vector<Result> rows;
   std::vector<Omission> unavailable;
+  /// For each run during which other programs kept the CPUs busy: how much.
+  std::vector<std::string> disturbances;
   bool was_cut_short = false;
 };
 

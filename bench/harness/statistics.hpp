@@ -20,6 +20,26 @@ inline double percentile(std::vector<double> values, double share) {
 
 inline double median(const std::vector<double>& values) { return percentile(values, 0.5); }
 
+/// How far the true median may lie from that of the values, as a share of it. The interval assumes
+/// no distribution, and holds with 95 % confidence from six values on. With fewer it is their
+/// range.
+inline double median_noise(std::vector<double> values) {
+  std::ranges::sort(values);
+  const auto count = static_cast<double>(values.size());
+  // Each value falls below the true median with an even chance.
+  std::size_t left_out = 0;
+  double log_chance = -count * std::log(2.0);
+  for (double tail = std::exp(log_chance);; ++left_out) {
+    const auto below = static_cast<double>(left_out);
+    log_chance += std::log((count - below) / (below + 1));
+    if ((tail += std::exp(log_chance)) > 0.025) break;
+  }
+  const double centre = median(values);
+  const double reach =
+      std::max(centre - values[left_out], values[values.size() - 1 - left_out] - centre);
+  return centre == 0 ? 0 : reach / centre;
+}
+
 inline double mean(const std::vector<double>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }

@@ -54,7 +54,8 @@ std::string job_of(const RowName& name) {
   if (is_ceiling(name)) return text;
   text += ", " + name.word("cache");
   if (!name.word("buffering").empty()) text += ", with a consumer";
-  for (const char* key : {"residency", "sync", "work", "distribution"}) {
+  for (const char* key :
+       {"residency", "sync", "work", "read_share", "distribution", "alignment", "pace"}) {
     if (!name.word(key).empty()) text += fmt::format(", {}:{}", key, name.word(key));
   }
   return text;
@@ -67,13 +68,30 @@ std::string heading(const RowName& name) {
              : fmt::format("{}, on {} ranks", job_of(name), name.number("ranks"));
 }
 
+std::string place_of(const RowName& name, const std::vector<TargetOfRun>& targets) {
+  const std::uint64_t index = name.number("target");
+  if (index >= targets.size()) return {};
+  const TargetOfRun& target = targets[index];
+  const std::string run = target.run.empty() ? "" : " in " + target.run;
+  if (name.number("members") != 0) {
+    return fmt::format("{} on targets {} to {}, stripe {}", run, target.number,
+                       target.number + name.number("members") - 1,
+                       size_text(name.number("stripe")));
+  }
+  if (targets.size() == 1 || is_ceiling(name)) return run;
+  const bool is_alone =
+      target.number == 0 && (index + 1 == targets.size() || targets[index + 1].number == 0);
+  return is_alone ? fmt::format("{} ({})", run, target.name)
+                  : fmt::format("{} on target {} ({})", run, target.number, target.name);
+}
+
 /// What tells a row from the others under its heading.
-std::string label(const RowName& name, const std::vector<std::string>& targets) {
+std::string label(const RowName& name, const std::vector<TargetOfRun>& targets) {
   std::string text = name.word("path");
   if (!name.word("form").empty()) text += fmt::format(" {}", name.word("form"));
   if (name.number("segment") != 0) text += fmt::format(" of {}", size_text(name.number("segment")));
   if (name.number("capacity") != 0)
-    text += fmt::format(" in {}", size_text(name.number("capacity")));
+    text += fmt::format(" ({})", size_text(name.number("capacity")));
   if (name.word("registration") == "held") text += " (registration held)";
   if (name.word("call") == "first") text += " (first call)";
   for (const char* key : {"threads", "teams", "depth", "batch", "side"}) {
@@ -83,14 +101,7 @@ std::string label(const RowName& name, const std::vector<std::string>& targets) 
     if (!name.word(key).empty()) text += fmt::format(" {}:{}", key, name.word(key));
   }
   if (name.number("piece") != 0) text += " piece:" + size_text(name.number("piece"));
-  const std::uint64_t target = name.number("target");
-  if (name.number("members") != 0) {
-    text += fmt::format(" on targets {} to {}, stripe {}", target,
-                        target + name.number("members") - 1, size_text(name.number("stripe")));
-  } else if (targets.size() > 1 && target < targets.size() && !is_ceiling(name)) {
-    text += fmt::format(" on target {} ({})", target, targets[target]);
-  }
-  return text;
+  return text + place_of(name, targets);
 }
 
 /// Every route that carried at least a hundredth of the bytes.
@@ -131,11 +142,23 @@ Column rank_column(const char* title, unsigned RankSpread::*rank) {
           }};
 }
 
-std::vector<Column> columns_for(const Result& example, std::optional<double> ceiling) {
+/// In the larger of two units, unless that would leave some row with fewer than two digits.
+Column rate_column(const std::vector<const Result*>& rows, const char* figure, double unit,
+                   const char* title, const char* title_of_thousandths, int decimals) {
+  const bool are_large = std::ranges::all_of(rows, [&](const Result* row) {
+    return median(row->values(figure)) >= unit * std::pow(10.0, 1 - decimals);
+  });
+  return figure_column(are_large ? title : title_of_thousandths, figure,
+                       are_large ? unit : unit / 1000, decimals);
+}
+
+std::vector<Column> columns_for(const std::vector<const Result*>& rows,
+                                std::optional<double> ceiling) {
+  const Result& example = *rows.front();
   const bool moves_data = example.name.number("size") > 0;
   const bool has_percentiles = !example.values("p50_us").empty();
   std::vector<Column> columns;
-  if (moves_data) columns.push_back(figure_column("GB/s", "bytes_per_second", 1e9, 2));
+  if (moves_data) columns.push_back(rate_column(rows, "bytes_per_second", 1e9, "GB/s", "MB/s", 2));
   if (is_mapping(example.name)) {
     columns.push_back(
         {"us each", [](const Result& row) { return fmt::format("{:.1f}", 1e6 / iops(row)); }});
@@ -144,15 +167,23 @@ std::vector<Column> columns_for(const Result& example, std::optional<double> cei
     columns.push_back(figure_column("I/O ms", "io_seconds", 1e-3, 1));
     columns.push_back(figure_column("work ms", "compute_seconds", 1e-3, 1));
     columns.push_back(figure_column("hidden %", "io_hidden_fraction", 0.01, 0));
-  } else if (example.name.word("suite") == "graph") {
+  } else if (example.name.word("suite") == "graph" || example.name.word("suite") == "replay") {
     columns.push_back(
-        {"solve ms", [](const Result& row) { return fmt::format("{:.1f}", 1e3 / iops(row)); }});
+        {"ms", [](const Result& row) { return fmt::format("{:.1f}", 1e3 / iops(row)); }});
   } else if (has_percentiles || !moves_data || may_have_a_cache(example.name)) {
-    columns.push_back(figure_column("k IOPS", "iops", 1e3, 1));
+    columns.push_back(rate_column(rows, "iops", 1e3, "k IOPS", "IOPS", 1));
   } else {
     columns.push_back({"ceiling", [ceiling](const Result& row) {
                          return ceiling ? fmt::format("{:.0f}%", 100 * rate(row) / *ceiling) : "-";
                        }});
+  }
+  if (std::ranges::any_of(rows,
+                          [](const Result* row) { return row->noise_percent().has_value(); })) {
+    columns.insert(columns.begin() + 1, {"+-%", [](const Result& row) {
+                                           return row.noise_percent()
+                                                      ? fmt::format("{:.1f}", *row.noise_percent())
+                                                      : "-";
+                                         }});
   }
   if (may_have_a_cache(example.name)) {
     columns.push_back(figure_column("hit %", "hit_fraction", 0.01, 1));
@@ -172,7 +203,7 @@ std::vector<Column> columns_for(const Result& example, std::optional<double> cei
 }
 
 std::string section(const std::string& title, std::vector<const Result*> rows,
-                    std::optional<double> ceiling, const std::vector<std::string>& targets) {
+                    std::optional<double> ceiling, const std::vector<TargetOfRun>& targets) {
   std::stable_sort(rows.begin(), rows.end(), [](const Result* left, const Result* right) {
     return std::pair(rate(*left), iops(*left)) > std::pair(rate(*right), iops(*right));
   });
@@ -181,7 +212,7 @@ std::string section(const std::string& title, std::vector<const Result*> rows,
   std::string text = title;
   if (ceiling) text += fmt::format(" (ceiling {:.2f} GB/s)", *ceiling / 1e9);
   text += fmt::format("\n  {:{}}", "path", width);
-  const std::vector<Column> columns = columns_for(*rows.front(), ceiling);
+  const std::vector<Column> columns = columns_for(rows, ceiling);
   for (const Column& column : columns) text += fmt::format(" {:>9}", column.title);
   text += "  route\n";
   for (const Result* row : rows) {
@@ -189,10 +220,16 @@ std::string section(const std::string& title, std::vector<const Result*> rows,
     for (const Column& column : columns) text += fmt::format(" {:>9}", column.cell(*row));
     text += fmt::format("  {}\n", routes(*row));
   }
+  if (ceiling && rate(*rows.front()) > 1.05 * *ceiling) {
+    text +=
+        "  A row is above the ceiling, which is one measured copy and no law: the machine's pace "
+        "has changed between\n  them, or the row has more copies under way or finds more in the "
+        "CPU's caches.\n";
+  }
   return text + "\n";
 }
 
-std::string measured_part(const Results& results, const std::vector<std::string>& targets) {
+std::string measured_part(const Results& results, const std::vector<TargetOfRun>& targets) {
   std::map<std::string, double> ceilings;
   std::map<std::string, bool> has_other_rows;
   for (const Result& result : results.rows) {
@@ -228,26 +265,44 @@ std::string measured_part(const Results& results, const std::vector<std::string>
   return text;
 }
 
-/// "read: path direct; space cuda, cuda-managed", from the parts of the names that share a reason.
-std::string summary(const std::vector<const RowName*>& names) {
-  std::vector<std::string> clauses;
-  for (const char* key : {"suite", "path", "space", "cache"}) {
-    std::vector<std::string> words;
-    for (const RowName* name : names) {
-      const std::string word = name->word(key);
-      if (!word.empty() && std::find(words.begin(), words.end(), word) == words.end()) {
-        words.push_back(word);
-      }
+/// "suite read; path direct; size 4 KiB, 1 MiB", from the parts of the names that share a reason.
+std::string summary(const std::vector<const RowName*>& names, bool has_several_targets) {
+  constexpr std::size_t most_words = 8;
+  Groups<std::string> values;
+  for (const RowName* name : names) {
+    for (const auto& [key, value] : name->parts()) {
+      const auto* number = std::get_if<std::uint64_t>(&value);
+      const bool is_size = key == "size" || key == "piece" || key == "segment" ||
+                           key == "capacity" || key == "stripe";
+      if (key != "target" || has_several_targets)
+        values.add(key, number != nullptr && is_size ? size_text(*number) : name->word(key));
     }
-    if (!words.empty()) clauses.push_back(fmt::format("{} {}", key, fmt::join(words, ", ")));
+  }
+  std::vector<std::string> clauses;
+  for (const auto& [key, all] : values) {
+    std::vector<std::string> words;
+    for (const std::string& word : all) {
+      if (words.size() <= most_words && std::ranges::count(words, word) == 0) words.push_back(word);
+    }
+    if (words.size() > most_words) words.back() = "...";
+    clauses.push_back(fmt::format("{} {}", key, fmt::join(words, ", ")));
   }
   return fmt::format("{}", fmt::join(clauses, "; "));
 }
 
 }  // namespace
 
-std::string result_table(const Results& results, const std::vector<std::string>& target_names) {
-  std::string text = measured_part(results, target_names);
+std::vector<TargetOfRun> targets_of_one_run(const std::vector<std::string>& names) {
+  std::vector<TargetOfRun> targets;
+  targets.reserve(names.size());
+  for (const std::string& name : names) targets.push_back({name, targets.size()});
+  return targets;
+}
+
+std::string result_table(const Results& results, const std::vector<TargetOfRun>& targets) {
+  std::string text = measured_part(results, targets);
+  for (const std::string& disturbance : results.disturbances)
+    text += fmt::format("The machine was busy, so these figures may be low: {}.\n\n", disturbance);
   for (const Result& result : results.rows) {
     if (const auto error = result.error()) {
       text += fmt::format("FAILED {}\n    {}\n\n", result.name.text(), *error);
@@ -257,7 +312,7 @@ std::string result_table(const Results& results, const std::vector<std::string>&
   for (const Omission& omission : results.unavailable) reasons.add(omission.reason, &omission.name);
   if (!results.unavailable.empty()) text += "unavailable\n";
   for (const auto& [reason, names] : reasons) {
-    text += fmt::format("  {}\n      {}\n", summary(names), reason);
+    text += fmt::format("  {}\n      {}\n", summary(names, targets.size() > 1), reason);
   }
   return text;
 }

@@ -1,8 +1,5 @@
 #include "kernels/row_gather.hpp"
 
-#include <cmath>
-#include <numeric>
-
 #include <sluice/kokkos/cached_array.hpp>
 
 #include "kernels/on_backend.hpp"
@@ -27,38 +24,16 @@ inline void await_kernels(Backend backend) {
 
 struct DrawKernel {
   KOKKOS_FUNCTION void operator()(std::int64_t request) const {
-    std::uint64_t state = scramble(seed + scramble(request));
-    const std::uint64_t rank = is_zipf ? draw_rank(state) : state % gather.table_rows;
-    gather.offsets[request] = rank * spread % gather.table_rows * gather.row_bytes;
-  }
-
-  KOKKOS_FUNCTION static double next_fraction(std::uint64_t& state) {
-    return static_cast<double>(scramble(state += 0x9e3779b97f4a7c15) >> 11) * 0x1p-53;
-  }
-
-  /// A number that is uniform in its logarithm comes to k in proportion to log(1 + 1/k). Rejecting
-  /// some makes that 1/k.
-  KOKKOS_FUNCTION std::uint64_t draw_rank(std::uint64_t& state) const {
-    const auto rows = static_cast<double>(gather.table_rows);
-    for (;;) {
-      const double k = floor(exp(next_fraction(state) * log(rows + 1)));
-      if (k <= rows && next_fraction(state) * k * log1p(1 / k) < log(2.0))
-        return static_cast<std::uint64_t>(k) - 1;
-    }
+    gather.offsets[request] = draw(request) * gather.row_bytes;
   }
 
   RowGather gather;
-  bool is_zipf;
-  std::uint64_t seed;
-  /// It has no factor in common with the number of rows.
-  std::uint64_t spread;
+  Draw draw;
 };
 
 void draw_offsets(const RowGather& gather, Distribution distribution, std::uint64_t seed) {
-  auto spread = static_cast<std::uint64_t>(0.618 * static_cast<double>(gather.table_rows));
-  while (std::gcd(spread, gather.table_rows) != 1) ++spread;
   run_for_each("sluice bench: draw rows", gather.backend, gather.requests,
-               DrawKernel{gather, distribution == Distribution::zipf, seed, spread});
+               DrawKernel{gather, Draw(distribution, gather.table_rows, seed)});
   await_kernels(gather.backend);
 }
 

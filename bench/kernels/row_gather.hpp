@@ -3,20 +3,14 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string_view>
 
 #include <sluice/cache/cache_service.hpp>
 #include <sluice/space.hpp>
 
-#include "harness/scramble.hpp"
+#include "harness/distribution.hpp"
 
 // The kernels of the `cache` suite. Each call blocks.
 namespace sluice::bench {
-
-enum class Distribution { uniform, zipf };
-constexpr std::string_view to_string(Distribution distribution) {
-  return distribution == Distribution::uniform ? "uniform" : "zipf";
-}
 
 /// Rows of a table, each to a place of its own. All pointers are the kernel's.
 struct RowGather {
@@ -36,8 +30,6 @@ SLUICE_FUNCTION std::uint64_t digest_of_row(const std::uint64_t* words, std::uin
   return digest;
 }
 
-/// With `zipf`, the k-th most popular row is drawn in proportion to 1/k, and popular rows lie
-/// apart.
 void draw_offsets(const RowGather& gather, Distribution distribution, std::uint64_t seed);
 void gather_from_memory(const RowGather& gather, const std::byte* table);
 /// The offset of a row whose place does not have its digest. `digests` is by the table's rows.

@@ -2,22 +2,17 @@
 
 #include <algorithm>
 #include <chrono>
-#include <ctime>
 #include <limits>
 #include <nlohmann/json.hpp>
 
 #include "base/fail.hpp"
+#include "harness/interrupt.hpp"
 #include "harness/page_cache.hpp"
+#include "runner/other_load.hpp"
 #include "runner/rank_sum.hpp"
 
 namespace sluice::bench {
 namespace {
-
-double process_cpu_seconds() {
-  timespec now{};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
-}
 
 void require_route(const Receipt& receipt, Route required) {
   for (const Route route : all_routes) {
@@ -57,7 +52,7 @@ std::string Passes::obey(const std::string& order) {
       trial_->prepare(pass_.requests);
       return {};
     case Step::run: run_timed(); return nlohmann::json(pass_seconds_).dump();
-    case Step::check: check(); return {};
+    case Step::check: check(); return trial_->is_amid_a_request() ? "more" : "";
     case Step::report: return report();
     case Step::end: trial_.reset(); return {};
   }
@@ -77,12 +72,16 @@ Passes::Shape Passes::start(const Row& row) {
 
 // Three rounds, so that no rank prepares or checks while another is being timed.
 double Passes::run(std::uint64_t requests) {
-  order(Step::prepare, std::to_string(requests));
-  double slowest = 0;
-  for (const std::string& answer : order(Step::run))
-    slowest = std::max(slowest, nlohmann::json::parse(answer).get<double>());
-  order(Step::check);
-  return slowest;
+  double seconds = 0;
+  do {
+    throw_if_interrupted();
+    order(Step::prepare, std::to_string(requests));
+    double slowest = 0;
+    for (const std::string& answer : order(Step::run))
+      slowest = std::max(slowest, nlohmann::json::parse(answer).get<double>());
+    seconds += slowest;
+  } while (!order(Step::check).front().empty());
+  return seconds;
 }
 
 void Passes::run_timed() {
@@ -102,7 +101,7 @@ void Passes::check() {
   if (required_) require_route(pass_.receipt, *required_);
   trial_->check(pass_);
   sum_.receipt += pass_.receipt;
-  sum_.requests += pass_.requests;
+  if (!trial_->is_amid_a_request()) sum_.requests += pass_.requests;
   sum_.bytes += pass_.bytes;
   sum_.seconds += pass_seconds_;
   sum_.figures["storage_read_bytes"] += static_cast<double>(pass_.storage_read_bytes);

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <random>
 #include <span>
 
 #include <sluice/error.hpp>
@@ -17,6 +18,7 @@
 #include "harness/interrupt.hpp"
 #include "harness/progress.hpp"
 #include "harness/statistics.hpp"
+#include "runner/other_load.hpp"
 #include "runner/passes.hpp"
 
 namespace sluice::bench {
@@ -28,8 +30,15 @@ struct Record {
   std::vector<Measurement> calls{};
   /// Once set, the row's remaining calls do nothing.
   std::optional<Error> ended{};
-  std::string route_without_bytes = row->route_without_bytes;
+  /// Its repetitions are the calls that count.
+  Result result{row->name, {}, row->route_without_bytes};
+  bool is_reported = false;
+  std::chrono::duration<double> time_refining{};
 };
+
+/// Fewer can agree by luck.
+constexpr std::size_t fewest_for_precision = 10;
+constexpr std::size_t most_for_precision = 10'000;
 
 class Driver : public benchmark::BenchmarkReporter {
  public:
@@ -53,6 +62,12 @@ class Driver : public benchmark::BenchmarkReporter {
     }
     benchmark::RunSpecifiedBenchmarks(this, ".");
     benchmark::ClearRegisteredBenchmarks();
+    if (schedule_.precision) {
+      refine();
+      for (Record& record : records_) {
+        if (record.is_reported) file(record);
+      }
+    }
     end_trial();
   }
 
@@ -60,22 +75,27 @@ class Driver : public benchmark::BenchmarkReporter {
 
   void ReportRuns(const std::vector<Run>& runs) override {
     if (runs.empty() || runs.front().run_type != Run::RT_Iteration) return;
-    const Record& record = records_.at(static_cast<std::size_t>(runs.front().family_index));
-    Result result{record.row->name, {}, record.route_without_bytes};
+    Record& record = records_.at(static_cast<std::size_t>(runs.front().family_index));
     for (const Run& run : runs) {
-      if (!run.report_label.empty()) {
-        result.repetitions.push_back(record.calls.at(std::stoul(run.report_label)));
-      }
+      if (!run.report_label.empty())
+        record.result.repetitions.push_back(record.calls.at(std::stoul(run.report_label)));
     }
-    file(record, std::move(result));
+    record.is_reported = true;
+    if (!schedule_.precision) file(record);
   }
 
   [[nodiscard]] const Results& results() const { return results_; }
 
  private:
-  void call(Record& record, benchmark::State& state) {
+  /// False if the row has ended, or the run must.
+  template <class Work>
+  bool attempt(Record& record, const Work& work) {
     try {
-      if (!record.ended && !must_stop()) return measure_call(record, state);
+      if (!record.ended && !must_stop()) {
+        if (running_ != &record) start_trial(record);
+        work();
+        return true;
+      }
     } catch (const Interrupted&) {
       // Not the row's fault, and not a measurement either.
     } catch (const Error& error) {
@@ -86,41 +106,83 @@ class Driver : public benchmark::BenchmarkReporter {
     has_failed_rank_ |= Ranks::of_this_process().count() > 1 && record.ended &&
                         record.ended->kind() != ErrorKind::unavailable;
     end_trial();
+    return false;
+  }
+
+  void call(Record& record, benchmark::State& state) {
+    if (attempt(record, [&] { measure_call(record, state); })) return;
     // A full duration at once stops the search for an iteration count.
     state.SetIterationTime(std::max(schedule_.duration, schedule_.warm_up));
     while (state.KeepRunningBatch(state.max_iterations)) {
     }
   }
 
+  [[nodiscard]] std::uint64_t next_pass(std::uint64_t wanted, std::uint64_t done) const {
+    return std::min(detail::round_down(shape_.most_requests, shape_.granule),
+                    detail::round_up(wanted - std::min(wanted, done), shape_.granule));
+  }
+
   void measure_call(Record& record, benchmark::State& state) {
-    if (running_ != &record) {
-      end_trial();
-      running_ = &record;
-      shape_ = passes_.start(*record.row);
-    }
     const auto wanted = static_cast<std::uint64_t>(state.max_iterations);
     for (std::uint64_t done = 0;;) {
-      const auto requests =
-          std::min(detail::round_down(shape_.most_requests, shape_.granule),
-                   detail::round_up(wanted - std::min(wanted, done), shape_.granule));
+      const std::uint64_t requests = next_pass(wanted, done);
       const auto batch =
           static_cast<benchmark::IterationCount>(std::max<std::uint64_t>(requests, 1));
       if (!state.KeepRunningBatch(batch)) break;
-      throw_if_interrupted();
       state.SetIterationTime(passes_.run(requests));
       done += requests;
     }
     Measurement measurement = passes_.take_measurement();
-    if (const auto route = passes_.checked_route()) record.route_without_bytes = to_string(*route);
+    if (const auto route = passes_.checked_route())
+      record.result.route_without_bytes = to_string(*route);
     state.SetLabel(std::to_string(record.calls.size()));
     record.calls.push_back(std::move(measurement));
+  }
+
+  [[nodiscard]] bool needs_more(const Record& record) const {
+    const std::size_t count = record.result.repetitions.size();
+    if (record.ended || count == 0 || count >= most_for_precision ||
+        record.time_refining.count() >= schedule_.precision_limit)
+      return false;
+    return count < fewest_for_precision || record.result.noise_percent() > schedule_.precision;
+  }
+
+  /// Google Benchmark fixes the repetitions before it starts, so the further ones are made here.
+  void refine() {
+    std::vector<Record*> open;
+    for (Record& record : records_) open.push_back(&record);
+    for (std::mt19937 random; !must_stop();) {
+      std::erase_if(open, [this](const Record* record) { return !needs_more(*record); });
+      if (open.empty()) return;
+      std::ranges::shuffle(open, random);
+      for (Record* record : open) {
+        const auto start = std::chrono::steady_clock::now();
+        attempt(*record, [&] { repeat(record->result); });
+        record->time_refining += std::chrono::steady_clock::now() - start;
+      }
+    }
+  }
+
+  void repeat(Result& result) {
+    const auto ranks = static_cast<std::uint64_t>(Ranks::of_this_process().count());
+    const std::uint64_t wanted = result.repetitions.back().requests / ranks;
+    for (std::uint64_t done = 0; done < wanted; done += next_pass(wanted, done))
+      passes_.run(next_pass(wanted, done));
+    result.repetitions.push_back(passes_.take_measurement());
+  }
+
+  void start_trial(Record& record) {
+    end_trial();
+    running_ = &record;
+    shape_ = passes_.start(*record.row);
   }
 
   void end_trial() {
     if (std::exchange(running_, nullptr) != nullptr) passes_.end_trial();
   }
 
-  void file(const Record& record, Result result) {
+  void file(Record& record) {
+    Result& result = record.result;
     const std::string line =
         fmt::format("[{}/{}] {}", ++rows_done_, row_count_, result.name.text());
     if (record.ended && record.ended->kind() == ErrorKind::unavailable) {
@@ -136,7 +198,7 @@ class Driver : public benchmark::BenchmarkReporter {
     } else if (result.repetitions.empty()) {
       return;
     } else {
-      say("{}  {:.2f} GB/s, {:.0f} requests/s", line,
+      say("{}  {:.4g} GB/s, {:.0f} requests/s", line,
           median(result.values("bytes_per_second")) / 1e9, median(result.values("iops")));
     }
     results_.rows.push_back(std::move(result));
@@ -180,6 +242,7 @@ Results measure(std::vector<Row> rows, const Schedule& schedule) {
   // Rank 0 alone decides the iteration counts and the order.
   if (!ranks.leads()) passes.follow();
   configure_google_benchmark(schedule);
+  const OtherLoad load;
   Driver driver(passes, rows.size(), schedule);
   for (auto first = rows.begin(); first != rows.end() && !driver.must_stop();) {
     const auto last =
@@ -190,6 +253,9 @@ Results measure(std::vector<Row> rows, const Schedule& schedule) {
   }
   Results results = driver.results();
   results.was_cut_short = driver.must_stop();
+  // Other ranks would count as other programs.
+  if (const auto disturbance = load.disturbance(); disturbance && ranks.count() == 1)
+    results.disturbances.push_back(*disturbance);
 
   // Interleaved rows finish in any order.
   std::map<std::string, std::size_t> planned;

@@ -13,6 +13,10 @@ struct Schedule {
   unsigned repetitions = 1;
   /// Shuffles the repetitions within each group of rows, so that drift hits all of them alike.
   bool interleave = false;
+  /// In percent. Rows are repeated in turns until their medians are known this well,
+  std::optional<double> precision{};
+  /// or until each has taken this many more seconds, its checks included.
+  double precision_limit = 20;
   std::optional<Route> required_route{};
   /// Gets what has finished, after each group of rows.
   std::function<void(const Results&)> on_progress{};

@@ -17,6 +17,8 @@
 namespace sluice::bench {
 namespace {
 
+constexpr std::array usual_distributions{Distribution{}, Distribution{Distribution::Kind::zipf, 1}};
+
 std::uint64_t table_bytes_of(const Case& point) {
   const std::uint64_t most = point.space == Space::host ? 4 * large_size() : 16 * detail::gib;
   return detail::round_down(std::min(point.target->size(), most), point.size);
@@ -76,7 +78,7 @@ class GatherTrial final : public Trial {
   [[nodiscard]] std::uint64_t request_granule() const override { return gather_.requests; }
 
   void prepare(std::uint64_t /*requests*/) override {
-    draw_offsets(gather_, distribution_, point_.workspace->fresh_seed());
+    draw_next_offsets();
     point_.workspace->inspector(point_.space).poison(places(), first_byte_);
     source_.begin_pass();
   }
@@ -117,6 +119,8 @@ class GatherTrial final : public Trial {
     return gather_.offsets + 2 * gather_.requests;
   }
 
+  void draw_next_offsets() { draw_offsets(gather_, distribution_, seed_ += gather_.requests); }
+
   /// As the `kernel` suite does by default.
   void start_reader() {
     reads_ = {.backend = gather_.backend,
@@ -139,7 +143,7 @@ class GatherTrial final : public Trial {
     std::uint64_t bytes_read = 0;
     std::uint64_t requests = 0;
     do {
-      draw_offsets(gather_, distribution_, point_.workspace->fresh_seed());
+      draw_next_offsets();
       bytes_read += run(gather_.requests).bytes();
       requests += gather_.requests;
     } while (!holds_all && bytes_read < 3 * footprint.cache_bytes &&
@@ -156,6 +160,8 @@ class GatherTrial final : public Trial {
   std::shared_ptr<Buffer> places_;
   /// The offsets, the reader's times, and the digests.
   Buffer words_;
+  /// It counts requests, so that `sequential` goes on where the last pass ended.
+  std::uint64_t seed_ = point_.workspace->fresh_seed();
   std::byte first_byte_{};
   ScatteredReads reads_;
   std::optional<detail::KernelService> reader_;
@@ -178,8 +184,9 @@ void plan_cache(Plan& plan) {
       const std::uint64_t whole = detail::round_up(table_bytes_of(point), max_line_bytes);
       const auto digests = std::make_shared<RowDigests>();
       for (const WayCase& way : ways_of(plan, "cache", point, {whole, whole / 8, whole / 128})) {
-        for (const Distribution distribution : {Distribution::uniform, Distribution::zipf}) {
-          plan.add({way.name("cache").with("distribution", to_string(distribution)),
+        for (const Distribution distribution :
+             chosen_or(plan.sweep().distributions, usual_distributions)) {
+          plan.add({way.name("cache").with("distribution", distribution.text()),
                     point.group(Direction::read), [way, distribution, digests] {
                       way.point.workspace->start_kokkos();
                       return std::make_unique<GatherTrial>(way, distribution, *digests);

@@ -61,6 +61,11 @@ bool Case::has_default_settings() const {
 
 bool Case::is_managed() const { return detail::kind_of(space) == detail::MemoryKind::managed; }
 
+std::optional<std::string> Case::why_unavailable(Direction direction) const {
+  return target->open(direction == Direction::read ? Mode::read : Mode::update)
+      .why_unavailable(options.path, space, direction);
+}
+
 bool Case::can_map_file() const {
   return (options.path == Path::mapped || options.path == Path::automatic) &&
          cache == Cache::warm && !target->is_controller();
@@ -83,6 +88,7 @@ std::vector<Space> Plan::usable_spaces(std::string_view suite) {
 }
 
 std::vector<std::uint64_t> Plan::sizes(std::uint64_t usual) const {
+  if (usual == 0) return {0};
   std::uint64_t size = usual;
   for (const BenchTarget& target : targets_) {
     if (target.size() > 0) size = std::min(size, target.size());

@@ -37,6 +37,8 @@ struct Case {
   [[nodiscard]] bool has_directory() const {
     return target->is_scratch() && !target->is_controller() && target->members().empty();
   }
+  /// Of its path, for a suite whose rows differ in direction.
+  [[nodiscard]] std::optional<std::string> why_unavailable(Direction direction) const;
   /// Whether a held Registration of the file would serve its reads.
   [[nodiscard]] bool can_map_file() const;
   /// Small requests go many to a pass, each to a place of its own, so that all can be checked.
@@ -63,6 +65,7 @@ enum class Callers {
 struct Axes {
   Direction direction = Direction::read;
   std::vector<Cache> caches;
+  /// Zero for a suite whose requests have sizes of their own.
   std::uint64_t size = large_size();
   Callers callers = Callers::one;
 };

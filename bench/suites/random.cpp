@@ -129,7 +129,6 @@ void plan_random(Plan& plan) {
   const Axes axes{.caches = {all_caches.begin(), all_caches.end()},
                   .size = small_size,
                   .callers = Callers::threads};
-  std::set<std::string> baselines;
   plan.for_each_case("random", axes, [&](const Case& point) {
     for (const Holding holding : scattered_holdings(plan.sweep(), point)) {
       plan.add({point.with_registration(point.name("random"), holding),
@@ -137,12 +136,11 @@ void plan_random(Plan& plan) {
                 [point, holding] { return std::make_unique<RandomTrial>(point, holding, false); }});
       add_batch_rows(plan, point, holding);
     }
-    if (point.space != Space::host || !point.target->has_page_cache() ||
-        !point.target->members().empty())
+    // It is the best that `naive` could be, and comes with that path.
+    if (point.options.path != Path::naive || point.space != Space::host ||
+        !point.target->has_page_cache() || !point.target->members().empty())
       return;
-    const RowName name = point.name("random", "pread");
-    if (!baselines.insert(name.text()).second) return;
-    plan.add({name, point.group(Direction::read),
+    plan.add({point.name("random", "pread"), point.group(Direction::read),
               [point] { return std::make_unique<RandomTrial>(point, Holding::each, true); }});
   });
 }

@@ -5,15 +5,7 @@
 
 #include <sluice/transfer.hpp>
 
-#include "harness/statistics.hpp"
-
 namespace sluice::bench {
-namespace {
-
-/// Beyond this, percentiles come from a uniform sample of the requests.
-constexpr std::size_t most_latencies_kept = std::size_t{1} << 20;
-
-}  // namespace
 
 ScatteredTrial::ScatteredTrial(const Case& point, Holding holding, std::uint64_t places,
                                bool holds_file)
@@ -89,24 +81,12 @@ void ScatteredTrial::check(const Pass& pass) {
   cache_.end_pass();
   check_bytes(pass);
   cache_.require_for_reads(pass);
-  for (const Clock::duration latency : latencies_) {
-    const double value = std::chrono::duration<double, std::micro>(latency).count();
-    if (++latencies_seen_ <= most_latencies_kept) {
-      microseconds_.push_back(value);
-    } else if (const std::uint64_t place = random_() % latencies_seen_;
-               place < most_latencies_kept) {
-      microseconds_[place] = value;
-    }
-  }
+  sample_.add(latencies_);
 }
 
 Figures ScatteredTrial::take_figures() {
   Figures figures = CaseTrial::take_figures();
-  figures["p50_us"] = percentile(microseconds_, 0.5);
-  figures["p99_us"] = percentile(microseconds_, 0.99);
-  figures["p999_us"] = percentile(microseconds_, 0.999);
-  microseconds_.clear();
-  latencies_seen_ = 0;
+  sample_.move_into(figures);
   return figures;
 }
 

@@ -8,6 +8,7 @@
 #include <sluice/registration.hpp>
 
 #include "suites/case_trial.hpp"
+#include "suites/latency_sample.hpp"
 
 namespace sluice::bench {
 
@@ -44,8 +45,7 @@ class ScatteredTrial : public CaseTrial {
   std::uint64_t places_;
   std::optional<Registration> registration_;
   std::mt19937_64 random_;
-  std::vector<double> microseconds_;
-  std::uint64_t latencies_seen_ = 0;
+  LatencySample sample_;
 };
 
 /// The registrations that a scattered row is measured with.

@@ -15,6 +15,8 @@ void plan_checkpoint(Plan& plan);
 void plan_load(Plan& plan);
 void plan_random(Plan& plan);
 void plan_latency(Plan& plan);
+void plan_mixed(Plan& plan);
+void plan_replay(Plan& plan);
 void plan_mapping(Plan& plan);
 void plan_kernel(Plan& plan);
 void plan_cache(Plan& plan);
@@ -46,6 +48,8 @@ inline constexpr std::array all_suites{
     Suite{.name = "load", .plan = plan_load},
     Suite{.name = "random", .plan = plan_random},
     Suite{.name = "latency", .plan = plan_latency},
+    Suite{.name = "mixed", .plan = plan_mixed, .writes = true},
+    Suite{.name = "replay", .plan = plan_replay, .has_ceiling = false},
     Suite{.name = "engine", .plan = plan_engine, .has_receipts = false},
     Suite{.name = "mapping", .plan = plan_mapping, .has_receipts = false, .has_ceiling = false},
     Suite{.name = "kernel", .plan = plan_kernel},

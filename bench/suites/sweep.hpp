@@ -2,11 +2,15 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
 #include <sluice/options.hpp>
 #include <sluice/space.hpp>
+
+#include "harness/distribution.hpp"
+#include "workload/workload.hpp"
 
 // What the user asked to have measured.
 namespace sluice::bench {
@@ -35,6 +39,13 @@ enum class Sync { none, data };
 inline constexpr std::array all_syncs{Sync::none, Sync::data};
 constexpr std::string_view to_string(Sync sync) { return sync == Sync::none ? "none" : "data"; }
 
+/// Whether a replay makes each call as soon as it can, or at its time.
+enum class Pace { flat, recorded };
+inline constexpr std::array all_paces{Pace::flat, Pace::recorded};
+constexpr std::string_view to_string(Pace pace) { return pace == Pace::flat ? "flat" : "recorded"; }
+
+inline constexpr std::uint64_t usual_read_share = 70;
+
 /// An empty list leaves the choice to each suite. In `threads` and those after it, 0 is Sluice's
 /// default.
 struct Sweep {
@@ -52,6 +63,12 @@ struct Sweep {
   std::vector<std::uint64_t> batches;
   std::vector<std::uint64_t> segments;
   std::vector<std::uint64_t> capacities;
+  std::vector<std::uint64_t> read_shares;
+  std::vector<Distribution> distributions;
+  std::vector<std::uint64_t> alignments;
+  std::vector<Pace> paces;
+  /// For the `replay` suite.
+  std::shared_ptr<const Workload> trace;
   std::uint64_t seed = 1;
   /// Otherwise a ceiling is measured only beside rows that it bounds.
   bool ceiling_named = false;

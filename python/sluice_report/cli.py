@@ -6,7 +6,11 @@ import argparse
 import contextlib
 import errno
 import gc
+import importlib
 import math
+import os
+import shutil
+import subprocess
 import sys
 
 from .compare.comparison import compare
@@ -15,6 +19,8 @@ from .errors import Refusal
 from .process import MESSAGES, OUTPUT, prepare_process, print_line
 from .reader import read_run
 from .text import printable
+from .traces import read_trace
+from .wishes import wishes_of
 
 DONE, FAILED, NO_ANSWER, UNAVAILABLE = 0, 1, 2, 3
 
@@ -22,16 +28,20 @@ DONE, FAILED, NO_ANSWER, UNAVAILABLE = 0, 1, 2, 3
 def main() -> int:
     """The launcher deals with every exception that this does not expect."""
     prepare_process()
-    arguments = _parser().parse_args()
+    words = sys.argv[1:]
+    own = words.index("--") if words[:1] == ["run"] and "--" in words else len(words)
+    arguments = _parser().parse_args(words[:own], argparse.Namespace(for_bench=words[own + 1 :]))
     try:
-        return _compare(arguments) if arguments.command == "compare" else _plot(arguments)
+        return int(arguments.carry_out(arguments))
     except Refusal as refusal:
         _say(str(refusal))
         return NO_ANSWER
     except OSError as error:
         _say(str(error))
         # From `compare`, FAILED would read as a regression.
-        return FAILED if arguments.command == "plot" and error.errno != errno.ENOMEM else NO_ANSWER
+        return (
+            FAILED if arguments.command != "compare" and error.errno != errno.ENOMEM else NO_ANSWER
+        )
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -42,7 +52,25 @@ def _parser() -> argparse.ArgumentParser:
 
     plot = commands.add_parser("plot", help="write figures, tables and one HTML page")
     plot.add_argument("results", nargs="+", metavar="RESULT.json", help="shown side by side")
-    plot.add_argument("--out", required=True, metavar="DIR", help="made if it is missing")
+    plot.set_defaults(carry_out=_plot)
+
+    run = commands.add_parser("run", help="run an experiment, and plot its result")
+    run.add_argument("experiment", metavar="EXPERIMENT.toml")
+    run.epilog = "Words after -- go to 'sluice bench'."
+    run.set_defaults(carry_out=_run)
+
+    timeline = commands.add_parser("timeline", help="draw a trace from SLUICE_TRACE")
+    timeline.add_argument("trace", metavar="TRACE.json")
+    timeline.set_defaults(carry_out=_timeline)
+
+    for command in (plot, run):
+        command.add_argument("--rows", metavar="REGEX", help="draw only rows whose names match")
+        command.add_argument("--x", metavar="PART[,PART]", help="of the names; two give a heat map")
+        command.add_argument("--series", metavar="PART", help="what tells a panel's curves apart")
+    for command in (plot, run, timeline):
+        command.add_argument("--out", required=True, metavar="DIR", help="made if it is missing")
+        command.add_argument("--title", help="of every figure")
+        command.add_argument("--width", metavar="column|page|INCHES")
 
     gate = commands.add_parser("compare", help="exit with 1 if NEW is worse than OLD")
     gate.add_argument("old", metavar="OLD.json")
@@ -55,6 +83,7 @@ def _parser() -> argparse.ArgumentParser:
         help="by how much a rate may fall, or a p99 rise (default: 10)",
     )
     gate.add_argument("--json", action="store_true", help="print one JSON object")
+    gate.set_defaults(carry_out=_compare)
     return parser
 
 
@@ -78,16 +107,59 @@ def _compare(arguments: argparse.Namespace) -> int:
 
 def _plot(arguments: argparse.Namespace) -> int:
     runs = [read_run(file) for file in arguments.results]
+    wishes = wishes_of(vars(arguments), runs[0].context)
+    if not _can_draw():
+        return UNAVAILABLE
+    from .plot.report import write_report
+
+    return _done(write_report(runs, arguments.out, wishes))
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    # Before the benchmark, which may take long.
+    wishes_of(vars(arguments), {})
+    if not _can_draw():
+        return UNAVAILABLE
+    from .plot.folder import prepare_folder
+
+    places = [os.path.dirname(os.path.realpath(sys.argv[0])), *os.get_exec_path()]
+    program = shutil.which("sluice", path=os.pathsep.join(places))
+    if program is None:
+        raise Refusal("the program sluice is neither beside this one nor on PATH")
+    result = str(prepare_folder(arguments.out) / "results.json")
+    options = [f"--experiment={arguments.experiment}", f"--out={result}", *arguments.for_bench]
+    if status := subprocess.call([program, "bench", *options]):
+        return status if status > 0 else 128 - status
+    arguments.results = [result]
+    return _plot(arguments)
+
+
+def _timeline(arguments: argparse.Namespace) -> int:
+    wishes = wishes_of(vars(arguments), {})
+    gc.disable()
+    trace = read_trace(arguments.trace)
+    if not _can_draw():
+        return UNAVAILABLE
+    from .plot.timeline import write_timeline
+
+    return _done(write_timeline(trace, arguments.trace, arguments.out, wishes))
+
+
+def _can_draw() -> bool:
+    """Only drawing loads them, so that `compare` starts quickly and runs where they are missing."""
     try:
-        # Only here, so that `compare` starts quickly and runs where these libraries are missing.
-        from .plot.report import write_report
+        importlib.import_module(".plot.report", __package__)
     except ImportError as error:
         _say(
             f"plot needs matplotlib and SciPy in {sys.executable}, and cannot load them "
             f"({error}); if they are missing, install python3-matplotlib and python3-scipy"
         )
-        return UNAVAILABLE
-    for message in write_report(runs, arguments.out):
+        return False
+    return True
+
+
+def _done(messages: list[str]) -> int:
+    for message in messages:
         _say(message)
     return DONE
 

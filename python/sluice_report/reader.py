@@ -77,13 +77,13 @@ def _run(file: str, document: Any) -> Run:
     rows = {}
     for name, records in by_name.items():
         try:
-            rows[name] = _row(name, records)
+            rows[name] = _row(name, records, "sluice.precision" in context)
         except Refusal as cause:
             raise Refusal(f"{name}: {cause}") from None
     return Run(file, {key: _as_text(context[key]) for key in sorted(context)}, rows, unavailable)
 
 
-def _row(name: str, records: list[Record]) -> Row:
+def _row(name: str, records: list[Record], is_precise: bool) -> Row:
     for record in records:
         if record.get("error_occurred"):
             return Row(name, error=_as_text(record.get("error_message", "failed")))
@@ -106,6 +106,8 @@ def _row(name: str, records: list[Record]) -> Row:
             row.samples[key] = [_number(record, key) for record in measured]
     if "bytes_per_second" not in row.samples and "iops" not in row.samples:
         raise Refusal("has neither a rate nor an error")
+    if is_precise and "noise_percent" in measured[0]:
+        row.precision = _number(measured[0], "noise_percent") / 100
     row.is_cache_unproven = any(record.get("cache_unproven") for record in measured)
     for record in measured:
         for route, share in _route_shares(record).items():

@@ -39,6 +39,8 @@ class Row:
     samples: dict[str, list[float]] = field(default_factory=dict)
     # By figure: the coefficient of variation, if the file kept only aggregates.
     variation: dict[str, float] = field(default_factory=dict)
+    # How far its true median rate may lie from the measured one, if the run asked for a precision.
+    precision: float | None = None
     # By route: its share of the bytes.
     routes: dict[str, float] = field(default_factory=dict)
     # Empty unless the ranks took different routes.

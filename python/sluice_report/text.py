@@ -6,7 +6,7 @@ import math
 
 from .results import Value
 
-SIZE_PARTS = ("size", "piece", "segment", "capacity", "stripe")
+SIZE_PARTS = ("size", "piece", "segment", "capacity", "alignment", "stripe")
 
 
 def printable(text: str) -> str:

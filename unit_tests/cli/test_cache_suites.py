@@ -21,7 +21,7 @@ class CacheSuites(ProgramTest):
         rows = self.bench("cache", "--file-size", "2M", "--size", "512", "--capacity", "2M,256k")
         self.assertEqual({row["path"] for row in rows}, WAYS)
         # What a cache that knew the most popular eighth of 4,096 rows would reach.
-        best = {"uniform": 1 / 8, "zipf": (math.log(512) + 0.577) / (math.log(4096) + 0.577)}
+        best = {"uniform": 1 / 8, "zipf:1": (math.log(512) + 0.577) / (math.log(4096) + 0.577)}
         for row in rows:
             with self.subTest(row=row["name"]):
                 self.assertEqual(row["verified"], 1)
@@ -37,7 +37,7 @@ class CacheSuites(ProgramTest):
                     self.assertAlmostEqual(
                         row["hit_fraction"], best[row["distribution"]], delta=0.1
                     )
-        self.assertIn("cached in 256 KiB", self.table)
+        self.assertIn("cached (256 KiB)", self.table)
 
     def test_every_way_solves_a_graph(self):
         rows = self.bench("graph", "--file-size", "1M", "--size", "256k")

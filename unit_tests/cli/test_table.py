@@ -19,8 +19,8 @@ class Table(ProgramTest):
         self.bench("b.json", "--path", "staged", "emulated:.")
         table = self.sluice("table", "a.json", "b.json").stdout
         self.assertEqual(table.count("read 1 MiB into"), 1)
-        self.assertRegex(table, r"mapped on target 0 \(\.\) .* mapped\n")
-        self.assertRegex(table, r"staged on target 1 \(emulated:\.\) .* emulated\n")
+        self.assertRegex(table, r"mapped in a.json \(\.\) .* mapped\n")
+        self.assertRegex(table, r"staged in b.json \(emulated:\.\) .* emulated\n")
 
     def test_a_file_that_an_editor_saved_again_gives_the_same_table(self):
         printed = self.bench("a.json", "--path", "staged")
@@ -51,12 +51,13 @@ class Table(ProgramTest):
             (with_row(route="?").replace('"?"', deep), "nested too deeply"),
             (with_row(more=[0] * 1_100_000), "more than 1000000 values"),
             (with_row(run_name="read" + "/path" * 200_000), "parts"),
+            (with_row(iops="fast"), "has a value of the wrong type"),
             (with_row(path="p" * 10_000), "length of a name"),
             (
                 with_row(
                     run_name=first["run_name"] + "/ranks:2", ranks=2, slowest_rank=0, fastest_rank=1
                 ),
-                "slowest_rank_bytes_per_second",
+                "lacks 'slowest_rank_bytes_per_second'",
             ),
         ):
             with self.subTest(why=why):
@@ -75,6 +76,26 @@ class Table(ProgramTest):
         wide = {**saved, "more": [{"key": "value"}] * 490_000}
         (self.directory / "b.json").write_text(json.dumps(wide))
         self.sluice("table", "b.json", prefix=limited, code=2, says="out of memory")
+
+    def test_it_shows_the_spread_small_rates_a_passed_ceiling_and_a_busy_machine(self):
+        self.bench("a.json", "--path", "staged")
+        saved = strict_json(self.contents("a.json"))
+        first = {row["suite"]: row for row in reversed(saved["benchmarks"])}
+        rates = [3e6 * (1 + step / 100) for step in (-30, -2, -1, 0, 0, 0, 1, 2, 30)]
+        rows = [{**first["read"], "bytes_per_second": rate, "iops": rate} for rate in rates]
+        saved["benchmarks"] = [*rows, {**first["ceiling"], "bytes_per_second": 2e6}]
+        saved["context"]["sluice.busy"] = "others used 3.0 of its 4 CPUs"
+        (self.directory / "b.json").write_text(json.dumps(saved))
+        table = self.sluice("table", "b.json").stdout
+        self.assertRegex(table, r"MB/s +\+-% .*\n  staged +3\.00 +2\.0 +150%")
+        self.assertIn("above the ceiling", table)
+        self.assertIn("busy, so these figures may be low: others used 3.0", table)
+
+    def test_what_is_unavailable_names_its_axis(self):
+        words = ("--suite", "random", "--path", "auto", "--size", "4k", "--batch", 1 << 20)
+        table = self.bench("a.json", *words)
+        self.assertRegex(table, r"suite random; .*; batch 1048576.*\n +a batch may take")
+        self.assertNotIn("pread", table)
 
     def test_mapping_rows_are_checked(self):
         self.bench("a.json", "--suite", "mapping")

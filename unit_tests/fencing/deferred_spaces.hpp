@@ -26,7 +26,9 @@ struct DeferredExec {
 };
 
 template <Space space>
-struct DeferredMemory {};
+struct DeferredMemory {
+  static const char* name() { return "Deferred"; }
+};
 
 template <Space space>
 struct DeferredView {

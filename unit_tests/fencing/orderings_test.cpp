@@ -345,6 +345,16 @@ TYPED_TEST(NoGlobalFence, InACallWithAnExecutionSpace) {
                                       "sluice::enqueue_write", "sluice::read_batch"}));
 }
 
+TYPED_TEST(NoGlobalFence, ToolsSeeEachTransferUntilItsEnd) {
+  const ToolsWitness tools;
+  Request request = read_async(this->exec_, this->view_, this->storage_);
+  write(this->exec_, this->storage_, this->seen_, this->size);
+  request.wait();
+  EXPECT_EQ(tools.transfers(),
+            (std::vector<std::string>{"sluice::read " + this->view_.label(),
+                                      "write " + std::to_string(this->size), "stop"}));
+}
+
 TYPED_TEST(NoGlobalFence, Control) {
   const ToolsWitness tools;
   read(this->view_, this->storage_);

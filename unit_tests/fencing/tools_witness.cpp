@@ -54,11 +54,24 @@ ToolsWitness::ToolsWitness() : fences_before_(global_fence_count) {
     witness->closed_.push_back(witness->open_.back());
     witness->open_.pop_back();
   });
+  using Handle = Kokkos::Tools::SpaceHandle;
+  tools::set_begin_deep_copy_callback([](Handle to, const char*, const void*, Handle, const char*,
+                                         const void*, std::uint64_t size) {
+    const bool is_write = std::string(to.name) == "Storage";
+    witness->transfers_.push_back((is_write ? "write " : "read ") + std::to_string(size));
+  });
+  tools::set_create_profile_section_callback(
+      [](const char* name, std::uint32_t*) { witness->transfers_.emplace_back(name); });
+  tools::set_stop_profile_section_callback(
+      [](std::uint32_t) { witness->transfers_.emplace_back("stop"); });
 }
 
 ToolsWitness::~ToolsWitness() {
   tools::set_push_region_callback(nullptr);
   tools::set_pop_region_callback(nullptr);
+  tools::set_begin_deep_copy_callback(nullptr);
+  tools::set_create_profile_section_callback(nullptr);
+  tools::set_stop_profile_section_callback(nullptr);
   witness = nullptr;
 }
 

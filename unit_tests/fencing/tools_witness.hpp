@@ -19,11 +19,14 @@ class ToolsWitness {
 
   [[nodiscard]] int global_fences() const;
   [[nodiscard]] const std::vector<std::string>& closed_regions() const { return closed_; }
+  /// Deep copies and profile sections, as they begin and end.
+  [[nodiscard]] const std::vector<std::string>& transfers() const { return transfers_; }
 
  private:
   int fences_before_;
   std::vector<std::string> open_;
   std::vector<std::string> closed_;
+  std::vector<std::string> transfers_;
 };
 
 }  // namespace sluice::test

@@ -13,7 +13,7 @@ CHECKOUT = HERE.parents[1]
 BUILD = Path(os.environ["SLUICE_BUILD"])
 CMAKE = Path(os.environ["CMAKE_COMMAND"])
 DATA = random.Random(1).randbytes(100_003)
-BENCHMARK_DEPENDENCIES = "benchmark CLI11 GTest Python3 KokkosKernels MPI".split()
+BENCHMARK_DEPENDENCIES = "benchmark CLI11 tomlplusplus GTest Python3 KokkosKernels MPI".split()
 # A CUDA Kokkos links the driver into each program that uses it.
 NO_DRIVER = "views: error while loading shared libraries: libcuda.so.1"
 

@@ -57,6 +57,25 @@ class Figures(CompareTest):
                 self.assertEqual((cliff["last_good"], cliff["begins"]), (8 * KIB, 16 * KIB))
                 self.assertIsNone(cliff["ends"])
 
+    def test_one_odd_repetition_hides_no_fall(self):
+        steady = sweep(lambda size: 10, 5, 0.01)
+        old = result(steady, row(name(path="naive"), 10, 10.1, 9.9, 10, 10))
+        for odd in (5, 2, 0.01, 30):
+            new = result(steady, row(name(path="naive"), odd, 5, 5.1, 4.9, 5))
+            self.assertEqual(names(self.verdict(old, new, code=1)["worse"]), [name(path="naive")])
+
+    def test_precise_runs_show_a_fall_that_their_repetitions_alone_would_hide(self):
+        def precise(seed, slowed=0, **context):
+            rows = sweep(lambda size: 8.5 if size == slowed else 10, 200, 0.1, 0.015, seed)
+            return result([{**record, "noise_percent": 2} for record in rows], **context)
+
+        self.verdict(precise(1), precise(2, 8 * KIB), code=0)
+        self.verdict(precise(1, precision="2"), precise(2, precision="2"), code=0)
+        verdict = self.verdict(
+            precise(1, precision="2"), precise(2, 8 * KIB, precision="2"), code=1
+        )
+        self.assertEqual(names(verdict["worse"]), [name(size=8 * KIB)])
+
     def test_the_text_names_where_each_cliff_begins_and_ends(self):
         def both(auto, naive):
             return result(sweep(auto), sweep(naive, path="naive"))

@@ -7,4 +7,5 @@
 #include <sluice/identity.hpp>
 #include <sluice/registration.hpp>
 #include <sluice/resources.hpp>
+#include <sluice/trace.hpp>
 #include <sluice/transfer.hpp>

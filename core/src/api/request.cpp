@@ -7,6 +7,14 @@
 #include "schedule/job.hpp"
 
 namespace sluice {
+namespace {
+
+void await_in_trace(detail::Job& job) {
+  const detail::TracedPause pause(job.number_in_trace());
+  job.wait();
+}
+
+}  // namespace
 
 Request& Request::operator=(Request&& other) noexcept {
   if (this == &other) return *this;
@@ -37,14 +45,14 @@ Receipt Request::wait() {
         ErrorKind::unavailable,
         "the request was in flight when this process was forked, and goes on in the parent");
   }
-  job_->wait();
+  if (!waited_) await_in_trace(*job_);
   waited_ = true;
   owners_.clear();
   return job_->outcome();
 }
 
 void Request::await_end() const {
-  if (job_ && !job_->is_inherited()) job_->wait();
+  if (job_ && !job_->is_inherited() && !job_->has_ended()) await_in_trace(*job_);
 }
 
 void Request::cancel() const {

@@ -4,6 +4,7 @@
 #include "execute/execution.hpp"
 #include "storage/open_target.hpp"
 #include "storage/storage_state.hpp"
+#include "trace/trace_events.hpp"
 
 namespace sluice {
 
@@ -27,6 +28,7 @@ std::uint64_t Storage::size() const {
 
 void Storage::sync() const {
   if (mode() == Mode::read) return;
+  const detail::TracedPause pause(name());
   with_own_errors([&] {
     const auto sync_target = [&] { state_->volume.sync(); };
     state_->writes ? state_->writes->sync(sync_target) : sync_target();
@@ -38,6 +40,7 @@ void Storage::commit() const {
     detail::fail(ErrorKind::invalid_argument,
                  "commit() is for Mode::replace; use sync() to make {} durable", name());
   }
+  const detail::TracedPause pause(name());
   with_own_errors([&] {
     state_->writes->commit([&](bool& has_the_name) { state_->file->commit(has_the_name); });
     // An earlier call may have given the file its name, and failed to make that durable.

@@ -41,6 +41,7 @@ bool lies_as_stored(const TypedSpan& view, const StoredArray& source) {
 ArrayRead::ArrayRead(std::span<const ArrayPart> parts, const Options& options) : options_(options) {
   require_valid(options);
   for (const ArrayPart& part : parts) add(part);
+  const TraceLabel label(parts.size() == 1 ? if_tracing(parts[0].source.name()) : "");
   join_segments();
   if (node_ == any_node && !plain_.empty()) node_ = plain_.front()->node();
 }
@@ -58,6 +59,7 @@ void ArrayRead::add(const ArrayPart& part) {
   bytes_ += memory.bytes();
   if (!is_host_memory(memory.space)) node_ = memory.device.numa_node();
   files_.try_emplace(array.file.get());
+  const TraceLabel label(if_tracing(array.name));
   if (array.decoder) {
     require_path_for_tiles(options_, array.title());
     decoded_.boxes.emplace_back(StoredBox{array.cells()}, false, memory,
@@ -237,6 +239,7 @@ Receipt ArrayRead::fetch(const TiledBox& box, const ArrayDescription& array, con
     array.decoder->read(tile, packed);
     return receipt_for(Route::decoded, bytes);
   }
+  const TraceLabel label(if_tracing(array.name));
   const Index run = tile.run_in(box.extents);
   const std::size_t run_bytes = product(run) * box.cell_bytes();
   std::vector<std::uint64_t> offsets;

@@ -86,20 +86,23 @@ void ArrayWrite::add(const PlannedArray& array, const StoredBox& box, const Arra
                  {options_.piece != 0 ? options_.piece : thresholds::written_tile,
                   thresholds::written_tile_row});
   if (!box.checksums && tiled.memory.values.is_in_row_order(tiled.extents)) {
-    plain_.emplace_back(tiled.memory.span_of(tiled.wanted), box.offset);
+    plain_.push_back({tiled.memory.span_of(tiled.wanted), box.offset, if_tracing(array.name)});
     return;
   }
   require_path_for_tiles(options_, in_quotes(array.name));
   checksums_.emplace_back(tiled.blocks ? tiled.blocks->count() : 0);
   tiled_.push_back(tiled);
+  tiled_labels_.push_back(if_tracing(array.name));
 }
 
 Receipt ArrayWrite::start(const std::atomic<bool>* is_cancelled) {
   const Storage file = destination_->open(frame_.size);
   StorageState& storage = *file.state();
   Receipt receipt;
-  for (const auto& [memory, offset] : plain_)
+  for (const auto& [memory, offset, name] : plain_) {
+    const TraceLabel label(name);
     receipt += Operation(Direction::write, memory, storage, offset, options_).run(is_cancelled);
+  }
   const unsigned lanes = options_.threads != 0
                              ? options_.threads
                              : std::clamp(default_lanes(node_), thresholds::fewest_writing_lanes,
@@ -121,6 +124,7 @@ Receipt ArrayWrite::start(const std::atomic<bool>* is_cancelled) {
 Receipt ArrayWrite::write_tile(StorageState& storage, std::size_t index, const Cells& tile,
                                TileCopier& copier) {
   const TiledBox& box = tiled_[index];
+  const TraceLabel label(tiled_labels_[index]);
   const Strided values = place_in_buffer(box, tile, copier);
   copier.get(values, box.memory, tile);
   if (box.blocks) {

@@ -64,8 +64,14 @@ class ArrayWrite final : public Task {
   std::uint64_t bytes_ = 0;
   int node_ = any_node;
   /// Those that need neither checksums nor another order.
-  std::vector<std::pair<ShapedSpan, std::uint64_t>> plain_;
+  struct Plain {
+    ShapedSpan memory;
+    std::uint64_t offset;
+    std::string label;
+  };
+  std::vector<Plain> plain_;
   std::vector<TiledBox> tiled_;
+  std::vector<std::string> tiled_labels_;
   /// For each of `tiled_`.
   std::vector<std::vector<std::uint64_t>> checksums_;
 };

@@ -4,6 +4,7 @@
 
 #include "execute/checked_move.hpp"
 #include "plan/thresholds.hpp"
+#include "trace/trace_events.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -62,8 +63,14 @@ Receipt move_on_lane(StorageState& storage, Direction direction, const Segments&
   Execution execution(storage, {direction, segments, Space::host, alone, purpose, request_bytes},
                       Device::current(Backend::host));
   execution.require_path();
+  const auto trace = TracedRequest::submit(storage.volume.name(), execution.transfer);
+  if (trace) trace->begin();
   const Receipt receipt = checked_move(execution);
   execution.settle();
+  if (trace) {
+    trace->add(receipt);
+    trace->succeed();
+  }
   return receipt;
 }
 

@@ -66,7 +66,7 @@ class EnqueuedJob final : public Job,
                           public std::enable_shared_from_this<EnqueuedJob> {
  public:
   EnqueuedJob(std::unique_ptr<Operation> operation, GateTicket ticket)
-      : Job(std::move(operation)), ticket_(std::move(ticket)) {}
+      : Job(std::move(operation), "enqueued"), ticket_(std::move(ticket)) {}
 
   static void put_in(const std::shared_ptr<EnqueuedJob>& job, StreamHandle stream) {
     const std::shared_ptr<StreamGate> gate = job->ticket_.gate();
@@ -150,6 +150,7 @@ class EnqueuedJob final : public Job,
     gate_.open(base_ + 1);
     attempt([this] {
       await(base_ + 1);
+      if (trace_ != nullptr) trace_->begin();
       is_host_memory(transfer_.space) ? move(transfer_.segments, Purpose::awaited_by_stream)
                                       : move_chunks();
     });
@@ -159,6 +160,7 @@ class EnqueuedJob final : public Job,
       backoff.pause();
     attempt([this] {
       require_unbroken();
+      if (trace_ != nullptr) trace_->add(receipt_);
       task_->settle();
     });
     if (!transfer_.reads()) --process_wide<EnqueuedWrites>().unfinished;
@@ -218,6 +220,7 @@ class EnqueuedJob final : public Job,
   const std::weak_ptr<StreamGate> gate_for_waiters_ = ticket_.gate();
   StorageState& storage_ = static_cast<Operation&>(*task_).execution().storage;
   const Transfer& transfer_ = static_cast<Operation&>(*task_).execution().transfer;
+  TracedRequest* const trace_ = static_cast<Operation&>(*task_).trace();
   const int node_ = gate_.device().numa_node();
   /// Host memory needs no copies, and so has none.
   const Chunks chunks_{
@@ -263,7 +266,7 @@ std::optional<Error> foreseen_failure(const Execution& execution) noexcept {
 std::shared_ptr<Job> enqueue(Stream stream, std::unique_ptr<Operation> operation) {
   Execution& execution = operation->execution();
   const auto run_here = [&](const std::optional<Error>& failure = std::nullopt) {
-    auto job = make_for_this_process<Job>(std::move(operation));
+    auto job = make_for_this_process<Job>(std::move(operation), "enqueued");
     if (failure) job->attempt([&] { throw Error(*failure); });
     job->run_here(stream);
     return job;

@@ -16,7 +16,9 @@ namespace sluice::detail {
 /// What stands behind a `Request`: a task that ends in the background, and its outcome.
 class Job {
  public:
-  explicit Job(std::unique_ptr<Task> task) : task_(std::move(task)) {}
+  /// `call` is its kind, for a trace.
+  explicit Job(std::unique_ptr<Task> task, const char* call = "async")
+      : task_(std::move(task)), number_in_trace_(task_->detach(call)) {}
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   virtual ~Job() = default;
@@ -28,6 +30,7 @@ class Job {
   /// Whether this is a forked child's copy, which nothing will ever end.
   [[nodiscard]] bool is_inherited() const { return !maker_.is_here(); }
   [[nodiscard]] bool has_ended() const { return has_ended_.load(std::memory_order_acquire); }
+  [[nodiscard]] std::uint64_t number_in_trace() const { return number_in_trace_; }
   void wait(std::chrono::nanoseconds limit = std::chrono::nanoseconds::max());
   /// Once it has ended. Throws what the job met.
   [[nodiscard]] Receipt outcome() const;
@@ -59,6 +62,7 @@ class Job {
   std::atomic<bool> is_cancelled_ = false;
 
  private:
+  std::uint64_t number_in_trace_;
   ProcessMark maker_;
   std::atomic<bool> has_ended_ = false;
   std::mutex mutex_;

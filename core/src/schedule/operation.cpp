@@ -81,8 +81,10 @@ Operation::Operation(Direction direction, std::vector<SegmentList> lists, Storag
   }
   const SegmentList& first = lists_.front();
   admit(storage, {direction, first.segments(), first.space, options}, first.device);
-  for (const SegmentList& list : std::span(lists_).subspan(1))
+  for (const SegmentList& list : std::span(lists_).subspan(1)) {
     Execution(storage, transfer_for(list), list.device).require_path();
+    if (trace_) trace_->add_ranges(list.segments());
+  }
 }
 
 Transfer Operation::transfer_for(const SegmentList& list) const {
@@ -98,6 +100,7 @@ void Operation::admit(StorageState& storage, const Transfer& transfer, Device de
     fail(ErrorKind::invalid_argument, "{} was opened for reading only", storage.volume.name());
   execution_.emplace(storage, transfer, device).require_path();
   if (!transfer.reads() && storage.writes) write_.emplace(*storage.writes).mark_harmless();
+  trace_ = TracedRequest::submit(storage.volume.name(), transfer);
 }
 
 std::uint64_t Operation::bytes() const {
@@ -113,6 +116,7 @@ void Operation::wait_for_devices() const {
 
 Receipt Operation::start(const std::atomic<bool>* is_cancelled) {
   accept();
+  if (trace_) trace_->begin();
   StorageState& storage = execution_->storage;
   for (const SegmentList& list : lists_) {
     try {
@@ -130,12 +134,14 @@ Receipt Operation::start(const std::atomic<bool>* is_cancelled) {
     execution_.emplace(storage, transfer_for(list), list.device).is_cancelled = is_cancelled;
     receipt += checked_move(*execution_);
   }
+  if (trace_) trace_->add(receipt);
   return receipt;
 }
 
 void Operation::settle() {
   execution_->settle();
   if (write_) write_->mark_harmless();
+  if (trace_) trace_->succeed();
 }
 
 }  // namespace sluice::detail

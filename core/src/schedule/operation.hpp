@@ -9,6 +9,7 @@
 #include "execute/execution.hpp"
 #include "plan/segment_list.hpp"
 #include "schedule/task.hpp"
+#include "trace/trace_events.hpp"
 
 namespace sluice::detail {
 
@@ -30,6 +31,9 @@ class Operation final : public Task {
   [[nodiscard]] Execution& execution() { return *execution_; }
   [[nodiscard]] std::uint64_t bytes() const override;
   [[nodiscard]] int node() const override { return execution_->node; }
+  /// Null unless this process traces.
+  [[nodiscard]] TracedRequest* trace() const { return trace_.get(); }
+  std::uint64_t detach(const char* call) override { return trace_ ? trace_->detach(call) : 0; }
   [[nodiscard]] bool has_lists() const { return !lists_.empty(); }
   void wait_for_devices() const;
 
@@ -45,6 +49,8 @@ class Operation final : public Task {
   void admit(StorageState& storage, const Transfer& transfer, Device device);
   [[nodiscard]] Transfer transfer_for(const SegmentList& list) const;
 
+  /// First, so that it ends once nothing touches the memory any more.
+  std::unique_ptr<TracedRequest> trace_;
   std::optional<Box> box_;
   std::vector<std::uint64_t> offsets_;
   std::vector<SegmentList> lists_;

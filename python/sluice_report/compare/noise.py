@@ -29,6 +29,14 @@ ASSUMED_FREEDOM = 2
 SCATTER_WEIGHT = 1.75
 MOST_WIDENING = 3.5
 
+# With --precision: a 95 % interval in standard errors, and the least that lasts for a whole run.
+INTERVAL_ERRORS = 1.96
+LEAST_RUN_SPREAD = 0.015
+FEWEST_PRECISE = 10
+
+# Odd repetitions count for no more than this many times the spread of the others.
+ODD_WEIGHT = 3.0
+
 # With one repetition: the spread of a rate's change until other rows show it, how much farther than
 # a normal distribution single timings stray, and how much more than the rates the p99s scatter.
 ASSUMED_SPREAD = 0.12
@@ -43,13 +51,16 @@ def estimate_noise(changes: list[Change]) -> None:
     """Sets the noise of each change. They must be all those of one pair of files."""
     if not changes:
         return
+    precise: list[Change] = []
     repeated: list[Change] = []
     single: list[Change] = []
     for change in changes:
-        (repeated if _freedom(change) else single).append(change)
+        (precise if _is_precise(change) else repeated if _freedom(change) else single).append(
+            change
+        )
     margin = -NormalDist().inv_cdf(CHANCE / len(changes))
     one_sided = max(LEAST_LIMIT, GAIN_WEIGHT * max(-change.worsening for change in changes))
-    for change, spread in _repeated_spreads(repeated):
+    for change, spread in _precise_spreads(precise) + _repeated_spreads(repeated):
         change.noise = min(margin * spread, _limit(change))
     for change, spread in _single_spreads(single):
         change.noise = min(margin * spread, _limit(change), one_sided)
@@ -62,6 +73,22 @@ def is_at_limit(change: Change) -> bool:
 
 def _limit(change: Change) -> float:
     return RATE_LIMIT if change.is_rate else P99_LIMIT
+
+
+def _is_precise(change: Change) -> bool:
+    rows = (change.old, change.new)
+    are_known = all(row.precision is not None and row.repetitions >= FEWEST_PRECISE for row in rows)
+    return change.is_rate and are_known
+
+
+def _precise_spreads(changes: list[Change]) -> list[tuple[Change, float]]:
+    """Each median's own error is known, so only what lasts for a run is left to estimate."""
+    of_a_run = max(_scatter(changes), LEAST_RUN_SPREAD)
+    found = []
+    for change in changes:
+        errors = ((row.precision or 0) / INTERVAL_ERRORS for row in (change.old, change.new))
+        found.append((change, math.hypot(of_a_run, *errors)))
+    return found
 
 
 def _repeated_spreads(changes: list[Change]) -> list[tuple[Change, float]]:
@@ -120,6 +147,16 @@ def _squares(row: Row, figure: str) -> float:
     if figure in row.variation:
         return (row.repetitions - 1) * math.log1p(row.variation[figure] ** 2)
     values = [logarithm(value) for value in row.samples[figure]]
+    middle = median(values)
+    values.sort(key=lambda value: abs(value - middle))
+    usual = values[: len(values) - (len(values) + 1) // 4]
+    if len(usual) < 2:
+        return _squares_around_mean(values)
+    of_the_usual = _squares_around_mean(usual) * (len(values) - 1) / (len(usual) - 1)
+    return min(_squares_around_mean(values), ODD_WEIGHT**2 * of_the_usual)
+
+
+def _squares_around_mean(values: list[float]) -> float:
     centre = fmean(values)
     return sum((value - centre) ** 2 for value in values)
 

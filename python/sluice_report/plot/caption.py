@@ -29,7 +29,9 @@ def caption(chart: Chart) -> str:
     else:
         span = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
         text = f"Medians of {span} repetitions"
-        if levels:
+        if chart.form is Form.HEAT:
+            text += "."
+        elif levels:
             shape = "bands" if chart.form is Form.CURVES else "whiskers"
             least = "" if levels[0] == levels[-1] else "at least "
             text += f"; {shape} are {least}{levels[0]:.0%} confidence intervals."

@@ -6,23 +6,33 @@ parts of a name, whatever they are, go to the axis, the title or a series' label
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import itertools
+from dataclasses import dataclass, replace
 from enum import Enum
 
+from ..errors import Refusal
 from ..results import Parts, Value
 from ..text import routes_text, size_text, value_text
+from ..wishes import Wishes
 from .entries import ROUTE_MARKS, Entry, batches, grouped, parts_text
 from .quantities import BANDWIDTH, CPU_COST, IOPS, PERCENTILES, REGISTRATION, SOLVE, Quantity
 
 PLACING_PARTS = ("suite", "cache", "target", "space")
 # Only here is one request timed against one copy of its size. Elsewhere many are under way.
 SIZED_CEILING_SUITES = ("read", "write")
+# The parts that become an axis unasked. Of two, the earlier runs along the bottom.
+SWEPT_PARTS = ("threads", "teams", "batch", "segment", "capacity", "read_share", "piece", "depth")
+# These may be zero, so their axis is not logarithmic.
+LINEAR_PARTS = ("read_share",)
+FEWEST_IN_A_SWEEP = 3
 MOST_CURVES, MOST_BARS, MOST_PANELS = 10, 24, 6
 
 
 class Form(Enum):
     CURVES = "curves"
     BARS = "bars"
+    # Each series is one line of the map.
+    HEAT = "heat"
     PERCENTILES = "percentiles"
 
 
@@ -53,9 +63,11 @@ class Chart:
     axis: str
     panels: list[Panel]
     failed_rows: int
+    # In inches, if the user has chosen one.
+    width: float | None = None
 
 
-def plan_charts(entries: list[Entry]) -> list[Chart]:
+def plan_charts(entries: list[Entry], wishes: Wishes) -> list[Chart]:
     planner = _Planner(entries)
     bounded = {(each.run_label, each.part("space")) for each in entries if not each.is_ceiling}
     shown = [
@@ -64,14 +76,61 @@ def plan_charts(entries: list[Entry]) -> list[Chart]:
         if each.row.error is None
         and not (each.is_ceiling and (each.run_label, each.part("space")) in bounded)
     ]
-    charts: list[Chart] = []
-    for group in grouped(shown, _job).values():
-        charts += planner.against_size("bandwidth", BANDWIDTH, group)
-        charts += planner.latency(group)
-        charts += planner.against_depth(group)
-        charts += planner.at_each_size("solve", SOLVE, Form.BARS, _having(SOLVE, group))
-        charts += planner.against_size("registration", REGISTRATION, group)
-        charts += planner.against_size("cpu", CPU_COST, group)
+    if wishes.rows:
+        shown = [each for each in shown if wishes.rows.search(each.row.name)]
+        if not shown:
+            raise Refusal(f"--rows {wishes.rows.pattern!r} matches no row that can be drawn")
+    if wishes.axes or wishes.series:
+        charts = _chosen_charts(planner, shown, wishes)
+    else:
+        groups = grouped(shown, _job).values()
+        charts = [chart for group in groups for chart in _usual_charts(planner, group)]
+    return [replace(each, title=wishes.title or each.title, width=wishes.width) for each in charts]
+
+
+def _usual_charts(planner: _Planner, group: list[Entry]) -> list[Chart]:
+    sweeps = [
+        chart
+        for rivals in grouped(_split_curves("size", group)[1], lambda e: e.part("size")).values()
+        for axes in _swept_parts(rivals)
+        for chart in planner.along(axes, "".join(axes[1:]), rivals)
+    ]
+    drawn = {e for chart in sweeps for p in chart.panels for s in p.series for e in s.entries}
+    rest = [entry for entry in group if entry not in drawn]
+    return [
+        *planner.against_size("bandwidth", BANDWIDTH, rest),
+        *sweeps,
+        *planner.latency(group),
+        *planner.against_depth(rest),
+        *planner.at_each_size("solve", SOLVE, Form.BARS, _having(SOLVE, group)),
+        *planner.against_size("registration", REGISTRATION, group),
+        *planner.against_size("cpu", CPU_COST, rest),
+    ]
+
+
+def _swept_parts(entries: list[Entry]) -> list[tuple[str, ...]]:
+    """The axes of each figure: two parts that were swept together, or else each by itself."""
+    longest = {key: max(map(len, _along(key, entries)), default=0) for key in SWEPT_PARTS}
+    for pair in itertools.combinations([key for key in SWEPT_PARTS if longest[key] > 1], 2):
+        is_grid = any(all(has_place(entry, key) for key in pair) for entry in entries)
+        if is_grid and max(longest[key] for key in pair) >= FEWEST_IN_A_SWEEP:
+            return [pair]
+    # Depth has a figure of its own.
+    return [(k,) for k in SWEPT_PARTS if longest[k] >= FEWEST_IN_A_SWEEP and k != "depth"]
+
+
+def _chosen_charts(planner: _Planner, entries: list[Entry], wishes: Wishes) -> list[Chart]:
+    axes = wishes.axes or ("size",)
+    series = wishes.series or "".join(axes[1:])
+    known = dict.fromkeys(key for entry in entries for key in entry.row.parts)
+    if series and series not in known:
+        raise Refusal(f"no row has the part {series!r}; they have {', '.join(known)}")
+    fixed = [key for key in ("suite", "cache", "size") if key not in (*axes, series)]
+    groups = grouped(entries, lambda entry: tuple(map(entry.part, fixed))).values()
+    charts = [chart for group in groups for chart in planner.along(axes, series, group)]
+    if not charts:
+        numbers = [key for key in known if any(has_place(entry, key) for entry in entries)]
+        raise Refusal(f"no row has a number for {' and '.join(axes)}; try {', '.join(numbers)}")
     return charts
 
 
@@ -89,10 +148,14 @@ def position(entry: Entry, axis: str) -> int:
     return value if isinstance(value, int) else 0
 
 
+def has_place(entry: Entry, axis: str) -> bool:
+    return position(entry, axis) > 0 or (axis in LINEAR_PARTS and entry.part(axis) == 0)
+
+
 def _along(axis: str, entries: list[Entry]) -> list[list[Entry]]:
     """Groups the rows that differ in nothing but `axis`."""
     groups = grouped(
-        (entry for entry in entries if position(entry, axis) > 0),
+        (entry for entry in entries if has_place(entry, axis)),
         lambda entry: (entry.run_label, tuple(entry.parts_without(axis).items())),
     )
     return [sorted(group, key=lambda entry: position(entry, axis)) for group in groups.values()]
@@ -114,6 +177,11 @@ def _panelfuls(members: list[list[Entry]], axis: str) -> list[list[list[Entry]]]
     divisions = [list(grouped(members, lambda each: each[0].part(key)).values()) for key in keys]
     fitting = [groups for groups in divisions if max(map(len, groups)) <= most]
     return min([*fitting, batches(members, most)], key=lambda groups: len(groups) > MOST_PANELS)
+
+
+def _alike_but(series: str, axis: str, members: list[list[Entry]]) -> list[list[list[Entry]]]:
+    alike = grouped(members, lambda each: tuple(each[0].parts_without(series, axis).items()))
+    return list(alike.values())
 
 
 class _Planner:
@@ -145,6 +213,15 @@ class _Planner:
                 charts += self.at_each_size("iops", IOPS, Form.BARS, entries)
         return charts
 
+    def along(self, axes: tuple[str, ...], series: str, entries: list[Entry]) -> list[Chart]:
+        """With `series`, each panel has the rows that differ only in that and along the axis."""
+        placed = [entry for entry in entries if all(has_place(entry, axis) for axis in axes)]
+        quantity = IOPS if all(entry.counts_requests for entry in placed) else BANDWIDTH
+        curves = _along(axes[0], _having(quantity, placed))
+        curves.sort(key=lambda curve: position(curve[0], series))
+        topic, form = ("heat", Form.HEAT) if axes[1:] else ("scaling", Form.CURVES)
+        return self._charts(topic, quantity, form, axes[0], curves, series)
+
     def latency(self, group: list[Entry]) -> list[Chart]:
         timed = [each for each in group if any(q.samples(each.row) for q in PERCENTILES)]
         return self.at_each_size("latency", PERCENTILES[0], Form.PERCENTILES, timed)
@@ -159,51 +236,62 @@ class _Planner:
         ]
 
     def _charts(
-        self, topic: str, quantity: Quantity, form: Form, axis: str, members: list[list[Entry]]
+        self,
+        topic: str,
+        quantity: Quantity,
+        form: Form,
+        axis: str,
+        members: list[list[Entry]],
+        series: str = "",
     ) -> list[Chart]:
         if not members:
             return []
-        places = grouped(members, lambda each: (each[0].part("space"), each[0].part("target")))
+        placing = [key for key in ("space", "target") if key != series]
+        places = grouped(members, lambda each: tuple(map(each[0].part, placing)))
         panels = [
-            self._panel(batch, axis, quantity)
+            self._panel(batch, axis, series, quantity is BANDWIDTH and form is not Form.HEAT)
             for place in places.values()
             for of_run in grouped(place, lambda each: each[0].run_label).values()
-            for batch in _panelfuls(of_run, axis)
+            for batch in (_alike_but(series, axis, of_run) if series else _panelfuls(of_run, axis))
         ]
         example = members[0][0]
-        size = example.part("size") if axis != "size" else None
-        job = [example.suite, example.part("cache"), size and value_text("size", size)]
-        words = [str(word) for word in job if word]
+        job = example.parts_without(axis, series)
+        details = [value_text(key, job[key]) for key in ("cache", "size") if job.get(key)]
         subject = "Latency" if form is Form.PERCENTILES else quantity.title
-        title = f"{subject}{f' against {axis}' if axis else ''}: {example.suite} suite"
-        title = ", ".join([title, *(str(word) for word in job[1:] if word)])
+        if form is Form.HEAT:
+            subject = f"{quantity.unit} by {axis} and {series}"
+        elif axis:
+            subject += f" against {axis}"
+        title = ", ".join([f"{subject}: {example.suite} suite", *details])
         failed = len(self._failed.get(_job(example), ()))
         return [
-            Chart(topic, words, title, form, quantity, axis, batch, failed)
+            Chart(topic, [example.suite, *details], title, form, quantity, axis, batch, failed)
             for batch in batches(panels, MOST_PANELS)
         ]
 
-    def _panel(self, members: list[list[Entry]], axis: str, quantity: Quantity) -> Panel:
+    def _panel(self, members: list[list[Entry]], axis: str, series: str, is_bounded: bool) -> Panel:
         example = members[0][0]
-        own = [each[0].parts_without(*PLACING_PARTS, "size", axis) for each in members]
+        told = [key for key in (*PLACING_PARTS, "size", axis) if key != series]
+        own = [each[0].parts_without(*told) for each in members]
         shared = {
             key: value
             for key, value in own[0].items()
-            if key != "path" and all(parts.get(key) == value for parts in own)
+            if key != (series or "path") and all(parts.get(key) == value for parts in own)
         }
-        series = [
+        lines = [
             Series(_label({k: v for k, v in parts.items() if k not in shared}, entries), entries)
             for parts, entries in zip(own, members)
         ]
-        ceilings = self._ceilings_over(members, axis) if quantity is BANDWIDTH else []
-        return Panel(self._title(example, shared), example.run_marks, series, ceilings)
+        ceilings = self._ceilings_over(members, axis) if is_bounded and series != "space" else []
+        marks = list(dict.fromkeys(mark for each in members for mark in each[0].run_marks))
+        return Panel(self._title(example, shared, series), marks, lines, ceilings)
 
-    def _title(self, example: Entry, shared: Parts) -> str:
+    def _title(self, example: Entry, shared: Parts, series: str) -> str:
         space = str(example.part("space") or "")
         gpu = example.run.context.get("sluice.gpu", "none")
-        clauses = [space if space == "host" or gpu == "none" else f"{space} on {gpu}"]
-        clauses.append(parts_text(shared))
-        if self._names_targets:
+        place = space if space == "host" or gpu == "none" else f"{space} on {gpu}"
+        clauses = [place if series != "space" else "", parts_text(shared)]
+        if self._names_targets and series != "target":
             name = example.target_fact("name")
             clauses.append(f"target {example.part('target')}" + (f" ({name})" if name else ""))
         title = ", ".join(clause for clause in clauses if clause)
@@ -239,7 +327,7 @@ def _label(parts: Parts, entries: list[Entry]) -> str:
     """The parts, then the routes unless the path or a mark says the same, then the marks."""
     label = parts_text(parts)
     routes = list(dict.fromkeys(route for entry in entries for route in entry.row.routes))
-    if len(routes) > 1 or (routes[0] != parts.get("path") and routes[0] not in ROUTE_MARKS):
+    if len(routes) > 1 or (routes[0] != entries[0].part("path") and routes[0] not in ROUTE_MARKS):
         label += " → " + (
             " or ".join(routes) if entries[1:] else routes_text(entries[0].row.routes)
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 from matplotlib import style
@@ -12,9 +13,24 @@ from matplotlib.figure import Figure
 from .caption import caption
 from .charts import Chart, Form
 from .looks import GREY, SETTINGS, literal
-from .panels import LABEL_WIDTH, draw_bars, draw_curves, draw_percentiles, scale_values
+from .panels import (
+    columns_of,
+    draw_bars,
+    draw_curves,
+    draw_heat,
+    draw_percentiles,
+    is_narrow,
+    label_width,
+    legend_columns,
+    scale_values,
+)
 
-PAINTERS = {Form.CURVES: draw_curves, Form.BARS: draw_bars, Form.PERCENTILES: draw_percentiles}
+PAINTERS = {
+    Form.CURVES: draw_curves,
+    Form.BARS: draw_bars,
+    Form.HEAT: draw_heat,
+    Form.PERCENTILES: draw_percentiles,
+}
 # With no dates, the same results give the same bytes.
 METADATA = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
@@ -22,15 +38,16 @@ METADATA = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 PAGE_WIDTH = 7.0
 LINE = 0.15
 CAPTION_CHARACTERS_PER_INCH = 18
+TITLE_CHARACTERS_PER_INCH = 11.5
 
 
-def render(chart: Chart) -> dict[str, bytes]:
+def render(make_figure: Callable[[], Any]) -> dict[str, bytes]:
     """The figure's bytes, by file extension."""
     files = {}
     # From the defaults, since a user's own settings could send the labels through TeX.
     with style.context(["default", SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = _figure(chart)
+        figure = make_figure()
         for extension, metadata in METADATA.items():
             buffer = io.BytesIO()
             figure.savefig(buffer, format=extension, metadata=metadata)
@@ -38,19 +55,25 @@ def render(chart: Chart) -> dict[str, bytes]:
     return files
 
 
-def _figure(chart: Chart) -> Any:
+def titled_figure(title: str, note: str, width: float, body: float) -> tuple[Any, float]:
+    """Also returns the share of its height that the note takes, at the bottom."""
+    note = literal(note, int(width * CAPTION_CHARACTERS_PER_INCH))
+    title = literal(title, min(int(width * TITLE_CHARACTERS_PER_INCH), 80))
+    foot = LINE * _lines(note) + 0.05
+    height = body + 0.13 + 0.17 * _lines(title) + foot
+    figure = Figure(figsize=(width, height))
+    figure.suptitle(title, x=0.01, y=1 - 0.08 / height, ha="left", weight="bold")
+    figure.text(0.01, 0.06 / height, note, fontsize=6.8, color=GREY, va="bottom")
+    return figure, foot / height
+
+
+def figure_of(chart: Chart) -> Any:
     count = len(chart.panels)
     is_curves = chart.form is Form.CURVES
-    columns = 3 if is_curves and count in (3, 5, 6) else min(count, 2)
+    columns = columns_of(chart)
     rows = -(-count // columns)
-    width = PAGE_WIDTH if count == 1 else columns * (3.9 if is_curves else 5.6)
-    note = literal(caption(chart), int(width * CAPTION_CHARACTERS_PER_INCH))
-    foot = LINE * _lines(note) + 0.05
-    height = rows * _panel_height(chart) + 0.3 + foot
-
-    figure = Figure(figsize=(width, height))
-    figure.suptitle(literal(chart.title, 80), x=0.01, y=1 - 0.08 / height, ha="left", weight="bold")
-    figure.text(0.01, 0.06 / height, note, fontsize=6.8, color=GREY, va="bottom")
+    width = chart.width or (PAGE_WIDTH if count == 1 else columns * (3.9 if is_curves else 5.6))
+    figure, foot = titled_figure(chart.title, caption(chart), width, rows * _panel_height(chart))
     along = "y" if is_curves else "x"
     first = None
     for number, panel in enumerate(chart.panels, 1):
@@ -59,26 +82,29 @@ def _figure(chart: Chart) -> Any:
         title = panel.title + "".join(f" [{mark}]" for mark in panel.marks)
         axes.set_title(literal(title, _title_width(chart)), loc="left")
         PAINTERS[chart.form](axes, chart, panel)
-    scale_values(first, chart, along)
+    if chart.form is not Form.HEAT:
+        scale_values(first, chart, along)
     # Once, and not for each format.
-    figure.tight_layout(pad=0.6, w_pad=2, h_pad=1.5, rect=(0, foot / height, 1, 1))
+    figure.tight_layout(pad=0.6, w_pad=2, h_pad=1.5, rect=(0, foot, 1, 1))
     return figure
 
 
 def _title_width(chart: Chart) -> int:
+    if is_narrow(chart):
+        return 36 if chart.form is Form.CURVES else 24
     return 56 if len(chart.panels) == 1 else 36
 
 
 def _panel_height(chart: Chart) -> float:
     title = max(_lines(literal(panel.title, _title_width(chart))) for panel in chart.panels)
     labels = [
-        [_lines(literal(series.label, LABEL_WIDTH)) for series in panel.series]
+        [_lines(literal(series.label, label_width(chart))) for series in panel.series]
         for panel in chart.panels
     ]
     ceilings = max(len(panel.ceilings) for panel in chart.panels)
     if chart.form is Form.CURVES:
         legend = max(sum(lines) for lines in labels) + ceilings
-        body = 2.3 + LINE * (legend / 2 if len(chart.panels) == 1 else legend)
+        body = 2.3 + LINE * legend / legend_columns(chart)
     else:
         row = max(0.24, 0.135 * max(max(lines) for lines in labels))
         body = row * max(map(len, labels)) + LINE * max(ceilings, 1)

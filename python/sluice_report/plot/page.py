@@ -30,6 +30,8 @@ tbody tr:nth-child(even) { background: #f4f4f4; }
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 SECTIONS = {
     "bandwidth": "Bandwidth",
+    "scaling": "Scaling",
+    "heat": "Heat maps",
     "latency": "Latency",
     "iops": "IOPS",
     "solve": "Time to solution",

@@ -1,4 +1,4 @@
-"""Draws one panel, in each of the three forms."""
+"""Draws one panel, in each of the forms."""
 
 from __future__ import annotations
 
@@ -8,16 +8,36 @@ from typing import Any
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
 from ..text import number_text, value_text
-from .charts import Chart, Form, Panel, Series, position
+from .charts import LINEAR_PARTS, Chart, Form, Panel, Series, position
 from .looks import BLUE, FAINT, GREY, ORANGE, VERMILION, curve_looks, literal, looks_of
 from .quantities import BANDWIDTH, IOPS, PERCENTILES, Estimate, Quantity
 
 LABEL_WIDTH = 52
+# In inches. Beside a panel that is narrower, labels are wrapped sooner.
+NARROW = 4.5
 MOST_TICKS = 6
 # Times the longest bar. A ceiling beyond that would leave the bars too short to compare.
 FARTHEST_CEILING = 5
 CEILING_DASHES = [(5, 2), (1, 1.5), (5, 1.5, 1, 1.5), (10, 2)]
 PERCENTILE_LOOKS = [(BLUE, "o"), (ORANGE, "s"), (VERMILION, "D")]
+
+
+def is_narrow(chart: Chart) -> bool:
+    return chart.width is not None and chart.width / columns_of(chart) < NARROW
+
+
+def columns_of(chart: Chart) -> int:
+    count = len(chart.panels)
+    usual = 3 if chart.form is Form.CURVES and count in (3, 5, 6) else min(count, 2)
+    return usual if chart.width is None else max(min(usual, int(chart.width // 3.3)), 1)
+
+
+def label_width(chart: Chart) -> int:
+    return 20 if is_narrow(chart) and chart.form is not Form.CURVES else LABEL_WIDTH
+
+
+def legend_columns(chart: Chart) -> int:
+    return 2 if len(chart.panels) == 1 and not is_narrow(chart) else 1
 
 
 def draw_curves(axes: Any, chart: Chart, panel: Panel) -> None:
@@ -43,17 +63,38 @@ def draw_curves(axes: Any, chart: Chart, panel: Panel) -> None:
         )
         legend.append((line, series.label))
 
-    everywhere = (entry for p in chart.panels for series in p.series for entry in series.entries)
-    places = sorted({position(entry, chart.axis) for entry in everywhere})
-    axes.set_xscale("log", base=2)
-    axes.set_xlim(places[0] / 1.25, places[-1] * 1.25)
-    ticks = _spaced(places, MOST_TICKS + (4 if len(chart.panels) == 1 else 0))
+    places = _places(chart)
+    if chart.axis in LINEAR_PARTS:
+        ticks = places[:: 1 + len(places) // 12]
+    else:
+        axes.set_xscale("log", base=2)
+        axes.set_xlim(places[0] / 1.25, places[-1] * 1.25)
+        ticks = _spaced(places, MOST_TICKS + (4 if legend_columns(chart) > 1 else 0))
     axes.set_xticks([float(tick) for tick in ticks], [value_text(chart.axis, t) for t in ticks])
     axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
     axes.set_xlabel(chart.axis)
     axes.set_ylabel(chart.quantity.unit)
     axes.grid(True)
-    _legend(axes, legend, columns=2 if len(chart.panels) == 1 else 1)
+    _legend(axes, legend, columns=legend_columns(chart))
+
+
+def draw_heat(axes: Any, chart: Chart, panel: Panel) -> None:
+    """Each cell has its number, so that colour carries nothing alone."""
+    places = _places(chart)
+    highest = max(_medians(chart))
+    grid = [[math.nan] * len(places) for _ in panel.series]
+    for line, series in enumerate(panel.series):
+        for entry, estimate in zip(series.entries, _estimates(chart.quantity, series)):
+            column = places.index(position(entry, chart.axis))
+            grid[line][column] = estimate.median
+            colour = "black" if estimate.median > 0.55 * highest else "white"
+            text = chart.quantity.text(estimate.median)
+            axes.text(column, line, text, ha="center", va="center", color=colour, fontsize=6.5)
+    edges = [[at - 0.5 for at in range(count + 1)] for count in (len(places), len(grid))]
+    axes.pcolormesh(*edges, grid, cmap="viridis", vmin=0, vmax=highest, ec="white", linewidth=0.5)
+    axes.set_xticks(range(len(places)), [value_text(chart.axis, place) for place in places])
+    _label_rows(axes, chart, panel, chart.axis)
+    axes.grid(False)
 
 
 def draw_bars(axes: Any, chart: Chart, panel: Panel) -> None:
@@ -123,6 +164,11 @@ def scale_values(axes: Any, chart: Chart, along: str) -> None:
     axis.set_major_formatter(EngFormatter() if chart.quantity is IOPS else plain)
 
 
+def _places(chart: Chart) -> list[int]:
+    entries = (entry for p in chart.panels for series in p.series for entry in series.entries)
+    return sorted({position(entry, chart.axis) for entry in entries})
+
+
 def _medians(chart: Chart) -> list[float]:
     return [
         estimate.median
@@ -163,7 +209,7 @@ def _spaced(places: list[int], most: int) -> list[int]:
 
 
 def _label_rows(axes: Any, chart: Chart, panel: Panel, unit: str) -> None:
-    labels = [literal(series.label, LABEL_WIDTH) for series in panel.series]
+    labels = [literal(series.label, label_width(chart)) for series in panel.series]
     axes.set_yticks(range(len(labels)), labels, fontsize=7.5)
     axes.set_ylim(max(len(each.series) for each in chart.panels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)

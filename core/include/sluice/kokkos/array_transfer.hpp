@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include <sluice/kokkos/tools.hpp>
 #include <sluice/kokkos/typed_view.hpp>
 
 namespace sluice {
@@ -15,8 +16,15 @@ template <class Exec, class View>
 Request start_view_read(Order order, const Exec& exec, const View& view, const StoredArray& source,
                         const Options& options) {
   Request request = start_array_read(order, stream_of(exec), destination_of(view), source, options);
-  request.keep_alive(UntilFinalize<View>::make(view));
+  request.keep_alive(UntilFinalize<ViewInFlight<View>>::make(Direction::read, view));
   return request;
+}
+
+/// The caller has fenced.
+template <class View>
+Receipt read_view(const View& view, const StoredArray& source, const Options& options) {
+  const ToolsCopy copy(Direction::read, view, source.name());
+  return read_array(destination_of(view), source, options);
 }
 
 /// `place` is nothing, or an execution space instance.
@@ -43,7 +51,7 @@ template <detail::KokkosView View>
 Receipt read(const View& destination, const StoredArray& source, const Options& options = {}) {
   const detail::Region region("sluice::read");
   detail::fence_all("sluice::read: kernels may still use the destination");
-  return detail::read_array(detail::destination_of(destination), source, options);
+  return detail::read_view(destination, source, options);
 }
 
 /// Fences `exec` only.
@@ -52,7 +60,7 @@ Receipt read(const Exec& exec, const View& destination, const StoredArray& sourc
              const Options& options = {}) {
   const detail::Region region("sluice::read");
   detail::fence(exec, "sluice::read: kernels may still use the destination");
-  return detail::read_array(detail::destination_of(destination), source, options);
+  return detail::read_view(destination, source, options);
 }
 
 /// Starts after the earlier work of `exec`. The data is usable after `wait()`.

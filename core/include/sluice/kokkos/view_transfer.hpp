@@ -10,6 +10,7 @@
 
 #include <sluice/error.hpp>
 #include <sluice/kokkos/interop.hpp>
+#include <sluice/kokkos/tools.hpp>
 #include <sluice/kokkos/until_finalize.hpp>
 #include <sluice/kokkos/view_span.hpp>
 #include <sluice/transfer.hpp>
@@ -28,6 +29,8 @@ ShapedSpan memory_for(const View& view) {
 template <Direction direction, class View>
 Receipt move_view(const View& view, const Storage& storage, std::uint64_t offset,
                   const Options& options) {
+  const TraceLabel label = trace_label_of(view);
+  const ToolsCopy copy(direction, view, storage.name());
   const Stream none;
   return move_now(&none, direction, memory_for<direction>(view), storage, offset, options);
 }
@@ -35,9 +38,10 @@ Receipt move_view(const View& view, const Storage& storage, std::uint64_t offset
 template <Direction direction, class Exec, class View>
 Request start_view(Order order, const Exec& exec, const View& view, const Storage& storage,
                    std::uint64_t offset, const Options& options) {
+  const TraceLabel label = trace_label_of(view);
   Request request = move_later(order, stream_of(exec), direction, memory_for<direction>(view),
                                storage, offset, options);
-  request.keep_alive(UntilFinalize<View>::make(view));
+  request.keep_alive(UntilFinalize<ViewInFlight<View>>::make(direction, view));
   return request;
 }
 
@@ -98,6 +102,8 @@ Receipt read_batch(const Exec& exec, const Rows& rows, const Storage& source,
   }
   const detail::Region region("sluice::read_batch");
   detail::fence(exec, "sluice::read_batch: kernels may still fill the offsets or use the rows");
+  const TraceLabel label = detail::trace_label_of(rows);
+  const detail::ToolsCopy copy(Direction::read, rows, source.name());
   detail::ShapedSpan by_rows = detail::memory_for<Direction::read>(rows);
   if (!is_flat) by_rows.shape.emplace(detail::shape_of(rows)).is_by_rows = true;
   return detail::read_rows(Stream{}, by_rows, source, detail::shaped_span_of(offsets), options);

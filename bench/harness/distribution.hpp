@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "harness/scramble.hpp"
+
+namespace sluice::bench {
+
+/// How requests choose among the places of a target.
+struct Distribution {
+  enum class Kind { uniform, zipf, sequential };
+
+  /// Takes "uniform", "sequential" and "zipf:S".
+  [[nodiscard]] static Distribution parse(std::string_view text);
+  [[nodiscard]] std::string text() const;
+  bool operator==(const Distribution&) const = default;
+
+  Kind kind = Kind::uniform;
+  /// For `zipf`: the k-th most popular place is drawn in proportion to k to the minus this.
+  double exponent = 0;
+};
+
+/// The place of each request, as a pure function that kernels can call too.
+class Draw {
+ public:
+  /// `sequential` starts at the place that the seed counts to.
+  Draw(Distribution distribution, std::uint64_t places, std::uint64_t seed);
+
+  SLUICE_FUNCTION std::uint64_t operator()(std::uint64_t request) const {
+    if (distribution_.kind == Distribution::Kind::sequential) return (seed_ + request) % places_;
+    const std::uint64_t state = scramble(scramble(seed_) + request);
+    if (distribution_.kind == Distribution::Kind::uniform) return state % places_;
+    return static_cast<std::uint64_t>(static_cast<__uint128_t>(draw_rank(state)) * spread_ %
+                                      places_);
+  }
+
+ private:
+  SLUICE_FUNCTION static double next_fraction(std::uint64_t& state) {
+    return static_cast<double>(scramble(state += 0x9e3779b97f4a7c15) >> 11) * 0x1p-53;
+  }
+
+  /// The area under x to the minus exponent, from 1 to the number with this logarithm.
+  SLUICE_FUNCTION double area(double logarithm) const {
+    const double power = 1 - distribution_.exponent;
+    return power == 0 ? logarithm : expm1(power * logarithm) / power;
+  }
+
+  /// A point under that curve lies between k and k + 1 a little less often than k is due, and least
+  /// so for the first. Rejecting some of the others evens that out.
+  SLUICE_FUNCTION std::uint64_t draw_rank(std::uint64_t state) const {
+    const auto places = static_cast<double>(places_);
+    const double power = 1 - distribution_.exponent;
+    for (;;) {
+      const double share = next_fraction(state) * area(log(places + 1));
+      const double k = floor(exp(power == 0 ? share : log1p(power * share) / power));
+      if (k <= places && next_fraction(state) * k * area(log1p(1 / k)) < area(log(2.0)))
+        return static_cast<std::uint64_t>(k) - 1;
+    }
+  }
+
+  Distribution distribution_;
+  std::uint64_t places_;
+  std::uint64_t seed_;
+  /// Puts popular places apart. It has no factor in common with their number.
+  std::uint64_t spread_;
+};
+
+}  // namespace sluice::bench

@@ -1,0 +1,166 @@
+#include "suites/workload_trial.hpp"
+
+#include <future>
+#include <map>
+#include <thread>
+
+#include <sluice/transfer.hpp>
+
+#include "harness/interrupt.hpp"
+
+namespace sluice::bench {
+
+/// One thread's calls of a pass. A request's latency runs until its call, or its wait, returns.
+class WorkloadTrial::Caller {
+ public:
+  Caller(WorkloadTrial& trial, std::size_t thread, Clock::time_point start)
+      : trial_(trial),
+        indices_(trial.by_thread_[thread]),
+        latencies_(trial.latencies_[thread]),
+        start_(start) {}
+
+  Receipt run() {
+    now_ = Clock::now();
+    for (const std::size_t index : indices_) {
+      const Call& call = trial_.calls_[index];
+      if (trial_.pace_ == Pace::recorded)
+        sleep_until(start_ + (call.time - trial_.calls_.front().time));
+      make(call, trial_.checked_->segments_of(index));
+    }
+    while (!in_flight_.empty()) wait(in_flight_.begin());
+    return receipt_;
+  }
+
+ private:
+  struct Pending {
+    Request request;
+    Clock::time_point submitted;
+  };
+  using InFlight = std::multimap<std::uint64_t, Pending>;
+
+  void sleep_until(Clock::time_point time) {
+    using namespace std::chrono_literals;
+    // A sleep overshoots by about this much.
+    constexpr auto slack = 100us;
+    for (; now_ < time; now_ = Clock::now()) {
+      throw_if_interrupted();
+      if (time - now_ > slack)
+        std::this_thread::sleep_for(std::min<Clock::duration>(time - now_ - slack, 50ms));
+    }
+  }
+
+  void make(const Call& call, std::span<const Segment> parts) {
+    const Clock::time_point began = now_;
+    if (call.kind == Call::Kind::sync) {
+      trial_.storage_.sync();
+    } else if (call.kind == Call::Kind::wait) {
+      if (const auto found = in_flight_.find(call.number); found != in_flight_.end()) wait(found);
+    } else if (call.is_async) {
+      in_flight_.emplace(call.number, Pending{start(call.kind == Call::Kind::read, parts), began});
+    } else {
+      receipt_ += move(call.kind == Call::Kind::read, parts);
+    }
+    now_ = Clock::now();
+    if (call.moves_bytes() && !call.is_async) latencies_.push_back(now_ - began);
+  }
+
+  [[nodiscard]] Receipt move(bool reads, std::span<const Segment> parts) const {
+    const auto& [memory, offset] = parts.front();
+    if (parts.size() > 1)
+      return reads ? read_segments({}, parts, storage_, options_)
+                   : write_segments({}, storage_, parts, options_);
+    return reads ? read({}, memory, storage_, offset, options_)
+                 : write({}, storage_, memory, offset, options_);
+  }
+
+  [[nodiscard]] Request start(bool reads, std::span<const Segment> parts) const {
+    const auto& [memory, offset] = parts.front();
+    if (parts.size() > 1)
+      return reads ? read_segments_async({}, parts, storage_, options_)
+                   : write_segments_async({}, storage_, parts, options_);
+    return reads ? read_async({}, memory, storage_, offset, options_)
+                 : write_async({}, storage_, memory, offset, options_);
+  }
+
+  void wait(InFlight::iterator pending) {
+    receipt_ += pending->second.request.wait();
+    latencies_.push_back(Clock::now() - pending->second.submitted);
+    in_flight_.erase(pending);
+  }
+
+  WorkloadTrial& trial_;
+  const Storage& storage_ = trial_.storage_;
+  const Options options_ = trial_.request_options_;
+  const std::vector<std::size_t>& indices_;
+  std::vector<Clock::duration>& latencies_;
+  Clock::time_point start_;
+  Clock::time_point now_;
+  InFlight in_flight_;
+  Receipt receipt_;
+};
+
+WorkloadTrial::WorkloadTrial(const Case& point, const Options& request_options, bool writes,
+                             Pace pace)
+    : case_(point),
+      request_options_(request_options),
+      pace_(pace),
+      storage_(point.target->open(writes ? Mode::update : Mode::read)),
+      cache_(storage_, point.cache),
+      inspector_(point.workspace->inspector(point.space)) {}
+
+void WorkloadTrial::begin_pass(const Workload& workload, std::span<const Call> calls) {
+  calls_ = calls;
+  const std::uint64_t bytes = checked_.emplace(workload, calls).memory_bytes();
+  if (!memory_ || memory_->size() < bytes) {
+    memory_.reset();
+    memory_ = case_.workspace->buffer(case_.space, bytes);
+  }
+  const Span memory = memory_->span(0, bytes);
+  if (case_.is_managed()) migrate(memory, true);
+  checked_->prepare(memory, storage_, inspector_, case_.workspace->fresh_seed());
+
+  std::map<std::uint32_t, std::vector<std::size_t>> indices;
+  for (std::size_t index = 0; index < calls.size(); ++index)
+    indices[calls[index].thread].push_back(index);
+  by_thread_.clear();
+  latencies_.assign(indices.size(), {});
+  for (auto& entry : indices) {
+    // With its pages, so that no call waits for them.
+    latencies_[by_thread_.size()].resize(entry.second.size());
+    latencies_[by_thread_.size()].clear();
+    by_thread_.push_back(std::move(entry.second));
+  }
+  cache_.begin_pass({0, workload.extent});
+  // Later reads may find what earlier calls have cached, so only the start can be held to it.
+  cache_.require_for_writes();
+}
+
+Receipt WorkloadTrial::run(std::uint64_t /*requests*/) {
+  const Clock::time_point start = Clock::now();
+  const auto run_thread = [this, start](std::size_t thread) {
+    return Caller(*this, thread, start).run();
+  };
+  // Not the library's workers, which the calls themselves need.
+  std::vector<std::future<Receipt>> others;
+  for (std::size_t thread = 1; thread < by_thread_.size(); ++thread)
+    others.push_back(std::async(std::launch::async, run_thread, thread));
+  Receipt receipt = run_thread(0);
+  for (std::future<Receipt>& other : others) receipt += other.get();
+  return receipt;
+}
+
+void WorkloadTrial::check(const Pass& /*pass*/) {
+  cache_.end_pass();
+  // So that this pass's write-back does not run inside the next one's time.
+  storage_.sync();
+  checked_->check(storage_, inspector_);
+  for (const auto& latencies : latencies_) sample_.add(latencies);
+}
+
+Figures WorkloadTrial::take_figures() {
+  Figures figures = cache_.take_figures();
+  sample_.move_into(figures);
+  return figures;
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+
+#include "suites/cache_control.hpp"
+#include "suites/latency_sample.hpp"
+#include "suites/plan.hpp"
+#include "workload/checked_calls.hpp"
+
+namespace sluice::bench {
+
+/// What `mixed` and `replay` share: in a pass, threads make some calls of a workload.
+class WorkloadTrial : public Trial {
+ public:
+  Receipt run(std::uint64_t requests) final;
+  void check(const Pass& pass) override;
+  Figures take_figures() override;
+
+ protected:
+  WorkloadTrial(const Case& point, const Options& request_options, bool writes, Pace pace);
+
+  /// For `prepare`. The calls must outlast the pass.
+  void begin_pass(const Workload& workload, std::span<const Call> calls);
+  [[nodiscard]] std::uint64_t bytes_of_pass() const { return checked_->moved_bytes(); }
+
+  Case case_;
+
+ private:
+  using Clock = LatencySample::Clock;
+  class Caller;
+
+  Options request_options_;
+  Pace pace_;
+  Storage storage_;
+  CacheControl cache_;
+  Inspector& inspector_;
+  std::shared_ptr<Buffer> memory_;
+  std::span<const Call> calls_;
+  std::optional<CheckedCalls> checked_;
+  /// For each thread, the indices of its calls.
+  std::vector<std::vector<std::size_t>> by_thread_;
+  std::vector<std::vector<Clock::duration>> latencies_;
+  LatencySample sample_;
+};
+
+}  // namespace sluice::bench

@@ -1,0 +1,75 @@
+#pragma once
+
+// How the transfers of Views show in Kokkos Tools and in a trace. Tools need not be thread-safe, so
+// all of it happens on the caller's thread.
+
+#include <Kokkos_Core.hpp>
+#include <cstdint>
+#include <string>
+
+#include <sluice/kokkos/view_span.hpp>
+#include <sluice/options.hpp>
+#include <sluice/trace.hpp>
+
+namespace sluice::detail {
+
+template <class View>
+TraceLabel trace_label_of(const View& view) {
+  return TraceLabel(is_tracing() ? view.label() : std::string());
+}
+
+/// A blocking transfer, as a deep copy from or to the space "Storage".
+class ToolsCopy {
+ public:
+  template <class View>
+  ToolsCopy(Direction direction, const View& view, const std::string& stored)
+      : is_watched_(Kokkos::Tools::profileLibraryLoaded()) {
+    if (!is_watched_) return;
+    const ConstSpan values = values_of(view);
+    const auto memory = Kokkos::Tools::make_space_handle(View::memory_space::name());
+    const auto storage = Kokkos::Tools::make_space_handle("Storage");
+    if (direction == Direction::read) {
+      Kokkos::Tools::beginDeepCopy(memory, view.label(), values.data(), storage, stored, nullptr,
+                                   values.size());
+    } else {
+      Kokkos::Tools::beginDeepCopy(storage, stored, nullptr, memory, view.label(), values.data(),
+                                   values.size());
+    }
+  }
+  ToolsCopy(const ToolsCopy&) = delete;
+  ToolsCopy& operator=(const ToolsCopy&) = delete;
+  ~ToolsCopy() {
+    if (is_watched_) Kokkos::Tools::endDeepCopy();
+  }
+
+ private:
+  bool is_watched_;
+};
+
+/// What a request keeps until it is waited for: its View, and a profile section. Unlike regions,
+/// sections may overlap.
+template <class View>
+class ViewInFlight {
+ public:
+  ViewInFlight(Direction direction, const View& view)
+      : view_(view), is_watched_(Kokkos::Tools::profileLibraryLoaded()) {
+    if (!is_watched_) return;
+    const std::string call = direction == Direction::read ? "sluice::read " : "sluice::write ";
+    Kokkos::Tools::createProfileSection(call + view.label(), &section_);
+    Kokkos::Tools::startSection(section_);
+  }
+  ViewInFlight(const ViewInFlight&) = delete;
+  ViewInFlight& operator=(const ViewInFlight&) = delete;
+  ~ViewInFlight() {
+    if (!is_watched_) return;
+    Kokkos::Tools::stopSection(section_);
+    Kokkos::Tools::destroyProfileSection(section_);
+  }
+
+ private:
+  View view_;
+  bool is_watched_;
+  std::uint32_t section_ = 0;
+};
+
+}  // namespace sluice::detail
