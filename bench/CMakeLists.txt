@@ -96,6 +96,7 @@ add_library(
   suites/workspace.cpp
   suites/write.cpp
   workload/checked_calls.cpp
+  workload/crew.cpp
   workload/iolog.cpp
   workload/recording.cpp
   workload/trace_reader.cpp)

@@ -390,12 +390,17 @@ std::vector<Setting> settings_to_keep(CLI::App& command) {
 }
 
 void complete(BenchArguments& bench, CLI::App& command, BenchFiles& files) {
-  if (!files.experiment.empty()) apply(read_experiment(files.experiment), command, bench);
-  if (!files.like.empty()) apply(experiment_of_result(files.like), command, bench);
-  bench.options_json = settings_json(settings_to_keep(command));
   const auto is_named = [&](std::string_view suite) {
     return std::ranges::count(bench.suites, suite, &Suite::name) > 0;
   };
+  const auto take = [&](Experiment experiment) {
+    if (!bench.suites.empty() && !is_named("replay"))
+      std::erase_if(experiment.settings, [](const Setting& one) { return one.key == "trace"; });
+    apply(experiment, command, bench);
+  };
+  if (!files.experiment.empty()) take(read_experiment(files.experiment));
+  if (!files.like.empty()) take(experiment_of_result(files.like));
+  bench.options_json = settings_json(settings_to_keep(command));
   bench.sweep.ceiling_named = is_named("ceiling");
   if (bench.suites.empty() && !files.trace.empty())
     bench.suites = {detail::parse_name("suite", "replay", all_suites)};

@@ -1,10 +1,10 @@
-"""Cold `direct` reads, durable writes and a warm mix of host memory, against fio at its best.
+"""Cold `direct` reads, durable writes and mixes of host memory, against fio at its best.
 
 Usage: python3 bench/compare/against_fio.py DIRECTORY [SLUICE [JOB]]
 
 Both work on one scratch file of 2 GiB in that directory, and together write about 150 GiB to it.
 fio registers up to 512 MiB of buffers, which takes root or that much 'ulimit -l'.
-JOB is read, write or mixed; without it, all three run.
+JOB is read, write or mixed; without it, all run.
 A shared disk's speed drifts, so the two take turns and the figure is the median of the pairs.
 """
 
@@ -38,6 +38,18 @@ class Job:
     fio_settings: list[str]
 
 
+def mix(size: str, path: str, cache: str, fio_way: str) -> Job:
+    return Job(
+        f"70 % reads and 30 % writes of {size}, {cache}, from {THREADS} threads",
+        "mixed",
+        f"--path {path} --cache {cache} --size {size} --read-share 70 --threads {THREADS} "
+        "--duration 0.5 --overwrite",
+        f"--rw=randrw --rwmixread=70 --bs={size} --numjobs={THREADS} --thread --group_reporting "
+        f"--norandommap --randrepeat=0 --invalidate=0 {fio_way} --time_based --runtime=500ms",
+        ["--ioengine=psync", "--ioengine=psync --fadvise_hint=0"],
+    )
+
+
 JOBS = [
     Job("cold reads", "read", f"{WHOLE} --cache cold", "--rw=read --readonly", QUEUED),
     Job(
@@ -47,14 +59,9 @@ JOBS = [
         "--rw=write --end_fsync=1 --overwrite=1",
         [*QUEUED, "--ioengine=psync --bs=1M"],
     ),
-    Job(
-        f"70 % reads and 30 % writes of 4 KiB, warm, from {THREADS} threads",
-        "mixed",
-        f"--path auto --read-share 70 --threads {THREADS} --duration 1 --overwrite",
-        f"--rw=randrw --rwmixread=70 --bs=4k --numjobs={THREADS} --thread --group_reporting "
-        "--norandommap --randrepeat=0 --invalidate=0 --pre_read=1 --time_based --runtime=1",
-        ["--ioengine=psync", "--ioengine=psync --fadvise_hint=0"],
-    ),
+    mix("4k", "auto", "warm", "--pre_read=1"),
+    mix("256k", "auto", "warm", "--pre_read=1"),
+    mix("4k", "direct", "cold", "--direct=1"),
 ]
 
 

@@ -62,12 +62,7 @@ class Driver : public benchmark::BenchmarkReporter {
     }
     benchmark::RunSpecifiedBenchmarks(this, ".");
     benchmark::ClearRegisteredBenchmarks();
-    if (schedule_.precision) {
-      refine();
-      for (Record& record : records_) {
-        if (record.is_reported) file(record);
-      }
-    }
+    if (schedule_.precision) refine();
     end_trial();
   }
 
@@ -150,10 +145,15 @@ class Driver : public benchmark::BenchmarkReporter {
   /// Google Benchmark fixes the repetitions before it starts, so the further ones are made here.
   void refine() {
     std::vector<Record*> open;
-    for (Record& record : records_) open.push_back(&record);
-    for (std::mt19937 random; !must_stop();) {
-      std::erase_if(open, [this](const Record* record) { return !needs_more(*record); });
-      if (open.empty()) return;
+    for (Record& record : records_) {
+      if (record.is_reported) open.push_back(&record);
+    }
+    for (std::mt19937 random; !open.empty();) {
+      const auto ended = std::partition(open.begin(), open.end(), [this](const Record* record) {
+        return !must_stop() && needs_more(*record);
+      });
+      for (auto record = ended; record != open.end(); ++record) file(**record);
+      open.erase(ended, open.end());
       std::ranges::shuffle(open, random);
       for (Record* record : open) {
         const auto start = std::chrono::steady_clock::now();

@@ -30,7 +30,10 @@ class MixedTrial final : public WorkloadTrial {
   }
 
   [[nodiscard]] std::uint64_t most_requests_per_pass() const override {
-    return std::max<std::uint64_t>(pass_bytes / std::max(case_.size, small_size), threads_);
+    // A program uses its buffers again, and so finds them in the CPU's caches. Few places do too.
+    constexpr std::uint64_t bytes_of_a_thread = 2 * detail::mib;
+    return threads_ *
+           std::max<std::uint64_t>(bytes_of_a_thread / std::max(case_.size, small_size), 1);
   }
   [[nodiscard]] std::uint64_t request_granule() const override { return threads_; }
 
@@ -65,7 +68,8 @@ class MixedTrial final : public WorkloadTrial {
 
   Mix mix_;
   unsigned threads_;
-  std::uint64_t seed_ = case_.workspace->fresh_seed();
+  /// Far from any other trial's, whose places are still in the caches.
+  std::uint64_t seed_ = scramble(case_.workspace->fresh_seed());
   Workload workload_;
 };
 

@@ -1,16 +1,16 @@
 #include "suites/workload_trial.hpp"
 
-#include <future>
 #include <map>
 #include <thread>
 
 #include <sluice/transfer.hpp>
 
 #include "harness/interrupt.hpp"
+#include "harness/progress.hpp"
 
 namespace sluice::bench {
 
-/// One thread's calls of a pass. A request's latency runs until its call, or its wait, returns.
+/// One thread's calls of a pass. A request's latency is how long its call and its wait take.
 class WorkloadTrial::Caller {
  public:
   Caller(WorkloadTrial& trial, std::size_t thread, Clock::time_point start)
@@ -23,8 +23,7 @@ class WorkloadTrial::Caller {
     now_ = Clock::now();
     for (const std::size_t index : indices_) {
       const Call& call = trial_.calls_[index];
-      if (trial_.pace_ == Pace::recorded)
-        sleep_until(start_ + (call.time - trial_.calls_.front().time));
+      if (trial_.pace_ == Pace::recorded) sleep_until(start_ + (call.time - trial_.origin_));
       make(call, trial_.checked_->segments_of(index));
     }
     while (!in_flight_.empty()) wait(in_flight_.begin());
@@ -34,7 +33,7 @@ class WorkloadTrial::Caller {
  private:
   struct Pending {
     Request request;
-    Clock::time_point submitted;
+    Clock::duration submitting;
   };
   using InFlight = std::multimap<std::uint64_t, Pending>;
 
@@ -54,9 +53,11 @@ class WorkloadTrial::Caller {
     if (call.kind == Call::Kind::sync) {
       trial_.storage_.sync();
     } else if (call.kind == Call::Kind::wait) {
-      if (const auto found = in_flight_.find(call.number); found != in_flight_.end()) wait(found);
+      // The transfers of an array share their call's number.
+      for (auto [next, end] = in_flight_.equal_range(call.number); next != end;) wait(next++);
     } else if (call.is_async) {
-      in_flight_.emplace(call.number, Pending{start(call.kind == Call::Kind::read, parts), began});
+      in_flight_.emplace(
+          call.number, Pending{start(call.kind == Call::Kind::read, parts), Clock::now() - began});
     } else {
       receipt_ += move(call.kind == Call::Kind::read, parts);
     }
@@ -83,8 +84,9 @@ class WorkloadTrial::Caller {
   }
 
   void wait(InFlight::iterator pending) {
+    const Clock::time_point began = Clock::now();
     receipt_ += pending->second.request.wait();
-    latencies_.push_back(Clock::now() - pending->second.submitted);
+    latencies_.push_back(pending->second.submitting + (Clock::now() - began));
     in_flight_.erase(pending);
   }
 
@@ -108,8 +110,19 @@ WorkloadTrial::WorkloadTrial(const Case& point, const Options& request_options, 
       cache_(storage_, point.cache),
       inspector_(point.workspace->inspector(point.space)) {}
 
+WorkloadTrial::~WorkloadTrial() {
+  try {
+    // So that this row's write-back does not run inside the next one's time.
+    storage_.sync();
+  } catch (const Error& error) {
+    say("sluice: {}", error.what());
+  }
+}
+
 void WorkloadTrial::begin_pass(const Workload& workload, std::span<const Call> calls) {
   calls_ = calls;
+  const auto first = static_cast<std::size_t>(calls.data() - workload.calls.data());
+  origin_ = workload.calls[std::max<std::size_t>(first, 1) - 1].time;
   const std::uint64_t bytes = checked_.emplace(workload, calls).memory_bytes();
   if (!memory_ || memory_->size() < bytes) {
     memory_.reset();
@@ -130,6 +143,9 @@ void WorkloadTrial::begin_pass(const Workload& workload, std::span<const Call> c
     latencies_[by_thread_.size()].clear();
     by_thread_.push_back(std::move(entry.second));
   }
+  if (!crew_ || crew_->size() != by_thread_.size()) crew_.emplace(by_thread_.size());
+  // A look at all of a warm file takes far longer than a pass of small requests.
+  if (case_.cache == Cache::warm && !is_first_pass_) return;
   cache_.begin_pass({0, workload.extent});
   // Later reads may find what earlier calls have cached, so only the start can be held to it.
   cache_.require_for_writes();
@@ -137,27 +153,22 @@ void WorkloadTrial::begin_pass(const Workload& workload, std::span<const Call> c
 
 Receipt WorkloadTrial::run(std::uint64_t /*requests*/) {
   const Clock::time_point start = Clock::now();
-  const auto run_thread = [this, start](std::size_t thread) {
-    return Caller(*this, thread, start).run();
-  };
-  // Not the library's workers, which the calls themselves need.
-  std::vector<std::future<Receipt>> others;
-  for (std::size_t thread = 1; thread < by_thread_.size(); ++thread)
-    others.push_back(std::async(std::launch::async, run_thread, thread));
-  Receipt receipt = run_thread(0);
-  for (std::future<Receipt>& other : others) receipt += other.get();
-  return receipt;
+  std::vector<Receipt> receipts(by_thread_.size());
+  crew_->run([&](std::size_t thread) { receipts[thread] = Caller(*this, thread, start).run(); });
+  Receipt sum;
+  for (const Receipt& receipt : receipts) sum += receipt;
+  return sum;
 }
 
 void WorkloadTrial::check(const Pass& /*pass*/) {
-  cache_.end_pass();
-  // So that this pass's write-back does not run inside the next one's time.
-  storage_.sync();
+  is_first_pass_ = false;
   checked_->check(storage_, inspector_);
   for (const auto& latencies : latencies_) sample_.add(latencies);
 }
 
 Figures WorkloadTrial::take_figures() {
+  cache_.end_pass();
+  is_first_pass_ = true;
   Figures figures = cache_.take_figures();
   sample_.move_into(figures);
   return figures;

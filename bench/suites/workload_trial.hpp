@@ -6,12 +6,14 @@
 #include "suites/latency_sample.hpp"
 #include "suites/plan.hpp"
 #include "workload/checked_calls.hpp"
+#include "workload/crew.hpp"
 
 namespace sluice::bench {
 
 /// What `mixed` and `replay` share: in a pass, threads make some calls of a workload.
 class WorkloadTrial : public Trial {
  public:
+  ~WorkloadTrial() override;
   Receipt run(std::uint64_t requests) final;
   void check(const Pass& pass) override;
   Figures take_figures() override;
@@ -19,7 +21,7 @@ class WorkloadTrial : public Trial {
  protected:
   WorkloadTrial(const Case& point, const Options& request_options, bool writes, Pace pace);
 
-  /// For `prepare`. The calls must outlast the pass.
+  /// For `prepare`. The calls are some of the workload's, which must outlast the pass.
   void begin_pass(const Workload& workload, std::span<const Call> calls);
   [[nodiscard]] std::uint64_t bytes_of_pass() const { return checked_->moved_bytes(); }
 
@@ -36,11 +38,15 @@ class WorkloadTrial : public Trial {
   Inspector& inspector_;
   std::shared_ptr<Buffer> memory_;
   std::span<const Call> calls_;
+  /// The workload's time when the pass starts. The pause after the previous pass belongs to it.
+  std::chrono::nanoseconds origin_{};
   std::optional<CheckedCalls> checked_;
   /// For each thread, the indices of its calls.
   std::vector<std::vector<std::size_t>> by_thread_;
   std::vector<std::vector<Clock::duration>> latencies_;
   LatencySample sample_;
+  std::optional<Crew> crew_;
+  bool is_first_pass_ = true;
 };
 
 }  // namespace sluice::bench

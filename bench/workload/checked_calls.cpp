@@ -66,7 +66,8 @@ void CheckedCalls::prepare(Span memory, const Storage& storage, Inspector& inspe
     segments_.push_back({{start, place.in_memory.size, memory.space()}, place.offset});
   }
   fresh_ = random_content(seed);
-  const Content poison = complement_of(stored_content(storage, 0));
+  // Not made from the stored bytes, which reading would bring into the CPU's caches.
+  const Content poison = random_content(~seed);
   inspector.fill(memory, [&](Extent piece, std::byte* out) {
     for_each_place_in(piece, [&](const Place& place, Extent range, std::uint64_t within) {
       (place.is_written ? fresh_ : poison)(range, out + within);

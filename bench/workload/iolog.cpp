@@ -1,6 +1,8 @@
 // fio's iolog. In version 2 a line is FILE ACTION [OFFSET LENGTH], and the action `wait` lets
 // OFFSET microseconds pass. In version 3 each line starts with its time in microseconds.
 
+#include <fmt/format.h>
+
 #include <array>
 #include <iterator>
 #include <optional>
@@ -34,21 +36,28 @@ class IologReader {
       : recording_(recording), has_times_(has_times) {}
 
   void take(std::span<const std::string> words) {
+    if (words.size() == 4 && words.front() == "fio" && words.back() == "iolog")
+      detail::fail(ErrorKind::invalid_argument,
+                   "a second log starts, since fio adds to a file that exists; keep one of them");
     if (has_times_) {
       time_ = std::chrono::microseconds(recorded_number(words.front()));
       words = words.subspan(1);
     }
     if (words.size() < 2) detail::fail(ErrorKind::invalid_argument, "it has no action");
-    const std::string& action = words[1];
-    if (action == "add" || action == "open" || action == "close") return;
+    if (words.back() == "add" || words.back() == "open" || words.back() == "close") return;
+    // A file's name may have spaces.
+    const std::size_t name_words = std::max<std::size_t>(words.size(), 4) - 3;
+    const std::string file = fmt::format("{}", fmt::join(words.first(name_words), " "));
+    words = words.subspan(name_words);
+    const std::string& action = words.front();
     if (action == "sync" || action == "datasync")
-      return recording_.add({.kind = Call::Kind::sync, .time = time_}, 0, words[0], {});
+      return recording_.add({.kind = Call::Kind::sync, .time = time_}, 0, file, {});
     if (action != "read" && action != "write" && action != "wait" && action != "trim")
       detail::fail(ErrorKind::invalid_argument, "{} is no action",
                    detail::in_quotes(action.substr(0, 40)));
-    if (words.size() != 4)
+    if (words.size() != 3)
       detail::fail(ErrorKind::invalid_argument, "{} needs an offset and a length", action);
-    const detail::Extent range{recorded_number(words[2]), recorded_number(words[3])};
+    const detail::Extent range{recorded_number(words[1]), recorded_number(words[2])};
     if (action == "wait") {
       time_ = std::min<std::chrono::nanoseconds>(time_ + std::chrono::microseconds(range.offset),
                                                  std::chrono::years(100));
@@ -56,7 +65,7 @@ class IologReader {
       ++trims;
     } else {
       const Call::Kind kind = action == "read" ? Call::Kind::read : Call::Kind::write;
-      recording_.add({.kind = kind, .time = time_}, 0, words[0], {&range, 1});
+      recording_.add({.kind = kind, .time = time_}, 0, file, {&range, 1});
     }
   }
 

@@ -48,6 +48,26 @@ void Recording::add(Call call, std::int64_t thread, const std::string& file,
   if (!call.moves_bytes() || call.ranges.size > 0) workload_.calls.push_back(call);
 }
 
+Recording::Placement Recording::place_files(std::uint64_t unit) const {
+  Placement placement;
+  placement.parts.resize(files_.size());
+  for (std::size_t index = 0; index < workload_.ranges.size(); ++index) {
+    const Extent range = workload_.ranges[index];
+    const std::uint64_t first = detail::round_down(range.offset, unit);
+    placement.parts[file_numbers_[index]].push_back(
+        {first, detail::round_up(range.end(), unit) - first});
+  }
+  for (std::vector<Extent>& parts : placement.parts) {
+    std::vector<std::uint64_t>& places = placement.places.emplace_back();
+    for (const Extent part : parts = merged(std::move(parts))) {
+      places.push_back(placement.extent);
+      detail::require_at_most("what it touches, in bytes,", placement.extent += part.size,
+                              std::uint64_t{1} << 52);
+    }
+  }
+  return placement;
+}
+
 Workload Recording::finish() && {
   if (workload_.ranges.empty())
     detail::fail(ErrorKind::invalid_argument, "it has no reads and no writes");
@@ -55,27 +75,17 @@ Workload Recording::finish() && {
   const auto start = workload_.calls.front().time;
   for (Call& call : workload_.calls) call.time -= start;
 
-  // Whole mebibytes move, so that alignments stay and so do short gaps.
-  std::vector<std::vector<Extent>> touched(files_.size());
+  // Large units keep alignments and short gaps, but would make a sparse trace fill the disk.
+  const std::uint64_t most = std::max(detail::gib, 2 * place_files(4 * detail::kib).extent);
+  Placement placement = place_files(detail::mib);
+  for (std::uint64_t unit = detail::mib; placement.extent > most;)
+    placement = place_files(unit /= 16);
+  workload_.extent = placement.extent;
   for (std::size_t index = 0; index < workload_.ranges.size(); ++index) {
-    const Extent range = workload_.ranges[index];
-    const std::uint64_t first = detail::round_down(range.offset, detail::mib);
-    touched[file_numbers_[index]].push_back(
-        {first, detail::round_up(range.end(), detail::mib) - first});
-  }
-  std::vector<std::vector<std::uint64_t>> places(files_.size());
-  for (std::size_t file = 0; file < touched.size(); ++file) {
-    for (const Extent part : touched[file] = merged(std::move(touched[file]))) {
-      places[file].push_back(workload_.extent);
-      detail::require_at_most("what it touches, in bytes,", workload_.extent += part.size,
-                              std::uint64_t{1} << 52);
-    }
-  }
-  for (std::size_t index = 0; index < workload_.ranges.size(); ++index) {
-    const std::vector<Extent>& parts = touched[file_numbers_[index]];
+    const std::vector<Extent>& parts = placement.parts[file_numbers_[index]];
     std::uint64_t& offset = workload_.ranges[index].offset;
     const auto part = std::ranges::upper_bound(parts, offset, {}, &Extent::offset) - 1;
-    offset = places[file_numbers_[index]][part - parts.begin()] + (offset - part->offset);
+    offset = placement.places[file_numbers_[index]][part - parts.begin()] + (offset - part->offset);
   }
   return std::move(workload_);
 }

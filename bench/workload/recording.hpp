@@ -20,6 +20,14 @@ class Recording {
   [[nodiscard]] Workload finish() &&;
 
  private:
+  /// The touched parts of each file, and where they come to lie in the one target.
+  struct Placement {
+    std::vector<std::vector<detail::Extent>> parts;
+    std::vector<std::vector<std::uint64_t>> places;
+    std::uint64_t extent = 0;
+  };
+  [[nodiscard]] Placement place_files(std::uint64_t unit) const;
+
   Workload workload_;
   std::map<std::string, std::uint32_t> files_;
   /// By range.

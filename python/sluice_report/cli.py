@@ -131,7 +131,13 @@ def _run(arguments: argparse.Namespace) -> int:
     if status := subprocess.call([program, "bench", *options]):
         return status if status > 0 else 128 - status
     arguments.results = [result]
-    return _plot(arguments)
+    try:
+        return _plot(arguments)
+    except Refusal as refusal:
+        raise Refusal(
+            f"{refusal}; if that is from [plot] in {arguments.experiment}, "
+            f"give 'sluice-report plot {result}' the right option, and measure nothing again"
+        ) from None
 
 
 def _timeline(arguments: argparse.Namespace) -> int:

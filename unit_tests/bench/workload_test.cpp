@@ -26,7 +26,7 @@ TEST(CheckedCalls, AllowARacingReadEitherBytesAndNoOthers) {
   };
   EXPECT_NO_THROW(run({0, 1}));
   EXPECT_NO_THROW(run({1, 0}));
-  EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "offset 100 that was never", [&] { run({1}); }));
+  EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "was never there", [&] { run({1}); }));
   EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "was never there", [&] { run({0, 1}, 101); }));
   EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "not what was written", [&] { run({0}); }));
 }

@@ -134,7 +134,7 @@ class Precision(ProgramTest):
     def test_the_limit_ends_a_row_that_cannot_be_and_a_busy_machine_is_named(self):
         cpu = str(min(os.sched_getaffinity(0)))
         rival = ["taskset", "-c", cpu, sys.executable, "-c", "while True: pass"]
-        for _ in range(2):
+        for _ in range(5):
             process = subprocess.Popen(rival)
             self.addCleanup(process.wait)
             self.addCleanup(process.kill)

@@ -74,6 +74,13 @@ class Mixed(WorkloadTest):
             sum(offset < 512 for offset in offsets) / len(events), 0.608, delta=0.06
         )
 
+    def test_rows_in_sequence_do_not_all_start_at_the_same_place(self):
+        words = ("--suite", "mixed", "--distribution", "sequential", "--file-size", "64M")
+        self.bench(*words, "--threads", 1, env={**os.environ, "SLUICE_TRACE": "t.json"})
+        events = [one["args"] for one in json.loads(self.contents("t.json"))]
+        offsets = [int(one["ranges"].split("+")[0]) for one in events if one.get("bytes") == 4096]
+        self.assertGreater(max(offsets), 16 << 20)
+
     def test_only_a_mix_with_writes_needs_permission(self):
         data = self.file("mine", 1 << 20)
         self.sluice(
@@ -127,6 +134,7 @@ class Replay(WorkloadTest):
             "\ufeff" + IOLOG.replace("\n", "\r\n"),
             "fio version 2 iolog\n" + older.replace(" ", "\t") + "\ndata wait 5 0",
             IOLOG + "100008 data rea",
+            IOLOG.replace("other", "my other file"),
         ):
             self.assertEqual(
                 {row["size"] for row in self.replay(text, "--path", "naive")}, {83_288}
@@ -138,6 +146,7 @@ class Replay(WorkloadTest):
             (IOLOG.encode("utf-16"), "neither a trace"),
             (IOLOG.replace("4096", "4k", 1).encode(), "in line 4, '4k' is no whole number"),
             (IOLOG.replace("write", "erase").encode(), "in line 5, 'erase' is no action"),
+            (2 * IOLOG.encode(), "in line 11, a second log starts"),
             (b"fio version 2 iolog\ndata add\n", "no reads and no writes"),
             (b'{"context": {}}', "no trace of Sluice's"),
             (b'[{"ph": "M", "args": {"sluice_trace": 2}}]', "its version is 2"),
@@ -147,10 +156,31 @@ class Replay(WorkloadTest):
             self.sluice("bench", "--trace", "log", code=2, says=says)
         self.sluice("bench", "--suite", "replay", code=2, says="--trace")
 
-    def test_a_long_trace_takes_several_passes_and_counts_once(self):
-        lines = (f"f {'read' if i % 9 else 'write'} {i * 7 % 9999} 16\n" for i in range(66_000))
-        (row, *_) = self.replay("fio version 2 iolog\n" + "".join(lines), "--path", "auto")
+    def test_a_long_trace_takes_several_passes_keeps_its_pauses_and_counts_once(self):
+        lines = [f"f {'read' if i % 9 else 'write'} {i * 7 % 9999} 16\n" for i in range(66_000)]
+        lines.insert(65_536, "f wait 1000000 0\n")
+        words = ("--path", "auto", "--space", "host", "--pace", "recorded")
+        (row, *_) = self.replay("fio version 2 iolog\n" + "".join(lines), *words)
         self.assertEqual((row["iterations"], sum(row["routes"].values())), (1, 16 * 66_000))
+        self.assertLess(row["iops"], 1)
+
+    def test_a_sparse_trace_needs_little_room(self):
+        lines = "".join(f"f read {i << 25} 4096\n" for i in range(20_000))
+        self.assertEqual(self.replay("fio version 2 iolog\n" + lines, code=3), [])
+        self.assertIn(f"a --file-size of {20_000 * 4096}", self.reasons)
+
+    def test_the_work_between_a_call_and_its_wait_is_no_latency(self):
+        call = {"call": "async", "id": 1, "thread": 1, "submitted": 0, "ranges": "0+4096"}
+        events = [
+            {"ph": "M", "args": {"sluice_trace": 1}},
+            {"cat": "read", "args": {**call, "target": "f", "route": "naive"}},
+            {"cat": "wait", "tid": 1, "ts": 500_000, "args": {"id": 1}},
+        ]
+        words = ("--path", "naive", "--space", "host", "--pace", "recorded", "--out", "a.json")
+        (row,) = self.replay(json.dumps(events), *words)
+        self.assertLess(row["p50_us"], 1e6 / row["iops"] - 250_000)
+        rows = self.bench("--like", "a.json", "--suite", "read", "--size", "4k")
+        self.assertEqual({row["suite"] for row in rows}, {"read"})
 
 
 class Traces(WorkloadTest):
@@ -180,6 +210,15 @@ class Traces(WorkloadTest):
         self.assertIn("sync", {event["cat"] for event in self.events()})
         rows = self.bench("--trace", "t.json", "--file-size", "2M")
         self.assertEqual({(row["size"], row["verified"]) for row in rows}, {(2 * 81920, 1)})
+
+    def test_a_checkpoint_in_the_background_belongs_to_the_call_that_began_it(self):
+        self.assertEqual(self.trace(self.example("heat"), "20").returncode, 0)
+        writes = [event for event in self.events() if event["cat"] == "write"]
+        callers = {(one["args"]["call"], one["args"]["thread"]) for one in writes}
+        self.assertEqual(callers, {("async", writes[0]["pid"])})
+        waited_for = {event["args"]["id"] for event in self.events() if event["cat"] == "wait"}
+        self.assertLessEqual({one["args"]["id"] for one in writes}, waited_for)
+        self.assertTrue(self.bench("--trace", "t.json", "--file-size", "16M", "--path", "auto"))
 
     def test_a_trace_that_is_cut_off_or_saved_again_is_read_as_far_as_it_goes(self):
         self.run_example("many_arrays")

@@ -128,6 +128,7 @@ void ArrayRead::require_unchanged() const {
 }
 
 Receipt ArrayRead::start(const std::atomic<bool>* is_cancelled) {
+  const PartsOfCall parts = trace_as_parts();
   require_unchanged();
   Receipt receipt;
   try {

@@ -4,13 +4,14 @@
 #include <memory>
 #include <vector>
 
+#include "arrays/array_task.hpp"
 #include "arrays/tiled_box.hpp"
 #include "schedule/operation.hpp"
 
 namespace sluice::detail {
 
 /// The read of some stored arrays into Views.
-class ArrayRead final : public Task {
+class ArrayRead final : public ArrayTask {
  public:
   /// Throws unless each View has its array's type, and its shape or, with a start, a place in it.
   /// Nothing moves before `start`. The arrays' descriptions must outlast this read.

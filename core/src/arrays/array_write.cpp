@@ -96,6 +96,7 @@ void ArrayWrite::add(const PlannedArray& array, const StoredBox& box, const Arra
 }
 
 Receipt ArrayWrite::start(const std::atomic<bool>* is_cancelled) {
+  const PartsOfCall parts = trace_as_parts();
   const Storage file = destination_->open(frame_.size);
   StorageState& storage = *file.state();
   Receipt receipt;

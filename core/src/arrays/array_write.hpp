@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
+#include "arrays/array_task.hpp"
 #include "arrays/tiled_box.hpp"
-#include "schedule/task.hpp"
 
 namespace sluice::detail {
 
@@ -43,7 +43,7 @@ class NewFile : public Destination {
 void reserve_room(const Storage& storage, std::uint64_t size);
 
 /// The write of a frame and of some boxes, with their checksums.
-class ArrayWrite final : public Task {
+class ArrayWrite final : public ArrayTask {
  public:
   ArrayWrite(std::unique_ptr<Destination> destination, FileFrame frame, const Options& options);
 

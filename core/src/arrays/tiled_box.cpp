@@ -89,7 +89,9 @@ Receipt move_tiles(std::span<const TiledBox> boxes, const Team& team,
   Pieces tiles(tiles_up_to.back(), 1);
   std::mutex mutex;
   Receipt sum;
+  const TracedCall* const call = PartsOfCall::current();
   run_lanes(tiles, team, [&](unsigned) {
+    const PartsOfCall parts(call);
     TileCopier copier;
     Receipt receipt;
     while (const auto claimed = tiles.claim()) {

@@ -21,7 +21,7 @@ class Task {
   /// Its call can no longer refuse it.
   virtual void accept() {}
   /// For a trace: its call, of this kind, returns before it ends. Returns its number there, or 0.
-  virtual std::uint64_t detach(const char* /*call*/) { return 0; }
+  virtual std::uint64_t detach(const char* call) = 0;
 
   /// Does the storage's part. Copies out of the staging ring may still be under way afterwards.
   virtual Receipt start(const std::atomic<bool>* is_cancelled) = 0;

@@ -11,6 +11,7 @@ namespace detail {
 namespace {
 
 thread_local const TraceLabel* innermost_label = nullptr;
+thread_local const TracedCall* innermost_call = nullptr;
 
 std::int64_t trace_clock() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -41,13 +42,22 @@ void record_if_possible(const Record& record) noexcept {
 
 }  // namespace
 
+TracedCall TracedCall::detached(const char* kind) {
+  static std::atomic<std::uint64_t> count = 0;
+  return {kind, ++count, gettid(), trace_clock()};
+}
+
+PartsOfCall::PartsOfCall(const TracedCall* call) : outer_(std::exchange(innermost_call, call)) {}
+PartsOfCall::~PartsOfCall() { innermost_call = outer_; }
+const TracedCall* PartsOfCall::current() { return innermost_call; }
+
 TracedRequest::TracedRequest(const std::string& target, const Transfer& transfer)
     : label_(TraceLabel::current()),
       target_(mended_json_string(target)),
       direction_(transfer.direction),
       space_(transfer.space),
       path_(transfer.options.path),
-      submitted_(trace_clock()) {
+      call_{.submitted = trace_clock()} {
   add_ranges(transfer.segments);
 }
 
@@ -59,21 +69,20 @@ void TracedRequest::add_ranges(const Segments& segments) {
 }
 
 std::uint64_t TracedRequest::detach(const char* call) {
-  static std::atomic<std::uint64_t> detached = 0;
-  call_ = call;
-  thread_ = gettid();
-  return number_ = ++detached;
+  call_ = TracedCall::detached(call);
+  return call_.number;
 }
 
 void TracedRequest::begin() {
-  if (number_ == 0) thread_ = gettid();
-  track_ = number_ == 0 ? thread_ : TraceFile::of_this_process().take_track();
+  if (call_.number == 0 && innermost_call != nullptr) call_ = *innermost_call;
+  if (call_.number == 0) call_.thread = gettid();
+  track_ = call_.number == 0 ? call_.thread : TraceFile::of_this_process().take_track();
   began_ = trace_clock();
 }
 
 TracedRequest::~TracedRequest() {
   // Its call was refused, or it is a part of a call that failed before its turn.
-  if (track_ == 0 && number_ == 0) return;
+  if (track_ == 0 && call_.number == 0) return;
   record_if_possible([this] {
     if (track_ == 0) begin();
     const std::string kind = direction_ == Direction::read ? "read" : "write";
@@ -82,13 +91,13 @@ TracedRequest::~TracedRequest() {
         kind, label_.empty() ? kind : label_, track_, began_,
         fmt::format(R"("call":"{}","id":{},"thread":{},"submitted":{},"target":{},"space":"{}",)"
                     R"("path":"{}","route":"{}","bytes":{},"ranges":"{}")",
-                    call_, number_, thread_, microseconds(submitted_), target_, to_string(space_),
-                    to_string(path_),
+                    call_.kind, call_.number, call_.thread, microseconds(call_.submitted), target_,
+                    to_string(space_), to_string(path_),
                     !has_succeeded_ ? "failed"
                     : route         ? to_string(*route)
                                     : "none",
                     receipt_.bytes(), ranges_));
-    if (number_ != 0) TraceFile::of_this_process().give_back(track_);
+    if (call_.number != 0) TraceFile::of_this_process().give_back(track_);
   });
 }
 

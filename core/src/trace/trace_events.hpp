@@ -17,6 +17,33 @@ namespace sluice::detail {
   return is_tracing() ? name : "";
 }
 
+/// A call of the public API, as a trace knows it.
+struct TracedCall {
+  /// One that this thread makes now, and that returns before its work ends.
+  [[nodiscard]] static TracedCall detached(const char* kind);
+
+  const char* kind = "blocking";
+  /// By which a wait names it. 0 for a blocking one.
+  std::uint64_t number = 0;
+  int thread = 0;
+  std::int64_t submitted = 0;
+};
+
+/// The transfers that this thread begins while it lives are parts of that call.
+class PartsOfCall {
+ public:
+  explicit PartsOfCall(const TracedCall* call);
+  PartsOfCall(const PartsOfCall&) = delete;
+  PartsOfCall& operator=(const PartsOfCall&) = delete;
+  ~PartsOfCall();
+
+  /// Null outside of any.
+  [[nodiscard]] static const TracedCall* current();
+
+ private:
+  const TracedCall* outer_;
+};
+
 /// One request, from its submission on. It is recorded when it ends: with `succeed`, or else as a
 /// failure.
 class TracedRequest {
@@ -47,11 +74,8 @@ class TracedRequest {
   Space space_;
   Path path_;
   std::string ranges_;
-  const char* call_ = "blocking";
-  std::uint64_t number_ = 0;
-  int thread_ = 0;
+  TracedCall call_;
   int track_ = 0;
-  std::int64_t submitted_;
   std::int64_t began_ = 0;
   Receipt receipt_;
   bool has_succeeded_ = false;

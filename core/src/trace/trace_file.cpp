@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <chrono>
 #include <cstdlib>
 #include <filesystem>
 
@@ -31,7 +32,15 @@ const std::string* const trace_name = []() noexcept -> const std::string* {
   return new std::string(no_folder ? given : name.string());
 }();
 
-/// Empty if another process is writing its own trace there.
+const auto program_start = std::chrono::system_clock::now();
+
+bool was_written_since_start(const struct stat& status) {
+  return std::chrono::seconds(status.st_mtim.tv_sec) +
+             std::chrono::nanoseconds(status.st_mtim.tv_nsec) >
+         program_start.time_since_epoch();
+}
+
+/// Empty if it is the trace of a process that runs, or ran, beside this one.
 Descriptor claim_for_trace(const std::string& name) {
   Descriptor file = Descriptor::open(name, O_RDWR | O_CREAT | O_NONBLOCK, DEFFILEMODE);
   if (!file) fail_system(ErrorKind::io, errno, "cannot open {}", name);
@@ -42,6 +51,7 @@ Descriptor claim_for_trace(const std::string& name) {
   if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
       (got != 0 && std::string_view(start.data()).find("\"sluice_trace\"") == std::string::npos))
     fail(ErrorKind::invalid_argument, "{} is neither empty nor an earlier trace", name);
+  if (got != 0 && was_written_since_start(status)) return {};
   if (ftruncate(file.get(), 0) != 0) fail_system(ErrorKind::io, errno, "cannot empty {}", name);
   return file;
 }
@@ -52,12 +62,12 @@ TraceFile& TraceFile::of_this_process() { return process_wide<TraceFile>(); }
 const std::string* TraceFile::name() { return trace_name; }
 
 void TraceFile::open() {
-  file_ = claim_for_trace(*trace_name);
+  if (process_generation == 0) file_ = claim_for_trace(*trace_name);
   if (!file_) {
     std::filesystem::path own(*trace_name);
     own.replace_extension(fmt::format("{}{}", getpid(), own.extension().string()));
     file_ = claim_for_trace(own);
-    if (!file_) fail(ErrorKind::io, "another process is writing to {}", own.string());
+    if (!file_) fail(ErrorKind::io, "{} is the trace of another process", own.string());
   }
   write_line('[', trace_opening);
 }
