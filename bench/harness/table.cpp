@@ -72,7 +72,7 @@ std::string place_of(const RowName& name, const std::vector<TargetOfRun>& target
   const std::uint64_t index = name.number("target");
   if (index >= targets.size()) return {};
   const TargetOfRun& target = targets[index];
-  const std::string run = target.run.empty() ? "" : " in " + target.run;
+  std::string run = target.run.empty() ? "" : " in " + target.run;
   if (name.number("members") != 0) {
     return fmt::format("{} on targets {} to {}, stripe {}", run, target.number,
                        target.number + name.number("members") - 1,

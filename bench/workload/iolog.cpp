@@ -17,17 +17,17 @@
 namespace sluice::bench {
 namespace {
 
-using Words = std::vector<std::string>;
+using LogLine = std::vector<std::string>;
 
 /// Nothing at the end of the text.
-std::optional<Words> next_words(std::istream& text) {
+std::optional<LogLine> next_words(std::istream& text) {
   std::array<char, 8192> line;
   if (!text.getline(line.data(), line.size())) {
     if (text.eof()) return std::nullopt;
     detail::fail(ErrorKind::invalid_argument, "it is longer than {} bytes", line.size() - 1);
   }
   std::istringstream words(line.data());
-  return Words(std::istream_iterator<std::string>(words), {});
+  return LogLine(std::istream_iterator<std::string>(words), {});
 }
 
 class IologReader {
@@ -81,13 +81,13 @@ class IologReader {
 
 void read_iolog(std::istream& text, Recording& recording) {
   const auto heading = [](const char* version) {
-    return Words{"fio", "version", version, "iolog"};
+    return LogLine{"fio", "version", version, "iolog"};
   };
   std::string first(32, '\0');
   text.get(first.data(), static_cast<std::streamsize>(first.size()));
   std::istringstream first_line(
       first.c_str());  // NOLINT(readability-redundant-string-cstr): up to its NUL
-  const Words found = next_words(first_line).value_or(Words{});
+  const LogLine found = next_words(first_line).value_or(LogLine{});
   if (found != heading("2") && found != heading("3")) {
     detail::fail(
         ErrorKind::invalid_argument,
@@ -98,7 +98,7 @@ void read_iolog(std::istream& text, Recording& recording) {
   for (std::uint64_t line = 1;; ++line) {
     throw_if_interrupted();
     try {
-      const std::optional<Words> words = next_words(text);
+      const std::optional<LogLine> words = next_words(text);
       if (!words) break;
       if (!words->empty()) reader.take(*words);
     } catch (const Error& error) {

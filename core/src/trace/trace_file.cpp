@@ -29,7 +29,7 @@ const std::string* const trace_name = []() noexcept -> const std::string* {
   if (given == nullptr || *given == '\0') return nullptr;
   std::error_code no_folder;
   const std::filesystem::path name = std::filesystem::absolute(given, no_folder);
-  return new std::string(no_folder ? given : name.string());
+  return new (std::nothrow) std::string(no_folder ? given : name.string());
 }();
 
 const auto program_start = std::chrono::system_clock::now();
