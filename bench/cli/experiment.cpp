@@ -102,6 +102,8 @@ Experiment read_experiment(const std::string& toml_file) {
     detail::fail(ErrorKind::invalid_argument, "{}, line {}: this is not TOML: {}", toml_file,
                  error.source().begin.line, error.description());
   }
+  if (experiment.settings.empty() && experiment.plot.empty())
+    detail::fail(ErrorKind::invalid_argument, "{} has no options", toml_file);
   return experiment;
 }
 

@@ -30,6 +30,9 @@ def wishes_of(given: Mapping[str, str | None], context: Mapping[str, str]) -> Wi
     own = {key: given.get(key) for key in KEYS}
     text = {k: context.get(f"sluice.plot.{k}", "") if v is None else v for k, v in own.items()}
     axes = tuple(filter(None, map(str.strip, text["x"].split(","))))
+    if own["x"] and own["series"] is None and (len(axes) == 2 or text["series"] in axes):
+        # The experiment's series went with its own axis.
+        text["series"] = ""
     if len(axes) > 2 or len({*axes, text["series"]}) <= len(axes):
         raise Refusal("--x takes one or two parts of the rows' names, and --series another")
     if text["series"] and len(axes) == 2:

@@ -99,6 +99,7 @@ class Experiments(ProgramTest):
             ("repetitions = [1, 2]", "line 1: "),
             ("path = []", "line 1: 'path' is an empty list"),
             ("[bench]\nsize = 1", "line 1: 'bench' takes text"),
+            ("", "has no options"),
             ("#" * (2 << 20), "over 1 MiB"),
         ):
             with self.subTest(says=says):

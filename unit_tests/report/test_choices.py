@@ -26,6 +26,7 @@ class Choices(PlotTest):
         self.plot(result(*grid(), *threads))
         self.assertEqual(self.figures(), ["heat-read-warm-4kib", "scaling-write-warm-4kib"])
         self.assert_shows("heat-read-warm-4kib", "GB/s by threads and depth", "8.16", "depth 16")
+        self.assert_shows("heat-read-warm-4kib", "Cells are in GB/s.")
         self.assert_shows("scaling-write-warm-4kib", "Bandwidth against threads")
 
     def test_rows_axis_series_title_and_width(self):
@@ -57,6 +58,7 @@ class Choices(PlotTest):
         (figure,) = self.figures()
         self.assert_shows(figure, "Reads and writes of 4 KiB", "read_share 90", "threads")
         self.assertIn(b"sluice.options", self.output("results.json"))
+        self.report("plot", "out/results.json", "--out", "map", "--x", "threads,read_share")
         self.report("run", "none.toml", "--out", "out", code=2, says="cannot open none.toml")
 
 

@@ -41,6 +41,9 @@ def caption(chart: Chart) -> str:
             text += "; no intervals, since only aggregates were kept."
     marks = {mark for entry in entries for mark in entry.route_marks + entry.run_marks}
     sentences = [text, *(meaning for mark, meaning in MEANINGS.items() if mark in marks)]
+    if chart.form is Form.HEAT:
+        # No axis names it, and a title of the user's may not.
+        sentences.insert(0, f"Cells are in {chart.quantity.unit}.")
     if chart.failed_rows:
         sentences.append(f"Not drawn: {counted(chart.failed_rows, 'failed row')}.")
     return " ".join(sentences)
