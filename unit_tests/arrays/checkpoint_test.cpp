@@ -84,6 +84,20 @@ TEST_P(Checkpoints, HoldTheValuesAtTheCallAndKeepTheNewestFew) {
   }
 }
 
+TEST_P(Checkpoints, OnTheDeviceHoldViewsWithNarrowGapsAndWithWideOnes) {
+  const LaidOut narrow(space(), ValueType::float64, {130, 140}, LaidOut::by_columns(2), 2);
+  const LaidOut wide(space(), ValueType::float64, {13, 14}, LaidOut::by_columns(2), 2);
+  SpanCheckpoint checkpoint(scratch_.path("run"), {}, {.snapshot = Snapshot::device});
+  checkpoint.add({"narrow", narrow.span()});
+  checkpoint.add({"wide", wide.span()});
+  for (const LaidOut* view : {&narrow, &wide}) view->fill(random_bytes(view->bytes(), 1));
+  checkpoint.save({}, 1);
+  for (const LaidOut* view : {&narrow, &wide}) view->fill(random_bytes(view->bytes(), 2));
+  EXPECT_EQ(checkpoint.restore(), 1);
+  for (const LaidOut* view : {&narrow, &wide})
+    EXPECT_TRUE(view->holds(random_bytes(view->bytes(), 1)));
+}
+
 TEST_P(Checkpoints, TakeTheirNameWithNoFurtherCall) {
   Solver solver(scratch_, space());
   solver.save(5);

@@ -12,6 +12,21 @@ namespace {
 
 constexpr std::size_t copy_alignment = 256;
 
+/// From the first value to the end of the last.
+std::size_t reach_of(const ArrayMemory& view) {
+  return Box(*view.span_of(view.cells).shape).reach();
+}
+
+/// Within a GPU, a copy that leaves gaps out takes twice as long as one that takes them along.
+bool keeps_gaps(Snapshot place, const ArrayMemory& view) {
+  return place == Snapshot::device && !is_host_memory(view.space) && view.bytes() > 0 &&
+         reach_of(view) <= view.bytes() + view.bytes() / 8;
+}
+
+std::size_t room_for(Snapshot place, const ArrayMemory& view) {
+  return round_up(keeps_gaps(place, view) ? reach_of(view) : view.bytes(), copy_alignment);
+}
+
 void copy_by_cpu(const ArrayMemory& copy, const ArrayMemory& view) {
   const Tiling tiling(view.cells, view.values, {mib, mib});
   Pieces tiles(tiling.count(), 1);
@@ -22,6 +37,9 @@ void copy_by_cpu(const ArrayMemory& copy, const ArrayMemory& view) {
 
 /// Its device is current.
 void copy_in(StreamHandle stream, const ArrayMemory& copy, const ArrayMemory& view) {
+  if (copy.values.pitches == view.values.pitches)
+    return view.device.runtime->copy(copy.values.origin, view.values.origin, reach_of(view),
+                                     stream);
   const CellSegments segments(view, view.cells);
   PackedCopies(view.device)
       .copy(Direction::write, segments.get(), segments.get().whole(), copy.values.origin, stream);
@@ -49,8 +67,7 @@ SnapshotMemory::Store& SnapshotMemory::store_for(const ArrayMemory& view) {
 
 std::vector<ArrayMemory> SnapshotMemory::make_room(std::span<const ArrayMemory> views) {
   for (Store& store : stores_) store.used = 0;
-  for (const ArrayMemory& view : views)
-    store_for(view).used += round_up(view.bytes(), copy_alignment);
+  for (const ArrayMemory& view : views) store_for(view).used += room_for(place_, view);
   for (Store& store : stores_) {
     const std::size_t needed = std::exchange(store.used, 0);
     if (store.buffer && store.buffer->size() >= needed) continue;
@@ -67,10 +84,12 @@ std::vector<ArrayMemory> SnapshotMemory::make_room(std::span<const ArrayMemory> 
   std::vector<ArrayMemory> copies(views.begin(), views.end());
   for (ArrayMemory& copy : copies) {
     Store& store = store_for(copy);
-    copy.values = copy.values.packed_at(store.buffer->data() + store.used, copy.cells);
+    std::byte* place = store.buffer->data() + store.used;
+    store.used += room_for(place_, copy);
+    if (!keeps_gaps(place_, copy)) copy.values = copy.values.packed_at(place, copy.cells);
+    copy.values.origin = place;
     copy.space = store.space;
     copy.device = store.device;
-    store.used += round_up(copy.bytes(), copy_alignment);
   }
   return copies;
 }

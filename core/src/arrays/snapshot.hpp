@@ -9,8 +9,8 @@
 
 namespace sluice::detail {
 
-/// Copies of some Views, each without its gaps and in the order of its strides. The memory is kept
-/// from one time to the next, since allocating it takes far longer than the copy.
+/// Copies of some Views, each in the order of its strides. The memory is kept from one time to the
+/// next, since allocating it takes far longer than the copy.
 class SnapshotMemory {
  public:
   explicit SnapshotMemory(Snapshot place) : place_(place) {}
