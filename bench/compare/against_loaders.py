@@ -13,6 +13,7 @@ import importlib.metadata
 import json
 import multiprocessing
 import os
+import re
 import resource
 import statistics
 import sys
@@ -209,11 +210,12 @@ def in_new_process(measure: Callable[..., Figures], *arguments: object) -> Figur
         return process.submit(measure, *arguments).result()
 
 
-def compare(model: Model, with_cold: bool) -> dict[str, Figures]:
+def compare(model: Model, peers: str, with_cold: bool) -> dict[str, Figures]:
     rows = {"save": in_new_process(measure_saves, model)}
     rows["ceiling"] = in_new_process(measure_ceiling, model)
+    names = [name for name in LOADERS if name == "Sluice" or re.search(peers, name)]
     for is_warm in (True, False) if with_cold else (True,):
-        for name in LOADERS:
+        for name in names:
             try:
                 rows.setdefault(name, {}).update(
                     in_new_process(measure_loads, model, name, is_warm)
@@ -228,16 +230,17 @@ def compare(model: Model, with_cold: bool) -> dict[str, Figures]:
 def show(rows: dict[str, Figures]) -> None:
     columns = ("first", "later", "cold", "MiB kept", "MiB peak")
     print(f"{'GB/s':42}" + "".join(f"{column:>10}" for column in columns))
-    for name in LOADERS:
+    names = [name for name in LOADERS if name in rows]
+    for name in names:
         cells = (f"{rows[name][key]:.2f}" if key in rows[name] else "-" for key in columns)
         print(f"{name:42}" + "".join(f"{cell:>10}" for cell in cells))
     ours = rows["Sluice"]
     print(f"later / the ceiling: {ours['later'] / rows['ceiling']['rate']:.2f}  (target 0.85)")
     for key, target in (("later", 1.2), ("first", 1.1), ("cold", 1)):
-        best = max(rows[name].get(key, 0) for name in LOADERS if name != "Sluice")
+        best = max((rows[name].get(key, 0) for name in names if name != "Sluice"), default=0)
         if best and key in ours:
             print(f"{key} / the best peer's: {ours[key] / best:.2f}  (target {target})")
-    if failed := [name for name in LOADERS if "later" not in rows[name]]:
+    if failed := [name for name in LOADERS if "later" not in rows.get(name, {})]:
         print(f"INCOMPLETE: these ratios leave out {'; '.join(failed)}")
     saves = rows["save"]
     print(f"durable save / safetensors': {saves['Sluice'] / saves['safetensors']:.2f}  (target 2)")
@@ -247,6 +250,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda:0", help="on cpu, safetensors only maps a file")
     parser.add_argument("--share", type=float, default=1, help="of each model's tensors")
+    parser.add_argument("--peers", default="", help="a pattern for those that run; default: all")
     parser.add_argument("--cold", action="store_true", help="also load with nothing cached")
     parser.add_argument("--out", help="a file for the figures, as JSON")
     given = parser.parse_args()
@@ -258,7 +262,7 @@ def main() -> None:
             some = sizes[: round(len(sizes) * given.share)]
             model = Model(some, f"{folder}/model.safetensors", given.device)
             print(f"\n{len(some)} tensors, {model.bytes / 1e9:.2f} GB", flush=True)
-            results[title] = compare(model, given.cold)
+            results[title] = compare(model, given.peers, given.cold)
             show(results[title])
     if given.out:
         with open(given.out, "w") as out:
