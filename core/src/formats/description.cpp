@@ -51,7 +51,8 @@ void FileContents::add(ArrayDescription array) {
     fail(ErrorKind::invalid_argument, "{} has more arrays than the limit of {}", array.file->name(),
          max_arrays);
   }
-  auto& place = arrays[array.name];
+  // Most files have them in the order of their names.
+  auto& place = arrays.try_emplace(arrays.end(), array.name)->second;
   if (place) array.file->fail_damaged("it has two arrays called {}", in_quotes(array.name));
   place = std::make_shared<const ArrayDescription>(std::move(array));
 }
