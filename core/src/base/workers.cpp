@@ -128,6 +128,7 @@ class Crew {
   }
 
   const unsigned lanes;
+  std::atomic<std::size_t> expected_bytes = 0;
 
  private:
   using Lock = WorkerThreads::Lock;
@@ -298,6 +299,11 @@ void run_lanes(Pieces& pieces, Team team, const std::function<void(unsigned)>& l
   });
 }
 
+ExpectedErrand::ExpectedErrand(std::size_t bytes, int node)
+    : sum_(crew_of(node).expected_bytes), bytes_(bytes) {
+  sum_ += bytes;
+}
+
 void post_errand(std::shared_ptr<Errand> errand, std::size_t bytes, int node) {
   crew_of(node).post(std::move(errand), bytes);
 }
@@ -308,6 +314,11 @@ bool is_one_of_many_errands() {
 
 std::size_t bytes_of_waiting_errands() {
   return own_errand.crew != nullptr ? own_errand.crew->waiting_bytes() : 0;
+}
+
+std::size_t bytes_of_coming_errands() {
+  return own_errand.crew != nullptr ? bytes_of_waiting_errands() + own_errand.crew->expected_bytes
+                                    : 0;
 }
 
 void let_next_errand_start() {

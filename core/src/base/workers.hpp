@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -55,6 +56,19 @@ class Errand {
   virtual void run() noexcept = 0;
 };
 
+/// While it lasts, an errand of this size is yet to be posted.
+class ExpectedErrand {
+ public:
+  ExpectedErrand(std::size_t bytes, int node);
+  ExpectedErrand(const ExpectedErrand&) = delete;
+  ExpectedErrand& operator=(const ExpectedErrand&) = delete;
+  ~ExpectedErrand() { sum_ -= bytes_; }
+
+ private:
+  std::atomic<std::size_t>& sum_;
+  std::size_t bytes_;
+};
+
 /// How many errands run at once. One more may start if none of about its size is running, so that
 /// large ones never hold up a small one.
 inline constexpr unsigned most_errands = 16;
@@ -65,6 +79,8 @@ void post_errand(std::shared_ptr<Errand> errand, std::size_t bytes, int node);
 [[nodiscard]] bool is_one_of_many_errands();
 /// If it runs one: the bytes of those that wait for a worker.
 [[nodiscard]] std::size_t bytes_of_waiting_errands();
+/// The same, with those that are expected.
+[[nodiscard]] std::size_t bytes_of_coming_errands();
 /// Large errands start two at a time, since all workers finish one sooner than each would its own.
 /// An errand that has no use for all workers says so with this.
 void let_next_errand_start();

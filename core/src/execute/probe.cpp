@@ -10,7 +10,7 @@ unsigned Probe::cpus() { return default_lanes(node_); }
 
 bool Probe::is_one_of_many() { return is_one_of_many_errands(); }
 
-std::uint64_t Probe::bytes_to_follow() { return bytes_of_waiting_errands(); }
+std::uint64_t Probe::bytes_to_follow() { return bytes_of_coming_errands(); }
 
 Warmth Probe::warmth() {
   if (!warmth_) {

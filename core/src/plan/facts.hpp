@@ -19,7 +19,7 @@ class Facts {
   [[nodiscard]] virtual unsigned cpus() = 0;
   /// Whether other requests keep those CPUs busy.
   [[nodiscard]] virtual bool is_one_of_many() = 0;
-  /// Those of the requests that wait for a worker behind this one.
+  /// Those of the requests that wait behind this one, for a worker or for their streams.
   [[nodiscard]] virtual std::uint64_t bytes_to_follow() = 0;
   [[nodiscard]] virtual Warmth warmth() = 0;
   /// Whether what is written must reach the drive soon anyway: at `commit()`, or at the close of a

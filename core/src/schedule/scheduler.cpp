@@ -26,6 +26,10 @@ class ScheduledJob final : public Job,
  public:
   using Job::Job;
 
+  [[nodiscard]] std::unique_ptr<ExpectedErrand> expect() const {
+    return std::make_unique<ExpectedErrand>(bytes_, node_);
+  }
+
   /// Its stream has reached it.
   void post() noexcept {
     try {
@@ -68,9 +72,10 @@ class Watcher {
     event->record(stream.handle);
     // A handle can name another stream on each thread.
     const Line line{device.runtime, device.index, stream.handle, std::this_thread::get_id()};
+    auto expected = job->expect();
     Job::enlist(job);
     Lock lock(arrivals_lock_);
-    new_waiting_.emplace_back(line, Waiting{std::move(event), std::move(job)});
+    new_waiting_.emplace_back(line, Waiting{std::move(event), std::move(expected), std::move(job)});
     wake(lock);
   }
 
@@ -130,6 +135,7 @@ class Watcher {
   using Line = std::tuple<Runtime*, int, StreamHandle, std::thread::id>;
   struct Waiting {
     std::unique_ptr<Event> event;
+    std::unique_ptr<ExpectedErrand> expected;
     std::shared_ptr<ScheduledJob> job;
   };
 
@@ -139,6 +145,7 @@ class Watcher {
       const DeviceScope scope(waiting.event->device());
       if (!waiting.event->has_happened()) return false;
       idle_events_.put(std::move(waiting.event), most_idle_events);
+      waiting.expected.reset();
       waiting.job->post();
     } catch (...) {
       waiting.event.reset();
