@@ -199,6 +199,8 @@ TEST_F(Planner, OnlyVeryFewCoresStorePastTheirCachesAllAlong) {
   EXPECT_EQ(step(Space::cuda, gib, {.threads = 4}).streaming, Streaming::also_while_link_waits);
   EXPECT_EQ(step(Space::cuda, gib, {.threads = 8}).streaming, Streaming::in_tail);
   EXPECT_EQ(step(Space::cuda, gib).streaming, Streaming::never);
+  EXPECT_EQ(steps(Space::cuda, rows(4096, 4096))[0].streaming, Streaming::in_tail);
+  EXPECT_EQ(steps(Space::cuda, rows(4096, 512))[0].streaming, Streaming::never);
 }
 
 TEST_F(Planner, EveryGuessThatFailsLeadsToAPlanWithNone) {

@@ -41,6 +41,9 @@ inline constexpr std::size_t cooled_tail = 32 * mib;
 inline constexpr unsigned fewest_lanes_that_demote = 8;
 /// With more, stores that go past the caches are slower than those that do not.
 inline constexpr unsigned most_lanes_that_stream = 5;
+/// Each range that is stored past the caches ends with a wait for those stores. Only a short read
+/// gains on ranges as small as this.
+inline constexpr std::size_t shortest_range_that_streams = 4 * kib;
 /// Queueing a copy to a place of up to this size takes about as long as the copy, or longer.
 inline constexpr std::size_t largest_scattered_place = 64 * kib;
 /// From this size on, such copies are queued by several threads.

@@ -29,7 +29,8 @@ void choose_stores(Step& step, const Transfer& transfer, Facts& facts, bool is_o
   const std::uint64_t sharing =
       is_one_of_many ? facts.cpus()
                      : std::min<std::uint64_t>(step.lanes, divide_up(step.part.size, step.piece));
-  if (step.is_from_mapping() && transfer.segments.mean_range(step.part) > largest_lookup) {
+  const std::size_t shortest = is_short ? shortest_range_that_streams : largest_lookup + 1;
+  if (step.is_from_mapping() && transfer.segments.mean_range(step.part) >= shortest) {
     step.streaming =
         sharing <= most_lanes_that_stream ? Streaming::also_while_link_waits : Streaming::in_tail;
   }

@@ -57,7 +57,13 @@ Operation::Operation(const ShapedSpan& rows, StorageState& storage, const Shaped
   Segments segments{bytes, {}, places_in(rows, box_)};
   offsets_ = fetch_offsets(offsets);
   if (bytes > 0) {
-    const auto [lowest, highest] = std::ranges::minmax(offsets_);
+    // `minmax` compares neighbours with each other, a branch that random offsets defeat.
+    std::uint64_t lowest = offsets_.front();
+    std::uint64_t highest = lowest;
+    for (const std::uint64_t offset : offsets_) {
+      lowest = std::min(lowest, offset);
+      highest = std::max(highest, offset);
+    }
     const Extent last{highest, bytes / count};
     require_addressable(last);
     // So that the message names one row, and not the span of all.
