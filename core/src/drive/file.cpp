@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
+#include <sys/sysmacros.h>
 
 #include <algorithm>
 #include <limits>
@@ -95,17 +96,24 @@ File::Sighting File::look(Look how) {
       fail_system(ErrorKind::io, errno, "cannot tell the size of {}", name());
   } else {
     const std::int64_t clock = Stamp::clock_nanoseconds();
+    // Once a file's time has been asked for, Linux dates the next write exactly, and journals that.
+    const std::int64_t since_write = clock - last_write_.load(std::memory_order_relaxed);
+    const bool is_recent = since_write >= 0 && since_write <= Stamp::usual_grain;
+    const unsigned wanted = STATX_INO | STATX_SIZE | (is_recent ? 0 : STATX_CTIME);
     // One call by name gives both the size and whether the name still means this file. A file that
     // merely lost its name has no newer bytes to be confused with, and stays usable.
-    struct stat now;
+    struct statx now;
     if (how != Look::by_name || !can_be_replaced_.load(std::memory_order_relaxed) ||
-        stat(absolute_name_.c_str(), &now) != 0) {
-      if (fstat(thread_descriptors_.current(), &now) != 0)
+        statx(AT_FDCWD, absolute_name_.c_str(), AT_NO_AUTOMOUNT, wanted, &now) != 0) {
+      if (statx(thread_descriptors_.current(), "", AT_EMPTY_PATH, wanted, &now) != 0)
         fail_system(ErrorKind::io, errno, "cannot examine {}", name());
-    } else if (now.st_ino != identity_.st_ino || now.st_dev != identity_.st_dev) {
+    } else if (now.stx_ino != identity_.st_ino ||
+               makedev(now.stx_dev_major, now.stx_dev_minor) != identity_.st_dev) {
       fail(ErrorKind::replaced, "{} was replaced since it was opened; open it again", name());
     }
-    seen = {static_cast<std::uint64_t>(now.st_size), Stamp::of(now, clock)};
+    const timespec changed{now.stx_ctime.tv_sec, now.stx_ctime.tv_nsec};
+    seen = {now.stx_size,
+            is_recent ? Stamp{Stamp::too_recent} : Stamp::of(changed, now.stx_size, clock)};
   }
   // Stored only if they differ, so that threads which read a quiet file share the cache line.
   if (last_seen_size() != seen.size) last_seen_size_.store(seen.size, std::memory_order_relaxed);
@@ -141,6 +149,8 @@ std::shared_ptr<const TruncationCanary> File::canary_for(std::uint64_t size) {
 }
 
 void File::before_write(Extent range) {
+  if (const std::int64_t now = Stamp::clock_nanoseconds(); now != last_write_)
+    last_write_.store(now, std::memory_order_relaxed);
   // Linux would cut a direct write to an unaligned size and call that invalid, and it kills a
   // process that goes on writing.
   if (rlimit limit{};

@@ -115,6 +115,8 @@ class File : public Drive {
   std::atomic<bool> has_had_queue_ = false;
   std::atomic<std::uint64_t> last_seen_size_ = 0;
   std::atomic<std::uint64_t> last_stamp_ = Stamp::too_recent;
+  /// When one last began, by the clock of stamps.
+  std::atomic<std::int64_t> last_write_ = 0;
 };
 
 }  // namespace sluice::detail

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/stat.h>
-
 #include <cstdint>
 #include <ctime>
 
@@ -22,15 +20,16 @@ struct Stamp {
     return nanoseconds(now);
   }
 
+  /// Some file systems count hundredths of a second. Lustre counts seconds, and FAT every other.
+  static constexpr std::int64_t usual_grain = 10'000'000;
+
   /// `now` was read from that clock before the status was taken.
-  [[nodiscard]] static Stamp of(const struct stat& status, std::int64_t now) {
-    // Some file systems count hundredths of a second. Lustre counts seconds, and FAT every other.
-    const std::int64_t grain = status.st_ctim.tv_nsec == 0 ? 2'000'000'000 : 10'000'000;
+  [[nodiscard]] static Stamp of(timespec changed, std::uint64_t size, std::int64_t now) {
+    const std::int64_t grain = changed.tv_nsec == 0 ? 2'000'000'000 : usual_grain;
     // A time far ahead is that of a server with another clock, and would be recent for too long.
-    const std::int64_t age = now - nanoseconds(status.st_ctim);
+    const std::int64_t age = now - nanoseconds(changed);
     if (age <= grain && age >= -2 * grain) return {too_recent};
-    return Stamp{static_cast<std::uint64_t>(nanoseconds(status.st_ctim))}.with(
-        {static_cast<std::uint64_t>(status.st_size) + 1});
+    return Stamp{static_cast<std::uint64_t>(nanoseconds(changed))}.with({size + 1});
   }
 
   /// For both together.

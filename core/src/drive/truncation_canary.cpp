@@ -15,8 +15,8 @@ TruncationCanary::TruncationCanary(File& file, std::uint64_t size) : file_(file)
   }
   if (size == 0) return;
   const std::uint64_t last_page = round_down(size - 1, page_size());
-  std::random_device random;
-  mark_ = std::uint64_t{random()} << 32 | random();
+  // Never zero, which a file that has grown back has there.
+  mark_ = std::random_device()() | 1;
   (void)unavailable_reason([&] {
     Pages page = Pages::copy_of_page(file.fd(), last_page, file.name());
     if (const int code = copy_without_signals(page.data(), &mark_, sizeof mark_)) {
@@ -32,8 +32,7 @@ TruncationCanary::TruncationCanary(File& file, std::uint64_t size) : file_(file)
 bool TruncationCanary::is_alive() const {
   if (!page_) return !is_known_dead_;
   file_.await_truncation();
-  std::uint64_t found = 0;
-  if (copy_without_signals(&found, page_->data(), sizeof found) != 0 || found != mark_)
+  if (!holds_without_signals(reinterpret_cast<const std::uint32_t*>(page_->data()), mark_))
     is_known_dead_ = true;
   return !is_known_dead_;
 }

@@ -33,7 +33,7 @@ class TruncationCanary {
   File& file_;
   std::uint64_t size_;
   std::optional<Pages> page_;
-  std::uint64_t mark_ = 0;
+  std::uint32_t mark_ = 0;
   std::uint64_t watched_bytes_ = 0;
   mutable std::atomic<bool> is_known_dead_ = false;
 };

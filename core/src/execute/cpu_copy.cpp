@@ -2,6 +2,7 @@
 
 #include "execute/cached_source.hpp"
 #include "execute/executors.hpp"
+#include "plan/thresholds.hpp"
 
 namespace sluice::detail {
 
@@ -18,11 +19,17 @@ Receipt run_cpu_copy(Execution& execution, const Step& step, Probe& probe) {
                                      [&](const Command& run) { execution.volume().move(run); });
     }
   };
-  if (step.part.size <= step.piece) {
-    move(step.part);
-  } else {
+  if (step.part.size > step.piece) {
     Pieces pieces(step.part, step.piece);
     for_each_piece(pieces, execution.team(step), move);
+  } else if (step.part.size > thresholds::smallest_copy_piece) {
+    // As a lane, so that other requests bring no helper for this CPU.
+    share_turns({1, execution.node, step.part.size}, [&] {
+      move(step.part);
+      return false;
+    });
+  } else {
+    move(step.part);
   }
   // A controller's blocking moves pass through a buffer of its own.
   if (step.is_bounced || !execution.volume().traits().is_file ||

@@ -1,5 +1,6 @@
 #include "memory/fault_guard.hpp"
 
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -130,6 +131,11 @@ int copy_without_signals(void* to, const void* from, std::size_t size) {
   const ssize_t copied = process_vm_readv(getpid(), &destination, 1, &source, 1, 0);
   if (copied < 0) return errno;
   return static_cast<std::size_t>(copied) == size ? 0 : EFAULT;
+}
+
+bool holds_without_signals(const std::uint32_t* word, std::uint32_t value) {
+  // Linux compares the word first. It then has no waiter to wake, and none to move.
+  return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, word, value) == 0;
 }
 
 }  // namespace sluice::detail

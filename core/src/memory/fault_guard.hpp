@@ -57,4 +57,8 @@ class FaultGuard {
 /// errno.
 [[nodiscard]] int copy_without_signals(void* to, const void* from, std::size_t size);
 
+/// Whether the word can be loaded, and has this value. It is several times quicker than such a
+/// copy.
+[[nodiscard]] bool holds_without_signals(const std::uint32_t* word, std::uint32_t value);
+
 }  // namespace sluice::detail

@@ -33,7 +33,8 @@ void ChangeWatch::await_blind_spell() const {
     if (file == nullptr || share.range.size == 0) continue;
     const auto is_recent = [&] {
       const std::int64_t now = Stamp::clock_nanoseconds();
-      return Stamp::of(status_of(*file), now).word == Stamp::too_recent;
+      const struct stat status = status_of(*file);
+      return Stamp::of(status.st_ctim, status.st_size, now).word == Stamp::too_recent;
     };
     while (is_recent() && !has_seen_a_change() && std::chrono::steady_clock::now() < deadline)
       std::this_thread::sleep_for(1ms);
