@@ -41,10 +41,13 @@ class MixedTrial final : public WorkloadTrial {
     workload_ = {.calls = {}, .ranges = {}, .extent = case_.target->size()};
     const std::uint64_t places = workload_.extent / case_.size;
     const Draw draw(mix_.distribution, places, seed_);
+    std::uint64_t read_count = 0;
     for (std::uint64_t request = 0; request < requests; ++request) {
       const std::uint64_t chance = scramble(~(seed_ + request));
       const bool reads = chance % 100 < mix_.read_share;
-      const auto thread = static_cast<std::uint32_t>(request * threads_ / requests);
+      // Each kind is dealt out by itself, so that all threads end at about the same time.
+      const auto thread = static_cast<std::uint32_t>(
+          reads ? read_count++ % threads_ : threads_ - 1 - (request - read_count) % threads_);
       workload_.calls.push_back({.kind = reads ? Call::Kind::read : Call::Kind::write,
                                  .thread = thread,
                                  .ranges = {request, 1}});

@@ -145,10 +145,12 @@ void WorkloadTrial::begin_pass(const Workload& workload, std::span<const Call> c
   }
   if (!crew_ || crew_->size() != by_thread_.size()) crew_.emplace(by_thread_.size());
   // A look at all of a warm file takes far longer than a pass of small requests.
-  if (case_.cache == Cache::warm && !is_first_pass_) return;
-  cache_.begin_pass({0, workload.extent});
-  // Later reads may find what earlier calls have cached, so only the start can be held to it.
-  cache_.require_for_writes();
+  if (case_.cache != Cache::warm || is_first_pass_) {
+    cache_.begin_pass({0, workload.extent});
+    // Later reads may find what earlier calls have cached, so only the start can be held to it.
+    cache_.require_for_writes();
+  }
+  crew_->stand_by();
 }
 
 Receipt WorkloadTrial::run(std::uint64_t /*requests*/) {

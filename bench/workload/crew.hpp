@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <barrier>
 #include <exception>
 #include <functional>
@@ -19,16 +20,23 @@ class Crew {
   ~Crew() { dismiss(); }
 
   [[nodiscard]] std::size_t size() const { return failures_.size(); }
+  /// Wakes them for the next `run`, which would otherwise take that time too.
+  void stand_by();
   /// Each gets its number. Throws what the first of them threw.
   void run(const std::function<void(std::size_t)>& work);
 
  private:
+  void serve(std::size_t member);
   void do_part(std::size_t member);
   void dismiss();
 
   std::barrier<> meeting_;
-  /// Null once they are to leave.
-  const std::function<void(std::size_t)>* work_ = nullptr;
+  bool is_standing_by_ = false;
+  std::atomic<bool> is_dismissed_ = false;
+  /// Null between two runs.
+  std::atomic<const std::function<void(std::size_t)>*> work_ = nullptr;
+  std::atomic<std::size_t> awake_ = 0;
+  std::atomic<std::size_t> at_work_ = 0;
   std::vector<std::exception_ptr> failures_;
   std::vector<std::jthread> threads_;
 };
