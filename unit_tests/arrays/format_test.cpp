@@ -3,11 +3,13 @@
 #include <fcntl.h>
 
 #include <locale>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "arrays/laid_out.hpp"
 #include "base/descriptor.hpp"
 #include "base/fail.hpp"
+#include "formats/json.hpp"
 #include "support/dice.hpp"
 
 namespace sluice::test {
@@ -318,6 +320,42 @@ TEST_F(FormatFuzz, MangledHeadersAreRefusedOrReadWithinTheirFile) {
     }
   }
   EXPECT_GT(opened, 0);
+}
+
+TEST_F(FormatFuzz, JsonIsTakenAndRefusedAsTheLibraryDoes) {
+  (void)saved_as("u.npy");
+  const detail::OpenFile file(scratch_.path("u.npy"));
+  const Bytes seed =
+      R"({"a\u00e9\"":[0,-1,2.5e3,true,null,[]], "é":{"k":"v\n\\","n":18446744073709551615}} )";
+  const std::array<Bytes, 20> tokens{"{",  "}",  "[",    "]",    ",",       ":",           "\"",
+                                     "\\", "0",  "-",    "e",    ".",       " ",           "",
+                                     "7",  "\t", "\xff", "null", "\\ud800", Bytes(1, '\0')};
+  Dice dice;
+  std::uint64_t taken = 0;
+  for (std::uint64_t round = 0; round < soak_operations(); ++round) {
+    Bytes text = seed;
+    for (std::uint64_t edits = dice.below(3); edits > 0; --edits)
+      text.replace(dice.below(text.size()), dice.below(2), dice.among(tokens));
+    const auto expected = nlohmann::json::parse(text, nullptr, false);
+    const auto compare = [&](detail::JsonPath path, const detail::JsonValue& value) {
+      if (path.size() != 2 || !expected.is_object()) return;
+      const auto& holder = expected.at(std::string(path[0]));
+      if (!holder.is_object()) return;
+      const auto& right = holder.at(std::string(path[1]));
+      const auto* found = std::get_if<std::string_view>(&value);
+      EXPECT_EQ(found != nullptr ? *found : "none", right.is_string() ? right.get<Bytes>() : "none")
+          << text;
+      EXPECT_EQ(right.is_number_unsigned(), std::holds_alternative<std::uint64_t>(value)) << text;
+    };
+    try {
+      detail::visit_json(file, text, compare);
+      EXPECT_FALSE(expected.is_discarded()) << text;
+      ++taken;
+    } catch (const Error&) {
+      EXPECT_TRUE(expected.is_discarded()) << text;
+    }
+  }
+  EXPECT_GT(taken, 0);
 }
 
 }  // namespace

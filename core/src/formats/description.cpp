@@ -46,15 +46,15 @@ std::string ArrayDescription::title() const {
   return fmt::format("{} in {}", in_quotes(name), file->name());
 }
 
-void FileContents::add(ArrayDescription array) {
+void FileContents::add(std::shared_ptr<const ArrayDescription> array) {
   if (arrays.size() == max_arrays) {
-    fail(ErrorKind::invalid_argument, "{} has more arrays than the limit of {}", array.file->name(),
-         max_arrays);
+    fail(ErrorKind::invalid_argument, "{} has more arrays than the limit of {}",
+         array->file->name(), max_arrays);
   }
   // Most files have them in the order of their names.
-  auto& place = arrays.try_emplace(arrays.end(), array.name)->second;
-  if (place) array.file->fail_damaged("it has two arrays called {}", in_quotes(array.name));
-  place = std::make_shared<const ArrayDescription>(std::move(array));
+  auto& place = arrays.try_emplace(arrays.end(), array->name)->second;
+  if (place) array->file->fail_damaged("it has two arrays called {}", in_quotes(array->name));
+  place = std::move(array);
 }
 
 std::string in_quotes(std::string_view text) {

@@ -72,9 +72,13 @@ struct ArrayDescription : ArrayHeading {
 
 struct FileContents {
   /// Throws past `max_arrays`, and for a name that is taken.
-  void add(ArrayDescription array);
+  void add(std::shared_ptr<const ArrayDescription> array);
+  void add(ArrayDescription array) {
+    add(std::make_shared<const ArrayDescription>(std::move(array)));
+  }
 
-  std::map<std::string, std::shared_ptr<const ArrayDescription>> arrays;
+  /// Each key is its array's own name.
+  std::map<std::string_view, std::shared_ptr<const ArrayDescription>> arrays;
   Attributes attributes;
   /// Further names, each with the one that it stands for.
   std::map<std::string, std::string> aliases;

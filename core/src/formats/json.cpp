@@ -1,70 +1,129 @@
 #include "formats/json.hpp"
 
+#include <algorithm>
+#include <array>
+#include <charconv>
 #include <nlohmann/json.hpp>
-#include <vector>
 
 #include "formats/description.hpp"
 
 namespace sluice::detail {
 namespace {
 
-class PathKeeper final : public nlohmann::json::json_sax_t {
+constexpr std::size_t deepest = 16;
+
+/// Those that stand for themselves in a text.
+constexpr auto plain_letters = [] {
+  std::array<bool, 256> all{};
+  for (std::size_t code = ' '; code < 0x80; ++code) all.at(code) = code != '"' && code != '\\';
+  return all;
+}();
+
+/// It reads the structure, whole numbers and ASCII texts, which is nearly all of a header, and
+/// leaves the other values to the library. That one's own walk would take a tenth of the time in
+/// which a model of small tensors reaches a GPU.
+class JsonWalk {
  public:
-  PathKeeper(const OpenFile& file, const JsonVisitor& visit) : file_(file), visit_(visit) {}
+  JsonWalk(const OpenFile& file, std::string_view text, const JsonVisitor& visit)
+      : file_(file), text_(text), visit_(visit) {}
 
-  bool null() override { return pass(JsonMark::null); }
-  bool boolean(bool /*value*/) override { return pass(JsonMark::other); }
-  bool number_integer(number_integer_t /*value*/) override { return pass(JsonMark::other); }
-  bool number_unsigned(number_unsigned_t value) override { return pass(value); }
-  bool number_float(double /*value*/, const string_t& /*text*/) override {
-    return pass(JsonMark::other);
-  }
-  bool string(string_t& value) override { return pass(std::string_view(value)); }
-  bool binary(binary_t& /*value*/) override { return pass(JsonMark::other); }
-  bool start_object(std::size_t /*count*/) override { return enter(JsonMark::object); }
-  bool start_array(std::size_t /*count*/) override { return enter(JsonMark::list); }
-  bool end_object() override { return leave(); }
-  bool end_array() override { return leave(); }
-
-  bool key(string_t& name) override {
-    path_.back() = name;
-    return true;
-  }
-
-  bool parse_error(std::size_t position, const std::string& /*token*/,
-                   const nlohmann::json::exception& /*error*/) override {
-    file_.fail_damaged("its JSON is wrong or ends early, at byte {} of it", position);
+  void run() {
+    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+    if (text_.starts_with(byte_order_mark)) at_ = byte_order_mark.size();
+    walk_value(0);
+    // Some writers pad with zeros.
+    require(next_letter() == '\0');
   }
 
  private:
-  bool pass(const JsonValue& value) {
-    visit_(path_, value);
+  void require(bool holds) const {
+    if (!holds) file_.fail_damaged("its JSON is wrong or ends early, at byte {} of it", at_ + 1);
+  }
+
+  /// Zero at the end.
+  char next_letter() {
+    for (; at_ < text_.size(); ++at_) {
+      const char letter = text_[at_];
+      if (letter != ' ' && letter != '\n' && letter != '\r' && letter != '\t') return letter;
+    }
+    return '\0';
+  }
+
+  bool takes(char letter) {
+    if (next_letter() != letter) return false;
+    ++at_;
     return true;
   }
 
-  bool enter(JsonMark mark) {
-    constexpr std::size_t deepest = 16;
-    if (path_.size() == deepest) file_.fail_damaged("its JSON is more than {} deep", deepest);
-    pass(mark);
-    path_.emplace_back();
-    return true;
+  // NOLINTNEXTLINE(misc-no-recursion): no deeper than `deepest`
+  void walk_value(std::size_t depth) {
+    const std::span path(path_.data(), depth);
+    const bool is_object = takes('{');
+    if (!is_object && !takes('['))
+      return visit_(path, next_letter() == '"' ? take_text(decoded_[depth]) : take_word());
+    if (depth == deepest) file_.fail_damaged("its JSON is more than {} deep", deepest);
+    visit_(path, is_object ? JsonMark::object : JsonMark::list);
+    const char closing = is_object ? '}' : ']';
+    if (takes(closing)) return;
+    do {
+      path_[depth] = is_object ? take_text(decoded_[depth]) : "";
+      require(!is_object || takes(':'));
+      walk_value(depth + 1);
+    } while (takes(','));
+    require(takes(closing));
   }
 
-  bool leave() {
-    path_.pop_back();
-    return true;
+  /// It lies in `decoded` unless it is plain.
+  std::string_view take_text(std::string& decoded) {
+    require(takes('"'));
+    std::size_t end = at_;
+    while (end < text_.size() && plain_letters[static_cast<unsigned char>(text_[end])]) ++end;
+    const bool is_plain = end < text_.size() && text_[end] == '"';
+    while (end < text_.size() && text_[end] != '"') end += text_[end] == '\\' ? 2 : 1;
+    require(end < text_.size());
+    std::string_view found = text_.substr(at_, end - at_);
+    if (!is_plain) found = parse(text_.substr(at_ - 1, found.size() + 2)).get_to(decoded);
+    at_ = end + 1;
+    return found;
+  }
+
+  /// A number, `true`, `false` or `null`.
+  JsonValue take_word() {
+    const std::string_view rest = text_.substr(at_);
+    const auto is_in_word = [](char letter) {
+      return (letter >= '0' && letter <= '9') || (letter >= 'a' && letter <= 'z') ||
+             letter == 'E' || letter == '.' || letter == '+' || letter == '-';
+    };
+    const std::string_view word(rest.begin(), std::ranges::find_if_not(rest, is_in_word));
+    std::uint64_t count = 0;
+    const auto [end, error] = std::from_chars(word.begin(), word.end(), count);
+    const bool is_count =
+        error == std::errc() && end == word.end() && (word[0] != '0' || word.size() == 1);
+    const JsonValue value = is_count                ? JsonValue(count)
+                            : parse(word).is_null() ? JsonMark::null
+                                                    : JsonMark::other;
+    at_ += word.size();
+    return value;
+  }
+
+  [[nodiscard]] nlohmann::json parse(std::string_view scalar) const {
+    auto value = nlohmann::json::parse(scalar, nullptr, false);
+    require(!value.is_discarded());
+    return value;
   }
 
   const OpenFile& file_;
+  std::string_view text_;
   const JsonVisitor& visit_;
-  std::vector<std::string> path_;
+  std::size_t at_ = 0;
+  std::array<std::string_view, deepest> path_;
+  std::array<std::string, deepest + 1> decoded_;
 };
 
 }  // namespace
 
 void visit_json(const OpenFile& file, std::string_view text, const JsonVisitor& visit) {
-  PathKeeper keeper(file, visit);
-  nlohmann::json::sax_parse(text, &keeper);
+  JsonWalk(file, text, visit).run();
 }
 
 std::string json_string(const std::string& text) {

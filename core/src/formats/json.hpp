@@ -15,8 +15,9 @@ enum class JsonMark { object, list, null, other };
 /// A text, a whole number from 0 on, or the mark of anything else.
 using JsonValue = std::variant<JsonMark, std::uint64_t, std::string_view>;
 
-/// `path` has the keys that lead to a value, and an empty one for each list on the way.
-using JsonVisitor = std::function<void(std::span<const std::string> path, const JsonValue& value)>;
+/// The keys that lead to a value, and an empty one for each list on the way.
+using JsonPath = std::span<const std::string_view>;
+using JsonVisitor = std::function<void(JsonPath path, const JsonValue& value)>;
 
 /// Visits every value, an object or a list before what it holds. It builds no tree, which would be
 /// many times as large as the text.

@@ -4,7 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <cstring>
-#include <deque>
+#include <functional>
+#include <utility>
 
 #include "formats/formats.hpp"
 #include "formats/json.hpp"
@@ -43,98 +44,106 @@ std::uint64_t assign_tables(std::span<const std::pair<StoredBox*, std::size_t>> 
   return next.offset;
 }
 
+/// A model has thousands, so its description is made in place.
 struct HeaderEntry {
-  std::string name;
-  std::optional<std::string> dtype{};
-  std::optional<std::vector<std::uint64_t>> shape{};
-  std::vector<std::uint64_t> offsets{};
+  [[nodiscard]] bool is_whole() const {
+    return has_type && has_shape && offset_count == 2 && offsets[0] <= offsets[1];
+  }
+
+  std::shared_ptr<ArrayDescription> array;
+  std::array<std::uint64_t, 2> offsets{};
+  std::size_t offset_count = 0;
+  bool has_type = false;
+  bool has_shape = false;
 };
 
 class HeaderReader {
  public:
-  explicit HeaderReader(const OpenFile& file) : file_(file) {}
+  explicit HeaderReader(std::shared_ptr<const OpenFile> file) : file_(std::move(file)) {}
 
-  void take(std::span<const std::string> path, const JsonValue& value) {
+  void take(JsonPath path, const JsonValue& value) {
     if (path.empty()) return;
     const auto* text = std::get_if<std::string_view>(&value);
     if (path[0] == metadata_key) {
       if (path.size() == 2 && text != nullptr) set_metadata(path[1], *text);
     } else if (path.size() == 1) {
       require_at_most("the number of arrays", entries.size() + 1, max_arrays);
-      entries.push_back({path[0]});
+      entries.push_back({std::make_shared<ArrayDescription>(file_, std::string(path[0]))});
     } else if (path[1] == "dtype"sv) {
       require(text != nullptr && path.size() == 2, path);
-      entries.back().dtype = *text;
+      entries.back().array->type_name = *text;
+      entries.back().has_type = true;
     } else if (path[1] == "shape"sv || path[1] == "data_offsets"sv) {
       take_count(path, value);
     }
   }
 
-  std::deque<HeaderEntry> entries;
+  std::vector<HeaderEntry> entries;
   Attributes attributes;
 
  private:
-  void set_metadata(const std::string& key, std::string_view text) {
+  void set_metadata(std::string_view key, std::string_view text) {
     require_at_most("the number of attributes", attributes.all().size(), max_arrays);
-    if (key != checksums_key) attributes.set(key, text);
+    if (key != checksums_key) attributes.set(std::string(key), text);
   }
 
-  void take_count(std::span<const std::string> path, const JsonValue& value) {
+  void take_count(JsonPath path, const JsonValue& value) {
     constexpr std::size_t longest_list = 64;
     HeaderEntry& entry = entries.back();
     const bool is_shape = path[1] == "shape"sv;
+    std::vector<std::uint64_t>& shape = entry.array->shape;
     if (path.size() == 2) {
       require(value == JsonValue(JsonMark::list), path);
-      std::vector<std::uint64_t>& list = is_shape ? entry.shape.emplace() : entry.offsets;
-      list.clear();
-      return list.reserve(2);
+      entry.has_shape |= is_shape;
+      return is_shape ? shape.clear() : void(entry.offset_count = 0);
     }
-    std::vector<std::uint64_t>& counts = is_shape ? *entry.shape : entry.offsets;
-    require(std::holds_alternative<std::uint64_t>(value) && counts.size() < longest_list, path);
-    counts.push_back(std::get<std::uint64_t>(value));
+    const auto* count = std::get_if<std::uint64_t>(&value);
+    require(count != nullptr && (!is_shape || shape.size() < longest_list), path);
+    is_shape ? shape.push_back(*count) : void(entry.offsets.at(entry.offset_count++ % 2) = *count);
   }
 
-  void require(bool holds, std::span<const std::string> path) const {
-    if (!holds) file_.fail_damaged("{} has a wrong {}", in_quotes(path[0]), in_quotes(path[1]));
+  void require(bool holds, JsonPath path) const {
+    if (!holds) file_->fail_damaged("{} has a wrong {}", in_quotes(path[0]), in_quotes(path[1]));
   }
 
-  const OpenFile& file_;
+  std::shared_ptr<const OpenFile> file_;
 };
 
-ArrayDescription describe_entry(const std::shared_ptr<const OpenFile>& file, HeaderEntry& entry,
-                                std::uint64_t data_start) {
-  ArrayDescription array(file, std::move(entry.name));
+void describe_entry(const HeaderEntry& entry, std::uint64_t data_start) {
+  ArrayDescription& array = *entry.array;
+  const OpenFile& file = *array.file;
   const Extent range{entry.offsets[0], entry.offsets[1] - entry.offsets[0]};
   // Asked first, since the message would cost more than all else that a tensor needs.
-  if (const Extent data{data_start, entry.offsets[1]}; !file->holds(data))
-    file->require_inside(data, "the data up to " + in_quotes(array.name));
-  const auto type = type_called(*entry.dtype, &TypeFacts::in_safetensors);
+  if (const Extent data{data_start, entry.offsets[1]}; !file.holds(data))
+    file.require_inside(data, "the data up to " + in_quotes(array.name));
+  const auto type = type_called(array.type_name, &TypeFacts::in_safetensors);
   if (!type) {
-    array.shape = std::move(*entry.shape);
-    array.refuse(
-        fmt::format("has the type {}, which Sluice does not read", in_quotes(*entry.dtype)));
-    return array;
+    return array.refuse(fmt::format("has the type {}, which Sluice does not read",
+                                    in_quotes(std::exchange(array.type_name, "unknown"))));
   }
-  const std::uint64_t bytes = array.set_values(*type, std::move(*entry.shape));
+  const std::uint64_t bytes = array.set_values(*type, std::move(array.shape));
   if (bytes != range.size) {
-    file->fail_damaged("{} has {} bytes, but {} of the shape {} takes {}", in_quotes(array.name),
-                       range.size, array.type_name, shape_text(array.shape), bytes);
+    file.fail_damaged("{} has {} bytes, but {} of the shape {} takes {}", in_quotes(array.name),
+                      range.size, array.type_name, shape_text(array.shape), bytes);
   }
   if (!array.refusal) array.boxes.push_back({array.cells(), data_start + range.offset});
-  return array;
 }
 
 /// Whether the file is as Sluice has written it.
 bool find_checksums(const OpenFile& file, const std::string& header,
-                    std::vector<ArrayDescription>& arrays) {
+                    std::span<const HeaderEntry> entries) {
   const std::size_t block_bytes = block_bytes_for(file.size() - length_bytes - header.size());
   const std::string lead = checksums_lead(header.size(), block_bytes);
-  const std::size_t found = header.find(lead);
+  const std::size_t found =
+      std::search(header.begin(), header.end(),
+                  std::boyer_moore_horspool_searcher(lead.begin(), lead.end())) -
+      header.begin();
+  if (found == header.size()) return false;
   const std::size_t digits_end = header.rfind(header_closing);
-  if (found == std::string::npos || digits_end == std::string::npos) return false;
+  if (digits_end == std::string::npos) return false;
   std::vector<std::pair<StoredBox*, std::size_t>> boxes;
-  for (ArrayDescription& array : arrays) {
-    for (StoredBox& box : array.boxes) boxes.emplace_back(&box, array.cell_bytes());
+  for (const HeaderEntry& entry : entries) {
+    for (StoredBox& box : entry.array->boxes) boxes.emplace_back(&box, entry.array->cell_bytes());
   }
   const std::uint64_t end =
       assign_tables(boxes, {length_bytes + found + lead.size(), block_bytes, true});
@@ -150,30 +159,29 @@ FileContents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
   require_at_most(fmt::format("the header of {}, in bytes,", file->name()).c_str(), length,
                   max_header_bytes);
   const std::string header = file->read({length_bytes, length}, "its header");
-  HeaderReader reader(*file);
+  HeaderReader reader(file);
   visit_json(*file, header, [&](auto path, const JsonValue& value) { reader.take(path, value); });
 
   for (const HeaderEntry& entry : reader.entries) {
-    if (!entry.dtype || !entry.shape || entry.offsets.size() != 2 ||
-        entry.offsets[0] > entry.offsets[1])
+    if (!entry.is_whole())
       file->fail_damaged("{} lacks a type, a shape or two ascending offsets",
-                         in_quotes(entry.name));
+                         in_quotes(entry.array->name));
   }
   if (!std::ranges::is_sorted(reader.entries, {}, &HeaderEntry::offsets))
     std::ranges::sort(reader.entries, {}, &HeaderEntry::offsets);
-  std::vector<ArrayDescription> arrays;
-  arrays.reserve(reader.entries.size());
-  std::uint64_t taken = 0;
-  for (HeaderEntry& entry : reader.entries) {
-    if (entry.offsets[0] < taken)
-      file->fail_damaged("{} and {} overlap", in_quotes(arrays.back().name), in_quotes(entry.name));
-    taken = entry.offsets[1];
-    arrays.push_back(describe_entry(file, entry, length_bytes + length));
+  const HeaderEntry* before = nullptr;
+  for (const HeaderEntry& entry : reader.entries) {
+    if (before != nullptr && entry.offsets[0] < before->offsets[1]) {
+      file->fail_damaged("{} and {} overlap", in_quotes(before->array->name),
+                         in_quotes(entry.array->name));
+    }
+    describe_entry(entry, length_bytes + length);
+    before = &entry;
   }
-  const bool is_own = find_checksums(*file, header, arrays);
+  const bool is_own = find_checksums(*file, header, reader.entries);
 
   FileContents contents;
-  for (ArrayDescription& array : arrays) contents.add(std::move(array));
+  for (HeaderEntry& entry : reader.entries) contents.add(std::move(entry.array));
   // Of tied tensors, safetensors stores one, and notes the other names here.
   for (const auto& [key, value] : reader.attributes.all()) {
     if (!is_own && contents.arrays.contains(std::get<std::string>(value)))

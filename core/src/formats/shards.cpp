@@ -24,7 +24,7 @@ WeightMap weight_map_of(const OpenFile& index) {
     const auto* shard = std::get_if<std::string_view>(&value);
     if (shard == nullptr) index.fail_damaged("it names no file for {}", in_quotes(path[1]));
     require_at_most("the number of arrays", ++count, max_arrays);
-    (*shards)[std::string(*shard)].push_back(path[1]);
+    (*shards)[std::string(*shard)].emplace_back(path[1]);
   });
   if (!shards) {
     fail(ErrorKind::wrong_bytes, "{} is JSON, but not a model's index, which has a 'weight_map'",
