@@ -102,27 +102,48 @@ nb::dict attributes_of(const ArrayFile& file) {
   return all;
 }
 
-/// The named arrays, or all, in the order in which they lie in their files.
-std::pair<nb::list, nb::list> in_stored_order(const ArrayFile& file,
-                                              const std::optional<std::vector<Text>>& names) {
-  std::vector<StoredArray> arrays = names ? std::vector<StoredArray>() : file.arrays();
-  for (const Text& name : names.value_or(std::vector<Text>())) arrays.push_back(file[name.bytes]);
-  std::map<const detail::OpenFile*, std::size_t> files;
-  std::vector<std::tuple<std::size_t, std::uint64_t, std::size_t>> order;
-  for (const StoredArray& stored : arrays) {
-    const detail::ArrayDescription& array = *stored.description();
-    array.require_readable();
-    order.emplace_back(files.try_emplace(array.file.get(), files.size()).first->second,
-                       array.boxes.empty() ? 0 : array.boxes[0].offset, order.size());
+/// Some arrays of a file, in the order in which they are stored. Python gets each only when it
+/// comes to it, and can let go of them all while their bytes still move: for thousands of small
+/// tensors, either takes as long as a few hundred of them need on the link.
+class Chosen {
+ public:
+  /// The named ones, or all.
+  Chosen(const ArrayFile& file, const std::optional<std::vector<Text>>& names, bool is_checked)
+      : file_(file), names_(names.value_or(std::vector<Text>())) {
+    if (!names) arrays_ = file.arrays();
+    for (const Text& name : names_) arrays_.push_back(file[name.bytes]);
+    std::map<const detail::OpenFile*, std::size_t> files;
+    for (StoredArray& stored : arrays_) {
+      if (!is_checked) stored = stored.unchecked();
+      const detail::ArrayDescription& array = *stored.description();
+      array.require_readable();
+      order_.emplace_back(files.try_emplace(array.file.get(), files.size()).first->second,
+                          array.boxes.empty() ? 0 : array.boxes[0].offset, order_.size());
+    }
+    if (!std::ranges::is_sorted(order_)) std::ranges::sort(order_);
   }
-  std::ranges::sort(order);
-  std::pair<nb::list, nb::list> sorted;
-  for (const auto& [file_number, offset, number] : order) {
-    sorted.first.append(names ? (*names)[number] : Text{arrays[number].name()});
-    sorted.second.append(std::move(arrays[number]));
+
+  [[nodiscard]] std::size_t size() const { return order_.size(); }
+
+  /// With the name by which it was asked for.
+  [[nodiscard]] std::pair<Text, StoredArray> at(std::size_t place) const {
+    const std::size_t number = std::get<2>(order_.at(place));
+    return {names_.empty() ? Text{arrays_[number].name()} : names_[number], arrays_[number]};
   }
-  return sorted;
-}
+
+  void clear() {
+    order_.clear();
+    arrays_.clear();
+    file_.reset();
+  }
+
+ private:
+  std::optional<ArrayFile> file_;
+  std::vector<Text> names_;
+  std::vector<StoredArray> arrays_;
+  /// The number of a file, an offset in it, and the number of an array.
+  std::vector<std::tuple<std::size_t, std::uint64_t, std::size_t>> order_;
+};
 
 /// Nothing unless libhdf5 has to decode it.
 std::optional<Counts> chunk_of(const StoredArray& stored) {
@@ -152,11 +173,16 @@ void bind_arrays(nb::module_& module) {
           "open",
           [](const Text& name) { return made_without_gil([&] { return ArrayFile(name.bytes); }); })
       .def("arrays", &ArrayFile::arrays)
-      .def("in_stored_order", in_stored_order, nb::arg().none())
       .def("attributes", attributes_of)
       .def("contains",
            [](const ArrayFile& file, const Text& name) { return file.contains(name.bytes); })
       .def("find", [](const ArrayFile& file, const Text& name) { return file[name.bytes]; });
+  nb::class_<Chosen>(module, "Chosen")
+      .def(nb::init<const ArrayFile&, const std::optional<std::vector<Text>>&, bool>(), nb::arg(),
+           nb::arg().none(), nb::arg())
+      .def("size", &Chosen::size)
+      .def("at", &Chosen::at)
+      .def("clear", &Chosen::clear);
   nb::class_<Batch>(module, "Batch")
       .def(nb::init<>())
       .def("add", &Batch::add, nb::arg(), nb::arg(), nb::arg().none())

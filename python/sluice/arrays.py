@@ -68,10 +68,11 @@ class ArrayFile(Closable[_native.ArrayFile]):
     ) -> dict[str, Any]:
         """As `sluice.load`."""
         choice = self._choose(names, slices)
+        on_host = choice.arrays() if str(device) == "cpu" else ()
+        packed = [name for name, stored in on_host if stored.dtype == PACKED]
         arrays = self._load(choice, allocator_for(device), options, progress)
-        for name, stored in zip(choice.names, choice.arrays):
-            if stored.dtype == PACKED and isinstance(arrays[name], np.ndarray):
-                arrays[name] = unpacked(arrays[name])
+        for name in packed:
+            arrays[name] = unpacked(arrays[name])
         return arrays
 
     def read_into(
@@ -100,11 +101,11 @@ class ArrayFile(Closable[_native.ArrayFile]):
         if names is not None:
             names = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
             names = list(dict.fromkeys(checked_text("a name", name) for name in names))
-        found, arrays = self._opened().in_stored_order(names)
+        chosen = _native.Chosen(self._opened(), names, self._checks)
         slices = {} if slices is None else slices
         require_dict("slices", slices)
         parts = {name: select(self._find(name), index) for name, index in slices.items()}
-        return Choice(found, arrays if self._checks else [one.unchecked() for one in arrays], parts)
+        return Choice(chosen, parts)
 
     def _load(
         self, choice: Choice, allocator: Allocator, options: Options | None, progress: bool

@@ -6,6 +6,7 @@ import math
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from . import _native
@@ -15,27 +16,30 @@ from .progress import ProgressBar
 from .requests import Options, Receipt, Request, abandon, native_options
 from .selection import PACKED, Selection, select
 
-# A small first batch starts the link early. Later ones double, up to what still shows progress.
+# A small first batch starts the link early. Later ones grow slowly enough that each is allocated
+# while the one before it moves, up to what still shows progress.
 _FIRST_BATCH = 8 << 20
 _LARGEST_BATCH = 256 << 20
 # libhdf5 decodes within the call, which Ctrl-C has to wait for.
 _LARGEST_DECODED = 32 << 20
-_MOST_IN_FLIGHT = 3
+_MOST_IN_FLIGHT = 6
 
 
 class Choice(NamedTuple):
     """Some arrays, in the order in which they are stored."""
 
-    names: list[str]
-    arrays: list[_native.StoredArray]
+    chosen: _native.Chosen
     # For those that are not wanted whole.
     slices: Mapping[str, Selection]
+
+    def arrays(self) -> Iterator[tuple[str, _native.StoredArray]]:
+        return map(self.chosen.at, range(self.chosen.size()))
 
     def selection(self, name: str, stored: _native.StoredArray) -> Selection:
         return self.slices.get(name) or select(stored)
 
     def bytes(self) -> int:
-        selections = map(self.selection, self.names, self.arrays)
+        selections = starmap(self.selection, self.arrays())
         return sum(math.prod(one.shape) * one.stored.cell_bytes for one in selections)
 
 
@@ -65,7 +69,7 @@ def _read_new(
     arrays: dict[str, Any] = {}
     with _Reads(options, ProgressBar(choice.bytes, progress), arrays) as reads:
         reads.follow(stream)
-        for name, stored in zip(choice.names, choice.arrays):
+        for name, stored in choice.arrays():
             dtype = stored.dtype
             if name in choice.slices or dtype == PACKED or stored.bytes > _LARGEST_DECODED:
                 part = choice.selection(name, stored)
@@ -76,7 +80,7 @@ def _read_new(
                 # A small tensor crosses the link in the time that Python takes for a few calls.
                 arrays[name], address = make(name, dtype, stored.shape)
                 reads.has_grown(reads.batch.add_whole(stored, address, space), stored)
-        return arrays, reads.finish()
+        return arrays, reads.finish(choice)
 
 
 def read_into(
@@ -84,8 +88,8 @@ def read_into(
 ) -> Receipt:
     """No memory changes unless all of them fit."""
     require_apart(memories)
-    selections = list(map(choice.selection, choice.names, choice.arrays))
-    for name, selection in zip(choice.names, selections):
+    selections = {name: choice.selection(name, stored) for name, stored in choice.arrays()}
+    for name, selection in selections.items():
         wanted, memory = (selection.dtype, tuple(selection.shape)), memories[name]
         if wanted != (memory.dtype, tuple(memory.shape)):
             raise Error(
@@ -93,10 +97,10 @@ def read_into(
                 f"but its destination is {memory.dtype} of the shape {tuple(memory.shape)}"
             )
     with _Reads(options, ProgressBar(choice.bytes, progress), memories) as reads:
-        for name, selection in zip(choice.names, selections):
+        for name, selection in selections.items():
             reads.follow(memories[name].stream)
             reads.add(selection, memories[name])
-        return reads.finish()
+        return reads.finish(choice)
 
 
 class _Reads:
@@ -140,10 +144,13 @@ class _Reads:
         self._size = size
         if size >= self._limit or (size >= _LARGEST_DECODED // 2 and last.chunk is not None):
             self._start()
-            self._limit = min(2 * self._limit, _LARGEST_BATCH)
+            self._limit = min(self._limit * 3 // 2, _LARGEST_BATCH)
 
-    def finish(self) -> Receipt:
+    def finish(self, choice: Choice) -> Receipt:
+        """`choice` is used up. It is let go of while the last batches move."""
         self._start()
+        self._bar.expect(sum(size for _, size in self._in_flight))
+        choice.chosen.clear()
         self._finish_all_but(0)
         return self._receipt
 

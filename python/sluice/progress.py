@@ -19,6 +19,11 @@ class ProgressBar:
         self._done = 0
         self._bar: Any = None
 
+    def expect(self, rest: int) -> None:
+        """This much is still to come, so nothing needs to be counted."""
+        total = self._done + rest
+        self._count_bytes = lambda: total
+
     def advance(self, size: int) -> None:
         self._done += size
         if self._bar is not None:

@@ -212,7 +212,7 @@ def test_a_module_that_was_made_for_inference():
 
 def test_a_failed_load_keeps_no_tensor(monkeypatch):
     sluice.torch.save_file({name: torch.ones(3 << 19) for name in "abcd"}, "u")
-    made, empty = [], torch.empty
+    made, empty = [], torch.empty_strided
 
     def allocate(*shape, **kind):
         if len(made) == 3:
@@ -220,7 +220,7 @@ def test_a_failed_load_keeps_no_tensor(monkeypatch):
         made.append(weakref.ref(tensor := empty(*shape, **kind)))
         return tensor
 
-    monkeypatch.setattr(torch, "empty", allocate)
+    monkeypatch.setattr(torch, "empty_strided", allocate)
     with fails("cannot allocate", "out_of_memory") as caught:
         sluice.torch.load_file("u")
     assert caught.value.__traceback__ and [alive() for alive in made] == [None] * 3

@@ -31,7 +31,8 @@ def load_file(
     `backend` chooses a way of reading in safetensors, and is ignored.
     """
     with ArrayFile(filename) as file:
-        return file._load(file._choose(names, slices), tensor_allocator(device), options, progress)
+        choice = file._choose(names, slices)
+    return file._load(choice, tensor_allocator(device), options, progress)
 
 
 def save_file(

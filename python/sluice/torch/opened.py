@@ -43,7 +43,7 @@ class safe_open:
 
     def offset_keys(self) -> list[str]:
         """In the order in which the tensors are stored."""
-        return self._file._choose(None, None).names
+        return [name for name, _ in self._file._choose(None, None).arrays()]
 
     def metadata(self) -> dict[str, str] | None:
         return {key: str(value) for key, value in self._file.attributes.items()} or None
