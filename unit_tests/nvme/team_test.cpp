@@ -191,7 +191,7 @@ TEST(Teams, GetNoReaderPastTheLimits) {
        {{.timeout = std::chrono::hours(2)}, "an hour"}}};
   for (const auto& refused : cases) {
     EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, refused.second, [&] {
-      const KernelSession session(rig.state, {}, buffer, true, refused.first);
+      const detail::KernelService service({}, Storage(rig.state), buffer, true, refused.first);
     }));
   }
 }

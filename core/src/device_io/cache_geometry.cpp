@@ -6,6 +6,7 @@
 #include "base/container.hpp"
 #include "base/fail.hpp"
 #include "base/sizes.hpp"
+#include "nvme/controller.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -15,8 +16,12 @@ constexpr std::size_t usual_line_bytes = 4 * kib;
 constexpr std::uint64_t most_lines = 0xffffffff;
 /// A ring's commands and tallies then come to less than 2 % of the cache.
 constexpr std::size_t cache_bytes_for_a_ring = 128 * kib;
-/// A command for each thread of the widest wavefront.
-constexpr unsigned commands_of_a_cohort = 64;
+/// A command for each thread of a warp. A wider wavefront seldom has more misses.
+constexpr unsigned commands_of_a_round = 32;
+/// A cohort holds its ring for some 30 microseconds, mostly for a few lines, so it takes many small
+/// rings to fill a link.
+constexpr std::size_t most_bounce_bytes = 64 * mib;
+constexpr unsigned most_tallies = 1024;
 
 std::uint32_t shift_of_lines(std::size_t value_bytes, std::size_t line_bytes) {
   if (line_bytes < min_line_bytes || line_bytes > max_line_bytes) {
@@ -65,13 +70,16 @@ CacheGeometry::CacheGeometry(std::uint64_t value_count, std::size_t value_bytes,
   trial_slots = lines <= slots ? slots - 1 : std::max(slots / 8, 1U);
 
   const std::uint64_t cache_bytes = std::uint64_t{slots} * line_bytes;
-  const auto ring_count = static_cast<unsigned>(std::clamp<std::uint64_t>(
-      std::min<std::uint64_t>(concurrency, cache_bytes / cache_bytes_for_a_ring), 1,
-      max_kernel_rings));
-  tallies = std::bit_ceil(4 * ring_count);
+  const std::size_t round_bytes = std::clamp(std::size_t{16} * line_bytes, 32 * kib, 256 * kib);
+  const auto ring_count = static_cast<unsigned>(
+      std::clamp<std::uint64_t>(std::min<std::uint64_t>({static_cast<unsigned>(concurrency),
+                                                         cache_bytes / cache_bytes_for_a_ring,
+                                                         most_bounce_bytes / round_bytes}),
+                                1, nvme::most_given_queues));
+  tallies = std::min(std::bit_ceil(4 * ring_count), most_tallies);
   rings = {.rings = ring_count,
-           .depth = commands_of_a_cohort,
-           .round_bytes = 256 * kib,
+           .depth = commands_of_a_round,
+           .round_bytes = round_bytes,
            .threads = options.threads,
            .timeout = options.timeout};
 }

@@ -89,7 +89,7 @@ KernelRings::KernelRings(StorageState& storage, Device device, const KernelOptio
       pinning_(device, pages_.data(), pages_.size(), Access::read_write),
       for_kernel_(static_cast<std::byte*>(pinning_.kernel_address(pages_.data()))) {
   pages_.keep_from_children();
-  if (target_ == nullptr) start_software_controller(storage);
+  if (target_ == nullptr) start_software_controller(storage, options.rings);
   nvme::Transport& transport = target_->controller().transport();
   if (!own_target_ && device != Device::current(Backend::host))
     doorbells_ =
@@ -115,7 +115,7 @@ KernelRings::KernelRings(StorageState& storage, Device device, const KernelOptio
   }
 }
 
-void KernelRings::start_software_controller(StorageState& storage) {
+void KernelRings::start_software_controller(StorageState& storage, unsigned ring_count) {
   for (const Share& share : storage.volume.shares({})) {
     if (auto* relayed = dynamic_cast<NvmeDrive*>(share.drive)) relayed->controller().require_own();
   }
@@ -123,7 +123,7 @@ void KernelRings::start_software_controller(StorageState& storage) {
   const std::shared_ptr<Volume> volume(std::shared_ptr<void>(), &storage.volume);
   medium_ = std::make_shared<WatchedMedium>(volume, storage.own->mappings.large_one());
   nvme::SoftwareSettings settings{{{medium_}}};
-  settings.io_queues = max_kernel_rings + 1;
+  settings.io_queues = ring_count + 1;
   settings.doorbell_memory = pages_.data();
   settings.writes_parts_of_blocks = true;
   const std::string& name = storage.volume.name();

@@ -56,7 +56,7 @@ class KernelRings {
  private:
   /// The software controller's doorbells, the sink, and then these parts for each ring.
   struct Layout {
-    static constexpr std::size_t doorbell_bytes = 64 * kib;
+    static constexpr std::size_t doorbell_bytes = 192 * kib;
     static constexpr std::size_t first_ring = doorbell_bytes + sink_bytes;
     Layout(const NvmeDrive* drive, const KernelOptions& options);
 
@@ -74,7 +74,7 @@ class KernelRings {
   };
 
   [[nodiscard]] std::size_t rings_that_fit(const KernelOptions& options) const;
-  void start_software_controller(StorageState& storage);
+  void start_software_controller(StorageState& storage, unsigned ring_count);
   void create_queues(std::size_t wanted);
 
   NvmeDrive* target_;

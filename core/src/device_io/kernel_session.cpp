@@ -10,7 +10,6 @@ namespace sluice::detail {
 namespace {
 
 const KernelOptions& require_valid(const KernelOptions& options) {
-  require_at_most("rings", options.rings, max_kernel_rings);
   require_at_most("depth", options.depth, max_kernel_depth);
   require_at_most("round_bytes", options.round_bytes, 64 * mib);
   require_at_most("threads", options.threads, max_threads);
@@ -262,6 +261,7 @@ void KernelSession::fail_as(const RingFailure& failure, const std::string& cause
 KernelService::KernelService(Stream stream, const Storage& storage, ConstSpan memory, bool writable,
                              const KernelOptions& options)
     : session_(with_own_errors([&] {
+        require_at_most("rings", options.rings, max_kernel_rings);
         return make_for_this_process<KernelSession>(storage.state(), stream, memory, writable,
                                                     options);
       })) {}

@@ -25,7 +25,8 @@ Controller::Controller(std::string name, std::unique_ptr<Transport> transport,
           identity_.max_transfer_bytes == 0
               ? most_bytes_per_command
               : std::min(identity_.max_transfer_bytes, most_bytes_per_command))) {
-  const auto wanted = std::min<std::size_t>(max_threads + 1, registers_.reachable_queues() - 1);
+  const auto wanted =
+      std::min<std::size_t>(most_given_queues + 1, registers_.reachable_queues() - 1);
   places_ = std::vector<Place>(admin_.request_queues(static_cast<std::uint32_t>(wanted)));
 }
 

@@ -11,6 +11,9 @@
 
 namespace sluice::detail::nvme {
 
+/// For the rings of kernels. Host threads keep one more.
+inline constexpr unsigned most_given_queues = 1024;
+
 /// An enabled controller, which lends its I/O queues to threads.
 class Controller {
   struct Place;
