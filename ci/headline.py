@@ -122,7 +122,7 @@ def show_checkpoint(file: Path) -> None:
     for form, copy, case, most in (
         ("pinned", "pinned", "stall, pinned / one copy to it", 1.15),
         ("device", "device", "stall, device / one copy with no gaps", 2),
-        ("device", "device-interior", "  / its own 3-D copy alone", 2),
+        ("device", "device-interior", "  / one 3-D copy of the interior", 2),
     ):
         show(case, rate("stall", form), rate("stall", copy, "copy"), round(1 / most, 2))
     for form in ("right", "left"):

@@ -179,7 +179,7 @@ class SnapshotCopyTrial final : public CubeTrial {
   Buffer copy_;
 };
 
-/// The copy that a device snapshot makes, with nothing around it: one 3-D copy by the runtime.
+/// The interior alone, by one 3-D copy of the runtime.
 class InteriorCopyTrial final : public CubeTrial {
  public:
   InteriorCopyTrial(const Case& point, Space space)
