@@ -131,8 +131,6 @@ if(SLUICE_MPI AND MPI_CXX_FOUND)
   message(STATUS "Sluice: MPI ON")
 else()
   target_sources(sluice_bench PRIVATE ranks/no_mpi.cpp)
-  # The programs for guests bring their own copy of it.
-  set_source_files_properties(ranks/no_mpi.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   message(STATUS "Sluice: MPI OFF")
 endif()
 

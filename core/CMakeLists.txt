@@ -33,14 +33,17 @@ add_library(
   src/nvme/admin.cpp
   src/nvme/arrival.cpp
   src/nvme/controller.cpp
+  src/nvme/identify.cpp
   src/nvme/kmod_transport.cpp
   src/nvme/pci_device.cpp
   src/nvme/queue.cpp
+  src/nvme/quirks.cpp
   src/nvme/registers.cpp
   src/nvme/software/software_admin.cpp
   src/nvme/software/software_controller.cpp
   src/nvme/software/software_data.cpp
   src/nvme/status.cpp
+  src/nvme/vfio_group.cpp
   src/nvme/vfio_transport.cpp
   src/drive/drive.cpp
   src/drive/edge_locks.cpp

@@ -18,6 +18,7 @@ void print_json(const ControllerIdentity& identity) {
                           {"block_size", space.block_size},
                           {"blocks", space.blocks},
                           {"metadata_bytes", space.metadata_bytes}});
+    if (!space.problem.empty()) namespaces.back()["problem"] = space.problem;
   }
   const Json object{{"model", identity.model},
                     {"serial", identity.serial},
@@ -35,6 +36,10 @@ void print_text(const ControllerIdentity& identity) {
              identity.max_transfer_bytes == 0 ? "no limit" : size_text(identity.max_transfer_bytes),
              identity.max_queue_entries);
   for (const NamespaceIdentity& space : identity.namespaces) {
+    if (!space.problem.empty()) {
+      fmt::print("namespace {:<7} not supported: {}\n", space.id, space.problem);
+      continue;
+    }
     fmt::print("namespace {:<7} {} blocks of {} bytes{}\n", space.id, space.blocks,
                space.block_size,
                space.metadata_bytes == 0

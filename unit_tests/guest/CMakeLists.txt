@@ -24,6 +24,11 @@ target_link_libraries(sluice_in_guest PRIVATE sluice_lean_main)
 add_executable(sluice_on_peer)
 target_link_libraries(sluice_on_peer PRIVATE sluice_lean_main sluice_peer_gpu)
 
+# Both stand in for single objects of the libraries, which a unity build does not have.
+if(CMAKE_UNITY_BUILD)
+  set_target_properties(sluice_in_guest sluice_on_peer PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+
 add_executable(
   sluice_module_tests
   kmod/during_dma_test.cpp

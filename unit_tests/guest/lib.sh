@@ -9,6 +9,7 @@
 #   e1       sluice-e            512 MiB, blank; in the mode files only
 #   peer                         the ivshmem device's 128 MiB; in the mode kmod only
 #   s1, t1   sluice-s, sluice-t  4 MiB each, under a PCIe switch and a root port; in the mode vfio only
+#   u1, v1   sluice-u, sluice-v  2 MiB each, in one IOMMU group, and u2 is zoned; in the mode vfio only
 set -euo pipefail
 
 PCI_A=0000:00:04.0 PCI_B=0000:00:05.0 PCI_C=0000:00:06.0 PCI_D=0000:00:07.0

@@ -77,6 +77,18 @@ survives_a_killed_user() {
   reads a1 "nvme:$PCI_A" direct dma 0 "$MiB"
 }
 
+serves_two_drives_of_one_group() {
+  local first=0000:00:09.0 second=0000:00:09.1
+  test "$(group_of $first)" = "$(group_of $second)"
+  binds $first vfio vfio-pci
+  expect 3 "bind those to vfio-pci too" sluice identify nvme:$first
+  binds $second vfio vfio-pci
+  benchmarks 'all(.members == 2 and .route == "dma")' nvme:$first nvme:$second --targets together \
+    --space host --stripe 64k --suite read --path direct --size 1M
+  writes v1 nvme:$second direct 100 100000
+  expect 3 "it is zoned" sluice read nvme:$first/2 --output output
+}
+
 head -c 5000 /dev/urandom >small
 witness_identity sluice-a >sluice-a.json
 witness_identity sluice-b >sluice-b.json
@@ -126,6 +138,7 @@ check "stripes over two controllers and a software one" expect 0 "[  PASSED  ] 1
   SLUICE_TEST_OTHER_DRIVE="nvme:$PCI_B" "$GUEST/../../build/bin/sluice_view_tests" --gtest_brief=1 --gtest_filter='Drives.*'
 check "the one failing member of three is named" expect 1 "of nvme:$PCI_C at offset $BAD_OFFSET: Unrecovered" \
   sluice bench "nvme:$PCI_A" "nvme:$PCI_B" "nvme:$PCI_C" "${together[@]}" --suite read --path direct --size 27M
+check "two drives in one IOMMU group, and a zoned namespace" serves_two_drives_of_one_group
 check "no stripes over one controller" expect 2 "on one controller" \
   sluice bench "nvme:$PCI_A" "nvme:$PCI_A/3" "${together[@]}"
 

@@ -133,10 +133,11 @@ bool FaultyController::try_serve(std::uint16_t queue) {
     Dword* command = ring.commands + std::size_t{16} * ring.passed_on;
     if (queue == 0) follow_admin(command);
     spoil(command, queue == 0, fault);
-    ring.passed_on = (ring.passed_on + 1) % ring.entries;
+    const std::uint32_t slot = ring.passed_on;
+    ring.passed_on = (slot + 1) % ring.entries;
     doorbell(hidden, 1) = doorbell(doorbells_, 1).load();
     doorbell(hidden, 0) = ring.passed_on;
-    has_served |= SoftwareController::try_serve(queue);
+    has_served |= pass_on(queue, command, slot);
   }
   return has_served;
 }

@@ -46,8 +46,15 @@ class FaultyController : public detail::nvme::SoftwareController {
   bool try_serve(std::uint16_t queue) override;
   bool seems_to_have_work(std::uint16_t /*queue*/) override { return true; }
 
- private:
+ protected:
   using Dword [[gnu::may_alias]] = std::uint32_t;
+
+  /// Carries out the command in this slot of its ring, which its completion has in the other.
+  virtual bool pass_on(std::uint16_t queue, Dword* /*command*/, std::uint32_t /*slot*/) {
+    return SoftwareController::try_serve(queue);
+  }
+
+ private:
   struct Ring {
     std::mutex in_use;
     Dword* commands = nullptr;

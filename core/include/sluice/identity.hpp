@@ -12,6 +12,8 @@ struct NamespaceIdentity {
   std::uint64_t blocks = 0;
   /// For each block. Sluice opens only namespaces that have none.
   std::uint32_t metadata_bytes = 0;
+  /// Empty unless it is zoned, has another command set, or the controller refuses to describe it.
+  std::string problem{};
 };
 
 /// What an NVMe controller says of itself.

@@ -57,6 +57,9 @@ NamespaceIdentity choose_namespace(const std::string& name, const nvme::Controll
          "{}: the controller has no such namespace; 'sluice identify' lists the {} that it has",
          name, all.size());
   }
+  if (!found->problem.empty())
+    fail(ErrorKind::unavailable, "{}: Sluice does not serve namespace {}: {}", name, found->id,
+         found->problem);
   // A block has to fit the bounce memory of a queue.
   if (found->metadata_bytes != 0 || found->block_size == 0 ||
       found->block_size > std::min(controller.largest_transfer(), nvme::Queue::most_bounce_bytes) ||
@@ -89,6 +92,7 @@ class NvmeDrive::BlockQueue : public SplittingQueue {
   struct Part {
     Command command;
     unsigned slot = 0;
+    unsigned retries = 0;
   };
 
   bool has_room() override { return !queue_->engine().is_full(); }
@@ -96,20 +100,34 @@ class NvmeDrive::BlockQueue : public SplittingQueue {
   void start_part(unsigned slot, Command& rest) override {
     Command part = rest;
     part.size = nvme::next_transfer(part.size, drive_.controller_->largest_transfer());
-    parts_[drive_.submit(queue_, part, part.buffer != nullptr ? mapping_of(part.buffer) : mapping_)
-               .id] = {part, slot};
+    send({part, slot});
     rest.advance(part.size);
+  }
+
+  void send(const Part& part) {
+    PreparedBuffer* own = part.command.buffer;
+    parts_[drive_.submit(queue_, part.command, own != nullptr ? mapping_of(own) : mapping_).id] =
+        part;
   }
 
   std::optional<unsigned> poll_part() override {
     const auto completion = queue_->poll();
-    return completion ? std::optional(slot_of(*completion)) : std::nullopt;
+    return completion ? slot_of(*completion) : std::nullopt;
   }
 
-  unsigned wait_part() override { return slot_of(queue_->wait()); }
+  unsigned wait_part() override {
+    for (;;) {
+      if (const auto slot = slot_of(queue_->wait())) return *slot;
+    }
+  }
 
-  [[nodiscard]] unsigned slot_of(const nvme::Completion& completion) const {
-    const Part& part = parts_[completion.id()];
+  /// Nothing if the part has been sent again.
+  std::optional<unsigned> slot_of(const nvme::Completion& completion) {
+    Part& part = parts_[completion.id()];
+    if (drive_.controller_->readies_retry(completion, part.retries)) {
+      send(Part(part));
+      return std::nullopt;
+    }
     drive_.take_outcome(part.command, completion.status());
     return part.slot;
   }
@@ -150,9 +168,17 @@ nvme::Submission& NvmeDrive::submit(const Lease& queue, const Command& command,
   return entry;
 }
 
+template <class Prepare>
+std::uint16_t NvmeDrive::status_of(const Lease& queue, const Prepare& prepare) const {
+  for (unsigned retries = 0;;) {
+    prepare();
+    const nvme::Completion completion = queue->wait();
+    if (!controller_->readies_retry(completion, retries)) return completion.status();
+  }
+}
+
 void NvmeDrive::run(const Lease& queue, const Command& command, const DmaMapping& mapping) const {
-  submit(queue, command, mapping);
-  take_outcome(command, queue->wait().status());
+  take_outcome(command, status_of(queue, [&] { submit(queue, command, mapping); }));
 }
 
 void NvmeDrive::fail_completed(const Command& command, std::uint16_t status) const {
@@ -191,9 +217,11 @@ void NvmeDrive::write_part_of_block(const Lease& queue, const Command& part) con
     read_into_bounce(queue, {whole.offset, whole.size});
   }
   std::memcpy(whole.memory + lead, part.memory, part.size);
-  nvme::Submission& entry = submit(queue, whole, queue->own_mapping());
-  if (writes_parts_of_blocks_) nvme::set_part(entry, lead, static_cast<std::uint32_t>(part.size));
-  take_outcome(whole, queue->wait().status());
+  take_outcome(whole, status_of(queue, [&] {
+                 nvme::Submission& entry = submit(queue, whole, queue->own_mapping());
+                 if (writes_parts_of_blocks_)
+                   nvme::set_part(entry, lead, static_cast<std::uint32_t>(part.size));
+               }));
 }
 
 void NvmeDrive::move(Command command) {
@@ -227,8 +255,11 @@ void NvmeDrive::sync() {
     // A kernel writes to the image through a controller of its own. The image also has better words
     // for a failure than a status does.
     if (image_) image_->sync();
-    queue->engine().prepare(static_cast<std::uint8_t>(nvme::IoOpcode::flush), namespace_.id);
-    if (const std::uint16_t status = queue->wait().status())
+    if (!controller_->has_write_cache()) return;
+    const auto flush = [&] {
+      queue->engine().prepare(static_cast<std::uint8_t>(nvme::IoOpcode::flush), namespace_.id);
+    };
+    if (const std::uint16_t status = status_of(queue, flush))
       nvme::fail_status("flush " + name(), status);
   });
 }

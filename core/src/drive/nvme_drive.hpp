@@ -57,6 +57,9 @@ class NvmeDrive : public Drive {
   /// queue is next looked at.
   nvme::Submission& submit(const Lease& queue, const Command& command,
                            const nvme::DmaMapping& mapping) const;
+  /// Of the one command that `prepare` puts into the queue, after any retries.
+  template <class Prepare>
+  std::uint16_t status_of(const Lease& queue, const Prepare& prepare) const;
   void run(const Lease& queue, const Command& command, const nvme::DmaMapping& mapping) const;
   /// When it is submitted and when it has completed, since its bytes land at any time between.
   void note_if_write(const Command& command) const {

@@ -3,8 +3,6 @@
 #include <cstdint>
 #include <span>
 
-#include <sluice/identity.hpp>
-
 #include "base/process.hpp"
 #include "nvme/queue.hpp"
 
@@ -26,7 +24,11 @@ class Admin {
   Admin& operator=(const Admin&) = delete;
   ~Admin();
 
-  [[nodiscard]] ControllerIdentity identify();
+  [[nodiscard]] const Registers& registers() const { return registers_; }
+  /// It lasts until the next call.
+  [[nodiscard]] std::span<const std::byte> identify_page(std::uint32_t structure,
+                                                         std::uint32_t namespace_id);
+  void expect_shutdown_to_take(Duration time) { shutdown_time_ = time; }
   /// Returns how many I/O queue pairs the controller grants, at most `wanted`.
   [[nodiscard]] std::uint32_t request_queues(std::uint32_t wanted);
   void create(std::uint16_t id, const RingAddresses& rings);
@@ -37,10 +39,10 @@ class Admin {
 
  private:
   Completion run(const Submission& command, const char* what);
-  std::span<const std::byte> identify_page(std::uint32_t structure, std::uint32_t namespace_id);
 
   Registers& registers_;
   Queue queue_;
+  Duration shutdown_time_{};
   ProcessMark owner_;
 };
 

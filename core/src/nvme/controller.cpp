@@ -10,7 +10,7 @@ namespace sluice::detail::nvme {
 namespace {
 
 /// Each command id has PRP lists of its own, and this keeps them to three pages.
-constexpr std::uint64_t most_bytes_per_command = 4 * mib;
+constexpr std::uint32_t most_bytes_per_command = 4 * mib;
 /// Most requests fit this, so that a queue is seldom built twice.
 constexpr std::uint32_t usual_capacity = 63;
 
@@ -20,11 +20,12 @@ Controller::Controller(std::string name, std::unique_ptr<Transport> transport,
                        Duration command_timeout)
     : registers_(std::move(name), std::move(transport), command_timeout),
       admin_(registers_),
-      identity_(admin_.identify()),
-      largest_transfer_(static_cast<std::uint32_t>(
-          identity_.max_transfer_bytes == 0
-              ? most_bytes_per_command
-              : std::min(identity_.max_transfer_bytes, most_bytes_per_command))) {
+      identified_(identify_controller(admin_)),
+      largest_transfer_(std::min(most_bytes_per_command, registers_.quirks().largest_transfer)) {
+  if (const std::uint64_t stated = identity().max_transfer_bytes;
+      stated != 0 && stated < largest_transfer_)
+    largest_transfer_ = static_cast<std::uint32_t>(stated);
+  admin_.expect_shutdown_to_take(identified_.shutdown_time);
   const auto wanted =
       std::min<std::size_t>(most_given_queues + 1, registers_.reachable_queues() - 1);
   places_ = std::vector<Place>(admin_.request_queues(static_cast<std::uint32_t>(wanted)));
@@ -116,7 +117,7 @@ void Controller::take_queue_back(std::uint16_t id) noexcept {
 Controller::Lease::Lease(Controller& controller, std::uint32_t depth)
     : place_(controller.take_place()) {
   const std::uint32_t capacity = std::min(std::clamp(depth, usual_capacity, max_depth),
-                                          controller.identity_.max_queue_entries - 1);
+                                          controller.identity().max_queue_entries - 1);
   if (place_.queue && place_.queue->engine().capacity() >= capacity) return;
   try {
     controller.rebuild_queue(place_, capacity);

@@ -4,9 +4,10 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <vector>
 
-#include "nvme/admin.hpp"
+#include "nvme/identify.hpp"
 #include "nvme/write_epoch.hpp"
 
 namespace sluice::detail::nvme {
@@ -25,7 +26,8 @@ class Controller {
   Controller& operator=(const Controller&) = delete;
   ~Controller();
 
-  [[nodiscard]] const ControllerIdentity& identity() const { return identity_; }
+  [[nodiscard]] const ControllerIdentity& identity() const { return identified_.identity; }
+  [[nodiscard]] bool has_write_cache() const { return identified_.has_write_cache; }
   [[nodiscard]] Transport& transport() const { return registers_.transport(); }
   /// What Sluice puts into one command.
   [[nodiscard]] std::uint32_t largest_transfer() const { return largest_transfer_; }
@@ -34,6 +36,16 @@ class Controller {
   [[nodiscard]] WriteEpoch& writes() { return writes_; }
   void require_own() const {
     if (!admin_.is_owner()) fail_in_forked_child(registers_.name());
+  }
+
+  /// Whether to send a command again, as Linux would. It counts `retries`, and waits as long as the
+  /// controller asks.
+  [[nodiscard]] bool readies_retry(const Completion& completion, unsigned& retries) const {
+    if (!completion.invites_retry() || retries == most_retries) return false;
+    ++retries;
+    std::this_thread::sleep_for(std::min(identified_.retry_delays.at(completion.retry_delay()),
+                                         registers_.command_timeout()));
+    return true;
   }
 
   /// Makes a queue pair of rings that the caller drives itself. Nothing if none can be spared.
@@ -65,6 +77,7 @@ class Controller {
   };
 
  private:
+  static constexpr unsigned most_retries = 5;
   static inline thread_local bool is_impatient = false;
 
   /// A queue id. Its queue is created at first use.
@@ -81,7 +94,7 @@ class Controller {
   std::vector<Place> places_;
   std::mutex admin_mutex_;
   Admin admin_;
-  ControllerIdentity identity_;
+  Identified identified_;
   std::uint32_t largest_transfer_;
   WriteEpoch writes_;
 };

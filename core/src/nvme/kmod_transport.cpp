@@ -23,8 +23,7 @@ Descriptor open_node(const PciDevice& device) {
 
 class KmodTransport : public PciTransport {
  public:
-  explicit KmodTransport(const PciDevice& device)
-      : PciTransport(device.address()), node_(open_node(device)) {
+  explicit KmodTransport(const PciDevice& device) : PciTransport(device), node_(open_node(device)) {
     sluice_info info{};
     const int code = call(SLUICE_IOC_INFO, info);
     if (code == EPROTO || code == ENOTTY) {

@@ -37,6 +37,13 @@ PciDevice::PciDevice(std::string address)
   }
 }
 
+PciId PciDevice::id() const {
+  const auto number = [this](const char* name) {
+    return static_cast<std::uint16_t>(std::stoul(read_attribute(directory_ / name), nullptr, 16));
+  };
+  return {number("vendor"), number("device")};
+}
+
 std::string PciDevice::driver() const { return link_name(directory_ / "driver"); }
 
 std::string PciDevice::vfio_group_node() const {

@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <string>
 
+#include "nvme/quirks.hpp"
+
 namespace sluice::detail::nvme {
 
 /// Takes 0000:05:00.0 and 05:00.0, in either letter case, and gives it as sysfs spells it.
@@ -16,6 +18,7 @@ class PciDevice {
 
   [[nodiscard]] const std::string& address() const { return address_; }
   [[nodiscard]] const std::filesystem::path& directory() const { return directory_; }
+  [[nodiscard]] PciId id() const;
   /// Empty if none is bound.
   [[nodiscard]] std::string driver() const;
   /// The node under /dev/vfio for its IOMMU group. Throws `unavailable` if the IOMMU is off.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/process.hpp"
+#include "nvme/pci_device.hpp"
 #include "nvme/transport.hpp"
 
 namespace sluice::detail::nvme {
@@ -13,6 +14,8 @@ namespace sluice::detail::nvme {
 /// pins memory for the process that opened them.
 class PciTransport : public Transport {
  public:
+  [[nodiscard]] PciId pci_id() const override { return id_; }
+
   std::uint32_t read_register(std::size_t offset) override {
     return *static_cast<volatile std::uint32_t*>(word_at(offset));
   }
@@ -26,7 +29,7 @@ class PciTransport : public Transport {
   }
 
  protected:
-  explicit PciTransport(std::string address) : address_(std::move(address)) {}
+  explicit PciTransport(const PciDevice& device) : address_(device.address()), id_(device.id()) {}
 
   void map_registers(int fd, Extent range) {
     if (range.size <= first_doorbell)
@@ -55,6 +58,7 @@ class PciTransport : public Transport {
     return reinterpret_cast<std::uint32_t*>(registers_->data() + offset);
   }
 
+  PciId id_;
   std::optional<Pages> registers_;
 };
 

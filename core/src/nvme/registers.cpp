@@ -1,6 +1,7 @@
 #include "nvme/registers.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "base/backoff.hpp"
 #include "base/fail.hpp"
@@ -10,17 +11,23 @@ namespace {
 
 // Offsets and fields, from section 3.1.
 constexpr std::size_t capabilities_register = 0x00;
+constexpr std::size_t version_register = 0x08;
 constexpr std::size_t interrupt_mask_register = 0x0c;
 constexpr std::size_t configuration_register = 0x14;
 constexpr std::size_t status_register = 0x1c;
 constexpr std::size_t admin_sizes_register = 0x24;
 constexpr std::size_t admin_submissions_register = 0x28;
 constexpr std::size_t admin_completions_register = 0x30;
+constexpr std::size_t ready_timeouts_register = 0x68;
 
 constexpr std::uint64_t has_nvm_command_set = std::uint64_t{1} << 37;
+constexpr std::uint64_t has_more_command_sets = std::uint64_t{1} << 43;
+constexpr std::uint64_t has_ready_timeouts = std::uint64_t{1} << 59;
 constexpr std::uint64_t minimum_page_size_field = std::uint64_t{0xf} << 48;
-/// Enabled, with 4 KiB pages, 64-byte submissions and 16-byte completions.
-constexpr std::uint32_t enabled = 1U | 6U << 16 | 4U << 20;
+/// The NVM command set, 4 KiB pages, 64-byte submissions and 16-byte completions.
+constexpr std::uint32_t configured = 6U << 16 | 4U << 20;
+constexpr std::uint32_t enable_bit = 1U;
+constexpr std::uint32_t enabled = configured | enable_bit;
 constexpr std::uint32_t normal_shutdown = 1U << 14;
 constexpr std::uint32_t ready = 1U << 0;
 constexpr std::uint32_t fatal = 1U << 1;
@@ -43,8 +50,9 @@ Registers::Registers(std::string name, std::unique_ptr<Transport> transport,
     : name_(std::move(name)),
       transport_(std::move(transport)),
       command_timeout_(command_timeout),
-      capabilities_(transport_->read_register(capabilities_register) |
-                    std::uint64_t{transport_->read_register(capabilities_register + 4)} << 32) {
+      quirks_(quirks_of(transport_->pci_id())) {
+  std::this_thread::sleep_for(quirks_.pause_at_start);
+  read_capabilities();
   if (capabilities_ == ~std::uint64_t{0}) fail(ErrorKind::controller, "{}: {}", name_, gone);
   if (capabilities_ == 0) {
     fail(ErrorKind::controller,
@@ -57,7 +65,26 @@ Registers::Registers(std::string name, std::unique_ptr<Transport> transport,
          "{} lacks the NVM command set, 4 KiB pages or I/O queues (CAP is {:#x})", name_,
          capabilities_);
   }
+  // What a reset does to a controller that is still getting ready is undefined (3.1.5).
+  if ((transport_->read_register(configuration_register) & enable_bit) != 0)
+    await_status(ready, ready, ready_timeout(), fatal);
   if (!disable()) abandon(ErrorKind::timeout, "it did not reset");
+}
+
+void Registers::read_capabilities() {
+  capabilities_ = transport_->read_register(capabilities_register) |
+                  std::uint64_t{transport_->read_register(capabilities_register + 4)} << 32;
+}
+
+std::uint32_t Registers::max_queue_entries() const {
+  const std::uint32_t stated = (capabilities_ & 0xffff) + 1;
+  return stated == 1 ? std::max(quirks_.true_queue_entries, stated) : stated;
+}
+
+std::uint32_t Registers::version() const { return transport_->read_register(version_register); }
+
+bool Registers::has_other_command_sets() const {
+  return (capabilities_ & has_more_command_sets) != 0;
 }
 
 std::size_t Registers::reachable_queues() const {
@@ -73,8 +100,11 @@ std::uint32_t* Registers::completion_doorbell(std::uint16_t queue) const {
 }
 
 Duration Registers::ready_timeout() const {
-  return std::chrono::milliseconds(500) *
-         std::max<int>(1, static_cast<int>(capabilities_ >> 24 & 0xff));
+  std::uint32_t units = std::max<std::uint32_t>(1, capabilities_ >> 24 & 0xff);
+  // That field ends at two minutes. Some drives have the smaller number in the newer register.
+  if ((capabilities_ & has_ready_timeouts) != 0)
+    units = std::max(units, transport_->read_register(ready_timeouts_register) & 0xffff);
+  return std::chrono::milliseconds(500) * units;
 }
 
 bool Registers::await_status(std::uint32_t mask, std::uint32_t value, Duration timeout,
@@ -92,6 +122,7 @@ bool Registers::await_status(std::uint32_t mask, std::uint32_t value, Duration t
 
 bool Registers::disable() {
   transport_->write_register(configuration_register, 0);
+  std::this_thread::sleep_for(quirks_.pause_after_reset);
   return await_status(ready, 0, ready_timeout(), 0);
 }
 
@@ -100,6 +131,9 @@ void Registers::enable(std::uint64_t admin_submissions, std::uint64_t admin_comp
   transport_->write_register(admin_sizes_register, (slots - 1) << 16 | (slots - 1));
   write_address(*transport_, admin_submissions_register, admin_submissions);
   write_address(*transport_, admin_completions_register, admin_completions);
+  // The time that it needs can depend on the configuration.
+  transport_->write_register(configuration_register, configured);
+  read_capabilities();
   transport_->write_register(configuration_register, enabled);
   if (!await_status(ready, ready, ready_timeout(), fatal)) {
     check_health();
@@ -109,9 +143,13 @@ void Registers::enable(std::uint64_t admin_submissions, std::uint64_t admin_comp
   transport_->write_register(interrupt_mask_register, all_ones);
 }
 
-void Registers::shut_down() {
+void Registers::shut_down(Duration expected) {
+  using namespace std::chrono_literals;
+  const Duration timeout = quirks_.may_not_report_shutdown
+                               ? 1s
+                               : std::max(command_timeout_, std::min<Duration>(expected, 60s));
   transport_->write_register(configuration_register, enabled | normal_shutdown);
-  if (!await_status(shutdown_field, shutdown_complete, command_timeout_, fatal)) {
+  if (!await_status(shutdown_field, shutdown_complete, timeout, fatal)) {
     check_health();
     abandon(ErrorKind::timeout, "it did not finish shutting down");
   }

@@ -25,7 +25,12 @@ class Registers {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] Transport& transport() const { return *transport_; }
   [[nodiscard]] Duration command_timeout() const { return command_timeout_; }
-  [[nodiscard]] std::uint32_t max_queue_entries() const { return (capabilities_ & 0xffff) + 1; }
+  [[nodiscard]] const Quirks& quirks() const { return quirks_; }
+  [[nodiscard]] std::uint32_t max_queue_entries() const;
+  /// As major * 65536 + minor * 256.
+  [[nodiscard]] std::uint32_t version() const;
+  /// Whether a namespace may have another command set than NVM's.
+  [[nodiscard]] bool has_other_command_sets() const;
   /// The queue pairs, the admin one included, whose doorbells the transport has.
   [[nodiscard]] std::size_t reachable_queues() const;
   [[nodiscard]] std::uint32_t* submission_doorbell(std::uint16_t queue) const;
@@ -34,7 +39,8 @@ class Registers {
   void enable(std::uint64_t admin_submissions, std::uint64_t admin_completions,
               std::uint32_t slots);
   /// Tells the controller to make everything durable and get ready for losing power.
-  void shut_down();
+  /// `expected` is how long it has said that this takes.
+  void shut_down(Duration expected);
   /// When this returns, the controller touches no memory.
   void stop() noexcept;
 
@@ -56,12 +62,14 @@ class Registers {
   /// Whether the masked status took the value in time, with no `hopeless` bit set.
   bool await_status(std::uint32_t mask, std::uint32_t value, Duration timeout,
                     std::uint32_t hopeless);
+  void read_capabilities();
   bool disable();
 
   std::string name_;
   std::unique_ptr<Transport> transport_;
   Duration command_timeout_;
-  std::uint64_t capabilities_;
+  Quirks quirks_;
+  std::uint64_t capabilities_ = 0;
   std::mutex failing_;
   std::optional<Error> failure_;
   std::atomic<bool> abandoned_ = false;

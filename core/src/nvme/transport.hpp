@@ -12,6 +12,7 @@
 #include "base/fail.hpp"
 #include "memory/exported_memory.hpp"
 #include "memory/pages.hpp"
+#include "nvme/quirks.hpp"
 
 namespace sluice::detail::nvme {
 
@@ -69,6 +70,7 @@ class Transport {
   Transport& operator=(const Transport&) = delete;
   virtual ~Transport() = default;
 
+  [[nodiscard]] virtual PciId pci_id() const { return {}; }
   [[nodiscard]] virtual std::uint32_t read_register(std::size_t offset) = 0;
   virtual void write_register(std::size_t offset, std::uint32_t value) = 0;
   /// The registers from offset 0x1000 on, which the engine writes itself.

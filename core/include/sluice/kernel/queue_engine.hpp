@@ -44,6 +44,10 @@ struct Completion {
   SLUICE_FUNCTION std::uint16_t id() const { return static_cast<std::uint16_t>(tail_word); }
   /// The status code type times 256, plus the status code. Zero is success.
   SLUICE_FUNCTION std::uint16_t status() const { return (tail_word >> 17) & 0x7ff; }
+  /// Whether it has failed, but may succeed if it is sent again.
+  SLUICE_FUNCTION bool invites_retry() const { return status() != 0 && tail_word >> 31 == 0; }
+  /// Which of the controller's three delays is to come before that, or zero.
+  SLUICE_FUNCTION std::uint32_t retry_delay() const { return tail_word >> 28 & 3; }
 };
 
 static_assert(sizeof(Submission) == 64 && sizeof(Completion) == 16);
