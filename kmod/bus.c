@@ -47,10 +47,27 @@ static phys_addr_t translate(struct iommu_domain *domain, u64 bus_address)
 }
 
 /*
+ * Where a GPU is coherent with the CPU, as on Grace, NVIDIA's driver adds its
+ * memory to the system's. No other exporter's memory of that kind is a GPU's.
+ */
+static bool is_device_memory(phys_addr_t start, u64 bytes, const char *exporter)
+{
+	if (region_intersects(start, bytes, IORESOURCE_SYSTEM_RAM,
+			      IORES_DESC_NONE) == REGION_DISJOINT)
+		return true;
+	return !strcmp(exporter, "nv_dmabuf") &&
+	       region_intersects(start, bytes,
+				 IORESOURCE_SYSTEM_RAM |
+					 IORESOURCE_SYSRAM_DRIVER_MANAGED,
+				 IORES_DESC_NONE) == REGION_INTERSECTS;
+}
+
+/*
  * An exporter may have moved its buffer to system memory without saying so,
  * and the page pointers in its table mean nothing to an importer.
  */
-u64 sluice_device_bytes(struct device *dev, struct sluice_segment segment)
+u64 sluice_device_bytes(struct device *dev, struct sluice_segment segment,
+			const char *exporter)
 {
 	struct iommu_domain *domain = translating_domain(dev);
 	u64 device_bytes = 0, done, run;
@@ -64,8 +81,7 @@ u64 sluice_device_bytes(struct device *dev, struct sluice_segment segment)
 		       translate(domain, bus_address + run) == start + run)
 			run += PAGE_SIZE;
 
-		if (region_intersects(start, run, IORESOURCE_SYSTEM_RAM,
-				      IORES_DESC_NONE) == REGION_DISJOINT)
+		if (is_device_memory(start, run, exporter))
 			device_bytes += run;
 		cond_resched();
 	}

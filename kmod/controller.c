@@ -26,6 +26,7 @@ static int disable(struct sluice_controller *controller)
 
 	units = NVME_CAP_TIMEOUT(readl(registers + NVME_REG_CAP)) + 1;
 	writel(0, registers + NVME_REG_CC);
+	sluice_pause_after_reset(controller->pdev);
 	error = readl_poll_timeout(registers + NVME_REG_CSTS, status,
 				   is_idle(status), POLL_US,
 				   (u64)units * TIMEOUT_UNIT_US);

@@ -34,8 +34,36 @@ static bool has_mappable_registers(struct pci_dev *pdev)
 {
 	return (pci_resource_flags(pdev, 0) & IORESOURCE_MEM) &&
 	       pci_resource_len(pdev, 0) > SLUICE_DOORBELLS &&
-	       PAGE_ALIGNED(pci_resource_start(pdev, 0)) &&
-	       PAGE_ALIGNED(pci_resource_len(pdev, 0));
+	       PAGE_ALIGNED(pci_resource_start(pdev, 0));
+}
+
+/*
+ * A BAR can be smaller than a page of 64 KiB. A process maps all of the page,
+ * so no other device may be in the rest of it, now or later.
+ */
+static int reserve_rest_of_page(struct sluice_controller *controller)
+{
+	struct resource *bar = &controller->pdev->resource[0];
+	struct resource *rest = &controller->rest_of_page;
+	int error;
+
+	if (PAGE_ALIGNED(controller->bar_bytes))
+		return 0;
+	rest->name = KBUILD_MODNAME;
+	rest->start = bar->end + 1;
+	rest->end = bar->end | (PAGE_SIZE - 1);
+	rest->flags = bar->flags;
+	error = request_resource(bar->parent, rest);
+	if (error)
+		pci_err(controller->pdev, "its registers share a page\n");
+	return error;
+}
+
+static void release_regions(struct sluice_controller *controller)
+{
+	if (controller->rest_of_page.parent)
+		release_resource(&controller->rest_of_page);
+	pci_release_mem_regions(controller->pdev);
 }
 
 static struct sluice_controller *new_controller(struct pci_dev *pdev)
@@ -70,7 +98,8 @@ static int sluice_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	    !has_mappable_registers(pdev))
 		return -ENODEV;
 
-	error = dma_set_mask_and_coherent(&pdev->dev, DMA_BIT_MASK(64));
+	error = dma_set_mask_and_coherent(
+		&pdev->dev, DMA_BIT_MASK(sluice_address_bits(pdev)));
 	if (error)
 		return error;
 	dma_set_max_seg_size(&pdev->dev, UINT_MAX);
@@ -87,6 +116,9 @@ static int sluice_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	error = pci_request_mem_regions(pdev, KBUILD_MODNAME);
 	if (error)
 		goto disable;
+	error = reserve_rest_of_page(controller);
+	if (error)
+		goto release;
 	controller->registers = pci_iomap(pdev, 0, SLUICE_DOORBELLS);
 	if (!controller->registers) {
 		error = -ENOMEM;
@@ -104,7 +136,7 @@ static int sluice_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 
 	pci_iounmap(pdev, controller->registers);
 release:
-	pci_release_mem_regions(pdev);
+	release_regions(controller);
 disable:
 	pci_disable_device(pdev);
 put:
@@ -131,7 +163,7 @@ static void sluice_remove(struct pci_dev *pdev)
 	misc_deregister(&controller->node);
 	sluice_shutdown(pdev);
 	pci_iounmap(pdev, controller->registers);
-	pci_release_mem_regions(pdev);
+	release_regions(controller);
 	pci_disable_device(pdev);
 	sluice_put_controller(controller);
 }

@@ -105,6 +105,7 @@ static int attach(struct sluice_client *client, struct dma_buf *buffer,
 	imported->mapping.offset = request->start;
 	imported->mapping.bytes = request->bytes;
 	imported->mapping.direction = sluice_direction(request->flags);
+	imported->mapping.exporter = buffer->exp_name ?: "";
 	imported->mapping.release = release_imported;
 
 	/* The real device, so that the exporter can judge the way to it. */
@@ -121,7 +122,7 @@ static int attach(struct sluice_client *client, struct dma_buf *buffer,
 	error = await_move(buffer);
 	if (error)
 		goto unmap;
-	error = sluice_add_mapping(client, &imported->mapping, request, true);
+	error = sluice_add_mapping(client, &imported->mapping, request);
 	if (!error)
 		return 0;
 

@@ -63,7 +63,8 @@ static int count_device_bytes(struct device *dev,
 	if (!segments)
 		return -ENOMEM;
 	for (i = 0; i < mapping->segments; i++)
-		*bytes += sluice_device_bytes(dev, segments[i]);
+		*bytes += sluice_device_bytes(dev, segments[i],
+					      mapping->exporter);
 	kvfree(segments);
 	return 0;
 }
@@ -71,7 +72,7 @@ static int count_device_bytes(struct device *dev,
 /* Fills in the request's answers. On failure the mapping stays the caller's. */
 int sluice_add_mapping(struct sluice_client *client,
 		       struct sluice_mapping *mapping,
-		       struct sluice_map *request, bool may_be_device)
+		       struct sluice_map *request)
 {
 	struct device *dev = &client->controller->pdev->dev;
 	int count, error;
@@ -84,7 +85,7 @@ int sluice_add_mapping(struct sluice_client *client,
 	request->segments = count;
 
 	request->device_bytes = 0;
-	if (may_be_device) {
+	if (mapping->exporter) {
 		error = count_device_bytes(dev, mapping,
 					   &request->device_bytes);
 		if (error)

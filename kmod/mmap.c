@@ -17,8 +17,8 @@ static void set_flags(struct vm_area_struct *vma, unsigned long flags)
 
 /*
  * After a revocation the process sees what it would of an unplugged drive, and
- * gets no SIGBUS. Doorbells have a page apart, or ringing one would overwrite
- * the ones that the status reads as.
+ * gets no SIGBUS. Doorbells past the first page have one apart, or ringing one
+ * would overwrite the ones that the status reads as.
  */
 static vm_fault_t fault_registers(struct vm_fault *fault)
 {
@@ -57,7 +57,7 @@ void sluice_revoke_registers(struct sluice_client *client)
 static int map_registers(struct sluice_client *client,
 			 struct vm_area_struct *vma)
 {
-	unsigned long pages = PHYS_PFN(client->controller->bar_bytes);
+	unsigned long pages = PFN_UP(client->controller->bar_bytes);
 
 	if (vma->vm_pgoff >= pages || vma_pages(vma) > pages - vma->vm_pgoff)
 		return -EINVAL;

@@ -99,7 +99,7 @@ static int map_pages(struct sluice_client *client, struct pinned *pinned,
 				DMA_ATTR_NO_WARN);
 	if (error)
 		return error;
-	error = sluice_add_mapping(client, &pinned->mapping, request, false);
+	error = sluice_add_mapping(client, &pinned->mapping, request);
 	if (error)
 		unmap_pages(client, pinned);
 	return error;

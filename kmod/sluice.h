@@ -32,6 +32,7 @@ struct sluice_controller {
 	void __iomem *registers;
 	resource_size_t bar_start;
 	resource_size_t bar_bytes;
+	struct resource rest_of_page;
 	struct miscdevice node;
 	char node_name[32];
 
@@ -63,6 +64,8 @@ struct sluice_mapping {
 	u64 bytes;
 	enum dma_data_direction direction;
 	u32 segments;
+	/* The name of a dma-buf's exporter, or NULL for a process's memory. */
+	const char *exporter;
 	void (*release)(struct sluice_client *client,
 			struct sluice_mapping *mapping);
 };
@@ -75,7 +78,8 @@ static inline enum dma_data_direction sluice_direction(u32 flags)
 /* bus.c */
 bool sluice_is_behind_iommu(struct device *dev);
 bool sluice_needs_sync(struct device *dev, struct sg_table *table);
-u64 sluice_device_bytes(struct device *dev, struct sluice_segment segment);
+u64 sluice_device_bytes(struct device *dev, struct sluice_segment segment,
+			const char *exporter);
 
 /* client.c */
 extern const struct file_operations sluice_file_operations;
@@ -99,7 +103,7 @@ long sluice_ioctl(struct file *file, unsigned int command,
 /* mapping.c */
 int sluice_add_mapping(struct sluice_client *client,
 		       struct sluice_mapping *mapping,
-		       struct sluice_map *request, bool may_be_device);
+		       struct sluice_map *request);
 int sluice_copy_segments(struct sluice_client *client,
 			 const struct sluice_segments *request);
 int sluice_unmap(struct sluice_client *client, u32 handle);
@@ -111,5 +115,9 @@ void sluice_revoke_registers(struct sluice_client *client);
 
 /* pin.c */
 int sluice_pin(struct sluice_client *client, struct sluice_map *request);
+
+/* quirks.c */
+unsigned int sluice_address_bits(struct pci_dev *pdev);
+void sluice_pause_after_reset(struct pci_dev *pdev);
 
 #endif
