@@ -1,5 +1,7 @@
 # Backends are host code that calls a vendor's runtime, so they need no device compiler.
-target_sources(sluice_core PRIVATE backends.cpp host/host_runtime.cpp cuda/cufile_log.cpp)
+target_sources(sluice_core PRIVATE backends.cpp host/host_runtime.cpp cuda/cufile_log.cpp
+                                   hip/hipfile_library.cpp vendor_library.cpp)
+target_link_libraries(sluice_core PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(sluice_core PRIVATE .)
 
 # Decides a backend from its ON, OFF or AUTO setting, and whether `found` is true.
@@ -22,7 +24,7 @@ sluice_choose_backend(CUDA "${CUDAToolkit_FOUND}")
 if(with_CUDA)
   target_sources(sluice_core PRIVATE cuda/cuda_runtime.cpp)
   # By path: the target CUDA::cudart is not visible in the directory that made sluice_core.
-  target_link_libraries(sluice_core PRIVATE "$<BUILD_INTERFACE:${CUDA_cudart_LIBRARY}>" ${CMAKE_DL_LIBS})
+  target_link_libraries(sluice_core PRIVATE "$<BUILD_INTERFACE:${CUDA_cudart_LIBRARY}>")
   set(sluice_cuda_major ${CUDAToolkit_VERSION_MAJOR} PARENT_SCOPE)
   target_include_directories(sluice_core SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   find_path(SLUICE_CUFILE_INCLUDE_DIR cufile.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
@@ -52,7 +54,7 @@ if(with_HIP AND SLUICE_HIP_ON_NVIDIA)
   target_compile_definitions(sluice_core PRIVATE __HIP_PLATFORM_NVIDIA__)
 elseif(with_HIP)
   target_compile_definitions(sluice_core PRIVATE __HIP_PLATFORM_AMD__)
-  target_link_libraries(sluice_core PRIVATE "$<BUILD_INTERFACE:${SLUICE_HIP_LIBRARY}>" ${CMAKE_DL_LIBS})
+  target_link_libraries(sluice_core PRIVATE "$<BUILD_INTERFACE:${SLUICE_HIP_LIBRARY}>")
   sluice_hip_major(major)
   set(sluice_hip_major ${major} PARENT_SCOPE)
 endif()

@@ -49,6 +49,7 @@ add_executable(
   core/fault_test.cpp
   core/file_system_test.cpp
   core/fork_test.cpp
+  core/hipfile_test.cpp
   core/limits_test.cpp
   core/planner_test.cpp
   core/read_test.cpp
@@ -67,6 +68,7 @@ add_executable(
   fuzz/controller_fuzz.cpp
   fuzz/text_fuzz.cpp
   nvme/controller_test.cpp
+  nvme/drive_models_test.cpp
   nvme/edge_test.cpp
   nvme/engine_test.cpp
   nvme/peer_test.cpp
@@ -80,6 +82,11 @@ target_compile_options(sluice_tests PRIVATE ${lightly_optimized})
 foreach(call pread pwrite io_uring_submit_and_wait fsync fdatasync fstatfs fgetxattr open)
   target_link_options(sluice_tests PRIVATE -Wl,--wrap=${call})
 endforeach()
+
+add_library(sluice_stand_in_hipfile SHARED support/stand_in_hipfile.cpp)
+set_target_properties(sluice_stand_in_hipfile PROPERTIES OUTPUT_NAME hipfile SOVERSION 0)
+add_dependencies(sluice_tests sluice_stand_in_hipfile)
+target_compile_definitions(sluice_tests PRIVATE "SLUICE_STAND_IN_HIPFILE=\"$<TARGET_FILE:sluice_stand_in_hipfile>\"")
 
 # What only NVIDIA's own runtime can show.
 find_package(CUDAToolkit 12 QUIET)

@@ -4,6 +4,7 @@
 
 #include "backends.hpp"
 #include "gpu_runtime.hpp"
+#include "hip/hipfile_library.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -201,6 +202,10 @@ class HipRuntime : public GpuRuntime<HipApi> {
     check(hipStreamWriteValue64(native(stream), counter, value, 0), "make a stream signal");
   }
 #endif
+
+  /// ROCr exports a whole allocation, and Linux 6.12's amdgpu pins a dma-buf into system memory.
+  bool export_may_migrate() override { return HipApi::is_on_amd; }
+  VendorIo& vendor_io() override { return hipfile_library(); }
 
   void require_export() override { (void)exporter(); }
 

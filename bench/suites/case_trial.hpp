@@ -29,7 +29,7 @@ class CaseTrial : public Trial {
   /// What the row's path can hold: `memory`, or a mapping of `range`.
   [[nodiscard]] Registration registration_of(Span memory, Extent range) const {
     const Path path = case_.options.path;
-    if (path == Path::direct || path == Path::cufile) return {storage_, memory};
+    if (path == Path::direct || is_vendors(path)) return {storage_, memory};
     return {storage_, case_.space, range.offset, range.size};
   }
 

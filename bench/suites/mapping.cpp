@@ -59,7 +59,8 @@ bool registers_something(const Case& point) {
   switch (point.options.path) {
     case Path::mapped: return point.cache == Cache::warm;
     case Path::direct: return !point.target->is_controller() || !point.target->has_page_cache();
-    case Path::cufile: return !detail::is_host_memory(point.space);
+    case Path::cufile:
+    case Path::hipfile: return !detail::is_host_memory(point.space);
     default: return false;
   }
 }

@@ -44,7 +44,7 @@ RowName Case::name(std::string_view suite, std::string_view path) const {
 
 RowName Case::with_registration(const RowName& name, Holding holding) const {
   const bool tells =
-      holding == Holding::held || options.path == Path::mapped || options.path == Path::cufile;
+      holding == Holding::held || options.path == Path::mapped || is_vendors(options.path);
   return tells ? name.with("registration", to_string(holding)) : name;
 }
 
@@ -112,7 +112,7 @@ std::vector<Options> Plan::settings_for(Path path, Callers callers) const {
   const bool tunable = path != Path::naive;
   const bool is_ring = callers == Callers::ring;
   const bool tunes_request = tunable && (callers == Callers::one || is_ring);
-  auto depths = values(is_ring || (tunes_request && path != Path::mapped && path != Path::cufile),
+  auto depths = values(is_ring || (tunes_request && path != Path::mapped && !is_vendors(path)),
                        sweep_.depths);
   if (callers == Callers::depth) {
     const std::vector<unsigned> in_flight = depths_or(1);

@@ -10,7 +10,7 @@ class Doctor(DoctorTest):
     def test_it_tries_every_path_and_leaves_nothing(self):
         self.doctor(env={**os.environ, "HOME": str(self.directory)})
         self.assertEqual(os.listdir(self.directory), [])
-        self.assertEqual(len(self.report["paths"]), 6 * 7)
+        self.assertEqual(len(self.report["paths"]), 7 * 7)
         self.assert_check("transfers", "ok", "256 KiB")
         for space in SPACES:
             self.assertEqual(self.path("staged", space)["route"], "staged")

@@ -44,7 +44,6 @@ class SimulatedProgram : public testing::Test {
 };
 
 TEST_F(SimulatedProgram, OnTheSecondOfTwoDevicesGetsNoContextOnTheFirst) {
-  gpu_->devices = 2;
   std::thread([&] {
     gpu_->forget_contexts();
     gpu_->set_device(1);
@@ -69,7 +68,33 @@ TEST_F(SimulatedProgram, OnTheSecondOfTwoDevicesGetsNoContextOnTheFirst) {
 
   std::thread([&] { gpu_->destroy_stream(gpu_->create_stream()); }).join();
   EXPECT_EQ(gpu_->contexts(), (std::set{0, 1})) << "the control: a bare call on a new thread";
-  gpu_->devices = 1;
+}
+
+TEST_F(SimulatedProgram, AllocatesAndPinsOnTheDeviceOfItsStream) {
+  std::thread([&] {
+    gpu_->forget_contexts();
+    const Stream second = Stream::cuda(nullptr, 1);
+    const Storage storage(file_);
+    const Registration mapping(second, storage, Space::cuda, 0, mib);
+    for (const Space space : {Space::cuda, Space::cuda_managed, Space::cuda_pinned}) {
+      const Buffer memory(second, space, mib);
+      EXPECT_EQ(gpu_->locate(memory.data()).device, 1);
+      read(second, memory, storage);
+      EXPECT_TRUE(same_bytes(gpu_->look(memory.data(), mib), stored_));
+    }
+    release_idle_resources();
+  }).join();
+  EXPECT_EQ(gpu_->contexts(), std::set{1});
+}
+
+TEST_F(SimulatedProgram, IsEndedByACallOnTheWrongDevice) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const Buffer on_first(Stream::cuda(nullptr, 0), Space::cuda, 1);
+  const auto fill_from_second = [&] {
+    std::filesystem::remove_all(scratch_.directory());
+    gpu_->fill(on_first.data(), {}, 1, nullptr);
+  };
+  EXPECT_DEATH(fill_from_second(), "memory of device 0 was used on device 1");
 }
 
 TEST_F(SimulatedProgram, KeepsItsGraphCaptureWhileTransfersRun) {

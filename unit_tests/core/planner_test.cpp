@@ -42,7 +42,8 @@ struct Machine : MadeUpDrive, detail::Facts {
   void require_reach() override { require(reaches_devices); }
   void require_vendor(bool /*uncached*/) override {}
   detail::Alignment queue_alignment() override { return {512, 4096}; }
-  bool vendor_has_direct_driver() override { return false; }
+  bool vendor_may_bypass_cache() override { return false; }
+  bool export_may_migrate() override { return false; }
   bool holds_mapping() override { return has_mapping; }
   bool holds_pinned_mapping() override { return has_mapping; }
   bool holds_any_mapping() override { return has_mapping; }

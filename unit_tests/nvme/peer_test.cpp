@@ -34,6 +34,7 @@ class SimulatedPeer : public testing::Test {
   void SetUp() override {
     if (SimulatedGpu::get() == nullptr) GTEST_SKIP() << "needs --simulated-gpu";
     SimulatedGpu::get()->exports = true;
+    SimulatedGpu::get()->exports_migrate = false;
   }
 
   Rig<PeerController> rig_{{.scatters_pages = true}, 6 * mib};
@@ -64,6 +65,19 @@ TEST_F(SimulatedPeer, MemoryThatWasMovedToTheHostIsNotCalledPeerToPeer) {
   const Buffer buffer(Space::cuda, mib);
   EXPECT_EQ(rig_.move(Direction::read, buffer, 0).bytes(Route::p2p), 0);
   EXPECT_TRUE(same_bytes(download(buffer), stored_.substr(0, mib)));
+}
+
+TEST_F(SimulatedPeer, MemoryThatAnExportWouldMoveIsExportedOnlyOnRequest) {
+  SimulatedGpu::get()->exports_migrate = true;
+  const Buffer buffer(Space::cuda, 6 * mib);
+  for (const Direction direction : {Direction::read, Direction::write})
+    EXPECT_EQ(rig_.move(direction, buffer, 0, {}).bytes(Route::p2p), 0);
+  EXPECT_TRUE(same_bytes(download(buffer), stored_));
+  EXPECT_EQ(rig_.software->mappings, 0);
+
+  EXPECT_EQ(rig_.move(Direction::read, buffer, 0, {Path::direct}).route(), Route::p2p);
+  const Registration held(Storage(rig_.state), buffer);
+  EXPECT_EQ(rig_.move(Direction::read, buffer, 0, {}).route(), Route::p2p);
 }
 
 TEST_F(SimulatedPeer, AFailedProofIsReportedAndNotTriedAgain) {

@@ -10,6 +10,8 @@ int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   if (std::find(argv, argv + argc, std::string_view("--simulated-gpu")) != argv + argc) {
     sluice::test::SimulatedGpu::install();
+    // Every new thread starts on the other, so a call that forgets to choose is found out.
+    sluice::test::SimulatedGpu::get()->set_device(1);
   }
   return sluice::test::verdict(RUN_ALL_TESTS());
 }

@@ -26,6 +26,13 @@ std::byte* map_anonymous(std::size_t size, int protection) {
   return static_cast<std::byte*>(memory);
 }
 
+/// No exception, since the library would take some of them for a reason to go another way.
+void require_device(int owner, int current, const char* what) {
+  if (owner == current) return;
+  fmt::print(stderr, "{} of device {} was used on device {}\n", what, owner, current);
+  std::abort();
+}
+
 }  // namespace
 
 void set_stand_in(Backend backend, detail::Runtime& runtime) {
@@ -50,6 +57,7 @@ class SimulatedGpu::VendorFile : public File {
     // Opened again, because the descriptor given may have O_DIRECT, which cuFile works around.
     const detail::Descriptor file(
         ::open(name_.c_str(), direction == Direction::read ? O_RDONLY : O_RDWR));
+    gpu_.require_on_current(nullptr, {base + within});
     std::byte* memory = gpu_.backing_of(base + within);
     const ssize_t moved = direction == Direction::read
                               ? pread(file.get(), memory, size, static_cast<off_t>(offset))
@@ -77,6 +85,16 @@ void SimulatedGpu::use_context() { contexts_.insert(current_); }
 void SimulatedGpu::use_context_unsafely() {
   use_context();
   if (is_relaxed_ == 0) is_capture_valid_ = false;
+}
+
+void SimulatedGpu::require_on_current(StreamHandle stream,
+                                      std::initializer_list<const void*> memory) {
+  if (stream != nullptr) require_device(*static_cast<const int*>(stream), current_, "a stream");
+  for (const void* pointer : memory) {
+    const auto region = region_of(pointer);
+    if (region != regions_.end() && region->second.kind == MemoryKind::device)
+      require_device(region->second.device, current_, "memory");
+  }
 }
 
 void SimulatedGpu::set_device(int device) {
@@ -116,7 +134,7 @@ bool SimulatedGpu::is_capturing(StreamHandle stream) {
 void SimulatedGpu::reset() {
   const std::lock_guard lock(mutex_);
   ++resets_;
-  for (char& stream : stream_identities_) ended_streams_.insert(&stream);
+  for (int& stream : stream_identities_) ended_streams_.insert(&stream);
   streams_.clear();
   signals_due_.clear();
   events_.clear();
@@ -156,6 +174,7 @@ detail::DmaBuf SimulatedGpu::export_memory(void* pages, std::size_t size) {
   if ((detail::address_of(pages) | size) % detail::page_size() != 0)
     detail::fail(ErrorKind::runtime, "the simulated GPU exports whole pages only");
   const std::lock_guard lock(mutex_);
+  require_on_current(nullptr, {pages});
   return {{}, detail::address_of(backing_of(pages))};
 }
 
@@ -230,7 +249,7 @@ void SimulatedGpu::reset_most_bytes_pinned() {
 StreamHandle SimulatedGpu::create_stream() {
   const std::lock_guard lock(mutex_);
   use_context();
-  return &stream_identities_.emplace_back();
+  return &stream_identities_.emplace_back(current_);
 }
 
 void SimulatedGpu::destroy_stream(StreamHandle stream) noexcept {
@@ -269,6 +288,7 @@ void SimulatedGpu::copy(void* to, const void* from, std::size_t size, StreamHand
   }
   {
     const std::lock_guard lock(mutex_);
+    require_on_current(stream, {to, from});
     for (const void* start : {static_cast<const void*>(to), from}) {
       if (size > 0 &&
           region_of(start) != region_of(static_cast<const std::byte*>(start) + size - 1))
@@ -333,6 +353,8 @@ void SimulatedGpu::stall_all_calls_until_idle() {
 }
 
 void SimulatedGpu::fill(void* memory, std::byte value, std::size_t size, StreamHandle stream) {
+  const std::lock_guard lock(mutex_);
+  require_on_current(stream, {memory});
   enqueue(stream, [this, memory, value, size] {
     std::fill_n(backing_of(memory), size, value);
     return true;
@@ -393,6 +415,8 @@ void SimulatedGpu::destroy_event(EventHandle event) noexcept {
 
 void SimulatedGpu::record(EventHandle event, StreamHandle stream) {
   const std::lock_guard lock(mutex_);
+  require_on_current(stream, {});
+  require_device(events_.at(event)->device, current_, "an event");
   Mark& mark = *events_.at(event) = {stream, std::make_shared<bool>(false)};
   enqueue(stream, [passed = mark.passed] { return *passed = true; });
 }

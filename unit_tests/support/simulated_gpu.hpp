@@ -26,7 +26,8 @@ using detail::StreamHandle;
 void set_stand_in(Backend backend, detail::Runtime& runtime);
 
 /// Stands in for CUDA, as unhelpfully as a GPU may behave: work in a stream happens only when
-/// somebody waits for it or keeps asking, and the CPU faults if it touches device memory.
+/// somebody waits for it or keeps asking, and the CPU faults if it touches device memory. It has
+/// two devices, and aborts if a call on one names a stream, an event or memory of the other.
 class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
  public:
   static void install();
@@ -65,8 +66,9 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   /// has now, as the pages of a file do once they have left the page cache.
   static inline thread_local bool keeps_pinned_bytes = false;
 
-  int devices = 1;
+  int devices = 2;
   bool exports = true;
+  bool exports_migrate = false;
   bool has_counters = true;
   bool concurrent_managed_access = true;
   bool coherent_in_kernels = true;
@@ -120,6 +122,7 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   void set_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) override;
 
   void require_export() override;
+  bool export_may_migrate() override { return exports_migrate; }
   /// No real dma-buf: its offset is the address of the backing.
   detail::DmaBuf export_memory(void* pages, std::size_t size) override;
 
@@ -153,6 +156,7 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   struct Mark {
     StreamHandle stream = nullptr;
     std::shared_ptr<bool> passed = std::make_shared<bool>(true);
+    int device = current_;
   };
 
   std::map<const std::byte*, Region>::iterator region_of(const void* pointer);
@@ -161,6 +165,8 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   void run_streams_with_counters();
   /// Each call that needs a context begins with one of these. The caller holds `mutex_`.
   void use_context();
+  /// The caller holds `mutex_`.
+  void require_on_current(StreamHandle stream, std::initializer_list<const void*> memory);
   /// For a call that CUDA forbids to all threads while one captures a graph.
   void use_context_unsafely();
 
@@ -179,7 +185,8 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   std::map<EventHandle, std::unique_ptr<Mark>> events_;
   /// Those that a reset has ended stay here.
   std::map<std::uint64_t*, std::unique_ptr<std::uint64_t>> counters_;
-  std::list<char> stream_identities_;
+  /// A stream's handle points to its device.
+  std::list<int> stream_identities_;
   std::atomic<int> copies_until_failure_ = 0;
   std::size_t bytes_pinned_ = 0;
   std::size_t most_bytes_pinned_ = 0;

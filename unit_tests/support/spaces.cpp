@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
-#include "memory/runtime.hpp"
+#include "memory/device.hpp"
 
 namespace sluice::test {
 namespace {
 
-void copy(Space space, void* to, const void* from, std::size_t size) {
+void copy(ConstSpan memory, void* to, const void* from, std::size_t size) {
   if (size == 0) return;
-  detail::Runtime& runtime = detail::runtime_of(backend_of(space));
+  const auto device = detail::Device::owning(memory);
+  const detail::DeviceScope scope(device);
+  detail::Runtime& runtime = *device.runtime;
   // A stream of its own, so that looking does not finish the work that a test is looking for.
   detail::StreamHandle stream = runtime.create_stream();
   runtime.copy(to, from, size, stream);
@@ -20,12 +22,12 @@ void copy(Space space, void* to, const void* from, std::size_t size) {
 }  // namespace
 
 void upload(Span memory, const Bytes& bytes) {
-  copy(memory.space(), memory.data(), bytes.data(), bytes.size());
+  copy(memory, memory.data(), bytes.data(), bytes.size());
 }
 
 Bytes download(ConstSpan memory) {
   Bytes bytes(memory.size(), '\0');
-  copy(memory.space(), bytes.data(), memory.data(), bytes.size());
+  copy(memory, bytes.data(), memory.data(), bytes.size());
   return bytes;
 }
 

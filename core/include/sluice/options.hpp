@@ -9,17 +9,22 @@ namespace sluice {
 enum class Direction { read, write };
 
 /// How bytes travel. A named path runs as named or is unavailable; only `automatic` chooses.
-enum class Path { automatic, naive, staged, mapped, direct, cufile };
+enum class Path { automatic, naive, staged, mapped, direct, cufile, hipfile };
 
-inline constexpr std::array all_paths{Path::automatic, Path::naive,  Path::staged,
-                                      Path::mapped,    Path::direct, Path::cufile};
+inline constexpr std::array all_paths{Path::automatic, Path::naive,  Path::staged, Path::mapped,
+                                      Path::direct,    Path::cufile, Path::hipfile};
+
+/// Whether a GPU vendor's own library moves the bytes.
+[[nodiscard]] constexpr bool is_vendors(Path path) {
+  return path == Path::cufile || path == Path::hipfile;
+}
 
 /// `Path::automatic` is spelled "auto".
 [[nodiscard]] std::string_view to_string(Path path);
 /// The inverse of `to_string`, in any letter case.
 [[nodiscard]] Path parse_path(std::string_view name);
 
-/// Whether `auto`, `staged` and `cufile` go through the page cache.
+/// Whether `auto`, `staged` and a vendor's path go through the page cache.
 enum class PageCache {
   automatic,  ///< bypass it for large reads of uncached data, and large writes bound for the drive
   use,

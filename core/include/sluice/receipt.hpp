@@ -21,6 +21,9 @@ enum class Route {
   emulated,         ///< served by the software controller
   direct_unproven,  ///< with O_DIRECT, on a file system that may have used a cache all the same
   decoded,          ///< by libhdf5 into a buffer, as for a compressed array
+  hipfile_direct,   ///< hipFile, which was forbidden to fall back
+  hipfile_compat,   ///< hipFile, which was told to use its own bounce buffers
+  hipfile_unknown,  ///< hipFile, which may have done either
 };
 
 inline constexpr std::array all_routes{Route::naive,
@@ -34,7 +37,10 @@ inline constexpr std::array all_routes{Route::naive,
                                        Route::cufile_unknown,
                                        Route::emulated,
                                        Route::direct_unproven,
-                                       Route::decoded};
+                                       Route::decoded,
+                                       Route::hipfile_direct,
+                                       Route::hipfile_compat,
+                                       Route::hipfile_unknown};
 
 [[nodiscard]] std::string_view to_string(Route route);
 
@@ -43,7 +49,7 @@ class Receipt {
  public:
   [[nodiscard]] std::uint64_t bytes() const noexcept;
   [[nodiscard]] std::uint64_t bytes(Route route) const noexcept;
-  /// Bytes that `direct` or `cufile` could not move in place, because of alignment.
+  /// Bytes that `direct` or a vendor's path could not move in place, because of alignment.
   [[nodiscard]] std::uint64_t bounced_bytes() const noexcept { return bounced_; }
   /// Bytes that are known to have gone past the page cache. For cuFile: that it was told to move
   /// so.

@@ -6,6 +6,7 @@
 
 #include <sluice/span.hpp>
 #include <sluice/storage.hpp>
+#include <sluice/stream.hpp>
 
 namespace sluice {
 namespace detail {
@@ -29,9 +30,13 @@ class [[nodiscard]] Registration {
   /// when it is truncated or rewritten, requests go on as if there were no registration.
   Registration(const Storage& storage, Space space);
   /// The same for a range of the file.
-  Registration(const Storage& storage, Space space, std::uint64_t offset, std::size_t size);
-  /// Prepares `buffer` for `direct` or, if it is device memory and the target a file, `cufile`.
-  /// Memory of a `Buffer` is kept alive. Any other must outlive the registration.
+  Registration(const Storage& storage, Space space, std::uint64_t offset, std::size_t size)
+      : Registration({}, storage, space, offset, size) {}
+  /// The same by the device of a stream, and not by the calling thread's current one.
+  Registration(Stream on, const Storage& storage, Space space, std::uint64_t offset,
+               std::size_t size);
+  /// Prepares `buffer` for `direct` or, if it is device memory and the target a file, its vendor's
+  /// path. Memory of a `Buffer` is kept alive. Any other must outlive the registration.
   Registration(const Storage& storage, Span buffer)
       : held_(detail::register_buffer(storage, buffer, false)), holds_buffer_(true) {}
   /// The same for a View, or `span_of` one. It keeps the View, and ends at `Kokkos::finalize`.

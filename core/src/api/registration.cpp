@@ -155,12 +155,12 @@ std::shared_ptr<const void> register_buffer(const Storage& storage, Span buffer,
 Registration::Registration(const Storage& storage, Space space)
     : Registration(storage, space, 0, storage.size()) {}
 
-Registration::Registration(const Storage& storage, Space space, std::uint64_t offset,
+Registration::Registration(Stream on, const Storage& storage, Space space, std::uint64_t offset,
                            std::size_t size) {
   detail::with_own_errors([&] {
     detail::StorageState& state = *storage.state();
     if (!detail::has_page_cache(state.volume)) detail::fail_as_no_file("a mapping");
-    const auto device = detail::Device::current(backend_of(space));
+    const auto device = detail::Device::to_allocate(space, on);
     state.volume.require_inside(Direction::read, {offset, size});
     if (size == 0) return;
     // The CPU does the copies into host memory, pinned or not, and needs nothing pinned for them.

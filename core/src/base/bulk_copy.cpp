@@ -8,6 +8,8 @@
 
 #if defined(__x86_64__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 namespace sluice::detail {
@@ -38,16 +40,37 @@ void prefetch_lines(std::byte* to, const std::byte* from, std::size_t size) {
 }
 
 #if defined(__x86_64__)
-[[gnu::target("avx2")]] void stream_line(std::byte* to, const std::byte* from) {
+#define SLUICE_STREAMING [[gnu::target("avx2")]]
+
+bool can_stream() { return __builtin_cpu_supports("avx2"); }
+void await_streamed_stores() { _mm_sfence(); }
+
+SLUICE_STREAMING void stream_line(std::byte* to, const std::byte* from) {
   const auto* halves = reinterpret_cast<const __m256i*>(from);
   const __m256i low = _mm256_loadu_si256(halves);
   const __m256i high = _mm256_loadu_si256(halves + 1);
   _mm256_stream_si256(reinterpret_cast<__m256i*>(to), low);
   _mm256_stream_si256(reinterpret_cast<__m256i*>(to) + 1, high);
 }
+#elif defined(__aarch64__)
+#define SLUICE_STREAMING
 
+/// Every such CPU has NEON.
+bool can_stream() { return true; }
+void await_streamed_stores() { asm volatile("dmb oshst" ::: "memory"); }
+
+void stream_line(std::byte* to, const std::byte* from) {
+  const uint8x16x4_t line = vld1q_u8_x4(reinterpret_cast<const std::uint8_t*>(from));
+  asm volatile("stnp %q1, %q2, [%0]\n\tstnp %q3, %q4, [%0, 32]"
+               :
+               : "r"(to), "w"(line.val[0]), "w"(line.val[1]), "w"(line.val[2]), "w"(line.val[3])
+               : "memory");
+}
+#endif
+
+#ifdef SLUICE_STREAMING
 /// Two lines from each of four pages in turn, while the next four are prefetched.
-[[gnu::target("avx2")]] void stream_lines(std::byte* to, const std::byte* from, std::size_t size) {
+SLUICE_STREAMING void stream_lines(std::byte* to, const std::byte* from, std::size_t size) {
   constexpr std::size_t group = 4 * page;
   std::size_t done = 0;
   for (; done + group <= size; done += group) {
@@ -61,7 +84,7 @@ void prefetch_lines(std::byte* to, const std::byte* from, std::size_t size) {
     }
   }
   for (; done < size; done += cache_line) stream_line(to + done, from + done);
-  _mm_sfence();
+  await_streamed_stores();
 }
 #endif
 
@@ -72,8 +95,8 @@ void prefetching_copy(std::byte* to, const std::byte* from, std::size_t size) {
 }
 
 void streaming_copy(std::byte* to, const std::byte* from, std::size_t size) {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2")) return copy_around_lines(to, from, size, stream_lines);
+#ifdef SLUICE_STREAMING
+  if (can_stream()) return copy_around_lines(to, from, size, stream_lines);
 #endif
   prefetching_copy(to, from, size);
 }

@@ -14,7 +14,7 @@ Receipt run_device_copy(Execution& execution, const Step& step, Probe& probe);
 Receipt run_vendor(Execution& execution, const Step& step, Probe& probe);
 Receipt run_each_range(Execution& execution, const Step& step, Probe& probe);
 
-/// cuFile's handle of each drive, opened at the first call.
+/// The vendor's handle of each drive, opened at the first call.
 [[nodiscard]] const std::vector<VendorHandle>& vendor_files(StorageState& storage, Device device,
                                                             bool uncached);
 

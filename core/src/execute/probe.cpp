@@ -26,7 +26,7 @@ void Probe::require_vendor(bool uncached) {
   (void)vendor_files(storage_, device_, uncached);
 }
 
-bool Probe::vendor_has_direct_driver() { return device_.runtime->vendor_io().has_direct_driver(); }
+bool Probe::vendor_may_bypass_cache() { return device_.runtime->vendor_io().may_bypass_cache(); }
 
 bool Probe::find_mapping(const Runtime* runtime) {
   // The last user of a Registration unpins it, which waits for the device.

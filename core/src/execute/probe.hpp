@@ -32,7 +32,8 @@ class Probe final : public Facts {
   Alignment queue_alignment() override {
     return storage_.volume.queue_alignment(transfer_.direction);
   }
-  bool vendor_has_direct_driver() override;
+  bool vendor_may_bypass_cache() override;
+  bool export_may_migrate() override { return device_.runtime->export_may_migrate(); }
   bool holds_mapping() override { return find_mapping(nullptr); }
   bool holds_pinned_mapping() override { return find_mapping(device_.runtime); }
   bool holds_any_mapping() override { return !storage_.own->mappings.is_empty(); }

@@ -1,4 +1,5 @@
-// NVIDIA's cuFile. It falls back silently, so the route comes from its own counts.
+// cuFile and hipFile. Both fall back silently, so a route is named only from their counts or their
+// settings.
 
 #include "execute/executors.hpp"
 
@@ -43,9 +44,9 @@ void move_pieces(const Execution& execution, const Step& step, const HeldBuffer*
 const std::vector<VendorHandle>& vendor_files(StorageState& storage, Device device, bool uncached) {
   const std::lock_guard lock(storage.own->vendor_mutex);
   VendorIo& library = device.runtime->vendor_io();
-  std::vector<VendorHandle>& known = storage.own->vendor_files.at(uncached ? 1 : 0);
+  std::vector<VendorHandle>& known = storage.own->vendor_files[{device.runtime, uncached}];
   if (!known.empty()) return known;
-  // cuFile opens files of its own.
+  // The library opens files of its own.
   const StandardNumbersTaken taken;
   std::vector<VendorHandle> opened;
   for (const auto& drive : storage.volume.drives()) {
@@ -59,13 +60,16 @@ const std::vector<VendorHandle>& vendor_files(StorageState& storage, Device devi
 Receipt run_vendor(Execution& execution, const Step& step, Probe& probe) {
   VendorIo& library = execution.device.runtime->vendor_io();
   const Direction direction = execution.transfer.direction;
-  const bool has_driver = library.has_direct_driver();
-  const auto before = has_driver ? library.counts(direction) : std::nullopt;
+  const std::optional<Route> settled = library.settled_route();
+  const auto before = settled ? std::nullopt : library.counts(direction);
   move_pieces(execution, step, probe.held_buffer());
-  Receipt receipt = receipt_for(
-      has_driver ? route_between(before, library.counts(direction)) : Route::cufile_compat,
-      step.part.size);
-  if (step.reach == Reach::queue)
+  const Route route = settled ? *settled : route_between(before, library.counts(direction));
+  Receipt receipt = receipt_for(route, step.part.size);
+  // hipFile falls back to the page cache, whatever descriptor it was given.
+  const bool is_uncached = execution.transfer.options.path == Path::hipfile
+                               ? route == Route::hipfile_direct
+                               : step.reach == Reach::queue;
+  if (is_uncached)
     receipt.add_uncached(
         execution.receipt(step.part, Passage::queued_through_buffer).uncached_bytes());
   return receipt;

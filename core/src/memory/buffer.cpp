@@ -25,7 +25,7 @@ std::map<std::uintptr_t, LiveBuffer>* live_buffers = nullptr;
 
 }  // namespace
 
-void detail::require_room(Space space, std::size_t count, std::size_t value_size) {
+void detail::require_room(Space space, std::size_t count, std::size_t value_size, Stream on) {
   if (count > std::numeric_limits<std::ptrdiff_t>::max() / value_size) {
     fail(ErrorKind::out_of_memory, "cannot allocate {} {}", count,
          value_size == 1 ? "bytes" : fmt::format("values of {} bytes", value_size));
@@ -34,7 +34,9 @@ void detail::require_room(Space space, std::size_t count, std::size_t value_size
     require_room_in_container(count * value_size, "pinned memory");
   if (kind_of(space) != MemoryKind::managed) return;
   // The runtime would grant it, and touching it can then hang the GPU.
-  const std::size_t free_bytes = runtime_of(backend_of(space)).free_device_bytes();
+  const Device device = Device::to_allocate(space, on);
+  const DeviceScope scope(device);
+  const std::size_t free_bytes = device.runtime->free_device_bytes();
   if (count * value_size > free_bytes) {
     fail(ErrorKind::out_of_memory,
          "{} bytes of managed memory are more than the {} that the GPU has free",
@@ -44,8 +46,8 @@ void detail::require_room(Space space, std::size_t count, std::size_t value_size
 
 class Buffer::Allocation {
  public:
-  Allocation(Space space, std::size_t size)
-      : device_(detail::Device::current(backend_of(space))),
+  Allocation(Stream on, Space space, std::size_t size)
+      : device_(detail::Device::to_allocate(space, on)),
         kind_(detail::kind_of(space)),
         size_(size) {
     const detail::DeviceScope scope(device_);
@@ -85,9 +87,9 @@ std::shared_ptr<const void> detail::buffer_around(ConstSpan memory) {
   return Extent{start, buffer.size}.contains(wanted) ? buffer.allocation.lock() : nullptr;
 }
 
-Buffer::Buffer(Space space, std::size_t size) : space_(space) {
+Buffer::Buffer(Stream on, Space space, std::size_t size) : space_(space) {
   detail::with_own_errors([&] {
-    allocation_ = std::make_shared<Allocation>(space, size);
+    allocation_ = std::make_shared<Allocation>(on, space, size);
     const auto lock = detail::lock_against_fork();
     if (live_buffers == nullptr) live_buffers = new std::map<std::uintptr_t, LiveBuffer>;
     (*live_buffers)[detail::address_of(data())] = {size, allocation_};

@@ -18,6 +18,10 @@ struct Device {
   /// The calling thread's current device.
   [[nodiscard]] static Device current(Backend backend);
   [[nodiscard]] static Device of(Stream stream);
+  /// That of the stream if it is of the space's backend, and otherwise the current one.
+  [[nodiscard]] static Device to_allocate(Space space, Stream on) {
+    return on.backend == backend_of(space) ? of(on) : current(backend_of(space));
+  }
   /// The device that `memory` belongs to. Throws if the runtime places it in another space.
   [[nodiscard]] static Device owning(ConstSpan memory);
 

@@ -44,7 +44,9 @@ DmaBuf Runtime::export_memory(void* /*pages*/, std::size_t /*size*/) {
   fail(ErrorKind::unavailable, "{}", no_export);
 }
 
-VendorIo& Runtime::vendor_io() { fail(ErrorKind::unavailable, "cuFile serves CUDA spaces only"); }
+VendorIo& Runtime::vendor_io() {
+  fail(ErrorKind::unavailable, "this backend has no library of its vendor for files");
+}
 
 Runtime& runtime_of(Backend backend) {
   if (backend != Backend::host) require_own_runtime(backend);

@@ -179,6 +179,8 @@ class Runtime {
 
   /// Throws `unavailable` if the current device cannot export memory, as it does by default.
   virtual void require_export();
+  /// Whether a drive's use of exported memory can move all of its allocation to the host.
+  [[nodiscard]] virtual bool export_may_migrate() { return false; }
   /// Whole pages of device memory. Throws `unavailable` if these cannot be exported.
   [[nodiscard]] virtual DmaBuf export_memory(void* pages, std::size_t size);
 

@@ -7,10 +7,11 @@
 #include <string>
 
 #include <sluice/options.hpp>
+#include <sluice/receipt.hpp>
 
 namespace sluice::detail {
 
-/// A GPU vendor's own library for moving files into its memory: cuFile.
+/// A GPU vendor's own library for moving files into its memory: cuFile or hipFile.
 class VendorIo {
  public:
   class File {
@@ -36,6 +37,12 @@ class VendorIo {
   [[nodiscard]] virtual bool has_direct_driver() = 0;
   /// Nothing if this version of the library keeps no such counts.
   [[nodiscard]] virtual std::optional<Counts> counts(Direction direction) = 0;
+  /// Whether it may go past the page cache on a file that was opened to go through it.
+  [[nodiscard]] virtual bool may_bypass_cache() { return has_direct_driver(); }
+  /// The route of all transfers, for a library whose counts play no part in that.
+  [[nodiscard]] virtual std::optional<Route> settled_route() {
+    return has_direct_driver() ? std::nullopt : std::optional(Route::cufile_compat);
+  }
 };
 
 }  // namespace sluice::detail

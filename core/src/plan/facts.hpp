@@ -33,7 +33,9 @@ class Facts {
   virtual void require_vendor(bool uncached) = 0;
 
   [[nodiscard]] virtual Alignment queue_alignment() = 0;
-  [[nodiscard]] virtual bool vendor_has_direct_driver() = 0;
+  [[nodiscard]] virtual bool vendor_may_bypass_cache() = 0;
+  /// Whether handing the transfer's GPU memory to a drive could move it, and more, to the host.
+  [[nodiscard]] virtual bool export_may_migrate() = 0;
 
   /// Whether a Registration of the file covers the transfer, and whether it is pinned for its GPU.
   [[nodiscard]] virtual bool holds_mapping() = 0;

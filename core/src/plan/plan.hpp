@@ -19,7 +19,7 @@ enum class Executor : std::uint8_t {
   staged,
   /// The GPU copies them out of a pinned mapping.
   device_copy,
-  /// cuFile.
+  /// cuFile or hipFile.
   vendor,
   /// Each range of the storage gets a plan of its own.
   each_range,

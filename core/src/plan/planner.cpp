@@ -49,7 +49,8 @@ class Planner {
       case Path::staged: return staged();
       case Path::mapped: return mapped();
       case Path::direct: return direct();
-      case Path::cufile: return cufile();
+      case Path::cufile:
+      case Path::hipfile: return vendor();
     }
   }
 
@@ -77,7 +78,8 @@ class Planner {
 
   void automatic_on_controller() {
     const bool is_worth_it =
-        on_host() || whole_.size >= smallest_worth_exporting || facts_.holds_buffer();
+        on_host() || facts_.holds_buffer() ||
+        (whole_.size >= smallest_worth_exporting && !facts_.export_may_migrate());
     if (is_worth_it && !ruled_out_.queues && !ruled_out_.queues_in_place &&
         !unavailable_reason([&] { require_direct(transfer_, facts_); })) {
       return direct();
@@ -123,9 +125,9 @@ class Planner {
 
   // Past the page cache, cuFile writes a part of a page by rewriting all of it, which undoes what
   // others write there meanwhile. So the parts of pages of such a write are staged.
-  void cufile() {
+  void vendor() {
     const bool uncached = goes_past_cache();
-    const bool spares_edges = !transfer_.reads() && (uncached || facts_.vendor_has_direct_driver());
+    const bool spares_edges = !transfer_.reads() && (uncached || facts_.vendor_may_bypass_cache());
     const Alignment alignment{1, spares_edges ? page_size() : 1};
     const auto bounce = [&](Extent part) {
       stage_cached(part);
@@ -298,10 +300,14 @@ void require_path(const Transfer& transfer, Facts& facts) {
   if (path == Path::automatic || path == Path::staged) return require_uncached(transfer, facts);
   if (!facts.drive.is_file) fail_as_no_file(to_string(path));
   if (path == Path::mapped && !transfer.reads()) fail(ErrorKind::unavailable, "mapped only reads");
-  if (path != Path::cufile) return;
+  if (!is_vendors(path)) return;
+  if (path == Path::cufile && backend_of(transfer.space) != Backend::cuda)
+    fail(ErrorKind::unavailable, "cuFile serves CUDA spaces only");
+  if (path == Path::hipfile && transfer.space != Space::hip)
+    fail(ErrorKind::unavailable, "hipFile serves HIP's device memory only");
   if (would_leave_a_mapping_stale(transfer, facts)) {
-    fail(ErrorKind::unavailable, "a write by cuFile could leave the Registration of {} stale",
-         facts.name);
+    fail(ErrorKind::unavailable, "a write by {} could leave the Registration of {} stale",
+         to_string(path), facts.name);
   }
   facts.require_vendor(transfer.options.page_cache == PageCache::bypass);
 }

@@ -241,7 +241,7 @@ class EnqueuedJob final : public Job,
 void require_path_for_stream(const Transfer& transfer) {
   const Path path = transfer.options.path;
   const bool needs_runtime = is_host_memory(transfer.space)
-                                 ? path == Path::staged || path == Path::cufile
+                                 ? path == Path::staged || is_vendors(path)
                                  : path != Path::automatic && path != Path::staged;
   if (!needs_runtime) return;
   fail(ErrorKind::unavailable, "the path {} cannot serve {} memory while a stream waits; use auto",

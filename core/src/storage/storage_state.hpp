@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -25,7 +25,7 @@ struct VendorHandle {
   std::shared_ptr<VendorIo::File> file;
 };
 
-/// A range of addresses, prepared for the target's queues or for cuFile.
+/// A range of addresses, prepared for the target's queues or for a vendor's library.
 struct HeldBuffer {
   Extent extent;
   /// Whether the Registration keeps the memory alive. If not, its address may come to mean other
@@ -43,8 +43,8 @@ struct StorageResources {
   /// `naive` reuses its buffer, as a program that cared about speed would.
   Shelf<Pages> naive_buffers;
   std::mutex vendor_mutex;
-  /// cuFile's handles of each member: through the page cache, and past it.
-  std::array<std::vector<VendorHandle>, 2> vendor_files;
+  /// A vendor's handles of each member, by its runtime and by whether they go past the page cache.
+  std::map<std::pair<const Runtime*, bool>, std::vector<VendorHandle>> vendor_files;
 };
 
 /// What the copies of a Storage, and its requests, share.

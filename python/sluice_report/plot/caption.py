@@ -9,8 +9,8 @@ from .quantities import FEWEST_FOR_INTERVAL, confidence
 
 MEANINGS = {
     "emulated": "Emulated: a software controller answered, not a drive.",
-    "compatibility mode": "Compatibility mode: cuFile without GPUDirect.",
-    "route unknown": "Route unknown: cuFile did not tell whether it used GPUDirect.",
+    "compatibility mode": "Compatibility mode: cuFile or hipFile bounced the bytes through the host.",
+    "route unknown": "Route unknown: cuFile or hipFile did not tell whether it read directly.",
     "O_DIRECT unproven": "O_DIRECT unproven: the file system may have served it from a cache.",
     CACHE_UNPROVEN: "Cache unproven: nothing showed whether the data was cached.",
     VIRTUAL_DISK: "Virtual disk: not a drive's figures.",

@@ -14,6 +14,8 @@ ROUTE_MARKS = {
     "emulated": "emulated",
     "cufile-compat": "compatibility mode",
     "cufile-unknown": "route unknown",
+    "hipfile-compat": "compatibility mode",
+    "hipfile-unknown": "route unknown",
     "direct-unproven": "O_DIRECT unproven",
 }
 CACHE_UNPROVEN = "cache unproven"

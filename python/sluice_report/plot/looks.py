@@ -22,6 +22,7 @@ PATHS = {
     "mapped": (GREEN, "^"),
     "direct": (PURPLE, "p"),
     "cufile": (VERMILION, "D"),
+    "hipfile": (VERMILION, "d"),
 }
 OTHER_PATH = (GREY, "h")
 # For further series of one path.

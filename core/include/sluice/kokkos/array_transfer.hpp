@@ -35,7 +35,8 @@ auto view_to_hold(const StoredArray& source, std::index_sequence<dynamic_axes...
   const auto extents = extents_to_hold(source, value_type_of_view<View>(), rank_of<View>);
   std::size_t count = 1;
   for (const std::size_t extent : extents) count *= extent;
-  require_room(space_v<typename View::memory_space>, count, sizeof(typename View::value_type));
+  require_room(space_v<typename View::memory_space>, count, sizeof(typename View::value_type),
+               place_of(place)...);
   // Extents that are fixed at compile time are judged by the read.
   return Made(Kokkos::view_alloc(place..., Kokkos::WithoutInitializing, source.name()),
               extents[dynamic_axes]...);

@@ -74,6 +74,16 @@ inline Stream stream_of(const kokkos_hip::HIP& exec) {
 }
 #endif
 
+/// The same for one that only says where memory is to be.
+template <ExecutionSpace Exec>
+Stream place_of(const Exec& exec) {
+  if constexpr (std::is_same_v<typename Exec::memory_space, Kokkos::HostSpace>) {
+    return {};
+  } else {
+    return stream_of(exec);
+  }
+}
+
 /// Calls `visit` with the `std::type_identity` of each memory space above.
 template <class Visit>
 void for_each_memory_space(const Visit& visit) {
@@ -104,6 +114,10 @@ class Region {
 }  // namespace sluice::detail
 
 namespace sluice {
+
+/// The stream and the device of an execution space instance, for the calls that take no Views. A
+/// host's has neither, and is fenced instead.
+using detail::stream_of;
 
 /// Sluice's name for a Kokkos memory space.
 template <class MemorySpace>

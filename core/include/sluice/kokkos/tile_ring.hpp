@@ -22,15 +22,19 @@ class TileRing {
   using Tile = Kokkos::View<Value*, MemorySpace>;
 
   /// With one tile, reading and working take turns.
-  explicit TileRing(std::size_t values_per_tile, unsigned tiles = default_tiles) {
+  explicit TileRing(std::size_t values_per_tile, unsigned tiles = default_tiles)
+      : TileRing(typename MemorySpace::execution_space(), values_per_tile, tiles) {}
+
+  /// On the device of `exec`.
+  template <detail::ExecutionSpace Exec>
+  TileRing(const Exec& exec, std::size_t values_per_tile, unsigned tiles = default_tiles) {
     if (values_per_tile == 0 || tiles == 0 || tiles > max_depth)
       throw Error(
           ErrorKind::invalid_argument,
           "a TileRing takes 1 to " + std::to_string(max_depth) + " tiles, of one value or more");
     for (unsigned i = 0; i < tiles; ++i)
-      tiles_.push_back(aligned_view<Value, MemorySpace>("sluice::TileRing", values_per_tile));
-    detail::fence(typename MemorySpace::execution_space(),
-                  "sluice::TileRing: the tiles are being zeroed");
+      tiles_.push_back(aligned_view<Value, MemorySpace>(exec, "sluice::TileRing", values_per_tile));
+    detail::fence(exec, "sluice::TileRing: the tiles are being zeroed");
   }
 
   /// Calls `consume(tile, first)` for each tile of `count` values from the byte `offset` on, in
