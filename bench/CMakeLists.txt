@@ -41,6 +41,7 @@ add_library(
   cli/bench_output.cpp
   cli/bench_targets.cpp
   cli/bind_command.cpp
+  cli/check_command.cpp
   cli/command_line.cpp
   cli/earlier_result.cpp
   cli/experiment.cpp

@@ -437,6 +437,11 @@ ExitCode run_command_line(int count, char** words) {
   inspect.add_flag("--json", move.json, "Print it as JSON");
   DoctorArguments examination;
   const CLI::App& doctor = add_doctor(program, examination);
+  std::string check_file = "sluice-check.json";
+  CLI::App& check =
+      *program.add_subcommand("check", "Try every route here, and leave one file for a report");
+  check.add_option("TARGET", move.target, "As for doctor; only read");
+  check.add_option("--out", check_file, "Default: " + check_file)->type_name("FILE");
   std::vector<std::string> result_files;
   CLI::App& table =
       *program.add_subcommand("table", "Show the results of several runs in one table");
@@ -458,6 +463,7 @@ ExitCode run_command_line(int count, char** words) {
   if (identify) return run_identify(move.target, move.json);
   if (inspect) return run_inspect(move.target, move.verify, move.json);
   if (doctor) return run_doctor(examination);
+  if (check) return run_check(move.target, check_file);
   if (table) return run_table(result_files);
   if (bind) return run_bind(move.target, driver);
   if (read) return run_read(move);

@@ -72,6 +72,8 @@ ExitCode run_table(const std::vector<std::string>& files);
 ExitCode run_identify(const std::string& target, bool json);
 ExitCode run_inspect(const std::string& name, bool verify, bool json);
 ExitCode run_doctor(const DoctorArguments& arguments);
+/// An empty target is the current directory.
+ExitCode run_check(const std::string& target, const std::string& out);
 /// `to` is vfio, sluice or nvme.
 ExitCode run_bind(const std::string& address, const std::string& to);
 

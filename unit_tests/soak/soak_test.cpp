@@ -80,7 +80,8 @@ class User {
                            plot_size + most_shift + 2 * guard_size);
       const Backend backend = backend_of(course.way.space);
       if (!streams_.contains(backend))
-        streams_[backend] = {backend, detail::runtime_of(backend).create_stream()};
+        streams_[backend] = {backend, detail::runtime_of(backend).create_stream(),
+                             detail::runtime_of(backend).current_device()};
     }
   }
 
