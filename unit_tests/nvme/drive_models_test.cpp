@@ -269,13 +269,18 @@ TEST_F(DriveModels, AreAskedFiveMoreTimesUnlessTheyForbidIt) {
 
 TEST_F(DriveModels, AreAskedAgainOnlyAfterTheDelayThatTheyName) {
   std::optional<Clock::time_point> failed;
+  bool may_name_one = false;
   model().run = [&](const Exchange& one) {
+    if (one.queue == 0 && one.opcode() == 9 && one.command[10] == 0x16) {
+      may_name_one = *one.data() == std::byte{1};
+      return one.answer(0);
+    }
     if (one.queue != 0 && !failed) {
       failed = Clock::now();
-      return one.answer(0x082 | 2 << 11);
+      return one.answer(0x082 | (may_name_one ? 2 << 11 : 0));
     }
     one.serve();
-    if (one.identifies(1)) one.put<std::uint16_t>(130, 1);
+    if (one.identifies(1)) one.put<std::uint32_t>(128, 1 << 16 | 9);
     if (one.queue != 0) {
       EXPECT_GE(Clock::now() - *failed, 100ms);
     }

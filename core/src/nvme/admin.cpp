@@ -21,6 +21,7 @@ constexpr std::uint8_t identify_opcode = 0x06;
 constexpr std::uint8_t set_features = 0x09;
 
 constexpr std::uint32_t number_of_queues_feature = 7;
+constexpr std::uint32_t host_behavior_feature = 0x16;
 constexpr std::uint32_t physically_contiguous = 1;
 constexpr std::uint32_t medium_priority = 2 << 1;
 
@@ -65,6 +66,18 @@ std::span<const std::byte> Admin::identify_page(std::uint32_t structure,
       "identify");
   require_arrival(registers_.name(), page, false);
   return page;
+}
+
+void Admin::allow_retry_delays() try {
+  const std::span<std::byte> data = queue_.bounce();
+  std::ranges::fill(data, std::byte{0});
+  data[0] = std::byte{1};
+  run({.opcode = set_features,
+       .prp1 = queue_.own_mapping()(address_of(data.data())),
+       .dword10 = host_behavior_feature},
+      "allow retry delays on");
+} catch (const Error& error) {
+  if (error.nvme_status() == 0) throw;
 }
 
 std::uint32_t Admin::request_queues(std::uint32_t wanted) {

@@ -28,6 +28,8 @@ class Admin {
   /// It lasts until the next call.
   [[nodiscard]] std::span<const std::byte> identify_page(std::uint32_t structure,
                                                          std::uint32_t namespace_id);
+  /// Without this a controller names no delay for a retry.
+  void allow_retry_delays();
   void expect_shutdown_to_take(Duration time) { shutdown_time_ = time; }
   /// Returns how many I/O queue pairs the controller grants, at most `wanted`.
   [[nodiscard]] std::uint32_t request_queues(std::uint32_t wanted);

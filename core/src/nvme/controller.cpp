@@ -25,6 +25,7 @@ Controller::Controller(std::string name, std::unique_ptr<Transport> transport,
   if (const std::uint64_t stated = identity().max_transfer_bytes;
       stated != 0 && stated < largest_transfer_)
     largest_transfer_ = static_cast<std::uint32_t>(stated);
+  if (identified_.retry_delays[1] > Duration::zero()) admin_.allow_retry_delays();
   admin_.expect_shutdown_to_take(identified_.shutdown_time);
   const auto wanted =
       std::min<std::size_t>(most_given_queues + 1, registers_.reachable_queues() - 1);

@@ -36,6 +36,8 @@ class KmodTransport : public PciTransport {
     map_registers(node_.get(), {SLUICE_MMAP_REGISTERS, info.register_bytes});
   }
 
+  [[nodiscard]] bool has_reset_device() const override { return false; }
+
   Pages allocate_rings(std::size_t size) override {
     require_owner();
     return Pages::of_device(node_.get(), {SLUICE_MMAP_RINGS, round_up(size, page_size())},

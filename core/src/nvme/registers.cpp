@@ -51,7 +51,7 @@ Registers::Registers(std::string name, std::unique_ptr<Transport> transport,
       transport_(std::move(transport)),
       command_timeout_(command_timeout),
       quirks_(quirks_of(transport_->pci_id())) {
-  std::this_thread::sleep_for(quirks_.pause_at_start);
+  if (transport_->has_reset_device()) std::this_thread::sleep_for(quirks_.pause_at_start);
   read_capabilities();
   if (capabilities_ == ~std::uint64_t{0}) fail(ErrorKind::controller, "{}: {}", name_, gone);
   if (capabilities_ == 0) {

@@ -71,6 +71,8 @@ class Transport {
   virtual ~Transport() = default;
 
   [[nodiscard]] virtual PciId pci_id() const { return {}; }
+  /// Whether opening it has reset the device on its bus, as VFIO does.
+  [[nodiscard]] virtual bool has_reset_device() const { return true; }
   [[nodiscard]] virtual std::uint32_t read_register(std::size_t offset) = 0;
   virtual void write_register(std::size_t offset, std::uint32_t value) = 0;
   /// The registers from offset 0x1000 on, which the engine writes itself.
