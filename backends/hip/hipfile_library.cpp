@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include <cstdlib>
+#include <fstream>
 
 #include "base/descriptor.hpp"
 #include "base/fail.hpp"
@@ -11,17 +12,16 @@
 namespace sluice::detail {
 namespace {
 
-bool is_set_to(const char* variable, const char* value) {
-  const char* found = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): as hipFile does
-  return found != nullptr && strcasecmp(found, value) == 0;
-}
-
-/// hipFile has no call that tells how it has served a request. Only its two settings prove
-/// anything.
-Route route_by_settings() {
-  if (is_set_to("HIPFILE_FORCE_COMPAT_MODE", "true")) return Route::hipfile_compat;
-  return is_set_to("HIPFILE_ALLOW_COMPAT_MODE", "false") ? Route::hipfile_direct
-                                                         : Route::hipfile_unknown;
+/// Both now and at the program's start, since hipFile reads a setting once, at a moment of its own.
+bool has_always_been(const std::string& variable, const char* value) {
+  const char* now =
+      std::getenv(variable.c_str());  // NOLINT(concurrency-mt-unsafe): as hipFile does
+  if (now == nullptr || strcasecmp(now, value) != 0) return false;
+  static const std::string at_start = [] {
+    std::ifstream file("/proc/self/environ");
+    return '\0' + std::string(std::istreambuf_iterator<char>(file), {});
+  }();
+  return at_start.find('\0' + variable + '=' + now + '\0') != std::string::npos;
 }
 
 class HipfileLibrary final : public VendorLibrary {
@@ -35,17 +35,17 @@ class HipfileLibrary final : public VendorLibrary {
   bool has_direct_driver() override { return true; }
   std::optional<Counts> counts(Direction /*direction*/) override { return std::nullopt; }
 
-  /// It reads its settings once, at a moment of its own, so they count only while they stay as they
-  /// were at the start.
+  /// hipFile has no call that tells how it has served a request. Only its settings prove anything.
   std::optional<Route> settled_route() override {
-    return route_by_settings() == at_start_ ? at_start_ : Route::hipfile_unknown;
+    if (has_always_been("HIPFILE_FORCE_COMPAT_MODE", "true")) return Route::hipfile_compat;
+    return has_always_been("HIPFILE_ALLOW_COMPAT_MODE", "false") ? Route::hipfile_direct
+                                                                 : Route::hipfile_unknown;
   }
 
  private:
   [[nodiscard]] const char* words_for(int error) const override { return error_text_(error); }
 
   const char* (*error_text_)(int) = require<const char*(int)>("GetOpErrorString");
-  Route at_start_ = route_by_settings();
 };
 
 }  // namespace

@@ -12,6 +12,8 @@
 namespace sluice::test {
 namespace {
 
+// NOLINTBEGIN(concurrency-mt-unsafe): no other thread reads the environment meanwhile
+
 /// Each case has a new process, since the library reads its settings once.
 class Hipfile : public testing::Test {
  protected:
@@ -23,7 +25,6 @@ class Hipfile : public testing::Test {
       static Amd* const gpu = new Amd;
       gpu->cpu_reaches_all_memory = true;
       set_stand_in(Backend::hip, *gpu);
-      setenv(variable, value, 1);
       // The loader then knows it by its name.
       EXPECT_NE(dlopen(SLUICE_STAND_IN_HIPFILE, RTLD_NOW), nullptr);
       body();
@@ -33,7 +34,9 @@ class Hipfile : public testing::Test {
       _exit(HasFailure() ? 1 : 0);
     };
     GTEST_FLAG_SET(death_test_style, "threadsafe");
+    setenv(variable, value, 1);
     EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");
+    unsetenv(variable);
   }
 
   static const testing::TestResult& result() {
@@ -54,6 +57,7 @@ class Hipfile : public testing::Test {
 
 TEST_F(Hipfile, MovesBothWaysAndClaimsNoRouteByDefault) {
   expect_with("UNRELATED", "", [&] {
+    setenv("HIPFILE_FORCE_COMPAT_MODE", "true", 1);  // too late to prove anything
     const Receipt receipt = read_checked(700'001, 77);
     EXPECT_EQ(receipt.bytes(Route::hipfile_unknown), 700'001);
     EXPECT_EQ(receipt.uncached_bytes(), 0);
@@ -68,6 +72,9 @@ TEST_F(Hipfile, MovesBothWaysAndClaimsNoRouteByDefault) {
     EXPECT_EQ(written.bytes(Route::hipfile_unknown) % detail::page_size(), 0);
     EXPECT_GT(written.bounced_bytes(), 0);
 
+    EXPECT_TRUE(fails_with(ErrorKind::unavailable, "may fall back to the page cache", [&] {
+      read(memory, storage, 0, {.path = Path::hipfile, .page_cache = PageCache::bypass});
+    }));
     for (const Space space : {Space::host, Space::hip_managed})
       EXPECT_TRUE(storage.why_unavailable(Path::hipfile, space));
     EXPECT_TRUE(storage.why_unavailable(Path::cufile, Space::hip));
@@ -95,6 +102,8 @@ TEST_F(Hipfile, GetsTheOnlyDescriptorThatAnOldLibraryTakes) {
   expect_with("STAND_IN_TAKES_ONLY_O_DIRECT", "1",
               [&] { EXPECT_EQ(read_checked(5000, 3).bytes(), 5000); });
 }
+
+// NOLINTEND(concurrency-mt-unsafe)
 
 }  // namespace
 }  // namespace sluice::test

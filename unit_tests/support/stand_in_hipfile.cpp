@@ -10,8 +10,8 @@
 namespace {
 
 struct Outcome {
-  int error = 0;
-  int runtime_error = 0;
+  int error;
+  int runtime_error;
 };
 
 struct Description {
@@ -19,11 +19,15 @@ struct Description {
   alignas(8) int fd;
 };
 
+const char* setting(const char* name) {
+  return std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no test sets one meanwhile
+}
+
 /// A handle is a descriptor of its own.
 int fd_of(void* handle) { return *static_cast<int*>(handle); }
 
 bool is_refused(std::size_t size, off_t offset) {
-  const char* falls_back = std::getenv("HIPFILE_ALLOW_COMPAT_MODE");
+  const char* falls_back = setting("HIPFILE_ALLOW_COMPAT_MODE");
   return falls_back != nullptr && std::string(falls_back) == "false" && (size | offset) % 512 != 0;
 }
 
@@ -38,10 +42,10 @@ Outcome hipFileDriverOpen() { return {}; }
 const char* hipFileGetOpErrorString(int /*error*/) { return "the stand-in's words"; }
 
 Outcome hipFileHandleRegister(void** handle, const Description* file) {
-  if (file->type != 1) return {5004};
+  if (file->type != 1) return {5004, 0};
   const int flags = fcntl(file->fd, F_GETFL);
-  if (std::getenv("STAND_IN_TAKES_ONLY_O_DIRECT") != nullptr && (flags & O_DIRECT) == 0)
-    return {5020};
+  if (setting("STAND_IN_TAKES_ONLY_O_DIRECT") != nullptr && (flags & O_DIRECT) == 0)
+    return {5020, 0};
   *handle = new int(open(("/proc/self/fd/" + std::to_string(file->fd)).c_str(), flags & O_ACCMODE));
   return {};
 }

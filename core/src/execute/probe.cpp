@@ -23,6 +23,12 @@ Warmth Probe::warmth() {
 
 void Probe::require_vendor(bool uncached) {
   const DeviceScope scope(device_);
+  if (uncached && transfer_.options.path == Path::hipfile &&
+      device_.runtime->vendor_io().settled_route() != Route::hipfile_direct) {
+    fail(ErrorKind::unavailable,
+         "hipFile may fall back to the page cache, unless the program starts with "
+         "HIPFILE_ALLOW_COMPAT_MODE=false");
+  }
   (void)vendor_files(storage_, device_, uncached);
 }
 

@@ -9,7 +9,7 @@ from .quantities import FEWEST_FOR_INTERVAL, confidence
 
 MEANINGS = {
     "emulated": "Emulated: a software controller answered, not a drive.",
-    "compatibility mode": "Compatibility mode: cuFile or hipFile bounced the bytes through the host.",
+    "compatibility mode": "Compatibility mode: cuFile or hipFile went through host memory.",
     "route unknown": "Route unknown: cuFile or hipFile did not tell whether it read directly.",
     "O_DIRECT unproven": "O_DIRECT unproven: the file system may have served it from a cache.",
     CACHE_UNPROVEN: "Cache unproven: nothing showed whether the data was cached.",
