@@ -70,7 +70,8 @@ CacheGeometry::CacheGeometry(std::uint64_t value_count, std::size_t value_bytes,
   trial_slots = lines <= slots ? slots - 1 : std::max(slots / 8, 1U);
 
   const std::uint64_t cache_bytes = std::uint64_t{slots} * line_bytes;
-  const std::size_t round_bytes = std::clamp(std::size_t{16} * line_bytes, 32 * kib, 256 * kib);
+  const std::size_t round_bytes =
+      std::clamp<std::size_t>(round_up(std::size_t{16} * line_bytes, 4 * kib), 32 * kib, 256 * kib);
   const auto ring_count = static_cast<unsigned>(
       std::clamp<std::uint64_t>(std::min<std::uint64_t>({static_cast<unsigned>(concurrency),
                                                          cache_bytes / cache_bytes_for_a_ring,
