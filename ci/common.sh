@@ -52,6 +52,36 @@ print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], s
     uv pip install --quiet --requirements -
 }
 
+# own_apt FOLDER ARCHITECTURE SUITE...: fetches those package lists of Debian's for
+# `apt-get -c FOLDER/config`, which knows nothing of what this machine has installed.
+own_apt() {
+  local folder=$1 architecture=$2 suite
+  mkdir -p "$folder"/{lists,cache/archives}/partial "$folder/none"
+  for suite in "${@:3}"; do
+    echo "deb [arch=$architecture signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
+      "${DEBIAN_MIRROR:-http://deb.debian.org/debian} $suite main"
+  done >"$folder/sources.list"
+  : >"$folder/status"
+  cat >"$folder/config" <<END
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+#clear APT::Architectures;
+APT::Architecture "$architecture";
+APT::Architectures "$architecture";
+Dir::Etc::SourceList "$folder/sources.list";
+Dir::Etc::SourceParts "$folder/none";
+Dir::Etc::PreferencesParts "$folder/none";
+Dir::State "$folder";
+Dir::State::status "$folder/status";
+Dir::Cache "$folder/cache";
+Acquire::Languages "none";
+APT::Install-Recommends "false";
+APT::Sandbox::User "$(id -un)";
+Debug::NoLocking "true";
+END
+  timeout 600 apt-get -qq -c "$folder/config" update --error-on=any
+}
+
 # kernel_headers ROOT: prints the build folder of the kernel headers that were unpacked under ROOT,
 # having pointed its Makefile there and not at /usr/src.
 kernel_headers() {

@@ -111,7 +111,7 @@ TEST_P(Scattered, ALongListOfSmallSegmentsLandsWhole) {
 }
 
 TEST_P(Scattered, SegmentsCrossStripes) {
-  const StripeFiles members(scratch_, stored_, 3, 16 * kib);
+  const StripeFiles members(scratch_, stored_, 3, std::max(16 * kib, detail::page_size()));
   const Storage storage =
       Storage::striped(members.names(emulated() ? 2 : 0), members.stripe, Mode::update);
   for (const std::size_t unit : {1, 4096})
@@ -210,13 +210,14 @@ TEST(ManySegments, AreSortedAndCheckedWhateverTheirOrder) {
 
 TEST(ManySegments, LeaveZerosInTheGapsOfANewStripeSet) {
   const Scratch scratch;
+  const std::size_t far = 5 * detail::page_size() - 480;
   const Storage storage = Storage::striped(
-      {scratch.path("a"), scratch.path("b"), scratch.path("c")}, 4096, Mode::create);
+      {scratch.path("a"), scratch.path("b"), scratch.path("c")}, detail::page_size(), Mode::create);
   const Buffer word = buffer_with(Space::host, "word");
-  write_segments({}, storage, std::vector<ConstSegment>{{word, 20'000}, {word, 0}});
+  write_segments({}, storage, std::vector<ConstSegment>{{word, far}, {word, 0}});
   const Buffer all(Space::host, storage.size());
   read(all, storage);
-  EXPECT_TRUE(same_bytes(download(all), "word" + Bytes(20'000 - 4, '\0') + "word"));
+  EXPECT_TRUE(same_bytes(download(all), "word" + Bytes(far - 4, '\0') + "word"));
 }
 
 }  // namespace

@@ -221,10 +221,11 @@ TYPED_TEST(Kernels, GetTheBytesOrAnErrorFromAMappedFileThatIsCutAndRewritten) {
   const auto jobs = in_a_row(std::vector<std::uint64_t>(64, 4096), {}, 0);
 
   KernelIo io = reader.handle();
-  ASSERT_EQ(truncate(this->file_.c_str(), 8 * 4096), 0);
+  // At the end of a page of any size, since only `finish()` notices a cut within one.
+  ASSERT_EQ(truncate(this->file_.c_str(), 16 * 4096), 0);
   const Outcome outcome = run_jobs<Exec>(io, memory.data(), jobs, {Style::tickets});
   for (std::size_t i = 0; i < jobs.size(); ++i)
-    EXPECT_EQ(outcome.statuses[i], i < 8 ? KernelStatus::ok : KernelStatus::drive_error) << i;
+    EXPECT_EQ(outcome.statuses[i], i < 16 ? KernelStatus::ok : KernelStatus::drive_error) << i;
   put_file(this->file_, this->stored_);
   EXPECT_TRUE(fails_with(ErrorKind::out_of_range, "grown back", [&] { reader.finish(); }));
 

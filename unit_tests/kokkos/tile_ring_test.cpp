@@ -49,7 +49,7 @@ TYPED_TEST(Tiles, ArriveInOrderAndTheLastWithItsTrueLength) {
   for (const unsigned tiles : {1, 2, 3, 20}) {
     Kokkos::deep_copy(this->whole_, 0);
     std::vector<std::size_t> lengths;
-    const Receipt receipt = typename TestFixture::Ring(1000, tiles)
+    const Receipt receipt = typename TestFixture::Ring(this->exec_, 1000, tiles)
                                 .stream(this->exec_, this->storage_, 3, this->count,
                                         [&](const auto& tile, std::uint64_t first) {
                                           EXPECT_EQ(first, 1000 * lengths.size());

@@ -271,7 +271,7 @@ TYPED_TEST(Views, AnAlignedViewIsNeverBounced) {
   using Memory = typename TestFixture::Memory;
   const auto triples = aligned_view<Triple, Memory>("triples", 10);
   EXPECT_EQ(reinterpret_cast<std::uintptr_t>(triples.data()) % buffer_alignment, 0);
-  const auto view = aligned_view<int, Memory>("view", 8192);
+  const auto view = aligned_view<int, Memory>(this->exec_, "view", 8192);
   EXPECT_EQ(view.size(), 8192);
   const bool direct = !this->storage_.why_unavailable(Path::direct, space_v<Memory>);
   EXPECT_EQ(
