@@ -138,7 +138,7 @@ TEST_P(Labelled, MembersThatWereAllocatedAheadAreNotTakenForCut) {
   for (const std::string& member : names_) put_file(member, Bytes(stripe + 100, 0));
   const Storage storage = Storage::striped(names_, stripe, Mode::update);
   write(storage, ConstSpan("more", 4, Space::host), 6 * stripe);
-  EXPECT_TRUE(same_bytes(read_all(storage), Bytes(6 * stripe, 0) + "more"));
+  EXPECT_TRUE(same_bytes(read_all(storage), Bytes("more").insert(0, 6 * stripe, 0)));
 }
 
 TEST_P(Labelled, SeveralWritersCanStartOneSetAtOnce) {
