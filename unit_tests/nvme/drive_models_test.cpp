@@ -3,7 +3,9 @@
 #include <functional>
 #include <map>
 
+#include "device_io/kernel_session.hpp"
 #include "nvme/rig.hpp"
+#include "nvme/thread_team.hpp"
 
 namespace sluice::test {
 namespace {
@@ -71,24 +73,43 @@ class DriveModels : public testing::Test {
     }
     void write_register(std::size_t offset, std::uint32_t value) override {
       if (model().write) model().write(offset, value);
-      if (offset == acq) completions_[0] = value;
-      if (offset == acq + 4) completions_[0] |= std::uint64_t{value} << 32;
+      if (offset == acq) completions_[0].drivers = value;
+      if (offset == acq + 4) completions_[0].drivers |= std::uint64_t{value} << 32;
       FaultyController::write_register(offset, value);
     }
 
    private:
+    /// An I/O queue's completions go into a ring of the test's first, since another thread may be
+    /// watching the driver's, and must see only what the model has made of them.
+    struct Completions {
+      std::uint64_t drivers = 0;
+      std::optional<detail::Pages> hidden;
+    };
+
+    void hide_completions(Dword* creation) {
+      Completions& rings = completions_.at(creation[10] & 0xffff);
+      rings.drivers = creation[6] | std::uint64_t{creation[7]} << 32;
+      rings.hidden.emplace(detail::Pages::anonymous(std::size_t{16} * ((creation[10] >> 16) + 1)));
+      const std::uint64_t address = detail::address_of(rings.hidden->data());
+      std::memcpy(&creation[6], &address, sizeof address);
+    }
+
     bool pass_on(std::uint16_t queue, Dword* command, std::uint32_t slot) override {
-      if (queue == 0 && (command[0] & 0xff) == 5)
-        completions_[command[10] & 0xffff] = command[6] | std::uint64_t{command[7]} << 32;
-      const Exchange exchange{
-          queue, command,
-          reinterpret_cast<Dword*>(memory_at(completions_[queue])) + std::size_t{4} * slot,
-          [&] { FaultyController::pass_on(queue, command, slot); }};
+      if (queue == 0 && (command[0] & 0xff) == 5) hide_completions(command);
+      const auto entry_in = [slot](std::byte* ring) {
+        return reinterpret_cast<Dword*>(ring) + std::size_t{4} * slot;
+      };
+      const Completions& rings = completions_.at(queue);
+      Dword* seen = entry_in(memory_at(rings.drivers));
+      const Exchange exchange{queue, command, rings.hidden ? entry_in(rings.hidden->data()) : seen,
+                              [&] { FaultyController::pass_on(queue, command, slot); }};
       model().run ? model().run(exchange) : exchange.serve();
+      std::memmove(seen, exchange.completion, 3 * sizeof(Dword));
+      detail::store_release(&seen[3], exchange.completion[3]);
       return true;
     }
 
-    std::map<std::uint32_t, std::uint64_t> completions_;
+    std::vector<Completions> completions_{nvme::SoftwareSettings().io_queues + 1};
   };
   using ModelRig = Rig<Controller>;
 
@@ -202,6 +223,15 @@ TEST_F(DriveModels, GetAsLongToShutDownAsTheyAskFor) {
   EXPECT_GE(given, 500ms);
 }
 
+TEST_F(DriveModels, VmwareIsNotWaitedForLongToShutDown) {
+  model().id = {0x15ad, 0x07f0};
+  model().read = [](auto offset, auto value) { return offset == csts ? value & ~0xcU : value; };
+  const auto start = Clock::now();
+  { const ModelRig rig({}, page, Fault::none, 5min); }
+  EXPECT_GE(Clock::now() - start, 1s);
+  EXPECT_LT(Clock::now() - start, 5min) << "which any other drive would be given";
+}
+
 TEST_F(DriveModels, ThatMistakeTheLastPrpOfAPageNeverGetOne) {
   model().run = [](const Exchange& one) {
     const std::size_t pages = detail::divide_up(
@@ -286,6 +316,76 @@ TEST_F(DriveModels, AreAskedAgainOnlyAfterTheDelayThatTheyName) {
     }
   };
   expect_to_work();
+}
+
+TEST_F(DriveModels, AreAskedAgainByAKernelToo) {
+  constexpr std::uint32_t interrupted = 0x021;
+  constexpr std::uint32_t threads = 5;
+  constexpr std::size_t share = 1000;
+  std::uint32_t status = interrupted;
+  unsigned failures = 0;
+  std::map<std::uint64_t, unsigned> tries;
+  model().run = [&](const Exchange& one) {
+    // By its opcode and id, and its first block, of which only the odd ones fail.
+    const bool fails =
+        one.queue != 0 && one.command[10] % 2 == 1 &&
+        ++tries[std::uint64_t{one.command[0]} << 32 | one.command[10]] % (failures + 1) != 0;
+    fails ? one.answer(status) : one.serve();
+  };
+  ModelRig rig({.queue_entries = 4});
+  const Bytes fresh = random_bytes(threads * share, 2);
+  const Buffer buffer = buffer_with(Space::host, fresh);
+  detail::KernelSession session(rig.state, {}, buffer, true, {.rings = 1});
+  const auto move = [&](bool reads, bool parks, KernelStatus expected) {
+    tries.clear();
+    ThreadTeam::run(session.begin(), 1, threads, [&](ThreadTeam::Io& io, auto, auto rank) {
+      KernelTicket ticket =
+          io.submit({buffer.data() + rank * share, share, 700 + rank * share}, reads, parks);
+      EXPECT_EQ(io.wait(ticket), expected);
+    });
+    return session.collect();
+  };
+  failures = 5;
+  EXPECT_EQ(move(false, false, KernelStatus::ok).bytes(), fresh.size());
+  EXPECT_TRUE(same_bytes(rig.medium->bytes.substr(700, fresh.size()), fresh));
+  for (const bool parks : {false, true}) {
+    upload(buffer, Bytes(fresh.size(), 'g'));
+    EXPECT_EQ(move(true, parks, KernelStatus::ok).bytes(), fresh.size());
+    EXPECT_TRUE(same_bytes(download(buffer), fresh));
+  }
+
+  for (const auto& [given, expected_tries] :
+       {std::pair(interrupted, 6U), std::pair(interrupted | 0x4000, 1U)}) {
+    std::tie(status, failures) = std::pair(given, 100);
+    EXPECT_TRUE(fails_with(ErrorKind::io, "Command Interrupted",
+                           [&] { (void)move(true, false, KernelStatus::drive_error); }));
+    EXPECT_EQ(
+        std::ranges::max_element(tries, {}, [](const auto& one) { return one.second; })->second,
+        expected_tries);
+  }
+}
+
+TEST_F(DriveModels, AreAskedAgainByAKernelOnlyAfterTheDelayThatTheyName) {
+  std::optional<Clock::time_point> failed;
+  model().run = [&](const Exchange& one) {
+    if (one.queue != 0 && one.command[10] == 8 && !failed) {
+      failed = Clock::now();
+      return one.answer(0x082 | 2 << 11);
+    }
+    one.serve();
+    if (one.identifies(1)) one.put<std::uint32_t>(128, 1 << 16 | 9);
+    if (failed && one.queue != 0) {
+      EXPECT_GE(Clock::now() - *failed, 100ms);
+    }
+  };
+  ModelRig rig;
+  const Buffer buffer = buffer_with(Space::host, Bytes(page, 'g'));
+  detail::KernelSession session(rig.state, {}, buffer, true, {.rings = 1});
+  ThreadTeam::run(session.begin(), 1, 1, [&](ThreadTeam::Io& io, auto, auto) {
+    EXPECT_EQ(io.submit({buffer.data(), page, page}, true, false).status(), KernelStatus::ok);
+  });
+  EXPECT_TRUE(failed);
+  EXPECT_TRUE(same_bytes(download(buffer), rig.medium->bytes.substr(page, page)));
 }
 
 TEST_F(DriveModels, ServeTheirOtherNamespacesBesideABrokenAndAZonedOne) {

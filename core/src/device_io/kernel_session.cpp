@@ -34,6 +34,10 @@ KernelSession::KernelSession(std::shared_ptr<StorageState> storage, Stream strea
   set_.bounce_bytes = rings_.bounce_bytes();
   set_.timeout_nanoseconds =
       static_cast<std::uint64_t>(std::chrono::nanoseconds(options.timeout).count());
+  for (int shift = 0; const nvme::Duration delay : controller().retry_delays()) {
+    set_.retry_delays |= static_cast<std::uint64_t>(delay / std::chrono::milliseconds(100))
+                         << std::exchange(shift, shift + 16);
+  }
   set_.target_size = std::min(target.size(), storage_->volume.size());
   set_.namespace_id = target.namespace_id();
   set_.block_shift = static_cast<std::uint32_t>(std::countr_zero(target.block_size()));

@@ -28,6 +28,7 @@ class Controller {
 
   [[nodiscard]] const ControllerIdentity& identity() const { return identified_.identity; }
   [[nodiscard]] bool has_write_cache() const { return identified_.has_write_cache; }
+  [[nodiscard]] const auto& retry_delays() const { return identified_.retry_delays; }
   [[nodiscard]] Transport& transport() const { return registers_.transport(); }
   /// What Sluice puts into one command.
   [[nodiscard]] std::uint32_t largest_transfer() const { return largest_transfer_; }
@@ -77,7 +78,6 @@ class Controller {
   };
 
  private:
-  static constexpr unsigned most_retries = 5;
   static inline thread_local bool is_impatient = false;
 
   /// A queue id. Its queue is created at first use.

@@ -14,6 +14,8 @@ namespace sluice::detail::nvme {
 /// The controller's page, whatever the host's is.
 inline constexpr std::uint32_t page_bytes = 4096;
 inline constexpr std::uint32_t entries_per_list_page = page_bytes / sizeof(std::uint64_t);
+/// How often a command that has failed is sent again, as by Linux.
+inline constexpr unsigned most_retries = 5;
 
 /// A submission queue entry (4.2). Like all of NVMe it is little-endian.
 struct alignas(64) Submission {

@@ -40,6 +40,7 @@ struct alignas(32) TeamCommand {
   /// the controller works on `memory` itself.
   std::uint32_t bounce_start;
   std::uint32_t bounce_end;
+  /// Zero until it has completed. If it has failed, that completion's `tail_word`.
   std::uint32_t completed;
 };
 
@@ -118,6 +119,8 @@ struct RingSet {
   std::uint32_t ring_count = 0;
   std::uint32_t bounce_bytes = 0;
   std::uint64_t timeout_nanoseconds = 0;
+  /// In tenths of a second, 16 bits for each `retry_delay()` that a completion can have.
+  std::uint64_t retry_delays = 0;
 
   std::uint64_t target_size = 0;
   std::uint32_t namespace_id = 0;
@@ -153,6 +156,10 @@ struct RingSet {
 #else
     return generation_now() != generation;
 #endif
+  }
+  SLUICE_FUNCTION std::uint64_t nanoseconds_before_retry(const nvme::Completion& failed) const {
+    const std::uint64_t named = (retry_delays >> 16 * failed.retry_delay() & 0xffff) * 100'000'000;
+    return named < timeout_nanoseconds ? named : timeout_nanoseconds;
   }
   SLUICE_FUNCTION bool rewrites_edges() const { return edge_locks != nullptr; }
   SLUICE_FUNCTION std::uint32_t block_size() const { return 1U << block_shift; }

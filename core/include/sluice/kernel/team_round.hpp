@@ -264,10 +264,49 @@ class TeamRound {
       return false;
     }
     if (completion.status() == 0) return true;
-    const TeamCommand& command = ring_.commands[id];
-    fail(KernelStatus::drive_error, ring_.reads != 0,
-         {command.memory, command.size, command.offset}, completion.status());
+    // Not recorded yet, since `retry_failures` may mend it.
+    store_relaxed(&ring_.commands[id].completed, completion.tail_word);
+    compare_exchange(&ring_.status, 0, static_cast<std::uint32_t>(KernelStatus::drive_error));
     return false;
+  }
+
+  /// For one thread, with nothing in flight. Sends a command by itself until it succeeds, may not
+  /// be sent again, or has had its `tries`. `last` is its latest completion, if it has had one.
+  SLUICE_FUNCTION bool send_alone(const nvme::Submission& entry, TeamRange range,
+                                  nvme::Completion last, unsigned tries) const {
+    for (; tries > 0 && (last.status() == 0 || last.invites_retry()); --tries) {
+      if (const std::uint64_t delay = set_.nanoseconds_before_retry(last); delay > 0) {
+        // Whoever waits for this ring must not take the pause for a silent controller.
+        for (Patience rest(delay); rest.pause();) fetch_add(&ring_.progress, 1);
+      }
+      ring_.pair.round_entry(0) = entry;
+      ring_.pair.start_round(1);
+      if (!await_entry(ring_.pair, 0, last)) return false;
+      ring_.pair.end_round();
+      if (last.id() != entry.id) {
+        fail(KernelStatus::controller_lost, true, {});
+        return false;
+      }
+      if (last.status() == 0) return true;
+    }
+    fail(KernelStatus::drive_error, ring_.reads != 0, range, last.status());
+    return false;
+  }
+
+  /// For one thread, after a round of which the drive has failed some commands.
+  SLUICE_FUNCTION KernelStatus retry_failures(std::uint32_t count) const {
+    if (load_relaxed(&set_.failure->controller_lost) != 0) return KernelStatus::controller_lost;
+    store_relaxed(&ring_.status, 0);
+    for (std::uint32_t id = 0; id < count; ++id) {
+      const TeamCommand& command = ring_.commands[id];
+      const nvme::Completion last{.tail_word = load_relaxed(&command.completed)};
+      if (last.status() == 0) continue;
+      if (!send_alone(entry_for(id, ring_.reads != 0),
+                      {command.memory, command.size, command.offset}, last, nvme::most_retries))
+        return status();
+      fetch_add(&ring_.progress, 1);
+    }
+    return KernelStatus::ok;
   }
 
   /// One thread waits for the last completion, so that the others seldom have to look twice.
@@ -292,6 +331,7 @@ class TeamRound {
         outcome = status();
       }
     }
+    if (outcome == KernelStatus::drive_error) outcome = retry_failures(count);
     return shared(outcome);
   }
 
@@ -309,13 +349,8 @@ class TeamRound {
       entry.prp1 = set_.ordering_read.prp1;
       entry.prp2 = set_.ordering_read.prp2;
       nvme::set_blocks(entry, 0, set_.ordering_read.blocks);
-      ring_.pair.round_entry(0) = entry;
-      ring_.pair.start_round(1);
-      nvme::Completion completion;
-      if (await_entry(ring_.pair, 0, completion) && completion.status() != 0)
-        fail(KernelStatus::drive_error, true,
-             {nullptr, set_.ordering_read.blocks << set_.block_shift, 0}, completion.status());
-      ring_.pair.end_round();
+      (void)send_alone(entry, {nullptr, set_.ordering_read.blocks << set_.block_shift, 0}, {},
+                       1 + nvme::most_retries);
     }
     return shared(leads() ? status() : KernelStatus::ok);
   }
