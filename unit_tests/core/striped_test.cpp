@@ -193,6 +193,24 @@ TEST_F(Stripes, RefuseWhatWouldLoseData) {
   EXPECT_TRUE(same_bytes(members_.collect(), model_));
 }
 
+TEST_F(Stripes, Of4KiBAreReadWhateverThePageSize) {
+  const Scratch other;
+  const StripeFiles small(other, model_, 3, 4 * kib);
+  const Storage storage = Storage::striped(small.files, small.stripe);
+  const Buffer buffer(Space::host, model_.size() - 100);
+  const auto expect_to_read_by = [&](Path path) {
+    upload(buffer, Bytes(buffer.size(), 'g'));
+    read(buffer, storage, 100, {path});
+    EXPECT_TRUE(same_bytes(download(buffer), model_.substr(100)));
+  };
+  for (const Path path : {Path::automatic, Path::naive, Path::staged}) expect_to_read_by(path);
+  if (detail::page_size() == small.stripe) return expect_to_read_by(Path::mapped);
+  EXPECT_TRUE(fails_with(ErrorKind::unavailable, "not whole pages",
+                         [&] { expect_to_read_by(Path::mapped); }));
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "multiple of",
+                         [&] { (void)Storage::striped(small.files, small.stripe, Mode::update); }));
+}
+
 TEST_F(Stripes, OneFailingControllerFailsTheRequestAndIsNamed) {
   for (const Fault fault : {Fault::media_error, Fault::stall, Fault::fatal_status}) {
     for (const Path path : {Path::direct, Path::staged}) {

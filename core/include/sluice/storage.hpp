@@ -34,8 +34,8 @@ class Storage {
  public:
   explicit Storage(const std::string& name, Mode mode = Mode::read);
   /// Several targets of any kind as one. They take turns, `stripe` bytes each, which is a multiple
-  /// of the page size. Files get a label when they are written, and are then refused in another
-  /// order or with another stripe. Not `Mode::replace`.
+  /// of the page size, or for reading of 4 KiB. Files get a label when they are written, and are
+  /// then refused in another order or with another stripe. Not `Mode::replace`.
   [[nodiscard]] static Storage striped(const std::vector<std::string>& members,
                                        std::size_t stripe = default_stripe, Mode mode = Mode::read);
   // No move, so that a Storage is never empty.

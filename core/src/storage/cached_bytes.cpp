@@ -42,6 +42,10 @@ void move_plainly(Volume& volume, Command command) {
 }
 
 Pages map_range(Volume& volume, Extent range) {
+  if (!volume.layout().has_stripes_of(page_size())) {
+    fail(ErrorKind::unavailable, "cannot map {}: its stripes are not whole pages of {} bytes",
+         volume.name(), page_size());
+  }
   std::vector<Pages::FilePart> parts;
   for (Extent rest = range; rest.size > 0;) {
     if (parts.size() == most_mapped_stripes) {

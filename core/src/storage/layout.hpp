@@ -28,6 +28,10 @@ struct Layout {
   /// Whether one drive has every byte at its own offset.
   [[nodiscard]] bool is_plain() const { return drives == 1 && slice.size == endless; }
 
+  [[nodiscard]] bool has_stripes_of(std::uint64_t unit) const {
+    return drives == 1 || stripe % unit == 0;
+  }
+
   /// The start of `range`, as far as it lies in one piece.
   [[nodiscard]] Place first_place(Extent range) const {
     const std::uint64_t offset = slice.offset + range.offset;

@@ -113,10 +113,12 @@ Storage open_striped(const std::vector<std::string>& names, std::size_t stripe, 
   if (names.empty() || names.size() > max_members)
     fail(ErrorKind::invalid_argument, "a striped storage has 1 to {} members, not {}", max_members,
          names.size());
-  if (stripe == 0 || stripe % page_size() != 0 || stripe > max_stripe) {
+  // A host with larger pages can read what any other has written. A direct write of its own must
+  // share no page with a neighbouring stripe.
+  const std::size_t unit = mode == Mode::read ? 4 * kib : page_size();
+  if (stripe == 0 || stripe % unit != 0 || stripe > max_stripe) {
     fail(ErrorKind::invalid_argument,
-         "the stripe is {}; it must be a multiple of {} bytes, up to {}", stripe, page_size(),
-         max_stripe);
+         "the stripe is {}; it must be a multiple of {} bytes, up to {}", stripe, unit, max_stripe);
   }
   if (mode == Mode::replace)
     fail(ErrorKind::invalid_argument,

@@ -70,12 +70,12 @@ Volume::Volume(Drives drives, const Layout& layout, Labels labels)
       opening_order_(drives_.size()) {
   if (drives_.size() == 1) return;
   // Each stripe takes a mapping of its own, which costs more than a small one saves.
-  traits_.may_be_mapped &= layout.stripe >= mib;
+  traits_.may_be_mapped &= layout.stripe >= mib && layout.has_stripes_of(page_size());
   for (std::size_t index = 0; index < drives_.size(); ++index) {
     for (std::size_t earlier = 0; earlier < index; ++earlier)
       require_apart(*drives_[earlier], *drives_[index]);
     const auto* space = dynamic_cast<const NvmeDrive*>(drives_[index].get());
-    if (space != nullptr && layout.stripe % space->block_size() != 0) {
+    if (space != nullptr && !layout.has_stripes_of(space->block_size())) {
       fail(ErrorKind::invalid_argument, "a stripe of {} bytes would cut the {}-byte blocks of {}",
            layout.stripe, space->block_size(), space->name());
     }
