@@ -82,6 +82,37 @@ measures_a_slow_drive_cold() {
 
 on_exporter() { EXPORTER_MODE=$1 "${@:2}"; }
 
+# On Grace a GPU's memory is system RAM that NVIDIA's driver has added. Neither half is enough.
+knows_coherent_gpu_memory() {
+  local pose nvidia added route
+  for pose in Y:N:dma N:Y:dma Y:Y:p2p N:N:dma; do
+    IFS=: read -r nvidia added route <<<"$pose"
+    echo "$nvidia" >/sys/module/test_exporter/parameters/poses_as_nvidia
+    echo "$added" >/sys/module/test_exporter/parameters/ram_is_a_drivers
+    on_exporter system reads a1 "nvme:$PCI_A" direct "$route" 0 $((256 * KiB)) --space cuda
+  done
+}
+
+binds_as() { # VENDOR:DEVICE
+  binds "$PCI_A" nvme nvme
+  echo "$PCI_A $1" >/sys/module/test_exporter/parameters/model
+  binds "$PCI_A" sluice sluice
+}
+
+heeds_the_quirks_of_a_model() {
+  local bits=/sys/bus/pci/devices/$PCI_A/dma_mask_bits start
+  binds_as 1d0f:cd01
+  test "$(<"$bits")" = 48
+  reads a1 "nvme:$PCI_A" direct dma 0 $((256 * KiB))
+  binds_as 144d:a821
+  test "$(<"$bits")" = 64
+  # The module resets a controller when its node is closed.
+  start=${EPOCHREALTIME/./}
+  : <>"/dev/sluice-$PCI_A"
+  ((${EPOCHREALTIME/./} - start >= 2500000))
+  binds_as 1b36:0010
+}
+
 is_held_while_open() {
   exec {node}<>"/dev/sluice-$PCI_A"
   expect 1 "another program has it" sluice identify "nvme:$PCI_A"
@@ -150,6 +181,8 @@ for way in host:dma cuda:p2p; do
 done
 check_clean "the program names the route dma for system memory" \
   on_exporter system reads a1 "nvme:$PCI_A" direct dma 0 "$MiB" --space cuda
+check_clean "a coherent GPU's memory has the route p2p" knows_coherent_gpu_memory
+check_clean "the module heeds the quirks of a model" heeds_the_quirks_of_a_model
 read_into_cuda=(sluice read "nvme:$PCI_A" --size 1M --space cuda --path direct --output output)
 check_clean "the program reports DMA that went astray" \
   on_exporter astray expect 1 "DMA never arrived" "${read_into_cuda[@]}"

@@ -27,6 +27,9 @@ module_param(maps, int, 0444);
 static int live_unmaps;
 module_param(live_unmaps, int, 0444);
 
+static bool poses_as_nvidia;
+module_param(poses_as_nvidia, bool, 0644);
+
 static void count(int *counter, int change)
 {
 	kernel_param_lock(THIS_MODULE);
@@ -191,6 +194,8 @@ static long export_memory(struct file *file, unsigned int command,
 	    !PAGE_ALIGNED(request.address | request.bytes))
 		return -EINVAL;
 
+	if (poses_as_nvidia)
+		info.exp_name = "nv_dmabuf";
 	info.ops = &buffer_operations;
 	info.size = request.bytes;
 	info.flags = request.read_only ? O_RDONLY : O_RDWR;
