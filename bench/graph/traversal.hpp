@@ -27,6 +27,8 @@ struct EdgeSource {
   const std::byte* in_memory;
   /// For `cached`; its threads are also those of `direct`.
   CacheOptions options;
+  /// For `cached`: whether blocks of edges are copied out of it, or each edge is indexed.
+  bool copies_rows = false;
 };
 
 /// Both algorithms are one: in each round, every vertex whose value has fallen offers that value,

@@ -29,18 +29,30 @@ class GraphOnTarget {
   std::optional<StoredGraph> graph_;
 };
 
+struct GraphCase : WayCase {
+  Algorithm algorithm;
+  bool copies_rows;
+
+  [[nodiscard]] RowName row_name() const {
+    const RowName of_way = name("graph");
+    return (way == Way::cached ? of_way.with("form", copies_rows ? "rows" : "values") : of_way)
+        .with("work", to_string(algorithm));
+  }
+  [[nodiscard]] CacheOptions options() const {
+    if (way != Way::cached) return {.threads = point.options.threads};
+    // A warp that indexes single values misses one line at a time, and so wants a long one.
+    return cache_options(copies_rows ? min_line_bytes : 4 * detail::kib);
+  }
+};
+
 class GraphTrial final : public Trial {
  public:
-  GraphTrial(const WayCase& way_case, Algorithm algorithm, const StoredGraph& graph)
-      : algorithm_(algorithm),
-        expected_(algorithm == Algorithm::bfs ? graph.levels : graph.components),
-        source_(way_case, way_case.point.size, way_case.way != Way::resident),
-        traversal_(make_traversal(
-            graph,
-            {backend_of(way_case.point.space), way_case.way, source_.storage(), source_.in_memory(),
-             way_case.way == Way::cached
-                 ? way_case.cache_options(4 * detail::kib)
-                 : CacheOptions{.threads = way_case.point.options.threads}})) {
+  GraphTrial(const GraphCase& row, const StoredGraph& graph)
+      : algorithm_(row.algorithm),
+        expected_(algorithm_ == Algorithm::bfs ? graph.levels : graph.components),
+        source_(row, row.point.size, row.way != Way::resident),
+        traversal_(make_traversal(graph, {backend_of(row.point.space), row.way, source_.storage(),
+                                          source_.in_memory(), row.options(), row.copies_rows})) {
     traversal_->poison();
     (void)traversal_->solve(algorithm_);
   }
@@ -82,6 +94,17 @@ class GraphTrial final : public Trial {
   Traversal::Outcome outcome_;
 };
 
+std::vector<GraphCase> rows_of(const std::vector<WayCase>& ways) {
+  std::vector<GraphCase> rows;
+  for (const WayCase& way : ways) {
+    for (const Algorithm algorithm : {Algorithm::bfs, Algorithm::components}) {
+      if (way.way == Way::cached) rows.push_back({way, algorithm, true});
+      rows.push_back({way, algorithm, false});
+    }
+  }
+  return rows;
+}
+
 }  // namespace
 
 void plan_graph(Plan& plan) {
@@ -105,15 +128,11 @@ void plan_graph(Plan& plan) {
       // After `pipeline`, which overwrites the target too, with the rows of one graph together.
       const std::vector<std::uint64_t> group{point.target_index, 3, size,
                                              static_cast<std::uint64_t>(point.space)};
-      for (const WayCase& way : ways_of(plan, "graph", point, {size / 4})) {
-        for (const Algorithm algorithm : {Algorithm::bfs, Algorithm::components}) {
-          plan.add({way.name("graph").with("work", to_string(algorithm)), group,
-                    [way, algorithm, graph, seed = plan.sweep().seed] {
-                      way.point.workspace->start_kokkos();
-                      return std::make_unique<GraphTrial>(way, algorithm,
-                                                          graph->for_case(way.point, seed));
-                    }});
-        }
+      for (const GraphCase& row : rows_of(ways_of(plan, "graph", point, {size / 4}))) {
+        plan.add({row.row_name(), group, [row, graph, seed = plan.sweep().seed] {
+                    row.point.workspace->start_kokkos();
+                    return std::make_unique<GraphTrial>(row, graph->for_case(row.point, seed));
+                  }});
       }
     }
   });

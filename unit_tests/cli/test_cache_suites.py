@@ -43,6 +43,8 @@ class CacheSuites(ProgramTest):
         rows = self.bench("graph", "--file-size", "1M", "--size", "256k")
         found = {(row["path"], row["work"]) for row in rows if row["verified"] == 1}
         self.assertEqual(found, {(way, work) for way in WAYS for work in ("bfs", "components")})
+        forms = {row["form"] for row in rows if row["path"] == "cached" and row["verified"] == 1}
+        self.assertEqual(forms, {"rows", "values"})
         for row in rows:
             self.assertGreater(row["rounds"], 2)
             self.assertGreater(row["edges_used"], 0.9 * 65536)
