@@ -20,6 +20,7 @@ Crew::Crew(std::size_t size) : meeting_(static_cast<std::ptrdiff_t>(size)), fail
 void Crew::serve(std::size_t member) {
   for (;;) {
     meeting_.arrive_and_wait();
+    cpus_.claim_one();
     ++awake_;
     for (detail::Backoff backoff; work_ == nullptr; backoff.pause()) {
       if (is_dismissed_) return;
@@ -49,6 +50,8 @@ void Crew::do_part(std::size_t member) {
 void Crew::stand_by() {
   if (std::exchange(is_standing_by_, true)) return;
   at_work_ = size();
+  cpus_.clear();
+  cpus_.claim_one();
   meeting_.arrive_and_wait();
   while (awake_ < threads_.size()) std::this_thread::yield();
   awake_ = 0;

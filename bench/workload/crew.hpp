@@ -7,6 +7,8 @@
 #include <thread>
 #include <vector>
 
+#include "workload/cpu_claims.hpp"
+
 namespace sluice::bench {
 
 /// Threads that work side by side with the caller, again and again. They are not the library's
@@ -20,7 +22,8 @@ class Crew {
   ~Crew() { dismiss(); }
 
   [[nodiscard]] std::size_t size() const { return failures_.size(); }
-  /// Wakes them for the next `run`, which would otherwise take that time too.
+  /// Wakes them for the next `run`, each on a CPU of its own, which would otherwise take that time
+  /// too.
   void stand_by();
   /// Each gets its number. Throws what the first of them threw.
   void run(const std::function<void(std::size_t)>& work);
@@ -30,7 +33,9 @@ class Crew {
   void do_part(std::size_t member);
   void dismiss();
 
+  /// The members sleep here between runs. Once past it they spin, until `work_` is set.
   std::barrier<> meeting_;
+  CpuClaims cpus_;
   bool is_standing_by_ = false;
   std::atomic<bool> is_dismissed_ = false;
   /// Null between two runs.

@@ -2,6 +2,7 @@
 
 #include "support/files.hpp"
 #include "workload/checked_calls.hpp"
+#include "workload/cpu_claims.hpp"
 
 namespace sluice::test {
 namespace {
@@ -29,6 +30,27 @@ TEST(CheckedCalls, AllowARacingReadEitherBytesAndNoOthers) {
   EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "was never there", [&] { run({1}); }));
   EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "was never there", [&] { run({0, 1}, 101); }));
   EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "not what was written", [&] { run({0}); }));
+}
+
+TEST(CpuClaims, MoveAThreadOffATakenCpuAndLeaveItUnbound) {
+  cpu_set_t before;
+  ASSERT_EQ(sched_getaffinity(0, sizeof before, &before), 0);
+  if (CPU_COUNT(&before) < 2) GTEST_SKIP() << "there is only one CPU";
+  // Linux may move the thread back at any moment, and so one try proves nothing.
+  constexpr int tries = 40;
+  int moves = 0;
+  bench::CpuClaims claims;
+  for (int tried = 0; tried < tries; ++tried) {
+    claims.clear();
+    claims.claim_one();
+    const int first = sched_getcpu();
+    claims.claim_one();
+    moves += sched_getcpu() != first ? 1 : 0;
+  }
+  EXPECT_GT(moves, tries / 2);
+  cpu_set_t after;
+  ASSERT_EQ(sched_getaffinity(0, sizeof after, &after), 0);
+  EXPECT_TRUE(CPU_EQUAL(&before, &after));
 }
 
 }  // namespace

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <sched.h>
+
+#include <array>
+#include <atomic>
+
+namespace sluice::bench {
+
+/// Gives threads a CPU each. Linux often wakes a thread on the CPU of its waker, and parts the two
+/// only after milliseconds. In a pass that is shorter, they would run one after the other.
+class CpuClaims {
+ public:
+  void clear() {
+    for (std::atomic<bool>& one : is_taken_) one.store(false, std::memory_order_relaxed);
+  }
+
+  /// Moves the caller to a free CPU, if its own is taken and there is one. It does not stay bound.
+  void claim_one() {
+    cpu_set_t allowed;
+    if (take(sched_getcpu()) || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+      if (!CPU_ISSET(cpu, &allowed) || !take(cpu)) continue;
+      cpu_set_t own{};
+      CPU_SET(cpu, &own);
+      sched_setaffinity(0, sizeof own, &own);
+      sched_setaffinity(0, sizeof allowed, &allowed);
+      return;
+    }
+  }
+
+ private:
+  bool take(int cpu) {
+    return cpu >= 0 && cpu < CPU_SETSIZE && !is_taken_[static_cast<unsigned>(cpu)].exchange(true);
+  }
+
+  std::array<std::atomic<bool>, CPU_SETSIZE> is_taken_{};
+};
+
+}  // namespace sluice::bench
