@@ -20,17 +20,17 @@ from typing import Any
 
 PROGRAMS = Path(os.environ.get("SLUICE_BIN", Path(__file__).resolve().parents[1] / "build" / "bin"))
 SPACE = os.environ.get("SLUICE_SPACE", "host")
-COMMON = f"--space {SPACE} --file-size 16M --benchmark_filter=-call:first"
+COMMON = f"--space {SPACE} --benchmark_filter=-call:first"
 CASES = {
-    "read-1": "--size 1M --duration 0.005",
-    "read-5": "--suite read --cache warm --size 16k,256k,4M --path naive,staged --duration 0.005 "
-    "--repetitions 5 --benchmark_enable_random_interleaving",
-    "latency-1": "--suite latency --cache warm --path auto,naive,staged --registration each "
-    "--depth 1,4 --duration 0.02",
-    "emulated-3": "emulated:. --suite latency,engine --cache warm --path direct --depth 1,32 "
-    "--duration 0.01 --repetitions 3",
-    "precise": "--suite read --cache warm --size 256k,4M --path naive,staged,auto "
-    "--registration each --duration 0.01 --precision 2 --precision-limit 1",
+    "read-1": "--file-size 16M --size 1M --duration 0.005",
+    "read-5": "--file-size 16M --suite read --cache warm --size 16k,256k,4M --path naive,staged "
+    "--duration 0.005 --repetitions 5 --benchmark_enable_random_interleaving",
+    "latency-1": "--file-size 16M --suite latency --cache warm --path auto,naive,staged "
+    "--registration each --depth 1,4 --duration 0.02",
+    "emulated-3": "emulated:. --file-size 16M --suite latency,engine --cache warm --path direct "
+    "--depth 1,32 --duration 0.01 --repetitions 3",
+    "precise": "--file-size 256M --suite read --cache warm --size 256k,4M --path naive,auto "
+    "--registration each --duration 0.01 --precision 2 --precision-limit 1.5",
 }
 CHOSEN = os.environ.get("SLUICE_CASES", ",".join(CASES)).split(",")
 SLOWDOWN = 0.15

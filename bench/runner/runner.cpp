@@ -157,6 +157,8 @@ class Driver : public benchmark::BenchmarkReporter {
       std::ranges::shuffle(open, random);
       for (Record* record : open) {
         const auto start = std::chrono::steady_clock::now();
+        // Also for the last row that is left, which would otherwise run warmer than it did before.
+        end_trial();
         attempt(*record, [&] { repeat(record->result); });
         record->time_refining += std::chrono::steady_clock::now() - start;
       }

@@ -76,6 +76,18 @@ class Figures(CompareTest):
         )
         self.assertEqual(names(verdict["worse"]), [name(size=8 * KIB)])
 
+    def test_among_few_precise_rows_a_fall_is_not_its_own_excuse(self):
+        def precise(*rates):
+            rows = [row(name(size=KIB << at), *[rate] * 10) for at, rate in enumerate(rates)]
+            records = [{**record, "noise_percent": 2} for each in rows for record in each]
+            return result(records, precision="2")
+
+        old = precise(10, 10, 10, 10)
+        self.verdict(old, precise(10.3, 10, 9.7, 9.9), code=0)
+        verdict = self.verdict(old, precise(10.3, 10, 9.7, 8.5), code=1)
+        self.assertEqual(names(verdict["worse"]), [name(size=8 * KIB)])
+        self.verdict(old, precise(12, 10, 14, 8.5), code=0)
+
     def test_the_text_names_where_each_cliff_begins_and_ends(self):
         def both(auto, naive):
             return result(sweep(auto), sweep(naive, path="naive"))

@@ -33,6 +33,8 @@ MOST_WIDENING = 3.5
 INTERVAL_ERRORS = 1.96
 LEAST_RUN_SPREAD = 0.015
 FEWEST_PRECISE = 10
+# In place of CHANCE. The noise of such rows mostly lies under the threshold, which prevents more.
+PRECISE_CHANCE = 0.02
 
 # Odd repetitions count for no more than this many times the spread of the others.
 ODD_WEIGHT = 3.0
@@ -58,9 +60,13 @@ def estimate_noise(changes: list[Change]) -> None:
         (precise if _is_precise(change) else repeated if _freedom(change) else single).append(
             change
         )
-    margin = -NormalDist().inv_cdf(CHANCE / len(changes))
+    margin, precise_margin = (
+        -NormalDist().inv_cdf(chance / len(changes)) for chance in (CHANCE, PRECISE_CHANCE)
+    )
     one_sided = max(LEAST_LIMIT, GAIN_WEIGHT * max(-change.worsening for change in changes))
-    for change, spread in _precise_spreads(precise) + _repeated_spreads(repeated):
+    for change, spread in _precise_spreads(precise):
+        change.noise = min(precise_margin * spread, _limit(change))
+    for change, spread in _repeated_spreads(repeated):
         change.noise = min(margin * spread, _limit(change))
     for change, spread in _single_spreads(single):
         change.noise = min(margin * spread, _limit(change), one_sided)
@@ -82,12 +88,16 @@ def _is_precise(change: Change) -> bool:
 
 
 def _precise_spreads(changes: list[Change]) -> list[tuple[Change, float]]:
-    """Each median's own error is known, so only what lasts for a run is left to estimate."""
-    of_a_run = max(_scatter(changes), LEAST_RUN_SPREAD)
+    """Each median's own error is known. The other rows show if a run adds more than usual to it."""
+    # Among a few rows, the one that has fallen would make the scatter that excuses it.
+    others = sorted(changes, key=lambda change: change.worsening)[:-1]
+    scatter = _scatter(others)
     found = []
     for change in changes:
         errors = ((row.precision or 0) / INTERVAL_ERRORS for row in (change.old, change.new))
-        found.append((change, math.hypot(of_a_run, *errors)))
+        least = math.hypot(LEAST_RUN_SPREAD, *errors)
+        seen = math.sqrt(_blend(scatter**2, max(len(others) - 1, 0), least**2))
+        found.append((change, max(least, seen)))
     return found
 
 
