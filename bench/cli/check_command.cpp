@@ -124,7 +124,11 @@ ExitCode run_check(const std::string& target, const std::string& out) {
   mask(report, masks);
   const std::string text = report.dump(1) + "\n";
   write(output, ConstSpan(text.data(), text.size(), Space::host));
-  publish(output, throw_if_interrupted);
+  // Other data may have taken the name during the run.
+  publish(output, [&] {
+    throw_if_interrupted();
+    require_nothing_to_lose(out);
+  });
   const bool has_passed = doctor.exit_code == done && bench.exit_code == done;
   fmt::print("The check has {}. Attach {} to your report.\n", has_passed ? "passed" : "failed",
              out);
