@@ -82,6 +82,14 @@ END
   timeout 600 apt-get -qq -c "$folder/config" update --error-on=any
 }
 
+# unpack_packages DOWNLOADS FOLDER: all .deb files in the first. The second appears only when whole.
+unpack_packages() {
+  local package
+  for package in "$1"/*.deb; do dpkg -x "$package" "$1/files"; done
+  mv "$1/files" "$2"
+  rm "$1"/*.deb
+}
+
 # kernel_headers ROOT: prints the build folder of the kernel headers that were unpacked under ROOT,
 # having pointed its Makefile there and not at /usr/src.
 kernel_headers() {

@@ -42,6 +42,12 @@ class HipfileLibrary final : public VendorLibrary {
                                                                  : Route::hipfile_unknown;
   }
 
+  const char* why_it_may_use_cache() override {
+    if (settled_route() == Route::hipfile_direct) return nullptr;
+    return "hipFile may fall back to the page cache, unless the program starts with "
+           "HIPFILE_ALLOW_COMPAT_MODE=false";
+  }
+
  private:
   [[nodiscard]] const char* words_for(int error) const override { return error_text_(error); }
 

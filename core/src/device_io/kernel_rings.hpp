@@ -56,7 +56,8 @@ class KernelRings {
  private:
   /// The software controller's doorbells, the sink, and then these parts for each ring.
   struct Layout {
-    static constexpr std::size_t doorbell_bytes = 192 * kib;
+    static constexpr std::size_t doorbell_bytes =
+        round_up(nvme::doorbell_bytes_for(nvme::most_given_queues + 1), 64 * kib);
     static constexpr std::size_t first_ring = doorbell_bytes + sink_bytes;
     Layout(const NvmeDrive* drive, const KernelOptions& options);
 

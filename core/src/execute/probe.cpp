@@ -23,12 +23,8 @@ Warmth Probe::warmth() {
 
 void Probe::require_vendor(bool uncached) {
   const DeviceScope scope(device_);
-  if (uncached && transfer_.options.path == Path::hipfile &&
-      device_.runtime->vendor_io().settled_route() != Route::hipfile_direct) {
-    fail(ErrorKind::unavailable,
-         "hipFile may fall back to the page cache, unless the program starts with "
-         "HIPFILE_ALLOW_COMPAT_MODE=false");
-  }
+  if (const char* reason = uncached ? device_.runtime->vendor_io().why_it_may_use_cache() : nullptr)
+    fail(ErrorKind::unavailable, "{}", reason);
   (void)vendor_files(storage_, device_, uncached);
 }
 

@@ -65,11 +65,9 @@ Receipt run_vendor(Execution& execution, const Step& step, Probe& probe) {
   move_pieces(execution, step, probe.held_buffer());
   const Route route = settled ? *settled : route_between(before, library.counts(direction));
   Receipt receipt = receipt_for(route, step.part.size);
-  // hipFile falls back to the page cache, whatever descriptor it was given.
-  const bool is_uncached = execution.transfer.options.path == Path::hipfile
-                               ? route == Route::hipfile_direct
-                               : step.reach == Reach::queue;
-  if (is_uncached)
+  // hipFile's direct route goes past the page cache, whatever descriptor it was given.
+  if (route == Route::hipfile_direct ||
+      (step.reach == Reach::queue && library.why_it_may_use_cache() == nullptr))
     receipt.add_uncached(
         execution.receipt(step.part, Passage::queued_through_buffer).uncached_bytes());
   return receipt;

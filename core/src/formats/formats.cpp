@@ -6,6 +6,8 @@
 
 #include <filesystem>
 
+#include "formats/json.hpp"
+
 namespace sluice::detail {
 namespace {
 
@@ -130,7 +132,6 @@ FileContents describe(const std::string& name) {
   if (start.starts_with(npy_magic)) return describe_npy(file);
   if (looks_like_safetensors(start)) return describe_safetensors(file);
   if (start.starts_with(hdf5_magic) || has_hdf5_signature(*file)) return describe_hdf5(file);
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   if (opens_an_object(start.substr(start.starts_with(byte_order_mark) ? 3 : 0)))
     return describe_shards(*file);
   fail_as_foreign(*file, start);

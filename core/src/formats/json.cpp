@@ -28,7 +28,6 @@ class JsonWalk {
       : file_(file), text_(text), visit_(visit) {}
 
   void run() {
-    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
     if (text_.starts_with(byte_order_mark)) at_ = byte_order_mark.size();
     walk_value(0);
     // Some writers pad with zeros.

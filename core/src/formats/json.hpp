@@ -11,6 +11,8 @@
 
 namespace sluice::detail {
 
+inline constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+
 enum class JsonMark { object, list, null, other };
 /// A text, a whole number from 0 on, or the mark of anything else.
 using JsonValue = std::variant<JsonMark, std::uint64_t, std::string_view>;

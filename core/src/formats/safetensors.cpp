@@ -94,12 +94,21 @@ class HeaderReader {
     std::vector<std::uint64_t>& shape = entry.array->shape;
     if (path.size() == 2) {
       require(value == JsonValue(JsonMark::list), path);
-      entry.has_shape |= is_shape;
-      return is_shape ? shape.clear() : void(entry.offset_count = 0);
+      if (is_shape) {
+        entry.has_shape = true;
+        shape.clear();
+      } else {
+        entry.offset_count = 0;
+      }
+      return;
     }
     const auto* count = std::get_if<std::uint64_t>(&value);
     require(count != nullptr && (!is_shape || shape.size() < longest_list), path);
-    is_shape ? shape.push_back(*count) : void(entry.offsets.at(entry.offset_count++ % 2) = *count);
+    if (is_shape) {
+      shape.push_back(*count);
+    } else {
+      entry.offsets.at(entry.offset_count++ % 2) = *count;
+    }
   }
 
   void require(bool holds, JsonPath path) const {

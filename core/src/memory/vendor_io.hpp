@@ -39,6 +39,9 @@ class VendorIo {
   [[nodiscard]] virtual std::optional<Counts> counts(Direction direction) = 0;
   /// Whether it may go past the page cache on a file that was opened to go through it.
   [[nodiscard]] virtual bool may_bypass_cache() { return has_direct_driver(); }
+  /// Why it may go through the page cache on a file that was opened to go past it. Null if it
+  /// cannot.
+  [[nodiscard]] virtual const char* why_it_may_use_cache() { return nullptr; }
   /// The route of all transfers, for a library whose counts play no part in that.
   [[nodiscard]] virtual std::optional<Route> settled_route() {
     return has_direct_driver() ? std::nullopt : std::optional(Route::cufile_compat);

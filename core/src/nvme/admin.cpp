@@ -68,16 +68,16 @@ std::span<const std::byte> Admin::identify_page(std::uint32_t structure,
   return page;
 }
 
-void Admin::allow_retry_delays() try {
+void Admin::allow_retry_delays() {
   const std::span<std::byte> data = queue_.bounce();
   std::ranges::fill(data, std::byte{0});
   data[0] = std::byte{1};
-  run({.opcode = set_features,
-       .prp1 = queue_.own_mapping()(address_of(data.data())),
-       .dword10 = host_behavior_feature},
-      "allow retry delays on");
-} catch (const Error& error) {
-  if (error.nvme_status() == 0) throw;
+  (void)refusal_of([&] {
+    run({.opcode = set_features,
+         .prp1 = queue_.own_mapping()(address_of(data.data())),
+         .dword10 = host_behavior_feature},
+        "allow retry delays on");
+  });
 }
 
 std::uint32_t Admin::request_queues(std::uint32_t wanted) {

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <vector>
 
+#include "nvme/status.hpp"
+
 namespace sluice::detail::nvme {
 namespace {
 
@@ -49,16 +51,6 @@ unsigned command_set_in(std::span<const std::byte> page) {
       return number_at<std::uint8_t>(page, at + 4);
   }
   return 0;
-}
-
-/// Runs `work`, and gives the message if the controller has refused one of its commands.
-template <class Work>
-std::string refusal_of(const Work& work) try {
-  work();
-  return {};
-} catch (const Error& error) {
-  if (error.nvme_status() == 0) throw;
-  return error.what();
 }
 
 /// One that cannot be used is kept, since the next would otherwise take its place as the first.

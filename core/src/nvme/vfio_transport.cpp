@@ -29,8 +29,7 @@ class VfioTransport : public PciTransport {
   DmaMapping map(const std::byte* memory, std::size_t size, Access access) override {
     require_owner();
     const Extent pages = pages_around(memory, size);
-    const auto bus =
-        group_->map(pages, access == Access::read_write, quirks_of(pci_id()).address_bits);
+    const auto bus = group_->map(pages, access == Access::read_write, address_bits_);
     if (!bus) fail_to_pin(errno, pages.size);
     return {pages.offset, *bus, [this, bus] { group_->unmap(*bus); }};
   }
@@ -63,6 +62,7 @@ class VfioTransport : public PciTransport {
   std::shared_ptr<VfioGroup> group_;
   Descriptor device_;
   std::uint64_t configuration_;
+  unsigned address_bits_ = quirks_of(PciTransport::pci_id()).address_bits;
 };
 
 }  // namespace

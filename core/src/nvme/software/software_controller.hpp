@@ -46,12 +46,19 @@ struct SoftwareNamespace {
   std::uint16_t metadata_bytes = 0;
 };
 
+inline constexpr std::uint32_t usual_doorbell_stride_power = 4;
+
+constexpr std::size_t doorbell_bytes_for(std::uint32_t io_queues,
+                                         std::uint32_t stride_power = usual_doorbell_stride_power) {
+  return 2 * sizeof(std::uint32_t) * (io_queues + 1) << stride_power;
+}
+
 struct SoftwareSettings {
   std::vector<SoftwareNamespace> namespaces{};
   std::uint32_t queue_entries = 8192;
   std::uint32_t io_queues = 256;
   /// DSTRD. The default gives each doorbell a cache line of its own.
-  std::uint32_t doorbell_stride_power = 4;
+  std::uint32_t doorbell_stride_power = usual_doorbell_stride_power;
   /// MDTS: the largest transfer is 2 to this power pages, and 0 states no limit.
   std::uint8_t transfer_limit_power = 8;
   /// Gives the pages of data bus addresses that are out of order.
@@ -65,7 +72,7 @@ struct SoftwareSettings {
   std::byte* doorbell_memory = nullptr;
 
   [[nodiscard]] std::size_t doorbell_bytes() const {
-    return 2 * sizeof(std::uint32_t) * (io_queues + 1) << doorbell_stride_power;
+    return doorbell_bytes_for(io_queues, doorbell_stride_power);
   }
 };
 
