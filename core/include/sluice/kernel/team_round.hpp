@@ -272,25 +272,26 @@ class TeamRound {
 
   /// For one thread, with nothing in flight. Sends a command by itself until it succeeds, may not
   /// be sent again, or has had its `tries`. `last` is its latest completion, if it has had one.
-  SLUICE_FUNCTION bool send_alone(const nvme::Submission& entry, TeamRange range,
-                                  nvme::Completion last, unsigned tries) const {
+  /// False if the controller is lost. The entry is made for each try, which spares registers.
+  template <class MakeEntry>
+  SLUICE_FUNCTION bool send_alone(std::uint32_t id, const MakeEntry& make_entry,
+                                  nvme::Completion& last, unsigned tries) const {
     for (; tries > 0 && (last.status() == 0 || last.invites_retry()); --tries) {
       if (const std::uint64_t delay = set_.nanoseconds_before_retry(last); delay > 0) {
         // Whoever waits for this ring must not take the pause for a silent controller.
         for (Patience rest(delay); rest.pause();) fetch_add(&ring_.progress, 1);
       }
-      ring_.pair.round_entry(0) = entry;
+      ring_.pair.round_entry(0) = make_entry();
       ring_.pair.start_round(1);
       if (!await_entry(ring_.pair, 0, last)) return false;
       ring_.pair.end_round();
-      if (last.id() != entry.id) {
+      if (last.id() != id) {
         fail(KernelStatus::controller_lost, true, {});
         return false;
       }
-      if (last.status() == 0) return true;
+      if (last.status() == 0) break;
     }
-    fail(KernelStatus::drive_error, ring_.reads != 0, range, last.status());
-    return false;
+    return true;
   }
 
   /// For one thread, after a round of which the drive has failed some commands.
@@ -298,12 +299,16 @@ class TeamRound {
     if (load_relaxed(&set_.failure->controller_lost) != 0) return KernelStatus::controller_lost;
     store_relaxed(&ring_.status, 0);
     for (std::uint32_t id = 0; id < count; ++id) {
-      const TeamCommand& command = ring_.commands[id];
-      const nvme::Completion last{.tail_word = load_relaxed(&command.completed)};
+      nvme::Completion last{.tail_word = load_relaxed(&ring_.commands[id].completed)};
       if (last.status() == 0) continue;
-      if (!send_alone(entry_for(id, ring_.reads != 0),
-                      {command.memory, command.size, command.offset}, last, nvme::most_retries))
+      const auto make_entry = [&] { return entry_for(id, ring_.reads != 0); };
+      if (!send_alone(id, make_entry, last, nvme::most_retries)) return status();
+      if (last.status() != 0) {
+        const TeamCommand& command = ring_.commands[id];
+        fail(KernelStatus::drive_error, ring_.reads != 0,
+             {command.memory, command.size, command.offset}, last.status());
         return status();
+      }
       fetch_add(&ring_.progress, 1);
     }
     return KernelStatus::ok;
@@ -343,14 +348,18 @@ class TeamRound {
   /// For one more command the drive has to read from that memory, and on PCIe a read cannot
   /// overtake writes.
   SLUICE_FUNCTION KernelStatus order_data() const {
-    if (leads()) {
+    const auto make_entry = [&] {
       nvme::Submission entry{static_cast<std::uint8_t>(nvme::IoOpcode::read), 0, 0,
                              set_.namespace_id};
       entry.prp1 = set_.ordering_read.prp1;
       entry.prp2 = set_.ordering_read.prp2;
       nvme::set_blocks(entry, 0, set_.ordering_read.blocks);
-      (void)send_alone(entry, {nullptr, set_.ordering_read.blocks << set_.block_shift, 0}, {},
-                       1 + nvme::most_retries);
+      return entry;
+    };
+    if (nvme::Completion last;
+        leads() && send_alone(0, make_entry, last, 1 + nvme::most_retries) && last.status() != 0) {
+      fail(KernelStatus::drive_error, true,
+           {nullptr, set_.ordering_read.blocks << set_.block_shift, 0}, last.status());
     }
     return shared(leads() ? status() : KernelStatus::ok);
   }
