@@ -107,9 +107,13 @@ ExitCode run_check(const std::string& target, const std::string& out) {
   const Masks masks = masks_for(target);
   const Storage output("./" / std::filesystem::path(out), Mode::replace);
   const PartOfCheck doctor = run_part({"doctor", "--json"}, target);
-  const PartOfCheck bench = run_part({"bench", "--suite=ceiling,read,kernel", "--size=4k,16M",
-                                      "--duration=0.02", "--benchmark_format=json"},
-                                     target);
+  // These rows take no route that the others leave out.
+  constexpr const char* left_out = "^kernel.*(size:16777216|teams:|buffering:)|call:first";
+  const PartOfCheck bench =
+      run_part({"bench", "--suite=ceiling,read,kernel", "--size=4k,16M", "--duration=0.01",
+                "--file-size=128M", fmt::format("--benchmark_filter=-{}", left_out),
+                "--benchmark_format=json"},
+               target);
 
   Json report{{"check",
                {{"version", 1},

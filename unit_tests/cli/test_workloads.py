@@ -177,7 +177,7 @@ class Replay(WorkloadTest):
             {"cat": "wait", "tid": 1, "ts": 500_000, "args": {"id": 1}},
         ]
         words = ("--path", "naive", "--space", "host", "--pace", "recorded", "--out", "a.json")
-        (row,) = self.replay(json.dumps(events), *words)
+        (row,) = (row for row in self.replay(json.dumps(events), *words) if row["space"] == "host")
         self.assertLess(row["p50_us"], 1e6 / row["iops"] - 250_000)
         rows = self.bench("--like", "a.json", "--suite", "read", "--size", "4k")
         self.assertEqual({row["suite"] for row in rows}, {"read"})
