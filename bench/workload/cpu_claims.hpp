@@ -18,8 +18,11 @@ class CpuClaims {
   /// Moves the caller to a free CPU, if its own is taken and there is one. It does not stay bound.
   void claim_one() {
     cpu_set_t allowed;
-    if (take(sched_getcpu()) || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
-    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    const int taken = sched_getcpu();
+    if (taken < 0 || take(taken) || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    // The next numbers are mostly those of the same NUMA node.
+    for (int step = 1; step < CPU_SETSIZE; ++step) {
+      const int cpu = (taken + step) % CPU_SETSIZE;
       if (!CPU_ISSET(cpu, &allowed) || !take(cpu)) continue;
       cpu_set_t own{};
       CPU_SET(cpu, &own);
@@ -31,7 +34,7 @@ class CpuClaims {
 
  private:
   bool take(int cpu) {
-    return cpu >= 0 && cpu < CPU_SETSIZE && !is_taken_[static_cast<unsigned>(cpu)].exchange(true);
+    return cpu < CPU_SETSIZE && !is_taken_[static_cast<unsigned>(cpu)].exchange(true);
   }
 
   std::array<std::atomic<bool>, CPU_SETSIZE> is_taken_{};

@@ -52,7 +52,8 @@ void Crew::stand_by() {
   at_work_ = size();
   cpus_.clear();
   cpus_.claim_one();
-  meeting_.arrive_and_wait();
+  // With no wait, from which the caller could wake on another CPU.
+  (void)meeting_.arrive();
   while (awake_ < threads_.size()) std::this_thread::yield();
   awake_ = 0;
 }

@@ -85,7 +85,8 @@ on_exporter() { EXPORTER_MODE=$1 "${@:2}"; }
 # On Grace a GPU's memory is system RAM that NVIDIA's driver has added. Neither half is enough.
 knows_coherent_gpu_memory() {
   local pose nvidia added route
-  for pose in Y:N:dma N:Y:dma Y:Y:p2p N:N:dma; do
+  trap 'tee /sys/module/test_exporter/parameters/{poses_as_nvidia,ram_is_a_drivers} <<<N' EXIT
+  for pose in Y:N:dma N:Y:dma Y:Y:p2p; do
     IFS=: read -r nvidia added route <<<"$pose"
     echo "$nvidia" >/sys/module/test_exporter/parameters/poses_as_nvidia
     echo "$added" >/sys/module/test_exporter/parameters/ram_is_a_drivers
@@ -101,6 +102,7 @@ binds_as() { # VENDOR:DEVICE
 
 heeds_the_quirks_of_a_model() {
   local bits=/sys/bus/pci/devices/$PCI_A/dma_mask_bits start
+  trap 'binds_as 1b36:0010' EXIT
   binds_as 1d0f:cd01
   test "$(<"$bits")" = 48
   reads a1 "nvme:$PCI_A" direct dma 0 $((256 * KiB))
@@ -110,7 +112,6 @@ heeds_the_quirks_of_a_model() {
   start=${EPOCHREALTIME/./}
   : <>"/dev/sluice-$PCI_A"
   ((${EPOCHREALTIME/./} - start >= 2500000))
-  binds_as 1b36:0010
 }
 
 is_held_while_open() {

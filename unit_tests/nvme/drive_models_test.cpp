@@ -353,6 +353,15 @@ TEST_F(DriveModels, AreAskedAgainByAKernelToo) {
     EXPECT_EQ(move(true, parks, KernelStatus::ok).bytes(), fresh.size());
     EXPECT_TRUE(same_bytes(download(buffer), fresh));
   }
+  upload(buffer, Bytes(fresh.size(), 'g'));
+  ThreadTeam::run(session.begin(), 1, 1, [&](ThreadTeam::Io& io, auto, auto) {
+    KernelTicket taken_over = io.submit({buffer.data(), share, 700}, true, true);
+    EXPECT_EQ(io.submit({buffer.data() + share, 4 * share, 700 + share}, true, false).status(),
+              KernelStatus::ok);
+    EXPECT_EQ(io.wait(taken_over), KernelStatus::ok);
+  });
+  EXPECT_EQ(session.collect().bytes(), fresh.size());
+  EXPECT_TRUE(same_bytes(download(buffer), fresh));
 
   for (const auto& [given, expected_tries] :
        {std::pair(interrupted, 6U), std::pair(interrupted | 0x4000, 1U)}) {
@@ -365,27 +374,37 @@ TEST_F(DriveModels, AreAskedAgainByAKernelToo) {
   }
 }
 
-TEST_F(DriveModels, AreAskedAgainByAKernelOnlyAfterTheDelayThatTheyName) {
-  std::optional<Clock::time_point> failed;
-  model().run = [&](const Exchange& one) {
-    if (one.queue != 0 && one.command[10] == 8 && !failed) {
-      failed = Clock::now();
-      return one.answer(0x082 | 2 << 11);
-    }
-    one.serve();
-    if (one.identifies(1)) one.put<std::uint32_t>(128, 1 << 16 | 9);
-    if (failed && one.queue != 0) {
-      EXPECT_GE(Clock::now() - *failed, 100ms);
-    }
-  };
-  ModelRig rig;
-  const Buffer buffer = buffer_with(Space::host, Bytes(page, 'g'));
-  detail::KernelSession session(rig.state, {}, buffer, true, {.rings = 1});
-  ThreadTeam::run(session.begin(), 1, 1, [&](ThreadTeam::Io& io, auto, auto) {
-    EXPECT_EQ(io.submit({buffer.data(), page, page}, true, false).status(), KernelStatus::ok);
-  });
-  EXPECT_TRUE(failed);
-  EXPECT_TRUE(same_bytes(download(buffer), rig.medium->bytes.substr(page, page)));
+// The first delay is nearly two hours, so a kernel that waits for too long does not end.
+TEST_F(DriveModels, AreAskedAgainByAKernelAfterTheirDelayOrAQuarterOfItsTimeout) {
+  for (const auto& [delay, timeout] : {std::pair(2U, 3'600'000ms), std::pair(1U, 1000ms)}) {
+    std::map<std::uint32_t, Clock::time_point> failed;
+    bool is_started = false;
+    model().run = [&, named = delay](const Exchange& one) {
+      if (is_started && one.queue != 0) {
+        const auto [first, is_new] = failed.emplace(one.command[10], Clock::now());
+        if (is_new) return one.answer(0x082 | named << 11);
+        EXPECT_GE(Clock::now() - first->second, 100ms);
+      }
+      one.serve();
+      if (one.identifies(1)) one.put<std::uint32_t>(128, 1 << 16 | 0xffff);
+    };
+    ModelRig rig;
+    const Buffer buffer = buffer_with(Space::host, Bytes(4 * page, 'g'));
+    detail::KernelSession session(rig.state, {}, buffer, true, {.rings = 1, .timeout = timeout});
+    // As into a GPU, one more read of the first block follows the round.
+    detail::RingSet rings = session.begin();
+    rings.ordering_read = {1, rings.memory_bus(detail::address_of(buffer.data() + 3 * page)), 0};
+    is_started = true;
+    ThreadTeam::run(rings, 1, 3, [&](ThreadTeam::Io& io, auto, auto rank) {
+      EXPECT_EQ(
+          io.submit({buffer.data() + rank * page, page, (rank + 1) * page}, true, false).status(),
+          KernelStatus::ok);
+    });
+    EXPECT_EQ(failed.size(), 4);
+    EXPECT_TRUE(
+        same_bytes(download(buffer).substr(0, 3 * page + 512),
+                   rig.medium->bytes.substr(page, 3 * page) + rig.medium->bytes.substr(0, 512)));
+  }
 }
 
 TEST_F(DriveModels, ServeTheirOtherNamespacesBesideABrokenAndAZonedOne) {

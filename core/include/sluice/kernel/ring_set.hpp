@@ -158,8 +158,7 @@ struct RingSet {
 #endif
   }
   SLUICE_FUNCTION std::uint64_t nanoseconds_before_retry(const nvme::Completion& failed) const {
-    const std::uint64_t named = (retry_delays >> 16 * failed.retry_delay() & 0xffff) * 100'000'000;
-    return named < timeout_nanoseconds ? named : timeout_nanoseconds;
+    return (retry_delays >> 16 * failed.retry_delay() & 0xffff) * 100'000'000;
   }
   SLUICE_FUNCTION bool rewrites_edges() const { return edge_locks != nullptr; }
   SLUICE_FUNCTION std::uint32_t block_size() const { return 1U << block_shift; }

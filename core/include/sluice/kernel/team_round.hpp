@@ -270,17 +270,28 @@ class TeamRound {
     return false;
   }
 
+  /// For one thread. Waits until its round has `paused` for `until` nanoseconds in all. That is cut
+  /// to a quarter of the timeout, so that nobody who waits for this ring or its edges gives up.
+  SLUICE_FUNCTION void pause_until(std::uint64_t until, std::uint64_t& paused) const {
+    if (until > set_.timeout_nanoseconds / 4) until = set_.timeout_nanoseconds / 4;
+    if (until <= paused) return;
+    // A kernel that has failed already is only to end soon.
+    for (Patience rest(until - paused); rest.pause() && load_relaxed(&set_.failure->status) == 0;) {
+    }
+    paused = until;
+  }
+
   /// For one thread, with nothing in flight. Sends a command by itself until it succeeds, may not
   /// be sent again, or has had its `tries`. `last` is its latest completion, if it has had one.
   /// False if the controller is lost. The entry is made for each try, which spares registers.
   template <class MakeEntry>
   SLUICE_FUNCTION bool send_alone(std::uint32_t id, const MakeEntry& make_entry,
-                                  nvme::Completion& last, unsigned tries) const {
-    for (; tries > 0 && (last.status() == 0 || last.invites_retry()); --tries) {
-      if (const std::uint64_t delay = set_.nanoseconds_before_retry(last); delay > 0) {
-        // Whoever waits for this ring must not take the pause for a silent controller.
-        for (Patience rest(delay); rest.pause();) fetch_add(&ring_.progress, 1);
-      }
+                                  nvme::Completion& last, unsigned tries,
+                                  std::uint64_t& paused) const {
+    // The pauses for the round's earlier commands count towards this one's first delay.
+    for (std::uint64_t failed_at = 0; tries > 0 && (last.status() == 0 || last.invites_retry());
+         --tries, failed_at = paused) {
+      pause_until(failed_at + set_.nanoseconds_before_retry(last), paused);
       ring_.pair.round_entry(0) = make_entry();
       ring_.pair.start_round(1);
       if (!await_entry(ring_.pair, 0, last)) return false;
@@ -298,11 +309,12 @@ class TeamRound {
   SLUICE_FUNCTION KernelStatus retry_failures(std::uint32_t count) const {
     if (load_relaxed(&set_.failure->controller_lost) != 0) return KernelStatus::controller_lost;
     store_relaxed(&ring_.status, 0);
+    std::uint64_t paused = 0;
     for (std::uint32_t id = 0; id < count; ++id) {
       nvme::Completion last{.tail_word = load_relaxed(&ring_.commands[id].completed)};
       if (last.status() == 0) continue;
       const auto make_entry = [&] { return entry_for(id, ring_.reads != 0); };
-      if (!send_alone(id, make_entry, last, nvme::most_retries)) return status();
+      if (!send_alone(id, make_entry, last, nvme::most_retries, paused)) return status();
       if (last.status() != 0) {
         const TeamCommand& command = ring_.commands[id];
         fail(KernelStatus::drive_error, ring_.reads != 0,
@@ -356,8 +368,10 @@ class TeamRound {
       nvme::set_blocks(entry, 0, set_.ordering_read.blocks);
       return entry;
     };
-    if (nvme::Completion last;
-        leads() && send_alone(0, make_entry, last, 1 + nvme::most_retries) && last.status() != 0) {
+    std::uint64_t paused = 0;
+    if (nvme::Completion last; leads() &&
+                               send_alone(0, make_entry, last, 1 + nvme::most_retries, paused) &&
+                               last.status() != 0) {
       fail(KernelStatus::drive_error, true,
            {nullptr, set_.ordering_read.blocks << set_.block_shift, 0}, last.status());
     }
