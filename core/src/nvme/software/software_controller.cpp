@@ -44,10 +44,8 @@ SoftwareController::SoftwareController(SoftwareSettings settings)
       queues_(settings_.io_queues + 1) {
   const std::size_t words = settings_.doorbell_bytes() / sizeof(std::uint32_t);
   std::byte* first = settings_.doorbell_memory;
-  if (first == nullptr) {
-    doorbell_memory_.resize(words + cache_line / sizeof(std::uint32_t));
-    first = align_up(reinterpret_cast<std::byte*>(doorbell_memory_.data()), cache_line);
-  }
+  if (first == nullptr)
+    first = doorbell_memory_.emplace(Pages::anonymous(settings_.doorbell_bytes())).data();
   doorbells_ = {reinterpret_cast<std::uint32_t*>(first), words};
 }
 

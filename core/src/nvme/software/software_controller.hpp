@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/cpu_cache.hpp"
@@ -170,7 +171,8 @@ class SoftwareController : public Transport {
   Pacer pacer_;
   /// The first 0x38 bytes, as they were last written.
   std::array<std::atomic<std::uint32_t>, 14> registers_{};
-  std::vector<std::uint32_t> doorbell_memory_;
+  /// Whole pages, as a drive's are, so that pinning them takes in no other data.
+  std::optional<Pages> doorbell_memory_;
   std::span<std::uint32_t> doorbells_;
   std::vector<Rings> queues_;
   std::atomic<bool> enabled_ = false;
