@@ -4,6 +4,7 @@ Usage: python3 ci/keep_medians.py FOLDER FILE...
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,11 @@ def main() -> None:
             json.dumps(shortened(row), separators=(",", ":"))
             for row in result["benchmarks"]
             if row.get("aggregate_name") in ("median", "cv")
+        )
+        # Where that machine kept its files is of no use to a reader.
+        command = result["context"]["sluice.command_line"]
+        result["context"]["sluice.command_line"] = re.sub(
+            r"(?<!\S)/\S*?((experiments/)?[^/\s]+)(?!\S)", r"\1", command
         )
         context = json.dumps(result["context"], indent=1)
         Path(sys.argv[1], file.name).write_text(
