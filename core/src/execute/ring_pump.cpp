@@ -41,15 +41,20 @@ void RingPump::work(bool may_block) noexcept {
   const bool is_due = now >= next_look_.load(std::memory_order_relaxed);
   if (!(is_due || (has_arrivals_ && memory_.has_one_user())) || !lock_.try_lock()) return;
   const std::lock_guard lock(lock_, std::adopt_lock);
+  bool has_collected = false;
   try {
     const DeviceScope scope(device_);
     if (is_unmarked_) may_block ? finish_all() : mark();
     const bool has_room = is_due && retire_ended(now);
-    if (collect_arrivals() || has_room || batches_.empty()) {
+    const bool has_new_slots = collect_arrivals();
+    has_collected = true;
+    if (has_new_slots || has_room || batches_.empty()) {
       while (send_a_batch()) {
       }
     }
   } catch (...) {
+    // Slots that have arrived since had no part in the failure, and get a try of their own.
+    if (!has_collected) (void)collect_arrivals();
     fail_all(current_error());
   }
 }
@@ -176,7 +181,6 @@ void RingPump::retire_oldest() {
 void RingPump::fail_all(const Error& failure) noexcept {
   drop_stream();
   is_unmarked_ = false;
-  (void)collect_arrivals();
   sent_.insert(sent_.end(), full_.begin(), full_.end());
   full_.clear();
   for (const Delivery& one : sent_) tell_failure(*one.to, failure);
