@@ -135,7 +135,7 @@ else()
   message(STATUS "Sluice: MPI OFF")
 endif()
 
-add_executable(sluice cli/foreign_settings.cpp cli/main.cpp)
+add_executable(sluice cli/blas_threads.cpp cli/foreign_settings.cpp cli/main.cpp)
 target_link_libraries(sluice PRIVATE sluice_bench)
 if(Kokkos_ENABLE_CUDA)
   include(../cmake/late_cuda_driver.cmake)
