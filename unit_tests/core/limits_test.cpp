@@ -1,6 +1,7 @@
 // A process at one of its limits, or with its standard descriptors closed.
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include <list>
 #include <map>
@@ -129,6 +130,8 @@ TEST(Descriptors, StayFewWithManyMembersRequestsAndRegistrations) {
   const Bytes stored = random_bytes(8 * mib);
   const StripeFiles files(scratch, stored, 32, 64 * kib);
   const Buffer buffer(Space::host, stored.size());
+  // Each ring would count a whole huge page against the 8 MiB that a plain user may lock.
+  madvise(buffer.data(), buffer.size(), MADV_NOHUGEPAGE);
   release_idle_resources();
   const std::size_t before = entries_in("/proc/self/fd");
   {

@@ -95,9 +95,9 @@ knows_coherent_gpu_memory() {
 }
 
 binds_as() { # VENDOR:DEVICE
-  binds "$PCI_A" nvme nvme
+  echo "$PCI_A" >$DRIVER/unbind
   echo "$PCI_A $1" >/sys/module/test_exporter/parameters/model
-  binds "$PCI_A" sluice sluice
+  echo "$PCI_A" >$DRIVER/bind
 }
 
 heeds_the_quirks_of_a_model() {
