@@ -152,12 +152,9 @@ class CacheMiss {
 };
 
 /// Apart, so that the queue engine is in a kernel once and not at each place that indexes. With
-/// relocatable device code it would then take all registers, whatever a kernel's launch bounds. On
-/// AMD its registers would come on top of the kernel's, and could pass those bounds too.
+/// relocatable device code it would then take all registers, whatever a kernel's launch bounds.
 template <class Team>
-#if defined(__HIP_DEVICE_COMPILE__)
-__attribute__((always_inline))
-#elif !defined(__CUDACC_RDC__)
+#if !defined(__CUDACC_RDC__) && !defined(__HIP_DEVICE_COMPILE__)
 __attribute__((noinline))
 #endif
 SLUICE_FUNCTION KernelStatus

@@ -12,8 +12,15 @@
 #include <hip/hip_runtime.h>
 #endif
 
+// On AMD a callee's registers come on top of its kernel's, which can then pass its launch bounds.
+#if defined(__HIP_DEVICE_COMPILE__)
+#define SLUICE_INLINE_ON_AMD __attribute__((always_inline))
+#else
+#define SLUICE_INLINE_ON_AMD
+#endif
+
 #if defined(__CUDACC__) || defined(__HIP__)
-#define SLUICE_FUNCTION __host__ __device__ inline
+#define SLUICE_FUNCTION SLUICE_INLINE_ON_AMD __host__ __device__ inline
 #else
 #define SLUICE_FUNCTION inline
 #endif

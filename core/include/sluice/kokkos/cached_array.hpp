@@ -27,24 +27,24 @@ class CachedValues {
 
   KOKKOS_FUNCTION std::uint64_t size() const { return layout_.value_count; }
 
-  KOKKOS_FUNCTION Value operator()(std::uint64_t index) const {
+  SLUICE_ENGINE_CALL Value operator()(std::uint64_t index) const {
     return Access(detail::Cohort(), layout_).template value_at<Value>(index);
   }
 
   /// This thread fills a contiguous, row-major View with the values from `first` on.
   template <detail::KokkosView View>
-  KOKKOS_FUNCTION KernelStatus read(const View& row, std::uint64_t first) const {
+  SLUICE_ENGINE_CALL KernelStatus read(const View& row, std::uint64_t first) const {
     return read(start_of(row), first, detail::value_count(row));
   }
-  KOKKOS_FUNCTION KernelStatus read(Value* row, std::uint64_t first, std::uint64_t count) const {
+  SLUICE_ENGINE_CALL KernelStatus read(Value* row, std::uint64_t first, std::uint64_t count) const {
     return Access(detail::Cohort(), layout_).read(reinterpret_cast<std::byte*>(row), first, count);
   }
 
   /// The same for a team, all of whose threads name the same. On return all can use the values. All
   /// get the same status, which is that of `status()`.
   template <class Member, detail::KokkosView View>
-  KOKKOS_FUNCTION KernelStatus read(const Member& team, const View& row,
-                                    std::uint64_t first) const {
+  SLUICE_ENGINE_CALL KernelStatus read(const Member& team, const View& row,
+                                       std::uint64_t first) const {
     const detail::KokkosTeam<Member> threads{team};
     threads.barrier();
     (void)Access(detail::Cohort(), layout_)

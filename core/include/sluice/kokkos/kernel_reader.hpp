@@ -21,53 +21,53 @@ class KernelIo {
 
   /// One range for the team: all threads name the same. On return all of them can use the data.
   template <class Member, class View>
-  KOKKOS_FUNCTION KernelStatus read(const Member& team, const View& tile,
-                                    std::uint64_t offset) const {
+  SLUICE_ENGINE_CALL KernelStatus read(const Member& team, const View& tile,
+                                       std::uint64_t offset) const {
     return run(team, destination(tile, offset), true, false);
   }
   /// One range for each thread, with one doorbell for all. A thread's tile may be empty.
   template <class Member, class View>
-  KOKKOS_FUNCTION KernelStatus read_each(const Member& team, const View& tile,
-                                         std::uint64_t offset) const {
+  SLUICE_ENGINE_CALL KernelStatus read_each(const Member& team, const View& tile,
+                                            std::uint64_t offset) const {
     return run(team, destination(tile, offset), true, true);
   }
   template <class Member, class View>
-  KOKKOS_FUNCTION KernelStatus write(const Member& team, const View& tile,
-                                     std::uint64_t offset) const {
+  SLUICE_ENGINE_CALL KernelStatus write(const Member& team, const View& tile,
+                                        std::uint64_t offset) const {
     return run(team, range_of(tile, offset), false, false);
   }
   template <class Member, class View>
-  KOKKOS_FUNCTION KernelStatus write_each(const Member& team, const View& tile,
-                                          std::uint64_t offset) const {
+  SLUICE_ENGINE_CALL KernelStatus write_each(const Member& team, const View& tile,
+                                             std::uint64_t offset) const {
     return run(team, range_of(tile, offset), false, true);
   }
 
   // The same, returning while the controller works. Leave the tiles alone until `wait`.
 
   template <class Member, class View>
-  KOKKOS_FUNCTION KernelTicket submit_read(const Member& team, const View& tile,
-                                           std::uint64_t offset) const {
+  SLUICE_ENGINE_CALL KernelTicket submit_read(const Member& team, const View& tile,
+                                              std::uint64_t offset) const {
     return submit(team, destination(tile, offset), true, false, true);
   }
   template <class Member, class View>
-  KOKKOS_FUNCTION KernelTicket submit_read_each(const Member& team, const View& tile,
-                                                std::uint64_t offset) const {
+  SLUICE_ENGINE_CALL KernelTicket submit_read_each(const Member& team, const View& tile,
+                                                   std::uint64_t offset) const {
     return submit(team, destination(tile, offset), true, true, true);
   }
   template <class Member, class View>
-  KOKKOS_FUNCTION KernelTicket submit_write(const Member& team, const View& tile,
-                                            std::uint64_t offset) const {
+  SLUICE_ENGINE_CALL KernelTicket submit_write(const Member& team, const View& tile,
+                                               std::uint64_t offset) const {
     return submit(team, range_of(tile, offset), false, false, true);
   }
   template <class Member, class View>
-  KOKKOS_FUNCTION KernelTicket submit_write_each(const Member& team, const View& tile,
-                                                 std::uint64_t offset) const {
+  SLUICE_ENGINE_CALL KernelTicket submit_write_each(const Member& team, const View& tile,
+                                                    std::uint64_t offset) const {
     return submit(team, range_of(tile, offset), false, true, true);
   }
 
   /// Every ticket must be waited for, in any order, before the kernel ends.
   template <class Member>
-  KOKKOS_FUNCTION KernelStatus wait(const Member& team, KernelTicket& ticket) const {
+  SLUICE_ENGINE_CALL KernelStatus wait(const Member& team, KernelTicket& ticket) const {
     const detail::KokkosTeam<Member> threads{team};
     return detail::TeamIo<detail::KokkosTeam<Member>>(threads, rings_, 0).wait(ticket);
   }
@@ -88,8 +88,8 @@ class KernelIo {
   }
 
   template <class Member>
-  KOKKOS_FUNCTION KernelTicket submit(const Member& team, detail::TeamRange range, bool reads,
-                                      bool each, bool park) const {
+  SLUICE_ENGINE_CALL KernelTicket submit(const Member& team, detail::TeamRange range, bool reads,
+                                         bool each, bool park) const {
     const detail::KokkosTeam<Member> threads{team};
     detail::TeamIo<detail::KokkosTeam<Member>> io(threads, rings_, team.league_rank());
     if (each && !threads.is_first_lane()) range = {};
@@ -97,8 +97,8 @@ class KernelIo {
   }
 
   template <class Member>
-  KOKKOS_FUNCTION KernelStatus run(const Member& team, detail::TeamRange range, bool reads,
-                                   bool each) const {
+  SLUICE_ENGINE_CALL KernelStatus run(const Member& team, detail::TeamRange range, bool reads,
+                                      bool each) const {
     return submit(team, range, reads, each, false).status();
   }
 

@@ -5,6 +5,9 @@
 
 #include <sluice/kernel/primitives.hpp>
 
+/// For a call that reaches the queue engine.
+#define SLUICE_ENGINE_CALL SLUICE_INLINE_ON_AMD KOKKOS_FUNCTION
+
 namespace sluice::detail {
 
 /// A Kokkos team, with its vector lanes counted as threads.
