@@ -6,6 +6,7 @@ Usage: python3 ci/false_alarms.py run FOLDER [PAIRS]   makes the runs (default: 
 FOLDER has a folder of result files for each case. In the order of their names, the first two make a
 pair, then the next two: no run is used twice. SLUICE_BIN names the folder of the programs,
 SLUICE_SPACE the space, and SLUICE_CASES the cases to run, with commas between them.
+"Alarms" counts the pairs that fail (exit code 1), and "inconclusive" those with exit code 4.
 "Caught" counts the pairs that fail once one row of the second run is made 15 % slower.
 """
 
@@ -75,23 +76,21 @@ def count_alarms(folder: Path) -> None:
     cases = sorted({file.parent for file in folder.glob("*/*.json")})
     if not cases:
         sys.exit(f"{folder} has no folders of result files")
-    print(
-        f"{'case':14}pairs  alarms  caught  by threshold alone  median noise of a rate  mean load"
-    )
+    print(f"{'case':14}pairs  alarms  inconclusive  caught  median noise of a rate  mean load")
     for case in cases:
         files = sorted(case.glob("*.json"))
         pairs = list(zip(files[::2], files[1::2]))
         verdicts = [compare(old, new) for old, new in pairs]
-        alarms = sum(not verdict["passed"] for verdict in verdicts)
-        crude = sum(not verdict["passed"] or bool(verdict["within_noise"]) for verdict in verdicts)
-        # The price of few alarms: how large a fall would have passed.
+        alarms = sum(verdict["verdict"] == "fail" for verdict in verdicts)
+        inconclusive = sum(verdict["verdict"] == "inconclusive" for verdict in verdicts)
+        # The price of few alarms: how large a fall would not have failed.
         listings = (compare(old, new, "--threshold=0") for old, new in pairs)
         falls = [change for each in listings for change in each["within_noise"] + each["worse"]]
         noises = [change["noise_percent"] for change in falls if change["figure"] != "p99_us"]
         noise = f"{statistics.median(noises):.0f}%" if noises else "-"
         loads = (json.loads(file.read_bytes())["context"]["load_avg"][0] for file in files)
         caught = sum(catches_a_slowdown(*pair, turn) for turn, pair in enumerate(pairs))
-        counts = f"{len(verdicts):5}{alarms:8}{caught:8}{crude:20}"
+        counts = f"{len(verdicts):5}{alarms:8}{inconclusive:14}{caught:8}"
         print(f"{case.name:14}{counts}{noise:>24}{statistics.mean(loads):11.1f}")
 
 

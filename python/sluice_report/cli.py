@@ -13,7 +13,7 @@ import shutil
 import subprocess
 import sys
 
-from .compare.comparison import compare
+from .compare.comparison import Verdict, compare
 from .compare.output import comparison_json, comparison_text
 from .errors import Refusal
 from .process import MESSAGES, OUTPUT, prepare_process, print_line
@@ -22,7 +22,8 @@ from .text import printable
 from .traces import read_trace
 from .wishes import wishes_of
 
-DONE, FAILED, NO_ANSWER, UNAVAILABLE = 0, 1, 2, 3
+DONE, FAILED, NO_ANSWER, UNAVAILABLE, INCONCLUSIVE = 0, 1, 2, 3, 4
+VERDICT_CODES = {Verdict.PASS: DONE, Verdict.FAIL: FAILED, Verdict.INCONCLUSIVE: INCONCLUSIVE}
 
 
 def main() -> int:
@@ -72,7 +73,13 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--title", help="of every figure")
         command.add_argument("--width", metavar="column|page|INCHES")
 
-    gate = commands.add_parser("compare", help="exit with 1 if NEW is worse than OLD")
+    gate = commands.add_parser(
+        "compare", help="exit with 1 if NEW is worse than OLD, or 4 if that is inconclusive"
+    )
+    gate.epilog = (
+        "Exit codes: 0 pass; 1 fail; 2 no comparison was made; 4 inconclusive: a row is worse by "
+        "more than the threshold, and the runs are too noisy to clear it."
+    )
     gate.add_argument("old", metavar="OLD.json")
     gate.add_argument("new", metavar="NEW.json")
     gate.add_argument(
@@ -102,7 +109,7 @@ def _compare(arguments: argparse.Namespace) -> int:
     gc.disable()
     comparison = compare(read_run(arguments.old), read_run(arguments.new), arguments.threshold)
     print_line(OUTPUT, (comparison_json if arguments.json else comparison_text)(comparison))
-    return DONE if comparison.passed else FAILED
+    return VERDICT_CODES[comparison.verdict]
 
 
 def _plot(arguments: argparse.Namespace) -> int:

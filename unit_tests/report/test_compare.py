@@ -17,6 +17,7 @@ from report_program import (
 )
 
 SIZES = [KIB << shift for shift in range(12)]
+VERDICTS = {0: "pass", 1: "fail", 4: "inconclusive"}
 
 
 def sweep(rate_at, repetitions=1, within=0.0, between=0.0, seed=0, path="auto"):
@@ -42,6 +43,7 @@ class CompareTest(ReportTest):
     def verdict(self, old, new, *options, code):
         verdict = json.loads(self.text(old, new, "--json", *options, code=code))
         self.assertEqual(verdict["passed"], code == 0)
+        self.assertEqual(verdict["verdict"], VERDICTS[code])
         return verdict
 
 
@@ -69,7 +71,7 @@ class Figures(CompareTest):
             rows = sweep(lambda size: 8.5 if size == slowed else 10, 200, 0.1, 0.015, seed)
             return result([{**record, "noise_percent": 2} for record in rows], **context)
 
-        self.verdict(precise(1), precise(2, 8 * KIB), code=0)
+        self.verdict(precise(1), precise(2, 8 * KIB), code=4)
         self.verdict(precise(1, precision="2"), precise(2, precision="2"), code=0)
         verdict = self.verdict(
             precise(1, precision="2"), precise(2, 8 * KIB, precision="2"), code=1
@@ -86,7 +88,7 @@ class Figures(CompareTest):
         self.verdict(old, precise(10.3, 10, 9.7, 9.9), code=0)
         verdict = self.verdict(old, precise(10.3, 10, 9.7, 8.5), code=1)
         self.assertEqual(names(verdict["worse"]), [name(size=8 * KIB)])
-        self.verdict(old, precise(12, 10, 14, 8.5), code=0)
+        self.verdict(old, precise(12, 10, 14, 8.5), code=4)
 
     def test_the_text_names_where_each_cliff_begins_and_ends(self):
         def both(auto, naive):
@@ -107,7 +109,7 @@ class Figures(CompareTest):
     def test_a_lone_row_with_one_repetition(self):
         self.verdict(result(row(name(), 24)), result(row(name(), 4)), code=1)
         self.verdict(result(row(name(), 24)), result(row(name(), 0)), code=1)
-        self.verdict(result(row(name(), 24)), result(row(name(), 20)), code=0)
+        self.verdict(result(row(name(), 24)), result(row(name(), 20)), code=4)
 
     def test_falls_alone_do_not_pass_for_scatter(self):
         factors = dict(zip(SIZES, [0.27, 0.35, 0.5, 0.7, 0.9]))
@@ -127,23 +129,23 @@ class Figures(CompareTest):
         new = sweep(lambda size: 24 * (0.8 - 0.04 * SIZES.index(size)), 5, 0.01)
         self.assertEqual(len(self.verdict(result(old), result(new), code=1)["worse"]), 12)
 
-    def test_a_fall_within_the_noise_passes_and_is_shown(self):
+    def test_a_fall_within_the_noise_is_inconclusive_and_is_shown(self):
         old, new = row(name(), 18, 30, 24, 20, 27), row(name(), 27, 16, 20, 24, 18)
         self.assertEqual(
-            names(self.verdict(result(old), result(new), code=0)["within_noise"]), [name()]
+            names(self.verdict(result(old), result(new), code=4)["within_noise"]), [name()]
         )
         self.assertIn(
-            f"noise\n  {name()}  24.0 -> 20.0", self.text(result(old), result(new), code=0)
+            f"noise\n  {name()}  24.0 -> 20.0", self.text(result(old), result(new), code=4)
         )
 
-    def test_noise_that_lasts_for_a_whole_run_raises_no_alarm(self):
+    def test_noise_that_lasts_for_a_whole_run_is_no_failure(self):
         for repetitions in (1, 5):
             old, new = (sweep(lambda size: 24, repetitions, 0.03, 0.1, seed) for seed in (1, 2))
-            self.assertTrue(self.verdict(result(old), result(new), code=0)["within_noise"])
+            self.assertTrue(self.verdict(result(old), result(new), code=4)["within_noise"])
 
     def test_wild_repetitions_are_named_and_excuse_only_so_much(self):
         old = result(row(name(), 24, 3, 60))
-        self.assertTrue(self.verdict(old, result(row(name(), 12, 2, 40)), code=0)["unsteady"])
+        self.assertTrue(self.verdict(old, result(row(name(), 12, 2, 40)), code=4)["unsteady"])
         self.assertIn("too unsteady", self.text(old, result(row(name(), 4, 1, 30)), code=1))
 
     def test_the_threshold(self):
@@ -170,7 +172,7 @@ class Figures(CompareTest):
     def test_aggregates_alone_give_the_median_and_the_noise(self):
         old = result(aggregates(row(name(), 24, 24.1, 23.9)))
         self.verdict(old, result(aggregates(row(name(), 20, 20.1, 19.9))), code=1)
-        self.verdict(old, result(aggregates(row(name(), 20, 26, 14))), code=0)
+        self.verdict(old, result(aggregates(row(name(), 20, 26, 14))), code=4)
 
     def test_a_recorded_gpu_run_shows_a_fifth_lost_on_one_row(self):
         old, new = (json.loads((RECORDED / "read.json").read_bytes()) for _ in range(2))
@@ -178,6 +180,62 @@ class Figures(CompareTest):
             if record["run_name"] == name(size=2**30):
                 record["bytes_per_second"] *= 0.8
         self.assertEqual(names(self.verdict(old, new, code=1)["worse"]), [name(size=2**30)])
+
+
+class Inconclusive(CompareTest):
+    OLD, NEW = row(name(), 18, 30, 24, 20, 27), row(name(), 27, 16, 20, 24, 18)
+
+    def test_both_formats_name_the_rows_and_say_what_to_do(self):
+        steady = row(name(path="naive"), 3, 3, 3, 3, 3)
+        old, new = result(steady, self.OLD), result(steady, self.NEW)
+        verdict = self.verdict(old, new, code=4)
+        self.assertEqual(names(verdict["within_noise"]), [name()])
+        self.assertIn("--precision", verdict["advice"])
+        text = self.text(old, new, code=4)
+        self.assertIn(name(), text)
+        self.assertIn(verdict["advice"], text)
+        self.assertNotIn(name(path="naive"), text)
+        self.assertNotIn("PASS", text)
+        self.assertRegex(text.splitlines()[-1], "^INCONCLUSIVE: .*; 1 within the noise$")
+
+    def test_a_noisy_fall_of_every_row(self):
+        def noisy(factors):
+            rates = ([rate * factor for rate in (14, 19, 24, 30, 38)] for factor in factors)
+            return result(*(row(name(size=size), *each) for size, each in zip(SIZES, rates)))
+
+        verdict = self.verdict(noisy([1] * 4), noisy([0.84, 0.74, 0.67, 0.57]), code=4)
+        self.assertEqual(len(verdict["within_noise"]), 4)
+
+    def test_a_noisy_p99_and_noisy_iops(self):
+        for old, new in [
+            (row(name(), 5, p99=[100]), row(name(), 5, p99=[130])),
+            (row(name(), 5, 5, p99=[60, 140]), row(name(), 5, 5, p99=[90, 170])),
+            (row(name(), 0, iops=100), row(name(), 0, iops=80)),
+        ]:
+            self.verdict(result(old), result(new), code=4)
+
+    def test_a_failure_outranks_it(self):
+        other = name(path="naive")
+        old = result(self.OLD, row(other, 24))
+        for new in [
+            result(self.NEW, row(other, 1)),
+            result(self.NEW, row(other, 24, route="gds")),
+            result(self.NEW, failed_row(other, "wrong byte")),
+            result(self.NEW),
+            result(self.NEW, row(other, 24), incomplete="stopped"),
+        ]:
+            verdict = self.verdict(old, new, code=1)
+            self.assertEqual(names(verdict["within_noise"]), [name()])
+            self.assertIsNone(verdict["advice"])
+            self.assertRegex(self.text(old, new, code=1).splitlines()[-1], "^FAIL: ")
+
+    def test_noise_alone_passes(self):
+        self.verdict(result(self.NEW), result(self.OLD), code=0)
+        self.verdict(result(self.OLD), result(self.NEW), "--threshold=20", code=0)
+
+    def test_a_fall_too_small_to_change_a_logarithm(self):
+        old, new = (result(row(name(), 1, bytes_per_second=2.0**50 - less)) for less in (0, 0.125))
+        self.verdict(old, new, "--threshold=0", code=4)
 
 
 class Rows(CompareTest):

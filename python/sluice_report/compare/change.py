@@ -25,6 +25,10 @@ class Change:
         return self.figure != P99
 
     @property
+    def is_worse(self) -> bool:
+        return self.after < self.before if self.is_rate else self.after > self.before
+
+    @property
     def worsening(self) -> float:
         """The logarithm of how many times worse the figure is; below zero if it is better."""
         growth = logarithm(self.after) - logarithm(self.before)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from enum import Enum
 
 from ..results import Omission, Row, Run, Value, name_parts
 from ..text import routes_text
@@ -18,6 +19,13 @@ SHIFTED_SHARE = 0.1
 # or comes or goes with this share.
 NOTABLE_SHARE = 0.01
 FAILING_EVENTS = ("failed", "route_changed", "unavailable", "vanished", "incomplete")
+
+
+class Verdict(Enum):
+    PASS = "pass"
+    FAIL = "fail"
+    # A figure is worse by more than the threshold, and noise could explain that.
+    INCONCLUSIVE = "inconclusive"
 
 
 @dataclass
@@ -43,9 +51,12 @@ class Comparison:
     cliffs: list[Cliff] = field(default_factory=list)
 
     @property
-    def passed(self) -> bool:
+    def verdict(self) -> Verdict:
+        """Noise can turn a failure into an inconclusive result, but never into a pass."""
         broken = any(event.kind in FAILING_EVENTS for event in self.events)
-        return self.common_rows > 0 and not self.worse and not broken
+        if self.common_rows == 0 or self.worse or broken:
+            return Verdict.FAIL
+        return Verdict.INCONCLUSIVE if self.within_noise else Verdict.PASS
 
     @property
     def unsteady(self) -> bool:
@@ -85,10 +96,9 @@ def compare(old: Run, new: Run, threshold: float) -> Comparison:
         percent = abs(change.percent)
         if percent <= threshold or math.isclose(percent, threshold):
             continue
-        if change.worsening > change.noise:
-            result.worse.append(change)
-        elif change.worsening > 0:
-            result.within_noise.append(change)
+        if change.is_worse:
+            is_proven = change.worsening > change.noise
+            (result.worse if is_proven else result.within_noise).append(change)
         elif -change.worsening > change.noise:
             result.better.append(change)
     result.cliffs = find_cliffs(changes, result.worse)

@@ -8,16 +8,24 @@ from dataclasses import asdict
 from ..text import counted, number_text, printable, size_text
 from .change import P99, Change
 from .cliffs import Cliff
-from .comparison import FAILING_EVENTS, Comparison
+from .comparison import FAILING_EVENTS, Comparison, Verdict
 
 MOST_LISTED = 50
 UNITS = {"bytes_per_second": ("", 1e9, "GB/s"), "iops": ("", 1, "IOPS"), P99: ("p99 ", 1, "us")}
+ADVICE = (
+    "These runs are too noisy to tell a regression from chance. Measure both builds again with "
+    "'sluice bench --precision 2' on an idle machine, or raise --threshold if such a change is "
+    "acceptable"
+)
 
 
 def comparison_json(comparison: Comparison) -> str:
+    verdict = comparison.verdict
     return json.dumps(
         {
-            "passed": comparison.passed,
+            "verdict": verdict.value,
+            "passed": verdict is Verdict.PASS,
+            "advice": ADVICE if verdict is Verdict.INCONCLUSIVE else None,
             "unsteady": comparison.unsteady,
             "threshold_percent": comparison.threshold,
             "common_rows": comparison.common_rows,
@@ -70,7 +78,9 @@ def comparison_text(comparison: Comparison) -> str:
     lines += _section("Cliffs", [_cliff_line(cliff) for cliff in comparison.cliffs])
     for kind in FAILING_EVENTS:
         lines += _event_section(comparison, kind)
-    if comparison.unsteady:
+    if comparison.verdict is Verdict.INCONCLUSIVE:
+        lines.append(ADVICE)
+    elif comparison.unsteady:
         lines.append(
             "Some rows are too unsteady to judge well; try a quieter machine or longer runs"
         )
@@ -129,6 +139,6 @@ def _verdict(comparison: Comparison) -> str:
     counts["within the noise"] = len(comparison.within_noise)
     findings = "".join(f"; {count:,} {kind}" for kind, count in counts.items() if count)
     return (
-        f"{'PASS' if comparison.passed else 'FAIL'}: {counted(comparison.common_rows, 'row')} "
+        f"{comparison.verdict.name}: {counted(comparison.common_rows, 'row')} "
         f"in common, threshold {comparison.threshold:g}%{findings}"
     )
