@@ -96,13 +96,17 @@ def _row(name: str, records: list[Record], is_precise: bool) -> Row:
         aggregates = {_text(record, "aggregate_name"): record for record in records}
         if "median" not in aggregates:
             raise Refusal("has neither repetitions nor a median")
+        if sum(record["aggregate_name"] == "median" for record in records) > 1:
+            raise Refusal("has more than one median; keep each run in a file of its own")
         measured = [aggregates["median"]]
         row.repetitions = max(1, int(_number(measured[0], "repetitions")))
         spread = aggregates.get("cv", {})
         row.variation = {key: _number(spread, key) for key in FIGURES if key in spread}
 
+    # A figure that any repetition has must be in all of them, or it could go unjudged.
+    keys = measured[0] if len(measured) == 1 else set().union(*measured)
     for key in FIGURES:
-        if key in measured[0]:
+        if key in keys:
             row.samples[key] = [_number(record, key) for record in measured]
     if "bytes_per_second" not in row.samples and "iops" not in row.samples:
         raise Refusal("has neither a rate nor an error")

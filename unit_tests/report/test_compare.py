@@ -2,6 +2,8 @@ import json
 import math
 import random
 import shutil
+import statistics
+import subprocess
 from pathlib import Path
 
 from report_program import (
@@ -165,6 +167,18 @@ class Figures(CompareTest):
         self.assertEqual((change["figure"], change["change_percent"]), ("p99_us", 30))
         self.assertEqual(names(self.verdict(high, low, code=0)["better"]), [name()])
 
+    def test_a_p99_that_rises_from_zero_fails(self):
+        zero, some = (result(row(name(), 5, p99=[p99])) for p99 in (0, 40))
+        (change,) = self.verdict(zero, some, code=1)["worse"]
+        self.assertEqual((change["figure"], change["change_percent"]), ("p99_us", None))
+        self.assertIn("p99 0 -> 40.0 us (from zero)", self.text(zero, some, code=1))
+        self.verdict(zero, zero, code=0)
+        self.verdict(some, zero, code=0)
+
+    def test_a_row_whose_median_has_no_bytes_is_judged_by_its_iops(self):
+        old, new = (result(row(name(), 0, 0, 1, iops=iops)) for iops in (6e7, 1e7))
+        self.assertEqual(self.verdict(old, new, code=1)["worse"][0]["figure"], "iops")
+
     def test_a_row_with_no_bytes_is_judged_by_its_iops(self):
         old, new = (result(row(name("engine", size=0), 0, iops=n, routes={})) for n in (6e7, 1e7))
         self.assertEqual(self.verdict(old, new, code=1)["worse"][0]["figure"], "iops")
@@ -234,8 +248,73 @@ class Inconclusive(CompareTest):
         self.verdict(result(self.OLD), result(self.NEW), "--threshold=20", code=0)
 
     def test_a_fall_too_small_to_change_a_logarithm(self):
-        old, new = (result(row(name(), 1, bytes_per_second=2.0**50 - less)) for less in (0, 0.125))
+        old, new = (
+            result(row(name(), 1, bytes_per_second=2.0**50 - less)) for less in (0, 0.125)
+        )
         self.verdict(old, new, "--threshold=0", code=4)
+
+
+class RandomPairs(CompareTest):
+    def records(self, dice, size, figures, spread):
+        """The records of one row, and the median of each of its figures."""
+        count = dice.choice([1, 1, 2, 3, 5, 12])
+        samples = {
+            key: [value * math.exp(dice.gauss(0, spread)) for _ in range(count)]
+            for key, value in figures.items()
+        }
+        medians = {key: statistics.median(values) for key, values in samples.items()}
+        records = row(name(size=size), *[0] * count, noise_percent=100 * spread)
+        if count > 1 and dice.random() < 0.25:
+            summary = {**records[0], "run_type": "aggregate"}
+            median = {**summary, "aggregate_name": "median", **medians}
+            cv = {**summary, "aggregate_name": "cv", **dict.fromkeys(figures, spread)}
+            return [median, cv], medians
+        for key, values in samples.items():
+            for record, value in zip(records, values):
+                record[key] = value
+        return records, medians
+
+    def pair(self, dice, threshold):
+        """Two results, and the names of the rows that are worse by more than the threshold."""
+        spread = dice.choice([0, 0.01, 0.05, 0.3])
+        context = dice.choice([{}, {"precision": "2"}])
+        old, new, fallen = [], [], set()
+        for size in SIZES[: dice.choice([1, 2, 4, 12])]:
+            figures = {dice.choice(["bytes_per_second", "iops"]): dice.uniform(1e3, 1e10)}
+            if dice.random() < 0.4:
+                figures["p99_us"] = dice.choice([0, 5, 80, 80, 3000])
+            moved = {
+                key: (value or dice.choice([0, 7])) * dice.choice([1] * 8 + [0.2, 0.7, 0.85, 1.3])
+                for key, value in figures.items()
+            }
+            old_records, before = self.records(dice, size, figures, spread)
+            new_records, after = self.records(dice, size, moved, spread)
+            old += old_records
+            new += new_records
+            for key in figures:
+                loss = after[key] - before[key] if key == "p99_us" else before[key] - after[key]
+                if loss > before[key] * threshold / 100:
+                    fallen.add(name(size=size))
+        return result(old, **context), result(new, **context), fallen
+
+    def test_it_passes_if_and_only_if_no_row_fell_past_the_threshold(self):
+        codes = set()
+        for seed in range(100):
+            with self.subTest(seed=seed):
+                dice = random.Random(seed)
+                threshold = dice.choice([0, 2.5, 10, 10, 25])
+                old, new, fallen = self.pair(dice, threshold)
+                files = self.save("old.json", old), self.save("new.json", new)
+                words = [REPORT, "compare", *files, f"--threshold={threshold}"]
+                done = subprocess.run(words, cwd=self.directory, capture_output=True, text=True)
+                code = done.returncode
+                codes.add(code)
+                self.assertIn(code, (1, 4) if fallen else (0,), done.stdout + done.stderr)
+                self.assertRegex(done.stdout.splitlines()[-1], f"^{VERDICTS[code].upper()}: ")
+                verdict = self.verdict(old, new, words[-1], code=code)
+                self.assertEqual(set(names(verdict["worse"] + verdict["within_noise"])), fallen)
+                self.assertEqual(bool(verdict["worse"]), code == 1)
+        self.assertEqual(codes, set(VERDICTS))
 
 
 class Rows(CompareTest):

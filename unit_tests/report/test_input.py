@@ -1,6 +1,6 @@
 import json
 
-from report_program import REPORT, ReportTest, name, result, row
+from report_program import REPORT, ReportTest, aggregates, name, result, row
 
 GOOD = result(row(name(), 24, 25, 23), gpu="Ünïcode", caches=[{"size": 16, "level": 1}])
 
@@ -28,6 +28,11 @@ class BadInput(ReportTest):
             (with_record(p99_us=-1), "'p99_us' is -1"),
             (json.dumps(result(row("read" + "/" * 10000, 5))), "longer than 8192 characters"),
             (with_record(routes=[]), "'routes' is not an object"),
+            (json.dumps(result(row(name(), 5), row(name(), 5, p99=[9]))), "_us' is null"),
+            (
+                json.dumps(result(*(aggregates(row(name(), rate, rate)) for rate in (4, 24)))),
+                "more than one median",
+            ),
         ]
         for text, cause in cases:
             with self.subTest(cause=cause):
@@ -53,6 +58,7 @@ class BadInput(ReportTest):
             self.report(
                 "compare", good, good, f"--threshold={threshold}", code=2, says="percentage"
             )
+        self.report("compare", good, good, good, code=2, says="unrecognized arguments")
         self.report("plot", good, code=2, says="--out")
         self.report(code=2, says="usage")
 

@@ -36,7 +36,8 @@ class Change:
 
     @property
     def percent(self) -> float:
-        return 100 * (self.after - self.before) / self.before
+        """Infinite for a p99 that rises from zero."""
+        return 100 * (self.after - self.before) / self.before if self.before else math.inf
 
     @property
     def noise_percent(self) -> float:

@@ -91,7 +91,8 @@ def compare(old: Run, new: Run, threshold: float) -> Comparison:
         else:
             _compare_row(before, row, changes, result.events)
 
-    estimate_noise(changes)
+    # A rise from zero has no ratio: it says nothing about the noise, and no noise excuses it.
+    estimate_noise([change for change in changes if change.before > 0])
     for change in changes:
         percent = abs(change.percent)
         if percent <= threshold or math.isclose(percent, threshold):
@@ -112,10 +113,15 @@ def _compare_row(old: Row, new: Row, changes: list[Change], events: list[Event])
     elif old.rank_routes != new.rank_routes:
         sides = (", ".join(row.rank_routes) or "all alike" for row in (old, new))
         events.append(Event("route_changed", new.name, "by rank: " + " -> ".join(sides)))
-    for figure in (old.rate, P99):
-        before = old.median(figure) if figure in old.samples else 0
-        if before > 0 and figure in new.samples:
-            changes.append(Change(figure, old, new, before, new.median(figure)))
+    has_bytes = "bytes_per_second" in old.samples and old.median("bytes_per_second") > 0
+    for figure in ("bytes_per_second" if has_bytes else "iops", P99):
+        if figure not in old.samples:
+            continue
+        before = old.median(figure)
+        if figure in new.samples:
+            change = Change(figure, old, new, before, new.median(figure))
+            if before > 0 or change.is_worse:
+                changes.append(change)
         elif before > 0:
             events.append(Event("vanished", new.name, f"it no longer has {figure}"))
 

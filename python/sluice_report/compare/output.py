@@ -48,7 +48,7 @@ def _change_object(change: Change) -> dict[str, object]:
         "figure": change.figure,
         "old": change.before,
         "new": change.after,
-        "change_percent": round(change.percent, 2),
+        "change_percent": round(change.percent, 2) if change.before else None,
         "noise_percent": round(change.noise_percent, 2),
     }
 
@@ -118,7 +118,8 @@ def _change_section(title: str, changes: list[Change]) -> list[str]:
 def _change_text(change: Change) -> str:
     prefix, scale, unit = UNITS[change.figure]
     values = f"{number_text(change.before / scale)} -> {number_text(change.after / scale)}"
-    return f"{prefix}{values} {unit} ({change.percent:+.0f}%)"
+    amount = f"{change.percent:+.0f}%" if change.before else "from zero"
+    return f"{prefix}{values} {unit} ({amount})"
 
 
 def _cliff_line(cliff: Cliff) -> str:
