@@ -1,5 +1,5 @@
 # The programs that ci/guest runs inside its x86-64 guest. They need sluice.ko and the test
-# exporter, so ctest does not know them.
+# exporter, or NFS mounts, so ctest does not know them.
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" OR SLUICE_SANITIZE)
   return()
 endif()
@@ -39,3 +39,7 @@ add_executable(
   kmod/system_call_test.cpp)
 target_link_libraries(sluice_module_tests PRIVATE sluice_peer_gpu sluice_test_files)
 target_compile_options(sluice_module_tests PRIVATE ${lightly_optimized})
+
+add_executable(sluice_on_nfs nfs/job.cpp nfs/main.cpp)
+target_link_libraries(sluice_on_nfs PRIVATE Sluice::sluice)
+target_compile_options(sluice_on_nfs PRIVATE ${lightly_optimized})

@@ -6,7 +6,7 @@
 #   b2                           512-byte blocks with 8 bytes of metadata
 #   c1       sluice-c            16 MiB; a read that touches BAD_OFFSET fails
 #   d1       sluice-d            4 MiB, at 50 commands a second; in the mode kmod only
-#   e1       sluice-e            512 MiB, blank; in the mode files only
+#   e1       sluice-e            512 MiB, blank; in the modes files and nfs only
 #   peer                         the ivshmem device's 128 MiB; in the mode kmod only
 #   s1, t1   sluice-s, sluice-t  4 MiB each, under a PCIe switch and a root port; in the mode vfio only
 #   u1, v1   sluice-u, sluice-v  2 MiB each, in one IOMMU group, and u2 is zoned; in the mode vfio only

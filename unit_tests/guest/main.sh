@@ -5,8 +5,10 @@ export GUEST=${0%/*} SHARED=/run/shared HOME=/tmp LC_ALL=C PATH=/run/bin:/usr/sb
 # shellcheck source=unit_tests/guest/lib.sh
 source "$GUEST/lib.sh"
 
-# A copy, so that users other than root can run it wherever the checkout is.
-install -D "$GUEST/../../build/bin/sluice_in_guest" /run/bin/sluice
+# A copy, so that users other than root can run it wherever the checkout is. The mode nfs needs none.
+program=$GUEST/../../build/bin/sluice_in_guest
+install -d /run/bin
+[[ ! -e $program ]] || install "$program" /run/bin/sluice
 check "the modules load" modprobe -a nvme vfio-pci vfio_iommu_type1 ext4
 
 for script in "$@"; do
