@@ -101,7 +101,7 @@ sluice_intercept(sluice_kernel_faults SLUICE_MAKE_TRANSPORT
                  _ZN6sluice6detail4nvme18software_transportENS1_16SoftwareSettingsE
                  core/src/nvme/software/software_controller.cpp)
 
-add_executable(sluice_view_tests kokkos/main.cpp kokkos/array_view_test.cpp kokkos/cache_test.cpp kokkos/export_test.cpp kokkos/kernel_test.cpp kokkos/strided_test.cpp kokkos/tile_ring_test.cpp kokkos/view_test.cpp)
+add_executable(sluice_view_tests kokkos/main.cpp kokkos/array_view_test.cpp kokkos/cache_test.cpp kokkos/export_test.cpp kokkos/kernel_test.cpp kokkos/strided_test.cpp kokkos/tile_ring_test.cpp kokkos/trace_test.cpp kokkos/view_test.cpp)
 target_link_libraries(sluice_view_tests PRIVATE sluice_kernel_faults Sluice::sluice)
 
 add_executable(sluice_copy_array arrays/copy_array.cpp)

@@ -240,7 +240,7 @@ class Traces(WorkloadTest):
         data = self.file("mine", 100)
         ran = self.run_example("many_arrays", name="mine")
         self.assertEqual((ran.returncode, self.contents("mine")), (0, data))
-        self.assertIn(b"neither empty nor an earlier trace", ran.stderr)
+        self.assertIn(b"is not an earlier trace", ran.stderr)
         for _ in range(2):
             self.run_example("many_arrays")
         self.assertEqual(len(self.events()), 1)
@@ -251,3 +251,118 @@ class Traces(WorkloadTest):
             self.trace(self.beside("sluice"), "bench", "--trace", "t.json").returncode, 2
         )
         self.assertEqual(self.contents("t.json"), trace)
+
+    def assert_stopped(self, ran, says):
+        self.assertEqual(ran.returncode, 0, ran.stderr)
+        self.assertEqual(ran.stderr.count(b"SLUICE_TRACE records nothing more"), 1, ran.stderr)
+        self.assertIn(says, ran.stderr)
+
+    def copy(self, *prefix, output="out", **how):
+        """Reads 100 bytes, writes them and syncs."""
+        self.file("in", 100)
+        return self.trace(*prefix, self.beside("sluice"), "read", "in", "--output", output, **how)
+
+    def copies_paused_at_their_sync(self, count):
+        self.file("in", 100)
+        words = (*tripwire("sync", signal.SIGSTOP), self.beside("sluice"), "read", "in", "--output")
+        programs = [
+            subprocess.Popen(
+                [*words, f"out{number}"],
+                cwd=self.directory,
+                env={**os.environ, "SLUICE_TRACE": "t.json"},
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+            )
+            for number in range(count)
+        ]
+        for program in programs:
+            self.addCleanup(program.kill)
+            os.waitpid(program.pid, os.WUNTRACED)
+        return programs
+
+    def resume(self, program):
+        program.send_signal(signal.SIGCONT)
+        printed = program.communicate()[1]
+        return subprocess.CompletedProcess(program.args, program.returncode, stderr=printed)
+
+    def test_data_that_is_empty_or_mentions_a_trace_stays(self):
+        (self.directory / "link").symlink_to("mine")
+        for data in (b"", b'{"sluice_trace": 1}', b'[{"ph":"M","args":{"sluice_trace":1}}]'):
+            for name in ("mine", "link"):
+                (self.directory / "mine").write_bytes(data)
+                self.assert_stopped(self.copy(name=name), b"is not an earlier trace")
+                self.assertEqual(self.contents("mine"), data)
+        (self.directory / "mine").unlink()
+        os.mkfifo(self.directory / "pipe")
+        for name in ("link", "pipe"):
+            self.assert_stopped(self.copy(name=name), b"is not an earlier trace")
+        self.assertEqual(self.names(), ["in", "link", "out", "pipe"])
+
+    def test_data_under_the_name_of_a_process_stays(self):
+        self.copy()
+        script = ("sh", "-c", 'echo mine > t.$$.json; exec "$@"', "sh")
+        self.assert_stopped(self.copy("flock", "t.json", *script), b"is not an earlier trace")
+        self.assertEqual([one.read_text() for one in self.directory.glob("t.*.json")], ["mine\n"])
+
+    def test_an_earlier_trace_is_replaced_through_a_link(self):
+        opening = '[{"ph":"M","name":"process_name","args":{"name":"sluice","sluice_trace":1}'
+        (self.directory / "t.json").write_text(opening + ',"pid":7}\n' + ",{}\n" * 999 + "]\n")
+        os.utime(self.directory / "t.json", (0, 0))
+        (self.directory / "link").symlink_to("t.json")
+        self.assertNotIn(b"SLUICE_TRACE", self.copy(name="link").stderr)
+        self.assertEqual({event["cat"] for event in self.events()}, {"read", "write", "sync"})
+
+    def test_a_file_that_the_program_saves_under_its_name_stays(self):
+        self.assert_stopped(self.copy(output="t.json"), b"t.json")
+        self.assertEqual(self.contents("t.json"), self.contents("in"))
+        self.assert_stopped(self.trace(self.example("save_and_load"), name="u.npy"), b"u.npy")
+        self.assertEqual(self.contents("u.npy")[:6], b"\x93NUMPY")
+
+    def test_a_target_that_the_program_creates_under_its_name_stays(self):
+        data = self.file("in", 100)
+        ran = self.trace(self.beside("sluice"), "write", "t.json", "--input", "in")
+        self.assert_stopped(ran, b"t.json")
+        self.assertEqual(self.contents("t.json"), data)
+
+    def test_it_stops_when_something_else_writes_to_its_file(self):
+        file = self.directory / "t.json"
+        for mode in ("wb", "r+b", "ab"):
+            file.unlink(missing_ok=True)
+            (program,) = self.copies_paused_at_their_sync(1)
+            with file.open(mode) as stream:
+                stream.write(b"mine")
+            data = file.read_bytes()
+            self.assert_stopped(self.resume(program), b"has been written to")
+            self.assertEqual(file.read_bytes(), data)
+
+    def test_a_limit_on_file_sizes_stops_it_and_not_the_program(self):
+        program = self.example("many_arrays")
+        self.run_example("many_arrays")
+        self.assert_stopped(self.trace("prlimit", "--fsize=200", program), b"ulimit -f")
+        self.assertEqual(self.events(), [])
+        self.assert_stopped(self.trace("prlimit", "--fsize=0", program, name="new"), b"ulimit -f")
+        # The message cannot be written either.
+        script = 'ulimit -f 0; exec "$0" 2> log'
+        self.assertEqual(self.trace("sh", "-c", script, program).returncode, 0)
+        self.assertEqual(self.names(), ["log", "t.json", "weights.bin"])
+
+    def test_a_full_disk_leaves_it_whole(self):
+        words = ("--suite", "mixed", "--path", "naive", "--file-size", "1M", "--repetitions", "50")
+        script = ("sh", "-c", '"$@" && cp small/t.json .', "sh")
+        prefix = (*self.on_small_disk("size=4k"), *script)
+        ran = self.trace(
+            *prefix, self.beside("sluice"), "bench", *QUICK, *words, name="small/t.json"
+        )
+        self.assert_stopped(ran, b"No space left")
+        self.assertTrue(self.events())
+
+    def test_ranks_that_start_together_each_get_one(self):
+        # The second round finds an earlier trace.
+        for _ in range(2):
+            for rank in self.copies_paused_at_their_sync(8):
+                self.assertNotIn(b"SLUICE_TRACE", self.resume(rank).stderr)
+            traces = [strict_json(one.read_bytes()) for one in self.directory.glob("t.*json")]
+            self.assertEqual(len({events[-1]["pid"] for events in traces}), 8)
+            for one in self.directory.glob("t.*.json"):
+                one.unlink()
+            os.utime(self.directory / "t.json", (0, 0))

@@ -4,6 +4,8 @@
 #include <map>
 #include <mutex>
 
+#include <sluice/trace.hpp>
+
 #include "base/fail.hpp"
 #include "base/process.hpp"
 #include "drive/nvme_drive.hpp"
@@ -13,6 +15,7 @@
 #include "storage/storage_state.hpp"
 #include "storage/target_name.hpp"
 #include "storage/volume_medium.hpp"
+#include "trace/trace_file.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -135,6 +138,7 @@ Storage open_striped(const std::vector<std::string>& names, std::size_t stripe, 
 
 std::shared_ptr<Drive> open_target(const std::string& name, Mode mode) {
   const TargetName parsed(name);
+  if (is_tracing()) TraceFile::of_this_process().yield_to(parsed.file, mode);
   if (!parsed.is_controller()) return std::make_unique<File>(name, mode);
   if (mode == Mode::replace)
     fail(ErrorKind::invalid_argument, "{} is a controller, and only a file can be replaced", name);
