@@ -77,6 +77,13 @@ bool is_resident(int fd, std::uint64_t offset) {
   }
 }
 
+std::optional<std::chrono::nanoseconds> ctime_of(int fd) {
+  struct stat status {};
+  if (fstat(fd, &status) != 0) return std::nullopt;
+  return std::chrono::seconds(status.st_ctim.tv_sec) +
+         std::chrono::nanoseconds(status.st_ctim.tv_nsec);
+}
+
 }  // namespace
 
 FileSystem::FileSystem(int fd, bool is_block_device) : fd_(fd) {
@@ -91,11 +98,28 @@ FileSystem::FileSystem(int fd, bool is_block_device) : fd_(fd) {
       case BTRFS_SUPER_MAGIC: kind_ = Kind::btrfs; break;
       case OVERLAYFS_SUPER_MAGIC: kind_ = Kind::overlay; break;
       case TMPFS_MAGIC:
+      case HUGETLBFS_MAGIC:
       case RAMFS_MAGIC: kind_ = Kind::memory; break;
       default: break;
     }
   }
   judge_direct(static_cast<std::size_t>(status.f_bsize));
+  if (kind_ == Kind::overlay && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+    overlay_ctime_ = ctime_of(fd);
+}
+
+FileSystem::MappedStores FileSystem::mapped_stores() const {
+  switch (kind_) {
+    case Kind::memory: return MappedStores::undated;
+    case Kind::overlay: return MappedStores::dated_beneath_overlay;
+    case Kind::block_device:
+    case Kind::other: return MappedStores::dated_at_writeback;
+    default: return MappedStores::dated_at_fault;
+  }
+}
+
+bool FileSystem::may_map_old_copy() const {
+  return overlay_ctime_ && overlay_ctime_ != ctime_of(fd_);
 }
 
 void FileSystem::judge_direct(std::size_t block_size) {

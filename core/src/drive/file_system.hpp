@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -47,6 +48,22 @@ class FileSystem {
     return kind_ == Kind::xfs || kind_ == Kind::overlay;
   }
 
+  /// How a store through a shared mapping comes to move the file's timestamps.
+  enum class MappedStores {
+    /// The first store to a clean page does, and no host but this one writes.
+    dated_at_fault,
+    /// The same holds for the file beneath an overlay, if that lies on a disk.
+    dated_beneath_overlay,
+    /// A store may be dated only when its page is written back, and by a server's clock.
+    dated_at_writeback,
+    /// Pages are never written back, so they stay writable and a store leaves no trace.
+    undated,
+  };
+  [[nodiscard]] MappedStores mapped_stores() const;
+  /// Whether mappings of the descriptor may show other bytes than `pread`. The first writer of a
+  /// file in an overlay gets a copy, and mappings of older descriptors stay with the original.
+  [[nodiscard]] bool may_map_old_copy() const;
+
  private:
   enum class Kind { block_device, ext4, xfs, f2fs, btrfs, overlay, memory, other };
   enum class Direct { buffered, unproven, proven };
@@ -56,6 +73,8 @@ class FileSystem {
 
   int fd_ = -1;
   Kind kind_ = Kind::other;
+  /// The file's ctime at the opening, if it may lie in a lower layer of an overlay.
+  std::optional<std::chrono::nanoseconds> overlay_ctime_;
   Direct direct_ = Direct::unproven;
   Alignment alignment_{page_size(), page_size()};
 };
