@@ -35,7 +35,8 @@ void WatchedMedium::start_watching() {
 }
 
 void WatchedMedium::heed_the_guard() {
-  shuns_mapping = mapping.data != nullptr && !FaultGuard::is_in_place();
+  shuns_mapping =
+      mapping.data != nullptr && (!FaultGuard::is_in_place() || may_map_old_copy(volume()));
 }
 
 void WatchedMedium::require_whole() {

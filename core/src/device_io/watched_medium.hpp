@@ -24,7 +24,8 @@ class WatchedMedium : public VolumeMedium {
 
   /// Before kernels start, with no command in flight.
   void start_watching();
-  /// Before each kernel, since the program may have installed a handler of SIGBUS at any time.
+  /// Before each kernel, since the program may have installed a handler of SIGBUS at any time, and
+  /// an overlay may have copied the file from under its mapping.
   void heed_the_guard();
   /// After the kernels have ended. Throws if a file is now too short, or has been replaced.
   void require_whole();

@@ -33,6 +33,13 @@ bool has_page_cache(Volume& volume) {
                      [](const Share& share) { return share.drive->cached_file() != nullptr; });
 }
 
+bool may_map_old_copy(const Volume& volume) {
+  return std::ranges::any_of(volume.drives(), [](const std::shared_ptr<Drive>& drive) {
+    const File* file = drive->cached_file();
+    return file != nullptr && file->file_system().may_map_old_copy();
+  });
+}
+
 void move_plainly(Volume& volume, Command command) {
   while (command.size > 0) {
     const Share share = volume.first_share({command.offset, command.size});
@@ -46,6 +53,12 @@ Pages map_range(Volume& volume, Extent range) {
     fail(ErrorKind::unavailable, "cannot map {}: its stripes are not whole pages of {} bytes",
          volume.name(), page_size());
   }
+  // A new descriptor maps the copy that an overlay has made of a file.
+  std::vector<Descriptor> reopened;
+  if (may_map_old_copy(volume)) {
+    for (const auto& drive : volume.drives())
+      reopened.push_back(drive->cached_file()->reopen(false));
+  }
   std::vector<Pages::FilePart> parts;
   for (Extent rest = range; rest.size > 0;) {
     if (parts.size() == most_mapped_stripes) {
@@ -53,7 +66,9 @@ Pages map_range(Volume& volume, Extent range) {
            most_mapped_stripes, volume.name());
     }
     const Share share = volume.first_share(rest);
-    parts.push_back({share.drive->cached_file()->fd(), share.range});
+    parts.push_back(
+        {reopened.empty() ? share.drive->cached_file()->fd() : reopened[share.index].get(),
+         share.range});
     rest = {rest.offset + share.range.size, rest.size - share.range.size};
   }
   return Pages::of_files(parts, volume.name());

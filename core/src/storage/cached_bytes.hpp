@@ -13,6 +13,8 @@ namespace sluice::detail {
 
 /// False if any of the bytes are on a drive that Sluice drives itself.
 [[nodiscard]] bool has_page_cache(Volume& volume);
+/// Whether a mapping from earlier may miss writes, as `FileSystem::may_map_old_copy` explains.
+[[nodiscard]] bool may_map_old_copy(const Volume& volume);
 
 /// A blocking move that no software controller has a part in. A drive gets its own.
 void move_plainly(Volume& volume, Command command);

@@ -50,6 +50,7 @@ KeptMapping::~KeptMapping() {
 }
 
 std::shared_ptr<const HeldMapping> KeptMapping::around(Volume& volume, Extent range) {
+  if (may_map_old_copy(volume)) return nullptr;
   const auto serves = [&](const std::shared_ptr<const HeldMapping>& one) {
     return one && one->extent.contains(range) && one->is_sound(range);
   };
