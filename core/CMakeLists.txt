@@ -58,6 +58,7 @@ add_library(
   src/drive/thread_descriptors.cpp
   src/drive/truncation_canary.cpp
   src/drive/uring_queue.cpp
+  src/storage/cache_validator.cpp
   src/storage/cached_bytes.cpp
   src/storage/canaries.cpp
   src/storage/change_watch.cpp
@@ -70,6 +71,7 @@ add_library(
   src/storage/target_name.cpp
   src/storage/volume.cpp
   src/storage/volume_queues.cpp
+  src/storage/write_events.cpp
   src/storage/write_ledger.cpp
   src/plan/box.cpp
   src/plan/planner.cpp

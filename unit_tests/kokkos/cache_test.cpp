@@ -1,3 +1,11 @@
+#include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <linux/magic.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -6,6 +14,7 @@
 #include <random>
 #include <thread>
 
+#include "base/descriptor.hpp"
 #include "kokkos/cache_kernels.hpp"
 #include "kokkos/kernel_faults.hpp"
 #include "support/stripes.hpp"
@@ -19,6 +28,50 @@ constexpr std::array all_gatherings{Gathering::by_value, Gathering::by_thread,
 struct Point {
   std::uint32_t x, y, z;
 };
+
+/// A writable mapping of a whole file, which outlives its descriptor.
+class SharedMapping {
+ public:
+  explicit SharedMapping(const std::string& file)
+      : size_(std::filesystem::file_size(file)),
+        data_(mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED,
+                   detail::Descriptor::open(file, O_RDWR).get(), 0)) {}
+  SharedMapping(const SharedMapping&) = delete;
+  SharedMapping& operator=(const SharedMapping&) = delete;
+  ~SharedMapping() { munmap(data_, size_); }
+
+  /// It loads first, after which tmpfs takes the store without a fault.
+  void increment(std::size_t offset) const {
+    volatile char& byte = static_cast<char*>(data_)[offset];
+    byte = static_cast<char>(byte + 1);
+  }
+
+ private:
+  std::size_t size_;
+  void* data_;
+};
+
+inline bool has_tmpfs() {
+  struct statfs status {};
+  return statfs("/dev/shm", &status) == 0 && status.f_type == TMPFS_MAGIC;
+}
+
+/// The root of an overlay whose lower layer is `scratch`'s folder "lower". The mount is in no
+/// namespace, and ends with its last descriptor. Empty if this user may not mount.
+inline detail::Descriptor mount_overlay(const Scratch& scratch) {
+  std::string options = "lowerdir=" + scratch.path("lower");
+  for (const std::string layer : {"upper", "work"}) {
+    std::filesystem::create_directory(scratch.path(layer));
+    options += "," + layer + "dir=" + scratch.path(layer);
+  }
+  detail::Descriptor root;
+  std::thread([&] {
+    if (unshare(CLONE_NEWNS) == 0 && mount("", "/", "", MS_REC | MS_PRIVATE, nullptr) == 0 &&
+        mount("overlay", scratch.directory().c_str(), "overlay", 0, options.c_str()) == 0)
+      root = detail::Descriptor::open(scratch.directory(), O_PATH);
+  }).join();
+  return root;
+}
 
 template <class Execution>
 class Caches : public testing::Test {
@@ -54,6 +107,29 @@ class Caches : public testing::Test {
     Places64 firsts;
     while (firsts.size() < lines) firsts.push_back((first_line + firsts.size()) * in_line);
     return expect_rows(cached, firsts, 1, Gathering::by_value);
+  }
+
+  /// `file` holds `stored_`.
+  void expect_mapped_stores(const std::string& file, const std::string& prefix = "") {
+    Array cached(Exec(), Storage(prefix + file), 0, 2 * in_line);
+    const auto store = [&](const SharedMapping& mapping) {
+      mapping.increment(0);
+      ++stored_[0];
+    };
+    touch(cached, 0, 2);
+    // This mapping comes and goes between two handles.
+    store(SharedMapping(file));
+    touch(cached, 0, 2);
+    {
+      const SharedMapping mapping(file);
+      for (int turn = 0; turn < 3; ++turn) {
+        store(mapping);
+        touch(cached, 0, 2);
+      }
+      store(mapping);
+    }
+    touch(cached, 0, 2);
+    EXPECT_EQ(touch(cached, 0, 2).misses, 0) << file;
   }
 
   Places64 random_places(std::size_t count, std::uint64_t end) {
@@ -315,6 +391,138 @@ TYPED_TEST(Caches, KeepNothingThatAWriteUnderWayIsAboutToChange) {
   cached.finish();
 }
 
+TYPED_TEST(Caches, KeepNothingThatADirectWriteUnderWayIsAboutToChange) {
+  constexpr std::size_t size = 256 << 20;
+  const Buffer fresh(Space::host, size);
+  const auto direct = detail::Descriptor::open(this->file_, O_RDWR | O_DIRECT);
+  std::fill_n(fresh.data(), size, std::byte{'a'});
+  if (!direct || pwrite(direct.get(), fresh.data(), size, 0) != size) GTEST_SKIP() << "no O_DIRECT";
+  const auto by_pwrite = [&] { EXPECT_EQ(pwrite(direct.get(), fresh.data(), size, 0), size); };
+  const auto by_io_submit = [&] {
+    aio_context_t context = 0;
+    if (syscall(SYS_io_setup, 1, &context) != 0) return by_pwrite();
+    iocb write{};
+    write.aio_lio_opcode = IOCB_CMD_PWRITE;
+    write.aio_fildes = static_cast<std::uint32_t>(direct.get());
+    write.aio_buf = reinterpret_cast<std::uintptr_t>(fresh.data());
+    write.aio_nbytes = size;
+    iocb* list = &write;
+    EXPECT_EQ(syscall(SYS_io_submit, context, 1, &list), 1);
+    // This waits for the write.
+    syscall(SYS_io_destroy, context);
+  };
+  CachedArray<std::uint32_t> cached(TypeParam(), Storage(this->file_), 0, size / 4, {1 << 20});
+  char letter = 'a';
+  for (const auto& write : std::vector<std::function<void()>>{by_pwrite, by_io_submit}) {
+    std::fill_n(fresh.data(), size, static_cast<std::byte>(++letter));
+    const auto old_time = std::filesystem::last_write_time(this->file_) - std::chrono::hours(1);
+    std::filesystem::last_write_time(this->file_, old_time);
+    std::thread writer(write);
+    while (std::filesystem::last_write_time(this->file_) == old_time) std::this_thread::yield();
+    (void)gather<TypeParam>(cached.handle(), {size / 4 - 1}, 1);
+    cached.finish();
+    writer.join();
+    EXPECT_EQ(gather<TypeParam>(cached.handle(), {size / 4 - 1}, 1).rows, Bytes(4, letter));
+    cached.finish();
+  }
+}
+
+TYPED_TEST(Caches, SeeAStoreThroughAMapping) {
+  this->expect_mapped_stores(this->file_);
+  this->expect_mapped_stores(this->file_, "emulated:");
+}
+
+TYPED_TEST(Caches, SeeAStoreThroughAMappingOnTmpfs) {
+  if (!has_tmpfs()) GTEST_SKIP() << "/dev/shm is no tmpfs";
+  const Scratch memory("/dev/shm");
+  this->expect_mapped_stores(memory.file(this->stored_));
+
+  const detail::Descriptor nameless(memfd_create("table", MFD_CLOEXEC));
+  ASSERT_EQ(::write(nameless.get(), this->stored_.data(), 8192), 8192);
+  for (const std::string& file : {nameless.proc_path(), memory.path("data")}) {
+    CachedArray<std::uint32_t> cached(TypeParam(), Storage(file), 0, 2048);
+    const SharedMapping mapping(file);
+    for (int turn = 0; turn < 2; ++turn) {
+      // No finish() lies between the line's read and the store.
+      cached.prefetch(0, 1);
+      Kokkos::fence();
+      mapping.increment(0);
+      EXPECT_EQ(gather<TypeParam>(cached.handle(), {0}, 1).rows, contents_of(file).substr(0, 4));
+      cached.finish();
+    }
+  }
+}
+
+TYPED_TEST(Caches, SeeAStoreToAFileThatAnOverlayCopiesUp) {
+  std::filesystem::create_directory(this->scratch_.path("lower"));
+  (void)this->scratch_.file(this->stored_, "lower/data");
+  const detail::Descriptor root = mount_overlay(this->scratch_);
+  if (!root) GTEST_SKIP() << "cannot mount an overlay";
+  this->expect_mapped_stores(root.proc_path() + "/data");
+}
+
+TYPED_TEST(Caches, SeeAWriteWhoseTimeIsSetBack) {
+  auto cached = this->array();
+  this->touch(cached, 0, 1);
+  const auto written = std::filesystem::last_write_time(this->file_);
+  std::fstream(this->file_, std::ios::in | std::ios::out).put(++this->stored_[0]);
+  std::filesystem::last_write_time(this->file_, written);
+  this->touch(cached, 0, 1);
+}
+
+TYPED_TEST(Caches, StayWarmBesideWritersThatWriteNothing) {
+  const SharedMapping mapping(this->file_);
+  mapping.increment(0);
+  ++this->stored_[0];
+  CachedArray<std::uint32_t> cached(TypeParam(), Storage(this->file_, Mode::update), 0, 2048);
+  this->touch(cached, 0, 2);
+  (void)Storage(this->file_, Mode::update);
+  EXPECT_EQ(this->touch(cached, 0, 2).misses, 0);
+}
+
+TYPED_TEST(Caches, SurviveWritersThatOpenTheFileDuringALease) {
+  if (!has_tmpfs()) GTEST_SKIP() << "/dev/shm is no tmpfs";
+  const Scratch memory("/dev/shm");
+  const std::string file = memory.file(this->stored_);
+  CachedArray<std::uint32_t> cached(TypeParam(), Storage(file), 0, 2048);
+  const std::jthread opener([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) (void)detail::Descriptor::open(file, O_RDWR);
+  });
+  for (int turn = 0; turn < 5000; ++turn) (void)cached.handle();
+  this->touch(cached, 0, 2);
+}
+
+TYPED_TEST(Caches, ServeNoUncheckedStoreToAnArrayWithChecksums) {
+  if (!has_tmpfs()) GTEST_SKIP() << "/dev/shm is no tmpfs";
+  const Scratch memory("/dev/shm");
+  const Kokkos::View<const std::uint32_t*, Kokkos::HostSpace> values(
+      reinterpret_cast<const std::uint32_t*>(this->stored_.data()), 2048);
+  for (const bool is_on_disk : {true, false}) {
+    // The store comes before the first handle(), before the second, or before its finish().
+    for (const int moment : {0, 1, 2}) {
+      const std::string file = (is_on_disk ? this->scratch_ : memory).path("table.safetensors");
+      save(file, values);
+      const std::size_t first = contents_of(file).find(this->stored_.substr(0, 16));
+      const SharedMapping mapping(file);
+      // The page is dirty, and has its old bytes again.
+      for (int step = 0; step < 256; ++step) mapping.increment(first);
+      CachedArray<std::uint32_t> cached(TypeParam(), ArrayFile(file).only_array());
+      if (moment > 0) this->touch(cached, 1, 1);
+      const ErrorKind on_disk = moment == 2 ? ErrorKind::io : ErrorKind::replaced;
+      EXPECT_TRUE(fails_with(is_on_disk ? on_disk : ErrorKind::wrong_bytes, "table",
+                             [&] {
+                               if (moment < 2) mapping.increment(first);
+                               const auto handle = cached.handle();
+                               EXPECT_EQ(moment, 2);
+                               mapping.increment(first);
+                               (void)gather<TypeParam>(handle, {0}, 1);
+                               cached.finish();
+                             }))
+          << file << ", " << moment;
+    }
+  }
+}
+
 TYPED_TEST(Caches, TakeAnArrayOfAnyFormatAndCheckItsChecksums) {
   using Rows = Kokkos::View<const std::uint32_t**, Kokkos::LayoutRight, Kokkos::HostSpace>;
   const Rows rows(reinterpret_cast<const std::uint32_t*>(this->stored_.data()), 1000, 333);
@@ -356,6 +564,28 @@ TYPED_TEST(Caches, RefuseAnArrayThatIsNotRowMajorAsItIsStored) {
   EXPECT_NO_THROW(npy("<u4", "False"));
   EXPECT_TRUE(fails_with(ErrorKind::unavailable, "by columns", [&] { npy("<u4", "True"); }));
   EXPECT_TRUE(fails_with(ErrorKind::unavailable, "big-endian", [&] { npy(">u4", "False"); }));
+}
+
+TEST(Overlay, GivesMappedReadsTheCopyThatAWriterMade) {
+  const Scratch scratch;
+  std::filesystem::create_directory(scratch.path("lower"));
+  (void)scratch.file(Bytes(1 << 20, 'o'), "lower/data");
+  const detail::Descriptor root = mount_overlay(scratch);
+  if (!root) GTEST_SKIP() << "cannot mount an overlay";
+  const Storage storage(root.proc_path() + "/data");
+  Places64 offsets;
+  while (offsets.size() < 4096) offsets.push_back(offsets.size() * 256);
+  const auto expect_all = [&](char letter) {
+    Bytes rows(offsets.size() * 8, 0);
+    const Span memory(rows.data(), rows.size(), Space::host);
+    read_batch(memory, storage, ConstSpan(offsets.data(), offsets.size() * 8, Space::host));
+    EXPECT_TRUE(same_bytes(rows, Bytes(rows.size(), letter))) << "a batch";
+    read(memory, storage, 0, {.path = Path::mapped});
+    EXPECT_TRUE(same_bytes(rows, Bytes(rows.size(), letter))) << "the mapped path";
+  };
+  expect_all('o');
+  std::fstream(storage.name(), std::ios::in | std::ios::out) << Bytes(1 << 20, 'n');
+  expect_all('n');
 }
 
 TEST(Drive, ServesACache) {

@@ -35,6 +35,12 @@ CacheSession::CacheSession(Stream stream, int concurrency, CachedRange range,
   copy_and_wait(device_, layout_.tallies, tallies.data(), tallies.size() * sizeof(CacheTally));
   open_rings();
   empty();
+  for (const Share& share : range_.storage.state()->volume.shares(range_.bytes)) {
+    const File* file = share.drive->cached_file();
+    if (file != nullptr && share.range.size > 0) validators_.emplace_back(*file);
+  }
+  // Checksums say something about later reads only if the file is watched from before the check.
+  if (range_.checksummed_array) start_watching();
 }
 
 void CacheSession::open_rings() {
@@ -78,6 +84,10 @@ LineRange CacheSession::lines_to_prefetch(std::uint64_t first, std::uint64_t cou
 
 void CacheSession::empty() {
   watch_.reset();
+  drop_lines();
+}
+
+void CacheSession::drop_lines() {
   const DeviceScope scope(device_);
   CopyStream stream(device_);
   stream.fill(table_.data(), std::byte{0}, table_.size());
@@ -91,14 +101,40 @@ void CacheSession::start_watching() {
   volume.require_inside(Direction::read, range_.bytes);
   // Rings take a file that is shorter than they found it for one that was cut under a kernel.
   if (volume.size() < reads_->ring_set().target_size) open_rings();
-  watch_.emplace(volume, range_.bytes).await_blind_spell();
+  watch_.emplace(volume, range_.bytes);
+  revalidate();
+}
+
+void CacheSession::revalidate() {
+  try {
+    watch_->wait_for_timestamp_tick();
+    for (CacheValidator& validator : validators_) validator.reset();
+    if (range_.file) range_.file->require_unchanged();
+    range_.verify_checksums();
+  } catch (...) {
+    watch_.reset();
+    throw;
+  }
+}
+
+bool CacheSession::may_be_stale() const {
+  return !std::ranges::all_of(validators_, &CacheValidator::is_valid);
 }
 
 const CacheLayout& CacheSession::begin(const std::function<void()>& fence) {
-  // A change after a handle has been given is for `collect` to report.
-  if (!has_given_handle_ && watch_ && watch_->has_seen_a_change()) {
-    fence();
-    empty();
+  if (watch_) {
+    // The validators come first, since their writeback can move a file's time.
+    const bool is_in_doubt = may_be_stale();
+    const bool has_changed = watch_->has_seen_a_change();
+    // A change after a handle has been given is for `collect` to report.
+    if (has_changed && !has_given_handle_) {
+      fence();
+      empty();
+    } else if (is_in_doubt && !has_changed) {
+      fence();
+      drop_lines();
+      revalidate();
+    }
   }
   if (!watch_ && !reads_->has_given_up()) start_watching();
   (void)reads_->begin();
@@ -119,6 +155,7 @@ Receipt CacheSession::collect(KernelSession::Occasion occasion) {
       fail(ErrorKind::io, "{} has changed while kernels read it through a cache",
            range_.storage.name());
     }
+    if (was_used && range_.checksummed_array && may_be_stale()) range_.verify_checksums();
   } catch (...) {
     // Lines may hold anything, and those of failed reads are still claimed.
     empty();

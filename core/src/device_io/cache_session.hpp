@@ -1,10 +1,12 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 
 #include "device_io/cache_geometry.hpp"
 #include "device_io/cached_range.hpp"
 #include "device_io/kernel_session.hpp"
+#include "storage/cache_validator.hpp"
 #include "storage/change_watch.hpp"
 
 namespace sluice::detail {
@@ -30,8 +32,12 @@ class CacheSession {
  private:
   [[nodiscard]] Buffer allocate(std::size_t size) const;
   void open_rings();
+  void drop_lines();
   void empty();
   void start_watching();
+  /// With no line in the cache. Lines that are read afterwards hold until `may_be_stale`.
+  void revalidate();
+  [[nodiscard]] bool may_be_stale() const;
   [[nodiscard]] CacheStatistics take_statistics();
   [[nodiscard]] CacheMisuse take_misuse() const;
   [[noreturn]] void fail_as(const CacheMisuse& misuse) const;
@@ -48,8 +54,10 @@ class CacheSession {
   Buffer shared_;
   std::unique_ptr<KernelSession> reads_;
   CacheLayout layout_;
-  /// Begun when the cache was last emptied. Without it, the cache holds nothing.
+  /// Begun at the last `empty`. Without it, the cache holds nothing.
   std::optional<ChangeWatch> watch_;
+  /// One for each file or block device that holds some of the range.
+  std::deque<CacheValidator> validators_;
   bool has_given_handle_ = false;
   /// The sums of the tallies at the last `collect`.
   CacheTally counted_;

@@ -59,8 +59,12 @@ CachedRange::CachedRange(const StoredArray& array, ValueType type)
     : CachedRange(range_of(array, type)) {
   title = array.description()->title();
   file = array.description()->file;
-  if (array.is_checksummed())
-    relay_array(array, Space::host, Path::automatic, [](ConstSpan, std::uint64_t) {});
+  if (array.is_checksummed()) checksummed_array = array;
+}
+
+void CachedRange::verify_checksums() const {
+  if (checksummed_array)
+    relay_array(*checksummed_array, Space::host, Path::automatic, [](ConstSpan, std::uint64_t) {});
 }
 
 }  // namespace sluice::detail

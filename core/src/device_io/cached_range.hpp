@@ -1,6 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+
+#include <sluice/array_file.hpp>
 
 #include "formats/description.hpp"
 
@@ -11,8 +14,12 @@ namespace sluice::detail {
 struct CachedRange {
   CachedRange(const Storage& from, std::uint64_t offset, std::uint64_t values,
               std::size_t size_of_one);
-  /// Row-major. A kernel checks no checksums, so this reads a checked array once, whole.
+  /// Row-major.
   CachedRange(const StoredArray& array, ValueType type);
+
+  /// A kernel checks no checksums, so this reads an array that has them, whole. Throws
+  /// `wrong_bytes`.
+  void verify_checksums() const;
 
   Storage storage;
   Extent bytes;
@@ -21,6 +28,7 @@ struct CachedRange {
   std::string title;
   /// Set for an array, whose header holds only as long as its file stays the same.
   std::shared_ptr<const OpenFile> file;
+  std::optional<StoredArray> checksummed_array;
 };
 
 }  // namespace sluice::detail

@@ -1,5 +1,7 @@
 #include "storage/change_watch.hpp"
 
+#include <fcntl.h>
+
 #include <thread>
 
 #include "base/fail.hpp"
@@ -7,16 +9,19 @@
 #include "drive/nvme_drive.hpp"
 
 namespace sluice::detail {
-namespace {
 
-struct stat status_of(const File& file) {
-  struct stat status {};
-  if (fstat(file.fd(), &status) != 0)
+struct statx fresh_status(const File& file) {
+  struct statx status {};
+  if (statx(file.fd(), "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &status) != 0)
     fail_system(ErrorKind::io, errno, "cannot examine {}", file.name());
   return status;
 }
 
-}  // namespace
+Stamp fresh_stamp(const File& file) {
+  const std::int64_t now = Stamp::clock_nanoseconds();
+  const struct statx status = fresh_status(file);
+  return Stamp::of({status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec}, status.stx_size, now);
+}
 
 ChangeWatch::ChangeWatch(Volume& volume, Extent range) : volume_(volume), range_(range) {}
 
@@ -24,18 +29,14 @@ bool ChangeWatch::has_seen_a_change() const {
   return canaries_.truncated_file() != nullptr || look() != at_start_;
 }
 
-void ChangeWatch::await_blind_spell() const {
+void ChangeWatch::wait_for_timestamp_tick() const {
   using namespace std::chrono_literals;
   // A change of the mode, again and again, would keep a file recent for ever.
   const auto deadline = std::chrono::steady_clock::now() + 5s;
   for (const Share& share : volume_.shares(range_)) {
     const File* file = share.drive->cached_file();
     if (file == nullptr || share.range.size == 0) continue;
-    const auto is_recent = [&] {
-      const std::int64_t now = Stamp::clock_nanoseconds();
-      const struct stat status = status_of(*file);
-      return Stamp::of(status.st_ctim, status.st_size, now).word == Stamp::too_recent;
-    };
+    const auto is_recent = [&] { return fresh_stamp(*file).word == Stamp::too_recent; };
     while (is_recent() && !has_seen_a_change() && std::chrono::steady_clock::now() < deadline)
       std::this_thread::sleep_for(1ms);
     file->await_buffered_writes();
@@ -47,8 +48,8 @@ ChangeWatch::States ChangeWatch::look() const {
   for (const Share& share : volume_.shares(range_)) {
     if (share.range.size == 0) continue;
     if (const File* file = share.drive->cached_file()) {
-      const struct stat status = status_of(*file);
-      states.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size);
+      const struct statx status = fresh_status(*file);
+      states.emplace_back(status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec, status.stx_size);
     } else {
       states.emplace_back(dynamic_cast<NvmeDrive&>(*share.drive).controller().writes().now(), 0, 0);
     }

@@ -1,23 +1,32 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstdint>
 #include <tuple>
 #include <vector>
 
+#include "drive/stamp.hpp"
 #include "storage/canaries.hpp"
 
 namespace sluice::detail {
 
-/// Tells whether the drives of a range have been written to or truncated since it was made. It
-/// never changes, so threads and forked children can share it.
+/// A network file system asks its server for these, since its cached attributes hide the writes of
+/// other hosts.
+[[nodiscard]] struct statx fresh_status(const File& file);
+[[nodiscard]] Stamp fresh_stamp(const File& file);
+
+/// Tells whether the drives of a range have certainly been written to or truncated since the watch
+/// was made. `CacheValidator` covers the writes that leave a file's mtime as it is. A watch never
+/// changes, so threads and forked children can share it.
 class ChangeWatch {
  public:
   ChangeWatch(Volume& volume, Extent range);
 
   [[nodiscard]] bool has_seen_a_change() const;
-  /// Waits out the writes that it could not see: Linux dates a write when it begins, and by a
-  /// coarse clock. Bytes that are read afterwards hold until it sees a change.
-  void await_blind_spell() const;
+  /// Waits until buffered writes have ended and the next write would get a new time: Linux dates a
+  /// write when it begins, and by a coarse clock.
+  void wait_for_timestamp_tick() const;
 
  private:
   /// For each file: the seconds and nanoseconds of its last write, and its size. For a controller:

@@ -1,0 +1,143 @@
+#include "storage/cache_validator.hpp"
+
+#include <fcntl.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+#include <sys/inotify.h>
+#include <sys/ioctl.h>
+
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <fstream>
+#include <thread>
+
+#include "base/fail.hpp"
+#include "base/sysfs.hpp"
+#include "storage/change_watch.hpp"
+
+namespace sluice::detail {
+namespace {
+
+using namespace std::chrono_literals;
+using MappedStores = FileSystem::MappedStores;
+
+/// One call writes at most 2 GiB. Files that are older than this need no inotify watch.
+constexpr std::chrono::seconds longest_write = 10min;
+
+std::filesystem::path disk_of(const File& file) {
+  const struct statx status = fresh_status(file);
+  const std::filesystem::path device =
+      file.is_block_device()
+          ? fmt::format("/sys/dev/block/{}:{}", status.stx_rdev_major, status.stx_rdev_minor)
+          : fmt::format("/sys/dev/block/{}:{}", status.stx_dev_major, status.stx_dev_minor);
+  return read_attribute(device / "partition").empty() ? device : device / "..";
+}
+
+/// The sectors that have been written or discarded, through any device node of the disk.
+std::optional<std::uint64_t> changed_sectors(const std::filesystem::path& disk) {
+  if (read_attribute(disk / "queue/iostats") != "1") return std::nullopt;
+  std::array<std::uint64_t, 14> fields{};
+  std::ifstream statistics(disk / "stat");
+  for (std::uint64_t& field : fields) statistics >> field;
+  if (!statistics) return std::nullopt;
+  return fields[6] + fields[13];
+}
+
+bool has_writes_in_flight(const std::filesystem::path& disk) {
+  unsigned reads = 0;
+  unsigned writes = 0;
+  std::ifstream(disk / "inflight") >> reads >> writes;
+  return writes > 0;
+}
+
+/// Unlike a sync, this sends nothing to a drive or a server while all pages are clean.
+bool write_back(const Descriptor& file) {
+  return sync_file_range(
+             file.get(), 0, 0,
+             SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER) == 0;
+}
+
+}  // namespace
+
+CacheValidator::CacheValidator(const File& file)
+    : file_(file),
+      stores_(file.file_system().mapped_stores()),
+      fd_(Descriptor::open(fmt::format("/proc/self/fd/{}", file.fd()), O_RDONLY)),
+      disk_(disk_of(file)) {}
+
+void CacheValidator::reset() {
+  stamp_ = {Stamp::too_recent};
+  const Stamp stamp = fresh_stamp(file_);
+  // With no writer there is no writable mapping, and no write in flight.
+  const bool may_have_writer = stores_ != MappedStores::dated_at_fault || !has_no_writer();
+  if (may_have_writer && !write_protect_mappings()) return;
+
+  const auto age = std::chrono::nanoseconds(Stamp::clock_nanoseconds()) -
+                   std::chrono::seconds(fresh_status(file_).stx_ctime.tv_sec);
+  const bool is_undated = stores_ == MappedStores::undated;
+  needs_write_count_ =
+      file_.is_block_device() || is_undated || (may_have_writer && age < longest_write);
+  if (needs_write_count_ && !file_.is_block_device()) {
+    if (!events_ || !events_->count())
+      events_.emplace(fd_, is_undated ? IN_MODIFY | IN_CLOSE_WRITE : IN_MODIFY);
+    wait_for_idle_disk();
+  }
+  write_count_ = count_writes();
+  stamp_ = stamp;
+}
+
+bool CacheValidator::is_valid() const {
+  if (stores_ == MappedStores::dated_at_writeback && !write_back(fd_)) return false;
+  // Before the count is read: a writer that leaves sends IN_CLOSE_WRITE first.
+  if (stores_ == MappedStores::undated && !has_no_writer()) return false;
+  if (needs_write_count_ && (!write_count_ || write_count_ != count_writes())) return false;
+  return stamp_.vouches_for(fresh_stamp(file_));
+}
+
+/// Writing a page back takes write access from its mappings, so the next store to it faults.
+bool CacheValidator::write_protect_mappings() const {
+  switch (stores_) {
+    case MappedStores::dated_at_fault: return fdatasync(fd_.get()) == 0;
+    case MappedStores::dated_beneath_overlay: {
+      // A sync does nothing on a volatile overlay, and succeeds above a tmpfs. This call writes the
+      // real file back, and fails unless that lies on a disk.
+      fiemap request{};
+      request.fm_length = 1;
+      request.fm_flags = FIEMAP_FLAG_SYNC;
+      return ioctl(fd_.get(), FS_IOC_FIEMAP, &request) == 0;
+    }
+    case MappedStores::dated_at_writeback:
+      // A server's clock may lag, and so make a change of its current tick look old.
+      std::this_thread::sleep_for(std::chrono::nanoseconds(Stamp::usual_grain));
+      return write_back(fd_);
+    // `is_valid` looks for writers instead. Linux does not count the creator of a memfd as one.
+    case MappedStores::undated: return fresh_status(file_).stx_nlink > 0;
+  }
+  return false;
+}
+
+/// Linux grants a read lease only while no descriptor and no mapping can write to the file.
+bool CacheValidator::has_no_writer() const {
+  // A writer that opens the file during the lease raises a signal here. SIGIO would end the
+  // program, and SIGURG is ignored. The end of each lease resets that choice.
+  if (fcntl(fd_.get(), F_SETSIG, SIGURG) != 0 || fcntl(fd_.get(), F_SETLEASE, F_RDLCK) != 0)
+    return false;
+  fcntl(fd_.get(), F_SETLEASE, F_UNLCK);
+  return true;
+}
+
+std::optional<std::uint64_t> CacheValidator::count_writes() const {
+  if (file_.is_block_device()) return changed_sectors(disk_);
+  return events_ ? events_->count() : std::nullopt;
+}
+
+/// A write by `io_submit` sends no IN_MODIFY when it ends, so it has to end before lines are read.
+/// The writes of other files count too, which is why the wait has a limit.
+void CacheValidator::wait_for_idle_disk() const {
+  const auto deadline = std::chrono::steady_clock::now() + 1s;
+  while (has_writes_in_flight(disk_) && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(1ms);
+}
+
+}  // namespace sluice::detail
