@@ -92,12 +92,14 @@ add_library(
   src/execute/staged.cpp
   src/execute/staging_ring.cpp
   src/execute/vendor.cpp
+  src/schedule/background_writes.cpp
   src/schedule/enqueue.cpp
   src/schedule/gate_pool.cpp
   src/schedule/job.cpp
   src/schedule/operation.cpp
   src/schedule/scheduler.cpp
   src/schedule/stream_gate.cpp
+  src/schedule/stream_order.cpp
   src/trace/trace_events.cpp
   src/trace/trace_file.cpp
   src/device_io/cache_geometry.cpp
@@ -115,15 +117,19 @@ add_library(
   src/formats/npy.cpp
   src/formats/open_file.cpp
   src/formats/safetensors.cpp
+  src/formats/safetensors_checksums.cpp
   src/formats/shards.cpp
+  src/arrays/added_views.cpp
   src/arrays/array_read.cpp
   src/arrays/array_relay.cpp
   src/arrays/array_write.cpp
+  src/arrays/checkpoint_file.cpp
   src/arrays/checkpoint_folder.cpp
   src/arrays/fit.cpp
+  src/arrays/folder_lock.cpp
   src/arrays/joint_plan.cpp
   src/arrays/rank_group.cpp
-  src/arrays/shared_file.cpp
+  src/arrays/retention.cpp
   src/arrays/snapshot.cpp
   src/arrays/strided.cpp
   src/arrays/tile_copier.cpp

@@ -34,7 +34,7 @@ get_directory_property(uring DIRECTORY core DEFINITION SLUICE_URING_LINK_LIBRARI
 get_directory_property(hwloc DIRECTORY core DEFINITION SLUICE_HWLOC_LINK_LIBRARIES)
 list(APPEND CPACK_SLUICE_NEEDED_FILES "${fmt_DIR}/fmt-config.cmake" ${uring} ${hwloc})
 if(sluice_hdf5_version)
-  list(APPEND CPACK_SLUICE_NEEDED_FILES "${SLUICE_HDF5_LIBRARY}")
+  list(APPEND CPACK_SLUICE_NEEDED_FILES "${SLUICE_HDF5_LIBRARY}" ${sluice_zlib_library})
 endif()
 if(sluice_hip_major)
   list(APPEND CPACK_SLUICE_NEEDED_FILES "${SLUICE_HIP_LIBRARY}")

@@ -33,7 +33,10 @@ add_executable(
   support/system_faults.cpp
   arrays/array_test.cpp
   arrays/checkpoint_test.cpp
+  arrays/damage_test.cpp
+  arrays/folder_test.cpp
   arrays/format_test.cpp
+  arrays/order_test.cpp
   bench/doctor_test.cpp
   bench/measuring_test.cpp
   bench/pipeline_test.cpp
@@ -73,15 +76,21 @@ add_executable(
   nvme/engine_test.cpp
   nvme/peer_test.cpp
   nvme/team_test.cpp
+  soak/array_soak_test.cpp
   soak/mishaps.cpp
   soak/soak_test.cpp)
 target_link_libraries(sluice_tests PRIVATE sluice_simulated_gpu sluice_faulty_controller sluice_test_files sluice_bench nlohmann_json::nlohmann_json)
+if(TARGET sluice_hdf5)
+  target_sources(sluice_tests PRIVATE arrays/libhdf5_test.cpp)
+  target_link_libraries(sluice_tests PRIVATE sluice_hdf5)
+endif()
 # Tests spend their time in the library, and compile several times faster this way.
 set(lightly_optimized $<$<NOT:$<CONFIG:Debug>>:-O1>)
 target_compile_options(sluice_tests PRIVATE ${lightly_optimized})
-foreach(call pread pwrite io_uring_submit_and_wait fsync fdatasync fstatfs fgetxattr open)
+foreach(call pread pwrite io_uring_submit_and_wait fsync fdatasync fstatfs fgetxattr open flock fcntl)
   target_link_options(sluice_tests PRIVATE -Wl,--wrap=${call})
 endforeach()
+target_compile_definitions(sluice_tests PRIVATE "SLUICE_VERSION_1_FILES=\"${CMAKE_CURRENT_SOURCE_DIR}/arrays/version_1\"")
 
 add_library(sluice_stand_in_hipfile SHARED support/stand_in_hipfile.cpp)
 set_target_properties(sluice_stand_in_hipfile PROPERTIES OUTPUT_NAME hipfile SOVERSION 0)
@@ -140,13 +149,15 @@ sluice_add_test(simulated Disturbance sluice_tests --simulated-gpu --gtest_filte
 sluice_add_test(simulated Doctor sluice_tests --simulated-gpu --gtest_filter=SimulatedDoctor.*)
 sluice_add_test(simulated Peer sluice_tests --simulated-gpu --gtest_filter=SimulatedPeer.*)
 sluice_add_test(simulated Soak sluice_tests --simulated-gpu --gtest_filter=Soak.*)
+sluice_add_test(simulated ArraySoak sluice_tests --simulated-gpu --gtest_filter=ArraySoak.*)
 if(TARGET sluice_cuda_tests)
   sluice_add_test(cuda Program sluice_cuda_tests)
 endif()
 sluice_add_test(host Fuzz sluice_tests --gtest_filter=*Fuzz.*)
+sluice_add_test(host Damage sluice_tests --gtest_filter=Damage.*)
 sluice_add_test(host Labels sluice_tests --gtest_filter=labels/*)
 sluice_add_test(host Rings sluice_tests --gtest_filter=nvme/*)
-sluice_add_test(host Library sluice_tests --gtest_filter=-*/*:Simulated*:Forked*:Soak*:*Fuzz.*:LineProtocol.*)
+sluice_add_test(host Library sluice_tests --gtest_filter=-*/*:Simulated*:Forked*:*Soak.*:Damage.*:*Fuzz.*:LineProtocol.*)
 
 set(kokkos_backend host)
 if(Kokkos_ENABLE_CUDA)

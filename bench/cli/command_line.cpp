@@ -111,6 +111,13 @@ void add_move_options(CLI::App& command, MoveArguments& move) {
   command.add_flag("--json", move.json, "Print the receipt as JSON");
 }
 
+void add_open_options(CLI::App& command, OpenOptions& opening) {
+  command.add_flag("--raw", opening.raw,
+                   "Take a packed netCDF variable's numbers as they are stored");
+  command.add_flag("--outside-sources", opening.outside_sources,
+                   "Let a virtual dataset take values from outside its file's folder");
+}
+
 CLI::App& add_read(CLI::App& program, MoveArguments& move) {
   CLI::App& command =
       *program.add_subcommand("read", "Copy a target's bytes, through a space, to a file");
@@ -124,6 +131,7 @@ CLI::App& add_read(CLI::App& program, MoveArguments& move) {
             "The values of this array of an HDF5, .npy or safetensors file, row-major",
             [&](const std::string& name) { move.array = name; })
       ->excludes("--offset", "--size");
+  add_open_options(command, move.opening);
   return command;
 }
 
@@ -434,6 +442,7 @@ ExitCode run_command_line(int count, char** words) {
       *program.add_subcommand("inspect", "List the arrays of an HDF5, .npy or safetensors file");
   inspect.add_option("FILE", move.target, "Also a sharded model's index or folder")->required();
   inspect.add_flag("--verify", move.verify, "Read every array, and check its checksums");
+  add_open_options(inspect, move.opening);
   inspect.add_flag("--json", move.json, "Print it as JSON");
   DoctorArguments examination;
   const CLI::App& doctor = add_doctor(program, examination);
@@ -461,7 +470,7 @@ ExitCode run_command_line(int count, char** words) {
     return program.exit(error) == 0 ? done : bad_usage;
   }
   if (identify) return run_identify(move.target, move.json);
-  if (inspect) return run_inspect(move.target, move.verify, move.json);
+  if (inspect) return run_inspect(move);
   if (doctor) return run_doctor(examination);
   if (check) return run_check(move.target, check_file);
   if (table) return run_table(result_files);

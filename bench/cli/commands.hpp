@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <sluice/array_file.hpp>
 #include <sluice/options.hpp>
 #include <sluice/space.hpp>
 
@@ -26,6 +27,7 @@ struct MoveArguments {
   std::uint64_t offset = 0;
   std::optional<std::uint64_t> size;
   std::optional<std::string> array;
+  OpenOptions opening;
   Path path = Path::automatic;
   Space space = Space::host;
   bool verify = false;
@@ -70,7 +72,7 @@ ExitCode run_write(const MoveArguments& arguments);
 ExitCode run_bench(const BenchArguments& arguments);
 ExitCode run_table(const std::vector<std::string>& files);
 ExitCode run_identify(const std::string& target, bool json);
-ExitCode run_inspect(const std::string& name, bool verify, bool json);
+ExitCode run_inspect(const MoveArguments& arguments);
 ExitCode run_doctor(const DoctorArguments& arguments);
 /// An empty target is the current directory.
 ExitCode run_check(const std::string& target, const std::string& out);

@@ -14,11 +14,10 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 /// Reads all of the array, and notes in its entry how that has gone.
-void verify_array(const StoredArray& array, Json& entry) {
+void verify_into(const StoredArray& array, Json& entry) {
   entry["verified"] = false;
   try {
-    detail::relay_array(array, Space::host, Path::automatic,
-                        [](ConstSpan, std::uint64_t) { throw_if_interrupted(); });
+    detail::verify_array(array, throw_if_interrupted);
     entry["verified"] = array.is_checksummed();
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::wrong_bytes) {
@@ -39,8 +38,9 @@ std::string remark_on(const Json& entry) {
 
 }  // namespace
 
-ExitCode run_inspect(const std::string& name, bool verify, bool json) {
-  const ArrayFile file(name);
+ExitCode run_inspect(const MoveArguments& arguments) {
+  const bool json = arguments.json;
+  const ArrayFile file(arguments.target, arguments.opening);
   Json arrays = Json::array();
   bool is_damaged = false;
   for (const StoredArray& array : file.arrays()) {
@@ -49,7 +49,7 @@ ExitCode run_inspect(const std::string& name, bool verify, bool json) {
                {"shape", array.shape()},
                {"checksummed", array.is_checksummed()}};
     if (const auto reason = array.why_unreadable()) entry["unreadable"] = *reason;
-    if (verify) verify_array(array, entry);
+    if (arguments.verify) verify_into(array, entry);
     is_damaged |= entry.contains("damage");
     if (!json) {
       fmt::print("{:<32} {:<10} {:<20} {}\n", detail::in_quotes(array.name()), array.type_name(),

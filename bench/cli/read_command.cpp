@@ -29,20 +29,14 @@ ExitCode write_output(const MoveArguments& arguments,
 }
 
 ExitCode read_named_array(const MoveArguments& arguments) {
-  const ArrayFile file(arguments.target);
+  const ArrayFile file(arguments.target, arguments.opening);
   const StoredArray array = file[*arguments.array];
   array.description()->require_readable();
   require_distinct(arguments.target, arguments.file, "--output");
   for (const StoredArray& any : file.arrays()) {
-    const std::filesystem::path& own = any.description()->file->path();
-    require_distinct(own, arguments.file, "--output");
-    // These are the places where libhdf5 looks for them.
-    for (const std::string& name : any.description()->other_files) {
-      const std::filesystem::path other(name);
-      for (const auto& place :
-           {other, own.parent_path() / other, own.parent_path() / other.filename()})
-        require_distinct(std::filesystem::absolute(place), arguments.file, "--output");
-    }
+    require_distinct(any.description()->file->path(), arguments.file, "--output");
+    for (const std::filesystem::path& other : any.description()->other_files)
+      require_distinct(other, arguments.file, "--output");
   }
   require_available(array.description()->file->storage(), arguments, Direction::read);
   return write_output(arguments, [&](const TakeBytes& take) {

@@ -5,6 +5,8 @@
 
 #include "binding.hpp"
 #include "formats/description.hpp"
+#include "schedule/background_writes.hpp"
+#include "schedule/job.hpp"
 
 namespace sluice::python {
 namespace {
@@ -93,6 +95,16 @@ Pending write_arrays(const Text& name, bool is_as_safetensors,
           }};
 }
 
+/// The library would wait for them too, but Ctrl-C could not interrupt it.
+void await_saves(const Text& name) {
+  for (const auto& job : detail::saves_of(name.bytes)) {
+    while (!job->has_ended()) {
+      without_gil([&] { job->wait(std::chrono::milliseconds(50)); });
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    }
+  }
+}
+
 nb::dict attributes_of(const ArrayFile& file) {
   nb::dict all;
   for (const auto& [name, value] : file.attributes().all()) {
@@ -108,13 +120,12 @@ nb::dict attributes_of(const ArrayFile& file) {
 class Chosen {
  public:
   /// The named ones, or all.
-  Chosen(const ArrayFile& file, const std::optional<std::vector<Text>>& names, bool is_checked)
+  Chosen(const ArrayFile& file, const std::optional<std::vector<Text>>& names)
       : file_(file), names_(names.value_or(std::vector<Text>())) {
     if (!names) arrays_ = file.arrays();
     for (const Text& name : names_) arrays_.push_back(file[name.bytes]);
     std::map<const detail::OpenFile*, std::size_t> files;
-    for (StoredArray& stored : arrays_) {
-      if (!is_checked) stored = stored.unchecked();
+    for (const StoredArray& stored : arrays_) {
       const detail::ArrayDescription& array = *stored.description();
       array.require_readable();
       order_.emplace_back(files.try_emplace(array.file.get(), files.size()).first->second,
@@ -166,20 +177,22 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("is_checksummed", &StoredArray::is_checksummed)
       .def_prop_ro("is_by_columns", [](Stored array) { return array.description()->is_by_columns; })
       .def_prop_ro("bytes", bytes_of)
-      .def_prop_ro("chunk", chunk_of)
-      .def("unchecked", &StoredArray::unchecked);
+      .def_prop_ro("chunk", chunk_of);
   nb::class_<ArrayFile>(module, "ArrayFile")
-      .def_static(
-          "open",
-          [](const Text& name) { return made_without_gil([&] { return ArrayFile(name.bytes); }); })
+      .def_static("open",
+                  [](const Text& name, bool check, bool raw, bool outside_sources) {
+                    return made_without_gil([&] {
+                      return ArrayFile(name.bytes, {check, raw, outside_sources});
+                    });
+                  })
       .def("arrays", &ArrayFile::arrays)
       .def("attributes", attributes_of)
       .def("contains",
            [](const ArrayFile& file, const Text& name) { return file.contains(name.bytes); })
       .def("find", [](const ArrayFile& file, const Text& name) { return file[name.bytes]; });
   nb::class_<Chosen>(module, "Chosen")
-      .def(nb::init<const ArrayFile&, const std::optional<std::vector<Text>>&, bool>(), nb::arg(),
-           nb::arg().none(), nb::arg())
+      .def(nb::init<const ArrayFile&, const std::optional<std::vector<Text>>&>(), nb::arg(),
+           nb::arg().none())
       .def("size", &Chosen::size)
       .def("at", &Chosen::at)
       .def("clear", &Chosen::clear);
@@ -189,6 +202,7 @@ void bind_arrays(nb::module_& module) {
       .def("add_whole", &Batch::add_whole)
       .def("start", &Batch::start);
   module.def("write_arrays", write_arrays);
+  module.def("await_saves", await_saves);
 }
 
 }  // namespace sluice::python

@@ -16,7 +16,7 @@ from .loading import Allocator, Choice, read_into, read_new
 from .memory import Memory, is_tensor, memory_of, streams_of
 from .requests import FileName, Options, Receipt, Request, file_name, finish, native_options
 from .selection import PACKED, select
-from .writes import after_earlier_save
+from .writes import finished_at_exit
 
 # By an array's name: an index as NumPy has it, or a `Shard`.
 Slices = Mapping[str, Any]
@@ -34,14 +34,25 @@ class ArrayFile(Closable[_native.ArrayFile]):
     """A file of arrays, or a sharded model by its index or its folder. Iterating gives the names.
 
     `check=False` is for a file that another program has changed in place, which its checksums
-    would take for damage. `receipt` is that of the last load.
+    would take for damage. `raw=True` gives the numbers of a packed netCDF variable as they are
+    stored. `outside_sources=True` lets a virtual dataset take values from outside its file's
+    folder. `receipt` is that of the last load.
     """
 
-    def __init__(self, path: FileName, *, check: bool = True) -> None:
+    def __init__(
+        self,
+        path: FileName,
+        *,
+        check: bool = True,
+        raw: bool = False,
+        outside_sources: bool = False,
+    ) -> None:
         self.name = file_name(path)
         self.receipt = Receipt()
-        self._checks = check
-        self._handle = _native.ArrayFile.open(self.name)
+        _native.await_saves(self.name)
+        self._handle = _native.ArrayFile.open(
+            self.name, bool(check), bool(raw), bool(outside_sources)
+        )
 
     def __iter__(self) -> Iterator[str]:
         return (stored.name for stored in self._opened().arrays())
@@ -94,14 +105,13 @@ class ArrayFile(Closable[_native.ArrayFile]):
         return self.receipt
 
     def _find(self, name: str) -> _native.StoredArray:
-        stored = self._opened().find(checked_text("a name", name))
-        return stored if self._checks else stored.unchecked()
+        return self._opened().find(checked_text("a name", name))
 
     def _choose(self, names: Iterable[str] | None, slices: Slices | None) -> Choice:
         if names is not None:
             names = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
             names = list(dict.fromkeys(checked_text("a name", name) for name in names))
-        chosen = _native.Chosen(self._opened(), names, self._checks)
+        chosen = _native.Chosen(self._opened(), names)
         slices = {} if slices is None else slices
         require_dict("slices", slices)
         parts = {name: select(self._find(name), index) for name, index in slices.items()}
@@ -122,12 +132,15 @@ def load(
     slices: Slices | None = None,
     options: Options | None = None,
     progress: bool = True,
+    raw: bool = False,
+    outside_sources: bool = False,
 ) -> dict[str, Any]:
     """Returns all arrays, or the named ones: as NumPy's on "cpu", and as `DeviceArray`s on a GPU.
 
-    Of an array that `slices` names, only that part is read.
+    Of an array that `slices` names, only that part is read. `raw` and `outside_sources` are as for
+    `ArrayFile`.
     """
-    with ArrayFile(path) as file:
+    with ArrayFile(path, raw=raw, outside_sources=outside_sources) as file:
         return file.load(device, names=names, slices=slices, options=options, progress=progress)
 
 
@@ -164,13 +177,9 @@ def start_save(
     arrays = [(checked_text("a name", key), memory.layout) for key, memory in memories.items()]
     values = [_attribute(key, value) for key, value in attributes.items()]
     tuning, streams = native_options(options), streams_of(memories.values())
-    return after_earlier_save(
-        name,
-        not is_as_safetensors,
-        lambda: Request(
-            _native.write_arrays(name, is_as_safetensors, arrays, values, tuning, streams, memories)
-        ),
-    )
+    _native.await_saves(name)
+    save = _native.write_arrays(name, is_as_safetensors, arrays, values, tuning, streams, memories)
+    return finished_at_exit(Request(save))
 
 
 def about(name: str, find: Callable[..., Memory], *arguments: Any, **keywords: Any) -> Memory:

@@ -1,4 +1,4 @@
-"""The writes that are in flight. They end before the process does, and saves keep their order."""
+"""The writes that are in flight. They end while the interpreter still keeps their memory."""
 
 from __future__ import annotations
 
@@ -6,31 +6,16 @@ import multiprocessing.util
 import os
 import sys
 import weakref
-from collections.abc import Callable
 
 from .errors import Error
 from .requests import Request
 
 _writes: set[weakref.ref[Request]] = set()
-_last_save_of: weakref.WeakValueDictionary[str, Request] = weakref.WeakValueDictionary()
 
 
 def finished_at_exit(write: Request) -> Request:
     _writes.add(weakref.ref(write, _writes.discard))
     return write
-
-
-def after_earlier_save(name: str, follows_link: bool, start: Callable[[], Request]) -> Request:
-    """Otherwise an earlier save of the name could end later, and take this one's place."""
-    if "\0" in name:
-        return start()
-    folder, base = os.path.split(name)
-    place = os.path.realpath(name) if follows_link else os.path.join(os.path.realpath(folder), base)
-    earlier = _last_save_of.get(place)
-    if earlier is not None:
-        earlier._await_end()
-    save = _last_save_of[place] = finished_at_exit(start())
-    return save
 
 
 def _finish_all() -> None:

@@ -1,12 +1,10 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include <barrier>
 #include <csignal>
-#include <thread>
 
-#include "arrays/laid_out.hpp"
-#include "base/fail.hpp"
+#include "arrays/solver.hpp"
+#include "arrays/thread_ranks.hpp"
 #include "support/dice.hpp"
 #include "support/system_faults.hpp"
 
@@ -15,39 +13,6 @@ namespace {
 
 using detail::SpanCheckpoint;
 
-std::string file_of_step(const Scratch& scratch, std::uint64_t step) {
-  return scratch.path(fmt::format("run/step-{:010}.h5", step));
-}
-
-/// A program with two arrays, whose values tell the step.
-struct Solver {
-  Solver(const Scratch& scratch, Space space, const CheckpointOptions& options = {})
-      : u(space, ValueType::float64, {20, 30, 40}, LaidOut::by_columns(3), 2),
-        flags(Space::host, ValueType::boolean, {77}, {0}),
-        checkpoint(scratch.path("run"), {}, options) {
-    checkpoint.add({"u", u.span()});
-    checkpoint.add({"mesh/flags", flags.span()});
-  }
-
-  void compute(unsigned step) const {
-    for (const LaidOut* view : {&u, &flags}) view->fill(random_bytes(view->bytes(), step));
-  }
-  void save(unsigned step) {
-    compute(step);
-    checkpoint.save({}, step);
-  }
-  void expect_restored(unsigned step) {
-    compute(999'999);
-    EXPECT_EQ(checkpoint.restore(), step);
-    for (const LaidOut* view : {&u, &flags})
-      EXPECT_TRUE(view->holds(random_bytes(view->bytes(), step)));
-  }
-
-  LaidOut u;
-  LaidOut flags;
-  SpanCheckpoint checkpoint;
-};
-
 class Checkpoints : public WayTest {
  protected:
   void SetUp() override {
@@ -55,11 +20,7 @@ class Checkpoints : public WayTest {
     SLUICE_SKIP_WITHOUT_HDF5();
   }
 
-  void flip_a_value_of(std::uint64_t step) const {
-    Bytes bytes = contents_of(file_of_step(scratch_, step));
-    bytes[bytes.size() / 2] ^= 1;
-    put_file(file_of_step(scratch_, step), bytes);
-  }
+  void flip_a_value_of(std::uint64_t step) const { flip_a_value_in(file_of_step(scratch_, step)); }
   [[nodiscard]] bool has(std::uint64_t step) const {
     return std::filesystem::exists(file_of_step(scratch_, step));
   }
@@ -71,7 +32,7 @@ TEST_P(Checkpoints, HoldTheValuesAtTheCallAndKeepTheNewestFew) {
     Solver solver(scratch_, space(), {.snapshot = snapshot});
     EXPECT_EQ(solver.checkpoint.restore().value_or(0), step);
     for (int saves = 0; saves < 3; ++saves) {
-      solver.checkpoint.attributes().set("time", 0.5 * (step += 10));
+      solver.checkpoint.set("time", 0.5 * (step += 10));
       solver.save(step);
       solver.compute(1);
     }
@@ -80,8 +41,8 @@ TEST_P(Checkpoints, HoldTheValuesAtTheCallAndKeepTheNewestFew) {
     next.expect_restored(step);
     EXPECT_EQ(next.checkpoint.attributes().get<double>("time"), 0.5 * step);
     EXPECT_TRUE(has(step - 10));
-    EXPECT_EQ(entries_in(scratch_.path("run")), 2);
   }
+  EXPECT_EQ(entries_in(scratch_.path("run")), 2);
 }
 
 TEST_P(Checkpoints, OnTheDeviceHoldViewsWithNarrowGapsAndWithWideOnes) {
@@ -154,14 +115,19 @@ TEST_P(Checkpoints, ThatDoNotFitBehindADamagedOneCountAsDamage) {
   });
 }
 
-TEST_P(Checkpoints, ClearWhatAJobOnAnotherHostHasLeft) {
-  Solver solver(scratch_, space());
-  for (const char* step : {"4", "6"})
-    (void)scratch_.file("left", std::string("run/.sluice-partial-elsewhere-step-") + step);
-  solver.save(5);
-  (void)solver.checkpoint.wait();
-  EXPECT_TRUE(std::filesystem::exists(scratch_.path("run/.sluice-partial-elsewhere-step-6")));
-  EXPECT_EQ(entries_in(scratch_.path("run")), 2);
+TEST_P(Checkpoints, RefuseASecondBoxOfAnArrayButTakeOneThatHasMoved) {
+  const LaidOut first(space(), ValueType::int8, {4}, {0});
+  const LaidOut second(space(), ValueType::int8, {4}, {0});
+  SpanCheckpoint checkpoint(scratch_.path("run"), {}, {});
+  const auto add = [&](const LaidOut& view, int start) {
+    checkpoint.add({"u", view.span(), {}, Placement{{8}, {start}}});
+  };
+  add(first, 4);
+  add(first, 0);
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "another box", [&] { add(second, 4); }));
+  add(second, 0);
+  EXPECT_EQ(checkpoint.restore(), std::nullopt);
+  add(first, 4);
 }
 
 TEST_P(Checkpoints, OnAFullDiskLeaveTheLastOne) {
@@ -175,7 +141,8 @@ TEST_P(Checkpoints, OnAFullDiskLeaveTheLastOne) {
     });
     solver.save(2);
     EXPECT_TRUE(fails_with(ErrorKind::io, "No space left", [&] { solver.save(3); }));
-    EXPECT_EQ(entries_in(scratch_.path("run")), 1);
+    // The checkpoint and the lock.
+    EXPECT_EQ(entries_in(scratch_.path("run")), 2);
   }
   solver.expect_restored(1);
   solver.save(4);
@@ -238,18 +205,9 @@ class JointCheckpoint : public testing::Test {
   void SetUp() override { SLUICE_SKIP_WITHOUT_HDF5(); }
 
   void on_ranks(const Counts& along, const std::function<void(Rank&)>& body) {
-    std::vector<std::string> said(along[0] * along[1] * along[2]);
-    std::barrier meeting(std::ssize(said));
-    std::vector<std::jthread> threads;
-    const auto run = [&](unsigned number) {
-      const auto exchange = [&](const std::string& own) {
-        said[number] = own;
-        meeting.arrive_and_wait();
-        std::vector<std::string> all = said;
-        meeting.arrive_and_wait();
-        return all;
-      };
-      Rank rank{number, {}, {}, SpanCheckpoint(scratch_.path("run"), {number, exchange}, {})};
+    on_thread_ranks(along[0] * along[1] * along[2], [&](const detail::Ranks& ranks) {
+      const unsigned number = ranks.rank;
+      Rank rank{number, {}, {}, SpanCheckpoint(scratch_.path("run"), ranks, {})};
       for (std::size_t axis = 0, rest = number; axis < 3; rest /= along[axis++]) {
         const std::size_t place = rest % along[axis];
         rank.start.push_back(shape_[axis] * place / along[axis]);
@@ -260,8 +218,7 @@ class JointCheckpoint : public testing::Test {
       rank.checkpoint.add({"u", rank.view->span(), {}, Placement{shape_, rank.start}});
       body(rank);
       (void)rank.checkpoint.wait();
-    };
-    for (unsigned number = 0; number < said.size(); ++number) threads.emplace_back(run, number);
+    });
   }
 
   [[nodiscard]] Bytes values(const Rank& rank, unsigned step) const {
@@ -338,6 +295,7 @@ TEST_F(JointCheckpoint, AWriteThatFailsOnOneRankFailsOnAllAndLeavesNothing) {
 TEST_F(JointCheckpoint, RanksThatDisagreeAreAllRefused) {
   const auto all_refuse = [&](const char* words, const std::function<void(Rank&)>& slip) {
     on_ranks({1, 1, 2}, [&](Rank& rank) {
+      EXPECT_EQ(rank.checkpoint.restore(), std::nullopt);
       if (rank.number == 1) slip(rank);
       EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, words, [&] { save(rank, 1); }));
     });
@@ -353,7 +311,48 @@ TEST_F(JointCheckpoint, RanksThatDisagreeAreAllRefused) {
   all_refuse("holds no box", places(shape_, {0, 0, 153}));
   all_refuse("another name, type or shape", places({2, 41, 200}, {0, 0, 100}));
   all_refuse("rank 1 saves 2", [&](Rank& rank) { rank.checkpoint.add({"v", sliver.span()}); });
+  all_refuse("its attribute 'seed' is '1'",
+             [](Rank& rank) { rank.checkpoint.set("seed", std::int64_t{1}); });
   EXPECT_EQ(entries_in(scratch_.path("run")), 0);
+}
+
+TEST_F(JointCheckpoint, WhatOnlyRankZeroSavesMustBeTheSameOnAll) {
+  on_ranks({1, 1, 3}, [&](Rank& rank) {
+    const LaidOut table(Space::host, ValueType::int8, {90, 200},
+                        rank.number == 1 ? LaidOut::by_rows(2) : LaidOut::by_columns(2),
+                        rank.number);
+    Bytes same = random_bytes(table.bytes());
+    table.fill(same);
+    rank.checkpoint.add({"table", table.span()});
+    rank.checkpoint.set("time", 0.5);
+    save(rank, 1);
+    // The others keep the value of the last save, and have no say in this one.
+    if (rank.number == 0) rank.checkpoint.set("time", 1.5);
+    save(rank, 2);
+    if (rank.number == 2) same.back() ^= 1;
+    table.fill(same);
+    EXPECT_TRUE(fails_with(ErrorKind::invalid_argument,
+                           "'table' has no box, and other values on rank 2",
+                           [&] { save(rank, 3); }));
+    expect_restored(rank, 2);
+    EXPECT_EQ(rank.checkpoint.attributes().get<double>("time"), 1.5);
+  });
+}
+
+TEST_F(JointCheckpoint, RanksThatMakeOtherCallsAllThrow) {
+  on_ranks({1, 1, 2}, [&](Rank& rank) {
+    save(rank, 1);
+    EXPECT_TRUE(
+        fails_with(ErrorKind::invalid_argument, "rank 0 calls save while rank 1 calls restore",
+                   [&] { rank.number == 0 ? save(rank, 2) : (void)rank.checkpoint.restore(); }));
+    expect_restored(rank, 1);
+  });
+  on_thread_ranks(2, [&](const detail::Ranks& ranks) {
+    std::array both{SpanCheckpoint(scratch_.path("a"), ranks, {}),
+                    SpanCheckpoint(scratch_.path("b"), ranks, {})};
+    EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "of another Checkpoint",
+                           [&] { both.at(ranks.rank).save({}, 1); }));
+  });
 }
 
 }  // namespace

@@ -35,12 +35,6 @@ Bytes tensors_file(const Bytes& entries, const Bytes& values) {
 
 class Formats : public testing::Test {
  protected:
-  static Bytes values_of(const StoredArray& array) {
-    const Counts extents = detail::extents_to_hold(array, array.type(), array.shape().size());
-    const LaidOut view(Space::host, array.type(), extents, LaidOut::by_rows(extents.size()));
-    read_array(view.span(), array, {});
-    return view.image().substr(0, view.bytes());
-  }
   [[nodiscard]] ArrayFile open(const Bytes& bytes) const { return ArrayFile(scratch_.file(bytes)); }
 
   void expect_refused(const Bytes& bytes, const std::string& words,
@@ -64,7 +58,7 @@ TEST_F(Formats, NpyHeadersMayBeSpelledInAnyWayThatPythonReads) {
   const Bytes usual = "{'descr': '|u1', 'fortran_order': False, 'shape': (2, 3), }";
   for (const Bytes& file :
        {npy_file(usual + "\n", "abcdef"), npy_file(usual + Bytes(100'000, ' ') + "\n", "abcdef", 2),
-        npy_file(usual, "abcdef and another array", 3),
+        npy_file(usual, "abcdef" + npy_file(usual, "second"), 3),
         npy_file(R"({"shape":(2L,3L),u'descr':"u1",'fortran_order':True})", "adbecf")})
     EXPECT_EQ(values_of(open(file)["data"]), "abcdef");
   EXPECT_EQ(values_of(open(npy_file("{'descr':'>c8','fortran_order':False,'shape':()}", "dcbahgfe"))
@@ -84,6 +78,7 @@ TEST_F(Formats, NpyObjectsAndRecordsAreRefusedByName) {
   expect_refused(
       npy_file("{'descr':'|u1','fortran_order':False,'shape':(4294967296,4294967296)}", ""),
       "impossible shape");
+  expect_refused(of_type("'<f4'"), "its header describes");
   expect_refused(npy_file("{}", "", 4), "version 4", ErrorKind::invalid_argument);
 }
 
@@ -131,8 +126,7 @@ TEST_F(Formats, SafetensorsWithWrongOffsetsAreRefusedAtTheOpening) {
   expect_refused(tensors_file(a + tensor_entry("b", "-1", "3,4"), "abcd"), "a wrong 'shape'");
   expect_refused(tensors_file(a + tensor_entry("a", "1", "3,4"), "abcd"), "two arrays called 'a'");
   expect_refused(tensors_file(R"("__metadata__":)" + Bytes(1'000'000, '['), ""), "16 deep");
-  expect_refused(Bytes("\xff\xff\xff\x7f\0\0\0\0{}", 10), "above the limit of 100000000",
-                 ErrorKind::invalid_argument);
+  expect_refused(Bytes("\xff\xff\xff\x7f\0\0\0\0{}", 10), "above the limit of 100000000");
 }
 
 TEST_F(Formats, AModelsIndexDecides) {
@@ -159,7 +153,10 @@ TEST_F(Formats, AModelsIndexDecides) {
   shard("stray.safetensors", tensor_entry("a", "1", "1,2"), "3s");
   for (const ArrayFile& model : {open_model(), ArrayFile(index)}) {
     EXPECT_EQ(model.arrays().size(), 2);
-    EXPECT_EQ(values_of(model["a"]) + values_of(model["both"]) + values_of(model["tied"]), "a2a");
+    EXPECT_EQ(values_of(model["a"]) + values_of(model["both"]), "a2");
+    EXPECT_FALSE(model.contains("tied"));
+    EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "ties that name to 'a'",
+                           [&] { (void)model["tied"]; }));
   }
   index_with("../elsewhere.safetensors");
   EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "outside its folder", open_model));
@@ -182,25 +179,24 @@ TEST_F(Formats, AFileThatIsCutOffSaysSo) {
   }
 }
 
-TEST_F(Formats, NoFlippedBitInAnHdf5FileGivesWrongValues) {
-  SLUICE_SKIP_WITHOUT_HDF5();
-  const Bytes values = random_bytes(small_.bytes());
-  small_.fill(values);
-  const Bytes whole = saved_as("u.h5");
-  Dice dice;
-  std::size_t noticed = 0;
-  for (std::size_t at = 0; at < whole.size(); at += 1 + dice.below(whole[at] == 0 ? 60 : 3)) {
-    Bytes bytes = whole;
-    bytes[at] = static_cast<char>(bytes[at] ^ 1 << dice.below(8));
-    try {
-      const ArrayFile file = open(bytes);
-      EXPECT_EQ(values_of(file["u"]) + file.get<std::string>("note"), values + "some text") << at;
-    } catch (const Error& error) {
-      EXPECT_EQ(error.kind(), ErrorKind::wrong_bytes) << at << error.what();
-      ++noticed;
-    }
-  }
-  EXPECT_GT(noticed, 100);
+TEST_F(Formats, AFolderGivesWhatTransformersWouldLoad) {
+  const auto put = [&](const std::string& name, const Bytes& value) {
+    (void)scratch_.file(tensors_file(tensor_entry("a", "1", "0,1"), value), name);
+  };
+  const auto loaded = [&] { return values_of(ArrayFile(scratch_.directory())["a"]); };
+  const Bytes index = R"({"weight_map": {"a": "x-1-of-1.safetensors"}})";
+  put("x-1-of-1.safetensors", "s");
+  (void)scratch_.file(index, "x.safetensors.index.json");
+  EXPECT_EQ(loaded(), "s");
+  put("x.safetensors", "x");
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "may be the model", loaded));
+  (void)scratch_.file(index, "model.safetensors.index.json");
+  (void)scratch_.file(R"({"limit": Infinity})", "config.json");
+  EXPECT_EQ(loaded(), "s");
+  put("model.safetensors", "m");
+  EXPECT_EQ(loaded(), "m");
+  (void)scratch_.file(R"({"transformers_weights": "x.safetensors"})", "config.json");
+  EXPECT_EQ(loaded(), "x");
 }
 
 TEST_F(Formats, AFileThatIsRewrittenAfterItsOpeningIsNotMisread) {
@@ -218,10 +214,12 @@ TEST_F(Formats, AttributesComeBackExactly) {
     writer.attributes().set("seed", ~std::uint64_t{0});
     writer.attributes().set("shift", -300);
     writer.attributes().set("huge", 1e300);
+    writer.attributes().set("zero", -0.0);
     writer.attributes().set("\"größe\"", "a\n\"b\"\\");
     writer.commit();
     const ArrayFile file(scratch_.path(name));
-    EXPECT_EQ(file.attributes().all().size(), 5);
+    EXPECT_EQ(file.attributes().all().size(), 6);
+    EXPECT_TRUE(std::signbit(file.get<double>("zero")));
     EXPECT_EQ(file.get<float>("time"), 0.1F);
     EXPECT_THROW((void)file.get<float>("huge"), Error);
     EXPECT_EQ(file.get<double>("time"), 0.1);
@@ -259,6 +257,12 @@ TEST_F(Formats, AWriterRefusesWhatItsFormatCannotHoldAndKeepsTheOldFile) {
   refuses("u.h5", "both 'u/v/w' and 'u/v'", {"u/v/w", "u/v.", "u/v"}, ValueType::int8);
   for (const char* name : {"", "a//b", ".sluice/x"})
     refuses("u.h5", "cannot name", {name}, ValueType::int8);
+  std::string deep;
+  while (deep.size() <= max_name_bytes) deep += "a/";
+  refuses("u.h5", "above the limit of 4000", {deep + "u"}, ValueType::int8);
+  detail::SpanWriter writer(scratch_.path("u.safetensors"), {});
+  writer.attributes().set("sluice.checksums", "mine");
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "use another", [&] { writer.commit(); }));
   EXPECT_EQ(entries_in(scratch_.directory()), 4);
 }
 

@@ -93,6 +93,14 @@ inline Bytes box_of(const Bytes& values, std::size_t cell, const Counts& shape, 
   return box;
 }
 
+/// Row-major.
+inline Bytes values_of(const StoredArray& array) {
+  const Counts extents = detail::extents_to_hold(array, array.type(), array.shape().size());
+  const LaidOut view(Space::host, array.type(), extents, LaidOut::by_rows(extents.size()));
+  read_array(view.span(), array, {});
+  return view.image().substr(0, view.bytes());
+}
+
 inline Receipt save_one(const std::string& file, const LaidOut& view, const Options& options = {}) {
   detail::SpanWriter writer(file, options);
   writer.add({"u", view.span()});

@@ -145,6 +145,9 @@ class OtherLibraries(ArrayTest):
     def test_a_file_that_another_tool_has_changed_is_not_called_damaged(self):
         np.save(self.directory / "in.npy", np.arange(6.0))
         self.copy([f"host in.npy u.{ending} 0 0 6 0" for ending in ("h5", "safetensors")])
+        sealed = self.contents("u.h5")
+        h5py.File(self.directory / "u.h5", "r+").close()
+        self.assertTrue(self.contents("u.h5") == sealed[: sealed.rindex(b"SLUICE")])
         with h5py.File(self.directory / "u.h5", "r+") as file:
             file.copy("u", "copy")
             file["copy"][0] = 9

@@ -63,6 +63,27 @@ TEST_P(Enqueue, MoreRequestsThanStagingMemoryRunInTheStreamsOrder) {
   }
 }
 
+TEST_P(Enqueue, WritesBehindAFailedReadFailUntilTheProgramHasSeenThat) {
+  const Storage in = open(scratch_.file("short", "in"));
+  const Storage out = open(scratch_.file(stored_), Mode::update);
+  const Buffer buffer = buffer_with(space(), Bytes(mib, 'x'));
+  OwnStream stream(space());
+  Request earlier = enqueue_write(stream, out, buffer, 0, options());
+  Request read = enqueue_read(stream, buffer, in, 0, options());
+  std::array later{enqueue_write(stream, out, buffer, mib, options()),
+                   write_async(stream, out, buffer, 2 * mib)};
+  const char* words = "a read that was enqueued before has failed";
+  EXPECT_TRUE(fails_with(ErrorKind::io, words, [&] { write(stream, out, buffer, 3 * mib); }));
+  std::jthread([&] {
+    EXPECT_NO_THROW(write(Stream{}, out, {&stored_[mib], 1, Space::host}, mib));
+  }).join();
+  EXPECT_THROW(read.wait(), Error);
+  earlier.wait();
+  for (Request& one : later) EXPECT_TRUE(fails_with(ErrorKind::io, words, [&] { one.wait(); }));
+  EXPECT_TRUE(same_bytes(contents_of(data_file()), Bytes(mib, 'x') + stored_.substr(mib)));
+  EXPECT_NO_THROW(enqueue_write(stream, out, buffer, mib, options()).wait());
+}
+
 TEST_P(Enqueue, MoreStreamsThanGatesAllFinish) {
   const Storage storage = open(scratch_.file(stored_));
   std::vector<std::jthread> threads;

@@ -45,6 +45,8 @@ struct DeferredView {
   using array_layout = Kokkos::LayoutRight;
   [[nodiscard]] std::size_t extent(int /*dimension*/) const { return size(); }
 
+  friend const void* allocation_of(const DeferredView& view) { return view.buffer.get(); }
+
   std::shared_ptr<Buffer> buffer;
 };
 

@@ -123,4 +123,62 @@ TYPED_TEST(ArrayViews, ComeBackFromACheckpointInAnotherLayout) {
   this->expect_numbered(part, 401);
 }
 
+TYPED_TEST(ArrayViews, ThatTheProgramHasLetGoOfAreRefusedByEveryCheckpoint) {
+  auto u = this->numbered();
+  Checkpoint first(this->scratch_.path("first"));
+  Checkpoint second(this->scratch_.path("second"));
+  const auto add_all = [&] {
+    for (Checkpoint* one : {&first, &second}) {
+      one->add("u", u);
+      one->add("plane", Kokkos::subview(u, 0, Kokkos::ALL, Kokkos::ALL));
+    }
+  };
+  add_all();
+  first.save(this->exec_, 1);
+  Kokkos::resize(u, 7, 8, 10);
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument,
+                         "no longer holds the View that it added as 'u'",
+                         [&] { second.save(this->exec_, 1); }));
+  first.add("u", u);
+  EXPECT_TRUE(
+      fails_with(ErrorKind::invalid_argument, "as 'plane'", [&] { first.restore(this->exec_); }));
+  add_all();
+  first.save(this->exec_, 2);
+  EXPECT_EQ(ArrayFile(this->scratch_.path("first/step-0000000002.h5"))["u"].shape().back(), 10);
+}
+
+TYPED_TEST(ArrayViews, MayBeHandedOverSwappedOrUnmanaged) {
+  auto current = this->numbered();
+  typename TestFixture::Left next("next", 7, 8, 9);
+  Checkpoint checkpoint(this->scratch_.path("run"));
+  const auto memory = this->numbered();
+  checkpoint.add("unmanaged", typename TestFixture::Left(memory.data(), 7, 8, 9));
+  {
+    auto constant = this->numbered();
+    checkpoint.add("constant", std::move(constant));
+  }
+  checkpoint.add("current", next);
+  checkpoint.add("next", current);
+  checkpoint.add("current", current);
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "'current' and 'next' are the same memory",
+                         [&] { checkpoint.save(this->exec_, 1); }));
+  checkpoint.add("next", next);
+  checkpoint.save(this->exec_, 1);
+  const ArrayFile file(this->scratch_.path("run/step-0000000001.h5"));
+  for (const char* name : {"unmanaged", "constant", "current"})
+    this->expect_numbered(load<typename TestFixture::Right>(file[name]), 0);
+}
+
+TYPED_TEST(ArrayViews, ThatServeAsScratchCannotHaveTwoNames) {
+  const auto scratch = this->numbered();
+  ArrayWriter writer(this->scratch_.path("u.h5"));
+  writer.add("u", scratch);
+  writer.add("plane", Kokkos::subview(scratch, Kokkos::ALL, Kokkos::ALL, 0));
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "'u' and 'v' are the same memory", [&] {
+    writer.add("v", Kokkos::subview(scratch, Kokkos::ALL, Kokkos::ALL, std::pair(0, 4)));
+  }));
+  writer.commit();
+  EXPECT_EQ(ArrayFile(this->scratch_.path("u.h5")).arrays().size(), 2);
+}
+
 }  // namespace sluice::test

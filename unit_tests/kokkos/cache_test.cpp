@@ -584,8 +584,13 @@ TEST(Overlay, GivesMappedReadsTheCopyThatAWriterMade) {
     EXPECT_TRUE(same_bytes(rows, Bytes(rows.size(), letter))) << "the mapped path";
   };
   expect_all('o');
+  const Storage registered(storage.name());
+  const Registration held(registered, Space::host);
   std::fstream(storage.name(), std::ios::in | std::ios::out) << Bytes(1 << 20, 'n');
   expect_all('n');
+  Bytes found(1 << 20, 0);
+  read({found.data(), found.size(), Space::host}, registered);
+  EXPECT_TRUE(same_bytes(found, Bytes(1 << 20, 'n'))) << "a Registration";
 }
 
 TEST(Drive, ServesACache) {

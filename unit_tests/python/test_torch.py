@@ -148,8 +148,8 @@ def test_a_module_is_filled_in_place(device):
         assert sluice.torch.load_model(model, name) == ([], [])
         assert_same(model.state_dict(), saved.state_dict())
         assert [parameter.data_ptr() for parameter in model.parameters()] == addresses
-    both = sluice.torch.load_file("once", names=["embedding.weight", "head.weight"])
-    assert all(torch.equal(tensor, saved.head.weight) for tensor in both.values())
+    with fails("ties that name to 'embedding.weight'"):
+        sluice.torch.load_file("once", names=["head.weight"])
 
 
 def test_a_module_that_does_not_fit_stays_as_it_was():

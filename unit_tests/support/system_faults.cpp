@@ -113,6 +113,8 @@ int __real_fsync(int fd);
 int __real_fdatasync(int fd);
 int __real_fstatfs(int fd, struct statfs* status);
 int __real_open(const char* path, int flags, mode_t permissions);
+int __real_flock(int fd, int operation);
+int __real_fcntl(int fd, int command, void* argument);
 ssize_t __real_fgetxattr(int fd, const char* name, void* value, size_t size);
 
 int __wrap_fsync(int fd) { return sluice::test::sync_or_fail(__real_fsync, fd); }
@@ -128,6 +130,18 @@ int __wrap_open(const char* path, int flags, mode_t permissions) {
   if ((flags & O_TMPFILE) == O_TMPFILE && !sluice::test::file_system_ways().has_nameless_files)
     return sluice::test::failing_with(EOPNOTSUPP);
   return __real_open(path, flags, permissions);
+}
+
+int __wrap_flock(int fd, int operation) {
+  return sluice::test::file_system_ways().has_locks ? __real_flock(fd, operation)
+                                                    : sluice::test::failing_with(ENOSYS);
+}
+
+int __wrap_fcntl(int fd, int command, void* argument) {
+  const bool is_lock = command == F_OFD_SETLK || command == F_OFD_GETLK;
+  return !is_lock || sluice::test::file_system_ways().has_locks
+             ? __real_fcntl(fd, command, argument)
+             : sluice::test::failing_with(ENOLCK);
 }
 
 ssize_t __wrap_fgetxattr(int fd, const char* name, void* value, size_t size) {

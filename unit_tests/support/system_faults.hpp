@@ -54,6 +54,7 @@ class PretendedFileSystem {
     long magic = 0;
     bool has_nameless_files = true;
     bool has_attributes = true;
+    bool has_locks = true;
   };
   explicit PretendedFileSystem(Ways pretended);
   PretendedFileSystem(const PretendedFileSystem&) = delete;

@@ -18,6 +18,18 @@ namespace sluice {
 inline constexpr std::size_t max_arrays = std::size_t{1} << 20;
 /// Of a `.npy` or safetensors file, and of a model's index.
 inline constexpr std::size_t max_header_bytes = 100'000'000;
+/// Of the name of an array or an attribute in a new HDF5 file. HDF5 has no checksum for longer
+/// ones.
+inline constexpr std::size_t max_name_bytes = 4000;
+
+struct OpenOptions {
+  /// False skips every checksum, for a file that another program has changed in place.
+  bool check = true;
+  /// Gives the numbers of a netCDF variable as they are stored. Otherwise a packed one is refused.
+  bool raw = false;
+  /// Lets a virtual dataset take values from files outside its own file's folder.
+  bool outside_sources = false;
+};
 
 /// An index, or a shape. It is written as a list of integers of any types: `{x0, y0, 0}`.
 class Indices : public std::vector<std::uint64_t> {
@@ -68,7 +80,8 @@ class StoredArray {
 /// picks the format. Copies share it.
 class ArrayFile {
  public:
-  explicit ArrayFile(const std::string& name);
+  /// First waits for this process's saves of the file that are still in the background.
+  explicit ArrayFile(const std::string& name, const OpenOptions& options = {});
 
   /// In the order of their names. That of a `.npy` file has the file's name, less its extension.
   [[nodiscard]] std::vector<StoredArray> arrays() const;

@@ -15,16 +15,24 @@ class Attributes {
  public:
   using Value = std::variant<std::int64_t, std::uint64_t, double, std::string>;
 
+  /// A number keeps 64 bits.
+  template <class Given>
+  [[nodiscard]] static Value value_of(const Given& given) {
+    if constexpr (std::is_same_v<Given, Value>)
+      return given;
+    else if constexpr (std::is_floating_point_v<Given>)
+      return static_cast<double>(given);
+    else if constexpr (std::is_unsigned_v<Given>)
+      return static_cast<std::uint64_t>(given);
+    else if constexpr (std::is_integral_v<Given>)
+      return static_cast<std::int64_t>(given);
+    else
+      return std::string(given);
+  }
+
   template <class Given>
   void set(const std::string& name, const Given& value) {
-    if constexpr (std::is_floating_point_v<Given>)
-      values_[name] = static_cast<double>(value);
-    else if constexpr (std::is_unsigned_v<Given>)
-      values_[name] = static_cast<std::uint64_t>(value);
-    else if constexpr (std::is_integral_v<Given>)
-      values_[name] = static_cast<std::int64_t>(value);
-    else
-      values_[name] = std::string(value);
+    values_[name] = value_of(value);
   }
 
   /// Throws if there is none of that name, or `Wanted` cannot hold it; only a floating-point type

@@ -20,10 +20,12 @@ enum class Snapshot {
 };
 
 struct CheckpointOptions {
-  /// How many whole checkpoints stay in the folder.
+  /// How many intact checkpoints stay in the folder.
   unsigned keep = 2;
   Snapshot snapshot = Snapshot::pinned;
   Options transfer{};
+  /// Lets `restore` take arrays that have no checksums, as in a file that `h5repack` has made.
+  bool restore_unverified = false;
 };
 
 /// Where one rank's View lies in the array that all ranks hold together.
@@ -53,6 +55,23 @@ struct NamedSpan {
   /// Keeps the memory. It is let go of on the caller's thread.
   std::shared_ptr<const void> owner{};
   std::optional<Placement> placement{};
+  /// Whether the program has let go of the memory since, so that it can only be out of date.
+  std::function<bool()> is_abandoned{};
+};
+
+/// Counts the Views of one allocation that checkpoints hold, to tell them from the program's.
+class AllocationClaim {
+ public:
+  explicit AllocationClaim(const void* allocation);
+  AllocationClaim(const AllocationClaim&) = delete;
+  AllocationClaim& operator=(const AllocationClaim&) = delete;
+  ~AllocationClaim();
+
+  /// This one included.
+  [[nodiscard]] int count() const;
+
+ private:
+  const void* allocation_;
 };
 
 class SpanWriter {
@@ -86,7 +105,8 @@ class SpanCheckpoint {
   ~SpanCheckpoint();
 
   void add(NamedSpan array);
-  [[nodiscard]] Attributes& attributes() const;
+  void set(const std::string& name, const Attributes::Value& value);
+  [[nodiscard]] const Attributes& attributes() const;
   void save(Stream stream, std::uint64_t step);
   Receipt wait();
   /// The caller has fenced.

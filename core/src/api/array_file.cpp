@@ -12,12 +12,18 @@ namespace detail {
 struct OpenArrays {
   /// Null if there is none.
   [[nodiscard]] std::shared_ptr<const ArrayDescription> find(const std::string& wanted) const {
-    const auto& [arrays, attributes, aliases, find_unlisted] = contents;
-    auto found = arrays.find(wanted);
-    if (found == arrays.end() && aliases.contains(wanted)) found = arrays.find(aliases.at(wanted));
-    if (found != arrays.end()) return found->second;
-    auto unlisted = find_unlisted ? find_unlisted(wanted) : std::nullopt;
+    const auto found = contents.arrays.find(wanted);
+    if (found != contents.arrays.end()) return found->second;
+    auto unlisted = contents.find_unlisted ? contents.find_unlisted(wanted) : std::nullopt;
     return unlisted ? std::make_shared<const ArrayDescription>(std::move(*unlisted)) : nullptr;
+  }
+
+  /// Of tied tensors, safetensors stores one, and notes its name under each of the others.
+  [[nodiscard]] std::optional<std::string> tied_to(const std::string& wanted) const {
+    const bool is_hdf5 = contents.find_unlisted != nullptr;
+    if (is_hdf5 || !contents.attributes().contains(wanted)) return std::nullopt;
+    auto stored = contents.attributes().get<std::string>(wanted);
+    return contents.arrays.contains(stored) ? std::optional(std::move(stored)) : std::nullopt;
   }
 
   [[nodiscard]] std::string listing() const {
@@ -66,6 +72,7 @@ Request start_array_reads(Order order, Stream stream, std::span<const ArrayPart>
       if (auto transfer = read->take_plain_transfer()) return enqueue(stream, std::move(transfer));
       // Tiles need the GPU's runtime, which nothing that a stream waits for may call.
       auto job = make_for_this_process<Job>(std::move(read));
+      Job::order_behind(job, stream, order);
       job->run_here(stream);
       return job;
     };
@@ -111,10 +118,10 @@ StoredArray StoredArray::unchecked() const {
   return same;
 }
 
-ArrayFile::ArrayFile(const std::string& name)
+ArrayFile::ArrayFile(const std::string& name, const OpenOptions& options)
     : open_(detail::with_own_errors([&] {
         return std::make_shared<const detail::OpenArrays>(
-            detail::OpenArrays{name, detail::describe(name)});
+            detail::OpenArrays{name, detail::describe(name, options)});
       })) {}
 
 std::vector<StoredArray> ArrayFile::arrays() const {
@@ -127,6 +134,12 @@ bool ArrayFile::contains(const std::string& name) const { return open_->find(nam
 
 StoredArray ArrayFile::operator[](const std::string& name) const {
   if (auto found = open_->find(name)) return StoredArray(std::move(found));
+  if (const auto stored = open_->tied_to(name)) {
+    detail::fail(ErrorKind::invalid_argument,
+                 "{} has no array {}; its metadata ties that name to {}, but does not say to which "
+                 "part of it",
+                 open_->name, detail::in_quotes(name), detail::in_quotes(*stored));
+  }
   detail::fail(ErrorKind::invalid_argument, "{} has no array {}; it has {}", open_->name,
                detail::in_quotes(name), open_->listing());
 }
@@ -137,6 +150,8 @@ StoredArray ArrayFile::only_array() const {
                open_->name, open_->listing());
 }
 
-const Attributes& ArrayFile::attributes() const { return open_->contents.attributes; }
+const Attributes& ArrayFile::attributes() const {
+  return *detail::with_own_errors([&] { return &open_->contents.attributes(); });
+}
 
 }  // namespace sluice

@@ -2,9 +2,11 @@
 
 #include <exception>
 
+#include "arrays/added_views.hpp"
 #include "arrays/array_write.hpp"
 #include "arrays/fit.hpp"
 #include "formats/formats.hpp"
+#include "schedule/background_writes.hpp"
 #include "schedule/scheduler.hpp"
 
 namespace sluice::detail {
@@ -33,8 +35,11 @@ class SpanWriter::State {
     PlannedArray array{heading_of(view.name, view.memory)};
     require_writable(format_, array, numbers_);
     const ArrayMemory memory(view.memory);
-    if (!numbers_.emplace(view.name, arrays_.size()).second)
+    if (numbers_.contains(view.name))
       fail(ErrorKind::invalid_argument, "{} has an array {} already", name_, in_quotes(view.name));
+    // Python adds and commits in one call, and so may store the same memory under several names.
+    if (view.owner) distinct_.add(view);
+    numbers_.emplace(view.name, arrays_.size());
     array.boxes = {{memory.cells}};
     array.is_by_columns =
         format_ == Format::npy && !memory.values.is_in_row_order(memory.cells.extents);
@@ -47,6 +52,8 @@ class SpanWriter::State {
   std::unique_ptr<ArrayWrite> take_write() {
     require_open();
     std::unique_ptr<NewFile> file = std::move(file_);
+    // An earlier save could end later, and take this one's place.
+    await_saves_of(file->name());
     FileFrame frame = lay_out(format_, arrays_, attributes);
     auto write = std::make_unique<ArrayWrite>(std::move(file), std::move(frame), options_);
     for (std::size_t index = 0; index < arrays_.size(); ++index)
@@ -71,6 +78,7 @@ class SpanWriter::State {
   std::vector<PlannedArray> arrays_;
   std::vector<ArrayMemory> memories_;
   ArrayNumbers numbers_;
+  DistinctViews distinct_;
   int exceptions_at_opening_ = std::uncaught_exceptions();
 };
 
@@ -90,7 +98,11 @@ Attributes& SpanWriter::attributes() {
 
 Receipt SpanWriter::commit() {
   const auto owners = std::exchange(state_->owners, {});
-  return with_own_errors([&] { return state_->take_write()->run(); });
+  return with_own_errors([&] {
+    const std::unique_ptr<ArrayWrite> write = state_->take_write();
+    OrderedWrite(Stream{}).require_no_failed_read();
+    return write->run();
+  });
 }
 
 Request SpanWriter::commit_after(Stream stream) {

@@ -27,6 +27,8 @@ long double Attributes::number(const std::string& name) const {
     if constexpr (std::is_arithmetic_v<std::decay_t<decltype(held)>>) {
       return held;
     } else {
+      // No integer keeps this sign.
+      if (held == "-0") return -0.0L;
       for (const auto parse :
            {spelled_by<std::int64_t>, spelled_by<std::uint64_t>, spelled_by<double>}) {
         if (const auto spelled = parse(held)) return *spelled;

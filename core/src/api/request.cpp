@@ -61,14 +61,8 @@ void Request::cancel() const {
 
 void Request::drain() noexcept {
   if (waited_ || !job_ || job_->is_inherited()) return;
-  try {
-    wait();
-  } catch (...) {
-    const Error error = detail::current_error();
-    if (error.kind() != ErrorKind::cancelled)
-      detail::report_unseen(std::string("a request that nobody waited for failed: ") +
-                            error.what());
-  }
+  await_in_trace(*job_);
+  job_->report_failure();
 }
 
 Receipt wait_all(std::span<Request> requests) {

@@ -19,6 +19,7 @@ Receipt run_here(const Stream* after, Description&&... description) {
   return with_own_errors([&] {
     Operation operation(std::forward<Description>(description)...);
     after != nullptr ? wait_for(*after) : operation.wait_for_devices();
+    if (operation.direction() == Direction::write) OrderedWrite(Stream{}).require_no_failed_read();
     return operation.run();
   });
 }

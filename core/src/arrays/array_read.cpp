@@ -119,8 +119,12 @@ std::unique_ptr<Operation> ArrayRead::take_plain_transfer() {
   if (plain_.size() != 1 || plain_.front()->has_lists() || !stored_.boxes.empty() ||
       needs_decoder())
     return nullptr;
-  require_unchanged();
+  require_current();
   return std::move(std::exchange(plain_, {}).front());
+}
+
+void ArrayRead::require_current() const {
+  for (const auto& entry : files_) entry.first->require_current();
 }
 
 void ArrayRead::require_unchanged() const {
@@ -129,7 +133,7 @@ void ArrayRead::require_unchanged() const {
 
 Receipt ArrayRead::start(const std::atomic<bool>* is_cancelled) {
   const PartsOfCall parts = trace_as_parts();
-  require_unchanged();
+  require_current();
   Receipt receipt;
   try {
     receipt += read_tiled(stored_, options_.threads != 0 ? options_.threads : default_lanes(node_),

@@ -24,6 +24,7 @@ class ArrayRead final : public ArrayTask {
 
   [[nodiscard]] std::uint64_t bytes() const override { return bytes_; }
   [[nodiscard]] int node() const override { return node_; }
+  [[nodiscard]] Direction direction() const override { return Direction::read; }
   Receipt start(const std::atomic<bool>* is_cancelled) override;
   [[nodiscard]] bool has_settled() override {
     return plain_.empty() || plain_.back()->has_settled();
@@ -53,6 +54,7 @@ class ArrayRead final : public ArrayTask {
                     TileCopier& copier) const;
   Receipt fetch(const TiledBox& box, const ArrayDescription& array, const Cells& tile,
                 std::byte* packed, Purpose purpose) const;
+  void require_current() const;
   void require_unchanged() const;
 
   Options options_;

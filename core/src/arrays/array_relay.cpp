@@ -6,9 +6,11 @@
 #include "formats/description.hpp"
 
 namespace sluice::detail {
+namespace {
 
-Receipt relay_array(const StoredArray& array, Space space, Path path,
-                    const std::function<void(ConstSpan, std::uint64_t)>& take) {
+Receipt relay_parts(const StoredArray& array, Space space, Path path,
+                    const std::function<bool()>& wants,
+                    const std::function<void(ConstSpan)>& take) {
   constexpr std::size_t part_bytes = 64 * mib;
   const ValueType type = array.type();
   const Cells all = array.description()->cells();
@@ -19,7 +21,8 @@ Receipt relay_array(const StoredArray& array, Space space, Path path,
   const Tiling parts(all, Strided::row_major_at(nullptr, all, cell_bytes),
                      {part_bytes, part_bytes});
   Receipt receipt;
-  for (std::uint64_t number = 0, offset = 0; number < parts.count(); ++number) {
+  for (std::uint64_t number = 0; number < parts.count(); ++number) {
+    if (!wants()) continue;
     Cells part = parts.tile(number);
     const Span memory = buffer.span(0, part.count() * cell_bytes);
     const Index strides = row_major(part.extents, 1);
@@ -29,10 +32,39 @@ Receipt relay_array(const StoredArray& array, Space space, Path path,
     part.start.back() *= facts_of(type).values_in_cell();
     const std::vector<std::uint64_t> start(part.start.end() - rank, part.start.end());
     receipt += read_array({type, memory, shape}, array.at(start), {.path = path});
-    take(memory, offset);
-    offset += memory.size();
+    take(memory);
   }
   return receipt;
+}
+
+}  // namespace
+
+Receipt relay_array(const StoredArray& array, Space space, Path path,
+                    const std::function<void(ConstSpan, std::uint64_t)>& take) {
+  std::uint64_t offset = 0;
+  return relay_parts(
+      array, space, path, [] { return true; },
+      [&](ConstSpan part) { take(part, std::exchange(offset, offset + part.size())); });
+}
+
+void verify_parts(const StoredArray& array, const std::function<bool()>& wants) {
+  relay_parts(array, Space::host, Path::automatic, wants, [](ConstSpan) {});
+}
+
+void verify_array(const StoredArray& array, const Progress& progress) {
+  const ArrayDescription& stored = *array.description();
+  stored.require_readable();
+  if (array.is_checksummed()) {
+    return verify_parts(array, [&] {
+      progress();
+      return true;
+    });
+  }
+  if (stored.decoder) stored.decoder->verify(progress);
+  for (const StoredBox& box : stored.boxes)
+    stored.file->read_written_parts({box.offset, box.cells.count() * stored.cell_bytes()},
+                                    progress);
+  stored.file->require_unchanged();
 }
 
 }  // namespace sluice::detail

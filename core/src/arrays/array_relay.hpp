@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include <sluice/array_file.hpp>
+#include "formats/open_file.hpp"
 
 namespace sluice::detail {
 
@@ -10,5 +10,12 @@ namespace sluice::detail {
 /// part, and how many bytes came before it.
 Receipt relay_array(const StoredArray& array, Space space, Path path,
                     const std::function<void(ConstSpan memory, std::uint64_t offset)>& take);
+
+/// Reads an array that has checksums in parts of bounded size, but only those for which `wants`
+/// returns true.
+void verify_parts(const StoredArray& array, const std::function<bool()>& wants);
+
+/// Reads or decodes all that is stored of an array, and nothing that was never written.
+void verify_array(const StoredArray& array, const Progress& progress);
 
 }  // namespace sluice::detail

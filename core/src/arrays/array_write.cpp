@@ -33,7 +33,9 @@ void write_joined(StorageState& storage, const std::map<std::uint64_t, std::stri
     std::string bytes;
     for (; next != pieces.end() && next->first == start + bytes.size(); ++next)
       bytes += next->second;
-    write_bytes(storage, start, bytes);
+    Operation(Direction::write, {{bytes.data(), bytes.size(), Space::host}}, storage, start,
+              {.page_cache = PageCache::use})
+        .run();
   }
 }
 
@@ -51,6 +53,10 @@ void NewFile::create() {
   if (!storage_) storage_ = storage_of_arrays(name_, Mode::replace, links_);
 }
 
+std::filesystem::path NewFile::name() const {
+  return storage_ ? storage_->state()->file->replaced_name() : std::filesystem::absolute(name_);
+}
+
 Storage NewFile::open(std::uint64_t size) {
   create();
   reserve_room(*storage_, size);
@@ -66,12 +72,6 @@ void reserve_room(const Storage& storage, std::uint64_t size) {
   }
   if (result != 0 && (errno != EOPNOTSUPP || ftruncate(file.fd(), length) != 0))
     fail_system(ErrorKind::io, errno, "cannot make room for {} bytes in {}", size, file.name());
-}
-
-void write_bytes(StorageState& storage, std::uint64_t offset, const std::string& bytes) {
-  Operation(Direction::write, {{bytes.data(), bytes.size(), Space::host}}, storage, offset,
-            {.page_cache = PageCache::use})
-      .run();
 }
 
 ArrayWrite::ArrayWrite(std::unique_ptr<Destination> destination, FileFrame frame,

@@ -16,6 +16,8 @@ class Destination {
   [[nodiscard]] virtual Storage open(std::uint64_t size) = 0;
   /// All has been written, and is to become durable and take its name.
   virtual void publish() = 0;
+  /// The name that it is to take, after the symbolic links that are followed.
+  [[nodiscard]] virtual std::filesystem::path name() const = 0;
 };
 
 /// A new file under one name, with one writer. It is dropped unless it is published.
@@ -31,6 +33,10 @@ class NewFile : public Destination {
   void create();
   Storage open(std::uint64_t size) override;
   void publish() override { storage_->commit(); }
+  [[nodiscard]] std::filesystem::path name() const override;
+
+ protected:
+  [[nodiscard]] const Storage& storage() const { return *storage_; }
 
  private:
   std::string name_;
@@ -52,6 +58,8 @@ class ArrayWrite final : public ArrayTask {
 
   [[nodiscard]] std::uint64_t bytes() const override { return bytes_; }
   [[nodiscard]] int node() const override { return node_; }
+  [[nodiscard]] Direction direction() const override { return Direction::write; }
+  [[nodiscard]] std::filesystem::path saved_file() const override { return destination_->name(); }
   Receipt start(const std::atomic<bool>* is_cancelled) override;
 
  private:
@@ -75,8 +83,5 @@ class ArrayWrite final : public ArrayTask {
   /// For each of `tiled_`.
   std::vector<std::vector<std::uint64_t>> checksums_;
 };
-
-/// For what is not an array's values.
-void write_bytes(StorageState& storage, std::uint64_t offset, const std::string& bytes);
 
 }  // namespace sluice::detail

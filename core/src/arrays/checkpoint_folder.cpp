@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <charconv>
+#include <random>
 
-#include "base/fail.hpp"
 #include "drive/folder.hpp"
 #include "drive/partial_files.hpp"
+#include "formats/formats.hpp"
+#include "schedule/background_writes.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -15,15 +17,15 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view step_prefix = "step-";
+constexpr std::string_view shared_prefix = ".sluice-checkpoint-";
 
-std::optional<std::uint64_t> step_in(const std::string& name) {
-  const std::size_t place = name.find(step_prefix);
+std::string name_of(std::uint64_t step) { return fmt::format("{}{:010}.h5", step_prefix, step); }
+
+std::optional<std::uint64_t> step_in(std::string_view name) {
   std::uint64_t step = 0;
-  if (place == std::string::npos ||
-      std::from_chars(&name[place + step_prefix.size()], name.data() + name.size(), step).ec !=
-          std::errc{})
-    return std::nullopt;
-  return step;
+  if (name.starts_with(step_prefix))
+    std::from_chars(name.begin() + step_prefix.size(), name.end(), step);
+  return name_of(step) == name ? std::optional(step) : std::nullopt;
 }
 
 void create_durably(const fs::path& folder) {
@@ -33,7 +35,7 @@ void create_durably(const fs::path& folder) {
   fs::create_directory(folder, error);
   if (error)
     fail_system(ErrorKind::io, error.value(), "cannot make the folder {}", folder.string());
-  FolderOf(folder).sync(Descriptor::open(folder, O_RDONLY | O_DIRECTORY));
+  FolderOf(folder).sync(Descriptor::open(folder, O_RDONLY | O_DIRECTORY).get());
 }
 
 }  // namespace
@@ -48,50 +50,120 @@ CheckpointFolder::CheckpointFolder(const std::string& name, unsigned keep) : kee
 
 void CheckpointFolder::create() const { create_durably(path_); }
 
-fs::path CheckpointFolder::file_of(std::uint64_t step) const {
-  return path_ / fmt::format("{}{:010}.h5", step_prefix, step);
-}
+fs::path CheckpointFolder::file_of(std::uint64_t step) const { return path_ / name_of(step); }
+
+void CheckpointFolder::await_saves() const { await_saves_in(path_, step_prefix); }
+
+void CheckpointFolder::refresh() const { (void)Descriptor::open(path_, O_RDONLY | O_DIRECTORY); }
 
 fs::path CheckpointFolder::hidden_name_for(std::uint64_t step) const {
-  return fresh_partial_name(path_) += fmt::format("-{}{}", step_prefix, step);
+  std::random_device random;
+  return path_ / fmt::format("{}{:08x}{:08x}-{}", shared_prefix, random(), random(), step);
 }
 
 std::vector<std::uint64_t> CheckpointFolder::steps() const {
   std::vector<std::uint64_t> found;
   for (const fs::path& entry : fs::directory_iterator(path_)) {
-    const std::string name = entry.filename();
-    if (const auto step = step_in(name); step && file_of(*step).filename() == name)
-      found.push_back(*step);
+    if (const auto step = step_in(entry.filename().native())) found.push_back(*step);
   }
   std::ranges::sort(found, std::greater<>());
   return found;
 }
 
-void CheckpointFolder::require_none_later_than(std::uint64_t step) const {
-  for (const std::uint64_t held : steps()) {
-    if (held <= step || damaged_.contains(held)) continue;
-    fail(ErrorKind::invalid_argument,
-         "cannot save step {}, since {} is later; restore that, remove it, or use another folder",
-         step, file_of(held).string());
+void CheckpointFolder::require_not_taken_over() {
+  if (*lock_) (*lock_)->require_not_lost();
+}
+
+// No other job writes checkpoints here now, so those that are unfinished are of killed jobs, on
+// whichever machine those ran.
+void CheckpointFolder::remove_leftovers() const {
+  for (const fs::path& entry : fs::directory_iterator(path_)) {
+    const std::string name = entry.filename();
+    const auto destination = destination_of_partial(name);
+    const bool is_partial_checkpoint =
+        destination &&
+        (destination->empty() ? !is_in_use(entry) : destination->starts_with(step_prefix));
+    if (name.starts_with(shared_prefix) || is_partial_checkpoint) unlink(entry.c_str());
   }
 }
 
-void CheckpointFolder::remove_outdated(std::uint64_t step) const noexcept try {
-  unsigned kept = 0;
-  for (const std::uint64_t held : steps()) {
-    if (held > step) continue;
-    if (kept == keep_)
-      fs::remove(file_of(held));
-    else if (held == step || !damaged_.contains(held))
+CheckpointFolder::Known* CheckpointFolder::look_at(std::uint64_t step) {
+  const auto known = known_.find(step);
+  if (known != known_.end() && known->second.version.is_still_that_of(file_of(step)))
+    return &known->second;
+  const auto version = FileVersion::of(file_of(step));
+  return version ? &(known_[step] = {*version}) : nullptr;
+}
+
+CheckpointFolder::Kind CheckpointFolder::kind_of(std::uint64_t step, Known& known) const {
+  if (known.kind) return *known.kind;
+  try {
+    const FileContents contents = describe(file_of(step));
+    const bool is_own =
+        contents.is_sealed && contents.attributes().contains(step_attribute) &&
+        contents.attributes().get<std::string>(step_attribute) == std::to_string(step);
+    return *(known.kind = is_own ? Kind::own : Kind::foreign);
+  } catch (const Error& error) {
+    // Any other failure may pass, and is no reason to fail the save.
+    if (error.kind() == ErrorKind::wrong_bytes) known.kind = Kind::foreign;
+    return Kind::foreign;
+  }
+}
+
+void CheckpointFolder::require_none_later_than(std::uint64_t step,
+                                               const std::vector<std::uint64_t>& held) {
+  for (const std::uint64_t later : held) {
+    if (later <= step) return;
+    const Known* known = look_at(later);
+    const bool is_passed_over =
+        known != nullptr ? known->kind == Kind::damaged : !may_be_a_checkpoint(file_of(later));
+    if (is_passed_over) continue;
+    fail(ErrorKind::invalid_argument,
+         "cannot save step {}, since {} is later; restore that, remove it, or use another folder",
+         step, file_of(later).string());
+  }
+}
+
+Retention CheckpointFolder::plan_save(std::uint64_t step, std::uint64_t size) {
+  if (!*lock_) *lock_ = FolderLock::of(path_);
+  (*lock_)->hold([this] { remove_leftovers(); });
+  const std::vector<std::uint64_t> held = steps();
+  std::erase_if(known_, [&](const auto& entry) {
+    return !std::ranges::binary_search(held, entry.first, std::greater<>());
+  });
+  require_none_later_than(step, held);
+  std::vector<Retention::Outgoing> outgoing;
+  unsigned kept = 1;
+  for (const std::uint64_t old : held) {
+    // A job that keeps all of its checkpoints need not look at them.
+    if (old > step || (old < step && held.size() < keep_)) continue;
+    Known* known = look_at(old);
+    if (known == nullptr || kind_of(old, *known) != Kind::own) continue;
+    if (old < step && kept < keep_)
       ++kept;
+    else
+      outgoing.push_back({name_of(old), known->version, known->is_verified});
   }
-  // What a killed job has left for an earlier step is of no use, from whichever host it is.
-  for (const fs::path& entry : fs::directory_iterator(path_)) {
-    const std::string name = entry.filename();
-    if (is_partial_name(name) && step_in(name).value_or(step) < step) fs::remove(entry);
-  }
-} catch (const std::exception& error) {
-  report_unseen(std::string("an old checkpoint stays: ") + error.what());
+  return {file_of(step), FileVersion::for_new_file(size), std::move(outgoing)};
+}
+
+void CheckpointFolder::note_saved(std::uint64_t step, FileVersion version) {
+  known_[step] = {version, Kind::own, true};
+}
+
+void CheckpointFolder::note_restored(std::uint64_t step, FileVersion version) {
+  known_[step] = {version, std::nullopt, true};
+}
+
+void CheckpointFolder::note_damage(std::uint64_t step, FileVersion version) {
+  known_[step] = {version, Kind::damaged};
+}
+
+bool may_be_a_checkpoint(const fs::path& file) {
+  std::error_code error;
+  const fs::file_type type = fs::status(file, error).type();
+  // One that cannot be examined may well be the newest.
+  return type == fs::file_type::regular || (type == fs::file_type::none && error.value() != ELOOP);
 }
 
 }  // namespace sluice::detail

@@ -166,7 +166,7 @@ void File::sync() {
   if (has_name_to_sync_) folder.emplace(resolved_name_);
   syncs_->run(name(), [&] {
     require_synced(fdatasync(fd()), name());
-    if (folder) folder->sync(fd_);
+    if (folder) folder->sync(fd());
   });
   has_name_to_sync_ = false;
 }
@@ -184,7 +184,7 @@ void File::commit(bool& has_the_name) {
   replacement_->put_in_place(fd_);
   has_the_name = true;
   can_be_replaced_ = true;
-  syncs_->run(name(), [&] { folder.sync(fd_); });
+  syncs_->run(name(), [&] { folder.sync(fd()); });
 }
 
 void File::move(Command command) {

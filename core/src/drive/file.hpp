@@ -59,6 +59,9 @@ class File : public Drive {
   /// For `Mode::replace`. It sets `has_the_name` before that name is made durable.
   void commit(bool& has_the_name);
   void discard() { replacement_->discard(); }
+  [[nodiscard]] const std::filesystem::path& replaced_name() const {
+    return replacement_->destination();
+  }
 
   [[nodiscard]] bool is_block_device() const { return S_ISBLK(identity_.st_mode); }
   /// Its absolute name at the opening, after all symbolic links.

@@ -14,10 +14,10 @@ FolderOf::FolderOf(std::filesystem::path file)
               file_.string());
 }
 
-void FolderOf::sync(const Descriptor& file) const {
+void FolderOf::sync(int file) const {
   // A drop box cannot be opened, nor can a folder that has moved, so their whole file system is
   // synced. EINVAL comes from file systems whose folders need no sync.
-  if (folder_ ? fsync(folder_.get()) == 0 || errno == EINVAL : syncfs(file.get()) == 0) return;
+  if (folder_ ? fsync(folder_.get()) == 0 || errno == EINVAL : syncfs(file) == 0) return;
   fail_system(ErrorKind::io, errno, "cannot make the name of {} durable", file_.string());
 }
 

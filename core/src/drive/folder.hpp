@@ -13,7 +13,7 @@ class FolderOf {
   explicit FolderOf(std::filesystem::path file);
 
   /// `file` is that file, open.
-  void sync(const Descriptor& file) const;
+  void sync(int file) const;
 
  private:
   std::filesystem::path file_;

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <climits>
@@ -26,7 +27,8 @@ std::string prefix_of_this_host() {
   return fmt::format("{}{:016x}-", partial_prefix, std::hash<std::string_view>()(host.data()));
 }
 
-/// It lies far beyond any data, so that it is in no other program's way.
+/// It lies far beyond any data. NFS and Lustre make libhdf5's `flock` a lock on all bytes, so it is
+/// a shared one, which keeps no reader out.
 struct flock writers_lock(short type) {
   struct flock lock {};
   lock.l_type = type;
@@ -36,12 +38,8 @@ struct flock writers_lock(short type) {
 }
 
 bool is_abandoned(const std::filesystem::path& path, bool is_of_this_host) {
-  const Descriptor file = Descriptor::open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   struct stat status {};
-  struct flock holder = writers_lock(F_RDLCK);
-  if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
-      fcntl(file.get(), F_OFD_GETLK, &holder) != 0 || holder.l_type != F_UNLCK)
-    return false;
+  if (is_in_use(path) || lstat(path.c_str(), &status) != 0) return false;
   // A network file system may be mounted with locks that other hosts do not see. And an empty file
   // may have been made a moment ago, by a writer that has yet to lock it.
   using namespace std::chrono_literals;
@@ -51,16 +49,39 @@ bool is_abandoned(const std::filesystem::path& path, bool is_of_this_host) {
 
 }  // namespace
 
-std::filesystem::path fresh_partial_name(const std::filesystem::path& folder) {
+std::filesystem::path fresh_partial_name(const std::filesystem::path& destination) {
+  constexpr std::size_t longest_hint = 32;
+  // Some file systems refuse a name that ends within a UTF-8 character.
+  std::string hint = destination.filename().string().substr(0, longest_hint);
+  std::ranges::replace_if(
+      hint, [](unsigned char letter) { return letter > 'z'; }, '_');
   std::random_device random;
-  return folder / fmt::format("{}{:08x}{:08x}", prefix_of_this_host(), random(), random());
+  return destination.parent_path() /
+         fmt::format("{}{:08x}{:08x}-{}", prefix_of_this_host(), random(), random(), hint);
 }
 
-bool is_partial_name(std::string_view name) { return name.starts_with(partial_prefix); }
+std::optional<std::string_view> destination_of_partial(std::string_view name) {
+  if (!name.starts_with(partial_prefix)) return std::nullopt;
+  name.remove_prefix(partial_prefix.size());
+  // The host and the random part.
+  for (int part = 0; part < 2; ++part) {
+    const std::size_t end = name.find('-');
+    name.remove_prefix(end == std::string_view::npos ? name.size() : end + 1);
+  }
+  return name;
+}
+
+bool is_in_use(const std::filesystem::path& partial) {
+  const Descriptor file = Descriptor::open(partial, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  struct stat status {};
+  struct flock holder = writers_lock(F_WRLCK);
+  return !file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
+         fcntl(file.get(), F_OFD_GETLK, &holder) != 0 || holder.l_type != F_UNLCK;
+}
 
 void set_in_use(const Descriptor& file, bool is_in_use) {
   // Where there are no locks, asking for one fails too, and the file is never taken for abandoned.
-  struct flock lock = writers_lock(is_in_use ? F_WRLCK : F_UNLCK);
+  struct flock lock = writers_lock(is_in_use ? F_RDLCK : F_UNLCK);
   fcntl(file.get(), F_OFD_SETLK, &lock);
 }
 
@@ -85,7 +106,7 @@ void clear_partial_files(const std::filesystem::path& folder) {
   for (std::filesystem::directory_iterator entry(folder, unreadable), end; entry != end;
        entry.increment(unreadable), ++entries) {
     const std::string name = entry->path().filename();
-    if (is_partial_name(name) && is_abandoned(*entry, name.starts_with(own_prefix)))
+    if (destination_of_partial(name) && is_abandoned(*entry, name.starts_with(own_prefix)))
       unlink(entry->path().c_str());
   }
   if (entries < entries_worth_a_call) return;

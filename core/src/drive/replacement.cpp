@@ -80,7 +80,7 @@ Descriptor Replacement::create() {
   const mode_t permissions = exists ? S_IRUSR | S_IWUSR : DEFFILEMODE;
   Descriptor file = Descriptor::open(folder, O_TMPFILE | O_RDWR, permissions);
   if (!file && errno == EOPNOTSUPP) {
-    const fs::path hidden = fresh_partial_name(folder);
+    const fs::path hidden = fresh_partial_name(destination_);
     file = Descriptor::open(hidden, O_CREAT | O_EXCL | O_RDWR, permissions);
     if (file) partial_ = hidden;
   }
@@ -100,7 +100,7 @@ void Replacement::put_in_place(const Descriptor& file) {
   };
   if (partial_.empty() && !link_as(destination_)) {
     // A link cannot overwrite, so the file takes a name of its own first.
-    const fs::path hidden = fresh_partial_name(destination_.parent_path());
+    const fs::path hidden = fresh_partial_name(destination_);
     require(link_as(hidden));
     partial_ = hidden;
   }

@@ -32,7 +32,9 @@ bool Probe::vendor_may_bypass_cache() { return device_.runtime->vendor_io().may_
 
 bool Probe::find_mapping(const Runtime* runtime) {
   // The last user of a Registration unpins it, which waits for the device.
-  if (transfer_.purpose != Purpose::ordinary || !holds_any_mapping()) return false;
+  if (transfer_.purpose != Purpose::ordinary || !holds_any_mapping() ||
+      may_map_old_copy(storage_.volume))
+    return false;
   const Extent range = transfer_.segments.covered(part_);
   auto found = storage_.own->mappings.find(range, [&](const HeldMapping& held) {
     return held.is_sound(range) && (runtime == nullptr || held.runtime == runtime);

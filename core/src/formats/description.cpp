@@ -46,6 +46,10 @@ std::string ArrayDescription::title() const {
   return fmt::format("{} in {}", in_quotes(name), file->name());
 }
 
+AttributeSource fixed(Attributes attributes) {
+  return [held = std::move(attributes)]() -> const Attributes& { return held; };
+}
+
 void FileContents::add(std::shared_ptr<const ArrayDescription> array) {
   if (arrays.size() == max_arrays) {
     fail(ErrorKind::invalid_argument, "{} has more arrays than the limit of {}",

@@ -30,6 +30,8 @@ class Decoder {
   virtual ~Decoder() = default;
   /// Gives them row-major.
   virtual void read(const Cells& cells, std::byte* packed) const = 0;
+  /// Decodes all that is stored, and nothing that was never written.
+  virtual void verify(const Progress& progress) const = 0;
 
   /// What it decodes in one go.
   Index chunk = all_ones;
@@ -66,9 +68,13 @@ struct ArrayDescription : ArrayHeading {
   /// They hold every cell once, unless there is a decoder.
   std::vector<StoredBox> boxes;
   std::shared_ptr<const Decoder> decoder;
-  /// Those that the decoder may read too, as the file names them.
-  std::set<std::string> other_files;
+  /// Those that the decoder may read too.
+  std::set<std::filesystem::path> other_files;
 };
+
+/// The result lasts as long as the source does.
+using AttributeSource = std::function<const Attributes&()>;
+[[nodiscard]] AttributeSource fixed(Attributes attributes);
 
 struct FileContents {
   /// Throws past `max_arrays`, and for a name that is taken.
@@ -79,9 +85,9 @@ struct FileContents {
 
   /// Each key is its array's own name.
   std::map<std::string_view, std::shared_ptr<const ArrayDescription>> arrays;
-  Attributes attributes;
-  /// Further names, each with the one that it stands for.
-  std::map<std::string, std::string> aliases;
+  AttributeSource attributes = fixed({});
+  /// Whether it is an HDF5 file of Sluice's that no other program has had open for writing.
+  bool is_sealed = false;
   /// For a format in which an array can have more names than can be listed.
   std::function<std::optional<ArrayDescription>(const std::string&)> find_unlisted;
 };
@@ -97,8 +103,6 @@ struct FileFrame {
   std::uint64_t size = 0;
   /// By offset. What neither they nor the arrays cover is zeros.
   std::map<std::uint64_t, std::string> metadata{};
-  /// For several ranks: where each of them has a byte to say that it has finished.
-  std::uint64_t marks_offset = 0;
 };
 
 /// Text from a file or a caller, in quotes, fit for a message on a terminal.

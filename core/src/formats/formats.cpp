@@ -28,14 +28,6 @@ bool looks_like_safetensors(std::string_view start) {
   return start.size() > 8 && start.substr(4, 4) == "\0\0\0\0"sv && opens_an_object(start.substr(8));
 }
 
-/// The signature stands behind any user block, whose size is a power of two.
-bool has_hdf5_signature(const OpenFile& file) {
-  for (std::uint64_t at = 512; at + hdf5_magic.size() <= file.size(); at *= 2) {
-    if (file.read({at, hdf5_magic.size()}, "its signature") == hdf5_magic) return true;
-  }
-  return false;
-}
-
 [[noreturn]] void fail_as_foreign(const OpenFile& file, std::string_view start) {
   static constexpr std::array<std::pair<std::string_view, std::string_view>, 9> known{{
       {"version https://git-lfs", "a Git LFS pointer; 'git lfs pull' fetches the file itself"},
@@ -58,7 +50,18 @@ bool has_hdf5_signature(const OpenFile& file) {
   fail(ErrorKind::wrong_bytes, "{} is {}", file.name(), what);
 }
 
+FileContents describe_by_content(const std::shared_ptr<const OpenFile>& file) {
+  const std::string start = start_of(*file);
+  if (start.starts_with(npy_magic)) return describe_npy(file);
+  if (looks_like_safetensors(start)) return describe_safetensors(file);
+  if (find_hdf5_signature(*file)) return describe_hdf5(file);
+  if (opens_an_object(start.substr(start.starts_with(byte_order_mark) ? 3 : 0)))
+    return describe_shards(*file);
+  fail_as_foreign(*file, start);
+}
+
 void require_hdf5_name(const std::string& name) {
+  require_at_most("the length of an array's name", name.size(), max_name_bytes);
   const std::string parts = "/" + name + "/";
   if (parts.find("//") != std::string::npos || parts.find("/./") != std::string::npos ||
       parts.starts_with(fmt::format("/{}/", sluice_group))) {
@@ -124,21 +127,30 @@ FileFrame lay_out(Format format, std::span<PlannedArray> arrays, const Attribute
   return lay_out_npy(arrays.front());
 }
 
-FileContents describe(const std::string& name) {
-  std::error_code unseen;
-  const auto file = std::make_shared<const OpenFile>(
-      std::filesystem::is_directory(name, unseen) ? model_in(name) : name);
-  const std::string start = start_of(*file);
-  if (start.starts_with(npy_magic)) return describe_npy(file);
-  if (looks_like_safetensors(start)) return describe_safetensors(file);
-  if (start.starts_with(hdf5_magic) || has_hdf5_signature(*file)) return describe_hdf5(file);
-  if (opens_an_object(start.substr(start.starts_with(byte_order_mark) ? 3 : 0)))
-    return describe_shards(*file);
-  fail_as_foreign(*file, start);
+std::optional<std::uint64_t> find_hdf5_signature(const OpenFile& file) {
+  // It stands behind any user block, whose size is a power of two.
+  for (std::uint64_t at = 0; file.holds({at, hdf5_magic.size()}); at = std::max(2 * at, 512UL)) {
+    if (file.read({at, hdf5_magic.size()}, "its signature") == hdf5_magic) return at;
+  }
+  return std::nullopt;
 }
 
-FileContents describe_shard(const std::string& name) {
-  const auto file = std::make_shared<const OpenFile>(name);
+FileContents describe(const std::string& name, const OpenOptions& options) {
+  std::error_code unseen;
+  const auto file = std::make_shared<const OpenFile>(
+      std::filesystem::is_directory(name, unseen) ? model_in(name) : name, options);
+  try {
+    return describe_by_content(file);
+  } catch (const Error&) {
+    // A file that is half written only looks damaged.
+    file->require_unlocked();
+    file->require_unchanged();
+    throw;
+  }
+}
+
+FileContents describe_shard(const std::string& name, const OpenOptions& options) {
+  const auto file = std::make_shared<const OpenFile>(name, options);
   const std::string start = start_of(*file);
   if (!looks_like_safetensors(start)) fail_as_foreign(*file, start);
   return describe_safetensors(file);

@@ -19,7 +19,7 @@ void require_writable(Format format, const ArrayHeading& array, const ArrayNumbe
                                 const Attributes& attributes);
 
 /// By the content. `name` may be a model's folder.
-[[nodiscard]] FileContents describe(const std::string& name);
+[[nodiscard]] FileContents describe(const std::string& name, const OpenOptions& options = {});
 
 // Each format's part of these.
 
@@ -34,9 +34,11 @@ inline constexpr std::string_view npy_magic = "\x93NUMPY";
 [[nodiscard]] std::string model_in(const std::string& folder);
 [[nodiscard]] FileContents describe_shards(const OpenFile& index);
 /// Throws unless the content says that it is safetensors.
-[[nodiscard]] FileContents describe_shard(const std::string& name);
+[[nodiscard]] FileContents describe_shard(const std::string& name, const OpenOptions& options);
 
 inline constexpr std::string_view hdf5_magic = "\x89HDF\r\n\x1a\n";
+/// Where the signature stands, if the file has one.
+[[nodiscard]] std::optional<std::uint64_t> find_hdf5_signature(const OpenFile& file);
 /// Throws `unavailable` in a build without libhdf5.
 void require_hdf5();
 [[nodiscard]] FileContents describe_hdf5(const std::shared_ptr<const OpenFile>& file);

@@ -113,6 +113,14 @@ Extent header_range(const OpenFile& file) {
   return {length_field.end(), length};
 }
 
+/// The size is all that a .npy file has to check its header against. NumPy can put several arrays
+/// into one file, and reads the first.
+void require_end_at(const OpenFile& file, std::uint64_t end) {
+  const Extent next{end, npy_magic.size()};
+  if (end == file.size() || (file.holds(next) && file.read(next, "its end") == npy_magic)) return;
+  file.fail_damaged("it has {} bytes, but its header describes {}", file.size(), end);
+}
+
 }  // namespace
 
 FileContents describe_npy(const std::shared_ptr<const OpenFile>& file) {
@@ -150,6 +158,7 @@ FileContents describe_npy(const std::shared_ptr<const OpenFile>& file) {
   ArrayDescription array(file, std::filesystem::path(file->name()).stem());
   const std::uint64_t bytes = array.set_values(type_of_descr(*file, *descr), std::move(*shape));
   file->require_inside({range.end(), bytes}, "its array");
+  if (file->options().check) require_end_at(*file, range.end() + bytes);
   array.is_by_columns = *is_by_columns;
   array.is_big_endian = descr->starts_with('>') && array.cell_bytes() > 1;
   if (!array.refusal) array.boxes.push_back({array.cells(), range.end()});

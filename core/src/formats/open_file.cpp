@@ -1,9 +1,36 @@
 #include "formats/open_file.hpp"
 
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/file.h>
+#include <sys/vfs.h>
+
+#include "schedule/background_writes.hpp"
 #include "schedule/operation.hpp"
 #include "storage/target_name.hpp"
 
 namespace sluice::detail {
+namespace {
+
+Storage open_after_saves(const std::string& name) {
+  await_saves_of(name);
+  return storage_of_arrays(name, Mode::read);
+}
+
+bool has_exclusive_flock(int fd) {
+  // NFS makes a lock on all bytes of it, and drops its cache of the file for one that is taken.
+  if (struct statfs system{}; fstatfs(fd, &system) == 0 && system.f_type == NFS_SUPER_MAGIC) {
+    struct flock first_byte {};
+    first_byte.l_type = F_RDLCK;
+    first_byte.l_len = 1;
+    return fcntl(fd, F_OFD_GETLK, &first_byte) == 0 && first_byte.l_type != F_UNLCK;
+  }
+  if (flock(fd, LOCK_SH | LOCK_NB) != 0) return errno == EWOULDBLOCK;
+  flock(fd, LOCK_UN);
+  return false;
+}
+
+}  // namespace
 
 Storage storage_of_arrays(const std::string& name, Mode mode, Links links) {
   if (TargetName(name).is_controller()) {
@@ -13,12 +40,17 @@ Storage storage_of_arrays(const std::string& name, Mode mode, Links links) {
   return storage_of({std::make_shared<File>(name, mode, links)}, mode);
 }
 
-OpenFile::OpenFile(const std::string& name)
-    : storage_(storage_of_arrays(name, Mode::read)),
+OpenFile::OpenFile(const std::string& name, const OpenOptions& options)
+    : storage_(open_after_saves(name)),
       path_(std::filesystem::absolute(name)),
-      opened_(status()) {
+      opened_(status()),
+      options_(options) {
   if (!S_ISREG(opened_.st_mode))
     fail(ErrorKind::invalid_argument, "arrays are kept in files, and {} is a device", name);
+}
+
+const std::filesystem::path& OpenFile::resolved_path() const {
+  return storage_.state()->file->resolved_name();
 }
 
 struct stat OpenFile::status() const {
@@ -46,6 +78,36 @@ std::string OpenFile::read(Extent range, std::string_view what) const {
             range.offset, {.page_cache = PageCache::use})
       .run();
   return bytes;
+}
+
+void OpenFile::read_written_parts(Extent range, const Progress& progress) const {
+  constexpr std::uint64_t part_bytes = 4 * mib;
+  for (std::uint64_t at = range.offset; at < range.end(); at += part_bytes) {
+    const off_t written = lseek(storage_.state()->file->fd(), static_cast<off_t>(at), SEEK_DATA);
+    if (written < 0 && errno == ENXIO) return;
+    at = std::clamp<std::uint64_t>(std::max<off_t>(written, 0), at, range.end());
+    progress();
+    (void)read({at, std::min(part_bytes, range.end() - at)}, "an array");
+  }
+}
+
+void OpenFile::fail_as_being_written() const {
+  throw Error(ErrorKind::io,
+              fmt::format("cannot read {} while a program has it open for writing", name()),
+              EWOULDBLOCK);
+}
+
+void OpenFile::require_unlocked() const {
+  // With this, the user tells libhdf5 to take no notice of locks.
+  const char* setting = secure_getenv("HDF5_USE_FILE_LOCKING");
+  const std::string_view locking = setting != nullptr ? setting : "";
+  if (locking != "FALSE" && locking != "0" && has_exclusive_flock(storage_.state()->file->fd()))
+    fail_as_being_written();
+}
+
+void OpenFile::require_current() const {
+  require_unchanged();
+  if (heeds_locks_) require_unlocked();
 }
 
 void OpenFile::require_unchanged() const {

@@ -9,40 +9,17 @@
 
 #include "formats/formats.hpp"
 #include "formats/json.hpp"
+#include "formats/safetensors_checksums.hpp"
 
 namespace sluice::detail {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::size_t length_bytes = 8;
+using safetensors::checksums_key;
+using safetensors::length_bytes;
+
 constexpr std::string_view metadata_key = "__metadata__";
-constexpr std::string_view checksums_key = "sluice.checksums";
-/// Other writers end with fewer spaces.
-constexpr std::string_view header_closing = "\"}}        ";
-
-/// What stands in the header before the digits of all checksums. It has the header's own length, so
-/// that it is not found in a file that another program has made from these tensors and metadata.
-std::string checksums_lead(std::uint64_t header_bytes, std::size_t block_bytes) {
-  return fmt::format(R"("{}":"1 {:09} {:012} )", checksums_key, header_bytes, block_bytes);
-}
-
-/// Large, since every reader has to parse the digits of all of them.
-std::size_t block_bytes_for(std::uint64_t all_bytes) {
-  constexpr std::size_t most_blocks = 1 << 18;
-  return std::max(256 * kib, std::bit_ceil(all_bytes / most_blocks));
-}
-
-/// Gives the boxes their checksums, in the order of their offsets. Returns where those end.
-std::uint64_t assign_tables(std::span<const std::pair<StoredBox*, std::size_t>> boxes,
-                            ChecksumTable next) {
-  for (const auto& [box, cell_bytes] : boxes) {
-    box->checksums = next;
-    const Blocks blocks(box->cells.extents, cell_bytes, next.block_bytes);
-    next.offset = next.range_of({0, blocks.count()}).end();
-  }
-  return next.offset;
-}
 
 /// A model has thousands, so its description is made in place.
 struct HeaderEntry {
@@ -80,10 +57,13 @@ class HeaderReader {
 
   std::vector<HeaderEntry> entries;
   Attributes attributes;
+  /// Whether the metadata has Sluice's checksums, even under a key that is damaged.
+  bool mentions_checksums = false;
 
  private:
   void set_metadata(std::string_view key, std::string_view text) {
     require_at_most("the number of attributes", attributes.all().size(), max_arrays);
+    mentions_checksums |= key == checksums_key || safetensors::looks_like_checksums(text);
     if (key != checksums_key) attributes.set(std::string(key), text);
   }
 
@@ -138,35 +118,14 @@ void describe_entry(const HeaderEntry& entry, std::uint64_t data_start) {
   if (!array.refusal) array.boxes.push_back({array.cells(), data_start + range.offset});
 }
 
-/// Whether the file is as Sluice has written it.
-bool find_checksums(const OpenFile& file, const std::string& header,
-                    std::span<const HeaderEntry> entries) {
-  const std::size_t block_bytes = block_bytes_for(file.size() - length_bytes - header.size());
-  const std::string lead = checksums_lead(header.size(), block_bytes);
-  const std::size_t found =
-      std::search(header.begin(), header.end(),
-                  std::boyer_moore_horspool_searcher(lead.begin(), lead.end())) -
-      header.begin();
-  if (found == header.size()) return false;
-  const std::size_t digits_end = header.rfind(header_closing);
-  if (digits_end == std::string::npos) return false;
-  std::vector<std::pair<StoredBox*, std::size_t>> boxes;
-  for (const HeaderEntry& entry : entries) {
-    for (StoredBox& box : entry.array->boxes) boxes.emplace_back(&box, entry.array->cell_bytes());
-  }
-  const std::uint64_t end =
-      assign_tables(boxes, {length_bytes + found + lead.size(), block_bytes, true});
-  if (end - length_bytes != digits_end) file.fail_damaged("its checksums do not fit its arrays");
-  return true;
-}
-
 }  // namespace
 
 FileContents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
   std::uint64_t length = 0;
   std::memcpy(&length, file->read({0, length_bytes}, "its header").data(), length_bytes);
-  require_at_most(fmt::format("the header of {}, in bytes,", file->name()).c_str(), length,
-                  max_header_bytes);
+  if (length > max_header_bytes) {
+    file->fail_damaged("its header has {} bytes, above the limit of {}", length, max_header_bytes);
+  }
   const std::string header = file->read({length_bytes, length}, "its header");
   HeaderReader reader(file);
   visit_json(*file, header, [&](auto path, const JsonValue& value) { reader.take(path, value); });
@@ -178,6 +137,11 @@ FileContents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
   }
   if (!std::ranges::is_sorted(reader.entries, {}, &HeaderEntry::offsets))
     std::ranges::sort(reader.entries, {}, &HeaderEntry::offsets);
+  const std::uint64_t data_bytes = reader.entries.empty() ? 0 : reader.entries.back().offsets[1];
+  const auto checksums = reader.mentions_checksums && file->options().check
+                             ? safetensors::find_checksums(*file, header, data_bytes)
+                             : std::nullopt;
+  safetensors::Boxes boxes;
   const HeaderEntry* before = nullptr;
   for (const HeaderEntry& entry : reader.entries) {
     if (before != nullptr && entry.offsets[0] < before->offsets[1]) {
@@ -186,17 +150,16 @@ FileContents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
     }
     describe_entry(entry, length_bytes + length);
     before = &entry;
+    if (!checksums) continue;
+    if (entry.array->refusal) file->fail_damaged("{}", entry.array->refusal->what());
+    boxes.emplace_back(&entry.array->boxes.front(), entry.array->cell_bytes());
   }
-  const bool is_own = find_checksums(*file, header, reader.entries);
+  if (checksums && safetensors::assign_tables(boxes, checksums->first) != checksums->end)
+    file->fail_damaged("its checksums do not fit its arrays");
 
   FileContents contents;
   for (HeaderEntry& entry : reader.entries) contents.add(std::move(entry.array));
-  // Of tied tensors, safetensors stores one, and notes the other names here.
-  for (const auto& [key, value] : reader.attributes.all()) {
-    if (!is_own && contents.arrays.contains(std::get<std::string>(value)))
-      contents.aliases[key] = std::get<std::string>(value);
-  }
-  contents.attributes = std::move(reader.attributes);
+  contents.attributes = fixed(std::move(reader.attributes));
   return contents;
 }
 
@@ -207,7 +170,7 @@ FileFrame lay_out_safetensors(std::span<PlannedArray> arrays, const Attributes& 
   std::ranges::stable_sort(order, std::greater<>(), &PlannedArray::cell_bytes);
 
   std::string header = "{";
-  std::vector<std::pair<StoredBox*, std::size_t>> boxes;
+  safetensors::Boxes boxes;
   std::uint64_t bytes = 0;
   for (PlannedArray* array : order) {
     StoredBox& box = array->boxes.front();
@@ -220,24 +183,16 @@ FileFrame lay_out_safetensors(std::span<PlannedArray> arrays, const Attributes& 
   }
   header += fmt::format(R"("{}":{{)", metadata_key);
   for (const auto& [key, value] : attributes.all()) {
-    if (key != checksums_key)
-      header += fmt::format("{}:{},", json_string(key), json_string(attribute_text(value)));
+    const std::string text = attribute_text(value);
+    if (key != checksums_key) {
+      header += fmt::format("{}:{},", json_string(key), json_string(text));
+    } else if (!safetensors::looks_like_checksums(text)) {
+      // Another file's checksums come along with its metadata, and give way to the new ones.
+      fail(ErrorKind::invalid_argument, "Sluice keeps its checksums under the key {}; use another",
+           in_quotes(key));
+    }
   }
-
-  const std::size_t block_bytes = block_bytes_for(bytes);
-  const std::uint64_t digits_start =
-      length_bytes + header.size() + checksums_lead(0, block_bytes).size();
-  const std::uint64_t digits_end = assign_tables(boxes, {digits_start, block_bytes, true});
-  std::string closing(header_closing);
-  const std::uint64_t data_start =
-      round_up(digits_end + closing.size(), bytes >= mib ? 4 * kib : 64);
-  const std::uint64_t length = data_start - length_bytes;
-  require_at_most("the header of a safetensors file, in bytes,", length, max_header_bytes);
-  closing.resize(data_start - digits_end, ' ');
-  for (const auto& [box, cell_bytes] : boxes) box->offset += data_start;
-  const std::string opening = std::string(reinterpret_cast<const char*>(&length), length_bytes) +
-                              header + checksums_lead(length, block_bytes);
-  return {data_start + bytes, {{0, opening}, {digits_end, closing}}};
+  return safetensors::frame_with_checksums(header, boxes, bytes);
 }
 
 }  // namespace sluice::detail

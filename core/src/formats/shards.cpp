@@ -4,6 +4,7 @@
 
 #include "formats/formats.hpp"
 #include "formats/json.hpp"
+#include "schedule/background_writes.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -13,12 +14,16 @@ namespace fs = std::filesystem;
 /// The names of the arrays, by their shard.
 using WeightMap = std::map<std::string, std::vector<std::string>>;
 
-WeightMap weight_map_of(const OpenFile& index) {
-  require_at_most(fmt::format("the size of {}", index.name()).c_str(), index.size(),
+std::string text_of(const OpenFile& file) {
+  require_at_most(fmt::format("the size of {}", file.name()).c_str(), file.size(),
                   max_header_bytes);
+  return file.read({0, file.size()}, "it");
+}
+
+WeightMap weight_map_of(const OpenFile& index) {
   std::optional<WeightMap> shards;
   std::size_t count = 0;
-  visit_json(index, index.read({0, index.size()}, "it"), [&](auto path, const JsonValue& value) {
+  visit_json(index, text_of(index), [&](auto path, const JsonValue& value) {
     if (path.empty() || path[0] != "weight_map") return;
     if (path.size() == 1) return (void)shards.emplace();
     const auto* shard = std::get_if<std::string_view>(&value);
@@ -41,6 +46,7 @@ std::string path_of_shard(const OpenFile& index, const std::string& shard) {
     index.fail_damaged("the shard {} lies outside its folder", in_quotes(shard));
   const fs::path folder = fs::path(index.name()).parent_path();
   const fs::path path = (folder.empty() ? "." : folder) / relative;
+  await_saves_of(path);
   if (std::error_code unseen; !fs::exists(path, unseen) && !unseen) {
     fail_system(ErrorKind::io, ENOENT, "cannot open the shard {}, which {} names", path.string(),
                 index.name());
@@ -48,12 +54,34 @@ std::string path_of_shard(const OpenFile& index, const std::string& shard) {
   return path;
 }
 
+/// transformers lets a model's configuration name its weights.
+std::optional<std::string> configured_weights(const fs::path& folder) {
+  constexpr std::string_view key = "transformers_weights";
+  if (!fs::is_regular_file(folder / "config.json")) return std::nullopt;
+  const OpenFile config(folder / "config.json");
+  const std::string text = text_of(config);
+  // Python's JSON may have Infinity and NaN, so only a file that matters is parsed.
+  if (text.find(key) == std::string::npos) return std::nullopt;
+  std::optional<std::string> named;
+  visit_json(config, text, [&](JsonPath path, const JsonValue& value) {
+    const auto* name = std::get_if<std::string_view>(&value);
+    if (path.size() == 1 && path[0] == key && name != nullptr)
+      named = path_of_shard(config, std::string(*name));
+  });
+  return named;
+}
+
 }  // namespace
 
 std::string model_in(const std::string& folder) {
+  constexpr std::string_view index_ending = ".index.json";
+  await_saves_in(folder, "");
+  if (auto named = configured_weights(folder)) return std::move(*named);
+  // In the order in which transformers looks for them.
+  for (const char* usual : {"model.safetensors", "model.safetensors.index.json"}) {
+    if (fs::exists(fs::path(folder) / usual)) return fs::path(folder) / usual;
+  }
   for (const std::string ending : {".safetensors.index.json", ".safetensors"}) {
-    if (const fs::path usual = fs::path(folder) / ("model" + ending); fs::exists(usual))
-      return usual;
     std::vector<std::string> found;
     for (const fs::path& entry : fs::directory_iterator(folder)) {
       const std::string name = entry.filename();
@@ -64,8 +92,14 @@ std::string model_in(const std::string& folder) {
            folder, ending);
     }
     // One shard of several, whose index is missing, is not the model.
-    if (!found.empty() && fs::path(found[0]).filename().string().find("-of-") == std::string::npos)
-      return found[0];
+    if (found.empty() || fs::path(found[0]).filename().string().find("-of-") != std::string::npos)
+      continue;
+    const std::string unsharded = found[0].substr(0, found[0].size() - index_ending.size());
+    if (ending.ends_with(index_ending) && fs::exists(unsharded)) {
+      fail(ErrorKind::invalid_argument, "either of {} and {} may be the model; name one", unsharded,
+           found[0]);
+    }
+    return found[0];
   }
   fail(ErrorKind::invalid_argument,
        "{} is a folder with no safetensors model or index in it; name a file", folder);
@@ -73,23 +107,21 @@ std::string model_in(const std::string& folder) {
 
 FileContents describe_shards(const OpenFile& index) {
   FileContents model;
+  Attributes attributes;
   for (const auto& [shard, names] : weight_map_of(index)) {
-    const FileContents part = describe_shard(path_of_shard(index, shard));
+    const FileContents part = describe_shard(path_of_shard(index, shard), index.options());
     for (const std::string& name : names) {
-      auto found = part.arrays.find(name);
-      if (found == part.arrays.end() && part.aliases.contains(name))
-        found = part.arrays.find(part.aliases.at(name));
+      const auto found = part.arrays.find(name);
+      // safetensors notes the other names of a tied tensor in its metadata.
+      if (found == part.arrays.end() && part.attributes().contains(name)) continue;
       if (found == part.arrays.end())
         index.fail_damaged("it puts {} in {}, which lacks it", in_quotes(name), in_quotes(shard));
       if (model.arrays.contains(name)) index.fail_damaged("it names {} twice", in_quotes(name));
-      ArrayDescription array = *found->second;
-      array.name = name;
-      model.add(std::move(array));
+      model.add(found->second);
     }
-    model.aliases.insert(part.aliases.begin(), part.aliases.end());
-    for (const auto& [key, value] : part.attributes.all())
-      model.attributes.set(key, std::get<std::string>(value));
+    for (const auto& [key, value] : part.attributes().all()) attributes.set(key, value);
   }
+  model.attributes = fixed(std::move(attributes));
   return model;
 }
 

@@ -150,6 +150,7 @@ class EnqueuedJob final : public Job,
     gate_.open(base_ + 1);
     attempt([this] {
       await(base_ + 1);
+      require_no_failed_read();
       if (trace_ != nullptr) trace_->begin();
       is_host_memory(transfer_.space) ? move(transfer_.segments, Purpose::awaited_by_stream)
                                       : move_chunks();
@@ -267,6 +268,8 @@ std::shared_ptr<Job> enqueue(Stream stream, std::unique_ptr<Operation> operation
   Execution& execution = operation->execution();
   const auto run_here = [&](const std::optional<Error>& failure = std::nullopt) {
     auto job = make_for_this_process<Job>(std::move(operation), "enqueued");
+    Job::order_behind(job, stream, Order::in_stream);
+    Job::enlist(job);
     if (failure) job->attempt([&] { throw Error(*failure); });
     job->run_here(stream);
     return job;
@@ -288,6 +291,7 @@ std::shared_ptr<Job> enqueue(Stream stream, std::unique_ptr<Operation> operation
 
   const bool writes = !transfer.reads();
   const auto job = make_for_this_process<EnqueuedJob>(std::move(operation), std::move(ticket));
+  Job::order_behind(job, stream, Order::in_stream);
   Job::enlist(job);
   if (writes) ++process_wide<EnqueuedWrites>().unfinished;
   EnqueuedJob::put_in(job, stream.handle);

@@ -1,6 +1,7 @@
 #include "schedule/job.hpp"
 
 #include "base/spin_lock.hpp"
+#include "schedule/background_writes.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -12,8 +13,17 @@ struct UnfinishedJobs {
 
 }  // namespace
 
+void Job::order_behind(const std::shared_ptr<Job>& job, Stream stream, Order order) {
+  if (job->task_->direction() == Direction::write) {
+    job->write_.emplace(stream);
+  } else if (order == Order::in_stream) {
+    job->enqueued_read_.emplace(stream);
+  }
+}
+
 void Job::enlist(const std::shared_ptr<Job>& job) {
   std::list<std::shared_ptr<Job>> entry{job};
+  if (job->write_) track_background_write(job, job->task_->saved_file());
   job->task_->accept();
   job->place_in_list_ = entry.begin();
   auto& jobs = process_wide<UnfinishedJobs>();
@@ -45,15 +55,28 @@ void Job::wait(std::chrono::nanoseconds limit) {
   }
 }
 
-Receipt Job::outcome() const {
+Receipt Job::outcome() {
+  if (!is_outcome_seen_.exchange(true) && failure_ && enqueued_read_ && !is_inherited())
+    enqueued_read_->note_outcome_seen();
   if (failure_) throw own_copy_of(*failure_);
   return receipt_;
+}
+
+void Job::report_failure() noexcept {
+  if (is_outcome_seen_) return;
+  try {
+    (void)outcome();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::cancelled)
+      report_unseen(std::string("a request that nobody waited for failed: ") + error.what());
+  }
 }
 
 void Job::run_here(Stream after) {
   task_->accept();
   attempt([&] {
     wait_for(after);
+    require_no_failed_read();
     receipt_ = task_->run();
   });
   end();
@@ -61,6 +84,7 @@ void Job::run_here(Stream after) {
 
 void Job::end() noexcept {
   task_.reset();
+  write_.reset();
   {
     const std::lock_guard lock(mutex_);
     has_ended_.store(true, std::memory_order_release);

@@ -8,8 +8,11 @@
 #include <mutex>
 #include <optional>
 
+#include <sluice/transfer.hpp>
+
 #include "base/process.hpp"
 #include "schedule/operation.hpp"
+#include "schedule/stream_order.hpp"
 
 namespace sluice::detail {
 
@@ -23,6 +26,8 @@ class Job {
   Job& operator=(const Job&) = delete;
   virtual ~Job() = default;
 
+  /// On the caller's thread, before the job can start. It follows the work now in `stream`.
+  static void order_behind(const std::shared_ptr<Job>& job, Stream stream, Order order);
   /// From now until its end, `wait_for_all` waits for the job.
   static void enlist(const std::shared_ptr<Job>& job);
   static void wait_for_all();
@@ -33,7 +38,10 @@ class Job {
   [[nodiscard]] std::uint64_t number_in_trace() const { return number_in_trace_; }
   void wait(std::chrono::nanoseconds limit = std::chrono::nanoseconds::max());
   /// Once it has ended. Throws what the job met.
-  [[nodiscard]] Receipt outcome() const;
+  [[nodiscard]] Receipt outcome();
+  [[nodiscard]] bool is_outcome_seen() const { return is_outcome_seen_; }
+  /// In place of `outcome`, where nobody could catch an error.
+  void report_failure() noexcept;
 
   virtual void cancel() { is_cancelled_ = true; }
   /// What a thread that waits for the job does for it. Returns how soon that is needed again.
@@ -48,6 +56,7 @@ class Job {
       if (!failure_) work();
     } catch (...) {
       failure_ = current_error();
+      if (enqueued_read_) enqueued_read_->note_failure(*failure_);
     }
   }
   /// Runs all of the task on this thread, after the earlier work of `after`, and ends.
@@ -56,6 +65,11 @@ class Job {
   void end() noexcept;
 
  protected:
+  /// Once the stream has reached the job.
+  void require_no_failed_read() const {
+    if (write_) write_->require_no_failed_read();
+  }
+
   std::unique_ptr<Task> task_;
   Receipt receipt_;
   std::optional<Error> failure_;
@@ -64,6 +78,9 @@ class Job {
  private:
   std::uint64_t number_in_trace_;
   ProcessMark maker_;
+  std::optional<EnqueuedRead> enqueued_read_;
+  std::optional<OrderedWrite> write_;
+  std::atomic<bool> is_outcome_seen_ = false;
   std::atomic<bool> has_ended_ = false;
   std::mutex mutex_;
   std::condition_variable ended_;

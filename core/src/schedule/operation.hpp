@@ -31,6 +31,7 @@ class Operation final : public Task {
   [[nodiscard]] Execution& execution() { return *execution_; }
   [[nodiscard]] std::uint64_t bytes() const override;
   [[nodiscard]] int node() const override { return execution_->node; }
+  [[nodiscard]] Direction direction() const override { return execution_->transfer.direction; }
   /// Null unless this process traces.
   [[nodiscard]] TracedRequest* trace() const { return trace_.get(); }
   std::uint64_t detach(const char* call) override { return trace_ ? trace_->detach(call) : 0; }

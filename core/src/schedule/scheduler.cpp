@@ -203,6 +203,7 @@ void ScheduledJob::run() noexcept {
   if (is_taken_.exchange(true)) return;
   bool is_watched = false;
   attempt([&] {
+    require_no_failed_read();
     receipt_ = task_->start(&is_cancelled_);
     // With nothing else to do, this thread sees the end sooner itself.
     is_watched = bytes_of_waiting_errands() > 0 && !task_->has_settled() &&
@@ -228,6 +229,7 @@ std::chrono::microseconds ScheduledJob::attend() {
 
 std::shared_ptr<Job> schedule(Stream after, std::unique_ptr<Task> task) {
   const auto job = make_for_this_process<ScheduledJob>(std::move(task));
+  Job::order_behind(job, after, Order::after_stream);
   if (after.backend != Backend::host) {
     const Device device = Device::of(after);
     const DeviceScope scope(device);

@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <filesystem>
 
+#include <sluice/options.hpp>
 #include <sluice/receipt.hpp>
 
 namespace sluice::detail {
@@ -18,6 +20,9 @@ class Task {
   [[nodiscard]] virtual std::uint64_t bytes() const = 0;
   /// Where its lanes run.
   [[nodiscard]] virtual int node() const = 0;
+  [[nodiscard]] virtual Direction direction() const = 0;
+  /// The file that it replaces once it is complete, if any.
+  [[nodiscard]] virtual std::filesystem::path saved_file() const { return {}; }
   /// Its call can no longer refuse it.
   virtual void accept() {}
   /// For a trace: its call, of this kind, returns before it ends. Returns its number there, or 0.

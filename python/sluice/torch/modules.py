@@ -112,8 +112,6 @@ def _require_equal(
 ) -> None:
     """A model that was trained with them apart would lose all but one."""
     for other in tied[1:]:
-        if file._find(other).name == file._find(tied[0]).name:
-            continue
         names = [tied[0], other]
         pair = file._choose(names, dict.fromkeys(names, (slices or {}).get(tied[0])))
         first, second = file._load(pair, tensor_allocator("cpu"), options, False).values()

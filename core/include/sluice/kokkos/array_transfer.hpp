@@ -109,7 +109,7 @@ class ArrayWriter {
   explicit ArrayWriter(const std::string& file, const Options& options = {})
       : writer_(file, options) {}
 
-  /// Keeps the View. Its values are taken by the commit, and not here.
+  /// Keeps the View. Its values are taken by the commit, so no other name may have the same View.
   template <detail::KokkosView View>
   void add(const std::string& name, const View& view) {
     writer_.add({name, detail::typed_span_of(view), detail::UntilFinalize<View>::make(view)});

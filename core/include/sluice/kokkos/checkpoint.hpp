@@ -9,9 +9,41 @@
 #include <sluice/kokkos/typed_view.hpp>
 
 namespace sluice {
+namespace detail {
+
+/// The same for all Views that share a count of references.
+template <class View>
+const void* allocation_of(const View& view) {
+  return view.impl_track().template get_record<void>();
+}
+
+template <class View>
+struct CheckpointedView {
+  explicit CheckpointedView(const View& added) : view(added), claim(allocation_of(added)) {}
+
+  /// How many Views of the same allocation the program has.
+  [[nodiscard]] int holders() const { return static_cast<int>(view.use_count()) - claim.count(); }
+
+  View view;
+  AllocationClaim claim;
+};
+
+template <class Argument>
+NamedSpan to_checkpoint(const std::string& name, Argument&& view,
+                        std::optional<Placement> placement) {
+  const auto held = UntilFinalize<CheckpointedView<std::remove_cvref_t<Argument>>>::make(view);
+  // A temporary is handed over, unless it is a part of a View that the program has.
+  const bool is_programs = held->value->holders() > (std::is_lvalue_reference_v<Argument> ? 0 : 1);
+  return {
+      name, destination_of(view), held, std::move(placement),
+      [is_programs, &kept = held->value] { return is_programs && kept && kept->holders() == 0; }};
+}
+
+}  // namespace detail
 
 /// A folder with the newest few states of some Views, each as one HDF5 file. On several ranks, all
-/// of them call `save`, `wait` and `restore` together, and all get the same outcome.
+/// of them call `save`, `wait` and `restore` together, and all get the same outcome. From its
+/// first save on, no other job can save in the folder.
 class Checkpoint {
  public:
   /// Makes the folder if it is missing.
@@ -23,26 +55,26 @@ class Checkpoint {
              const CheckpointOptions& options = {})
       : state_(folder, detail::RanksOf<Communicator>::make(communicator), options) {}
 
-  /// Keeps the View, in place of any earlier one of that name. On several ranks it is the same on
-  /// all, and that of rank 0 is saved.
-  template <detail::KokkosView View>
-  void add(const std::string& name, const View& view) {
-    state_.add({name, detail::destination_of(view), detail::UntilFinalize<View>::make(view)});
+  /// Keeps the View, in place of any earlier one of that name. Once the program has let go of it,
+  /// `save` and `restore` refuse it, unless it was handed over as an rvalue. On several ranks it
+  /// must have the same values on all.
+  template <class View>
+  requires detail::KokkosView<std::remove_cvref_t<View>>
+  void add(const std::string& name, View&& view) {
+    state_.add(detail::to_checkpoint(name, std::forward<View>(view), std::nullopt));
   }
 
-  /// The same for this rank's box of a larger array.
-  template <detail::KokkosView View>
-  void add(const std::string& name, const View& view, Placement placement) {
-    state_.add({name, detail::destination_of(view), detail::UntilFinalize<View>::make(view),
-                std::move(placement)});
+  /// The same for this rank's one box of a larger array.
+  template <class View>
+  requires detail::KokkosView<std::remove_cvref_t<View>>
+  void add(const std::string& name, View&& view, Placement placement) {
+    state_.add(detail::to_checkpoint(name, std::forward<View>(view), std::move(placement)));
   }
 
   /// A number or a text for the later saves. `restore` brings back those that were saved.
   template <class Value>
   void set(const std::string& name, const Value& value) {
-    if (name == detail::step_attribute)
-      throw Error(ErrorKind::invalid_argument, "a checkpoint sets the attribute 'step' itself");
-    state_.attributes().set(name, value);
+    state_.set(name, Attributes::value_of(value));
   }
   template <class Wanted>
   [[nodiscard]] Wanted get(const std::string& name) const {
@@ -61,8 +93,8 @@ class Checkpoint {
   /// but can only print a failure.
   Receipt wait() { return state_.wait(); }
 
-  /// Fences `exec`, reads the newest whole checkpoint into the Views, and returns its step. Nothing
-  /// if the folder has no checkpoint. Throws `wrong_bytes` if all are damaged.
+  /// Fences `exec`, reads the newest intact checkpoint into the Views, and returns its step.
+  /// Nothing if the folder has no checkpoint. Throws `wrong_bytes` if all are damaged.
   template <detail::ExecutionSpace Exec>
   std::optional<std::uint64_t> restore(const Exec& exec) {
     const detail::Region region("sluice::Checkpoint::restore");

@@ -8,8 +8,10 @@
 namespace sluice::detail::hdf5 {
 namespace {
 
-void write_attribute(hid_t object, const char* name, hid_t type, hid_t space, const void* value) {
-  ok(H5Awrite(Id(H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT)), type, value));
+Id write_attribute(hid_t object, const char* name, hid_t type, hid_t space, const void* value) {
+  Id attribute(H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
+  ok(H5Awrite(attribute, type, value));
+  return attribute;
 }
 
 template <class Number>
@@ -19,24 +21,47 @@ Number read_number(hid_t attribute, hid_t type) {
   return number;
 }
 
-std::string read_text(hid_t attribute, hid_t type) {
-  if (ok(H5Tis_variable_str(type)) == 0) {
-    std::string text(H5Tget_size(type), '\0');
+/// The bytes that stand for a variable-length text in an attribute. libhdf5 hands them to a
+/// conversion that changes nothing, and so never touches the heap that they refer to.
+std::string text_reference(hid_t attribute, std::size_t size) {
+  static constexpr const char* tag = "sluice text reference";
+  const H5T_conv_t keep = [](hid_t, hid_t to, H5T_cdata_t* step, std::size_t, std::size_t,
+                             std::size_t, void*, void*, hid_t) -> herr_t {
+    if (step->command != H5T_CONV_INIT) return 0;
+    step->need_bkg = H5T_BKG_NO;
+    return owned_text(H5Tget_tag(to)) == tag ? 0 : -1;
+  };
+  const Id opaque(H5Tcreate(H5T_OPAQUE, size));
+  ok(H5Tset_tag(opaque, tag));
+  std::string reference(size, '\0');
+  ok(H5Tregister(H5T_PERS_SOFT, tag, text_type(), opaque, keep));
+  const herr_t result = H5Aread(attribute, opaque, reference.data());
+  H5Tunregister(H5T_PERS_SOFT, nullptr, -1, -1, keep);
+  ok(result);
+  return reference;
+}
+
+std::string read_text(const Reopened& hdf5, hid_t attribute, hid_t type, const OwnParts* own) {
+  std::string text;
+  if (ok(H5Tis_variable_str(type)) > 0) {
+    const std::string reference = text_reference(attribute, hdf5.heap.reference_bytes());
+    text = hdf5.heap.text(reference);
+    if (own != nullptr) own->require_same_text(reference, text);
+  } else {
+    text.resize(H5Tget_size(type));
     ok(H5Aread(attribute, type, text.data()));
     if (H5Tget_strpad(type) == H5T_STR_SPACEPAD) text.erase(text.find_last_not_of(' ') + 1);
-    return text.substr(0, text.find('\0'));
   }
-  char* held = nullptr;
-  ok(H5Aread(attribute, type, static_cast<void*>(&held)));
-  std::string text = held != nullptr ? held : "";
-  H5free_memory(held);
-  return text;
+  return text.substr(0, text.find('\0'));
 }
 
 }  // namespace
 
-void write_attributes(hid_t object, const Attributes& attributes) {
+std::vector<TextChecksum> write_attributes(hid_t object, const Attributes& attributes) {
+  // A length, an address and an index.
+  constexpr std::size_t reference_bytes = 16;
   const Id scalar(H5Screate(H5S_SCALAR));
+  std::vector<TextChecksum> texts;
   for (const auto& [name, value] : attributes.all()) {
     const auto* text = std::get_if<std::string>(&value);
     if (name.empty() || (name + (text != nullptr ? *text : "")).find('\0') != std::string::npos) {
@@ -44,37 +69,50 @@ void write_attributes(hid_t object, const Attributes& attributes) {
            "in HDF5 the attribute {} needs a name, and no null byte in that or its text",
            in_quotes(name));
     }
+    require_at_most("the length of an attribute's name", name.size(), max_name_bytes);
     if (text != nullptr) {
       const char* letters = text->c_str();
-      write_attribute(object, name.c_str(), text_type(), scalar,
-                      static_cast<const void*>(&letters));
+      const std::string reference =
+          text_reference(write_attribute(object, name.c_str(), text_type(), scalar,
+                                         static_cast<const void*>(&letters)),
+                         reference_bytes);
+      texts.push_back(
+          {checksum(reference.data(), reference.size()), checksum(text->data(), text->size())});
       continue;
     }
     const std::array by_alternative{H5T_STD_I64LE, H5T_STD_U64LE, H5T_IEEE_F64LE};
     write_attribute(object, name.c_str(), by_alternative.at(value.index()), scalar,
                     std::visit([](const auto& number) -> const void* { return &number; }, value));
   }
+  return texts;
 }
 
-Attributes read_attributes(hid_t object) {
+std::optional<Attributes::Value> read_attribute(const Reopened& hdf5, hid_t object,
+                                                const char* name, const OwnParts* own) {
+  if (ok(H5Aexists(object, name)) == 0) return std::nullopt;
+  const Id attribute(H5Aopen(object, name, H5P_DEFAULT));
+  const Id type(H5Aget_type(attribute));
+  if (H5Sget_simple_extent_npoints(Id(H5Aget_space(attribute))) != 1) return std::nullopt;
+  const H5T_class_t kind = H5Tget_class(type);
+  if (kind == H5T_STRING) return read_text(hdf5, attribute, type, own);
+  if (kind == H5T_FLOAT) return read_number<double>(attribute, H5T_IEEE_F64LE);
+  if (kind != H5T_INTEGER && kind != H5T_ENUM) return std::nullopt;
+  if (H5Tget_sign(type) == H5T_SGN_NONE)
+    return read_number<std::uint64_t>(attribute, H5T_STD_U64LE);
+  return read_number<std::int64_t>(attribute, H5T_STD_I64LE);
+}
+
+Attributes read_attributes(const Reopened& hdf5, const OwnParts* own) {
   std::vector<std::string> names;
   const auto note = [](hid_t, const char* name, const H5A_info_t*, void* all) noexcept -> herr_t {
     static_cast<std::vector<std::string>*>(all)->emplace_back(name);
     return 0;
   };
-  ok(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, note, &names));
+  ok(H5Aiterate2(hdf5.root(), H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, note, &names));
   Attributes attributes;
   for (const std::string& name : names) {
-    const Id attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
-    const Id type(H5Aget_type(attribute));
-    if (H5Sget_simple_extent_npoints(Id(H5Aget_space(attribute))) != 1) continue;
-    const H5T_class_t kind = H5Tget_class(type);
-    if (kind == H5T_STRING) attributes.set(name, read_text(attribute, type));
-    if (kind == H5T_FLOAT) attributes.set(name, read_number<double>(attribute, H5T_IEEE_F64LE));
-    if (kind != H5T_INTEGER && kind != H5T_ENUM) continue;
-    H5Tget_sign(type) == H5T_SGN_NONE
-        ? attributes.set(name, read_number<std::uint64_t>(attribute, H5T_STD_U64LE))
-        : attributes.set(name, read_number<std::int64_t>(attribute, H5T_STD_I64LE));
+    if (const auto value = read_attribute(hdf5, hdf5.root(), name.c_str(), own))
+      attributes.set(name, *value);
   }
   return attributes;
 }

@@ -1,16 +1,22 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include <sluice/attributes.hpp>
 
-#include "formats/hdf5/library.hpp"
+#include "formats/hdf5/own_parts.hpp"
 
 namespace sluice::detail::hdf5 {
 
-void write_attributes(hid_t object, const Attributes& attributes);
-/// Those that are one number or one text.
-[[nodiscard]] Attributes read_attributes(hid_t object);
+/// Returns the checksums of the texts among them.
+std::vector<TextChecksum> write_attributes(hid_t object, const Attributes& attributes);
+/// Those of the root group that are one number or one text.
+[[nodiscard]] Attributes read_attributes(const Reopened& hdf5, const OwnParts* own = nullptr);
+/// Nothing unless the object has such an attribute.
+[[nodiscard]] std::optional<Attributes::Value> read_attribute(const Reopened& hdf5, hid_t object,
+                                                              const char* name,
+                                                              const OwnParts* own = nullptr);
 
 void write_words(hid_t object, const char* name, std::span<const std::uint64_t> words);
 /// False if the object has no such attribute of that length.

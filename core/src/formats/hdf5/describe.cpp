@@ -1,145 +1,110 @@
 // Finds the datasets of an HDF5 file, and for each either the place of its values or a decoder.
 
+#include <unordered_map>
+
 #include "formats/formats.hpp"
 #include "formats/hdf5/attributes.hpp"
-#include "formats/hdf5/decoder.hpp"
-#include "formats/hdf5/open.hpp"
-#include "formats/hdf5/own_parts.hpp"
+#include "formats/hdf5/conventions.hpp"
+#include "formats/hdf5/seal.hpp"
 #include "formats/hdf5/spaces.hpp"
 #include "formats/hdf5/types.hpp"
+#include "formats/hdf5/virtual_dataset.hpp"
 
 namespace sluice::detail {
 namespace hdf5 {
 namespace {
 
-std::vector<hsize_t> extents_in(hid_t space) {
-  std::vector<hsize_t> extents(static_cast<std::size_t>(ok(H5Sget_simple_extent_ndims(space))));
-  ok(H5Sget_simple_extent_dims(space, extents.data(), nullptr));
-  return extents;
-}
+/// The datasets of a file, each with the path of a link to it.
+struct Listing {
+  explicit Listing(const Reopened& hdf5) {
+    const std::string own_prefix = std::string(sluice_group) + "/";
+    hdf5.for_each_dataset([&](const std::string& path, const std::optional<Object>& dataset) {
+      if (!dataset)
+        external_links.push_back(path);
+      else if (path.starts_with(own_prefix))
+        own.emplace(path, *dataset);
+      else
+        datasets.emplace_back(path, *dataset);
+    });
+  }
 
-/// Where the values lie back to back, if they do.
-std::optional<Extent> plain_extent(hid_t dataset) {
-  const Id creation(H5Dget_create_plist(dataset));
-  H5D_space_status_t status{};
-  if (H5Pget_layout(creation) != H5D_CONTIGUOUS) return std::nullopt;
-  // Behind a user block, the offset of a dataset that has no place yet looks like a real one.
-  ok(H5Dget_space_status(dataset, &status));
-  if (status != H5D_SPACE_STATUS_ALLOCATED) return std::nullopt;
-  return Extent{H5Dget_offset(dataset), H5Dget_storage_size(dataset)};
-}
+  std::vector<std::pair<std::string, Object>> datasets;
+  std::map<std::string, Object> own;
+  std::vector<std::string> external_links;
+};
 
-template <class Getter>
-std::string mapping_name(const Getter& get, hid_t creation, std::size_t mapping) {
-  std::string name(static_cast<std::size_t>(ok(get(creation, mapping, nullptr, 0))), '\0');
-  ok(get(creation, mapping, name.data(), name.size() + 1));
-  return name;
-}
-
-std::size_t mapping_count(hid_t creation) {
-  std::size_t count = 0;
-  ok(H5Pget_virtual_count(creation, &count));
-  return count;
-}
-
-std::set<std::string> source_files(hid_t creation) {
-  std::set<std::string> names;
-  for (std::size_t mapping = mapping_count(creation); mapping-- > 0;)
-    names.insert(mapping_name(H5Pget_virtual_filename, creation, mapping));
-  names.erase(".");
-  return names;
-}
+using ArraysByAddress = std::unordered_map<std::uint64_t, std::shared_ptr<const ArrayDescription>>;
 
 class Describer {
  public:
-  explicit Describer(std::shared_ptr<const OpenFile> file) : file_(std::move(file)), hdf5_(*file_) {
-    find_checksums();
+  explicit Describer(std::shared_ptr<const OpenFile> file) : file_(std::move(file)) {}
+
+  [[nodiscard]] bool is_sluices() const { return own_.exist(); }
+  [[nodiscard]] Attributes attributes() const { return read_attributes(hdf5_, &own_); }
+
+  void describe_all(FileContents& contents, ArraysByAddress& by_address) const {
+    for (const auto& [path, object] : listing_.datasets) {
+      if (conventions_.is_dimension(object)) continue;
+      auto array = std::make_shared<const ArrayDescription>(describe_one(path, object));
+      by_address.try_emplace(object.address, array);
+      contents.add(std::move(array));
+    }
+    for (const std::string& path : listing_.external_links) {
+      ArrayDescription link(file_, path);
+      link.refuse("is a link to another file; open that one");
+      contents.add(std::move(link));
+    }
   }
 
-  /// Nothing if the name leads to no dataset.
-  [[nodiscard]] std::optional<ArrayDescription> describe_one(const std::string& name,
-                                                             H5L_type_t kind) const {
-    ArrayDescription array(file_, name);
-    if (kind != H5L_TYPE_HARD && kind != H5L_TYPE_SOFT) {
-      array.refuse("is a link to another file; open that one");
-      return array;
-    }
+ private:
+  /// What is wrong with one dataset does not keep the others from being read.
+  [[nodiscard]] ArrayDescription describe_one(const std::string& path, const Object& object) const {
+    ArrayDescription array(file_, conventions_.name_of(path));
     try {
-      const Id object = hdf5_.open(name);
-      if (H5Iget_type(object) != H5I_DATASET) return std::nullopt;
-      describe_dataset(array, object);
+      describe_dataset(array, Dataset(hdf5_, object, array.title()));
     } catch (const Failure& failure) {
-      failure.throw_if_circumstantial("read " + array.title());
-      // A soft link may lead nowhere.
-      if (kind == H5L_TYPE_SOFT) return std::nullopt;
-      array.refuse("is damaged, or needs a newer libhdf5: " + failure.cause,
-                   ErrorKind::wrong_bytes);
+      refuse(array, object, error_for(failure, *file_, array.title()));
+    } catch (const Error& error) {
+      refuse(array, object, error);
     }
     return array;
   }
 
-  [[nodiscard]] FileContents describe_all() const {
-    FileContents contents;
-    for (const auto& [name, kind] : links()) {
-      if (name == sluice_group || name.starts_with(std::string(sluice_group) + "/")) continue;
-      if (auto array = describe_one(name, kind)) contents.add(std::move(*array));
-    }
-    contents.attributes = read_attributes(hdf5_.root());
-    return contents;
-  }
-
- private:
-  using Links = std::vector<std::pair<std::string, H5L_type_t>>;
-
-  [[nodiscard]] Links links() const {
-    Links found;
-    const auto note = [](hid_t, const char* name, const H5L_info_t* link, void* all) noexcept {
-      static_cast<Links*>(all)->emplace_back(name, link->type);
-      return static_cast<Links*>(all)->size() > 2 * max_arrays ? 1 : 0;
-    };
-    ok(H5Lvisit(hdf5_.root(), H5_INDEX_NAME, H5_ITER_NATIVE, note, &found));
-    require_at_most("the number of links in an HDF5 file", found.size(), 2 * max_arrays);
-    return found;
-  }
-
-  void find_checksums() {
-    const std::string group(sluice_group);
-    std::uint64_t version = 0;
-    if (!hdf5_.has(group) || !read_words(hdf5_.open(group), version_attribute, {&version, 1}))
-      return;
-    if (version > format_version) {
-      fail(ErrorKind::unavailable, "{} has version {} of Sluice's format, and this Sluice knows {}",
-           file_->name(), version, format_version);
-    }
-    if (hdf5_.has(checksums_dataset)) table_ = plain_extent(hdf5_.open(checksums_dataset));
-  }
-
-  void describe_dataset(ArrayDescription& array, hid_t dataset) const {
-    const Id space(H5Dget_space(dataset));
-    const Id type(H5Dget_type(dataset));
-    const Id creation(H5Dget_create_plist(dataset));
-    const std::vector<hsize_t> extents = extents_in(space);
+  void refuse(ArrayDescription& array, const Object& object, const Error& error) const {
+    // A virtual dataset may also meet these in its sources.
+    const bool is_circumstantial =
+        error.kind() == ErrorKind::replaced || error.kind() == ErrorKind::io;
+    if ((is_circumstantial && object.mappings.empty()) ||
+        (is_sluices() && error.kind() == ErrorKind::wrong_bytes))
+      throw own_copy_of(error);
+    array.refusal = error;
+    array.boxes.clear();
+    if (error.kind() != ErrorKind::invalid_argument) return;
+    const std::vector<hsize_t> extents = extents_in(Id(H5Dget_space(hdf5_.open(object))));
     array.shape.assign(extents.begin(), extents.end());
-    auto recognised = recognise(type);
-    auto* known = std::get_if<KnownType>(&recognised);
-    if (known == nullptr) {
-      return array.refuse(fmt::format("holds {}, and Sluice reads only arrays of numbers",
-                                      std::get<std::string>(recognised)));
+  }
+
+  void describe_dataset(ArrayDescription& array, const Dataset& dataset) const {
+    const KnownType& known = dataset.known;
+    ValueType type = known.type;
+    array.type_name = facts_of(type).name;
+    std::optional<Mappings> mappings;
+    if (dataset.layout == H5D_VIRTUAL) {
+      for (const Mapping& mapping : mappings.emplace(dataset).all) {
+        if (mapping.file == ".") continue;
+        for (auto& place : places_of_source(*file_, mapping.file)) array.other_files.insert(place);
+      }
     }
-    if (!extents.empty()) array.shape.back() *= facts_of(known->type).values_in_cell();
-    const std::uint64_t bytes = array.set_values(known->type, array.shape);
-    if (H5Sget_simple_extent_type(space) == H5S_NULL) array.refuse("has no shape and no values");
-    // Those could be any files of the user's.
-    if (ok(H5Pget_external_count(creation)) > 0)
-      array.refuse("has its values in other files, which Sluice does not open");
-    if (array.refusal || bytes == 0) return;
-    if (ok(H5Tequal(type, known->in_memory)) > 0) {
-      if (const auto box = box_of(dataset, array.cells(), array)) array.boxes = {*box};
-      if (H5Pget_layout(creation) == H5D_VIRTUAL)
-        array.boxes = boxes_of_ranks(creation, type, array);
+    const Index& extents = mappings ? mappings->extents : dataset.cells.extents;
+    std::vector<std::uint64_t> shape(extents.end() - dataset.rank, extents.end());
+    if (!is_sluices()) conventions_.apply(dataset, type, shape);
+    if (!shape.empty()) shape.back() *= facts_of(type).values_in_cell();
+    if (array.set_values(type, std::move(shape)) == 0 || array.refusal) return;
+    if (array.cells() == dataset.cells && ok(H5Tequal(dataset.type, known.in_memory)) > 0) {
+      if (const auto box = box_of(dataset.id, dataset.cells, array)) array.boxes = {*box};
+      if (mappings) array.boxes = boxes_of_ranks(dataset, *mappings, array);
     }
-    if (array.boxes.empty()) array.decoder = std::make_shared<DatasetDecoder>(array, creation);
-    if (H5Pget_layout(creation) == H5D_VIRTUAL) array.other_files = source_files(creation);
+    if (array.boxes.empty()) array.decoder = std::make_shared<DatasetDecoder>(array, dataset);
   }
 
   [[nodiscard]] std::optional<StoredBox> box_of(hid_t dataset, const Cells& cells,
@@ -148,78 +113,87 @@ class Describer {
     if (!extent || extent->size != cells.count() * array.cell_bytes()) return std::nullopt;
     file_->require_inside(*extent, in_quotes(array.name));
     StoredBox box{cells, extent->offset};
-    std::array<std::uint64_t, 3> words{};
-    if (!table_ || !read_words(dataset, checksums_attribute, words)) return box;
-    const auto noted = std::bit_cast<ChecksumsAttribute>(words);
-    const std::uint64_t held = table_->size / sizeof noted.first;
-    if (noted.values_offset == box.offset && noted.first <= held && noted.block_bytes <= mib &&
-        Blocks(cells.extents, array.cell_bytes(), noted.block_bytes).count() <= held - noted.first)
-      box.checksums = {table_->offset + noted.first * sizeof noted.first, noted.block_bytes};
+    box.checksums = own_.checksums_of(dataset, box, array.cell_bytes());
     return box;
   }
 
   /// Nothing unless the virtual dataset is as Sluice makes them.
-  [[nodiscard]] std::vector<StoredBox> boxes_of_ranks(hid_t creation, hid_t type,
+  [[nodiscard]] std::vector<StoredBox> boxes_of_ranks(const Dataset& joined,
+                                                      const Mappings& mappings,
                                                       const ArrayDescription& array) const {
-    const std::size_t count = mapping_count(creation);
     std::vector<StoredBox> boxes;
     std::uint64_t covered = 0;
-    for (std::size_t mapping = 0; mapping < count; ++mapping) {
-      const std::string source = mapping_name(H5Pget_virtual_dsetname, creation, mapping);
-      if (!source.starts_with(box_prefix) ||
-          mapping_name(H5Pget_virtual_filename, creation, mapping) != ".")
+    for (const Mapping& mapping : mappings.all) {
+      if (mapping.file != "." || !mapping.dataset.starts_with(box_prefix)) return {};
+      const auto source = listing_.own.find(mapping.dataset.substr(1));
+      if (source == listing_.own.end()) return {};
+      const Id dataset = hdf5_.open(source->second);
+      const Cells cells = selected_bounds(mapping.virtual_selection);
+      if (extents_in(Id(H5Dget_space(dataset))) != last_of(cells.extents, joined.rank) ||
+          ok(H5Tequal(Id(H5Dget_type(dataset)), joined.type)) == 0)
         return {};
-      const Id dataset = hdf5_.open(source);
-      std::vector<hsize_t> first(H5S_MAX_RANK);
-      std::vector<hsize_t> last(H5S_MAX_RANK);
-      ok(H5Sget_select_bounds(Id(H5Pget_virtual_vspace(creation, mapping)), first.data(),
-                              last.data()));
-      first.resize(array.shape.size());
-      const std::vector<hsize_t> extents = extents_in(Id(H5Dget_space(dataset)));
-      if (extents.size() != first.size() || H5Tequal(Id(H5Dget_type(dataset)), type) <= 0)
-        return {};
-      const Cells cells{padded_index(first, 0), padded_index(extents, 1)};
       const auto box = box_of(dataset, cells, array);
-      if (!box || cells.within(array.cells()) != cells) return {};
+      if (!box || cells.within(joined.cells) != cells) return {};
       covered += boxes.emplace_back(*box).cells.count();
     }
-    return covered == array.cells().count() ? boxes : std::vector<StoredBox>();
+    return covered == joined.cells.count() ? boxes : std::vector<StoredBox>();
   }
 
   std::shared_ptr<const OpenFile> file_;
-  Reopened hdf5_;
-  std::optional<Extent> table_;
+  Reopened hdf5_{*file_};
+  Listing listing_{hdf5_};
+  OwnParts own_{hdf5_, listing_.own};
+  Conventions conventions_{hdf5_, own_.exist() ? decltype(listing_.datasets)() : listing_.datasets};
 };
 
-template <class Use>
-auto with_describer(const std::shared_ptr<const OpenFile>& file, const Use& use) {
-  const Scope scope;
-  try {
-    return use(Describer(file));
-  } catch (const Failure& failure) {
-    failure.throw_if_circumstantial("open " + file->name());
-    const bool is_cut = failure.cause.find("truncated file") != std::string::npos;
-    fail(ErrorKind::wrong_bytes, "{} is {}: {}", file->name(),
-         is_cut ? "cut off" : "damaged, or needs a newer libhdf5", failure.cause);
-  }
+/// Those of another program's file are read only when they are asked for.
+AttributeSource attributes_on_demand(const std::shared_ptr<const OpenFile>& file) {
+  return [file, kept = std::make_shared<std::optional<Attributes>>()]() -> const Attributes& {
+    while_reading(*file, file->name(), [&] {
+      if (*kept) return;
+      file->require_unchanged();
+      *kept = read_attributes(Reopened(*file));
+    });
+    return **kept;
+  };
+}
+
+/// A group is listed once, however many links lead to it. This finds its arrays by the others.
+auto finder_of_other_paths(const std::shared_ptr<const OpenFile>& file, ArraysByAddress arrays) {
+  return [file, arrays = std::move(arrays)](const std::string& name) {
+    std::optional<ArrayDescription> found;
+    if (name.find('\0') != std::string::npos) return found;
+    file->require_unchanged();
+    const auto object =
+        while_reading(*file, file->name(), [&] { return Reopened(*file).find(name); });
+    if (object && arrays.contains(object->address))
+      found.emplace(*arrays.at(object->address)).name = name;
+    return found;
+  };
 }
 
 }  // namespace
 }  // namespace hdf5
 
 FileContents describe_hdf5(const std::shared_ptr<const OpenFile>& file) {
-  using hdf5::Describer;
-  hdf5::require_unbroken_seal(*file);
-  FileContents contents =
-      hdf5::with_describer(file, [](const Describer& all) { return all.describe_all(); });
-  // A group is listed once, however many links lead to it.
-  contents.find_unlisted = [file](const std::string& name) -> std::optional<ArrayDescription> {
-    if (name.find('\0') != std::string::npos) return std::nullopt;
-    file->require_unchanged();
-    return hdf5::with_describer(
-        file, [&](const Describer& one) { return one.describe_one(name, H5L_TYPE_SOFT); });
-  };
-  return contents;
+  using namespace hdf5;
+  return while_reading(*file, file->name(), [&] {
+    const Superblock superblock(*file);
+    require_no_writer(*file, superblock);
+    const Trailer trailer = check_trailer(*file, superblock);
+    const Describer describer(file);
+    if (describer.is_sluices() && trailer == Trailer::other_bytes)
+      file->fail_damaged("its seal has been overwritten");
+    FileContents contents;
+    ArraysByAddress by_address;
+    describer.describe_all(contents, by_address);
+    contents.attributes =
+        describer.is_sluices() ? fixed(describer.attributes()) : attributes_on_demand(file);
+    contents.find_unlisted = finder_of_other_paths(file, std::move(by_address));
+    contents.is_sealed = trailer == Trailer::seal;
+    file->heed_locks();
+    return contents;
+  });
 }
 
 }  // namespace sluice::detail

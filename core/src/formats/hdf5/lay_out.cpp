@@ -8,6 +8,7 @@
 #include "formats/formats.hpp"
 #include "formats/hdf5/attributes.hpp"
 #include "formats/hdf5/own_parts.hpp"
+#include "formats/hdf5/seal.hpp"
 #include "formats/hdf5/spaces.hpp"
 #include "formats/hdf5/types.hpp"
 
@@ -29,7 +30,7 @@ class Builder {
     ok(H5Pset_obj_track_times(as_hole_, false));
   }
 
-  void add_own_parts(std::span<PlannedArray> arrays, FileFrame& frame) {
+  void add_own_parts(std::span<PlannedArray> arrays) {
     const Id group(H5Gcreate2(file_, std::string(sluice_group).c_str(), H5P_DEFAULT, H5P_DEFAULT,
                               H5P_DEFAULT));
     write_words(group, version_attribute, {&format_version, 1});
@@ -43,8 +44,7 @@ class Builder {
         count += Blocks(box.cells.extents, array.cell_bytes(), checked_block_bytes).count();
       }
     }
-    table_offset_ = add_list(checksums_dataset, H5T_STD_U64LE, count);
-    if (ranks_ > 1) frame.marks_offset = add_list(marks_dataset, H5T_STD_U8LE, ranks_);
+    table_offset_ = note_hole(add_words(checksums_dataset, count));
   }
 
   void add(PlannedArray& array) {
@@ -69,7 +69,7 @@ class Builder {
 
   /// Returns the holes.
   std::vector<Extent> close(const Attributes& attributes) {
-    write_attributes(file_, attributes);
+    add_text_checksums(write_attributes(file_, attributes));
     ok(H5Fclose(file_.release()));
     std::ranges::sort(holes_, {}, &Extent::offset);
     return std::move(holes_);
@@ -91,9 +91,23 @@ class Builder {
     return bytes == 0 ? 0 : holes_.emplace_back(Extent{H5Dget_offset(dataset), bytes}).offset;
   }
 
-  std::uint64_t add_list(const char* name, hid_t type, std::uint64_t count) {
+  Id add_words(const char* name, std::uint64_t count) {
     const Id space = space_with(padded({&count, 1}, 1), 1);
-    return note_hole(Id(H5Dcreate2(file_, name, type, space, links_, as_hole_, H5P_DEFAULT)));
+    return Id(H5Dcreate2(file_, name, H5T_STD_U64LE, space, links_, as_hole_, H5P_DEFAULT));
+  }
+
+  void add_text_checksums(std::span<const TextChecksum> texts) {
+    if (texts.empty()) return;
+    const Id list = add_words(texts_dataset, texts.size_bytes() / sizeof(std::uint64_t));
+    ok(H5Dwrite(list, H5T_STD_U64LE, H5S_ALL, H5S_ALL, H5P_DEFAULT, texts.data()));
+    const std::array<std::uint64_t, 2> noted{H5Dget_offset(list),
+                                             checksum(texts.data(), texts.size_bytes())};
+    write_words(list, checksums_attribute, noted);
+    // While this text stays behind the others in the heap, libhdf5 gives none of their references
+    // to a text that replaces them.
+    Attributes last;
+    last.set("about", "checksums of the root group's texts");
+    (void)write_attributes(list, last);
   }
 
   void add_box(const std::string& name, hid_t type, std::size_t rank, StoredBox& box) {
@@ -120,7 +134,7 @@ void require_allowed_size(std::span<const PlannedArray> arrays, const Attributes
   rlimit limit{};
   if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return;
   const std::uint64_t for_each_thing = 4 * page_size();
-  std::uint64_t most = 4 * for_each_thing;
+  std::uint64_t most = 5 * for_each_thing;
   for (const PlannedArray& array : arrays) {
     const std::uint64_t bytes = array.cells().count() * array.cell_bytes();
     most += bytes + bytes / 256 + (array.boxes.size() + array.name.size() / 2) * for_each_thing;
@@ -159,7 +173,7 @@ FileFrame lay_out_hdf5(std::span<PlannedArray> arrays, const Attributes& attribu
   std::string subject = "the file";
   try {
     hdf5::Builder builder(scratch, arrays.empty() ? 1 : arrays.front().boxes.size());
-    builder.add_own_parts(arrays, frame);
+    builder.add_own_parts(arrays);
     for (PlannedArray& array : arrays) {
       subject = in_quotes(array.name);
       builder.add(array);
@@ -167,7 +181,10 @@ FileFrame lay_out_hdf5(std::span<PlannedArray> arrays, const Attributes& attribu
     subject = "the attributes";
     holes = builder.close(attributes);
   } catch (const hdf5::Failure& failure) {
-    failure.throw_if_circumstantial("lay out an HDF5 file");
+    for (const int code : {EMFILE, ENFILE, ENOLCK, EIO, ENOSPC}) {
+      if (failure.system_error == code)
+        fail_system(ErrorKind::io, code, "cannot lay out an HDF5 file");
+    }
     fail(ErrorKind::invalid_argument, "libhdf5 refuses {}: {}", subject, failure.cause);
   }
   frame.size = static_cast<std::uint64_t>(lseek(scratch.get(), 0, SEEK_END));

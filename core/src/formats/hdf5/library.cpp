@@ -12,7 +12,10 @@ void require_hdf5() {}
 namespace hdf5 {
 namespace {
 
-struct LibraryMutex : std::recursive_mutex {};
+struct LibraryMutex : std::recursive_mutex {
+  /// Guarded by the mutex.
+  std::optional<Error> from_callback;
+};
 
 /// A child would find libhdf5 in the middle of another thread's call. It gets a mutex of its own.
 [[gnu::constructor]] void keep_forks_out() {
@@ -25,6 +28,7 @@ struct LibraryMutex : std::recursive_mutex {};
 Scope::Scope() : lock_(process_wide<LibraryMutex>()) {
   has_silenced_ = H5open() >= 0 && H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_) >= 0 &&
                   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr) >= 0;
+  process_wide<LibraryMutex>().from_callback.reset();
   errno = 0;
 }
 
@@ -32,7 +36,13 @@ Scope::~Scope() {
   if (has_silenced_) H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_);
 }
 
+void throw_from_next_failure(const Error& error) {
+  process_wide<LibraryMutex>().from_callback = error;
+}
+
 void throw_failure() {
+  if (const auto error = std::exchange(process_wide<LibraryMutex>().from_callback, {}))
+    throw own_copy_of(*error);
   Failure failure{"libhdf5 gives no reason", std::exchange(errno, 0)};
   const auto take_innermost = [](unsigned depth, const H5E_error2_t* error, void* cause) -> herr_t {
     if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(cause) = error->desc;
@@ -41,16 +51,6 @@ void throw_failure() {
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &failure.cause);
   failure.cause = in_quotes(failure.cause);
   throw failure;  // NOLINT(misc-throw-by-value-catch-by-reference)
-}
-
-void Failure::throw_if_circumstantial(const std::string& action) const {
-  if (system_error == EWOULDBLOCK) {
-    fail_system(ErrorKind::io, system_error, "cannot {} while a program has it open for writing",
-                action);
-  }
-  for (const int code : {EMFILE, ENFILE, ENOLCK, EIO, ENOSPC}) {
-    if (system_error == code) fail_system(ErrorKind::io, code, "cannot {}", action);
-  }
 }
 
 }  // namespace hdf5

@@ -34,12 +34,12 @@ class Scope {
 struct Failure {
   std::string cause;
   int system_error;
-
-  /// If the fault lies with the process or the machine, and not with a file.
-  void throw_if_circumstantial(const std::string& action) const;
 };
 
+/// Throws a `Failure`, or what a callback has left for it.
 [[noreturn]] void throw_failure();
+/// For a callback, since no exception may pass through libhdf5.
+void throw_from_next_failure(const Error& error);
 
 template <class Result>
 Result ok(Result result) {

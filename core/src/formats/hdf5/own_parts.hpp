@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/description.hpp"
+#include "formats/hdf5/open.hpp"
 
 // What Sluice adds to an HDF5 file. docs/formats.md describes it.
 namespace sluice::detail::hdf5 {
@@ -8,8 +9,7 @@ namespace sluice::detail::hdf5 {
 inline constexpr std::uint64_t format_version = 1;
 /// An attribute of `sluice_group`.
 inline constexpr const char* version_attribute = "version";
-inline constexpr const char* checksums_dataset = "/.sluice/checksums";
-inline constexpr const char* marks_dataset = "/.sluice/finished";
+inline constexpr const char* checksums_dataset = ".sluice/checksums";
 /// How the name of one rank's box begins.
 inline constexpr std::string_view box_prefix = "/.sluice/box-";
 
@@ -22,11 +22,34 @@ struct ChecksumsAttribute {
   std::uint64_t block_bytes;
 };
 
-/// Puts a checksum of all metadata behind the end of the file, where libhdf5 never looks, and where
-/// it cuts the file as soon as it changes it. Its own checksums leave out texts and the mappings of
-/// virtual datasets, and damage there can hang it.
-void seal(FileFrame& frame);
-/// Before libhdf5 sees the file. One without a seal passes.
-void require_unbroken_seal(const OpenFile& file);
+/// A list of `TextChecksum`s. They outlast the seal, and HDF5 itself has none for texts. The list's
+/// own `checksums_attribute` has its offset and its checksum.
+inline constexpr const char* texts_dataset = ".sluice/texts";
+struct TextChecksum {
+  /// Both are checksums. A text that another program has set has another reference.
+  std::uint64_t reference;
+  std::uint64_t text;
+};
+
+/// The checksums of a file. It has none if another program wrote it, or if the caller wants none.
+class OwnParts {
+ public:
+  /// `datasets` are those in `sluice_group`, by their paths.
+  OwnParts(const Reopened& hdf5, const std::map<std::string, Object>& datasets);
+
+  [[nodiscard]] bool exist() const { return table_.has_value(); }
+  /// Nothing for a dataset that another program has made or moved.
+  [[nodiscard]] std::optional<ChecksumTable> checksums_of(hid_t dataset, const StoredBox& box,
+                                                          std::size_t cell_bytes) const;
+  /// Throws if Sluice wrote another text at this reference.
+  void require_same_text(std::string_view reference, std::string_view text) const;
+
+ private:
+  void read_text_checksums(hid_t dataset);
+
+  const OpenFile& file_;
+  std::optional<Extent> table_;
+  std::map<std::uint64_t, std::uint64_t> texts_;
+};
 
 }  // namespace sluice::detail::hdf5

@@ -1,9 +1,8 @@
 // A seal is a magic, the number of ranges of metadata, those ranges, and a checksum of both.
 
-#include <cstring>
+#include "formats/hdf5/seal.hpp"
 
-#include "formats/formats.hpp"
-#include "formats/hdf5/own_parts.hpp"
+#include <cstring>
 
 namespace sluice::detail::hdf5 {
 namespace {
@@ -25,16 +24,6 @@ std::uint64_t chained(std::string_view bytes, std::uint64_t earlier) {
   return checksum(bytes.data(), bytes.size(), earlier);
 }
 
-/// As a superblock of the kind that Sluice writes has it.
-std::optional<std::uint64_t> end_of_hdf5(const OpenFile& file) {
-  constexpr std::size_t end_field = 28;
-  const std::string superblock = file.read({0, end_field + word_bytes}, "its superblock");
-  const std::string_view version_and_sizes = std::string_view(superblock).substr(8, 3);
-  if (!superblock.starts_with(hdf5_magic) || version_and_sizes != "\x03\x08\x08")
-    return std::nullopt;
-  return word_at(superblock, end_field);
-}
-
 }  // namespace
 
 void seal(FileFrame& frame) {
@@ -50,12 +39,13 @@ void seal(FileFrame& frame) {
   frame.size += (frame.metadata[frame.size] = sealing).size();
 }
 
-void require_unbroken_seal(const OpenFile& file) {
-  const auto end = end_of_hdf5(file);
-  if (!end || *end >= file.size()) return;
+Trailer check_trailer(const OpenFile& file, const Superblock& superblock) {
+  const std::optional<std::uint64_t> end = superblock.end;
+  if (!file.options().check || superblock.base != 0 || !end || *end >= file.size())
+    return Trailer::nothing;
   const Extent behind{*end, file.size() - *end};
   if (!seal_magic.starts_with(file.read({*end, std::min(behind.size, word_bytes)}, "its seal")))
-    return;
+    return Trailer::other_bytes;
   const std::uint64_t count = word_at(file.read({*end + word_bytes, word_bytes}, "its seal"), 0);
   const std::string sealing =
       file.read({*end, (3 + 2 * std::min(count, behind.size)) * word_bytes}, "its seal");
@@ -70,6 +60,7 @@ void require_unbroken_seal(const OpenFile& file) {
   }
   if (chained(std::string_view(sealing).substr(0, last), sum) != word_at(sealing, last))
     file.fail_damaged("its metadata does not match its checksum");
+  return Trailer::seal;
 }
 
 }  // namespace sluice::detail::hdf5

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/sizes.hpp"
 #include "formats/cells.hpp"
 #include "formats/hdf5/library.hpp"
 
@@ -26,6 +27,43 @@ inline void select_cells(hid_t space, const Cells& cells, std::size_t rank) {
   if (rank == 0) return;
   ok(H5Sselect_hyperslab(space, H5S_SELECT_SET, last_of(cells.start, rank).data(), nullptr,
                          last_of(all_ones, rank).data(), last_of(cells.extents, rank).data()));
+}
+
+[[nodiscard]] inline std::vector<hsize_t> extents_in(hid_t space) {
+  std::vector<hsize_t> extents(static_cast<std::size_t>(ok(H5Sget_simple_extent_ndims(space))));
+  ok(H5Sget_simple_extent_dims(space, extents.data(), nullptr));
+  return extents;
+}
+
+[[nodiscard]] inline std::uint64_t selected_count(hid_t space) {
+  return static_cast<std::uint64_t>(ok(H5Sget_select_npoints(space)));
+}
+
+/// The box around a selection that is not empty, and has at most `max_rank` axes.
+[[nodiscard]] inline Cells selected_bounds(hid_t space) {
+  std::vector<hsize_t> first = extents_in(space);
+  std::vector<hsize_t> last(first.size());
+  if (first.empty()) return {};
+  ok(H5Sget_select_bounds(space, first.data(), last.data()));
+  for (std::size_t axis = 0; axis < last.size(); ++axis) last[axis] += 1 - first[axis];
+  return {padded_index(first, 0), padded_index(last, 1)};
+}
+
+[[nodiscard]] inline bool selects_any_of(hid_t space, const Cells& cells, std::size_t rank) {
+  Index last{};
+  for (unsigned axis = 0; axis < max_rank; ++axis) last[axis] = cells.end(axis) - 1;
+  return rank == 0 || ok(H5Sselect_intersect_block(space, last_of(cells.start, rank).data(),
+                                                   last_of(last, rank).data())) > 0;
+}
+
+/// Where the values of a dataset lie back to back, if they do.
+[[nodiscard]] inline std::optional<Extent> plain_extent(hid_t dataset) {
+  H5D_space_status_t status{};
+  if (H5Dget_offset(dataset) == HADDR_UNDEF) return std::nullopt;
+  // Behind a user block, the offset of a dataset that has no place yet looks like a real one.
+  ok(H5Dget_space_status(dataset, &status));
+  if (status != H5D_SPACE_STATUS_ALLOCATED) return std::nullopt;
+  return Extent{H5Dget_offset(dataset), H5Dget_storage_size(dataset)};
 }
 
 }  // namespace sluice::detail::hdf5

@@ -56,11 +56,6 @@ Id little_endian(hid_t stored) {
   return type;
 }
 
-std::string owned_text(char* text) {
-  const std::unique_ptr<char, decltype(&H5free_memory)> owner(text, H5free_memory);
-  return text != nullptr ? text : "";
-}
-
 std::optional<ValueType> float_of(hid_t stored) {
   if (H5Tget_class(stored) != H5T_FLOAT) return std::nullopt;
   for (const FloatFields& fields : float_types) {
@@ -84,6 +79,11 @@ std::optional<ValueType> integer_of(std::size_t bytes, bool is_signed) {
 }
 
 }  // namespace
+
+std::string owned_text(char* text) {
+  const std::unique_ptr<char, decltype(&H5free_memory)> owner(text, H5free_memory);
+  return text != nullptr ? text : "";
+}
 
 Id type_for(ValueType type) {
   const TypeFacts& facts = facts_of(type);

@@ -19,6 +19,9 @@ struct KnownType {
 /// Or else a few words for what the values are.
 [[nodiscard]] std::variant<KnownType, std::string> recognise(hid_t stored);
 
+/// Takes over a text that libhdf5 has allocated.
+[[nodiscard]] std::string owned_text(char* text);
+
 /// Text of any length, in UTF-8.
 [[nodiscard]] Id text_type();
 

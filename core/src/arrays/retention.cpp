@@ -1,0 +1,122 @@
+#include "arrays/retention.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "arrays/array_relay.hpp"
+#include "base/fail.hpp"
+
+namespace sluice::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t second = 1'000'000'000;
+
+enum class OldName { removed, kept };
+
+/// As in `step-0000000040.set-aside-1.h5`. Several ranks may try it at once.
+void set_aside(const fs::path& file, OldName old_name, std::string_view why) {
+  fs::path aside;
+  for (unsigned number = 1; aside.empty() || fs::exists(fs::symlink_status(aside)); ++number)
+    aside = fs::path(file).replace_extension(fmt::format("set-aside-{}.h5", number));
+  if ((old_name == OldName::kept && link(file.c_str(), aside.c_str()) == 0) ||
+      std::rename(file.c_str(), aside.c_str()) == 0)
+    return report_unseen(fmt::format("{} is kept as {}: {}", file.string(), aside.string(), why));
+  if (errno != ENOENT) fail_system(ErrorKind::io, errno, "cannot set {} aside", file.string());
+}
+
+}  // namespace
+
+std::optional<FileVersion> FileVersion::of(const fs::path& file) {
+  struct statx status {};
+  if (statx(AT_FDCWD, file.c_str(), AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC,
+            STATX_TYPE | STATX_SIZE | STATX_MTIME, &status) != 0 ||
+      !S_ISREG(status.stx_mode))
+    return std::nullopt;
+  return FileVersion{status.stx_size, static_cast<std::uint64_t>(status.stx_mtime.tv_sec) * second +
+                                          status.stx_mtime.tv_nsec};
+}
+
+FileVersion FileVersion::for_new_file(std::uint64_t size) {
+  using namespace std::chrono;
+  const std::chrono::nanoseconds time =
+      std::chrono::floor<std::chrono::microseconds>(system_clock::now().time_since_epoch() - 20ms);
+  return {size, static_cast<std::uint64_t>(time.count())};
+}
+
+bool FileVersion::is_still_that_of(const fs::path& file) const {
+  const auto now = of(file);
+  // Lustre keeps whole seconds.
+  return now && now->size == size &&
+         (now->nanoseconds == nanoseconds || now->nanoseconds == nanoseconds / second * second);
+}
+
+void FileVersion::stamp(int fd) const {
+  const std::array<timespec, 2> times{
+      {{0, UTIME_OMIT},
+       {static_cast<time_t>(nanoseconds / second), static_cast<long>(nanoseconds % second)}}};
+  futimens(fd, times.data());
+}
+
+Retention::Retention(fs::path file, FileVersion version, std::vector<Outgoing> outgoing)
+    : file_(std::move(file)), version_(version), outgoing_(std::move(outgoing)) {}
+
+Retention::Retention(fs::path file, WordReader& words)
+    : file_(std::move(file)), version_{words.next(), words.next()} {
+  for (std::uint64_t count = words.next(); count > 0; --count)
+    outgoing_.push_back({words.text(), {words.next(), words.next()}, words.next() != 0});
+}
+
+void Retention::append_to(Words& words) const {
+  words.insert(words.end(), {version_.size, version_.nanoseconds, outgoing_.size()});
+  for (const auto& [name, version, is_verified] : outgoing_) {
+    append_text(words, name);
+    words.insert(words.end(), {version.size, version.nanoseconds, is_verified ? 1U : 0U});
+  }
+}
+
+void Retention::open_unverified() {
+  for (const Outgoing& one : outgoing_) {
+    try {
+      if (!one.is_verified) unverified_.emplace_back(path_of(one), ArrayFile(path_of(one)));
+    } catch (const Error& error) {
+      unverified_.emplace_back(path_of(one), error);
+    }
+  }
+}
+
+void Retention::verify_share(unsigned rank, unsigned ranks) {
+  for (const auto& [name, opened] : std::exchange(unverified_, {})) {
+    try {
+      if (const auto* error = std::get_if<Error>(&opened)) throw own_copy_of(*error);
+      std::uint64_t part = 0;
+      for (const StoredArray& array : std::get<ArrayFile>(opened).arrays())
+        verify_parts(array, [&] { return part++ % ranks == rank; });
+    } catch (const Error& error) {
+      // Only its name tells the rank that finishes last not to remove it.
+      set_aside(name, OldName::removed, error.what());
+    }
+  }
+}
+
+void Retention::keep_what_is_in_the_way() const {
+  const auto replaced = std::ranges::find(outgoing_, file_.filename().string(), &Outgoing::name);
+  if (replaced != outgoing_.end() && replaced->version.is_still_that_of(file_)) return;
+  if (fs::exists(fs::symlink_status(file_)))
+    set_aside(file_, OldName::kept, "it is not an intact checkpoint as Sluice saved it");
+}
+
+void Retention::remove_outdated() const noexcept try {
+  for (const Outgoing& one : outgoing_) {
+    if (path_of(one) != file_ && one.version.is_still_that_of(path_of(one)))
+      fs::remove(path_of(one));
+  }
+} catch (const std::exception& error) {
+  report_unseen(std::string("an old checkpoint stays: ") + error.what());
+}
+
+}  // namespace sluice::detail

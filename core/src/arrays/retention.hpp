@@ -1,0 +1,71 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include <sluice/array_file.hpp>
+#include <sluice/error.hpp>
+
+#include "arrays/rank_group.hpp"
+
+namespace sluice::detail {
+
+/// Tells whether a file has been written to, on any machine.
+struct FileVersion {
+  /// Nothing unless the name itself is a regular file.
+  [[nodiscard]] static std::optional<FileVersion> of(const std::filesystem::path& file);
+  /// For a file that is about to be written. Its time lies a little in the past, so that even a
+  /// coarse clock gives any later write another.
+  [[nodiscard]] static FileVersion for_new_file(std::uint64_t size);
+
+  [[nodiscard]] bool is_still_that_of(const std::filesystem::path& file) const;
+  /// Gives a file this time, if the file system allows that.
+  void stamp(int fd) const;
+
+  std::uint64_t size = 0;
+  std::uint64_t nanoseconds = 0;
+};
+
+/// What becomes of the files in a folder when a new checkpoint takes its name. Rank 0 plans it, and
+/// the rank that finishes last carries it out. Only intact checkpoints are removed or overwritten.
+class Retention {
+ public:
+  /// A checkpoint that the new one is to replace, or makes outdated.
+  struct Outgoing {
+    std::string name;
+    FileVersion version;
+    /// Whether this job has saved or restored all of its values.
+    bool is_verified;
+  };
+
+  Retention(std::filesystem::path file, FileVersion version, std::vector<Outgoing> outgoing);
+  /// For the other ranks.
+  Retention(std::filesystem::path file, WordReader& words);
+  void append_to(Words& words) const;
+
+  [[nodiscard]] const std::filesystem::path& file() const { return file_; }
+  [[nodiscard]] const FileVersion& version() const { return version_; }
+
+  /// On the caller's thread, since it needs libhdf5.
+  void open_unverified();
+  /// Reads this rank's share of those, and sets any aside that it cannot verify.
+  void verify_share(unsigned rank, unsigned ranks);
+  /// Just before the new file takes its name. Gives whatever else has that name a second one.
+  void keep_what_is_in_the_way() const;
+  /// Once the new file is durable.
+  void remove_outdated() const noexcept;
+
+ private:
+  [[nodiscard]] std::filesystem::path path_of(const Outgoing& one) const {
+    return file_.parent_path() / one.name;
+  }
+
+  std::filesystem::path file_;
+  FileVersion version_;
+  std::vector<Outgoing> outgoing_;
+  std::vector<std::pair<std::filesystem::path, std::variant<ArrayFile, Error>>> unverified_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,148 @@
+#include "formats/hdf5/chunks.hpp"
+
+#include <cstring>
+
+#include "formats/hdf5/spaces.hpp"
+
+namespace sluice::detail::hdf5 {
+namespace {
+
+std::uint64_t chunk_count(const Cells& cells, const Index& chunk) {
+  Index along{};
+  for (unsigned axis = 0; axis < max_rank; ++axis)
+    along[axis] = divide_up(cells.extents[axis], chunk[axis]);
+  return product(along);
+}
+
+/// Some cells that lie row-major in memory.
+struct PackedBox {
+  [[nodiscard]] std::byte* at(const Index& index) const {
+    return values + (offset_by(steps, index) - first);
+  }
+
+  std::byte* values;
+  Cells cells;
+  std::size_t cell_bytes;
+  Index steps = row_major(cells.extents, cell_bytes);
+  std::uint64_t first = offset_by(steps, cells.start);
+};
+
+void copy_part(const PackedBox& to, const PackedBox& from, const Cells& part) {
+  const Index run = std::min(part.run_in(to.cells.extents), part.run_in(from.cells.extents));
+  const std::size_t run_bytes = product(run) * to.cell_bytes;
+  part.for_each(run,
+                [&](const Index& index) { std::memcpy(to.at(index), from.at(index), run_bytes); });
+}
+
+/// libhdf5 fails for a chunk that was never written, and only its words tell that from damage.
+bool is_about_unwritten_chunk(const Failure& failure) {
+  return std::ranges::any_of(
+      std::array{"storage is not allocated", "storage is not initialized", "address isn't defined"},
+      [&](const char* words) { return failure.cause.find(words) != std::string::npos; });
+}
+
+}  // namespace
+
+Index chunk_extents(const Dataset& dataset) {
+  constexpr std::uint64_t small_chunk = 512;
+  constexpr std::uint64_t most_small_chunks = 1 << 22;
+  constexpr std::uint64_t large_chunk = 256 * mib;
+  std::vector<hsize_t> extents(dataset.rank);
+  const int rank =
+      ok(H5Pget_chunk(dataset.creation, static_cast<int>(dataset.rank), extents.data()));
+  std::uint64_t bytes = dataset.cell_bytes;
+  for (const hsize_t extent : extents) {
+    if (__builtin_mul_overflow(bytes, extent, &bytes)) bytes = 0;
+  }
+  if (rank != std::ssize(extents) || bytes == 0)
+    fail(ErrorKind::wrong_bytes, "{} is damaged: its chunks have an impossible shape",
+         dataset.title);
+  const Index chunk = padded_index(extents, 1);
+  // Each stored chunk takes at least a byte of the file.
+  const std::uint64_t count = chunk_count(dataset.cells, chunk);
+  if (bytes < small_chunk && count > dataset.hdf5.file.size() + most_small_chunks) {
+    fail(ErrorKind::invalid_argument,
+         "{} has {} chunks of {} bytes, and the limit is {} chunks under {} bytes that were never "
+         "written; h5repack can give it larger ones",
+         dataset.title, count, bytes, most_small_chunks, small_chunk);
+  }
+  if (bytes > std::numeric_limits<std::uint32_t>::max() ||
+      (bytes > large_chunk && product(chunk) / 16 > dataset.cells.count())) {
+    fail(ErrorKind::invalid_argument,
+         "{} has chunks of {} bytes, and the limit is 4 GiB, or 256 MiB for a chunk that is 16 "
+         "times its array; h5repack can give it smaller ones",
+         dataset.title, bytes);
+  }
+  return chunk;
+}
+
+Chunks::Chunks(const Dataset& dataset) : dataset_(dataset) {
+  unsigned options = 0;
+  ok(H5Pget_chunk_opts(dataset.creation, &options));
+  filters_partial_chunks_ = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) == 0;
+}
+
+bool Chunks::decode(const Index& start) {
+  const std::vector<hsize_t> offset = last_of(start, dataset_.rank);
+  std::optional<std::size_t>& expected = dataset_.hdf5.driver.raw_read_size;
+  std::uint32_t skipped = 0;
+  try {
+    hsize_t size = 0;
+    ok(H5Dget_chunk_storage_size(dataset_.id, offset.data(), &size));
+    if (size == 0) return false;
+    if (size > dataset_.hdf5.file.size())
+      fail(ErrorKind::wrong_bytes, "{} is damaged: a chunk is larger than its file",
+           dataset_.title);
+    std::byte* stored = values_.resize(expected.emplace(size)).data();
+#if H5_VERSION_GE(2, 0, 0)
+    ok(H5Dread_chunk2(dataset_.id, H5P_DEFAULT, offset.data(), &skipped, stored, &*expected));
+    if (expected != size) throw_failure();
+#else
+    ok(H5Dread_chunk(dataset_.id, H5P_DEFAULT, offset.data(), &skipped, stored));
+#endif
+    expected.reset();
+  } catch (const Failure& failure) {
+    expected.reset();
+    if (is_about_unwritten_chunk(failure)) return false;
+    throw;
+  }
+  const Cells cells{start, extents_};
+  const bool is_filtered = filters_partial_chunks_ || cells.within(dataset_.cells) == cells;
+  filters_.decode(values_, is_filtered ? skipped : ~std::uint32_t{0});
+  return true;
+}
+
+void Chunks::read(const Cells& wanted, std::byte* packed) {
+  const Cells held = wanted.within(dataset_.cells);
+  Cells hull;
+  for (unsigned axis = 0; axis < max_rank; ++axis) {
+    hull.start[axis] = round_down(held.start[axis], extents_[axis]);
+    hull.extents[axis] = held.end(axis) - hull.start[axis];
+  }
+  const PackedBox to{packed, wanted, dataset_.cell_bytes};
+  hull.for_each(extents_, [&](const Index& start) {
+    const Cells chunk{start, extents_};
+    if (decode(start))
+      copy_part(to, {values_.bytes().data(), chunk, dataset_.cell_bytes}, chunk.within(held));
+  });
+}
+
+void Chunks::verify(const Progress& progress) {
+  const auto decode_one = [&](const Index& start) {
+    progress();
+    (void)decode(start);
+  };
+  const Id space(H5Dget_space(dataset_.id));
+  hsize_t written = 0;
+  ok(H5Dget_num_chunks(dataset_.id, space, &written));
+  // Finding the n-th written chunk takes libhdf5 n steps, each a hundredth of a lookup.
+  if (written * written / 100 > chunk_count(dataset_.cells, extents_))
+    return dataset_.cells.for_each(extents_, decode_one);
+  std::vector<hsize_t> start(dataset_.rank);
+  for (hsize_t number = 0; number < written; ++number) {
+    ok(H5Dget_chunk_info(dataset_.id, space, number, start.data(), nullptr, nullptr, nullptr));
+    decode_one(padded_index(start, 0));
+  }
+}
+
+}  // namespace sluice::detail::hdf5

@@ -1,0 +1,170 @@
+#include "formats/hdf5/conventions.hpp"
+
+#include "formats/hdf5/attributes.hpp"
+#include "formats/hdf5/spaces.hpp"
+
+namespace sluice::detail::hdf5 {
+namespace {
+
+bool has_attribute(hid_t object, const char* name) { return ok(H5Aexists(object, name)) > 0; }
+
+/// Empty if there is no such attribute.
+std::string text_of(const Reopened& hdf5, hid_t object, const char* name) {
+  const auto value = read_attribute(hdf5, object, name);
+  return value ? attribute_text(*value) : "";
+}
+
+template <class Element>
+std::vector<Element> list_in(hid_t object, const char* name, hid_t type) {
+  if (!has_attribute(object, name)) return {};
+  const Id attribute(H5Aopen(object, name, H5P_DEFAULT));
+  std::vector<Element> all(selected_count(Id(H5Aget_space(attribute))));
+  if (!all.empty()) ok(H5Aread(attribute, type, all.data()));
+  return all;
+}
+
+/// Such a dataset is refused when it is described, and does not keep the others from being read.
+std::optional<Id> open_unless_damaged(const Reopened& hdf5, const Object& dataset) try {
+  return hdf5.open(dataset);
+} catch (const Failure&) {
+  return std::nullopt;
+}
+
+/// The datasets that a dimension scale is attached to.
+struct Attachment {
+  hobj_ref_t address;
+  int axis;
+};
+
+std::vector<Attachment> attachments_of(hid_t scale) {
+  const Id type(H5Tcreate(H5T_COMPOUND, sizeof(Attachment)));
+  ok(H5Tinsert(type, "dataset", offsetof(Attachment, address), H5T_STD_REF_OBJ));
+  ok(H5Tinsert(type, "dimension", offsetof(Attachment, axis), H5T_NATIVE_INT));
+  return list_in<Attachment>(scale, "REFERENCE_LIST", type);
+}
+
+bool is_unlimited(hid_t space) {
+  std::array<hsize_t, H5S_MAX_RANK> largest{};
+  return ok(H5Sget_simple_extent_dims(space, nullptr, largest.data())) > 0 &&
+         largest[0] == H5S_UNLIMITED;
+}
+
+/// MATLAB stores the shape of an empty array in the place of its values.
+void apply_matlab(const Dataset& dataset, ValueType& type, std::vector<std::uint64_t>& shape) {
+  const std::string empty = text_of(dataset.hdf5, dataset.id, "MATLAB_empty");
+  if (empty.empty() || empty == "0") return;
+  const std::string matlab_class = text_of(dataset.hdf5, dataset.id, "MATLAB_class");
+  const std::map<std::string, std::string> others{{"double", "float64"},
+                                                  {"canonical empty", "float64"},
+                                                  {"single", "float32"},
+                                                  {"logical", "uint8"},
+                                                  {"char", "uint16"}};
+  const auto meant = type_called(
+      others.contains(matlab_class) ? others.at(matlab_class) : matlab_class, &TypeFacts::name);
+  shape.assign(std::min<std::uint64_t>(dataset.cells.count(), max_rank + 1), 1);
+  if (shape.size() <= max_rank)
+    dataset.read_as(H5T_NATIVE_UINT64, dataset.cells, reinterpret_cast<std::byte*>(shape.data()));
+  if (!meant || std::ranges::count(shape, 0) == 0) {
+    fail(ErrorKind::invalid_argument, "{} is an empty MATLAB {}, and no array of numbers",
+         dataset.title, in_quotes(matlab_class));
+  }
+  type = *meant;
+  // HDF5 has the axes of all MATLAB arrays in reverse.
+  std::ranges::reverse(shape);
+}
+
+}  // namespace
+
+Conventions::Conventions(const Reopened& hdf5,
+                         std::span<const std::pair<std::string, Object>> datasets)
+    : hdf5_(hdf5) {
+  // netCDF tracks the order of its links. Only newer versions also sign the file.
+  unsigned order = 0;
+  const Id root(H5Gopen2(hdf5_.root(), "/", H5P_DEFAULT));
+  ok(H5Pget_link_creation_order(Id(H5Gget_create_plist(root)), &order));
+  is_netcdf_ = has_attribute(root, "_NCProperties") || has_attribute(root, "_nc3_strict") ||
+               hdf5_.file.path().extension().string().starts_with(".nc");
+  if (!is_netcdf_ && order == 0) return;
+  Variables variables;
+  std::vector<Object> unlimited;
+  for (const auto& [path, object] : datasets) {
+    const std::optional<Id> dataset = open_unless_damaged(hdf5_, object);
+    if (!dataset) continue;
+    const Id space(H5Dget_space(*dataset));
+    const std::vector<int> ids = list_in<int>(*dataset, "_Netcdf4Coordinates", H5T_NATIVE_INT);
+    for (std::size_t axis = 0; axis < ids.size(); ++axis)
+      variables.axes_by_dimension.emplace(ids[axis], Axis{object.address, axis});
+    const bool is_scale = text_of(hdf5_, *dataset, "CLASS") == "DIMENSION_SCALE";
+    if (is_scale && text_of(hdf5_, *dataset, "NAME").starts_with("This is a netCDF dimension but"))
+      dimensions_.insert(object.address);
+    else
+      variables.extents[object.address] = extents_in(space);
+    is_netcdf_ |= !ids.empty() || is_dimension(object) || has_attribute(*dataset, "_Netcdf4Dimid");
+    if (is_scale && is_unlimited(space)) unlimited.push_back(object);
+  }
+  if (!is_netcdf_) return;
+  for (const Object& dimension : unlimited) measure(dimension, variables);
+}
+
+// An unlimited dimension is as long as the longest variable along it.
+void Conventions::measure(const Object& dimension, const Variables& variables) {
+  const Id scale = hdf5_.open(dimension);
+  std::vector<Axis> axes{{dimension.address, 0}};
+  for (const Attachment& one : attachments_of(scale)) axes.emplace_back(one.address, one.axis);
+  for (const int id : list_in<int>(scale, "_Netcdf4Dimid", H5T_NATIVE_INT)) {
+    for (auto [one, end] = variables.axes_by_dimension.equal_range(id); one != end; ++one)
+      axes.push_back(one->second);
+  }
+  std::uint64_t length = 0;
+  for (const auto& [address, axis] : axes) {
+    const auto found = variables.extents.find(address);
+    if (found != variables.extents.end() && axis < found->second.size())
+      length = std::max<std::uint64_t>(length, found->second[axis]);
+  }
+  for (const Axis& axis : axes) lengths_[axis] = length;
+}
+
+std::string Conventions::name_of(std::string path) const {
+  // netCDF renames a variable that has the name of a dimension, unless that is its first.
+  constexpr std::string_view prefix = "_nc4_non_coord_";
+  const std::size_t last = path.rfind('/') + 1;
+  if (is_netcdf_ && path.compare(last, prefix.size(), prefix) == 0) path.erase(last, prefix.size());
+  return path;
+}
+
+void Conventions::apply(const Dataset& dataset, ValueType& type,
+                        std::vector<std::uint64_t>& shape) const {
+  if (is_netcdf_) return apply_netcdf(dataset, type, shape);
+  // MATLAB's header is a user block.
+  if (hdf5_.superblock.base > 0) apply_matlab(dataset, type, shape);
+}
+
+void Conventions::apply_netcdf(const Dataset& dataset, ValueType& type,
+                               std::vector<std::uint64_t>& shape) const {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const auto length = lengths_.find({dataset.object.address, axis});
+    if (length == lengths_.end() || length->second <= shape[axis]) continue;
+    if (!dataset.has_fill_value()) {
+      fail(ErrorKind::invalid_argument, "{} has only {} of its {} records, and no fill value",
+           dataset.title, shape[axis], length->second);
+    }
+    shape[axis] = length->second;
+  }
+  if (hdf5_.file.options().raw) return;
+  const auto other_than = [&](const char* name, const char* neutral) {
+    if (!has_attribute(dataset.id, name)) return std::string();
+    const std::string value = text_of(hdf5_, dataset.id, name);
+    return value == neutral ? "" : fmt::format(", {} {}", name, in_quotes(value));
+  };
+  const std::string packing = other_than("scale_factor", "1") + other_than("add_offset", "0");
+  if (!packing.empty()) {
+    fail(ErrorKind::invalid_argument,
+         "{} is a packed netCDF variable{}; the option raw gives the numbers as they are stored",
+         dataset.title, packing);
+  }
+  const std::string is_unsigned = text_of(hdf5_, dataset.id, "_Unsigned");
+  if (is_unsigned == "true" || is_unsigned == "True")
+    type = type_called(fmt::format("u{}", facts_of(type).name), &TypeFacts::name).value_or(type);
+}
+
+}  // namespace sluice::detail::hdf5

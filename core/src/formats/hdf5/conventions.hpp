@@ -1,0 +1,44 @@
+#pragma once
+
+#include "formats/hdf5/dataset.hpp"
+
+namespace sluice::detail::hdf5 {
+
+/// What netCDF-4 and MATLAB mean by their datasets, where that is not what HDF5 stores.
+class Conventions {
+ public:
+  /// `datasets` are all that the file has.
+  Conventions(const Reopened& hdf5, std::span<const std::pair<std::string, Object>> datasets);
+
+  /// Whether the dataset only gives a netCDF dimension its name.
+  [[nodiscard]] bool is_dimension(const Object& dataset) const {
+    return dimensions_.contains(dataset.address);
+  }
+  /// The name by which the format's own library knows the dataset.
+  [[nodiscard]] std::string name_of(std::string path) const;
+  /// Changes the type or the shape to those that are meant. Throws if Sluice cannot give the values
+  /// that are meant.
+  void apply(const Dataset& dataset, ValueType& type, std::vector<std::uint64_t>& shape) const;
+
+ private:
+  /// A dataset's address, and one of its axes.
+  using Axis = std::pair<std::uint64_t, std::size_t>;
+  struct Variables {
+    /// By their addresses.
+    std::map<std::uint64_t, std::vector<hsize_t>> extents;
+    /// By netCDF's number of the dimension.
+    std::multimap<int, Axis> axes_by_dimension;
+  };
+
+  void measure(const Object& dimension, const Variables& variables);
+  void apply_netcdf(const Dataset& dataset, ValueType& type,
+                    std::vector<std::uint64_t>& shape) const;
+
+  const Reopened& hdf5_;
+  bool is_netcdf_ = false;
+  std::set<std::uint64_t> dimensions_;
+  /// For each axis along an unlimited dimension, the length of that dimension.
+  std::map<Axis, std::uint64_t> lengths_;
+};
+
+}  // namespace sluice::detail::hdf5

@@ -1,0 +1,124 @@
+#include "formats/hdf5/dataset.hpp"
+
+#include <cstring>
+
+#include "formats/hdf5/chunks.hpp"
+#include "formats/hdf5/spaces.hpp"
+#include "formats/hdf5/virtual_dataset.hpp"
+
+namespace sluice::detail::hdf5 {
+
+KnownType Dataset::numbers_in(hid_t stored, const std::string& subject) {
+  auto recognised = recognise(stored);
+  if (auto* known = std::get_if<KnownType>(&recognised)) return std::move(*known);
+  fail(ErrorKind::invalid_argument, "{} holds {}, and Sluice reads only arrays of numbers", subject,
+       std::get<std::string>(recognised));
+}
+
+Dataset::Dataset(const Reopened& in, const Object& found, std::string name_in_messages)
+    : hdf5(in), object(found), title(std::move(name_in_messages)) {
+  const auto refuse = [&](const std::string& why) {
+    fail(ErrorKind::invalid_argument, "{} {}", title, why);
+  };
+  const Id space(H5Dget_space(id));
+  const std::vector<hsize_t> extents = extents_in(space);
+  rank = extents.size();
+  if (rank > max_rank) refuse(fmt::format("has {} axes, above the limit of {}", rank, max_rank));
+  if (H5Sget_simple_extent_type(space) == H5S_NULL) refuse("has no shape and no values");
+  // Those could be any files of the user's.
+  if (ok(H5Pget_external_count(creation)) > 0)
+    refuse("has its values in other files, which Sluice does not open");
+  cells.extents = padded_index(extents, 1);
+}
+
+bool Dataset::has_fill_value() const {
+  H5D_fill_value_t status{};
+  H5D_fill_time_t time{};
+  ok(H5Pfill_value_defined(creation, &status));
+  ok(H5Pget_fill_time(creation, &time));
+  return status == H5D_FILL_VALUE_USER_DEFINED && time != H5D_FILL_TIME_NEVER;
+}
+
+void Dataset::fill(std::uint64_t count, std::byte* packed) const {
+  if (count == 0) return;
+  std::memset(packed, 0, count * cell_bytes);
+  if (!has_fill_value()) return;
+  ok(H5Pget_fill_value(creation, type, packed));
+  for (std::uint64_t done = 1; done < count; done *= 2)
+    std::memcpy(packed + done * cell_bytes, packed, std::min(done, count - done) * cell_bytes);
+}
+
+std::optional<Extent> Dataset::checked_extent() const {
+  const auto extent = plain_extent(id);
+  const std::uint64_t stored = H5Dget_storage_size(id);
+  if ((extent || layout == H5D_COMPACT) && stored / cell_bytes < cells.count())
+    fail(ErrorKind::wrong_bytes, "{} is damaged: it has only {} bytes", title, stored);
+  if (extent) hdf5.file.require_inside(*extent, title);
+  return extent;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): `read_virtual` limits the depth
+void Dataset::read(const Cells& wanted, std::byte* packed) const {
+  fill(wanted.count(), packed);
+  if (layout == H5D_VIRTUAL) return read_virtual(*this, wanted, packed);
+  const Cells held = wanted.within(cells);
+  if (held.count() == 0) return;
+  if (layout == H5D_CHUNKED) return Chunks(*this).read(wanted, packed);
+  (void)checked_extent();
+  const Id stored(H5Dget_space(id));
+  const Id memory = space_with(wanted.extents, rank);
+  select_cells(stored, held, rank);
+  select_cells(memory, {{}, held.extents}, rank);
+  ok(H5Dread(id, type, memory, stored, H5P_DEFAULT, packed));
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+void Dataset::read_as(hid_t memory_type, const Cells& wanted, std::byte* packed) const {
+  if (ok(H5Tequal(type, memory_type)) > 0) return read(wanted, packed);
+  const std::size_t memory_bytes = H5Tget_size(memory_type);
+  std::vector<std::byte> values(wanted.count() * std::max(cell_bytes, memory_bytes));
+  std::vector<std::byte> background(H5Tget_class(type) == H5T_COMPOUND ? values.size() : 0);
+  read(wanted, values.data());
+  ok(H5Tconvert(type, memory_type, wanted.count(), values.data(),
+                background.empty() ? nullptr : background.data(), H5P_DEFAULT));
+  std::memcpy(packed, values.data(), wanted.count() * memory_bytes);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+void Dataset::verify(const Progress& progress) const {
+  if (layout == H5D_VIRTUAL) return verify_virtual(*this, progress);
+  if (cells.count() == 0) return;
+  if (layout == H5D_CHUNKED) return Chunks(*this).verify(progress);
+  if (const auto extent = checked_extent()) hdf5.file.read_written_parts(*extent, progress);
+}
+
+DatasetDecoder::DatasetDecoder(const ArrayDescription& array, const Dataset& dataset)
+    : file_(array.file),
+      object_(dataset.object),
+      rank_(dataset.rank),
+      cell_bytes_(array.cell_bytes()),
+      title_(array.title()) {
+  if (dataset.layout == H5D_CHUNKED) chunk = chunk_extents(dataset);
+}
+
+void DatasetDecoder::use_dataset(const std::function<void(const Dataset&)>& use) const {
+  while_reading(*file_, title_, [&] {
+    const Reopened hdf5(*file_);
+    use(Dataset(hdf5, object_, title_));
+  });
+}
+
+void DatasetDecoder::read(const Cells& cells, std::byte* packed) const {
+  use_dataset([&](const Dataset& dataset) {
+    const KnownType& known = dataset.known;
+    if (dataset.rank != rank_ || facts_of(known.type).cell_bytes != cell_bytes_)
+      fail(ErrorKind::replaced, "{} has changed since it was opened", title_);
+    dataset.read_as(known.in_memory, cells, packed);
+  });
+}
+
+void DatasetDecoder::verify(const Progress& progress) const {
+  use_dataset([&](const Dataset& dataset) { dataset.verify(progress); });
+}
+
+}  // namespace sluice::detail::hdf5

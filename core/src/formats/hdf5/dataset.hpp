@@ -1,0 +1,63 @@
+#pragma once
+
+#include "formats/description.hpp"
+#include "formats/hdf5/open.hpp"
+#include "formats/hdf5/types.hpp"
+
+namespace sluice::detail::hdf5 {
+
+/// An open dataset of numbers. Its indices count HDF5's elements.
+struct Dataset {
+  /// Throws unless it holds numbers, on at most `max_rank` axes.
+  Dataset(const Reopened& in, const Object& found, std::string name_in_messages);
+
+  /// Gives values of the stored type, row-major. Cells that were never written, or that lie beyond
+  /// the dataset, get its fill value.
+  void read(const Cells& wanted, std::byte* packed) const;
+  /// The same, converted to `memory_type`.
+  void read_as(hid_t memory_type, const Cells& wanted, std::byte* packed) const;
+  [[nodiscard]] bool has_fill_value() const;
+  /// Decodes all that is stored, and nothing that was never written.
+  void verify(const Progress& progress) const;
+
+  const Reopened& hdf5;
+  Object object;
+  std::string title;
+  Id id = hdf5.open(object);
+  Id type{H5Dget_type(id)};
+  /// Before the properties, since for a dataset of strings libhdf5 would read the global heap.
+  KnownType known = numbers_in(type, title);
+  std::size_t cell_bytes = H5Tget_size(type);
+  Id creation{H5Dget_create_plist(id)};
+  H5D_layout_t layout = ok(H5Pget_layout(creation));
+  std::size_t rank = 0;
+  /// As libhdf5 has them. A virtual dataset may have grown beyond.
+  Cells cells;
+  /// How many virtual datasets have led here.
+  unsigned depth = 0;
+
+ private:
+  [[nodiscard]] static KnownType numbers_in(hid_t stored, const std::string& subject);
+  void fill(std::uint64_t count, std::byte* packed) const;
+  [[nodiscard]] std::optional<Extent> checked_extent() const;
+};
+
+/// For a dataset that is compressed, chunked, converted, virtual, or not all there.
+class DatasetDecoder final : public Decoder {
+ public:
+  DatasetDecoder(const ArrayDescription& array, const Dataset& dataset);
+
+  void read(const Cells& cells, std::byte* packed) const override;
+  void verify(const Progress& progress) const override;
+
+ private:
+  void use_dataset(const std::function<void(const Dataset&)>& use) const;
+
+  std::shared_ptr<const OpenFile> file_;
+  Object object_;
+  std::size_t rank_;
+  std::size_t cell_bytes_;
+  std::string title_;
+};
+
+}  // namespace sluice::detail::hdf5

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "formats/hdf5/library.hpp"
+#include "formats/open_file.hpp"
+
+namespace sluice::detail::hdf5 {
+
+/// A virtual file driver through which libhdf5 reads one `OpenFile`, and no other file. libhdf5
+/// then opens nothing by name, takes no lock, and shares no cache with the program's own handles.
+class Driver {
+ public:
+  explicit Driver(const OpenFile& file);
+  Driver(const Driver&) = delete;
+  Driver& operator=(const Driver&) = delete;
+  ~Driver();
+
+  /// The driver must outlast every identifier of the file.
+  [[nodiscard]] Id open();
+
+  /// While this is set, a read of raw data of another size fails. libhdf5 trusts a chunk's size in
+  /// the index, and would write past the end of the caller's buffer.
+  std::optional<std::size_t> raw_read_size;
+
+ private:
+  struct Callbacks;
+
+  const OpenFile& file_;
+  hid_t id_;
+};
+
+}  // namespace sluice::detail::hdf5
