@@ -28,7 +28,7 @@ enum class Covered { values, all_but_texts, all };
 std::string summary_of(const ArrayFile& file, Covered covered) {
   std::multiset<std::string> parts;
   for (const StoredArray& array : file.arrays()) {
-    EXPECT_TRUE(array.is_checksummed());
+    EXPECT_TRUE(array.why_unreadable() || array.is_checksummed());
     parts.insert(values_of(array) +
                  (covered == Covered::values
                       ? ""

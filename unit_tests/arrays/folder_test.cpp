@@ -89,6 +89,36 @@ TEST_F(Folder, ReplacesItsOwnIntactCheckpointOfTheSameStep) {
   EXPECT_EQ(names(), Names{"5.h5"});
 }
 
+TEST_F(Folder, KeepsACheckpointOfTheSameStepThatHasOtherArrays) {
+  Solver(scratch_).save(5);
+  const Bytes both = contents_of(file(5));
+  (void)printed_by([&] {
+    Solver solver(scratch_);
+    solver.checkpoint.remove("u");
+    EXPECT_EQ(solver.checkpoint.restore(), 5);
+    solver.save(5);
+  });
+  EXPECT_TRUE(set_aside(5) == both);
+  EXPECT_EQ(ArrayFile(file(5)).only_array().name(), "mesh/flags");
+}
+
+TEST_F(Folder, AJobStopsIfAnotherHasSavedWhileItRan) {
+  Solver(scratch_).save(20);
+  Solver slow(scratch_);
+  slow.expect_restored(20);
+  Solver(scratch_).save(30);
+  for (const unsigned step : {30, 40})
+    EXPECT_TRUE(
+        fails_with(ErrorKind::unavailable, "another job has saved", [&] { slow.save(step); }));
+  slow.expect_restored(30);
+  slow.save_and_wait({40, 50});
+  // An old checkpoint that the user puts back is no such sign.
+  const Bytes archived = contents_of(file(40));
+  slow.save_and_wait({60});
+  put_file(file(40), archived);
+  slow.save_and_wait({70});
+}
+
 TEST_F(Folder, RanksShareTheCheckOfAnOutdatedCheckpoint) {
   Solver(scratch_).save_and_wait({1, 2});
   const Bytes damaged = flip_a_value_in(file(1));
@@ -113,11 +143,12 @@ TEST_F(Folder, NeverWritesThroughALinkAndPassesOverADanglingOne) {
     solver.expect_restored(10);
     EXPECT_EQ(solver.checkpoint.passed_over().size(), 2);
     solver.checkpoint.set("other", "bytes");
-    solver.save_and_wait({10, 20, 30});
-    solver.expect_restored(30);
+    solver.save_and_wait({10, 20, 99});
+    solver.expect_restored(99);
   });
   EXPECT_TRUE(contents_of(scratch_.path("archived.h5")) == archived);
-  EXPECT_EQ(names(), (Names{"10.set-aside-1.h5", "20.set-aside-1.h5", "20.h5", "30.h5", "99.h5"}));
+  EXPECT_EQ(names(), (Names{"10.set-aside-1.h5", "20.set-aside-1.h5", "20.h5", "99.h5",
+                            "99.set-aside-1.h5"}));
 }
 
 TEST_F(Folder, ClearsWhatKilledJobsHaveLeftBeforeItWrites) {

@@ -195,7 +195,8 @@ TEST_F(Formats, AFolderGivesWhatTransformersWouldLoad) {
   EXPECT_EQ(loaded(), "s");
   put("model.safetensors", "m");
   EXPECT_EQ(loaded(), "m");
-  (void)scratch_.file(R"({"transformers_weights": "x.safetensors"})", "config.json");
+  (void)scratch_.file(R"({"limit": [-Infinity, NaN], "transformers_weights": "x.safetensors"})",
+                      "config.json");
   EXPECT_EQ(loaded(), "x");
 }
 

@@ -145,6 +145,13 @@ TYPED_TEST(ArrayViews, ThatTheProgramHasLetGoOfAreRefusedByEveryCheckpoint) {
   add_all();
   first.save(this->exec_, 2);
   EXPECT_EQ(ArrayFile(this->scratch_.path("first/step-0000000002.h5"))["u"].shape().back(), 10);
+  typename TestFixture::Left later;
+  first.add("later", later);
+  later = this->numbered();
+  EXPECT_TRUE(
+      fails_with(ErrorKind::invalid_argument, "as 'later'", [&] { first.save(this->exec_, 3); }));
+  first.remove("later");
+  first.save(this->exec_, 3);
 }
 
 TYPED_TEST(ArrayViews, MayBeHandedOverSwappedOrUnmanaged) {
@@ -157,6 +164,10 @@ TYPED_TEST(ArrayViews, MayBeHandedOverSwappedOrUnmanaged) {
     auto constant = this->numbered();
     checkpoint.add("constant", std::move(constant));
   }
+  const auto inner = std::pair(0, 2);
+  checkpoint.add("part", Kokkos::subview(this->numbered(), inner, inner, inner));
+  checkpoint.add(std::string("box"), Kokkos::subview(this->numbered(), inner, inner, inner),
+                 {{2, 2, 2}, {0, 0, 0}});
   checkpoint.add("current", next);
   checkpoint.add("next", current);
   checkpoint.add("current", current);
@@ -165,7 +176,7 @@ TYPED_TEST(ArrayViews, MayBeHandedOverSwappedOrUnmanaged) {
   checkpoint.add("next", next);
   checkpoint.save(this->exec_, 1);
   const ArrayFile file(this->scratch_.path("run/step-0000000001.h5"));
-  for (const char* name : {"unmanaged", "constant", "current"})
+  for (const char* name : {"unmanaged", "constant", "part", "box", "current"})
     this->expect_numbered(load<typename TestFixture::Right>(file[name]), 0);
 }
 

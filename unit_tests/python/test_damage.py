@@ -64,6 +64,13 @@ def test_texts_that_h5py_has_changed_are_no_damage():
                 assert contents("u.h5")[1] == {**others, name: ATTRIBUTES[name].upper()}
 
 
+def test_what_a_newer_libhdf5_has_added_keeps_no_array_from_being_read():
+    sluice.save("u.h5", ARRAYS)
+    with h5py.File("u.h5", "r+", libver="latest") as file:
+        file.create_dataset("z", data=np.ones(9), compression="gzip")
+    assert (sluice.load("u.h5", names=["u"])["u"] == ARRAYS["u"]).all()
+
+
 def test_a_damaged_text_of_another_program_fails_only_whoever_asks_for_it():
     with h5py.File("u.h5", "w") as file:
         file["u"] = ARRAYS["u"]

@@ -2,6 +2,7 @@
 
 import os
 import random
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -102,7 +103,14 @@ def test_mappings_without_an_end_reach_as_far_as_their_sources():
         write(f"{name}.h5", [ord(letter) for letter in name])
     growing("numbered.h5", [(0, "a%b.h5", True), (2, "b%b.h5", True)])
     assert_as_h5py("numbered.h5")
-    for name, source in (("all.h5", "b.h5"), ("numbered.h5", "b0.h5")):
+    growing("single.h5", [(0, "a%b.h5", True)])
+    write("a2.h5", [1, 2])
+    for name, source in (
+        ("all.h5", "b.h5"),
+        ("numbered.h5", "b1.h5"),
+        ("single.h5", "a1.h5"),
+        ("single.h5", "a0.h5"),
+    ):
         os.remove(source)
         with fails(f"in '{source}'", "io"):
             sluice.load(name)
@@ -124,6 +132,19 @@ def test_a_source_that_cannot_give_its_values_is_named():
     os.truncate("b.h5", 1000)
     with fails("in 'b.h5': the source is cut off", "wrong_bytes"):
         sluice.load("all.h5")
+
+
+def test_a_source_that_sluice_wrote_is_checked():
+    values = np.arange(5000)
+    sluice.save("a.h5", {"x": values})
+    join("all.h5", ["a.h5"], values.size)
+    assert_as_h5py("all.h5")
+    stored = bytearray(Path("a.h5").read_bytes())
+    stored[stored.index(values[4000:].tobytes())] ^= 1
+    Path("a.h5").write_bytes(stored)
+    assert_as_h5py("all.h5", np.s_[:, 1500:2500])
+    with fails("in 'a.h5': the source is damaged", "wrong_bytes"):
+        sluice.load("all.h5", slices={"x": np.s_[:, 3999:4001]})
 
 
 def test_more_sources_than_descriptors(run_python):

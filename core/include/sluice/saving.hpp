@@ -105,6 +105,7 @@ class SpanCheckpoint {
   ~SpanCheckpoint();
 
   void add(NamedSpan array);
+  void remove(const std::string& name);
   void set(const std::string& name, const Attributes::Value& value);
   [[nodiscard]] const Attributes& attributes() const;
   void save(Stream stream, std::uint64_t step);

@@ -113,7 +113,7 @@ class SpanCheckpoint::State {
       Attributes with_step = attributes.values;
       with_step.set(step_attribute, saving.step);
       frame = lay_out(Format::hdf5, plan.arrays, with_step);
-      const Retention retention = folder_.plan_save(saving.step, frame.size);
+      const Retention retention = folder_.plan_save(saving.step, plan.arrays, frame.size);
       retention.append_to(words);
       if (!is_shared) return words;
       saving.hidden = folder_.hidden_name_for(saving.step);
@@ -151,8 +151,7 @@ class SpanCheckpoint::State {
     const std::vector<Words> listed = group_.gather([&] {
       wanted = views.take_for_use();
       if (!group_.leads()) return Words();
-      folder_.require_not_taken_over();
-      return folder_.steps();
+      return folder_.steps_to_restore();
     });
     for (const std::uint64_t step : listed.front()) {
       const std::filesystem::path name = folder_.file_of(step);
@@ -249,9 +248,12 @@ SpanCheckpoint::~SpanCheckpoint() = default;
 
 void SpanCheckpoint::add(NamedSpan array) { state_->views.add(std::move(array)); }
 
+void SpanCheckpoint::remove(const std::string& name) { state_->views.remove(name); }
+
 void SpanCheckpoint::set(const std::string& name, const Attributes::Value& value) {
   if (name == step_attribute)
     fail(ErrorKind::invalid_argument, "a checkpoint sets the attribute 'step' itself");
+  require_hdf5_attribute(name, value);
   state_->attributes.values.set(name, value);
   state_->attributes.fresh.insert(name);
 }

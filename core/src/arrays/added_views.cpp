@@ -84,14 +84,25 @@ void CheckpointViews::add(NamedSpan view) {
   is_tried_[place->second] = false;
 }
 
+void CheckpointViews::remove(const std::string& name) {
+  const auto removed = numbers_.extract(name);
+  if (!removed)
+    fail(ErrorKind::invalid_argument, "the checkpoint has no array {}", in_quotes(name));
+  const auto place = static_cast<std::ptrdiff_t>(removed.mapped());
+  views_.erase(views_.begin() + place);
+  is_tried_.erase(is_tried_.begin() + place);
+  for (auto& [other, number] : numbers_) number -= number > removed.mapped() ? 1 : 0;
+}
+
 std::span<const NamedSpan> CheckpointViews::take_for_use() {
   is_tried_.assign(views_.size(), true);
   DistinctViews distinct;
   for (const NamedSpan& view : views_) {
     if (is_abandoned(view)) {
       fail(ErrorKind::invalid_argument,
-           "the program no longer holds the View that it added as {}, as after Kokkos::resize; add "
-           "the current one again, or hand a View over for good with std::move",
+           "the program no longer holds the View that it added as {}, as after Kokkos::resize, or "
+           "had not allocated it; add the current one again, remove the name, or hand the only "
+           "View of it over with std::move",
            in_quotes(view.name));
     }
     distinct.add(view);

@@ -26,6 +26,7 @@ class CheckpointViews {
  public:
   /// In place of any earlier one of that name.
   void add(NamedSpan view);
+  void remove(const std::string& name);
   /// For a save or a restore.
   [[nodiscard]] std::span<const NamedSpan> take_for_use();
 

@@ -48,7 +48,10 @@ CheckpointFolder::CheckpointFolder(const std::string& name, unsigned keep) : kee
   path_ = fs::absolute(name);
 }
 
-void CheckpointFolder::create() const { create_durably(path_); }
+void CheckpointFolder::create() {
+  create_durably(path_);
+  seen_ = steps();
+}
 
 fs::path CheckpointFolder::file_of(std::uint64_t step) const { return path_ / name_of(step); }
 
@@ -70,8 +73,9 @@ std::vector<std::uint64_t> CheckpointFolder::steps() const {
   return found;
 }
 
-void CheckpointFolder::require_not_taken_over() {
+std::vector<std::uint64_t> CheckpointFolder::steps_to_restore() {
   if (*lock_) (*lock_)->require_not_lost();
+  return seen_ = steps();
 }
 
 // No other job writes checkpoints here now, so those that are unfinished are of killed jobs, on
@@ -119,19 +123,50 @@ void CheckpointFolder::require_none_later_than(std::uint64_t step,
         known != nullptr ? known->kind == Kind::damaged : !may_be_a_checkpoint(file_of(later));
     if (is_passed_over) continue;
     fail(ErrorKind::invalid_argument,
-         "cannot save step {}, since {} is later; restore that, remove it, or use another folder",
+         "cannot save step {}, since {} is later; restore that, move it out of the folder, or use "
+         "another folder",
          step, file_of(later).string());
   }
 }
 
-Retention CheckpointFolder::plan_save(std::uint64_t step, std::uint64_t size) {
+// The lock does not show a job that has already ended, nor another `Checkpoint` of this process.
+void CheckpointFolder::require_none_unseen(const std::vector<std::uint64_t>& held) {
+  for (const std::uint64_t step : held) {
+    if (step < reached_ || std::ranges::binary_search(seen_, step, std::greater<>())) continue;
+    Known* known = look_at(step);
+    if (known == nullptr || kind_of(step, *known) != Kind::own) continue;
+    throw Error(ErrorKind::unavailable,
+                fmt::format("another job has saved {} while this one ran; restore that, or give "
+                            "each Checkpoint a folder of its own",
+                            file_of(step).string()),
+                EBUSY);
+  }
+}
+
+bool CheckpointFolder::has_only(std::uint64_t step, std::span<const PlannedArray> arrays) const {
+  const FileContents old = describe(file_of(step));
+  const auto is_in_old = [&](const PlannedArray& array) {
+    const auto found = old.arrays.find(array.name);
+    return found != old.arrays.end() && found->second->type == array.type &&
+           found->second->shape == array.shape;
+  };
+  return std::ranges::count_if(arrays, is_in_old) == std::ssize(old.arrays);
+}
+
+Retention CheckpointFolder::plan_save(std::uint64_t step, std::span<const PlannedArray> arrays,
+                                      std::uint64_t size) {
   if (!*lock_) *lock_ = FolderLock::of(path_);
   (*lock_)->hold([this] { remove_leftovers(); });
   const std::vector<std::uint64_t> held = steps();
   std::erase_if(known_, [&](const auto& entry) {
     return !std::ranges::binary_search(held, entry.first, std::greater<>());
   });
+  require_none_unseen(held);
   require_none_later_than(step, held);
+  seen_ = held;
+  seen_.insert(std::ranges::lower_bound(seen_, step, std::greater<>()), step);
+  if (!may_be_a_checkpoint(file_of(step)) && exists(symlink_status(file_of(step))))
+    set_aside(file_of(step), OldName::removed, "it is no file, and no link to one");
   std::vector<Retention::Outgoing> outgoing;
   unsigned kept = 1;
   for (const std::uint64_t old : held) {
@@ -139,6 +174,8 @@ Retention CheckpointFolder::plan_save(std::uint64_t step, std::uint64_t size) {
     if (old > step || (old < step && held.size() < keep_)) continue;
     Known* known = look_at(old);
     if (known == nullptr || kind_of(old, *known) != Kind::own) continue;
+    // That of another program would lose arrays.
+    if (old == step && !known->is_verified && !has_only(old, arrays)) continue;
     if (old < step && kept < keep_)
       ++kept;
     else
@@ -149,10 +186,12 @@ Retention CheckpointFolder::plan_save(std::uint64_t step, std::uint64_t size) {
 
 void CheckpointFolder::note_saved(std::uint64_t step, FileVersion version) {
   known_[step] = {version, Kind::own, true};
+  reached_ = step;
 }
 
 void CheckpointFolder::note_restored(std::uint64_t step, FileVersion version) {
   known_[step] = {version, std::nullopt, true};
+  reached_ = step;
 }
 
 void CheckpointFolder::note_damage(std::uint64_t step, FileVersion version) {

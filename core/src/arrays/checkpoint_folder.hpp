@@ -8,6 +8,7 @@
 #include "arrays/folder_lock.hpp"
 #include "arrays/retention.hpp"
 #include "base/process.hpp"
+#include "formats/description.hpp"
 
 namespace sluice::detail {
 
@@ -25,15 +26,16 @@ class CheckpointFolder {
 
   // The rest is for rank 0.
 
-  void create() const;
-  /// Of all that has a checkpoint's name. The newest first.
-  [[nodiscard]] std::vector<std::uint64_t> steps() const;
-  /// Throws if this job has saved here, and another has taken the folder since.
-  void require_not_taken_over();
+  void create();
+  /// Of all that has a checkpoint's name, the newest first. Throws if this job has saved here, and
+  /// another has taken the folder since.
+  [[nodiscard]] std::vector<std::uint64_t> steps_to_restore();
 
   /// Takes the folder for this job, and decides what a checkpoint of this step and size outdates.
-  /// Throws if `restore` would prefer a checkpoint that is there.
-  [[nodiscard]] Retention plan_save(std::uint64_t step, std::uint64_t size);
+  /// Throws if `restore` would prefer a checkpoint that is there, or if another job has saved one
+  /// that this job has not seen.
+  [[nodiscard]] Retention plan_save(std::uint64_t step, std::span<const PlannedArray> arrays,
+                                    std::uint64_t size);
   /// A fresh name, for a file that several ranks fill.
   [[nodiscard]] std::filesystem::path hidden_name_for(std::uint64_t step) const;
 
@@ -55,15 +57,22 @@ class CheckpointFolder {
     bool is_verified = false;
   };
 
+  [[nodiscard]] std::vector<std::uint64_t> steps() const;
   /// Null if the name is not that of a regular file.
   [[nodiscard]] Known* look_at(std::uint64_t step);
   [[nodiscard]] Kind kind_of(std::uint64_t step, Known& known) const;
   void require_none_later_than(std::uint64_t step, const std::vector<std::uint64_t>& held);
+  void require_none_unseen(const std::vector<std::uint64_t>& held);
+  [[nodiscard]] bool has_only(std::uint64_t step, std::span<const PlannedArray> arrays) const;
   void remove_leftovers() const;
 
   std::filesystem::path path_;
   unsigned keep_;
   std::map<std::uint64_t, Known> known_;
+  /// The steps that were there at the start or at the last restore or save, and the one that this
+  /// job has last restored or saved.
+  std::vector<std::uint64_t> seen_;
+  std::uint64_t reached_ = 0;
   /// From the first save on.
   PerProcess<std::shared_ptr<FolderLock>> lock_;
 };

@@ -16,9 +16,8 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t second = 1'000'000'000;
 
-enum class OldName { removed, kept };
+}  // namespace
 
-/// As in `step-0000000040.set-aside-1.h5`. Several ranks may try it at once.
 void set_aside(const fs::path& file, OldName old_name, std::string_view why) {
   fs::path aside;
   for (unsigned number = 1; aside.empty() || fs::exists(fs::symlink_status(aside)); ++number)
@@ -28,8 +27,6 @@ void set_aside(const fs::path& file, OldName old_name, std::string_view why) {
     return report_unseen(fmt::format("{} is kept as {}: {}", file.string(), aside.string(), why));
   if (errno != ENOENT) fail_system(ErrorKind::io, errno, "cannot set {} aside", file.string());
 }
-
-}  // namespace
 
 std::optional<FileVersion> FileVersion::of(const fs::path& file) {
   struct statx status {};
@@ -107,7 +104,8 @@ void Retention::keep_what_is_in_the_way() const {
   const auto replaced = std::ranges::find(outgoing_, file_.filename().string(), &Outgoing::name);
   if (replaced != outgoing_.end() && replaced->version.is_still_that_of(file_)) return;
   if (fs::exists(fs::symlink_status(file_)))
-    set_aside(file_, OldName::kept, "it is not an intact checkpoint as Sluice saved it");
+    set_aside(file_, OldName::kept,
+              "it is not an intact checkpoint of these arrays as Sluice saved it");
 }
 
 void Retention::remove_outdated() const noexcept try {

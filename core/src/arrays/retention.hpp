@@ -28,6 +28,11 @@ struct FileVersion {
   std::uint64_t nanoseconds = 0;
 };
 
+enum class OldName { removed, kept };
+/// Gives a file a name such as `step-0000000040.set-aside-1.h5`, and says so. Several ranks may try
+/// it at once.
+void set_aside(const std::filesystem::path& file, OldName old_name, std::string_view why);
+
 /// What becomes of the files in a folder when a new checkpoint takes its name. Rank 0 plans it, and
 /// the rank that finishes last carries it out. Only intact checkpoints are removed or overwritten.
 class Retention {

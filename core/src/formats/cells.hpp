@@ -62,6 +62,16 @@ struct Cells {
     return common;
   }
 
+  /// With the same end, and a start that is rounded down on each axis.
+  [[nodiscard]] Cells from_multiple_of(const Index& step) const {
+    Cells hull;
+    for (unsigned axis = 0; axis < max_rank; ++axis) {
+      hull.start[axis] = start[axis] - start[axis] % step[axis];
+      hull.extents[axis] = end(axis) - hull.start[axis];
+    }
+    return hull;
+  }
+
   /// In a row-major array of `whole`: the extents of the stretches that lie back to back.
   [[nodiscard]] Index run_in(const Index& whole) const {
     Index run = all_ones;

@@ -117,6 +117,16 @@ void require_writable(Format format, const ArrayHeading& array, const ArrayNumbe
   }
 }
 
+void require_hdf5_attribute(const std::string& name, const Attributes::Value& value) {
+  const auto* text = std::get_if<std::string>(&value);
+  if (name.empty() || (name + (text != nullptr ? *text : "")).find('\0') != std::string::npos) {
+    fail(ErrorKind::invalid_argument,
+         "in HDF5 the attribute {} needs a name, and no null byte in that or its text",
+         in_quotes(name));
+  }
+  require_at_most("the length of an attribute's name", name.size(), max_name_bytes);
+}
+
 FileFrame lay_out(Format format, std::span<PlannedArray> arrays, const Attributes& attributes) {
   if (format == Format::hdf5) return lay_out_hdf5(arrays, attributes);
   if (format == Format::safetensors) return lay_out_safetensors(arrays, attributes);

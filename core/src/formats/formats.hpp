@@ -14,6 +14,8 @@ enum class Format { hdf5, npy, safetensors };
 using ArrayNumbers = std::map<std::string, std::size_t>;
 /// Throws if the format has no place for the array beside the `earlier` ones.
 void require_writable(Format format, const ArrayHeading& array, const ArrayNumbers& earlier);
+/// Throws unless HDF5 can hold it.
+void require_hdf5_attribute(const std::string& name, const Attributes::Value& value);
 /// Gives every box its place in the file. Only HDF5 takes the boxes of several ranks.
 [[nodiscard]] FileFrame lay_out(Format format, std::span<PlannedArray> arrays,
                                 const Attributes& attributes);

@@ -24,8 +24,9 @@ constexpr auto plain_letters = [] {
 /// which a model of small tensors reaches a GPU.
 class JsonWalk {
  public:
-  JsonWalk(const OpenFile& file, std::string_view text, const JsonVisitor& visit)
-      : file_(file), text_(text), visit_(visit) {}
+  JsonWalk(const OpenFile& file, std::string_view text, const JsonVisitor& visit,
+           JsonDialect dialect)
+      : file_(file), text_(text), visit_(visit), dialect_(dialect) {}
 
   void run() {
     if (text_.starts_with(byte_order_mark)) at_ = byte_order_mark.size();
@@ -89,6 +90,11 @@ class JsonWalk {
   /// A number, `true`, `false` or `null`.
   JsonValue take_word() {
     const std::string_view rest = text_.substr(at_);
+    for (const std::string_view special : {"NaN", "Infinity", "-Infinity"}) {
+      if (dialect_ != JsonDialect::python || !rest.starts_with(special)) continue;
+      at_ += special.size();
+      return JsonMark::other;
+    }
     const auto is_in_word = [](char letter) {
       return (letter >= '0' && letter <= '9') || (letter >= 'a' && letter <= 'z') ||
              letter == 'E' || letter == '.' || letter == '+' || letter == '-';
@@ -114,6 +120,7 @@ class JsonWalk {
   const OpenFile& file_;
   std::string_view text_;
   const JsonVisitor& visit_;
+  JsonDialect dialect_;
   std::size_t at_ = 0;
   std::array<std::string_view, deepest> path_;
   std::array<std::string, deepest + 1> decoded_;
@@ -121,8 +128,9 @@ class JsonWalk {
 
 }  // namespace
 
-void visit_json(const OpenFile& file, std::string_view text, const JsonVisitor& visit) {
-  JsonWalk(file, text, visit).run();
+void visit_json(const OpenFile& file, std::string_view text, const JsonVisitor& visit,
+                JsonDialect dialect) {
+  JsonWalk(file, text, visit, dialect).run();
 }
 
 std::string json_string(const std::string& text) {

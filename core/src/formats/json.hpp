@@ -21,9 +21,13 @@ using JsonValue = std::variant<JsonMark, std::uint64_t, std::string_view>;
 using JsonPath = std::span<const std::string_view>;
 using JsonVisitor = std::function<void(JsonPath path, const JsonValue& value)>;
 
+/// Python also writes `NaN` and `Infinity`.
+enum class JsonDialect { strict, python };
+
 /// Visits every value, an object or a list before what it holds. It builds no tree, which would be
 /// many times as large as the text.
-void visit_json(const OpenFile& file, std::string_view text, const JsonVisitor& visit);
+void visit_json(const OpenFile& file, std::string_view text, const JsonVisitor& visit,
+                JsonDialect dialect = JsonDialect::strict);
 
 /// Throws unless it is UTF-8.
 [[nodiscard]] std::string json_string(const std::string& text);

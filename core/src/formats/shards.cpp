@@ -60,14 +60,17 @@ std::optional<std::string> configured_weights(const fs::path& folder) {
   if (!fs::is_regular_file(folder / "config.json")) return std::nullopt;
   const OpenFile config(folder / "config.json");
   const std::string text = text_of(config);
-  // Python's JSON may have Infinity and NaN, so only a file that matters is parsed.
+  // A file that does not matter here may be of any kind.
   if (text.find(key) == std::string::npos) return std::nullopt;
   std::optional<std::string> named;
-  visit_json(config, text, [&](JsonPath path, const JsonValue& value) {
-    const auto* name = std::get_if<std::string_view>(&value);
-    if (path.size() == 1 && path[0] == key && name != nullptr)
-      named = path_of_shard(config, std::string(*name));
-  });
+  visit_json(
+      config, text,
+      [&](JsonPath path, const JsonValue& value) {
+        const auto* name = std::get_if<std::string_view>(&value);
+        if (path.size() == 1 && path[0] == key && name != nullptr)
+          named = path_of_shard(config, std::string(*name));
+      },
+      JsonDialect::python);
   return named;
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -26,17 +28,44 @@ struct CheckpointedView {
 
   View view;
   AllocationClaim claim;
+  /// False if the program has handed it over.
+  bool is_programs = false;
+};
+
+/// An argument of `add` that outlives the temporaries in the View's argument. Compilers evaluate
+/// arguments from either end, so the name is one of these, and a last parameter is another.
+struct UntilEndOfStatement {
+  // No aggregate, so that a list in braces can only be a `Placement`.
+  UntilEndOfStatement() = default;
+
+  mutable std::shared_ptr<void> on_end;
+};
+
+struct AddedName : UntilEndOfStatement {
+  template <class Text, class = std::enable_if_t<std::is_convertible_v<Text, std::string>>>
+  AddedName(const Text& given) : text(given) {}
+
+  std::string text;
 };
 
 template <class Argument>
-NamedSpan to_checkpoint(const std::string& name, Argument&& view,
-                        std::optional<Placement> placement) {
+NamedSpan to_checkpoint(const AddedName& name, Argument&& view, std::optional<Placement> placement,
+                        const UntilEndOfStatement& last) {
+  constexpr bool is_named = std::is_lvalue_reference_v<Argument>;
   const auto held = UntilFinalize<CheckpointedView<std::remove_cvref_t<Argument>>>::make(view);
-  // A temporary is handed over, unless it is a part of a View that the program has.
-  const bool is_programs = held->value->holders() > (std::is_lvalue_reference_v<Argument> ? 0 : 1);
-  return {
-      name, destination_of(view), held, std::move(placement),
-      [is_programs, &kept = held->value] { return is_programs && kept && kept->holders() == 0; }};
+  auto& kept = held->value;
+  // An rvalue is handed over, unless it is a part of a View that outlasts the statement.
+  kept->is_programs = kept->holders() > (is_named ? 0 : 1);
+  name.on_end = last.on_end = {nullptr, [held](void*) {
+                                 if (held->value && held->value->holders() == 0)
+                                   held->value->is_programs = false;
+                               }};
+  // Whatever the program gives such a View later is another allocation.
+  const bool is_unallocated =
+      is_named && !placement && view.data() == nullptr && view.use_count() == 0;
+  return {name.text, destination_of(view), held, std::move(placement), [is_unallocated, &kept] {
+            return is_unallocated || (kept && kept->is_programs && kept->holders() == 0);
+          }};
 }
 
 }  // namespace detail
@@ -60,16 +89,21 @@ class Checkpoint {
   /// must have the same values on all.
   template <class View>
   requires detail::KokkosView<std::remove_cvref_t<View>>
-  void add(const std::string& name, View&& view) {
-    state_.add(detail::to_checkpoint(name, std::forward<View>(view), std::nullopt));
+  void add(const detail::AddedName& name, View&& view,
+           const detail::UntilEndOfStatement& last = {}) {
+    state_.add(detail::to_checkpoint(name, std::forward<View>(view), std::nullopt, last));
   }
 
   /// The same for this rank's one box of a larger array.
   template <class View>
   requires detail::KokkosView<std::remove_cvref_t<View>>
-  void add(const std::string& name, View&& view, Placement placement) {
-    state_.add(detail::to_checkpoint(name, std::forward<View>(view), std::move(placement)));
+  void add(const detail::AddedName& name, View&& view, Placement placement,
+           const detail::UntilEndOfStatement& last = {}) {
+    state_.add(detail::to_checkpoint(name, std::forward<View>(view), std::move(placement), last));
   }
+
+  /// Later saves and restores leave this array out. Throws if there is none of that name.
+  void remove(const std::string& name) { state_.remove(name); }
 
   /// A number or a text for the later saves. `restore` brings back those that were saved.
   template <class Value>

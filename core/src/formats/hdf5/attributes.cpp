@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "formats/description.hpp"
+#include "formats/formats.hpp"
 #include "formats/hdf5/types.hpp"
 
 namespace sluice::detail::hdf5 {
@@ -64,12 +64,7 @@ std::vector<TextChecksum> write_attributes(hid_t object, const Attributes& attri
   std::vector<TextChecksum> texts;
   for (const auto& [name, value] : attributes.all()) {
     const auto* text = std::get_if<std::string>(&value);
-    if (name.empty() || (name + (text != nullptr ? *text : "")).find('\0') != std::string::npos) {
-      fail(ErrorKind::invalid_argument,
-           "in HDF5 the attribute {} needs a name, and no null byte in that or its text",
-           in_quotes(name));
-    }
-    require_at_most("the length of an attribute's name", name.size(), max_name_bytes);
+    require_hdf5_attribute(name, value);
     if (text != nullptr) {
       const char* letters = text->c_str();
       const std::string reference =

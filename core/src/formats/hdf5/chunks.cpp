@@ -114,13 +114,8 @@ bool Chunks::decode(const Index& start) {
 
 void Chunks::read(const Cells& wanted, std::byte* packed) {
   const Cells held = wanted.within(dataset_.cells);
-  Cells hull;
-  for (unsigned axis = 0; axis < max_rank; ++axis) {
-    hull.start[axis] = round_down(held.start[axis], extents_[axis]);
-    hull.extents[axis] = held.end(axis) - hull.start[axis];
-  }
   const PackedBox to{packed, wanted, dataset_.cell_bytes};
-  hull.for_each(extents_, [&](const Index& start) {
+  held.from_multiple_of(extents_).for_each(extents_, [&](const Index& start) {
     const Cells chunk{start, extents_};
     if (decode(start))
       copy_part(to, {values_.bytes().data(), chunk, dataset_.cell_bytes}, chunk.within(held));

@@ -134,7 +134,9 @@ std::string Conventions::name_of(std::string path) const {
 
 void Conventions::apply(const Dataset& dataset, ValueType& type,
                         std::vector<std::uint64_t>& shape) const {
-  if (is_netcdf_) return apply_netcdf(dataset, type, shape);
+  // A variable that has been copied into another file keeps this attribute.
+  if (is_netcdf_ || has_attribute(dataset.id, "_Netcdf4Coordinates"))
+    return apply_netcdf(dataset, type, shape);
   // MATLAB's header is a user block.
   if (hdf5_.superblock.base > 0) apply_matlab(dataset, type, shape);
 }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "formats/hdf5/chunks.hpp"
+#include "formats/hdf5/own_parts.hpp"
 #include "formats/hdf5/spaces.hpp"
 #include "formats/hdf5/virtual_dataset.hpp"
 
@@ -57,6 +58,12 @@ std::optional<Extent> Dataset::checked_extent() const {
   return extent;
 }
 
+// A virtual dataset may have its source in a file of Sluice's.
+void Dataset::verify_checksums(const Cells& wanted) const {
+  if (ok(H5Aexists(id, checksums_attribute)) > 0)
+    OwnParts(hdf5).verify_blocks(id, cells, wanted, cell_bytes, title);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): `read_virtual` limits the depth
 void Dataset::read(const Cells& wanted, std::byte* packed) const {
   fill(wanted.count(), packed);
@@ -65,6 +72,7 @@ void Dataset::read(const Cells& wanted, std::byte* packed) const {
   if (held.count() == 0) return;
   if (layout == H5D_CHUNKED) return Chunks(*this).read(wanted, packed);
   (void)checked_extent();
+  verify_checksums(held);
   const Id stored(H5Dget_space(id));
   const Id memory = space_with(wanted.extents, rank);
   select_cells(stored, held, rank);
@@ -90,6 +98,7 @@ void Dataset::verify(const Progress& progress) const {
   if (cells.count() == 0) return;
   if (layout == H5D_CHUNKED) return Chunks(*this).verify(progress);
   if (const auto extent = checked_extent()) hdf5.file.read_written_parts(*extent, progress);
+  verify_checksums(cells);
 }
 
 DatasetDecoder::DatasetDecoder(const ArrayDescription& array, const Dataset& dataset)

@@ -40,6 +40,7 @@ struct Dataset {
   [[nodiscard]] static KnownType numbers_in(hid_t stored, const std::string& subject);
   void fill(std::uint64_t count, std::byte* packed) const;
   [[nodiscard]] std::optional<Extent> checked_extent() const;
+  void verify_checksums(const Cells& wanted) const;
 };
 
 /// For a dataset that is compressed, chunked, converted, virtual, or not all there.

@@ -74,9 +74,7 @@ class Describer {
     // A virtual dataset may also meet these in its sources.
     const bool is_circumstantial =
         error.kind() == ErrorKind::replaced || error.kind() == ErrorKind::io;
-    if ((is_circumstantial && object.mappings.empty()) ||
-        (is_sluices() && error.kind() == ErrorKind::wrong_bytes))
-      throw own_copy_of(error);
+    if (is_circumstantial && object.mappings.empty()) throw own_copy_of(error);
     array.refusal = error;
     array.boxes.clear();
     if (error.kind() != ErrorKind::invalid_argument) return;
@@ -142,7 +140,7 @@ class Describer {
   std::shared_ptr<const OpenFile> file_;
   Reopened hdf5_{*file_};
   Listing listing_{hdf5_};
-  OwnParts own_{hdf5_, listing_.own};
+  OwnParts own_{hdf5_};
   Conventions conventions_{hdf5_, own_.exist() ? decltype(listing_.datasets)() : listing_.datasets};
 };
 

@@ -79,17 +79,26 @@ Object Reopened::examine(hid_t group, const std::string& name) const {
 #endif
 }
 
+Object Reopened::checked(hid_t group, const std::string& name) const {
+  Object object = examine(group, name);
+  object.mappings = check_header(file, superblock, object.address);
+  return object;
+}
+
 std::optional<Object> Reopened::follow(hid_t group, const std::string& name) const {
   try {
-    Object object = examine(group, name);
-    object.mappings = check_header(file, superblock, object.address);
-    return object;
+    return checked(group, name);
   } catch (const Failure&) {
     return std::nullopt;
   }
 }
 
 std::optional<Object> Reopened::find(const std::string& name) const { return follow(id_, name); }
+
+std::optional<Object> Reopened::find_strictly(const std::string& name) const {
+  if (ok(H5Lexists(id_, name.c_str(), in_this_file_)) == 0) return std::nullopt;
+  return checked(id_, name);
+}
 
 Id Reopened::open(const Object& object) const {
   if (!object.mappings.empty()) heap.require_intact_mappings(object.mappings);

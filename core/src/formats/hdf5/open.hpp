@@ -26,6 +26,9 @@ class Reopened {
   [[nodiscard]] hid_t root() const { return id_; }
   /// Nothing if the name leads nowhere. It follows no link to another file.
   [[nodiscard]] std::optional<Object> find(const std::string& name) const;
+  /// The same for a name whose groups exist. It throws where `find` would take damage for a link
+  /// that leads nowhere.
+  [[nodiscard]] std::optional<Object> find_strictly(const std::string& name) const;
   [[nodiscard]] Id open(const Object& object) const;
 
   /// Gets the path of each link that leads to a dataset, and of each link to another file, which
@@ -47,6 +50,7 @@ class Reopened {
     std::optional<Object> target{};
   };
   [[nodiscard]] Object examine(hid_t group, const std::string& name) const;
+  [[nodiscard]] Object checked(hid_t group, const std::string& name) const;
   [[nodiscard]] std::optional<Object> follow(hid_t group, const std::string& name) const;
   [[nodiscard]] std::vector<Link> links_in(const Object& group) const;
 

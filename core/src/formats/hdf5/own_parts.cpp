@@ -8,22 +8,19 @@
 
 namespace sluice::detail::hdf5 {
 
-OwnParts::OwnParts(const Reopened& hdf5, const std::map<std::string, Object>& datasets)
-    : file_(hdf5.file) {
-  if (datasets.empty()) return;
-  const auto group = hdf5.find(std::string(sluice_group));
+OwnParts::OwnParts(const Reopened& hdf5) : file_(hdf5.file) {
+  const auto group = hdf5.find_strictly(std::string(sluice_group));
   std::uint64_t version = 0;
   if (!group || !read_words(hdf5.open(*group), version_attribute, {&version, 1})) return;
   if (version > format_version) {
     fail(ErrorKind::unavailable, "{} has version {} of Sluice's format, and this Sluice knows {}",
          file_.name(), version, format_version);
   }
-  const auto table = datasets.find(checksums_dataset);
-  if (!file_.options().check || table == datasets.end()) return;
+  const auto table = hdf5.find_strictly(checksums_dataset);
+  if (!file_.options().check || !table) return;
   // The table of a file with no values has no place.
-  table_ = plain_extent(hdf5.open(table->second)).value_or(Extent{});
-  if (const auto texts = datasets.find(texts_dataset); texts != datasets.end())
-    read_text_checksums(hdf5.open(texts->second));
+  table_ = plain_extent(hdf5.open(*table)).value_or(Extent{});
+  if (const auto texts = hdf5.find_strictly(texts_dataset)) read_text_checksums(hdf5.open(*texts));
 }
 
 void OwnParts::read_text_checksums(hid_t dataset) {
@@ -53,6 +50,26 @@ std::optional<ChecksumTable> OwnParts::checksums_of(hid_t dataset, const StoredB
       Blocks(box.cells.extents, cell_bytes, noted.block_bytes).count() > held - noted.first)
     file_.fail_damaged("its checksums do not fit its arrays");
   return ChecksumTable{table_->offset + noted.first * sizeof noted.first, noted.block_bytes};
+}
+
+void OwnParts::verify_blocks(hid_t dataset, const Cells& all, const Cells& wanted,
+                             std::size_t cell_bytes, const std::string& title) const {
+  const auto extent = plain_extent(dataset);
+  const auto table =
+      extent ? checksums_of(dataset, {all, extent->offset}, cell_bytes) : std::nullopt;
+  if (!table) return;
+  const Blocks blocks(all.extents, cell_bytes, table->block_bytes);
+  wanted.from_multiple_of(blocks.extents).for_each(blocks.extents, [&](const Index& start) {
+    const std::uint64_t number = blocks.number_at(start);
+    const std::string values =
+        file_.read({extent->offset + offset_by(row_major(all.extents, cell_bytes), start),
+                    Cells{start, blocks.extents}.within(all).count() * cell_bytes},
+                   title);
+    if (table->decode(file_.read(table->range_of({number, 1}), "a checksum")).front() !=
+        checksum(values.data(), values.size(), number))
+      fail(ErrorKind::wrong_bytes, "{} is damaged: a block of values does not match its checksum",
+           title);
+  });
 }
 
 void OwnParts::require_same_text(std::string_view reference, std::string_view text) const {

@@ -13,6 +13,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr unsigned deepest_nesting = 4;
+/// How many numbered sources past a missing one are looked for.
+constexpr hsize_t longest_gap = 100;
 
 /// The file's own, and those that the user has named for libhdf5.
 std::vector<fs::path> source_folders(const OpenFile& file) {
@@ -280,13 +282,19 @@ Mappings::Mappings(const Dataset& dataset) : extents(dataset.cells.extents) {
           [&](const Dataset& source) { length = growing_source->length_in(extents_of(source)); });
       add_growing(mapping_with(growing->first(length), growing_source->first(length)));
     } else {
-      // Each block has a source of its own. The first that is missing ends them, and is an error
-      // only where other mappings reach further.
+      // Each block has a source of its own, and the first that is missing ends them. Reading that
+      // one is an error if it is the first of all, or if other sources reach further.
+      const auto numbered = [&](hsize_t block) {
+        return mapping_with(growing->block(block), stored_source(), block);
+      };
       for (hsize_t block = 0;; ++block) {
         require_at_most("the number of a virtual dataset's sources", all.size(), max_arrays);
-        Mapping next = mapping_with(growing->block(block), stored_source(), block);
+        Mapping next = numbered(block);
         if (!has_source(dataset, next)) {
-          all.push_back(std::move(next));
+          bool is_gap = block == 0;
+          for (hsize_t later = block + 1; !is_gap && later <= block + longest_gap; ++later)
+            is_gap = has_source(dataset, numbered(later));
+          is_gap ? add_growing(std::move(next)) : all.push_back(std::move(next));
           break;
         }
         add_growing(std::move(next));
