@@ -42,6 +42,12 @@ TEST_F(BackgroundSaves, ALoadByAnyNameWaitsForThem) {
   }
 }
 
+TEST_F(BackgroundSaves, AStorageWaitsForThem) {
+  const SystemFaults slow = in_background();
+  const Request saving = start_save("u.npy", new_);
+  EXPECT_EQ(Storage(scratch_.path("u.npy")).size(), 128 + 5);
+}
+
 TEST_F(BackgroundSaves, ALaterSaveOfTheNameWins) {
   const SystemFaults slow = in_background();
   Request earlier = start_save("u.h5", old_);

@@ -83,6 +83,18 @@ def test_a_damaged_text_of_another_program_fails_only_whoever_asks_for_it():
         sluice.ArrayFile("u.h5").attributes
 
 
+def test_a_damaged_dataset_of_another_program_fails_only_whoever_asks_for_it():
+    with h5py.File("u.h5", "w") as file:
+        file.update({"u": ARRAYS["u"], "group/other": np.ones(3)})
+        header = h5py.h5o.get_info(file["group/other"].id).addr
+    with open("u.h5", "r+b") as file:
+        os.pwrite(file.fileno(), bytes(16), header)
+    assert (sluice.load("u.h5", names=["u"])["u"] == ARRAYS["u"]).all()
+    for names in (["group/other"], None):
+        with fails("is damaged", "wrong_bytes"):
+            sluice.load("u.h5", names=names)
+
+
 def test_metadata_with_old_checksums_can_be_saved_again():
     sluice.save("a.safetensors", ARRAYS, {"format": "np"})
     with safetensors.safe_open("a.safetensors", "np") as file:

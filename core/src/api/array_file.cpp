@@ -10,36 +10,27 @@ namespace sluice {
 namespace detail {
 
 struct OpenArrays {
-  /// Null if there is none.
-  [[nodiscard]] std::shared_ptr<const ArrayDescription> find(const std::string& wanted) const {
-    const auto found = contents.arrays.find(wanted);
-    if (found != contents.arrays.end()) return found->second;
-    auto unlisted = contents.find_unlisted ? contents.find_unlisted(wanted) : std::nullopt;
-    return unlisted ? std::make_shared<const ArrayDescription>(std::move(*unlisted)) : nullptr;
+  [[nodiscard]] const ArrayMap& arrays() const {
+    return *with_own_errors([&] { return &contents->arrays(); });
   }
-
-  /// Of tied tensors, safetensors stores one, and notes its name under each of the others.
-  [[nodiscard]] std::optional<std::string> tied_to(const std::string& wanted) const {
-    const bool is_hdf5 = contents.find_unlisted != nullptr;
-    if (is_hdf5 || !contents.attributes().contains(wanted)) return std::nullopt;
-    auto stored = contents.attributes().get<std::string>(wanted);
-    return contents.arrays.contains(stored) ? std::optional(std::move(stored)) : std::nullopt;
+  [[nodiscard]] std::shared_ptr<const ArrayDescription> find(const std::string& wanted) const {
+    return with_own_errors([&] { return contents->find(wanted); });
   }
 
   [[nodiscard]] std::string listing() const {
     constexpr std::size_t most_named = 8;
     std::string text;
     std::size_t named = 0;
-    for (const auto& entry : contents.arrays) {
+    for (const auto& entry : arrays()) {
       if (named++ == most_named)
-        return fmt::format("{} and {} more", text, contents.arrays.size() - most_named);
+        return fmt::format("{} and {} more", text, arrays().size() - most_named);
       text += (named > 1 ? ", " : "") + in_quotes(entry.first);
     }
     return named > 0 ? text : "none";
   }
 
   std::string name;
-  FileContents contents;
+  Contents contents;
 };
 
 std::vector<std::uint64_t> extents_to_hold(const StoredArray& source, ValueType type,
@@ -126,7 +117,7 @@ ArrayFile::ArrayFile(const std::string& name, const OpenOptions& options)
 
 std::vector<StoredArray> ArrayFile::arrays() const {
   std::vector<StoredArray> all;
-  for (const auto& entry : open_->contents.arrays) all.emplace_back(entry.second);
+  for (const auto& entry : open_->arrays()) all.emplace_back(entry.second);
   return all;
 }
 
@@ -134,7 +125,7 @@ bool ArrayFile::contains(const std::string& name) const { return open_->find(nam
 
 StoredArray ArrayFile::operator[](const std::string& name) const {
   if (auto found = open_->find(name)) return StoredArray(std::move(found));
-  if (const auto stored = open_->tied_to(name)) {
+  if (const auto stored = open_->contents->tied_to(name)) {
     detail::fail(ErrorKind::invalid_argument,
                  "{} has no array {}; its metadata ties that name to {}, but does not say to which "
                  "part of it",
@@ -145,13 +136,13 @@ StoredArray ArrayFile::operator[](const std::string& name) const {
 }
 
 StoredArray ArrayFile::only_array() const {
-  if (open_->contents.arrays.size() == 1) return arrays().front();
+  if (open_->arrays().size() == 1) return arrays().front();
   detail::fail(ErrorKind::invalid_argument, "name the array to take from {}; it has {}",
                open_->name, open_->listing());
 }
 
 const Attributes& ArrayFile::attributes() const {
-  return *detail::with_own_errors([&] { return &open_->contents.attributes(); });
+  return *detail::with_own_errors([&] { return &open_->contents->attributes(); });
 }
 
 }  // namespace sluice

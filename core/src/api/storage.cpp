@@ -2,6 +2,7 @@
 
 #include "base/fail.hpp"
 #include "execute/execution.hpp"
+#include "schedule/background_writes.hpp"
 #include "storage/open_target.hpp"
 #include "storage/storage_state.hpp"
 #include "trace/trace_events.hpp"
@@ -11,8 +12,10 @@ namespace sluice {
 using detail::with_own_errors;
 
 Storage::Storage(const std::string& name, Mode mode)
-    : Storage(with_own_errors(
-          [&] { return detail::storage_of({detail::open_target(name, mode)}, mode); })) {}
+    : Storage(with_own_errors([&] {
+        detail::await_saves_of(name);
+        return detail::storage_of({detail::open_target(name, mode)}, mode);
+      })) {}
 
 Storage Storage::striped(const std::vector<std::string>& members, std::size_t stripe, Mode mode) {
   return with_own_errors(

@@ -102,10 +102,10 @@ CheckpointFolder::Known* CheckpointFolder::look_at(std::uint64_t step) {
 CheckpointFolder::Kind CheckpointFolder::kind_of(std::uint64_t step, Known& known) const {
   if (known.kind) return *known.kind;
   try {
-    const FileContents contents = describe(file_of(step));
+    const Contents contents = describe(file_of(step));
     const bool is_own =
-        contents.is_sealed && contents.attributes().contains(step_attribute) &&
-        contents.attributes().get<std::string>(step_attribute) == std::to_string(step);
+        contents->is_sealed() && contents->attributes().contains(step_attribute) &&
+        contents->attributes().get<std::string>(step_attribute) == std::to_string(step);
     return *(known.kind = is_own ? Kind::own : Kind::foreign);
   } catch (const Error& error) {
     // Any other failure may pass, and is no reason to fail the save.
@@ -144,13 +144,12 @@ void CheckpointFolder::require_none_unseen(const std::vector<std::uint64_t>& hel
 }
 
 bool CheckpointFolder::has_only(std::uint64_t step, std::span<const PlannedArray> arrays) const {
-  const FileContents old = describe(file_of(step));
+  const Contents old = describe(file_of(step));
   const auto is_in_old = [&](const PlannedArray& array) {
-    const auto found = old.arrays.find(array.name);
-    return found != old.arrays.end() && found->second->type == array.type &&
-           found->second->shape == array.shape;
+    const auto found = old->find(array.name);
+    return found && found->type == array.type && found->shape == array.shape;
   };
-  return std::ranges::count_if(arrays, is_in_old) == std::ssize(old.arrays);
+  return std::ranges::count_if(arrays, is_in_old) == std::ssize(old->arrays());
 }
 
 Retention CheckpointFolder::plan_save(std::uint64_t step, std::span<const PlannedArray> arrays,

@@ -4,6 +4,33 @@
 #include <fmt/ranges.h>
 
 namespace sluice::detail {
+namespace {
+
+class HeaderContents final : public FileContents {
+ public:
+  HeaderContents(ArrayMap arrays, Attributes attributes)
+      : arrays_(std::move(arrays)), attributes_(std::move(attributes)) {}
+
+  [[nodiscard]] const ArrayMap& arrays() const override { return arrays_; }
+  [[nodiscard]] std::shared_ptr<const ArrayDescription> find(
+      const std::string& name) const override {
+    return arrays_.named(name);
+  }
+  [[nodiscard]] const Attributes& attributes() const override { return attributes_; }
+
+  // Of tied tensors, safetensors stores one, and notes its name under each of the others.
+  [[nodiscard]] std::optional<std::string> tied_to(const std::string& name) const override {
+    if (!attributes_.contains(name)) return std::nullopt;
+    auto stored = attributes_.get<std::string>(name);
+    return arrays_.contains(stored) ? std::optional(std::move(stored)) : std::nullopt;
+  }
+
+ private:
+  ArrayMap arrays_;
+  Attributes attributes_;
+};
+
+}  // namespace
 
 Cells ArrayHeading::cells() const {
   Cells all{{}, padded(shape, 1)};
@@ -46,17 +73,22 @@ std::string ArrayDescription::title() const {
   return fmt::format("{} in {}", in_quotes(name), file->name());
 }
 
-AttributeSource fixed(Attributes attributes) {
-  return [held = std::move(attributes)]() -> const Attributes& { return held; };
+Contents contents_with(ArrayMap arrays, Attributes attributes) {
+  return std::make_shared<const HeaderContents>(std::move(arrays), std::move(attributes));
 }
 
-void FileContents::add(std::shared_ptr<const ArrayDescription> array) {
-  if (arrays.size() == max_arrays) {
+std::shared_ptr<const ArrayDescription> ArrayMap::named(std::string_view name) const {
+  const auto found = find(name);
+  return found != end() ? found->second : nullptr;
+}
+
+void ArrayMap::add(std::shared_ptr<const ArrayDescription> array) {
+  if (size() == max_arrays) {
     fail(ErrorKind::invalid_argument, "{} has more arrays than the limit of {}",
          array->file->name(), max_arrays);
   }
   // Most files have them in the order of their names.
-  auto& place = arrays.try_emplace(arrays.end(), array->name)->second;
+  auto& place = try_emplace(end(), array->name)->second;
   if (place) array->file->fail_damaged("it has two arrays called {}", in_quotes(array->name));
   place = std::move(array);
 }

@@ -72,25 +72,36 @@ struct ArrayDescription : ArrayHeading {
   std::set<std::filesystem::path> other_files;
 };
 
-/// The result lasts as long as the source does.
-using AttributeSource = std::function<const Attributes&()>;
-[[nodiscard]] AttributeSource fixed(Attributes attributes);
-
-struct FileContents {
+/// Each key is its array's own name.
+class ArrayMap : public std::map<std::string_view, std::shared_ptr<const ArrayDescription>> {
+ public:
   /// Throws past `max_arrays`, and for a name that is taken.
   void add(std::shared_ptr<const ArrayDescription> array);
-  void add(ArrayDescription array) {
-    add(std::make_shared<const ArrayDescription>(std::move(array)));
-  }
-
-  /// Each key is its array's own name.
-  std::map<std::string_view, std::shared_ptr<const ArrayDescription>> arrays;
-  AttributeSource attributes = fixed({});
-  /// Whether it is an HDF5 file of Sluice's that no other program has had open for writing.
-  bool is_sealed = false;
-  /// For a format in which an array can have more names than can be listed.
-  std::function<std::optional<ArrayDescription>(const std::string&)> find_unlisted;
+  /// Null if there is none.
+  [[nodiscard]] std::shared_ptr<const ArrayDescription> named(std::string_view name) const;
 };
+
+/// The arrays and attributes of a file. A format may read them only when they are asked for.
+class FileContents {
+ public:
+  virtual ~FileContents() = default;
+
+  [[nodiscard]] virtual const ArrayMap& arrays() const = 0;
+  /// Null if there is none. An array may have more names than `arrays` lists.
+  [[nodiscard]] virtual std::shared_ptr<const ArrayDescription> find(
+      const std::string& name) const = 0;
+  [[nodiscard]] virtual const Attributes& attributes() const = 0;
+  /// Whether it is an HDF5 file of Sluice's that no other program has had open for writing.
+  [[nodiscard]] virtual bool is_sealed() const { return false; }
+  /// The array that the file's metadata says this missing one shared its memory with.
+  [[nodiscard]] virtual std::optional<std::string> tied_to(const std::string& /*name*/) const {
+    return std::nullopt;
+  }
+};
+using Contents = std::shared_ptr<const FileContents>;
+
+/// For a format whose header has been read whole.
+[[nodiscard]] Contents contents_with(ArrayMap arrays, Attributes attributes = {});
 
 /// An array that is to be written.
 struct PlannedArray : ArrayHeading {

@@ -50,7 +50,7 @@ bool looks_like_safetensors(std::string_view start) {
   fail(ErrorKind::wrong_bytes, "{} is {}", file.name(), what);
 }
 
-FileContents describe_by_content(const std::shared_ptr<const OpenFile>& file) {
+Contents describe_by_content(const std::shared_ptr<const OpenFile>& file) {
   const std::string start = start_of(*file);
   if (start.starts_with(npy_magic)) return describe_npy(file);
   if (looks_like_safetensors(start)) return describe_safetensors(file);
@@ -145,7 +145,7 @@ std::optional<std::uint64_t> find_hdf5_signature(const OpenFile& file) {
   return std::nullopt;
 }
 
-FileContents describe(const std::string& name, const OpenOptions& options) {
+Contents describe(const std::string& name, const OpenOptions& options) {
   std::error_code unseen;
   const auto file = std::make_shared<const OpenFile>(
       std::filesystem::is_directory(name, unseen) ? model_in(name) : name, options);
@@ -159,7 +159,7 @@ FileContents describe(const std::string& name, const OpenOptions& options) {
   }
 }
 
-FileContents describe_shard(const std::string& name, const OpenOptions& options) {
+Contents describe_shard(const std::string& name, const OpenOptions& options) {
   const auto file = std::make_shared<const OpenFile>(name, options);
   const std::string start = start_of(*file);
   if (!looks_like_safetensors(start)) fail_as_foreign(*file, start);

@@ -21,29 +21,29 @@ void require_hdf5_attribute(const std::string& name, const Attributes::Value& va
                                 const Attributes& attributes);
 
 /// By the content. `name` may be a model's folder.
-[[nodiscard]] FileContents describe(const std::string& name, const OpenOptions& options = {});
+[[nodiscard]] Contents describe(const std::string& name, const OpenOptions& options = {});
 
 // Each format's part of these.
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
-[[nodiscard]] FileContents describe_npy(const std::shared_ptr<const OpenFile>& file);
+[[nodiscard]] Contents describe_npy(const std::shared_ptr<const OpenFile>& file);
 [[nodiscard]] FileFrame lay_out_npy(PlannedArray& array);
 
-[[nodiscard]] FileContents describe_safetensors(const std::shared_ptr<const OpenFile>& file);
+[[nodiscard]] Contents describe_safetensors(const std::shared_ptr<const OpenFile>& file);
 [[nodiscard]] FileFrame lay_out_safetensors(std::span<PlannedArray> arrays,
                                             const Attributes& attributes);
 /// The index or the one file of the model in a folder.
 [[nodiscard]] std::string model_in(const std::string& folder);
-[[nodiscard]] FileContents describe_shards(const OpenFile& index);
+[[nodiscard]] Contents describe_shards(const OpenFile& index);
 /// Throws unless the content says that it is safetensors.
-[[nodiscard]] FileContents describe_shard(const std::string& name, const OpenOptions& options);
+[[nodiscard]] Contents describe_shard(const std::string& name, const OpenOptions& options);
 
 inline constexpr std::string_view hdf5_magic = "\x89HDF\r\n\x1a\n";
 /// Where the signature stands, if the file has one.
 [[nodiscard]] std::optional<std::uint64_t> find_hdf5_signature(const OpenFile& file);
 /// Throws `unavailable` in a build without libhdf5.
 void require_hdf5();
-[[nodiscard]] FileContents describe_hdf5(const std::shared_ptr<const OpenFile>& file);
+[[nodiscard]] Contents describe_hdf5(const std::shared_ptr<const OpenFile>& file);
 [[nodiscard]] FileFrame lay_out_hdf5(std::span<PlannedArray> arrays, const Attributes& attributes);
 /// The group that holds what is Sluice's own.
 inline constexpr std::string_view sluice_group = ".sluice";

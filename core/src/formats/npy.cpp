@@ -123,7 +123,7 @@ void require_end_at(const OpenFile& file, std::uint64_t end) {
 
 }  // namespace
 
-FileContents describe_npy(const std::shared_ptr<const OpenFile>& file) {
+Contents describe_npy(const std::shared_ptr<const OpenFile>& file) {
   constexpr std::size_t most_axes_in_numpy = 64;
   const Extent range = header_range(*file);
   const std::string header = file->read(range, "its header");
@@ -162,9 +162,9 @@ FileContents describe_npy(const std::shared_ptr<const OpenFile>& file) {
   array.is_by_columns = *is_by_columns;
   array.is_big_endian = descr->starts_with('>') && array.cell_bytes() > 1;
   if (!array.refusal) array.boxes.push_back({array.cells(), range.end()});
-  FileContents contents;
-  contents.add(std::move(array));
-  return contents;
+  ArrayMap arrays;
+  arrays.add(std::make_shared<const ArrayDescription>(std::move(array)));
+  return contents_with(std::move(arrays));
 }
 
 FileFrame lay_out_npy(PlannedArray& array) {

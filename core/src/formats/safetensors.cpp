@@ -63,8 +63,9 @@ class HeaderReader {
  private:
   void set_metadata(std::string_view key, std::string_view text) {
     require_at_most("the number of attributes", attributes.all().size(), max_arrays);
-    mentions_checksums |= key == checksums_key || safetensors::looks_like_checksums(text);
-    if (key != checksums_key) attributes.set(std::string(key), text);
+    const bool looks_like_them = safetensors::looks_like_checksums(text);
+    mentions_checksums |= key == checksums_key || looks_like_them;
+    if (key != checksums_key || !looks_like_them) attributes.set(std::string(key), text);
   }
 
   void take_count(JsonPath path, const JsonValue& value) {
@@ -120,7 +121,7 @@ void describe_entry(const HeaderEntry& entry, std::uint64_t data_start) {
 
 }  // namespace
 
-FileContents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
+Contents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
   std::uint64_t length = 0;
   std::memcpy(&length, file->read({0, length_bytes}, "its header").data(), length_bytes);
   if (length > max_header_bytes) {
@@ -157,10 +158,9 @@ FileContents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
   if (checksums && safetensors::assign_tables(boxes, checksums->first) != checksums->end)
     file->fail_damaged("its checksums do not fit its arrays");
 
-  FileContents contents;
-  for (HeaderEntry& entry : reader.entries) contents.add(std::move(entry.array));
-  contents.attributes = fixed(std::move(reader.attributes));
-  return contents;
+  ArrayMap arrays;
+  for (HeaderEntry& entry : reader.entries) arrays.add(std::move(entry.array));
+  return contents_with(std::move(arrays), std::move(reader.attributes));
 }
 
 FileFrame lay_out_safetensors(std::span<PlannedArray> arrays, const Attributes& attributes) {

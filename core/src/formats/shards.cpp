@@ -108,24 +108,22 @@ std::string model_in(const std::string& folder) {
        "{} is a folder with no safetensors model or index in it; name a file", folder);
 }
 
-FileContents describe_shards(const OpenFile& index) {
-  FileContents model;
+Contents describe_shards(const OpenFile& index) {
+  ArrayMap model;
   Attributes attributes;
   for (const auto& [shard, names] : weight_map_of(index)) {
-    const FileContents part = describe_shard(path_of_shard(index, shard), index.options());
+    const Contents part = describe_shard(path_of_shard(index, shard), index.options());
     for (const std::string& name : names) {
-      const auto found = part.arrays.find(name);
-      // safetensors notes the other names of a tied tensor in its metadata.
-      if (found == part.arrays.end() && part.attributes().contains(name)) continue;
-      if (found == part.arrays.end())
+      auto found = part->find(name);
+      if (!found && part->tied_to(name)) continue;
+      if (!found)
         index.fail_damaged("it puts {} in {}, which lacks it", in_quotes(name), in_quotes(shard));
-      if (model.arrays.contains(name)) index.fail_damaged("it names {} twice", in_quotes(name));
-      model.add(found->second);
+      if (model.contains(name)) index.fail_damaged("it names {} twice", in_quotes(name));
+      model.add(std::move(found));
     }
-    for (const auto& [key, value] : part.attributes().all()) attributes.set(key, value);
+    for (const auto& [key, value] : part->attributes().all()) attributes.set(key, value);
   }
-  model.attributes = fixed(std::move(attributes));
-  return model;
+  return contents_with(std::move(model), std::move(attributes));
 }
 
 }  // namespace sluice::detail

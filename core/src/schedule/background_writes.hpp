@@ -6,7 +6,7 @@
 #include <vector>
 
 // The writes whose outcome the program has yet to ask for. A normal exit finishes them and prints
-// their failures, and whoever opens a file of arrays first waits for those that replace it.
+// their failures, and whoever opens a file first waits for those that replace it.
 namespace sluice::detail {
 
 class Job;

@@ -14,7 +14,7 @@ namespace {
 
 void require_hdf5() { fail_without_hdf5(); }
 
-FileContents describe_hdf5(const std::shared_ptr<const OpenFile>& /*file*/) { fail_without_hdf5(); }
+Contents describe_hdf5(const std::shared_ptr<const OpenFile>& /*file*/) { fail_without_hdf5(); }
 
 FileFrame lay_out_hdf5(std::span<PlannedArray> /*arrays*/, const Attributes& /*attributes*/) {
   fail_without_hdf5();

@@ -75,16 +75,17 @@ void apply_matlab(const Dataset& dataset, ValueType& type, std::vector<std::uint
 
 }  // namespace
 
-Conventions::Conventions(const Reopened& hdf5,
-                         std::span<const std::pair<std::string, Object>> datasets)
-    : hdf5_(hdf5) {
-  // netCDF tracks the order of its links. Only newer versions also sign the file.
+Conventions::Conventions(const Reopened& hdf5) : hdf5_(hdf5) {
   unsigned order = 0;
   const Id root(H5Gopen2(hdf5_.root(), "/", H5P_DEFAULT));
   ok(H5Pget_link_creation_order(Id(H5Gget_create_plist(root)), &order));
   is_netcdf_ = has_attribute(root, "_NCProperties") || has_attribute(root, "_nc3_strict") ||
                hdf5_.file.path().extension().string().starts_with(".nc");
-  if (!is_netcdf_ && order == 0) return;
+  tracks_order_ = order != 0;
+}
+
+void Conventions::find_dimensions(std::span<const std::pair<std::string, Object>> datasets) {
+  if (!may_be_netcdf()) return;
   Variables variables;
   std::vector<Object> unlimited;
   for (const auto& [path, object] : datasets) {
@@ -137,8 +138,7 @@ void Conventions::apply(const Dataset& dataset, ValueType& type,
   // A variable that has been copied into another file keeps this attribute.
   if (is_netcdf_ || has_attribute(dataset.id, "_Netcdf4Coordinates"))
     return apply_netcdf(dataset, type, shape);
-  // MATLAB's header is a user block.
-  if (hdf5_.superblock.base > 0) apply_matlab(dataset, type, shape);
+  apply_matlab(dataset, type, shape);
 }
 
 void Conventions::apply_netcdf(const Dataset& dataset, ValueType& type,

@@ -7,8 +7,11 @@ namespace sluice::detail::hdf5 {
 /// What netCDF-4 and MATLAB mean by their datasets, where that is not what HDF5 stores.
 class Conventions {
  public:
-  /// `datasets` are all that the file has.
-  Conventions(const Reopened& hdf5, std::span<const std::pair<std::string, Object>> datasets);
+  explicit Conventions(const Reopened& hdf5);
+
+  /// If so, no dataset can be described before `find_dimensions` has seen all of them.
+  [[nodiscard]] bool may_be_netcdf() const { return is_netcdf_ || tracks_order_; }
+  void find_dimensions(std::span<const std::pair<std::string, Object>> datasets);
 
   /// Whether the dataset only gives a netCDF dimension its name.
   [[nodiscard]] bool is_dimension(const Object& dataset) const {
@@ -36,6 +39,8 @@ class Conventions {
 
   const Reopened& hdf5_;
   bool is_netcdf_ = false;
+  /// netCDF tracks the order of its links. Only newer versions also sign the file.
+  bool tracks_order_ = false;
   std::set<std::uint64_t> dimensions_;
   /// For each axis along an unlimited dimension, the length of that dimension.
   std::map<Axis, std::uint64_t> lengths_;

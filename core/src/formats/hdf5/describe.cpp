@@ -14,46 +14,46 @@ namespace sluice::detail {
 namespace hdf5 {
 namespace {
 
-/// The datasets of a file, each with the path of a link to it.
 struct Listing {
-  explicit Listing(const Reopened& hdf5) {
-    const std::string own_prefix = std::string(sluice_group) + "/";
-    hdf5.for_each_dataset([&](const std::string& path, const std::optional<Object>& dataset) {
-      if (!dataset)
-        external_links.push_back(path);
-      else if (path.starts_with(own_prefix))
-        own.emplace(path, *dataset);
-      else
-        datasets.emplace_back(path, *dataset);
-    });
-  }
-
-  std::vector<std::pair<std::string, Object>> datasets;
-  std::map<std::string, Object> own;
-  std::vector<std::string> external_links;
+  ArrayMap arrays;
+  /// A group is listed once, however many links lead to it. This finds its arrays by the others.
+  std::unordered_map<std::uint64_t, std::shared_ptr<const ArrayDescription>> by_address;
 };
-
-using ArraysByAddress = std::unordered_map<std::uint64_t, std::shared_ptr<const ArrayDescription>>;
 
 class Describer {
  public:
   explicit Describer(std::shared_ptr<const OpenFile> file) : file_(std::move(file)) {}
 
   [[nodiscard]] bool is_sluices() const { return own_.exist(); }
+  [[nodiscard]] bool may_be_netcdf() const { return conventions_.may_be_netcdf(); }
   [[nodiscard]] Attributes attributes() const { return read_attributes(hdf5_, &own_); }
 
-  void describe_all(FileContents& contents, ArraysByAddress& by_address) const {
-    for (const auto& [path, object] : listing_.datasets) {
-      if (conventions_.is_dimension(object)) continue;
-      auto array = std::make_shared<const ArrayDescription>(describe_one(path, object));
-      by_address.try_emplace(object.address, array);
-      contents.add(std::move(array));
-    }
-    for (const std::string& path : listing_.external_links) {
+  [[nodiscard]] Listing describe_all() {
+    const std::string own_prefix = std::string(sluice_group) + "/";
+    Listing listing;
+    std::vector<std::pair<std::string, Object>> datasets;
+    hdf5_.for_each_dataset([&](const std::string& path, const std::optional<Object>& dataset) {
+      if (path.starts_with(own_prefix)) return;
+      if (dataset) return (void)datasets.emplace_back(path, *dataset);
       ArrayDescription link(file_, path);
       link.refuse("is a link to another file; open that one");
-      contents.add(std::move(link));
+      listing.arrays.add(std::make_shared<const ArrayDescription>(std::move(link)));
+    });
+    conventions_.find_dimensions(datasets);
+    for (const auto& [path, object] : datasets) {
+      if (conventions_.is_dimension(object)) continue;
+      auto array = std::make_shared<const ArrayDescription>(describe_one(path, object));
+      listing.by_address.try_emplace(object.address, array);
+      listing.arrays.add(std::move(array));
     }
+    return listing;
+  }
+
+  /// Null if the name leads to no dataset. It reads nothing of the file's other datasets.
+  [[nodiscard]] std::shared_ptr<const ArrayDescription> describe(const std::string& name) const {
+    const auto object = hdf5_.find(name);
+    if (!object || object->type != H5O_TYPE_DATASET) return nullptr;
+    return std::make_shared<const ArrayDescription>(describe_one(name, *object));
   }
 
  private:
@@ -123,9 +123,9 @@ class Describer {
     std::uint64_t covered = 0;
     for (const Mapping& mapping : mappings.all) {
       if (mapping.file != "." || !mapping.dataset.starts_with(box_prefix)) return {};
-      const auto source = listing_.own.find(mapping.dataset.substr(1));
-      if (source == listing_.own.end()) return {};
-      const Id dataset = hdf5_.open(source->second);
+      const auto source = hdf5_.find(mapping.dataset);
+      if (!source) return {};
+      const Id dataset = hdf5_.open(*source);
       const Cells cells = selected_bounds(mapping.virtual_selection);
       if (extents_in(Id(H5Dget_space(dataset))) != last_of(cells.extents, joined.rank) ||
           ok(H5Tequal(Id(H5Dget_type(dataset)), joined.type)) == 0)
@@ -139,59 +139,95 @@ class Describer {
 
   std::shared_ptr<const OpenFile> file_;
   Reopened hdf5_{*file_};
-  Listing listing_{hdf5_};
   OwnParts own_{hdf5_};
-  Conventions conventions_{hdf5_, own_.exist() ? decltype(listing_.datasets)() : listing_.datasets};
+  Conventions conventions_{hdf5_};
 };
 
-/// Those of another program's file are read only when they are asked for.
-AttributeSource attributes_on_demand(const std::shared_ptr<const OpenFile>& file) {
-  return [file, kept = std::make_shared<std::optional<Attributes>>()]() -> const Attributes& {
-    while_reading(*file, file->name(), [&] {
-      if (*kept) return;
-      file->require_unchanged();
-      *kept = read_attributes(Reopened(*file));
+/// Of another program's file, it reads no more than it is asked for. One of Sluice's is described
+/// at once, since that checks it.
+class Hdf5Contents final : public FileContents {
+ public:
+  explicit Hdf5Contents(std::shared_ptr<const OpenFile> file) : file_(std::move(file)) {
+    while_reading(*file_, file_->name(), [&] {
+      const Superblock superblock(*file_);
+      require_no_writer(*file_, superblock);
+      trailer_ = check_trailer(*file_, superblock);
+      Describer describer(file_);
+      if (describer.is_sluices() && trailer_ == Trailer::other_bytes)
+        file_->fail_damaged("its seal has been overwritten");
+      if (describer.is_sluices()) attributes_ = describer.attributes();
+      if (describer.is_sluices() || describer.may_be_netcdf()) list(describer);
     });
-    return **kept;
-  };
-}
+    file_->heed_locks();
+  }
 
-/// A group is listed once, however many links lead to it. This finds its arrays by the others.
-auto finder_of_other_paths(const std::shared_ptr<const OpenFile>& file, ArraysByAddress arrays) {
-  return [file, arrays = std::move(arrays)](const std::string& name) {
-    std::optional<ArrayDescription> found;
-    if (name.find('\0') != std::string::npos) return found;
-    file->require_unchanged();
-    const auto object =
-        while_reading(*file, file->name(), [&] { return Reopened(*file).find(name); });
-    if (object && arrays.contains(object->address))
-      found.emplace(*arrays.at(object->address)).name = name;
+  [[nodiscard]] const ArrayMap& arrays() const override {
+    if (!is_listed_) {
+      in_unchanged_file([&] {
+        if (Describer describer(file_); !is_listed_) list(describer);
+      });
+    }
+    return listing_.arrays;
+  }
+
+  [[nodiscard]] std::shared_ptr<const ArrayDescription> find(
+      const std::string& name) const override {
+    if (name.find('\0') != std::string::npos) return nullptr;
+    std::shared_ptr<const ArrayDescription> found;
+    if (!is_listed_) {
+      in_unchanged_file([&] {
+        found = described_.named(name);
+        if (!found && (found = Describer(file_).describe(name))) described_.add(found);
+      });
+    }
+    // The listing tells a name that is missing from damage, and from a link to another file.
+    if (found || (found = arrays().named(name))) return found;
+    in_unchanged_file([&] {
+      const auto object = Reopened(*file_).find(name);
+      if (!object || !listing_.by_address.contains(object->address)) return;
+      ArrayDescription renamed = *listing_.by_address.at(object->address);
+      renamed.name = name;
+      found = std::make_shared<const ArrayDescription>(std::move(renamed));
+    });
     return found;
-  };
-}
+  }
+
+  [[nodiscard]] const Attributes& attributes() const override {
+    while_reading(*file_, file_->name(), [&] {
+      if (attributes_) return;
+      file_->require_current();
+      attributes_ = read_attributes(Reopened(*file_));
+    });
+    return *attributes_;
+  }
+
+  [[nodiscard]] bool is_sealed() const override { return trailer_ == Trailer::seal; }
+
+ private:
+  void in_unchanged_file(const std::function<void()>& read) const {
+    file_->require_current();
+    while_reading(*file_, file_->name(), read);
+  }
+
+  void list(Describer& describer) const {
+    listing_ = describer.describe_all();
+    is_listed_ = true;
+  }
+
+  std::shared_ptr<const OpenFile> file_;
+  Trailer trailer_ = Trailer::nothing;
+  // These change only within a `Scope`, and the listing never once it is there.
+  mutable std::optional<Attributes> attributes_;
+  mutable ArrayMap described_;
+  mutable Listing listing_;
+  mutable std::atomic<bool> is_listed_ = false;
+};
 
 }  // namespace
 }  // namespace hdf5
 
-FileContents describe_hdf5(const std::shared_ptr<const OpenFile>& file) {
-  using namespace hdf5;
-  return while_reading(*file, file->name(), [&] {
-    const Superblock superblock(*file);
-    require_no_writer(*file, superblock);
-    const Trailer trailer = check_trailer(*file, superblock);
-    const Describer describer(file);
-    if (describer.is_sluices() && trailer == Trailer::other_bytes)
-      file->fail_damaged("its seal has been overwritten");
-    FileContents contents;
-    ArraysByAddress by_address;
-    describer.describe_all(contents, by_address);
-    contents.attributes =
-        describer.is_sluices() ? fixed(describer.attributes()) : attributes_on_demand(file);
-    contents.find_unlisted = finder_of_other_paths(file, std::move(by_address));
-    contents.is_sealed = trailer == Trailer::seal;
-    file->heed_locks();
-    return contents;
-  });
+Contents describe_hdf5(const std::shared_ptr<const OpenFile>& file) {
+  return std::make_shared<const hdf5::Hdf5Contents>(file);
 }
 
 }  // namespace sluice::detail

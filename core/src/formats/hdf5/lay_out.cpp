@@ -80,6 +80,7 @@ class Builder {
     const Id access(H5Pcreate(H5P_FILE_ACCESS));
     // The default driver wants a file with a real name.
     ok(H5Pset_fapl_stdio(access));
+    ok(H5Pset_file_locking(access, false, true));
     // From this version on, the metadata has checksums.
     ok(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
     ok(H5Pset_alignment(access, ranks > 1 ? 1 : 64 * kib, page_size()));
