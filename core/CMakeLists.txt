@@ -125,6 +125,7 @@ add_library(
   src/arrays/array_write.cpp
   src/arrays/checkpoint_file.cpp
   src/arrays/checkpoint_folder.cpp
+  src/arrays/file_version.cpp
   src/arrays/fit.cpp
   src/arrays/folder_lock.cpp
   src/arrays/joint_plan.cpp

@@ -20,7 +20,7 @@ bool is_damage(const Error& error) {
 
 const CheckpointOptions& checked(const CheckpointOptions& options) {
   require_hdf5();
-  require_valid(options.transfer);
+  detail::require_valid(options.transfer);
   require_path_for_tiles(options.transfer, "a checkpoint");
   return options;
 }

@@ -163,8 +163,10 @@ Retention CheckpointFolder::plan_save(std::uint64_t step, std::span<const Planne
   require_none_unseen(held);
   require_none_later_than(step, held);
   seen_ = held;
-  seen_.insert(std::ranges::lower_bound(seen_, step, std::greater<>()), step);
-  if (!may_be_a_checkpoint(file_of(step)) && exists(symlink_status(file_of(step))))
+  if (const auto place = std::ranges::lower_bound(seen_, step, std::greater<>());
+      place == seen_.end() || *place != step)
+    seen_.insert(place, step);
+  else if (!may_be_a_checkpoint(file_of(step)))
     set_aside(file_of(step), OldName::removed, "it is no file, and no link to one");
   std::vector<Retention::Outgoing> outgoing;
   unsigned kept = 1;

@@ -116,6 +116,7 @@ void FolderLock::fail_for(const std::string& holder) const {
 
 bool FolderLock::is_still_held() {
   if (!file_) return false;
+  if (signed_.is_still_that_of(name_)) return true;
   const std::string holder = holder_in(name_);
   if (holder == signature_) return true;
   // If there is none, the user has emptied the folder.
@@ -166,6 +167,8 @@ void FolderLock::hold(const std::function<void()>& on_taking) {
         {Direction::write, reinterpret_cast<std::byte*>(signature_.data()), signature_.size(), 0});
     if (ftruncate(file_.get(), std::ssize(signature_)) != 0 || fdatasync(file_.get()) != 0)
       fail_system(ErrorKind::io, errno, "cannot write {}", name_.string());
+    signed_ = FileVersion::for_new_file(signature_.size());
+    signed_.stamp(file_.get());
   } catch (...) {
     unlink(name_.c_str());
     close_file();

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 
+#include "arrays/file_version.hpp"
 #include "base/descriptor.hpp"
 
 namespace sluice::detail {
@@ -37,6 +38,8 @@ class FolderLock {
   std::string signature_;
   std::mutex mutex_;
   Descriptor file_;
+  /// The time that it was given with the signature, which saves reading it at each save.
+  FileVersion signed_;
   /// The job that has taken the folder from this one.
   std::string successor_;
 };

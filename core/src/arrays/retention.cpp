@@ -1,10 +1,8 @@
 #include "arrays/retention.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "arrays/array_relay.hpp"
 #include "base/fail.hpp"
@@ -13,8 +11,6 @@ namespace sluice::detail {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::uint64_t second = 1'000'000'000;
 
 }  // namespace
 
@@ -26,37 +22,6 @@ void set_aside(const fs::path& file, OldName old_name, std::string_view why) {
       std::rename(file.c_str(), aside.c_str()) == 0)
     return report_unseen(fmt::format("{} is kept as {}: {}", file.string(), aside.string(), why));
   if (errno != ENOENT) fail_system(ErrorKind::io, errno, "cannot set {} aside", file.string());
-}
-
-std::optional<FileVersion> FileVersion::of(const fs::path& file) {
-  struct statx status {};
-  if (statx(AT_FDCWD, file.c_str(), AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC,
-            STATX_TYPE | STATX_SIZE | STATX_MTIME, &status) != 0 ||
-      !S_ISREG(status.stx_mode))
-    return std::nullopt;
-  return FileVersion{status.stx_size, static_cast<std::uint64_t>(status.stx_mtime.tv_sec) * second +
-                                          status.stx_mtime.tv_nsec};
-}
-
-FileVersion FileVersion::for_new_file(std::uint64_t size) {
-  using namespace std::chrono;
-  const std::chrono::nanoseconds time =
-      std::chrono::floor<std::chrono::microseconds>(system_clock::now().time_since_epoch() - 20ms);
-  return {size, static_cast<std::uint64_t>(time.count())};
-}
-
-bool FileVersion::is_still_that_of(const fs::path& file) const {
-  const auto now = of(file);
-  // Lustre keeps whole seconds.
-  return now && now->size == size &&
-         (now->nanoseconds == nanoseconds || now->nanoseconds == nanoseconds / second * second);
-}
-
-void FileVersion::stamp(int fd) const {
-  const std::array<timespec, 2> times{
-      {{0, UTIME_OMIT},
-       {static_cast<time_t>(nanoseconds / second), static_cast<long>(nanoseconds % second)}}};
-  futimens(fd, times.data());
 }
 
 Retention::Retention(fs::path file, FileVersion version, std::vector<Outgoing> outgoing)

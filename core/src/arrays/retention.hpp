@@ -1,32 +1,16 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <variant>
 #include <vector>
 
 #include <sluice/array_file.hpp>
 #include <sluice/error.hpp>
 
+#include "arrays/file_version.hpp"
 #include "arrays/rank_group.hpp"
 
 namespace sluice::detail {
-
-/// Tells whether a file has been written to, on any machine.
-struct FileVersion {
-  /// Nothing unless the name itself is a regular file.
-  [[nodiscard]] static std::optional<FileVersion> of(const std::filesystem::path& file);
-  /// For a file that is about to be written. Its time lies a little in the past, so that even a
-  /// coarse clock gives any later write another.
-  [[nodiscard]] static FileVersion for_new_file(std::uint64_t size);
-
-  [[nodiscard]] bool is_still_that_of(const std::filesystem::path& file) const;
-  /// Gives a file this time, if the file system allows that.
-  void stamp(int fd) const;
-
-  std::uint64_t size = 0;
-  std::uint64_t nanoseconds = 0;
-};
 
 enum class OldName { removed, kept };
 /// Gives a file a name such as `step-0000000040.set-aside-1.h5`, and says so. Several ranks may try

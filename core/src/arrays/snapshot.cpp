@@ -1,11 +1,14 @@
 #include "arrays/snapshot.hpp"
 
+#include <sluice/buffer.hpp>
+
 #include "arrays/tiling.hpp"
 #include "base/container.hpp"
 #include "base/fail.hpp"
 #include "base/workers.hpp"
 #include "execute/packed_copies.hpp"
 #include "memory/copy_stream.hpp"
+#include "memory/pages.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -54,7 +57,43 @@ void copy_and_finish(const ArrayMemory& copy, const ArrayMemory& view) {
   stream.finish();
 }
 
+/// The runtime's own allocation zeroes small pages on one thread, which takes several times as
+/// long.
+struct PinnedPages {
+  PinnedPages(Device device, std::size_t size)
+      : pages(touched(size, device.numa_node())),
+        pinning(device, pages.data(), size, Access::read_write) {}
+
+  static Pages touched(std::size_t size, int node) {
+    Pages fresh = Pages::anonymous(size, node);
+    fresh.keep_from_children();
+    Pieces parts(size, 4 * huge_page_size);
+    for_each_piece(parts, {default_lanes(node), node, size},
+                   [&](Extent part) { fresh.touch(part); });
+    return fresh;
+  }
+
+  Pages pages;
+  Pinning pinning;
+};
+
 }  // namespace
+
+void SnapshotMemory::Store::allocate(std::size_t size) {
+  const DeviceScope scope(device);
+  memory = {nullptr, 0, space};
+  owner.reset();
+  if (is_host_memory(space)) require_room_in_container(size, "a snapshot");
+  if (kind_of(space) == MemoryKind::pinned) {
+    const auto pinned = make_for_this_process<PinnedPages>(device, size);
+    memory = {pinned->pages.data(), size, space};
+    owner = pinned;
+  } else {
+    const auto buffer = std::make_shared<Buffer>(space, size);
+    memory = buffer->span(0, size);
+    owner = buffer;
+  }
+}
 
 SnapshotMemory::Store& SnapshotMemory::store_for(const ArrayMemory& view) {
   const Device device = copier_for(view.space, view.device);
@@ -70,12 +109,8 @@ std::vector<ArrayMemory> SnapshotMemory::make_room(std::span<const ArrayMemory> 
   for (const ArrayMemory& view : views) store_for(view).used += room_for(place_, view);
   for (Store& store : stores_) {
     const std::size_t needed = std::exchange(store.used, 0);
-    if (store.buffer && store.buffer->size() >= needed) continue;
-    const DeviceScope scope(store.device);
-    store.buffer.reset();
     try {
-      if (store.space == Space::host) require_room_in_container(needed, "a snapshot");
-      store.buffer.emplace(store.space, needed);
+      if (needed > store.memory.size()) store.allocate(needed);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::out_of_memory) throw;
       fail(error.kind(), "{}; Snapshot::none saves without a copy", error.what());
@@ -84,7 +119,7 @@ std::vector<ArrayMemory> SnapshotMemory::make_room(std::span<const ArrayMemory> 
   std::vector<ArrayMemory> copies(views.begin(), views.end());
   for (ArrayMemory& copy : copies) {
     Store& store = store_for(copy);
-    std::byte* place = store.buffer->data() + store.used;
+    std::byte* place = static_cast<std::byte*>(store.memory.data()) + store.used;
     store.used += room_for(place_, copy);
     if (!keeps_gaps(place_, copy)) copy.values = copy.values.packed_at(place, copy.cells);
     copy.values.origin = place;

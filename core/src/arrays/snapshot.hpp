@@ -1,8 +1,8 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
-#include <sluice/buffer.hpp>
 #include <sluice/saving.hpp>
 
 #include "arrays/strided.hpp"
@@ -24,7 +24,11 @@ class SnapshotMemory {
     Space space;
     Device device;
     std::size_t used = 0;
-    std::optional<Buffer> buffer{};
+    Span memory{nullptr, 0, space};
+    /// A `Buffer`, or pinned pages.
+    std::shared_ptr<void> owner{};
+
+    void allocate(std::size_t size);
   };
 
   [[nodiscard]] Store& store_for(const ArrayMemory& view);

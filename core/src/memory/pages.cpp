@@ -86,8 +86,8 @@ void Pages::keep_from_children() {
 
 void Pages::expect_random_loads() const { madvise(mapping_, mapped_, MADV_RANDOM); }
 
-void Pages::touch() const {
-  for (std::size_t at = 0; at < size_; at += page_size()) data_[at] = std::byte{0};
+void Pages::touch(Extent part) const {
+  for (std::size_t at = part.offset; at < part.end(); at += page_size()) data_[at] = std::byte{0};
 }
 
 double Pages::resident_fraction(Extent part) const {

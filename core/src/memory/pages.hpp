@@ -50,7 +50,8 @@ class Pages {
   /// A load from a page that is not cached then reads only that page.
   void expect_random_loads() const;
   /// Gives anonymous memory its pages.
-  void touch() const;
+  void touch(Extent part) const;
+  void touch() const { touch({0, size_}); }
 
   /// The share of a part that is in memory. The kernel claims all of a file that the user neither
   /// owns nor may write.

@@ -48,7 +48,8 @@ class Builder {
   }
 
   void add(PlannedArray& array) {
-    const Id type = type_for(array.type);
+    if (!types_.contains(array.type)) types_.emplace(array.type, type_for(array.type));
+    const hid_t type = types_.at(array.type);
     const std::size_t rank = array.shape.size();
     const auto whole = std::ranges::find(array.boxes, array.cells(), &StoredBox::cells);
     if (whole != array.boxes.end()) return add_box(array.name, type, rank, *whole);
@@ -125,6 +126,7 @@ class Builder {
   Id file_;
   Id links_{H5Pcreate(H5P_LINK_CREATE)};
   Id as_hole_{H5Pcreate(H5P_DATASET_CREATE)};
+  std::map<ValueType, Id> types_;
   std::uint64_t table_offset_ = 0;
   std::uint64_t boxes_named_ = 0;
   std::vector<Extent> holes_;
