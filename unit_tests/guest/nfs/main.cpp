@@ -286,8 +286,8 @@ class Scenarios {
     });
     for (const Step step : {1, 2}) {
       job.await_pause();
-      // If step 2 takes its name only in `wait()`, the readers get step 1 again.
-      (void)holds_within(3s, [&] { return folder_.has(file_name(step)); });
+      expect(holds_within(30s, [&] { return folder_.has(file_name(step)); }),
+             file_name(step) + " has not taken its name");
       for (const Reader& reader : readers) {
         Job reading = start(reader.name, other_client_, [&](const Rank& rank) {
           require(reader.read(folder_, rank), "the newest checkpoint has been removed");
