@@ -140,7 +140,7 @@ TEST_F(Formats, AModelsIndexDecides) {
   const auto index_with = [&](const Bytes& second) {
     return scratch_.file(
         "\xef\xbb\xbf\r\n"
-        R"({"metadata": {"total_size": 3}, "weight_map": {)"
+        R"({"metadata": {"total_size": 3, "loss": NaN}, "weight_map": {)"
         R"("a": "model-1-of-2.safetensors", "both": ")" +
             second + "\"}}\r\n",
         "model.safetensors.index.json");

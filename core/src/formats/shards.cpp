@@ -23,14 +23,17 @@ std::string text_of(const OpenFile& file) {
 WeightMap weight_map_of(const OpenFile& index) {
   std::optional<WeightMap> shards;
   std::size_t count = 0;
-  visit_json(index, text_of(index), [&](auto path, const JsonValue& value) {
-    if (path.empty() || path[0] != "weight_map") return;
-    if (path.size() == 1) return (void)shards.emplace();
-    const auto* shard = std::get_if<std::string_view>(&value);
-    if (shard == nullptr) index.fail_damaged("it names no file for {}", in_quotes(path[1]));
-    require_at_most("the number of arrays", ++count, max_arrays);
-    (*shards)[std::string(*shard)].emplace_back(path[1]);
-  });
+  visit_json(
+      index, text_of(index),
+      [&](auto path, const JsonValue& value) {
+        if (path.empty() || path[0] != "weight_map") return;
+        if (path.size() == 1) return (void)shards.emplace();
+        const auto* shard = std::get_if<std::string_view>(&value);
+        if (shard == nullptr) index.fail_damaged("it names no file for {}", in_quotes(path[1]));
+        require_at_most("the number of arrays", ++count, max_arrays);
+        (*shards)[std::string(*shard)].emplace_back(path[1]);
+      },
+      JsonDialect::python);
   if (!shards) {
     fail(ErrorKind::wrong_bytes, "{} is JSON, but not a model's index, which has a 'weight_map'",
          index.name());
