@@ -14,7 +14,7 @@ namespace sluice::test {
 namespace {
 
 namespace fs = std::filesystem;
-using Names = std::set<std::string>;
+using FileNames = std::set<std::string>;
 
 class Folder : public testing::Test {
  protected:
@@ -29,8 +29,8 @@ class Folder : public testing::Test {
         fs::path(file(step)).replace_extension(fmt::format("set-aside-{}.h5", number)));
   }
   /// Without the zeros before a step.
-  [[nodiscard]] Names names() const {
-    Names all;
+  [[nodiscard]] FileNames names() const {
+    FileNames all;
     for (const fs::path& entry : fs::directory_iterator(scratch_.path("run"))) {
       const std::string name = entry.filename();
       all.insert(name.starts_with("step-") ? name.substr(name.find_first_not_of('0', 5)) : name);
@@ -56,7 +56,7 @@ TEST_F(Folder, KeepsFilesThatOnlyHaveACheckpointsName) {
               Solver(scratch_).save_and_wait({20, 30, 40, 50});
             }).find("is kept as"),
             std::string::npos);
-  EXPECT_EQ(names(), (Names{"1.h5", "2.h5", "4.h5", "20.set-aside-1.h5", "40.h5", "50.h5"}));
+  EXPECT_EQ(names(), (FileNames{"1.h5", "2.h5", "4.h5", "20.set-aside-1.h5", "40.h5", "50.h5"}));
   EXPECT_EQ(set_aside(20), "more notes");
 }
 
@@ -76,8 +76,8 @@ TEST_F(Folder, KeepsCheckpointsThatWereEditedOrDamaged) {
   });
   EXPECT_TRUE(set_aside(10) == unseen_damage && contents_of(file(20)) == edited &&
               set_aside(40) == passed_over);
-  EXPECT_EQ(names(), (Names{"10.set-aside-1.h5", "20.h5", "40.set-aside-1.h5", "40.set-aside-2.h5",
-                            "60.h5", "70.h5"}));
+  EXPECT_EQ(names(), (FileNames{"10.set-aside-1.h5", "20.h5", "40.set-aside-1.h5",
+                                "40.set-aside-2.h5", "60.h5", "70.h5"}));
 }
 
 TEST_F(Folder, ReplacesItsOwnIntactCheckpointOfTheSameStep) {
@@ -86,7 +86,7 @@ TEST_F(Folder, ReplacesItsOwnIntactCheckpointOfTheSameStep) {
               Solver(scratch_).save_and_wait({5});
             }),
             "");
-  EXPECT_EQ(names(), Names{"5.h5"});
+  EXPECT_EQ(names(), FileNames{"5.h5"});
 }
 
 TEST_F(Folder, KeepsACheckpointOfTheSameStepThatHasOtherArrays) {
@@ -128,7 +128,7 @@ TEST_F(Folder, RanksShareTheCheckOfAnOutdatedCheckpoint) {
     });
   });
   EXPECT_TRUE(set_aside(1) == damaged);
-  EXPECT_EQ(names(), (Names{"1.set-aside-1.h5", "3.h5"}));
+  EXPECT_EQ(names(), (FileNames{"1.set-aside-1.h5", "3.h5"}));
 }
 
 TEST_F(Folder, NeverWritesThroughALinkAndPassesOverADanglingOne) {
@@ -147,8 +147,8 @@ TEST_F(Folder, NeverWritesThroughALinkAndPassesOverADanglingOne) {
     solver.expect_restored(99);
   });
   EXPECT_TRUE(contents_of(scratch_.path("archived.h5")) == archived);
-  EXPECT_EQ(names(), (Names{"10.set-aside-1.h5", "20.set-aside-1.h5", "20.h5", "99.h5",
-                            "99.set-aside-1.h5"}));
+  EXPECT_EQ(names(), (FileNames{"10.set-aside-1.h5", "20.set-aside-1.h5", "20.h5", "99.h5",
+                                "99.set-aside-1.h5"}));
 }
 
 TEST_F(Folder, ClearsWhatKilledJobsHaveLeftBeforeItWrites) {
@@ -164,7 +164,7 @@ TEST_F(Folder, ClearsWhatKilledJobsHaveLeftBeforeItWrites) {
     EXPECT_TRUE(
         fails_with(ErrorKind::io, "No space", [&] { Solver(scratch_).save_and_wait({5}); }));
   }
-  EXPECT_EQ(names(), Names{elsewhere.substr(4) + "-output.h5"});
+  EXPECT_EQ(names(), FileNames{elsewhere.substr(4) + "-output.h5"});
 }
 
 TEST_F(Folder, RestoresArraysWithoutChecksumsOnlyWhenAskedTo) {
@@ -240,7 +240,7 @@ TEST_P(ForkedJobs, ASecondOneMayRestoreButNotSave) {
     first.expect_restored(25);
   }
   EXPECT_EQ(0, in_child([&] { Solver(scratch_).save_and_wait({30}); }));
-  EXPECT_EQ(names(), (Names{"25.h5", "30.h5"}));
+  EXPECT_EQ(names(), (FileNames{"25.h5", "30.h5"}));
 }
 
 TEST_P(ForkedJobs, AKilledOneLeavesNoLockEvenIfItsChildLivesOn) {
@@ -260,7 +260,7 @@ TEST_P(ForkedJobs, AKilledOneLeavesNoLockEvenIfItsChildLivesOn) {
   EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
   EXPECT_NO_THROW(Solver(scratch_).save_and_wait({2}));
   for (const int end : lifeline) close(end);
-  EXPECT_EQ(names(), (Names{"1.h5", "2.h5"}));
+  EXPECT_EQ(names(), (FileNames{"1.h5", "2.h5"}));
 }
 
 TEST_P(ForkedJobs, AReaderRestoresBesideOneThatSavesAllTheTime) {

@@ -31,14 +31,14 @@ class Examples(ProgramTest):
         self.assertEqual(heat_model.saved_steps(self.directory), [step + 10, step + 20])
         heat_model.expect_saved(self.directory, step + 20)
 
-    def test_heat_says_so_if_it_resumes_from_a_file_with_no_checksums(self):
+    def test_heat_does_not_resume_from_a_file_with_no_checksums(self):
         self.skip_without_hdf5()
         (self.directory / "run").mkdir()
         with h5py.File(self.directory / "run/step-0000000010.h5", "w") as file:
             file.create_dataset("u", data=heat_model.after_steps(10), compression="gzip")
         ran = subprocess.run([self.example("heat"), "20"], cwd=self.directory, capture_output=True)
         self.assertIn(b"has no checksums", ran.stderr)
-        heat_model.expect_saved(self.directory, 20)
+        self.assertEqual((ran.stdout, heat_model.saved_steps(self.directory)), (b"", [10]))
 
     def test_kernel_reads_adds_a_file_up(self):
         self.assertEqual(self.run_example("kernel_reads"), b"81920 bytes add up to 51200\n")

@@ -39,7 +39,7 @@ class Chunks(ArrayTest):
                     name, data=np.full(300_001, value, "u1"), chunks=(300_001,), fletcher32=True
                 )
             bits, creation = h5py.h5t.STD_I32LE.copy(), h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-            bits.set_precision(11)
+            bits.set_precision(20)
             creation.set_chunk((30,))
             creation.set_filter(h5py.h5z.FILTER_NBIT)
             h5py.h5d.create(file.id, b"bits", bits, h5py.h5s.create_simple((99,)), dcpl=creation)

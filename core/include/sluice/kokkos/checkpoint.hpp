@@ -43,7 +43,7 @@ struct UntilEndOfStatement {
 
 struct AddedName : UntilEndOfStatement {
   template <class Text, class = std::enable_if_t<std::is_convertible_v<Text, std::string>>>
-  AddedName(const Text& given) : text(given) {}
+  AddedName(Text&& given) : text(std::forward<Text>(given)) {}
 
   std::string text;
 };
@@ -61,10 +61,10 @@ NamedSpan to_checkpoint(const AddedName& name, Argument&& view, std::optional<Pl
                                    held->value->is_programs = false;
                                }};
   // Whatever the program gives such a View later is another allocation.
-  const bool is_unallocated =
-      is_named && !placement && view.data() == nullptr && view.use_count() == 0;
+  const bool is_unallocated = !placement && view.data() == nullptr && view.use_count() == 0;
   return {name.text, destination_of(view), held, std::move(placement), [is_unallocated, &kept] {
-            return is_unallocated || (kept && kept->is_programs && kept->holders() == 0);
+            return (is_unallocated && is_named) ||
+                   (kept && kept->is_programs && kept->holders() == 0);
           }};
 }
 

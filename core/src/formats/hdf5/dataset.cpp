@@ -16,8 +16,8 @@ KnownType Dataset::numbers_in(hid_t stored, const std::string& subject) {
        std::get<std::string>(recognised));
 }
 
-Dataset::Dataset(const Reopened& in, const Object& found, std::string name_in_messages)
-    : hdf5(in), object(found), title(std::move(name_in_messages)) {
+Dataset::Dataset(const Reopened& in, Object found, std::string name_in_messages)
+    : hdf5(in), object(std::move(found)), title(std::move(name_in_messages)) {
   const auto refuse = [&](const std::string& why) {
     fail(ErrorKind::invalid_argument, "{} {}", title, why);
   };

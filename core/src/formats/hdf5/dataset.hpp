@@ -9,7 +9,7 @@ namespace sluice::detail::hdf5 {
 /// An open dataset of numbers. Its indices count HDF5's elements.
 struct Dataset {
   /// Throws unless it holds numbers, on at most `max_rank` axes.
-  Dataset(const Reopened& in, const Object& found, std::string name_in_messages);
+  Dataset(const Reopened& in, Object found, std::string name_in_messages);
 
   /// Gives values of the stored type, row-major. Cells that were never written, or that lie beyond
   /// the dataset, get its fill value.
