@@ -155,6 +155,8 @@ if(TARGET sluice_cuda_tests)
 endif()
 sluice_add_test(host Fuzz sluice_tests --gtest_filter=*Fuzz.*)
 sluice_add_test(host Damage sluice_tests --gtest_filter=Damage.*)
+set_property(TEST simulated.ArraySoak host.Damage APPEND PROPERTY ENVIRONMENT_MODIFICATION
+             "LSAN_OPTIONS=string_prepend:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/arrays/libhdf5.supp':")
 sluice_add_test(host Labels sluice_tests --gtest_filter=labels/*)
 sluice_add_test(host Rings sluice_tests --gtest_filter=nvme/*)
 sluice_add_test(host Library sluice_tests --gtest_filter=-*/*:Simulated*:Forked*:*Soak.*:Damage.*:*Fuzz.*:LineProtocol.*)
