@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "arrays/retention.hpp"
 #include "arrays/solver.hpp"
 #include "arrays/thread_ranks.hpp"
 #include "base/descriptor.hpp"
@@ -129,6 +130,23 @@ TEST_F(Folder, RanksShareTheCheckOfAnOutdatedCheckpoint) {
   });
   EXPECT_TRUE(set_aside(1) == damaged);
   EXPECT_EQ(names(), (FileNames{"1.set-aside-1.h5", "3.h5"}));
+}
+
+TEST_F(Folder, ACheckpointThatCannotBeVerifiedKeepsItsNameUntilTheNextIsInPlace) {
+  Solver(scratch_).save(1);
+  const Bytes whole = contents_of(file(1));
+  const std::string name = fs::path(file(1)).filename();
+  const detail::Retention planned(file(2), {}, {{name, *detail::FileVersion::of(file(1)), false}});
+  for (int failed_saves = 0; failed_saves < 2; ++failed_saves) {
+    detail::Retention retention = planned;
+    retention.open_unverified();
+    const SystemFaults unreadable([](std::size_t, off_t) -> ssize_t { return -EIO; });
+    retention.verify_share(0, 1);
+  }
+  EXPECT_EQ(names(), (FileNames{"1.h5", "1.set-aside-1.h5"}));
+  planned.remove_outdated();
+  EXPECT_EQ(names(), FileNames{"1.set-aside-1.h5"});
+  EXPECT_TRUE(same_bytes(set_aside(1), whole));
 }
 
 TEST_F(Folder, NeverWritesThroughALinkAndPassesOverADanglingOne) {

@@ -1,5 +1,6 @@
 #include "arrays/retention.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,12 +13,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Unlike `fs::equivalent`, it follows no symbolic link, which would keep no data.
+bool are_hard_links(const fs::path& one, const fs::path& other) {
+  struct stat first {};
+  struct stat second {};
+  return lstat(one.c_str(), &first) == 0 && lstat(other.c_str(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 }  // namespace
 
 void set_aside(const fs::path& file, OldName old_name, std::string_view why) {
   fs::path aside;
-  for (unsigned number = 1; aside.empty() || fs::exists(fs::symlink_status(aside)); ++number)
+  for (unsigned number = 1; aside.empty() || fs::exists(fs::symlink_status(aside)); ++number) {
+    if (old_name == OldName::kept && are_hard_links(file, aside)) return;
     aside = fs::path(file).replace_extension(fmt::format("set-aside-{}.h5", number));
+  }
   if ((old_name == OldName::kept && link(file.c_str(), aside.c_str()) == 0) ||
       std::rename(file.c_str(), aside.c_str()) == 0)
     return report_unseen(fmt::format("{} is kept as {}: {}", file.string(), aside.string(), why));
@@ -59,8 +70,9 @@ void Retention::verify_share(unsigned rank, unsigned ranks) {
       for (const StoredArray& array : std::get<ArrayFile>(opened).arrays())
         verify_parts(array, [&] { return part++ % ranks == rank; });
     } catch (const Error& error) {
-      // Only its name tells the rank that finishes last not to remove it.
-      set_aside(name, OldName::removed, error.what());
+      // The error may pass and this save may fail, so the old name stays until the new checkpoint
+      // is durable. The second name then keeps the data.
+      set_aside(name, OldName::kept, error.what());
     }
   }
 }

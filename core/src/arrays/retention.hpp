@@ -39,7 +39,7 @@ class Retention {
 
   /// On the caller's thread, since it needs libhdf5.
   void open_unverified();
-  /// Reads this rank's share of those, and sets any aside that it cannot verify.
+  /// Reads this rank's share of those, and gives a second name to any that it cannot verify.
   void verify_share(unsigned rank, unsigned ranks);
   /// Just before the new file takes its name. Gives whatever else has that name a second one.
   void keep_what_is_in_the_way() const;
