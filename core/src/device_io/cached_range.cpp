@@ -63,8 +63,7 @@ CachedRange::CachedRange(const StoredArray& array, ValueType type)
 }
 
 void CachedRange::verify_checksums() const {
-  if (checksummed_array)
-    relay_array(*checksummed_array, Space::host, Path::automatic, [](ConstSpan, std::uint64_t) {});
+  if (checksummed_array) verify_parts(*checksummed_array, [] { return true; });
 }
 
 }  // namespace sluice::detail
