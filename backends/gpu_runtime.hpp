@@ -146,7 +146,7 @@ class GpuRuntime : public Runtime {
     check(Api::copy(to, from, size, Api::copy_any_direction, native(stream)), "copy");
   }
 
-  void copy_pitched(Direction direction, const Pitched& memory, std::byte* packed,
+  void copy_pitched(Direction direction, const PitchedCopy& memory, std::byte* packed,
                     StreamHandle stream) override {
     if (memory.row_pitch > largest_pitch)
       return Runtime::copy_pitched(direction, memory, packed, stream);
@@ -214,6 +214,11 @@ class GpuRuntime : public Runtime {
     }
     check(status, "finish the work of a stream");
     return true;
+  }
+
+  void await_event(EventHandle event, StreamHandle stream) override {
+    check(Api::await_event(native(stream), static_cast<NativeEvent>(event), 0),
+          "make a stream wait for an event");
   }
 
  protected:

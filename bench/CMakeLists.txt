@@ -74,6 +74,7 @@ add_library(
   runner/passes.cpp
   runner/rank_sum.cpp
   runner/runner.cpp
+  suites/arrays.cpp
   suites/cache.cpp
   suites/cache_control.cpp
   suites/ceiling.cpp

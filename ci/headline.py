@@ -111,6 +111,22 @@ def show_segments(folder: Path) -> None:
     show_figure("  its call", call, "us", 2000)
 
 
+def show_arrays(file: Path, cores: str) -> None:
+    rates = Medians(file)
+    for work, form, target in (
+        ("read", "right-ghosts", 0.9),
+        ("read", "left-ghosts", 0.9),
+        ("read", "field", 0.5),
+        ("read", "float32", 0.85),
+        ("write", "right-ghosts", 0.95),
+        ("write", "left-ghosts", 0.95),
+    ):
+        if (raw := rates.best(work=work, form="raw")) is not None:
+            show(
+                f"array {work}, {form}{cores} / raw", rates.best(work=work, form=form), raw, target
+            )
+
+
 def show_checkpoint(file: Path) -> None:
     rates = Medians(file)
     ceiling = rates.best(suite="ceiling", direction="in")
@@ -126,13 +142,13 @@ def show_checkpoint(file: Path) -> None:
     ):
         show(case, rate("stall", form), rate("stall", copy, "copy"), round(1 / most, 2))
     for form in ("right", "left"):
-        show(f"durable, {form} / raw", rate("durable", form), rate("durable", "raw"), 0.9)
+        show(f"durable, {form} / raw", rate("durable", form), rate("durable", "raw"), 0.95)
         show("  / H5Dwrite", rate("durable", form), rate("durable", "right", "libhdf5"), 1)
     slowdown = Medians(file, "loop_slowdown_percent").best(work="loop", form="right")
     show_figure("a loop beside the save is slower by", slowdown, "%", 3)
-    show("restore / ceiling", rate("restore", "right"), ceiling, 0.75)
+    show("restore / ceiling", rate("restore", "right"), ceiling, 0.85)
     show("  / H5Dread", rate("restore", "right"), rate("restore", "right", "libhdf5"), 8)
-    show("  into the other layout / ceiling", rate("restore", "left"), ceiling, 0.5)
+    show("  into the other layout / ceiling", rate("restore", "left"), ceiling, 0.85)
 
 
 def show_load(rates: Medians) -> None:
@@ -249,6 +265,9 @@ def main() -> None:
         show_reads(Medians(read))
     if Path(sys.argv[1], "segments.json").exists():
         show_segments(Path(sys.argv[1]))
+    for name, cores in (("arrays", ""), ("arrays-4", ", 4 cores")):
+        if (file := Path(sys.argv[1], f"{name}.json")).exists():
+            show_arrays(file, cores)
     checkpoint, load = (Path(sys.argv[1], f"{name}.json") for name in ("checkpoint", "load"))
     if checkpoint.exists():
         show_checkpoint(checkpoint)

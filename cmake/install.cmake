@@ -7,7 +7,8 @@ set(sluice_private_dir "${CMAKE_INSTALL_LIBDIR}/sluice")
 
 set_target_properties(sluice_core PROPERTIES EXPORT_NAME core)
 set_target_properties(sluice_kokkos PROPERTIES EXPORT_NAME sluice)
-install(TARGETS sluice_core sluice_kokkos EXPORT SluiceTargets
+set_target_properties(sluice_engine_libraries PROPERTIES EXPORT_NAME dependencies)
+install(TARGETS sluice_core sluice_kokkos sluice_engine_libraries EXPORT SluiceTargets
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY core/include/sluice TYPE INCLUDE)
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/sluice" RENAME copyright)

@@ -27,16 +27,38 @@ target_link_libraries(sluice_simulated_gpu PUBLIC sluice_internal)
 sluice_intercept(sluice_simulated_gpu SLUICE_BUILT_IN_RUNTIME
                  _ZN6sluice6detail16built_in_runtimeENS_7BackendE backends/backends.cpp)
 
+# The program of the library's tests, with a simulated GPU and faults in system calls on request.
+add_library(sluice_test_main STATIC support/main.cpp support/system_faults.cpp)
+target_link_libraries(sluice_test_main PUBLIC sluice_simulated_gpu sluice_test_files)
+foreach(call pread pwrite io_uring_submit_and_wait fsync fdatasync fstatfs fgetxattr open flock fcntl)
+  target_link_options(sluice_test_main INTERFACE -Wl,--wrap=${call} -Wl,--undefined=__wrap_${call})
+endforeach()
+# Tests spend their time in the library, and compile several times faster this way.
+set(lightly_optimized $<$<NOT:$<CONFIG:Debug>>:-O1>)
+
 add_executable(
-  sluice_tests
-  support/main.cpp
-  support/system_faults.cpp
+  sluice_array_tests
   arrays/array_test.cpp
   arrays/checkpoint_test.cpp
   arrays/damage_test.cpp
   arrays/folder_test.cpp
   arrays/format_test.cpp
   arrays/order_test.cpp
+  arrays/pipeline_test.cpp
+  arrays/stage_test.cpp
+  soak/array_soak_test.cpp)
+target_link_libraries(sluice_array_tests PRIVATE sluice_test_main)
+if(TARGET sluice_hdf5)
+  target_sources(sluice_array_tests PRIVATE arrays/libhdf5_test.cpp)
+  target_link_libraries(sluice_array_tests PRIVATE sluice_hdf5)
+endif()
+target_compile_options(sluice_array_tests PRIVATE ${lightly_optimized})
+# The soak's saboteur takes one header from there.
+target_include_directories(sluice_array_tests PRIVATE ../bench)
+target_compile_definitions(sluice_array_tests PRIVATE "SLUICE_VERSION_1_FILES=\"${CMAKE_CURRENT_SOURCE_DIR}/arrays/version_1\"")
+
+add_executable(
+  sluice_tests
   bench/doctor_test.cpp
   bench/measuring_test.cpp
   bench/pipeline_test.cpp
@@ -76,21 +98,10 @@ add_executable(
   nvme/engine_test.cpp
   nvme/peer_test.cpp
   nvme/team_test.cpp
-  soak/array_soak_test.cpp
   soak/mishaps.cpp
   soak/soak_test.cpp)
-target_link_libraries(sluice_tests PRIVATE sluice_simulated_gpu sluice_faulty_controller sluice_test_files sluice_bench nlohmann_json::nlohmann_json)
-if(TARGET sluice_hdf5)
-  target_sources(sluice_tests PRIVATE arrays/libhdf5_test.cpp)
-  target_link_libraries(sluice_tests PRIVATE sluice_hdf5)
-endif()
-# Tests spend their time in the library, and compile several times faster this way.
-set(lightly_optimized $<$<NOT:$<CONFIG:Debug>>:-O1>)
+target_link_libraries(sluice_tests PRIVATE sluice_test_main sluice_faulty_controller sluice_bench nlohmann_json::nlohmann_json)
 target_compile_options(sluice_tests PRIVATE ${lightly_optimized})
-foreach(call pread pwrite io_uring_submit_and_wait fsync fdatasync fstatfs fgetxattr open flock fcntl)
-  target_link_options(sluice_tests PRIVATE -Wl,--wrap=${call})
-endforeach()
-target_compile_definitions(sluice_tests PRIVATE "SLUICE_VERSION_1_FILES=\"${CMAKE_CURRENT_SOURCE_DIR}/arrays/version_1\"")
 
 add_library(sluice_stand_in_hipfile SHARED support/stand_in_hipfile.cpp)
 set_target_properties(sluice_stand_in_hipfile PROPERTIES OUTPUT_NAME hipfile SOVERSION 0)
@@ -136,30 +147,39 @@ function(sluice_add_test label name)
 endfunction()
 
 # One process for each suite and not for each test, since a GPU runtime is slow to start.
-set(suites_on_every_space Read Batch Choice Write PlainCalls Truncation Changing Rewritten Neighbours QueuedPieces Async Scattered Shaped Cancel Enqueue Held Resources Striped Measuring Arrays Checkpoints)
-foreach(suite IN LISTS suites_on_every_space)
-  foreach(backend host cuda hip)
-    sluice_add_test(${backend} ${suite} sluice_tests --gtest_filter=${backend}/${suite}.*)
+function(sluice_add_suites_on_every_space program)
+  foreach(suite IN LISTS ARGN)
+    foreach(backend host cuda hip)
+      sluice_add_test(${backend} ${suite} ${program} --gtest_filter=${backend}/${suite}.*)
+    endforeach()
+    sluice_add_test(simulated ${suite} ${program} --simulated-gpu --gtest_filter=cuda/${suite}.*)
   endforeach()
-  sluice_add_test(simulated ${suite} sluice_tests --simulated-gpu --gtest_filter=cuda/${suite}.*)
+endfunction()
+sluice_add_suites_on_every_space(sluice_tests Read Batch Choice Write PlainCalls Truncation Changing Rewritten Neighbours QueuedPieces Async Scattered Shaped Cancel Enqueue Held Resources Striped Measuring)
+sluice_add_suites_on_every_space(sluice_array_tests Arrays ArrayPaths Converted Checkpoints)
+foreach(backend cuda hip)
+  sluice_add_test(${backend} Kernels sluice_array_tests --gtest_filter=${backend}/Kernels.*)
 endforeach()
+sluice_add_test(simulated Kernels sluice_array_tests --simulated-gpu --gtest_filter=cuda/Kernels.*)
+sluice_add_test(simulated Pipeline sluice_array_tests --simulated-gpu --gtest_filter=SimulatedPipeline.*)
 sluice_add_test(simulated Ordering sluice_tests --simulated-gpu --gtest_filter=Simulated.*)
 sluice_add_test(simulated Gates sluice_tests --simulated-gpu --gtest_filter=SimulatedGates.*)
 sluice_add_test(simulated Disturbance sluice_tests --simulated-gpu --gtest_filter=SimulatedProgram.*)
 sluice_add_test(simulated Doctor sluice_tests --simulated-gpu --gtest_filter=SimulatedDoctor.*)
 sluice_add_test(simulated Peer sluice_tests --simulated-gpu --gtest_filter=SimulatedPeer.*)
 sluice_add_test(simulated Soak sluice_tests --simulated-gpu --gtest_filter=Soak.*)
-sluice_add_test(simulated ArraySoak sluice_tests --simulated-gpu --gtest_filter=ArraySoak.*)
+sluice_add_test(simulated ArraySoak sluice_array_tests --simulated-gpu --gtest_filter=ArraySoak.*)
 if(TARGET sluice_cuda_tests)
   sluice_add_test(cuda Program sluice_cuda_tests)
 endif()
 sluice_add_test(host Fuzz sluice_tests --gtest_filter=*Fuzz.*)
-sluice_add_test(host Damage sluice_tests --gtest_filter=Damage.*)
+sluice_add_test(host Damage sluice_array_tests --gtest_filter=Damage.*)
 set_property(TEST simulated.ArraySoak host.Damage APPEND PROPERTY ENVIRONMENT_MODIFICATION
              "LSAN_OPTIONS=string_prepend:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/arrays/libhdf5.supp':")
 sluice_add_test(host Labels sluice_tests --gtest_filter=labels/*)
 sluice_add_test(host Rings sluice_tests --gtest_filter=nvme/*)
-sluice_add_test(host Library sluice_tests --gtest_filter=-*/*:Simulated*:Forked*:*Soak.*:Damage.*:*Fuzz.*:LineProtocol.*)
+sluice_add_test(host Library sluice_tests --gtest_filter=-*/*:Simulated*:Forked*:Soak.*:*Fuzz.*:LineProtocol.*)
+sluice_add_test(host Formats sluice_array_tests --gtest_filter=-*/*:Simulated*:Forked*:ArraySoak.*:Damage.*)
 
 set(kokkos_backend host)
 if(Kokkos_ENABLE_CUDA)
@@ -178,6 +198,7 @@ if(NOT SLUICE_SANITIZE)
     sluice_add_test(${backend} Huge sluice_tests --gtest_filter=${backend}/Huge.*)
   endforeach()
   sluice_add_test(host Forked sluice_tests --gtest_filter=Forked*)
+  sluice_add_test(host ForkedArrays sluice_array_tests --gtest_filter=Forked*)
   sluice_add_test(host LineProtocol sluice_tests --gtest_filter=LineProtocol.*)
 endif()
 if(NOT SLUICE_SANITIZE STREQUAL "thread")

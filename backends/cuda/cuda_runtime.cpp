@@ -9,6 +9,8 @@
 #include "base/sizes.hpp"
 #include "cuda/cufile_library.hpp"
 #include "gpu_runtime.hpp"
+#include "kernel_images.hpp"
+#include "kernels/primitives.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -70,6 +72,7 @@ struct CudaApi {
   static constexpr auto create_event = cudaEventCreateWithFlags;
   static constexpr auto destroy_event = cudaEventDestroy;
   static constexpr auto record_event = cudaEventRecord;
+  static constexpr auto await_event = cudaStreamWaitEvent;
   static constexpr auto query_stream = cudaStreamQuery;
   static constexpr auto query_event = cudaEventQuery;
   static constexpr auto exchange_capture_mode = cudaThreadExchangeStreamCaptureMode;
@@ -206,6 +209,39 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
         "make a stream signal");
   }
 
+  LoadedKernels load_kernels() override {
+    int major = 0;
+    check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, current_device()),
+          "describe the device");
+    // Machine code runs on all of its major version. The driver compiles PTX for any later one.
+    const KernelImage* image = kernel_image_for(fmt::format("sm_{}0", major));
+    if (image == nullptr) image = kernel_image_for("compute_75");
+    CUmodule module = nullptr;
+    const CUresult result =
+        image != nullptr ? load_module_(&module, image->bytes) : CUDA_ERROR_NO_BINARY_FOR_GPU;
+    if (result != CUDA_SUCCESS) {
+      fail(result == CUDA_ERROR_OUT_OF_MEMORY ? ErrorKind::out_of_memory : ErrorKind::unavailable,
+           "this build has no kernels that a GPU of compute capability {} loads (driver error {})",
+           major, static_cast<int>(result));
+    }
+    LoadedKernels loaded{};
+    std::ranges::transform(kernel_names, loaded.begin(), [&](const char* name) {
+      CUfunction function = nullptr;
+      check_driver(get_function_(&function, module, name), "load a kernel");
+      return function;
+    });
+    return loaded;
+  }
+
+  void launch(const LoadedKernels& loaded, Kernel kernel, unsigned teams,
+              std::span<const std::byte> arguments, StreamHandle stream) override {
+    void* parameter = const_cast<std::byte*>(arguments.data());
+    check_driver(
+        launch_(static_cast<CUfunction>(loaded.at(static_cast<std::size_t>(kernel))), teams, 1, 1,
+                kernels::team_size, 1, 1, 0, native(stream), &parameter, nullptr),
+        "launch a kernel");
+  }
+
   void require_export() override {
     if (!has_attribute(CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED)) {
       fail(ErrorKind::unavailable,
@@ -289,6 +325,9 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
   SLUICE_DRIVER(get_address_range_, cuMemGetAddressRange);
   SLUICE_DRIVER(await_value_, cuStreamWaitValue64);
   SLUICE_DRIVER(write_value_, cuStreamWriteValue64);
+  SLUICE_DRIVER(load_module_, cuModuleLoadData);
+  SLUICE_DRIVER(get_function_, cuModuleGetFunction);
+  SLUICE_DRIVER(launch_, cuLaunchKernel);
 #undef SLUICE_DRIVER
   std::atomic<bool> copies_in_batches_ = true;
   /// By device.

@@ -5,6 +5,8 @@
 #include "backends.hpp"
 #include "gpu_runtime.hpp"
 #include "hip/hipfile_library.hpp"
+#include "kernel_images.hpp"
+#include "kernels/primitives.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -72,6 +74,7 @@ struct HipApi {
   static constexpr auto create_event = hipEventCreateWithFlags;
   static constexpr auto destroy_event = hipEventDestroy;
   static constexpr auto record_event = hipEventRecord;
+  static constexpr auto await_event = hipStreamWaitEvent;
   static constexpr auto query_stream = hipStreamQuery;
   static constexpr auto query_event = hipEventQuery;
 #ifdef __HIP_PLATFORM_NVIDIA__
@@ -170,6 +173,43 @@ class HipRuntime : public GpuRuntime<HipApi> {
           "order a stream by a counter");
   }
 #else
+  LoadedKernels load_kernels() override {
+    hipDeviceProp_t properties{};
+    check(hipGetDeviceProperties(&properties, current_device()), "describe the device");
+    // Features follow a colon, and the kernels suit any.
+    const std::string_view target = properties.gcnArchName;
+    const std::string_view architecture = target.substr(0, target.find(':'));
+    const KernelImage* image = kernel_image_for(architecture);
+    if (image == nullptr) {
+      fail(ErrorKind::unavailable,
+           "this build has no kernels for {}, which SLUICE_HIP_ARCHITECTURES could add",
+           architecture);
+    }
+    hipModule_t module = nullptr;
+    check(hipModuleLoadData(&module, image->bytes), "load Sluice's kernels",
+          ErrorKind::unavailable);
+    LoadedKernels loaded{};
+    std::ranges::transform(kernel_names, loaded.begin(), [&](const char* name) {
+      hipFunction_t function = nullptr;
+      check(hipModuleGetFunction(&function, module, name), "load a kernel");
+      return function;
+    });
+    return loaded;
+  }
+
+  void launch(const LoadedKernels& loaded, Kernel kernel, unsigned teams,
+              std::span<const std::byte> arguments, StreamHandle stream) override {
+    std::size_t size = arguments.size();
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): HIP's markers are numbers
+    std::array<void*, 5> buffer{HIP_LAUNCH_PARAM_BUFFER_POINTER,
+                                const_cast<std::byte*>(arguments.data()),
+                                HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
+    check(hipModuleLaunchKernel(
+              static_cast<hipFunction_t>(loaded.at(static_cast<std::size_t>(kernel))), teams, 1, 1,
+              kernels::team_size, 1, 1, 0, native(stream), nullptr, buffer.data()),
+          "launch a kernel");
+  }
+
   Extent allocation_around(const void* pointer) override {
     hipDeviceptr_t start = nullptr;
     std::size_t size = 0;

@@ -36,6 +36,7 @@ class HostRuntime : public Runtime {
   void destroy_event(EventHandle /*event*/) noexcept override {}
   void record(EventHandle /*event*/, StreamHandle /*stream*/) override {}
   bool has_happened(EventHandle /*event*/) override { return true; }
+  void await_event(EventHandle /*event*/, StreamHandle /*stream*/) override {}
 
  private:
   /// Guarded by the lock against forks.

@@ -35,12 +35,14 @@ struct Cube {
            ghosts * sizeof(double);
   }
 
-  [[nodiscard]] detail::TypedSpan interior_of(Span memory, bool is_layout_left = false) const {
-    const std::byte* first = static_cast<std::byte*>(memory.data()) + start_of_inner_row(0);
-    detail::Shape shape{
-        sizeof(double), 3, false, {inner(), inner(), inner()}, {side * side, side, 1}};
-    if (is_layout_left) std::swap(shape.strides[0], shape.strides[2]);
-    return {ValueType::float64, {first, inner_bytes(), memory.space()}, shape};
+  [[nodiscard]] ArraySpan interior_of(Span memory, bool is_layout_left = false) const {
+    Indices strides{side * side, side, 1};
+    if (is_layout_left) std::swap(strides[0], strides[2]);
+    return {ValueType::float64,
+            static_cast<std::byte*>(memory.data()) + start_of_inner_row(0),
+            memory.space(),
+            {inner(), inner(), inner()},
+            strides};
   }
 
   std::uint64_t side;

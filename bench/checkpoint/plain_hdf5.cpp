@@ -15,7 +15,7 @@ detail::Index thrice(std::uint64_t value, std::uint64_t filler) {
 
 hdf5::Id interior_of_mirror(const Cube& cube) {
   hdf5::Id space = hdf5::space_with(thrice(cube.side, 1), 3);
-  hdf5::select_cells(space, {thrice(Cube::ghosts, 0), thrice(cube.inner(), 1)}, 3);
+  hdf5::select_box(space, {thrice(Cube::ghosts, 0), thrice(cube.inner(), 1)}, 3);
   return space;
 }
 

@@ -47,7 +47,7 @@ template <class Visit>
 void for_each_edge(std::uint32_t vertices, std::uint64_t seed, const Visit& visit) {
   detail::Pieces pieces(std::uint64_t{16} * vertices, 65'536);
   detail::for_each_piece(
-      pieces, {detail::default_lanes(detail::any_node), detail::any_node},
+      pieces, {detail::default_threads(detail::any_node), detail::any_node},
       [&](detail::Extent piece) {
         throw_if_interrupted();
         for (std::uint64_t number = piece.offset; number < piece.end(); ++number) {

@@ -85,15 +85,15 @@ Content complement_in_rows(Content content, std::uint64_t pitch, Extent part,
 }
 
 Inspector::Inspector(Space space)
-    : lanes_(detail::default_lanes(detail::any_node)),
-      bounce_(bounce_space(space), lanes_ * piece_size),
-      spare_(Space::host, lanes_ * piece_size) {}
+    : threads_(detail::default_threads(detail::any_node)),
+      bounce_(bounce_space(space), threads_ * piece_size),
+      spare_(Space::host, threads_ * piece_size) {}
 
 void Inspector::visit_pieces(ConstSpan memory, const Visit& visit) {
   detail::Pieces pieces(memory.size(), piece_size);
-  detail::run_lanes(pieces, {lanes_, detail::any_node}, [&](unsigned lane) {
+  detail::run_threads(pieces, {threads_, detail::any_node}, [&](unsigned thread) {
     while (const auto piece = pieces.claim()) {
-      visit(*piece, bounce_.data() + lane * piece_size, spare_.data() + lane * piece_size);
+      visit(*piece, bounce_.data() + thread * piece_size, spare_.data() + thread * piece_size);
     }
   });
 }

@@ -51,7 +51,7 @@ class Inspector {
   using Visit = std::function<void(Extent piece, std::byte* bounce, std::byte* spare)>;
   void visit_pieces(ConstSpan memory, const Visit& visit);
 
-  unsigned lanes_;
+  unsigned threads_;
   Buffer bounce_;
   Buffer spare_;
 };

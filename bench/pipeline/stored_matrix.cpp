@@ -51,7 +51,8 @@ void generate_row(std::size_t row, std::size_t order, double* values, int* colum
 
 void for_each_share(std::size_t rows, const std::function<void(detail::Extent)>& work) {
   detail::Pieces shares(rows, rows_per_share);
-  detail::for_each_piece(shares, {detail::default_lanes(detail::any_node), detail::any_node}, work);
+  detail::for_each_piece(shares, {detail::default_threads(detail::any_node), detail::any_node},
+                         work);
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ class RowDigests {
     std::vector<std::uint64_t> digests(table_bytes_of(point) / point.size);
     const Content stored = stored_content(storage, 0);
     detail::Pieces pieces(table_bytes_of(point), detail::round_up(detail::mib, point.size));
-    detail::for_each_piece(pieces, {detail::default_lanes(detail::any_node), detail::any_node},
+    detail::for_each_piece(pieces, {detail::default_threads(detail::any_node), detail::any_node},
                            [&](Extent piece) {
                              std::vector<std::uint64_t> words(piece.size / 8);
                              stored(piece, reinterpret_cast<std::byte*>(words.data()));

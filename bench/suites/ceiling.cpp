@@ -60,7 +60,7 @@ class CeilingTrial : public Trial {
       return stream_.finish();
     }
     // On as many threads as the paths get, or it would be no limit for them.
-    const unsigned lanes = detail::default_lanes(detail::any_node);
+    const unsigned lanes = detail::default_threads(detail::any_node);
     detail::Pieces pieces(case_.size, detail::thresholds::copy_piece(case_.size, lanes));
     detail::for_each_piece(pieces, {lanes, detail::any_node}, [&](Extent piece) {
       std::memcpy(to_->data() + at + piece.offset, from_->data() + at + piece.offset, piece.size);

@@ -5,13 +5,11 @@
 
 #include <sluice/saving.hpp>
 
-#include "arrays/checkpoint_folder.hpp"
-#include "arrays/strided.hpp"
 #include "base/fail.hpp"
 #include "checkpoint/plain_hdf5.hpp"
 #include "checkpoint/scratch_folder.hpp"
+#include "checkpoints/checkpoint_folder.hpp"
 #include "execute/execution.hpp"
-#include "execute/packed_copies.hpp"
 #include "kernels/busy_loop.hpp"
 #include "memory/copy_stream.hpp"
 #include "suites/cache_control.hpp"
@@ -59,13 +57,13 @@ class CubeTrial : public Trial {
 
   void expect_in_file() {
     poison_interior();
-    detail::read_array(interior_, ArrayFile(file_)["u"], {});
+    read(Stream{}, interior_, ArrayFile(file_)["u"], {});
     inspector_.expect(memory_, content_, 0);
   }
 
-  [[nodiscard]] detail::SpanCheckpoint checkpoint_with(Snapshot snapshot) const {
-    detail::SpanCheckpoint checkpoint(folder_.path(), {}, {1, snapshot, case_.options});
-    checkpoint.add({"u", interior_});
+  [[nodiscard]] SpanCheckpoint checkpoint_with(Snapshot snapshot) const {
+    SpanCheckpoint checkpoint(folder_.path(), {1, snapshot, case_.options});
+    checkpoint.add("u", interior_);
     return checkpoint;
   }
   [[nodiscard]] Stream stream() { return {backend_of(case_.space), stream_.enqueueing()}; }
@@ -81,7 +79,7 @@ class CubeTrial : public Trial {
   Inspector& inspector_;
   std::shared_ptr<Buffer> buffer_;
   Span memory_;
-  detail::TypedSpan interior_;
+  ArraySpan interior_;
   Content content_;
   detail::CopyStream stream_{detail::Device::current(backend_of(case_.space))};
 };
@@ -113,7 +111,7 @@ class SaveTrial : public CubeTrial {
 
  protected:
   bool awaits_file_;
-  detail::SpanCheckpoint checkpoint_;
+  SpanCheckpoint checkpoint_;
 };
 
 /// Until the file is durable, while a loop goes on from the end of the stall. Outside the time, the
@@ -188,10 +186,14 @@ class InteriorCopyTrial final : public CubeTrial {
   }
 
   Receipt run(std::uint64_t /*requests*/) override {
-    const detail::ArrayMemory memory(interior_);
-    const detail::CellSegments rows(memory, memory.cells);
-    detail::PackedCopies(memory.device)
-        .copy(Direction::write, rows.get(), rows.get().whole(), copy_.data(), stream_.enqueueing());
+    const detail::PitchedCopy rows{static_cast<std::byte*>(interior_.data()),
+                                   cube_.inner_row(),
+                                   cube_.inner(),
+                                   cube_.row_pitch(),
+                                   cube_.inner(),
+                                   cube_.side * cube_.row_pitch()};
+    detail::runtime_of(backend_of(case_.space))
+        .copy_pitched(Direction::write, rows, copy_.data(), stream_.enqueueing());
     stream_.finish();
     return {};
   }
@@ -252,7 +254,7 @@ class RestoreTrial : public CubeTrial {
     CubeTrial::prepare(1);
     checkpoint_.save({}, 1);
     cache_.emplace(Storage(file_), point.cache);
-    (void)checkpoint_.restore();
+    (void)checkpoint_.restore({});
     evict_from_cache(Storage(file_));
   }
 
@@ -261,7 +263,7 @@ class RestoreTrial : public CubeTrial {
     cache_->begin_pass({0, Storage(file_).size()});
   }
   Receipt run(std::uint64_t /*requests*/) override {
-    (void)checkpoint_.restore();
+    (void)checkpoint_.restore({});
     return checkpoint_.restored();
   }
   void check(const Pass& pass) final {
@@ -272,7 +274,7 @@ class RestoreTrial : public CubeTrial {
   Figures take_figures() final { return cache_->take_figures(); }
 
  private:
-  detail::SpanCheckpoint checkpoint_;
+  SpanCheckpoint checkpoint_;
   std::optional<CacheControl> cache_;
 };
 

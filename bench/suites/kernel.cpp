@@ -120,7 +120,7 @@ class KernelTrial : public ScatteredTrial {
     const Content content = expected();
     detail::Pieces rounds(pass.bytes, reads_.depth * case_.size);
     detail::for_each_piece(
-        rounds, {detail::default_lanes(detail::any_node), detail::any_node}, [&](Extent piece) {
+        rounds, {detail::default_threads(detail::any_node), detail::any_node}, [&](Extent piece) {
           Words words(piece.size / sizeof(std::uint64_t));
           content(piece, reinterpret_cast<std::byte*>(words.data()));
           std::uint64_t digest = 0;

@@ -38,7 +38,7 @@ class LatencyTrial : public ScatteredTrial {
   [[nodiscard]] std::uint64_t most_in_flight() const {
     const std::uint64_t by_pass = std::max<std::uint64_t>(most_requests_per_pass() / 4, 1);
     if (case_.options.path != Path::direct)
-      return std::min<std::uint64_t>(by_pass, detail::most_errands);
+      return std::min<std::uint64_t>(by_pass, detail::most_tasks);
     const auto* drive =
         dynamic_cast<detail::NvmeDrive*>(storage_.state()->volume.first_share({}).drive);
     if (drive == nullptr) return by_pass;
@@ -90,9 +90,9 @@ class LatencyTrial : public ScatteredTrial {
         },
         [&] { return queue->wait(); });
     const auto receipt_of = [&](Extent range) {
-      return volume.receipt(Direction::read, range, detail::Passage::queued_in_place, prepared);
+      return volume.receipt(Direction::read, range, detail::IoMode::queued_in_place, prepared);
     };
-    if (volume.has_one_route(detail::Passage::queued_in_place))
+    if (volume.has_one_route(detail::IoMode::queued_in_place))
       return receipt_of({0, requests * case_.size});
     Receipt sum;
     for (std::uint64_t i = 0; i < requests; ++i) sum += receipt_of({offsets_[i], case_.size});

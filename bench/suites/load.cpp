@@ -26,9 +26,9 @@ class LoadTrial final : public Trial {
         memory_(buffer_->span(0, count_ * pitch_)),
         content_(random_content(point.workspace->fresh_seed())) {
     inspector_.fill(memory_, content_);
-    detail::SpanWriter writer(file_, {});
+    SpanWriter writer(file_, {});
     for (std::uint64_t number = 0; number < count_; ++number)
-      writer.add({fmt::format("model.layers.{:07}.weight", number), tensor(number)});
+      writer.add(fmt::format("model.layers.{:07}.weight", number), tensor(number));
     (void)writer.commit();
     cache_.emplace(Storage(file_), point.cache);
     (void)run(1);
@@ -47,10 +47,10 @@ class LoadTrial final : public Trial {
   }
 
   Receipt run(std::uint64_t /*requests*/) override {
-    std::vector<detail::ArrayPart> parts;
+    std::vector<ArrayPart> parts;
     for (const StoredArray& stored : ArrayFile(file_).arrays())
       parts.push_back({tensor(parts.size()), is_checked_ ? stored : stored.unchecked()});
-    return start_array_reads(detail::Order::after_stream, {}, parts, case_.options).wait();
+    return read_arrays_async({}, parts, case_.options).wait();
   }
 
   void check(const Pass& pass) override {
@@ -61,10 +61,8 @@ class LoadTrial final : public Trial {
   Figures take_figures() override { return cache_->take_figures(); }
 
  private:
-  [[nodiscard]] detail::TypedSpan tensor(std::uint64_t number) const {
-    return {ValueType::uint8,
-            buffer_->span(number * pitch_, tensor_bytes_),
-            {1, 1, false, {tensor_bytes_}, {1}}};
+  [[nodiscard]] ArraySpan tensor(std::uint64_t number) const {
+    return {buffer_->data() + number * pitch_, case_.space, {tensor_bytes_}};
   }
 
   Case case_;

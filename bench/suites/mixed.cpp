@@ -24,7 +24,7 @@ class MixedTrial final : public WorkloadTrial {
       : WorkloadTrial(point, {point.options.path}, mix.read_share < 100, Pace::flat),
         mix_(mix),
         threads_(point.options.threads != 0 ? point.options.threads
-                                            : detail::default_lanes(detail::any_node)) {
+                                            : detail::default_threads(detail::any_node)) {
     prepare(threads_);
     run(threads_);
   }

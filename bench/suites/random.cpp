@@ -23,7 +23,7 @@ class RandomTrial : public ScatteredTrial {
         whole_(storage_.state()->volume.first_share({})),
         device_(detail::Device::current(backend_of(point.space))),
         threads_(point.options.threads != 0 ? point.options.threads
-                                            : detail::default_lanes(device_.numa_node())) {
+                                            : detail::default_threads(device_.numa_node())) {
     while (bare_pread && bare_files_.size() < threads_)
       bare_files_.push_back(whole_.drive->cached_file()->reopen(false));
     warm_up();
@@ -34,7 +34,7 @@ class RandomTrial : public ScatteredTrial {
     detail::Pieces shares(requests, std::clamp<std::uint64_t>(requests / (8 * threads_), 1, 32));
     std::mutex mutex;
     Receipt sum;
-    detail::run_lanes(shares, {threads_, device_.numa_node()}, [&](unsigned lane) {
+    detail::run_threads(shares, {threads_, device_.numa_node()}, [&](unsigned lane) {
       Receipt receipt;
       while (const auto share = shares.claim()) run_share(*share, lane, receipt);
       const std::lock_guard lock(mutex);

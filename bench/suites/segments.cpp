@@ -159,10 +159,12 @@ class InteriorTrial final : public FormTrial {
   }
 
   Receipt run(std::uint64_t /*requests*/) override {
-    const detail::TypedSpan interior = cube_.interior_of(all_memory());
+    const ArraySpan interior = cube_.interior_of(all_memory());
     const Stream none;
-    return detail::move_now(&none, Direction::read, {interior.values, interior.shape}, storage_,
-                            window_.offset, case_.options);
+    return detail::move_now(
+        &none, Direction::read,
+        {{interior.data(), interior.bytes(), interior.space()}, interior.layout()}, storage_,
+        window_.offset, case_.options);
   }
 
  private:

@@ -11,6 +11,7 @@ void plan_ceiling(Plan& plan);
 void plan_read(Plan& plan);
 void plan_write(Plan& plan);
 void plan_segments(Plan& plan);
+void plan_arrays(Plan& plan);
 void plan_checkpoint(Plan& plan);
 void plan_load(Plan& plan);
 void plan_random(Plan& plan);
@@ -44,6 +45,7 @@ inline constexpr std::array all_suites{
     Suite{.name = "read", .plan = plan_read, .runs_by_default = true},
     Suite{.name = "write", .plan = plan_write, .writes = true},
     Suite{.name = "segments", .plan = plan_segments},
+    Suite{.name = "arrays", .plan = plan_arrays},
     Suite{.name = "checkpoint", .plan = plan_checkpoint},
     Suite{.name = "load", .plan = plan_load},
     Suite{.name = "random", .plan = plan_random},

@@ -12,33 +12,15 @@ namespace sluice::python {
 namespace {
 
 using Counts = std::vector<std::uint64_t>;
-/// An address, the name of a type, the shape and the strides in cells, and the name of a space.
+/// An address, the name of a type, the shape and the strides in elements, and the name of a space.
 /// Without strides it is row-major.
 using Layout = std::tuple<std::uintptr_t, std::string, Counts, std::optional<Counts>, std::string>;
 using AttributeValue = std::variant<std::int64_t, std::uint64_t, double, Text>;
 
-detail::TypedSpan span_of(std::uintptr_t address, ValueType type, const Counts& extents,
-                          const std::optional<Counts>& strides, Space space) {
-  detail::require_at_most("the rank of an array", extents.size(), detail::max_rank);
-  detail::Shape shape{detail::facts_of(type).cell_bytes, static_cast<unsigned>(extents.size())};
-  std::uint64_t count = 1;
-  for (std::size_t axis = extents.size(); axis-- > 0; count *= extents[axis]) {
-    shape.extents[axis] = extents[axis];
-    shape.strides[axis] = strides ? strides->at(axis) : count;
-  }
-  return {type, {pointer_at(address), count * shape.value_size, space}, shape};
-}
-
-detail::TypedSpan span_of(const Layout& layout) {
-  const auto& [address, type_name, extents, strides, space] = layout;
-  if (const auto type = detail::type_called(type_name, &detail::TypeFacts::name))
-    return span_of(address, *type, extents, strides, parse_space(space));
-  detail::fail(ErrorKind::invalid_argument, "Sluice stores only arrays of numbers, and not {}",
-               type_name);
-}
-
-std::uint64_t bytes_of(const StoredArray& stored) {
-  return stored.description()->cells().count() * stored.description()->cell_bytes();
+ArraySpan span_of(const Layout& layout) {
+  const auto& [address, type, shape, strides, space] = layout;
+  return {parse_value_type(type), pointer_at(address), parse_space(space), shape,
+          strides.value_or(Counts())};
 }
 
 /// The parts of one request. They gather here, since thousands of Python's objects would set off
@@ -50,26 +32,32 @@ class Batch {
                     const std::optional<Counts>& start) {
     return push({span_of(layout), start ? stored.at(*start) : stored});
   }
-  std::uint64_t add_whole(const StoredArray& stored, std::uintptr_t address,
+  std::uint64_t add_whole(const StoredArray& stored, std::string_view type, std::uintptr_t address,
                           std::string_view space) {
     if (space != to_string(space_)) space_ = parse_space(space);
-    return push({span_of(address, stored.type(), stored.shape(), std::nullopt, space_), stored});
+    if (type != to_string(type_)) type_ = parse_value_type(type);
+    return push({{type_, pointer_at(address), space_, stored.shape()}, stored});
+  }
+
+  /// For a batch that is too small for Ctrl-C to matter, and that waits for no stream.
+  [[nodiscard]] Receipt read(const Options& options) const {
+    return made_without_gil([&] { return read_arrays(Stream{}, parts_, options); });
   }
 
   Pending start(const Options& options, const Streams& streams, nb::object owners) const {
-    return {streams, std::move(owners), [&](Stream after) {
-              return start_array_reads(detail::Order::after_stream, after, parts_, options);
-            }};
+    return {streams, std::move(owners),
+            [&](Stream after) { return read_arrays_async(after, parts_, options); }};
   }
 
  private:
-  std::uint64_t push(detail::ArrayPart part) {
-    return bytes_ += parts_.emplace_back(std::move(part)).memory.values.size();
+  std::uint64_t push(ArrayPart part) {
+    return bytes_ += parts_.emplace_back(std::move(part)).destination.bytes();
   }
 
-  std::vector<detail::ArrayPart> parts_;
+  std::vector<ArrayPart> parts_;
   std::uint64_t bytes_ = 0;
   Space space_ = Space::host;
+  ValueType type_ = ValueType::uint8;
 };
 
 Pending write_arrays(const Text& name, bool is_as_safetensors,
@@ -77,21 +65,22 @@ Pending write_arrays(const Text& name, bool is_as_safetensors,
                      const std::vector<std::pair<Text, AttributeValue>>& attributes,
                      const Options& options, const Streams& streams, nb::object owners) {
   return {streams, std::move(owners), [&](Stream after) {
-            using enum detail::SpanWriter::Naming;
-            detail::SpanWriter writer(name.bytes, options,
-                                      is_as_safetensors ? as_safetensors : own);
-            for (const auto& [key, layout] : arrays) writer.add({key.bytes, span_of(layout)});
+            using enum SpanWriter::Naming;
+            SpanWriter writer(name.bytes, options, is_as_safetensors ? as_safetensors : own);
+            // Nothing runs between these and the commit, so tensors may share their memory.
+            for (const auto& [key, layout] : arrays)
+              writer.add({.name = key.bytes, .memory = span_of(layout), .may_repeat = true});
             for (const auto& attribute : attributes) {
               std::visit(
                   [&]<class Value>(const Value& value) {
                     if constexpr (std::is_same_v<Value, Text>)
-                      writer.attributes().set(attribute.first.bytes, value.bytes);
+                      writer.set(attribute.first.bytes, value.bytes);
                     else
-                      writer.attributes().set(attribute.first.bytes, value);
+                      writer.set(attribute.first.bytes, value);
                   },
                   attribute.second);
             }
-            return writer.commit_after(after);
+            return writer.commit_async(after);
           }};
 }
 
@@ -120,16 +109,17 @@ nb::dict attributes_of(const ArrayFile& file) {
 class Chosen {
  public:
   /// The named ones, or all.
-  Chosen(const ArrayFile& file, const std::optional<std::vector<Text>>& names)
+  Chosen(const ArrayFile& file, const std::optional<std::vector<Text>>& names, bool converts)
       : file_(file), names_(names.value_or(std::vector<Text>())) {
     if (!names) arrays_ = file.arrays();
     for (const Text& name : names_) arrays_.push_back(file[name.bytes]);
     std::map<const detail::OpenFile*, std::size_t> files;
-    for (const StoredArray& stored : arrays_) {
+    for (StoredArray& stored : arrays_) {
+      if (converts) stored = stored.converted();
       const detail::ArrayDescription& array = *stored.description();
-      array.require_readable();
+      array.require_readable(converts);
       order_.emplace_back(files.try_emplace(array.file.get(), files.size()).first->second,
-                          array.boxes.empty() ? 0 : array.boxes[0].offset, order_.size());
+                          array.chunks.empty() ? 0 : array.chunks[0].offset, order_.size());
     }
     if (!std::ranges::is_sorted(order_)) std::ranges::sort(order_);
   }
@@ -173,10 +163,10 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("dtype", [](Stored array) { return to_string(array.type()); })
       .def_prop_ro("safetensors_dtype",
                    [](Stored array) { return detail::facts_of(array.type()).in_safetensors; })
-      .def_prop_ro("cell_bytes", [](Stored array) { return array.description()->cell_bytes(); })
       .def_prop_ro("is_checksummed", &StoredArray::is_checksummed)
       .def_prop_ro("is_by_columns", [](Stored array) { return array.description()->is_by_columns; })
-      .def_prop_ro("bytes", bytes_of)
+      .def_prop_ro("bytes", &StoredArray::bytes)
+      .def("converted", &StoredArray::converted)
       .def_prop_ro("chunk", chunk_of);
   nb::class_<ArrayFile>(module, "ArrayFile")
       .def_static("open",
@@ -191,8 +181,8 @@ void bind_arrays(nb::module_& module) {
            [](const ArrayFile& file, const Text& name) { return file.contains(name.bytes); })
       .def("find", [](const ArrayFile& file, const Text& name) { return file[name.bytes]; });
   nb::class_<Chosen>(module, "Chosen")
-      .def(nb::init<const ArrayFile&, const std::optional<std::vector<Text>>&>(), nb::arg(),
-           nb::arg().none())
+      .def(nb::init<const ArrayFile&, const std::optional<std::vector<Text>>&, bool>(), nb::arg(),
+           nb::arg().none(), nb::arg())
       .def("size", &Chosen::size)
       .def("at", &Chosen::at)
       .def("clear", &Chosen::clear);
@@ -200,7 +190,10 @@ void bind_arrays(nb::module_& module) {
       .def(nb::init<>())
       .def("add", &Batch::add, nb::arg(), nb::arg(), nb::arg().none())
       .def("add_whole", &Batch::add_whole)
+      .def("read", &Batch::read)
       .def("start", &Batch::start);
+  module.def("element_bytes",
+             [](std::string_view type) { return element_bytes(parse_value_type(type)); });
   module.def("write_arrays", write_arrays);
   module.def("await_saves", await_saves);
 }

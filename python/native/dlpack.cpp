@@ -4,7 +4,7 @@
 
 #include "base/fail.hpp"
 #include "binding.hpp"
-#include "formats/value_types.hpp"
+#include "codecs/value_types.hpp"
 #include "memory/device.hpp"
 
 namespace sluice::python {
@@ -36,8 +36,8 @@ nb::dlpack::dtype in_dlpack(const detail::TypeFacts& facts) {
       Float8_E8M0FNU,
       Float4_E2M1FN};
   return {static_cast<std::uint8_t>(codes.at(static_cast<std::size_t>(facts.type))),
-          static_cast<std::uint8_t>(8 * facts.cell_bytes / facts.values_in_cell()),
-          static_cast<std::uint16_t>(facts.values_in_cell())};
+          static_cast<std::uint8_t>(8 * facts.element_bytes / facts.values_per_element()),
+          static_cast<std::uint16_t>(facts.values_per_element())};
 }
 
 /// What a capsule shows. Its memory lasts as long as this does.
@@ -66,9 +66,8 @@ struct Borrowed {
 /// With the device's number, and an object that has `__dlpack__`.
 std::tuple<std::uintptr_t, int, nb::ndarray<nb::array_api>> allocate_on_gpu(
     int number, std::string_view type, const std::vector<std::size_t>& shape) {
-  const detail::TypeFacts& facts =
-      detail::facts_of(detail::type_called(type, &detail::TypeFacts::name).value());
-  std::size_t bytes = facts.cell_bytes;
+  const detail::TypeFacts& facts = detail::facts_of(parse_value_type(type));
+  std::size_t bytes = facts.element_bytes;
   for (const std::size_t extent : shape) bytes *= extent;
   auto buffer = made_without_gil([&] {
     const detail::Device device = detail::Device::of(Stream::cuda(nullptr, number));
@@ -93,7 +92,7 @@ void bind_dlpack(nb::module_& module) {
       .def_ro("is_writable", &Borrowed::is_writable)
       .def_prop_ro("address", [](Own one) { return detail::address_of(one.array.data()); })
       .def_prop_ro("dtype", &Borrowed::dtype)
-      .def_prop_ro("cell_bits",
+      .def_prop_ro("element_bits",
                    [](Own one) { return one.array.dtype().bits * one.array.dtype().lanes; })
       .def_prop_ro("shape", [](Own one) { return one.for_each_axis(one.array.shape_ptr()); })
       .def_prop_ro("strides", [](Own one) { return one.for_each_axis(one.array.stride_ptr()); });

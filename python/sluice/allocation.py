@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ class DeviceArray:
 def allocator_for(device: object) -> Allocator:
     name = str(device)
     if name == "cpu":
-        return Allocator(_on_host)
+        return _ON_HOST
     named = re.fullmatch(r"cuda(?::([0-9]{1,4}))?", name)
     if named is None:
         raise Error(f"unknown device {name!r}; choose from 'cpu', 'cuda' and 'cuda:NUMBER'")
@@ -54,6 +55,7 @@ def allocator_for(device: object) -> Allocator:
     return Allocator(on_gpu, "cuda")
 
 
+@cache
 def _numpy_type(name: str) -> np.dtype[Any]:
     if name.startswith(("bfloat", "float8_", "float4_")):
         import ml_dtypes
@@ -62,19 +64,37 @@ def _numpy_type(name: str) -> np.dtype[Any]:
     return np.dtype(name)
 
 
-def _on_host(name: str, dtype: str, shape: Sequence[int]) -> tuple[Any, int]:
-    cells = _numpy_type("uint8" if dtype == PACKED else dtype)
+def type_name_of(dtype: Any) -> str:
+    """For a name, or a type of NumPy, ml_dtypes or PyTorch."""
+    name = str(dtype).removeprefix("torch.")
     try:
-        array = np.empty(shape, cells)
+        given = (
+            _numpy_type(name) if isinstance(dtype, str) or name != str(dtype) else np.dtype(dtype)
+        )
+    except (AttributeError, TypeError, ValueError):
+        raise Error(f"dtype must name a type of numbers, and is {dtype!r}") from None
+    if not given.isnative:
+        raise Error(f"dtype must have this machine's byte order, and is {dtype!r}")
+    _native.element_bytes(given.name)
+    return given.name
+
+
+def _on_host(name: str, dtype: str, shape: Sequence[int]) -> tuple[Any, int]:
+    elements = _numpy_type("uint8" if dtype == PACKED else dtype)
+    try:
+        array = np.empty(shape, elements)
     except (MemoryError, ValueError) as error:
         raise Error(f"no room for {name!r}: {error}", "out_of_memory") from None
     return array, array.__array_interface__["data"][0]
 
 
-def unpacked(pairs: NumpyArray) -> NumpyArray:
+def _unpacked(pairs: NumpyArray) -> NumpyArray:
     """ml_dtypes has a byte for each 4-bit value. In a file the first of two has the low bits."""
     values: NumpyArray = np.stack([pairs & 15, pairs >> 4], axis=-1)
     return values.reshape(*pairs.shape[:-1], 2 * pairs.shape[-1]).view(_numpy_type(PACKED))
+
+
+_ON_HOST = Allocator(_on_host, unpack=_unpacked)
 
 
 def memory_to_save(given: Any) -> Memory:

@@ -9,13 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _native
-from .allocation import allocator_for, memory_to_save, unpacked
+from .allocation import allocator_for, memory_to_save, type_name_of
 from .closable import Closable
 from .errors import Error, checked_text, require_dict
 from .loading import Allocator, Choice, read_into, read_new
 from .memory import Memory, is_tensor, memory_of, streams_of
-from .requests import FileName, Options, Receipt, Request, file_name, finish, native_options
-from .selection import PACKED, select
+from .requests import (
+    NOTHING_MOVED,
+    FileName,
+    Options,
+    Receipt,
+    Request,
+    file_name,
+    finish,
+    native_options,
+)
+from .selection import select
 from .writes import finished_at_exit
 
 # By an array's name: an index as NumPy has it, or a `Shard`.
@@ -48,7 +57,7 @@ class ArrayFile(Closable[_native.ArrayFile]):
         outside_sources: bool = False,
     ) -> None:
         self.name = file_name(path)
-        self.receipt = Receipt()
+        self.receipt = NOTHING_MOVED
         _native.await_saves(self.name)
         self._handle = _native.ArrayFile.open(
             self.name, bool(check), bool(raw), bool(outside_sources)
@@ -74,30 +83,32 @@ class ArrayFile(Closable[_native.ArrayFile]):
         *,
         names: Iterable[str] | None = None,
         slices: Slices | None = None,
+        dtype: Any = None,
         options: Options | None = None,
         progress: bool = True,
     ) -> dict[str, Any]:
         """As `sluice.load`."""
-        choice = self._choose(names, slices)
-        on_host = choice.arrays() if str(device) == "cpu" else ()
-        packed = [name for name, stored in on_host if stored.dtype == PACKED]
-        arrays = self._load(choice, allocator_for(device), options, progress)
-        for name in packed:
-            arrays[name] = unpacked(arrays[name])
-        return arrays
+        wanted = None if dtype is None else type_name_of(dtype)
+        choice = self._choose(names, slices, None if wanted is None else lambda *_: wanted)
+        return self._load(choice, allocator_for(device), options, progress)
 
     def read_into(
         self,
         destinations: Mapping[str, Any],
         *,
         slices: Slices | None = None,
+        convert: bool = False,
         options: Options | None = None,
         progress: bool = True,
     ) -> Receipt:
-        """Fills arrays that exist, of any layout, each from the array of its name."""
+        """Fills arrays that exist, of any layout, each from the array of its name.
+
+        With `convert` they may have other types than the stored ones.
+        """
         require_dict("destinations", destinations)
-        choice = self._choose(destinations, slices)
-        memories = {
+        converted = (lambda name, _: memories[name].dtype) if convert else None
+        choice = self._choose(destinations, slices, converted)
+        memories: dict[str, Memory] = {
             name: about(name, memory_of, array, is_destination=True)
             for name, array in destinations.items()
         }
@@ -107,15 +118,23 @@ class ArrayFile(Closable[_native.ArrayFile]):
     def _find(self, name: str) -> _native.StoredArray:
         return self._opened().find(checked_text("a name", name))
 
-    def _choose(self, names: Iterable[str] | None, slices: Slices | None) -> Choice:
+    def _choose(
+        self,
+        names: Iterable[str] | None,
+        slices: Slices | None,
+        converted: Callable[[str, str], str] | None = None,
+    ) -> Choice:
         if names is not None:
             names = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
             names = list(dict.fromkeys(checked_text("a name", name) for name in names))
-        chosen = _native.Chosen(self._opened(), names)
-        slices = {} if slices is None else slices
-        require_dict("slices", slices)
-        parts = {name: select(self._find(name), index) for name, index in slices.items()}
-        return Choice(chosen, parts)
+        chosen = _native.Chosen(self._opened(), names, converted is not None)
+        parts = {}
+        if slices is not None:
+            require_dict("slices", slices)
+            for name, index in slices.items():
+                stored = self._find(name)
+                parts[name] = select(stored if converted is None else stored.converted(), index)
+        return Choice(chosen, parts, converted)
 
     def _load(
         self, choice: Choice, allocator: Allocator, options: Options | None, progress: bool
@@ -130,6 +149,7 @@ def load(
     *,
     names: Iterable[str] | None = None,
     slices: Slices | None = None,
+    dtype: Any = None,
     options: Options | None = None,
     progress: bool = True,
     raw: bool = False,
@@ -137,11 +157,13 @@ def load(
 ) -> dict[str, Any]:
     """Returns all arrays, or the named ones: as NumPy's on "cpu", and as `DeviceArray`s on a GPU.
 
-    Of an array that `slices` names, only that part is read. `raw` and `outside_sources` are as for
-    `ArrayFile`.
+    Of an array that `slices` names, only that part is read. With `dtype`, every array is converted
+    to that type on its way. `raw` and `outside_sources` are as for `ArrayFile`.
     """
     with ArrayFile(path, raw=raw, outside_sources=outside_sources) as file:
-        return file.load(device, names=names, slices=slices, options=options, progress=progress)
+        return file.load(
+            device, names=names, slices=slices, dtype=dtype, options=options, progress=progress
+        )
 
 
 def save(

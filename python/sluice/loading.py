@@ -13,7 +13,15 @@ from . import _native
 from .errors import Error
 from .memory import Memory, Stream, require_apart
 from .progress import ProgressBar
-from .requests import Options, Receipt, Request, abandon, native_options
+from .requests import (
+    NOTHING_MOVED,
+    Options,
+    Receipt,
+    Request,
+    abandon,
+    native_options,
+    receipt_from,
+)
 from .selection import PACKED, Selection, select
 
 # A small first batch starts the link early. Later ones grow slowly enough that each is allocated
@@ -31,24 +39,31 @@ class Choice(NamedTuple):
     chosen: _native.Chosen
     # For those that are not wanted whole.
     slices: Mapping[str, Selection]
+    # From a name and its stored type to the type that it is converted to.
+    converted: Callable[[str, str], str] | None = None
 
     def arrays(self) -> Iterator[tuple[str, _native.StoredArray]]:
         return map(self.chosen.at, range(self.chosen.size()))
 
     def selection(self, name: str, stored: _native.StoredArray) -> Selection:
-        return self.slices.get(name) or select(stored)
+        part = self.slices.get(name) or select(stored)
+        if self.converted is None:
+            return part
+        return part._replace(dtype=self.converted(name, part.dtype))
 
     def bytes(self) -> int:
         selections = starmap(self.selection, self.arrays())
-        return sum(math.prod(one.shape) * one.stored.cell_bytes for one in selections)
+        return sum(math.prod(one.shape) * _native.element_bytes(one.dtype) for one in selections)
 
 
 class Allocator(NamedTuple):
-    # From a name, a type and a shape in cells, to a new row-major array and its address.
+    # From a name, a type and a shape in elements, to a new row-major array and its address.
     make: Callable[[str, str, Sequence[int]], tuple[Any, int]]
     space: str = "host"
     # Its work may still use the memory that a new array gets.
     stream: Stream | None = None
+    # Turns a loaded array of pairs of 4-bit values into the form that its library has for them.
+    unpack: Callable[[Any], Any] | None = None
 
 
 def read_new(
@@ -65,7 +80,8 @@ def read_new(
 def _read_new(
     choice: Choice, allocator: Allocator, options: Options | None, progress: bool
 ) -> tuple[dict[str, Any], Receipt]:
-    make, space, stream = allocator
+    make, space, stream, unpack = allocator
+    packed = []
     arrays: dict[str, Any] = {}
     with _Reads(options, ProgressBar(choice.bytes, progress), arrays) as reads:
         reads.follow(stream)
@@ -73,14 +89,24 @@ def _read_new(
             dtype = stored.dtype
             if name in choice.slices or dtype == PACKED or stored.bytes > _LARGEST_DECODED:
                 part = choice.selection(name, stored)
-                arrays[name], address = make(name, dtype, part.shape)
-                cell = stored.cell_bytes
-                reads.add(part, Memory(address, dtype, part.shape, None, space, cell, None, None))
+                arrays[name], address = make(name, part.dtype, part.shape)
+                if dtype == PACKED:
+                    packed.append(name)
+                size = _native.element_bytes(part.dtype)
+                reads.add(
+                    part, Memory(address, part.dtype, part.shape, None, space, size, None, None)
+                )
             else:
                 # A small tensor crosses the link in the time that Python takes for a few calls.
+                if choice.converted is not None:
+                    dtype = choice.converted(name, dtype)
                 arrays[name], address = make(name, dtype, stored.shape)
-                reads.has_grown(reads.batch.add_whole(stored, address, space), stored)
-        return arrays, reads.finish(choice)
+                reads.has_grown(reads.batch.add_whole(stored, dtype, address, space), stored)
+        receipt = reads.finish(choice)
+    if unpack is not None:
+        for name in packed:
+            arrays[name] = unpack(arrays[name])
+    return arrays, receipt
 
 
 def read_into(
@@ -115,13 +141,14 @@ class _Reads:
         self._bar = bar
         self._owners = owners
         self._in_flight: deque[tuple[Request, int]] = deque()
-        self._receipt = Receipt()
+        self._receipt = NOTHING_MOVED
 
     def __enter__(self) -> _Reads:
         return self
 
     def __exit__(self, *_exception: object) -> None:
-        abandon(request for request, _ in self._in_flight)
+        if self._in_flight:
+            abandon(request for request, _ in self._in_flight)
         self._bar.close()
 
     def follow(self, stream: Stream | None) -> None:
@@ -148,6 +175,9 @@ class _Reads:
 
     def finish(self, choice: Choice) -> Receipt:
         """`choice` is used up. It is let go of while the last batches move."""
+        if self._stream is None and self._limit == _FIRST_BATCH and not self._in_flight:
+            # Handing so little to another thread would take longer than reading it.
+            return receipt_from(self.batch.read(self._options))
         self._start()
         self._bar.expect(sum(size for _, size in self._in_flight))
         choice.chosen.clear()
@@ -175,16 +205,16 @@ def _slabs(selection: Selection, memory: Memory) -> Iterator[tuple[Memory, list[
     start = selection.start or [0] * len(memory.shape)
     axes = [axis for axis, extent in enumerate(memory.shape) if extent > 1]
     axis = axes[-1] if stored.is_by_columns else axes[0]
-    values_in_cell = 2 if selection.dtype == PACKED and axis == len(start) - 1 else 1
+    values_per_element = 2 if selection.dtype == PACKED and axis == len(start) - 1 else 1
     chunk = stored.chunk
     largest, grain = (_LARGEST_BATCH, 1) if chunk is None else (_LARGEST_DECODED, chunk[axis])
     # A View of the other order wants long rows.
     if stored.is_by_columns:
-        grain = max(grain, 4096 // memory.cell_bytes)
+        grain = max(grain, 4096 // memory.element_bytes)
     step = max(largest * memory.shape[axis] // memory.bytes // grain, 1) * grain
-    first = start[axis] // values_in_cell
+    first = start[axis] // values_per_element
     end = first + memory.shape[axis]
     for edge in range(first - first % grain, end, step):
         low, high = max(edge, first), min(edge + step, end)
-        corner = [*start[:axis], low * values_in_cell, *start[axis + 1 :]]
+        corner = [*start[:axis], low * values_per_element, *start[axis + 1 :]]
         yield memory.part(axis, low - first, high - low), corner

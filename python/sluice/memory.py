@@ -27,7 +27,7 @@ _DLPACK_DEVICES = {
 
 
 class Memory(NamedTuple):
-    """Its shape and strides count cells: values, or pairs of 4-bit ones."""
+    """Its shape and strides count elements: values, or pairs of 4-bit ones."""
 
     address: int
     dtype: str
@@ -35,7 +35,7 @@ class Memory(NamedTuple):
     # None means row-major, with no gaps.
     strides: Sequence[int] | None
     space: str
-    cell_bytes: int
+    element_bytes: int
     stream: Stream | None
     owner: object
 
@@ -45,7 +45,7 @@ class Memory(NamedTuple):
 
     @property
     def bytes(self) -> int:
-        return math.prod(self.shape) * self.cell_bytes
+        return math.prod(self.shape) * self.element_bytes
 
     def all_strides(self) -> list[int]:
         if self.strides is not None:
@@ -55,7 +55,7 @@ class Memory(NamedTuple):
     def part(self, axis: int, first: int, count: int) -> Memory:
         strides = self.all_strides()
         return self._replace(
-            address=self.address + first * strides[axis] * self.cell_bytes,
+            address=self.address + first * strides[axis] * self.element_bytes,
             shape=[*self.shape[:axis], count, *self.shape[axis + 1 :]],
             strides=strides,
         )
@@ -66,16 +66,18 @@ def streams_of(memories: Iterable[Memory]) -> list[Stream]:
 
 
 def reach_of(shape: Sequence[int], strides: Sequence[int]) -> int:
-    """In cells, from the first to the end of the last."""
+    """In elements, from the first to the end of the last."""
     return 1 + sum((extent - 1) * stride for extent, stride in zip(shape, strides))
 
 
 def require_apart(memories: Mapping[str, Memory]) -> None:
-    """Those with gaps may lie between each other, so of them only the first cell counts."""
+    """Those with gaps may lie between each other, so of them only the first element counts."""
     ranges = []
     for name, memory in memories.items():
         reach = reach_of(memory.shape, memory.strides or ())
-        size = memory.bytes if reach * memory.cell_bytes <= memory.bytes else memory.cell_bytes
+        size = (
+            memory.bytes if reach * memory.element_bytes <= memory.bytes else memory.element_bytes
+        )
         if memory.bytes > 0:
             ranges.append((memory.address, memory.address + size, name))
     ranges.sort()
@@ -85,7 +87,7 @@ def require_apart(memories: Mapping[str, Memory]) -> None:
 
 
 def simplified(shape: Sequence[int], strides: Sequence[int]) -> list[int] | None:
-    """The strides for a `Memory`. That of an axis with one cell means nothing, and may be any."""
+    """The strides for a `Memory`. That of an axis with one element means nothing, and may be any."""
     count = 1
     for extent, stride in zip(reversed(shape), reversed(strides)):
         if extent != 1 and stride != count and 0 not in shape:
@@ -95,7 +97,7 @@ def simplified(shape: Sequence[int], strides: Sequence[int]) -> list[int] | None
 
 
 def has_own_places(shape: Sequence[int], strides: Sequence[int] | None) -> bool:
-    """Whether the strides ascend, and give each cell a place of its own."""
+    """Whether the strides ascend, and give each element a place of its own."""
     reach = 1
     for stride, extent in sorted(zip(strides or (), shape)):
         if extent > 1 and stride < reach:
@@ -173,8 +175,8 @@ def _of_dlpack(given: Any) -> tuple[Memory, bool]:
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise Error(f"{type(given).__name__} refuses to show its memory: {error}") from error
     array = _native.Borrowed(capsule)
-    if array.cell_bits % 8:
-        raise Error(f"values of {array.cell_bits} bits are no whole bytes")
+    if array.element_bits % 8:
+        raise Error(f"values of {array.element_bits} bits are no whole bytes")
     stream = None if handle is None else (space.removesuffix("-managed"), handle, number)
     memory = Memory(
         array.address,
@@ -182,7 +184,7 @@ def _of_dlpack(given: Any) -> tuple[Memory, bool]:
         array.shape,
         simplified(array.shape, array.strides),
         space,
-        array.cell_bits // 8,
+        array.element_bits // 8,
         stream,
         array,
     )

@@ -78,6 +78,9 @@ class Receipt:
         )
 
 
+NOTHING_MOVED = Receipt()
+
+
 def receipt_from(native: _native.Receipt) -> Receipt:
     return Receipt(native.routes, native.bounced_bytes, native.uncached_bytes)
 

@@ -25,7 +25,7 @@ class Shard:
 class Selection(NamedTuple):
     stored: _native.StoredArray
     dtype: str
-    # Of the result, in cells. It lacks the axes that an integer has picked from.
+    # Of the result, in elements. It lacks the axes that an integer has picked from.
     shape: Sequence[int]
     # The box, in values. None means all of the array.
     start: list[int] | None = None

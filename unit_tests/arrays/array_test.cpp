@@ -32,7 +32,7 @@ class Arrays : public WayTest {
     EXPECT_EQ(stored.is_checksummed(),
               name.ends_with(".h5") ? !values.empty() : !name.ends_with(".npy"));
     const LaidOut whole = any_layout(type, shape);
-    EXPECT_EQ(read_array(whole.span(), stored, options).bytes(), values.size());
+    EXPECT_EQ(read(Stream{}, whole.span(), stored, options).bytes(), values.size());
     EXPECT_TRUE(whole.holds(values));
 
     Counts start;
@@ -43,11 +43,13 @@ class Arrays : public WayTest {
                         (dice_.one_in(2) ? 0 : dice_.below(extent / 2 + 1)));
     }
     const LaidOut part = any_layout(type, extents);
-    const Bytes expected = box_of(values, saved.span().shape.value_size, shape, start, extents);
+    const Bytes expected =
+        box_of(values, saved.span().layout().element_bytes, shape, start, extents);
     if (type == ValueType::float4_e2m1fn) start.back() *= 2;
-    const auto order = dice_.one_in(2) ? detail::Order::after_stream : detail::Order::in_stream;
-    start_array_read(order, {}, part.span(),
-                     (dice_.one_in(3) ? stored.unchecked() : stored).at(start), options)
+    const StoredArray box = (dice_.one_in(3) ? stored.unchecked() : stored).at(start);
+    const Stream stream{backend_of(space())};
+    (dice_.one_in(2) ? read_async(stream, part.span(), box, options)
+                     : enqueue_read(stream, part.span(), box, options))
         .wait();
     EXPECT_TRUE(part.holds(expected));
   }
@@ -59,16 +61,16 @@ class Arrays : public WayTest {
 TEST_P(Arrays, ManyOfSeveralFilesAreOneRequest) {
   std::vector<LaidOut> views;
   std::vector<Bytes> values;
-  std::vector<detail::ArrayPart> parts;
+  std::vector<ArrayPart> parts;
   std::uint64_t bytes = 0;
   for (const std::string name : {"many.h5", "many.safetensors"}) {
     const std::size_t first = views.size();
-    detail::SpanWriter writer(scratch_.path(name), {});
+    SpanWriter writer(scratch_.path(name), {});
     for (unsigned number = 0; number < 30; ++number) {
       const LaidOut& view =
           views.emplace_back(any_layout(ValueType::int16, {dice_.below(70), dice_.below(90)}));
       view.fill(values.emplace_back(random_bytes(view.bytes(), number)));
-      writer.add({std::to_string(number), view.span()});
+      writer.add(std::to_string(number), view.span());
     }
     (void)writer.commit();
     const ArrayFile file(scratch_.path(name));
@@ -82,7 +84,7 @@ TEST_P(Arrays, ManyOfSeveralFilesAreOneRequest) {
     }
   }
   std::ranges::shuffle(parts, std::mt19937_64(dice_.any()));
-  EXPECT_EQ(start_array_reads(detail::Order::after_stream, {}, parts, {}).wait().bytes(), bytes);
+  EXPECT_EQ(read_arrays_async({}, parts, {}).wait().bytes(), bytes);
   for (std::size_t number = 0; number < views.size(); ++number)
     EXPECT_TRUE(views[number].holds(values[number])) << number;
 }
@@ -94,7 +96,7 @@ TEST_P(Arrays, KeepEachValueAtItsIndex) {
     if ((name == "u.npy" && facts.in_npy.empty()) ||
         (name == "u.safetensors" && facts.in_safetensors.empty()))
       continue;
-    Counts shape(std::max<std::size_t>(dice_.below(9), facts.values_in_cell() - 1));
+    Counts shape(std::max<std::size_t>(dice_.below(9), facts.values_per_element() - 1));
     std::uint64_t room = 20'000;
     for (std::uint64_t& extent : shape) {
       extent = 1 + dice_.below(std::min(room, dice_.one_in(3) ? room : 7));
@@ -107,7 +109,7 @@ TEST_P(Arrays, KeepEachValueAtItsIndex) {
   }
 }
 
-TEST_P(Arrays, OfManyTilesKeepThemToo) {
+TEST_P(Arrays, OfManyBatchesKeepThemToo) {
   for (const std::string& name : names_)
     expect_kept(name, ValueType::complex64, {13, 121, 203}, {});
 }
@@ -120,7 +122,7 @@ TEST_P(Arrays, OfAnotherTypeRankOrShapeAreRefusedWithBothNamed) {
     const LaidOut view = any_layout(type, extents);
     const Bytes before = view.image();
     EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, words,
-                           [&] { read_array(view.span(), source, {}); }));
+                           [&] { read(Stream{}, view.span(), source, {}); }));
     EXPECT_TRUE(same_bytes(view.image(), before));
   };
   refuses("is float32, but the View is int32", ValueType::int32, {4, 6}, file["u"]);
@@ -145,27 +147,26 @@ TEST_P(Arrays, WithAFlippedBitAreNamedWhereverAReadTouchesIt) {
     bytes.at(bytes.find(values) + (290 * 500 + 7) * 8) ^= 4;
     const StoredArray stored = ArrayFile(scratch_.file(bytes, name))["u"];
     EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "'u' in " + scratch_.path(name) + " is damaged",
-                           [&] { read_array(view.span(), stored, {}); }));
+                           [&] { read(Stream{}, view.span(), stored, {}); }));
     const LaidOut part = any_layout(ValueType::float64, {5, 3});
     EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "checksum", [&] {
-      read_array(part.span(), stored.at({288, 6}), {});
+      read(Stream{}, part.span(), stored.at({288, 6}), {});
     }));
-    read_array(part.span(), stored.at({1, 6}), {});
+    read(Stream{}, part.span(), stored.at({1, 6}), {});
     EXPECT_TRUE(part.holds(box_of(values, 8, shape, {1, 6}, {5, 3})));
-    EXPECT_NO_THROW(read_array(view.span(), stored.unchecked(), {}));
+    EXPECT_NO_THROW(read(Stream{}, view.span(), stored.unchecked(), {}));
   }
 }
 
 TEST_P(Arrays, SayByWhichRouteTheyCame) {
   const LaidOut view(space(), ValueType::float64, {700, 800}, LaidOut::by_rows(2));
-  const LaidOut turned(space(), ValueType::float64, {700, 800}, LaidOut::by_columns(2));
+  const LaidOut transposed(space(), ValueType::float64, {700, 800}, LaidOut::by_columns(2));
   EXPECT_EQ(save_one(scratch_.path("u.h5"), view).route(), Route::staged);
   save_one(scratch_.path("u.npy"), view);
   const StoredArray plain = ArrayFile(scratch_.path("u.npy"))["u"];
-  EXPECT_EQ(read_array(view.span(), plain, {Path::mapped}).route(), Route::mapped);
-  EXPECT_EQ(read_array(turned.span(), plain, {}).route(), Route::staged);
-  EXPECT_TRUE(fails_with(ErrorKind::unavailable, "the path mapped cannot serve 'u'",
-                         [&] { read_array(turned.span(), plain, {Path::mapped}); }));
+  EXPECT_EQ(read(Stream{}, view.span(), plain, {Path::mapped}).route(), Route::mapped);
+  EXPECT_EQ(read(Stream{}, transposed.span(), plain, {}).route(), Route::staged);
+  EXPECT_EQ(read(transposed.span(), plain, {Path::mapped}).route(), Route::mapped);
 }
 
 TEST_P(Arrays, FitUnderTheSmallestPinnedLimit) {

@@ -11,8 +11,6 @@
 namespace sluice::test {
 namespace {
 
-using detail::SpanCheckpoint;
-
 class Checkpoints : public WayTest {
  protected:
   void SetUp() override {
@@ -30,7 +28,7 @@ TEST_P(Checkpoints, HoldTheValuesAtTheCallAndKeepTheNewestFew) {
   unsigned step = 0;
   for (const Snapshot snapshot : {Snapshot::pinned, Snapshot::device, Snapshot::none}) {
     Solver solver(scratch_, space(), {.snapshot = snapshot});
-    EXPECT_EQ(solver.checkpoint.restore().value_or(0), step);
+    EXPECT_EQ(solver.checkpoint.restore({}).value_or(0), step);
     for (int saves = 0; saves < 3; ++saves) {
       solver.checkpoint.set("time", 0.5 * (step += 10));
       solver.save(step);
@@ -49,12 +47,12 @@ TEST_P(Checkpoints, OnTheDeviceHoldViewsWithNarrowGapsAndWithWideOnes) {
   const LaidOut narrow(space(), ValueType::float64, {130, 140}, LaidOut::by_columns(2), 2);
   const LaidOut wide(space(), ValueType::float64, {13, 14}, LaidOut::by_columns(2), 2);
   SpanCheckpoint checkpoint(scratch_.path("run"), {}, {.snapshot = Snapshot::device});
-  checkpoint.add({"narrow", narrow.span()});
-  checkpoint.add({"wide", wide.span()});
+  checkpoint.add("narrow", narrow.span());
+  checkpoint.add("wide", wide.span());
   for (const LaidOut* view : {&narrow, &wide}) view->fill(random_bytes(view->bytes(), 1));
   checkpoint.save({}, 1);
   for (const LaidOut* view : {&narrow, &wide}) view->fill(random_bytes(view->bytes(), 2));
-  EXPECT_EQ(checkpoint.restore(), 1);
+  EXPECT_EQ(checkpoint.restore({}), 1);
   for (const LaidOut* view : {&narrow, &wide})
     EXPECT_TRUE(view->holds(random_bytes(view->bytes(), 1)));
 }
@@ -84,7 +82,7 @@ TEST_P(Checkpoints, ThatAreDamagedAreNamedAndNeverOutliveAWholeOne) {
   for (const unsigned step : {10, 25}) flip_a_value_of(step);
   (void)printed_by([&] {
     EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "no checkpoint in",
-                           [&] { (void)next.checkpoint.restore(); }));
+                           [&] { (void)next.checkpoint.restore({}); }));
   });
 }
 
@@ -92,10 +90,10 @@ TEST_P(Checkpoints, OfAnotherProgramAreNeitherPassedOverNorReplaced) {
   Solver(scratch_, space()).save(50);
   Solver other(scratch_, space());
   const LaidOut narrower(space(), ValueType::float32, {20, 30, 40}, LaidOut::by_rows(3));
-  other.checkpoint.add({"u", narrower.span()});
+  other.checkpoint.add("u", narrower.span());
   other.compute(7);
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "is float64, but the View is float32",
-                         [&] { (void)other.checkpoint.restore(); }));
+                         [&] { (void)other.checkpoint.restore({}); }));
   EXPECT_TRUE(other.flags.holds(random_bytes(other.flags.bytes(), 7)));
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "50.h5 is later", [&] { other.save(10); }));
   Solver(scratch_, space()).expect_restored(50);
@@ -105,13 +103,13 @@ TEST_P(Checkpoints, ThatDoNotFitBehindADamagedOneCountAsDamage) {
   Solver solver(scratch_, space());
   solver.save(1);
   const LaidOut added(space(), ValueType::int8, {3}, {0});
-  solver.checkpoint.add({"added", added.span()});
+  solver.checkpoint.add("added", added.span());
   solver.save(2);
   (void)solver.checkpoint.wait();
   flip_a_value_of(2);
   (void)printed_by([&] {
     EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "has no array 'added'",
-                           [&] { (void)solver.checkpoint.restore(); }));
+                           [&] { (void)solver.checkpoint.restore({}); }));
   });
 }
 
@@ -126,7 +124,7 @@ TEST_P(Checkpoints, RefuseASecondBoxOfAnArrayButTakeOneThatHasMoved) {
   add(first, 0);
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "another box", [&] { add(second, 4); }));
   add(second, 0);
-  EXPECT_EQ(checkpoint.restore(), std::nullopt);
+  EXPECT_EQ(checkpoint.restore({}), std::nullopt);
   add(first, 4);
 }
 
@@ -169,7 +167,7 @@ TEST(ForkedCheckpoint, WhenKilledAtAnyMomentOneRestores) {
     waitpid(child, &status, 0);
     ASSERT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
     Solver solver(scratch, Space::host);
-    const std::uint64_t step = solver.checkpoint.restore().value();
+    const std::uint64_t step = solver.checkpoint.restore({}).value();
     EXPECT_TRUE(solver.checkpoint.passed_over().empty());
     EXPECT_GE(step, std::exchange(newest, step));
     solver.expect_restored(static_cast<unsigned>(step));
@@ -230,7 +228,7 @@ class JointCheckpoint : public testing::Test {
     rank.checkpoint.save({}, step);
   }
   void expect_restored(Rank& rank, unsigned step) const {
-    EXPECT_EQ(rank.checkpoint.restore(), step);
+    EXPECT_EQ(rank.checkpoint.restore({}), step);
     EXPECT_TRUE(rank.view->holds(values(rank, step)));
   }
 
@@ -245,7 +243,7 @@ TEST_F(JointCheckpoint, AnyNumberOfRanksRestoresIt) {
        std::vector<Counts>{{1, 1, 1}, {2, 2, 2}, {1, 1, 3}, {3, 1, 1}, {1, 2, 2}, {1, 1, 1}}) {
     on_ranks(along, [&](Rank& rank) {
       const LaidOut same(Space::host, ValueType::uint8, {3}, {0});
-      rank.checkpoint.add({"same", same.span()});
+      rank.checkpoint.add("same", same.span());
       if (step > 0) expect_restored(rank, step);
       EXPECT_TRUE(step == 0 || same.holds("abc"));
       same.fill("abc");
@@ -295,7 +293,7 @@ TEST_F(JointCheckpoint, AWriteThatFailsOnOneRankFailsOnAllAndLeavesNothing) {
 TEST_F(JointCheckpoint, RanksThatDisagreeAreAllRefused) {
   const auto all_refuse = [&](const char* words, const std::function<void(Rank&)>& slip) {
     on_ranks({1, 1, 2}, [&](Rank& rank) {
-      EXPECT_EQ(rank.checkpoint.restore(), std::nullopt);
+      EXPECT_EQ(rank.checkpoint.restore({}), std::nullopt);
       if (rank.number == 1) slip(rank);
       EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, words, [&] { save(rank, 1); }));
     });
@@ -310,7 +308,7 @@ TEST_F(JointCheckpoint, RanksThatDisagreeAreAllRefused) {
   all_refuse("hold only", places(shape_, {0, 0, 100}));
   all_refuse("holds no box", places(shape_, {0, 0, 153}));
   all_refuse("another name, type or shape", places({2, 41, 200}, {0, 0, 100}));
-  all_refuse("rank 1 saves 2", [&](Rank& rank) { rank.checkpoint.add({"v", sliver.span()}); });
+  all_refuse("rank 1 saves 2", [&](Rank& rank) { rank.checkpoint.add("v", sliver.span()); });
   all_refuse("its attribute 'seed' is '1'",
              [](Rank& rank) { rank.checkpoint.set("seed", std::int64_t{1}); });
   EXPECT_EQ(entries_in(scratch_.path("run")), 0);
@@ -323,7 +321,7 @@ TEST_F(JointCheckpoint, WhatOnlyRankZeroSavesMustBeTheSameOnAll) {
                         rank.number);
     Bytes same = random_bytes(table.bytes());
     table.fill(same);
-    rank.checkpoint.add({"table", table.span()});
+    rank.checkpoint.add("table", table.span());
     rank.checkpoint.set("time", 0.5);
     save(rank, 1);
     // The others keep the value of the last save, and have no say in this one.
@@ -344,7 +342,7 @@ TEST_F(JointCheckpoint, RanksThatMakeOtherCallsAllThrow) {
     save(rank, 1);
     EXPECT_TRUE(
         fails_with(ErrorKind::invalid_argument, "rank 0 calls save while rank 1 calls restore",
-                   [&] { rank.number == 0 ? save(rank, 2) : (void)rank.checkpoint.restore(); }));
+                   [&] { rank.number == 0 ? save(rank, 2) : (void)rank.checkpoint.restore({}); }));
     expect_restored(rank, 1);
   });
   on_thread_ranks(2, [&](const detail::Ranks& ranks) {

@@ -31,7 +31,7 @@ int main() try {
     file = ArrayFile(input);
     const StoredArray stored = file->only_array();
     const test::LaidOut view(parse_space(space), stored.type(), extents, order, ghosts);
-    read_array(view.span(), stored.at(start), {});
+    read(Stream{}, view.span(), stored.at(start), {});
     test::put_file(output + ".memory", view.image());
     test::save_one(output, view);
     std::cout << output << std::endl;

@@ -102,10 +102,12 @@ class Damage : public testing::Test {
   [[nodiscard]] Bytes saved(const std::string& name, int further) const {
     const LaidOut u(Space::host, ValueType::float64, {6, 5}, LaidOut::by_rows(2));
     u.fill(u_values);
-    detail::SpanWriter writer(scratch_.path(name), {});
-    writer.add({"u", u.span()});
+    SpanWriter writer(scratch_.path(name), {});
+    writer.add("u", u.span());
     for (int number = 0; number < further; ++number) {
-      writer.add({fmt::format("{}{}", number == 0 ? "group/v" : "v", number), u.span()});
+      writer.add({.name = fmt::format("{}{}", number == 0 ? "group/v" : "v", number),
+                  .memory = u.span(),
+                  .may_repeat = true});
       writer.attributes().set(fmt::format("number{}", number), 0.5 + number);
       writer.attributes().set(fmt::format("text{}", number), std::string(3 * number, 'a') + "b");
     }
@@ -138,7 +140,7 @@ TEST_F(Damage, InACheckpointOfRanksGivesTheRightValuesOrWrongBytes) {
   on_thread_ranks(3, [&](const detail::Ranks& ranks) {
     const LaidOut rows(Space::host, ValueType::float64, {2, 5}, LaidOut::by_rows(2));
     rows.fill(u_values.substr(ranks.rank * rows.bytes(), rows.bytes()));
-    detail::SpanCheckpoint checkpoint(scratch_.path("run"), ranks, {});
+    SpanCheckpoint checkpoint(scratch_.path("run"), ranks, {});
     checkpoint.add({"u", rows.span(), {}, Placement{{6, 5}, {2 * ranks.rank, 0}}});
     checkpoint.set("note", "some text");
     checkpoint.save({}, 1);
@@ -156,7 +158,7 @@ TEST_F(Damage, InTheHeaderOfNpyNeverShiftsTheValues) {
   for_each_damage(intact, [&](const Bytes& bytes, const std::string& damage) {
     try {
       const StoredArray array = ArrayFile(scratch_.file(bytes)).only_array();
-      const detail::StoredBox& box = array.description()->boxes.at(0);
+      const detail::StoredChunk& box = array.description()->chunks.at(0);
       EXPECT_EQ(box.offset, intact.size() - u_values.size()) << damage;
       EXPECT_EQ(values_of(array).size(), u_values.size()) << damage;
     } catch (const Error& error) {
@@ -207,9 +209,9 @@ TEST(Version1, CheckpointsAreRestoredAndThenOutdated) {
     std::filesystem::copy(version_1 + folder, scratch.path("run"));
     {
       const LaidOut u(Space::host, ValueType::float64, {6, 5}, LaidOut::by_columns(2), 1);
-      detail::SpanCheckpoint checkpoint(scratch.path("run"), {}, {.keep = 1});
-      checkpoint.add({"u", u.span()});
-      EXPECT_EQ(checkpoint.restore(), 40);
+      SpanCheckpoint checkpoint(scratch.path("run"), {}, {.keep = 1});
+      checkpoint.add("u", u.span());
+      EXPECT_EQ(checkpoint.restore({}), 40);
       EXPECT_TRUE(u.holds(u_values));
       EXPECT_EQ(checkpoint.attributes().get<std::string>("note"), "some text");
       checkpoint.save({}, 50);

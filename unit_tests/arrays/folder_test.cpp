@@ -5,10 +5,10 @@
 
 #include <csignal>
 
-#include "arrays/retention.hpp"
 #include "arrays/solver.hpp"
 #include "arrays/thread_ranks.hpp"
 #include "base/descriptor.hpp"
+#include "checkpoints/retention.hpp"
 #include "support/system_faults.hpp"
 
 namespace sluice::test {
@@ -96,7 +96,7 @@ TEST_F(Folder, KeepsACheckpointOfTheSameStepThatHasOtherArrays) {
   (void)printed_by([&] {
     Solver solver(scratch_);
     solver.checkpoint.remove("u");
-    EXPECT_EQ(solver.checkpoint.restore(), 5);
+    EXPECT_EQ(solver.checkpoint.restore({}), 5);
     solver.save(5);
   });
   EXPECT_TRUE(set_aside(5) == both);
@@ -125,7 +125,7 @@ TEST_F(Folder, RanksShareTheCheckOfAnOutdatedCheckpoint) {
   const Bytes damaged = flip_a_value_in(file(1));
   (void)printed_by([&] {
     on_thread_ranks(5, [&](const detail::Ranks& ranks) {
-      detail::SpanCheckpoint(scratch_.path("run"), ranks, {.keep = 1}).save({}, 3);
+      SpanCheckpoint(scratch_.path("run"), ranks, {.keep = 1}).save({}, 3);
     });
   });
   EXPECT_TRUE(set_aside(1) == damaged);
@@ -194,7 +194,7 @@ TEST_F(Folder, RestoresArraysWithoutChecksumsOnlyWhenAskedTo) {
       R"("mesh/flags":{"dtype":"BOOL","shape":[77],"data_offsets":[192000,192077]}})";
   put_file(file(20), static_cast<char>(header.size()) + Bytes(7, '\0') + header + values);
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "restore_unverified",
-                         [&] { (void)Solver(scratch_).checkpoint.restore(); }));
+                         [&] { (void)Solver(scratch_).checkpoint.restore({}); }));
   solver.expect_restored(20);
 }
 
@@ -205,7 +205,7 @@ TEST_F(Folder, AJobThatHasLostTheFolderStops) {
   put_file(scratch_.path("run/.sluice-lock"), "7 on node2\nother 1\n");
   EXPECT_TRUE(fails_with(ErrorKind::unavailable, "'7 on node2'", [&] { solver.save(2); }));
   EXPECT_TRUE(fails_with(ErrorKind::unavailable, "another job",
-                         [&] { (void)solver.checkpoint.restore(); }));
+                         [&] { (void)solver.checkpoint.restore({}); }));
 }
 
 TEST_F(Folder, AJobGoesOnInAFolderThatTheUserHasEmptied) {
@@ -228,7 +228,7 @@ TEST_F(Folder, NoLockOfSluicesKeepsAReaderOut) {
   const Storage partial(scratch_.path("run/other"), Mode::replace);
   EXPECT_TRUE(can_lock_all_of(*fs::directory_iterator(scratch_.path("run"))));
   on_thread_ranks(2, [&](const detail::Ranks& ranks) {
-    detail::SpanCheckpoint checkpoint(scratch_.path("run"), ranks, {});
+    SpanCheckpoint checkpoint(scratch_.path("run"), ranks, {});
     checkpoint.save({}, 1);
     for (int naps = 0; naps < 30'000 && !fs::exists(file(1)); ++naps) usleep(1000);
     EXPECT_TRUE(can_lock_all_of(file(1)));
@@ -292,7 +292,7 @@ TEST_P(ForkedJobs, AReaderRestoresBesideOneThatSavesAllTheTime) {
   Solver reader(scratch_);
   for (int round = 0; round < 200 && !HasFailure(); ++round) {
     std::uint64_t step = 0;
-    EXPECT_NO_THROW(step = reader.checkpoint.restore().value());
+    EXPECT_NO_THROW(step = reader.checkpoint.restore({}).value());
     EXPECT_TRUE(reader.u.holds(random_bytes(reader.u.bytes(), static_cast<unsigned>(step))));
     EXPECT_TRUE(reader.checkpoint.passed_over().empty());
   }

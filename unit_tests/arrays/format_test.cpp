@@ -43,8 +43,8 @@ class Formats : public testing::Test {
   }
 
   [[nodiscard]] Bytes saved_as(const std::string& name) const {
-    detail::SpanWriter writer(scratch_.path(name), {});
-    writer.add({"u", small_.span()});
+    SpanWriter writer(scratch_.path(name), {});
+    writer.add("u", small_.span());
     if (!name.ends_with(".npy")) writer.attributes().set("note", "some text");
     writer.commit();
     return contents_of(scratch_.path(name));
@@ -210,7 +210,7 @@ TEST_F(Formats, AFileThatIsRewrittenAfterItsOpeningIsNotMisread) {
 TEST_F(Formats, AttributesComeBackExactly) {
   SLUICE_SKIP_WITHOUT_HDF5();
   for (const char* name : {"a.h5", "a.safetensors"}) {
-    detail::SpanWriter writer(scratch_.path(name), {});
+    SpanWriter writer(scratch_.path(name), {});
     writer.attributes().set("time", 0.1);
     writer.attributes().set("seed", ~std::uint64_t{0});
     writer.attributes().set("shift", -300);
@@ -241,8 +241,9 @@ TEST_F(Formats, AWriterRefusesWhatItsFormatCannotHoldAndKeepsTheOldFile) {
     const std::string name = scratch_.file("old", file);
     const LaidOut view(Space::host, type, {2}, {0});
     EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, words, [&] {
-      detail::SpanWriter writer(name, {});
-      for (const std::string& one : names) writer.add({one, view.span()});
+      SpanWriter writer(name, {});
+      for (const std::string& one : names)
+        writer.add({.name = one, .memory = view.span(), .may_repeat = true});
       writer.commit();
     }));
     EXPECT_EQ(contents_of(name), "old");
@@ -261,7 +262,7 @@ TEST_F(Formats, AWriterRefusesWhatItsFormatCannotHoldAndKeepsTheOldFile) {
   std::string deep;
   while (deep.size() <= max_name_bytes) deep += "a/";
   refuses("u.h5", "above the limit of 4000", {deep + "u"}, ValueType::int8);
-  detail::SpanWriter writer(scratch_.path("u.safetensors"), {});
+  SpanWriter writer(scratch_.path("u.safetensors"), {});
   writer.attributes().set("sluice.checksums", "mine");
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "use another", [&] { writer.commit(); }));
   EXPECT_EQ(entries_in(scratch_.directory()), 4);
@@ -270,8 +271,8 @@ TEST_F(Formats, AWriterRefusesWhatItsFormatCannotHoldAndKeepsTheOldFile) {
 TEST_F(Formats, AWriterThatIsForgottenIsReported) {
   const auto printed_after = [&](bool discards) {
     return printed_by([&] {
-      detail::SpanWriter writer(scratch_.path("u.npy"), {});
-      writer.add({"u", small_.span()});
+      SpanWriter writer(scratch_.path("u.npy"), {});
+      writer.add("u", small_.span());
       if (discards) writer.discard();
     });
   };

@@ -6,7 +6,7 @@
 #include <sluice/buffer.hpp>
 #include <sluice/saving.hpp>
 
-#include "formats/value_types.hpp"
+#include "codecs/value_types.hpp"
 #include "support/spaces.hpp"
 
 namespace sluice::test {
@@ -20,16 +20,14 @@ class LaidOut {
   /// `order` lists the axes from the innermost on. Each has `ghosts` more cells than it shows.
   LaidOut(Space space, ValueType type, const Counts& extents, const Counts& order,
           std::size_t ghosts = 0)
-      : type_(type),
-        shape_{detail::facts_of(type).cell_bytes, static_cast<unsigned>(extents.size())} {
+      : type_(type), extents_(extents), strides_(extents.size()) {
     std::size_t reach = 1;
     for (const std::size_t axis : order) {
-      shape_.extents.at(axis) = extents[axis];
-      shape_.strides.at(axis) = reach;
+      strides_.at(axis) = reach;
       reach *= extents[axis] + ghosts;
       count_ *= extents[axis];
     }
-    buffer_ = buffer_with(space, Bytes(reach * shape_.value_size + 1, ghost));
+    buffer_ = buffer_with(space, Bytes(reach * element_bytes(type_) + 1, ghost));
   }
 
   static Counts by_columns(std::size_t rank) {
@@ -42,21 +40,21 @@ class LaidOut {
     return {order.rbegin(), order.rend()};
   }
 
-  [[nodiscard]] detail::TypedSpan span() const {
-    return {type_, buffer_.span(0, count_ * shape_.value_size), shape_};
+  [[nodiscard]] ArraySpan span() const {
+    return {type_, buffer_.data(), buffer_.space(), extents_, strides_};
   }
-  [[nodiscard]] std::size_t bytes() const { return span().values.size(); }
+  [[nodiscard]] std::size_t bytes() const { return span().bytes(); }
 
   /// From row-major values.
   void fill(const Bytes& values) const { upload(buffer_, image_of(values)); }
   /// All of its memory, with these values in their places.
   [[nodiscard]] Bytes image_of(const Bytes& values) const {
     Bytes memory(buffer_.size(), ghost);
-    const std::size_t cell = shape_.value_size;
+    const std::size_t cell = element_bytes(type_);
     for (std::size_t number = 0; number < count_; ++number) {
       std::size_t place = 0;
-      for (std::size_t axis = shape_.rank, rest = number; axis-- > 0; rest /= shape_.extents[axis])
-        place += rest % shape_.extents[axis] * shape_.strides[axis];
+      for (std::size_t axis = extents_.size(), rest = number; axis-- > 0; rest /= extents_[axis])
+        place += rest % extents_[axis] * strides_[axis];
       values.copy(&memory[place * cell], cell, number * cell);
     }
     return memory;
@@ -71,7 +69,8 @@ class LaidOut {
   static constexpr char ghost = 'g';
 
   ValueType type_;
-  detail::Shape shape_;
+  Counts extents_;
+  Counts strides_;
   std::size_t count_ = 1;
   Buffer buffer_{Space::host, 0};
 };
@@ -97,13 +96,13 @@ inline Bytes box_of(const Bytes& values, std::size_t cell, const Counts& shape, 
 inline Bytes values_of(const StoredArray& array) {
   const Counts extents = detail::extents_to_hold(array, array.type(), array.shape().size());
   const LaidOut view(Space::host, array.type(), extents, LaidOut::by_rows(extents.size()));
-  read_array(view.span(), array, {});
+  read(Stream{}, view.span(), array, {});
   return view.image().substr(0, view.bytes());
 }
 
 inline Receipt save_one(const std::string& file, const LaidOut& view, const Options& options = {}) {
-  detail::SpanWriter writer(file, options);
-  writer.add({"u", view.span()});
+  SpanWriter writer(file, options);
+  writer.add("u", view.span());
   return writer.commit();
 }
 

@@ -13,9 +13,9 @@ class BackgroundSaves : public testing::Test {
   void SetUp() override { SLUICE_SKIP_WITHOUT_HDF5(); }
 
   [[nodiscard]] Request start_save(const std::string& name, const LaidOut& view) const {
-    detail::SpanWriter writer(scratch_.path(name), {});
-    writer.add({"u", view.span()});
-    return writer.commit_after({});
+    SpanWriter writer(scratch_.path(name), {});
+    writer.add("u", view.span());
+    return writer.commit_async({});
   }
 
   /// Each write of another thread takes a while, or fails.

@@ -16,8 +16,8 @@ struct Solver {
       : u(space, ValueType::float64, {20, 30, 40}, LaidOut::by_columns(3), 2),
         flags(Space::host, ValueType::boolean, {77}, {0}),
         checkpoint(scratch.path("run"), {}, options) {
-    checkpoint.add({"u", u.span()});
-    checkpoint.add({"mesh/flags", flags.span()});
+    checkpoint.add("u", u.span());
+    checkpoint.add("mesh/flags", flags.span());
   }
 
   void compute(unsigned step) const {
@@ -33,14 +33,14 @@ struct Solver {
   }
   void expect_restored(unsigned step) {
     compute(999'999);
-    EXPECT_EQ(checkpoint.restore(), step);
+    EXPECT_EQ(checkpoint.restore({}), step);
     for (const LaidOut* view : {&u, &flags})
       EXPECT_TRUE(view->holds(random_bytes(view->bytes(), step)));
   }
 
   LaidOut u;
   LaidOut flags;
-  detail::SpanCheckpoint checkpoint;
+  SpanCheckpoint checkpoint;
 };
 
 /// In place, and in one of the values of a `Solver`'s checkpoint. Returns the file's new bytes.

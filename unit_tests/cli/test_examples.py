@@ -23,6 +23,15 @@ class Examples(ProgramTest):
         self.skip_without_hdf5()
         self.assertEqual(self.run_example("named_arrays"), b"at time 0.25, u is 1.5\n")
 
+    def test_converted_arrays_stores_rounded_floats(self):
+        self.assertEqual(self.run_example("converted_arrays"), b"3.14062 is stored as float32\n")
+
+    def test_without_kokkos_reads_a_matrix_by_columns(self):
+        self.assertEqual(self.run_example("without_kokkos"), b"the first column is 0, 3\n")
+        np.testing.assert_array_equal(
+            np.load(self.directory / "matrix.npy"), [[0, 1, 2], [3, 4, 5]]
+        )
+
     def test_heat_resumes_where_it_was_killed(self):
         self.skip_without_hdf5()
         for _ in range(2):

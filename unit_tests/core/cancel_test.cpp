@@ -56,7 +56,7 @@ class Cancel : public WayTest {
     requests.reserve(count);
     for (const Buffer& buffer : occupied_)
       requests.push_back(read_async({}, buffer, held_, 0, one_lane_));
-    drive_->await_moves(detail::most_errands);
+    drive_->await_moves(detail::most_tasks);
     return requests;
   }
 
@@ -109,7 +109,7 @@ TEST_P(Cancel, StopsALargeWriteWithDefaultOptions) {
 }
 
 TEST_P(Cancel, EndsAWaitingRequestAtOnceAndASmallOnePassesThemAll) {
-  std::vector<Request> large = occupy_all_workers(detail::most_errands + 5);
+  std::vector<Request> large = occupy_all_workers(detail::most_tasks + 5);
   const Buffer untouched = buffer_with(space(), Bytes(buffer_.size(), 'g'));
   Request waiting = read_async({}, untouched, held_, 0, one_lane_);
   waiting.cancel();
@@ -120,7 +120,7 @@ TEST_P(Cancel, EndsAWaitingRequestAtOnceAndASmallOnePassesThemAll) {
   const Storage storage(scratch_.file("small"));
   read_async({}, small, storage).wait();
   EXPECT_EQ(download(small), "small");
-  EXPECT_EQ(drive_->moves, detail::most_errands) << "none of the large ones has moved on";
+  EXPECT_EQ(drive_->moves, detail::most_tasks) << "none of the large ones has moved on";
 
   for (const Request& request : large) request.cancel();
   const Request first = std::move(large.front());
@@ -149,7 +149,7 @@ TEST_P(Cancel, LeavesAFinishedRequestItsOutcome) {
 }
 
 TEST_P(Cancel, KeepsAReplacedFileFromBeingCommitted) {
-  std::vector<Request> others = occupy_all_workers(detail::most_errands);
+  std::vector<Request> others = occupy_all_workers(detail::most_tasks);
   const Storage out(scratch_.file("old"), Mode::replace);
   write_async({}, out, buffer_).cancel();
   EXPECT_TRUE(fails_with(ErrorKind::io, "", [&] { out.commit(); }));

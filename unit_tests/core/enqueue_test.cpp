@@ -129,7 +129,7 @@ TEST_P(Enqueue, MemoryMayHaveGaps) {
   const std::size_t rows = 3000;
   const Buffer buffer = buffer_with(space(), Bytes(rows * 1003, 'g'));
   OwnStream stream(space());
-  const detail::Shape shape{1, 2, false, {rows, 1000}, {1003, 1}};
+  const auto shape = ArraySpan(buffer.data(), space(), {rows, 1000}, {1003, 1}).layout();
   move_later(detail::Order::in_stream, stream, Direction::read,
              {{buffer.data(), rows * 1000, space()}, shape}, storage, 5, options())
       .wait();

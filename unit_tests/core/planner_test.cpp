@@ -7,8 +7,8 @@
 namespace sluice::test {
 namespace {
 
+using detail::AccessMethod;
 using detail::Executor;
-using detail::Reach;
 using detail::Step;
 using detail::Warmth;
 
@@ -52,11 +52,11 @@ struct Machine : MadeUpDrive, detail::Facts {
   bool is_guarded() override { return has_guard; }
 };
 
-using Chosen = std::pair<Executor, Reach>;
-constexpr Chosen staged_cached{Executor::staged, Reach::calls};
-constexpr Chosen staged_uncached{Executor::staged, Reach::queue};
-constexpr Chosen in_place{Executor::queued, Reach::queue};
-constexpr Chosen by_calls{Executor::cpu_copy, Reach::calls};
+using Chosen = std::pair<Executor, AccessMethod>;
+constexpr Chosen staged_cached{Executor::staged, AccessMethod::calls};
+constexpr Chosen staged_uncached{Executor::staged, AccessMethod::queue};
+constexpr Chosen in_place{Executor::queued, AccessMethod::queue};
+constexpr Chosen by_calls{Executor::cpu_copy, AccessMethod::calls};
 
 class Planner : public testing::Test {
  protected:
@@ -90,11 +90,11 @@ class Planner : public testing::Test {
   Both choices(const detail::Segments& segments, const Options& options = {}) {
     const Step on_device = steps(Space::cuda, segments, options).front();
     const Step on_host = steps(Space::host, segments, options).front();
-    return {{on_device.executor, on_device.reach}, {on_host.executor, on_host.reach}};
+    return {{on_device.executor, on_device.access}, {on_host.executor, on_host.access}};
   }
 
   static std::tuple<unsigned, unsigned, std::size_t> tuning(const Step& step) {
-    return {step.lanes, step.depth, step.piece};
+    return {step.threads, step.depth, step.piece};
   }
 
   Machine machine_;
@@ -109,10 +109,11 @@ class Planner : public testing::Test {
 TEST_F(Planner, AutoReadsOutOfAHeldMapping) {
   machine_.has_mapping = true;
   machine_.cache = Warmth::cold;
-  const Chosen by_cpu{Executor::cpu_copy, Reach::held_mapping};
+  const Chosen by_cpu{Executor::cpu_copy, AccessMethod::held_mapping};
   for (const std::size_t size : {std::size_t{1}, gib})
-    EXPECT_EQ(choices(range(size)), Both({Executor::device_copy, Reach::held_mapping}, by_cpu));
-  EXPECT_EQ(choices(rows(100, 4096)), Both({Executor::staged, Reach::held_mapping}, by_cpu));
+    EXPECT_EQ(choices(range(size)),
+              Both({Executor::device_copy, AccessMethod::held_mapping}, by_cpu));
+  EXPECT_EQ(choices(rows(100, 4096)), Both({Executor::staged, AccessMethod::held_mapping}, by_cpu));
   machine_.has_guard = false;
   EXPECT_EQ(choices(range(kib)).second, by_calls);
 }
@@ -144,8 +145,8 @@ TEST_F(Planner, AutoWritesPastTheCacheOnlyWhatIsLargeAndBoundForTheDrive) {
 }
 
 TEST_F(Planner, AutoLooksManySmallCachedRangesUpInAKeptMapping) {
-  EXPECT_EQ(choices(rows(1024, 8 * kib)), Both({Executor::staged, Reach::kept_mapping},
-                                               {Executor::cpu_copy, Reach::kept_mapping}));
+  EXPECT_EQ(choices(rows(1024, 8 * kib)), Both({Executor::staged, AccessMethod::kept_mapping},
+                                               {Executor::cpu_copy, AccessMethod::kept_mapping}));
   EXPECT_EQ(choices(rows(1023, 8 * kib)), Both(staged_cached, by_calls));
   EXPECT_EQ(choices(rows(1024, 8 * kib + 1)), Both(staged_cached, by_calls));
   machine_.traits.may_be_mapped = false;
@@ -155,17 +156,18 @@ TEST_F(Planner, AutoLooksManySmallCachedRangesUpInAKeptMapping) {
 TEST_F(Planner, TheShortRowsOfOneTileAreLookupsIfItsArrayIsLarge) {
   purpose_ = detail::Purpose::through_buffer;
   request_bytes_ = 8 * mib;
-  EXPECT_EQ(steps(Space::host, rows(256, 5 * kib)).front().reach, Reach::kept_mapping);
-  EXPECT_EQ(steps(Space::host, rows(256, 9 * kib)).front().reach, Reach::calls);
+  EXPECT_EQ(steps(Space::host, rows(256, 5 * kib)).front().access, AccessMethod::kept_mapping);
+  EXPECT_EQ(steps(Space::host, rows(256, 9 * kib)).front().access, AccessMethod::calls);
   --request_bytes_;
-  EXPECT_EQ(steps(Space::host, rows(256, 5 * kib)).front().reach, Reach::calls);
+  EXPECT_EQ(steps(Space::host, rows(256, 5 * kib)).front().access, AccessMethod::calls);
 }
 
 TEST_F(Planner, AutoStagesShortRowsOfHostMemory) {
   const auto host_choice = [&](std::size_t row) {
-    const detail::Box box({1, 2, false, {100, row}, {row + 1, 1}});
+    detail::StridedLayout strided{row};
+    strided.add_axis(100, row + 1);
     detail::Segments segments = range(100 * row);
-    segments.places.box = &box;
+    segments.places.rows = &strided;
     return choices(segments).second;
   };
   EXPECT_EQ(host_choice(16 * kib - 1), staged_cached);
@@ -186,13 +188,13 @@ TEST_F(Planner, AutoDoesWithoutQueuesButANamedPathDoesNot) {
 TEST_F(Planner, FewCoresStageOutOfAMapping) {
   const auto reach_with = [&](unsigned cpus, std::size_t size = gib) {
     machine_.cpu_count = cpus;
-    return step(Space::cuda, size).reach;
+    return step(Space::cuda, size).access;
   };
-  EXPECT_EQ(reach_with(12), Reach::calls);
-  EXPECT_EQ(reach_with(11), Reach::own_mapping);
-  EXPECT_EQ(reach_with(4, 4 * mib - 1), Reach::calls);
+  EXPECT_EQ(reach_with(12), AccessMethod::calls);
+  EXPECT_EQ(reach_with(11), AccessMethod::own_mapping);
+  EXPECT_EQ(reach_with(4, 4 * mib - 1), AccessMethod::calls);
   machine_.has_guard = false;
-  EXPECT_EQ(reach_with(4), Reach::calls);
+  EXPECT_EQ(reach_with(4), AccessMethod::calls);
 }
 
 TEST_F(Planner, OnlyVeryFewCoresStorePastTheirCachesAllAlong) {
@@ -218,7 +220,7 @@ TEST_F(Planner, EveryGuessThatFailsLeadsToAPlanWithNone) {
              next = step(space, gib), ++guesses)
           rule_out(next, machine_.traits, ruled_out_);
         EXPECT_TRUE(guesses >= 1 && guesses <= 2) << guesses;
-        EXPECT_EQ(step(space, gib).reach, Reach::calls);
+        EXPECT_EQ(step(space, gib).access, AccessMethod::calls);
       }
     }
   }
@@ -230,8 +232,9 @@ TEST_F(Planner, ANamedPathRunsAsNamed) {
     EXPECT_EQ(step(Space::cuda, gib, {Path::naive}).executor, Executor::plain);
     EXPECT_EQ(step(Space::host, gib, {Path::staged}).executor, Executor::staged);
     EXPECT_EQ(step(Space::cuda, gib, {Path::cufile}).executor, Executor::vendor);
-    EXPECT_EQ(choices(range(gib), {Path::mapped}), Both({Executor::device_copy, Reach::own_mapping},
-                                                        {Executor::cpu_copy, Reach::own_mapping}));
+    EXPECT_EQ(choices(range(gib), {Path::mapped}),
+              Both({Executor::device_copy, AccessMethod::own_mapping},
+                   {Executor::cpu_copy, AccessMethod::own_mapping}));
     EXPECT_EQ(step(Space::host, gib, {Path::direct}).executor, Executor::queued);
     EXPECT_FALSE(step(Space::host, gib, {Path::direct}).is_guess);
     EXPECT_FALSE(step(Space::host, gib, {Path::mapped}).is_guess);
@@ -278,7 +281,7 @@ TEST_F(Planner, TunesAsTheTableSays) {
   direction_ = Direction::read;
   machine_.traits = {.served_by_cpu = true};
   EXPECT_EQ(tuning(step(Space::host, gib)), std::tuple(16, 2, mib));
-  EXPECT_EQ(step(Space::host, mib).lanes, 1);
+  EXPECT_EQ(step(Space::host, mib).threads, 1);
 }
 
 }  // namespace

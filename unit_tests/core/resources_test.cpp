@@ -119,7 +119,7 @@ TEST(Workers, AreEachWokenOnceHoweverGrantsOverlap) {
 
 TEST(Workers, GoOnToAJobThatStartedWhileTheyWereBusy) {
   using namespace std::chrono_literals;
-  const unsigned lanes = std::max(detail::default_lanes(detail::any_node), 2U);
+  const unsigned lanes = std::max(detail::default_threads(detail::any_node), 2U);
   const auto await = [](const auto& condition) {
     for (int tries = 0; tries < 10'000 && !condition(); ++tries) std::this_thread::sleep_for(1ms);
   };
@@ -127,14 +127,14 @@ TEST(Workers, GoOnToAJobThatStartedWhileTheyWereBusy) {
   std::atomic<unsigned> in_second = 0;
   const std::jthread first([&] {
     detail::Pieces pieces(lanes, 1);
-    detail::run_lanes(pieces, {lanes, detail::any_node}, [&](unsigned) {
+    detail::run_threads(pieces, {lanes, detail::any_node}, [&](unsigned) {
       ++in_first;
       await([&] { return in_second > 0; });
     });
   });
   await([&] { return in_first == lanes; });
   detail::Pieces pieces(lanes, 1);
-  detail::run_lanes(pieces, {lanes, detail::any_node}, [&](unsigned) {
+  detail::run_threads(pieces, {lanes, detail::any_node}, [&](unsigned) {
     ++in_second;
     await([&] { return in_second == lanes; });
   });

@@ -11,7 +11,13 @@
 namespace sluice::test {
 namespace {
 
-using detail::Shape;
+/// Strides count values.
+struct Shape {
+  std::size_t value_size;
+  unsigned rank;
+  std::array<std::size_t, max_rank> extents{};
+  std::array<std::size_t, max_rank> strides{};
+};
 
 /// Where each value lies, in the order in which they are stored.
 std::vector<std::size_t> places_of(const Shape& shape) {
@@ -34,7 +40,10 @@ std::vector<std::size_t> places_of(const Shape& shape) {
 Receipt move(Direction direction, const Buffer& buffer, const Shape& shape, const Storage& storage,
              std::uint64_t offset, const Options& options = {}) {
   const ConstSpan values(buffer.data(), places_of(shape).size() * shape.value_size, buffer.space());
-  return detail::move_now(nullptr, direction, {values, shape}, storage, offset, options);
+  detail::StridedLayout layout{shape.value_size};
+  for (unsigned axis = 0; axis < shape.rank; ++axis)
+    layout.add_axis(shape.extents[axis], shape.strides[axis] * shape.value_size);
+  return detail::move_now(nullptr, direction, {values, layout}, storage, offset, options);
 }
 
 class Shaped : public WayTest {
@@ -66,18 +75,24 @@ class Shaped : public WayTest {
 };
 
 TEST_P(Shaped, AnInteriorMovesWithoutItsGhostCells) {
-  const Shape interior{8, 3, false, {12, 14, 100}, {18 * 104, 104, 1}};
+  const Shape interior{8, 3, {12, 14, 100}, {18 * 104, 104, 1}};
   expect_moved(interior, 0, options());
   expect_moved(interior, 4097, options(20 * kib, 3, 2));
 }
 
+TEST_P(Shaped, ShortRowsMoveToo) {
+  // Large enough for the kernel that packs them, and cut within rows and within values.
+  expect_moved({8, 3, {30, 40, 9}, {44 * 13, 13, 1}}, 3, options(20 * kib + 3, 3));
+  expect_moved({12, 4, {3, 5, 20, 30}, {9100, 1801, 90, 3}}, 0, options());
+}
+
 TEST_P(Shaped, RowsOfWholePagesAreNotBounced) {
-  EXPECT_EQ(expect_moved({4096, 2, false, {9, 2}, {3, 1}}, 8192, options()).bounced_bytes(), 0);
+  EXPECT_EQ(expect_moved({4096, 2, {9, 2}, {3, 1}}, 8192, options()).bounced_bytes(), 0);
 }
 
 TEST_P(Shaped, AnyRankAndOrderOfStridesMoves) {
   Dice dice;
-  for (unsigned rank = 0; rank <= detail::max_rank; ++rank) {
+  for (unsigned rank = 0; rank <= max_rank; ++rank) {
     Shape shape{dice.among(std::array{1U, 4U, 24U}), rank};
     std::vector<unsigned> axes(rank);
     std::iota(axes.begin(), axes.end(), 0);
@@ -103,7 +118,6 @@ TEST(Shapes, AreRefusedExactlyIfTwoValuesShareAPlace) {
   for (std::size_t number = 0; number < 27 * 7 * 7 * 7; ++number) {
     const Shape shape{1,
                       3,
-                      false,
                       {1 + number % 3, 1 + number / 3 % 3, 1 + number / 9 % 3},
                       {number / 27 % 7, number / 189 % 7, number / 1323}};
     const std::vector<std::size_t> places = places_of(shape);

@@ -1,11 +1,11 @@
 # In a unity build, a test comes first: its stand-in spaces must be declared before the View API.
-add_executable(sluice_fencing_tests cached_array_test.cpp checkpoint_test.cpp enqueue_test.cpp orderings_test.cpp main.cpp tools_witness.cpp)
+add_executable(sluice_fencing_tests array_test.cpp cached_array_test.cpp checkpoint_test.cpp enqueue_test.cpp orderings_test.cpp main.cpp tools_witness.cpp)
 target_link_libraries(sluice_fencing_tests PRIVATE sluice_simulated_gpu sluice_test_files sluice_bench Sluice::sluice)
 target_link_options(sluice_fencing_tests PRIVATE -Wl,--wrap=_ZN6Kokkos5fenceEv)
 
 set(orderings KernelThenWrite KernelThenRead ReadThenKernel ReadThenHost TwoInstances DroppedRequest
               KernelReaderThenHost TileThenRefill Finalize NoGlobalFence EnqueueRead
-              EnqueueWrite EnqueueNoDeadlock CheckpointOrder CachedArrayOrder)
+              EnqueueWrite EnqueueNoDeadlock ArrayOrder CheckpointOrder CachedArrayOrder)
 foreach(ordering IN LISTS orderings)
   sluice_add_test(fencing ${ordering} sluice_fencing_tests --gtest_filter=${ordering}/*)
   if(NOT kokkos_backend STREQUAL "host")

@@ -94,9 +94,9 @@ TEST_F(ArraySoak, AFileHoldsItsLastSaveThatSucceeded) {
         const SyncFaults syncs([&](bool is_folder) {
           return !is_folder && dice_.one_in(10) ? (++saboteur_.failures, EIO) : 0;
         });
-        detail::SpanWriter writer(name, options);
-        writer.add({"u", view.span()});
-        dice_.one_in(3) ? (void)writer.commit() : maybe_cancelled(writer.commit_after({}));
+        SpanWriter writer(name, options);
+        writer.add("u", view.span());
+        dice_.one_in(3) ? (void)writer.commit() : maybe_cancelled(writer.commit_async({}));
       };
       if (attempt(save)) model[name] = {shape, values};
     });
@@ -105,12 +105,10 @@ TEST_F(ArraySoak, AFileHoldsItsLastSaveThatSucceeded) {
     const LaidOut target = any_layout(model[name].shape);
     bool has_read = false;
     sabotaged([&] {
-      has_read = attempt([&] {
-        maybe_cancelled(start_array_read(detail::Order::after_stream, {}, target.span(),
-                                         ArrayFile(name)["u"], options));
-      });
+      has_read = attempt(
+          [&] { maybe_cancelled(read_async({}, target.span(), ArrayFile(name)["u"], options)); });
     });
-    if (!has_read) read_array(target.span(), ArrayFile(name)["u"], {});
+    if (!has_read) read(Stream{}, target.span(), ArrayFile(name)["u"], {});
     ASSERT_TRUE(target.holds(model[name].values)) << "round " << round;
   }
   EXPECT_TRUE(failed_ > 0 && cancelled_ > 0) << "too short a run to meet every kind of fault";
@@ -142,13 +140,13 @@ TEST_F(ArraySoak, AFolderRestoresItsLastSaveThatSucceededOnAllRanks) {
       const auto values = [&](unsigned step) {
         return random_bytes(rows * row_bytes, step).substr(ranks.rank * view.bytes(), view.bytes());
       };
-      detail::SpanCheckpoint checkpoint(scratch_.path("run"), ranks, options);
+      SpanCheckpoint checkpoint(scratch_.path("run"), ranks, options);
       const auto add_at = [&](std::size_t row) {
         checkpoint.add({"u", view.span(), {}, Placement{{rows, 200}, {row, 0}}});
       };
       add_at(ranks.rank * own_rows);
       try {
-        const auto step = static_cast<unsigned>(checkpoint.restore().value_or(0));
+        const auto step = static_cast<unsigned>(checkpoint.restore({}).value_or(0));
         // An error of the drive passes a checkpoint over, as damage does.
         EXPECT_TRUE(step == before || !checkpoint.passed_over().empty());
         EXPECT_TRUE(step == 0 || view.holds(values(step)));

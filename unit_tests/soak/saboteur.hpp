@@ -83,9 +83,19 @@ class SabotagedRuntime : public detail::Runtime {
   void copy_many(std::span<const detail::Copy> copies, Stream stream) override {
     unless_sabotaged("copy").copy_many(copies, stream);
   }
-  void copy_pitched(Direction direction, const detail::Pitched& memory, std::byte* packed,
+  void copy_pitched(Direction direction, const detail::PitchedCopy& memory, std::byte* packed,
                     Stream stream) override {
     unless_sabotaged("copy").copy_pitched(direction, memory, packed, stream);
+  }
+  void await_event(Event event, Stream stream) override {
+    unless_sabotaged("wait").await_event(event, stream);
+  }
+  detail::LoadedKernels load_kernels() override {
+    return unless_sabotaged("loading").load_kernels();
+  }
+  void launch(const detail::LoadedKernels& kernels, detail::Kernel kernel, unsigned teams,
+              std::span<const std::byte> arguments, Stream stream) override {
+    unless_sabotaged("launch").launch(kernels, kernel, teams, arguments, stream);
   }
   std::uint64_t* create_counter() override {
     std::uint64_t* counter = unless_sabotaged("counter").create_counter();

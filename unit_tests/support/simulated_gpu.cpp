@@ -13,6 +13,8 @@
 #include "base/descriptor.hpp"
 #include "base/fail.hpp"
 #include "base/sizes.hpp"
+#include "kernels/block_checksums.hpp"
+#include "kernels/strided_copy.hpp"
 
 namespace sluice::test {
 namespace {
@@ -31,6 +33,27 @@ void require_device(int owner, int current, const char* what) {
   if (owner == current) return;
   fmt::print(stderr, "{} of device {} was used on device {}\n", what, owner, current);
   std::abort();
+}
+
+/// Its threads run backwards, so that code which lacks a barrier between two of them goes wrong.
+struct SerialTeam {
+  template <class Work>
+  void each(const Work& work) const {
+    for (unsigned thread = detail::kernels::team_size; thread-- > 0;) work(thread);
+  }
+  void atomic_min(std::uint64_t* word, std::uint64_t value) const {
+    *word = std::min(*word, value);
+  }
+
+  unsigned number;
+};
+
+template <class Arguments>
+Arguments arguments_in(std::span<const std::byte> bytes) {
+  Arguments arguments;
+  if (bytes.size() != sizeof arguments) std::abort();
+  std::memcpy(&arguments, bytes.data(), sizeof arguments);
+  return arguments;
 }
 
 }  // namespace
@@ -179,6 +202,8 @@ detail::DmaBuf SimulatedGpu::export_memory(void* pages, std::size_t size) {
 }
 
 void* SimulatedGpu::allocate(MemoryKind kind, std::size_t size) {
+  if (kind == MemoryKind::device && is_full)
+    detail::fail(ErrorKind::out_of_memory, "the simulated GPU is full");
   std::byte* backing = map_backing(kind, size);
   std::byte* address = kind == MemoryKind::pinned || cpu_reaches_all_memory
                            ? backing
@@ -301,7 +326,7 @@ void SimulatedGpu::copy(void* to, const void* from, std::size_t size, StreamHand
   });
 }
 
-void SimulatedGpu::copy_pitched(Direction direction, const detail::Pitched& memory,
+void SimulatedGpu::copy_pitched(Direction direction, const detail::PitchedCopy& memory,
                                 std::byte* packed, StreamHandle stream) {
   const bool has_planes = memory.planes > 1;
   if (memory.row_pitch < memory.width ||
@@ -310,6 +335,75 @@ void SimulatedGpu::copy_pitched(Direction direction, const detail::Pitched& memo
     detail::fail(ErrorKind::runtime, "the simulated GPU refuses these pitches");
   }
   Runtime::copy_pitched(direction, memory, packed, stream);
+}
+
+void SimulatedGpu::await_event(EventHandle event, StreamHandle stream) {
+  const std::lock_guard lock(mutex_);
+  require_on_current(stream, {});
+  enqueue(stream, [this, mark = *events_.at(event)] {
+    while (!*mark.passed && step(streams_[mark.stream])) {
+    }
+    return *mark.passed;
+  });
+}
+
+detail::LoadedKernels SimulatedGpu::load_kernels() {
+  const std::lock_guard lock(mutex_);
+  use_context_unsafely();
+  return {create_stream()};
+}
+
+template <class Value>
+void SimulatedGpu::translate(Value*& pointer) {
+  if (region_of(pointer) == regions_.end()) std::abort();
+  require_on_current(nullptr, {pointer});
+  pointer = reinterpret_cast<Value*>(backing_of(pointer));
+}
+
+void SimulatedGpu::launch(const detail::LoadedKernels& kernels, detail::Kernel kernel,
+                          unsigned teams, std::span<const std::byte> arguments,
+                          StreamHandle stream) {
+  using namespace detail::kernels;
+  const std::lock_guard lock(mutex_);
+  require_on_current(stream, {});
+  // The handle is a stream's, which tells its device and whether a reset has ended it.
+  require_on_current(kernels.front(), {});
+  if (teams == 0 || ended_streams_.contains(kernels.front())) std::abort();
+  ++launches;
+  const auto run_teams = [&](auto run_team) {
+    enqueue(stream, [teams = has_broken_kernels ? 0 : teams, run_team] {
+      for (unsigned number = teams; number-- > 0;) run_team(SerialTeam{number});
+      return true;
+    });
+  };
+  if (kernel == detail::Kernel::strided_copy) {
+    auto own = arguments_in<CopyArguments>(arguments);
+    for (unsigned number = 0; number < teams / own.teams_for_copy; ++number) {
+      CopyArguments::Copy& copy = own.copies[number];
+      translate(copy.to);
+      translate(copy.from);
+      if (own.unit_bytes == 0) translate(copy.misfit);
+    }
+    return run_teams([own](SerialTeam team) { strided_copy(team, own); });
+  }
+  auto own = arguments_in<ChecksumArguments>(arguments);
+  for (unsigned number = 0; number == 0 || own.entries[number - 1].end_team < teams; ++number) {
+    translate(own.entries[number].blocks.first);
+    translate(own.entries[number].blocks.checksums);
+  }
+  run_teams([own](SerialTeam team) {
+    ChecksumSharedMemory shared;
+    std::memset(&shared, 0xa5, sizeof shared);
+    block_checksums(team, own, shared);
+  });
+}
+
+std::size_t SimulatedGpu::device_bytes() {
+  const std::lock_guard lock(mutex_);
+  std::size_t bytes = 0;
+  for (const auto& [address, region] : regions_)
+    bytes += region.kind == MemoryKind::device ? region.size : 0;
+  return bytes;
 }
 
 std::uint64_t* SimulatedGpu::create_counter() {

@@ -44,6 +44,7 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   /// Makes the `nth` copy from now fail.
   void fail_copy(int nth) { copies_until_failure_ = nth; }
   [[nodiscard]] std::size_t pending_work();
+  [[nodiscard]] std::size_t device_bytes();
   [[nodiscard]] std::size_t most_bytes_pinned();
   void reset_most_bytes_pinned();
 
@@ -68,6 +69,11 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
 
   int devices = 2;
   bool exports = true;
+  /// No device memory can be allocated.
+  std::atomic<bool> is_full = false;
+  /// Kernels do nothing.
+  bool has_broken_kernels = false;
+  std::atomic<std::size_t> launches = 0;
   bool exports_migrate = false;
   bool has_counters = true;
   bool concurrent_managed_access = true;
@@ -114,8 +120,13 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   void destroy_event(EventHandle event) noexcept override;
   void record(EventHandle event, StreamHandle stream) override;
   bool has_happened(EventHandle event) override;
-  void copy_pitched(Direction direction, const detail::Pitched& memory, std::byte* packed,
+  void copy_pitched(Direction direction, const detail::PitchedCopy& memory, std::byte* packed,
                     StreamHandle stream) override;
+  void await_event(EventHandle event, StreamHandle stream) override;
+  detail::LoadedKernels load_kernels() override;
+  /// Runs the kernel's own code, a thread at a time, when its stream comes to it.
+  void launch(const detail::LoadedKernels& kernels, detail::Kernel kernel, unsigned teams,
+              std::span<const std::byte> arguments, StreamHandle stream) override;
   std::uint64_t* create_counter() override;
   void destroy_counter(std::uint64_t* counter) noexcept override;
   void await_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) override;
@@ -161,6 +172,10 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
 
   std::map<const std::byte*, Region>::iterator region_of(const void* pointer);
   static bool step(Queue& queue);
+  /// Points to the backing instead. Aborts unless a kernel on the current device reaches the
+  /// memory.
+  template <class Value>
+  void translate(Value*& pointer);
   /// Streams that wait for the host may wait for each other too, so all of those move together.
   void run_streams_with_counters();
   /// Each call that needs a context begins with one of these. The caller holds `mutex_`.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -8,9 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/array_span.hpp>
 #include <sluice/attributes.hpp>
 #include <sluice/transfer.hpp>
-#include <sluice/value_type.hpp>
 
 namespace sluice {
 
@@ -25,20 +26,11 @@ inline constexpr std::size_t max_name_bytes = 4000;
 struct OpenOptions {
   /// False skips every checksum, for a file that another program has changed in place.
   bool check = true;
-  /// Gives the numbers of a netCDF variable as they are stored. Otherwise a packed one is refused.
+  /// Gives the numbers of a netCDF variable as they are stored. Otherwise a packed one can
+  /// only be read `converted()`.
   bool raw = false;
   /// Lets a virtual dataset take values from files outside its own file's folder.
   bool outside_sources = false;
-};
-
-/// An index, or a shape. It is written as a list of integers of any types: `{x0, y0, 0}`.
-class Indices : public std::vector<std::uint64_t> {
- public:
-  Indices(std::vector<std::uint64_t> values) : vector(std::move(values)) {}
-  template <class... Integers, class = std::enable_if_t<(std::is_integral_v<Integers> && ...)>>
-  Indices(Integers... values) {
-    (push_back(static_cast<std::uint64_t>(values)), ...);
-  }
 };
 
 namespace detail {
@@ -53,6 +45,8 @@ class StoredArray {
   [[nodiscard]] const std::vector<std::uint64_t>& shape() const;
   /// Throws if the array is one that Sluice cannot read.
   [[nodiscard]] ValueType type() const;
+  /// Of all of its `shape()`, as it is stored. Throws as `type()` does.
+  [[nodiscard]] std::uint64_t bytes() const;
   /// Also of such an array.
   [[nodiscard]] const std::string& type_name() const;
   [[nodiscard]] std::optional<std::string> why_unreadable() const;
@@ -61,6 +55,11 @@ class StoredArray {
 
   /// The box that starts at this index of the array, and has the extents of what it is read into.
   [[nodiscard]] StoredArray at(Indices start) const;
+  /// The values that have this index on this axis, as an array without that axis.
+  [[nodiscard]] StoredArray index(std::size_t axis, std::uint64_t index) const;
+  /// Lets a read convert the values to the type of what they are read into, and unpack a netCDF
+  /// variable. A float is rounded to nearest. A value that does not fit is `invalid_argument`.
+  [[nodiscard]] StoredArray converted() const;
   /// For an array that another program has changed in place, which its checksums take for damage.
   [[nodiscard]] StoredArray unchecked() const;
 
@@ -69,11 +68,17 @@ class StoredArray {
       : description_(std::move(description)) {}
   [[nodiscard]] const auto& description() const { return description_; }
   [[nodiscard]] const std::optional<Indices>& start() const { return start_; }
+  /// By the axes of the whole array.
+  [[nodiscard]] const auto& fixed_axes() const { return fixed_axes_; }
+  [[nodiscard]] bool is_converted() const { return is_converted_; }
 
  private:
   std::shared_ptr<const detail::ArrayDescription> description_;
   std::optional<Indices> start_;
+  std::map<std::size_t, std::uint64_t> fixed_axes_;
+  std::vector<std::uint64_t> free_shape_;
   bool is_checked_ = true;
+  bool is_converted_ = false;
 };
 
 /// An HDF5, `.npy` or safetensors file, or a sharded model by its index or its folder. The content
@@ -100,36 +105,39 @@ class ArrayFile {
   std::shared_ptr<const detail::OpenArrays> open_;
 };
 
-// What the View API stands on.
-namespace detail {
+// Reads without Kokkos. The destination needs the stored shape, and the stored type unless `source`
+// is `converted()`. A damaged block is `wrong_bytes`.
 
-/// A View of any layout. Its `shape` is in the order of its indices.
-struct TypedSpan {
-  ValueType type;
-  ConstSpan values;
-  Shape shape;
-};
+/// Waits for all earlier work on the destination's device, then reads.
+Receipt read(const ArraySpan& destination, const StoredArray& source, const Options& options = {});
+/// Waits for the earlier work of `after` only, then reads.
+Receipt read(Stream after, const ArraySpan& destination, const StoredArray& source,
+             const Options& options = {});
+/// Returns at once. The read starts when the earlier work of `after` has ended.
+Request read_async(Stream after, const ArraySpan& destination, const StoredArray& source,
+                   const Options& options = {});
+/// Returns at once. The read runs after the earlier work of `stream` and before its later work.
+Request enqueue_read(Stream stream, const ArraySpan& destination, const StoredArray& source,
+                     const Options& options = {});
 
-/// A View, and what is to be read into it.
 struct ArrayPart {
-  TypedSpan memory;
+  ArraySpan destination;
   StoredArray source;
 };
+
+/// Reads arrays of any files as one request, which is far quicker for small ones. The destinations
+/// must not overlap. Waits for the earlier work of `after` only.
+Receipt read_arrays(Stream after, std::span<const ArrayPart> parts, const Options& options = {});
+/// Returns at once, and does not need the list any more.
+Request read_arrays_async(Stream after, std::span<const ArrayPart> parts,
+                          const Options& options = {});
+
+namespace detail {
 
 /// Those of a View that holds all of `source`, or all from its start on. Throws unless it has this
 /// type and this rank.
 [[nodiscard]] std::vector<std::uint64_t> extents_to_hold(const StoredArray& source, ValueType type,
                                                          unsigned rank);
-/// The caller has fenced.
-Receipt read_array(const TypedSpan& memory, const StoredArray& source, const Options& options);
-/// All parts are one request. Their Views must not overlap.
-Request start_array_reads(Order order, Stream stream, std::span<const ArrayPart> parts,
-                          const Options& options);
-inline Request start_array_read(Order order, Stream stream, const TypedSpan& memory,
-                                const StoredArray& source, const Options& options) {
-  const ArrayPart part{memory, source};
-  return start_array_reads(order, stream, {&part, 1}, options);
-}
 
 }  // namespace detail
 }  // namespace sluice

@@ -7,5 +7,6 @@
 #include <sluice/identity.hpp>
 #include <sluice/registration.hpp>
 #include <sluice/resources.hpp>
+#include <sluice/saving.hpp>
 #include <sluice/trace.hpp>
 #include <sluice/transfer.hpp>

@@ -7,10 +7,10 @@
 #include <sluice/receipt.hpp>
 #include <sluice/request.hpp>
 #include <sluice/segment.hpp>
-#include <sluice/shaped_span.hpp>
 #include <sluice/span.hpp>
 #include <sluice/storage.hpp>
 #include <sluice/stream.hpp>
+#include <sluice/strided_layout.hpp>
 
 // The pointer API. The destination comes first, and offsets count bytes.
 namespace sluice {
@@ -76,12 +76,12 @@ namespace detail {
 enum class Order { after_stream, in_stream };
 
 /// With no stream, it waits for all work on the memory's device.
-Receipt move_now(const Stream* after, Direction direction, const ShapedSpan& memory,
+Receipt move_now(const Stream* after, Direction direction, const StridedSpan& memory,
                  const Storage& storage, std::uint64_t offset, const Options& options);
-Request move_later(Order order, Stream stream, Direction direction, const ShapedSpan& memory,
+Request move_later(Order order, Stream stream, Direction direction, const StridedSpan& memory,
                    const Storage& storage, std::uint64_t offset, const Options& options);
-Receipt read_rows(Stream after, const ShapedSpan& rows, const Storage& source,
-                  const ShapedSpan& offsets, const Options& options);
+Receipt read_rows(Stream after, const StridedSpan& rows, const Storage& source,
+                  const StridedSpan& offsets, const Options& options);
 
 }  // namespace detail
 }  // namespace sluice

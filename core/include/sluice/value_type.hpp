@@ -36,6 +36,10 @@ enum class ValueType : std::uint8_t {
 
 /// As NumPy or ml_dtypes spells it.
 [[nodiscard]] std::string_view to_string(ValueType type);
+/// The inverse of `to_string`.
+[[nodiscard]] ValueType parse_value_type(std::string_view name);
+/// Of one value, or of one pair of 4-bit values.
+[[nodiscard]] std::size_t element_bytes(ValueType type);
 
 /// A value of a type that C++ lacks, as its bits. For `float4_e2m1fn` it is two values.
 template <ValueType type>

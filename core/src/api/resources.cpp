@@ -2,11 +2,9 @@
 
 #include "base/workers.hpp"
 #include "drive/uring_queue.hpp"
-#include "execute/staging_ring.hpp"
-#include "memory/copy_stream.hpp"
+#include "memory/device_context.hpp"
 #include "memory/pinned_pool.hpp"
 #include "schedule/gate_pool.hpp"
-#include "schedule/scheduler.hpp"
 #include "storage/kept_mapping.hpp"
 
 namespace sluice {
@@ -23,11 +21,8 @@ void set_pinned_limit(std::size_t bytes) {
 
 void release_idle_resources() {
   detail::stop_idle_workers();
-  detail::release_idle_gates();
-  detail::release_idle_events();
+  detail::DeviceContext::release_idle();
   detail::release_idle_rings();
-  detail::release_idle_staging_rings();
-  detail::CopyStream::release_idle();
   detail::release_idle_staging();
   detail::KeptMapping::release_all();
 }

@@ -59,12 +59,12 @@ Request start_segments(Stream after, Direction direction, Segments segments, con
 
 }  // namespace
 
-Receipt move_now(const Stream* after, Direction direction, const ShapedSpan& memory,
+Receipt move_now(const Stream* after, Direction direction, const StridedSpan& memory,
                  const Storage& storage, std::uint64_t offset, const Options& options) {
   return run_here(after, direction, memory, *storage.state(), offset, options);
 }
 
-Request move_later(Order order, Stream stream, Direction direction, const ShapedSpan& memory,
+Request move_later(Order order, Stream stream, Direction direction, const StridedSpan& memory,
                    const Storage& storage, std::uint64_t offset, const Options& options) {
   return with_own_errors([&] {
     auto operation =
@@ -78,8 +78,8 @@ Request move_later(Order order, Stream stream, Direction direction, const Shaped
   });
 }
 
-Receipt read_rows(Stream after, const ShapedSpan& rows, const Storage& source,
-                  const ShapedSpan& offsets, const Options& options) {
+Receipt read_rows(Stream after, const StridedSpan& rows, const Storage& source,
+                  const StridedSpan& offsets, const Options& options) {
   // Before the offsets are read.
   wait_for(after);
   const Stream none;

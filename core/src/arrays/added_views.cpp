@@ -1,19 +1,19 @@
 #include "arrays/added_views.hpp"
 
-#include "arrays/joint_plan.hpp"
+#include "arrays/fit.hpp"
 #include "base/process.hpp"
 
 namespace sluice::detail {
 namespace {
 
 /// Whether `part` has only some of the axes of `whole`, as a plane of a volume does.
-bool is_slice_of(const TypedSpan& part, const TypedSpan& whole) {
-  if (part.type != whole.type || part.shape.rank >= whole.shape.rank) return false;
-  const auto strides = std::span(whole.shape.strides).first(whole.shape.rank);
+bool is_slice_of(const ConstArraySpan& part, const ConstArraySpan& whole) {
+  if (part.type() != whole.type() || part.layout().rank >= whole.layout().rank) return false;
+  const auto strides = std::span(whole.layout().strides).last(whole.layout().rank);
   return std::ranges::all_of(
-             std::span(part.shape.strides).first(part.shape.rank),
+             std::span(part.layout().strides).last(part.layout().rank),
              [&](std::size_t one) { return std::ranges::count(strides, one) > 0; }) &&
-         part.values.size() < whole.values.size();
+         part.bytes() < whole.bytes();
 }
 
 bool is_abandoned(const NamedSpan& view) { return view.is_abandoned && view.is_abandoned(); }
@@ -49,10 +49,16 @@ int AllocationClaim::count() const {
   return counts.contains(allocation_) ? counts.at(allocation_) : 1;
 }
 
+ArrayHeading whole_array_of(const NamedSpan& view) {
+  ArrayHeading whole = heading_of(view.name, view.memory);
+  if (view.placement) whole.shape = view.placement->shape;
+  return whole;
+}
+
 void DistinctViews::add(const NamedSpan& view) {
-  const TypedSpan& memory = view.memory;
-  if (memory.values.size() == 0) return;
-  for (auto [one, end] = by_address_.equal_range(memory.values.data()); one != end; ++one) {
+  const ConstArraySpan& memory = view.memory;
+  if (memory.bytes() == 0) return;
+  for (auto [one, end] = by_address_.equal_range(memory.data()); one != end; ++one) {
     const auto& [name, earlier] = one->second;
     if (is_slice_of(memory, earlier) || is_slice_of(earlier, memory)) continue;
     fail(ErrorKind::invalid_argument,
@@ -60,7 +66,7 @@ void DistinctViews::add(const NamedSpan& view) {
          "a View of its own",
          in_quotes(name), in_quotes(view.name));
   }
-  by_address_.emplace(memory.values.data(), std::pair(view.name, memory));
+  by_address_.emplace(memory.data(), std::pair(view.name, memory));
 }
 
 void CheckpointViews::add(NamedSpan view) {
@@ -72,9 +78,9 @@ void CheckpointViews::add(NamedSpan view) {
     return;
   }
   NamedSpan& earlier = views_[place->second];
-  const ConstSpan values = earlier.memory.values;
-  if (!is_tried_[place->second] && start_of(earlier) != start_of(view) && values.size() > 0 &&
-      values.data() != view.memory.values.data() && !is_abandoned(earlier)) {
+  const ConstArraySpan& values = earlier.memory;
+  if (!is_tried_[place->second] && start_of(earlier) != start_of(view) && values.bytes() > 0 &&
+      values.data() != view.memory.data() && !is_abandoned(earlier)) {
     fail(ErrorKind::invalid_argument,
          "{} has another box already, which nothing has saved or restored; a rank has one box of "
          "an array, so give each box a name of its own",

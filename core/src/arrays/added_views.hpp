@@ -12,13 +12,16 @@
 // the program meant.
 namespace sluice::detail {
 
+/// The whole array that a View belongs to.
+[[nodiscard]] ArrayHeading whole_array_of(const NamedSpan& view);
+
 /// Finds one View under two names, as when a program fills a scratch View anew before each `add`.
 class DistinctViews {
  public:
   void add(const NamedSpan& view);
 
  private:
-  std::multimap<const void*, std::pair<std::string, TypedSpan>> by_address_;
+  std::multimap<const void*, std::pair<std::string, ConstArraySpan>> by_address_;
 };
 
 /// The Views of a checkpoint, which it saves and restores again and again.

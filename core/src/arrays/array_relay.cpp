@@ -13,25 +13,21 @@ Receipt relay_parts(const StoredArray& array, Space space, Path path,
                     const std::function<void(ConstSpan)>& take) {
   constexpr std::size_t part_bytes = 64 * mib;
   const ValueType type = array.type();
-  const Cells all = array.description()->cells();
-  const std::size_t cell_bytes = array.description()->cell_bytes();
+  const IndexBox all = array.description()->box();
+  const std::size_t element_bytes = array.description()->element_bytes();
   const auto rank = static_cast<unsigned>(array.shape().size());
   if (all.count() == 0) return {};
-  const Buffer buffer(space, std::min(part_bytes, all.count() * cell_bytes));
-  const Tiling parts(all, Strided::row_major_at(nullptr, all, cell_bytes),
-                     {part_bytes, part_bytes});
+  const Buffer buffer(space, std::min(part_bytes, all.count() * element_bytes));
+  const Tiling parts(all, row_major_layout(all.extents, element_bytes), {part_bytes, part_bytes});
   Receipt receipt;
   for (std::uint64_t number = 0; number < parts.count(); ++number) {
     if (!wants()) continue;
-    Cells part = parts.tile(number);
-    const Span memory = buffer.span(0, part.count() * cell_bytes);
-    const Index strides = row_major(part.extents, 1);
-    Shape shape{cell_bytes, rank};
-    std::ranges::copy(std::span(part.extents).last(rank), shape.extents.begin());
-    std::ranges::copy(std::span(strides).last(rank), shape.strides.begin());
-    part.start.back() *= facts_of(type).values_in_cell();
+    IndexBox part = parts.tile(number);
+    const Span memory = buffer.span(0, part.count() * element_bytes);
+    const std::vector<std::uint64_t> shape(part.extents.end() - rank, part.extents.end());
+    part.start.back() *= facts_of(type).values_per_element();
     const std::vector<std::uint64_t> start(part.start.end() - rank, part.start.end());
-    receipt += read_array({type, memory, shape}, array.at(start), {.path = path});
+    receipt += read(Stream{}, {type, memory.data(), space, shape}, array.at(start), {.path = path});
     take(memory);
   }
   return receipt;
@@ -61,9 +57,8 @@ void verify_array(const StoredArray& array, const Progress& progress) {
     });
   }
   if (stored.decoder) stored.decoder->verify(progress);
-  for (const StoredBox& box : stored.boxes)
-    stored.file->read_written_parts({box.offset, box.cells.count() * stored.cell_bytes()},
-                                    progress);
+  for (const StoredChunk& chunk : stored.chunks)
+    stored.file->read_written_parts({chunk.offset, chunk.size}, progress);
   stored.file->require_unchanged();
 }
 

@@ -2,32 +2,14 @@
 
 #include <fcntl.h>
 
-#include "plan/thresholds.hpp"
 #include "schedule/operation.hpp"
 
 namespace sluice::detail {
 namespace {
 
-/// A tile in the file's order. Each run of a long one lies at the same place in its page as in the
-/// file, so that a drive can take it from there.
-Strided place_in_buffer(const TiledBox& box, const Cells& tile, TileCopier& copier) {
-  const Index run = tile.run_in(box.extents);
-  const Index stored_pitches = row_major(box.extents, box.cell_bytes());
-  const std::size_t page =
-      product(run) * box.cell_bytes() >= thresholds::shortest_run_past_cache ? page_size() : 1;
-  Strided values{nullptr, tile.start, {}, box.cell_bytes()};
-  std::uint64_t reach = box.cell_bytes();
-  for (unsigned axis = max_rank; axis-- > 0;) {
-    if (run[axis] < tile.extents[axis]) reach += (stored_pitches[axis] - reach) % page;
-    values.pitches[axis] = reach;
-    reach *= tile.extents[axis];
-  }
-  values.origin = copier.buffer(reach + page) + box.offset_of(tile.start) % page;
-  return values;
-}
-
 /// Pieces that follow each other are one write.
-void write_joined(StorageState& storage, const std::map<std::uint64_t, std::string>& pieces) {
+void write_joined(StorageState& storage, const std::map<std::uint64_t, std::string>& pieces,
+                  const RequestContext& context) {
   for (auto next = pieces.begin(); next != pieces.end();) {
     const std::uint64_t start = next->first;
     std::string bytes;
@@ -35,7 +17,7 @@ void write_joined(StorageState& storage, const std::map<std::uint64_t, std::stri
       bytes += next->second;
     Operation(Direction::write, {{bytes.data(), bytes.size(), Space::host}}, storage, start,
               {.page_cache = PageCache::use})
-        .run();
+        .run(context);
   }
 }
 
@@ -78,70 +60,55 @@ ArrayWrite::ArrayWrite(std::unique_ptr<Destination> destination, FileFrame frame
                        const Options& options)
     : destination_(std::move(destination)), frame_(std::move(frame)), options_(options) {}
 
-void ArrayWrite::add(const PlannedArray& array, const StoredBox& box, const ArrayMemory& memory) {
-  if (box.cells.count() == 0) return;
-  bytes_ += memory.bytes();
-  if (memory.space != Space::host) node_ = memory.device.numa_node();
-  TiledBox tiled(box, array.is_by_columns, memory,
-                 {options_.piece != 0 ? options_.piece : thresholds::written_tile,
-                  thresholds::written_tile_row});
-  if (!box.checksums && tiled.memory.values.is_in_row_order(tiled.extents)) {
-    plain_.push_back({tiled.memory.span_of(tiled.wanted), box.offset, if_tracing(array.name)});
-    return;
+void ArrayWrite::add(const ArrayHeading& array, const StoredChunk& chunk, const PlacedView& view,
+                     const std::optional<kernels::Conversion>& conversion) {
+  // The pipeline joins smaller ones into batches, and writes several of those at once.
+  constexpr std::size_t smallest_worth_a_transfer = 64 * mib;
+  if (chunk.box.count() == 0) return;
+  bytes_ += chunk.size;
+  if (view.memory.space != Space::host) node_ = view.memory.device.numa_node();
+  ChunkPlan plan(arrays_.emplace_back(array), chunk, view, conversion);
+  plan.is_always_copied =
+      chunk.checksums && options_.path != Path::direct && !is_vendors(options_.path);
+  if (plan.needs_no_stage() && (!encoded_ || chunk.size >= smallest_worth_a_transfer)) {
+    plain_.push_back(std::move(plan));
+  } else {
+    pipeline_.chunks.push_back(std::move(plan));
   }
-  require_path_for_tiles(options_, in_quotes(array.name));
-  checksums_.emplace_back(tiled.blocks ? tiled.blocks->count() : 0);
-  tiled_.push_back(tiled);
-  tiled_labels_.push_back(if_tracing(array.name));
 }
 
-Receipt ArrayWrite::start(const std::atomic<bool>* is_cancelled) {
-  const PartsOfCall parts = trace_as_parts();
+void ArrayWrite::add_encoded(const ArrayHeading& array, StoredChunk chunk, const PlacedView& view,
+                             std::size_t number) {
+  encoded_tables_.emplace_back(*std::exchange(chunk.checksums, std::nullopt), number);
+  add(array, chunk, view);
+}
+
+Receipt ArrayWrite::start(const RequestContext& context) {
+  if (encoded_) encoded_->finish();
   const Storage file = destination_->open(frame_.size);
   StorageState& storage = *file.state();
   Receipt receipt;
-  for (const auto& [memory, offset, name] : plain_) {
-    const TraceLabel label(name);
-    receipt += Operation(Direction::write, memory, storage, offset, options_).run(is_cancelled);
+  for (const ChunkPlan& chunk : plain_) {
+    const TraceLabel label(if_tracing(chunk.array->name));
+    receipt +=
+        Operation(Direction::write, chunk.memory.span(), storage, chunk.stored.offset, options_)
+            .run(context);
   }
-  const unsigned lanes = options_.threads != 0
-                             ? options_.threads
-                             : std::clamp(default_lanes(node_), thresholds::fewest_writing_lanes,
-                                          thresholds::most_writing_lanes);
-  receipt += move_tiles(tiled_, {lanes, node_, bytes_}, is_cancelled,
-                        [&](std::size_t index, const Cells& tile, TileCopier& copier) {
-                          return write_tile(storage, index, tile, copier);
-                        });
-  for (std::size_t index = 0; index < tiled_.size(); ++index) {
-    if (const auto& table = tiled_[index].stored.checksums)
-      frame_.metadata[table->offset] = table->encode(checksums_[index]);
+  for (ChunkPlan& chunk : pipeline_.chunks) {
+    chunk.storage = &storage;
+    Execution(storage, {Direction::write, {}, chunk.memory.space, options_}, chunk.memory.device)
+        .require_path();
   }
-  write_joined(storage, frame_.metadata);
-  if (is_cancelled != nullptr && *is_cancelled) throw cancellation();
+  receipt += pipeline_.run(context);
+  for (const ChunkPlan& chunk : pipeline_.chunks) {
+    if (const auto& table = chunk.stored.checksums)
+      frame_.metadata[table->offset] = table->encode(chunk.checksums);
+  }
+  for (const auto& [table, number] : encoded_tables_)
+    frame_.metadata[table.offset] = table.encode(encoded_->checksums_of(number));
+  write_joined(storage, frame_.metadata, context);
+  context.require_not_cancelled();
   destination_->publish();
-  return receipt;
-}
-
-Receipt ArrayWrite::write_tile(StorageState& storage, std::size_t index, const Cells& tile,
-                               TileCopier& copier) {
-  const TiledBox& box = tiled_[index];
-  const TraceLabel label(tiled_labels_[index]);
-  const Strided values = place_in_buffer(box, tile, copier);
-  copier.get(values, box.memory, tile);
-  if (box.blocks) {
-    box.for_each_checksum(tile, values, [&](const Index&, std::uint64_t number, std::uint64_t sum) {
-      checksums_[index][number] = sum;
-    });
-  }
-  const Index run = tile.run_in(box.extents);
-  const std::size_t run_bytes = product(run) * box.cell_bytes();
-  Receipt receipt;
-  tile.for_each(run, [&](const Index& start) {
-    receipt += move_on_lane(storage, Direction::write,
-                            Segments::one(values.at(start), {box.offset_of(start), run_bytes}),
-                            options_.page_cache, Purpose::through_buffer,
-                            run_bytes >= thresholds::shortest_run_past_cache ? bytes_ : 0);
-  });
   return receipt;
 }
 

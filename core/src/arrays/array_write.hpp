@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "arrays/array_task.hpp"
-#include "arrays/tiled_box.hpp"
+#include "arrays/encoded_arrays.hpp"
 
 namespace sluice::detail {
 
@@ -48,40 +48,38 @@ class NewFile : public Destination {
 /// cache need not take turns.
 void reserve_room(const Storage& storage, std::uint64_t size);
 
-/// The write of a frame and of some boxes, with their checksums.
-class ArrayWrite final : public ArrayTask {
+/// The write of a frame and of some chunks, with their checksums.
+class ArrayWrite final : public ArrayTask<Task> {
  public:
   ArrayWrite(std::unique_ptr<Destination> destination, FileFrame frame, const Options& options);
 
-  /// `memory` has the cells of the box, and must last until the write has ended.
-  void add(const PlannedArray& array, const StoredBox& box, const ArrayMemory& memory);
+  /// `view` has the elements of the chunk, and must last until the write has ended.
+  void add(const ArrayHeading& array, const StoredChunk& chunk, const PlacedView& view,
+           const std::optional<kernels::Conversion>& conversion = std::nullopt);
+  /// The same for values that will have their stored form by the start, as the array `number` of
+  /// those that `follow` has got.
+  void add_encoded(const ArrayHeading& array, StoredChunk chunk, const PlacedView& view,
+                   std::size_t number);
+  void follow(std::unique_ptr<EncodedArrays> encoded) { encoded_ = std::move(encoded); }
 
   [[nodiscard]] std::uint64_t bytes() const override { return bytes_; }
   [[nodiscard]] int node() const override { return node_; }
   [[nodiscard]] Direction direction() const override { return Direction::write; }
   [[nodiscard]] std::filesystem::path saved_file() const override { return destination_->name(); }
-  Receipt start(const std::atomic<bool>* is_cancelled) override;
+  Receipt start(const RequestContext& context) override;
 
  private:
-  Receipt write_tile(StorageState& storage, std::size_t index, const Cells& tile,
-                     TileCopier& copier);
-
   std::unique_ptr<Destination> destination_;
   FileFrame frame_;
   Options options_;
   std::uint64_t bytes_ = 0;
   int node_ = any_node;
-  /// Those that need neither checksums nor another order.
-  struct Plain {
-    ShapedSpan memory;
-    std::uint64_t offset;
-    std::string label;
-  };
-  std::vector<Plain> plain_;
-  std::vector<TiledBox> tiled_;
-  std::vector<std::string> tiled_labels_;
-  /// For each of `tiled_`.
-  std::vector<std::vector<std::uint64_t>> checksums_;
+  std::deque<ArrayHeading> arrays_;
+  /// Those that are one plain transfer each.
+  std::vector<ChunkPlan> plain_;
+  Pipeline pipeline_{Direction::write, options_};
+  std::unique_ptr<EncodedArrays> encoded_;
+  std::vector<std::pair<ChecksumTable, std::size_t>> encoded_tables_;
 };
 
 }  // namespace sluice::detail

@@ -1,51 +1,102 @@
 #include "arrays/fit.hpp"
 
-namespace sluice::detail {
+#include "plan/transfer.hpp"
 
-ArrayHeading heading_of(std::string name, const TypedSpan& view) {
-  const auto& extents = view.shape.extents;
-  ArrayHeading heading{
-      std::move(name), view.type, {extents.begin(), extents.begin() + view.shape.rank}};
-  if (!heading.shape.empty()) heading.shape.back() *= facts_of(view.type).values_in_cell();
+namespace sluice::detail {
+namespace {
+
+using Counts = std::vector<std::uint64_t>;
+/// Made only for a message, since a load may have thousands of arrays.
+using Title = std::function<std::string()>;
+
+void require_rank(const Counts& shape, const Title& title, std::size_t rank) {
+  if (rank == shape.size()) return;
+  fail(ErrorKind::invalid_argument, "{} has the shape {}, of rank {}, but the View has rank {}",
+       title(), shape_text(shape), shape.size(), rank);
+}
+
+/// The element at which the View lies in an array of the shape `whole`.
+Index start_in(const Counts& whole, const Title& title, const ConstArraySpan& view,
+               const std::optional<Indices>& start) {
+  require_rank(whole, title, view.layout().rank);
+  const Counts shape = heading_of("", view).shape;
+  if (!start) {
+    if (shape == whole) return {};
+    fail(ErrorKind::invalid_argument, "{} has the shape {}, but the View has {}", title(),
+         shape_text(whole), shape_text(shape));
+  }
+  bool is_inside = start->size() == shape.size();
+  for (std::size_t axis = 0; is_inside && axis < shape.size(); ++axis)
+    is_inside = (*start)[axis] <= whole[axis] && shape[axis] <= whole[axis] - (*start)[axis];
+  if (!is_inside) {
+    fail(ErrorKind::invalid_argument, "{} has the shape {}, which holds no box of {} at {}",
+         title(), shape_text(whole), shape_text(shape), shape_text(*start));
+  }
+  Index element = padded(*start, 0);
+  const unsigned pair = facts_of(view.type()).values_per_element();
+  if (element.back() % pair != 0 || padded(whole, pair).back() % pair != 0)
+    fail(ErrorKind::invalid_argument, "a box of {} must start at a whole byte", title());
+  element.back() /= pair;
+  return element;
+}
+
+}  // namespace
+
+ArrayHeading heading_of(std::string name, const ConstArraySpan& view) {
+  ArrayHeading heading{std::move(name), view.type(), view.shape()};
+  if (!heading.shape.empty()) heading.shape.back() *= facts_of(view.type()).values_per_element();
   return heading;
 }
 
-void require_type_and_rank(const ArrayHeading& array, const std::string& title, ValueType type,
-                           std::size_t rank) {
-  if (type != array.type) {
-    fail(ErrorKind::invalid_argument, "{} is {}, but the View is {}", title,
-         facts_of(array.type).name, facts_of(type).name);
+StridedMemory memory_of(const ConstArraySpan& view) {
+  const StridedLayout& layout = view.layout();
+  const TypeFacts& facts = facts_of(view.type());
+  if (facts.element_bytes != layout.element_bytes) {
+    fail(ErrorKind::invalid_argument, "a value of {} bytes cannot be stored as {}",
+         layout.element_bytes, facts.name);
   }
-  if (rank != array.shape.size()) {
-    fail(ErrorKind::invalid_argument, "{} has the shape {}, of rank {}, but the View has rank {}",
-         title, shape_text(array.shape), array.shape.size(), rank);
-  }
+  if (facts.values_per_element() > 1 && layout.rank == 0)
+    fail(ErrorKind::invalid_argument, "a View of 4-bit values needs an axis for their pairs");
+  const ConstSpan values(view.data(), view.bytes(), view.space());
+  require_pointer(values);
+  require_no_aliases(layout);
+  return {writable(values), layout, view.space(), Device::owning(values)};
 }
 
-Index start_in(const ArrayHeading& array, const std::string& title, const TypedSpan& view,
-               const std::optional<Indices>& start) {
-  require_type_and_rank(array, title, view.type, view.shape.rank);
-  const std::vector<std::uint64_t> shape = heading_of("", view).shape;
-  if (!start) {
-    if (shape == array.shape) return {};
-    fail(ErrorKind::invalid_argument, "{} has the shape {}, but the View has {}", title,
-         shape_text(array.shape), shape_text(shape));
+void require_type_and_rank(const StoredArray& source, ValueType type, std::size_t rank) {
+  const ArrayDescription& array = *source.description();
+  if (type != array.type && !source.is_converted()) {
+    fail(ErrorKind::invalid_argument, "{} is {}, but the View is {}", array.title(),
+         facts_of(array.type).name, facts_of(type).name);
   }
-  bool is_inside = start->size() == shape.size();
-  for (std::size_t axis = 0; is_inside && axis < shape.size(); ++axis) {
-    const std::uint64_t whole = array.shape[axis];
-    is_inside = (*start)[axis] <= whole && shape[axis] <= whole - (*start)[axis];
+  require_rank(
+      source.shape(), [&] { return array.title(); }, rank);
+}
+
+PlacedView place_view(const ConstArraySpan& view, const ArrayHeading& array,
+                      const std::optional<Indices>& start) {
+  const Index first = start_in(
+      array.shape, [&] { return in_quotes(array.name); }, view, start);
+  return {memory_of(view), first};
+}
+
+PlacedView place_view(const ConstArraySpan& view, const StoredArray& source) {
+  const ArrayDescription& array = *source.description();
+  require_type_and_rank(source, view.type(), view.layout().rank);
+  const Index first = start_in(
+      source.shape(), [&] { return array.title(); }, view, source.start());
+  PlacedView placed{memory_of(view), first};
+  // Each fixed axis comes back with one element. The axes before it move one place to the front.
+  StridedLayout& layout = placed.memory.layout;
+  for (auto fixed = source.fixed_axes().rbegin(); fixed != source.fixed_axes().rend(); ++fixed) {
+    const std::size_t place = max_rank - array.shape.size() + fixed->first;
+    for (Index* index : {&layout.extents, &layout.strides, &placed.start})
+      std::shift_left(index->begin(), index->begin() + place + 1, 1);
+    layout.extents[place] = 1;
+    placed.start[place] = fixed->second;
+    ++layout.rank;
   }
-  if (!is_inside) {
-    fail(ErrorKind::invalid_argument, "{} has the shape {}, which holds no box of {} at {}", title,
-         shape_text(array.shape), shape_text(shape), shape_text(*start));
-  }
-  Index cell = padded(*start, 0);
-  const unsigned pair = facts_of(array.type).values_in_cell();
-  if (cell.back() % pair != 0 || padded(array.shape, pair).back() % pair != 0)
-    fail(ErrorKind::invalid_argument, "a box of {} must start at a whole byte", title);
-  cell.back() /= pair;
-  return cell;
+  return placed;
 }
 
 }  // namespace sluice::detail

@@ -1,18 +1,23 @@
 #pragma once
 
-#include "formats/description.hpp"
+#include "arrays/chunk_plan.hpp"
 
-// Whether a View fits an array. Nothing is ever converted, and a refusal names both sides.
+// Whether a View fits an array, and where it lies in it. A refusal names both sides.
 namespace sluice::detail {
 
 /// What an array of just the View's values would be.
-[[nodiscard]] ArrayHeading heading_of(std::string name, const TypedSpan& view);
+[[nodiscard]] ArrayHeading heading_of(std::string name, const ConstArraySpan& view);
 
-void require_type_and_rank(const ArrayHeading& array, const std::string& title, ValueType type,
-                           std::size_t rank);
+/// Throws if the View's values share their memory, or do not lie in its space.
+[[nodiscard]] StridedMemory memory_of(const ConstArraySpan& view);
 
-/// The cell at which the View lies in the array. With no `start`, the two must have one shape.
-[[nodiscard]] Index start_in(const ArrayHeading& array, const std::string& title,
-                             const TypedSpan& view, const std::optional<Indices>& start);
+/// Throws unless a View of this type and rank can take values of `source`.
+void require_type_and_rank(const StoredArray& source, ValueType type, std::size_t rank);
+
+/// With no `start`, the View must have the array's shape.
+[[nodiscard]] PlacedView place_view(const ConstArraySpan& view, const ArrayHeading& array,
+                                    const std::optional<Indices>& start);
+/// The result has the axes that `source` has fixed too.
+[[nodiscard]] PlacedView place_view(const ConstArraySpan& view, const StoredArray& source);
 
 }  // namespace sluice::detail

@@ -2,7 +2,7 @@
 
 namespace sluice::detail {
 
-Tiling::Tiling(const Cells& wanted, const Strided& memory, Size size, const Index& grain,
+Tiling::Tiling(const IndexBox& wanted, const StridedLayout& memory, Size size, const Index& grain,
                const Index& bounds) {
   for (unsigned axis = 0; axis < max_rank; ++axis) {
     hull_.start[axis] = round_down(wanted.start[axis], grain[axis]);
@@ -12,16 +12,16 @@ Tiling::Tiling(const Cells& wanted, const Strided& memory, Size size, const Inde
   choose_tiles(memory, size, grain);
 }
 
-Tiling::Tiling(const Cells& wanted, const Strided& memory, Size size) : hull_(wanted) {
+Tiling::Tiling(const IndexBox& wanted, const StridedLayout& memory, Size size) : hull_(wanted) {
   choose_tiles(memory, size, all_ones);
 }
 
-void Tiling::choose_tiles(const Strided& memory, Size size, const Index& grain) {
+void Tiling::choose_tiles(const StridedLayout& memory, Size size, const Index& grain) {
   for (unsigned axis = 0; axis < max_rank; ++axis)
     tile_[axis] = std::min(grain[axis], hull_.extents[axis]);
   // Returns whether the tile now spans the axis.
   const auto grow = [&](unsigned axis, std::uint64_t wanted) {
-    const std::uint64_t room = size.bytes / (product(tile_) / tile_[axis] * memory.cell_bytes);
+    const std::uint64_t room = size.bytes / (product(tile_) / tile_[axis] * memory.element_bytes);
     const std::uint64_t whole = hull_.extents[axis];
     const std::uint64_t granted =
         std::min(wanted, room) >= whole
@@ -29,8 +29,8 @@ void Tiling::choose_tiles(const Strided& memory, Size size, const Index& grain) 
             : std::min({round_up(wanted, grain[axis]), round_down(room, grain[axis]), whole});
     return (tile_[axis] = std::max(tile_[axis], granted)) == whole;
   };
-  std::uint64_t row_bytes = memory.cell_bytes;
-  for (const unsigned axis : memory.axes_inside_out(hull_.extents)) {
+  std::uint64_t row_bytes = memory.element_bytes;
+  for (const unsigned axis : axes_inside_out({0, max_rank, hull_.extents, memory.strides})) {
     if (!grow(axis, divide_up(size.row_bytes, row_bytes))) break;
     row_bytes *= tile_[axis];
   }
@@ -44,11 +44,11 @@ void Tiling::choose_tiles(const Strided& memory, Size size, const Index& grain) 
   }
 }
 
-Cells Tiling::tile(std::uint64_t number) const {
-  Cells cells{hull_.start, tile_};
+IndexBox Tiling::tile(std::uint64_t number) const {
+  IndexBox box{hull_.start, tile_};
   for (unsigned axis = max_rank; axis-- > 0; number /= along_[axis])
-    cells.start[axis] += number % along_[axis] * tile_[axis];
-  return cells.within(hull_);
+    box.start[axis] += number % along_[axis] * tile_[axis];
+  return box.within(hull_);
 }
 
 }  // namespace sluice::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "arrays/strided.hpp"
+#include "base/layouts.hpp"
 
 namespace sluice::detail {
 
@@ -16,20 +16,20 @@ class Tiling {
   };
 
   /// Tiles are made of whole grains, so they may reach beyond `wanted`, but not beyond `bounds`.
-  Tiling(const Cells& wanted, const Strided& memory, Size size, const Index& grain,
+  Tiling(const IndexBox& wanted, const StridedLayout& memory, Size size, const Index& grain,
          const Index& bounds);
-  /// Just the wanted cells.
-  Tiling(const Cells& wanted, const Strided& memory, Size size);
+  /// Just the wanted elements.
+  Tiling(const IndexBox& wanted, const StridedLayout& memory, Size size);
 
   [[nodiscard]] std::uint64_t count() const { return product(along_); }
   /// They are numbered in row-major order.
-  [[nodiscard]] Cells tile(std::uint64_t number) const;
+  [[nodiscard]] IndexBox tile(std::uint64_t number) const;
 
  private:
-  void choose_tiles(const Strided& memory, Size size, const Index& grain);
+  void choose_tiles(const StridedLayout& memory, Size size, const Index& grain);
 
   /// All tiles together.
-  Cells hull_;
+  IndexBox hull_;
   Index tile_{};
   Index along_{};
 };

@@ -15,15 +15,15 @@ namespace sluice::detail {
 namespace {
 
 /// Sixteen copying threads fill a PCIe 5 x16 link; more only take cores from the program.
-constexpr unsigned most_default_lanes = 16;
+constexpr unsigned most_default_threads = 16;
 
 // Work is sorted into classes by size: up to 128 KiB, up to 1 MiB, and so on by factors of eight.
 // The classes take turns, and within a class the oldest work comes first.
 constexpr unsigned size_classes = 6;
 constexpr unsigned first_large_class = 2;
-/// While the workers finish one large errand, the next is being planned.
-constexpr unsigned most_leading_errands = 2;
-/// From here on errands are planned one at a time, so that none gets the workers before an older
+/// While the workers finish one large task, the next is being planned.
+constexpr unsigned most_leading_tasks = 2;
+/// From here on tasks are planned one at a time, so that none gets the workers before an older
 /// one.
 constexpr unsigned first_ordered_class = 3;
 
@@ -32,22 +32,24 @@ unsigned class_of(std::size_t bytes) {
   return std::min((bits + 2) / 3, size_classes - 1);
 }
 
-class Crew;
+class ThreadPool;
 
-/// The errand that this thread runs.
-struct OwnErrand {
-  Crew* crew = nullptr;
+/// The task that this thread runs.
+struct OwnTask {
+  ThreadPool* pool = nullptr;
   unsigned size_class = 0;
   bool is_planning = false;
 };
-thread_local OwnErrand own_errand;
+thread_local OwnTask own_task;
+/// The pool that counts this thread as at work. Work that it shares meanwhile adds no thread.
+thread_local const ThreadPool* at_work_for = nullptr;
 
 /// Work that its owner shares.
 struct Shared {
   const std::function<bool()>& turn;
-  unsigned lanes;
+  unsigned threads;
   unsigned size_class;
-  /// It belongs to an errand, and can use all workers.
+  /// It belongs to a task, and can use all workers.
   bool leads;
   std::atomic<unsigned> helpers = 0;
   std::atomic<bool> is_over = false;
@@ -69,34 +71,36 @@ struct Shared {
 };
 
 /// Decides what the workers of one NUMA node do next.
-class Crew {
+class ThreadPool {
  public:
-  explicit Crew(int node)
-      : lanes(std::min(usable_cpus(node), most_default_lanes)),
+  explicit ThreadPool(int node)
+      : threads(std::min(usable_cpus(node), most_default_threads)),
         threads_(node, [this] { serve(); }) {}
 
   void share(Shared& work) {
     Lock lock(lock_);
     shared_.push_back(&work);
     shared_count_ = shared_.size();
-    ++lanes_at_work_;
-    if (own_errand.crew == this) end_planning();
+    const ThreadPool* const before = std::exchange(at_work_for, this);
+    threads_at_work_ += before != this ? 1 : 0;
+    if (own_task.pool == this) end_planning();
     summon(lock);
     work.take_turns_while([] { return true; });
     lock.lock();
     std::erase(shared_, &work);
     shared_count_ = shared_.size();
-    --lanes_at_work_;
+    at_work_for = before;
+    threads_at_work_ -= before != this ? 1 : 0;
     summon(lock);
     for (Backoff backoff; work.helpers > 0;) backoff.pause();
     if (work.failure) std::rethrow_exception(work.failure);
   }
 
-  void post(std::shared_ptr<Errand> errand, std::size_t bytes) {
+  void post(std::shared_ptr<PoolTask> task, std::size_t bytes) {
     Lock lock(lock_);
-    classes_[class_of(bytes)].waiting.emplace_back(std::move(errand), bytes);
+    classes_[class_of(bytes)].waiting.emplace_back(std::move(task), bytes);
     waiting_bytes_ += bytes;
-    ++unfinished_errands_;
+    ++unfinished_tasks_;
     summon(lock);
   }
 
@@ -109,10 +113,10 @@ class Crew {
   bool run_stranded() {
     if (threads_.count() > 0) return false;
     Lock lock(lock_);
-    return threads_.count() == 0 && run_an_errand(lock);
+    return threads_.count() == 0 && run_a_task(lock);
   }
 
-  [[nodiscard]] bool has_many_errands() const { return unfinished_errands_ >= lanes / 2 + 1; }
+  [[nodiscard]] bool has_many_tasks() const { return unfinished_tasks_ >= threads / 2 + 1; }
 
   [[nodiscard]] std::size_t waiting_bytes() const { return waiting_bytes_; }
 
@@ -127,43 +131,44 @@ class Crew {
     threads_.stop_idle(lock);
   }
 
-  const unsigned lanes;
+  const unsigned threads;
   std::atomic<std::size_t> expected_bytes = 0;
 
  private:
   using Lock = WorkerThreads::Lock;
   struct SizeClass {
     /// Each with its bytes.
-    std::deque<std::pair<std::shared_ptr<Errand>, std::size_t>> waiting;
+    std::deque<std::pair<std::shared_ptr<PoolTask>, std::size_t>> waiting;
     unsigned running = 0;
     unsigned planning = 0;
   };
 
   [[nodiscard]] unsigned startable(unsigned size_class) const {
-    const SizeClass& errands = classes_[size_class];
+    const SizeClass& tasks = classes_[size_class];
     const bool is_ordered = size_class >= first_ordered_class;
-    if (errands.waiting.empty() || (is_ordered && errands.planning > 0)) return 0;
-    unsigned room = most_errands - std::min(running_errands_, most_errands);
-    if (errands.running == 0) room = std::max(room, 1U);
+    if (tasks.waiting.empty() || (is_ordered && tasks.planning > 0)) return 0;
+    unsigned room = most_tasks - std::min(running_tasks_, most_tasks);
+    if (tasks.running == 0) room = std::max(room, 1U);
     if (is_ordered) room = std::min(room, 1U);
     if (size_class >= first_large_class) {
-      unsigned leading = errands.planning;
+      unsigned leading = tasks.planning;
       for (const Shared* work : shared_)
         leading += work->leads && work->size_class == size_class && !work->is_over ? 1 : 0;
-      room = std::min(room, most_leading_errands - std::min(leading, most_leading_errands));
+      room = std::min(room, most_leading_tasks - std::min(leading, most_leading_tasks));
     }
-    return static_cast<unsigned>(std::min<std::size_t>(room, errands.waiting.size()));
+    return static_cast<unsigned>(std::min<std::size_t>(room, tasks.waiting.size()));
   }
 
-  /// Concurrent requests share the CPUs, rather than each bringing as many lanes again.
-  [[nodiscard]] unsigned most_lanes_beside(const Shared& work) const {
-    return std::max(lanes, work.lanes);
+  /// Concurrent requests share the CPUs, rather than each bringing as many threads again.
+  [[nodiscard]] unsigned most_threads_beside(const Shared& work) const {
+    return std::max(threads, work.threads);
   }
 
   [[nodiscard]] unsigned vacancies(const Shared& work) const {
-    const unsigned most = most_lanes_beside(work);
+    const unsigned most = most_threads_beside(work);
     if (work.is_over) return 0;
-    return std::min(work.lanes - 1 - work.helpers, most - std::min<unsigned>(lanes_at_work_, most));
+    return std::min(work.threads - 1 - work.helpers,
+                    most - std::min<unsigned>(threads_at_work_, most));
   }
 
   /// It drops the lock.
@@ -176,31 +181,31 @@ class Crew {
   }
 
   void end_planning() {
-    if (std::exchange(own_errand.is_planning, false)) --classes_[own_errand.size_class].planning;
+    if (std::exchange(own_task.is_planning, false)) --classes_[own_task.size_class].planning;
   }
 
-  bool run_an_errand(Lock& lock) {
+  bool run_a_task(Lock& lock) {
     for (unsigned tried = 0; tried < size_classes; ++tried) {
-      const unsigned size_class = errand_turn_ = (errand_turn_ + 1) % size_classes;
+      const unsigned size_class = task_turn_ = (task_turn_ + 1) % size_classes;
       if (startable(size_class) == 0) continue;
-      SizeClass& errands = classes_[size_class];
-      auto [errand, bytes] = std::move(errands.waiting.front());
+      SizeClass& tasks = classes_[size_class];
+      auto [task, bytes] = std::move(tasks.waiting.front());
       waiting_bytes_ -= bytes;
-      errands.waiting.pop_front();
-      own_errand = {this, size_class, size_class >= first_large_class};
-      errands.planning += own_errand.is_planning ? 1 : 0;
-      ++errands.running;
-      ++running_errands_;
+      tasks.waiting.pop_front();
+      own_task = {this, size_class, size_class >= first_large_class};
+      tasks.planning += own_task.is_planning ? 1 : 0;
+      ++tasks.running;
+      ++running_tasks_;
       busy_ += is_worker;
       is_worker != 0 ? summon(lock) : lock.unlock();
-      errand->run();
-      errand.reset();
+      task->run();
+      task.reset();
       lock.lock();
       end_planning();
-      own_errand = {};
-      --errands.running;
-      --running_errands_;
-      --unfinished_errands_;
+      own_task = {};
+      --tasks.running;
+      --running_tasks_;
+      --unfinished_tasks_;
       busy_ -= is_worker;
       return true;
     }
@@ -219,12 +224,14 @@ class Crew {
     if (work == nullptr) return false;
     help_turn_ = (work->size_class + 1) % size_classes;
     ++work->helpers;
-    ++lanes_at_work_;
+    ++threads_at_work_;
     ++busy_;
     summon(lock);
-    const unsigned most = most_lanes_beside(*work);
-    work->take_turns_while([&] { return shared_count_ == 1 && lanes_at_work_ <= most; });
-    --lanes_at_work_;
+    const unsigned most = most_threads_beside(*work);
+    at_work_for = this;
+    work->take_turns_while([&] { return shared_count_ == 1 && threads_at_work_ <= most; });
+    at_work_for = nullptr;
+    --threads_at_work_;
     --busy_;
     // The owner may end the work from here on.
     --work->helpers;
@@ -234,63 +241,66 @@ class Crew {
 
   void serve() {
     is_worker = 1;
-    for (Lock lock(lock_); run_an_errand(lock) || help(lock) || threads_.idle(lock);) {
+    for (Lock lock(lock_); run_a_task(lock) || help(lock) || threads_.idle(lock);) {
     }
   }
 
-  /// 0 on a thread of the program's that runs a stranded errand.
+  /// 0 on a thread of the program's that runs a stranded task.
   static inline thread_local unsigned is_worker = 0;
 
   SpinLock lock_;
   std::array<SizeClass, size_classes> classes_;
   /// The oldest first.
   std::vector<Shared*> shared_;
-  unsigned running_errands_ = 0;
+  unsigned running_tasks_ = 0;
   std::atomic<std::size_t> waiting_bytes_ = 0;
-  unsigned errand_turn_ = 0;
+  unsigned task_turn_ = 0;
   unsigned help_turn_ = 0;
-  std::atomic<std::size_t> unfinished_errands_ = 0;
+  std::atomic<std::size_t> unfinished_tasks_ = 0;
   std::atomic<unsigned> busy_ = 0;
   // Helpers look at these two after every turn.
   alignas(64) std::atomic<std::size_t> shared_count_ = 0;
-  std::atomic<unsigned> lanes_at_work_ = 0;
+  std::atomic<unsigned> threads_at_work_ = 0;
   WorkerThreads threads_;
 };
 
-struct Crews {
+struct ThreadPools {
   std::mutex mutex;
-  std::map<int, Crew> by_node;
+  std::map<int, ThreadPool> by_node;
 };
 
-Crew& crew_of(int node) {
+ThreadPool& pool_of(int node) {
   // Spares small requests a lock that all threads would share.
-  thread_local std::tuple<Crews*, int, Crew*> last;
-  auto& crews = process_wide<Crews>();
-  if (std::get<Crews*>(last) != &crews || std::get<int>(last) != node) {
-    const std::lock_guard lock(crews.mutex);
-    last = {&crews, node, &crews.by_node.try_emplace(node, node).first->second};
+  thread_local std::tuple<ThreadPools*, int, ThreadPool*> last;
+  auto& pools = process_wide<ThreadPools>();
+  if (std::get<ThreadPools*>(last) != &pools || std::get<int>(last) != node) {
+    const std::lock_guard lock(pools.mutex);
+    last = {&pools, node, &pools.by_node.try_emplace(node, node).first->second};
   }
-  return *std::get<Crew*>(last);
+  return *std::get<ThreadPool*>(last);
 }
 
 }  // namespace
 
-unsigned default_lanes(int node) { return crew_of(node).lanes; }
+unsigned default_threads(int node) { return pool_of(node).threads; }
 
-void share_turns(const Team& team, const std::function<bool()>& turn) {
-  Crew& crew = crew_of(team.node);
-  const bool is_errand = own_errand.crew == &crew;
-  Shared work{turn, team.lanes, is_errand ? own_errand.size_class : class_of(team.bytes),
-              is_errand && team.lanes >= crew.lanes};
-  crew.share(work);
+void share_turns(const Parallelism& parallelism, const std::function<bool()>& turn) {
+  ThreadPool& pool = pool_of(parallelism.node);
+  const bool is_task = own_task.pool == &pool;
+  Shared work{turn, parallelism.threads,
+              is_task ? own_task.size_class : class_of(parallelism.bytes),
+              is_task && (parallelism.threads >= pool.threads || parallelism.is_nested)};
+  pool.share(work);
 }
 
-void run_lanes(Pieces& pieces, Team team, const std::function<void(unsigned)>& lane) {
-  team.lanes = static_cast<unsigned>(std::min<std::size_t>(team.lanes, pieces.count()));
-  std::atomic<unsigned> lanes_seen = 0;
-  take_turns(team, [&] {
+void run_threads(Pieces& pieces, Parallelism parallelism,
+                 const std::function<void(unsigned)>& thread) {
+  parallelism.threads =
+      static_cast<unsigned>(std::min<std::size_t>(parallelism.threads, pieces.count()));
+  std::atomic<unsigned> threads_seen = 0;
+  take_turns(parallelism, [&] {
     try {
-      lane(lanes_seen++);
+      thread(threads_seen++);
     } catch (...) {
       pieces.stop();
       throw;
@@ -299,40 +309,37 @@ void run_lanes(Pieces& pieces, Team team, const std::function<void(unsigned)>& l
   });
 }
 
-ExpectedErrand::ExpectedErrand(std::size_t bytes, int node)
-    : sum_(crew_of(node).expected_bytes), bytes_(bytes) {
+ExpectedPoolTask::ExpectedPoolTask(std::size_t bytes, int node)
+    : sum_(pool_of(node).expected_bytes), bytes_(bytes) {
   sum_ += bytes;
 }
 
-void post_errand(std::shared_ptr<Errand> errand, std::size_t bytes, int node) {
-  crew_of(node).post(std::move(errand), bytes);
+void post_task(std::shared_ptr<PoolTask> task, std::size_t bytes, int node) {
+  pool_of(node).post(std::move(task), bytes);
 }
 
-bool is_one_of_many_errands() {
-  return own_errand.crew != nullptr && own_errand.crew->has_many_errands();
+bool is_one_of_many_tasks() { return own_task.pool != nullptr && own_task.pool->has_many_tasks(); }
+
+std::size_t bytes_of_waiting_tasks() {
+  return own_task.pool != nullptr ? own_task.pool->waiting_bytes() : 0;
 }
 
-std::size_t bytes_of_waiting_errands() {
-  return own_errand.crew != nullptr ? own_errand.crew->waiting_bytes() : 0;
+std::size_t bytes_of_coming_tasks() {
+  return own_task.pool != nullptr ? bytes_of_waiting_tasks() + own_task.pool->expected_bytes : 0;
 }
 
-std::size_t bytes_of_coming_errands() {
-  return own_errand.crew != nullptr ? bytes_of_waiting_errands() + own_errand.crew->expected_bytes
-                                    : 0;
+void let_next_task_start() {
+  if (own_task.is_planning) own_task.pool->let_next_start();
 }
 
-void let_next_errand_start() {
-  if (own_errand.is_planning) own_errand.crew->let_next_start();
-}
-
-bool run_stranded_errand(int node) { return crew_of(node).run_stranded(); }
+bool run_stranded_task(int node) { return pool_of(node).run_stranded(); }
 
 void stop_idle_workers() {
-  auto& crews = process_wide<Crews>();
-  std::unique_lock lock(crews.mutex);
-  for (auto& [node, crew] : crews.by_node) {
+  auto& pools = process_wide<ThreadPools>();
+  std::unique_lock lock(pools.mutex);
+  for (auto& [node, pool] : pools.by_node) {
     lock.unlock();
-    crew.stop_idle();
+    pool.stop_idle();
     lock.lock();
   }
 }

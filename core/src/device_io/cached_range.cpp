@@ -11,10 +11,10 @@ namespace {
 
 /// It follows the array's name in a sentence.
 const char* why_not_in_one_piece(const ArrayDescription& array) {
-  if (array.cells().count() == 0) return nullptr;
+  if (array.box().count() == 0) return nullptr;
   if (array.decoder) return "is compressed, or stored in another way that only libhdf5 can read";
-  if (array.boxes.size() != 1) return "is stored in several pieces";
-  if (array.is_big_endian && array.cell_bytes() > 1) return "is big-endian";
+  if (array.chunks.size() != 1) return "is stored in several pieces";
+  if (array.is_big_endian && array.element_bytes() > 1) return "is big-endian";
   const auto long_axes = std::ranges::count_if(array.shape, [](auto size) { return size > 1; });
   return array.is_by_columns && long_axes > 1 ? "is stored by columns" : nullptr;
 }
@@ -26,7 +26,7 @@ CachedRange range_of(const StoredArray& stored, ValueType type) {
     fail(ErrorKind::invalid_argument, "{} is {}, but the CachedArray is {}", array.title(),
          array.type_name, to_string(type));
   }
-  if (stored.start())
+  if (stored.start() || !stored.fixed_axes().empty())
     fail(ErrorKind::invalid_argument, "a CachedArray takes all of {}, and no box", array.title());
   if (const char* reason = why_not_in_one_piece(array)) {
     fail(ErrorKind::unavailable,
@@ -35,9 +35,9 @@ CachedRange range_of(const StoredArray& stored, ValueType type) {
          array.title(), reason);
   }
   array.file->require_unchanged();
-  const std::uint64_t count = array.cells().count();
-  return {array.file->storage(), count == 0 ? 0 : array.boxes.front().offset, count,
-          array.cell_bytes()};
+  const std::uint64_t count = array.box().count();
+  return {array.file->storage(), count == 0 ? 0 : array.chunks.front().offset, count,
+          array.element_bytes()};
 }
 
 }  // namespace

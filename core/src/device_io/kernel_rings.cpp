@@ -104,7 +104,7 @@ KernelRings::KernelRings(StorageState& storage, Device device, const KernelOptio
     create_queues(rings_that_fit(options));
     if (auto* software = dynamic_cast<nvme::SoftwareController*>(&transport)) {
       // One CPU is left to the thread that waits for the kernel, or runs it.
-      const unsigned spare = std::max(default_lanes(device.numa_node()), 2U) - 1;
+      const unsigned spare = std::max(default_threads(device.numa_node()), 2U) - 1;
       servers_.emplace(*software, queues_,
                        std::min(options.threads != 0 ? options.threads : spare, count()),
                        device.numa_node(), device == Device::current(Backend::host));

@@ -5,12 +5,12 @@
 #include "base/fail.hpp"
 
 namespace sluice::detail {
-Receipt Drive::receipt(Direction /*direction*/, Extent range, Passage passage,
+Receipt Drive::receipt(Direction /*direction*/, Extent range, IoMode mode,
                        const PreparedBuffer* buffer) {
   Receipt receipt;
-  receipt.add(passage == Passage::queued_in_place ? in_place_route(buffer) : traits_.staged,
+  receipt.add(mode == IoMode::queued_in_place ? in_place_route(buffer) : traits_.staged,
               range.size);
-  if (passage != Passage::blocking && !traits_.served_by_cpu) receipt.add_uncached(range.size);
+  if (mode != IoMode::blocking && !traits_.served_by_cpu) receipt.add_uncached(range.size);
   return receipt;
 }
 

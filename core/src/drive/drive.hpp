@@ -52,7 +52,7 @@ struct DriveTraits {
 };
 
 /// How bytes got to or from a drive.
-enum class Passage { blocking, queued_through_buffer, queued_in_place };
+enum class IoMode { blocking, queued_through_buffer, queued_in_place };
 
 /// A buffer that a drive has prepared for its queues, until this is destroyed.
 class PreparedBuffer {
@@ -78,10 +78,10 @@ class Drive {
     return buffer != nullptr && buffer->is_in_device() ? Route::p2p : traits_.in_place;
   }
   /// What it did with a range. `buffer` is that of the queues, if they had one.
-  [[nodiscard]] virtual Receipt receipt(Direction direction, Extent range, Passage passage,
+  [[nodiscard]] virtual Receipt receipt(Direction direction, Extent range, IoMode mode,
                                         const PreparedBuffer* buffer);
   /// Whether the routes of a read in a receipt are the same for every range.
-  [[nodiscard]] virtual bool has_one_route(Passage /*passage*/) const { return true; }
+  [[nodiscard]] virtual bool has_one_route(IoMode /*mode*/) const { return true; }
   /// The one file that has the bytes at the same offsets, or null.
   [[nodiscard]] virtual File* cached_file() { return nullptr; }
   /// The size right now. Throws if the name has come to mean something else.

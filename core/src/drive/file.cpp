@@ -42,7 +42,7 @@ Descriptor open_in_place(const std::string& name, Mode mode) {
               exclusive && errno == EBUSY ? " (it is mounted, or held by another program)" : "");
 }
 
-std::filesystem::path absolute_name(const std::string& name) {
+std::filesystem::path absolute_path_of(const std::string& name) {
   if (name.empty()) fail(ErrorKind::invalid_argument, "the file's name is empty");
   std::error_code error;
   std::filesystem::path absolute = std::filesystem::absolute(name, error);
@@ -59,7 +59,7 @@ void require_synced(int result, const std::string& name) {
 File::File(const std::string& name, Mode mode, Links links)
     : Drive(name),
       mode_(mode),
-      absolute_name_(absolute_name(name)),
+      absolute_name_(absolute_path_of(name)),
       can_be_replaced_(mode != Mode::replace && absolute_name_.parent_path() != "/proc/self/fd") {
   if (mode != Mode::read) syncs_.emplace();
   fd_ = mode == Mode::replace ? replacement_.emplace(name, links).create()
@@ -75,9 +75,7 @@ File::File(const std::string& name, Mode mode, Links links)
   set_traits({.is_file = true,
               .grows = !is_block_device(),
               .may_be_mapped = file_system_.suits_mappings()});
-  std::error_code nameless;
-  resolved_name_ = std::filesystem::canonical(absolute_name_, nameless);
-  if (nameless) resolved_name_ = absolute_name_;
+  if (mode != Mode::read) resolved_name_ = resolved_name();
   has_name_to_sync_ = mode == Mode::create && !is_block_device();
 }
 
@@ -89,16 +87,28 @@ File::~File() {
   }
 }
 
+std::filesystem::path File::resolved_name() const {
+  if (!resolved_name_.empty()) return resolved_name_;
+  std::error_code nameless;
+  std::filesystem::path resolved = std::filesystem::canonical(absolute_name_, nameless);
+  return nameless ? absolute_name_ : resolved;
+}
+
+void File::read_ahead(Extent range) const {
+  posix_fadvise(fd(), static_cast<off_t>(range.offset), static_cast<off_t>(range.size),
+                POSIX_FADV_WILLNEED);
+}
+
 File::Sighting File::look(Look how) {
   Sighting seen{};
   if (is_block_device()) {
     if (ioctl(fd(), BLKGETSIZE64, &seen.size) != 0)
       fail_system(ErrorKind::io, errno, "cannot tell the size of {}", name());
   } else {
-    const std::int64_t clock = Stamp::clock_nanoseconds();
+    const std::int64_t clock = FileVersion::clock_nanoseconds();
     // Once a file's time has been asked for, Linux dates the next write exactly, and journals that.
     const std::int64_t since_write = clock - last_write_.load(std::memory_order_relaxed);
-    const bool is_recent = since_write >= 0 && since_write <= Stamp::usual_grain;
+    const bool is_recent = since_write >= 0 && since_write <= FileVersion::usual_grain;
     const unsigned wanted = STATX_INO | STATX_SIZE | (is_recent ? 0 : STATX_CTIME);
     // One call by name gives both the size and whether the name still means this file. A file that
     // merely lost its name has no newer bytes to be confused with, and stays usable.
@@ -111,9 +121,8 @@ File::Sighting File::look(Look how) {
                makedev(now.stx_dev_major, now.stx_dev_minor) != identity_.st_dev) {
       fail(ErrorKind::replaced, "{} was replaced since it was opened; open it again", name());
     }
-    const timespec changed{now.stx_ctime.tv_sec, now.stx_ctime.tv_nsec};
-    seen = {now.stx_size,
-            is_recent ? Stamp{Stamp::too_recent} : Stamp::of(changed, now.stx_size, clock)};
+    seen = {now.stx_size, is_recent ? Stamp{Stamp::too_recent}
+                                    : Stamp::of(FileVersion::with(now, now.stx_ctime), clock)};
   }
   // Stored only if they differ, so that threads which read a quiet file share the cache line.
   if (last_seen_size() != seen.size) last_seen_size_.store(seen.size, std::memory_order_relaxed);
@@ -149,7 +158,7 @@ std::shared_ptr<const TruncationCanary> File::canary_for(std::uint64_t size) {
 }
 
 void File::before_write(Extent range) {
-  if (const std::int64_t now = Stamp::clock_nanoseconds(); now != last_write_)
+  if (const std::int64_t now = FileVersion::clock_nanoseconds(); now != last_write_)
     last_write_.store(now, std::memory_order_relaxed);
   // Linux would cut a direct write to an unaligned size and call that invalid, and it kills a
   // process that goes on writing.
@@ -212,12 +221,12 @@ const File::Direct& File::direct() {
   return *direct_;
 }
 
-Receipt File::receipt(Direction direction, Extent range, Passage passage,
+Receipt File::receipt(Direction direction, Extent range, IoMode mode,
                       const PreparedBuffer* buffer) {
-  if (passage == Passage::blocking || file_system_.proves_direct(direction, range))
-    return Drive::receipt(direction, range, passage, buffer);
+  if (mode == IoMode::blocking || file_system_.proves_direct(direction, range))
+    return Drive::receipt(direction, range, mode, buffer);
   Receipt unproven;
-  unproven.add(passage == Passage::queued_in_place ? Route::direct_unproven : Route::staged,
+  unproven.add(mode == IoMode::queued_in_place ? Route::direct_unproven : Route::staged,
                range.size);
   return unproven;
 }

@@ -43,10 +43,10 @@ class File : public Drive {
   void sync() override;
   void move(Command command) override;
   [[nodiscard]] File* cached_file() override { return this; }
-  Receipt receipt(Direction direction, Extent range, Passage passage,
+  Receipt receipt(Direction direction, Extent range, IoMode mode,
                   const PreparedBuffer* buffer) override;
-  [[nodiscard]] bool has_one_route(Passage passage) const override {
-    return passage == Passage::blocking || file_system_.treats_all_ranges_alike();
+  [[nodiscard]] bool has_one_route(IoMode mode) const override {
+    return mode == IoMode::blocking || file_system_.treats_all_ranges_alike();
   }
   void require_queues() override;
   Alignment queue_alignment(Direction direction) override;
@@ -65,7 +65,10 @@ class File : public Drive {
 
   [[nodiscard]] bool is_block_device() const { return S_ISBLK(identity_.st_mode); }
   /// Its absolute name at the opening, after all symbolic links.
-  [[nodiscard]] const std::filesystem::path& resolved_name() const { return resolved_name_; }
+  [[nodiscard]] std::filesystem::path resolved_name() const;
+  /// Has Linux begin to read a short range into the page cache, and returns at once.
+  void read_ahead(Extent range) const;
+  [[nodiscard]] const std::filesystem::path& absolute_name() const { return absolute_name_; }
   [[nodiscard]] const FileSystem& file_system() const { return file_system_; }
   [[nodiscard]] int fd() const { return fd_.get(); }
   /// The same file with O_DIRECT. Throws `unavailable` if that would not reach a drive.
@@ -100,6 +103,7 @@ class File : public Drive {
 
   Mode mode_;
   std::filesystem::path absolute_name_;
+  /// Empty for a reader, which seldom needs it: resolving takes a fifth of the time of opening.
   std::filesystem::path resolved_name_;
   /// False for a file that has no name yet, or is named by a descriptor.
   std::atomic<bool> can_be_replaced_;

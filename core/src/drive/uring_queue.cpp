@@ -9,8 +9,8 @@
 #include "base/backoff.hpp"
 #include "base/descriptor.hpp"
 #include "base/fail.hpp"
+#include "base/free_list.hpp"
 #include "base/process.hpp"
-#include "base/shelf.hpp"
 #include "base/sizes.hpp"
 
 namespace sluice::detail {
@@ -99,15 +99,15 @@ class UringQueue : public FileQueue {
       uring_ = &registered->ring.uring;
       return;
     }
-    borrowed_ =
-        process_wide<Shelf<Uring>>().take([&](const Uring& idle) { return idle.entries >= depth; });
+    borrowed_ = process_wide<FreeList<Uring>>().take(
+        [&](const Uring& idle) { return idle.entries >= depth; });
     if (!borrowed_) borrowed_ = std::make_unique<Uring>(depth);
     uring_ = &borrowed_->uring;
   }
 
   ~UringQueue() override {
     drain();
-    if (borrowed_) process_wide<Shelf<Uring>>().put(std::move(borrowed_), most_kept_rings);
+    if (borrowed_) process_wide<FreeList<Uring>>().put(std::move(borrowed_), most_kept_rings);
   }
 
   void turn_to(int fd, const std::string& name) override {
@@ -222,6 +222,6 @@ std::unique_ptr<PreparedBuffer> register_with_uring(ConstSpan buffer) {
   return std::make_unique<RegisteredRing>(buffer);
 }
 
-void release_idle_rings() { process_wide<Shelf<Uring>>().clear(); }
+void release_idle_rings() { process_wide<FreeList<Uring>>().clear(); }
 
 }  // namespace sluice::detail

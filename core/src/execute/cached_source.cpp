@@ -18,7 +18,7 @@ CachedSource::CachedSource(const Execution& execution, const Step& step, Probe& 
     : execution_(execution), step_(step) {
   if (!step.is_from_mapping()) return;
   is_guarded_ = probe.is_guarded();
-  if (step.reach != Reach::own_mapping) mapping_ = &probe.mapping();
+  if (step.access != AccessMethod::own_mapping) mapping_ = &probe.mapping();
 }
 
 void CachedSource::read(Extent part, std::byte* packed, bool is_behind) {
@@ -33,7 +33,8 @@ void CachedSource::read(Extent part, std::byte* packed, bool is_behind) {
     segments.for_each_range(part, [&](std::uint64_t position, Extent range) {
       std::byte* memory = packed + (position - part.offset);
       if (mapping_ != nullptr) return copy(*mapping_, range, memory, streams);
-      if (step_.reach == Reach::own_mapping) return read_through_windows(range, memory, streams);
+      if (step_.access == AccessMethod::own_mapping)
+        return read_through_windows(range, memory, streams);
       execution_.volume().move({Direction::read, memory, range.size, range.offset});
     });
   }

@@ -9,7 +9,7 @@
 namespace sluice::detail {
 
 /// How the CPU gets at the stored bytes of one step: by blocking calls, or out of a mapping. Its
-/// lanes may call it at once.
+/// threads may call it at once.
 class CachedSource {
  public:
   CachedSource(const Execution& execution, const Step& step, Probe& probe);
@@ -30,7 +30,7 @@ class CachedSource {
   const HeldMapping* mapping_ = nullptr;
   bool is_guarded_ = true;
   std::mutex windows_mutex_;
-  /// A lane may be a little behind the others, so the last two stay mapped.
+  /// A thread may be a little behind the others, so the last two stay mapped.
   std::array<std::shared_ptr<const HeldMapping>, 2> windows_;
 };
 

@@ -44,7 +44,7 @@ Receipt checked_write(Execution& execution) {
 }
 
 /// Whether the canaries, which were set before a read began, bear it out.
-bool is_borne_out(Execution& read, const Canaries& canaries) {
+bool validate_read(Execution& read, const Canaries& canaries) {
   read.settle();
   read.segments().for_each_range(read.segments().whole(), [&](std::uint64_t position,
                                                               Extent range) {
@@ -83,7 +83,7 @@ Receipt checked_read(Execution& execution) {
     // Linux lets no truncation begin while a direct read is under way.
     if (before.vouches_for(after) || receipt.uncached_bytes() == size) return receipt;
     if (canaries) wait_unless_concurrent(execution.transfer.space, execution.device);
-    if (canaries && move_inside(execution, [&] { return is_borne_out(execution, *canaries); }))
+    if (canaries && move_inside(execution, [&] { return validate_read(execution, *canaries); }))
       return receipt;
   }
   fail_changing(volume);

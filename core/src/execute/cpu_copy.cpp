@@ -21,9 +21,9 @@ Receipt run_cpu_copy(Execution& execution, const Step& step, Probe& probe) {
   };
   if (step.part.size > step.piece) {
     Pieces pieces(step.part, step.piece);
-    for_each_piece(pieces, execution.team(step), move);
+    for_each_piece(pieces, execution.parallelism(step), move);
   } else if (step.part.size > thresholds::smallest_copy_piece) {
-    // As a lane, so that other requests bring no helper for this CPU.
+    // As a thread, so that other requests bring no helper for this CPU.
     share_turns({1, execution.node, step.part.size}, [&] {
       move(step.part);
       return false;
@@ -34,7 +34,7 @@ Receipt run_cpu_copy(Execution& execution, const Step& step, Probe& probe) {
   // A controller's blocking moves pass through a buffer of its own.
   if (step.is_bounced || !execution.volume().traits().is_file ||
       transfer.purpose == Purpose::through_buffer) {
-    return execution.receipt(step.part, Passage::blocking);
+    return execution.receipt(step.part, IoMode::blocking);
   }
   return receipt_for(step.is_from_mapping() ? Route::mapped : Route::naive, step.part.size);
 }

@@ -26,7 +26,8 @@ void copy_from_held(const Execution& execution, const Step& step, const HeldMapp
   if (held.witness->is_in_doubt()) require_sound(step.part);
   CopyStream stream(execution.device);
   PackedCopies copies(execution.device);
-  const std::size_t most = execution.is_cancelled != nullptr ? largest_held_copy : step.part.size;
+  const std::size_t most =
+      execution.context.is_cancelled != nullptr ? largest_held_copy : step.part.size;
   for (Pieces pieces(step.part, most); const auto piece = pieces.claim();) {
     execution.require_not_cancelled();
     segments.for_each_range(*piece, [&](std::uint64_t position, Extent range) {
@@ -34,7 +35,7 @@ void copy_from_held(const Execution& execution, const Step& step, const HeldMapp
                  stream.enqueueing());
     });
     copies.flush(stream.enqueueing());
-    let_next_errand_start();
+    let_next_task_start();
     // The witness is quicker than the link, so asking it during the copy costs nothing.
     require_sound(*piece);
     stream.finish();
@@ -78,8 +79,8 @@ void pin_and_copy(const Execution& execution, const Step& step) {
 }  // namespace
 
 Receipt run_device_copy(Execution& execution, const Step& step, Probe& probe) {
-  step.reach == Reach::held_mapping ? copy_from_held(execution, step, probe.mapping())
-                                    : pin_and_copy(execution, step);
+  step.access == AccessMethod::held_mapping ? copy_from_held(execution, step, probe.mapping())
+                                            : pin_and_copy(execution, step);
   return receipt_for(Route::mapped, step.part.size);
 }
 

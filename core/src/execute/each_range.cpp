@@ -3,29 +3,24 @@
 #include <mutex>
 
 #include "execute/executors.hpp"
+#include "execute/sub_transfer.hpp"
 
 namespace sluice::detail {
 
 Receipt run_each_range(Execution& execution, const Step& step, Probe& /*probe*/) {
-  Transfer transfer = execution.transfer;
-  if (step.lanes > 1) transfer.options.threads = 1;
+  const unsigned threads = step.threads > 1 ? 1 : execution.transfer.options.threads;
   std::mutex mutex;
   Extent rest = step.part;
   Receipt sum;
-  take_turns(execution.team(step), [&] {
+  take_turns(execution.parallelism(step), [&] {
     std::unique_lock lock(mutex);
     if (rest.size == 0) return false;
-    const Extent part{rest.offset, transfer.segments.ranges.first(rest).size};
+    const Extent part{rest.offset, execution.segments().ranges.first(rest).size};
     rest = rest.after(part.size);
     lock.unlock();
-    Execution range(execution.storage, transfer, execution.device);
-    range.node = execution.node;
-    range.is_cancelled = execution.is_cancelled;
-    const Receipt receipt = range.move(part);
-    range.settle();
+    const Receipt receipt = SubTransfer::run_part(execution, part, threads);
     lock.lock();
     sum += receipt;
-    execution.has_read_mapping |= range.has_read_mapping;
     return true;
   });
   return sum;

@@ -2,6 +2,7 @@
 
 #include "execute/executors.hpp"
 #include "memory/copy_stream.hpp"
+#include "nvme/controller.hpp"
 #include "plan/planner.hpp"
 
 namespace sluice::detail {
@@ -15,7 +16,10 @@ void Execution::require_path() {
 Receipt Execution::move(Extent part) {
   std::optional<DeviceScope> scope;
   if (transfer.space != Space::host) scope.emplace(device);
-  has_read_mapping = false;
+  // A drive's last queue may be with a thread that is stuck in the runtime until this has ended.
+  std::optional<nvme::Controller::NonBlocking> non_blocking;
+  if (context.is_awaited_by_stream) non_blocking.emplace();
+  has_read_mapping.store(false, std::memory_order_relaxed);
   for (RuledOut ruled_out;;) {
     Probe probe(storage, transfer, part, device, node);
     const Plan plan = make_plan(transfer, part, probe, ruled_out);
@@ -40,9 +44,9 @@ Receipt Execution::run(const Step& step, Probe& probe) {
   require_not_cancelled();
   // Copies out of a held mapping go into their stream first, which keeps requests in their order.
   const bool is_held_copy =
-      step.executor == Executor::device_copy && step.reach == Reach::held_mapping;
-  if (step.lanes == 1 && !is_held_copy) let_next_errand_start();
-  has_read_mapping |= step.is_from_mapping();
+      step.executor == Executor::device_copy && step.access == AccessMethod::held_mapping;
+  if (step.threads == 1 && !is_held_copy) let_next_task_start();
+  if (step.is_from_mapping()) has_read_mapping.store(true, std::memory_order_relaxed);
   Receipt receipt = executors[static_cast<std::size_t>(step.executor)](*this, step, probe);
   if (step.is_bounced) receipt.add_bounced(step.part.size);
   return receipt;
@@ -59,7 +63,7 @@ void Execution::prefetch() const {
   if (!transfer.reads() || transfer.options.path == Path::naive) return;
   const DeviceScope scope(device);
   CopyStream stream(device);
-  if (const Places& places = segments().places; places.box != nullptr) {
+  if (const Places& places = segments().places; places.rows != nullptr) {
     stream.prefetch(places.origin, places.reach, device.index);
   } else {
     segments().for_each_place(segments().whole(), [&](Extent place, std::byte* memory) {
@@ -69,15 +73,15 @@ void Execution::prefetch() const {
   stream.finish();
 }
 
-Receipt Execution::receipt(Extent part, Passage passage, const PreparedBuffer* buffer) const {
-  if (passage == Passage::queued_in_place && transfer.purpose == Purpose::through_buffer)
-    passage = Passage::queued_through_buffer;
+Receipt Execution::receipt(Extent part, IoMode mode, const PreparedBuffer* buffer) const {
+  if (mode == IoMode::queued_in_place && transfer.purpose == Purpose::through_buffer)
+    mode = IoMode::queued_through_buffer;
   // Only where ranges can differ does it matter where each of them was.
-  if (volume().has_one_route(passage))
-    return volume().receipt(transfer.direction, {0, part.size}, passage, buffer);
+  if (volume().has_one_route(mode))
+    return volume().receipt(transfer.direction, {0, part.size}, mode, buffer);
   Receipt sum;
   segments().for_each_range(part, [&](std::uint64_t, Extent range) {
-    sum += volume().receipt(transfer.direction, range, passage, buffer);
+    sum += volume().receipt(transfer.direction, range, mode, buffer);
   });
   return sum;
 }

@@ -8,6 +8,7 @@
 
 #include "base/workers.hpp"
 #include "execute/probe.hpp"
+#include "execute/request_context.hpp"
 #include "execute/staging_ring.hpp"
 #include "plan/plan.hpp"
 
@@ -18,8 +19,9 @@ namespace sluice::detail {
 class Execution {
  public:
   /// `device` is the memory's own.
-  Execution(StorageState& storage, const Transfer& transfer, Device device)
-      : storage(storage), transfer(transfer), device(device) {}
+  Execution(StorageState& storage, const Transfer& transfer, Device device,
+            const RequestContext& context = {})
+      : storage(storage), transfer(transfer), device(device), context(context) {}
 
   void require_path();
   /// For managed memory. Pages that are already on the device take a copy at link speed; others
@@ -38,24 +40,23 @@ class Execution {
   [[nodiscard]] Volume& volume() const { return storage.volume; }
   [[nodiscard]] const Segments& segments() const { return transfer.segments; }
   [[nodiscard]] Device copier() const { return copier_for(transfer.space, device); }
-  [[nodiscard]] Team team(const Step& step) const { return {step.lanes, node, step.part.size}; }
-  /// Executors call this before each piece.
-  void require_not_cancelled() const {
-    if (is_cancelled != nullptr && is_cancelled->load(std::memory_order_relaxed))
-      throw cancellation();
+  [[nodiscard]] Parallelism parallelism(const Step& step) const {
+    return {step.threads, node, step.part.size};
   }
+  /// Executors call this before each piece.
+  void require_not_cancelled() const { context.require_not_cancelled(); }
   /// What the drives say of a part that has moved. `buffer` is that of the queues.
-  [[nodiscard]] Receipt receipt(Extent part, Passage passage,
+  [[nodiscard]] Receipt receipt(Extent part, IoMode mode,
                                 const PreparedBuffer* buffer = nullptr) const;
 
   StorageState& storage;
   const Transfer transfer;
   const Device device;
-  /// Where its lanes run.
-  int node = device.numa_node();
-  const std::atomic<bool>* is_cancelled = nullptr;
+  RequestContext context;
+  /// Where its threads run.
+  const int node = context.node ? *context.node : device.numa_node();
   /// Whether the last `move` has copied from a mapping.
-  bool has_read_mapping = false;
+  std::atomic<bool> has_read_mapping = false;
   /// Set by a staged step, until its copies have been waited for.
   std::optional<RingUser> ring_user;
 

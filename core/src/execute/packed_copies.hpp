@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "memory/device.hpp"
+#include "memory/strided_memory.hpp"
 #include "plan/segments.hpp"
 
 namespace sluice::detail {
@@ -11,25 +11,16 @@ namespace sluice::detail {
 /// the runtime as it can. The device is current for every call.
 class PackedCopies {
  public:
-  explicit PackedCopies(Device device) : runtime_(*device.runtime) {}
+  explicit PackedCopies(Device device) : device_(device) {}
+
+  /// Loads the kernel that short rows go through, if `segments` has such. That may wait for the
+  /// device, which the threads that put the copies in must not.
+  static void prepare(const Segments& segments, Space space, Device device);
 
   /// `packed` holds `part` back to back. Some of the copies wait for `flush`.
   void add(Direction direction, const Segments& segments, Extent part, std::byte* packed,
-           StreamHandle stream) {
-    segments.for_each_block(part, [&](std::uint64_t position, const Pitched& block) {
-      std::byte* staged = packed + (position - part.offset);
-      if (block.bytes() > block.width)
-        return runtime_.copy_pitched(direction, block, staged, stream);
-      held_back_.push_back(direction == Direction::read ? Copy{block.start, staged, block.width}
-                                                        : Copy{staged, block.start, block.width});
-      if (held_back_.size() == most_held_back) flush(stream);
-    });
-  }
-
-  void flush(StreamHandle stream) {
-    if (!held_back_.empty()) runtime_.copy_many(held_back_, stream);
-    forget();
-  }
+           StreamHandle stream);
+  void flush(StreamHandle stream);
 
   /// After a failure.
   void forget() { held_back_.clear(); }
@@ -44,9 +35,17 @@ class PackedCopies {
   /// The engine starts on the first of many while the rest are being put in.
   static constexpr std::size_t most_held_back = 4096;
 
-  Runtime& runtime_;
+  /// False if the copy engine has to do it.
+  bool add_by_kernel(Direction direction, const Segments& segments, Extent part, std::byte* packed,
+                     StreamHandle stream);
+
+  Device device_;
   std::vector<Copy> held_back_;
 };
+
+/// One such copy for all of `memory`, which `packed` holds in the order of its strides.
+void copy_strided(Direction direction, const StridedMemory& memory, std::byte* packed,
+                  StreamHandle stream);
 
 /// The same for host memory, by the calling thread.
 inline void copy_packed_by_cpu(Direction direction, const Segments& segments, Extent part,

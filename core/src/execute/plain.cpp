@@ -37,8 +37,8 @@ Receipt run_plain(Execution& execution, const Step& step, Probe& /*probe*/) {
   }
   const std::size_t size = std::min(step.piece, step.part.size);
   require_room_in_container(size, "the buffer of the path naive");
-  Shelf<Pages>& kept = execution.storage.own->naive_buffers;
-  auto buffer = kept.take([](const Pages&) { return true; });
+  FreeList<Pages>& kept = execution.storage.own->naive_buffers;
+  auto buffer = kept.take();
   if (!buffer || buffer->size() < size) buffer = std::make_unique<Pages>(Pages::anonymous(size));
   for (Pieces pieces(step.part, size); const auto piece = pieces.claim();) {
     execution.require_not_cancelled();

@@ -6,11 +6,11 @@
 
 namespace sluice::detail {
 
-unsigned Probe::cpus() { return default_lanes(node_); }
+unsigned Probe::cpus() { return default_threads(node_); }
 
-bool Probe::is_one_of_many() { return is_one_of_many_errands(); }
+bool Probe::is_one_of_many() { return is_one_of_many_tasks(); }
 
-std::uint64_t Probe::bytes_to_follow() { return bytes_of_coming_errands(); }
+std::uint64_t Probe::bytes_to_follow() { return bytes_of_coming_tasks(); }
 
 Warmth Probe::warmth() {
   if (!warmth_) {

@@ -41,12 +41,12 @@ Receipt move_prepared(const Execution& execution, const Step& step, PreparedBuff
   } else {
     Pieces pieces(step.part, step.piece);
     const auto depth = static_cast<unsigned>(std::min<std::size_t>(step.depth, pieces.count()));
-    run_lanes(pieces, execution.team(step), [&](unsigned) {
+    run_threads(pieces, execution.parallelism(step), [&](unsigned) {
       SegmentQueue queue(execution, step, depth, prepared);
       keep_queue_full(execution, pieces, queue, depth);
     });
   }
-  return execution.receipt(step.part, Passage::queued_in_place, prepared);
+  return execution.receipt(step.part, IoMode::queued_in_place, prepared);
 }
 
 /// A window at a time: mapping pins host memory, which has a cap, and fills a device's BAR, which

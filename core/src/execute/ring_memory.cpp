@@ -63,7 +63,7 @@ bool RingMemory::grow(Lock& lock, const Demand& demand, std::size_t size, bool i
   for (const Block& block : blocks_)
     in_use += block.slots > 0 && block.pace == demand.pace ? block.memory->size() : 0;
   const std::size_t capacity = std::max(thresholds::staged_in_flight, demand.most_in_flight);
-  // Several lanes add blocks side by side, if the request is large enough to use them.
+  // Several threads add blocks side by side, if the request is large enough to use them.
   if ((in_use + being_added_ >= capacity && !is_starved) || being_added_ >= demand.rest.size)
     return false;
   const bool is_first = in_use + being_added_ == 0;

@@ -90,8 +90,8 @@ SegmentQueue::SegmentQueue(const Execution& execution, const Step& step, unsigne
   // Small ranges fill a drive only if there are many, and large ones need no more than the depth.
   const unsigned runs =
       is_one_run_ ? depth : std::clamp(runs_in_flight * volume.traits().width, depth, max_depth);
-  queue_ = step.reach == Reach::queue ? volume.open_queue(runs, buffer)
-                                      : std::make_unique<BlockingQueue>(volume);
+  queue_ = step.access == AccessMethod::queue ? volume.open_queue(runs, buffer)
+                                              : std::make_unique<BlockingQueue>(volume);
   if (!is_one_run_)
     queue_ = std::make_unique<RunQueue>(transfer_.segments, depth, runs, std::move(queue_));
 }

@@ -36,11 +36,11 @@ class PreparedBlocks {
   std::map<std::uint64_t, std::unique_ptr<PreparedBuffer>> by_serial_;
 };
 
-/// A lane of a write, or of a read past the page cache. It keeps several pieces under way, which
+/// A thread of a write, or of a read past the page cache. It keeps several pieces under way, which
 /// end in any order.
-class QueueingLane {
+class QueueingThread {
  public:
-  QueueingLane(Execution& execution, const Step& step, unsigned depth, PreparedBlocks& blocks)
+  QueueingThread(Execution& execution, const Step& step, unsigned depth, PreparedBlocks& blocks)
       : execution_(execution),
         step_(step),
         ring_(*execution.ring_user),
@@ -134,13 +134,13 @@ class QueueingLane {
   std::optional<SegmentQueue> queue_;
 };
 
-/// Runs `turn` on the step's lanes. One that fails stops those that wait for a slot.
+/// Runs `turn` on the step's threads. One that fails stops those that wait for a slot.
 template <class Turn>
 void take_turns_on_ring(Execution& execution, const Step& step, const Turn& turn) {
-  Team team = execution.team(step);
-  team.lanes = static_cast<unsigned>(
-      std::min(std::size_t{team.lanes}, divide_up(step.part.size, step.piece)));
-  take_turns(team, [&] {
+  Parallelism parallelism = execution.parallelism(step);
+  parallelism.threads = static_cast<unsigned>(
+      std::min(std::size_t{parallelism.threads}, divide_up(step.part.size, step.piece)));
+  take_turns(parallelism, [&] {
     try {
       return turn();
     } catch (...) {
@@ -162,14 +162,15 @@ void fill_by_cpu(Execution& execution, const Step& step, Probe& probe) {
   });
 }
 
-void run_lanes_with_depth(Execution& execution, const Step& step) {
+void run_threads_with_depth(Execution& execution, const Step& step) {
   const Volume& volume = execution.volume();
-  PreparedBlocks blocks(volume, step.reach == Reach::queue && volume.traits().needs_mapping);
+  PreparedBlocks blocks(volume,
+                        step.access == AccessMethod::queue && volume.traits().needs_mapping);
   const auto depth = static_cast<unsigned>(
       std::min(std::size_t{step.depth}, divide_up(step.part.size, step.piece)));
   take_turns_on_ring(execution, step, [&] {
     const DeviceScope scope(execution.copier());
-    QueueingLane(execution, step, depth, blocks).run();
+    QueueingThread(execution, step, depth, blocks).run();
     return false;
   });
 }
@@ -177,7 +178,7 @@ void run_lanes_with_depth(Execution& execution, const Step& step) {
 }  // namespace
 
 Receipt run_staged(Execution& execution, const Step& step, Probe& probe) {
-  const bool is_queued = step.reach == Reach::queue;
+  const bool is_queued = step.access == AccessMethod::queue;
   const bool is_by_cpu = execution.transfer.reads() && !is_queued;
   // The slots of one request lie back to back only if no padding comes between them.
   const std::size_t alignment = is_queued                      ? probe.queue_alignment().memory
@@ -185,17 +186,16 @@ Receipt run_staged(Execution& execution, const Step& step, Probe& probe) {
                                                                : 1;
   const bool is_quick =
       is_by_cpu || step.part.size <= step.piece || execution.volume().traits().served_by_cpu;
-  // A slot is out for as long as the GPU copies from it, which is no part of a lane's depth.
+  // A slot is out for as long as the GPU copies from it, which is no part of a thread's depth.
   const std::size_t depth =
       std::size_t{step.depth} * (is_queued && execution.transfer.reads() ? 2 : 1);
   execution.ring_user.emplace(
       execution.copier(), execution.segments(),
-      RingUser::Shape{step.part, step.piece, alignment, step.lanes * depth * step.piece,
+      RingUser::Shape{step.part, step.piece, alignment, step.threads * depth * step.piece,
                       is_quick ? RingMemory::Pace::quick : RingMemory::Pace::slow,
-                      step.is_scattered, execution.is_cancelled});
-  is_by_cpu ? fill_by_cpu(execution, step, probe) : run_lanes_with_depth(execution, step);
-  return execution.receipt(step.part,
-                           is_queued ? Passage::queued_through_buffer : Passage::blocking);
+                      step.is_scattered, execution.context.is_cancelled});
+  is_by_cpu ? fill_by_cpu(execution, step, probe) : run_threads_with_depth(execution, step);
+  return execution.receipt(step.part, is_queued ? IoMode::queued_through_buffer : IoMode::blocking);
 }
 
 }  // namespace sluice::detail

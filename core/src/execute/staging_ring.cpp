@@ -1,14 +1,12 @@
 #include "execute/staging_ring.hpp"
 
 #include <deque>
-#include <list>
-#include <mutex>
 
-#include "base/process.hpp"
+#include "memory/device_context.hpp"
 
 namespace sluice::detail {
 
-struct StagingRing {
+struct StagingRing final : DeviceContext::Part {
   /// The link idles for a few microseconds between two batches, which at this size costs 1 %.
   static constexpr std::size_t largest_batch = 16 * mib;
   /// A runtime takes longer to queue a small copy than the link takes to carry it. So scattered
@@ -29,41 +27,19 @@ struct StagingRing {
     for (RingPump& pump : pumps) pump.work(may_block);
   }
 
+  void release_idle() override {
+    for (RingPump& pump : pumps) pump.release_idle_stream();
+  }
+
   const Device device;
-  /// The CPU needs no pump: each lane copies its own slots.
+  /// The CPU needs no pump: each thread copies its own slots.
   const bool is_host = device == Device::current(Backend::host);
   RingMemory memory{device};
   std::deque<RingPump> pumps;
 };
 
-namespace {
-
-struct StagingRings {
-  SpinLock lock;
-  std::list<StagingRing> all;
-};
-
-StagingRing& ring_of(Device device) {
-  auto& rings = process_wide<StagingRings>();
-  const std::lock_guard lock(rings.lock);
-  const auto found = std::ranges::find(rings.all, device, &StagingRing::device);
-  return found != rings.all.end() ? *found : rings.all.emplace_back(device);
-}
-
-}  // namespace
-
-void release_idle_staging_rings() {
-  auto& rings = process_wide<StagingRings>();
-  std::unique_lock lock(rings.lock);
-  for (StagingRing& ring : rings.all) {
-    lock.unlock();
-    for (RingPump& pump : ring.pumps) pump.release_idle_stream();
-    lock.lock();
-  }
-}
-
 RingUser::RingUser(Device copier, const Segments& segments, const Shape& shape)
-    : ring_(ring_of(copier)),
+    : ring_(DeviceContext::part<StagingRing>(copier)),
       is_cancelled_(shape.is_cancelled),
       own_{segments,
            shape.part.size,

@@ -12,7 +12,7 @@ namespace sluice::detail {
 
 struct StagingRing;
 
-/// One step's use of its device's staging ring. Its lanes may call it at once. Destruction waits
+/// One step's use of its device's staging ring. Its threads may call it at once. Destruction waits
 /// for the copies that are under way.
 class RingUser {
  public:
@@ -61,7 +61,7 @@ class RingUser {
   [[nodiscard]] std::optional<Slot> try_take();
   /// Whether the GPU is about to run out of full slots.
   [[nodiscard]] bool is_link_waiting() const;
-  /// No lane gets another slot.
+  /// No thread gets another slot.
   void stop() { own_.is_stopped = true; }
 
   // Once all slots have been delivered.
@@ -78,8 +78,5 @@ class RingUser {
   const std::atomic<bool>* is_cancelled_;
   RingPump::Recipient own_;
 };
-
-/// Gives up the streams of rings that nobody uses.
-void release_idle_staging_rings();
 
 }  // namespace sluice::detail

@@ -17,7 +17,8 @@ Route route_between(const std::optional<VendorIo::Counts>& before,
 }
 
 void move_pieces(const Execution& execution, const Step& step, const HeldBuffer* held) {
-  const auto& files = vendor_files(execution.storage, execution.device, step.reach == Reach::queue);
+  const auto& files =
+      vendor_files(execution.storage, execution.device, step.access == AccessMethod::queue);
   const bool is_registered = held != nullptr && held->vendor_registration;
   const auto move_run = [&](Command rest) {
     std::byte* base =
@@ -32,7 +33,7 @@ void move_pieces(const Execution& execution, const Step& step, const HeldBuffer*
     }
   };
   Pieces pieces(step.part, step.piece);
-  for_each_piece(pieces, execution.team(step), [&](Extent piece) {
+  for_each_piece(pieces, execution.parallelism(step), [&](Extent piece) {
     execution.require_not_cancelled();
     const DeviceScope scope(execution.device);
     execution.segments().for_each_run(execution.transfer.direction, piece, move_run);
@@ -67,9 +68,9 @@ Receipt run_vendor(Execution& execution, const Step& step, Probe& probe) {
   Receipt receipt = receipt_for(route, step.part.size);
   // hipFile's direct route goes past the page cache, whatever descriptor it was given.
   if (route == Route::hipfile_direct ||
-      (step.reach == Reach::queue && library.why_it_may_use_cache() == nullptr))
+      (step.access == AccessMethod::queue && library.why_it_may_use_cache() == nullptr))
     receipt.add_uncached(
-        execution.receipt(step.part, Passage::queued_through_buffer).uncached_bytes());
+        execution.receipt(step.part, IoMode::queued_through_buffer).uncached_bytes());
   return receipt;
 }
 

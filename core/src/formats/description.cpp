@@ -32,9 +32,9 @@ class HeaderContents final : public FileContents {
 
 }  // namespace
 
-Cells ArrayHeading::cells() const {
-  Cells all{{}, padded(shape, 1)};
-  all.extents.back() /= facts_of(type).values_in_cell();
+IndexBox ArrayHeading::box() const {
+  IndexBox all{{}, padded(shape, 1)};
+  all.extents.back() /= facts_of(type).values_per_element();
   return all;
 }
 
@@ -48,25 +48,34 @@ std::uint64_t ArrayDescription::set_values(ValueType stored_type,
   type_name = facts.name;
   shape = std::move(stored_shape);
   // Of the extents that are not 0, so that no product of some of them overflows either.
-  auto bytes = static_cast<std::int64_t>(facts.cell_bytes);
+  auto bytes = static_cast<std::int64_t>(facts.element_bytes);
   for (const std::uint64_t extent : shape) {
     if (extent > 0 && __builtin_mul_overflow(bytes, extent, &bytes))
       file->fail_damaged("{} has the impossible shape {}", in_quotes(name), shape_text(shape));
   }
   if (shape.size() > max_rank)
     refuse(fmt::format("has {} axes, above the limit of {}", shape.size(), max_rank));
-  if ((shape.empty() ? 1 : shape.back()) % facts.values_in_cell() != 0)
+  if ((shape.empty() ? 1 : shape.back()) % facts.values_per_element() != 0)
     refuse("has rows of 4-bit values that are no whole bytes");
   const bool is_empty = std::ranges::count(shape, 0) > 0;
-  return is_empty ? 0 : divide_up(static_cast<std::uint64_t>(bytes), facts.values_in_cell());
+  return is_empty ? 0 : divide_up(static_cast<std::uint64_t>(bytes), facts.values_per_element());
 }
 
 void ArrayDescription::refuse(const std::string& why, ErrorKind kind) {
   refusal.emplace(kind, fmt::format("{} {}", title(), why));
 }
 
-void ArrayDescription::require_readable() const {
+void ArrayDescription::require_readable(bool converts) const {
   if (refusal) throw own_copy_of(*refusal);
+  if (!packing || converts) return;
+  const auto text_of = [this](double number) {
+    return in_quotes(packing->is_single ? fmt::format("{}", static_cast<float>(number))
+                                        : fmt::format("{}", number));
+  };
+  fail(ErrorKind::invalid_argument,
+       "{} is a packed netCDF variable, scale_factor {}, add_offset {}; read it converted, or with "
+       "the option raw, which gives the numbers as they are stored",
+       title(), text_of(packing->scale), text_of(packing->offset));
 }
 
 std::string ArrayDescription::title() const {

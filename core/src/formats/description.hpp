@@ -10,17 +10,19 @@
 
 #include <sluice/array_file.hpp>
 
-#include "formats/checksums.hpp"
+#include "codecs/checksums.hpp"
+#include "codecs/value_types.hpp"
 #include "formats/open_file.hpp"
-#include "formats/value_types.hpp"
+#include "kernels/conversion.hpp"
 
 // A format only says where the values are. It moves none of them, unless it has to decode them.
 namespace sluice::detail {
 
-/// A box of an array whose cells lie back to back in the file.
-struct StoredBox {
-  Cells cells;
+/// A box of an array, and the range of the file that stores it.
+struct StoredChunk {
+  IndexBox box;
   std::uint64_t offset = 0;
+  std::uint64_t size = 0;
   std::optional<ChecksumTable> checksums{};
 };
 
@@ -29,7 +31,7 @@ class Decoder {
  public:
   virtual ~Decoder() = default;
   /// Gives them row-major.
-  virtual void read(const Cells& cells, std::byte* packed) const = 0;
+  virtual void read(const IndexBox& box, std::byte* packed) const = 0;
   /// Decodes all that is stored, and nothing that was never written.
   virtual void verify(const Progress& progress) const = 0;
 
@@ -45,9 +47,14 @@ struct ArrayHeading {
   /// The first axis is the innermost in the file.
   bool is_by_columns = false;
 
-  [[nodiscard]] std::size_t cell_bytes() const { return facts_of(type).cell_bytes; }
+  bool operator==(const ArrayHeading&) const = default;
+  [[nodiscard]] std::size_t element_bytes() const { return facts_of(type).element_bytes; }
   /// All of an array that can be read.
-  [[nodiscard]] Cells cells() const;
+  [[nodiscard]] IndexBox box() const;
+  /// Some of its elements, which lie back to back from `offset` on.
+  [[nodiscard]] StoredChunk chunk_at(const IndexBox& some, std::uint64_t offset = 0) const {
+    return {some, offset, some.count() * element_bytes()};
+  }
 };
 
 struct ArrayDescription : ArrayHeading {
@@ -57,7 +64,8 @@ struct ArrayDescription : ArrayHeading {
   std::uint64_t set_values(ValueType stored_type, std::vector<std::uint64_t> stored_shape);
   /// `why` follows the array's name in a sentence.
   void refuse(const std::string& why, ErrorKind kind = ErrorKind::invalid_argument);
-  void require_readable() const;
+  /// A packed variable can be read only by a caller who `converts` it.
+  void require_readable(bool converts = false) const;
   /// For messages.
   [[nodiscard]] std::string title() const;
 
@@ -65,8 +73,9 @@ struct ArrayDescription : ArrayHeading {
   std::string type_name = "unknown";
   std::optional<Error> refusal;
   bool is_big_endian = false;
-  /// They hold every cell once, unless there is a decoder.
-  std::vector<StoredBox> boxes;
+  std::optional<kernels::Packing> packing;
+  /// They hold every element once, unless there is a decoder.
+  std::vector<StoredChunk> chunks;
   std::shared_ptr<const Decoder> decoder;
   /// Those that the decoder may read too.
   std::set<std::filesystem::path> other_files;
@@ -106,7 +115,7 @@ using Contents = std::shared_ptr<const FileContents>;
 /// An array that is to be written.
 struct PlannedArray : ArrayHeading {
   /// One for each rank, which may be empty. A format fills their places in.
-  std::vector<StoredBox> boxes{};
+  std::vector<StoredChunk> chunks{};
 };
 
 /// All of a new file but its values and their checksums.

@@ -16,7 +16,7 @@ using ArrayNumbers = std::map<std::string, std::size_t>;
 void require_writable(Format format, const ArrayHeading& array, const ArrayNumbers& earlier);
 /// Throws unless HDF5 can hold it.
 void require_hdf5_attribute(const std::string& name, const Attributes::Value& value);
-/// Gives every box its place in the file. Only HDF5 takes the boxes of several ranks.
+/// Gives every chunk its place in the file. Only HDF5 takes the chunks of several ranks.
 [[nodiscard]] FileFrame lay_out(Format format, std::span<PlannedArray> arrays,
                                 const Attributes& attributes);
 
@@ -44,7 +44,19 @@ inline constexpr std::string_view hdf5_magic = "\x89HDF\r\n\x1a\n";
 /// Throws `unavailable` in a build without libhdf5.
 void require_hdf5();
 [[nodiscard]] Contents describe_hdf5(const std::shared_ptr<const OpenFile>& file);
-[[nodiscard]] FileFrame lay_out_hdf5(std::span<PlannedArray> arrays, const Attributes& attributes);
+/// Small, so that a reader of a box or of another layout reads little that it does not want.
+inline constexpr std::size_t hdf5_block_bytes = 8 * kib;
+/// A file with all of its datasets, and no attributes yet.
+struct KeptLayout {
+  std::vector<PlannedArray> arrays;
+  /// Empty before the first layout.
+  FileFrame frame;
+  /// The ranges that are left for values and checksums.
+  std::vector<Extent> holes;
+};
+/// With `kept`, libhdf5 lays the datasets out only if they are others than the last time.
+[[nodiscard]] FileFrame lay_out_hdf5(std::span<PlannedArray> arrays, const Attributes& attributes,
+                                     KeptLayout* kept = nullptr);
 /// The group that holds what is Sluice's own.
 inline constexpr std::string_view sluice_group = ".sluice";
 

@@ -141,8 +141,4 @@ std::string json_string(const std::string& text) {
   }
 }
 
-std::string mended_json_string(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
 }  // namespace sluice::detail

@@ -31,7 +31,5 @@ void visit_json(const OpenFile& file, std::string_view text, const JsonVisitor& 
 
 /// Throws unless it is UTF-8.
 [[nodiscard]] std::string json_string(const std::string& text);
-/// The same for any bytes: what is not UTF-8 becomes the replacement character.
-[[nodiscard]] std::string mended_json_string(const std::string& text);
 
 }  // namespace sluice::detail

@@ -160,8 +160,8 @@ Contents describe_npy(const std::shared_ptr<const OpenFile>& file) {
   file->require_inside({range.end(), bytes}, "its array");
   if (file->options().check) require_end_at(*file, range.end() + bytes);
   array.is_by_columns = *is_by_columns;
-  array.is_big_endian = descr->starts_with('>') && array.cell_bytes() > 1;
-  if (!array.refusal) array.boxes.push_back({array.cells(), range.end()});
+  array.is_big_endian = descr->starts_with('>') && array.element_bytes() > 1;
+  if (!array.refusal) array.chunks.push_back(array.chunk_at(array.box(), range.end()));
   ArrayMap arrays;
   arrays.add(std::make_shared<const ArrayDescription>(std::move(array)));
   return contents_with(std::move(arrays));
@@ -169,17 +169,18 @@ Contents describe_npy(const std::shared_ptr<const OpenFile>& file) {
 
 FileFrame lay_out_npy(PlannedArray& array) {
   constexpr std::size_t lead = npy_magic.size() + 4;
-  const std::uint64_t bytes = array.cells().count() * array.cell_bytes();
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': {}, }}",
-                                   array.cell_bytes() == 1 ? '|' : '<', facts_of(array.type).in_npy,
-                                   array.is_by_columns ? "True" : "False", shape_text(array.shape));
+  const std::uint64_t bytes = array.box().count() * array.element_bytes();
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': {}, }}",
+                  array.element_bytes() == 1 ? '|' : '<', facts_of(array.type).in_npy,
+                  array.is_by_columns ? "True" : "False", shape_text(array.shape));
   // A large array starts at a page, where a drive can reach it.
   const std::size_t start = round_up(lead + header.size() + 1, bytes >= mib ? 4 * kib : 64);
   header.resize(start - lead, ' ');
   header.back() = '\n';
   const std::string version_and_length{1, 0, static_cast<char>(header.size()),
                                        static_cast<char>(header.size() >> 8)};
-  array.boxes.front().offset = start;
+  array.chunks.front().offset = start;
   return {start + bytes, {{0, std::string(npy_magic) + version_and_length + header}}};
 }
 

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/file.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
+#include "codecs/checksums.hpp"
 #include "schedule/background_writes.hpp"
 #include "schedule/operation.hpp"
 #include "storage/target_name.hpp"
@@ -41,28 +43,38 @@ Storage storage_of_arrays(const std::string& name, Mode mode, Links links) {
 }
 
 OpenFile::OpenFile(const std::string& name, const OpenOptions& options)
-    : storage_(open_after_saves(name)),
-      path_(std::filesystem::absolute(name)),
-      opened_(status()),
-      options_(options) {
-  if (!S_ISREG(opened_.st_mode))
+    : storage_(open_after_saves(name)), options_(options) {
+  const std::int64_t now = FileVersion::clock_nanoseconds();
+  const struct statx first = status();
+  opened_ = FileVersion::with(first, first.stx_mtime);
+  device_ = makedev(first.stx_dev_major, first.stx_dev_minor);
+  inode_ = first.stx_ino;
+  is_early_ = opened_.is_too_recent(now);
+  if (!S_ISREG(first.stx_mode))
     fail(ErrorKind::invalid_argument, "arrays are kept in files, and {} is a device", name);
+  std::string head(std::min<std::uint64_t>(size(), 4 * kib), '\0');
+  read_into({0, head.size()}, reinterpret_cast<std::byte*>(head.data()));
+  head_ = std::move(head);
 }
 
-const std::filesystem::path& OpenFile::resolved_path() const {
+const std::filesystem::path& OpenFile::path() const {
+  return storage_.state()->file->absolute_name();
+}
+
+std::filesystem::path OpenFile::resolved_path() const {
   return storage_.state()->file->resolved_name();
 }
 
-struct stat OpenFile::status() const {
-  struct stat now {};
-  if (fstat(storage_.state()->file->fd(), &now) != 0)
+struct statx OpenFile::status() const {
+  struct statx now {};
+  if (statx(storage_.state()->file->fd(), "", AT_EMPTY_PATH, STATX_BASIC_STATS, &now) != 0)
     fail_system(ErrorKind::io, errno, "cannot examine {}", name());
   return now;
 }
 
 bool OpenFile::is_behind(int fd) const {
   struct stat other {};
-  return fstat(fd, &other) == 0 && other.st_dev == opened_.st_dev && other.st_ino == opened_.st_ino;
+  return fstat(fd, &other) == 0 && other.st_dev == device_ && other.st_ino == inode_;
 }
 
 void OpenFile::require_inside(Extent range, std::string_view what) const {
@@ -72,7 +84,43 @@ void OpenFile::require_inside(Extent range, std::string_view what) const {
 }
 
 std::string OpenFile::read(Extent range, std::string_view what) const {
+  std::string bytes = read_values(range, what);
+  if (range.end() > head_.size()) note_metadata(range, bytes.data());
+  return bytes;
+}
+
+void OpenFile::read_into(Extent range, std::byte* bytes) const {
+  if (range.end() <= head_.size())
+    return (void)head_.copy(reinterpret_cast<char*>(bytes), range.size, range.offset);
+  storage_.state()->file->move({Direction::read, bytes, range.size, range.offset});
+  note_metadata(range, bytes);
+}
+
+void OpenFile::note_metadata(Extent range, const void* bytes) const {
+  if (!is_early_ || range.size == 0) return;
+  const std::uint64_t sum = checksum(bytes, range.size);
+  const auto lock = lock_against_fork();
+  early_metadata_.emplace(range.offset, range.size, sum);
+}
+
+bool OpenFile::has_same_metadata(std::int64_t now) const {
+  if (!is_early_) return true;
+  auto lock = lock_against_fork();
+  const auto noted = early_metadata_;
+  lock.unlock();
+  std::vector<std::byte> bytes;
+  for (const auto& [offset, size, sum] : noted) {
+    bytes.resize(size);
+    storage_.state()->file->move({Direction::read, bytes.data(), size, offset});
+    if (checksum(bytes.data(), size) != sum) return false;
+  }
+  if (!opened_.is_too_recent(now)) is_early_ = false;
+  return true;
+}
+
+std::string OpenFile::read_values(Extent range, std::string_view what) const {
   require_inside(range, what);
+  if (range.end() <= head_.size()) return head_.substr(range.offset, range.size);
   std::string bytes(range.size, '\0');
   Operation(Direction::read, {{bytes.data(), bytes.size(), Space::host}}, *storage_.state(),
             range.offset, {.page_cache = PageCache::use})
@@ -87,7 +135,7 @@ void OpenFile::read_written_parts(Extent range, const Progress& progress) const 
     if (written < 0 && errno == ENXIO) return;
     at = std::clamp<std::uint64_t>(std::max<off_t>(written, 0), at, range.end());
     progress();
-    (void)read({at, std::min(part_bytes, range.end() - at)}, "an array");
+    (void)read_values({at, std::min(part_bytes, range.end() - at)}, "an array");
   }
 }
 
@@ -111,9 +159,9 @@ void OpenFile::require_current() const {
 }
 
 void OpenFile::require_unchanged() const {
-  const struct stat now = status();
-  if (now.st_size != opened_.st_size || now.st_mtim.tv_sec != opened_.st_mtim.tv_sec ||
-      now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec) {
+  const std::int64_t now = FileVersion::clock_nanoseconds();
+  const struct statx seen = status();
+  if (FileVersion::with(seen, seen.stx_mtime) != opened_ || !has_same_metadata(now)) {
     fail(ErrorKind::replaced, "{} has been written to since it was opened; open it again", name());
   }
 }

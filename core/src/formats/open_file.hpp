@@ -5,13 +5,16 @@
 #include <atomic>
 #include <filesystem>
 #include <functional>
+#include <set>
 #include <string>
+#include <tuple>
 
 #include <sluice/array_file.hpp>
 #include <sluice/storage.hpp>
 
 #include "base/fail.hpp"
 #include "base/sizes.hpp"
+#include "drive/file_version.hpp"
 #include "drive/replacement.hpp"
 
 namespace sluice::detail {
@@ -33,14 +36,18 @@ class OpenFile {
   [[nodiscard]] const Storage& storage() const { return storage_; }
   [[nodiscard]] const std::string& name() const { return storage_.name(); }
   /// Absolute.
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const std::filesystem::path& path() const;
   /// The same after all symbolic links.
-  [[nodiscard]] const std::filesystem::path& resolved_path() const;
-  [[nodiscard]] std::uint64_t size() const { return static_cast<std::uint64_t>(opened_.st_size); }
+  [[nodiscard]] std::filesystem::path resolved_path() const;
+  [[nodiscard]] std::uint64_t size() const { return opened_.size; }
   [[nodiscard]] bool is_behind(int fd) const;
 
-  /// For what is not an array's values. `what` is for the message if the file ends too early.
+  /// For metadata. `what` is for the message if the file ends too early.
   [[nodiscard]] std::string read(Extent range, std::string_view what) const;
+  /// The same for values and their checksums, on which no description rests.
+  [[nodiscard]] std::string read_values(Extent range, std::string_view what) const;
+  /// For metadata that lies inside the file.
+  void read_into(Extent range, std::byte* bytes) const;
   /// Reads a range but for its holes, to learn whether that can be done.
   void read_written_parts(Extent range, const Progress& progress) const;
   [[nodiscard]] bool holds(Extent range) const {
@@ -64,11 +71,21 @@ class OpenFile {
   }
 
  private:
-  [[nodiscard]] struct stat status() const;
+  [[nodiscard]] struct statx status() const;
+  void note_metadata(Extent range, const void* bytes) const;
+  [[nodiscard]] bool has_same_metadata(std::int64_t now) const;
 
   Storage storage_;
-  std::filesystem::path path_;
-  struct stat opened_;
+  FileVersion opened_;
+  /// The first bytes, which a format looks at in many small parts.
+  std::string head_;
+  dev_t device_ = 0;
+  ino_t inode_ = 0;
+  /// A write just after the opening can leave the version as it is. So the metadata that has been
+  /// read during that time is kept as checksums, and is read again until the time is over.
+  /// Each entry is an offset, a size and a checksum. The lock against forks guards them.
+  mutable std::set<std::tuple<std::uint64_t, std::uint64_t, std::uint64_t>> early_metadata_;
+  mutable std::atomic<bool> is_early_ = true;
   OpenOptions options_;
   mutable std::atomic<bool> heeds_locks_ = false;
 };

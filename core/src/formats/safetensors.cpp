@@ -116,7 +116,8 @@ void describe_entry(const HeaderEntry& entry, std::uint64_t data_start) {
     file.fail_damaged("{} has {} bytes, but {} of the shape {} takes {}", in_quotes(array.name),
                       range.size, array.type_name, shape_text(array.shape), bytes);
   }
-  if (!array.refusal) array.boxes.push_back({array.cells(), data_start + range.offset});
+  if (!array.refusal)
+    array.chunks.push_back(array.chunk_at(array.box(), data_start + range.offset));
 }
 
 }  // namespace
@@ -142,7 +143,7 @@ Contents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
   const auto checksums = reader.mentions_checksums && file->options().check
                              ? safetensors::find_checksums(*file, header, data_bytes)
                              : std::nullopt;
-  safetensors::Boxes boxes;
+  safetensors::Chunks chunks;
   const HeaderEntry* before = nullptr;
   for (const HeaderEntry& entry : reader.entries) {
     if (before != nullptr && entry.offsets[0] < before->offsets[1]) {
@@ -153,9 +154,9 @@ Contents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
     before = &entry;
     if (!checksums) continue;
     if (entry.array->refusal) file->fail_damaged("{}", entry.array->refusal->what());
-    boxes.emplace_back(&entry.array->boxes.front(), entry.array->cell_bytes());
+    chunks.emplace_back(&entry.array->chunks.front(), entry.array->element_bytes());
   }
-  if (checksums && safetensors::assign_tables(boxes, checksums->first) != checksums->end)
+  if (checksums && safetensors::assign_tables(chunks, checksums->first) != checksums->end)
     file->fail_damaged("its checksums do not fit its arrays");
 
   ArrayMap arrays;
@@ -167,19 +168,19 @@ FileFrame lay_out_safetensors(std::span<PlannedArray> arrays, const Attributes& 
   // Wide values come first, which leaves all of them aligned.
   std::vector<PlannedArray*> order;
   for (PlannedArray& array : arrays) order.push_back(&array);
-  std::ranges::stable_sort(order, std::greater<>(), &PlannedArray::cell_bytes);
+  std::ranges::stable_sort(order, std::greater<>(), &PlannedArray::element_bytes);
 
   std::string header = "{";
-  safetensors::Boxes boxes;
+  safetensors::Chunks chunks;
   std::uint64_t bytes = 0;
   for (PlannedArray* array : order) {
-    StoredBox& box = array->boxes.front();
-    box.offset = bytes;
-    bytes += box.cells.count() * array->cell_bytes();
-    boxes.emplace_back(&box, array->cell_bytes());
+    StoredChunk& chunk = array->chunks.front();
+    chunk.offset = bytes;
+    bytes += chunk.size;
+    chunks.emplace_back(&chunk, array->element_bytes());
     header += fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}},)",
                           json_string(array->name), facts_of(array->type).in_safetensors,
-                          fmt::join(array->shape, ","), box.offset, bytes);
+                          fmt::join(array->shape, ","), chunk.offset, bytes);
   }
   header += fmt::format(R"("{}":{{)", metadata_key);
   for (const auto& [key, value] : attributes.all()) {
@@ -192,7 +193,7 @@ FileFrame lay_out_safetensors(std::span<PlannedArray> arrays, const Attributes& 
            in_quotes(key));
     }
   }
-  return safetensors::frame_with_checksums(header, boxes, bytes);
+  return safetensors::frame_with_checksums(header, chunks, bytes);
 }
 
 }  // namespace sluice::detail

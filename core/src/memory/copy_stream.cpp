@@ -6,8 +6,8 @@
 
 #include <sluice/error.hpp>
 
-#include "base/process.hpp"
-#include "base/shelf.hpp"
+#include "base/free_list.hpp"
+#include "memory/device_context.hpp"
 
 namespace sluice::detail {
 
@@ -38,9 +38,15 @@ struct CopyStream::Resources {
   std::vector<std::unique_ptr<Event>> spare_events;
 };
 
-CopyStream::CopyStream(Device device)
-    : own_(process_wide<Shelf<Resources>>().take(
-          [&](const Resources& idle) { return idle.device == device; })) {
+class CopyStream::Idle final : public DeviceContext::Part {
+ public:
+  explicit Idle(Device /*device*/) {}
+  void release_idle() override { streams.clear(); }
+
+  FreeList<Resources> streams;
+};
+
+CopyStream::CopyStream(Device device) : own_(DeviceContext::part<Idle>(device).streams.take()) {
   if (!own_ || own_->has_ended()) own_ = std::make_unique<Resources>(device);
 }
 
@@ -48,7 +54,8 @@ CopyStream::~CopyStream() {
   try {
     if (busy_ && has_ended()) return;
     finish();
-    process_wide<Shelf<Resources>>().put(std::move(own_));
+    Idle& idle = DeviceContext::part<Idle>(own_->device);
+    idle.streams.put(std::move(own_));
   } catch (const std::exception&) {
     // Only a request that is already failing gets here with work left. A stream that cannot be
     // waited for has been stopped by its runtime, and is not kept.
@@ -94,8 +101,6 @@ std::optional<std::size_t> CopyStream::reached() {
 }
 
 std::size_t CopyStream::marks_pending() const { return own_->marks.size(); }
-
-void CopyStream::release_idle() { process_wide<Shelf<Resources>>().clear(); }
 
 void copy_and_wait(Device device, void* to, const void* from, std::size_t size) {
   const DeviceScope scope(device);

@@ -36,10 +36,9 @@ class CopyStream {
   [[nodiscard]] std::optional<std::size_t> reached();
   [[nodiscard]] std::size_t marks_pending() const;
 
-  static void release_idle();
-
  private:
   struct Resources;
+  class Idle;
 
   std::unique_ptr<Resources> own_;
   bool busy_ = false;

@@ -130,6 +130,7 @@ class Event {
   /// Whether a reset of the device has ended it.
   [[nodiscard]] bool has_ended() const { return device_.runtime->context_identity() != context_; }
   void record(StreamHandle stream) { device_.runtime->record(handle_, stream); }
+  void hold(StreamHandle stream) const { device_.runtime->await_event(handle_, stream); }
   [[nodiscard]] bool has_happened() const { return device_.runtime->has_happened(handle_); }
 
  private:

@@ -30,12 +30,16 @@ void Runtime::copy_many(std::span<const Copy> copies, StreamHandle stream) {
   for (const Copy& one : copies) copy(one.to, one.from, one.size, stream);
 }
 
-void Runtime::copy_pitched(Direction direction, const Pitched& memory, std::byte* packed,
+void Runtime::copy_pitched(Direction direction, const PitchedCopy& memory, std::byte* packed,
                            StreamHandle stream) {
   memory.for_each_row([&](std::byte* row, std::size_t before) {
     direction == Direction::read ? copy(row, packed + before, memory.width, stream)
                                  : copy(packed + before, row, memory.width, stream);
   });
+}
+
+LoadedKernels Runtime::load_kernels() {
+  fail(ErrorKind::unavailable, "this backend has no kernels");
 }
 
 void Runtime::require_export() { fail(ErrorKind::unavailable, "{}", no_export); }

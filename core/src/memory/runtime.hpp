@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -68,9 +69,9 @@ struct Copy {
   std::size_t size;
 };
 
-/// Memory with regular gaps: planes of rows of `width` bytes. Pitches count bytes, and that of the
-/// planes is a multiple of that of the rows.
-struct Pitched {
+/// What one pitched copy of a runtime takes: planes of rows of `width` bytes. Pitches count bytes,
+/// and that of the planes is a multiple of that of the rows.
+struct PitchedCopy {
   std::byte* start = nullptr;
   std::size_t width = 0;
   std::size_t rows = 1;
@@ -92,6 +93,12 @@ struct Pitched {
 
 using StreamHandle = void*;
 using EventHandle = void*;
+
+enum class Kernel { strided_copy, block_checksums };
+/// As kernels/entry_points.cu has them, in the order of `Kernel`.
+inline constexpr std::array kernel_names{"sluice_strided_copy", "sluice_block_checksums"};
+/// A runtime's handle for each. They last until the device is reset.
+using LoadedKernels = std::array<void*, kernel_names.size()>;
 
 /// What a backend offers. Calls act on the calling thread's current device, and throw `Error`.
 /// A failed call leaves no error behind for the program's next launch to find.
@@ -149,7 +156,7 @@ class Runtime {
   virtual void copy_many(std::span<const Copy> copies, StreamHandle stream);
   /// A read goes from `packed`, where the rows lie back to back, to `memory`. By default a copy for
   /// each row.
-  virtual void copy_pitched(Direction direction, const Pitched& memory, std::byte* packed,
+  virtual void copy_pitched(Direction direction, const PitchedCopy& memory, std::byte* packed,
                             StreamHandle stream);
   virtual void fill(void* memory, std::byte value, std::size_t size, StreamHandle stream) = 0;
   /// Moves managed memory to `device`, or to the host if there is none. A hint only.
@@ -164,6 +171,15 @@ class Runtime {
   virtual void destroy_event(EventHandle event) noexcept = 0;
   virtual void record(EventHandle event, StreamHandle stream) = 0;
   [[nodiscard]] virtual bool has_happened(EventHandle event) = 0;
+  /// The stream's later work follows what the event was last recorded behind.
+  virtual void await_event(EventHandle event, StreamHandle stream) = 0;
+
+  /// Throws `unavailable` if this build has no kernels for the current device, as by default. It
+  /// may wait for all work on the device, which no launch does afterwards.
+  [[nodiscard]] virtual LoadedKernels load_kernels();
+  /// `arguments` is the kernel's one parameter.
+  virtual void launch(const LoadedKernels& /*kernels*/, Kernel /*kernel*/, unsigned /*teams*/,
+                      std::span<const std::byte> /*arguments*/, StreamHandle /*stream*/) {}
 
   // A counter is a word that the host and streams both reach, by which they wait for each other.
 

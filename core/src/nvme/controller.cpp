@@ -43,8 +43,8 @@ Controller::~Controller() {
   }
 }
 
-Controller::Impatience::Impatience() { is_impatient = true; }
-Controller::Impatience::~Impatience() { is_impatient = false; }
+Controller::NonBlocking::NonBlocking() { ++non_blocking_scopes; }
+Controller::NonBlocking::~NonBlocking() { --non_blocking_scopes; }
 
 Controller::Place& Controller::take_place() {
   require_own();
@@ -64,7 +64,7 @@ Controller::Place& Controller::take_place() {
       }
       index = index + 1 == places_.size() ? 0 : index + 1;
     }
-    if (!is_impatient) continue;
+    if (non_blocking_scopes == 0) continue;
     const auto now = std::chrono::steady_clock::now();
     if (!deadline) deadline = now + registers_.command_timeout();
     if (now > *deadline)

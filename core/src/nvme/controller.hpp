@@ -70,15 +70,15 @@ class Controller {
   };
 
   /// While one lives, its thread waits for a queue only as long as for a command.
-  struct Impatience {
-    Impatience();
-    Impatience(const Impatience&) = delete;
-    Impatience& operator=(const Impatience&) = delete;
-    ~Impatience();
+  struct NonBlocking {
+    NonBlocking();
+    NonBlocking(const NonBlocking&) = delete;
+    NonBlocking& operator=(const NonBlocking&) = delete;
+    ~NonBlocking();
   };
 
  private:
-  static inline thread_local bool is_impatient = false;
+  static inline thread_local unsigned non_blocking_scopes = 0;
 
   /// A queue id. Its queue is created at first use.
   struct alignas(64) Place {

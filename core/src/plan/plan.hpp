@@ -26,7 +26,7 @@ enum class Executor : std::uint8_t {
 };
 
 /// How a step reaches the storage.
-enum class Reach : std::uint8_t {
+enum class AccessMethod : std::uint8_t {
   /// Blocking calls, which for a file go through the page cache.
   calls,
   /// Whole blocks, past the page cache.
@@ -45,11 +45,11 @@ enum class Streaming : std::uint8_t { never, in_tail, also_while_link_waits };
 
 struct Step {
   Executor executor;
-  Reach reach;
+  AccessMethod access;
   /// Positions in the transfer's segments.
   Extent part;
-  unsigned lanes = 1;
-  /// The pieces that each lane keeps under way.
+  unsigned threads = 1;
+  /// The pieces that each thread keeps under way.
   unsigned depth = 1;
   std::size_t piece = 0;
   /// A GPU copies bytes that still sit in a core's own cache at a third of the link's speed. Later
@@ -63,7 +63,7 @@ struct Step {
   /// If this proves unavailable, the transfer is planned again without it.
   bool is_guess = false;
 
-  [[nodiscard]] bool is_from_mapping() const { return reach >= Reach::held_mapping; }
+  [[nodiscard]] bool is_from_mapping() const { return access >= AccessMethod::held_mapping; }
 };
 
 /// The steps of a transfer, which run one after another. At most: whole blocks, and two edges.

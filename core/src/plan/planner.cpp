@@ -45,7 +45,7 @@ class Planner {
   void plan() {
     switch (options_.path) {
       case Path::automatic: return drive_.is_file ? automatic() : automatic_on_controller();
-      case Path::naive: return add(Executor::plain, Reach::calls, whole_);
+      case Path::naive: return add(Executor::plain, AccessMethod::calls, whole_);
       case Path::staged: return staged();
       case Path::mapped: return mapped();
       case Path::direct: return direct();
@@ -60,20 +60,21 @@ class Planner {
   void automatic() {
     const bool may_use_held = transfer_.reads() && !must_bypass() && !ruled_out_.held_mapping;
     if (may_use_held && on_host() && facts_.holds_mapping() && facts_.is_guarded())
-      return copy_by_cpu(whole_, Reach::held_mapping);
+      return copy_by_cpu(whole_, AccessMethod::held_mapping);
     if (may_use_held && !on_host() &&
         segments_.mean_range(whole_) >= std::min(whole_.size, smallest_device_copy) &&
         facts_.holds_pinned_mapping()) {
-      return copy_by_device(Reach::held_mapping);
+      return copy_by_device(AccessMethod::held_mapping);
     }
     if (!on_host()) return staged();
     if (goes_past_cache()) return direct();
-    const Reach reach = cached_reach(whole_);
+    const AccessMethod access = cached_access(whole_);
     const std::uint64_t place = segments_.mean_place(whole_);
-    const bool needs_many_calls = reach == Reach::calls && place < smallest_place_worth_a_call &&
+    const bool needs_many_calls = access == AccessMethod::calls &&
+                                  place < smallest_place_worth_a_call &&
                                   place <= segments_.mean_range(whole_) / 2;
     if (needs_many_calls && may_stage()) return stage_cached(whole_);
-    copy_by_cpu(whole_, reach);
+    copy_by_cpu(whole_, access);
   }
 
   void automatic_on_controller() {
@@ -84,7 +85,7 @@ class Planner {
         !unavailable_reason([&] { require_direct(transfer_, facts_); })) {
       return direct();
     }
-    may_stage() ? staged() : copy_by_cpu(whole_, Reach::calls);
+    may_stage() ? staged() : copy_by_cpu(whole_, AccessMethod::calls);
   }
 
   void staged() {
@@ -98,8 +99,8 @@ class Planner {
   void mapped() {
     const bool is_held = !ruled_out_.held_mapping &&
                          (on_host() ? facts_.holds_mapping() : facts_.holds_pinned_mapping());
-    const Reach reach = is_held ? Reach::held_mapping : Reach::own_mapping;
-    on_host() ? copy_by_cpu(whole_, reach) : copy_by_device(reach);
+    const AccessMethod access = is_held ? AccessMethod::held_mapping : AccessMethod::own_mapping;
+    on_host() ? copy_by_cpu(whole_, access) : copy_by_device(access);
   }
 
   void direct() {
@@ -110,7 +111,7 @@ class Planner {
       return through_queues(Executor::queued, whole_, alignment);
     }
     const auto bounce_edge = [&](Extent edge) {
-      on_host() ? copy_by_cpu(edge, Reach::calls) : stage_cached(edge);
+      on_host() ? copy_by_cpu(edge, AccessMethod::calls) : stage_cached(edge);
       mark_bounced();
     };
     const auto move_blocks = [&](Extent blocks) {
@@ -135,7 +136,8 @@ class Planner {
     };
     const auto move_blocks = [&](Extent blocks) {
       if (spares_edges && !all_runs_admitted(blocks, alignment)) return bounce(blocks);
-      add(Executor::vendor, uncached ? Reach::queue : Reach::calls, blocks, alignment.block);
+      add(Executor::vendor, uncached ? AccessMethod::queue : AccessMethod::calls, blocks,
+          alignment.block);
     };
     split_at_blocks(alignment, move_blocks, bounce);
   }
@@ -172,7 +174,7 @@ class Planner {
            facts_.is_guarded();
   }
 
-  /// For one tile of an array, the ranges of the other tiles count too.
+  /// For one batch of an array, the ranges of the other batches count too.
   [[nodiscard]] bool are_many_lookups(Extent part) const {
     if (segments_.is_one_range(part) || transfer_.purpose == Purpose::awaited_by_stream)
       return false;
@@ -183,21 +185,21 @@ class Planner {
   }
 
   /// The fastest way for the CPU to take a part out of the page cache.
-  [[nodiscard]] Reach cached_reach(Extent part) const {
-    if (!transfer_.reads() || !drive_.is_file) return Reach::calls;
-    if (gathers_from_held(part)) return Reach::held_mapping;
-    if (!drive_.may_be_mapped || ruled_out_.other_mappings) return Reach::calls;
+  [[nodiscard]] AccessMethod cached_access(Extent part) const {
+    if (!transfer_.reads() || !drive_.is_file) return AccessMethod::calls;
+    if (gathers_from_held(part)) return AccessMethod::held_mapping;
+    if (!drive_.may_be_mapped || ruled_out_.other_mappings) return AccessMethod::calls;
     const bool are_lookups = are_many_lookups(part);
     const bool is_sweep =
         transfer_.feeds_device() && part.size >= smallest_worth_mapping &&
-        (options_.threads != 0 ? options_.threads : facts_.cpus()) < lanes_that_fill_a_link &&
+        (options_.threads != 0 ? options_.threads : facts_.cpus()) < threads_that_fill_a_link &&
         (segments_.is_one_range(part) || segments_.ranges.rows.empty()) &&
         (segments_.mean_range(part) >= smallest_worth_mapping ||
          part.size >= segments_.covered(part).size / sparsest_worth_mapping);
     if (!(are_lookups || is_sweep) || facts_.warmth() != Warmth::warm || !facts_.is_guarded())
-      return Reach::calls;
-    if (is_sweep) return Reach::own_mapping;
-    return facts_.has_kept_mapping() ? Reach::kept_mapping : Reach::calls;
+      return AccessMethod::calls;
+    if (is_sweep) return AccessMethod::own_mapping;
+    return facts_.has_kept_mapping() ? AccessMethod::kept_mapping : AccessMethod::calls;
   }
 
   [[nodiscard]] bool are_whole_blocks(Alignment alignment) const {
@@ -234,7 +236,7 @@ class Planner {
     const Extent range = segments_.ranges.first(whole_);
     if (range.size < whole_.size)
       return are_whole_blocks(alignment) ? move_blocks(whole_)
-                                         : add(Executor::each_range, Reach::calls, whole_);
+                                         : add(Executor::each_range, AccessMethod::calls, whole_);
     if (((range.offset | range.size) & (alignment.block - 1)) == 0) return move_blocks(whole_);
     const std::uint64_t head =
         std::min(range.size, round_up(range.offset, alignment.block) - range.offset);
@@ -248,32 +250,34 @@ class Planner {
   // The steps.
 
   /// Whether the caller has insisted on what a step does, so that no other plan may take its place.
-  [[nodiscard]] bool is_asked_for(Executor executor, Reach reach) const {
-    switch (reach) {
-      case Reach::calls: return true;
-      case Reach::own_mapping: return options_.path == Path::mapped;
+  [[nodiscard]] bool is_asked_for(Executor executor, AccessMethod access) const {
+    switch (access) {
+      case AccessMethod::calls: return true;
+      case AccessMethod::own_mapping: return options_.path == Path::mapped;
       // On a controller, staging goes past the cache as well.
-      case Reach::queue:
+      case AccessMethod::queue:
         return options_.path == Path::direct ||
                (must_bypass() && (drive_.is_file || executor != Executor::queued));
       default: return false;
     }
   }
 
-  void add(Executor executor, Reach reach, Extent part, std::size_t unit = 1) {
-    Step& step = plan_.add({executor, reach, part});
-    step.is_guess = !is_asked_for(executor, reach);
+  void add(Executor executor, AccessMethod access, Extent part, std::size_t unit = 1) {
+    Step& step = plan_.add({executor, access, part});
+    step.is_guess = !is_asked_for(executor, access);
     tune(step, transfer_, facts_, unit);
   }
 
   void mark_bounced() { plan_.last().is_bounced = true; }
 
-  void copy_by_cpu(Extent part, Reach reach) { add(Executor::cpu_copy, reach, part); }
-  void copy_by_device(Reach reach) { add(Executor::device_copy, reach, whole_, page_size()); }
-  void stage_cached(Extent part) { add(Executor::staged, cached_reach(part), part); }
+  void copy_by_cpu(Extent part, AccessMethod access) { add(Executor::cpu_copy, access, part); }
+  void copy_by_device(AccessMethod access) {
+    add(Executor::device_copy, access, whole_, page_size());
+  }
+  void stage_cached(Extent part) { add(Executor::staged, cached_access(part), part); }
   void through_queues(Executor executor, Extent blocks, Alignment alignment) {
     // Slots lie back to back, so the piece sets their alignment too.
-    add(executor, Reach::queue, blocks, std::max(alignment.block, alignment.memory));
+    add(executor, AccessMethod::queue, blocks, std::max(alignment.block, alignment.memory));
   }
 
   const Transfer& transfer_;
@@ -321,10 +325,10 @@ Plan make_plan(const Transfer& transfer, Extent part, Facts& facts, const RuledO
 void rule_out(const Step& step, const DriveTraits& drive, RuledOut& ruled_out) {
   // A controller may refuse some memory, such as a writable mapping of a file, and take other.
   const bool is_the_memory = step.executor == Executor::queued && !drive.is_file;
-  (step.reach == Reach::held_mapping ? ruled_out.held_mapping
-   : step.is_from_mapping()          ? ruled_out.other_mappings
-   : is_the_memory                   ? ruled_out.queues_in_place
-                                     : ruled_out.queues) = true;
+  (step.access == AccessMethod::held_mapping ? ruled_out.held_mapping
+   : step.is_from_mapping()                  ? ruled_out.other_mappings
+   : is_the_memory                           ? ruled_out.queues_in_place
+                                             : ruled_out.queues) = true;
 }
 
 }  // namespace sluice::detail

@@ -4,8 +4,9 @@
 #include <cstdint>
 #include <span>
 
+#include "base/layouts.hpp"
 #include "drive/io_queue.hpp"
-#include "plan/box.hpp"
+#include "memory/runtime.hpp"
 
 // What a transfer moves: a sequence of bytes, each of which has an offset in the storage and an
 // address in memory. A *position* counts bytes of that sequence, and a *part* is a range of
@@ -50,30 +51,32 @@ struct Ranges {
   }
 };
 
-/// The memory's side: one place, a strided box, or a list.
+/// The memory's side: one place, strided rows, or a list.
 struct Places {
   /// The lowest address, and the bytes from there to the end of the highest.
   std::byte* origin = nullptr;
   std::size_t reach = 0;
-  const Box* box = nullptr;
+  /// As `as_rows` gives them.
+  const StridedLayout* rows = nullptr;
   /// Neighbours stay apart, since one copy by a GPU cannot span two allocations.
   std::span<const Anchor<std::byte*>> list{};
 
-  /// `bytes` of values that lie as `box` says, which must outlast the result.
-  [[nodiscard]] static Places in(const Box& box, std::byte* origin, std::size_t bytes) {
-    return box.has_gaps() ? Places{origin, box.reach(), &box} : Places{origin, bytes};
+  /// `rows` must outlast the result.
+  [[nodiscard]] static Places in(const StridedLayout& rows, std::byte* origin) {
+    return {origin, rows.reach(), rows.rank > 0 ? &rows : nullptr};
   }
 
-  [[nodiscard]] bool is_one() const { return box == nullptr && list.empty(); }
+  [[nodiscard]] bool is_one() const { return rows == nullptr && list.empty(); }
 
   /// Where the start of `part` lies, as far as one copy can take it.
-  [[nodiscard]] Pitched first(Extent part) const {
-    if (box != nullptr) return box->first_block(origin, part);
+  [[nodiscard]] PitchedCopy first(Extent part) const {
+    if (rows != nullptr) return first_block(part);
     if (list.empty()) return {origin + part.offset, part.size};
     const auto* anchor = anchor_of(list, part.offset);
     return {anchor->start + (part.offset - anchor->position),
             std::min(part.size, anchor[1].position - part.offset)};
   }
+  [[nodiscard]] PitchedCopy first_block(Extent part) const;
 };
 
 struct Segments {
@@ -101,13 +104,13 @@ struct Segments {
   }
   [[nodiscard]] std::uint64_t mean_place(Extent part) const {
     if (is_one_place(part)) return part.size;
-    return places.box != nullptr ? places.box->row_bytes() : size / (places.list.size() - 1);
+    return places.rows != nullptr ? places.rows->element_bytes : size / (places.list.size() - 1);
   }
 
   /// The start of `part`, as far as it is in one piece on both sides.
   [[nodiscard]] Command first_run(Direction direction, Extent part) const {
     const Extent range = ranges.first(part);
-    const Pitched block = places.first({part.offset, range.size});
+    const PitchedCopy block = places.first({part.offset, range.size});
     return {direction, block.start, block.width, range.offset};
   }
 
@@ -125,7 +128,7 @@ struct Segments {
   template <class Visit>
   void for_each_block(Extent part, const Visit& visit) const {
     while (part.size > 0) {
-      const Pitched block = places.first(part);
+      const PitchedCopy block = places.first(part);
       visit(part.offset, block);
       part = part.after(block.bytes());
     }
@@ -134,7 +137,7 @@ struct Segments {
   /// `visit` gets a part that lies together in memory, and its address.
   template <class Visit>
   void for_each_place(Extent part, const Visit& visit) const {
-    for_each_block(part, [&](std::uint64_t position, const Pitched& block) {
+    for_each_block(part, [&](std::uint64_t position, const PitchedCopy& block) {
       block.for_each_row([&](std::byte* row, std::size_t before) {
         visit(Extent{position + before, block.width}, row);
       });

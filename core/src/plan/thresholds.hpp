@@ -17,7 +17,7 @@ inline constexpr std::size_t smallest_worth_exporting = 4 * mib;
 
 /// This many threads fill a PCIe 5 link with `pread`. Fewer copy out of a mapping, which is twice
 /// as fast for each, but makes many threads wait for each other where the cache has small folios.
-inline constexpr unsigned lanes_that_fill_a_link = 12;
+inline constexpr unsigned threads_that_fill_a_link = 12;
 /// A mapping that one request makes and ends costs more than `pread` loses on less.
 inline constexpr std::size_t smallest_worth_mapping = 4 * mib;
 /// Scattered ranges share such mappings only if they fill this much of what they span.
@@ -31,16 +31,16 @@ inline constexpr std::size_t smallest_device_copy = 256 * kib;
 inline constexpr std::size_t smallest_place_worth_a_call = 16 * kib;
 
 /// A request of up to this size stays on one thread while others keep the CPUs busy.
-inline constexpr std::size_t largest_for_one_lane = 16 * mib;
+inline constexpr std::size_t largest_for_one_thread = 16 * mib;
 inline constexpr std::size_t lone_piece = mib;
 /// Up to this size, a read would still be in the cores' own caches when the GPU comes for it.
 inline constexpr std::size_t largest_short_read = 64 * mib;
 /// The same goes for this much at the end of a longer one.
 inline constexpr std::size_t cooled_tail = 32 * mib;
-/// The extra work of demoting pays only if this many lanes share it.
-inline constexpr unsigned fewest_lanes_that_demote = 8;
+/// The extra work of demoting pays only if this many threads share it.
+inline constexpr unsigned fewest_threads_that_demote = 8;
 /// With more, stores that go past the caches are slower than those that do not.
-inline constexpr unsigned most_lanes_that_stream = 5;
+inline constexpr unsigned most_threads_that_stream = 5;
 /// Each range that is stored past the caches ends with a wait for those stores. Only a short read
 /// gains on ranges as small as this.
 inline constexpr std::size_t shortest_range_that_streams = 4 * kib;
@@ -67,36 +67,21 @@ inline constexpr std::size_t pinned_window = 32 * mib;
 /// What `naive` moves at a time if the memory or the storage has gaps.
 inline constexpr std::size_t plain_piece = 64 * mib;
 
-// Tiles of arrays.
+/// A GPU's copy engine is slow on shorter rows, so a kernel packs and unpacks them.
+inline constexpr std::size_t shortest_engine_row = 128;
+/// A smaller transfer does not repay the loading of that kernel.
+inline constexpr std::size_t smallest_worth_a_kernel = 64 * kib;
 
-/// It stays in a core's own cache from the read to its checksums.
-inline constexpr std::size_t read_tile = mib;
-/// One that changes its order needs long rows on both sides.
-inline constexpr std::size_t turned_tile = 2 * mib;
-inline constexpr std::size_t decoded_tile = 16 * mib;
-inline constexpr std::size_t tile_row = 512;
-/// A GPU's engine is slow on shorter rows.
-inline constexpr std::size_t tile_row_for_device = 2 * kib;
-inline constexpr std::size_t tiles_in_flight_for_lane = 4 * mib;
-inline constexpr std::size_t shortest_run_worth_a_call = 4 * kib;
-/// A drive is slower than any copy, so a write has long runs in the file and short rows in memory.
-inline constexpr std::size_t written_tile = 8 * mib;
-inline constexpr std::size_t written_tile_row = 128;
-inline constexpr std::size_t shortest_run_past_cache = 128 * kib;
-/// Lanes of a write mostly wait for the drive.
-inline constexpr unsigned fewest_writing_lanes = 4;
-inline constexpr unsigned most_writing_lanes = 8;
-
-/// Small enough that every lane gets some and the first is ready early, and large enough to hide a
-/// system call. Out of a mapping, lanes should not fault on the same page table.
-[[nodiscard]] inline std::size_t copy_piece(std::size_t size, unsigned lanes, bool maps = false) {
-  return std::clamp(std::bit_floor(size / (std::size_t{4} * lanes)), smallest_copy_piece,
+/// Small enough that every thread gets some and the first is ready early, and large enough to hide
+/// a system call. Out of a mapping, threads should not fault on the same page table.
+[[nodiscard]] inline std::size_t copy_piece(std::size_t size, unsigned threads, bool maps = false) {
+  return std::clamp(std::bit_floor(size / (std::size_t{4} * threads)), smallest_copy_piece,
                     maps ? 2 * mib : largest_copy_piece);
 }
 
 /// Each of cuFile's calls ends with a wait for its own copy, so larger pieces suit it.
-[[nodiscard]] inline std::size_t vendor_piece(std::size_t size, unsigned lanes) {
-  return std::clamp(std::bit_floor(size / lanes), 128 * kib, 4 * mib);
+[[nodiscard]] inline std::size_t vendor_piece(std::size_t size, unsigned threads) {
+  return std::clamp(std::bit_floor(size / threads), 128 * kib, 4 * mib);
 }
 
 }  // namespace sluice::detail::thresholds

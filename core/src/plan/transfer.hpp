@@ -14,8 +14,7 @@ enum class Purpose {
   /// One of the program's streams waits for it. It must then wait for nothing that a call into the
   /// GPU's runtime could hold up, so it uses neither staging memory nor a Registration.
   awaited_by_stream,
-  /// Its memory is a buffer on the way, which a stream waits for or which is a slot of the staging
-  /// ring. So it too must use neither of those.
+  /// Its memory is a buffer on the way, which a stream may wait for. So it too uses neither.
   through_buffer,
 };
 

@@ -14,9 +14,9 @@ Number given_or(Number given, std::size_t usual) {
 }
 
 void tune_cached_write(Step& step, const Options& options, Facts& facts) {
-  // Writes to one file take turns on its lock, so more lanes than files would only wait.
-  step.lanes = given_or(options.threads, facts.drive.width);
-  const bool is_alone = step.lanes == 1 && step.executor == Executor::cpu_copy;
+  // Writes to one file take turns on its lock, so more threads than files would only wait.
+  step.threads = given_or(options.threads, facts.drive.width);
+  const bool is_alone = step.threads == 1 && step.executor == Executor::cpu_copy;
   step.piece = given_or(options.piece, is_alone ? longest_write_call : write_piece);
   step.depth = given_or(options.depth, write_depth);
 }
@@ -28,13 +28,13 @@ void choose_stores(Step& step, const Transfer& transfer, Facts& facts, bool is_o
       is_short ? step.part.size : cooled_tail - std::min(following, cooled_tail);
   const std::uint64_t sharing =
       is_one_of_many ? facts.cpus()
-                     : std::min<std::uint64_t>(step.lanes, divide_up(step.part.size, step.piece));
+                     : std::min<std::uint64_t>(step.threads, divide_up(step.part.size, step.piece));
   const std::size_t shortest = is_short ? shortest_range_that_streams : largest_lookup + 1;
   if (step.is_from_mapping() && transfer.segments.mean_range(step.part) >= shortest) {
     step.streaming =
-        sharing <= most_lanes_that_stream ? Streaming::also_while_link_waits : Streaming::in_tail;
+        sharing <= most_threads_that_stream ? Streaming::also_while_link_waits : Streaming::in_tail;
   }
-  if (step.streaming != Streaming::never || sharing >= fewest_lanes_that_demote)
+  if (step.streaming != Streaming::never || sharing >= fewest_threads_that_demote)
     step.cooled_tail = tail;
 }
 
@@ -49,17 +49,18 @@ void tune_cached_read(Step& step, const Transfer& transfer, Facts& facts) {
   // Threads that share a request wait for each other at its end, which is of no use while there are
   // enough requests for all of them.
   const bool stays_alone =
-      is_one_of_many && (size <= lone_piece || (size <= largest_for_one_lane &&
+      is_one_of_many && (size <= lone_piece || (size <= largest_for_one_thread &&
                                                 facts.bytes_to_follow() >= size * facts.cpus()));
-  step.lanes = given_or(options.threads, stays_alone ? 1 : facts.cpus());
+  step.threads = given_or(options.threads, stays_alone ? 1 : facts.cpus());
   step.piece = given_or(
-      options.piece, stays_alone ? std::min(size, lone_piece)
-                                 : copy_piece(size, step.lanes, step.reach == Reach::own_mapping));
+      options.piece,
+      stays_alone ? std::min(size, lone_piece)
+                  : copy_piece(size, step.threads, step.access == AccessMethod::own_mapping));
   // Whole rows take fewer copies.
-  if (const Box* box = transfer.segments.places.box;
-      box != nullptr && box->row_bytes() < step.piece)
-    step.piece = round_down(step.piece, box->row_bytes());
-  step.depth = given_or(options.depth, divide_up(staged_in_flight, step.lanes * step.piece));
+  if (const StridedLayout* rows = transfer.segments.places.rows;
+      rows != nullptr && rows->element_bytes < step.piece)
+    step.piece = round_down(step.piece, rows->element_bytes);
+  step.depth = given_or(options.depth, divide_up(staged_in_flight, step.threads * step.piece));
   if (transfer.feeds_device()) choose_stores(step, transfer, facts, is_one_of_many);
 }
 
@@ -68,7 +69,7 @@ void tune_cached_read(Step& step, const Transfer& transfer, Facts& facts) {
 void tune_queued(Step& step, const Transfer& transfer, Facts& facts) {
   const DriveTraits& drive = facts.drive;
   const bool wants_cpus = drive.served_by_cpu && transfer.reads() && step.part.size > queue_piece;
-  step.lanes = given_or(transfer.options.threads, wants_cpus ? facts.cpus() : 1);
+  step.threads = given_or(transfer.options.threads, wants_cpus ? facts.cpus() : 1);
   step.depth = given_or(transfer.options.depth,
                         drive.served_by_cpu
                             ? emulated_depth * drive.width
@@ -90,22 +91,22 @@ void tune(Step& step, const Transfer& transfer, Facts& facts, std::size_t unit) 
     case Executor::cpu_copy:
     case Executor::queued:
     case Executor::staged:
-      step.reach == Reach::queue ? tune_queued(step, transfer, facts)
-      : transfer.reads()         ? tune_cached_read(step, transfer, facts)
-                                 : tune_cached_write(step, options, facts);
-      step.is_scattered = !segments.places.list.empty() && step.lanes > 1 &&
+      step.access == AccessMethod::queue ? tune_queued(step, transfer, facts)
+      : transfer.reads()                 ? tune_cached_read(step, transfer, facts)
+                                         : tune_cached_write(step, options, facts);
+      step.is_scattered = !segments.places.list.empty() && step.threads > 1 &&
                           step.part.size >= smallest_worth_dealing_out &&
                           segments.mean_place(step.part) <= largest_scattered_place;
       break;
     case Executor::device_copy: step.piece = given_or(options.piece, pinned_window); break;
     case Executor::vendor:
-      step.lanes = given_or(options.threads, facts.cpus());
-      step.piece = given_or(options.piece, vendor_piece(step.part.size, step.lanes));
+      step.threads = given_or(options.threads, facts.cpus());
+      step.piece = given_or(options.piece, vendor_piece(step.part.size, step.threads));
       break;
     case Executor::each_range:
-      // Large ranges take turns, each with all the lanes that it wants.
+      // Large ranges take turns, each with all the threads that it wants.
       if (segments.mean_range(step.part) < smallest_worth_bypassing)
-        step.lanes = given_or(options.threads, facts.cpus());
+        step.threads = given_or(options.threads, facts.cpus());
       break;
   }
   // It is a power of two, and a division would be a good part of a small request's planning.

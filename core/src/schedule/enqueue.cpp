@@ -1,21 +1,19 @@
 // A request in a stream has two halves, which take turns at a gate. The stream's half is all put
-// in before the call returns: for each chunk a wait, a copy between the gate's buffer and the GPU,
-// and a signal. The gate's thread reads or writes each chunk as a transfer of its own.
+// in before the call returns: for each step a wait, the GPU's work on a slot of the gate's buffer,
+// and a signal. The gate's thread reads or writes each step's slot as a transfer of its own.
 //
 // With `base` as the value of both counters before the request:
 //
 //   value          the thread opens it when              the stream signals it when
 //   base + 1       earlier requests have left the gate   its earlier work has ended
-//   base + 2 + k   chunk k has been read or written      chunk k has been copied
+//   base + 2 + k   step k has been read or written       the GPU has done step k
 //   the last       all is done, or has failed            it has passed its last wait
 
 #include "schedule/enqueue.hpp"
 
 #include <algorithm>
 
-#include "execute/checked_move.hpp"
-#include "execute/packed_copies.hpp"
-#include "nvme/controller.hpp"
+#include "base/workers.hpp"
 #include "schedule/gate_pool.hpp"
 
 namespace sluice::detail {
@@ -23,55 +21,22 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// While the stream copies one chunk, the next is ready and a third is being read.
-constexpr std::size_t buffer_slots = 3;
-
-/// How a range of the storage passes through a gate's buffer. A chunk lies at the same place in its
-/// page as in the storage, so that a drive can fill it in place.
-class Chunks {
- public:
-  Chunks(Extent range, std::span<std::byte> buffer)
-      : range_(range),
-        start_(round_down(range.offset, page_size())),
-        buffer_(buffer.data()),
-        size_(round_down(buffer.size() / buffer_slots, page_size())) {}
-
-  [[nodiscard]] std::size_t count() const {
-    return range_.size == 0 ? 0 : divide_up(range_.end() - start_, size_);
-  }
-  [[nodiscard]] Extent stored(std::size_t chunk) const {
-    const std::uint64_t start = std::max(range_.offset, start_ + chunk * size_);
-    return {start, std::min(range_.end(), start_ + (chunk + 1) * size_) - start};
-  }
-  [[nodiscard]] Extent part(std::size_t chunk) const {
-    return {stored(chunk).offset - range_.offset, stored(chunk).size};
-  }
-  [[nodiscard]] std::byte* memory(std::size_t chunk) const {
-    return buffer_ + (stored(chunk).offset - start_) % (size_ * buffer_slots);
-  }
-
- private:
-  Extent range_;
-  std::uint64_t start_;
-  std::byte* buffer_;
-  std::size_t size_;
-};
-
 struct EnqueuedWrites {
   std::atomic<std::size_t> unfinished = 0;
 };
 
 class EnqueuedJob final : public Job,
-                          public Errand,
+                          public PoolTask,
                           public std::enable_shared_from_this<EnqueuedJob> {
  public:
-  EnqueuedJob(std::unique_ptr<Operation> operation, GateTicket ticket)
-      : Job(std::move(operation), "enqueued"), ticket_(std::move(ticket)) {}
+  EnqueuedJob(std::unique_ptr<EnqueuedTask> task, GateTicket ticket,
+              std::unique_ptr<GateSteps> steps)
+      : Job(std::move(task), "enqueued"), ticket_(std::move(ticket)), steps_(std::move(steps)) {}
 
   static void put_in(const std::shared_ptr<EnqueuedJob>& job, StreamHandle stream) {
     const std::shared_ptr<StreamGate> gate = job->ticket_.gate();
     const std::lock_guard lock(gate->enqueueing);
-    job->base_ = gate->reserve(job->chunks_.count() + 2);
+    job->base_ = gate->reserve(job->count_ + 2);
     // The thread's half starts first, since a stream that is full takes no more until it moves.
     gate->hand_over([job] { job->serve(); });
     try {
@@ -97,7 +62,7 @@ class EnqueuedJob final : public Job,
     const auto now = std::chrono::steady_clock::now();
     if (now < next_check_.load()) return;
     next_check_ = std::chrono::steady_clock::time_point::max();
-    post_errand(shared_from_this(), 0, node_);
+    post_task(shared_from_this(), 0, node_);
   }
 
   void run() noexcept override {
@@ -106,25 +71,20 @@ class EnqueuedJob final : public Job,
   }
 
  private:
-  [[nodiscard]] std::uint64_t value_of(std::size_t chunk) const { return base_ + 2 + chunk; }
-  [[nodiscard]] std::uint64_t last_value() const { return value_of(chunks_.count()); }
+  [[nodiscard]] std::uint64_t value_of(std::size_t step) const { return base_ + 2 + step; }
+  [[nodiscard]] std::uint64_t last_value() const { return value_of(count_); }
 
   // The caller's side.
 
   void put_in_stream_half(StreamHandle stream) {
-    const Places& places = transfer_.segments.places;
     gate_.hold_stream(stream, base_ + 1);
     gate_.signal_from(stream, base_ + 1);
-    if (transfer_.reads() && kind_of(transfer_.space) == MemoryKind::managed)
-      gate_.device().runtime->prefetch(places.origin, places.reach, gate_.device().index, stream);
-    PackedCopies copies(gate_.device());
-    for (std::size_t chunk = 0; chunk < chunks_.count(); ++chunk) {
-      // A read needs its chunk, and a write the slot of an earlier one.
-      if (transfer_.reads() || chunk >= buffer_slots)
-        gate_.hold_stream(stream, value_of(transfer_.reads() ? chunk : chunk - buffer_slots));
-      copies.copy(transfer_.direction, transfer_.segments, chunks_.part(chunk),
-                  chunks_.memory(chunk), stream);
-      gate_.signal_from(stream, value_of(chunk));
+    for (std::size_t step = 0; step < count_; ++step) {
+      // A read needs its own slot filled, and a write the slot of an earlier step emptied.
+      if (reads_ || step >= StreamGate::slots)
+        gate_.hold_stream(stream, value_of(reads_ ? step : step - StreamGate::slots));
+      steps_->put_in(step, stream);
+      gate_.signal_from(stream, value_of(step));
     }
     gate_.hold_stream(stream, last_value());
     gate_.signal_from(stream, last_value());
@@ -151,57 +111,51 @@ class EnqueuedJob final : public Job,
     attempt([this] {
       await(base_ + 1);
       require_no_failed_read();
-      if (trace_ != nullptr) trace_->begin();
-      is_host_memory(transfer_.space) ? move(transfer_.segments, Purpose::awaited_by_stream)
-                                      : move_chunks();
+      serve_steps();
     });
-    if (failure_ && transfer_.reads()) clear_buffer();
+    if (failure_ && reads_) clear_buffer();
     gate_.open(last_value());
     for (Backoff backoff; !is_put_in_ || (gate_.reached() < last_value() && !has_lost_stream_);)
       backoff.pause();
     attempt([this] {
       require_unbroken();
-      if (trace_ != nullptr) trace_->add(receipt_);
+      steps_->succeed(receipt_);
       task_->settle();
     });
-    if (!transfer_.reads()) --process_wide<EnqueuedWrites>().unfinished;
+    if (!reads_) --process_wide<EnqueuedWrites>().unfinished;
+    steps_.reset();
     ticket_.give_back();
     end();
   }
 
-  void move_chunks() {
-    const Extent range = transfer_.segments.ranges.covered;
-    storage_.volume.require_inside(transfer_.direction, range);
-    if (!transfer_.reads() && range.size > 0) storage_.volume.before_write(range);
-    for (std::size_t chunk = 0; chunk < chunks_.count(); ++chunk) {
-      if (!transfer_.reads() || chunk >= buffer_slots)
-        await(value_of(transfer_.reads() ? chunk - buffer_slots : chunk));
-      move(Segments::one(chunks_.memory(chunk), chunks_.stored(chunk)), Purpose::through_buffer);
-      gate_.open(value_of(chunks_done_++));
+  void serve_steps() try {
+    RequestContext own = context();
+    own.node = node_;
+    own.is_awaited_by_stream = true;
+    receipt_ += steps_->begin(own);
+    std::size_t reviewed = 0;
+    const auto review_up_to = [&](std::size_t end) {
+      for (; reviewed < end; ++reviewed) {
+        await(value_of(reviewed));
+        steps_->review(reviewed);
+      }
+    };
+    for (std::size_t step = 0; step < count_; ++step) {
+      if (!reads_) await(value_of(step));
+      if (reads_ && step >= StreamGate::slots) review_up_to(step - StreamGate::slots + 1);
+      receipt_ += steps_->serve(step, own);
+      gate_.open(value_of(steps_done_++));
     }
-  }
-
-  void move(const Segments& segments, Purpose purpose) {
-    Transfer transfer{transfer_.direction, segments, Space::host, transfer_.options, purpose};
-    if (purpose == Purpose::through_buffer) {
-      transfer.options.path = Path::automatic;
-      transfer.request_bytes = transfer_.segments.size;
-      transfer.bytes_to_follow =
-          transfer_.segments.ranges.covered.end() - segments.ranges.covered.end();
-    }
-    // A drive's last queue may be with a thread that is stuck in the runtime until this has ended.
-    const nvme::Controller::Impatience impatience;
-    if (storage_.volume.traits().needs_mapping) transfer.options.threads = 1;
-    Execution execution(storage_, transfer, Device::current(Backend::host));
-    execution.is_cancelled = &is_cancelled_;
-    execution.node = node_;
-    receipt_ += checked_move(execution);
+    if (steps_->needs_review()) review_up_to(count_);
+  } catch (const Error&) {
+    steps_->explain_failure();
+    throw;
   }
 
   /// The copies that are left run all the same, and must bring no other request's bytes.
   void clear_buffer() {
-    if (chunks_.count() == 0) return;
-    for (Backoff backoff; gate_.reached() < base_ + 1 + chunks_done_ && !has_lost_stream_;)
+    if (count_ == 0) return;
+    for (Backoff backoff; gate_.reached() < base_ + 1 + steps_done_ && !has_lost_stream_;)
       backoff.pause();
     std::ranges::fill(gate_.buffer(), std::byte{0});
   }
@@ -219,16 +173,12 @@ class EnqueuedJob final : public Job,
   GateTicket ticket_;
   StreamGate& gate_ = *ticket_.gate();
   const std::weak_ptr<StreamGate> gate_for_waiters_ = ticket_.gate();
-  StorageState& storage_ = static_cast<Operation&>(*task_).execution().storage;
-  const Transfer& transfer_ = static_cast<Operation&>(*task_).execution().transfer;
-  TracedRequest* const trace_ = static_cast<Operation&>(*task_).trace();
+  std::unique_ptr<GateSteps> steps_;
+  const std::size_t count_ = steps_->count();
+  const bool reads_ = task_->direction() == Direction::read;
   const int node_ = gate_.device().numa_node();
-  /// Host memory needs no copies, and so has none.
-  const Chunks chunks_{
-      is_host_memory(transfer_.space) ? Extent{} : transfer_.segments.ranges.covered,
-      gate_.buffer()};
   std::uint64_t base_ = 0;
-  std::size_t chunks_done_ = 0;
+  std::size_t steps_done_ = 0;
   static constexpr auto time_between_checks = 100ms;
   std::atomic<std::chrono::steady_clock::time_point> next_check_{std::chrono::steady_clock::now() +
                                                                  time_between_checks};
@@ -239,23 +189,22 @@ class EnqueuedJob final : public Job,
   std::optional<Error> breakage_;
 };
 
-void require_path_for_stream(const Transfer& transfer) {
-  const Path path = transfer.options.path;
-  const bool needs_runtime = is_host_memory(transfer.space)
+void require_path_for_stream(const EnqueuedTask::Memory& memory) {
+  const Path path = memory.path;
+  const bool needs_runtime = is_host_memory(memory.space)
                                  ? path == Path::staged || is_vendors(path)
                                  : path != Path::automatic && path != Path::staged;
   if (!needs_runtime) return;
   fail(ErrorKind::unavailable, "the path {} cannot serve {} memory while a stream waits; use auto",
-       to_string(path), to_string(transfer.space));
+       to_string(path), to_string(memory.space));
 }
 
-/// Copies that are in a stream cannot be taken back, so a read that is bound to fail gets none.
-std::optional<Error> foreseen_failure(const Execution& execution) noexcept {
+std::optional<Error> foreseen_failure(const EnqueuedTask& task) noexcept {
   // An earlier request may yet make the file longer.
-  if (!execution.transfer.reads() || process_wide<EnqueuedWrites>().unfinished > 0)
+  if (task.direction() == Direction::write || process_wide<EnqueuedWrites>().unfinished > 0)
     return std::nullopt;
   try {
-    execution.volume().require_inside(Direction::read, execution.segments().ranges.covered);
+    task.require_readable();
     return std::nullopt;
   } catch (...) {
     return current_error();
@@ -264,33 +213,40 @@ std::optional<Error> foreseen_failure(const Execution& execution) noexcept {
 
 }  // namespace
 
-std::shared_ptr<Job> enqueue(Stream stream, std::unique_ptr<Operation> operation) {
-  Execution& execution = operation->execution();
+std::shared_ptr<Job> run_in_order(Order order, Stream stream, std::unique_ptr<Task> task,
+                                  const std::optional<Error>& failure) {
+  auto job =
+      make_for_this_process<Job>(std::move(task), order == Order::in_stream ? "enqueued" : "async");
+  Job::order_behind(job, stream, order);
+  Job::enlist(job);
+  if (failure) job->attempt([&] { throw Error(*failure); });
+  job->run_here(stream);
+  return job;
+}
+
+std::shared_ptr<Job> enqueue(Stream stream, std::unique_ptr<EnqueuedTask> task) {
   const auto run_here = [&](const std::optional<Error>& failure = std::nullopt) {
-    auto job = make_for_this_process<Job>(std::move(operation), "enqueued");
-    Job::order_behind(job, stream, Order::in_stream);
-    Job::enlist(job);
-    if (failure) job->attempt([&] { throw Error(*failure); });
-    job->run_here(stream);
-    return job;
+    return run_in_order(Order::in_stream, stream, std::move(task), failure);
   };
   if (stream.backend == Backend::host) return run_here();
-  const Transfer& transfer = execution.transfer;
+  const EnqueuedTask::Memory memory = task->memory();
   const Device device = Device::of(stream);
-  require_path_for_stream(transfer);
-  if (!is_host_memory(transfer.space) && execution.device.runtime != device.runtime) {
+  require_path_for_stream(memory);
+  if (!is_host_memory(memory.space) && memory.device.runtime != device.runtime) {
     fail(ErrorKind::invalid_argument, "a {} stream cannot copy {} memory",
-         to_string(stream.backend), to_string(transfer.space));
+         to_string(stream.backend), to_string(memory.space));
   }
   const DeviceScope scope(device);
   require_running(device, stream.handle);
-  if (const auto failure = foreseen_failure(execution)) return run_here(failure);
-  if (lacks_concurrent_access(transfer.space, execution.device)) return run_here();
+  if (const auto failure = foreseen_failure(*task)) return run_here(failure);
+  if (lacks_concurrent_access(memory.space, memory.device)) return run_here();
   GateTicket ticket(device, stream.handle);
-  if (!ticket) return run_here();
+  std::unique_ptr<GateSteps> steps = ticket ? task->steps_at(*ticket.gate()) : nullptr;
+  if (!steps) return run_here();
 
-  const bool writes = !transfer.reads();
-  const auto job = make_for_this_process<EnqueuedJob>(std::move(operation), std::move(ticket));
+  const bool writes = task->direction() == Direction::write;
+  const auto job =
+      make_for_this_process<EnqueuedJob>(std::move(task), std::move(ticket), std::move(steps));
   Job::order_behind(job, stream, Order::in_stream);
   Job::enlist(job);
   if (writes) ++process_wide<EnqueuedWrites>().unfinished;

@@ -6,8 +6,13 @@
 
 namespace sluice::detail {
 
-/// Puts an operation on one range into a stream, so that it runs after the stream's earlier work
-/// and before its later work. Where no stream can wait for it, it runs before this returns.
-[[nodiscard]] std::shared_ptr<Job> enqueue(Stream stream, std::unique_ptr<Operation> operation);
+/// Puts a task into a stream, so that it runs after the stream's earlier work and before its later
+/// work. Where no stream can wait for it, it runs before this returns.
+[[nodiscard]] std::shared_ptr<Job> enqueue(Stream stream, std::unique_ptr<EnqueuedTask> task);
+
+/// Runs a task on this thread, after the stream's earlier work. With a `failure` it only ends so.
+[[nodiscard]] std::shared_ptr<Job> run_in_order(Order order, Stream stream,
+                                                std::unique_ptr<Task> task,
+                                                const std::optional<Error>& failure = std::nullopt);
 
 }  // namespace sluice::detail

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/fail.hpp"
-#include "base/process.hpp"
+#include "memory/device_context.hpp"
 
 namespace sluice::detail {
 
@@ -22,32 +22,34 @@ constexpr std::size_t first_gate_bytes = 48 * mib;
 constexpr std::size_t further_gate_bytes = 6 * mib;
 constexpr std::size_t most_gates_of_a_device = 16;
 
-struct GatePool {
+}  // namespace
+
+struct GatePool final : DeviceContext::Part {
+  explicit GatePool(Device /*device*/) {}
+
+  template <class Leaves>
+  void release_idle_if(const Leaves& leaves) {
+    // They are destroyed with no lock held.
+    std::list<PooledGate> leaving;
+    const std::lock_guard lock(mutex);
+    for (auto next = gates.begin(); next != gates.end();) {
+      const auto one = next++;
+      if (one->streams.empty() && leaves(*one->gate)) leaving.splice(leaving.end(), gates, one);
+    }
+  }
+  void release_idle() override {
+    release_idle_if([](const StreamGate&) { return true; });
+  }
+
   /// No call into a runtime is made under it, since the gates' threads take it.
   std::mutex mutex;
   std::list<PooledGate> gates;
 };
 
-/// Takes the idle gates that `leaves` out of the pool, to be destroyed with no lock held.
-template <class Leaves>
-std::list<PooledGate> take_idle(const Leaves& leaves) {
-  auto& pool = process_wide<GatePool>();
-  std::list<PooledGate> leaving;
-  const std::lock_guard lock(pool.mutex);
-  for (auto next = pool.gates.begin(); next != pool.gates.end();) {
-    const auto one = next++;
-    if (one->streams.empty() && leaves(*one->gate)) leaving.splice(leaving.end(), pool.gates, one);
-  }
-  return leaving;
-}
-
-}  // namespace
-
 GateTicket::GateTicket(Device device, StreamHandle stream) : stream_(stream) {
   const std::uint64_t context = device.runtime->context_identity();
-  (void)take_idle(
-      [&](const StreamGate& gate) { return gate.device() == device && gate.context() != context; });
-  auto& pool = process_wide<GatePool>();
+  auto& pool = DeviceContext::part<GatePool>(device);
+  pool.release_idle_if([&](const StreamGate& gate) { return gate.context() != context; });
   std::unique_lock lock(pool.mutex);
   for (bool may_add = true;; may_add = false) {
     // The stream's own gate; or else the least used, and of those the first.
@@ -55,11 +57,9 @@ GateTicket::GateTicket(Device device, StreamHandle stream) : stream_(stream) {
       return one.streams.contains(stream) ? 0 : one.streams.size() + 1;
     };
     PooledGate* best = nullptr;
-    std::size_t count = 0;
+    const std::size_t count = pool.gates.size();
     for (PooledGate& one : pool.gates) {
-      if (one.gate->device() != device) continue;
       if (best == nullptr || load(one) < load(*best)) best = &one;
-      ++count;
     }
     if (!may_add || count >= most_gates_of_a_device || (best != nullptr && load(*best) <= 1)) {
       if (best != nullptr) best->streams.insert(stream);
@@ -81,13 +81,11 @@ const std::shared_ptr<StreamGate>& GateTicket::gate() const { return pooled_->ga
 
 void GateTicket::give_back() {
   if (pooled_ == nullptr) return;
-  const std::lock_guard lock(process_wide<GatePool>().mutex);
+  const std::lock_guard lock(DeviceContext::part<GatePool>(pooled_->gate->device()).mutex);
   pooled_->streams.erase(pooled_->streams.find(stream_));
   pooled_ = nullptr;
 }
 
-void release_idle_gates() {
-  (void)take_idle([](const StreamGate&) { return true; });
-}
+void release_idle_gates() { DeviceContext::release_idle(&typeid(GatePool)); }
 
 }  // namespace sluice::detail

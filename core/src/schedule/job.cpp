@@ -77,7 +77,7 @@ void Job::run_here(Stream after) {
   attempt([&] {
     wait_for(after);
     require_no_failed_read();
-    receipt_ = task_->run();
+    receipt_ = task_->run(context());
   });
   end();
 }

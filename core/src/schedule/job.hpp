@@ -65,6 +65,9 @@ class Job {
   void end() noexcept;
 
  protected:
+  [[nodiscard]] RequestContext context() const {
+    return {.is_cancelled = &is_cancelled_, .traced_call = task_->traced_call()};
+  }
   /// Once the stream has reached the job.
   void require_no_failed_read() const {
     if (write_) write_->require_no_failed_read();

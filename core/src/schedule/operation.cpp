@@ -5,21 +5,24 @@
 #include "execute/checked_move.hpp"
 #include "execute/packed_copies.hpp"
 #include "memory/copy_stream.hpp"
+#include "schedule/range_steps.hpp"
 
 namespace sluice::detail {
 namespace {
 
-Places places_in(const ShapedSpan& memory, std::optional<Box>& box) {
+Places places_in(const StridedSpan& memory, std::optional<StridedLayout>& rows) {
   require_pointer(memory.values);
-  if (!memory.shape || memory.values.size() == 0)
+  if (!memory.layout || memory.values.size() == 0)
     return {writable(memory.values), memory.values.size()};
-  return Places::in(box.emplace(*memory.shape), writable(memory.values), memory.values.size());
+  require_no_aliases(*memory.layout);
+  return Places::in(rows.emplace(as_rows(*memory.layout, memory.is_by_rows)),
+                    writable(memory.values));
 }
 
-std::vector<std::uint64_t> fetch_offsets(const ShapedSpan& offsets) {
+std::vector<std::uint64_t> fetch_offsets(const StridedSpan& offsets) {
   const ConstSpan values = offsets.values;
-  std::optional<Box> box;
-  const Segments segments{values.size(), {}, places_in(offsets, box)};
+  std::optional<StridedLayout> rows;
+  const Segments segments{values.size(), {}, places_in(offsets, rows)};
   std::vector<std::uint64_t> fetched(values.size() / sizeof(std::uint64_t));
   if (fetched.empty()) return fetched;
   const Device device = copier_for(values.space(), Device::owning(values));
@@ -34,17 +37,17 @@ std::vector<std::uint64_t> fetch_offsets(const ShapedSpan& offsets) {
 
 }  // namespace
 
-Operation::Operation(Direction direction, const ShapedSpan& memory, StorageState& storage,
+Operation::Operation(Direction direction, const StridedSpan& memory, StorageState& storage,
                      std::uint64_t offset, const Options& options) {
   const ConstSpan values = memory.values;
   const Extent range{offset, values.size()};
   require_addressable(range);
   admit(storage,
-        {direction, {range.size, {range}, places_in(memory, box_)}, values.space(), options},
+        {direction, {range.size, {range}, places_in(memory, rows_)}, values.space(), options},
         Device::owning(values));
 }
 
-Operation::Operation(const ShapedSpan& rows, StorageState& storage, const ShapedSpan& offsets,
+Operation::Operation(const StridedSpan& rows, StorageState& storage, const StridedSpan& offsets,
                      const Options& options) {
   const std::size_t bytes = rows.values.size();
   const std::size_t count = offsets.values.size() / sizeof(std::uint64_t);
@@ -54,7 +57,7 @@ Operation::Operation(const ShapedSpan& rows, StorageState& storage, const Shaped
          bytes, offsets.values.size());
   }
   require_at_most("the number of rows", count, max_batch);
-  Segments segments{bytes, {}, places_in(rows, box_)};
+  Segments segments{bytes, {}, places_in(rows, rows_)};
   offsets_ = fetch_offsets(offsets);
   if (bytes > 0) {
     // `minmax` compares neighbours with each other, a branch that random offsets defeat.
@@ -120,9 +123,9 @@ void Operation::wait_for_devices() const {
   for (const SegmentList& list : lists_) wait_for(list.device);
 }
 
-Receipt Operation::start(const std::atomic<bool>* is_cancelled) {
+Receipt Operation::start(const RequestContext& context) {
   accept();
-  if (trace_) trace_->begin();
+  if (trace_) trace_->begin(context.traced_call);
   StorageState& storage = execution_->storage;
   for (const SegmentList& list : lists_) {
     try {
@@ -132,16 +135,25 @@ Receipt Operation::start(const std::atomic<bool>* is_cancelled) {
                                                     : error;
     }
   }
-  execution_->is_cancelled = is_cancelled;
+  execution_->context = context;
+  PackedCopies::prepare(execution_->segments(), execution_->transfer.space, execution_->device);
   Receipt receipt = checked_move(*execution_);
   for (std::size_t next = 1; next < lists_.size(); ++next) {
     execution_->settle();
     const SegmentList& list = lists_[next];
-    execution_.emplace(storage, transfer_for(list), list.device).is_cancelled = is_cancelled;
+    execution_.emplace(storage, transfer_for(list), list.device, context);
     receipt += checked_move(*execution_);
   }
   if (trace_) trace_->add(receipt);
   return receipt;
+}
+
+void Operation::require_readable() const {
+  execution_->volume().require_inside(Direction::read, execution_->segments().ranges.covered);
+}
+
+std::unique_ptr<GateSteps> Operation::steps_at(StreamGate& gate) {
+  return std::make_unique<RangeSteps>(*execution_, trace_.get(), gate);
 }
 
 void Operation::settle() {

@@ -9,8 +9,9 @@
 #include <map>
 #include <thread>
 
-#include "base/shelf.hpp"
+#include "base/free_list.hpp"
 #include "base/spin_lock.hpp"
+#include "memory/device_context.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -21,19 +22,19 @@ constexpr auto poll_interval = 20us;
 constexpr std::size_t most_idle_events = 1024;
 
 class ScheduledJob final : public Job,
-                           public Errand,
+                           public PoolTask,
                            public std::enable_shared_from_this<ScheduledJob> {
  public:
   using Job::Job;
 
-  [[nodiscard]] std::unique_ptr<ExpectedErrand> expect() const {
-    return std::make_unique<ExpectedErrand>(bytes_, node_);
+  [[nodiscard]] std::unique_ptr<ExpectedPoolTask> expect() const {
+    return std::make_unique<ExpectedPoolTask>(bytes_, node_);
   }
 
   /// Its stream has reached it.
   void post() noexcept {
     try {
-      post_errand(shared_from_this(), bytes_, node_);
+      post_task(shared_from_this(), bytes_, node_);
     } catch (...) {
       refuse(current_error());
     }
@@ -62,12 +63,19 @@ class ScheduledJob final : public Job,
   std::atomic<bool> is_taken_ = false;
 };
 
+struct IdleEvents final : DeviceContext::Part {
+  explicit IdleEvents(Device /*device*/) {}
+  void release_idle() override { events.clear(); }
+
+  FreeList<Event> events;
+};
+
 class Watcher {
  public:
   /// The job is posted once the work now in its stream has ended. Its device is current.
   void await_stream(Device device, Stream stream, std::shared_ptr<ScheduledJob> job) {
     (void)start();
-    auto event = idle_events_.take([&](const Event& idle) { return idle.device() == device; });
+    auto event = DeviceContext::part<IdleEvents>(device).events.take();
     if (!event || event->has_ended()) event = std::make_unique<Event>(device);
     event->record(stream.handle);
     // A handle can name another stream on each thread.
@@ -128,14 +136,12 @@ class Watcher {
     return !settling_.empty() || !lines_.empty();
   }
 
-  void release_idle_events() { idle_events_.clear(); }
-
  private:
   using Lock = std::unique_lock<SpinLock>;
   using Line = std::tuple<Runtime*, int, StreamHandle, std::thread::id>;
   struct Waiting {
     std::unique_ptr<Event> event;
-    std::unique_ptr<ExpectedErrand> expected;
+    std::unique_ptr<ExpectedPoolTask> expected;
     std::shared_ptr<ScheduledJob> job;
   };
 
@@ -144,7 +150,8 @@ class Watcher {
     try {
       const DeviceScope scope(waiting.event->device());
       if (!waiting.event->has_happened()) return false;
-      idle_events_.put(std::move(waiting.event), most_idle_events);
+      auto& idle = DeviceContext::part<IdleEvents>(waiting.event->device());
+      idle.events.put(std::move(waiting.event), most_idle_events);
       waiting.expected.reset();
       waiting.job->post();
     } catch (...) {
@@ -181,7 +188,6 @@ class Watcher {
     }
   }
 
-  Shelf<Event> idle_events_;
   std::mutex starting_;
   std::atomic<bool> has_thread_ = false;
 
@@ -204,9 +210,9 @@ void ScheduledJob::run() noexcept {
   bool is_watched = false;
   attempt([&] {
     require_no_failed_read();
-    receipt_ = task_->start(&is_cancelled_);
+    receipt_ = task_->start(context());
     // With nothing else to do, this thread sees the end sooner itself.
-    is_watched = bytes_of_waiting_errands() > 0 && !task_->has_settled() &&
+    is_watched = bytes_of_waiting_tasks() > 0 && !task_->has_settled() &&
                  watcher().await_copies(shared_from_this());
   });
   if (!is_watched) settle_and_end();
@@ -221,7 +227,7 @@ void ScheduledJob::cancel() {
 
 std::chrono::microseconds ScheduledJob::attend() {
   if (!watcher().has_thread()) (void)watcher().look();
-  if (run_stranded_errand(node_)) return {};
+  if (run_stranded_task(node_)) return {};
   return watcher().has_thread() || is_taken_ ? 10ms : poll_interval * 10;
 }
 
@@ -243,7 +249,5 @@ std::shared_ptr<Job> schedule(Stream after, std::unique_ptr<Task> task) {
   job->post();
   return job;
 }
-
-void release_idle_events() { watcher().release_idle_events(); }
 
 }  // namespace sluice::detail

@@ -10,6 +10,4 @@ namespace sluice::detail {
 /// become ready, so one that is held back holds back none on another stream.
 [[nodiscard]] std::shared_ptr<Job> schedule(Stream after, std::unique_ptr<Task> task);
 
-void release_idle_events();
-
 }  // namespace sluice::detail

@@ -9,6 +9,7 @@
 #include "memory/device.hpp"
 #include "memory/pages.hpp"
 #include "memory/pinned_pool.hpp"
+#include "memory/scratch.hpp"
 
 namespace sluice::detail {
 
@@ -29,6 +30,17 @@ class StreamGate {
 
   [[nodiscard]] Device device() const { return device_; }
   [[nodiscard]] std::span<std::byte> buffer() const { return {pages_.data(), pages_.size()}; }
+  /// While the stream copies one slot, the next is ready and a third is being read.
+  static constexpr std::size_t slots = 3;
+  [[nodiscard]] std::size_t slot_bytes() const {
+    return round_down(pages_.size() / slots, page_size());
+  }
+  [[nodiscard]] std::byte* slot(std::size_t step) const {
+    return pages_.data() + step % slots * slot_bytes();
+  }
+  /// Device memory of a slot's size, which the requests at this gate use one after another. Null if
+  /// none can be had. The device is current.
+  [[nodiscard]] std::shared_ptr<Scratch> scratch();
   /// That of the device when the gate was made. A reset ends the gate.
   [[nodiscard]] std::uint64_t context() const { return context_; }
 
@@ -74,6 +86,8 @@ class StreamGate {
   Counter reached_ = make_counter();
   Event last_work_{device_};
   std::uint64_t reserved_ = 0;
+  /// `enqueueing` guards it.
+  std::weak_ptr<Scratch> scratch_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <filesystem>
 
 #include <sluice/options.hpp>
 #include <sluice/receipt.hpp>
+
+#include "execute/request_context.hpp"
 
 namespace sluice::detail {
 
@@ -18,7 +19,7 @@ class Task {
   virtual ~Task() = default;
 
   [[nodiscard]] virtual std::uint64_t bytes() const = 0;
-  /// Where its lanes run.
+  /// Where its threads run.
   [[nodiscard]] virtual int node() const = 0;
   [[nodiscard]] virtual Direction direction() const = 0;
   /// The file that it replaces once it is complete, if any.
@@ -27,15 +28,17 @@ class Task {
   virtual void accept() {}
   /// For a trace: its call, of this kind, returns before it ends. Returns its number there, or 0.
   virtual std::uint64_t detach(const char* call) = 0;
+  /// The call that `detach` has noted, if the trace is to credit several transfers to it.
+  [[nodiscard]] virtual const TracedCall* traced_call() const { return nullptr; }
 
   /// Does the storage's part. Copies out of the staging ring may still be under way afterwards.
-  virtual Receipt start(const std::atomic<bool>* is_cancelled) = 0;
+  virtual Receipt start(const RequestContext& context) = 0;
   [[nodiscard]] virtual bool has_settled() { return true; }
   /// Waits for those copies.
   virtual void settle() {}
 
-  Receipt run(const std::atomic<bool>* is_cancelled = nullptr) {
-    const Receipt receipt = start(is_cancelled);
+  Receipt run(const RequestContext& context = {}) {
+    const Receipt receipt = start(context);
     settle();
     return receipt;
   }

@@ -73,7 +73,7 @@ void CacheValidator::reset() {
   const bool may_have_writer = stores_ != MappedStores::dated_at_fault || !has_no_writer();
   if (may_have_writer && !write_protect_mappings()) return;
 
-  const auto age = std::chrono::nanoseconds(Stamp::clock_nanoseconds()) -
+  const auto age = std::chrono::nanoseconds(FileVersion::clock_nanoseconds()) -
                    std::chrono::seconds(fresh_status(file_).stx_ctime.tv_sec);
   const bool is_undated = stores_ == MappedStores::undated;
   needs_write_count_ =
@@ -109,7 +109,7 @@ bool CacheValidator::write_protect_mappings() const {
     }
     case MappedStores::dated_at_writeback:
       // A server's clock may lag, and so make a change of its current tick look old.
-      std::this_thread::sleep_for(std::chrono::nanoseconds(Stamp::usual_grain));
+      std::this_thread::sleep_for(std::chrono::nanoseconds(FileVersion::usual_grain));
       return write_back(fd_);
     // `is_valid` looks for writers instead. Linux does not count the creator of a memfd as one.
     case MappedStores::undated: return fresh_status(file_).stx_nlink > 0;

@@ -18,9 +18,9 @@ struct statx fresh_status(const File& file) {
 }
 
 Stamp fresh_stamp(const File& file) {
-  const std::int64_t now = Stamp::clock_nanoseconds();
+  const std::int64_t now = FileVersion::clock_nanoseconds();
   const struct statx status = fresh_status(file);
-  return Stamp::of({status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec}, status.stx_size, now);
+  return Stamp::of(FileVersion::with(status, status.stx_ctime), now);
 }
 
 ChangeWatch::ChangeWatch(Volume& volume, Extent range) : volume_(volume), range_(range) {}
@@ -49,9 +49,9 @@ ChangeWatch::States ChangeWatch::look() const {
     if (share.range.size == 0) continue;
     if (const File* file = share.drive->cached_file()) {
       const struct statx status = fresh_status(*file);
-      states.emplace_back(status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec, status.stx_size);
+      states.push_back(FileVersion::with(status, status.stx_mtime));
     } else {
-      states.emplace_back(dynamic_cast<NvmeDrive&>(*share.drive).controller().writes().now(), 0, 0);
+      states.push_back({0, dynamic_cast<NvmeDrive&>(*share.drive).controller().writes().now()});
     }
   }
   return states;

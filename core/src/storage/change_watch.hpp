@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <cstdint>
-#include <tuple>
 #include <vector>
 
 #include "drive/stamp.hpp"
@@ -29,9 +28,8 @@ class ChangeWatch {
   void wait_for_timestamp_tick() const;
 
  private:
-  /// For each file: the seconds and nanoseconds of its last write, and its size. For a controller:
-  /// its `WriteEpoch`.
-  using States = std::vector<std::tuple<std::int64_t, std::int64_t, std::int64_t>>;
+  /// By the last write of each file. A controller has its `WriteEpoch` for a time.
+  using States = std::vector<FileVersion>;
   [[nodiscard]] States look() const;
 
   Volume& volume_;

@@ -9,7 +9,7 @@
 
 #include <sluice/storage.hpp>
 
-#include "base/shelf.hpp"
+#include "base/free_list.hpp"
 #include "drive/file.hpp"
 #include "memory/vendor_io.hpp"
 #include "storage/held_mapping.hpp"
@@ -41,7 +41,7 @@ struct StorageResources {
   Holds<HeldBuffer> buffers;
   KeptMapping kept_mapping;
   /// `naive` reuses its buffer, as a program that cared about speed would.
-  Shelf<Pages> naive_buffers;
+  FreeList<Pages> naive_buffers;
   std::mutex vendor_mutex;
   /// A vendor's handles of each member, by its runtime and by whether they go past the page cache.
   std::map<std::pair<const Runtime*, bool>, std::vector<VendorHandle>> vendor_files;

@@ -18,7 +18,7 @@ constexpr unsigned label_version = 1;
 constexpr std::size_t label_bytes = 128;
 
 std::filesystem::path label_file(const File& member) {
-  const std::filesystem::path& path = member.resolved_name();
+  const std::filesystem::path path = member.resolved_name();
   return path.parent_path() / fmt::format(".{}.sluice-stripe", path.filename().string());
 }
 

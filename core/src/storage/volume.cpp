@@ -200,20 +200,20 @@ void Volume::move(Command command) const {
   }
 }
 
-Receipt Volume::receipt(Direction direction, Extent range, Passage passage,
+Receipt Volume::receipt(Direction direction, Extent range, IoMode mode,
                         const PreparedBuffer* buffer) const {
-  if (sole_ != nullptr) return sole_->receipt(direction, range, passage, buffer);
+  if (sole_ != nullptr) return sole_->receipt(direction, range, mode, buffer);
   Receipt sum;
   for (std::size_t index = 0; index < drives_.size(); ++index) {
-    sum += drives_[index]->receipt(direction, layout_.on_drive(range, index), passage,
+    sum += drives_[index]->receipt(direction, layout_.on_drive(range, index), mode,
                                    part_of(buffer, index));
   }
   return sum;
 }
 
-bool Volume::has_one_route(Passage passage) const {
-  return drives_.size() == 1 ? drives_.front()->has_one_route(passage)
-                             : passage == Passage::blocking && traits_.is_file;
+bool Volume::has_one_route(IoMode mode) const {
+  return drives_.size() == 1 ? drives_.front()->has_one_route(mode)
+                             : mode == IoMode::blocking && traits_.is_file;
 }
 
 }  // namespace sluice::detail

@@ -73,9 +73,9 @@ class Volume {
   void sync();
   void move(Command command) const;
 
-  [[nodiscard]] Receipt receipt(Direction direction, Extent range, Passage passage,
+  [[nodiscard]] Receipt receipt(Direction direction, Extent range, IoMode mode,
                                 const PreparedBuffer* buffer) const;
-  [[nodiscard]] bool has_one_route(Passage passage) const;
+  [[nodiscard]] bool has_one_route(IoMode mode) const;
 
   // The queues: volume_queues.cpp.
   void require_queues() const;

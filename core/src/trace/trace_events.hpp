@@ -1,13 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 
-#include <sluice/receipt.hpp>
 #include <sluice/trace.hpp>
 
-#include "plan/transfer.hpp"
+#include "base/fail.hpp"
 
 // What goes into a trace. docs/traces.md has the format.
 namespace sluice::detail {
@@ -29,57 +27,24 @@ struct TracedCall {
   std::int64_t submitted = 0;
 };
 
-/// The transfers that this thread begins while it lives are parts of that call.
-class PartsOfCall {
- public:
-  explicit PartsOfCall(const TracedCall* call);
-  PartsOfCall(const PartsOfCall&) = delete;
-  PartsOfCall& operator=(const PartsOfCall&) = delete;
-  ~PartsOfCall();
+[[nodiscard]] std::int64_t trace_clock();
+[[nodiscard]] std::string microseconds_text(std::int64_t nanoseconds);
+/// What is not UTF-8 in `text` becomes the replacement character.
+[[nodiscard]] std::string mended_json_string(const std::string& text);
 
-  /// Null outside of any.
-  [[nodiscard]] static const TracedCall* current();
+/// The slice ends now. `arguments` is the inside of a JSON object.
+void record_slice(std::string_view kind, const std::string& name, int track, std::int64_t began,
+                  std::string_view arguments);
 
- private:
-  const TracedCall* outer_;
-};
-
-/// One request, from its submission on. It is recorded when it ends: with `succeed`, or else as a
-/// failure.
-class TracedRequest {
- public:
-  /// Null unless this process traces.
-  [[nodiscard]] static std::unique_ptr<TracedRequest> submit(const std::string& target,
-                                                             const Transfer& transfer) {
-    return is_tracing() ? std::make_unique<TracedRequest>(target, transfer) : nullptr;
+/// A trace that lacks an event is better than a program that ends for want of memory for it.
+template <class Record>
+void record_if_possible(const Record& record) noexcept {
+  try {
+    record();
+  } catch (const std::exception& error) {
+    report_unseen(std::string("the trace lacks an event: ") + error.what());
   }
-
-  TracedRequest(const std::string& target, const Transfer& transfer);
-  TracedRequest(const TracedRequest&) = delete;
-  TracedRequest& operator=(const TracedRequest&) = delete;
-  ~TracedRequest();
-
-  void add_ranges(const Segments& segments);
-  /// Its call returns before it ends. `call` names how. Returns the number by which a wait names
-  /// it.
-  std::uint64_t detach(const char* call);
-  void begin();
-  void add(const Receipt& receipt) { receipt_ += receipt; }
-  void succeed() { has_succeeded_ = true; }
-
- private:
-  std::string label_;
-  std::string target_;
-  Direction direction_;
-  Space space_;
-  Path path_;
-  std::string ranges_;
-  TracedCall call_;
-  int track_ = 0;
-  std::int64_t began_ = 0;
-  Receipt receipt_;
-  bool has_succeeded_ = false;
-};
+}
 
 /// The time that this thread spends in a wait for a request, or in a sync of a target.
 class TracedPause {

@@ -7,10 +7,12 @@ from functools import partial
 
 import torch
 
+from ..allocation import type_name_of
 from ..arrays import ArrayFile, Slices, about, start_save
 from ..errors import Error, checked_text, require_dict
 from ..memory import Memory
 from ..requests import FileName, Options, Receipt, Request, finish
+from ..selection import PACKED
 from .tensors import Device, snapshot_of, tensor_allocator, tensor_memory_to_save
 
 Tensors = Mapping[str, torch.Tensor]
@@ -22,17 +24,29 @@ def load_file(
     *,
     names: Iterable[str] | None = None,
     slices: Slices | None = None,
+    dtype: torch.dtype | str | None = None,
     options: Options | None = None,
     progress: bool = True,
     backend: str | None = None,
 ) -> dict[str, torch.Tensor]:
     """Loads a file, an index or a model's folder. Each tensor has memory of its own.
 
+    With `dtype`, floating-point tensors are converted to that type on their way.
     `backend` chooses a way of reading in safetensors, and is ignored.
     """
     with ArrayFile(filename) as file:
-        choice = file._choose(names, slices)
+        choice = file._choose(names, slices, None if dtype is None else _floats_to(dtype))
     return file._load(choice, tensor_allocator(device), options, progress)
+
+
+def _floats_to(dtype: torch.dtype | str) -> Callable[[str, str], str]:
+    def is_float(name: str) -> bool:
+        return "float" in name and name != PACKED
+
+    wanted = type_name_of(dtype)
+    if not is_float(wanted):
+        raise Error(f"dtype must be a floating-point type, and is {dtype!r}")
+    return lambda _, stored: wanted if is_float(stored) else stored
 
 
 def save_file(

@@ -15,7 +15,10 @@ namespace detail {
 template <class Exec, class View>
 Request start_view_read(Order order, const Exec& exec, const View& view, const StoredArray& source,
                         const Options& options) {
-  Request request = start_array_read(order, stream_of(exec), destination_of(view), source, options);
+  const Stream stream = stream_of(exec);
+  Request request = order == Order::in_stream
+                        ? enqueue_read(stream, destination_of(view), source, options)
+                        : read_async(stream, destination_of(view), source, options);
   request.keep_alive(UntilFinalize<ViewInFlight<View>>::make(Direction::read, view));
   return request;
 }
@@ -24,7 +27,7 @@ Request start_view_read(Order order, const Exec& exec, const View& view, const S
 template <class View>
 Receipt read_view(const View& view, const StoredArray& source, const Options& options) {
   const ToolsCopy copy(Direction::read, view, source.name());
-  return read_array(destination_of(view), source, options);
+  return read(Stream{}, destination_of(view), source, options);
 }
 
 /// `place` is nothing, or an execution space instance.
@@ -47,7 +50,8 @@ using DynamicAxes = std::make_index_sequence<View::traits::dimension::rank_dynam
 
 }  // namespace detail
 
-/// Fences everything first. The type and the shape must be those that are stored.
+/// Fences everything first. The shape must be the stored one, and so must the type, unless
+/// `source` is `converted()`.
 template <detail::KokkosView View>
 Receipt read(const View& destination, const StoredArray& source, const Options& options = {}) {
   const detail::Region region("sluice::read");
@@ -111,21 +115,22 @@ class ArrayWriter {
 
   /// Keeps the View. Its values are taken by the commit, so no other name may have the same View.
   template <detail::KokkosView View>
-  void add(const std::string& name, const View& view) {
-    writer_.add({name, detail::typed_span_of(view), detail::UntilFinalize<View>::make(view)});
+  AddedArray add(const std::string& name, const View& view) {
+    return writer_.add(
+        {name, detail::typed_span_of(view), detail::UntilFinalize<View>::make(view)});
   }
 
   /// A number or a text.
   template <class Value>
   void set(const std::string& name, const Value& value) {
-    writer_.attributes().set(name, value);
+    writer_.set(name, value);
   }
 
   /// Fences everything first. On return the file is durable under its name.
   Receipt commit() {
     const detail::Region region("sluice::ArrayWriter::commit");
     detail::fence_all("sluice::ArrayWriter::commit: kernels may still fill the arrays");
-    return writer_.commit();
+    return writer_.commit(Stream{});
   }
 
   /// Fences `exec` only.
@@ -133,21 +138,21 @@ class ArrayWriter {
   Receipt commit(const Exec& exec) {
     const detail::Region region("sluice::ArrayWriter::commit");
     detail::fence(exec, "sluice::ArrayWriter::commit: kernels may still fill the arrays");
-    return writer_.commit();
+    return writer_.commit(Stream{});
   }
 
   /// Starts after the earlier work of `exec`. Leave the Views alone until `wait()`.
   template <detail::ExecutionSpace Exec>
   Request commit_async(const Exec& exec) {
     const detail::Region region("sluice::ArrayWriter::commit_async");
-    return writer_.commit_after(detail::stream_of(exec));
+    return writer_.commit_async(detail::stream_of(exec));
   }
 
   /// Gives the file up on purpose. A writer that ends with neither call is reported.
   void discard() { writer_.discard(); }
 
  private:
-  detail::SpanWriter writer_;
+  SpanWriter writer_;
 };
 
 namespace detail {

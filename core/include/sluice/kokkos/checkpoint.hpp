@@ -77,29 +77,29 @@ class Checkpoint {
  public:
   /// Makes the folder if it is missing.
   explicit Checkpoint(const std::string& folder, const CheckpointOptions& options = {})
-      : state_(folder, {}, options) {}
+      : state_(folder, options) {}
   /// With <sluice/mpi.hpp>, for an `MPI_Comm`, which must outlast the calls.
   template <class Communicator, class = decltype(&detail::RanksOf<Communicator>::make)>
   Checkpoint(const std::string& folder, Communicator communicator,
              const CheckpointOptions& options = {})
-      : state_(folder, detail::RanksOf<Communicator>::make(communicator), options) {}
+      : state_(folder, communicator, options) {}
 
   /// Keeps the View, in place of any earlier one of that name. Once the program has let go of it,
   /// `save` and `restore` refuse it, unless it was handed over as an rvalue. On several ranks it
   /// must have the same values on all.
   template <class View>
-  requires detail::KokkosView<std::remove_cvref_t<View>>
-  void add(const detail::AddedName& name, View&& view,
-           const detail::UntilEndOfStatement& last = {}) {
-    state_.add(detail::to_checkpoint(name, std::forward<View>(view), std::nullopt, last));
+  requires detail::KokkosView<std::remove_cvref_t<View>> AddedArray
+  add(const detail::AddedName& name, View&& view, const detail::UntilEndOfStatement& last = {}) {
+    return state_.add(detail::to_checkpoint(name, std::forward<View>(view), std::nullopt, last));
   }
 
   /// The same for this rank's one box of a larger array.
   template <class View>
-  requires detail::KokkosView<std::remove_cvref_t<View>>
-  void add(const detail::AddedName& name, View&& view, Placement placement,
-           const detail::UntilEndOfStatement& last = {}) {
-    state_.add(detail::to_checkpoint(name, std::forward<View>(view), std::move(placement), last));
+  requires detail::KokkosView<std::remove_cvref_t<View>> AddedArray
+  add(const detail::AddedName& name, View&& view, Placement placement,
+      const detail::UntilEndOfStatement& last = {}) {
+    return state_.add(
+        detail::to_checkpoint(name, std::forward<View>(view), std::move(placement), last));
   }
 
   /// Later saves and restores leave this array out. Throws if there is none of that name.
@@ -108,11 +108,11 @@ class Checkpoint {
   /// A number or a text for the later saves. `restore` brings back those that were saved.
   template <class Value>
   void set(const std::string& name, const Value& value) {
-    state_.set(name, Attributes::value_of(value));
+    state_.set(name, value);
   }
   template <class Wanted>
   [[nodiscard]] Wanted get(const std::string& name) const {
-    return state_.attributes().get<Wanted>(name);
+    return state_.get<Wanted>(name);
   }
 
   /// Takes the values after the earlier work of `exec`; its later work may change them at once. The
@@ -133,7 +133,7 @@ class Checkpoint {
   std::optional<std::uint64_t> restore(const Exec& exec) {
     const detail::Region region("sluice::Checkpoint::restore");
     detail::fence(exec, "sluice::Checkpoint::restore: kernels may still use the arrays");
-    return state_.restore();
+    return state_.restore(Stream{});
   }
 
   /// What was wrong with each newer checkpoint that the last `restore` has tried.
@@ -142,7 +142,7 @@ class Checkpoint {
   [[nodiscard]] const Receipt& restored() const { return state_.restored(); }
 
  private:
-  detail::SpanCheckpoint state_;
+  SpanCheckpoint state_;
 };
 
 }  // namespace sluice

@@ -35,12 +35,14 @@ constexpr ValueType value_type_of_view() {
 }
 
 template <class View>
-TypedSpan typed_span_of(const View& view) {
-  return {value_type_of_view<View>(), values_of(view), shape_of(view)};
+auto typed_span_of(const View& view) {
+  const auto values = values_of(view);
+  return BasicArraySpan(layout_of_view(view), value_type_of_view<View>(), values.data(),
+                        values.space());
 }
 
 template <class View>
-TypedSpan destination_of(const View& view) {
+ArraySpan destination_of(const View& view) {
   static_assert(!std::is_const_v<typename View::value_type>,
                 "a read needs a View whose values are not const");
   return typed_span_of(view);

@@ -11,7 +11,7 @@
 #include <sluice/kokkos/interop.hpp>
 #include <sluice/kokkos/until_finalize.hpp>
 #include <sluice/registration.hpp>
-#include <sluice/shaped_span.hpp>
+#include <sluice/strided_layout.hpp>
 
 namespace sluice {
 namespace detail {
@@ -54,19 +54,17 @@ auto values_of(const View& view) {
 }
 
 template <class View>
-Shape shape_of(const View& view) {
-  Shape shape{sizeof(typename View::value_type), rank_of<View>};
-  for (int axis = 0; axis < rank_of<View>; ++axis) {
-    shape.extents[axis] = view.extent(axis);
-    shape.strides[axis] = view.stride(axis);
-  }
-  return shape;
+StridedLayout layout_of_view(const View& view) {
+  StridedLayout layout{sizeof(typename View::value_type)};
+  for (int axis = 0; axis < rank_of<View>; ++axis)
+    layout.add_axis(view.extent(axis), view.stride(axis) * layout.element_bytes);
+  return layout;
 }
 
 template <class View>
-ShapedSpan shaped_span_of(const View& view) {
+StridedSpan strided_span_of(const View& view) {
   if (is_packed(view)) return {values_of(view)};
-  return {values_of(view), shape_of(view)};
+  return {values_of(view), layout_of_view(view)};
 }
 
 /// Kokkos counts the references to an allocation in this, which lives as long as the memory does.
@@ -96,12 +94,8 @@ struct ViewSpan : BasicSpan<Void> {
 template <class View>
 auto hull_of(const View& view) {
   const auto values = values_of(view);
-  std::size_t reach = values.size() > 0 ? 1 : 0;
-  for (int axis = 0; axis < rank_of<View> && reach > 0; ++axis)
-    reach += (view.extent(axis) - 1) * view.stride(axis);
-  return ViewSpan(
-      BasicSpan(values.data(), reach * sizeof(typename View::value_type), values.space()),
-      record_of(view));
+  return ViewSpan(BasicSpan(values.data(), layout_of_view(view).reach(), values.space()),
+                  record_of(view));
 }
 
 }  // namespace detail

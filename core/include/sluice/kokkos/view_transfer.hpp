@@ -19,10 +19,10 @@ namespace sluice {
 namespace detail {
 
 template <Direction direction, class View>
-ShapedSpan memory_for(const View& view) {
+StridedSpan memory_for(const View& view) {
   static_assert(direction == Direction::write || !std::is_const_v<typename View::value_type>,
                 "a read needs a View whose values are not const");
-  return shaped_span_of(view);
+  return strided_span_of(view);
 }
 
 /// The caller has fenced.
@@ -104,9 +104,9 @@ Receipt read_batch(const Exec& exec, const Rows& rows, const Storage& source,
   detail::fence(exec, "sluice::read_batch: kernels may still fill the offsets or use the rows");
   const TraceLabel label = detail::trace_label_of(rows);
   const detail::ToolsCopy copy(Direction::read, rows, source.name());
-  detail::ShapedSpan by_rows = detail::memory_for<Direction::read>(rows);
-  if (!is_flat) by_rows.shape.emplace(detail::shape_of(rows)).is_by_rows = true;
-  return detail::read_rows(Stream{}, by_rows, source, detail::shaped_span_of(offsets), options);
+  detail::StridedSpan by_rows = detail::memory_for<Direction::read>(rows);
+  if (!is_flat) by_rows = {by_rows.values, detail::layout_of_view(rows), true};
+  return detail::read_rows(Stream{}, by_rows, source, detail::strided_span_of(offsets), options);
 }
 
 /// Fences everything first, as `deep_copy` does.

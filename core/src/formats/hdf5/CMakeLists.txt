@@ -8,14 +8,14 @@ if(NOT SLUICE_HDF5 OR NOT release VERSION_GREATER_EQUAL 1.10.7)
     message(FATAL_ERROR "SLUICE_HDF5 is ON, but libhdf5 1.10.7 or later was not found. Set HDF5_ROOT.")
   endif()
   message(STATUS "Sluice: HDF5 OFF")
-  target_sources(sluice_core PRIVATE absent.cpp)
+  target_sources(sluice_arrays PRIVATE absent.cpp)
   return()
 endif()
 
 message(STATUS "Sluice: HDF5 ${version}")
 set(sluice_hdf5_version ${version} PARENT_SCOPE)
 target_sources(
-  sluice_core
+  sluice_arrays
   PRIVATE attributes.cpp chunks.cpp conventions.cpp dataset.cpp describe.cpp driver.cpp filters.cpp
           lay_out.cpp library.cpp open.cpp own_parts.cpp raw_metadata.cpp seal.cpp types.cpp
           virtual_dataset.cpp)
@@ -24,6 +24,7 @@ set(sluice_zlib_library ${ZLIB_LIBRARIES} CACHE INTERNAL "")
 add_library(sluice_hdf5 INTERFACE)
 target_include_directories(sluice_hdf5 SYSTEM INTERFACE "${SLUICE_HDF5_INCLUDE_DIR}" ${ZLIB_INCLUDE_DIRS})
 target_link_libraries(sluice_hdf5 INTERFACE "${SLUICE_HDF5_LIBRARY}" ${ZLIB_LIBRARIES})
+target_link_libraries(sluice_arrays PRIVATE sluice_hdf5)
 target_link_libraries(sluice_core PRIVATE "$<BUILD_INTERFACE:sluice_hdf5>")
 
 # A parallel build's header includes MPI's. Sluice uses none of that.

@@ -16,7 +16,8 @@ void require_hdf5() { fail_without_hdf5(); }
 
 Contents describe_hdf5(const std::shared_ptr<const OpenFile>& /*file*/) { fail_without_hdf5(); }
 
-FileFrame lay_out_hdf5(std::span<PlannedArray> /*arrays*/, const Attributes& /*attributes*/) {
+FileFrame lay_out_hdf5(std::span<PlannedArray> /*arrays*/, const Attributes& /*attributes*/,
+                       KeptLayout* /*kept*/) {
   fail_without_hdf5();
 }
 

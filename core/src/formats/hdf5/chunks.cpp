@@ -7,29 +7,29 @@
 namespace sluice::detail::hdf5 {
 namespace {
 
-std::uint64_t chunk_count(const Cells& cells, const Index& chunk) {
+std::uint64_t chunk_count(const IndexBox& box, const Index& chunk) {
   Index along{};
   for (unsigned axis = 0; axis < max_rank; ++axis)
-    along[axis] = divide_up(cells.extents[axis], chunk[axis]);
+    along[axis] = divide_up(box.extents[axis], chunk[axis]);
   return product(along);
 }
 
-/// Some cells that lie row-major in memory.
+/// Some elements that lie row-major in memory.
 struct PackedBox {
   [[nodiscard]] std::byte* at(const Index& index) const {
     return values + (offset_by(steps, index) - first);
   }
 
   std::byte* values;
-  Cells cells;
-  std::size_t cell_bytes;
-  Index steps = row_major(cells.extents, cell_bytes);
-  std::uint64_t first = offset_by(steps, cells.start);
+  IndexBox box;
+  std::size_t element_bytes;
+  Index steps = row_major(box.extents, element_bytes);
+  std::uint64_t first = offset_by(steps, box.start);
 };
 
-void copy_part(const PackedBox& to, const PackedBox& from, const Cells& part) {
-  const Index run = std::min(part.run_in(to.cells.extents), part.run_in(from.cells.extents));
-  const std::size_t run_bytes = product(run) * to.cell_bytes;
+void copy_part(const PackedBox& to, const PackedBox& from, const IndexBox& part) {
+  const Index run = std::min(part.run_in(to.box.extents), part.run_in(from.box.extents));
+  const std::size_t run_bytes = product(run) * to.element_bytes;
   part.for_each(run,
                 [&](const Index& index) { std::memcpy(to.at(index), from.at(index), run_bytes); });
 }
@@ -50,7 +50,7 @@ Index chunk_extents(const Dataset& dataset) {
   std::vector<hsize_t> extents(dataset.rank);
   const int rank =
       ok(H5Pget_chunk(dataset.creation, static_cast<int>(dataset.rank), extents.data()));
-  std::uint64_t bytes = dataset.cell_bytes;
+  std::uint64_t bytes = dataset.element_bytes;
   for (const hsize_t extent : extents) {
     if (__builtin_mul_overflow(bytes, extent, &bytes)) bytes = 0;
   }
@@ -59,7 +59,7 @@ Index chunk_extents(const Dataset& dataset) {
          dataset.title);
   const Index chunk = padded_index(extents, 1);
   // Each stored chunk takes at least a byte of the file.
-  const std::uint64_t count = chunk_count(dataset.cells, chunk);
+  const std::uint64_t count = chunk_count(dataset.box, chunk);
   if (bytes < small_chunk && count > dataset.hdf5.file.size() + most_small_chunks) {
     fail(ErrorKind::invalid_argument,
          "{} has {} chunks of {} bytes, and the limit is {} chunks under {} bytes that were never "
@@ -67,7 +67,7 @@ Index chunk_extents(const Dataset& dataset) {
          dataset.title, count, bytes, most_small_chunks, small_chunk);
   }
   if (bytes > std::numeric_limits<std::uint32_t>::max() ||
-      (bytes > large_chunk && product(chunk) / 16 > dataset.cells.count())) {
+      (bytes > large_chunk && product(chunk) / 16 > dataset.box.count())) {
     fail(ErrorKind::invalid_argument,
          "{} has chunks of {} bytes, and the limit is 4 GiB, or 256 MiB for a chunk that is 16 "
          "times its array; h5repack can give it smaller ones",
@@ -106,19 +106,19 @@ bool Chunks::decode(const Index& start) {
     if (is_about_unwritten_chunk(failure)) return false;
     throw;
   }
-  const Cells cells{start, extents_};
-  const bool is_filtered = filters_partial_chunks_ || cells.within(dataset_.cells) == cells;
+  const IndexBox box{start, extents_};
+  const bool is_filtered = filters_partial_chunks_ || box.within(dataset_.box) == box;
   filters_.decode(values_, is_filtered ? skipped : ~std::uint32_t{0});
   return true;
 }
 
-void Chunks::read(const Cells& wanted, std::byte* packed) {
-  const Cells held = wanted.within(dataset_.cells);
-  const PackedBox to{packed, wanted, dataset_.cell_bytes};
+void Chunks::read(const IndexBox& wanted, std::byte* packed) {
+  const IndexBox held = wanted.within(dataset_.box);
+  const PackedBox to{packed, wanted, dataset_.element_bytes};
   held.from_multiple_of(extents_).for_each(extents_, [&](const Index& start) {
-    const Cells chunk{start, extents_};
+    const IndexBox chunk{start, extents_};
     if (decode(start))
-      copy_part(to, {values_.bytes().data(), chunk, dataset_.cell_bytes}, chunk.within(held));
+      copy_part(to, {values_.bytes().data(), chunk, dataset_.element_bytes}, chunk.within(held));
   });
 }
 
@@ -131,8 +131,8 @@ void Chunks::verify(const Progress& progress) {
   hsize_t written = 0;
   ok(H5Dget_num_chunks(dataset_.id, space, &written));
   // Finding the n-th written chunk takes libhdf5 n steps, each a hundredth of a lookup.
-  if (written * written / 100 > chunk_count(dataset_.cells, extents_))
-    return dataset_.cells.for_each(extents_, decode_one);
+  if (written * written / 100 > chunk_count(dataset_.box, extents_))
+    return dataset_.box.for_each(extents_, decode_one);
   std::vector<hsize_t> start(dataset_.rank);
   for (hsize_t number = 0; number < written; ++number) {
     ok(H5Dget_chunk_info(dataset_.id, space, number, start.data(), nullptr, nullptr, nullptr));

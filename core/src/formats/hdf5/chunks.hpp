@@ -14,8 +14,8 @@ class Chunks {
  public:
   explicit Chunks(const Dataset& dataset);
 
-  /// Leaves the cells of chunks that were never written as they are.
-  void read(const Cells& wanted, std::byte* packed);
+  /// Leaves the elements of chunks that were never written as they are.
+  void read(const IndexBox& wanted, std::byte* packed);
   void verify(const Progress& progress);
 
  private:
@@ -24,7 +24,7 @@ class Chunks {
 
   const Dataset& dataset_;
   Index extents_ = chunk_extents(dataset_);
-  Filters filters_{dataset_.creation, product(extents_) * dataset_.cell_bytes, dataset_.title};
+  Filters filters_{dataset_.creation, product(extents_) * dataset_.element_bytes, dataset_.title};
   bool filters_partial_chunks_ = true;
   ChunkBuffer values_;
 };

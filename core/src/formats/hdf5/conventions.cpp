@@ -1,5 +1,7 @@
 #include "formats/hdf5/conventions.hpp"
 
+#include <cmath>
+
 #include "formats/hdf5/attributes.hpp"
 #include "formats/hdf5/spaces.hpp"
 
@@ -61,9 +63,9 @@ void apply_matlab(const Dataset& dataset, ValueType& type, std::vector<std::uint
                                                   {"char", "uint16"}};
   const auto meant = type_called(
       others.contains(matlab_class) ? others.at(matlab_class) : matlab_class, &TypeFacts::name);
-  shape.assign(std::min<std::uint64_t>(dataset.cells.count(), max_rank + 1), 1);
+  shape.assign(std::min<std::uint64_t>(dataset.box.count(), max_rank + 1), 1);
   if (shape.size() <= max_rank)
-    dataset.read_as(H5T_NATIVE_UINT64, dataset.cells, reinterpret_cast<std::byte*>(shape.data()));
+    dataset.read_as(H5T_NATIVE_UINT64, dataset.box, reinterpret_cast<std::byte*>(shape.data()));
   if (!meant || std::ranges::count(shape, 0) == 0) {
     fail(ErrorKind::invalid_argument, "{} is an empty MATLAB {}, and no array of numbers",
          dataset.title, in_quotes(matlab_class));
@@ -71,6 +73,46 @@ void apply_matlab(const Dataset& dataset, ValueType& type, std::vector<std::uint
   type = *meant;
   // HDF5 has the axes of all MATLAB arrays in reverse.
   std::ranges::reverse(shape);
+}
+
+/// Nothing if the variable has no such attribute. Throws unless it is one number.
+std::optional<double> number_of(const Dataset& dataset, const char* name) {
+  if (!has_attribute(dataset.id, name)) return std::nullopt;
+  const auto value = read_attribute(dataset.hdf5, dataset.id, name);
+  if (!value || std::holds_alternative<std::string>(*value)) {
+    fail(ErrorKind::invalid_argument,
+         "{} is a packed netCDF variable whose {} is not one number; the option raw gives the "
+         "numbers as they are stored",
+         dataset.title, name);
+  }
+  Attributes one;
+  one.set(name, *value);
+  return one.get<double>(name);
+}
+
+bool is_double(hid_t object, const char* name) {
+  return has_attribute(object, name) &&
+         H5Tget_size(Id(H5Aget_type(Id(H5Aopen(object, name, H5P_DEFAULT))))) > sizeof(float);
+}
+
+std::optional<kernels::Packing> packing_of(const Dataset& dataset, ValueType type) {
+  kernels::Packing packing{number_of(dataset, "scale_factor").value_or(1),
+                           number_of(dataset, "add_offset").value_or(0)};
+  if (packing.scale == 1 && packing.offset == 0) return std::nullopt;
+  const std::size_t bytes = facts_of(type).element_bytes;
+  const auto special = [&](const char* name) {
+    const double stored = number_of(dataset, name).value_or(std::nan(""));
+    // `_Unsigned` leaves the attributes signed.
+    const bool wraps = stored < 0 && type != dataset.known.type;
+    return wraps ? stored + std::ldexp(1.0, 8 * static_cast<int>(bytes)) : stored;
+  };
+  packing.fill = special("_FillValue");
+  packing.missing = special("missing_value");
+  // CF's rule: the attributes give the unpacked type.
+  packing.is_single = !is_double(dataset.id, "scale_factor") &&
+                      !is_double(dataset.id, "add_offset") &&
+                      (bytes <= 2 || type == ValueType::float32);
+  return packing;
 }
 
 }  // namespace
@@ -133,16 +175,23 @@ std::string Conventions::name_of(std::string path) const {
   return path;
 }
 
-void Conventions::apply(const Dataset& dataset, ValueType& type,
-                        std::vector<std::uint64_t>& shape) const {
+std::optional<kernels::Packing> Conventions::apply(const Dataset& dataset, ValueType& type,
+                                                   std::vector<std::uint64_t>& shape) const {
   // A variable that has been copied into another file keeps this attribute.
-  if (is_netcdf_ || has_attribute(dataset.id, "_Netcdf4Coordinates"))
-    return apply_netcdf(dataset, type, shape);
-  apply_matlab(dataset, type, shape);
+  if (!is_netcdf_ && !has_attribute(dataset.id, "_Netcdf4Coordinates")) {
+    apply_matlab(dataset, type, shape);
+    return std::nullopt;
+  }
+  add_missing_records(dataset, shape);
+  if (hdf5_.file.options().raw) return std::nullopt;
+  const std::string is_unsigned = text_of(hdf5_, dataset.id, "_Unsigned");
+  if (is_unsigned == "true" || is_unsigned == "True")
+    type = type_called(fmt::format("u{}", facts_of(type).name), &TypeFacts::name).value_or(type);
+  return packing_of(dataset, type);
 }
 
-void Conventions::apply_netcdf(const Dataset& dataset, ValueType& type,
-                               std::vector<std::uint64_t>& shape) const {
+void Conventions::add_missing_records(const Dataset& dataset,
+                                      std::vector<std::uint64_t>& shape) const {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const auto length = lengths_.find({dataset.object.address, axis});
     if (length == lengths_.end() || length->second <= shape[axis]) continue;
@@ -152,21 +201,6 @@ void Conventions::apply_netcdf(const Dataset& dataset, ValueType& type,
     }
     shape[axis] = length->second;
   }
-  if (hdf5_.file.options().raw) return;
-  const auto other_than = [&](const char* name, const char* neutral) {
-    if (!has_attribute(dataset.id, name)) return std::string();
-    const std::string value = text_of(hdf5_, dataset.id, name);
-    return value == neutral ? "" : fmt::format(", {} {}", name, in_quotes(value));
-  };
-  const std::string packing = other_than("scale_factor", "1") + other_than("add_offset", "0");
-  if (!packing.empty()) {
-    fail(ErrorKind::invalid_argument,
-         "{} is a packed netCDF variable{}; the option raw gives the numbers as they are stored",
-         dataset.title, packing);
-  }
-  const std::string is_unsigned = text_of(hdf5_, dataset.id, "_Unsigned");
-  if (is_unsigned == "true" || is_unsigned == "True")
-    type = type_called(fmt::format("u{}", facts_of(type).name), &TypeFacts::name).value_or(type);
 }
 
 }  // namespace sluice::detail::hdf5

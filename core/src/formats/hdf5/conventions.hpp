@@ -19,9 +19,10 @@ class Conventions {
   }
   /// The name by which the format's own library knows the dataset.
   [[nodiscard]] std::string name_of(std::string path) const;
-  /// Changes the type or the shape to those that are meant. Throws if Sluice cannot give the values
-  /// that are meant.
-  void apply(const Dataset& dataset, ValueType& type, std::vector<std::uint64_t>& shape) const;
+  /// Changes the type or the shape to those that are meant, and returns how the values are packed.
+  /// Throws if Sluice cannot give the values that are meant.
+  [[nodiscard]] std::optional<kernels::Packing> apply(const Dataset& dataset, ValueType& type,
+                                                      std::vector<std::uint64_t>& shape) const;
 
  private:
   /// A dataset's address, and one of its axes.
@@ -34,8 +35,7 @@ class Conventions {
   };
 
   void measure(const Object& dimension, const Variables& variables);
-  void apply_netcdf(const Dataset& dataset, ValueType& type,
-                    std::vector<std::uint64_t>& shape) const;
+  void add_missing_records(const Dataset& dataset, std::vector<std::uint64_t>& shape) const;
 
   const Reopened& hdf5_;
   bool is_netcdf_ = false;

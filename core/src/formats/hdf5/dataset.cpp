@@ -29,7 +29,7 @@ Dataset::Dataset(const Reopened& in, Object found, std::string name_in_messages)
   // Those could be any files of the user's.
   if (ok(H5Pget_external_count(creation)) > 0)
     refuse("has its values in other files, which Sluice does not open");
-  cells.extents = padded_index(extents, 1);
+  box.extents = padded_index(extents, 1);
 }
 
 bool Dataset::has_fill_value() const {
@@ -42,49 +42,50 @@ bool Dataset::has_fill_value() const {
 
 void Dataset::fill(std::uint64_t count, std::byte* packed) const {
   if (count == 0) return;
-  std::memset(packed, 0, count * cell_bytes);
+  std::memset(packed, 0, count * element_bytes);
   if (!has_fill_value()) return;
   ok(H5Pget_fill_value(creation, type, packed));
   for (std::uint64_t done = 1; done < count; done *= 2)
-    std::memcpy(packed + done * cell_bytes, packed, std::min(done, count - done) * cell_bytes);
+    std::memcpy(packed + done * element_bytes, packed,
+                std::min(done, count - done) * element_bytes);
 }
 
 std::optional<Extent> Dataset::checked_extent() const {
   const auto extent = plain_extent(id);
   const std::uint64_t stored = H5Dget_storage_size(id);
-  if ((extent || layout == H5D_COMPACT) && stored / cell_bytes < cells.count())
+  if ((extent || layout == H5D_COMPACT) && stored / element_bytes < box.count())
     fail(ErrorKind::wrong_bytes, "{} is damaged: it has only {} bytes", title, stored);
   if (extent) hdf5.file.require_inside(*extent, title);
   return extent;
 }
 
 // A virtual dataset may have its source in a file of Sluice's.
-void Dataset::verify_checksums(const Cells& wanted) const {
+void Dataset::verify_checksums(const IndexBox& wanted) const {
   if (ok(H5Aexists(id, checksums_attribute)) > 0)
-    OwnParts(hdf5).verify_blocks(id, cells, wanted, cell_bytes, title);
+    OwnParts(hdf5).verify_blocks(id, box, wanted, element_bytes, title);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): `read_virtual` limits the depth
-void Dataset::read(const Cells& wanted, std::byte* packed) const {
+void Dataset::read(const IndexBox& wanted, std::byte* packed) const {
   fill(wanted.count(), packed);
   if (layout == H5D_VIRTUAL) return read_virtual(*this, wanted, packed);
-  const Cells held = wanted.within(cells);
+  const IndexBox held = wanted.within(box);
   if (held.count() == 0) return;
   if (layout == H5D_CHUNKED) return Chunks(*this).read(wanted, packed);
   (void)checked_extent();
   verify_checksums(held);
   const Id stored(H5Dget_space(id));
   const Id memory = space_with(wanted.extents, rank);
-  select_cells(stored, held, rank);
-  select_cells(memory, {{}, held.extents}, rank);
+  select_box(stored, held, rank);
+  select_box(memory, {{}, held.extents}, rank);
   ok(H5Dread(id, type, memory, stored, H5P_DEFAULT, packed));
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-void Dataset::read_as(hid_t memory_type, const Cells& wanted, std::byte* packed) const {
+void Dataset::read_as(hid_t memory_type, const IndexBox& wanted, std::byte* packed) const {
   if (ok(H5Tequal(type, memory_type)) > 0) return read(wanted, packed);
   const std::size_t memory_bytes = H5Tget_size(memory_type);
-  std::vector<std::byte> values(wanted.count() * std::max(cell_bytes, memory_bytes));
+  std::vector<std::byte> values(wanted.count() * std::max(element_bytes, memory_bytes));
   std::vector<std::byte> background(H5Tget_class(type) == H5T_COMPOUND ? values.size() : 0);
   read(wanted, values.data());
   ok(H5Tconvert(type, memory_type, wanted.count(), values.data(),
@@ -95,17 +96,17 @@ void Dataset::read_as(hid_t memory_type, const Cells& wanted, std::byte* packed)
 // NOLINTNEXTLINE(misc-no-recursion)
 void Dataset::verify(const Progress& progress) const {
   if (layout == H5D_VIRTUAL) return verify_virtual(*this, progress);
-  if (cells.count() == 0) return;
+  if (box.count() == 0) return;
   if (layout == H5D_CHUNKED) return Chunks(*this).verify(progress);
   if (const auto extent = checked_extent()) hdf5.file.read_written_parts(*extent, progress);
-  verify_checksums(cells);
+  verify_checksums(box);
 }
 
 DatasetDecoder::DatasetDecoder(const ArrayDescription& array, const Dataset& dataset)
     : file_(array.file),
       object_(dataset.object),
       rank_(dataset.rank),
-      cell_bytes_(array.cell_bytes()),
+      element_bytes_(array.element_bytes()),
       title_(array.title()) {
   if (dataset.layout == H5D_CHUNKED) chunk = chunk_extents(dataset);
 }
@@ -117,12 +118,12 @@ void DatasetDecoder::use_dataset(const std::function<void(const Dataset&)>& use)
   });
 }
 
-void DatasetDecoder::read(const Cells& cells, std::byte* packed) const {
+void DatasetDecoder::read(const IndexBox& box, std::byte* packed) const {
   use_dataset([&](const Dataset& dataset) {
     const KnownType& known = dataset.known;
-    if (dataset.rank != rank_ || facts_of(known.type).cell_bytes != cell_bytes_)
+    if (dataset.rank != rank_ || facts_of(known.type).element_bytes != element_bytes_)
       fail(ErrorKind::replaced, "{} has changed since it was opened", title_);
-    dataset.read_as(known.in_memory, cells, packed);
+    dataset.read_as(known.in_memory, box, packed);
   });
 }
 

@@ -11,11 +11,11 @@ struct Dataset {
   /// Throws unless it holds numbers, on at most `max_rank` axes.
   Dataset(const Reopened& in, Object found, std::string name_in_messages);
 
-  /// Gives values of the stored type, row-major. Cells that were never written, or that lie beyond
-  /// the dataset, get its fill value.
-  void read(const Cells& wanted, std::byte* packed) const;
+  /// Gives values of the stored type, row-major. IndexBox that were never written, or that lie
+  /// beyond the dataset, get its fill value.
+  void read(const IndexBox& wanted, std::byte* packed) const;
   /// The same, converted to `memory_type`.
-  void read_as(hid_t memory_type, const Cells& wanted, std::byte* packed) const;
+  void read_as(hid_t memory_type, const IndexBox& wanted, std::byte* packed) const;
   [[nodiscard]] bool has_fill_value() const;
   /// Decodes all that is stored, and nothing that was never written.
   void verify(const Progress& progress) const;
@@ -27,12 +27,12 @@ struct Dataset {
   Id type{H5Dget_type(id)};
   /// Before the properties, since for a dataset of strings libhdf5 would read the global heap.
   KnownType known = numbers_in(type, title);
-  std::size_t cell_bytes = H5Tget_size(type);
+  std::size_t element_bytes = H5Tget_size(type);
   Id creation{H5Dget_create_plist(id)};
   H5D_layout_t layout = ok(H5Pget_layout(creation));
   std::size_t rank = 0;
   /// As libhdf5 has them. A virtual dataset may have grown beyond.
-  Cells cells;
+  IndexBox box;
   /// How many virtual datasets have led here.
   unsigned depth = 0;
 
@@ -40,7 +40,7 @@ struct Dataset {
   [[nodiscard]] static KnownType numbers_in(hid_t stored, const std::string& subject);
   void fill(std::uint64_t count, std::byte* packed) const;
   [[nodiscard]] std::optional<Extent> checked_extent() const;
-  void verify_checksums(const Cells& wanted) const;
+  void verify_checksums(const IndexBox& wanted) const;
 };
 
 /// For a dataset that is compressed, chunked, converted, virtual, or not all there.
@@ -48,7 +48,7 @@ class DatasetDecoder final : public Decoder {
  public:
   DatasetDecoder(const ArrayDescription& array, const Dataset& dataset);
 
-  void read(const Cells& cells, std::byte* packed) const override;
+  void read(const IndexBox& box, std::byte* packed) const override;
   void verify(const Progress& progress) const override;
 
  private:
@@ -57,7 +57,7 @@ class DatasetDecoder final : public Decoder {
   std::shared_ptr<const OpenFile> file_;
   Object object_;
   std::size_t rank_;
-  std::size_t cell_bytes_;
+  std::size_t element_bytes_;
   std::string title_;
 };
 

@@ -76,7 +76,7 @@ class Describer {
         error.kind() == ErrorKind::replaced || error.kind() == ErrorKind::io;
     if (is_circumstantial && object.mappings.empty()) throw own_copy_of(error);
     array.refusal = error;
-    array.boxes.clear();
+    array.chunks.clear();
     if (error.kind() != ErrorKind::invalid_argument) return;
     const std::vector<hsize_t> extents = extents_in(Id(H5Dget_space(hdf5_.open(object))));
     array.shape.assign(extents.begin(), extents.end());
@@ -93,48 +93,51 @@ class Describer {
         for (auto& place : places_of_source(*file_, mapping.file)) array.other_files.insert(place);
       }
     }
-    const Index& extents = mappings ? mappings->extents : dataset.cells.extents;
+    const Index& extents = mappings ? mappings->extents : dataset.box.extents;
     std::vector<std::uint64_t> shape(extents.end() - dataset.rank, extents.end());
-    if (!is_sluices()) conventions_.apply(dataset, type, shape);
-    if (!shape.empty()) shape.back() *= facts_of(type).values_in_cell();
+    if (!is_sluices()) array.packing = conventions_.apply(dataset, type, shape);
+    if (!shape.empty()) shape.back() *= facts_of(type).values_per_element();
     if (array.set_values(type, std::move(shape)) == 0 || array.refusal) return;
-    if (array.cells() == dataset.cells && ok(H5Tequal(dataset.type, known.in_memory)) > 0) {
-      if (const auto box = box_of(dataset.id, dataset.cells, array)) array.boxes = {*box};
-      if (mappings) array.boxes = boxes_of_ranks(dataset, *mappings, array);
+    const bool is_big_endian = is_big_endian_of(dataset.type, known.in_memory);
+    if (array.box() == dataset.box &&
+        (is_big_endian || ok(H5Tequal(dataset.type, known.in_memory)) > 0)) {
+      if (const auto chunk = chunk_of(dataset.id, dataset.box, array)) array.chunks = {*chunk};
+      if (mappings) array.chunks = chunks_of_ranks(dataset, *mappings, array);
     }
-    if (array.boxes.empty()) array.decoder = std::make_shared<DatasetDecoder>(array, dataset);
+    array.is_big_endian = is_big_endian && !array.chunks.empty();
+    if (array.chunks.empty()) array.decoder = std::make_shared<DatasetDecoder>(array, dataset);
   }
 
-  [[nodiscard]] std::optional<StoredBox> box_of(hid_t dataset, const Cells& cells,
-                                                const ArrayDescription& array) const {
+  [[nodiscard]] std::optional<StoredChunk> chunk_of(hid_t dataset, const IndexBox& box,
+                                                    const ArrayDescription& array) const {
     const auto extent = plain_extent(dataset);
-    if (!extent || extent->size != cells.count() * array.cell_bytes()) return std::nullopt;
+    if (!extent || extent->size != box.count() * array.element_bytes()) return std::nullopt;
     file_->require_inside(*extent, in_quotes(array.name));
-    StoredBox box{cells, extent->offset};
-    box.checksums = own_.checksums_of(dataset, box, array.cell_bytes());
-    return box;
+    StoredChunk chunk{box, extent->offset, extent->size};
+    chunk.checksums = own_.checksums_of(dataset, chunk, array.element_bytes());
+    return chunk;
   }
 
   /// Nothing unless the virtual dataset is as Sluice makes them.
-  [[nodiscard]] std::vector<StoredBox> boxes_of_ranks(const Dataset& joined,
-                                                      const Mappings& mappings,
-                                                      const ArrayDescription& array) const {
-    std::vector<StoredBox> boxes;
+  [[nodiscard]] std::vector<StoredChunk> chunks_of_ranks(const Dataset& joined,
+                                                         const Mappings& mappings,
+                                                         const ArrayDescription& array) const {
+    std::vector<StoredChunk> chunks;
     std::uint64_t covered = 0;
     for (const Mapping& mapping : mappings.all) {
       if (mapping.file != "." || !mapping.dataset.starts_with(box_prefix)) return {};
       const auto source = hdf5_.find(mapping.dataset);
       if (!source) return {};
       const Id dataset = hdf5_.open(*source);
-      const Cells cells = selected_bounds(mapping.virtual_selection);
-      if (extents_in(Id(H5Dget_space(dataset))) != last_of(cells.extents, joined.rank) ||
+      const IndexBox box = selected_bounds(mapping.virtual_selection);
+      if (extents_in(Id(H5Dget_space(dataset))) != last_of(box.extents, joined.rank) ||
           ok(H5Tequal(Id(H5Dget_type(dataset)), joined.type)) == 0)
         return {};
-      const auto box = box_of(dataset, cells, array);
-      if (!box || cells.within(joined.cells) != cells) return {};
-      covered += boxes.emplace_back(*box).cells.count();
+      const auto chunk = chunk_of(dataset, box, array);
+      if (!chunk || box.within(joined.box) != box) return {};
+      covered += chunks.emplace_back(*chunk).box.count();
     }
-    return covered == joined.cells.count() ? boxes : std::vector<StoredBox>();
+    return covered == joined.box.count() ? chunks : std::vector<StoredChunk>();
   }
 
   std::shared_ptr<const OpenFile> file_;

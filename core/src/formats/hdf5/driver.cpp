@@ -30,7 +30,8 @@ struct Driver::Callbacks {
     // libhdf5 reads ahead, also past the end of a short file.
     const std::size_t held = std::min<haddr_t>(size, handle.size - std::min(handle.size, offset));
     auto* bytes = static_cast<std::byte*>(to);
-    if (held > 0)
+    if (held > 0 && kind != H5FD_MEM_DRAW) driver.file_.read_into({offset, held}, bytes);
+    if (held > 0 && kind == H5FD_MEM_DRAW)
       driver.file_.storage().state()->file->move({Direction::read, bytes, held, offset});
     std::memset(bytes + held, 0, size - held);
     return 0;

@@ -16,13 +16,11 @@ namespace sluice::detail {
 namespace hdf5 {
 namespace {
 
-/// Small, so that a reader of a box or of another layout reads little that it does not want.
-constexpr std::size_t checked_block_bytes = 8 * kib;
-
 class Builder {
  public:
-  Builder(const Descriptor& scratch, std::size_t ranks)
-      : ranks_(ranks), file_(create_file(scratch, ranks)) {
+  /// With a `kept` layout it goes on from there.
+  Builder(std::size_t ranks, const KeptLayout* kept)
+      : ranks_(ranks), file_(open_file(kept)), holes_(kept ? kept->holes : std::vector<Extent>()) {
     ok(H5Pset_create_intermediate_group(links_, 1));
     ok(H5Pset_char_encoding(links_, H5T_CSET_UTF8));
     ok(H5Pset_alloc_time(as_hole_, H5D_ALLOC_TIME_EARLY));
@@ -39,9 +37,9 @@ class Builder {
       // Ranks on different hosts must not write to one page.
       count = round_up(count, page_size() / sizeof count);
       for (PlannedArray& array : arrays) {
-        StoredBox& box = array.boxes[rank];
-        box.checksums = {count * sizeof count, checked_block_bytes};
-        count += Blocks(box.cells.extents, array.cell_bytes(), checked_block_bytes).count();
+        StoredChunk& chunk = array.chunks[rank];
+        chunk.checksums = {count * sizeof count, hdf5_block_bytes};
+        count += Blocks(chunk.box.extents, array.element_bytes(), hdf5_block_bytes).count();
       }
     }
     table_offset_ = note_hole(add_words(checksums_dataset, count));
@@ -51,41 +49,68 @@ class Builder {
     if (!types_.contains(array.type)) types_.emplace(array.type, type_for(array.type));
     const hid_t type = types_.at(array.type);
     const std::size_t rank = array.shape.size();
-    const auto whole = std::ranges::find(array.boxes, array.cells(), &StoredBox::cells);
-    if (whole != array.boxes.end()) return add_box(array.name, type, rank, *whole);
-    const Id space = space_with(array.cells().extents, rank);
+    const auto whole = std::ranges::find(array.chunks, array.box(), &StoredChunk::box);
+    if (whole != array.chunks.end()) return add_box(array.name, type, rank, *whole);
+    const Id space = space_with(array.box().extents, rank);
     const Id mappings(H5Pcreate(H5P_DATASET_CREATE));
     ok(H5Pset_obj_track_times(mappings, false));
-    for (StoredBox& box : array.boxes) {
-      if (box.cells.count() == 0) continue;
+    for (StoredChunk& chunk : array.chunks) {
+      if (chunk.box.count() == 0) continue;
       const std::string name = fmt::format("{}{}", box_prefix, boxes_named_++);
-      add_box(name, type, rank, box);
-      select_cells(space, box.cells, rank);
-      ok(H5Pset_virtual(mappings, space, ".", name.c_str(), space_with(box.cells.extents, rank)));
+      add_box(name, type, rank, chunk);
+      select_box(space, chunk.box, rank);
+      ok(H5Pset_virtual(mappings, space, ".", name.c_str(), space_with(chunk.box.extents, rank)));
     }
     ok(H5Sselect_all(space));
     const Id joined(
         H5Dcreate2(file_, array.name.c_str(), type, space, links_, mappings, H5P_DEFAULT));
   }
 
-  /// Returns the holes.
-  std::vector<Extent> close(const Attributes& attributes) {
+  /// Returns the frame and the holes.
+  KeptLayout close(const Attributes& attributes) {
     add_text_checksums(write_attributes(file_, attributes));
     ok(H5Fclose(file_.release()));
     std::ranges::sort(holes_, {}, &Extent::offset);
-    return std::move(holes_);
+    FileFrame frame{static_cast<std::uint64_t>(lseek(scratch_.get(), 0, SEEK_END))};
+    std::uint64_t start = 0;
+    for (const Extent hole : holes_) {
+      take_metadata({start, hole.offset - start}, frame);
+      start = hole.end();
+    }
+    take_metadata({start, frame.size - start}, frame);
+    return {{}, std::move(frame), std::move(holes_)};
   }
 
  private:
-  static Id create_file(const Descriptor& scratch, std::size_t ranks) {
+  void move_metadata(Direction direction, const std::string& bytes, std::uint64_t offset) const {
+    auto* memory = reinterpret_cast<std::byte*>(const_cast<char*>(bytes.data()));
+    move_by_calls(scratch_.get(), "the metadata of a new HDF5 file",
+                  {direction, memory, bytes.size(), offset});
+  }
+
+  void take_metadata(Extent range, FileFrame& frame) const {
+    std::string bytes(range.size, '\0');
+    move_metadata(Direction::read, bytes, range.offset);
+    // Zeros before it are padding, in the last page of somebody's values.
+    const std::size_t first = bytes.find_first_not_of('\0');
+    if (first != std::string::npos) frame.metadata[range.offset + first] = bytes.substr(first);
+  }
+
+  Id open_file(const KeptLayout* kept) const {
+    if (!scratch_ || (kept && ftruncate(scratch_.get(), static_cast<off_t>(kept->frame.size)) != 0))
+      fail_system(ErrorKind::io, errno, "cannot lay out an HDF5 file");
     const Id access(H5Pcreate(H5P_FILE_ACCESS));
     // The default driver wants a file with a real name.
     ok(H5Pset_fapl_stdio(access));
     ok(H5Pset_file_locking(access, false, true));
     // From this version on, the metadata has checksums.
     ok(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
-    ok(H5Pset_alignment(access, ranks > 1 ? 1 : 64 * kib, page_size()));
-    return Id(H5Fcreate(scratch.proc_path().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access));
+    ok(H5Pset_alignment(access, ranks_ > 1 ? 1 : 64 * kib, page_size()));
+    const std::string name = scratch_.proc_path();
+    if (kept == nullptr) return Id(H5Fcreate(name.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access));
+    for (const auto& [offset, bytes] : kept->frame.metadata)
+      move_metadata(Direction::write, bytes, offset);
+    return Id(H5Fopen(name.c_str(), H5F_ACC_RDWR, access));
   }
 
   std::uint64_t note_hole(hid_t dataset) {
@@ -112,17 +137,19 @@ class Builder {
     (void)write_attributes(list, last);
   }
 
-  void add_box(const std::string& name, hid_t type, std::size_t rank, StoredBox& box) {
-    const Id dataset(H5Dcreate2(file_, name.c_str(), type, space_with(box.cells.extents, rank),
+  void add_box(const std::string& name, hid_t type, std::size_t rank, StoredChunk& chunk) {
+    const Id dataset(H5Dcreate2(file_, name.c_str(), type, space_with(chunk.box.extents, rank),
                                 links_, as_hole_, H5P_DEFAULT));
-    box.offset = note_hole(dataset);
-    write_words(dataset, checksums_attribute,
-                std::bit_cast<std::array<std::uint64_t, 3>>(ChecksumsAttribute{
-                    box.offset, box.checksums->offset / sizeof box.offset, checked_block_bytes}));
-    box.checksums->offset += table_offset_;
+    chunk.offset = note_hole(dataset);
+    write_words(
+        dataset, checksums_attribute,
+        std::bit_cast<std::array<std::uint64_t, 3>>(ChecksumsAttribute{
+            chunk.offset, chunk.checksums->offset / sizeof chunk.offset, hdf5_block_bytes}));
+    chunk.checksums->offset += table_offset_;
   }
 
   std::size_t ranks_;
+  const Descriptor scratch_{memfd_create("sluice-hdf5", MFD_CLOEXEC)};
   Id file_;
   Id links_{H5Pcreate(H5P_LINK_CREATE)};
   Id as_hole_{H5Pcreate(H5P_DATASET_CREATE)};
@@ -139,8 +166,8 @@ void require_allowed_size(std::span<const PlannedArray> arrays, const Attributes
   const std::uint64_t for_each_thing = 4 * page_size();
   std::uint64_t most = 5 * for_each_thing;
   for (const PlannedArray& array : arrays) {
-    const std::uint64_t bytes = array.cells().count() * array.cell_bytes();
-    most += bytes + bytes / 256 + (array.boxes.size() + array.name.size() / 2) * for_each_thing;
+    const std::uint64_t bytes = array.box().count() * array.element_bytes();
+    most += bytes + bytes / 256 + (array.chunks.size() + array.name.size() / 2) * for_each_thing;
   }
   for (const auto& [name, value] : attributes.all()) {
     const auto* text = std::get_if<std::string>(&value);
@@ -153,49 +180,46 @@ void require_allowed_size(std::span<const PlannedArray> arrays, const Attributes
   }
 }
 
-void take_metadata(const Descriptor& scratch, Extent range, FileFrame& frame) {
-  std::string bytes(range.size, '\0');
-  move_by_calls(
-      scratch.get(), "the metadata of a new HDF5 file",
-      {Direction::read, reinterpret_cast<std::byte*>(bytes.data()), range.size, range.offset});
-  // Zeros before it are padding, in the last page of somebody's values.
-  const std::size_t first = bytes.find_first_not_of('\0');
-  if (first != std::string::npos) frame.metadata[range.offset + first] = bytes.substr(first);
+bool has_same_datasets(std::span<const PlannedArray> arrays, const KeptLayout& kept) {
+  return kept.frame.size > 0 &&
+         std::ranges::equal(arrays, kept.arrays, [](const auto& one, const auto& other) {
+           return static_cast<const ArrayHeading&>(one) == other &&
+                  std::ranges::equal(one.chunks, other.chunks, {}, &StoredChunk::box,
+                                     &StoredChunk::box);
+         });
 }
 
 }  // namespace
 }  // namespace hdf5
 
-FileFrame lay_out_hdf5(std::span<PlannedArray> arrays, const Attributes& attributes) {
+FileFrame lay_out_hdf5(std::span<PlannedArray> arrays, const Attributes& attributes,
+                       KeptLayout* kept) {
   hdf5::require_allowed_size(arrays, attributes);
   const hdf5::Scope scope;
-  const Descriptor scratch(memfd_create("sluice-hdf5", MFD_CLOEXEC));
-  if (!scratch) fail_system(ErrorKind::io, errno, "cannot lay out an HDF5 file");
+  const std::size_t ranks = arrays.empty() ? 1 : arrays.front().chunks.size();
   FileFrame frame;
-  std::vector<Extent> holes;
   std::string subject = "the file";
   try {
-    hdf5::Builder builder(scratch, arrays.empty() ? 1 : arrays.front().boxes.size());
-    builder.add_own_parts(arrays);
-    for (PlannedArray& array : arrays) {
-      subject = in_quotes(array.name);
-      builder.add(array);
+    std::optional<hdf5::Builder> builder;
+    if (kept != nullptr && hdf5::has_same_datasets(arrays, *kept)) {
+      std::ranges::copy(kept->arrays, arrays.begin());
+    } else {
+      builder.emplace(ranks, nullptr).add_own_parts(arrays);
+      for (PlannedArray& array : arrays) {
+        subject = in_quotes(array.name);
+        builder->add(array);
+      }
+      if (kept != nullptr) (*kept = builder->close({})).arrays.assign(arrays.begin(), arrays.end());
     }
     subject = "the attributes";
-    holes = builder.close(attributes);
+    if (kept != nullptr) builder.emplace(ranks, kept);
+    frame = builder->close(attributes).frame;
   } catch (const hdf5::Failure& failure) {
     for (const int code : {EMFILE, ENFILE, ENOLCK, EIO, ENOSPC}) {
       if (failure.system_error == code)
         fail_system(ErrorKind::io, code, "cannot lay out an HDF5 file");
     }
     fail(ErrorKind::invalid_argument, "libhdf5 refuses {}: {}", subject, failure.cause);
-  }
-  frame.size = static_cast<std::uint64_t>(lseek(scratch.get(), 0, SEEK_END));
-  holes.push_back({frame.size, 0});
-  std::uint64_t start = 0;
-  for (const Extent hole : holes) {
-    hdf5::take_metadata(scratch, {start, hole.offset - start}, frame);
-    start = hole.end();
   }
   hdf5::seal(frame);
   return frame;

@@ -38,33 +38,34 @@ void OwnParts::read_text_checksums(hid_t dataset) {
   }
 }
 
-std::optional<ChecksumTable> OwnParts::checksums_of(hid_t dataset, const StoredBox& box,
-                                                    std::size_t cell_bytes) const {
+std::optional<ChecksumTable> OwnParts::checksums_of(hid_t dataset, const StoredChunk& chunk,
+                                                    std::size_t element_bytes) const {
   std::array<std::uint64_t, 3> words{};
   if (!table_ || table_->size == 0 || !read_words(dataset, checksums_attribute, words))
     return std::nullopt;
   const auto noted = std::bit_cast<ChecksumsAttribute>(words);
-  if (noted.values_offset != box.offset) return std::nullopt;
+  if (noted.values_offset != chunk.offset) return std::nullopt;
   const std::uint64_t held = table_->size / sizeof noted.first;
   if (noted.first > held || noted.block_bytes > mib ||
-      Blocks(box.cells.extents, cell_bytes, noted.block_bytes).count() > held - noted.first)
+      Blocks(chunk.box.extents, element_bytes, noted.block_bytes).count() > held - noted.first)
     file_.fail_damaged("its checksums do not fit its arrays");
   return ChecksumTable{table_->offset + noted.first * sizeof noted.first, noted.block_bytes};
 }
 
-void OwnParts::verify_blocks(hid_t dataset, const Cells& all, const Cells& wanted,
-                             std::size_t cell_bytes, const std::string& title) const {
+void OwnParts::verify_blocks(hid_t dataset, const IndexBox& all, const IndexBox& wanted,
+                             std::size_t element_bytes, const std::string& title) const {
   const auto extent = plain_extent(dataset);
-  const auto table =
-      extent ? checksums_of(dataset, {all, extent->offset}, cell_bytes) : std::nullopt;
+  const auto table = extent
+                         ? checksums_of(dataset, {all, extent->offset, extent->size}, element_bytes)
+                         : std::nullopt;
   if (!table) return;
-  const Blocks blocks(all.extents, cell_bytes, table->block_bytes);
+  const Blocks blocks(all.extents, element_bytes, table->block_bytes);
   wanted.from_multiple_of(blocks.extents).for_each(blocks.extents, [&](const Index& start) {
     const std::uint64_t number = blocks.number_at(start);
     const std::string values =
-        file_.read({extent->offset + offset_by(row_major(all.extents, cell_bytes), start),
-                    Cells{start, blocks.extents}.within(all).count() * cell_bytes},
-                   title);
+        file_.read_values({extent->offset + offset_by(row_major(all.extents, element_bytes), start),
+                           IndexBox{start, blocks.extents}.within(all).count() * element_bytes},
+                          title);
     if (table->decode(file_.read(table->range_of({number, 1}), "a checksum")).front() !=
         checksum(values.data(), values.size(), number))
       fail(ErrorKind::wrong_bytes, "{} is damaged: a block of values does not match its checksum",

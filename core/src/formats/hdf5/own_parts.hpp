@@ -38,11 +38,12 @@ class OwnParts {
 
   [[nodiscard]] bool exist() const { return table_.has_value(); }
   /// Nothing for a dataset that another program has made or moved.
-  [[nodiscard]] std::optional<ChecksumTable> checksums_of(hid_t dataset, const StoredBox& box,
-                                                          std::size_t cell_bytes) const;
-  /// For a dataset that libhdf5 is to read. Throws unless the blocks with these cells are intact.
-  void verify_blocks(hid_t dataset, const Cells& all, const Cells& wanted, std::size_t cell_bytes,
-                     const std::string& title) const;
+  [[nodiscard]] std::optional<ChecksumTable> checksums_of(hid_t dataset, const StoredChunk& chunk,
+                                                          std::size_t element_bytes) const;
+  /// For a dataset that libhdf5 is to read. Throws unless the blocks with these elements are
+  /// intact.
+  void verify_blocks(hid_t dataset, const IndexBox& all, const IndexBox& wanted,
+                     std::size_t element_bytes, const std::string& title) const;
   /// Throws if Sluice wrote another text at this reference.
   void require_same_text(std::string_view reference, std::string_view text) const;
 

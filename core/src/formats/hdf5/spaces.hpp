@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "base/index_box.hpp"
 #include "base/sizes.hpp"
-#include "formats/cells.hpp"
 #include "formats/hdf5/library.hpp"
 
 namespace sluice::detail::hdf5 {
@@ -23,10 +23,10 @@ namespace sluice::detail::hdf5 {
                 : H5Screate_simple(static_cast<int>(rank), last_of(extents, rank).data(), nullptr));
 }
 
-inline void select_cells(hid_t space, const Cells& cells, std::size_t rank) {
+inline void select_box(hid_t space, const IndexBox& box, std::size_t rank) {
   if (rank == 0) return;
-  ok(H5Sselect_hyperslab(space, H5S_SELECT_SET, last_of(cells.start, rank).data(), nullptr,
-                         last_of(all_ones, rank).data(), last_of(cells.extents, rank).data()));
+  ok(H5Sselect_hyperslab(space, H5S_SELECT_SET, last_of(box.start, rank).data(), nullptr,
+                         last_of(all_ones, rank).data(), last_of(box.extents, rank).data()));
 }
 
 [[nodiscard]] inline std::vector<hsize_t> extents_in(hid_t space) {
@@ -40,7 +40,7 @@ inline void select_cells(hid_t space, const Cells& cells, std::size_t rank) {
 }
 
 /// The box around a selection that is not empty, and has at most `max_rank` axes.
-[[nodiscard]] inline Cells selected_bounds(hid_t space) {
+[[nodiscard]] inline IndexBox selected_bounds(hid_t space) {
   std::vector<hsize_t> first = extents_in(space);
   std::vector<hsize_t> last(first.size());
   if (first.empty()) return {};
@@ -49,10 +49,10 @@ inline void select_cells(hid_t space, const Cells& cells, std::size_t rank) {
   return {padded_index(first, 0), padded_index(last, 1)};
 }
 
-[[nodiscard]] inline bool selects_any_of(hid_t space, const Cells& cells, std::size_t rank) {
+[[nodiscard]] inline bool selects_any_of(hid_t space, const IndexBox& box, std::size_t rank) {
   Index last{};
-  for (unsigned axis = 0; axis < max_rank; ++axis) last[axis] = cells.end(axis) - 1;
-  return rank == 0 || ok(H5Sselect_intersect_block(space, last_of(cells.start, rank).data(),
+  for (unsigned axis = 0; axis < max_rank; ++axis) last[axis] = box.end(axis) - 1;
+  return rank == 0 || ok(H5Sselect_intersect_block(space, last_of(box.start, rank).data(),
                                                    last_of(last, rank).data())) > 0;
 }
 

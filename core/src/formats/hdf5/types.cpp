@@ -18,7 +18,7 @@ constexpr std::array<FloatFields, 6> float_types{{{ValueType::float64, 11},
                                                   {ValueType::float8_e4m3fn, 4}}};
 
 Id float_type(const FloatFields& fields) {
-  const std::size_t bytes = facts_of(fields.type).cell_bytes;
+  const std::size_t bytes = facts_of(fields.type).element_bytes;
   const std::size_t sign = 8 * bytes - 1;
   const std::size_t mantissa_bits = sign - fields.exponent_bits;
   Id type(H5Tcopy(H5T_IEEE_F64LE));
@@ -43,7 +43,7 @@ Id truth_type() {
 }
 
 Id complex_type(ValueType half) {
-  const std::size_t bytes = facts_of(half).cell_bytes;
+  const std::size_t bytes = facts_of(half).element_bytes;
   Id type(H5Tcreate(H5T_COMPOUND, 2 * bytes));
   ok(H5Tinsert(type, "r", 0, type_for(half)));
   ok(H5Tinsert(type, "i", bytes, type_for(half)));
@@ -90,9 +90,9 @@ Id type_for(ValueType type) {
   if (type == ValueType::boolean) return truth_type();
   if (facts.is_complex())
     return complex_type(type == ValueType::complex64 ? ValueType::float32 : ValueType::float64);
-  if (type <= ValueType::uint64) return integer_type(facts.cell_bytes, type <= ValueType::int64);
+  if (type <= ValueType::uint64) return integer_type(facts.element_bytes, type <= ValueType::int64);
   // Most 8-bit floats have no infinities, so libhdf5 would convert their largest values wrongly.
-  if (facts.cell_bytes > 1)
+  if (facts.element_bytes > 1)
     return float_type(*std::ranges::find(float_types, type, &FloatFields::type));
   Id opaque(H5Tcreate(H5T_OPAQUE, 1));
   ok(H5Tset_tag(opaque, std::string(facts.name).c_str()));
@@ -146,6 +146,12 @@ std::variant<KnownType, std::string> recognise(hid_t stored) {
     case H5T_ARRAY: return "values that are arrays themselves";
     default: return "values of an unknown type";
   }
+}
+
+bool is_big_endian_of(hid_t stored, hid_t in_memory) {
+  // libhdf5 cannot change the order of an enumeration.
+  return H5Tget_class(stored) != H5T_ENUM && H5Tget_order(stored) == H5T_ORDER_BE &&
+         ok(H5Tequal(little_endian(stored), in_memory)) > 0;
 }
 
 Id text_type() {

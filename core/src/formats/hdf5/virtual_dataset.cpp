@@ -172,7 +172,7 @@ class UnlimitedSelection {
 };
 
 Index extents_of(const Dataset& source) {
-  return source.layout == H5D_VIRTUAL ? Mappings(source).extents : source.cells.extents;
+  return source.layout == H5D_VIRTUAL ? Mappings(source).extents : source.box.extents;
 }
 
 /// What a mapping selects, in a space of the extents that its source has today.
@@ -189,21 +189,21 @@ Id selection_in(const Dataset& source, const Mapping& mapping) {
 
 /// Moves the values of one mapping into a box of the virtual dataset.
 struct MappedRead {
-  void read(const Cells& part) const {
+  void read(const IndexBox& part) const {
     constexpr std::uint64_t always_affordable = 1 << 20;
     const Id asked = space_with(extents, dataset.rank);
-    select_cells(asked, part, dataset.rank);
+    select_box(asked, part, dataset.rank);
     const Id from(H5Sselect_project_intersection(virtual_selection, source_selection, asked));
     const std::uint64_t count = selected_count(from);
     if (count == 0) return;
-    const Cells hull = selected_bounds(from);
+    const IndexBox hull = selected_bounds(from);
     // The box around a selection with long strides may be far larger than its values.
     if (hull.count() > 4 * count + always_affordable) return read_halves(part);
-    std::vector<std::byte> values(hull.count() * dataset.cell_bytes);
+    std::vector<std::byte> values(hull.count() * dataset.element_bytes);
     source.read_as(dataset.type, hull, values.data());
     if (count < hull.count()) values = gathered(values, from, hull);
     const Id memory = space_with(wanted.extents, dataset.rank);
-    select_cells(memory, relative_to(wanted.start, part), dataset.rank);
+    select_box(memory, part.relative_to(wanted.start), dataset.rank);
     const auto supply = [](const void** bytes, std::size_t* size, void* all) -> herr_t {
       *bytes = static_cast<std::vector<std::byte>*>(all)->data();
       *size = static_cast<std::vector<std::byte>*>(all)->size();
@@ -213,7 +213,7 @@ struct MappedRead {
     ok(H5Dscatter(supply, &values, dataset.type, to, packed));
   }
 
-  void read_halves(Cells part) const {
+  void read_halves(IndexBox part) const {
     const auto axis =
         std::ranges::find_if(part.extents, [](auto one) { return one > 1; }) - part.extents.begin();
     const std::uint64_t end = part.end(static_cast<unsigned>(axis));
@@ -225,20 +225,15 @@ struct MappedRead {
   }
 
   [[nodiscard]] std::vector<std::byte> gathered(const std::vector<std::byte>& values,
-                                                hid_t selection, const Cells& hull) const {
+                                                hid_t selection, const IndexBox& hull) const {
     const Id asked = space_with(extents_of(source), source.rank);
-    select_cells(asked, hull, source.rank);
+    select_box(asked, hull, source.rank);
     const Id in_hull(
         H5Sselect_project_intersection(asked, space_with(hull.extents, source.rank), selection));
-    std::vector<std::byte> picked(selected_count(selection) * dataset.cell_bytes);
+    std::vector<std::byte> picked(selected_count(selection) * dataset.element_bytes);
     ok(H5Dgather(in_hull, values.data(), dataset.type, picked.size(), picked.data(), nullptr,
                  nullptr));
     return picked;
-  }
-
-  static Cells relative_to(const Index& origin, Cells cells) {
-    for (unsigned axis = 0; axis < max_rank; ++axis) cells.start[axis] -= origin[axis];
-    return cells;
   }
 
   const Dataset& dataset;
@@ -246,16 +241,16 @@ struct MappedRead {
   hid_t virtual_selection;
   const Dataset& source;
   hid_t source_selection;
-  const Cells& wanted;
+  const IndexBox& wanted;
   std::byte* packed;
 };
 
 }  // namespace
 
-Mappings::Mappings(const Dataset& dataset) : extents(dataset.cells.extents) {
+Mappings::Mappings(const Dataset& dataset) : extents(dataset.box.extents) {
   const auto add_growing = [&](Mapping mapping) {
     if (selected_count(mapping.virtual_selection) == 0) return;
-    const Cells bounds = selected_bounds(mapping.virtual_selection);
+    const IndexBox bounds = selected_bounds(mapping.virtual_selection);
     for (unsigned axis = 0; axis < max_rank; ++axis)
       extents[axis] = std::max(extents[axis], bounds.end(axis));
     all.push_back(std::move(mapping));
@@ -313,11 +308,11 @@ std::vector<fs::path> places_of_source(const OpenFile& file, const std::string& 
   return places;
 }
 
-void read_virtual(const Dataset& dataset, const Cells& wanted, std::byte* packed) {
+void read_virtual(const Dataset& dataset, const IndexBox& wanted, std::byte* packed) {
   const Mappings mappings(dataset);
   for (const Mapping& mapping : mappings.all) {
     const hid_t target = mapping.virtual_selection;
-    const Cells part = wanted.within(selected_bounds(target));
+    const IndexBox part = wanted.within(selected_bounds(target));
     if (part.count() == 0 || !selects_any_of(target, part, dataset.rank)) continue;
     use_source(dataset, mapping, [&](const Dataset& source) {
       const Id selection = selection_in(source, mapping);

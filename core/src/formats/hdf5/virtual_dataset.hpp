@@ -28,8 +28,8 @@ struct Mappings {
 [[nodiscard]] std::vector<std::filesystem::path> places_of_source(const OpenFile& file,
                                                                   const std::string& name);
 
-/// Leaves the cells that have no source as they are.
-void read_virtual(const Dataset& dataset, const Cells& wanted, std::byte* packed);
+/// Leaves the elements that have no source as they are.
+void read_virtual(const Dataset& dataset, const IndexBox& wanted, std::byte* packed);
 void verify_virtual(const Dataset& dataset, const Progress& progress);
 
 }  // namespace sluice::detail::hdf5

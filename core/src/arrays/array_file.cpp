@@ -1,0 +1,217 @@
+#include <sluice/array_file.hpp>
+
+#include <sluice/buffer.hpp>
+
+#include "arrays/array_read.hpp"
+#include "arrays/fit.hpp"
+#include "formats/formats.hpp"
+#include "schedule/enqueue.hpp"
+#include "schedule/scheduler.hpp"
+
+namespace sluice {
+namespace detail {
+
+struct OpenArrays {
+  [[nodiscard]] const ArrayMap& arrays() const {
+    return *with_own_errors([&] { return &contents->arrays(); });
+  }
+  [[nodiscard]] std::shared_ptr<const ArrayDescription> find(const std::string& wanted) const {
+    return with_own_errors([&] { return contents->find(wanted); });
+  }
+
+  [[nodiscard]] std::string listing() const {
+    constexpr std::size_t most_named = 8;
+    std::string text;
+    std::size_t named = 0;
+    for (const auto& entry : arrays()) {
+      if (named++ == most_named)
+        return fmt::format("{} and {} more", text, arrays().size() - most_named);
+      text += (named > 1 ? ", " : "") + in_quotes(entry.first);
+    }
+    return named > 0 ? text : "none";
+  }
+
+  std::string name;
+  Contents contents;
+};
+
+std::vector<std::uint64_t> extents_to_hold(const StoredArray& source, ValueType type,
+                                           unsigned rank) {
+  const ArrayDescription& array = *source.description();
+  array.require_readable(source.is_converted());
+  require_type_and_rank(source, type, rank);
+  std::vector<std::uint64_t> extents = source.shape();
+  // A start that does not fit is left for the read to refuse.
+  for (std::size_t axis = 0; source.start() && axis < rank; ++axis) {
+    const bool is_given = source.start()->size() == rank;
+    extents[axis] -= std::min(extents[axis], is_given ? (*source.start())[axis] : extents[axis]);
+  }
+  if (rank > 0) extents.back() /= facts_of(type).values_per_element();
+  return extents;
+}
+
+namespace {
+
+Request start_reads(Order order, Stream stream, std::span<const ArrayPart> parts,
+                    const Options& options) {
+  return with_own_errors([&] {
+    auto read = std::make_unique<ArrayRead>(parts, options, order);
+    const auto start = [&]() -> std::shared_ptr<Job> {
+      if (read->needs_decoder()) return run_in_order(order, stream, std::move(read));
+      if (order == Order::after_stream) return schedule(stream, std::move(read));
+      if (auto transfer = read->take_plain_transfer()) return enqueue(stream, std::move(transfer));
+      return enqueue(stream, std::move(read));
+    };
+    Request request(start());
+    const void* kept = nullptr;
+    for (const auto& [memory, source] : parts) {
+      request.keep_alive(source.description());
+      auto buffer = buffer_around({memory.data(), memory.layout().reach(), memory.space()});
+      if (buffer && buffer.get() != std::exchange(kept, buffer.get()))
+        request.keep_alive(std::move(buffer));
+    }
+    return request;
+  });
+}
+
+}  // namespace
+}  // namespace detail
+
+Receipt read(const ArraySpan& destination, const StoredArray& source, const Options& options) {
+  detail::wait_for(detail::memory_of(destination).device);
+  return read(Stream{}, destination, source, options);
+}
+
+Receipt read(Stream after, const ArraySpan& destination, const StoredArray& source,
+             const Options& options) {
+  const ArrayPart part{destination, source};
+  return read_arrays(after, {&part, 1}, options);
+}
+
+Request read_async(Stream after, const ArraySpan& destination, const StoredArray& source,
+                   const Options& options) {
+  const ArrayPart part{destination, source};
+  return read_arrays_async(after, {&part, 1}, options);
+}
+
+Request enqueue_read(Stream stream, const ArraySpan& destination, const StoredArray& source,
+                     const Options& options) {
+  const ArrayPart part{destination, source};
+  return detail::start_reads(detail::Order::in_stream, stream, {&part, 1}, options);
+}
+
+Receipt read_arrays(Stream after, std::span<const ArrayPart> parts, const Options& options) {
+  return detail::with_own_errors([&] {
+    detail::ArrayRead read(parts, options);
+    detail::wait_for(after);
+    return read.run();
+  });
+}
+
+Request read_arrays_async(Stream after, std::span<const ArrayPart> parts, const Options& options) {
+  return detail::start_reads(detail::Order::after_stream, after, parts, options);
+}
+
+const std::string& StoredArray::name() const { return description_->name; }
+const std::vector<std::uint64_t>& StoredArray::shape() const {
+  return fixed_axes_.empty() ? description_->shape : free_shape_;
+}
+const std::string& StoredArray::type_name() const { return description_->type_name; }
+
+ValueType StoredArray::type() const {
+  description_->require_readable(is_converted_);
+  return description_->type;
+}
+
+std::uint64_t StoredArray::bytes() const {
+  const detail::TypeFacts& facts = detail::facts_of(type());
+  return detail::product(detail::padded(shape(), 1)) * facts.element_bytes /
+         facts.values_per_element();
+}
+
+std::optional<std::string> StoredArray::why_unreadable() const try {
+  description_->require_readable(is_converted_);
+  return std::nullopt;
+} catch (const Error& error) {
+  return error.what();
+}
+
+bool StoredArray::is_checksummed() const {
+  const auto& chunks = description_->chunks;
+  return is_checked_ && !chunks.empty() &&
+         std::ranges::all_of(chunks, [](const auto& chunk) { return chunk.checksums.has_value(); });
+}
+
+StoredArray StoredArray::at(Indices start) const {
+  StoredArray box = *this;
+  box.start_ = std::move(start);
+  return box;
+}
+
+StoredArray StoredArray::index(std::size_t axis, std::uint64_t index) const {
+  using namespace detail;
+  if (axis >= shape().size() || index >= shape()[axis]) {
+    fail(ErrorKind::invalid_argument, "{} has the shape {}, and so no index {} on the axis {}",
+         description_->title(), shape_text(shape()), index, axis);
+  }
+  if (axis + 1 == shape().size() && facts_of(description_->type).values_per_element() > 1)
+    fail(ErrorKind::invalid_argument, "a box of {} must take whole bytes", description_->title());
+  const auto place = static_cast<std::ptrdiff_t>(axis);
+  StoredArray slice = *this;
+  slice.free_shape_ = shape();
+  slice.free_shape_.erase(slice.free_shape_.begin() + place);
+  if (start_ && start_->size() > axis) slice.start_->erase(slice.start_->begin() + place);
+  for (const auto& fixed : fixed_axes_) axis += fixed.first <= axis ? 1 : 0;
+  slice.fixed_axes_.emplace(axis, index);
+  return slice;
+}
+
+StoredArray StoredArray::converted() const {
+  StoredArray same = *this;
+  same.is_converted_ = true;
+  return same;
+}
+
+StoredArray StoredArray::unchecked() const {
+  StoredArray same = *this;
+  same.is_checked_ = false;
+  return same;
+}
+
+ArrayFile::ArrayFile(const std::string& name, const OpenOptions& options)
+    : open_(detail::with_own_errors([&] {
+        return std::make_shared<const detail::OpenArrays>(
+            detail::OpenArrays{name, detail::describe(name, options)});
+      })) {}
+
+std::vector<StoredArray> ArrayFile::arrays() const {
+  std::vector<StoredArray> all;
+  for (const auto& entry : open_->arrays()) all.emplace_back(entry.second);
+  return all;
+}
+
+bool ArrayFile::contains(const std::string& name) const { return open_->find(name) != nullptr; }
+
+StoredArray ArrayFile::operator[](const std::string& name) const {
+  if (auto found = open_->find(name)) return StoredArray(std::move(found));
+  if (const auto stored = open_->contents->tied_to(name)) {
+    detail::fail(ErrorKind::invalid_argument,
+                 "{} has no array {}; its metadata ties that name to {}, but does not say to which "
+                 "part of it",
+                 open_->name, detail::in_quotes(name), detail::in_quotes(*stored));
+  }
+  detail::fail(ErrorKind::invalid_argument, "{} has no array {}; it has {}", open_->name,
+               detail::in_quotes(name), open_->listing());
+}
+
+StoredArray ArrayFile::only_array() const {
+  if (open_->arrays().size() == 1) return arrays().front();
+  detail::fail(ErrorKind::invalid_argument, "name the array to take from {}; it has {}",
+               open_->name, open_->listing());
+}
+
+const Attributes& ArrayFile::attributes() const {
+  return *detail::with_own_errors([&] { return &open_->contents->attributes(); });
+}
+
+}  // namespace sluice

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "arrays/pipeline.hpp"
+#include "execute/packed_copies.hpp"
+#include "schedule/gate_steps.hpp"
+
+namespace sluice::detail {
+
+/// A read of chunks into a GPU's memory, on its way through a gate. For each batch the stream
+/// copies a slot to the GPU, runs the kernels, and copies their results back to the end of the
+/// slot.
+class BatchSteps final : public GateSteps {
+ public:
+  /// Null if the gate's device has no kernels or no scratch memory for them.
+  [[nodiscard]] static std::unique_ptr<BatchSteps> at(StreamGate& gate, Pipeline& pipeline,
+                                                      const Options& options);
+  BatchSteps(StreamGate& gate, std::vector<ChunkPlan*> chunks, const Batcher::Limits& limits,
+             const DeviceStages& stages, std::shared_ptr<Scratch> scratch, const Options& options);
+
+  [[nodiscard]] std::size_t count() const override { return steps_.size(); }
+  void put_in(std::size_t step, StreamHandle stream) override;
+  Receipt begin(const RequestContext& context) override;
+  Receipt serve(std::size_t step, const RequestContext& context) override;
+  [[nodiscard]] bool needs_review() const override { return true; }
+  void review(std::size_t step) override;
+  void explain_failure() const override { file().require_unchanged(); }
+
+ private:
+  struct Step {
+    Batch batch;
+    /// Between the file and the GPU's memory.
+    SegmentList list;
+  };
+
+  [[nodiscard]] std::byte* values_in_slot(std::size_t step) const;
+  [[nodiscard]] std::byte* results_in_slot(std::size_t step) const;
+  [[nodiscard]] const OpenFile& file() const { return *chunks_.front()->source->file; }
+
+  StreamGate& gate_;
+  const std::vector<ChunkPlan*> chunks_;
+  const DeviceStages stages_;
+  const std::shared_ptr<Scratch> scratch_;
+  Options options_;
+  std::uint64_t bytes_ = 0;
+  std::vector<Step> steps_;
+  StageResults results_{Direction::read, chunks_};
+  PackedCopies copies_{gate_.device()};
+};
+
+}  // namespace sluice::detail

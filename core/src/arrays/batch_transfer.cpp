@@ -1,0 +1,112 @@
+#include "arrays/batch_transfer.hpp"
+
+#include "memory/copy_stream.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// The engine takes a list past the page cache only if all of its ranges are whole blocks. So this
+/// leaves the whole pages of the long ranges in `segments`, and returns all else.
+std::vector<Segment> take_edges(std::vector<Segment>& segments) {
+  constexpr std::size_t shortest_worth_a_command = 128 * kib;
+  std::vector<Segment> edges;
+  for (const auto& [memory, offset] : std::exchange(segments, {})) {
+    const auto add = [&, &memory = memory, offset = offset](std::vector<Segment>& list,
+                                                            std::uint64_t from, std::uint64_t to) {
+      if (from < to) {
+        list.push_back(
+            {{static_cast<std::byte*>(memory.data()) + (from - offset), to - from, memory.space()},
+             from});
+      }
+    };
+    const std::uint64_t end = offset + memory.size();
+    const bool is_long = memory.size() >= std::max(shortest_worth_a_command, 2 * page_size());
+    const std::uint64_t first_page = is_long ? round_up(offset, page_size()) : end;
+    const std::uint64_t end_of_pages = is_long ? round_down(end, page_size()) : end;
+    add(edges, offset, first_page);
+    add(segments, first_page, end_of_pages);
+    add(edges, end_of_pages, end);
+  }
+  return edges;
+}
+
+/// The partial pages at the ends of a range come through the page cache, after the rest. Unless
+/// they are asked for first, they wait in the drive's queue behind another batch.
+void ask_for_edges(const File& file, const Segment& segment) {
+  for (const std::uint64_t edge : {segment.offset, segment.offset + segment.memory.size()}) {
+    if (edge % page_size() != 0) file.read_ahead({edge, 1});
+  }
+}
+
+Receipt decode(const Piece& piece, std::byte* buffer, Space space) {
+  const Decoder& decoder = *piece.chunk->source->decoder;
+  const std::size_t bytes = piece.layout.bytes();
+  if (is_host_memory(space)) {
+    decoder.read(piece.box, piece.values(buffer));
+  } else {
+    const Pages decoded = Pages::anonymous(bytes);
+    decoder.read(piece.box, decoded.data());
+    copy_and_wait(piece.chunk->memory.device, piece.values(buffer), decoded.data(), bytes);
+  }
+  return receipt_for(Route::decoded, bytes);
+}
+
+}  // namespace
+
+std::string trace_label_of(const Batch& batch) {
+  const ArrayHeading* array = batch.pieces.front().chunk->array;
+  return array == batch.pieces.back().chunk->array ? if_tracing(array->name) : "";
+}
+
+Receipt BatchTransfer::start(const Batch& batch, std::byte* buffer, const Settings& settings) {
+  const ChunkPlan& first = *batch.pieces.front().chunk;
+  if (first.is_decoded()) return decode(batch.pieces.front(), buffer, settings.space);
+  if (first.storage == nullptr) return {};
+  const TraceLabel label(trace_label_of(batch));
+  const bool is_automatic = settings.options.path == Path::automatic;
+  const bool is_in_host_buffer = is_host_memory(settings.space) && batch.buffer_bytes > 0;
+  Transfer transfer{settings.direction,
+                    {},
+                    settings.space,
+                    settings.options,
+                    is_automatic && is_in_host_buffer ? Purpose::through_buffer : Purpose::ordinary,
+                    settings.request_bytes,
+                    batch.bytes_to_follow};
+  std::vector<Segment> segments = batch.segments(buffer, settings.space);
+  if (settings.reaches_drive && transfer.reads() && segments.size() == 1)
+    ask_for_edges(*first.storage->file, segments.front());
+  const std::vector<Segment> edges =
+      settings.reaches_drive && segments.size() > 1 ? take_edges(segments) : std::vector<Segment>();
+  Receipt receipt = start(segments, transfer, *first.storage, settings.context);
+  // Many small reads gain from a drive's queue, but small writes gain from the page cache.
+  if (!transfer.reads() && transfer.options.page_cache == PageCache::automatic)
+    transfer.options.page_cache = PageCache::use;
+  receipt += start(edges, transfer, *first.storage, settings.context);
+  if (settings.options.path == Path::direct || is_vendors(settings.options.path)) {
+    std::uint64_t buffered = 0;
+    for (const Piece& piece : batch.pieces) buffered += piece.offset ? piece.layout.bytes() : 0;
+    receipt.add_bounced(buffered - std::min(buffered, receipt.bounced_bytes()));
+  }
+  return receipt;
+}
+
+Receipt BatchTransfer::start(std::span<const Segment> segments, Transfer transfer,
+                             StorageState& storage, const RequestContext& context) {
+  Receipt receipt;
+  for (SegmentList& list : SegmentList::of(transfer.direction, segments)) {
+    const SegmentList& kept = lists_.emplace_back(std::move(list));
+    transfer.segments = kept.segments();
+    receipt += transfers_.emplace_back(storage, transfer, kept.device, context).start();
+  }
+  return receipt;
+}
+
+bool BatchTransfer::has_settled() {
+  return std::ranges::all_of(transfers_, &SubTransfer::has_settled);
+}
+
+void BatchTransfer::settle() {
+  for (; !transfers_.empty(); transfers_.pop_front()) transfers_.front().settle();
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,87 @@
+#include "arrays/chunk_plan.hpp"
+
+namespace sluice::detail {
+
+ChunkPlan::ChunkPlan(const ArrayHeading& array, const StoredChunk& chunk, const PlacedView& view,
+                     const std::optional<kernels::Conversion>& conversion)
+    : array(&array),
+      stored(chunk),
+      extents(chunk.box.extents),
+      wanted(view.box().within(chunk.box)),
+      memory(view.memory.part(wanted.relative_to(view.start))),
+      conversion(conversion) {
+  wanted = wanted.relative_to(chunk.box.start);
+  if (array.is_by_columns) {
+    for (Index* index :
+         {&extents, &wanted.start, &wanted.extents, &memory.layout.extents, &memory.layout.strides})
+      *index = reversed(*index);
+  }
+  if (chunk.checksums) blocks.emplace(extents, element_bytes(), chunk.checksums->block_bytes);
+}
+
+bool ChunkPlan::needs_no_stage() const {
+  return !blocks && !conversion && !is_decoded() && is_in_row_order(memory.layout) &&
+         wanted.run_in(extents) == wanted.extents;
+}
+
+Index ChunkPlan::grain() const {
+  if (is_decoded()) return source->decoder->chunk;
+  if (blocks) return blocks->extents;
+  // A few bytes more cost less than a system call for each short run.
+  constexpr std::size_t shortest_run_worth_a_call = 4 * kib;
+  Index rows = Blocks(extents, element_bytes(), shortest_run_worth_a_call).extents;
+  for (unsigned axis = 0; axis < max_rank; ++axis) {
+    if (rows[axis] < extents[axis]) rows[axis] = 1;
+  }
+  return rows;
+}
+
+void ChunkPlan::for_each_block_runs(
+    const IndexBox& box, const StridedLayout& layout,
+    const std::function<void(kernels::BlockRuns, std::uint64_t)>& visit) const {
+  kernels::BlockRuns all{};
+  all.block_bytes = product(blocks->extents) * element_bytes();
+  all.runs = 1;
+  // A run goes along the innermost axis that has several blocks.
+  Index step = all_ones;
+  unsigned axis = max_rank;
+  do {
+    --axis;
+    step[axis] = box.extents[axis];
+  } while (axis > 0 && blocks->along[axis] == 1);
+  all.run_bytes = product(step) * element_bytes();
+  const Index number_strides = row_major(blocks->along, 1);
+  while (axis-- > 0) {
+    if (box.extents[axis] == 1) continue;
+    if (all.runs == 1) {
+      all.run_stride = layout.strides[axis];
+      all.number_stride = number_strides[axis];
+    } else if (layout.strides[axis] != all.runs * all.run_stride ||
+               number_strides[axis] != all.runs * all.number_stride) {
+      break;
+    }
+    all.runs *= step[axis] = box.extents[axis];
+  }
+  box.for_each(step, [&](const Index& start) {
+    all.first_number = blocks->number_at(start);
+    visit(all, offset_by(layout.strides, IndexBox{start}.relative_to(box.start).start));
+  });
+}
+
+std::string ChunkPlan::title() const {
+  return source != nullptr ? source->title() : in_quotes(array->name);
+}
+
+Index ChunkPlan::index_in_array(Index index) const {
+  if (array->is_by_columns) index = reversed(index);
+  for (unsigned axis = 0; axis < max_rank; ++axis) index[axis] += stored.box.start[axis];
+  index.back() *= facts_of(array->type).values_per_element();
+  return index;
+}
+
+std::string ChunkPlan::index_text(const Index& index) const {
+  const Index whole = index_in_array(index);
+  return shape_text(std::span(whole).last(array->shape.size()));
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "codecs/stages.hpp"
+#include "formats/description.hpp"
+#include "memory/strided_memory.hpp"
+#include "storage/storage_state.hpp"
+
+namespace sluice::detail {
+
+/// A View with the axes of a stored array, and the index at which it lies in that array.
+struct PlacedView {
+  [[nodiscard]] IndexBox box() const { return {start, memory.layout.extents}; }
+
+  StridedMemory memory;
+  Index start{};
+};
+
+/// What one stored chunk and one View have in common, and the stages between the two. Its indices
+/// count from the chunk's start, in the file's order of axes.
+struct ChunkPlan {
+  /// `array` must outlast the plan. The chunk and the View have some elements in common.
+  ChunkPlan(const ArrayHeading& array, const StoredChunk& chunk, const PlacedView& view,
+            const std::optional<kernels::Conversion>& conversion);
+
+  [[nodiscard]] std::size_t element_bytes() const { return array->element_bytes(); }
+  [[nodiscard]] std::uint64_t wanted_bytes() const { return wanted.count() * element_bytes(); }
+  [[nodiscard]] std::uint64_t offset_of(const Index& index) const {
+    return stored.offset + offset_by(row_major(extents, element_bytes()), index);
+  }
+  /// The View's part for a box within `wanted`.
+  [[nodiscard]] StridedMemory memory_of(const IndexBox& box) const {
+    return memory.part(box.relative_to(wanted.start));
+  }
+  [[nodiscard]] bool is_decoded() const { return source != nullptr && source->decoder; }
+  /// Whether the engine alone can move it, as one range of the file.
+  [[nodiscard]] bool needs_no_stage() const;
+  /// Batches take whole boxes of these extents.
+  [[nodiscard]] Index grain() const;
+
+  /// The checksum blocks of a box of whole blocks that lies as `layout` says. `visit` gets them
+  /// with no addresses, and the offset of their first byte.
+  void for_each_block_runs(
+      const IndexBox& box, const StridedLayout& layout,
+      const std::function<void(kernels::BlockRuns, std::uint64_t)>& visit) const;
+
+  // For messages.
+  [[nodiscard]] std::string title() const;
+  [[nodiscard]] Index index_in_array(Index index) const;
+  [[nodiscard]] std::string index_text(const Index& index) const;
+
+  const ArrayHeading* array;
+  StoredChunk stored;
+  Index extents;
+  IndexBox wanted;
+  /// That of the wanted box.
+  StridedMemory memory;
+  std::optional<Blocks> blocks;
+  std::optional<kernels::Conversion> conversion;
+  /// The View's own bytes never go to the file. So the checksums fit what is written, even if
+  /// another thread or stream changes the View meanwhile.
+  bool is_always_copied = false;
+
+  /// Null if the engine has no part in it.
+  StorageState* storage = nullptr;
+  /// For a read.
+  const ArrayDescription* source = nullptr;
+  /// Those that a write has taken.
+  std::vector<std::uint64_t> checksums;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,178 @@
+// The engine moves each batch between the storage and scratch memory of the GPU, and kernels do the
+// rest. Two threads lead a batch each, so that the drive, the workers and the link go on to the
+// next batch while one ends.
+
+#include "arrays/pipeline.hpp"
+#include "memory/copy_stream.hpp"
+#include "memory/scratch.hpp"
+
+namespace sluice::detail {
+namespace {
+
+constexpr unsigned leading_threads = 2;
+
+/// Ends the attempt. Nothing is lost, since the CPU then does all of the work again.
+struct NoScratch : std::exception {};
+
+class DeviceWorker {
+ public:
+  DeviceWorker(Device device, const DeviceStages& stages, const BatchTransfer::Settings& settings,
+               StageResults& results)
+      : device_(device), stages_(stages), settings_(settings), results_(results) {}
+
+  /// The batch may still be under way on return.
+  Receipt read(Batch batch) {
+    InFlight& next = admit(std::move(batch));
+    const Receipt receipt = next.transfer.start(next.batch, next.scratch->data(), settings_);
+    advance();
+    return receipt;
+  }
+
+  void finish_reads() {
+    for (InFlight& one : in_flight_) {
+      if (!one.stream) launch(one);
+    }
+    for (; !in_flight_.empty(); in_flight_.pop_front()) review(in_flight_.front());
+  }
+
+  Receipt write(Batch batch) {
+    InFlight& next = admit(std::move(batch));
+    launch(next);
+    review(next);
+    const Receipt receipt = next.transfer.start(next.batch, next.scratch->data(), settings_);
+    next.transfer.settle();
+    in_flight_.clear();
+    return receipt;
+  }
+
+ private:
+  /// Each member ends before the memory that it uses.
+  struct InFlight {
+    Batch batch;
+    std::unique_ptr<Scratch> scratch;
+    BatchTransfer transfer;
+    /// Set once its kernels are launched.
+    std::optional<CopyStream> stream;
+  };
+
+  InFlight& admit(Batch batch) {
+    for (Backoff backoff;; backoff.pause()) {
+      settings_.context.require_not_cancelled();
+      bool is_worth_waiting = false;
+      if (auto scratch = Scratch::borrow(device_, batch.results_offset() + batch.results_bytes(),
+                                         Scratch::Loan::brief, &is_worth_waiting)) {
+        InFlight& next = in_flight_.emplace_back();
+        next.batch = std::move(batch);
+        next.scratch = std::move(scratch);
+        return next;
+      }
+      if (!is_worth_waiting) throw NoScratch();
+      advance();
+    }
+  }
+
+  /// Does what needs no waiting.
+  void advance() {
+    for (auto one = in_flight_.begin(); one != in_flight_.end();) {
+      if (one->stream && one->stream->reached()) {
+        review(*one);
+        one = in_flight_.erase(one);
+        continue;
+      }
+      if (!one->stream && one->transfer.has_settled()) {
+        launch(*one);
+        one->stream->mark(0);
+      }
+      ++one;
+    }
+  }
+
+  void launch(InFlight& one) {
+    one.transfer.settle();
+    launch_stages(stages_, settings_.direction, one.batch, one.scratch->data(),
+                  one.stream.emplace(device_).enqueueing());
+  }
+
+  void review(InFlight& one) {
+    found_.resize(one.batch.results);
+    if (!found_.empty()) {
+      one.stream->copy(found_.data(), one.scratch->data() + one.batch.results_offset(),
+                       one.batch.results_bytes());
+    }
+    one.stream->finish();
+    results_.review(one.batch, found_.data());
+  }
+
+  const Device device_;
+  const DeviceScope scope_{device_};
+  const DeviceStages& stages_;
+  const BatchTransfer::Settings& settings_;
+  StageResults& results_;
+  std::vector<std::uint64_t> found_;
+  std::list<InFlight> in_flight_;
+};
+
+/// Pages that are on the device take a kernel at full speed. Others fault one by one.
+void prefetch_managed(std::span<ChunkPlan* const> chunks) {
+  for (const ChunkPlan* chunk : chunks) {
+    const StridedMemory& memory = chunk->memory;
+    if (kind_of(memory.space) == MemoryKind::managed)
+      CopyStream(memory.device).prefetch(memory.data, memory.layout.reach(), memory.device.index);
+  }
+}
+
+}  // namespace
+
+std::optional<DeviceStages> kernels_for(std::span<ChunkPlan* const> chunks,
+                                        const Batcher::Limits& limits) {
+  // Without concurrent access, a kernel would make the program's own use of managed memory fault.
+  const bool can_serve = std::ranges::all_of(chunks, [&](const ChunkPlan* chunk) {
+    return Batcher::fits(*chunk, limits) &&
+           !lacks_concurrent_access(chunk->memory.space, chunk->memory.device);
+  });
+  return can_serve ? DeviceStages::of(chunks.front()->memory.device) : std::nullopt;
+}
+
+void launch_stages(const DeviceStages& stages, Direction direction, const Batch& batch,
+                   std::byte* scratch, StreamHandle stream) {
+  std::byte* results = scratch + batch.results_offset();
+  if (batch.converts) {
+    batch.pieces.front().chunk->memory.device.runtime->fill(results, std::byte{0xff},
+                                                            batch.results_bytes(), stream);
+  }
+  stages.launch(batch.stages(direction, scratch, reinterpret_cast<std::uint64_t*>(results)),
+                stream);
+}
+
+std::optional<Receipt> run_on_device(std::span<ChunkPlan* const> chunks,
+                                     BatchTransfer::Settings settings) try {
+  const Device device = chunks.front()->memory.device;
+  const DeviceScope scope(device);
+  const Batcher::Limits limits = Batcher::limits_for_device(Scratch::largest, settings.options);
+  const auto stages = kernels_for(chunks, limits);
+  if (!stages) return std::nullopt;
+  prefetch_managed(chunks);
+  Batcher batcher(chunks, limits);
+  unsigned& threads = settings.options.threads;
+  const unsigned leaders =
+      threads == 1 || batcher.count() == 1 || chunks.front()->is_decoded() ? 1 : leading_threads;
+  threads /= leaders;
+  settings.space = space_with(backend_of(settings.space), MemoryKind::device);
+  StageResults results(settings.direction, chunks, settings.reaches_drive);
+  const Receipt receipt =
+      share_batches(batcher, {leaders, *settings.context.node, settings.request_bytes, true}, [&] {
+        DeviceWorker worker(device, *stages, settings, results);
+        const bool reads = settings.direction == Direction::read;
+        Receipt own;
+        while (auto batch = batcher.next())
+          own += reads ? worker.read(std::move(*batch)) : worker.write(std::move(*batch));
+        worker.finish_reads();
+        return own;
+      });
+  results.require_all_fit();
+  return receipt;
+} catch (const NoScratch&) {
+  return std::nullopt;
+}
+
+}  // namespace sluice::detail

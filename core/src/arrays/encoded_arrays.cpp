@@ -1,0 +1,80 @@
+#include "arrays/encoded_arrays.hpp"
+
+namespace sluice::detail {
+
+EncodedArrays::EncodedArrays(std::vector<Array> arrays, std::size_t block_bytes,
+                             std::uint64_t* results)
+    : arrays_(std::move(arrays)), results_(results) {
+  for (const Array& array : arrays_) {
+    // The host's address space stands for the file.
+    const StoredChunk chunk{{{}, array.view.layout.extents},
+                            address_of(array.stored),
+                            array.view.layout.bytes(),
+                            ChecksumTable{0, block_bytes}};
+    order_.push_back(
+        &chunks_.emplace_back(array.heading, chunk, PlacedView{array.view}, std::nullopt));
+    chunks_.back().is_always_copied = true;
+  }
+}
+
+EncodedArrays::~EncodedArrays() {
+  release_on(device_, [this](Runtime&) { encoders_.clear(); });
+}
+
+std::unique_ptr<EncodedArrays> EncodedArrays::enqueue(StreamHandle stream,
+                                                      std::vector<Array> arrays,
+                                                      std::size_t block_bytes,
+                                                      std::uint64_t* results) {
+  auto made = std::make_unique<EncodedArrays>(std::move(arrays), block_bytes, results);
+  const Batcher::Limits limits = Batcher::limits_for_device(Scratch::largest, {});
+  const auto stages = kernels_for(made->order_, limits);
+  if (!stages) return nullptr;
+  made->batches_ = Batcher(made->order_, limits).all();
+  std::size_t largest = 0;
+  for (const Batch& batch : made->batches_)
+    largest = std::max(largest, batch.results_offset() + batch.results_bytes());
+  while (made->encoders_.size() < std::min<std::size_t>(2, made->batches_.size())) {
+    auto scratch = Scratch::borrow(made->device_, largest, Scratch::Loan::to_stream);
+    if (!scratch) break;
+    made->encoders_.emplace_back(made->device_, std::move(scratch));
+  }
+  if (made->encoders_.empty()) return nullptr;
+  made->put_in(stream, *stages);
+  return made;
+}
+
+void EncodedArrays::put_in(StreamHandle stream, const DeviceStages& stages) {
+  Event mark(device_);
+  mark.record(stream);
+  for (Encoder& encoder : encoders_) mark.hold(encoder.stream.enqueueing());
+  std::uint64_t* results = results_;
+  std::vector<Copy> copies;
+  for (std::size_t number = 0; number < batches_.size(); ++number) {
+    const Batch& batch = batches_[number];
+    Encoder& encoder = encoders_[number % encoders_.size()];
+    std::byte* scratch = encoder.scratch->data();
+    launch_stages(stages, Direction::write, batch, scratch, encoder.stream.enqueueing());
+    copies.assign(1, {results, scratch + batch.results_offset(), batch.results_bytes()});
+    results += batch.results;
+    std::byte* const first = arrays_.front().stored;
+    for (const auto& [memory, address] : batch.segments(scratch, arrays_.front().view.space))
+      copies.push_back({first + (address - address_of(first)), memory.data(), memory.size()});
+    device_.runtime->copy_many(copies, encoder.stream.enqueueing());
+  }
+  for (Encoder& encoder : encoders_) {
+    mark.record(encoder.stream.enqueueing());
+    mark.hold(stream);
+  }
+}
+
+void EncodedArrays::finish() {
+  const DeviceScope scope(device_);
+  for (Encoder& encoder : encoders_) encoder.stream.finish();
+  encoders_.clear();
+  StageResults sorted(Direction::write, order_);
+  const std::uint64_t* results = results_;
+  for (const Batch& batch : batches_)
+    sorted.review(batch, std::exchange(results, results + batch.results));
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <mutex>
+
+#include "arrays/batch.hpp"
+#include "arrays/stored_checksums.hpp"
+
+namespace sluice::detail {
+
+/// Takes what the stages have found in each batch, from any thread. A read's checksums are compared
+/// with the file's, and a write's are kept in their chunks.
+class StageResults {
+ public:
+  /// `chunks` must outlast this.
+  StageResults(Direction direction, std::span<ChunkPlan* const> chunks, bool reaches_drive = false);
+
+  /// Throws `wrong_bytes` for a damaged block.
+  void review(const Batch& batch, const std::uint64_t* results);
+  /// After the last batch, since batches end in any order. Throws for the first value of an array
+  /// that did not fit its new type.
+  void require_all_fit() const;
+
+ private:
+  struct Misfit {
+    const ChunkPlan* chunk;
+    Index index;
+  };
+
+  void review_checksums(const Piece& piece, const std::uint64_t* found);
+  void note_misfit(const Piece& piece, std::uint64_t offset);
+
+  const Direction direction_;
+  StoredChecksums expected_;
+  /// Guards the misfit.
+  std::mutex mutex_;
+  std::optional<Misfit> misfit_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,209 @@
+#include "checkpoints/checkpoint_folder.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <charconv>
+#include <random>
+
+#include "drive/folder.hpp"
+#include "drive/partial_files.hpp"
+#include "formats/formats.hpp"
+#include "schedule/background_writes.hpp"
+
+namespace sluice::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view step_prefix = "step-";
+constexpr std::string_view shared_prefix = ".sluice-checkpoint-";
+
+std::string name_of(std::uint64_t step) { return fmt::format("{}{:010}.h5", step_prefix, step); }
+
+std::optional<std::uint64_t> step_in(std::string_view name) {
+  std::uint64_t step = 0;
+  if (name.starts_with(step_prefix))
+    std::from_chars(name.begin() + step_prefix.size(), name.end(), step);
+  return name_of(step) == name ? std::optional(step) : std::nullopt;
+}
+
+void create_durably(const fs::path& folder) {
+  std::error_code error;
+  if (fs::is_directory(folder, error)) return;
+  if (folder.has_relative_path()) create_durably(folder.parent_path());
+  fs::create_directory(folder, error);
+  if (error)
+    fail_system(ErrorKind::io, error.value(), "cannot make the folder {}", folder.string());
+  FolderOf(folder).sync(Descriptor::open(folder, O_RDONLY | O_DIRECTORY).get());
+}
+
+}  // namespace
+
+CheckpointFolder::CheckpointFolder(const std::string& name, unsigned keep) : keep_(keep) {
+  if (name.empty() || name.find('\0') != std::string::npos)
+    fail(ErrorKind::invalid_argument,
+         "the name of a checkpoint's folder is empty or has a null byte");
+  if (keep == 0) fail(ErrorKind::invalid_argument, "keep is 0; at least one checkpoint must stay");
+  path_ = fs::absolute(name);
+}
+
+void CheckpointFolder::create() {
+  create_durably(path_);
+  seen_ = steps();
+}
+
+fs::path CheckpointFolder::file_of(std::uint64_t step) const { return path_ / name_of(step); }
+
+void CheckpointFolder::await_saves() const { await_saves_in(path_, step_prefix); }
+
+void CheckpointFolder::refresh() const { (void)Descriptor::open(path_, O_RDONLY | O_DIRECTORY); }
+
+fs::path CheckpointFolder::hidden_name_for(std::uint64_t step) const {
+  std::random_device random;
+  return path_ / fmt::format("{}{:08x}{:08x}-{}", shared_prefix, random(), random(), step);
+}
+
+std::vector<std::uint64_t> CheckpointFolder::steps() const {
+  std::vector<std::uint64_t> found;
+  for (const fs::path& entry : fs::directory_iterator(path_)) {
+    if (const auto step = step_in(entry.filename().native())) found.push_back(*step);
+  }
+  std::ranges::sort(found, std::greater<>());
+  return found;
+}
+
+std::vector<std::uint64_t> CheckpointFolder::steps_to_restore() {
+  if (*lock_) (*lock_)->require_not_lost();
+  return seen_ = steps();
+}
+
+// No other job writes checkpoints here now, so those that are unfinished are of killed jobs, on
+// whichever machine those ran.
+void CheckpointFolder::remove_leftovers() const {
+  for (const fs::path& entry : fs::directory_iterator(path_)) {
+    const std::string name = entry.filename();
+    const auto destination = destination_of_partial(name);
+    const bool is_partial_checkpoint =
+        destination &&
+        (destination->empty() ? !is_in_use(entry) : destination->starts_with(step_prefix));
+    if (name.starts_with(shared_prefix) || is_partial_checkpoint) unlink(entry.c_str());
+  }
+}
+
+CheckpointFolder::Known* CheckpointFolder::look_at(std::uint64_t step) {
+  const auto known = known_.find(step);
+  if (known != known_.end() && known->second.version.is_still_that_of(file_of(step)))
+    return &known->second;
+  const auto version = FileVersion::of(file_of(step));
+  return version ? &(known_[step] = {*version}) : nullptr;
+}
+
+CheckpointFolder::Kind CheckpointFolder::kind_of(std::uint64_t step, Known& known) const {
+  if (known.kind) return *known.kind;
+  try {
+    const Contents contents = describe(file_of(step));
+    const bool is_own =
+        contents->is_sealed() && contents->attributes().contains(step_attribute) &&
+        contents->attributes().get<std::string>(step_attribute) == std::to_string(step);
+    return *(known.kind = is_own ? Kind::own : Kind::foreign);
+  } catch (const Error& error) {
+    // Any other failure may pass, and is no reason to fail the save.
+    if (error.kind() == ErrorKind::wrong_bytes) known.kind = Kind::foreign;
+    return Kind::foreign;
+  }
+}
+
+void CheckpointFolder::require_none_later_than(std::uint64_t step,
+                                               const std::vector<std::uint64_t>& held) {
+  for (const std::uint64_t later : held) {
+    if (later <= step) return;
+    const Known* known = look_at(later);
+    const bool is_passed_over =
+        known != nullptr ? known->kind == Kind::damaged : !may_be_a_checkpoint(file_of(later));
+    if (is_passed_over) continue;
+    fail(ErrorKind::invalid_argument,
+         "cannot save step {}, since {} is later; restore that, move it out of the folder, or use "
+         "another folder",
+         step, file_of(later).string());
+  }
+}
+
+// The lock does not show a job that has already ended, nor another `Checkpoint` of this process.
+void CheckpointFolder::require_none_unseen(const std::vector<std::uint64_t>& held) {
+  for (const std::uint64_t step : held) {
+    if (step < reached_ || std::ranges::binary_search(seen_, step, std::greater<>())) continue;
+    Known* known = look_at(step);
+    if (known == nullptr || kind_of(step, *known) != Kind::own) continue;
+    throw Error(ErrorKind::unavailable,
+                fmt::format("another job has saved {} while this one ran; restore that, or give "
+                            "each Checkpoint a folder of its own",
+                            file_of(step).string()),
+                EBUSY);
+  }
+}
+
+bool CheckpointFolder::has_only(std::uint64_t step, std::span<const PlannedArray> arrays) const {
+  const Contents old = describe(file_of(step));
+  const auto is_in_old = [&](const PlannedArray& array) {
+    const auto found = old->find(array.name);
+    return found && found->type == array.type && found->shape == array.shape;
+  };
+  return std::ranges::count_if(arrays, is_in_old) == std::ssize(old->arrays());
+}
+
+Retention CheckpointFolder::plan_save(std::uint64_t step, std::span<const PlannedArray> arrays,
+                                      std::uint64_t size) {
+  if (!*lock_) *lock_ = FolderLock::of(path_);
+  (*lock_)->hold([this] { remove_leftovers(); });
+  const std::vector<std::uint64_t> held = steps();
+  std::erase_if(known_, [&](const auto& entry) {
+    return !std::ranges::binary_search(held, entry.first, std::greater<>());
+  });
+  require_none_unseen(held);
+  require_none_later_than(step, held);
+  seen_ = held;
+  if (const auto place = std::ranges::lower_bound(seen_, step, std::greater<>());
+      place == seen_.end() || *place != step)
+    seen_.insert(place, step);
+  else if (!may_be_a_checkpoint(file_of(step)))
+    set_aside(file_of(step), OldName::removed, "it is no file, and no link to one");
+  std::vector<Retention::Outgoing> outgoing;
+  unsigned kept = 1;
+  for (const std::uint64_t old : held) {
+    // A job that keeps all of its checkpoints need not look at them.
+    if (old > step || (old < step && held.size() < keep_)) continue;
+    Known* known = look_at(old);
+    if (known == nullptr || kind_of(old, *known) != Kind::own) continue;
+    // That of another program would lose arrays.
+    if (old == step && !known->is_verified && !has_only(old, arrays)) continue;
+    if (old < step && kept < keep_)
+      ++kept;
+    else
+      outgoing.push_back({name_of(old), known->version, known->is_verified});
+  }
+  return {file_of(step), FileVersion::for_new_file(size), std::move(outgoing)};
+}
+
+void CheckpointFolder::note_saved(std::uint64_t step, FileVersion version) {
+  known_[step] = {version, Kind::own, true};
+  reached_ = step;
+}
+
+void CheckpointFolder::note_restored(std::uint64_t step, FileVersion version) {
+  known_[step] = {version, std::nullopt, true};
+  reached_ = step;
+}
+
+void CheckpointFolder::note_damage(std::uint64_t step, FileVersion version) {
+  known_[step] = {version, Kind::damaged};
+}
+
+bool may_be_a_checkpoint(const fs::path& file) {
+  std::error_code error;
+  const fs::file_type type = fs::status(file, error).type();
+  // One that cannot be examined may well be the newest.
+  return type == fs::file_type::regular || (type == fs::file_type::none && error.value() != ELOOP);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,63 @@
+#include "codecs/kernel_check.hpp"
+
+#include <random>
+
+#include "base/fail.hpp"
+#include "codecs/conversions.hpp"
+#include "memory/copy_stream.hpp"
+#include "memory/scratch.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// The sample is the first of some equal regions. The stages fill the others.
+constexpr std::size_t region_bytes = 8 * kib;
+constexpr std::size_t regions = 7;
+
+StageWork sample_work(std::byte* memory, std::span<const kernels::Conversion> conversions) {
+  StageWork work{Direction::read};
+  auto* results = reinterpret_cast<std::uint64_t*>(memory + (regions - 1) * region_bytes);
+  const auto add_transposition = [&](std::size_t from_bytes, std::size_t to_bytes,
+                                     const kernels::Conversion* conversion) {
+    const Index extents{1, 1, 1, 1, 1, 70, 3, 4};
+    StridedLayout to = row_major_layout(reversed(extents), to_bytes);
+    to = {to_bytes, max_rank, extents, reversed(to.strides)};
+    work.copies.push_back({memory + (work.copies.size() + 1) * region_bytes, to, memory,
+                           row_major_layout(extents, from_bytes), conversion, results++});
+  };
+  add_transposition(8, 8, nullptr);
+  add_transposition(1, 1, nullptr);
+  for (const kernels::Conversion& one : conversions)
+    add_transposition(one.from.bytes, one.to.bytes, &one);
+  for (const std::uint64_t size : {3, 7, 12, 100, 200, 1500, 4000}) {
+    const auto* first = reinterpret_cast<const kernels::u8*>(memory);
+    work.checksums.push_back({first, results, size, 2 * size - 1, 1, 0, 0, size});
+    results += 2;
+  }
+  return work;
+}
+
+}  // namespace
+
+void require_same_as_host(Device device, const DeviceStages& stages) {
+  using enum ValueType;
+  const std::array conversions{
+      *ValueStages{float32, bfloat16, true, {}, 5}.conversion(),
+      *ValueStages{int16, float64, false, kernels::Packing{0.1, 273.15}}.conversion(),
+      *ValueStages{float16, int8}.conversion()};
+  std::vector<std::uint64_t> expected(regions * region_bytes / sizeof(std::uint64_t));
+  std::ranges::generate(expected, std::mt19937_64());
+  std::vector<std::uint64_t> found(expected.size());
+  const auto scratch = Scratch::borrow(device, regions * region_bytes, Scratch::Loan::brief);
+  if (!scratch) fail(ErrorKind::out_of_memory, "the GPU has no room to check the kernels");
+  CopyStream stream(device);
+  stream.copy(scratch->data(), expected.data(), regions * region_bytes);
+  stages.launch(sample_work(scratch->data(), conversions), stream.enqueueing());
+  stream.copy(found.data(), scratch->data(), regions * region_bytes);
+  stream.finish();
+  run_on_host(sample_work(reinterpret_cast<std::byte*>(expected.data()), conversions));
+  if (found != expected)
+    fail(ErrorKind::wrong_bytes, "Sluice's kernels give wrong results on this GPU");
+}
+
+}  // namespace sluice::detail

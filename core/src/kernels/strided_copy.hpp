@@ -1,0 +1,127 @@
+#pragma once
+
+#include "kernels/conversion.hpp"
+
+// The kernel that packs, unpacks, transposes and converts.
+//
+// Threads are numbered along a nest of loops. The innermost loop takes at most a few dozen steps of
+// the destination's densest axis, and the others follow in the source's order. So the stores of
+// neighbouring threads lie together, and a team uses up the cache lines that it loads.
+namespace sluice::detail::kernels {
+
+struct Loop {
+  bool operator==(const Loop&) const = default;
+
+  u64 count;
+  /// Strides, in bytes.
+  u64 to;
+  u64 from;
+};
+
+/// Some copies of one shape.
+struct CopyArguments {
+  static constexpr u32 most_copies = 64;
+  /// Eight axes, the inside of an element, and the outer part of the innermost loop's axis.
+  static constexpr u32 most_loops = 10;
+  static constexpr u32 steps_for_thread = 4;
+
+  struct Copy {
+    u8* to;
+    const u8* from;
+    /// It is lowered to the offset, on the stored side, of each element that does not fit.
+    u64* misfit;
+  };
+
+  Array<Loop, most_loops> loops;
+  u32 loop_count;
+  /// The product of the loops' counts.
+  u32 steps;
+  /// The first loop and the last walk one axis together, which has so many elements.
+  u32 split_extent;
+  u32 teams_for_copy;
+  /// What a step copies: 1, 2, 4, 8 or 16 aligned bytes. With 0 it converts an element.
+  u32 unit_bytes;
+  bool is_destination_stored;
+  Conversion conversion;
+  Array<Copy, most_copies> copies;
+};
+
+struct alignas(16) TwoWords {
+  u64 low;
+  u64 high;
+};
+
+/// One thread's steps. They are taken side by side, so that their loads overlap.
+struct CopySteps {
+  static constexpr u32 count = CopyArguments::steps_for_thread;
+
+  SLUICE_PORTABLE CopySteps(const CopyArguments& arguments, u32 first) {
+    Array<u32, count> rest{};
+    Array<u32, count> innermost{};
+    for (u32 step = 0; step < count; ++step) {
+      rest[step] = first + step * team_size;
+      is_inside[step] = rest[step] < arguments.steps;
+    }
+    for (u32 level = 0; level + 1 < arguments.loop_count; ++level) {
+      const Loop& loop = arguments.loops[level];
+      for (u32 step = 0; step < count; ++step) {
+        const u32 index = rest[step] % static_cast<u32>(loop.count);
+        rest[step] /= static_cast<u32>(loop.count);
+        if (level == 0) innermost[step] = index;
+        advance(step, loop, index);
+      }
+    }
+    for (u32 step = 0; step < count; ++step) {
+      advance(step, arguments.loops[arguments.loop_count - 1], rest[step]);
+      is_inside[step] &=
+          rest[step] * arguments.loops[0].count + innermost[step] < arguments.split_extent;
+    }
+  }
+
+  SLUICE_PORTABLE void advance(u32 step, const Loop& loop, u32 index) {
+    to[step] += index * loop.to;
+    from[step] += index * loop.from;
+  }
+
+  template <class Unit>
+  SLUICE_PORTABLE void copy(const CopyArguments::Copy& memory) const {
+    Array<Unit, count> values{};
+    for (u32 step = 0; step < count; ++step) {
+      if (is_inside[step]) values[step] = *reinterpret_cast<const Unit*>(memory.from + from[step]);
+    }
+    for (u32 step = 0; step < count; ++step) {
+      if (is_inside[step]) *reinterpret_cast<Unit*>(memory.to + to[step]) = values[step];
+    }
+  }
+
+  Array<u64, count> to{};
+  Array<u64, count> from{};
+  Array<bool, count> is_inside{};
+};
+
+template <class Team>
+SLUICE_PORTABLE void strided_copy(const Team& team, const CopyArguments& arguments) {
+  const CopyArguments::Copy& memory = arguments.copies[team.number / arguments.teams_for_copy];
+  const u32 first = team.number % arguments.teams_for_copy * team_size * CopySteps::count;
+  team.each([&](u32 thread) {
+    const CopySteps steps(arguments, first + thread);
+    switch (arguments.unit_bytes) {
+      case 1: return steps.copy<u8>(memory);
+      case 2: return steps.copy<u16>(memory);
+      case 4: return steps.copy<u32>(memory);
+      case 8: return steps.copy<u64>(memory);
+      case 16: return steps.copy<TwoWords>(memory);
+      default: break;
+    }
+    SLUICE_UNROLLED
+    for (u32 step = 0; step < CopySteps::count; ++step) {
+      const u64 to = steps.to[step];
+      const u64 from = steps.from[step];
+      if (steps.is_inside[step] &&
+          !convert(arguments.conversion, memory.to + to, memory.from + from))
+        team.atomic_min(memory.misfit, arguments.is_destination_stored ? to : from);
+    }
+  });
+}
+
+}  // namespace sluice::detail::kernels

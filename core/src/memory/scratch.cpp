@@ -1,0 +1,114 @@
+#include "memory/scratch.hpp"
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+
+#include <sluice/error.hpp>
+
+#include "memory/device_context.hpp"
+
+namespace sluice::detail {
+
+class ScratchPool;
+
+struct ScratchBlock {
+  ScratchPool& pool;
+  std::size_t size;
+  std::uint64_t context;
+  std::optional<Scratch::Loan> loan;
+  /// Null while it is being allocated.
+  std::byte* memory = nullptr;
+};
+
+/// Blocks have two sizes, so that a small request takes little of a GPU that is nearly full.
+class ScratchPool final : public DeviceContext::Part {
+ public:
+  explicit ScratchPool(Device device) : device_(device) {}
+
+  ScratchBlock* lend(std::size_t wanted, Scratch::Loan loan, bool& is_worth_waiting) {
+    const std::uint64_t context = device_.runtime->context_identity();
+    const std::size_t size = wanted <= small ? small : Scratch::largest;
+    std::unique_lock lock(mutex_);
+    // A reset of the device has freed these.
+    blocks_.remove_if([&](const ScratchBlock& one) { return !one.loan && one.context != context; });
+    if (ScratchBlock* idle = take_idle(size, loan)) return idle;
+    if (std::ranges::count(blocks_, size, &ScratchBlock::size) <
+        (size == small ? most_small : most_large)) {
+      if (ScratchBlock* fresh = allocate(lock, {*this, size, context, loan})) return fresh;
+    }
+    is_worth_waiting = std::ranges::any_of(blocks_, [&](const ScratchBlock& one) {
+      return one.size >= size && one.memory != nullptr && one.loan != Scratch::Loan::to_stream;
+    });
+    return take_idle(Scratch::largest, loan);
+  }
+
+  void take_back(ScratchBlock& block) {
+    const std::lock_guard lock(mutex_);
+    block.loan.reset();
+  }
+
+  void release_idle() override {
+    std::list<ScratchBlock> leaving;
+    std::unique_lock lock(mutex_);
+    for (auto next = blocks_.begin(); next != blocks_.end();) {
+      if (const auto one = next++; !one->loan) leaving.splice(leaving.end(), blocks_, one);
+    }
+    lock.unlock();
+    for (const ScratchBlock& block : leaving) {
+      release_on(device_, [&](Runtime& runtime) {
+        if (runtime.context_identity() == block.context)
+          runtime.release(MemoryKind::device, block.memory);
+      });
+    }
+  }
+
+ private:
+  static constexpr std::size_t small = 2 * mib;
+  static constexpr std::ptrdiff_t most_small = 8;
+  static constexpr std::ptrdiff_t most_large = 6;
+  static_assert(most_small * small + most_large * Scratch::largest == 256 * mib);
+
+  ScratchBlock* take_idle(std::size_t size, Scratch::Loan loan) {
+    const auto idle = std::ranges::find_if(
+        blocks_, [&](const ScratchBlock& one) { return !one.loan && one.size == size; });
+    if (idle == blocks_.end()) return nullptr;
+    idle->loan = loan;
+    return &*idle;
+  }
+
+  /// The lock is dropped meanwhile: a gate's thread takes it, and must never wait for the runtime.
+  ScratchBlock* allocate(std::unique_lock<std::mutex>& lock, const ScratchBlock& wanted) {
+    const auto block = blocks_.insert(blocks_.end(), wanted);
+    lock.unlock();
+    void* memory = nullptr;
+    try {
+      memory = device_.runtime->allocate(MemoryKind::device, wanted.size);
+    } catch (const Error&) {
+      // The CPU does the work then, and meets any failure that is more than a lack of memory.
+    }
+    lock.lock();
+    block->memory = static_cast<std::byte*>(memory);
+    if (memory != nullptr) return &*block;
+    blocks_.erase(block);
+    return nullptr;
+  }
+
+  const Device device_;
+  std::mutex mutex_;
+  std::list<ScratchBlock> blocks_;
+};
+
+std::unique_ptr<Scratch> Scratch::borrow(Device device, std::size_t size, Loan loan,
+                                         bool* is_worth_waiting) {
+  bool unasked = false;
+  ScratchBlock* block = DeviceContext::part<ScratchPool>(device).lend(
+      size, loan, is_worth_waiting != nullptr ? *is_worth_waiting : unasked);
+  return block != nullptr ? std::make_unique<Scratch>(*block) : nullptr;
+}
+
+Scratch::~Scratch() { block_.pool.take_back(block_); }
+
+std::byte* Scratch::data() const { return block_.memory; }
+
+}  // namespace sluice::detail

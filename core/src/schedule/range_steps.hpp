@@ -1,0 +1,36 @@
+#pragma once
+
+#include "execute/packed_copies.hpp"
+#include "execute/sub_transfer.hpp"
+#include "schedule/gate_steps.hpp"
+
+namespace sluice::detail {
+
+/// One range of a storage on its way through a gate. A step's bytes lie at the same place in their
+/// page as in the storage, so that a drive can fill the slot in place.
+class RangeSteps final : public GateSteps {
+ public:
+  /// `trace` may be null.
+  RangeSteps(const Execution& whole, TracedRequest* trace, StreamGate& gate);
+
+  [[nodiscard]] std::size_t count() const override;
+  void put_in(std::size_t step, StreamHandle stream) override;
+  Receipt begin(const RequestContext& context) override;
+  Receipt serve(std::size_t step, const RequestContext& context) override;
+  void succeed(const Receipt& receipt) override;
+
+ private:
+  [[nodiscard]] Extent stored(std::size_t step) const;
+  [[nodiscard]] std::byte* memory(std::size_t step) const;
+  Receipt move(const Transfer& transfer, RequestContext context);
+
+  StorageState& storage_;
+  const Transfer& transfer_;
+  TracedRequest* trace_;
+  StreamGate& gate_;
+  const Extent range_ = transfer_.segments.ranges.covered;
+  const std::uint64_t start_ = round_down(range_.offset, page_size());
+  PackedCopies copies_{gate_.device()};
+};
+
+}  // namespace sluice::detail
