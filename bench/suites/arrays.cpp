@@ -148,8 +148,10 @@ class ArrayReadTrial final : public ArrayTrial {
     (void)save({});
     expect_in_file();
     cache_.emplace(Storage(file_), point.cache);
-    (void)run(1);
+    // The check has filled the cache in small folios.
     evict_from_cache(Storage(file_));
+    cache_->set({0, Storage(file_).size()});
+    (void)run(1);
   }
 
   void prepare(std::uint64_t /*requests*/) override {

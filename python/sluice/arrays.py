@@ -70,7 +70,7 @@ class ArrayFile(Closable[_native.ArrayFile]):
         return self._opened().contains(checked_text("a name", name))
 
     def __getitem__(self, name: str) -> ArrayInfo:
-        stored = self._find(name)
+        stored = self._find(name).converted()
         return ArrayInfo(name, tuple(stored.shape), stored.dtype, stored.is_checksummed)
 
     @property

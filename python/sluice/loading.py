@@ -119,7 +119,7 @@ def read_into(
         wanted, memory = (selection.dtype, tuple(selection.shape)), memories[name]
         if wanted != (memory.dtype, tuple(memory.shape)):
             raise Error(
-                f"{name!r} is {wanted[0]} of the shape {wanted[1]}, "
+                f"{name!r} is {selection.stored.dtype} of the shape {wanted[1]}, "
                 f"but its destination is {memory.dtype} of the shape {tuple(memory.shape)}"
             )
     with _Reads(options, ProgressBar(choice.bytes, progress), memories) as reads:

@@ -128,9 +128,7 @@ def memory_of(given: Any, *, is_destination: bool) -> Memory:
     if is_destination and not is_writable:
         raise Error(f"the destination, of the type {type(given).__name__}, is read-only")
     if not has_own_places(memory.shape, memory.strides):
-        raise Error(
-            "the array is not contiguous, and its strides descend or overlap; use a contiguous one"
-        )
+        raise Error("the array's strides are negative or make it overlap itself; use a copy of it")
     return memory
 
 

@@ -222,10 +222,45 @@ TEST_P(Converted, AnIndexFixesAnAxisAndDropsIt) {
                            [&] { (void)stored.index(1, 0).index(1, 7); }));
     EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "on the axis 4",
                            [&] { (void)stored.index(4, 0); }));
+    EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "call index() first", [&] {
+      (void)stored.at({1, 0, 2, 3}).index(0, 0);
+    }));
   }
 }
 
 SLUICE_ON_EVERY_BACKEND(Converted, spaces_of);
+
+TEST(ArraySpans, MayHaveATypeThatTheFormatLacksIfTheyAreConverted) {
+  const Scratch scratch;
+  const std::uint16_t one_and_a_half = 0x3fc0;
+  SpanWriter writer(scratch.path("u.npy"));
+  writer.add("u", {ValueType::bfloat16, &one_and_a_half, Space::host, {1}}).as(ValueType::float32);
+  writer.commit();
+  float found = 0;
+  read(ArraySpan(&found, Space::host, {1}), ArrayFile(scratch.path("u.npy")).only_array());
+  EXPECT_EQ(found, 1.5F);
+}
+
+TEST(ArraySpans, MayInterleaveInOneReadButNotOverlap) {
+  const Scratch scratch;
+  std::array<std::int32_t, 6> values{1, 2, 3};
+  const auto from = [&](std::size_t first, std::uint64_t stride) {
+    return ArraySpan(&values.at(first), Space::host, {3}, {stride});
+  };
+  SpanWriter writer(scratch.path("u.safetensors"));
+  writer.add("u", from(0, 1));
+  writer.commit();
+  const StoredArray u = ArrayFile(scratch.path("u.safetensors"))["u"];
+  const auto read_both = [&](const ArraySpan& one, const ArraySpan& other) {
+    read_arrays(Stream{}, std::array{ArrayPart{one, u}, ArrayPart{other, u}});
+  };
+  read_both(from(0, 2), from(1, 2));
+  EXPECT_EQ(values, (std::array{1, 1, 2, 2, 3, 3}));
+  for (const ArraySpan& other : {from(2, 1), from(3, 1), from(0, 2)}) {
+    EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "share their memory",
+                           [&] { read_both(from(2, 1), other); }));
+  }
+}
 
 TEST(ArraySpans, AreRefusedIfNoMemoryCouldHoldThem) {
   double value = 0;

@@ -209,6 +209,17 @@ class Hdf5Features(ArrayTest):
                 strict_json(self.sluice(*words).stdout)["routes"], {route: ramp.nbytes}
             )
 
+    def test_a_packed_netcdf_variable_is_verified_too(self):
+        with h5py.File(self.directory / "v.nc", "w") as file:
+            file.create_dataset("v", data=np.arange(999, dtype="i2"), fletcher32=True)
+            file["v"].attrs["scale_factor"] = 0.01
+            offset = file["v"].id.get_chunk_info(0).byte_offset
+        self.sluice("inspect", "v.nc", "--verify")
+        with open(self.directory / "v.nc", "r+b") as file:
+            file.seek(offset + 8)
+            file.write(b"damage")
+        self.assertIn("DAMAGED", self.sluice("inspect", "v.nc", "--verify", code=1).stdout)
+
     def test_what_is_no_array_of_numbers_is_listed_and_refused_by_name(self):
         self.file("private", 8)
         with h5py.File(self.directory / "odd.h5", "w") as file:

@@ -85,16 +85,36 @@ def test_a_dtype_that_is_none_is_refused(dtype):
         sluice.load("u.npy", dtype=dtype)
 
 
+@pytest.mark.parametrize("fill", [-9999, None])
 @pytest.mark.parametrize("unpacked", [np.float32, np.float64])
-def test_packed_netcdf_variables_are_unpacked_as_netcdf_does(unpacked, device):
+def test_packed_netcdf_variables_are_unpacked_as_netcdf_does(unpacked, fill, device):
     with netCDF4.Dataset("a.nc", "w") as file:
         file.createDimension("x", 1000)
-        variable = file.createVariable("t", "i2", ("x",), fill_value=-32767)
+        variable = file.createVariable("t", "i2", ("x",), fill_value=fill)
         variable.setncatts({"scale_factor": unpacked(0.0123), "add_offset": unpacked(273.15)})
         variable[:900] = np.linspace(0, 600, 900)
         expected = variable[:].filled(np.nan)
     found = sluice.load("a.nc", device, dtype=unpacked)["t"]
     assert_same_floats(torch.from_dlpack(found).cpu().numpy(), expected)
+
+
+def test_a_packed_variable_is_described_and_loses_no_integer():
+    with netCDF4.Dataset("a.nc", "w") as file:
+        file.createDimension("x", 2)
+        file.createVariable("n", "i8", ("x",))[:] = [5, 2**53 + 1]
+        file["n"].add_offset = 1
+    assert sluice.ArrayFile("a.nc")["n"].shape == (2,)
+    assert sluice.load("a.nc", dtype="i8", slices={"n": 0})["n"] == 6
+    with fails("at the index (1,), which does not fit int64"):
+        sluice.load("a.nc", dtype="i8")
+
+
+def test_a_refusal_names_the_stored_type():
+    sluice.save("w.npy", np.zeros((2, 4), "f4"))
+    with fails("4-bit values are only ever copied"):
+        sluice.load("w.npy", dtype="float4_e2m1fn")
+    with fails("'w' is float32 of the shape (2, 4)"):
+        sluice.ArrayFile("w.npy").read_into({"w": np.zeros((4, 2))}, convert=True)
 
 
 def test_pytorch_converts_only_floats(device):

@@ -95,11 +95,12 @@ def test_bad_destinations_are_refused_untouched(storage):
         with fails("read-only"):
             storage.read(buffer)
     square = np.zeros((4, 4))
-    for buffer in (square[:, :2], square.T, square[::-1], OnlyDlpack(square.T)):
+    strided = [square[:, :2], square.T, OnlyDlpack(square.T), torch.zeros(4, 4).T]
+    for buffer in (*strided, memoryview(bytearray(8))[::2]):
         with fails("not contiguous"):
             storage.read(buffer)
-    for buffer in (torch.zeros(4, 4).T, torch.zeros(1).expand(9), memoryview(bytearray(8))[::2]):
-        with fails("not contiguous"):
+    for buffer in (square[::-1], torch.zeros(1).expand(9)):
+        with fails("strides are negative or make it overlap itself"):
             storage.read(buffer)
     assert not square.any() and not frozen.any()
 

@@ -52,9 +52,30 @@ std::vector<std::uint64_t> extents_to_hold(const StoredArray& source, ValueType 
 
 namespace {
 
+/// Views with gaps may lie between each other, so only their first and last elements count.
+void require_apart(std::span<const ArrayPart> parts) {
+  if (parts.size() < 2) return;
+  std::vector<std::pair<Extent, const StoredArray*>> ranges;
+  for (const auto& [memory, source] : parts) {
+    const std::uint64_t first = address_of(memory.data());
+    const std::uint64_t reach = memory.layout().reach();
+    const std::uint64_t size = reach > memory.bytes() ? memory.layout().element_bytes : reach;
+    if (size > 0) ranges.emplace_back(Extent{first, size}, &source);
+    if (size < reach) ranges.emplace_back(Extent{first + reach - size, size}, &source);
+  }
+  std::ranges::sort(ranges, {}, [](const auto& one) { return one.first.offset; });
+  const auto found = std::ranges::adjacent_find(ranges, [](const auto& one, const auto& next) {
+    return next.first.offset < one.first.end();
+  });
+  if (found == ranges.end()) return;
+  fail(ErrorKind::invalid_argument, "the destinations of {} and {} share their memory",
+       in_quotes(found[0].second->name()), in_quotes(found[1].second->name()));
+}
+
 Request start_reads(Order order, Stream stream, std::span<const ArrayPart> parts,
                     const Options& options) {
   return with_own_errors([&] {
+    require_apart(parts);
     auto read = std::make_unique<ArrayRead>(parts, options, order);
     const auto start = [&]() -> std::shared_ptr<Job> {
       if (read->needs_decoder()) return run_in_order(order, stream, std::move(read));
@@ -102,6 +123,7 @@ Request enqueue_read(Stream stream, const ArraySpan& destination, const StoredAr
 
 Receipt read_arrays(Stream after, std::span<const ArrayPart> parts, const Options& options) {
   return detail::with_own_errors([&] {
+    detail::require_apart(parts);
     detail::ArrayRead read(parts, options);
     detail::wait_for(after);
     return read.run();
@@ -156,6 +178,11 @@ StoredArray StoredArray::index(std::size_t axis, std::uint64_t index) const {
   }
   if (axis + 1 == shape().size() && facts_of(description_->type).values_per_element() > 1)
     fail(ErrorKind::invalid_argument, "a box of {} must take whole bytes", description_->title());
+  if (start_ && start_->size() > axis && (*start_)[axis] != 0) {
+    fail(ErrorKind::invalid_argument,
+         "at() has given {} a start on the axis {} already; call index() first",
+         description_->title(), axis);
+  }
   const auto place = static_cast<std::ptrdiff_t>(axis);
   StoredArray slice = *this;
   slice.free_shape_ = shape();

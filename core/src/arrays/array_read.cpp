@@ -54,10 +54,11 @@ void ArrayRead::add(const ArrayPart& part, Order order) {
     return add_plain(*array.file, {{span.data(), span.bytes(), span.space()}},
                      array.chunks.front().offset);
   }
-  const PlacedView view = place_view(span, source);
+  require_type_and_rank(source, span.type(), span.layout().rank);
   const auto conversion =
       ValueStages{array.type, span.type(), array.is_big_endian, array.packing}.conversion(
           [&] { return array.title(); });
+  const PlacedView view = place_view(span, source);
   if (span.bytes() == 0) return;
   bytes_ += view.box().count() * array.element_bytes();
   if (!is_host_memory(span.space())) node_ = view.memory.device.numa_node();

@@ -49,7 +49,7 @@ void verify_parts(const StoredArray& array, const std::function<bool()>& wants) 
 
 void verify_array(const StoredArray& array, const Progress& progress) {
   const ArrayDescription& stored = *array.description();
-  stored.require_readable();
+  stored.require_readable(true);
   if (array.is_checksummed()) {
     return verify_parts(array, [&] {
       progress();

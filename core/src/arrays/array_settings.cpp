@@ -19,7 +19,7 @@ void change_stages(detail::ArraySettings& settings, const char* call,
          in_quotes(settings.name));
   }
   (void)ArraySettings{settings.name, stages}.conversion();
-  require_writable(*settings.format, {settings.name, stages.to}, {});
+  require_storable_type(*settings.format, settings.name, stages.to);
   settings.stages = stages;
 }
 

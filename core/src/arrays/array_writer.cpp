@@ -68,6 +68,8 @@ class SpanWriter::State {
     for (std::size_t index = 0; index < arrays_.size(); ++index) {
       PlannedArray& array = arrays_[index];
       array.type = settings_[index]->stages.to;
+      // `add` cannot tell, since `as` may follow it.
+      require_storable_type(format_, array.name, array.type);
       array.chunks = {array.chunk_at(array.box())};
     }
     // An earlier save could end later, and take this one's place.

@@ -9,8 +9,9 @@
 namespace sluice::detail {
 namespace {
 
-/// A step maps this much at a time, so that the process never looks larger than a few of them.
-constexpr std::size_t window_bytes = 32 * mib;
+/// A step maps this much at a time, so that the process never looks larger than a few of them. One
+/// holds a batch of an array.
+constexpr std::size_t window_bytes = 42 * mib;
 
 }  // namespace
 
@@ -18,7 +19,10 @@ CachedSource::CachedSource(const Execution& execution, const Step& step, Probe& 
     : execution_(execution), step_(step) {
   if (!step.is_from_mapping()) return;
   is_guarded_ = probe.is_guarded();
-  if (step.access != AccessMethod::own_mapping) mapping_ = &probe.mapping();
+  if (step.access == AccessMethod::own_mapping)
+    covered_ = execution.segments().covered(step.part);
+  else
+    mapping_ = &probe.mapping();
 }
 
 void CachedSource::read(Extent part, std::byte* packed, bool is_behind) {
@@ -70,15 +74,15 @@ void CachedSource::read_through_windows(Extent range, std::byte* memory, bool st
 std::shared_ptr<const HeldMapping> CachedSource::window_around(std::uint64_t offset) {
   // Unmapped after the lock is dropped.
   std::shared_ptr<const HeldMapping> leaving;
-  const std::lock_guard lock(windows_mutex_);
-  auto& window = windows_.at(offset / window_bytes % windows_.size());
-  if (window && window->extent.contains({offset, 1})) return window;
-  const Extent covered = execution_.segments().covered(step_.part);
   // Linux maps a huge page of the cache with one entry if the mapping has all of it.
-  const std::uint64_t start =
-      std::max(round_down(offset, window_bytes), round_down(covered.offset, huge_page_size));
-  const std::uint64_t end = std::min(round_down(offset, window_bytes) + window_bytes,
-                                     round_up(covered.end(), huge_page_size));
+  const std::uint64_t origin = round_down(covered_.offset, huge_page_size);
+  const std::uint64_t number = (offset - origin) / window_bytes;
+  const std::lock_guard lock(windows_mutex_);
+  auto& window = windows_.at(number % windows_.size());
+  if (window && window->extent.contains({offset, 1})) return window;
+  const std::uint64_t start = origin + number * window_bytes;
+  const std::uint64_t end =
+      std::min(start + window_bytes, round_up(covered_.end(), huge_page_size));
   try {
     leaving = std::exchange(window, std::make_shared<const HeldMapping>(
                                         execution_.volume(), Extent{start, end - start}));

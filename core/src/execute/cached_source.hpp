@@ -29,6 +29,8 @@ class CachedSource {
   /// The held or the kept one.
   const HeldMapping* mapping_ = nullptr;
   bool is_guarded_ = true;
+  /// What the windows lie over.
+  Extent covered_{};
   std::mutex windows_mutex_;
   /// A thread may be a little behind the others, so the last two stay mapped.
   std::array<std::shared_ptr<const HeldMapping>, 2> windows_;

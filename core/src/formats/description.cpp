@@ -73,8 +73,8 @@ void ArrayDescription::require_readable(bool converts) const {
                                         : fmt::format("{}", number));
   };
   fail(ErrorKind::invalid_argument,
-       "{} is a packed netCDF variable, scale_factor {}, add_offset {}; read it converted, or with "
-       "the option raw, which gives the numbers as they are stored",
+       "{} is a packed netCDF variable, scale_factor {}, add_offset {}; read it converted() or, "
+       "in Python, with a dtype. The option raw gives the numbers as they are stored",
        title(), text_of(packing->scale), text_of(packing->offset));
 }
 

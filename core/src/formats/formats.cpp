@@ -97,16 +97,19 @@ Format format_to_write(const std::string& name) {
   return Format::hdf5;
 }
 
+void require_storable_type(Format format, const std::string& name, ValueType type) {
+  const TypeFacts& facts = facts_of(type);
+  if ((format == Format::npy && facts.in_npy.empty()) ||
+      (format == Format::safetensors && facts.in_safetensors.empty())) {
+    fail(ErrorKind::invalid_argument, "{} is {}, a type that {} lacks; use .h5", in_quotes(name),
+         facts.name, format == Format::npy ? ".npy" : "safetensors");
+  }
+}
+
 void require_writable(Format format, const ArrayHeading& array, const ArrayNumbers& earlier) {
-  const TypeFacts& facts = facts_of(array.type);
   require_at_most("the number of arrays", earlier.size() + 1, max_arrays);
   if (format == Format::npy && !earlier.empty())
     fail(ErrorKind::invalid_argument, "a .npy file holds one array; use .h5 or .safetensors");
-  if ((format == Format::npy && facts.in_npy.empty()) ||
-      (format == Format::safetensors && facts.in_safetensors.empty())) {
-    fail(ErrorKind::invalid_argument, "{} is {}, a type that {} lacks; use .h5",
-         in_quotes(array.name), facts.name, format == Format::npy ? ".npy" : "safetensors");
-  }
   if (format == Format::npy) return;
   if (array.name.find('\0') != std::string::npos ||
       (format == Format::safetensors && array.name == "__metadata__"))

@@ -12,7 +12,8 @@ enum class Format { hdf5, npy, safetensors };
 [[nodiscard]] Format format_to_write(const std::string& name);
 /// The arrays that a file is to have, each with its number.
 using ArrayNumbers = std::map<std::string, std::size_t>;
-/// Throws if the format has no place for the array beside the `earlier` ones.
+void require_storable_type(Format format, const std::string& name, ValueType type);
+/// Throws if the format has no place for the array's name beside the `earlier` ones.
 void require_writable(Format format, const ArrayHeading& array, const ArrayNumbers& earlier);
 /// Throws unless HDF5 can hold it.
 void require_hdf5_attribute(const std::string& name, const Attributes::Value& value);

@@ -185,10 +185,13 @@ SLUICE_PORTABLE bool change_number(const Conversion& how, u64& bits) {
   } else {
     return encode_integer(how.to, decode_integer(how.from, bits), bits);
   }
+  const double stored = value;
   if (how.unpacks) value = unpack(how.packing, value);
   if (is_float(how.to)) return encode_float(how.to, value, bits);
   const double magnitude = value < 0 ? -value : value;
   if (!(magnitude < 0x1p64)) return false;
+  // From 2^53 on, the arithmetic of unpacking may have rounded an integer.
+  if (how.unpacks && (magnitude >= 0x1p53 || stored >= 0x1p53 || stored <= -0x1p53)) return false;
   const auto whole = static_cast<u64>(magnitude);
   return static_cast<double>(whole) == magnitude &&
          encode_integer(how.to, {value < 0, whole}, bits);

@@ -11,7 +11,7 @@ struct Dataset {
   /// Throws unless it holds numbers, on at most `max_rank` axes.
   Dataset(const Reopened& in, Object found, std::string name_in_messages);
 
-  /// Gives values of the stored type, row-major. IndexBox that were never written, or that lie
+  /// Gives values of the stored type, row-major. Elements that were never written, or that lie
   /// beyond the dataset, get its fill value.
   void read(const IndexBox& wanted, std::byte* packed) const;
   /// The same, converted to `memory_type`.
