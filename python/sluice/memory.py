@@ -87,7 +87,7 @@ def require_apart(memories: Mapping[str, Memory]) -> None:
 
 
 def simplified(shape: Sequence[int], strides: Sequence[int]) -> list[int] | None:
-    """The strides for a `Memory`. That of an axis with one element means nothing, and may be any."""
+    """The strides for a `Memory`. An axis with one element may come with any stride."""
     count = 1
     for extent, stride in zip(reversed(shape), reversed(strides)):
         if extent != 1 and stride != count and 0 not in shape:
