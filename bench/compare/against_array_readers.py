@@ -95,7 +95,7 @@ def among_many() -> None:
     with h5py.File("many.h5", "w") as file:
         for number in range(100_000):
             file[str(number)] = values
-    readers = {"h5py": by_h5py, "sluice": by_sluice}
+    readers: dict[str, Callable[[str, str], Any]] = {"h5py": by_h5py, "sluice": by_sluice}
     ways: Ways = {name: partial(read, "many.h5", "77777") for name, read in readers.items()}
     compare("one array of 100,000", ways, is_right, 50)
     ways = {}
@@ -149,7 +149,7 @@ def main() -> None:
     parser.add_argument("tables", nargs="+", choices=["host", "many", "warm", "cold"])
     parser.add_argument("--side", type=int, default=645, help="of the GPU's cube of doubles")
     arguments = parser.parse_args()
-    tables = {
+    tables: Ways = {
         "host": on_host,
         "many": among_many,
         "warm": partial(on_gpu, arguments.side, False),

@@ -88,8 +88,8 @@ class ArrayFile(Closable[_native.ArrayFile]):
         progress: bool = True,
     ) -> dict[str, Any]:
         """As `sluice.load`."""
-        wanted = None if dtype is None else type_name_of(dtype)
-        choice = self._choose(names, slices, None if wanted is None else lambda *_: wanted)
+        wanted = "" if dtype is None else type_name_of(dtype)
+        choice = self._choose(names, slices, (lambda *_: wanted) if wanted else None)
         return self._load(choice, allocator_for(device), options, progress)
 
     def read_into(
