@@ -396,6 +396,7 @@ TEST_F(SimulatedPipeline, ScratchIsBoundedAndGivenBack) {
     save_one(scratch_.path("u.h5"), view);
     const StoredArray stored = ArrayFile(scratch_.path("u.h5"))["u"];
     std::vector<Request> requests;
+    requests.reserve(12);
     for (int count = 0; count < 12; ++count)
       requests.push_back(read_async({}, view.span(), stored, {.piece = 64 * kib}));
     wait_all(requests);

@@ -20,7 +20,8 @@ using detail::ValueStages;
 class Kernels : public WayTest {
  protected:
   /// `work` gets the address of a copy of `memory`. All bytes must be the same afterwards.
-  static void expect_same_as_host(Bytes memory, const std::function<StageWork(std::byte*)>& work) {
+  static void expect_same_as_host(const Bytes& memory,
+                                  const std::function<StageWork(std::byte*)>& work) {
     const Buffer on_device = buffer_with(space(), memory);
     const Buffer on_host = buffer_with(Space::host, memory);
     const detail::Device device = detail::Device::owning(on_device);

@@ -88,12 +88,14 @@ PlacedView place_view(const ConstArraySpan& view, const StoredArray& source) {
   PlacedView placed{memory_of(view), first};
   // Each fixed axis comes back with one element. The axes before it move one place to the front.
   StridedLayout& layout = placed.memory.layout;
-  for (auto fixed = source.fixed_axes().rbegin(); fixed != source.fixed_axes().rend(); ++fixed) {
-    const std::size_t place = max_rank - array.shape.size() + fixed->first;
+  const std::vector<std::pair<std::size_t, std::uint64_t>> last_first(source.fixed_axes().rbegin(),
+                                                                      source.fixed_axes().rend());
+  for (const auto& [axis, fixed_index] : last_first) {
+    const std::size_t place = max_rank - array.shape.size() + axis;
     for (Index* index : {&layout.extents, &layout.strides, &placed.start})
       std::shift_left(index->begin(), index->begin() + place + 1, 1);
     layout.extents[place] = 1;
-    placed.start[place] = fixed->second;
+    placed.start[place] = fixed_index;
     ++layout.rank;
   }
   return placed;

@@ -159,6 +159,7 @@ SnapshotMemory::Copies SnapshotMemory::take(Stream stream, std::span<const Plann
   Copies made{nullptr, std::vector<std::optional<std::size_t>>(views.size())};
   if (blocks > 0) {
     std::vector<EncodedArrays::Array> wanted;
+    wanted.reserve(in_stream.size());
     for (const std::size_t index : in_stream)
       wanted.push_back({{"", arrays[index].type}, views[index].memory, copies[index].data});
     const Store& store = store_for(wanted.front().view);
