@@ -29,7 +29,8 @@ class HeldDrive : public detail::Drive {
   void require_queues() override { throw Error(ErrorKind::unavailable, "no queues"); }
   detail::Alignment queue_alignment(Direction /*direction*/) override { return {}; }
   std::unique_ptr<detail::IoQueue> open_queue(unsigned /*depth*/,
-                                              detail::PreparedBuffer* /*buffer*/) override {
+                                              detail::PreparedBuffer* /*buffer*/,
+                                              detail::QueueWait /*wait*/) override {
     return nullptr;
   }
   std::unique_ptr<detail::PreparedBuffer> prepare(ConstSpan /*buffer*/,

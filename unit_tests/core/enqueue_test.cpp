@@ -221,12 +221,16 @@ TEST_F(SimulatedGates, AReadThatFailsReleasesItsStreamAndBringsNoStaleBytes) {
 TEST_F(SimulatedGates, ADriveWithNoQueueToSpareFailsTheRequestRatherThanHoldTheStream) {
   const Rig rig({.io_queues = 1, .scatters_pages = true}, mib, Fault::none,
                 std::chrono::milliseconds(50));
-  const auto read = [&] { enqueue_read(stream_, buffer_.span(0, mib), Storage(rig.state)).wait(); };
-  {
+  const auto read = [&](const Options& options) {
+    enqueue_read(stream_, buffer_.span(0, mib), Storage(rig.state), 0, options).wait();
+  };
+  // The workers that help the gate's thread must give up too.
+  for (const unsigned threads : {1, 4}) {
     const nvme::Controller::Lease taken(*rig.controller, 1);
-    EXPECT_TRUE(fails_with(ErrorKind::io, "has had no queue", read));
+    EXPECT_TRUE(fails_with(ErrorKind::io, "has had no queue",
+                           [&] { read({.threads = threads, .piece = 64 * kib}); }));
   }
-  read();
+  read({});
   EXPECT_TRUE(same_bytes(download(buffer_.span(0, mib)), rig.medium->bytes));
 }
 

@@ -130,7 +130,8 @@ class ShufflingDrive : public detail::Drive {
     return nullptr;
   }
   std::unique_ptr<detail::IoQueue> open_queue(unsigned /*depth*/,
-                                              detail::PreparedBuffer* /*buffer*/) override {
+                                              detail::PreparedBuffer* /*buffer*/,
+                                              detail::QueueWait /*wait*/) override {
     return std::make_unique<Queue>(*this);
   }
 

@@ -19,7 +19,7 @@ void Drive::require_reach(Space /*space*/, Device /*device*/) {
 }
 
 void Drive::run_queued(const Command& command, PreparedBuffer* buffer) {
-  open_queue(1, buffer)->run(command);
+  open_queue(1, buffer, command.wait)->run(command);
 }
 
 void require_addressable(Extent range) {

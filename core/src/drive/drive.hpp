@@ -105,8 +105,8 @@ class Drive {
                           Device /*device*/) {}
   [[nodiscard]] virtual Alignment queue_alignment(Direction direction) = 0;
   /// A queue that goes straight to the drive. `buffer`, if given, holds all of its memory.
-  [[nodiscard]] virtual std::unique_ptr<IoQueue> open_queue(unsigned depth,
-                                                            PreparedBuffer* buffer) = 0;
+  [[nodiscard]] virtual std::unique_ptr<IoQueue> open_queue(unsigned depth, PreparedBuffer* buffer,
+                                                            QueueWait wait) = 0;
   /// One command through such a queue, blocking.
   virtual void run_queued(const Command& command, PreparedBuffer* buffer);
   /// `access` is the drive's.

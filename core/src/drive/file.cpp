@@ -233,7 +233,7 @@ Receipt File::receipt(Direction direction, Extent range, IoMode mode,
 
 void File::require_queues() {
   if (has_had_queue_) return;
-  (void)open_queue(1, nullptr);
+  (void)open_queue(1, nullptr, QueueWait::unlimited);
   has_had_queue_ = true;
 }
 
@@ -244,7 +244,8 @@ Alignment File::queue_alignment(Direction direction) {
   return alignment;
 }
 
-std::unique_ptr<IoQueue> File::open_queue(unsigned depth, PreparedBuffer* buffer) {
+std::unique_ptr<IoQueue> File::open_queue(unsigned depth, PreparedBuffer* buffer,
+                                          QueueWait /*wait*/) {
   return open_uring_queue(direct_fd(), name(), depth, buffer);
 }
 

@@ -50,7 +50,8 @@ class File : public Drive {
   }
   void require_queues() override;
   Alignment queue_alignment(Direction direction) override;
-  std::unique_ptr<IoQueue> open_queue(unsigned depth, PreparedBuffer* buffer) override;
+  std::unique_ptr<IoQueue> open_queue(unsigned depth, PreparedBuffer* buffer,
+                                      QueueWait wait) override;
   std::unique_ptr<PreparedBuffer> prepare(ConstSpan buffer, Access access) override;
 
   void sync_with_attributes();

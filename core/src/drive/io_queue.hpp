@@ -6,6 +6,8 @@
 
 #include <sluice/options.hpp>
 
+#include "base/queue_wait.hpp"
+
 namespace sluice::detail {
 
 class PreparedBuffer;
@@ -18,6 +20,8 @@ struct Command {
   std::uint64_t offset = 0;
   /// For a queue that reaches only prepared memory, if this lies outside the queue's own buffer.
   PreparedBuffer* buffer = nullptr;
+  /// For a blocking move, which borrows a queue by itself.
+  QueueWait wait = QueueWait::unlimited;
 
   void advance(std::size_t moved) {
     memory += moved;

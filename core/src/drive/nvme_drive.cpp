@@ -78,8 +78,11 @@ NamespaceIdentity choose_namespace(const std::string& name, const nvme::Controll
 /// Cuts commands at the largest transfer, and feeds the parts to the ring as it has room.
 class NvmeDrive::BlockQueue : public SplittingQueue {
  public:
-  BlockQueue(NvmeDrive& drive, unsigned depth, const DmaMapping& mapping)
-      : SplittingQueue(depth), drive_(drive), mapping_(mapping), queue_(*drive.controller_, depth) {
+  BlockQueue(NvmeDrive& drive, unsigned depth, const DmaMapping& mapping, QueueWait wait)
+      : SplittingQueue(depth),
+        drive_(drive),
+        mapping_(mapping),
+        queue_(*drive.controller_, depth, wait) {
     parts_.resize(queue_->engine().capacity());
   }
 
@@ -226,7 +229,7 @@ void NvmeDrive::write_part_of_block(const Lease& queue, const Command& part) con
 
 void NvmeDrive::move(Command command) {
   if (command.size == 0) return;
-  const Lease queue(*controller_, 1);
+  const Lease queue(*controller_, 1, command.wait);
   const std::span<std::byte> bounce = queue->bounce();
   const std::size_t block = namespace_.block_size;
   while (command.size > 0) {
@@ -264,13 +267,14 @@ void NvmeDrive::sync() {
   });
 }
 
-std::unique_ptr<IoQueue> NvmeDrive::open_queue(unsigned depth, PreparedBuffer* buffer) {
-  return std::make_unique<BlockQueue>(*this, depth, mapping_of(buffer));
+std::unique_ptr<IoQueue> NvmeDrive::open_queue(unsigned depth, PreparedBuffer* buffer,
+                                               QueueWait wait) {
+  return std::make_unique<BlockQueue>(*this, depth, mapping_of(buffer), wait);
 }
 
 void NvmeDrive::run_queued(const Command& command, PreparedBuffer* buffer) {
   if (command.size > controller_->largest_transfer()) return Drive::run_queued(command, buffer);
-  const Lease queue(*controller_, 1);
+  const Lease queue(*controller_, 1, command.wait);
   prove_once(queue, command);
   run(queue, command, mapping_of(buffer));
 }

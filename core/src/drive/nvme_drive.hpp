@@ -36,7 +36,8 @@ class NvmeDrive : public Drive {
   void require_reach(Space space, Device device) override;
   void check_peer(const Command& command, PreparedBuffer& buffer, Device device) override;
   Alignment queue_alignment(Direction /*direction*/) override { return {4, namespace_.block_size}; }
-  std::unique_ptr<IoQueue> open_queue(unsigned depth, PreparedBuffer* buffer) override;
+  std::unique_ptr<IoQueue> open_queue(unsigned depth, PreparedBuffer* buffer,
+                                      QueueWait wait) override;
   void run_queued(const Command& command, PreparedBuffer* buffer) override;
   std::unique_ptr<PreparedBuffer> prepare(ConstSpan buffer, Access access) override;
 

@@ -39,7 +39,7 @@ void CachedSource::read(Extent part, std::byte* packed, bool is_behind) {
       if (mapping_ != nullptr) return copy(*mapping_, range, memory, streams);
       if (step_.access == AccessMethod::own_mapping)
         return read_through_windows(range, memory, streams);
-      execution_.volume().move({Direction::read, memory, range.size, range.offset});
+      execution_.move_blocking({Direction::read, memory, range.size, range.offset});
     });
   }
   if (can_demote_cache_lines && is_in_tail && !streams) demote_cache_lines(packed, part.size);
@@ -59,7 +59,7 @@ void CachedSource::read_through_windows(Extent range, std::byte* memory, bool st
   Volume& volume = execution_.volume();
   // A fault reads far more than was asked for, and waits for it with a lock held.
   if (step_.is_guess && range.size > largest_lookup && !seems_cached(volume, range.end() - 1))
-    return volume.move({Direction::read, memory, range.size, range.offset});
+    return execution_.move_blocking({Direction::read, memory, range.size, range.offset});
   while (range.size > 0) {
     const auto window = window_around(range.offset);
     const Extent part{range.offset, std::min(range.end(), window->extent.end()) - range.offset};

@@ -16,7 +16,7 @@ Receipt run_cpu_copy(Execution& execution, const Step& step, Probe& probe) {
           piece, [&](Extent place, std::byte* memory) { source.read(place, memory); });
     } else {
       transfer.segments.for_each_run(Direction::write, piece,
-                                     [&](const Command& run) { execution.volume().move(run); });
+                                     [&](const Command& run) { execution.move_blocking(run); });
     }
   };
   if (step.part.size > step.piece) {

@@ -2,7 +2,6 @@
 
 #include "execute/executors.hpp"
 #include "memory/copy_stream.hpp"
-#include "nvme/controller.hpp"
 #include "plan/planner.hpp"
 
 namespace sluice::detail {
@@ -16,9 +15,6 @@ void Execution::require_path() {
 Receipt Execution::move(Extent part) {
   std::optional<DeviceScope> scope;
   if (transfer.space != Space::host) scope.emplace(device);
-  // A drive's last queue may be with a thread that is stuck in the runtime until this has ended.
-  std::optional<nvme::Controller::NonBlocking> non_blocking;
-  if (context.is_awaited_by_stream) non_blocking.emplace();
   has_read_mapping.store(false, std::memory_order_relaxed);
   for (RuledOut ruled_out;;) {
     Probe probe(storage, transfer, part, device, node);

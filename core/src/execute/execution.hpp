@@ -43,6 +43,14 @@ class Execution {
   [[nodiscard]] Parallelism parallelism(const Step& step) const {
     return {step.threads, node, step.part.size};
   }
+  [[nodiscard]] QueueWait queue_wait() const {
+    return context.is_awaited_by_stream ? QueueWait::limited : QueueWait::unlimited;
+  }
+  /// Between the storage and host memory.
+  void move_blocking(Command command) const {
+    command.wait = queue_wait();
+    volume().move(command);
+  }
   /// Executors call this before each piece.
   void require_not_cancelled() const { context.require_not_cancelled(); }
   /// What the drives say of a part that has moved. `buffer` is that of the queues.

@@ -12,7 +12,7 @@ void move_through(const Execution& execution, Extent piece, std::byte* buffer) {
   const Direction direction = execution.transfer.direction;
   const auto move_stored = [&] {
     execution.segments().for_each_range(piece, [&](std::uint64_t position, Extent range) {
-      execution.volume().move(
+      execution.move_blocking(
           {direction, buffer + (position - piece.offset), range.size, range.offset});
     });
   };
@@ -31,7 +31,7 @@ Receipt run_plain(Execution& execution, const Step& step, Probe& /*probe*/) {
     execution.segments().for_each_run(execution.transfer.direction, step.part,
                                       [&](const Command& run) {
                                         execution.require_not_cancelled();
-                                        execution.volume().move(run);
+                                        execution.move_blocking(run);
                                       });
     return receipt_for(Route::naive, step.part.size);
   }

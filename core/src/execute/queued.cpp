@@ -35,7 +35,8 @@ void check_peers(const Execution& execution, Extent part, PreparedBuffer& prepar
 
 Receipt move_prepared(const Execution& execution, const Step& step, PreparedBuffer* prepared) {
   if (prepared != nullptr && prepared->is_in_device()) check_peers(execution, step.part, *prepared);
-  const Command first = execution.segments().first_run(execution.transfer.direction, step.part);
+  Command first = execution.segments().first_run(execution.transfer.direction, step.part);
+  first.wait = execution.queue_wait();
   if (first.size == step.part.size && first.size <= step.piece) {
     execution.volume().run_queued(first, prepared);
   } else {
@@ -79,7 +80,7 @@ void read_shared_pages_again(const Execution& execution, Extent part) {
     const std::size_t size = std::min(place.size, page_size());
     for (const std::uint64_t start : {place.offset, place.end() - size}) {
       execution.segments().for_each_run(Direction::read, {start, size},
-                                        [&](const Command& run) { execution.volume().move(run); });
+                                        [&](const Command& run) { execution.move_blocking(run); });
     }
   });
 }

@@ -9,10 +9,10 @@ constexpr unsigned runs_in_flight = 128;
 /// Its commands are the volume's blocking moves, each done when it is pushed.
 class BlockingQueue : public IoQueue {
  public:
-  explicit BlockingQueue(const Volume& volume) : volume_(volume) {}
+  explicit BlockingQueue(const Execution& execution) : execution_(execution) {}
 
   void push(unsigned slot, const Command& command) override {
-    volume_.move(command);
+    execution_.move_blocking(command);
     finished_.push_back(slot);
   }
 
@@ -27,7 +27,7 @@ class BlockingQueue : public IoQueue {
   }
 
  private:
-  const Volume& volume_;
+  const Execution& execution_;
   std::vector<unsigned> finished_;
 };
 
@@ -90,8 +90,9 @@ SegmentQueue::SegmentQueue(const Execution& execution, const Step& step, unsigne
   // Small ranges fill a drive only if there are many, and large ones need no more than the depth.
   const unsigned runs =
       is_one_run_ ? depth : std::clamp(runs_in_flight * volume.traits().width, depth, max_depth);
-  queue_ = step.access == AccessMethod::queue ? volume.open_queue(runs, buffer)
-                                              : std::make_unique<BlockingQueue>(volume);
+  queue_ = step.access == AccessMethod::queue
+               ? volume.open_queue(runs, buffer, execution.queue_wait())
+               : std::make_unique<BlockingQueue>(execution);
   if (!is_one_run_)
     queue_ = std::make_unique<RunQueue>(transfer_.segments, depth, runs, std::move(queue_));
 }

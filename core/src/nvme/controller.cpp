@@ -43,14 +43,10 @@ Controller::~Controller() {
   }
 }
 
-Controller::NonBlocking::NonBlocking() { ++non_blocking_scopes; }
-Controller::NonBlocking::~NonBlocking() { --non_blocking_scopes; }
-
-Controller::Place& Controller::take_place() {
+Controller::Place& Controller::take_place(QueueWait wait) {
   require_own();
   // A thread comes back to the place that it had, so that threads share no cache line.
   thread_local std::size_t favourite = 0;
-  // Usually no deadline of its own: every wait of those who hold the places has one.
   std::optional<std::chrono::steady_clock::time_point> deadline;
   for (Backoff backoff;; backoff.pause()) {
     registers_.throw_if_abandoned();
@@ -64,7 +60,7 @@ Controller::Place& Controller::take_place() {
       }
       index = index + 1 == places_.size() ? 0 : index + 1;
     }
-    if (non_blocking_scopes == 0) continue;
+    if (wait == QueueWait::unlimited) continue;
     const auto now = std::chrono::steady_clock::now();
     if (!deadline) deadline = now + registers_.command_timeout();
     if (now > *deadline)
@@ -115,8 +111,8 @@ void Controller::take_queue_back(std::uint16_t id) noexcept {
   places_[id - 1].lent.store(false, std::memory_order_release);
 }
 
-Controller::Lease::Lease(Controller& controller, std::uint32_t depth)
-    : place_(controller.take_place()) {
+Controller::Lease::Lease(Controller& controller, std::uint32_t depth, QueueWait wait)
+    : place_(controller.take_place(wait)) {
   const std::uint32_t capacity = std::min(std::clamp(depth, usual_capacity, max_depth),
                                           controller.identity().max_queue_entries - 1);
   if (place_.queue && place_.queue->engine().capacity() >= capacity) return;

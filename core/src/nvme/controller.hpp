@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/queue_wait.hpp"
 #include "nvme/identify.hpp"
 #include "nvme/write_epoch.hpp"
 
@@ -58,7 +59,7 @@ class Controller {
   /// It waits while all are lent, so a thread holds one at a time. Its end drains the queue.
   class Lease {
    public:
-    Lease(Controller& controller, std::uint32_t depth);
+    Lease(Controller& controller, std::uint32_t depth, QueueWait wait = QueueWait::unlimited);
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease();
@@ -69,24 +70,14 @@ class Controller {
     Place& place_;
   };
 
-  /// While one lives, its thread waits for a queue only as long as for a command.
-  struct NonBlocking {
-    NonBlocking();
-    NonBlocking(const NonBlocking&) = delete;
-    NonBlocking& operator=(const NonBlocking&) = delete;
-    ~NonBlocking();
-  };
-
  private:
-  static inline thread_local unsigned non_blocking_scopes = 0;
-
   /// A queue id. Its queue is created at first use.
   struct alignas(64) Place {
     std::atomic<bool> lent = false;
     std::unique_ptr<Queue> queue;
   };
 
-  Place& take_place();
+  Place& take_place(QueueWait wait);
   void rebuild_queue(Place& place, std::uint32_t capacity);
 
   Registers registers_;

@@ -24,7 +24,7 @@ struct Share {
 
   /// Takes this share off the front of `rest`, as a command for the drive.
   [[nodiscard]] Command take_from(Command& rest) const {
-    const Command part{rest.direction, rest.memory, range.size, range.offset};
+    const Command part{rest.direction, rest.memory, range.size, range.offset, nullptr, rest.wait};
     rest.advance(range.size);
     return part;
   }
@@ -82,7 +82,8 @@ class Volume {
   void require_reach(Space space, Device device) const;
   void check_peer(const Command& command, PreparedBuffer& buffer, Device device) const;
   [[nodiscard]] Alignment queue_alignment(Direction direction) const;
-  [[nodiscard]] std::unique_ptr<IoQueue> open_queue(unsigned depth, PreparedBuffer* buffer) const;
+  [[nodiscard]] std::unique_ptr<IoQueue> open_queue(unsigned depth, PreparedBuffer* buffer,
+                                                    QueueWait wait = QueueWait::unlimited) const;
   void run_queued(const Command& command, PreparedBuffer* buffer) const;
   [[nodiscard]] std::unique_ptr<PreparedBuffer> prepare(ConstSpan buffer, Access access) const;
 

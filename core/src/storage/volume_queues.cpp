@@ -28,14 +28,14 @@ struct DriveBuffers : PreparedBuffer {
 /// Cuts commands at the stripes, and keeps a queue of every controller fed, and one for all files.
 class Volume::DriveQueues : public SplittingQueue {
  public:
-  DriveQueues(const Volume& volume, unsigned depth, PreparedBuffer* buffer)
+  DriveQueues(const Volume& volume, unsigned depth, PreparedBuffer* buffer, QueueWait wait)
       : SplittingQueue(depth),
         volume_(volume),
         parts_(std::max(depth, fewest_parts)),
         queues_(volume.drives_.size()),
         queue_of_(volume.drives_.size()) {
     for (unsigned place = 0; place < parts_.size(); ++place) free_.push_back(place);
-    for (const std::size_t index : volume.opening_order_) open(index, buffer);
+    for (const std::size_t index : volume.opening_order_) open(index, buffer, wait);
   }
 
  private:
@@ -55,13 +55,13 @@ class Volume::DriveQueues : public SplittingQueue {
     std::exception_ptr refusal;
   };
 
-  void open(std::size_t index, PreparedBuffer* buffer) {
+  void open(std::size_t index, PreparedBuffer* buffer, QueueWait wait) {
     Drive& drive = *volume_.drives_[index];
     const auto places = static_cast<unsigned>(parts_.size());
     queue_of_[index] = index;
     if (!drive.traits().is_file) {
       try {
-        queues_[index].queue = drive.open_queue(places, volume_.part_of(buffer, index));
+        queues_[index].queue = drive.open_queue(places, volume_.part_of(buffer, index), wait);
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::timeout && error.kind() != ErrorKind::controller) throw;
         queues_[index].refusal = std::current_exception();
@@ -184,15 +184,16 @@ Alignment Volume::queue_alignment(Direction direction) const {
   return all;
 }
 
-std::unique_ptr<IoQueue> Volume::open_queue(unsigned depth, PreparedBuffer* buffer) const {
-  if (sole_ != nullptr) return sole_->open_queue(depth, buffer);
-  return std::make_unique<DriveQueues>(*this, depth, buffer);
+std::unique_ptr<IoQueue> Volume::open_queue(unsigned depth, PreparedBuffer* buffer,
+                                            QueueWait wait) const {
+  if (sole_ != nullptr) return sole_->open_queue(depth, buffer, wait);
+  return std::make_unique<DriveQueues>(*this, depth, buffer, wait);
 }
 
 void Volume::run_queued(const Command& command, PreparedBuffer* buffer) const {
   if (sole_ != nullptr) return sole_->run_queued(command, buffer);
   const Share share = first_share({command.offset, command.size});
-  if (share.range.size < command.size) return open_queue(1, buffer)->run(command);
+  if (share.range.size < command.size) return open_queue(1, buffer, command.wait)->run(command);
   Command rest = command;
   share.drive->run_queued(share.take_from(rest), part_of(buffer, share.index));
 }
