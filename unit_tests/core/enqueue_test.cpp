@@ -224,7 +224,7 @@ TEST_F(SimulatedGates, ADriveWithNoQueueToSpareFailsTheRequestRatherThanHoldTheS
   const auto read = [&](const Options& options) {
     enqueue_read(stream_, buffer_.span(0, mib), Storage(rig.state), 0, options).wait();
   };
-  // The workers that help the gate's thread must give up too.
+  // However many threads the caller asks for.
   for (const unsigned threads : {1, 4}) {
     const nvme::Controller::Lease taken(*rig.controller, 1);
     EXPECT_TRUE(fails_with(ErrorKind::io, "has had no queue",

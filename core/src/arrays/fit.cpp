@@ -82,7 +82,6 @@ PlacedView place_view(const ConstArraySpan& view, const ArrayHeading& array,
 
 PlacedView place_view(const ConstArraySpan& view, const StoredArray& source) {
   const ArrayDescription& array = *source.description();
-  require_type_and_rank(source, view.type(), view.layout().rank);
   const Index first = start_in(
       source.shape(), [&] { return array.title(); }, view, source.start());
   PlacedView placed{memory_of(view), first};

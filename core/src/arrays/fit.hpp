@@ -17,7 +17,8 @@ void require_type_and_rank(const StoredArray& source, ValueType type, std::size_
 /// With no `start`, the View must have the array's shape.
 [[nodiscard]] PlacedView place_view(const ConstArraySpan& view, const ArrayHeading& array,
                                     const std::optional<Indices>& start);
-/// The result has the axes that `source` has fixed too.
+/// For a View that has passed `require_type_and_rank`. The result has the axes that `source` has
+/// fixed too.
 [[nodiscard]] PlacedView place_view(const ConstArraySpan& view, const StoredArray& source);
 
 }  // namespace sluice::detail

@@ -8,7 +8,7 @@ namespace {
 Transfer within(const RequestContext& context, Transfer transfer, const Volume& volume) {
   if (!context.is_awaited_by_stream) return transfer;
   if (transfer.purpose == Purpose::ordinary) transfer.purpose = Purpose::awaited_by_stream;
-  // A helper would wait for a controller's queue with no deadline.
+  // One thread needs just one of a controller's queues, and a stream cannot wait long for more.
   if (volume.traits().needs_mapping) transfer.options.threads = 1;
   return transfer;
 }
