@@ -182,7 +182,7 @@ sluice_add_part(
   src/arrays/batch.cpp
   src/arrays/batch_steps.cpp
   src/arrays/batch_transfer.cpp
-  src/arrays/chunk_plan.cpp
+  src/arrays/box_plan.cpp
   src/arrays/cpu_pipeline.cpp
   src/arrays/device_pipeline.cpp
   src/arrays/encoded_arrays.cpp

@@ -120,7 +120,7 @@ class ArrayTrial : public Trial {
 
   void expect_in_file() {
     const std::uint64_t offset =
-        form_.is_raw ? 0 : ArrayFile(file_)["u"].description()->chunks.front().offset;
+        form_.is_raw ? 0 : ArrayFile(file_)["u"].description()->boxes.front().offset;
     const auto values = [this](std::uint64_t number) { return value_at(number); };
     const Content expected = form_.stored == ValueType::float32 ? content_of_values<float>(values)
                                                                 : content_of_values<double>(values);

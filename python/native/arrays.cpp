@@ -119,7 +119,7 @@ class Chosen {
       const detail::ArrayDescription& array = *stored.description();
       array.require_readable(converts);
       order_.emplace_back(files.try_emplace(array.file.get(), files.size()).first->second,
-                          array.chunks.empty() ? 0 : array.chunks[0].offset, order_.size());
+                          array.boxes.empty() ? 0 : array.boxes[0].offset, order_.size());
     }
     if (!std::ranges::is_sorted(order_)) std::ranges::sort(order_);
   }

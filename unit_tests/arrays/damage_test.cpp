@@ -158,7 +158,7 @@ TEST_F(Damage, InTheHeaderOfNpyNeverShiftsTheValues) {
   for_each_damage(intact, [&](const Bytes& bytes, const std::string& damage) {
     try {
       const StoredArray array = ArrayFile(scratch_.file(bytes)).only_array();
-      const detail::StoredChunk& box = array.description()->chunks.at(0);
+      const detail::StoredBox& box = array.description()->boxes.at(0);
       EXPECT_EQ(box.offset, intact.size() - u_values.size()) << damage;
       EXPECT_EQ(values_of(array).size(), u_values.size()) << damage;
     } catch (const Error& error) {

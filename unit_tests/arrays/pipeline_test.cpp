@@ -279,16 +279,16 @@ TEST(Layouts, AreReusedWhileTheShapesStandStill) {
   detail::KeptLayout kept;
   const auto lay_out = [&](std::uint64_t length, std::uint64_t step) {
     std::array arrays{detail::PlannedArray{{"u", ValueType::float32, {length}}}};
-    arrays[0].chunks = {arrays[0].chunk_at(arrays[0].box())};
+    arrays[0].boxes = {arrays[0].stored_box(arrays[0].box())};
     Attributes attributes;
     attributes.set("step", step);
     const detail::FileFrame frame = detail::lay_out_hdf5(arrays, attributes, &kept);
-    EXPECT_GE(frame.size, arrays[0].chunks[0].offset + length * 4);
-    return arrays[0].chunks[0].offset;
+    EXPECT_GE(frame.size, arrays[0].boxes[0].offset + length * 4);
+    return arrays[0].boxes[0].offset;
   };
   const std::uint64_t first = lay_out(50'000, 1);
   // Only a layout that is reused has this mark.
-  kept.arrays[0].chunks[0].offset = 1;
+  kept.arrays[0].boxes[0].offset = 1;
   EXPECT_EQ(lay_out(50'000, 2), 1);
   EXPECT_EQ(lay_out(60'000, 3), first);
 }

@@ -159,9 +159,10 @@ std::optional<std::string> StoredArray::why_unreadable() const try {
 }
 
 bool StoredArray::is_checksummed() const {
-  const auto& chunks = description_->chunks;
-  return is_checked_ && !chunks.empty() &&
-         std::ranges::all_of(chunks, [](const auto& chunk) { return chunk.checksums.has_value(); });
+  const auto& boxes = description_->boxes;
+  return is_checked_ && !boxes.empty() && std::ranges::all_of(boxes, [](const auto& stored) {
+           return stored.checksums.has_value();
+         });
 }
 
 StoredArray StoredArray::at(Indices start) const {

@@ -8,11 +8,11 @@ namespace sluice::detail {
 namespace {
 
 /// Whether the View's bytes are simply the stored ones. A model has thousands of such arrays, and
-/// planning their chunks would take longer than their bytes do.
+/// planning their boxes would take longer than their bytes do.
 bool lies_as_stored(const ArraySpan& view, const StoredArray& source) {
   const ArrayDescription& array = *source.description();
   const StridedLayout& layout = view.layout();
-  return !source.start() && !source.is_checksummed() && array.chunks.size() == 1 &&
+  return !source.start() && !source.is_checksummed() && array.boxes.size() == 1 &&
          !array.is_big_endian && !array.is_by_columns && !array.packing &&
          view.type() == array.type && facts_of(array.type).values_per_element() == 1 &&
          layout.rank == array.shape.size() && source.shape().size() == layout.rank &&
@@ -52,7 +52,7 @@ void ArrayRead::add(const ArrayPart& part, Order order) {
   if (lies_as_stored(span, source)) {
     bytes_ += span.bytes();
     return add_plain(*array.file, {{span.data(), span.bytes(), span.space()}},
-                     array.chunks.front().offset);
+                     array.boxes.front().offset);
   }
   require_type_and_rank(source, span.type(), span.layout().rank);
   const auto conversion =
@@ -65,20 +65,20 @@ void ArrayRead::add(const ArrayPart& part, Order order) {
   files_.try_emplace(array.file.get());
   require_path(array, view.memory);
   const TraceLabel label(if_tracing(array.name));
-  const auto add_chunk = [&, &source = source](StoredChunk stored) {
+  const auto add_box = [&, &source = source](StoredBox stored) {
     if (view.box().within(stored.box).count() == 0) return;
     if (!source.is_checksummed()) stored.checksums.reset();
-    ChunkPlan chunk(array, stored, view, conversion);
-    chunk.source = &array;
-    if (!array.decoder) chunk.storage = array.file->storage().state().get();
+    BoxPlan plan(array, stored, view, conversion);
+    plan.source = &array;
+    if (!array.decoder) plan.storage = array.file->storage().state().get();
     // A stream takes one plain transfer or one pipeline.
-    if (chunk.needs_no_stage() && (order == Order::after_stream || array.chunks.size() == 1))
-      return add_plain(*array.file, chunk.memory.span(), chunk.offset_of(chunk.wanted.start));
-    pipeline_.chunks.push_back(std::move(chunk));
+    if (plan.needs_no_stage() && (order == Order::after_stream || array.boxes.size() == 1))
+      return add_plain(*array.file, plan.memory.span(), plan.offset_of(plan.wanted.start));
+    pipeline_.plans.push_back(std::move(plan));
   };
   needs_decoder_ |= array.decoder != nullptr;
-  if (array.decoder) add_chunk({array.box()});
-  for (const StoredChunk& stored : array.chunks) add_chunk(stored);
+  if (array.decoder) add_box({array.box()});
+  for (const StoredBox& stored : array.boxes) add_box(stored);
 }
 
 void ArrayRead::require_path(const ArrayDescription& array, const StridedMemory& memory) const {
@@ -120,8 +120,7 @@ void ArrayRead::join_segments() {
 }
 
 std::unique_ptr<Operation> ArrayRead::take_plain_transfer() {
-  if (plain_.size() != 1 || plain_.front()->has_lists() || !pipeline_.chunks.empty())
-    return nullptr;
+  if (plain_.size() != 1 || plain_.front()->has_lists() || !pipeline_.plans.empty()) return nullptr;
   require_readable();
   return std::move(std::exchange(plain_, {}).front());
 }
@@ -156,9 +155,9 @@ void ArrayRead::settle() {
 }
 
 EnqueuedTask::Memory ArrayRead::memory() const {
-  if (pipeline_.chunks.empty())
+  if (pipeline_.plans.empty())
     return {Space::host, Device::current(Backend::host), Path::automatic};
-  const StridedMemory& first = pipeline_.chunks.front().memory;
+  const StridedMemory& first = pipeline_.plans.front().memory;
   return {first.space, first.device, options_.path};
 }
 

@@ -57,8 +57,8 @@ void verify_array(const StoredArray& array, const Progress& progress) {
     });
   }
   if (stored.decoder) stored.decoder->verify(progress);
-  for (const StoredChunk& chunk : stored.chunks)
-    stored.file->read_written_parts({chunk.offset, chunk.size}, progress);
+  for (const StoredBox& box : stored.boxes)
+    stored.file->read_written_parts({box.offset, box.size}, progress);
   stored.file->require_unchanged();
 }
 

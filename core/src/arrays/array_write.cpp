@@ -60,27 +60,27 @@ ArrayWrite::ArrayWrite(std::unique_ptr<Destination> destination, FileFrame frame
                        const Options& options)
     : destination_(std::move(destination)), frame_(std::move(frame)), options_(options) {}
 
-void ArrayWrite::add(const ArrayHeading& array, const StoredChunk& chunk, const PlacedView& view,
+void ArrayWrite::add(const ArrayHeading& array, const StoredBox& stored, const PlacedView& view,
                      const std::optional<kernels::Conversion>& conversion) {
   // The pipeline joins smaller ones into batches, and writes several of those at once.
   constexpr std::size_t smallest_worth_a_transfer = 64 * mib;
-  if (chunk.box.count() == 0) return;
-  bytes_ += chunk.size;
+  if (stored.box.count() == 0) return;
+  bytes_ += stored.size;
   if (view.memory.space != Space::host) node_ = view.memory.device.numa_node();
-  ChunkPlan plan(arrays_.emplace_back(array), chunk, view, conversion);
+  BoxPlan plan(arrays_.emplace_back(array), stored, view, conversion);
   plan.is_always_copied =
-      chunk.checksums && options_.path != Path::direct && !is_vendors(options_.path);
-  if (plan.needs_no_stage() && (!encoded_ || chunk.size >= smallest_worth_a_transfer)) {
+      stored.checksums && options_.path != Path::direct && !is_vendors(options_.path);
+  if (plan.needs_no_stage() && (!encoded_ || stored.size >= smallest_worth_a_transfer)) {
     plain_.push_back(std::move(plan));
   } else {
-    pipeline_.chunks.push_back(std::move(plan));
+    pipeline_.plans.push_back(std::move(plan));
   }
 }
 
-void ArrayWrite::add_encoded(const ArrayHeading& array, StoredChunk chunk, const PlacedView& view,
+void ArrayWrite::add_encoded(const ArrayHeading& array, StoredBox stored, const PlacedView& view,
                              std::size_t number) {
-  encoded_tables_.emplace_back(*std::exchange(chunk.checksums, std::nullopt), number);
-  add(array, chunk, view);
+  encoded_tables_.emplace_back(*std::exchange(stored.checksums, std::nullopt), number);
+  add(array, stored, view);
 }
 
 Receipt ArrayWrite::start(const RequestContext& context) {
@@ -88,21 +88,21 @@ Receipt ArrayWrite::start(const RequestContext& context) {
   const Storage file = destination_->open(frame_.size);
   StorageState& storage = *file.state();
   Receipt receipt;
-  for (const ChunkPlan& chunk : plain_) {
-    const TraceLabel label(if_tracing(chunk.array->name));
+  for (const BoxPlan& plan : plain_) {
+    const TraceLabel label(if_tracing(plan.array->name));
     receipt +=
-        Operation(Direction::write, chunk.memory.span(), storage, chunk.stored.offset, options_)
+        Operation(Direction::write, plan.memory.span(), storage, plan.stored.offset, options_)
             .run(context);
   }
-  for (ChunkPlan& chunk : pipeline_.chunks) {
-    chunk.storage = &storage;
-    Execution(storage, {Direction::write, {}, chunk.memory.space, options_}, chunk.memory.device)
+  for (BoxPlan& plan : pipeline_.plans) {
+    plan.storage = &storage;
+    Execution(storage, {Direction::write, {}, plan.memory.space, options_}, plan.memory.device)
         .require_path();
   }
   receipt += pipeline_.run(context);
-  for (const ChunkPlan& chunk : pipeline_.chunks) {
-    if (const auto& table = chunk.stored.checksums)
-      frame_.metadata[table->offset] = table->encode(chunk.checksums);
+  for (const BoxPlan& plan : pipeline_.plans) {
+    if (const auto& table = plan.stored.checksums)
+      frame_.metadata[table->offset] = table->encode(plan.checksums);
   }
   for (const auto& [table, number] : encoded_tables_)
     frame_.metadata[table.offset] = table.encode(encoded_->checksums_of(number));

@@ -48,17 +48,17 @@ class NewFile : public Destination {
 /// cache need not take turns.
 void reserve_room(const Storage& storage, std::uint64_t size);
 
-/// The write of a frame and of some chunks, with their checksums.
+/// The write of a frame and of some boxes, with their checksums.
 class ArrayWrite final : public ArrayTask<Task> {
  public:
   ArrayWrite(std::unique_ptr<Destination> destination, FileFrame frame, const Options& options);
 
-  /// `view` has the elements of the chunk, and must last until the write has ended.
-  void add(const ArrayHeading& array, const StoredChunk& chunk, const PlacedView& view,
+  /// `view` has the elements of the box, and must last until the write has ended.
+  void add(const ArrayHeading& array, const StoredBox& stored, const PlacedView& view,
            const std::optional<kernels::Conversion>& conversion = std::nullopt);
   /// The same for values that will have their stored form by the start, as the array `number` of
   /// those that `follow` has got.
-  void add_encoded(const ArrayHeading& array, StoredChunk chunk, const PlacedView& view,
+  void add_encoded(const ArrayHeading& array, StoredBox stored, const PlacedView& view,
                    std::size_t number);
   void follow(std::unique_ptr<EncodedArrays> encoded) { encoded_ = std::move(encoded); }
 
@@ -76,7 +76,7 @@ class ArrayWrite final : public ArrayTask<Task> {
   int node_ = any_node;
   std::deque<ArrayHeading> arrays_;
   /// Those that are one plain transfer each.
-  std::vector<ChunkPlan> plain_;
+  std::vector<BoxPlan> plain_;
   Pipeline pipeline_{Direction::write, options_};
   std::unique_ptr<EncodedArrays> encoded_;
   std::vector<std::pair<ChecksumTable, std::size_t>> encoded_tables_;

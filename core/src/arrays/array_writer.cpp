@@ -70,14 +70,14 @@ class SpanWriter::State {
       array.type = settings_[index]->stages.to;
       // `add` cannot tell, since `as` may follow it.
       require_storable_type(format_, array.name, array.type);
-      array.chunks = {array.chunk_at(array.box())};
+      array.boxes = {array.stored_box(array.box())};
     }
     // An earlier save could end later, and take this one's place.
     await_saves_of(file->name());
     FileFrame frame = lay_out(format_, arrays_, attributes);
     auto write = std::make_unique<ArrayWrite>(std::move(file), std::move(frame), options_);
     for (std::size_t index = 0; index < arrays_.size(); ++index) {
-      write->add(arrays_[index], arrays_[index].chunks.front(), {memories_[index]},
+      write->add(arrays_[index], arrays_[index].boxes.front(), {memories_[index]},
                  settings_[index]->conversion());
     }
     return write;

@@ -9,16 +9,16 @@ std::size_t shortest_padded_run() { return 32 * page_size(); }
 /// Gives a piece the place in its batch's buffer, from `used` on. A long run lies at the same place
 /// in its page as in the file, so that a drive can reach it there.
 void place_in_buffer(Piece& piece, std::size_t used) {
-  const ChunkPlan& chunk = *piece.chunk;
-  const std::size_t element = chunk.element_bytes();
-  const Index run = piece.box.run_in(chunk.extents);
-  const std::uint64_t in_file = chunk.offset_of(piece.box.start);
-  if (chunk.is_decoded() || product(run) * element < shortest_padded_run() ||
+  const BoxPlan& plan = *piece.plan;
+  const std::size_t element = plan.element_bytes();
+  const Index run = piece.box.run_in(plan.extents);
+  const std::uint64_t in_file = plan.offset_of(piece.box.start);
+  if (plan.is_decoded() || product(run) * element < shortest_padded_run() ||
       in_file % element != 0) {
     piece.offset = round_up(used, element);
     return;
   }
-  const Index file_strides = row_major(chunk.extents, element);
+  const Index file_strides = row_major(plan.extents, element);
   std::uint64_t reach = element;
   for (unsigned axis = max_rank; axis-- > 0;) {
     if (run[axis] < piece.box.extents[axis]) reach += (file_strides[axis] - reach) % page_size();
@@ -29,10 +29,10 @@ void place_in_buffer(Piece& piece, std::size_t used) {
 }
 
 std::uint64_t blocks_in(const Piece& piece) {
-  if (!piece.chunk->blocks) return 0;
+  if (!piece.plan->blocks) return 0;
   std::uint64_t count = 1;
   for (unsigned axis = 0; axis < max_rank; ++axis)
-    count *= divide_up(piece.box.extents[axis], piece.chunk->blocks->extents[axis]);
+    count *= divide_up(piece.box.extents[axis], piece.plan->blocks->extents[axis]);
   return count;
 }
 
@@ -41,24 +41,24 @@ std::uint64_t blocks_in(const Piece& piece) {
 StageWork Batch::stages(Direction direction, std::byte* buffer, std::uint64_t* first) const {
   StageWork work{direction};
   for (const Piece& piece : pieces) {
-    const ChunkPlan& chunk = *piece.chunk;
+    const BoxPlan& plan = *piece.plan;
     std::byte* values = piece.values(buffer);
     std::uint64_t* own_results = first + piece.first_result;
-    if (chunk.blocks) {
-      std::uint64_t* checksums = own_results + (chunk.conversion ? 1 : 0);
-      chunk.for_each_block_runs(piece.box, piece.layout, [&](auto runs, std::uint64_t offset) {
+    if (plan.blocks) {
+      std::uint64_t* checksums = own_results + (plan.conversion ? 1 : 0);
+      plan.for_each_block_runs(piece.box, piece.layout, [&](auto runs, std::uint64_t offset) {
         runs.first = reinterpret_cast<const kernels::u8*>(values + offset);
         runs.checksums = std::exchange(checksums, checksums + runs.blocks());
         work.checksums.push_back(runs);
       });
     }
     if (!piece.offset) continue;
-    const IndexBox wanted = piece.box.within(chunk.wanted);
-    const StridedMemory view = chunk.memory_of(wanted);
+    const IndexBox wanted = piece.box.within(plan.wanted);
+    const StridedMemory view = plan.memory_of(wanted);
     StridedLayout stored = piece.layout;
     stored.extents = wanted.extents;
     values += offset_by(stored.strides, wanted.relative_to(piece.box.start).start);
-    const kernels::Conversion* conversion = chunk.conversion ? &*chunk.conversion : nullptr;
+    const kernels::Conversion* conversion = plan.conversion ? &*plan.conversion : nullptr;
     work.copies.push_back(
         direction == Direction::read
             ? StridedCopy{view.data, view.layout, values, stored, conversion, own_results}
@@ -72,13 +72,13 @@ std::vector<Segment> Batch::segments(std::byte* buffer, Space space) const {
   // One copy by a GPU cannot span two allocations, so only neighbours in the buffer are joined.
   bool is_last_in_buffer = false;
   for (const Piece& piece : pieces) {
-    const Index run = piece.box.run_in(piece.chunk->extents);
+    const Index run = piece.box.run_in(piece.plan->extents);
     const std::size_t bytes = product(run) * piece.layout.element_bytes;
     std::byte* values = piece.values(buffer);
     piece.box.for_each(run, [&](const Index& start) {
       const Index within = IndexBox{start}.relative_to(piece.box.start).start;
       Segment next{{values + offset_by(piece.layout.strides, within), bytes, space},
-                   piece.chunk->offset_of(start)};
+                   piece.plan->offset_of(start)};
       if (is_last_in_buffer && piece.offset) {
         const auto [last, offset] = all.back();
         if (offset + last.size() == next.offset &&
@@ -104,42 +104,42 @@ Batcher::Limits Batcher::limits_for_device(std::size_t capacity, const Options& 
   return {{bytes, row_bytes}, {bytes, row_bytes}, capacity, false};
 }
 
-bool Batcher::fits(const ChunkPlan& chunk, const Limits& limits) {
+bool Batcher::fits(const BoxPlan& plan, const Limits& limits) {
   constexpr std::size_t smallest_block = 1 * kib;
-  const std::uint64_t grain = IndexBox{{}, chunk.grain()}.within({{}, chunk.extents}).count();
-  const std::uint64_t bytes = grain * chunk.element_bytes();
-  const bool has_tiny_blocks = chunk.blocks && chunk.blocks->count() > 1 && bytes < smallest_block;
+  const std::uint64_t grain = IndexBox{{}, plan.grain()}.within({{}, plan.extents}).count();
+  const std::uint64_t bytes = grain * plan.element_bytes();
+  const bool has_tiny_blocks = plan.blocks && plan.blocks->count() > 1 && bytes < smallest_block;
   return !has_tiny_blocks && bytes <= limits_for_device(limits.capacity, {}).in_order.bytes;
 }
 
-Batcher::Batcher(std::span<ChunkPlan* const> chunks, const Limits& limits)
-    : limits_(limits), chunks_(chunks) {
-  for (const ChunkPlan* chunk : chunks) wanted_bytes_ += chunk->wanted_bytes();
+Batcher::Batcher(std::span<BoxPlan* const> plans, const Limits& limits)
+    : limits_(limits), plans_(plans) {
+  for (const BoxPlan* plan : plans) wanted_bytes_ += plan->wanted_bytes();
   bytes_left_ = wanted_bytes_;
 }
 
 std::uint64_t Batcher::count() const { return divide_up(wanted_bytes_, limits_.in_order.bytes); }
 
-Tiling::Size Batcher::size_for(const ChunkPlan& chunk) const {
-  return is_in_row_order(chunk.memory.layout) ? limits_.in_order : limits_.transposed;
+Tiling::Size Batcher::size_for(const BoxPlan& plan) const {
+  return is_in_row_order(plan.memory.layout) ? limits_.in_order : limits_.transposed;
 }
 
-bool Batcher::add(Batch& batch, ChunkPlan& chunk, const IndexBox& tile) const {
-  Piece piece{&chunk, tile, row_major_layout(tile.extents, chunk.element_bytes()), std::nullopt,
+bool Batcher::add(Batch& batch, BoxPlan& plan, const IndexBox& tile) const {
+  Piece piece{&plan, tile, row_major_layout(tile.extents, plan.element_bytes()), std::nullopt,
               batch.results};
-  const MemoryKind kind = kind_of(chunk.memory.space);
+  const MemoryKind kind = kind_of(plan.memory.space);
   const bool is_in_place =
-      (limits_.is_on_host ? is_host_memory(chunk.memory.space) : kind == MemoryKind::device) &&
-      !chunk.conversion && !chunk.is_always_copied && tile.within(chunk.wanted) == tile &&
-      is_row_major(chunk.memory_of(tile).layout);
+      (limits_.is_on_host ? is_host_memory(plan.memory.space) : kind == MemoryKind::device) &&
+      !plan.conversion && !plan.is_always_copied && tile.within(plan.wanted) == tile &&
+      is_row_major(plan.memory_of(tile).layout);
   if (!is_in_place) place_in_buffer(piece, batch.buffer_bytes);
   const std::uint64_t stored_bytes = batch.stored_bytes + piece.layout.bytes();
   const std::size_t buffer_bytes =
       is_in_place ? batch.buffer_bytes : *piece.offset + piece.layout.reach();
-  const std::size_t results = batch.results + (chunk.conversion ? 1 : 0) + blocks_in(piece);
+  const std::size_t results = batch.results + (plan.conversion ? 1 : 0) + blocks_in(piece);
   if (!batch.pieces.empty() &&
-      (batch.pieces.front().chunk->storage != chunk.storage || chunk.is_decoded() ||
-       stored_bytes > size_for(chunk).bytes ||
+      (batch.pieces.front().plan->storage != plan.storage || plan.is_decoded() ||
+       stored_bytes > size_for(plan).bytes ||
        std::max<std::uint64_t>(buffer_bytes, stored_bytes + page_size()) + 8 * (results + 1) >
            limits_.capacity))
     return false;
@@ -147,25 +147,25 @@ bool Batcher::add(Batch& batch, ChunkPlan& chunk, const IndexBox& tile) const {
   batch.stored_bytes = stored_bytes;
   batch.buffer_bytes = buffer_bytes;
   batch.results = results;
-  batch.converts |= chunk.conversion.has_value();
+  batch.converts |= plan.conversion.has_value();
   return true;
 }
 
 std::optional<Batch> Batcher::next() {
   Batch batch;
   const std::lock_guard lock(mutex_);
-  while (!chunks_.empty()) {
-    ChunkPlan& chunk = *chunks_.front();
+  while (!plans_.empty()) {
+    BoxPlan& plan = *plans_.front();
     if (!tiling_) {
-      StridedLayout order = chunk.memory.layout;
-      order.element_bytes = chunk.element_bytes();
-      tiling_.emplace(chunk.wanted, order, size_for(chunk), chunk.grain(), chunk.extents);
+      StridedLayout order = plan.memory.layout;
+      order.element_bytes = plan.element_bytes();
+      tiling_.emplace(plan.wanted, order, size_for(plan), plan.grain(), plan.extents);
     }
     const IndexBox tile = tiling_->tile(next_tile_);
-    if (!add(batch, chunk, tile)) break;
-    bytes_left_ -= tile.within(chunk.wanted).count() * chunk.element_bytes();
+    if (!add(batch, plan, tile)) break;
+    bytes_left_ -= tile.within(plan.wanted).count() * plan.element_bytes();
     if (++next_tile_ < tiling_->count()) continue;
-    chunks_ = chunks_.subspan(1);
+    plans_ = plans_.subspan(1);
     tiling_.reset();
     next_tile_ = 0;
   }
@@ -181,7 +181,7 @@ std::vector<Batch> Batcher::all() {
 
 void Batcher::stop() {
   const std::lock_guard lock(mutex_);
-  chunks_ = {};
+  plans_ = {};
 }
 
 }  // namespace sluice::detail

@@ -5,19 +5,19 @@
 
 #include <sluice/segment.hpp>
 
-#include "arrays/chunk_plan.hpp"
+#include "arrays/box_plan.hpp"
 #include "arrays/tiling.hpp"
 
 namespace sluice::detail {
 
-/// The stored bytes of one tile of a chunk.
+/// The stored bytes of one tile of a box.
 struct Piece {
   /// They lie in the View itself, unless the piece has an offset in its batch's buffer.
   [[nodiscard]] std::byte* values(std::byte* buffer) const {
-    return offset ? buffer + *offset : chunk->memory_of(box).data;
+    return offset ? buffer + *offset : plan->memory_of(box).data;
   }
 
-  ChunkPlan* chunk;
+  BoxPlan* plan;
   IndexBox box;
   StridedLayout layout;
   std::optional<std::size_t> offset;
@@ -47,7 +47,7 @@ struct Batch {
   bool converts = false;
 };
 
-/// Cuts chunks into batches, for any number of threads.
+/// Cuts boxes into batches, for any number of threads.
 class Batcher {
  public:
   struct Limits {
@@ -62,10 +62,10 @@ class Batcher {
 
   /// For stages on a GPU, with buffers of `capacity` bytes.
   [[nodiscard]] static Limits limits_for_device(std::size_t capacity, const Options& options);
-  /// Whether all batches of the chunk stay within the capacity.
-  [[nodiscard]] static bool fits(const ChunkPlan& chunk, const Limits& limits);
+  /// Whether all batches of the box stay within the capacity.
+  [[nodiscard]] static bool fits(const BoxPlan& plan, const Limits& limits);
 
-  Batcher(std::span<ChunkPlan* const> chunks, const Limits& limits);
+  Batcher(std::span<BoxPlan* const> plans, const Limits& limits);
 
   /// Nothing at the end, or after `stop`.
   [[nodiscard]] std::optional<Batch> next();
@@ -77,16 +77,16 @@ class Batcher {
   [[nodiscard]] std::uint64_t count() const;
 
  private:
-  [[nodiscard]] Tiling::Size size_for(const ChunkPlan& chunk) const;
+  [[nodiscard]] Tiling::Size size_for(const BoxPlan& plan) const;
   /// False if the batch has no room for it.
-  bool add(Batch& batch, ChunkPlan& chunk, const IndexBox& tile) const;
+  bool add(Batch& batch, BoxPlan& plan, const IndexBox& tile) const;
 
   const Limits limits_;
   std::uint64_t wanted_bytes_ = 0;
   /// Guards all below.
   std::mutex mutex_;
-  std::span<ChunkPlan* const> chunks_;
-  /// That of the first of the chunks.
+  std::span<BoxPlan* const> plans_;
+  /// That of the first of the boxes.
   std::optional<Tiling> tiling_;
   std::uint64_t next_tile_ = 0;
   std::uint64_t bytes_left_;

@@ -4,28 +4,28 @@ namespace sluice::detail {
 
 std::unique_ptr<BatchSteps> BatchSteps::at(StreamGate& gate, Pipeline& pipeline,
                                            const Options& options) {
-  std::vector<ChunkPlan*> chunks;
-  for (ChunkPlan& chunk : pipeline.chunks) chunks.push_back(&chunk);
-  if (chunks.front()->memory.device != gate.device()) return nullptr;
+  std::vector<BoxPlan*> plans;
+  for (BoxPlan& plan : pipeline.plans) plans.push_back(&plan);
+  if (plans.front()->memory.device != gate.device()) return nullptr;
   const Batcher::Limits limits = Batcher::limits_for_device(gate.slot_bytes(), options);
-  const auto stages = kernels_for(chunks, limits);
+  const auto stages = kernels_for(plans, limits);
   auto scratch = stages ? gate.scratch() : nullptr;
   if (!scratch) return nullptr;
-  return std::make_unique<BatchSteps>(gate, std::move(chunks), limits, *stages, std::move(scratch),
+  return std::make_unique<BatchSteps>(gate, std::move(plans), limits, *stages, std::move(scratch),
                                       options);
 }
 
-BatchSteps::BatchSteps(StreamGate& gate, std::vector<ChunkPlan*> chunks,
-                       const Batcher::Limits& limits, const DeviceStages& stages,
-                       std::shared_ptr<Scratch> scratch, const Options& options)
+BatchSteps::BatchSteps(StreamGate& gate, std::vector<BoxPlan*> plans, const Batcher::Limits& limits,
+                       const DeviceStages& stages, std::shared_ptr<Scratch> scratch,
+                       const Options& options)
     : gate_(gate),
-      chunks_(std::move(chunks)),
+      plans_(std::move(plans)),
       stages_(stages),
       scratch_(std::move(scratch)),
       options_(options) {
   options_.path = Path::automatic;
-  const Space space = space_with(backend_of(chunks_.front()->memory.space), MemoryKind::device);
-  for (Batch& batch : Batcher(chunks_, limits).all()) {
+  const Space space = space_with(backend_of(plans_.front()->memory.space), MemoryKind::device);
+  for (Batch& batch : Batcher(plans_, limits).all()) {
     const std::vector<Segment> segments = batch.segments(scratch_->data(), space);
     bytes_ += batch.stored_bytes;
     steps_.push_back({std::move(batch),
@@ -43,8 +43,8 @@ std::byte* BatchSteps::results_in_slot(std::size_t step) const {
 
 void BatchSteps::put_in(std::size_t step, StreamHandle stream) {
   Runtime& runtime = *gate_.device().runtime;
-  for (const ChunkPlan* chunk : std::span(chunks_).first(step == 0 ? chunks_.size() : 0)) {
-    const StridedMemory& memory = chunk->memory;
+  for (const BoxPlan* plan : std::span(plans_).first(step == 0 ? plans_.size() : 0)) {
+    const StridedMemory& memory = plan->memory;
     if (kind_of(memory.space) == MemoryKind::managed)
       runtime.prefetch(memory.data, memory.layout.reach(), memory.device.index, stream);
   }

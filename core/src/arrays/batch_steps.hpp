@@ -6,7 +6,7 @@
 
 namespace sluice::detail {
 
-/// A read of chunks into a GPU's memory, on its way through a gate. For each batch the stream
+/// A read of boxes into a GPU's memory, on its way through a gate. For each batch the stream
 /// copies a slot to the GPU, runs the kernels, and copies their results back to the end of the
 /// slot.
 class BatchSteps final : public GateSteps {
@@ -14,7 +14,7 @@ class BatchSteps final : public GateSteps {
   /// Null if the gate's device has no kernels or no scratch memory for them.
   [[nodiscard]] static std::unique_ptr<BatchSteps> at(StreamGate& gate, Pipeline& pipeline,
                                                       const Options& options);
-  BatchSteps(StreamGate& gate, std::vector<ChunkPlan*> chunks, const Batcher::Limits& limits,
+  BatchSteps(StreamGate& gate, std::vector<BoxPlan*> plans, const Batcher::Limits& limits,
              const DeviceStages& stages, std::shared_ptr<Scratch> scratch, const Options& options);
 
   [[nodiscard]] std::size_t count() const override { return steps_.size(); }
@@ -34,16 +34,16 @@ class BatchSteps final : public GateSteps {
 
   [[nodiscard]] std::byte* values_in_slot(std::size_t step) const;
   [[nodiscard]] std::byte* results_in_slot(std::size_t step) const;
-  [[nodiscard]] const OpenFile& file() const { return *chunks_.front()->source->file; }
+  [[nodiscard]] const OpenFile& file() const { return *plans_.front()->source->file; }
 
   StreamGate& gate_;
-  const std::vector<ChunkPlan*> chunks_;
+  const std::vector<BoxPlan*> plans_;
   const DeviceStages stages_;
   const std::shared_ptr<Scratch> scratch_;
   Options options_;
   std::uint64_t bytes_ = 0;
   std::vector<Step> steps_;
-  StageResults results_{Direction::read, chunks_};
+  StageResults results_{Direction::read, plans_};
   PackedCopies copies_{gate_.device()};
 };
 

@@ -39,14 +39,14 @@ void ask_for_edges(const File& file, const Segment& segment) {
 }
 
 Receipt decode(const Piece& piece, std::byte* buffer, Space space) {
-  const Decoder& decoder = *piece.chunk->source->decoder;
+  const Decoder& decoder = *piece.plan->source->decoder;
   const std::size_t bytes = piece.layout.bytes();
   if (is_host_memory(space)) {
     decoder.read(piece.box, piece.values(buffer));
   } else {
     const Pages decoded = Pages::anonymous(bytes);
     decoder.read(piece.box, decoded.data());
-    copy_and_wait(piece.chunk->memory.device, piece.values(buffer), decoded.data(), bytes);
+    copy_and_wait(piece.plan->memory.device, piece.values(buffer), decoded.data(), bytes);
   }
   return receipt_for(Route::decoded, bytes);
 }
@@ -54,12 +54,12 @@ Receipt decode(const Piece& piece, std::byte* buffer, Space space) {
 }  // namespace
 
 std::string trace_label_of(const Batch& batch) {
-  const ArrayHeading* array = batch.pieces.front().chunk->array;
-  return array == batch.pieces.back().chunk->array ? if_tracing(array->name) : "";
+  const ArrayHeading* array = batch.pieces.front().plan->array;
+  return array == batch.pieces.back().plan->array ? if_tracing(array->name) : "";
 }
 
 Receipt BatchTransfer::start(const Batch& batch, std::byte* buffer, const Settings& settings) {
-  const ChunkPlan& first = *batch.pieces.front().chunk;
+  const BoxPlan& first = *batch.pieces.front().plan;
   if (first.is_decoded()) return decode(batch.pieces.front(), buffer, settings.space);
   if (first.storage == nullptr) return {};
   const TraceLabel label(trace_label_of(batch));

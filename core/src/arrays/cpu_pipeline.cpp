@@ -25,7 +25,7 @@ constexpr Tiling::Size size_for_drive{8 * mib, 128};
 constexpr unsigned fewest_threads_for_drive = 4;
 constexpr unsigned most_threads_for_drive = 8;
 
-Batcher::Limits limits_for_cpu(const ChunkPlan& first, const BatchTransfer::Settings& settings,
+Batcher::Limits limits_for_cpu(const BoxPlan& first, const BatchTransfer::Settings& settings,
                                unsigned threads) {
   const std::size_t row = is_host_memory(first.memory.space) ? usual_row : row_for_copy_engine;
   const std::size_t share = std::max(smallest_batch, settings.request_bytes / threads / 2);
@@ -40,7 +40,7 @@ Batcher::Limits limits_for_cpu(const ChunkPlan& first, const BatchTransfer::Sett
   return limits;
 }
 
-unsigned threads_for_cpu(const ChunkPlan& first, const BatchTransfer::Settings& settings) {
+unsigned threads_for_cpu(const BoxPlan& first, const BatchTransfer::Settings& settings) {
   if (first.is_decoded()) return 1;
   if (settings.options.threads != 0) return settings.options.threads;
   const unsigned usual = default_threads(*settings.context.node);
@@ -94,7 +94,7 @@ class CpuWorker {
   void run_stages(const Batch& batch, std::byte* buffer) {
     found_.assign(batch.results, no_misfit);
     StageWork work = batch.stages(settings_.direction, buffer, found_.data());
-    const StridedMemory& memory = batch.pieces.front().chunk->memory;
+    const StridedMemory& memory = batch.pieces.front().plan->memory;
     if (!is_host_memory(memory.space)) {
       for (const StridedCopy& copy : std::exchange(work.copies, {})) copy_by_mirror(copy, memory);
     }
@@ -127,16 +127,16 @@ class CpuWorker {
 
 }  // namespace
 
-Receipt run_on_cpu(std::span<ChunkPlan* const> chunks, BatchTransfer::Settings settings) {
-  const unsigned threads = threads_for_cpu(*chunks.front(), settings);
-  Batcher batcher(chunks, limits_for_cpu(*chunks.front(), settings, threads));
+Receipt run_on_cpu(std::span<BoxPlan* const> plans, BatchTransfer::Settings settings) {
+  const unsigned threads = threads_for_cpu(*plans.front(), settings);
+  Batcher batcher(plans, limits_for_cpu(*plans.front(), settings, threads));
   // A vendor's library serves only memory of its own runtime.
   settings.space = is_vendors(settings.options.path)
                        ? space_with(backend_of(settings.space), MemoryKind::pinned)
                        : Space::host;
   settings.options.threads = 1;
   settings.options.piece = 0;
-  StageResults results(settings.direction, chunks, settings.reaches_drive);
+  StageResults results(settings.direction, plans, settings.reaches_drive);
   const Receipt receipt =
       share_batches(batcher, {threads, *settings.context.node, settings.request_bytes}, [&] {
         CpuWorker worker(settings, results);

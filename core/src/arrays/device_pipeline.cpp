@@ -113,9 +113,9 @@ class DeviceWorker {
 };
 
 /// Pages that are on the device take a kernel at full speed. Others fault one by one.
-void prefetch_managed(std::span<ChunkPlan* const> chunks) {
-  for (const ChunkPlan* chunk : chunks) {
-    const StridedMemory& memory = chunk->memory;
+void prefetch_managed(std::span<BoxPlan* const> plans) {
+  for (const BoxPlan* plan : plans) {
+    const StridedMemory& memory = plan->memory;
     if (kind_of(memory.space) == MemoryKind::managed)
       CopyStream(memory.device).prefetch(memory.data, memory.layout.reach(), memory.device.index);
   }
@@ -123,42 +123,42 @@ void prefetch_managed(std::span<ChunkPlan* const> chunks) {
 
 }  // namespace
 
-std::optional<DeviceStages> kernels_for(std::span<ChunkPlan* const> chunks,
+std::optional<DeviceStages> kernels_for(std::span<BoxPlan* const> plans,
                                         const Batcher::Limits& limits) {
   // Without concurrent access, a kernel would make the program's own use of managed memory fault.
-  const bool can_serve = std::ranges::all_of(chunks, [&](const ChunkPlan* chunk) {
-    return Batcher::fits(*chunk, limits) &&
-           !lacks_concurrent_access(chunk->memory.space, chunk->memory.device);
+  const bool can_serve = std::ranges::all_of(plans, [&](const BoxPlan* plan) {
+    return Batcher::fits(*plan, limits) &&
+           !lacks_concurrent_access(plan->memory.space, plan->memory.device);
   });
-  return can_serve ? DeviceStages::of(chunks.front()->memory.device) : std::nullopt;
+  return can_serve ? DeviceStages::of(plans.front()->memory.device) : std::nullopt;
 }
 
 void launch_stages(const DeviceStages& stages, Direction direction, const Batch& batch,
                    std::byte* scratch, StreamHandle stream) {
   std::byte* results = scratch + batch.results_offset();
   if (batch.converts) {
-    batch.pieces.front().chunk->memory.device.runtime->fill(results, std::byte{0xff},
-                                                            batch.results_bytes(), stream);
+    batch.pieces.front().plan->memory.device.runtime->fill(results, std::byte{0xff},
+                                                           batch.results_bytes(), stream);
   }
   stages.launch(batch.stages(direction, scratch, reinterpret_cast<std::uint64_t*>(results)),
                 stream);
 }
 
-std::optional<Receipt> run_on_device(std::span<ChunkPlan* const> chunks,
+std::optional<Receipt> run_on_device(std::span<BoxPlan* const> plans,
                                      BatchTransfer::Settings settings) try {
-  const Device device = chunks.front()->memory.device;
+  const Device device = plans.front()->memory.device;
   const DeviceScope scope(device);
   const Batcher::Limits limits = Batcher::limits_for_device(Scratch::largest, settings.options);
-  const auto stages = kernels_for(chunks, limits);
+  const auto stages = kernels_for(plans, limits);
   if (!stages) return std::nullopt;
-  prefetch_managed(chunks);
-  Batcher batcher(chunks, limits);
+  prefetch_managed(plans);
+  Batcher batcher(plans, limits);
   unsigned& threads = settings.options.threads;
   const unsigned leaders =
-      threads == 1 || batcher.count() == 1 || chunks.front()->is_decoded() ? 1 : leading_threads;
+      threads == 1 || batcher.count() == 1 || plans.front()->is_decoded() ? 1 : leading_threads;
   threads /= leaders;
   settings.space = space_with(backend_of(settings.space), MemoryKind::device);
-  StageResults results(settings.direction, chunks, settings.reaches_drive);
+  StageResults results(settings.direction, plans, settings.reaches_drive);
   const Receipt receipt =
       share_batches(batcher, {leaders, *settings.context.node, settings.request_bytes, true}, [&] {
         DeviceWorker worker(device, *stages, settings, results);

@@ -7,13 +7,13 @@ EncodedArrays::EncodedArrays(std::vector<Array> arrays, std::size_t block_bytes,
     : arrays_(std::move(arrays)), results_(results) {
   for (const Array& array : arrays_) {
     // The host's address space stands for the file.
-    const StoredChunk chunk{{{}, array.view.layout.extents},
-                            address_of(array.stored),
-                            array.view.layout.bytes(),
-                            ChecksumTable{0, block_bytes}};
+    const StoredBox stored{{{}, array.view.layout.extents},
+                           address_of(array.stored),
+                           array.view.layout.bytes(),
+                           ChecksumTable{0, block_bytes}};
     order_.push_back(
-        &chunks_.emplace_back(array.heading, chunk, PlacedView{array.view}, std::nullopt));
-    chunks_.back().is_always_copied = true;
+        &plans_.emplace_back(array.heading, stored, PlacedView{array.view}, std::nullopt));
+    plans_.back().is_always_copied = true;
   }
 }
 

@@ -33,7 +33,7 @@ class EncodedArrays {
   /// Once the stream has passed: gives the scratch memory back, and sorts the checksums.
   void finish();
   [[nodiscard]] const std::vector<std::uint64_t>& checksums_of(std::size_t array) const {
-    return chunks_[array].checksums;
+    return plans_[array].checksums;
   }
 
  private:
@@ -50,8 +50,8 @@ class EncodedArrays {
   const std::vector<Array> arrays_;
   const Device device_ = arrays_.front().view.device;
   std::uint64_t* const results_;
-  std::deque<ChunkPlan> chunks_;
-  std::vector<ChunkPlan*> order_;
+  std::deque<BoxPlan> plans_;
+  std::vector<BoxPlan*> order_;
   std::vector<Batch> batches_;
   std::deque<Encoder> encoders_;
 };

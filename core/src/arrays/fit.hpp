@@ -1,6 +1,6 @@
 #pragma once
 
-#include "arrays/chunk_plan.hpp"
+#include "arrays/box_plan.hpp"
 
 // Whether a View fits an array, and where it lies in it. A refusal names both sides.
 namespace sluice::detail {

@@ -6,7 +6,7 @@
 namespace sluice::detail {
 namespace {
 
-bool reaches_drive(Direction direction, const Options& options, const ChunkPlan& sample,
+bool reaches_drive(Direction direction, const Options& options, const BoxPlan& sample,
                    std::uint64_t request_bytes) {
   if (sample.storage == nullptr) return false;
   if (direction == Direction::write || options.path == Path::direct ||
@@ -24,14 +24,14 @@ bool reaches_drive(Direction direction, const Options& options, const ChunkPlan&
 }  // namespace
 
 Receipt Pipeline::run(const RequestContext& context) {
-  const auto group_of = [](const ChunkPlan* chunk) {
-    const Device copier = copier_for(chunk->memory.space, chunk->memory.device);
-    return std::tuple(copier.runtime, copier.index, chunk->is_decoded());
+  const auto group_of = [](const BoxPlan* plan) {
+    const Device copier = copier_for(plan->memory.space, plan->memory.device);
+    return std::tuple(copier.runtime, copier.index, plan->is_decoded());
   };
-  std::vector<ChunkPlan*> all;
-  for (ChunkPlan& chunk : chunks) all.push_back(&chunk);
-  std::ranges::sort(all, {}, [&](const ChunkPlan* chunk) {
-    return std::tuple(group_of(chunk), chunk->storage, chunk->stored.offset, chunk->wanted.start);
+  std::vector<BoxPlan*> all;
+  for (BoxPlan& plan : plans) all.push_back(&plan);
+  std::ranges::sort(all, {}, [&](const BoxPlan* plan) {
+    return std::tuple(group_of(plan), plan->storage, plan->stored.offset, plan->wanted.start);
   });
   Receipt receipt;
   for (auto next = all.begin(); next != all.end();) {
@@ -41,10 +41,10 @@ Receipt Pipeline::run(const RequestContext& context) {
   return receipt;
 }
 
-Receipt Pipeline::run_group(std::span<ChunkPlan* const> group, RequestContext context) const {
+Receipt Pipeline::run_group(std::span<BoxPlan* const> group, RequestContext context) const {
   const StridedMemory& memory = group.front()->memory;
   std::uint64_t bytes = 0;
-  for (const ChunkPlan* chunk : group) bytes += chunk->wanted_bytes();
+  for (const BoxPlan* plan : group) bytes += plan->wanted_bytes();
   if (!context.node) context.node = memory.device.numa_node();
   const BatchTransfer::Settings settings{
       direction_,
@@ -55,8 +55,8 @@ Receipt Pipeline::run_group(std::span<ChunkPlan* const> group, RequestContext co
       context};
   if (is_host_memory(memory.space)) return run_on_cpu(group, settings);
   if (const auto receipt = run_on_device(group, settings)) return *receipt;
-  const bool must_be_idle = std::ranges::any_of(group, [](const ChunkPlan* chunk) {
-    return lacks_concurrent_access(chunk->memory.space, chunk->memory.device);
+  const bool must_be_idle = std::ranges::any_of(group, [](const BoxPlan* plan) {
+    return lacks_concurrent_access(plan->memory.space, plan->memory.device);
   });
   if (must_be_idle) wait_for(memory.device);
   const Receipt receipt = run_on_cpu(group, settings);

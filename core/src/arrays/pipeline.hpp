@@ -16,31 +16,31 @@ class Pipeline {
   Pipeline(Direction direction, const Options& options)
       : direction_(direction), options_(options) {}
 
-  /// Nothing touches the chunks' memory afterwards, whatever the outcome.
+  /// Nothing touches the boxes' memory afterwards, whatever the outcome.
   Receipt run(const RequestContext& context);
 
-  std::deque<ChunkPlan> chunks;
+  std::deque<BoxPlan> plans;
 
  private:
-  Receipt run_group(std::span<ChunkPlan* const> group, RequestContext context) const;
+  Receipt run_group(std::span<BoxPlan* const> group, RequestContext context) const;
 
   Direction direction_;
   Options options_;
 };
 
-/// The kernels that can serve these chunks, which lie in the memory of the current device.
-[[nodiscard]] std::optional<DeviceStages> kernels_for(std::span<ChunkPlan* const> chunks,
+/// The kernels that can serve these boxes, which lie in the memory of the current device.
+[[nodiscard]] std::optional<DeviceStages> kernels_for(std::span<BoxPlan* const> plans,
                                                       const Batcher::Limits& limits);
 
 /// Puts a batch's stages into a stream. `scratch` is its buffer, and gets its results.
 void launch_stages(const DeviceStages& stages, Direction direction, const Batch& batch,
                    std::byte* scratch, StreamHandle stream);
 
-// The two ways to run a group of chunks that lie on one device.
+// The two ways to run a group of boxes that lie on one device.
 
-Receipt run_on_cpu(std::span<ChunkPlan* const> chunks, BatchTransfer::Settings settings);
+Receipt run_on_cpu(std::span<BoxPlan* const> plans, BatchTransfer::Settings settings);
 /// Nothing if the device has no kernels or no scratch memory for them.
-[[nodiscard]] std::optional<Receipt> run_on_device(std::span<ChunkPlan* const> chunks,
+[[nodiscard]] std::optional<Receipt> run_on_device(std::span<BoxPlan* const> plans,
                                                    BatchTransfer::Settings settings);
 
 /// Runs `work` on up to `parallelism.threads` threads, each of which takes batches until none is

@@ -8,11 +8,11 @@
 namespace sluice::detail {
 
 /// Takes what the stages have found in each batch, from any thread. A read's checksums are compared
-/// with the file's, and a write's are kept in their chunks.
+/// with the file's, and a write's are kept in their boxes.
 class StageResults {
  public:
-  /// `chunks` must outlast this.
-  StageResults(Direction direction, std::span<ChunkPlan* const> chunks, bool reaches_drive = false);
+  /// `boxes` must outlast this.
+  StageResults(Direction direction, std::span<BoxPlan* const> plans, bool reaches_drive = false);
 
   /// Throws `wrong_bytes` for a damaged block.
   void review(const Batch& batch, const std::uint64_t* results);
@@ -22,7 +22,7 @@ class StageResults {
 
  private:
   struct Misfit {
-    const ChunkPlan* chunk;
+    const BoxPlan* plan;
     Index index;
   };
 

@@ -2,17 +2,17 @@
 
 namespace sluice::detail {
 
-StoredChecksums::StoredChecksums(std::span<ChunkPlan* const> chunks) {
-  for (const ChunkPlan* chunk : chunks) {
-    if (!chunk->blocks || chunk->source == nullptr) continue;
+StoredChecksums::StoredChecksums(std::span<BoxPlan* const> plans) {
+  for (const BoxPlan* plan : plans) {
+    if (!plan->blocks || plan->source == nullptr) continue;
     Index last{};
-    for (unsigned axis = 0; axis < max_rank; ++axis) last[axis] = chunk->wanted.end(axis) - 1;
-    const std::uint64_t first = chunk->blocks->number_at(chunk->wanted.start);
+    for (unsigned axis = 0; axis < max_rank; ++axis) last[axis] = plan->wanted.end(axis) - 1;
+    const std::uint64_t first = plan->blocks->number_at(plan->wanted.start);
     const Extent range =
-        chunk->stored.checksums->range_of({first, chunk->blocks->number_at(last) + 1 - first});
+        plan->stored.checksums->range_of({first, plan->blocks->number_at(last) + 1 - first});
     for (std::uint64_t number = range.offset / window_bytes; number * window_bytes < range.end();
          ++number) {
-      Window& window = windows_[{chunk->source->file.get(), number}];
+      Window& window = windows_[{plan->source->file.get(), number}];
       window.start = std::min(window.start, std::max(range.offset, number * window_bytes));
       window.end = std::max(window.end, std::min(range.end(), (number + 1) * window_bytes));
     }
@@ -24,9 +24,9 @@ void StoredChecksums::read_ahead() const {
     key.first->storage().state()->file->read_ahead({window.start, window.end - window.start});
 }
 
-std::vector<std::uint64_t> StoredChecksums::of(const ChunkPlan& chunk, Extent numbers) {
-  const OpenFile& file = *chunk.source->file;
-  const Extent range = chunk.stored.checksums->range_of(numbers);
+std::vector<std::uint64_t> StoredChecksums::of(const BoxPlan& plan, Extent numbers) {
+  const OpenFile& file = *plan.source->file;
+  const Extent range = plan.stored.checksums->range_of(numbers);
   std::string stored;
   while (stored.size() < range.size) {
     const Extent rest = range.after(stored.size());
@@ -36,7 +36,7 @@ std::vector<std::uint64_t> StoredChecksums::of(const ChunkPlan& chunk, Extent nu
       window.bytes = file.read_values({window.start, window.end - window.start}, "a checksum");
     stored.append(window.bytes, rest.offset - window.start, rest.size);
   }
-  return chunk.stored.checksums->decode(stored);
+  return plan.stored.checksums->decode(stored);
 }
 
 }  // namespace sluice::detail

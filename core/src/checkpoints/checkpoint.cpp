@@ -150,10 +150,10 @@ class SpanCheckpoint::State {
       copies.numbers.resize(plan.arrays.size());
       for (std::size_t index = 0; index < plan.arrays.size(); ++index) {
         const PlannedArray& array = plan.arrays[index];
-        const StoredChunk& chunk = array.chunks[group_.rank()];
+        const StoredBox& stored = array.boxes[group_.rank()];
         const std::optional<std::size_t> number = copies.numbers[index];
-        number ? write->add_encoded(array, chunk, plan.own[index], *number)
-               : write->add(array, chunk, plan.own[index]);
+        number ? write->add_encoded(array, stored, plan.own[index], *number)
+               : write->add(array, stored, plan.own[index]);
       }
       saving.request = Request(schedule(stream, std::move(write)));
     });

@@ -20,10 +20,10 @@ std::uint64_t fingerprint(const std::string& name, const Attributes::Value& valu
 /// Of its values, whatever its layout and its space.
 std::uint64_t fingerprint(const ArrayHeading& array, const PlacedView& view) {
   if (view.box().count() == 0) return 0;
-  StoredChunk chunk = array.chunk_at(view.box());
-  chunk.checksums = {0, hdf5_block_bytes};
+  StoredBox stored = array.stored_box(view.box());
+  stored.checksums = {0, hdf5_block_bytes};
   Pipeline pipeline(Direction::write, {});
-  const auto& checksums = pipeline.chunks.emplace_back(array, chunk, view, std::nullopt).checksums;
+  const auto& checksums = pipeline.plans.emplace_back(array, stored, view, std::nullopt).checksums;
   (void)pipeline.run({});
   return std::reduce(checksums.begin(), checksums.end());
 }
@@ -44,10 +44,10 @@ void require_leaders_attributes(const CheckpointAttributes& own,
 /// Each rank looks at its own box only, so that none of them takes quadratic time.
 void require_cover(const PlannedArray& array, unsigned rank) {
   std::uint64_t covered = 0;
-  for (std::size_t other = 0; other < array.chunks.size(); ++other) {
-    const IndexBox& box = array.chunks[other].box;
+  for (std::size_t other = 0; other < array.boxes.size(); ++other) {
+    const IndexBox& box = array.boxes[other].box;
     covered += box.count();
-    if (other != rank && box.within(array.chunks[rank].box).count() > 0) {
+    if (other != rank && box.within(array.boxes[rank].box).count() > 0) {
       fail(ErrorKind::invalid_argument,
            "its box of {} overlaps that of rank {}; add the Views without their ghost cells",
            in_quotes(array.name), other);
@@ -123,24 +123,24 @@ void JointPlan::add_boxes_of(std::size_t rank, WordReader said, const RankGroup&
            "Placement",
            in_quotes(array.name), rank, group.rank());
     }
-    array.chunks.push_back(
-        array.chunk_at({padded(said.next(max_rank), 0), padded(said.next(max_rank), 0)}));
+    array.boxes.push_back(
+        array.stored_box({padded(said.next(max_rank), 0), padded(said.next(max_rank), 0)}));
   }
 }
 
 void JointPlan::append_places(Words& words) const {
   for (const PlannedArray& array : arrays) {
-    for (const StoredChunk& chunk : array.chunks)
+    for (const StoredBox& stored : array.boxes)
       words.insert(words.end(),
-                   {chunk.offset, chunk.checksums->offset, chunk.checksums->block_bytes});
+                   {stored.offset, stored.checksums->offset, stored.checksums->block_bytes});
   }
 }
 
 void JointPlan::take_places(WordReader& words) {
   for (PlannedArray& array : arrays) {
-    for (StoredChunk& chunk : array.chunks) {
-      chunk.offset = words.next();
-      chunk.checksums = {words.next(), words.next()};
+    for (StoredBox& stored : array.boxes) {
+      stored.offset = words.next();
+      stored.checksums = {words.next(), words.next()};
     }
   }
 }

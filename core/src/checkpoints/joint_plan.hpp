@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "arrays/added_views.hpp"
-#include "arrays/chunk_plan.hpp"
+#include "arrays/box_plan.hpp"
 #include "checkpoints/rank_group.hpp"
 
 // How the ranks of a checkpoint come to one list of arrays, with a box for each of them.

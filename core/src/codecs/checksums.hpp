@@ -15,7 +15,7 @@ namespace sluice::detail {
 [[nodiscard]] std::uint64_t checksum(const void* bytes, std::size_t size, std::uint64_t seed = 0);
 [[nodiscard]] kernels::Secret checksum_secret();
 
-/// How a stored chunk is cut for its checksums. A block takes whole axes from the last one on, and
+/// How a stored box is cut for its checksums. A block takes whole axes from the last one on, and
 /// as much of the next as fits. So it lies back to back in the file, and is a box itself, which
 /// lets a reader of any layout take whole blocks. They are numbered in the file's order.
 struct Blocks {
@@ -29,7 +29,7 @@ struct Blocks {
   Index along{};
 };
 
-/// Where a file has the checksums of a chunk's blocks. Each is seeded with its block's number.
+/// Where a file has the checksums of a box's blocks. Each is seeded with its block's number.
 struct ChecksumTable {
   std::uint64_t offset = 0;
   std::size_t block_bytes = 0;

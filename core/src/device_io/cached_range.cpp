@@ -13,7 +13,7 @@ namespace {
 const char* why_not_in_one_piece(const ArrayDescription& array) {
   if (array.box().count() == 0) return nullptr;
   if (array.decoder) return "is compressed, or stored in another way that only libhdf5 can read";
-  if (array.chunks.size() != 1) return "is stored in several pieces";
+  if (array.boxes.size() != 1) return "is stored in several pieces";
   if (array.is_big_endian && array.element_bytes() > 1) return "is big-endian";
   const auto long_axes = std::ranges::count_if(array.shape, [](auto size) { return size > 1; });
   return array.is_by_columns && long_axes > 1 ? "is stored by columns" : nullptr;
@@ -36,7 +36,7 @@ CachedRange range_of(const StoredArray& stored, ValueType type) {
   }
   array.file->require_unchanged();
   const std::uint64_t count = array.box().count();
-  return {array.file->storage(), count == 0 ? 0 : array.chunks.front().offset, count,
+  return {array.file->storage(), count == 0 ? 0 : array.boxes.front().offset, count,
           array.element_bytes()};
 }
 

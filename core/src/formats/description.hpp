@@ -19,7 +19,7 @@
 namespace sluice::detail {
 
 /// A box of an array, and the range of the file that stores it.
-struct StoredChunk {
+struct StoredBox {
   IndexBox box;
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
@@ -52,7 +52,7 @@ struct ArrayHeading {
   /// All of an array that can be read.
   [[nodiscard]] IndexBox box() const;
   /// Some of its elements, which lie back to back from `offset` on.
-  [[nodiscard]] StoredChunk chunk_at(const IndexBox& some, std::uint64_t offset = 0) const {
+  [[nodiscard]] StoredBox stored_box(const IndexBox& some, std::uint64_t offset = 0) const {
     return {some, offset, some.count() * element_bytes()};
   }
 };
@@ -75,7 +75,7 @@ struct ArrayDescription : ArrayHeading {
   bool is_big_endian = false;
   std::optional<kernels::Packing> packing;
   /// They hold every element once, unless there is a decoder.
-  std::vector<StoredChunk> chunks;
+  std::vector<StoredBox> boxes;
   std::shared_ptr<const Decoder> decoder;
   /// Those that the decoder may read too.
   std::set<std::filesystem::path> other_files;
@@ -115,7 +115,7 @@ using Contents = std::shared_ptr<const FileContents>;
 /// An array that is to be written.
 struct PlannedArray : ArrayHeading {
   /// One for each rank, which may be empty. A format fills their places in.
-  std::vector<StoredChunk> chunks{};
+  std::vector<StoredBox> boxes{};
 };
 
 /// All of a new file but its values and their checksums.

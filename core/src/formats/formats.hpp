@@ -17,7 +17,7 @@ void require_storable_type(Format format, const std::string& name, ValueType typ
 void require_writable(Format format, const ArrayHeading& array, const ArrayNumbers& earlier);
 /// Throws unless HDF5 can hold it.
 void require_hdf5_attribute(const std::string& name, const Attributes::Value& value);
-/// Gives every chunk its place in the file. Only HDF5 takes the chunks of several ranks.
+/// Gives every box its place in the file. Only HDF5 takes the boxes of several ranks.
 [[nodiscard]] FileFrame lay_out(Format format, std::span<PlannedArray> arrays,
                                 const Attributes& attributes);
 

@@ -161,7 +161,7 @@ Contents describe_npy(const std::shared_ptr<const OpenFile>& file) {
   if (file->options().check) require_end_at(*file, range.end() + bytes);
   array.is_by_columns = *is_by_columns;
   array.is_big_endian = descr->starts_with('>') && array.element_bytes() > 1;
-  if (!array.refusal) array.chunks.push_back(array.chunk_at(array.box(), range.end()));
+  if (!array.refusal) array.boxes.push_back(array.stored_box(array.box(), range.end()));
   ArrayMap arrays;
   arrays.add(std::make_shared<const ArrayDescription>(std::move(array)));
   return contents_with(std::move(arrays));
@@ -180,7 +180,7 @@ FileFrame lay_out_npy(PlannedArray& array) {
   header.back() = '\n';
   const std::string version_and_length{1, 0, static_cast<char>(header.size()),
                                        static_cast<char>(header.size() >> 8)};
-  array.chunks.front().offset = start;
+  array.boxes.front().offset = start;
   return {start + bytes, {{0, std::string(npy_magic) + version_and_length + header}}};
 }
 

@@ -117,7 +117,7 @@ void describe_entry(const HeaderEntry& entry, std::uint64_t data_start) {
                       range.size, array.type_name, shape_text(array.shape), bytes);
   }
   if (!array.refusal)
-    array.chunks.push_back(array.chunk_at(array.box(), data_start + range.offset));
+    array.boxes.push_back(array.stored_box(array.box(), data_start + range.offset));
 }
 
 }  // namespace
@@ -143,7 +143,7 @@ Contents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
   const auto checksums = reader.mentions_checksums && file->options().check
                              ? safetensors::find_checksums(*file, header, data_bytes)
                              : std::nullopt;
-  safetensors::Chunks chunks;
+  safetensors::Boxes boxes;
   const HeaderEntry* before = nullptr;
   for (const HeaderEntry& entry : reader.entries) {
     if (before != nullptr && entry.offsets[0] < before->offsets[1]) {
@@ -154,9 +154,9 @@ Contents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
     before = &entry;
     if (!checksums) continue;
     if (entry.array->refusal) file->fail_damaged("{}", entry.array->refusal->what());
-    chunks.emplace_back(&entry.array->chunks.front(), entry.array->element_bytes());
+    boxes.emplace_back(&entry.array->boxes.front(), entry.array->element_bytes());
   }
-  if (checksums && safetensors::assign_tables(chunks, checksums->first) != checksums->end)
+  if (checksums && safetensors::assign_tables(boxes, checksums->first) != checksums->end)
     file->fail_damaged("its checksums do not fit its arrays");
 
   ArrayMap arrays;
@@ -171,16 +171,16 @@ FileFrame lay_out_safetensors(std::span<PlannedArray> arrays, const Attributes& 
   std::ranges::stable_sort(order, std::greater<>(), &PlannedArray::element_bytes);
 
   std::string header = "{";
-  safetensors::Chunks chunks;
+  safetensors::Boxes boxes;
   std::uint64_t bytes = 0;
   for (PlannedArray* array : order) {
-    StoredChunk& chunk = array->chunks.front();
-    chunk.offset = bytes;
-    bytes += chunk.size;
-    chunks.emplace_back(&chunk, array->element_bytes());
+    StoredBox& stored = array->boxes.front();
+    stored.offset = bytes;
+    bytes += stored.size;
+    boxes.emplace_back(&stored, array->element_bytes());
     header += fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}},)",
                           json_string(array->name), facts_of(array->type).in_safetensors,
-                          fmt::join(array->shape, ","), chunk.offset, bytes);
+                          fmt::join(array->shape, ","), stored.offset, bytes);
   }
   header += fmt::format(R"("{}":{{)", metadata_key);
   for (const auto& [key, value] : attributes.all()) {
@@ -193,7 +193,7 @@ FileFrame lay_out_safetensors(std::span<PlannedArray> arrays, const Attributes& 
            in_quotes(key));
     }
   }
-  return safetensors::frame_with_checksums(header, chunks, bytes);
+  return safetensors::frame_with_checksums(header, boxes, bytes);
 }
 
 }  // namespace sluice::detail

@@ -37,10 +37,10 @@ bool looks_like_checksums(std::string_view text) {
   });
 }
 
-std::uint64_t assign_tables(const Chunks& chunks, ChecksumTable next) {
-  for (const auto& [chunk, element_bytes] : chunks) {
-    chunk->checksums = next;
-    const Blocks blocks(chunk->box.extents, element_bytes, next.block_bytes);
+std::uint64_t assign_tables(const Boxes& boxes, ChecksumTable next) {
+  for (const auto& [stored, element_bytes] : boxes) {
+    stored->checksums = next;
+    const Blocks blocks(stored->box.extents, element_bytes, next.block_bytes);
     next.offset = next.range_of({0, blocks.count()}).end();
   }
   return next.offset;
@@ -82,18 +82,18 @@ std::optional<Checksums> find_checksums(const OpenFile& file, std::string_view h
   return Checksums{{length_bytes + digits, block_bytes, true}, length_bytes + digits_end};
 }
 
-FileFrame frame_with_checksums(const std::string& opening, const Chunks& chunks,
+FileFrame frame_with_checksums(const std::string& opening, const Boxes& boxes,
                                std::uint64_t data_bytes) {
   const std::size_t block_bytes = block_bytes_for(data_bytes);
   const std::uint64_t digits_start = length_bytes + opening.size() +
                                      lead_text(current_version, 0, block_bytes).size() +
                                      header_checksum_text("").size();
-  const std::uint64_t digits_end = assign_tables(chunks, {digits_start, block_bytes, true});
+  const std::uint64_t digits_end = assign_tables(boxes, {digits_start, block_bytes, true});
   const std::uint64_t data_start =
       round_up(digits_end + json_closing.size() + least_padding, data_bytes >= mib ? 4 * kib : 64);
   const std::uint64_t length = data_start - length_bytes;
   require_at_most("the header of a safetensors file, in bytes,", length, max_header_bytes);
-  for (const auto& [chunk, element_bytes] : chunks) chunk->offset += data_start;
+  for (const auto& [stored, element_bytes] : boxes) stored->offset += data_start;
   const std::string covered = opening + lead_text(current_version, length, block_bytes);
   std::string closing(json_closing);
   closing.resize(data_start - digits_end, ' ');

@@ -13,9 +13,9 @@ inline constexpr std::string_view checksums_key = "sluice.checksums";
 [[nodiscard]] bool looks_like_checksums(std::string_view text);
 
 /// In the order of their offsets, each with the bytes of one element.
-using Chunks = std::vector<std::pair<StoredChunk*, std::size_t>>;
-/// Gives the chunks their checksums, from `next` on. Returns where those end.
-std::uint64_t assign_tables(const Chunks& chunks, ChecksumTable next);
+using Boxes = std::vector<std::pair<StoredBox*, std::size_t>>;
+/// Gives the boxes their checksums, from `next` on. Returns where those end.
+std::uint64_t assign_tables(const Boxes& boxes, ChecksumTable next);
 
 struct Checksums {
   ChecksumTable first;
@@ -26,9 +26,9 @@ struct Checksums {
 [[nodiscard]] std::optional<Checksums> find_checksums(const OpenFile& file, std::string_view header,
                                                       std::uint64_t data_bytes);
 
-/// `opening` is a header up to the last entry of its metadata. The offsets of the chunks count from
+/// `opening` is a header up to the last entry of its metadata. The offsets of the boxes count from
 /// the start of the values before, and from the start of the file afterwards.
-[[nodiscard]] FileFrame frame_with_checksums(const std::string& opening, const Chunks& chunks,
+[[nodiscard]] FileFrame frame_with_checksums(const std::string& opening, const Boxes& boxes,
                                              std::uint64_t data_bytes);
 
 }  // namespace sluice::detail::safetensors

@@ -76,7 +76,7 @@ class Describer {
         error.kind() == ErrorKind::replaced || error.kind() == ErrorKind::io;
     if (is_circumstantial && object.mappings.empty()) throw own_copy_of(error);
     array.refusal = error;
-    array.chunks.clear();
+    array.boxes.clear();
     if (error.kind() != ErrorKind::invalid_argument) return;
     const std::vector<hsize_t> extents = extents_in(Id(H5Dget_space(hdf5_.open(object))));
     array.shape.assign(extents.begin(), extents.end());
@@ -101,28 +101,29 @@ class Describer {
     const bool is_big_endian = is_big_endian_of(dataset.type, known.in_memory);
     if (array.box() == dataset.box &&
         (is_big_endian || ok(H5Tequal(dataset.type, known.in_memory)) > 0)) {
-      if (const auto chunk = chunk_of(dataset.id, dataset.box, array)) array.chunks = {*chunk};
-      if (mappings) array.chunks = chunks_of_ranks(dataset, *mappings, array);
+      if (const auto stored = stored_box_of(dataset.id, dataset.box, array))
+        array.boxes = {*stored};
+      if (mappings) array.boxes = boxes_of_ranks(dataset, *mappings, array);
     }
-    array.is_big_endian = is_big_endian && !array.chunks.empty();
-    if (array.chunks.empty()) array.decoder = std::make_shared<DatasetDecoder>(array, dataset);
+    array.is_big_endian = is_big_endian && !array.boxes.empty();
+    if (array.boxes.empty()) array.decoder = std::make_shared<DatasetDecoder>(array, dataset);
   }
 
-  [[nodiscard]] std::optional<StoredChunk> chunk_of(hid_t dataset, const IndexBox& box,
-                                                    const ArrayDescription& array) const {
+  [[nodiscard]] std::optional<StoredBox> stored_box_of(hid_t dataset, const IndexBox& box,
+                                                       const ArrayDescription& array) const {
     const auto extent = plain_extent(dataset);
     if (!extent || extent->size != box.count() * array.element_bytes()) return std::nullopt;
     file_->require_inside(*extent, in_quotes(array.name));
-    StoredChunk chunk{box, extent->offset, extent->size};
-    chunk.checksums = own_.checksums_of(dataset, chunk, array.element_bytes());
-    return chunk;
+    StoredBox stored{box, extent->offset, extent->size};
+    stored.checksums = own_.checksums_of(dataset, stored, array.element_bytes());
+    return stored;
   }
 
   /// Nothing unless the virtual dataset is as Sluice makes them.
-  [[nodiscard]] std::vector<StoredChunk> chunks_of_ranks(const Dataset& joined,
-                                                         const Mappings& mappings,
-                                                         const ArrayDescription& array) const {
-    std::vector<StoredChunk> chunks;
+  [[nodiscard]] std::vector<StoredBox> boxes_of_ranks(const Dataset& joined,
+                                                      const Mappings& mappings,
+                                                      const ArrayDescription& array) const {
+    std::vector<StoredBox> boxes;
     std::uint64_t covered = 0;
     for (const Mapping& mapping : mappings.all) {
       if (mapping.file != "." || !mapping.dataset.starts_with(box_prefix)) return {};
@@ -133,11 +134,11 @@ class Describer {
       if (extents_in(Id(H5Dget_space(dataset))) != last_of(box.extents, joined.rank) ||
           ok(H5Tequal(Id(H5Dget_type(dataset)), joined.type)) == 0)
         return {};
-      const auto chunk = chunk_of(dataset, box, array);
-      if (!chunk || box.within(joined.box) != box) return {};
-      covered += chunks.emplace_back(*chunk).box.count();
+      const auto stored = stored_box_of(dataset, box, array);
+      if (!stored || box.within(joined.box) != box) return {};
+      covered += boxes.emplace_back(*stored).box.count();
     }
-    return covered == joined.box.count() ? chunks : std::vector<StoredChunk>();
+    return covered == joined.box.count() ? boxes : std::vector<StoredBox>();
   }
 
   std::shared_ptr<const OpenFile> file_;

@@ -37,9 +37,9 @@ class Builder {
       // Ranks on different hosts must not write to one page.
       count = round_up(count, page_size() / sizeof count);
       for (PlannedArray& array : arrays) {
-        StoredChunk& chunk = array.chunks[rank];
-        chunk.checksums = {count * sizeof count, hdf5_block_bytes};
-        count += Blocks(chunk.box.extents, array.element_bytes(), hdf5_block_bytes).count();
+        StoredBox& stored = array.boxes[rank];
+        stored.checksums = {count * sizeof count, hdf5_block_bytes};
+        count += Blocks(stored.box.extents, array.element_bytes(), hdf5_block_bytes).count();
       }
     }
     table_offset_ = note_hole(add_words(checksums_dataset, count));
@@ -49,17 +49,17 @@ class Builder {
     if (!types_.contains(array.type)) types_.emplace(array.type, type_for(array.type));
     const hid_t type = types_.at(array.type);
     const std::size_t rank = array.shape.size();
-    const auto whole = std::ranges::find(array.chunks, array.box(), &StoredChunk::box);
-    if (whole != array.chunks.end()) return add_box(array.name, type, rank, *whole);
+    const auto whole = std::ranges::find(array.boxes, array.box(), &StoredBox::box);
+    if (whole != array.boxes.end()) return add_box(array.name, type, rank, *whole);
     const Id space = space_with(array.box().extents, rank);
     const Id mappings(H5Pcreate(H5P_DATASET_CREATE));
     ok(H5Pset_obj_track_times(mappings, false));
-    for (StoredChunk& chunk : array.chunks) {
-      if (chunk.box.count() == 0) continue;
+    for (StoredBox& stored : array.boxes) {
+      if (stored.box.count() == 0) continue;
       const std::string name = fmt::format("{}{}", box_prefix, boxes_named_++);
-      add_box(name, type, rank, chunk);
-      select_box(space, chunk.box, rank);
-      ok(H5Pset_virtual(mappings, space, ".", name.c_str(), space_with(chunk.box.extents, rank)));
+      add_box(name, type, rank, stored);
+      select_box(space, stored.box, rank);
+      ok(H5Pset_virtual(mappings, space, ".", name.c_str(), space_with(stored.box.extents, rank)));
     }
     ok(H5Sselect_all(space));
     const Id joined(
@@ -137,15 +137,15 @@ class Builder {
     (void)write_attributes(list, last);
   }
 
-  void add_box(const std::string& name, hid_t type, std::size_t rank, StoredChunk& chunk) {
-    const Id dataset(H5Dcreate2(file_, name.c_str(), type, space_with(chunk.box.extents, rank),
+  void add_box(const std::string& name, hid_t type, std::size_t rank, StoredBox& stored) {
+    const Id dataset(H5Dcreate2(file_, name.c_str(), type, space_with(stored.box.extents, rank),
                                 links_, as_hole_, H5P_DEFAULT));
-    chunk.offset = note_hole(dataset);
+    stored.offset = note_hole(dataset);
     write_words(
         dataset, checksums_attribute,
         std::bit_cast<std::array<std::uint64_t, 3>>(ChecksumsAttribute{
-            chunk.offset, chunk.checksums->offset / sizeof chunk.offset, hdf5_block_bytes}));
-    chunk.checksums->offset += table_offset_;
+            stored.offset, stored.checksums->offset / sizeof stored.offset, hdf5_block_bytes}));
+    stored.checksums->offset += table_offset_;
   }
 
   std::size_t ranks_;
@@ -167,7 +167,7 @@ void require_allowed_size(std::span<const PlannedArray> arrays, const Attributes
   std::uint64_t most = 5 * for_each_thing;
   for (const PlannedArray& array : arrays) {
     const std::uint64_t bytes = array.box().count() * array.element_bytes();
-    most += bytes + bytes / 256 + (array.chunks.size() + array.name.size() / 2) * for_each_thing;
+    most += bytes + bytes / 256 + (array.boxes.size() + array.name.size() / 2) * for_each_thing;
   }
   for (const auto& [name, value] : attributes.all()) {
     const auto* text = std::get_if<std::string>(&value);
@@ -184,8 +184,7 @@ bool has_same_datasets(std::span<const PlannedArray> arrays, const KeptLayout& k
   return kept.frame.size > 0 &&
          std::ranges::equal(arrays, kept.arrays, [](const auto& one, const auto& other) {
            return static_cast<const ArrayHeading&>(one) == other &&
-                  std::ranges::equal(one.chunks, other.chunks, {}, &StoredChunk::box,
-                                     &StoredChunk::box);
+                  std::ranges::equal(one.boxes, other.boxes, {}, &StoredBox::box, &StoredBox::box);
          });
 }
 
@@ -196,7 +195,7 @@ FileFrame lay_out_hdf5(std::span<PlannedArray> arrays, const Attributes& attribu
                        KeptLayout* kept) {
   hdf5::require_allowed_size(arrays, attributes);
   const hdf5::Scope scope;
-  const std::size_t ranks = arrays.empty() ? 1 : arrays.front().chunks.size();
+  const std::size_t ranks = arrays.empty() ? 1 : arrays.front().boxes.size();
   FileFrame frame;
   std::string subject = "the file";
   try {

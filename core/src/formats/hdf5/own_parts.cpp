@@ -38,16 +38,16 @@ void OwnParts::read_text_checksums(hid_t dataset) {
   }
 }
 
-std::optional<ChecksumTable> OwnParts::checksums_of(hid_t dataset, const StoredChunk& chunk,
+std::optional<ChecksumTable> OwnParts::checksums_of(hid_t dataset, const StoredBox& stored,
                                                     std::size_t element_bytes) const {
   std::array<std::uint64_t, 3> words{};
   if (!table_ || table_->size == 0 || !read_words(dataset, checksums_attribute, words))
     return std::nullopt;
   const auto noted = std::bit_cast<ChecksumsAttribute>(words);
-  if (noted.values_offset != chunk.offset) return std::nullopt;
+  if (noted.values_offset != stored.offset) return std::nullopt;
   const std::uint64_t held = table_->size / sizeof noted.first;
   if (noted.first > held || noted.block_bytes > mib ||
-      Blocks(chunk.box.extents, element_bytes, noted.block_bytes).count() > held - noted.first)
+      Blocks(stored.box.extents, element_bytes, noted.block_bytes).count() > held - noted.first)
     file_.fail_damaged("its checksums do not fit its arrays");
   return ChecksumTable{table_->offset + noted.first * sizeof noted.first, noted.block_bytes};
 }

@@ -38,7 +38,7 @@ class OwnParts {
 
   [[nodiscard]] bool exist() const { return table_.has_value(); }
   /// Nothing for a dataset that another program has made or moved.
-  [[nodiscard]] std::optional<ChecksumTable> checksums_of(hid_t dataset, const StoredChunk& chunk,
+  [[nodiscard]] std::optional<ChecksumTable> checksums_of(hid_t dataset, const StoredBox& stored,
                                                           std::size_t element_bytes) const;
   /// For a dataset that libhdf5 is to read. Throws unless the blocks with these elements are
   /// intact.

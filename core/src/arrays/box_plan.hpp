@@ -19,12 +19,12 @@ struct PlacedView {
   Index start{};
 };
 
-/// What one stored chunk and one View have in common, and the stages between the two. Its indices
-/// count from the chunk's start, in the file's order of axes.
-struct ChunkPlan {
-  /// `array` must outlast the plan. The chunk and the View have some elements in common.
-  ChunkPlan(const ArrayHeading& array, const StoredChunk& chunk, const PlacedView& view,
-            const std::optional<kernels::Conversion>& conversion);
+/// What one stored box and one View have in common, and the stages between the two. Its indices
+/// count from the box's start, in the file's order of axes.
+struct BoxPlan {
+  /// `array` must outlast the plan. The box and the View have some elements in common.
+  BoxPlan(const ArrayHeading& array, const StoredBox& stored, const PlacedView& view,
+          const std::optional<kernels::Conversion>& conversion);
 
   [[nodiscard]] std::size_t element_bytes() const { return array->element_bytes(); }
   [[nodiscard]] std::uint64_t wanted_bytes() const { return wanted.count() * element_bytes(); }
@@ -53,7 +53,7 @@ struct ChunkPlan {
   [[nodiscard]] std::string index_text(const Index& index) const;
 
   const ArrayHeading* array;
-  StoredChunk stored;
+  StoredBox stored;
   Index extents;
   IndexBox wanted;
   /// That of the wanted box.

@@ -1,30 +1,30 @@
-#include "arrays/chunk_plan.hpp"
+#include "arrays/box_plan.hpp"
 
 namespace sluice::detail {
 
-ChunkPlan::ChunkPlan(const ArrayHeading& array, const StoredChunk& chunk, const PlacedView& view,
-                     const std::optional<kernels::Conversion>& conversion)
+BoxPlan::BoxPlan(const ArrayHeading& array, const StoredBox& stored, const PlacedView& view,
+                 const std::optional<kernels::Conversion>& conversion)
     : array(&array),
-      stored(chunk),
-      extents(chunk.box.extents),
-      wanted(view.box().within(chunk.box)),
+      stored(stored),
+      extents(stored.box.extents),
+      wanted(view.box().within(stored.box)),
       memory(view.memory.part(wanted.relative_to(view.start))),
       conversion(conversion) {
-  wanted = wanted.relative_to(chunk.box.start);
+  wanted = wanted.relative_to(stored.box.start);
   if (array.is_by_columns) {
     for (Index* index :
          {&extents, &wanted.start, &wanted.extents, &memory.layout.extents, &memory.layout.strides})
       *index = reversed(*index);
   }
-  if (chunk.checksums) blocks.emplace(extents, element_bytes(), chunk.checksums->block_bytes);
+  if (stored.checksums) blocks.emplace(extents, element_bytes(), stored.checksums->block_bytes);
 }
 
-bool ChunkPlan::needs_no_stage() const {
+bool BoxPlan::needs_no_stage() const {
   return !blocks && !conversion && !is_decoded() && is_in_row_order(memory.layout) &&
          wanted.run_in(extents) == wanted.extents;
 }
 
-Index ChunkPlan::grain() const {
+Index BoxPlan::grain() const {
   if (is_decoded()) return source->decoder->chunk;
   if (blocks) return blocks->extents;
   // A few bytes more cost less than a system call for each short run.
@@ -36,7 +36,7 @@ Index ChunkPlan::grain() const {
   return rows;
 }
 
-void ChunkPlan::for_each_block_runs(
+void BoxPlan::for_each_block_runs(
     const IndexBox& box, const StridedLayout& layout,
     const std::function<void(kernels::BlockRuns, std::uint64_t)>& visit) const {
   kernels::BlockRuns all{};
@@ -68,18 +68,18 @@ void ChunkPlan::for_each_block_runs(
   });
 }
 
-std::string ChunkPlan::title() const {
+std::string BoxPlan::title() const {
   return source != nullptr ? source->title() : in_quotes(array->name);
 }
 
-Index ChunkPlan::index_in_array(Index index) const {
+Index BoxPlan::index_in_array(Index index) const {
   if (array->is_by_columns) index = reversed(index);
   for (unsigned axis = 0; axis < max_rank; ++axis) index[axis] += stored.box.start[axis];
   index.back() *= facts_of(array->type).values_per_element();
   return index;
 }
 
-std::string ChunkPlan::index_text(const Index& index) const {
+std::string BoxPlan::index_text(const Index& index) const {
   const Index whole = index_in_array(index);
   return shape_text(std::span(whole).last(array->shape.size()));
 }
