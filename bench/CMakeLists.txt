@@ -36,6 +36,7 @@ endif()
 
 add_library(
   sluice_bench STATIC
+  checkpoint/flow_field.cpp
   checkpoint/scratch_folder.cpp
   cli/bench_command.cpp
   cli/bench_output.cpp

@@ -26,7 +26,8 @@ install_build_packages() {
   local packages=(
     g++ cmake ninja-build pkg-config python3 time
     libbenchmark-dev libcli11-dev libfmt-dev libgtest-dev libhdf5-dev libhwloc-dev liburing-dev
-    libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev python3-matplotlib python3-scipy zlib1g-dev
+    libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev python3-matplotlib python3-scipy
+    libdeflate-dev libzstd-dev zlib1g-dev
   )
   install_packages "${packages[@]}"
   [[ -z ${Kokkos_ROOT:-} ]] || return 0

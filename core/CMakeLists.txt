@@ -5,6 +5,7 @@ endif()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SLUICE_URING REQUIRED IMPORTED_TARGET liburing)
 pkg_check_modules(SLUICE_HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
+pkg_check_modules(SLUICE_CODECS REQUIRED IMPORTED_TARGET libdeflate libzstd zlib)
 # Only the headers of these two are used.
 pkg_check_modules(SLUICE_XXHASH REQUIRED libxxhash>=0.8)
 if(NOT TARGET nlohmann_json::nlohmann_json)
@@ -66,6 +67,7 @@ sluice_add_part(
   src/codecs/checksum_by_avx512.cpp
   src/codecs/checksums.cpp
   src/codecs/conversions.cpp
+  src/codecs/deflate_stages.cpp
   src/codecs/device_stages.cpp
   src/codecs/host_stages.cpp
   src/codecs/kernel_check.cpp
@@ -163,14 +165,19 @@ endif()
 sluice_add_part(
   sluice_arrays
   src/formats/attributes.cpp
+  src/formats/chunk_cache.cpp
+  src/formats/chunk_grid.cpp
+  src/formats/chunk_reader.cpp
   src/formats/description.cpp
   src/formats/formats.cpp
   src/formats/json.cpp
   src/formats/npy.cpp
+  src/formats/npz.cpp
   src/formats/open_file.cpp
   src/formats/safetensors.cpp
   src/formats/safetensors_checksums.cpp
   src/formats/shards.cpp
+  src/formats/zip.cpp
   src/arrays/added_views.cpp
   src/arrays/array_file.cpp
   src/arrays/array_read.cpp
@@ -183,7 +190,11 @@ sluice_add_part(
   src/arrays/batch_steps.cpp
   src/arrays/batch_transfer.cpp
   src/arrays/box_plan.cpp
+  src/arrays/chunk_batch.cpp
+  src/arrays/chunk_sink.cpp
+  src/arrays/compression.cpp
   src/arrays/cpu_pipeline.cpp
+  src/arrays/cpu_stages.cpp
   src/arrays/device_pipeline.cpp
   src/arrays/encoded_arrays.cpp
   src/arrays/fit.cpp
@@ -194,11 +205,16 @@ sluice_add_part(
   src/checkpoints/checkpoint.cpp
   src/checkpoints/checkpoint_file.cpp
   src/checkpoints/checkpoint_folder.cpp
+  src/checkpoints/chunk_snapshot.cpp
+  src/checkpoints/compressed_save.cpp
   src/checkpoints/folder_lock.cpp
   src/checkpoints/joint_plan.cpp
   src/checkpoints/rank_group.cpp
   src/checkpoints/retention.cpp
-  src/checkpoints/snapshot.cpp)
+  src/checkpoints/snapshot.cpp
+  src/checkpoints/snapshot_block.cpp)
+target_link_libraries(sluice_arrays PRIVATE PkgConfig::SLUICE_CODECS)
+target_link_libraries(sluice_core PRIVATE PkgConfig::SLUICE_CODECS)
 
 sluice_add_part(
   sluice_device_io

@@ -40,14 +40,17 @@ add_executable(
   sluice_array_tests
   arrays/array_test.cpp
   arrays/checkpoint_test.cpp
+  arrays/compression_test.cpp
   arrays/damage_test.cpp
+  arrays/deflate_test.cpp
   arrays/folder_test.cpp
   arrays/format_test.cpp
   arrays/order_test.cpp
   arrays/pipeline_test.cpp
   arrays/stage_test.cpp
   soak/array_soak_test.cpp)
-target_link_libraries(sluice_array_tests PRIVATE sluice_test_main)
+find_package(ZLIB REQUIRED)
+target_link_libraries(sluice_array_tests PRIVATE sluice_test_main ZLIB::ZLIB)
 if(TARGET sluice_hdf5)
   target_sources(sluice_array_tests PRIVATE arrays/libhdf5_test.cpp)
   target_link_libraries(sluice_array_tests PRIVATE sluice_hdf5)
@@ -156,11 +159,11 @@ function(sluice_add_suites_on_every_space program)
   endforeach()
 endfunction()
 sluice_add_suites_on_every_space(sluice_tests Read Batch Choice Write PlainCalls Truncation Changing Rewritten Neighbours QueuedPieces Async Scattered Shaped Cancel Enqueue Held Resources Striped Measuring)
-sluice_add_suites_on_every_space(sluice_array_tests Arrays ArrayPaths Converted Checkpoints)
+sluice_add_suites_on_every_space(sluice_array_tests Arrays ArrayPaths Converted Compressed CompressedPaths Checkpoints)
 foreach(backend cuda hip)
-  sluice_add_test(${backend} Kernels sluice_array_tests --gtest_filter=${backend}/Kernels.*)
+  sluice_add_test(${backend} Kernels sluice_array_tests --gtest_filter=${backend}/*Kernels.*)
 endforeach()
-sluice_add_test(simulated Kernels sluice_array_tests --simulated-gpu --gtest_filter=cuda/Kernels.*)
+sluice_add_test(simulated Kernels sluice_array_tests --simulated-gpu --gtest_filter=cuda/*Kernels.*)
 sluice_add_test(simulated Pipeline sluice_array_tests --simulated-gpu --gtest_filter=SimulatedPipeline.*)
 sluice_add_test(simulated Ordering sluice_tests --simulated-gpu --gtest_filter=Simulated.*)
 sluice_add_test(simulated Gates sluice_tests --simulated-gpu --gtest_filter=SimulatedGates.*)

@@ -42,6 +42,13 @@ using Figures = std::map<std::string, double>;
 
 /// What the runner saw of one pass.
 struct Pass {
+  /// With the bytes of its receipt, which for a compressed array are fewer.
+  [[nodiscard]] Pass of_moved_bytes() const {
+    Pass moved = *this;
+    moved.bytes = receipt.bytes();
+    return moved;
+  }
+
   std::uint64_t requests = 0;
   std::uint64_t bytes = 0;
   std::uint64_t storage_read_bytes = 0;

@@ -82,7 +82,9 @@ Measurement sum_over_ranks(const std::vector<std::string>& packed) {
   for (const auto& [key, values] : figures) sum.figures[key] = figure_over_ranks(key, values);
   const auto bytes = static_cast<double>(sum.bytes);
   const auto share = [&](std::uint64_t part) {
-    return sum.bytes == 0 ? 0 : static_cast<double>(part) / bytes;
+    // Fewer bytes move for a compressed array.
+    const std::uint64_t whole = std::min(sum.bytes, sum.receipt.bytes());
+    return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
   };
   sum.figures["bytes_per_second"] = bytes / sum.seconds;
   sum.figures["iops"] = static_cast<double>(sum.requests) / sum.seconds;

@@ -1,11 +1,10 @@
 // The `arrays` suite: a cube of typed values between an HDF5 file and memory of several layouts, by
 // every path, beside as many raw bytes.
 
-#include <cstring>
-
 #include <sluice/saving.hpp>
 
 #include "checkpoint/cube.hpp"
+#include "checkpoint/flow_field.hpp"
 #include "checkpoint/scratch_folder.hpp"
 #include "formats/description.hpp"
 #include "harness/scramble.hpp"
@@ -25,6 +24,8 @@ struct ArrayForm {
   ValueType stored = ValueType::float64;
   bool is_checked = true;
   bool is_raw = false;
+  /// The values are then a `FlowField`, and as float32 they keep 10 bits.
+  bool is_compressed = false;
 };
 
 constexpr std::array array_forms{
@@ -35,18 +36,12 @@ constexpr std::array array_forms{
     ArrayForm{"left-ghosts", true, Cube::ghosts},
     ArrayForm{.name = "left-unchecked", .is_layout_left = true, .is_checked = false},
     ArrayForm{.name = "field", .fields = 4},
-    ArrayForm{.name = "float32", .is_layout_left = true, .stored = ValueType::float32}};
-
-/// A `Content` of equal values. `value_at` gets their numbers.
-template <class Value, class ValueAt>
-Content content_of_values(ValueAt value_at) {
-  return [value_at](Extent piece, std::byte* out) {
-    for (std::uint64_t done = 0; done < piece.size; done += sizeof(Value)) {
-      const Value value = value_at((piece.offset + done) / sizeof(Value));
-      std::memcpy(out + done, &value, sizeof value);
-    }
-  };
-}
+    ArrayForm{.name = "float32", .is_layout_left = true, .stored = ValueType::float32},
+    ArrayForm{.name = "compressed", .is_layout_left = true, .is_compressed = true},
+    ArrayForm{.name = "compressed-10-bits",
+              .is_layout_left = true,
+              .stored = ValueType::float32,
+              .is_compressed = true}};
 
 /// A pass moves the array once. Its values follow from their indices, so memory and the file are
 /// each checked without the other.
@@ -83,9 +78,16 @@ class ArrayTrial : public Trial {
             strides};
   }
 
-  /// float32 holds it exactly.
-  [[nodiscard]] float value_at(std::uint64_t number) const {
-    return static_cast<float>(scramble(seed_ + number) >> 40) / 4096 + 1;
+  [[nodiscard]] bool is_rounded() const {
+    return form_.is_compressed && form_.stored == ValueType::float32;
+  }
+
+  /// The stored type holds it exactly.
+  [[nodiscard]] double value_at(std::uint64_t number) const {
+    if (!form_.is_compressed) return static_cast<float>(scramble(seed_ + number) >> 40) / 4096 + 1;
+    const double value =
+        field_.at(number / inner_ / inner_, number / inner_ % inner_, number % inner_);
+    return is_rounded() ? with_10_bits(value) : value;
   }
 
   /// All that is no value of the array is 0.
@@ -114,19 +116,31 @@ class ArrayTrial : public Trial {
       return receipt;
     }
     SpanWriter writer(file_, options);
-    writer.add("u", array()).as(form_.stored);
+    const AddedArray added = writer.add("u", array()).as(form_.stored);
+    if (form_.is_compressed) added.compressed();
+    if (is_rounded()) added.keep_bits(10);
     return writer.commit(Stream{});
   }
 
   void expect_in_file() {
-    const std::uint64_t offset =
-        form_.is_raw ? 0 : ArrayFile(file_)["u"].description()->boxes.front().offset;
+    const std::uint64_t offset = form_.is_raw || form_.is_compressed
+                                     ? 0
+                                     : ArrayFile(file_)["u"].description()->boxes.front().offset;
     const auto values = [this](std::uint64_t number) { return value_at(number); };
     const Content expected = form_.stored == ValueType::float32 ? content_of_values<float>(values)
                                                                 : content_of_values<double>(values);
     const Span room = buffer_->span(0, bytes_per_request(0));
-    inspector_.fill(room, stored_content(Storage(file_), offset));
-    inspector_.expect(room, expected, offset);
+    if (!form_.is_compressed) {
+      inspector_.fill(room, stored_content(Storage(file_), offset));
+      return inspector_.expect(room, expected, offset);
+    }
+    // By libdeflate on the host, which shares no code with the encoder and checks the Adler-32.
+    const Buffer decoded(Space::host, room.size());
+    (void)read({form_.stored, decoded.data(), Space::host, {inner_, inner_, inner_}},
+               ArrayFile(file_)["u"]);
+    inspector_.expect(decoded, expected, 0);
+    figures_["compression_ratio"] =
+        static_cast<double>(room.size()) / static_cast<double>(std::filesystem::file_size(file_));
   }
 
   Case case_;
@@ -138,6 +152,8 @@ class ArrayTrial : public Trial {
   Inspector& inspector_;
   std::shared_ptr<Buffer> buffer_;
   std::uint64_t seed_ = scramble(case_.workspace->fresh_seed());
+  FlowField field_{inner_, seed_};
+  Figures figures_;
 };
 
 /// It includes opening the file.
@@ -169,9 +185,13 @@ class ArrayReadTrial final : public ArrayTrial {
   void check(const Pass& pass) override {
     cache_->end_pass();
     inspector_.expect(memory(), in_memory(1), 0);
-    cache_->require_for_reads(pass);
+    cache_->require_for_reads(form_.is_compressed ? pass.of_moved_bytes() : pass);
   }
-  Figures take_figures() override { return cache_->take_figures(); }
+  Figures take_figures() override {
+    Figures all = cache_->take_figures();
+    all.insert(figures_.begin(), figures_.end());
+    return all;
+  }
 
  private:
   std::optional<CacheControl> cache_;
@@ -185,6 +205,7 @@ class ArrayWriteTrial final : public ArrayTrial {
   void prepare(std::uint64_t /*requests*/) override {
     folder_.clear();
     seed_ = scramble(case_.workspace->fresh_seed());
+    field_ = FlowField(inner_, seed_);
     fill_memory(1);
   }
   Receipt run(std::uint64_t /*requests*/) override { return save(case_.options); }
@@ -192,6 +213,7 @@ class ArrayWriteTrial final : public ArrayTrial {
     expect_in_file();
     if (!form_.is_raw) (void)read(Stream{}, array(), ArrayFile(file_)["u"].converted());
   }
+  Figures take_figures() override { return figures_; }
 };
 
 template <class Kind>

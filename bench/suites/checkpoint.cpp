@@ -6,6 +6,7 @@
 #include <sluice/saving.hpp>
 
 #include "base/fail.hpp"
+#include "checkpoint/flow_field.hpp"
 #include "checkpoint/plain_hdf5.hpp"
 #include "checkpoint/scratch_folder.hpp"
 #include "checkpoints/checkpoint_folder.hpp"
@@ -18,6 +19,9 @@
 namespace sluice::bench {
 namespace {
 
+/// All but noise is a `FlowField`, and is compressed.
+enum class Values { noise, flow, flow_with_10_bits };
+
 /// A pass moves the interior once.
 class CubeTrial : public Trial {
  public:
@@ -28,13 +32,17 @@ class CubeTrial : public Trial {
 
   void prepare(std::uint64_t /*requests*/) override {
     folder_.clear();
-    content_ = random_content(case_.workspace->fresh_seed());
+    const std::uint64_t seed = case_.workspace->fresh_seed();
+    content_ = values_ == Values::noise
+                   ? random_content(seed)
+                   : FlowField(cube_.side, seed).content(values_ == Values::flow_with_10_bits);
     fill_with(content_);
   }
 
  protected:
-  CubeTrial(const Case& point, bool is_layout_left)
+  CubeTrial(const Case& point, bool is_layout_left, Values values = Values::noise)
       : case_(point),
+        values_(values),
         cube_(Cube::within(point.size)),
         folder_(point.target->given_name()),
         file_(detail::CheckpointFolder(folder_.path(), 1).file_of(1)),
@@ -59,10 +67,18 @@ class CubeTrial : public Trial {
     poison_interior();
     read(Stream{}, interior_, ArrayFile(file_)["u"], {});
     inspector_.expect(memory_, content_, 0);
+    note_ratio();
+  }
+
+  void note_ratio() {
+    if (values_ == Values::noise) return;
+    figures_["compression_ratio"] = static_cast<double>(cube_.inner_bytes()) /
+                                    static_cast<double>(std::filesystem::file_size(file_));
   }
 
   [[nodiscard]] SpanCheckpoint checkpoint_with(Snapshot snapshot) const {
-    SpanCheckpoint checkpoint(folder_.path(), {1, snapshot, case_.options});
+    SpanCheckpoint checkpoint(folder_.path(),
+                              {1, snapshot, case_.options, false, values_ != Values::noise});
     checkpoint.add("u", interior_);
     return checkpoint;
   }
@@ -73,6 +89,8 @@ class CubeTrial : public Trial {
   }
 
   Case case_;
+  Values values_;
+  Figures figures_;
   Cube cube_;
   ScratchFolder folder_;
   std::string file_;
@@ -87,11 +105,13 @@ class CubeTrial : public Trial {
 /// Until the stream may go on, or until the file is durable.
 class SaveTrial : public CubeTrial {
  public:
-  SaveTrial(const Case& point, bool is_layout_left, Snapshot snapshot, bool awaits_file)
-      : CubeTrial(point, is_layout_left),
+  SaveTrial(const Case& point, bool is_layout_left, Snapshot snapshot, bool awaits_file,
+            Values values = Values::noise)
+      : CubeTrial(point, is_layout_left, values),
         awaits_file_(awaits_file),
         checkpoint_(checkpoint_with(snapshot)) {
-    // The first save allocates the snapshot.
+    // The first save allocates the snapshot, and for compressed values as much as those need.
+    if (values != Values::noise) CubeTrial::prepare(1);
     checkpoint_.save(stream(), 1);
     (void)checkpoint_.wait();
   }
@@ -108,6 +128,7 @@ class SaveTrial : public CubeTrial {
     (void)checkpoint_.wait();
     expect_in_file();
   }
+  Figures take_figures() override { return figures_; }
 
  protected:
   bool awaits_file_;
@@ -249,12 +270,13 @@ class MirrorWriteTrial final : public CubeTrial {
 /// It includes opening the file.
 class RestoreTrial : public CubeTrial {
  public:
-  RestoreTrial(const Case& point, bool is_layout_left)
-      : CubeTrial(point, is_layout_left), checkpoint_(checkpoint_with(Snapshot::none)) {
+  RestoreTrial(const Case& point, bool is_layout_left, Values values = Values::noise)
+      : CubeTrial(point, is_layout_left, values), checkpoint_(checkpoint_with(Snapshot::none)) {
     CubeTrial::prepare(1);
     checkpoint_.save({}, 1);
     cache_.emplace(Storage(file_), point.cache);
     (void)checkpoint_.restore({});
+    note_ratio();
     evict_from_cache(Storage(file_));
   }
 
@@ -269,9 +291,13 @@ class RestoreTrial : public CubeTrial {
   void check(const Pass& pass) final {
     cache_->end_pass();
     inspector_.expect(memory_, content_, 0);
-    cache_->require_for_reads(pass);
+    cache_->require_for_reads(values_ == Values::noise ? pass : pass.of_moved_bytes());
   }
-  Figures take_figures() final { return cache_->take_figures(); }
+  Figures take_figures() final {
+    Figures all = cache_->take_figures();
+    all.insert(figures_.begin(), figures_.end());
+    return all;
+  }
 
  private:
   SpanCheckpoint checkpoint_;
@@ -305,6 +331,8 @@ class CheckpointRows {
     for (const bool is_left : {false, true})
       add<RestoreTrial>("auto", "restore", is_left ? "left" : "right", is_left);
     add<MirrorRestoreTrial>("libhdf5", "restore", "right");
+    add_compressed("compressed", Values::flow);
+    add_compressed("compressed-10-bits", Values::flow_with_10_bits);
     if (point_.cache != Cache::warm) return;
     add_stalls();
     for (const bool is_left : {false, true})
@@ -318,6 +346,15 @@ class CheckpointRows {
   }
 
  private:
+  void add_compressed(std::string_view form, Values values) {
+    add<RestoreTrial>("auto", "restore", form, true, values);
+    if (point_.cache != Cache::warm) return;
+    for (const bool awaits_file : {false, true}) {
+      add<SaveTrial>("auto", awaits_file ? "durable" : "stall", form, true, Snapshot::pinned,
+                     awaits_file, values);
+    }
+  }
+
   void add_stalls() {
     using detail::MemoryKind;
     const Backend backend = backend_of(point_.space);

@@ -4,7 +4,7 @@
 #include <sluice/saving.hpp>
 
 #include "binding.hpp"
-#include "formats/description.hpp"
+#include "formats/formats.hpp"
 #include "schedule/background_writes.hpp"
 #include "schedule/job.hpp"
 
@@ -15,7 +15,10 @@ using Counts = std::vector<std::uint64_t>;
 /// An address, the name of a type, the shape and the strides in elements, and the name of a space.
 /// Without strides it is row-major.
 using Layout = std::tuple<std::uintptr_t, std::string, Counts, std::optional<Counts>, std::string>;
-using AttributeValue = std::variant<std::int64_t, std::uint64_t, double, Text>;
+using AttributeValue = std::variant<std::int64_t, std::uint64_t, double, Text,
+                                    std::vector<std::int64_t>, std::vector<double>>;
+/// A name, the values, and the bits of mantissa to keep.
+using ArrayToSave = std::tuple<Text, Layout, std::optional<unsigned>>;
 
 ArraySpan span_of(const Layout& layout) {
   const auto& [address, type, shape, strides, space] = layout;
@@ -60,16 +63,20 @@ class Batch {
   ValueType type_ = ValueType::uint8;
 };
 
-Pending write_arrays(const Text& name, bool is_as_safetensors,
-                     const std::vector<std::pair<Text, Layout>>& arrays,
+Pending write_arrays(const Text& name, bool is_as_safetensors, bool compresses,
+                     const std::vector<ArrayToSave>& arrays,
                      const std::vector<std::pair<Text, AttributeValue>>& attributes,
                      const Options& options, const Streams& streams, nb::object owners) {
   return {streams, std::move(owners), [&](Stream after) {
             using enum SpanWriter::Naming;
             SpanWriter writer(name.bytes, options, is_as_safetensors ? as_safetensors : own);
             // Nothing runs between these and the commit, so tensors may share their memory.
-            for (const auto& [key, layout] : arrays)
-              writer.add({.name = key.bytes, .memory = span_of(layout), .may_repeat = true});
+            for (const auto& [key, layout, kept_bits] : arrays) {
+              const AddedArray added =
+                  writer.add({.name = key.bytes, .memory = span_of(layout), .may_repeat = true});
+              if (compresses) added.compressed();
+              if (kept_bits) added.keep_bits(*kept_bits);
+            }
             for (const auto& attribute : attributes) {
               std::visit(
                   [&]<class Value>(const Value& value) {
@@ -94,9 +101,16 @@ void await_saves(const Text& name) {
   }
 }
 
-nb::dict attributes_of(const ArrayFile& file) {
+/// Python gives a packed netCDF variable as its values are meant.
+StoredArray unpacked(const StoredArray& stored) {
+  return stored.unpacked_type() ? stored.converted() : stored;
+}
+
+template <class Owner>
+nb::dict attributes_of(const Owner& owner) {
   nb::dict all;
-  for (const auto& [name, value] : file.attributes().all()) {
+  const Attributes& attributes = owner.attributes();
+  for (const auto& [name, value] : attributes.all()) {
     const auto* text = std::get_if<std::string>(&value);
     all[nb::cast(Text{name})] = text != nullptr ? nb::cast(Text{*text}) : nb::cast(value);
   }
@@ -108,16 +122,24 @@ nb::dict attributes_of(const ArrayFile& file) {
 /// tensors, either takes as long as a few hundred of them need on the link.
 class Chosen {
  public:
-  /// The named ones, or all.
+  /// The named ones, or all. Members that are no arrays of numbers are then left out, unless they
+  /// are all that the file has.
   Chosen(const ArrayFile& file, const std::optional<std::vector<Text>>& names, bool converts)
       : file_(file), names_(names.value_or(std::vector<Text>())) {
     if (!names) arrays_ = file.arrays();
+    const auto is_left_out = [](const StoredArray& one) { return one.description()->is_left_out; };
+    if (!names && !std::ranges::all_of(arrays_, is_left_out)) {
+      for (const StoredArray& one : arrays_) {
+        if (is_left_out(one)) left_out.push_back({*one.why_unreadable()});
+      }
+      std::erase_if(arrays_, is_left_out);
+    }
     for (const Text& name : names_) arrays_.push_back(file[name.bytes]);
     std::map<const detail::OpenFile*, std::size_t> files;
     for (StoredArray& stored : arrays_) {
-      if (converts) stored = stored.converted();
+      if (converts || stored.unpacked_type()) stored = stored.converted();
       const detail::ArrayDescription& array = *stored.description();
-      array.require_readable(converts);
+      array.require_readable(true);
       order_.emplace_back(files.try_emplace(array.file.get(), files.size()).first->second,
                           array.boxes.empty() ? 0 : array.boxes[0].offset, order_.size());
     }
@@ -138,6 +160,9 @@ class Chosen {
     file_.reset();
   }
 
+  /// A sentence for each.
+  std::vector<Text> left_out;
+
  private:
   std::optional<ArrayFile> file_;
   std::vector<Text> names_;
@@ -146,11 +171,15 @@ class Chosen {
   std::vector<std::tuple<std::size_t, std::uint64_t, std::size_t>> order_;
 };
 
-/// Nothing unless libhdf5 has to decode it.
+/// The extents of what is decoded in one go. Nothing for values that lie back to back.
 std::optional<Counts> chunk_of(const StoredArray& stored) {
-  const auto& decoder = stored.description()->decoder;
-  if (!decoder) return std::nullopt;
-  return Counts(decoder->chunk.end() - std::ssize(stored.shape()), decoder->chunk.end());
+  const detail::ArrayDescription& array = *stored.description();
+  const auto chunk = array.is_decoded()    ? array.decoder->chunk
+                     : array.boxes.empty() ? std::nullopt
+                                           : array.boxes.front().chunk_extents;
+  if (!chunk) return std::nullopt;
+  const detail::Index extents = array.is_by_columns ? detail::reversed(*chunk) : *chunk;
+  return Counts(extents.end() - std::ssize(stored.shape()), extents.end());
 }
 
 }  // namespace
@@ -160,14 +189,23 @@ void bind_arrays(nb::module_& module) {
   nb::class_<StoredArray>(module, "StoredArray")
       .def_prop_ro("name", [](Stored array) { return Text{array.name()}; })
       .def_prop_ro("shape", &StoredArray::shape)
-      .def_prop_ro("dtype", [](Stored array) { return to_string(array.type()); })
+      .def_prop_ro(
+          "dtype",
+          [](Stored array) { return to_string(array.unpacked_type().value_or(array.type())); })
       .def_prop_ro("safetensors_dtype",
                    [](Stored array) { return detail::facts_of(array.type()).in_safetensors; })
       .def_prop_ro("is_checksummed", &StoredArray::is_checksummed)
       .def_prop_ro("is_by_columns", [](Stored array) { return array.description()->is_by_columns; })
       .def_prop_ro("bytes", &StoredArray::bytes)
       .def("converted", &StoredArray::converted)
-      .def_prop_ro("chunk", chunk_of);
+      .def_prop_ro("is_decoded", [](Stored array) { return array.description()->is_decoded(); })
+      .def_prop_ro("chunk", chunk_of)
+      .def("attributes", attributes_of<StoredArray>)
+      .def("dimensions", [](Stored array) {
+        std::vector<Text> names;
+        for (const std::string& name : array.dimensions()) names.push_back({name});
+        return names;
+      });
   nb::class_<ArrayFile>(module, "ArrayFile")
       .def_static("open",
                   [](const Text& name, bool check, bool raw, bool outside_sources) {
@@ -176,13 +214,15 @@ void bind_arrays(nb::module_& module) {
                     });
                   })
       .def("arrays", &ArrayFile::arrays)
-      .def("attributes", attributes_of)
+      .def("attributes", attributes_of<ArrayFile>)
       .def("contains",
            [](const ArrayFile& file, const Text& name) { return file.contains(name.bytes); })
-      .def("find", [](const ArrayFile& file, const Text& name) { return file[name.bytes]; });
+      .def("find",
+           [](const ArrayFile& file, const Text& name) { return unpacked(file[name.bytes]); });
   nb::class_<Chosen>(module, "Chosen")
       .def(nb::init<const ArrayFile&, const std::optional<std::vector<Text>>&, bool>(), nb::arg(),
            nb::arg().none(), nb::arg())
+      .def_ro("left_out", &Chosen::left_out)
       .def("size", &Chosen::size)
       .def("at", &Chosen::at)
       .def("clear", &Chosen::clear);
@@ -195,6 +235,8 @@ void bind_arrays(nb::module_& module) {
   module.def("element_bytes",
              [](std::string_view type) { return element_bytes(parse_value_type(type)); });
   module.def("write_arrays", write_arrays);
+  module.def("add_hdf5_plugin_folder",
+             [](const Text& name) { detail::add_hdf5_plugin_folder(name.bytes); });
   module.def("await_saves", await_saves);
 }
 

@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from .allocation import DeviceArray
-from .arrays import ArrayFile, ArrayInfo, load, save
+from .arrays import ArrayFile, ArrayInfo, LeftOutWarning, load, save
 from .errors import Error
 from .requests import Options, Receipt, Request, wait_all
 from .selection import Shard
@@ -15,6 +15,7 @@ __all__ = [
     "ArrayInfo",
     "DeviceArray",
     "Error",
+    "LeftOutWarning",
     "Options",
     "Receipt",
     "Request",

@@ -12,7 +12,7 @@ import numpy as np
 from . import _native
 from .errors import Error
 from .loading import Allocator
-from .memory import Memory, has_own_places, memory_of
+from .memory import Memory, has_own_places, memory_of, memory_of_dlpack_to_save
 from .selection import PACKED
 
 NumpyArray = np.ndarray[Any, Any]
@@ -104,6 +104,8 @@ def memory_to_save(given: Any) -> Memory:
             given = np.asarray(given)
         except ValueError as error:
             raise Error(str(error)) from None
+    if not isinstance(given, np.ndarray) and hasattr(given, "__dlpack__"):
+        return memory_of_dlpack_to_save(given)
     if not isinstance(given, np.ndarray) or given.itemsize == 0:
         return memory_of(given, is_destination=False)
     if given.dtype.name == PACKED:

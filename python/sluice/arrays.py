@@ -1,8 +1,11 @@
-"""Named arrays in HDF5, .npy and safetensors files."""
+"""Named arrays in HDF5, NumPy and safetensors files."""
 
 from __future__ import annotations
 
+import functools
 import numbers
+import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -29,14 +32,36 @@ from .writes import finished_at_exit
 
 # By an array's name: an index as NumPy has it, or a `Shard`.
 Slices = Mapping[str, Any]
-Attribute = int | float | str
+Attribute = int | float | str | list[int] | list[float]
 
 
-class ArrayInfo(NamedTuple):
+class _Heading(NamedTuple):
     name: str
     shape: tuple[int, ...]
     dtype: str
     is_checksummed: bool
+
+
+class ArrayInfo(_Heading):
+    """What a file says of one array. Its attributes are read when they are asked for."""
+
+    _stored: _native.StoredArray
+
+    @property
+    def attributes(self) -> dict[str, Attribute]:
+        return self._stored.attributes()
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        """The name of each axis, as netCDF has it. That of an axis without one is empty."""
+        return tuple(self._stored.dimensions())
+
+    def __reduce__(self) -> tuple[type[_Heading], tuple[object, ...]]:
+        return _Heading, tuple(self)
+
+
+class LeftOutWarning(UserWarning):
+    """A file has members that are no arrays of numbers, and `load` has given all others."""
 
 
 class ArrayFile(Closable[_native.ArrayFile]):
@@ -44,8 +69,8 @@ class ArrayFile(Closable[_native.ArrayFile]):
 
     `check=False` is for a file that another program has changed in place, which its checksums
     would take for damage. `raw=True` gives the numbers of a packed netCDF variable as they are
-    stored. `outside_sources=True` lets a virtual dataset take values from outside its file's
-    folder. `receipt` is that of the last load.
+    stored. `outside_sources=True` lets a virtual dataset or a link take values from outside its
+    file's folder. `receipt` is that of the last load.
     """
 
     def __init__(
@@ -58,6 +83,8 @@ class ArrayFile(Closable[_native.ArrayFile]):
     ) -> None:
         self.name = file_name(path)
         self.receipt = NOTHING_MOVED
+        if plugins := getattr(sys.modules.get("hdf5plugin"), "PLUGIN_PATH", None):
+            _use_plugins(plugins)
         _native.await_saves(self.name)
         self._handle = _native.ArrayFile.open(
             self.name, bool(check), bool(raw), bool(outside_sources)
@@ -71,7 +98,9 @@ class ArrayFile(Closable[_native.ArrayFile]):
 
     def __getitem__(self, name: str) -> ArrayInfo:
         stored = self._find(name).converted()
-        return ArrayInfo(name, tuple(stored.shape), stored.dtype, stored.is_checksummed)
+        info = ArrayInfo(name, tuple(stored.shape), stored.dtype, stored.is_checksummed)
+        info._stored = stored
+        return info
 
     @property
     def attributes(self) -> dict[str, Attribute]:
@@ -128,6 +157,8 @@ class ArrayFile(Closable[_native.ArrayFile]):
             names = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
             names = list(dict.fromkeys(checked_text("a name", name) for name in names))
         chosen = _native.Chosen(self._opened(), names, converted is not None)
+        if chosen.left_out:
+            _warn_of(chosen.left_out)
         parts = {}
         if slices is not None:
             require_dict("slices", slices)
@@ -157,6 +188,7 @@ def load(
 ) -> dict[str, Any]:
     """Returns all arrays, or the named ones: as NumPy's on "cpu", and as `DeviceArray`s on a GPU.
 
+    Without `names`, members that are no arrays of numbers are left out, with a `LeftOutWarning`.
     Of an array that `slices` names, only that part is read. With `dtype`, every array is converted
     to that type on its way. `raw` and `outside_sources` are as for `ArrayFile`.
     """
@@ -171,11 +203,14 @@ def save(
     arrays: Mapping[str, Any] | Any,
     attributes: Mapping[str, Attribute] | None = None,
     *,
+    compress: bool = False,
+    keep_bits: int | Mapping[str, int] | None = None,
     options: Options | None = None,
 ) -> Receipt:
     """Replaces the file all at once, durably. Its extension picks the format.
 
-    A .npy file takes one array, with or without a name.
+    A .npy file takes one array, with or without a name. `compress` loses nothing, and needs HDF5.
+    `keep_bits` first rounds floats to so many bits of mantissa: all arrays, or the named ones.
     """
     if not isinstance(arrays, Mapping):
         if not file_name(path).lower().endswith(".npy"):
@@ -183,7 +218,19 @@ def save(
         arrays = {"array": arrays}
     memories = {name: about(name, _any_memory_to_save, array) for name, array in arrays.items()}
     attributes = {} if attributes is None else attributes
-    return finish(start_save(path, memories, attributes, options, is_as_safetensors=False))
+    if not isinstance(compress, (bool, np.bool_)):
+        raise Error(f"compress is True or False, and not {compress!r}")
+    return finish(
+        start_save(
+            path,
+            memories,
+            attributes,
+            options,
+            is_as_safetensors=False,
+            compress=bool(compress),
+            kept_bits=_kept_bits(keep_bits, memories),
+        )
+    )
 
 
 def start_save(
@@ -193,14 +240,22 @@ def start_save(
     options: Options | None,
     *,
     is_as_safetensors: bool,
+    compress: bool = False,
+    kept_bits: Mapping[str, int] | None = None,
 ) -> Request:
     require_dict("attributes", attributes)
     name = file_name(path)
-    arrays = [(checked_text("a name", key), memory.layout) for key, memory in memories.items()]
+    bits = kept_bits or {}
+    arrays = [
+        (checked_text("a name", key), memory.layout, bits.get(key))
+        for key, memory in memories.items()
+    ]
     values = [_attribute(key, value) for key, value in attributes.items()]
     tuning, streams = native_options(options), streams_of(memories.values())
     _native.await_saves(name)
-    save = _native.write_arrays(name, is_as_safetensors, arrays, values, tuning, streams, memories)
+    save = _native.write_arrays(
+        name, is_as_safetensors, compress, arrays, values, tuning, streams, memories
+    )
     return finished_at_exit(Request(save))
 
 
@@ -210,6 +265,35 @@ def about(name: str, find: Callable[..., Memory], *arguments: Any, **keywords: A
         return find(*arguments, **keywords)
     except Error as error:
         raise Error(f"{name!r}: {error}", error.kind, error.errno) from None
+
+
+@functools.cache
+def _use_plugins(folder: str) -> None:
+    """hdf5plugin registers its filters only with h5py's libhdf5."""
+    _native.add_hdf5_plugin_folder(folder)
+
+
+def _warn_of(reasons: list[str]) -> None:
+    most = 10
+    more = [f"and {len(reasons) - most} more"] if len(reasons) > most else []
+    # The warning belongs to the first caller outside this package.
+    level, frame = 1, sys._getframe()
+    while frame.f_back is not None and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    warnings.warn("\n  ".join(["left out:", *reasons[:most], *more]), LeftOutWarning, level)
+
+
+def _kept_bits(given: object, memories: Mapping[str, Memory]) -> dict[str, int]:
+    if given is None:
+        return {}
+    by_name = given if isinstance(given, Mapping) else dict.fromkeys(memories, given)
+    for name, bits in by_name.items():
+        if name not in memories:
+            raise Error(f"keep_bits names {name!r}, which is none of the arrays")
+        is_count = isinstance(bits, numbers.Integral) and not isinstance(bits, bool)
+        if not is_count or not 0 <= bits <= 64:
+            raise Error(f"keep_bits is a number from 0 to 64, and not {bits!r}")
+    return {name: int(bits) for name, bits in by_name.items()}
 
 
 def _any_memory_to_save(array: Any) -> Memory:
@@ -228,4 +312,12 @@ def _attribute(name: str, value: object) -> tuple[str, Attribute]:
         return name, int(value)
     if isinstance(value, numbers.Real):
         return name, float(value)
+    if isinstance(value, (list, tuple, np.ndarray)):
+        vector = np.asarray(value, dtype=object)
+        if vector.ndim == 1 and all(isinstance(one, numbers.Real) for one in vector):
+            if not all(isinstance(one, numbers.Integral) for one in vector):
+                return name, [float(one) for one in vector]
+            if not all(-(1 << 63) <= int(one) < 1 << 63 for one in vector):
+                raise Error(f"the attribute {name!r} has numbers that do not fit int64")
+            return name, [int(one) for one in vector]
     return name, checked_text(f"the attribute {name!r}, which is no real number,", value)

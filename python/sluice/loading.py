@@ -28,7 +28,7 @@ from .selection import PACKED, Selection, select
 # while the one before it moves, up to what still shows progress.
 _FIRST_BATCH = 8 << 20
 _LARGEST_BATCH = 256 << 20
-# libhdf5 decodes within the call, which Ctrl-C has to wait for.
+# Some arrays are decoded within the call, which Ctrl-C has to wait for.
 _LARGEST_DECODED = 32 << 20
 _MOST_IN_FLIGHT = 6
 
@@ -169,7 +169,7 @@ class _Reads:
 
     def has_grown(self, size: int, last: _native.StoredArray) -> None:
         self._size = size
-        if size >= self._limit or (size >= _LARGEST_DECODED // 2 and last.chunk is not None):
+        if size >= self._limit or (size >= _LARGEST_DECODED // 2 and last.is_decoded):
             self._start()
             self._limit = min(self._limit * 3 // 2, _LARGEST_BATCH)
 
@@ -207,7 +207,8 @@ def _slabs(selection: Selection, memory: Memory) -> Iterator[tuple[Memory, list[
     axis = axes[-1] if stored.is_by_columns else axes[0]
     values_per_element = 2 if selection.dtype == PACKED and axis == len(start) - 1 else 1
     chunk = stored.chunk
-    largest, grain = (_LARGEST_BATCH, 1) if chunk is None else (_LARGEST_DECODED, chunk[axis])
+    largest = _LARGEST_DECODED if stored.is_decoded else _LARGEST_BATCH
+    grain = 1 if chunk is None else chunk[axis]
     # A View of the other order wants long rows.
     if stored.is_by_columns:
         grain = max(grain, 4096 // memory.element_bytes)

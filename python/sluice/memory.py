@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+import types
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -130,6 +131,26 @@ def memory_of(given: Any, *, is_destination: bool) -> Memory:
     if not has_own_places(memory.shape, memory.strides):
         raise Error("the array's strides are negative or make it overlap itself; use a copy of it")
     return memory
+
+
+def memory_of_dlpack_to_save(given: Any) -> Memory:
+    """An array that is reversed or broadcast is copied, where it lies."""
+    memory, _ = _of_dlpack(given)
+    if has_own_places(memory.shape, memory.strides):
+        return memory
+    if memory.space != "host":
+        return memory_of(given.copy() if hasattr(given, "copy") else given, is_destination=False)
+    size = memory.element_bytes
+    # NumPy lacks some of DLPack's types, so it only sees their bytes.
+    interface = {
+        "version": 3,
+        "data": (memory.address, True),
+        "typestr": f"|V{size}",
+        "shape": tuple(memory.shape),
+        "strides": tuple(size * stride for stride in memory.all_strides()),
+    }
+    copy = np.array(types.SimpleNamespace(__array_interface__=interface), order="C")
+    return _of_numpy(copy)._replace(dtype=memory.dtype)
 
 
 def _of_numpy(array: np.ndarray[Any, Any]) -> Memory:

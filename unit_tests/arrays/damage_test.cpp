@@ -99,11 +99,12 @@ class Damage : public testing::Test {
   }
 
   /// With more than 8 links or attributes, HDF5 keeps them in structures of another kind.
-  [[nodiscard]] Bytes saved(const std::string& name, int further) const {
+  [[nodiscard]] Bytes saved(const std::string& name, int further, bool compresses = false) const {
     const LaidOut u(Space::host, ValueType::float64, {6, 5}, LaidOut::by_rows(2));
     u.fill(u_values);
     SpanWriter writer(scratch_.path(name), {});
-    writer.add("u", u.span());
+    const AddedArray added = writer.add("u", u.span());
+    if (compresses) added.compressed();
     for (int number = 0; number < further; ++number) {
       writer.add({.name = fmt::format("{}{}", number == 0 ? "group/v" : "v", number),
                   .memory = u.span(),
@@ -134,6 +135,11 @@ TEST_F(Damage, InHdf5WithoutItsSealGivesTheRightValuesOrWrongBytes) {
     expect_right_or_refused(without_seal(saved("u.h5", further)), Covered::all);
   expect_right_or_refused(without_seal(contents_of(version_1 + "arrays.h5")),
                           Covered::all_but_texts);
+}
+
+TEST_F(Damage, InCompressedHdf5GivesTheRightValuesOrWrongBytes) {
+  expect_right_or_refused(saved("u.h5", 0, true), Covered::all);
+  expect_right_or_refused(without_seal(saved("u.h5", 0, true)), Covered::all);
 }
 
 TEST_F(Damage, InACheckpointOfRanksGivesTheRightValuesOrWrongBytes) {

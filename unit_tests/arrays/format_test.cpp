@@ -166,7 +166,7 @@ TEST_F(Formats, AFileOfAnotherKindSaysWhichItIs) {
   expect_refused("", "is empty");
   expect_refused("version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "Git LFS pointer");
   expect_refused("PK\x03\x04 and so on", "ZIP archive");
-  expect_refused("x,y\n1,2\n3,4\n", "not an HDF5, .npy or safetensors file");
+  expect_refused("x,y\n1,2\n3,4\n", "not an HDF5, .npy, .npz or safetensors file");
   expect_refused(R"({"hidden_size": 8})", "not a model's index");
 }
 

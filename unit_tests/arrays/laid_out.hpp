@@ -7,6 +7,7 @@
 #include <sluice/saving.hpp>
 
 #include "codecs/value_types.hpp"
+#include "memory/runtime.hpp"
 #include "support/spaces.hpp"
 
 namespace sluice::test {
@@ -104,6 +105,16 @@ inline Receipt save_one(const std::string& file, const LaidOut& view, const Opti
   SpanWriter writer(file, options);
   writer.add("u", view.span());
   return writer.commit();
+}
+
+inline std::vector<Way> ways_of_files(Backend backend) {
+  std::vector<Way> ways = reading_ways(backend);
+  std::erase_if(ways, [](const Way& way) { return way.emulated; });
+  return ways;
+}
+
+inline std::vector<Way> device_memory_of(Backend backend) {
+  return {{detail::space_with(backend, detail::MemoryKind::device)}};
 }
 
 }  // namespace sluice::test

@@ -113,12 +113,6 @@ TEST_P(ArrayPaths, ServeACheckpoint) {
   EXPECT_TRUE(view.holds(values));
 }
 
-std::vector<Way> ways_of_files(Backend backend) {
-  std::vector<Way> ways = reading_ways(backend);
-  std::erase_if(ways, [](const Way& way) { return way.emulated; });
-  return ways;
-}
-
 SLUICE_ON_EVERY_BACKEND(ArrayPaths, ways_of_files);
 
 class Converted : public PipelineTest {};
@@ -342,12 +336,15 @@ class SimulatedPipeline : public testing::Test {
   }
 
   /// Returns how many kernels a writer, each kind of read and a checkpoint have launched.
-  std::size_t use_every_call() {
+  std::size_t use_every_call(bool compresses = false) {
     const std::size_t before = gpu_->launches;
     const Bytes values = random_bytes(view_->bytes());
     view_->fill(values);
-    save_one(scratch_.path("u.h5"), *view_);
-    SpanCheckpoint checkpoint(scratch_.path("run"));
+    SpanWriter writer(scratch_.path("u.h5"));
+    const AddedArray added = writer.add("u", view_->span());
+    if (compresses) added.compressed();
+    writer.commit();
+    SpanCheckpoint checkpoint(scratch_.path("run"), {.compress = compresses});
     checkpoint.add("u", view_->span());
     checkpoint.save(stream_, 1);
     const StoredArray stored = ArrayFile(scratch_.path("u.h5"))["u"];
@@ -370,9 +367,10 @@ class SimulatedPipeline : public testing::Test {
 
 TEST_F(SimulatedPipeline, AFullGpuLeavesTheStagesToTheCpu) {
   EXPECT_GE(use_every_call(), 10);
+  EXPECT_GE(use_every_call(true), 17);
   release_idle_resources();
   gpu_->is_full = true;
-  EXPECT_EQ(use_every_call(), 0);
+  EXPECT_EQ(use_every_call() + use_every_call(true), 0);
 }
 
 TEST_F(SimulatedPipeline, WrongKernelsAreRefused) {

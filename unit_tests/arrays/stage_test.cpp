@@ -133,10 +133,6 @@ TEST_P(Kernels, TakeTheChecksumsThatXxHashTakes) {
   }
 }
 
-std::vector<Way> device_memory_of(Backend backend) {
-  return {{detail::space_with(backend, detail::MemoryKind::device)}};
-}
-
 INSTANTIATE_TEST_SUITE_P(cuda, Kernels, testing::ValuesIn(device_memory_of(Backend::cuda)),
                          testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(hip, Kernels, testing::ValuesIn(device_memory_of(Backend::hip)),

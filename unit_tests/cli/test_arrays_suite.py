@@ -1,7 +1,8 @@
 from program import SPACES, ProgramTest, strict_json
 
 QUICK = ("--suite", "arrays", "--file-size", "4M", "--size", "1M", "--duration", "0.00001")
-WRITTEN = {"raw", "right", "left", "right-ghosts", "left-ghosts", "field", "float32"}
+COMPRESSED = {"compressed", "compressed-10-bits"}
+WRITTEN = COMPRESSED | {"raw", "right", "left", "right-ghosts", "left-ghosts", "field", "float32"}
 
 
 class ArraysSuite(ProgramTest):
@@ -18,6 +19,7 @@ class ArraysSuite(ProgramTest):
         )
         for row in rows:
             self.assertEqual(row["verified"], 1)
+            self.assertEqual(row.get("compression_ratio", 0) > 1.05, row["form"] in COMPRESSED)
             if row["path"] == "mapped":
                 self.assertEqual(list(row["routes"]), ["mapped"])
         self.assertIn("mapped only reads", table)

@@ -19,6 +19,9 @@ class CheckpointSuite(ProgramTest):
                 ("auto", work, "right"),
                 ("libhdf5", work, "right"),
             }
+        compressed = ("compressed", "compressed-10-bits")
+        works = ("stall", "durable", "restore")
+        expected |= {("auto", work, form) for work in works for form in compressed}
         if SPACES[0] != "host":
             expected.add(("copy", "stall", "device-interior"))
         if SPACES[0] == "host" or "kernels on it need" not in table:
@@ -32,7 +35,11 @@ class CheckpointSuite(ProgramTest):
         for row in rows:
             self.assertEqual(row["verified"], 1)
             moved = 0 if row["work"] == "stall" else row["iterations"] * 60**3 * 8
-            self.assertEqual(sum(row.get("routes", {}).values()), moved)
+            ratio = row.get("compression_ratio", 1)
+            self.assertEqual(ratio > 1.05, row["form"] in compressed)
+            self.assertAlmostEqual(
+                sum(row.get("routes", {}).values()), moved / ratio, delta=0.1 * moved * (ratio > 1)
+            )
         self.assertIn(f"checkpoint 2 MiB from {SPACES[0]}, warm, work:stall", table)
         self.assertEqual(self.names(), ["out.json"])
 

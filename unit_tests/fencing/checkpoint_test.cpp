@@ -11,8 +11,9 @@ class CheckpointOrder : public FencingTest<Machine> {
   void SetUp() override { SLUICE_SKIP_WITHOUT_HDF5(); }
 
   /// It has saved 'o's as step 1, since making a snapshot's memory may wait for the device.
-  Checkpoint warmed_up(Snapshot snapshot = Snapshot::pinned) {
-    Checkpoint checkpoint(this->scratch_.path(std::to_string(++folders_)), {.snapshot = snapshot});
+  Checkpoint warmed_up(Snapshot snapshot = Snapshot::pinned, bool compresses = false) {
+    Checkpoint checkpoint(this->scratch_.path(std::to_string(++folders_)),
+                          {.snapshot = snapshot, .compress = compresses});
     this->start_over();
     checkpoint.add("u", this->view_);
     checkpoint.save(this->exec_, 1);
@@ -47,6 +48,17 @@ TYPED_TEST(CheckpointOrder, SaveComesBetweenTheKernelsAroundIt) {
     this->open_gate();
     this->expect_saved(checkpoint, 'k');
   }
+}
+
+TYPED_TEST(CheckpointOrder, ACompressedSaveComesBetweenTheKernelsAroundIt) {
+  Checkpoint checkpoint = this->warmed_up(Snapshot::pinned, true);
+  this->close_gate(this->exec_);
+  TypeParam::fill(this->exec_, this->view_, 'k');
+  this->call_and_open_gate([&] {
+    checkpoint.save(this->exec_, 2);
+    TypeParam::fill(this->exec_, this->view_, 'l');
+  });
+  this->expect_saved(checkpoint, 'k');
 }
 
 TYPED_TEST(CheckpointOrder, ControlOfSave) {

@@ -128,7 +128,7 @@ def test_names_and_shards_choose_what_is_read():
     assert list(file) == ["bias", "other", "weight"] and "bias" in file and "none" not in file
     for dim in (0, 1, -1):
         found = file.load(names=["weight", "bias"], slices={"weight": sluice.Shard(dim, 1, 2)})
-        assert list(found) == ["weight", "bias"]
+        assert list(found) == ["bias", "weight"]
         assert_equal(found["weight"], np.split(weight, 2, dim)[1])
     for index, words in [
         (sluice.Shard(0, 0, 4), "would not be equal"),
@@ -167,7 +167,7 @@ def test_a_failed_save_leaves_the_old_file(capfd):
     with fails("must be a str"):
         sluice.save("u.h5", {1: np.ones(3)})
     with fails("no real number"):
-        sluice.save("u.h5", {"u": np.ones(3)}, {"list": [1]})
+        sluice.save("u.h5", {"u": np.ones(3)}, {"list": [1, "a"]})
     with fails("attributes must be a dict"):
         sluice.save("u.h5", {"u": np.ones(3)}, ["a"])
     with fails("pass a dict"):

@@ -41,13 +41,13 @@ def test_netcdf_variables_are_those_that_netcdf_gives(name):
     assert "/more" not in sluice.ArrayFile(name)
 
 
-def test_packed_values_come_only_on_request():
+def test_packed_values_are_unpacked_unless_raw():
     with netCDF4.Dataset("a.nc", "w") as file:
         file.createDimension("x", 2)
         file.createVariable("t", "i2", ("x",)).scale_factor = 0.5
         file["t"][:] = [1, 2]
-    with fails("packed netCDF variable, scale_factor '0.5'"):
-        sluice.load("a.nc")
+    found = sluice.load("a.nc")["t"]
+    assert (found.dtype, found.tolist()) == (np.float64, [1, 2])
     assert sluice.load("a.nc", raw=True)["t"].tolist() == [2, 4]
     with h5py.File("cosmos.h5", "w", track_order=True) as file:
         file.create_dataset("t", data=[1, 2]).attrs["scale_factor"] = 0.5
@@ -71,4 +71,4 @@ def test_an_empty_matlab_array_is_empty():
     empty = sluice.load("a.mat", names=["single"])["single"]
     assert (empty.dtype, empty.shape) == (np.float32, (3, 0))
     with fails("empty MATLAB 'cell'"):
-        sluice.load("a.mat")
+        sluice.load("a.mat", names=["cell"])

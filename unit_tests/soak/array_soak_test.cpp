@@ -95,7 +95,8 @@ TEST_F(ArraySoak, AFileHoldsItsLastSaveThatSucceeded) {
           return !is_folder && dice_.one_in(10) ? (++saboteur_.failures, EIO) : 0;
         });
         SpanWriter writer(name, options);
-        writer.add("u", view.span());
+        const AddedArray added = writer.add("u", view.span());
+        if (name.ends_with(".h5") && round % 2 == 0) added.compressed();
         dice_.one_in(3) ? (void)writer.commit() : maybe_cancelled(writer.commit_async({}));
       };
       if (attempt(save)) model[name] = {shape, values};
@@ -129,7 +130,10 @@ TEST_F(ArraySoak, AFolderRestoresItsLastSaveThatSucceededOnAllRanks) {
     for (std::size_t rank = 0; rank < count; ++rank) views.push_back(any_layout({own_rows, 200}));
     const CheckpointOptions options{
         1 + static_cast<unsigned>(dice_.below(2)),
-        dice_.among(std::array{Snapshot::pinned, Snapshot::device, Snapshot::none})};
+        dice_.among(std::array{Snapshot::pinned, Snapshot::device, Snapshot::none}),
+        {},
+        false,
+        round % 3 == 0};
     // This rank gives a box outside the array in the first save.
     const std::size_t failing_rank = dice_.one_in(5) ? dice_.below(count) : count;
     slips += failing_rank < count ? 1 : 0;

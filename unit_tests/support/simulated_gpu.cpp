@@ -14,6 +14,10 @@
 #include "base/fail.hpp"
 #include "base/sizes.hpp"
 #include "kernels/block_checksums.hpp"
+#include "kernels/deflate_decoder.hpp"
+#include "kernels/deflate_encoder.hpp"
+#include "kernels/deflate_gather.hpp"
+#include "kernels/serial_team.hpp"
 #include "kernels/strided_copy.hpp"
 
 namespace sluice::test {
@@ -36,17 +40,15 @@ void require_device(int owner, int current, const char* what) {
 }
 
 /// Its threads run backwards, so that code which lacks a barrier between two of them goes wrong.
-struct SerialTeam {
-  template <class Work>
-  void each(const Work& work) const {
-    for (unsigned thread = detail::kernels::team_size; thread-- > 0;) work(thread);
-  }
-  void atomic_min(std::uint64_t* word, std::uint64_t value) const {
-    *word = std::min(*word, value);
-  }
+using Team = detail::kernels::SerialTeam<true>;
 
-  unsigned number;
-};
+/// Shared memory begins with what an earlier kernel has left.
+template <class Shared>
+std::unique_ptr<Shared> used_memory() {
+  auto shared = std::make_unique<Shared>();
+  std::memset(static_cast<void*>(shared.get()), 0xa5, sizeof(Shared));
+  return shared;
+}
 
 template <class Arguments>
 Arguments arguments_in(std::span<const std::byte> bytes) {
@@ -372,7 +374,7 @@ void SimulatedGpu::launch(const detail::LoadedKernels& kernels, detail::Kernel k
   ++launches;
   const auto run_teams = [&](auto run_team) {
     enqueue(stream, [teams = has_broken_kernels ? 0 : teams, run_team] {
-      for (unsigned number = teams; number-- > 0;) run_team(SerialTeam{number});
+      for (unsigned number = teams; number-- > 0;) run_team(Team{number});
       return true;
     });
   };
@@ -384,18 +386,30 @@ void SimulatedGpu::launch(const detail::LoadedKernels& kernels, detail::Kernel k
       translate(copy.from);
       if (own.unit_bytes == 0) translate(copy.misfit);
     }
-    return run_teams([own](SerialTeam team) { strided_copy(team, own); });
+    return run_teams([own](Team team) { strided_copy(team, own); });
+  }
+  if (kernel != detail::Kernel::block_checksums) {
+    auto own = arguments_in<DeflateArguments>(arguments);
+    for (unsigned number = 0; number == 0 || own.chunks[number - 1].end_team < teams; ++number) {
+      DeflateChunk& chunk = own.chunks[number];
+      translate(chunk.values);
+      translate(chunk.results);
+      if (chunk.stored != nullptr) translate(chunk.stored);
+      if (chunk.workspace != nullptr) translate(chunk.workspace);
+    }
+    return run_teams([own, kernel](Team team) {
+      if (kernel == detail::Kernel::gather_blocks) return gather_blocks(team, own);
+      if (kernel == detail::Kernel::deflate_blocks)
+        return deflate_blocks(team, own, *used_memory<deflate::EncoderMemory>());
+      inflate_blocks(team, own, *used_memory<deflate::DecoderMemory>());
+    });
   }
   auto own = arguments_in<ChecksumArguments>(arguments);
   for (unsigned number = 0; number == 0 || own.entries[number - 1].end_team < teams; ++number) {
     translate(own.entries[number].blocks.first);
     translate(own.entries[number].blocks.checksums);
   }
-  run_teams([own](SerialTeam team) {
-    ChecksumSharedMemory shared;
-    std::memset(&shared, 0xa5, sizeof shared);
-    block_checksums(team, own, shared);
-  });
+  run_teams([own](Team team) { block_checksums(team, own, *used_memory<ChecksumSharedMemory>()); });
 }
 
 std::size_t SimulatedGpu::device_bytes() {

@@ -29,7 +29,7 @@ struct OpenOptions {
   /// Gives the numbers of a netCDF variable as they are stored. Otherwise a packed one can
   /// only be read `converted()`.
   bool raw = false;
-  /// Lets a virtual dataset take values from files outside its own file's folder.
+  /// Lets a virtual dataset or a link take values from files outside its own file's folder.
   bool outside_sources = false;
 };
 
@@ -52,6 +52,17 @@ class StoredArray {
   [[nodiscard]] std::optional<std::string> why_unreadable() const;
   /// Whether a read checks its bytes.
   [[nodiscard]] bool is_checksummed() const;
+  /// For a packed netCDF variable: the type that its values are meant to have once `converted()`.
+  [[nodiscard]] std::optional<ValueType> unpacked_type() const;
+
+  /// The name of each axis, as netCDF has it. That of an axis without one is empty.
+  [[nodiscard]] std::vector<std::string> dimensions() const;
+  /// The array's own, which only HDF5 has. Each call reads them.
+  [[nodiscard]] Attributes attributes() const;
+  template <class Wanted>
+  [[nodiscard]] Wanted get(const std::string& name) const {
+    return attributes().get<Wanted>(name);
+  }
 
   /// The box that starts at this index of the array, and has the extents of what it is read into.
   [[nodiscard]] StoredArray at(Indices start) const;
@@ -81,8 +92,8 @@ class StoredArray {
   bool is_converted_ = false;
 };
 
-/// An HDF5, `.npy` or safetensors file, or a sharded model by its index or its folder. The content
-/// picks the format. Copies share it.
+/// An HDF5, `.npy`, `.npz` or safetensors file, or a sharded model by its index or its folder. The
+/// content picks the format. Copies share it.
 class ArrayFile {
  public:
   /// First waits for this process's saves of the file that are still in the background.

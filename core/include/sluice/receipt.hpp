@@ -20,7 +20,7 @@ enum class Route {
   cufile_unknown,   ///< cuFile, which did not say how
   emulated,         ///< served by the software controller
   direct_unproven,  ///< with O_DIRECT, on a file system that may have used a cache all the same
-  decoded,          ///< by libhdf5 into a buffer, as for a compressed array
+  decoded,          ///< decoded on one thread, or out of the cache of decoded chunks
   hipfile_direct,   ///< hipFile, which was forbidden to fall back
   hipfile_compat,   ///< hipFile, which was told to use its own bounce buffers
   hipfile_unknown,  ///< hipFile, which may have done either

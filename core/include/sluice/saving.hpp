@@ -26,6 +26,8 @@ struct CheckpointOptions {
   Options transfer{};
   /// Lets `restore` take arrays that have no checksums, as in a file that `h5repack` has made.
   bool restore_unverified = false;
+  /// Stores every array `compressed()`. `save` then returns once it has compressed them.
+  bool compress = false;
 };
 
 /// Where one rank's View lies in the array that all ranks hold together.
@@ -49,6 +51,8 @@ struct Ranks {
 template <class Communicator>
 struct RanksOf;
 
+struct ArraySettings;
+
 struct NamedSpan {
   std::string name;
   ConstArraySpan memory;
@@ -59,6 +63,8 @@ struct NamedSpan {
   std::function<bool()> is_abandoned{};
   /// Its values cannot change before the commit, so another name may have the same memory.
   bool may_repeat = false;
+  /// For an array of a checkpoint.
+  std::shared_ptr<const ArraySettings> settings{};
 };
 
 /// Counts the Views of one allocation that checkpoints hold, to tell them from the program's.
@@ -76,14 +82,12 @@ class AllocationClaim {
   const void* allocation_;
 };
 
-struct ArraySettings;
-
 inline constexpr const char* step_attribute = "step";
 
 }  // namespace detail
 
 /// Says how an array that has just been added is stored. Each call throws `invalid_argument` if it
-/// cannot apply to the array, and always for an array of a checkpoint.
+/// cannot apply to the array. A checkpoint refuses those that change values.
 class AddedArray {
  public:
   /// Converts the values on their way. A float is rounded to nearest. A value that does not fit
@@ -92,6 +96,8 @@ class AddedArray {
   /// Rounds each stored float to so many bits of mantissa: to nearest, ties to even. NaN and the
   /// infinities stay, and no finite value becomes infinite.
   AddedArray keep_bits(unsigned bits) const;
+  /// Stores it in chunks, with the filters shuffle and deflate. That loses nothing, and needs HDF5.
+  AddedArray compressed() const;
 
   /// For Sluice's own use.
   explicit AddedArray(std::shared_ptr<detail::ArraySettings> settings)
@@ -119,7 +125,7 @@ class SpanWriter {
   AddedArray add(const std::string& name, const ConstArraySpan& values) {
     return add({name, values});
   }
-  /// A number or a text.
+  /// A text, a number, or in HDF5 a vector of numbers.
   template <class Value>
   void set(const std::string& name, const Value& value) {
     attributes().set(name, value);

@@ -160,9 +160,30 @@ std::optional<std::string> StoredArray::why_unreadable() const try {
 
 bool StoredArray::is_checksummed() const {
   const auto& boxes = description_->boxes;
+  if (description_->is_verified_by_decoder) return is_checked_;
   return is_checked_ && !boxes.empty() && std::ranges::all_of(boxes, [](const auto& stored) {
            return stored.checksums.has_value();
          });
+}
+
+std::optional<ValueType> StoredArray::unpacked_type() const {
+  const auto& packing = description_->packing;
+  if (!packing) return std::nullopt;
+  return packing->is_single ? ValueType::float32 : ValueType::float64;
+}
+
+std::vector<std::string> StoredArray::dimensions() const {
+  std::vector<std::string> names;
+  for (std::size_t axis = 0; axis < description_->shape.size(); ++axis) {
+    if (!fixed_axes_.contains(axis))
+      names.push_back(axis < description_->dimensions.size() ? description_->dimensions[axis] : "");
+  }
+  return names;
+}
+
+Attributes StoredArray::attributes() const {
+  const auto& read_all = description_->read_attributes;
+  return read_all ? detail::with_own_errors(read_all) : Attributes();
 }
 
 StoredArray StoredArray::at(Indices start) const {

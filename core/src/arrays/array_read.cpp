@@ -12,12 +12,22 @@ namespace {
 bool lies_as_stored(const ArraySpan& view, const StoredArray& source) {
   const ArrayDescription& array = *source.description();
   const StridedLayout& layout = view.layout();
-  return !source.start() && !source.is_checksummed() && array.boxes.size() == 1 &&
+  return !source.start() && array.boxes.size() == 1 &&
+         !(source.is_checksummed() && array.boxes.front().checksums) && !array.boxes.front().grid &&
          !array.is_big_endian && !array.is_by_columns && !array.packing &&
          view.type() == array.type && facts_of(array.type).values_per_element() == 1 &&
          layout.rank == array.shape.size() && source.shape().size() == layout.rank &&
          layout.element_bytes == array.element_bytes() && layout.extents == array.box().extents &&
          layout.bytes() > 0 && is_row_major(layout);
+}
+
+void verify_whole(const ArrayDescription& array) {
+  try {
+    array.decoder->verify([] {});
+  } catch (const Error&) {
+    array.file->require_unchanged();
+    throw;
+  }
 }
 
 /// Host memory needs no copies, so the gate's thread runs all of the read.
@@ -49,6 +59,7 @@ void ArrayRead::add(const ArrayPart& part, Order order) {
   const auto& [span, source] = part;
   const ArrayDescription& array = *source.description();
   array.require_readable(source.is_converted());
+  if (array.is_verified_by_decoder && source.is_checksummed()) verify_whole(array);
   if (lies_as_stored(span, source)) {
     bytes_ += span.bytes();
     return add_plain(*array.file, {{span.data(), span.bytes(), span.space()}},
@@ -70,25 +81,33 @@ void ArrayRead::add(const ArrayPart& part, Order order) {
     if (!source.is_checksummed()) stored.checksums.reset();
     BoxPlan plan(array, stored, view, conversion);
     plan.source = &array;
-    if (!array.decoder) plan.storage = array.file->storage().state().get();
+    if (array.is_decoded())
+      plan.form = Form::decoded;
+    else
+      plan.storage = array.file->storage().state().get();
+    if (stored.grid) {
+      array.file->require_current();
+      plan.locate_chunks();
+    }
     // A stream takes one plain transfer or one pipeline.
     if (plan.needs_no_stage() && (order == Order::after_stream || array.boxes.size() == 1))
       return add_plain(*array.file, plan.memory.span(), plan.offset_of(plan.wanted.start));
     pipeline_.plans.push_back(std::move(plan));
   };
-  needs_decoder_ |= array.decoder != nullptr;
-  if (array.decoder) add_box({array.box()});
+  needs_decoder_ |= array.is_decoded();
+  if (array.is_decoded()) add_box({array.box()});
   for (const StoredBox& stored : array.boxes) add_box(stored);
 }
 
 void ArrayRead::require_path(const ArrayDescription& array, const StridedMemory& memory) const {
-  if (!array.decoder) {
+  if (!array.is_decoded()) {
     return Execution(*array.file->storage().state(), {Direction::read, {}, memory.space, options_},
                      memory.device)
         .require_path();
   }
   if (options_.path == Path::automatic || options_.path == Path::staged) return;
-  fail(ErrorKind::unavailable, "the path {} cannot serve {}, which libhdf5 has to decode; use auto",
+  fail(ErrorKind::unavailable,
+       "the path {} cannot serve {}, which has to be decoded on one thread; use auto",
        to_string(options_.path), array.title());
 }
 

@@ -50,15 +50,16 @@ void verify_parts(const StoredArray& array, const std::function<bool()>& wants) 
 void verify_array(const StoredArray& array, const Progress& progress) {
   const ArrayDescription& stored = *array.description();
   stored.require_readable(true);
-  if (array.is_checksummed()) {
+  if (array.is_checksummed() && !stored.is_verified_by_decoder) {
     return verify_parts(array, [&] {
       progress();
       return true;
     });
   }
   if (stored.decoder) stored.decoder->verify(progress);
-  for (const StoredBox& box : stored.boxes)
-    stored.file->read_written_parts({box.offset, box.size}, progress);
+  if (!stored.decoder && !stored.boxes.empty())
+    stored.file->read_written_parts({stored.boxes.front().offset, stored.boxes.front().size},
+                                    progress);
   stored.file->require_unchanged();
 }
 

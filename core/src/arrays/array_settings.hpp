@@ -18,6 +18,7 @@ struct ArraySettings {
   ValueStages stages;
   /// That of its file. An array of a checkpoint has none, and keeps its values as they are.
   std::optional<Format> format{};
+  bool is_compressed = false;
   /// Its file has been committed or discarded.
   bool is_closed = false;
 };

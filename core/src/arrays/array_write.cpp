@@ -56,6 +56,12 @@ void reserve_room(const Storage& storage, std::uint64_t size) {
     fail_system(ErrorKind::io, errno, "cannot make room for {} bytes in {}", size, file.name());
 }
 
+void cut_to(const Storage& storage, std::uint64_t size) {
+  const File& file = *storage.state()->file;
+  if (ftruncate(file.fd(), static_cast<off_t>(size)) != 0)
+    fail_system(ErrorKind::io, errno, "cannot set the size of {}", file.name());
+}
+
 ArrayWrite::ArrayWrite(std::unique_ptr<Destination> destination, FileFrame frame,
                        const Options& options)
     : destination_(std::move(destination)), frame_(std::move(frame)), options_(options) {}
@@ -83,6 +89,12 @@ void ArrayWrite::add_encoded(const ArrayHeading& array, StoredBox stored, const 
   add(array, stored, view);
 }
 
+void ArrayWrite::add_chunks(std::uint64_t bytes, int node, WriteChunks write) {
+  bytes_ += bytes;
+  if (node != any_node) node_ = node;
+  write_chunks_ = std::move(write);
+}
+
 Receipt ArrayWrite::start(const RequestContext& context) {
   if (encoded_) encoded_->finish();
   const Storage file = destination_->open(frame_.size);
@@ -100,6 +112,8 @@ Receipt ArrayWrite::start(const RequestContext& context) {
         .require_path();
   }
   receipt += pipeline_.run(context);
+  // First, since it seals the frame as it finds it.
+  if (write_chunks_) receipt += write_chunks_(file, frame_, context);
   for (const BoxPlan& plan : pipeline_.plans) {
     if (const auto& table = plan.stored.checksums)
       frame_.metadata[table->offset] = table->encode(plan.checksums);

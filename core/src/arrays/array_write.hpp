@@ -48,6 +48,9 @@ class NewFile : public Destination {
 /// cache need not take turns.
 void reserve_room(const Storage& storage, std::uint64_t size);
 
+/// Gives back the room behind `size`.
+void cut_to(const Storage& storage, std::uint64_t size);
+
 /// The write of a frame and of some boxes, with their checksums.
 class ArrayWrite final : public ArrayTask<Task> {
  public:
@@ -60,6 +63,10 @@ class ArrayWrite final : public ArrayTask<Task> {
   /// those that `follow` has got.
   void add_encoded(const ArrayHeading& array, StoredBox stored, const PlacedView& view,
                    std::size_t number);
+  /// For the compressed arrays. `write` puts their chunks into the file, and the rest into the
+  /// frame.
+  using WriteChunks = std::function<Receipt(const Storage&, FileFrame&, const RequestContext&)>;
+  void add_chunks(std::uint64_t bytes, int node, WriteChunks write);
   void follow(std::unique_ptr<EncodedArrays> encoded) { encoded_ = std::move(encoded); }
 
   [[nodiscard]] std::uint64_t bytes() const override { return bytes_; }
@@ -78,6 +85,7 @@ class ArrayWrite final : public ArrayTask<Task> {
   /// Those that are one plain transfer each.
   std::vector<BoxPlan> plain_;
   Pipeline pipeline_{Direction::write, options_};
+  WriteChunks write_chunks_;
   std::unique_ptr<EncodedArrays> encoded_;
   std::vector<std::pair<ChecksumTable, std::size_t>> encoded_tables_;
 };

@@ -7,6 +7,7 @@
 #include "arrays/added_views.hpp"
 #include "arrays/array_settings.hpp"
 #include "arrays/array_write.hpp"
+#include "arrays/compression.hpp"
 #include "arrays/fit.hpp"
 #include "formats/formats.hpp"
 #include "schedule/background_writes.hpp"
@@ -15,6 +16,30 @@
 namespace sluice {
 
 using namespace detail;
+
+namespace {
+
+/// The compressed arrays among `arrays` are the boxes of `compression`, in their order.
+Receipt append_chunks(Compression& compression, std::span<PlannedArray> arrays, const Storage& file,
+                      FileFrame& frame, const RequestContext& context) {
+  GrowingFileSink sink(file, frame.size);
+  const Receipt receipt = compression.run(sink, frame.size, context);
+  frame.size = compression.end();
+  std::map<std::uint64_t, std::string> tables;
+  for (PlannedArray& array : arrays) {
+    if (!array.has_chunks()) continue;
+    const std::size_t number = tables.size();
+    array.boxes.front().chunks = compression.chunks_of(number);
+    tables[array.boxes.front().checksums->offset] = compression.table_of(number);
+  }
+  finish_hdf5(frame, arrays);
+  frame.metadata.merge(tables);
+  reserve_room(file, frame.size);
+  cut_to(file, frame.size);
+  return receipt;
+}
+
+}  // namespace
 
 class SpanWriter::State {
  public:
@@ -65,21 +90,33 @@ class SpanWriter::State {
     require_open();
     std::unique_ptr<NewFile> file = std::move(file_);
     close_settings();
-    for (std::size_t index = 0; index < arrays_.size(); ++index) {
-      PlannedArray& array = arrays_[index];
-      array.type = settings_[index]->stages.to;
+    // In the order of their names, so that the file does not depend on that of the calls.
+    std::vector<PlannedArray> arrays;
+    for (const auto& [name, number] : numbers_) {
+      PlannedArray& array = arrays.emplace_back(std::move(arrays_[number]));
+      array.type = settings_[number]->stages.to;
+      array.is_compressed = settings_[number]->is_compressed;
       // `add` cannot tell, since `as` may follow it.
       require_storable_type(format_, array.name, array.type);
       array.boxes = {array.stored_box(array.box())};
     }
     // An earlier save could end later, and take this one's place.
     await_saves_of(file->name());
-    FileFrame frame = lay_out(format_, arrays_, attributes);
+    FileFrame frame = lay_out(format_, arrays, attributes);
     auto write = std::make_unique<ArrayWrite>(std::move(file), std::move(frame), options_);
-    for (std::size_t index = 0; index < arrays_.size(); ++index) {
-      write->add(arrays_[index], arrays_[index].boxes.front(), {memories_[index]},
-                 settings_[index]->conversion());
+    const auto compression = std::make_shared<Compression>(options_);
+    for (auto array = arrays.begin(); const auto& [name, number] : numbers_) {
+      const StoredBox& stored = array->boxes.front();
+      const auto conversion = settings_[number]->conversion();
+      stored.chunk_extents ? compression->add(*array, stored, {memories_[number]}, conversion)
+                           : write->add(*array, stored, {memories_[number]}, conversion);
+      ++array;
     }
+    if (compression->value_bytes() == 0) return write;
+    write->add_chunks(compression->value_bytes(), compression->node(),
+                      [compression, arrays = std::move(arrays)](auto&... rest) mutable {
+                        return append_chunks(*compression, arrays, rest...);
+                      });
     return write;
   }
 

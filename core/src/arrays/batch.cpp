@@ -1,5 +1,9 @@
 #include "arrays/batch.hpp"
 
+#include <cmath>
+
+#include "arrays/chunk_batch.hpp"
+
 namespace sluice::detail {
 namespace {
 
@@ -13,7 +17,7 @@ void place_in_buffer(Piece& piece, std::size_t used) {
   const std::size_t element = plan.element_bytes();
   const Index run = piece.box.run_in(plan.extents);
   const std::uint64_t in_file = plan.offset_of(piece.box.start);
-  if (plan.is_decoded() || product(run) * element < shortest_padded_run() ||
+  if (plan.form != Form::contiguous || product(run) * element < shortest_padded_run() ||
       in_file % element != 0) {
     piece.offset = round_up(used, element);
     return;
@@ -34,6 +38,43 @@ std::uint64_t blocks_in(const Piece& piece) {
   for (unsigned axis = 0; axis < max_rank; ++axis)
     count *= divide_up(piece.box.extents[axis], piece.plan->blocks->extents[axis]);
   return count;
+}
+
+/// What each chunk of a plan takes of a batch's buffer, beside its values.
+struct ChunkNeeds {
+  ChunkNeeds(const BoxPlan& plan, bool is_on_host) {
+    if (plan.form == Form::new_chunks) {
+      const kernels::DeflateChunk chunk = deflate_chunk(plan.grain(), plan.element_bytes(), 0);
+      bytes = chunk.workspace_bytes();
+      results = chunk.blocks();
+      growth = most_stored_bytes(chunk) - std::size_t{chunk.count} * chunk.width;
+    } else if (plan.has_chunks() && !is_on_host) {
+      bytes = ChunkRanges::room_for(plan.largest_chunk);
+    }
+  }
+
+  std::size_t bytes = 0;
+  std::size_t results = 0;
+  /// A compressed chunk takes the place of its values, and may be a little longer.
+  std::size_t growth = 0;
+};
+
+/// The box that batches are cut from, within which the last chunks are whole too.
+IndexBox bounds_of(const BoxPlan& plan) {
+  IndexBox all{{}, plan.extents};
+  for (unsigned axis = 0; plan.has_chunks() && axis < max_rank; ++axis)
+    all.extents[axis] = round_up(all.extents[axis], (*plan.stored.chunk_extents)[axis]);
+  return all;
+}
+
+std::uint64_t chunks_in(const BoxPlan& plan, const IndexBox& box) {
+  return plan.has_chunks() ? chunks_meeting(box, *plan.stored.chunk_extents).count() : 0;
+}
+
+/// Before any compression.
+std::uint64_t bytes_to_move(const BoxPlan& plan, const IndexBox& box) {
+  return (plan.has_chunks() ? chunks_in(plan, box) * product(plan.grain()) : box.count()) *
+         plan.element_bytes();
 }
 
 }  // namespace
@@ -67,7 +108,16 @@ StageWork Batch::stages(Direction direction, std::byte* buffer, std::uint64_t* f
   return work;
 }
 
+std::vector<Segment> segments_of(const ChunkRanges& ranges, std::byte* buffer, Space space) {
+  std::vector<Segment> all;
+  all.reserve(ranges.ranges.size());
+  for (const auto& [in_file, place] : ranges.ranges)
+    all.push_back({{buffer + place, in_file.size, space}, in_file.offset});
+  return all;
+}
+
 std::vector<Segment> Batch::segments(std::byte* buffer, Space space) const {
+  if (ranges) return segments_of(*ranges, buffer + chunks_offset(), space);
   std::vector<Segment> all;
   // One copy by a GPU cannot span two allocations, so only neighbours in the buffer are joined.
   bool is_last_in_buffer = false;
@@ -106,25 +156,58 @@ Batcher::Limits Batcher::limits_for_device(std::size_t capacity, const Options& 
 
 bool Batcher::fits(const BoxPlan& plan, const Limits& limits) {
   constexpr std::size_t smallest_block = 1 * kib;
-  const std::uint64_t grain = IndexBox{{}, plan.grain()}.within({{}, plan.extents}).count();
-  const std::uint64_t bytes = grain * plan.element_bytes();
-  const bool has_tiny_blocks = plan.blocks && plan.blocks->count() > 1 && bytes < smallest_block;
-  return !has_tiny_blocks && bytes <= limits_for_device(limits.capacity, {}).in_order.bytes;
+  const std::uint64_t bytes =
+      bytes_to_move(plan, IndexBox{{}, plan.grain()}.within({{}, plan.extents}));
+  const bool has_tiny_blocks =
+      plan.blocks && plan.blocks->count() > 1 &&
+      product(plan.blocks->extents) * plan.element_bytes() < smallest_block;
+  return !has_tiny_blocks && plan.form != Form::other_chunks &&
+         bytes + ChunkNeeds(plan, false).bytes <=
+             limits_for_device(limits.capacity, {}).in_order.bytes;
 }
 
 Batcher::Batcher(std::span<BoxPlan* const> plans, const Limits& limits)
     : limits_(limits), plans_(plans) {
-  for (const BoxPlan* plan : plans) wanted_bytes_ += plan->wanted_bytes();
-  bytes_left_ = wanted_bytes_;
+  double batches = 0;
+  for (const BoxPlan* plan : plans) {
+    bytes_left_ += plan->wanted_bytes();
+    batches += static_cast<double>(bytes_to_move(*plan, plan->wanted)) /
+               static_cast<double>(within_capacity(*plan, limits.in_order).bytes);
+  }
+  count_ = static_cast<std::uint64_t>(std::ceil(batches));
 }
 
-std::uint64_t Batcher::count() const { return divide_up(wanted_bytes_, limits_.in_order.bytes); }
+std::uint64_t Batcher::count() const { return count_; }
+
+std::size_t Batcher::scratch_for_all() const {
+  std::size_t all = 2 * page_size();
+  for (const BoxPlan* plan : plans_) {
+    const ChunkNeeds each(*plan, false);
+    // The last term is for the checksums and for alignment.
+    all += bytes_to_move(*plan, plan->wanted) +
+           chunks_in(*plan, plan->wanted) * (each.bytes + each.growth + 8 * each.results + 512);
+  }
+  return all;
+}
+
+Tiling::Size Batcher::within_capacity(const BoxPlan& plan, Tiling::Size size) const {
+  const std::size_t extra = ChunkNeeds(plan, limits_.is_on_host).bytes;
+  if (extra == 0 || limits_.is_on_host) return size;
+  const std::size_t chunk_bytes = product(plan.grain()) * plan.element_bytes();
+  size.bytes = std::max<std::size_t>(size.bytes / (chunk_bytes + extra), 1) * chunk_bytes;
+  return size;
+}
 
 Tiling::Size Batcher::size_for(const BoxPlan& plan) const {
   return is_in_row_order(plan.memory.layout) ? limits_.in_order : limits_.transposed;
 }
 
-bool Batcher::add(Batch& batch, BoxPlan& plan, const IndexBox& tile) const {
+bool Batcher::add(Batch& batch, BoxPlan& plan, IndexBox tile) const {
+  // Only the kernels of compression need whole chunks.
+  const bool is_coded =
+      plan.form == Form::new_chunks || (plan.form == Form::indexed_chunks && !limits_.is_on_host);
+  if (plan.form != Form::contiguous)
+    tile = tile.within(plan.hull_of(is_coded ? plan.grain() : plan.blocks ? plan.blocks->extents : all_ones));
   Piece piece{&plan, tile, row_major_layout(tile.extents, plan.element_bytes()), std::nullopt,
               batch.results};
   const MemoryKind kind = kind_of(plan.memory.space);
@@ -132,26 +215,37 @@ bool Batcher::add(Batch& batch, BoxPlan& plan, const IndexBox& tile) const {
       (limits_.is_on_host ? is_host_memory(plan.memory.space) : kind == MemoryKind::device) &&
       !plan.conversion && !plan.is_always_copied && tile.within(plan.wanted) == tile &&
       is_row_major(plan.memory_of(tile).layout);
-  if (!is_in_place) place_in_buffer(piece, batch.buffer_bytes);
-  const std::uint64_t stored_bytes = batch.stored_bytes + piece.layout.bytes();
+  const bool compresses = plan.form == Form::new_chunks;
+  // Compressed chunks move to the place in a page that they have in the file.
+  if (!is_in_place)
+    place_in_buffer(piece, std::max(batch.buffer_bytes, compresses ? page_size() : 0));
+  const ChunkNeeds each(plan, limits_.is_on_host);
+  const std::uint64_t chunks = chunks_in(plan, tile);
+  const std::uint64_t stored_bytes = batch.stored_bytes + bytes_to_move(plan, tile);
   const std::size_t buffer_bytes =
-      is_in_place ? batch.buffer_bytes : *piece.offset + piece.layout.reach();
-  const std::size_t results = batch.results + (plan.conversion ? 1 : 0) + blocks_in(piece);
+      is_in_place  ? batch.buffer_bytes
+      : compresses ? *piece.offset + bytes_to_move(plan, tile) + chunks * each.growth
+                   : *piece.offset + piece.layout.reach();
+  const std::size_t chunks_bytes = batch.chunks_bytes + chunks * each.bytes;
+  std::size_t results = batch.results + (plan.conversion ? 1 : 0) + blocks_in(piece);
+  if (is_coded) piece.first_chunk_result = results;
+  results += compresses ? chunks * each.results : is_coded ? 1 : 0;
+  const std::size_t room = std::max<std::uint64_t>(buffer_bytes, stored_bytes + page_size()) +
+                           8 * (results + 1) + (chunks_bytes > 0 ? page_size() + chunks_bytes : 0);
   if (!batch.pieces.empty() &&
-      (batch.pieces.front().plan->storage != plan.storage || plan.is_decoded() ||
-       stored_bytes > size_for(plan).bytes ||
-       std::max<std::uint64_t>(buffer_bytes, stored_bytes + page_size()) + 8 * (results + 1) >
-           limits_.capacity))
+      (batch.pieces.front().plan->storage != plan.storage || batch.form() != plan.form ||
+       plan.is_decoded() || stored_bytes > size_for(plan).bytes || room > limits_.capacity))
     return false;
   batch.pieces.push_back(piece);
   batch.stored_bytes = stored_bytes;
   batch.buffer_bytes = buffer_bytes;
+  batch.chunks_bytes = chunks_bytes;
   batch.results = results;
-  batch.converts |= plan.conversion.has_value();
+  batch.can_find_faults |= plan.conversion.has_value() || (is_coded && !compresses);
   return true;
 }
 
-std::optional<Batch> Batcher::next() {
+Batch Batcher::take_pieces() {
   Batch batch;
   const std::lock_guard lock(mutex_);
   while (!plans_.empty()) {
@@ -159,7 +253,8 @@ std::optional<Batch> Batcher::next() {
     if (!tiling_) {
       StridedLayout order = plan.memory.layout;
       order.element_bytes = plan.element_bytes();
-      tiling_.emplace(plan.wanted, order, size_for(plan), plan.grain(), plan.extents);
+      tiling_.emplace(plan.wanted, order, within_capacity(plan, size_for(plan)), plan.grain(),
+                      bounds_of(plan).extents);
     }
     const IndexBox tile = tiling_->tile(next_tile_);
     if (!add(batch, plan, tile)) break;
@@ -170,7 +265,16 @@ std::optional<Batch> Batcher::next() {
     next_tile_ = 0;
   }
   batch.bytes_to_follow = bytes_left_;
-  return batch.pieces.empty() ? std::nullopt : std::optional(std::move(batch));
+  batch.number = next_number_++;
+  return batch;
+}
+
+std::optional<Batch> Batcher::next() {
+  Batch batch = take_pieces();
+  if (batch.pieces.empty()) return std::nullopt;
+  if (const BoxPlan& first = *batch.pieces.front().plan; first.table && !limits_.is_on_host)
+    batch.ranges.emplace(chunks_to_read(batch), first.source->file->size(), true);
+  return batch;
 }
 
 std::vector<Batch> Batcher::all() {

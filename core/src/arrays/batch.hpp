@@ -10,7 +10,7 @@
 
 namespace sluice::detail {
 
-/// The stored bytes of one tile of a box.
+/// The values of one tile of a stored box, in their stored type and order.
 struct Piece {
   /// They lie in the View itself, unless the piece has an offset in its batch's buffer.
   [[nodiscard]] std::byte* values(std::byte* buffer) const {
@@ -24,28 +24,48 @@ struct Piece {
   /// Among its batch's results. A piece that is converted has its misfit there; its checksums
   /// follow.
   std::size_t first_result;
+  /// For a piece whose chunks the kernels' code compresses or decodes.
+  std::optional<std::size_t> first_chunk_result{};
 };
 
 /// Pieces of one file, which go through the engine together, and through the stages together.
 struct Batch {
-  /// `results` starts as `no_misfit` if any piece `converts`.
+  [[nodiscard]] Form form() const { return pieces.front().plan->form; }
+  /// `results` starts with all bits set if the batch `can_find_faults`.
   [[nodiscard]] StageWork stages(Direction direction, std::byte* buffer,
                                  std::uint64_t* results) const;
   /// Where the stored bytes lie in the file and in memory.
   [[nodiscard]] std::vector<Segment> segments(std::byte* buffer, Space space) const;
 
-  /// In a buffer of the GPU's, the results follow the values.
+  /// In a buffer of the GPU's, the results follow the values, and the chunks follow those.
   [[nodiscard]] std::size_t results_offset() const { return round_up(buffer_bytes, 8); }
   [[nodiscard]] std::size_t results_bytes() const { return results * sizeof(std::uint64_t); }
+  [[nodiscard]] std::uint64_t* results_in(std::byte* buffer) const {
+    return reinterpret_cast<std::uint64_t*>(buffer + results_offset());
+  }
+  [[nodiscard]] std::size_t chunks_offset() const {
+    return round_up(results_offset() + results_bytes(), chunks_bytes > 0 ? page_size() : 1);
+  }
+  [[nodiscard]] std::size_t scratch_bytes() const { return chunks_offset() + chunks_bytes; }
 
   std::vector<Piece> pieces;
+  /// The batches of a `Batcher` count from 0.
+  std::uint64_t number = 0;
+  /// Before any compression.
   std::uint64_t stored_bytes = 0;
   /// Those of all later batches.
   std::uint64_t bytes_to_follow = 0;
   std::size_t buffer_bytes = 0;
   std::size_t results = 0;
-  bool converts = false;
+  /// For the stored bytes of chunks that kernels read, or for the encoder's workspace.
+  std::size_t chunks_bytes = 0;
+  /// Where in those bytes they lie.
+  std::optional<ChunkRanges> ranges;
+  bool can_find_faults = false;
 };
+
+[[nodiscard]] std::vector<Segment> segments_of(const ChunkRanges& ranges, std::byte* buffer,
+                                               Space space);
 
 /// Cuts boxes into batches, for any number of threads.
 class Batcher {
@@ -72,24 +92,29 @@ class Batcher {
   [[nodiscard]] std::vector<Batch> all();
   void stop();
 
-  [[nodiscard]] std::uint64_t wanted_bytes() const { return wanted_bytes_; }
+  /// Enough for any batch of chunks that are being compressed.
+  [[nodiscard]] std::size_t scratch_for_all() const;
   /// About.
   [[nodiscard]] std::uint64_t count() const;
 
  private:
   [[nodiscard]] Tiling::Size size_for(const BoxPlan& plan) const;
+  /// Leaves room for the stored bytes of chunks, or for their workspace.
+  [[nodiscard]] Tiling::Size within_capacity(const BoxPlan& plan, Tiling::Size size) const;
+  [[nodiscard]] Batch take_pieces();
   /// False if the batch has no room for it.
-  bool add(Batch& batch, BoxPlan& plan, const IndexBox& tile) const;
+  bool add(Batch& batch, BoxPlan& plan, IndexBox tile) const;
 
   const Limits limits_;
-  std::uint64_t wanted_bytes_ = 0;
+  std::uint64_t count_ = 0;
   /// Guards all below.
   std::mutex mutex_;
   std::span<BoxPlan* const> plans_;
   /// That of the first of the boxes.
   std::optional<Tiling> tiling_;
   std::uint64_t next_tile_ = 0;
-  std::uint64_t bytes_left_;
+  std::uint64_t bytes_left_ = 0;
+  std::uint64_t next_number_ = 0;
 };
 
 }  // namespace sluice::detail

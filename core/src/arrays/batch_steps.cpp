@@ -27,7 +27,7 @@ BatchSteps::BatchSteps(StreamGate& gate, std::vector<BoxPlan*> plans, const Batc
   const Space space = space_with(backend_of(plans_.front()->memory.space), MemoryKind::device);
   for (Batch& batch : Batcher(plans_, limits).all()) {
     const std::vector<Segment> segments = batch.segments(scratch_->data(), space);
-    bytes_ += batch.stored_bytes;
+    for (const Segment& segment : segments) bytes_ += segment.memory.size();
     steps_.push_back({std::move(batch),
                       std::move(SegmentList::of(Direction::read, std::span(segments)).front())});
   }

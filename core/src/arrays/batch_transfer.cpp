@@ -51,7 +51,25 @@ Receipt decode(const Piece& piece, std::byte* buffer, Space space) {
   return receipt_for(Route::decoded, bytes);
 }
 
+Purpose purpose_of(const BatchTransfer::Settings& settings, Space space, bool is_buffered) {
+  return settings.options.path == Path::automatic && is_host_memory(space) && is_buffered
+             ? Purpose::through_buffer
+             : Purpose::ordinary;
+}
+
+Receipt with_bounced(Receipt receipt, std::uint64_t buffered, Path path) {
+  if (path == Path::direct || is_vendors(path))
+    receipt.add_bounced(buffered - std::min(buffered, receipt.bounced_bytes()));
+  return receipt;
+}
+
 }  // namespace
+
+Space cpu_space_for(const BatchTransfer::Settings& settings) {
+  return is_vendors(settings.options.path)
+             ? space_with(backend_of(settings.space), MemoryKind::pinned)
+             : Space::host;
+}
 
 std::string trace_label_of(const Batch& batch) {
   const ArrayHeading* array = batch.pieces.front().plan->array;
@@ -62,40 +80,49 @@ Receipt BatchTransfer::start(const Batch& batch, std::byte* buffer, const Settin
   const BoxPlan& first = *batch.pieces.front().plan;
   if (first.is_decoded()) return decode(batch.pieces.front(), buffer, settings.space);
   if (first.storage == nullptr) return {};
-  const TraceLabel label(trace_label_of(batch));
-  const bool is_automatic = settings.options.path == Path::automatic;
-  const bool is_in_host_buffer = is_host_memory(settings.space) && batch.buffer_bytes > 0;
-  Transfer transfer{settings.direction,
-                    {},
-                    settings.space,
-                    settings.options,
-                    is_automatic && is_in_host_buffer ? Purpose::through_buffer : Purpose::ordinary,
-                    settings.request_bytes,
-                    batch.bytes_to_follow};
   std::vector<Segment> segments = batch.segments(buffer, settings.space);
+  if (batch.ranges) return start_buffered(std::move(segments), *first.storage, batch, settings);
+  const TraceLabel label(trace_label_of(batch));
+  std::uint64_t buffered = 0;
+  for (const Piece& piece : batch.pieces) buffered += piece.offset ? piece.layout.bytes() : 0;
+  return with_bounced(
+      start(std::move(segments), *first.storage, purpose_of(settings, settings.space, buffered > 0),
+            batch.bytes_to_follow, settings),
+      buffered, settings.options.path);
+}
+
+Receipt BatchTransfer::start_buffered(std::vector<Segment> segments, StorageState& storage,
+                                      const Batch& batch, const Settings& settings) {
+  const TraceLabel label(trace_label_of(batch));
+  const Purpose purpose = purpose_of(settings, segments.front().memory.space(), true);
+  const Receipt receipt =
+      start(std::move(segments), storage, purpose, batch.bytes_to_follow, settings);
+  return with_bounced(receipt, receipt.bytes(), settings.options.path);
+}
+
+Receipt BatchTransfer::start(std::vector<Segment> segments, StorageState& storage, Purpose purpose,
+                             std::uint64_t bytes_to_follow, const Settings& settings) {
+  Transfer transfer{settings.direction, {},      settings.space,
+                    settings.options,   purpose, settings.request_bytes,
+                    bytes_to_follow};
   if (settings.reaches_drive && transfer.reads() && segments.size() == 1)
-    ask_for_edges(*first.storage->file, segments.front());
+    ask_for_edges(*storage.file, segments.front());
   const std::vector<Segment> edges =
       settings.reaches_drive && segments.size() > 1 ? take_edges(segments) : std::vector<Segment>();
-  Receipt receipt = start(segments, transfer, *first.storage, settings.context);
+  Receipt receipt = start_lists(segments, transfer, storage, settings.context);
   // Many small reads gain from a drive's queue, but small writes gain from the page cache.
   if (!transfer.reads() && transfer.options.page_cache == PageCache::automatic)
     transfer.options.page_cache = PageCache::use;
-  receipt += start(edges, transfer, *first.storage, settings.context);
-  if (settings.options.path == Path::direct || is_vendors(settings.options.path)) {
-    std::uint64_t buffered = 0;
-    for (const Piece& piece : batch.pieces) buffered += piece.offset ? piece.layout.bytes() : 0;
-    receipt.add_bounced(buffered - std::min(buffered, receipt.bounced_bytes()));
-  }
-  return receipt;
+  return receipt += start_lists(edges, transfer, storage, settings.context);
 }
 
-Receipt BatchTransfer::start(std::span<const Segment> segments, Transfer transfer,
-                             StorageState& storage, const RequestContext& context) {
+Receipt BatchTransfer::start_lists(std::span<const Segment> segments, Transfer transfer,
+                                   StorageState& storage, const RequestContext& context) {
   Receipt receipt;
   for (SegmentList& list : SegmentList::of(transfer.direction, segments)) {
     const SegmentList& kept = lists_.emplace_back(std::move(list));
     transfer.segments = kept.segments();
+    transfer.space = kept.space;
     receipt += transfers_.emplace_back(storage, transfer, kept.device, context).start();
   }
   return receipt;

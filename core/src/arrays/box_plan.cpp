@@ -19,13 +19,45 @@ BoxPlan::BoxPlan(const ArrayHeading& array, const StoredBox& stored, const Place
   if (stored.checksums) blocks.emplace(extents, element_bytes(), stored.checksums->block_bytes);
 }
 
+IndexBox BoxPlan::hull_of(const Index& unit) const {
+  IndexBox hull = wanted.from_multiple_of(unit);
+  for (unsigned axis = 0; axis < max_rank; ++axis)
+    hull.extents[axis] = round_up(hull.extents[axis], unit[axis]);
+  return hull.within({{}, extents});
+}
+
+void BoxPlan::locate_chunks() {
+  // The CPU gathers smaller ones sooner than it could tell a GPU where they go.
+  constexpr std::size_t smallest_worth_a_copy = 4 * kib;
+  const ChunkGrid& grid = *stored.grid;
+  const std::size_t bytes = grid.chunk_bytes();
+  table = grid.locate(wanted);
+  bool are_plain = !grid.has_filters && bytes >= smallest_worth_a_copy;
+  // The kernel leaves it to the checksums to find damage.
+  bool are_indexed =
+      blocks && bytes <= mib && IndexBox{{}, grid.extents}.run_in(extents) == grid.extents;
+  for (const StoredChunk& chunk : table->all) {
+    are_plain &= chunk.size == bytes;
+    are_indexed &= chunk.index_bytes > 0;
+    largest_chunk = std::max(largest_chunk, std::size_t{chunk.size} + chunk.index_bytes);
+  }
+  form = are_plain ? Form::plain_chunks : are_indexed ? Form::indexed_chunks : Form::other_chunks;
+}
+
+void BoxPlan::prepare_new_chunks() {
+  form = Form::new_chunks;
+  is_always_copied = true;
+  new_table = std::make_unique<ChunkTable>(wanted, *stored.chunk_extents);
+}
+
 bool BoxPlan::needs_no_stage() const {
-  return !blocks && !conversion && !is_decoded() && is_in_row_order(memory.layout) &&
+  return !blocks && !conversion && form == Form::contiguous && is_in_row_order(memory.layout) &&
          wanted.run_in(extents) == wanted.extents;
 }
 
 Index BoxPlan::grain() const {
   if (is_decoded()) return source->decoder->chunk;
+  if (has_chunks()) return *stored.chunk_extents;
   if (blocks) return blocks->extents;
   // A few bytes more cost less than a system call for each short run.
   constexpr std::size_t shortest_run_worth_a_call = 4 * kib;

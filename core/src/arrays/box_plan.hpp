@@ -19,6 +19,20 @@ struct PlacedView {
   Index start{};
 };
 
+/// How the values of a box are stored.
+enum class Form {
+  contiguous,
+  /// Only its format's `Decoder` can give them.
+  decoded,
+  /// In chunks that kernels can read: with no filter, or compressed by Sluice.
+  plain_chunks,
+  indexed_chunks,
+  /// In chunks that take the CPU.
+  other_chunks,
+  /// In chunks that are being compressed.
+  new_chunks,
+};
+
 /// What one stored box and one View have in common, and the stages between the two. Its indices
 /// count from the box's start, in the file's order of axes.
 struct BoxPlan {
@@ -35,7 +49,14 @@ struct BoxPlan {
   [[nodiscard]] StridedMemory memory_of(const IndexBox& box) const {
     return memory.part(box.relative_to(wanted.start));
   }
-  [[nodiscard]] bool is_decoded() const { return source != nullptr && source->decoder; }
+  [[nodiscard]] bool is_decoded() const { return form == Form::decoded; }
+  [[nodiscard]] bool has_chunks() const { return stored.chunk_extents.has_value(); }
+  /// For a read of chunks, on a caller's thread.
+  void locate_chunks();
+  /// For a write of chunks.
+  void prepare_new_chunks();
+  /// The wanted box, and the rest of each block or chunk of these extents that it meets.
+  [[nodiscard]] IndexBox hull_of(const Index& unit) const;
   /// Whether the engine alone can move it, as one range of the file.
   [[nodiscard]] bool needs_no_stage() const;
   /// Batches take whole boxes of these extents.
@@ -58,6 +79,12 @@ struct BoxPlan {
   IndexBox wanted;
   /// That of the wanted box.
   StridedMemory memory;
+  Form form = Form::contiguous;
+  /// The chunks that a read needs, and the most bytes that one has with its side index.
+  std::shared_ptr<const ChunkTable> table;
+  std::size_t largest_chunk = 0;
+  /// Those that a write makes.
+  std::unique_ptr<ChunkTable> new_table;
   std::optional<Blocks> blocks;
   std::optional<kernels::Conversion> conversion;
   /// The View's own bytes never go to the file. So the checksums fit what is written, even if

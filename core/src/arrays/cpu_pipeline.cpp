@@ -1,10 +1,9 @@
 // Each thread takes a batch of its own through the engine and the stages, while the bytes are in
-// its core's cache.
+// its core's cache. For chunks that only the CPU can decode, a GPU still does the other stages.
 
-#include <sluice/buffer.hpp>
-
+#include "arrays/cpu_stages.hpp"
 #include "arrays/pipeline.hpp"
-#include "execute/packed_copies.hpp"
+#include "formats/chunk_reader.hpp"
 #include "memory/copy_stream.hpp"
 
 namespace sluice::detail {
@@ -21,19 +20,26 @@ constexpr std::size_t usual_row = 512;
 constexpr std::size_t row_for_copy_engine = 2 * kib;
 /// A drive is slower than any copy, so it gets long runs in the file and short rows in memory.
 constexpr Tiling::Size size_for_drive{8 * mib, 128};
+/// It fits a small block of scratch memory.
+constexpr Tiling::Size size_for_kernels{2 * mib - 64 * kib, 64};
+/// Of the chunks that all threads decode at once.
+constexpr std::size_t most_bytes_of_chunks = 1 * gib;
 /// They mostly wait for the drive.
 constexpr unsigned fewest_threads_for_drive = 4;
 constexpr unsigned most_threads_for_drive = 8;
 
 Batcher::Limits limits_for_cpu(const BoxPlan& first, const BatchTransfer::Settings& settings,
-                               unsigned threads) {
+                               unsigned threads, bool has_kernels) {
   const std::size_t row = is_host_memory(first.memory.space) ? usual_row : row_for_copy_engine;
   const std::size_t share = std::max(smallest_batch, settings.request_bytes / threads / 2);
   Batcher::Limits limits{{std::min(share, cached_batch), row},
                          {std::min(2 * share, transposed_batch), row},
                          ~std::size_t{0},
                          true};
-  if (settings.reaches_drive) limits.in_order = limits.transposed = size_for_drive;
+  // Each thread has to get some chunks to decode.
+  if (settings.reaches_drive && !(first.table && first.stored.grid->has_filters))
+    limits.in_order = limits.transposed = size_for_drive;
+  if (has_kernels) limits.in_order = limits.transposed = size_for_kernels;
   if (settings.options.piece != 0)
     limits.in_order.bytes = limits.transposed.bytes = settings.options.piece;
   if (first.is_decoded()) limits.in_order = limits.transposed = {decoded_batch, row};
@@ -50,96 +56,109 @@ unsigned threads_for_cpu(const BoxPlan& first, const BatchTransfer::Settings& se
              : std::clamp(usual, fewest_threads_for_drive, most_threads_for_drive);
 }
 
-/// Host memory that starts at a page. From the heap it would reach a drive in pieces of a page, at
-/// half the speed.
-class GrowingBuffer {
- public:
-  explicit GrowingBuffer(Space space) : space_(space) {}
-
-  /// It keeps what it held only if it is large enough already.
-  std::byte* with_room(std::size_t bytes) {
-    if (bytes <= size_) return data_;
-    size_ = bytes >= mib / 2 ? round_up(bytes, huge_page_size) : bytes;
-    pages_.reset();
-    pinned_.reset();
-    return data_ = space_ == Space::host ? pages_.emplace(Pages::anonymous(size_)).data()
-                                         : pinned_.emplace(space_, size_).data();
-  }
-
- private:
-  Space space_;
-  std::optional<Pages> pages_;
-  std::optional<Buffer> pinned_;
-  std::byte* data_ = nullptr;
-  std::size_t size_ = 0;
-};
-
 class CpuWorker {
  public:
-  CpuWorker(const BatchTransfer::Settings& settings, StageResults& results)
-      : settings_(settings), results_(results) {}
+  CpuWorker(const BatchTransfer::Settings& settings, const std::optional<DeviceStages>& kernels,
+            StageResults& results)
+      : settings_(settings), kernels_(kernels), results_(results) {}
 
   Receipt run(const Batch& batch) {
     std::byte* buffer = buffer_.with_room(batch.buffer_bytes);
     const bool reads = settings_.direction == Direction::read;
     if (!reads) run_stages(batch, buffer);
-    BatchTransfer transfer;
-    const Receipt receipt = transfer.start(batch, buffer, settings_);
-    transfer.settle();
+    Receipt receipt;
+    if (batch.pieces.front().plan->table) {
+      for (const Piece& piece : batch.pieces) receipt += decode_chunks(batch, piece, buffer);
+    } else {
+      BatchTransfer transfer;
+      receipt = transfer.start(batch, buffer, settings_);
+      transfer.settle();
+    }
     if (reads) run_stages(batch, buffer);
     return receipt;
   }
 
  private:
+  Receipt decode_chunks(const Batch& batch, const Piece& piece, std::byte* buffer) {
+    const BoxPlan& plan = *piece.plan;
+    Receipt receipt;
+    const auto fetch = [&](const ChunkRanges& ranges) {
+      std::byte* stored = stored_.with_room(ranges.bytes);
+      BatchTransfer transfer;
+      receipt = transfer.start_buffered(segments_of(ranges, stored, settings_.space), *plan.storage,
+                                        batch, settings_);
+      transfer.settle();
+      return stored;
+    };
+    const std::uint64_t cached =
+        reader_.read(*plan.stored.grid, *plan.table, piece.box, piece.values(buffer), fetch);
+    receipt.add(Route::decoded, cached);
+    return receipt;
+  }
+
   void run_stages(const Batch& batch, std::byte* buffer) {
-    found_.assign(batch.results, no_misfit);
-    StageWork work = batch.stages(settings_.direction, buffer, found_.data());
-    const StridedMemory& memory = batch.pieces.front().plan->memory;
-    if (!is_host_memory(memory.space)) {
-      for (const StridedCopy& copy : std::exchange(work.copies, {})) copy_by_mirror(copy, memory);
-    }
-    run_on_host(work);
+    found_.resize(batch.results);
+    if (!kernels_ || !run_kernels(batch, buffer))
+      stages_.run(settings_.direction, batch, buffer, found_.data());
     results_.review(batch, found_.data());
   }
 
-  /// For a View in a GPU's memory. The CPU works on a copy of its part, in the View's own order.
-  void copy_by_mirror(StridedCopy copy, StridedMemory view) {
-    const bool reads = settings_.direction == Direction::read;
-    view.data = reads ? copy.to : const_cast<std::byte*>(copy.from);
-    view.layout = reads ? copy.to_layout : copy.from_layout;
-    std::byte* mirror = mirror_.with_room(view.layout.bytes());
-    (reads ? copy.to_layout : copy.from_layout) = packed_like(view.layout);
-    reads ? (void)(copy.to = mirror) : (void)(copy.from = mirror);
-    if (reads) run_on_host({settings_.direction, {copy}});
-    const DeviceScope scope(view.device);
-    CopyStream stream(view.device);
-    copy_strided(settings_.direction, view, mirror, stream.enqueueing());
+  /// False if the device has no scratch memory for them.
+  bool run_kernels(const Batch& batch, const std::byte* buffer) {
+    const Device device = batch.pieces.front().plan->memory.device;
+    const DeviceScope scope(device);
+    if (batch.scratch_bytes() > Scratch::largest) return false;
+    const auto scratch = await_scratch(device, batch.scratch_bytes(), settings_.context, [] {});
+    if (!scratch) return false;
+    CopyStream stream(device);
+    stream.copy(scratch->data(), buffer, batch.buffer_bytes);
+    launch_stages(*kernels_, Direction::read, batch, scratch->data(), stream.enqueueing());
+    if (!found_.empty())
+      stream.copy(found_.data(), batch.results_in(scratch->data()), batch.results_bytes());
     stream.finish();
-    if (!reads) run_on_host({settings_.direction, {copy}});
+    return true;
   }
 
   const BatchTransfer::Settings& settings_;
+  const std::optional<DeviceStages>& kernels_;
   StageResults& results_;
   GrowingBuffer buffer_{settings_.space};
-  GrowingBuffer mirror_{Space::host};
+  GrowingBuffer stored_{settings_.space};
+  ChunkReader reader_;
+  CpuStages stages_;
   std::vector<std::uint64_t> found_;
 };
+
+std::optional<DeviceStages> kernels_after_decoding(std::span<BoxPlan* const> plans) {
+  const StridedMemory& first = plans.front()->memory;
+  const bool can_serve = std::ranges::all_of(plans, [](const BoxPlan* plan) {
+    return plan->form == Form::other_chunks && !is_host_memory(plan->memory.space) &&
+           !lacks_concurrent_access(plan->memory.space, plan->memory.device);
+  });
+  if (!can_serve) return std::nullopt;
+  const DeviceScope scope(first.device);
+  prefetch_managed(plans);
+  return DeviceStages::of(first.device);
+}
 
 }  // namespace
 
 Receipt run_on_cpu(std::span<BoxPlan* const> plans, BatchTransfer::Settings settings) {
-  const unsigned threads = threads_for_cpu(*plans.front(), settings);
-  Batcher batcher(plans, limits_for_cpu(*plans.front(), settings, threads));
-  // A vendor's library serves only memory of its own runtime.
-  settings.space = is_vendors(settings.options.path)
-                       ? space_with(backend_of(settings.space), MemoryKind::pinned)
-                       : Space::host;
+  unsigned threads = threads_for_cpu(*plans.front(), settings);
+  for (const BoxPlan* plan : plans) {
+    if (!plan->table) continue;
+    const std::size_t most = most_bytes_of_chunks / plan->stored.grid->chunk_bytes();
+    threads = static_cast<unsigned>(std::clamp<std::size_t>(most, 1, threads));
+  }
+  const std::optional<DeviceStages> kernels = kernels_after_decoding(plans);
+  Batcher batcher(plans, limits_for_cpu(*plans.front(), settings, threads, kernels.has_value()));
+  settings.space = cpu_space_for(settings);
   settings.options.threads = 1;
   settings.options.piece = 0;
   StageResults results(settings.direction, plans, settings.reaches_drive);
   const Receipt receipt =
       share_batches(batcher, {threads, *settings.context.node, settings.request_bytes}, [&] {
-        CpuWorker worker(settings, results);
+        CpuWorker worker(settings, kernels, results);
         Receipt own;
         while (const auto batch = batcher.next()) {
           settings.context.require_not_cancelled();

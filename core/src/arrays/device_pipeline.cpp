@@ -2,9 +2,9 @@
 // rest. Two threads lead a batch each, so that the drive, the workers and the link go on to the
 // next batch while one ends.
 
+#include "arrays/chunk_batch.hpp"
 #include "arrays/pipeline.hpp"
 #include "memory/copy_stream.hpp"
-#include "memory/scratch.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -56,19 +56,13 @@ class DeviceWorker {
   };
 
   InFlight& admit(Batch batch) {
-    for (Backoff backoff;; backoff.pause()) {
-      settings_.context.require_not_cancelled();
-      bool is_worth_waiting = false;
-      if (auto scratch = Scratch::borrow(device_, batch.results_offset() + batch.results_bytes(),
-                                         Scratch::Loan::brief, &is_worth_waiting)) {
-        InFlight& next = in_flight_.emplace_back();
-        next.batch = std::move(batch);
-        next.scratch = std::move(scratch);
-        return next;
-      }
-      if (!is_worth_waiting) throw NoScratch();
-      advance();
-    }
+    auto scratch =
+        await_scratch(device_, batch.scratch_bytes(), settings_.context, [this] { advance(); });
+    if (!scratch) throw NoScratch();
+    InFlight& next = in_flight_.emplace_back();
+    next.batch = std::move(batch);
+    next.scratch = std::move(scratch);
+    return next;
   }
 
   /// Does what needs no waiting.
@@ -112,7 +106,20 @@ class DeviceWorker {
   std::list<InFlight> in_flight_;
 };
 
-/// Pages that are on the device take a kernel at full speed. Others fault one by one.
+}  // namespace
+
+std::unique_ptr<Scratch> await_scratch(Device device, std::size_t size,
+                                       const RequestContext& context,
+                                       const std::function<void()>& meanwhile) {
+  for (Backoff backoff;; backoff.pause()) {
+    context.require_not_cancelled();
+    bool is_worth_waiting = false;
+    auto scratch = Scratch::borrow(device, size, Scratch::Loan::brief, &is_worth_waiting);
+    if (scratch || !is_worth_waiting) return scratch;
+    meanwhile();
+  }
+}
+
 void prefetch_managed(std::span<BoxPlan* const> plans) {
   for (const BoxPlan* plan : plans) {
     const StridedMemory& memory = plan->memory;
@@ -120,8 +127,6 @@ void prefetch_managed(std::span<BoxPlan* const> plans) {
       CopyStream(memory.device).prefetch(memory.data, memory.layout.reach(), memory.device.index);
   }
 }
-
-}  // namespace
 
 std::optional<DeviceStages> kernels_for(std::span<BoxPlan* const> plans,
                                         const Batcher::Limits& limits) {
@@ -135,13 +140,17 @@ std::optional<DeviceStages> kernels_for(std::span<BoxPlan* const> plans,
 
 void launch_stages(const DeviceStages& stages, Direction direction, const Batch& batch,
                    std::byte* scratch, StreamHandle stream) {
-  std::byte* results = scratch + batch.results_offset();
-  if (batch.converts) {
+  std::uint64_t* results = batch.results_in(scratch);
+  if (batch.can_find_faults) {
     batch.pieces.front().plan->memory.device.runtime->fill(results, std::byte{0xff},
                                                            batch.results_bytes(), stream);
   }
-  stages.launch(batch.stages(direction, scratch, reinterpret_cast<std::uint64_t*>(results)),
-                stream);
+  if (batch.ranges) {
+    const ChunkDecoding decoding(batch, scratch);
+    stages.launch(decoding.placements, stream);
+    stages.launch(Kernel::inflate_blocks, decoding.inflations, stream);
+  }
+  stages.launch(batch.stages(direction, scratch, results), stream);
 }
 
 std::optional<Receipt> run_on_device(std::span<BoxPlan* const> plans,
@@ -172,6 +181,9 @@ std::optional<Receipt> run_on_device(std::span<BoxPlan* const> plans,
   results.require_all_fit();
   return receipt;
 } catch (const NoScratch&) {
+  return std::nullopt;
+} catch (const UndecodedChunk&) {
+  // The CPU needs no side index, and so tells whether the values themselves are damaged.
   return std::nullopt;
 }
 

@@ -15,6 +15,9 @@ bool reaches_drive(Direction direction, const Options& options, const BoxPlan& s
   if (options.page_cache == PageCache::use || request_bytes < thresholds::smallest_worth_bypassing)
     return false;
   return sample_warmth(sample.storage->volume, sample.wanted_bytes(), [&](std::uint64_t position) {
+           if (const ChunkTable* table = sample.table.get())
+             return table->all[position / divide_up(sample.wanted_bytes(), table->all.size())]
+                 .offset;
            const Index within = index_at(sample.wanted.extents, position / sample.element_bytes());
            return sample.offset_of(sample.wanted.start) + sample.offset_of(within) -
                   sample.stored.offset;
@@ -24,43 +27,56 @@ bool reaches_drive(Direction direction, const Options& options, const BoxPlan& s
 }  // namespace
 
 Receipt Pipeline::run(const RequestContext& context) {
-  const auto group_of = [](const BoxPlan* plan) {
-    const Device copier = copier_for(plan->memory.space, plan->memory.device);
-    return std::tuple(copier.runtime, copier.index, plan->is_decoded());
-  };
-  std::vector<BoxPlan*> all;
-  for (BoxPlan& plan : plans) all.push_back(&plan);
-  std::ranges::sort(all, {}, [&](const BoxPlan* plan) {
-    return std::tuple(group_of(plan), plan->storage, plan->stored.offset, plan->wanted.start);
+  return for_each_group(context, [](auto group, const BatchTransfer::Settings& settings) {
+    if (!is_host_memory(settings.space)) {
+      if (const auto receipt = run_on_device(group, settings)) return *receipt;
+    }
+    return while_idle_if_need_be(group, [&] { return run_on_cpu(group, settings); });
   });
+}
+
+Receipt Pipeline::for_each_group(const RequestContext& context, const RunGroup& run_group) {
+  // Groups are numbered as they first appear, since an order by address would vary from run to run.
+  std::vector<std::pair<Device, Form>> groups;
+  std::vector<std::vector<BoxPlan*>> members;
+  for (BoxPlan& plan : plans) {
+    const std::pair key(copier_for(plan.memory.space, plan.memory.device), plan.form);
+    const auto number = static_cast<std::size_t>(std::ranges::find(groups, key) - groups.begin());
+    if (number == groups.size()) {
+      groups.push_back(key);
+      members.emplace_back();
+    }
+    members[number].push_back(&plan);
+  }
   Receipt receipt;
-  for (auto next = all.begin(); next != all.end();) {
-    const auto end = std::ranges::upper_bound(next, all.end(), group_of(*next), {}, group_of);
-    receipt += run_group({std::exchange(next, end), end}, context);
+  for (std::vector<BoxPlan*>& group : members) {
+    std::ranges::stable_sort(group, {}, [](const BoxPlan* plan) {
+      return std::tuple(plan->storage, plan->stored.offset, plan->wanted.start);
+    });
+    const StridedMemory& memory = group.front()->memory;
+    std::uint64_t bytes = 0;
+    for (const BoxPlan* plan : group) bytes += plan->wanted_bytes();
+    BatchTransfer::Settings settings{
+        direction_,
+        options_,
+        memory.space,
+        bytes,
+        reaches_drive(direction_, options_, *group[group.size() / 2], bytes),
+        context};
+    if (!context.node) settings.context.node = memory.device.numa_node();
+    receipt += run_group(group, settings);
   }
   return receipt;
 }
 
-Receipt Pipeline::run_group(std::span<BoxPlan* const> group, RequestContext context) const {
-  const StridedMemory& memory = group.front()->memory;
-  std::uint64_t bytes = 0;
-  for (const BoxPlan* plan : group) bytes += plan->wanted_bytes();
-  if (!context.node) context.node = memory.device.numa_node();
-  const BatchTransfer::Settings settings{
-      direction_,
-      options_,
-      memory.space,
-      bytes,
-      reaches_drive(direction_, options_, *group[group.size() / 2], bytes),
-      context};
-  if (is_host_memory(memory.space)) return run_on_cpu(group, settings);
-  if (const auto receipt = run_on_device(group, settings)) return *receipt;
-  const bool must_be_idle = std::ranges::any_of(group, [](const BoxPlan* plan) {
+Receipt while_idle_if_need_be(std::span<BoxPlan* const> plans,
+                              const std::function<Receipt()>& work) {
+  const bool must_be_idle = std::ranges::any_of(plans, [](const BoxPlan* plan) {
     return lacks_concurrent_access(plan->memory.space, plan->memory.device);
   });
-  if (must_be_idle) wait_for(memory.device);
-  const Receipt receipt = run_on_cpu(group, settings);
-  if (must_be_idle) wait_for(memory.device);
+  if (must_be_idle) wait_for(plans.front()->memory.device);
+  const Receipt receipt = work();
+  if (must_be_idle) wait_for(plans.front()->memory.device);
   return receipt;
 }
 

@@ -1,6 +1,7 @@
 #include "arrays/stage_results.hpp"
 
 #include "codecs/conversions.hpp"
+#include "formats/chunk_reader.hpp"
 #include "memory/copy_stream.hpp"
 
 namespace sluice::detail {
@@ -17,14 +18,17 @@ namespace {
 /// As it is before its conversion.
 std::string element_at(const BoxPlan& plan, const Index& index) {
   const ArrayDescription* source = plan.source;
-  if (source != nullptr && !source->decoder)
-    return source->file->read_values({plan.offset_of(index), plan.element_bytes()}, "an array");
   const StridedMemory view = plan.memory_of({index});
   std::string element(source != nullptr ? plan.element_bytes() : view.layout.element_bytes, '\0');
   auto* bytes = reinterpret_cast<std::byte*>(element.data());
-  source != nullptr
-      ? source->decoder->read({index}, bytes)
-      : copy_and_wait(copier_for(view.space, view.device), bytes, view.data, element.size());
+  if (source == nullptr)
+    copy_and_wait(copier_for(view.space, view.device), bytes, view.data, element.size());
+  else if (plan.is_decoded())
+    source->decoder->read({index}, bytes);
+  else if (plan.table)
+    ChunkReader().read(*plan.stored.grid, *plan.table, {index}, bytes);
+  else
+    source->file->read_values_into({plan.offset_of(index), element.size()}, bytes);
   return element;
 }
 
@@ -39,6 +43,13 @@ StageResults::StageResults(Direction direction, std::span<BoxPlan* const> plans,
 
 void StageResults::review(const Batch& batch, const std::uint64_t* results) {
   for (const Piece& piece : batch.pieces) {
+    if (direction_ == Direction::read && piece.first_chunk_result &&
+        results[*piece.first_chunk_result] == 0) {
+      throw UndecodedChunk(
+          ErrorKind::wrong_bytes,
+          fmt::format("{} is damaged: a chunk from the index {} on does not fit its side index",
+                      piece.plan->title(), piece.plan->index_text(piece.box.start)));
+    }
     const std::uint64_t* own = results + piece.first_result;
     if (piece.plan->conversion) note_misfit(piece, *own++);
     if (piece.plan->blocks) review_checksums(piece, own);

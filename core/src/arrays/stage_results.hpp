@@ -7,6 +7,11 @@
 
 namespace sluice::detail {
 
+/// A kernel has found that a chunk and its side index do not fit together.
+struct UndecodedChunk : Error {
+  using Error::Error;
+};
+
 /// Takes what the stages have found in each batch, from any thread. A read's checksums are compared
 /// with the file's, and a write's are kept in their boxes.
 class StageResults {

@@ -5,9 +5,10 @@ namespace sluice::detail {
 StoredChecksums::StoredChecksums(std::span<BoxPlan* const> plans) {
   for (const BoxPlan* plan : plans) {
     if (!plan->blocks || plan->source == nullptr) continue;
+    const IndexBox hull = plan->hull_of(plan->grain());
     Index last{};
-    for (unsigned axis = 0; axis < max_rank; ++axis) last[axis] = plan->wanted.end(axis) - 1;
-    const std::uint64_t first = plan->blocks->number_at(plan->wanted.start);
+    for (unsigned axis = 0; axis < max_rank; ++axis) last[axis] = hull.end(axis) - 1;
+    const std::uint64_t first = plan->blocks->number_at(hull.start);
     const Extent range =
         plan->stored.checksums->range_of({first, plan->blocks->number_at(last) + 1 - first});
     for (std::uint64_t number = range.offset / window_bytes; number * window_bytes < range.end();

@@ -7,7 +7,7 @@
 #include "arrays/fit.hpp"
 #include "checkpoints/checkpoint_file.hpp"
 #include "checkpoints/checkpoint_folder.hpp"
-#include "checkpoints/joint_plan.hpp"
+#include "checkpoints/compressed_save.hpp"
 #include "checkpoints/snapshot.hpp"
 #include "schedule/scheduler.hpp"
 
@@ -88,6 +88,8 @@ class SpanCheckpoint::State {
     }
   }
 
+  [[nodiscard]] bool compresses() const { return options_.compress; }
+
   CheckpointViews views;
   CheckpointAttributes attributes;
   std::vector<std::string> passed_over;
@@ -110,6 +112,12 @@ class SpanCheckpoint::State {
 
   void start_write(Stream stream, JointPlan& plan, Saving& saving) {
     const bool is_shared = group_.size() > 1;
+    std::optional<CompressedSave> compressed;
+    if (std::ranges::any_of(plan.arrays, &PlannedArray::has_chunks)) {
+      compressed.emplace(group_, plan, stream,
+                         options_.snapshot != Snapshot::none ? &chunk_snapshot_ : nullptr,
+                         options_.transfer);
+    }
     FileFrame frame;
     SnapshotMemory::Copies copies;
     const std::vector<Words> said = group_.gather([&] {
@@ -121,6 +129,7 @@ class SpanCheckpoint::State {
       Attributes with_step = attributes.values;
       with_step.set(step_attribute, saving.step);
       frame = lay_out_hdf5(plan.arrays, with_step, &layout_);
+      if (compressed) words.push_back(compressed->finish_frame(frame, plan));
       const Retention retention = folder_.plan_save(saving.step, plan.arrays, frame.size);
       retention.append_to(words);
       if (!is_shared) return words;
@@ -132,6 +141,7 @@ class SpanCheckpoint::State {
     });
     group_.agree([&] {
       WordReader told(said.front());
+      const std::uint64_t chunks_offset = compressed ? told.next() : 0;
       Retention retention(folder_.file_of(saving.step), told);
       saving.version = retention.version();
       retention.open_unverified();
@@ -151,10 +161,12 @@ class SpanCheckpoint::State {
       for (std::size_t index = 0; index < plan.arrays.size(); ++index) {
         const PlannedArray& array = plan.arrays[index];
         const StoredBox& stored = array.boxes[group_.rank()];
+        if (stored.chunk_extents) continue;
         const std::optional<std::size_t> number = copies.numbers[index];
         number ? write->add_encoded(array, stored, plan.own[index], *number)
                : write->add(array, stored, plan.own[index]);
       }
+      if (compressed) compressed->add_to(*write, plan, chunks_offset);
       saving.request = Request(schedule(stream, std::move(write)));
     });
   }
@@ -252,6 +264,7 @@ class SpanCheckpoint::State {
   CheckpointFolder folder_;
   RankGroup group_;
   SnapshotMemory snapshot_{options_};
+  ChunkSnapshot chunk_snapshot_{options_};
   KeptLayout layout_;
   Receipt saved_;
   /// Last, since its end waits for the write.
@@ -267,13 +280,15 @@ SpanCheckpoint::~SpanCheckpoint() = default;
 
 AddedArray SpanCheckpoint::add(NamedSpan array) {
   const ValueType type = array.memory.type();
-  AddedArray added(std::make_shared<ArraySettings>(ArraySettings{array.name, {type, type}}));
+  const auto settings = std::make_shared<ArraySettings>(
+      ArraySettings{array.name, {type, type}, std::nullopt, state_->compresses()});
+  array.settings = settings;
   if (!array.owner) {
     const ConstArraySpan& memory = array.memory;
     array.owner = buffer_around({memory.data(), memory.layout().reach(), memory.space()});
   }
   state_->views.add(std::move(array));
-  return added;
+  return AddedArray(settings);
 }
 
 void SpanCheckpoint::remove(const std::string& name) { state_->views.remove(name); }

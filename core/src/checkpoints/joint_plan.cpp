@@ -1,5 +1,6 @@
 #include "checkpoints/joint_plan.hpp"
 
+#include "arrays/array_settings.hpp"
 #include "arrays/fit.hpp"
 #include "arrays/pipeline.hpp"
 
@@ -9,8 +10,9 @@ namespace {
 std::uint64_t checksum_of(std::string_view text) { return checksum(text.data(), text.size()); }
 
 std::uint64_t fingerprint(const ArrayHeading& array, bool is_placed) {
-  return checksum_of(fmt::format("{} {} {} {}", facts_of(array.type).name, shape_text(array.shape),
-                                 is_placed, array.name));
+  return checksum_of(fmt::format("{} {} {} {} {}", facts_of(array.type).name,
+                                 shape_text(array.shape), is_placed, array.is_compressed,
+                                 array.name));
 }
 
 std::uint64_t fingerprint(const std::string& name, const Attributes::Value& value) {
@@ -20,8 +22,8 @@ std::uint64_t fingerprint(const std::string& name, const Attributes::Value& valu
 /// Of its values, whatever its layout and its space.
 std::uint64_t fingerprint(const ArrayHeading& array, const PlacedView& view) {
   if (view.box().count() == 0) return 0;
-  StoredBox stored = array.stored_box(view.box());
-  stored.checksums = {0, hdf5_block_bytes};
+  const StoredBox stored{view.box(), 0, view.memory.layout.bytes(),
+                         ChecksumTable{0, hdf5_block_bytes}};
   Pipeline pipeline(Direction::write, {});
   const auto& checksums = pipeline.plans.emplace_back(array, stored, view, std::nullopt).checksums;
   (void)pipeline.run({});
@@ -87,7 +89,8 @@ JointPlan::JointPlan(const RankGroup& group, CheckpointViews& views,
 }
 
 void JointPlan::add_own(const RankGroup& group, const NamedSpan& view, Stream stream, Words& said) {
-  const PlannedArray& array = arrays.emplace_back(PlannedArray{whole_array_of(view)});
+  PlannedArray& array = arrays.emplace_back(PlannedArray{whole_array_of(view)});
+  array.is_compressed = view.settings->is_compressed;
   const auto start = view.placement ? std::optional(view.placement->start) : std::nullopt;
   PlacedView& placed = own.emplace_back(place_view(view.memory, array, start));
   Index& extents = placed.memory.layout.extents;
@@ -114,7 +117,7 @@ void JointPlan::add_boxes_of(std::size_t rank, WordReader said, const RankGroup&
     PlannedArray& array = arrays[index];
     if (said.next() != fingerprints_[index].first) {
       fail(ErrorKind::invalid_argument,
-           "rank {} has another name, type or shape in the place of {}", rank,
+           "rank {} has another name, type, shape or compression in the place of {}", rank,
            in_quotes(array.name));
     }
     if (said.next() != fingerprints_[index].second) {

@@ -1,14 +1,10 @@
 #include "checkpoints/snapshot.hpp"
 
-#include <sluice/buffer.hpp>
-
 #include "arrays/tiling.hpp"
-#include "base/container.hpp"
 #include "base/fail.hpp"
 #include "base/workers.hpp"
 #include "execute/packed_copies.hpp"
 #include "formats/formats.hpp"
-#include "memory/pages.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -51,86 +47,38 @@ void copy_and_finish(const StridedMemory& copy, const StridedMemory& view) {
   stream.finish();
 }
 
-/// The runtime's own allocation zeroes small pages on one thread, which takes several times as
-/// long.
-struct PinnedPages {
-  PinnedPages(Device device, std::size_t size)
-      : pages(touched(size, device.numa_node())),
-        pinning(device, pages.data(), size, Access::read_write) {}
-
-  static Pages touched(std::size_t size, int node) {
-    Pages fresh = Pages::anonymous(size, node);
-    fresh.keep_from_children();
-    Pieces parts(size, 4 * huge_page_size);
-    for_each_piece(parts, {default_threads(node), node, size},
-                   [&](Extent part) { fresh.touch(part); });
-    return fresh;
-  }
-
-  Pages pages;
-  Pinning pinning;
-};
-
-}  // namespace
-
-void SnapshotMemory::Store::allocate(std::size_t size) {
-  const DeviceScope scope(device);
-  memory = {nullptr, 0, space};
-  owner.reset();
-  if (is_host_memory(space)) require_room_in_container(size, "a snapshot");
-  if (kind_of(space) == MemoryKind::pinned) {
-    const auto pinned = make_for_this_process<PinnedPages>(device, size);
-    memory = {pinned->pages.data(), size, space};
-    owner = pinned;
-  } else {
-    const auto buffer = std::make_shared<Buffer>(space, size);
-    memory = buffer->span(0, size);
-    owner = buffer;
-  }
-}
-
-std::size_t SnapshotMemory::Store::reserve(std::size_t size) {
+/// Returns the offset of so many further bytes.
+std::size_t reserve(SnapshotBlock& block, std::size_t size) {
   // A large array starts at a page, as it does in the file, so that a drive can take it from here.
-  const std::size_t offset = round_up(used, size >= 64 * kib ? page_size() : 256);
-  used = round_up(offset + size, sizeof(std::uint64_t));
+  const std::size_t offset = round_up(block.used, size >= 64 * kib ? page_size() : 256);
+  block.used = round_up(offset + size, sizeof(std::uint64_t));
   return offset;
 }
 
-SnapshotMemory::Store& SnapshotMemory::store_for(const StridedMemory& view) {
-  // A vendor's library serves only memory of its own runtime.
-  const bool is_pageable =
-      is_vendors(path_) ? view.space == Space::host : is_host_memory(view.space);
-  const bool is_on_device = place_ == Snapshot::device && !is_host_memory(view.space);
-  const Space space = is_pageable
-                          ? Space::host
-                          : space_with(backend_of(view.space),
-                                       is_on_device ? MemoryKind::device : MemoryKind::pinned);
-  const Device device = is_pageable ? Device::current(Backend::host) : view.device;
+}  // namespace
+
+SnapshotBlock& SnapshotMemory::block_for(const StridedMemory& view) {
+  const SnapshotBlock empty(options_, view);
   const auto found = std::ranges::find_if(
-      stores_, [&](const Store& one) { return one.space == space && one.device == device; });
-  return found != stores_.end() ? *found : stores_.emplace_back(Store{space, device});
+      blocks_, [&](const SnapshotBlock& one) { return one.has_kind_of(empty); });
+  return found != blocks_.end() ? *found : blocks_.emplace_back(empty);
 }
 
 std::vector<StridedMemory> SnapshotMemory::make_room(std::span<const PlacedView> views,
                                                      std::size_t spare_bytes) {
-  for (Store& store : stores_) store.used = 0;
+  for (SnapshotBlock& block : blocks_) block.used = 0;
   for (const PlacedView& view : views)
-    (void)store_for(view.memory).reserve(layout_of_copy(place_, view.memory).reach());
-  for (Store& store : stores_) {
-    const std::size_t needed = std::exchange(store.used, 0) + spare_bytes;
-    try {
-      if (needed > store.memory.size()) store.allocate(needed);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::out_of_memory) throw;
-      fail(error.kind(), "{}; Snapshot::none saves without a copy", error.what());
-    }
+    (void)reserve(block_for(view.memory), layout_of_copy(options_.snapshot, view.memory).reach());
+  for (SnapshotBlock& block : blocks_) {
+    const std::size_t needed = std::exchange(block.used, 0) + spare_bytes;
+    if (needed > block.memory.size()) block.allocate(needed);
   }
   std::vector<StridedMemory> copies;
   for (const PlacedView& view : views) {
-    Store& store = store_for(view.memory);
-    const StridedLayout layout = layout_of_copy(place_, view.memory);
-    copies.push_back({static_cast<std::byte*>(store.memory.data()) + store.reserve(layout.reach()),
-                      layout, store.space, store.device});
+    SnapshotBlock& block = block_for(view.memory);
+    const StridedLayout layout = layout_of_copy(options_.snapshot, view.memory);
+    copies.push_back({static_cast<std::byte*>(block.memory.data()) + reserve(block, layout.reach()),
+                      layout, block.space, block.device});
   }
   return copies;
 }
@@ -147,7 +95,7 @@ SnapshotMemory::Copies SnapshotMemory::take(Stream stream, std::span<const Plann
     const bool goes_in_stream = !is_host_memory(view.space) && view.device == device &&
                                 !lacks_concurrent_access(view.space, device);
     (goes_in_stream ? in_stream : others).push_back(index);
-    if (goes_in_stream && place_ == Snapshot::pinned)
+    if (goes_in_stream && options_.snapshot == Snapshot::pinned)
       blocks += Blocks(view.layout.extents, view.layout.element_bytes, hdf5_block_bytes).count();
   }
   std::vector<StridedMemory> copies = make_room(views, blocks * sizeof(std::uint64_t));
@@ -162,8 +110,8 @@ SnapshotMemory::Copies SnapshotMemory::take(Stream stream, std::span<const Plann
     wanted.reserve(in_stream.size());
     for (const std::size_t index : in_stream)
       wanted.push_back({{"", arrays[index].type}, views[index].memory, copies[index].data});
-    const Store& store = store_for(wanted.front().view);
-    auto* results = static_cast<std::uint64_t*>(store.memory.data()) + store.used / sizeof blocks;
+    const SnapshotBlock& block = block_for(wanted.front().view);
+    auto* results = static_cast<std::uint64_t*>(block.memory.data()) + block.used / sizeof blocks;
     made.encoded =
         EncodedArrays::enqueue(stream.handle, std::move(wanted), hdf5_block_bytes, results);
   }

@@ -6,6 +6,7 @@
 #include <sluice/saving.hpp>
 
 #include "arrays/encoded_arrays.hpp"
+#include "checkpoints/snapshot_block.hpp"
 
 namespace sluice::detail {
 
@@ -21,8 +22,7 @@ class SnapshotMemory {
     std::vector<std::optional<std::size_t>> numbers;
   };
 
-  explicit SnapshotMemory(const CheckpointOptions& options)
-      : place_(options.snapshot), path_(options.transfer.path) {}
+  explicit SnapshotMemory(const CheckpointOptions& options) : options_(options) {}
 
   /// Points `views` to the copies, which are there once `stream` has passed its present end. Its
   /// later work may change the Views. Nothing may still use the last copies.
@@ -30,27 +30,13 @@ class SnapshotMemory {
                             std::span<PlacedView> views);
 
  private:
-  struct Store {
-    Space space;
-    Device device;
-    std::size_t used = 0;
-    Span memory{nullptr, 0, space};
-    /// A `Buffer`, or pinned pages.
-    std::shared_ptr<void> owner{};
-
-    void allocate(std::size_t size);
-    /// Returns the offset of so many further bytes.
-    std::size_t reserve(std::size_t size);
-  };
-
-  [[nodiscard]] Store& store_for(const StridedMemory& view);
-  /// Behind the copies, each store has `spare_bytes` more, from its `used` on.
+  [[nodiscard]] SnapshotBlock& block_for(const StridedMemory& view);
+  /// Behind the copies, each block has `spare_bytes` more, from its `used` on.
   [[nodiscard]] std::vector<StridedMemory> make_room(std::span<const PlacedView> views,
                                                      std::size_t spare_bytes);
 
-  Snapshot place_;
-  Path path_;
-  std::vector<Store> stores_;
+  CheckpointOptions options_;
+  std::vector<SnapshotBlock> blocks_;
 };
 
 }  // namespace sluice::detail

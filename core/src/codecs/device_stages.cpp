@@ -124,6 +124,13 @@ void DeviceStages::launch(const StageWork& work, StreamHandle stream) const {
   if (work.direction == Direction::write) launch_checksums(work, stream);
 }
 
+void DeviceStages::launch(Kernel kernel, std::span<const kernels::DeflateChunk> chunks,
+                          StreamHandle stream) const {
+  for_each_launch(chunks, [&](const kernels::DeflateArguments& arguments, unsigned teams) {
+    runtime_->launch(kernels_, kernel, teams, std::as_bytes(std::span(&arguments, 1)), stream);
+  });
+}
+
 void DeviceStages::launch_copies(const StageWork& work, StreamHandle stream) const {
   CopyArguments arguments{};
   arguments.is_destination_stored = work.direction == Direction::write;

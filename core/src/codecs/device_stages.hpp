@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "codecs/deflate_stages.hpp"
 #include "codecs/stages.hpp"
 #include "memory/device.hpp"
 
@@ -25,6 +26,9 @@ class DeviceStages {
 
   /// All of its memory is within the kernels' reach. `work` need not outlast the call.
   void launch(const StageWork& work, StreamHandle stream) const;
+  /// One of the three kernels of compression.
+  void launch(Kernel kernel, std::span<const kernels::DeflateChunk> chunks,
+              StreamHandle stream) const;
 
  private:
   void launch_copies(const StageWork& work, StreamHandle stream) const;

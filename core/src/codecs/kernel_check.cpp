@@ -37,6 +37,48 @@ StageWork sample_work(std::byte* memory, std::span<const kernels::Conversion> co
   return work;
 }
 
+/// The sample has a plane of noise, one of runs, and one that takes small steps.
+bool compresses_as_host(Device device, const DeviceStages& stages, std::byte* scratch) {
+  constexpr std::size_t width = 4;
+  constexpr Index extents{1, 1, 1, 1, 1, 1, 30, 50};
+  kernels::DeflateChunk chunk = deflate_chunk(extents, width, product(extents));
+  // The regions are the values, the stored chunk, the decoded values, the results and the
+  // workspace.
+  const auto place_at = [&](std::byte* memory) {
+    auto* bytes = reinterpret_cast<kernels::u8*>(memory);
+    chunk.values = bytes;
+    chunk.stored = bytes + region_bytes;
+    chunk.results = reinterpret_cast<std::uint64_t*>(bytes + 3 * region_bytes);
+    chunk.workspace = bytes + 4 * region_bytes;
+  };
+  std::vector<std::byte> expected(regions * region_bytes);
+  std::minstd_rand random;
+  for (std::size_t value = 0, walk = 0; value < chunk.count; ++value) {
+    walk += random() % 3;
+    for (std::size_t plane = 0;
+         const std::size_t byte : {random(), value % 50 / 9, walk, std::size_t{7}})
+      expected[value * width + plane++] = static_cast<std::byte>(byte);
+  }
+  std::vector<std::byte> found(3 * region_bytes);
+  CopyStream stream(device);
+  stream.copy(scratch, expected.data(), found.size());
+  stream.finish();
+  place_at(expected.data());
+  deflate_on_host({&chunk, 1});
+  measure(chunk, chunk.results);
+  gather_on_host({&chunk, 1});
+  std::copy_n(expected.data(), region_bytes, expected.data() + 2 * region_bytes);
+
+  place_at(scratch);
+  stages.launch(Kernel::deflate_blocks, {&chunk, 1}, stream.enqueueing());
+  stages.launch(Kernel::gather_blocks, {&chunk, 1}, stream.enqueueing());
+  chunk.values += 2 * region_bytes;
+  stages.launch(Kernel::inflate_blocks, {&chunk, 1}, stream.enqueueing());
+  stream.copy(found.data(), scratch, found.size());
+  stream.finish();
+  return std::equal(found.begin(), found.end(), expected.begin());
+}
+
 }  // namespace
 
 void require_same_as_host(Device device, const DeviceStages& stages) {
@@ -56,7 +98,7 @@ void require_same_as_host(Device device, const DeviceStages& stages) {
   stream.copy(found.data(), scratch->data(), regions * region_bytes);
   stream.finish();
   run_on_host(sample_work(reinterpret_cast<std::byte*>(expected.data()), conversions));
-  if (found != expected)
+  if (found != expected || !compresses_as_host(device, stages, scratch->data()))
     fail(ErrorKind::wrong_bytes, "Sluice's kernels give wrong results on this GPU");
 }
 

@@ -23,6 +23,23 @@ struct StridedCopy {
   std::uint64_t* misfit = nullptr;
 };
 
+/// Strided memory whose first element has the index `origin` in some array.
+struct PlacedValues {
+  const std::byte* data;
+  StridedLayout layout;
+  Index origin;
+};
+
+/// The copy of a box of that array which both hold.
+[[nodiscard]] inline StridedCopy copy_of_part(const IndexBox& part, PlacedValues to,
+                                              PlacedValues from) {
+  for (PlacedValues* side : {&to, &from}) {
+    side->data += offset_by(side->layout.strides, part.relative_to(side->origin).start);
+    side->layout.extents = part.extents;
+  }
+  return {const_cast<std::byte*>(to.data), to.layout, from.data, from.layout};
+}
+
 /// What `StridedCopy::misfit` holds before the copy.
 inline constexpr std::uint64_t no_misfit = ~std::uint64_t{0};
 

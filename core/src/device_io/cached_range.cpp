@@ -12,7 +12,8 @@ namespace {
 /// It follows the array's name in a sentence.
 const char* why_not_in_one_piece(const ArrayDescription& array) {
   if (array.box().count() == 0) return nullptr;
-  if (array.decoder) return "is compressed, or stored in another way that only libhdf5 can read";
+  if (array.is_decoded() || (!array.boxes.empty() && array.boxes.front().grid))
+    return "is compressed, or stored in another way that has to be decoded";
   if (array.boxes.size() != 1) return "is stored in several pieces";
   if (array.is_big_endian && array.element_bytes() > 1) return "is big-endian";
   const auto long_axes = std::ranges::count_if(array.shape, [](auto size) { return size > 1; });

@@ -22,21 +22,23 @@ const Attributes::Value& Attributes::find(const std::string& name) const {
   detail::fail(ErrorKind::invalid_argument, "there is no attribute {}", detail::in_quotes(name));
 }
 
-long double Attributes::number(const std::string& name) const {
-  const auto as_number = [&](const auto& held) -> long double {
-    if constexpr (std::is_arithmetic_v<std::decay_t<decltype(held)>>) {
-      return held;
+std::vector<long double> Attributes::numbers(const std::string& name) const {
+  const auto as_numbers = [&]<class Held>(const Held& held) -> std::vector<long double> {
+    if constexpr (std::is_arithmetic_v<Held>) {
+      return {static_cast<long double>(held)};
+    } else if constexpr (detail::is_list<Held>) {
+      return {held.begin(), held.end()};
     } else {
       // No integer keeps this sign.
-      if (held == "-0") return -0.0L;
+      if (held == "-0") return {-0.0L};
       for (const auto parse :
            {spelled_by<std::int64_t>, spelled_by<std::uint64_t>, spelled_by<double>}) {
-        if (const auto spelled = parse(held)) return *spelled;
+        if (const auto spelled = parse(held)) return {*spelled};
       }
       refuse(name);
     }
   };
-  return std::visit(as_number, find(name));
+  return std::visit(as_numbers, find(name));
 }
 
 std::string Attributes::text(const std::string& name) const {

@@ -38,6 +38,27 @@ IndexBox ArrayHeading::box() const {
   return all;
 }
 
+StoredBox ArrayHeading::stored_box(const IndexBox& some, std::uint64_t offset) const {
+  // Other readers keep 1 MiB of chunks by default.
+  constexpr std::size_t chunk_bytes = 1 * mib;
+  constexpr std::size_t block_bytes = 64 * kib;
+  StoredBox stored{some, offset, some.count() * element_bytes()};
+  // HDF5 has no chunks for a scalar.
+  if (!is_compressed || shape.empty() || some.count() == 0) return stored;
+  stored.checksums = {0, block_bytes};
+  // A chunk lies together in a row-major array, and is made of whole blocks. Those along the one
+  // axis that is cut are of about equal size, since the last is padded.
+  const Index block = stored.blocks(element_bytes()).extents;
+  Index& chunk =
+      stored.chunk_extents.emplace(Blocks(some.extents, element_bytes(), chunk_bytes).extents);
+  for (unsigned axis = 0; axis < max_rank; ++axis) {
+    if (chunk[axis] == some.extents[axis]) continue;
+    const std::uint64_t count = divide_up(some.extents[axis], round_down(chunk[axis], block[axis]));
+    chunk[axis] = round_up(divide_up(some.extents[axis], count), block[axis]);
+  }
+  return stored;
+}
+
 ArrayDescription::ArrayDescription(std::shared_ptr<const OpenFile> file, std::string name)
     : ArrayHeading{std::move(name)}, file(std::move(file)) {}
 
@@ -65,6 +86,11 @@ void ArrayDescription::refuse(const std::string& why, ErrorKind kind) {
   refusal.emplace(kind, fmt::format("{} {}", title(), why));
 }
 
+void ArrayDescription::leave_out(const std::string& why) {
+  refuse(why);
+  is_left_out = true;
+}
+
 void ArrayDescription::require_readable(bool converts) const {
   if (refusal) throw own_copy_of(*refusal);
   if (!packing || converts) return;
@@ -73,8 +99,8 @@ void ArrayDescription::require_readable(bool converts) const {
                                         : fmt::format("{}", number));
   };
   fail(ErrorKind::invalid_argument,
-       "{} is a packed netCDF variable, scale_factor {}, add_offset {}; read it converted() or, "
-       "in Python, with a dtype. The option raw gives the numbers as they are stored",
+       "{} is a packed netCDF variable, scale_factor {}, add_offset {}; read it converted(). "
+       "The option raw gives the numbers as they are stored",
        title(), text_of(packing->scale), text_of(packing->offset));
 }
 
@@ -110,6 +136,10 @@ std::string in_quotes(std::string_view text) {
     code < ' ' || code == 0x7f ? shown += fmt::format("\\x{:02x}", code) : shown += letter;
   }
   return shown + (text.size() > longest ? "...'" : "'");
+}
+
+bool is_number(const Attributes::Value& value) {
+  return std::visit([]<class Held>(const Held&) { return std::is_arithmetic_v<Held>; }, value);
 }
 
 std::string attribute_text(const Attributes::Value& value) {

@@ -29,10 +29,9 @@ bool looks_like_safetensors(std::string_view start) {
 }
 
 [[noreturn]] void fail_as_foreign(const OpenFile& file, std::string_view start) {
-  static constexpr std::array<std::pair<std::string_view, std::string_view>, 9> known{{
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 8> known{{
       {"version https://git-lfs", "a Git LFS pointer; 'git lfs pull' fetches the file itself"},
       {"/annex/objects/", "a git-annex pointer; 'git annex get' fetches the file itself"},
-      {"PK\x03\x04", "a ZIP archive, as .npz and PyTorch's own files are; unpack or convert it"},
       {"\x1f\x8b", "compressed with gzip; unpack it"},
       {"\x80\x02", "a Python pickle, which Sluice never runs"},
       {"\x80\x04", "a Python pickle, which Sluice never runs"},
@@ -40,7 +39,7 @@ bool looks_like_safetensors(std::string_view start) {
       {"CDF", "a classic netCDF file; convert it to netCDF-4"},
       {"<", "HTML or XML, as a failed download leaves it"},
   }};
-  std::string_view what = "not an HDF5, .npy or safetensors file";
+  std::string_view what = "not an HDF5, .npy, .npz or safetensors file";
   for (const auto& [magic, kind] : known) {
     if (start.starts_with(magic)) what = kind;
   }
@@ -54,6 +53,7 @@ Contents describe_by_content(const std::shared_ptr<const OpenFile>& file) {
   const std::string start = start_of(*file);
   if (start.starts_with(npy_magic)) return describe_npy(file);
   if (looks_like_safetensors(start)) return describe_safetensors(file);
+  if (start.starts_with("PK\x03\x04") || start.starts_with("PK\x05\x06")) return describe_npz(file);
   if (find_hdf5_signature(*file)) return describe_hdf5(file);
   if (opens_an_object(start.substr(start.starts_with(byte_order_mark) ? 3 : 0)))
     return describe_shards(*file);
@@ -104,6 +104,12 @@ void require_storable_type(Format format, const std::string& name, ValueType typ
     fail(ErrorKind::invalid_argument, "{} is {}, a type that {} lacks; use .h5", in_quotes(name),
          facts.name, format == Format::npy ? ".npy" : "safetensors");
   }
+}
+
+void require_compressible(Format format, const std::string& name) {
+  if (format == Format::hdf5) return;
+  fail(ErrorKind::invalid_argument, "{} cannot be compressed, since {} has no compression; use .h5",
+       in_quotes(name), format == Format::npy ? ".npy" : "safetensors");
 }
 
 void require_writable(Format format, const ArrayHeading& array, const ArrayNumbers& earlier) {

@@ -13,6 +13,7 @@ enum class Format { hdf5, npy, safetensors };
 /// The arrays that a file is to have, each with its number.
 using ArrayNumbers = std::map<std::string, std::size_t>;
 void require_storable_type(Format format, const std::string& name, ValueType type);
+void require_compressible(Format format, const std::string& name);
 /// Throws if the format has no place for the array's name beside the `earlier` ones.
 void require_writable(Format format, const ArrayHeading& array, const ArrayNumbers& earlier);
 /// Throws unless HDF5 can hold it.
@@ -28,6 +29,12 @@ void require_hdf5_attribute(const std::string& name, const Attributes::Value& va
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 [[nodiscard]] Contents describe_npy(const std::shared_ptr<const OpenFile>& file);
+/// Takes the header from behind the magic, through `read`, in the order of its bytes. Returns where
+/// the values lie. `subject` names the array if it holds no numbers, and it is then left out.
+[[nodiscard]] Extent describe_npy_values(ArrayDescription& array,
+                                         const std::function<std::string(Extent)>& read,
+                                         const std::string& subject);
+[[nodiscard]] Contents describe_npz(const std::shared_ptr<const OpenFile>& file);
 [[nodiscard]] FileFrame lay_out_npy(PlannedArray& array);
 
 [[nodiscard]] Contents describe_safetensors(const std::shared_ptr<const OpenFile>& file);
@@ -55,9 +62,14 @@ struct KeptLayout {
   /// The ranges that are left for values and checksums.
   std::vector<Extent> holes;
 };
-/// With `kept`, libhdf5 lays the datasets out only if they are others than the last time.
+/// With `kept`, libhdf5 lays the datasets out only if they are others than the last time. If any
+/// box has chunks, the frame is unfinished: they go behind it.
 [[nodiscard]] FileFrame lay_out_hdf5(std::span<PlannedArray> arrays, const Attributes& attributes,
                                      KeptLayout* kept = nullptr);
+/// Once the chunks have their places, and the frame's size takes them in. It calls no libhdf5.
+void finish_hdf5(FileFrame& frame, std::span<const PlannedArray> arrays);
+/// For filters that Sluice's libhdf5 would not find by itself.
+void add_hdf5_plugin_folder(const std::string& folder);
 /// The group that holds what is Sluice's own.
 inline constexpr std::string_view sluice_group = ".sluice";
 

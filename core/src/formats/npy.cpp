@@ -26,6 +26,9 @@ class LiteralReader {
     if (!take(word)) fail_for(in_quotes(word));
   }
 
+  /// Leaves only the brace that ends the header.
+  void skip_to_end() { rest_ = "}"; }
+
   void expect_end() {
     skip_spaces();
     if (!rest_.empty()) fail_for("nothing");
@@ -80,34 +83,30 @@ class LiteralReader {
   std::string_view rest_;
 };
 
-[[noreturn]] void refuse_values(const OpenFile& file, std::string_view what) {
-  fail(ErrorKind::invalid_argument, "{} holds {}, and Sluice reads only arrays of numbers",
-       file.name(), what);
-}
-
-ValueType type_of_descr(const OpenFile& file, std::string_view descr) {
+/// Or else a few words for what the values are.
+std::variant<ValueType, std::string> type_of_descr(std::string_view descr) {
   std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
   if (code == "?") code = "b1";
   if (const auto type = type_called(code, &TypeFacts::in_npy)) return *type;
   const char kind = code.empty() ? ' ' : code.front();
-  refuse_values(file, fmt::format("{} ({})",
-                                  kind == 'O'                  ? "Python objects"
-                                  : kind == 'S' || kind == 'U' ? "strings"
-                                  : kind == 'M' || kind == 'm' ? "dates or durations"
-                                  : kind == 'V'                ? "records of raw bytes"
-                                                               : "values of an unknown type",
-                                  in_quotes(descr)));
+  return fmt::format("{} ({})",
+                     kind == 'O'                  ? "Python objects"
+                     : kind == 'S' || kind == 'U' ? "strings"
+                     : kind == 'M' || kind == 'm' ? "dates or durations"
+                     : kind == 'V'                ? "records of raw bytes"
+                                                  : "values of an unknown type",
+                     in_quotes(descr));
 }
 
-Extent header_range(const OpenFile& file) {
-  const auto major = static_cast<unsigned char>(file.read({npy_magic.size(), 2}, "its version")[0]);
+Extent header_range(const OpenFile& file, const std::function<std::string(Extent)>& read) {
+  const auto major = static_cast<unsigned char>(read({npy_magic.size(), 2})[0]);
   if (major < 1 || major > 3) {
     fail(ErrorKind::invalid_argument, "{} has version {} of the .npy format; 1 to 3 are known",
          file.name(), major);
   }
   const Extent length_field{npy_magic.size() + 2, major == 1 ? 2U : 4U};
   std::uint32_t length = 0;
-  std::memcpy(&length, file.read(length_field, "its header").data(), length_field.size);
+  std::memcpy(&length, read(length_field).data(), length_field.size);
   require_at_most(fmt::format("the header of {}, in bytes,", file.name()).c_str(), length,
                   max_header_bytes);
   return {length_field.end(), length};
@@ -123,21 +122,31 @@ void require_end_at(const OpenFile& file, std::uint64_t end) {
 
 }  // namespace
 
-Contents describe_npy(const std::shared_ptr<const OpenFile>& file) {
+Extent describe_npy_values(ArrayDescription& array, const std::function<std::string(Extent)>& read,
+                           const std::string& subject) {
   constexpr std::size_t most_axes_in_numpy = 64;
-  const Extent range = header_range(*file);
-  const std::string header = file->read(range, "its header");
+  const OpenFile* file = array.file.get();
+  const Extent range = header_range(*file, read);
+  const std::string header = read(range);
+  const auto leave_out = [&](std::string_view what) {
+    array.refusal.emplace(
+        ErrorKind::invalid_argument,
+        fmt::format("{} holds {}, and Sluice reads only arrays of numbers", subject, what));
+    array.is_left_out = true;
+    return Extent{};
+  };
   LiteralReader reader(*file, header);
   std::optional<std::string_view> descr;
   std::optional<bool> is_by_columns;
   std::optional<std::vector<std::uint64_t>> shape;
   reader.expect("{");
+  bool has_fields = false;
   reader.list("}", [&] {
     const std::string_view key = reader.text();
     reader.expect(":");
     if (key == "descr") {
-      if (reader.take("[") || reader.take("(")) refuse_values(*file, "records with fields");
-      descr = reader.text();
+      has_fields = reader.take("[") || reader.take("(");
+      has_fields ? reader.skip_to_end() : (void)(descr = reader.text());
     } else if (key == "fortran_order") {
       is_by_columns = reader.truth();
     } else if (key == "shape") {
@@ -151,17 +160,27 @@ Contents describe_npy(const std::shared_ptr<const OpenFile>& file) {
       file->fail_damaged("its header has the unknown key {}", in_quotes(key));
     }
   });
+  if (has_fields) return leave_out("records with fields");
   reader.expect_end();
   if (!descr || !is_by_columns || !shape)
     file->fail_damaged("its header lacks 'descr', 'fortran_order' or 'shape'");
 
-  ArrayDescription array(file, std::filesystem::path(file->name()).stem());
-  const std::uint64_t bytes = array.set_values(type_of_descr(*file, *descr), std::move(*shape));
-  file->require_inside({range.end(), bytes}, "its array");
-  if (file->options().check) require_end_at(*file, range.end() + bytes);
+  const auto type = type_of_descr(*descr);
+  if (const auto* other = std::get_if<std::string>(&type)) return leave_out(*other);
+  const std::uint64_t bytes = array.set_values(std::get<ValueType>(type), std::move(*shape));
   array.is_by_columns = *is_by_columns;
   array.is_big_endian = descr->starts_with('>') && array.element_bytes() > 1;
-  if (!array.refusal) array.boxes.push_back(array.stored_box(array.box(), range.end()));
+  return {range.end(), bytes};
+}
+
+Contents describe_npy(const std::shared_ptr<const OpenFile>& file) {
+  ArrayDescription array(file, std::filesystem::path(file->name()).stem());
+  const Extent values = describe_npy_values(
+      array, [&](Extent range) { return file->read(range, "its header"); }, file->name());
+  if (array.is_left_out) array.require_readable();
+  file->require_inside(values, "its array");
+  if (file->options().check) require_end_at(*file, values.end());
+  if (!array.refusal) array.boxes.push_back(array.stored_box(array.box(), values.offset));
   ArrayMap arrays;
   arrays.add(std::make_shared<const ArrayDescription>(std::move(array)));
   return contents_with(std::move(arrays));

@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include "codecs/checksums.hpp"
+#include "formats/chunk_cache.hpp"
 #include "schedule/background_writes.hpp"
 #include "schedule/operation.hpp"
 #include "storage/target_name.hpp"
@@ -57,6 +58,8 @@ OpenFile::OpenFile(const std::string& name, const OpenOptions& options)
   head_ = std::move(head);
 }
 
+OpenFile::~OpenFile() { drop_cached_chunks(*this); }
+
 const std::filesystem::path& OpenFile::path() const {
   return storage_.state()->file->absolute_name();
 }
@@ -92,8 +95,12 @@ std::string OpenFile::read(Extent range, std::string_view what) const {
 void OpenFile::read_into(Extent range, std::byte* bytes) const {
   if (range.end() <= head_.size())
     return (void)head_.copy(reinterpret_cast<char*>(bytes), range.size, range.offset);
-  storage_.state()->file->move({Direction::read, bytes, range.size, range.offset});
+  read_values_into(range, bytes);
   note_metadata(range, bytes);
+}
+
+void OpenFile::read_values_into(Extent range, std::byte* bytes) const {
+  storage_.state()->file->move({Direction::read, bytes, range.size, range.offset});
 }
 
 void OpenFile::note_metadata(Extent range, const void* bytes) const {
@@ -111,7 +118,7 @@ bool OpenFile::has_same_metadata(std::int64_t now) const {
   std::vector<std::byte> bytes;
   for (const auto& [offset, size, sum] : noted) {
     bytes.resize(size);
-    storage_.state()->file->move({Direction::read, bytes.data(), size, offset});
+    read_values_into({offset, size}, bytes.data());
     if (checksum(bytes.data(), size) != sum) return false;
   }
   if (!opened_.is_too_recent(now)) is_early_ = false;

@@ -31,6 +31,9 @@ class OpenFile {
  public:
   /// First waits for this process's saves of the file.
   explicit OpenFile(const std::string& name, const OpenOptions& options = {});
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+  ~OpenFile();
 
   [[nodiscard]] const OpenOptions& options() const { return options_; }
   [[nodiscard]] const Storage& storage() const { return storage_; }
@@ -48,6 +51,8 @@ class OpenFile {
   [[nodiscard]] std::string read_values(Extent range, std::string_view what) const;
   /// For metadata that lies inside the file.
   void read_into(Extent range, std::byte* bytes) const;
+  /// The same for values, with a plain system call.
+  void read_values_into(Extent range, std::byte* bytes) const;
   /// Reads a range but for its holes, to learn whether that can be done.
   void read_written_parts(Extent range, const Progress& progress) const;
   [[nodiscard]] bool holds(Extent range) const {

@@ -184,6 +184,9 @@ FileFrame lay_out_safetensors(std::span<PlannedArray> arrays, const Attributes& 
   }
   header += fmt::format(R"("{}":{{)", metadata_key);
   for (const auto& [key, value] : attributes.all()) {
+    if (!is_number(value) && !std::holds_alternative<std::string>(value))
+      fail(ErrorKind::invalid_argument, "safetensors cannot hold the vector {}; use .h5",
+           in_quotes(key));
     const std::string text = attribute_text(value);
     if (key != checksums_key) {
       header += fmt::format("{}:{},", json_string(key), json_string(text));

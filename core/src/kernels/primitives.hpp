@@ -6,6 +6,8 @@
 // A kernel is a function of a team. `team.each(work)` calls `work` with the number of each of the
 // team's threads, and ends with a barrier. Threads keep nothing between two such calls but shared
 // memory, so a CPU can run them one after another, and no warp width is assumed.
+// `team.for_each(count, work)` shares the numbers below `count` out among the threads instead, and
+// so does `team.move_each(count, get, put)`.
 
 #ifndef SLUICE_PORTABLE
 #define SLUICE_PORTABLE inline
@@ -31,6 +33,7 @@ struct Array {
 };
 
 SLUICE_PORTABLE u64 lesser(u64 one, u64 other) { return one < other ? one : other; }
+SLUICE_PORTABLE u32 lesser32(u32 one, u32 other) { return one < other ? one : other; }
 SLUICE_PORTABLE u64 bit(u32 number) { return u64{1} << number; }
 SLUICE_PORTABLE u64 low_bits(u32 count) { return count < 64 ? bit(count) - 1 : ~u64{0}; }
 
@@ -64,6 +67,17 @@ SLUICE_PORTABLE u64 swap_bytes(u64 value, u32 bytes) {
   value = (value & 0x0000ffff0000ffff) << 16 | (value >> 16 & 0x0000ffff0000ffff);
   return (value << 32 | value >> 32) >> (64 - 8 * bytes);
 }
+
+// `word` is not 0 for the first two.
+#ifdef __CUDACC__
+SLUICE_PORTABLE u32 lowest_set_bit(u32 word) { return __ffs(word) - 1; }
+SLUICE_PORTABLE u32 highest_set_bit(u32 word) { return 31 - __clz(word); }
+SLUICE_PORTABLE u32 count_set_bits(u32 word) { return __popc(word); }
+#else
+SLUICE_PORTABLE u32 lowest_set_bit(u32 word) { return __builtin_ctz(word); }
+SLUICE_PORTABLE u32 highest_set_bit(u32 word) { return 31 - __builtin_clz(word); }
+SLUICE_PORTABLE u32 count_set_bits(u32 word) { return __builtin_popcount(word); }
+#endif
 
 template <class To, class From>
 SLUICE_PORTABLE To same_bits(From from) {

@@ -94,9 +94,11 @@ struct PitchedCopy {
 using StreamHandle = void*;
 using EventHandle = void*;
 
-enum class Kernel { strided_copy, block_checksums };
+enum class Kernel { strided_copy, block_checksums, deflate_blocks, gather_blocks, inflate_blocks };
 /// As kernels/entry_points.cu has them, in the order of `Kernel`.
-inline constexpr std::array kernel_names{"sluice_strided_copy", "sluice_block_checksums"};
+inline constexpr std::array kernel_names{"sluice_strided_copy", "sluice_block_checksums",
+                                         "sluice_deflate_blocks", "sluice_gather_blocks",
+                                         "sluice_inflate_blocks"};
 /// A runtime's handle for each. They last until the device is reset.
 using LoadedKernels = std::array<void*, kernel_names.size()>;
 

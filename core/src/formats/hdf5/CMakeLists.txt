@@ -16,14 +16,12 @@ message(STATUS "Sluice: HDF5 ${version}")
 set(sluice_hdf5_version ${version} PARENT_SCOPE)
 target_sources(
   sluice_arrays
-  PRIVATE attributes.cpp chunks.cpp conventions.cpp dataset.cpp describe.cpp driver.cpp filters.cpp
-          lay_out.cpp library.cpp open.cpp own_parts.cpp raw_metadata.cpp seal.cpp types.cpp
-          virtual_dataset.cpp)
-find_package(ZLIB REQUIRED)
-set(sluice_zlib_library ${ZLIB_LIBRARIES} CACHE INTERNAL "")
+  PRIVATE attributes.cpp chunk_index.cpp chunks.cpp conventions.cpp dataset.cpp describe.cpp driver.cpp
+          filters.cpp finish.cpp lay_out.cpp library.cpp library_filters.cpp links.cpp open.cpp
+          other_files.cpp own_parts.cpp raw_metadata.cpp seal.cpp types.cpp virtual_dataset.cpp)
 add_library(sluice_hdf5 INTERFACE)
-target_include_directories(sluice_hdf5 SYSTEM INTERFACE "${SLUICE_HDF5_INCLUDE_DIR}" ${ZLIB_INCLUDE_DIRS})
-target_link_libraries(sluice_hdf5 INTERFACE "${SLUICE_HDF5_LIBRARY}" ${ZLIB_LIBRARIES})
+target_include_directories(sluice_hdf5 SYSTEM INTERFACE "${SLUICE_HDF5_INCLUDE_DIR}")
+target_link_libraries(sluice_hdf5 INTERFACE "${SLUICE_HDF5_LIBRARY}")
 target_link_libraries(sluice_arrays PRIVATE sluice_hdf5)
 target_link_libraries(sluice_core PRIVATE "$<BUILD_INTERFACE:sluice_hdf5>")
 

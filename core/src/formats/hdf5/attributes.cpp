@@ -15,10 +15,39 @@ Id write_attribute(hid_t object, const char* name, hid_t type, hid_t space, cons
 }
 
 template <class Number>
-Number read_number(hid_t attribute, hid_t type) {
-  Number number{};
-  ok(H5Aread(attribute, type, &number));
-  return number;
+hid_t stored_type_of() {
+  return std::is_same_v<Number, double> ? H5T_IEEE_F64LE
+         : std::is_signed_v<Number>     ? H5T_STD_I64LE
+                                        : H5T_STD_U64LE;
+}
+
+template <class Number>
+Attributes::Value read_numbers(hid_t attribute, std::size_t count) {
+  std::vector<Number> numbers(count);
+  if (count > 0) ok(H5Aread(attribute, stored_type_of<Number>(), numbers.data()));
+  if (count == 1) return numbers.front();
+  return numbers;
+}
+
+template <class Number>
+void write_numbers(hid_t object, const char* name, const Number& number) {
+  write_attribute(object, name, stored_type_of<Number>(), Id(H5Screate(H5S_SCALAR)), &number);
+}
+
+template <class Number>
+void write_numbers(hid_t object, const char* name, const std::vector<Number>& numbers) {
+  const hsize_t count = numbers.size();
+  // libhdf5 wants an address even for no numbers.
+  write_attribute(object, name, stored_type_of<Number>(), Id(H5Screate_simple(1, &count, nullptr)),
+                  count > 0 ? static_cast<const void*>(numbers.data()) : &count);
+}
+
+/// What netCDF, the dimension scales and Sluice keep for themselves.
+bool is_bookkeeping(const std::string& name, bool is_scale) {
+  static const std::set<std::string_view> names{
+      "_NCProperties",  "_nc3_strict",    "_Netcdf4Coordinates", "_Netcdf4Dimid",
+      "DIMENSION_LIST", "REFERENCE_LIST", checksums_attribute};
+  return names.contains(name) || (is_scale && (name == "CLASS" || name == "NAME"));
 }
 
 /// The bytes that stand for a variable-length text in an attribute. libhdf5 hands them to a
@@ -75,9 +104,12 @@ std::vector<TextChecksum> write_attributes(hid_t object, const Attributes& attri
           {checksum(reference.data(), reference.size()), checksum(text->data(), text->size())});
       continue;
     }
-    const std::array by_alternative{H5T_STD_I64LE, H5T_STD_U64LE, H5T_IEEE_F64LE};
-    write_attribute(object, name.c_str(), by_alternative.at(value.index()), scalar,
-                    std::visit([](const auto& number) -> const void* { return &number; }, value));
+    std::visit(
+        [&, &name = name]<class Held>(const Held& held) {
+          if constexpr (!std::is_same_v<Held, std::string>)
+            write_numbers(object, name.c_str(), held);
+        },
+        value);
   }
   return texts;
 }
@@ -87,35 +119,41 @@ std::optional<Attributes::Value> read_attribute(const Reopened& hdf5, hid_t obje
   if (ok(H5Aexists(object, name)) == 0) return std::nullopt;
   const Id attribute(H5Aopen(object, name, H5P_DEFAULT));
   const Id type(H5Aget_type(attribute));
-  if (H5Sget_simple_extent_npoints(Id(H5Aget_space(attribute))) != 1) return std::nullopt;
+  const Id space(H5Aget_space(attribute));
+  const auto count = static_cast<std::uint64_t>(ok(H5Sget_simple_extent_npoints(space)));
   const H5T_class_t kind = H5Tget_class(type);
-  if (kind == H5T_STRING) return read_text(hdf5, attribute, type, own);
-  if (kind == H5T_FLOAT) return read_number<double>(attribute, H5T_IEEE_F64LE);
+  // That is how netCDF stores an empty text.
+  if (kind == H5T_STRING && count == 0) return std::string();
+  if (kind == H5T_STRING && count == 1) return read_text(hdf5, attribute, type, own);
+  if (count > hdf5.file.size() || (count > 1 && H5Sget_simple_extent_ndims(space) > 1))
+    return std::nullopt;
+  if (kind == H5T_FLOAT) return read_numbers<double>(attribute, count);
   if (kind != H5T_INTEGER && kind != H5T_ENUM) return std::nullopt;
-  if (H5Tget_sign(type) == H5T_SGN_NONE)
-    return read_number<std::uint64_t>(attribute, H5T_STD_U64LE);
-  return read_number<std::int64_t>(attribute, H5T_STD_I64LE);
+  if (H5Tget_sign(type) == H5T_SGN_NONE) return read_numbers<std::uint64_t>(attribute, count);
+  return read_numbers<std::int64_t>(attribute, count);
 }
 
-Attributes read_attributes(const Reopened& hdf5, const OwnParts* own) {
+Attributes read_attributes(const Reopened& hdf5, hid_t object, const OwnParts* own) {
   std::vector<std::string> names;
   const auto note = [](hid_t, const char* name, const H5A_info_t*, void* all) noexcept -> herr_t {
     static_cast<std::vector<std::string>*>(all)->emplace_back(name);
     return 0;
   };
-  ok(H5Aiterate2(hdf5.root(), H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, note, &names));
+  ok(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, note, &names));
+  const bool is_scale =
+      read_attribute(hdf5, object, "CLASS", own) == Attributes::Value("DIMENSION_SCALE");
   Attributes attributes;
   for (const std::string& name : names) {
-    if (const auto value = read_attribute(hdf5, hdf5.root(), name.c_str(), own))
+    // The root group's attributes of a file of Sluice's are all the user's.
+    if ((own == nullptr || !own->exist()) && is_bookkeeping(name, is_scale)) continue;
+    if (const auto value = read_attribute(hdf5, object, name.c_str(), own))
       attributes.set(name, *value);
   }
   return attributes;
 }
 
 void write_words(hid_t object, const char* name, std::span<const std::uint64_t> words) {
-  const hsize_t count = words.size();
-  write_attribute(object, name, H5T_STD_U64LE, Id(H5Screate_simple(1, &count, nullptr)),
-                  words.data());
+  write_numbers(object, name, std::vector(words.begin(), words.end()));
 }
 
 bool read_words(hid_t object, const char* name, std::span<std::uint64_t> words) {

@@ -11,8 +11,9 @@ namespace sluice::detail::hdf5 {
 
 /// Returns the checksums of the texts among them.
 std::vector<TextChecksum> write_attributes(hid_t object, const Attributes& attributes);
-/// Those of the root group that are one number or one text.
-[[nodiscard]] Attributes read_attributes(const Reopened& hdf5, const OwnParts* own = nullptr);
+/// Those that are a text, a number or a list of numbers.
+[[nodiscard]] Attributes read_attributes(const Reopened& hdf5, hid_t object,
+                                         const OwnParts* own = nullptr);
 /// Nothing unless the object has such an attribute.
 [[nodiscard]] std::optional<Attributes::Value> read_attribute(const Reopened& hdf5, hid_t object,
                                                               const char* name,

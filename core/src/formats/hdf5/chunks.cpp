@@ -1,44 +1,52 @@
 #include "formats/hdf5/chunks.hpp"
 
-#include <cstring>
-
+#include "base/process.hpp"
+#include "codecs/stages.hpp"
+#include "formats/chunk_reader.hpp"
 #include "formats/hdf5/spaces.hpp"
 
 namespace sluice::detail::hdf5 {
 namespace {
 
-std::uint64_t chunk_count(const IndexBox& box, const Index& chunk) {
-  Index along{};
-  for (unsigned axis = 0; axis < max_rank; ++axis)
-    along[axis] = divide_up(box.extents[axis], chunk[axis]);
-  return product(along);
-}
-
-/// Some elements that lie row-major in memory.
-struct PackedBox {
-  [[nodiscard]] std::byte* at(const Index& index) const {
-    return values + (offset_by(steps, index) - first);
-  }
-
-  std::byte* values;
-  IndexBox box;
-  std::size_t element_bytes;
-  Index steps = row_major(box.extents, element_bytes);
-  std::uint64_t first = offset_by(steps, box.start);
-};
-
-void copy_part(const PackedBox& to, const PackedBox& from, const IndexBox& part) {
-  const Index run = std::min(part.run_in(to.box.extents), part.run_in(from.box.extents));
-  const std::size_t run_bytes = product(run) * to.element_bytes;
-  part.for_each(run,
-                [&](const Index& index) { std::memcpy(to.at(index), from.at(index), run_bytes); });
-}
+constexpr std::size_t chunks_in_small_table = 4096;
 
 /// libhdf5 fails for a chunk that was never written, and only its words tell that from damage.
 bool is_about_unwritten_chunk(const Failure& failure) {
   return std::ranges::any_of(
       std::array{"storage is not allocated", "storage is not initialized", "address isn't defined"},
       [&](const char* words) { return failure.cause.find(words) != std::string::npos; });
+}
+
+void locate_by_library(const Dataset& dataset, const IndexBox& wanted, ChunkTable& table) {
+  Extent*& noted = dataset.hdf5.driver.raw_range;
+  table.for_each(wanted, [&](std::size_t place, const IndexBox& box) {
+    const std::vector<hsize_t> start = last_of(box.start, dataset.rank);
+    Extent range;
+    std::uint32_t skipped = 0;
+    try {
+      // The driver leaves the buffer alone.
+      noted = &range;
+#if H5_VERSION_GE(2, 0, 0)
+      std::size_t room = std::numeric_limits<std::size_t>::max();
+      const herr_t result =
+          H5Dread_chunk2(dataset.id, H5P_DEFAULT, start.data(), &skipped, &skipped, &room);
+#else
+      const herr_t result = H5Dread_chunk(dataset.id, H5P_DEFAULT, start.data(), &skipped, &skipped);
+#endif
+      noted = nullptr;
+      ok(result);
+    } catch (const Failure& failure) {
+      if (is_about_unwritten_chunk(failure)) return;
+      throw;
+    }
+    table.all[place] = checked_chunk(dataset.hdf5.file, dataset.title, range, skipped);
+  });
+}
+
+Index largest_extents(const Dataset& dataset) {
+  std::vector<hsize_t> largest(dataset.rank);
+  ok(H5Sget_simple_extent_dims(Id(H5Dget_space(dataset.id)), nullptr, largest.data()));
+  return padded_index(largest, 1);
 }
 
 }  // namespace
@@ -59,7 +67,7 @@ Index chunk_extents(const Dataset& dataset) {
          dataset.title);
   const Index chunk = padded_index(extents, 1);
   // Each stored chunk takes at least a byte of the file.
-  const std::uint64_t count = chunk_count(dataset.box, chunk);
+  const std::uint64_t count = chunks_meeting(dataset.box, chunk).count();
   if (bytes < small_chunk && count > dataset.hdf5.file.size() + most_small_chunks) {
     fail(ErrorKind::invalid_argument,
          "{} has {} chunks of {} bytes, and the limit is {} chunks under {} bytes that were never "
@@ -76,67 +84,146 @@ Index chunk_extents(const Dataset& dataset) {
   return chunk;
 }
 
-Chunks::Chunks(const Dataset& dataset) : dataset_(dataset) {
+Chunks::Chunks(const Dataset& dataset)
+    : object_(dataset.object),
+      title_(dataset.title),
+      index_(dataset.hdf5.file, dataset.hdf5.superblock, object_.address,
+             {title_, dataset.rank, largest_extents(dataset)}),
+      filters_(dataset.creation, product(chunk_extents(dataset)) * dataset.element_bytes, title_) {
+  file = &dataset.hdf5.file;
+  identity = object_.address;
+  extents = chunk_extents(dataset);
+  held = dataset.box.extents;
+  fill_value = dataset.fill_value();
+  has_filters = filters_.exist();
   unsigned options = 0;
   ok(H5Pget_chunk_opts(dataset.creation, &options));
   filters_partial_chunks_ = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) == 0;
 }
 
-bool Chunks::decode(const Index& start) {
-  const std::vector<hsize_t> offset = last_of(start, dataset_.rank);
-  std::optional<std::size_t>& expected = dataset_.hdf5.driver.raw_read_size;
-  std::uint32_t skipped = 0;
-  try {
-    hsize_t size = 0;
-    ok(H5Dget_chunk_storage_size(dataset_.id, offset.data(), &size));
-    if (size == 0) return false;
-    if (size > dataset_.hdf5.file.size())
-      fail(ErrorKind::wrong_bytes, "{} is damaged: a chunk is larger than its file",
-           dataset_.title);
-    std::byte* stored = values_.resize(expected.emplace(size)).data();
-#if H5_VERSION_GE(2, 0, 0)
-    ok(H5Dread_chunk2(dataset_.id, H5P_DEFAULT, offset.data(), &skipped, stored, &*expected));
-    if (expected != size) throw_failure();
-#else
-    ok(H5Dread_chunk(dataset_.id, H5P_DEFAULT, offset.data(), &skipped, stored));
-#endif
-    expected.reset();
-  } catch (const Failure& failure) {
-    expected.reset();
-    if (is_about_unwritten_chunk(failure)) return false;
-    throw;
-  }
-  const IndexBox box{start, extents_};
-  const bool is_filtered = filters_partial_chunks_ || box.within(dataset_.box) == box;
-  filters_.decode(values_, is_filtered ? skipped : ~std::uint32_t{0});
-  return true;
+bool Chunks::suit_the_pipeline() const {
+  return !filters_.need_library() && chunks_meeting({{}, held}, extents).count() <=
+                                         16 * chunks_in_small_table + file->size() / 256;
 }
 
-void Chunks::read(const IndexBox& wanted, std::byte* packed) {
-  const IndexBox held = wanted.within(dataset_.box);
-  const PackedBox to{packed, wanted, dataset_.element_bytes};
-  held.from_multiple_of(extents_).for_each(extents_, [&](const Index& start) {
-    const IndexBox chunk{start, extents_};
-    if (decode(start))
-      copy_part(to, {values_.bytes().data(), chunk, dataset_.element_bytes}, chunk.within(held));
+void Chunks::use_side_indexes(std::uint64_t list_offset) {
+  if (filters_.are_shuffle_and_deflate(fill_value.size())) side_index_list_ = list_offset;
+}
+
+// A side index only speeds decoding up, so a size that cannot be right counts as none.
+void Chunks::add_side_indexes(ChunkTable& table) const {
+  const Index steps = row_major(chunks_meeting({{}, held}, extents).extents, sizeof(std::uint64_t));
+  const Index run = table.numbers.run_in(chunks_meeting({{}, held}, extents).extents);
+  table.numbers.for_each(run, [&](const Index& first) {
+    const std::string list = file->read_values(
+        {*side_index_list_ + offset_by(steps, first), product(run) * sizeof(std::uint64_t)},
+        title_);
+    Fields sizes(list);
+    for (StoredChunk& chunk : std::span(table.all).subspan(table.place_of(first), product(run))) {
+      const std::uint64_t size = sizes.number(sizeof size);
+      if (chunk.skipped_filters == 0 && size < chunk.size &&
+          file->holds({chunk.offset + chunk.size, size}))
+        chunk.index_bytes = static_cast<std::uint32_t>(size);
+    }
   });
 }
 
-void Chunks::verify(const Progress& progress) {
-  const auto decode_one = [&](const Index& start) {
-    progress();
-    (void)decode(start);
+ChunkTable Chunks::table_for(const IndexBox& wanted, const Dataset* dataset) const {
+  ChunkTable table(wanted, extents);
+  if (index_.is_known()) {
+    index_.locate(table);
+  } else if (dataset != nullptr) {
+    locate_by_library(*dataset, wanted, table);
+  } else {
+    while_reading(*file, title_, [&] {
+      const Reopened hdf5(*file);
+      const Dataset reopened(hdf5, object_, title_);
+      if (reopened.box.extents != held)
+        fail(ErrorKind::replaced, "{} has changed since it was opened", title_);
+      locate_by_library(reopened, wanted, table);
+    });
+  }
+  if (!filters_partial_chunks_) {
+    table.for_each(wanted, [&](std::size_t place, const IndexBox& box) {
+      if (box.within({{}, held}) != box) table.all[place].skipped_filters = ~std::uint32_t{0};
+    });
+  }
+  if (side_index_list_) add_side_indexes(table);
+  return table;
+}
+
+std::shared_ptr<const ChunkTable> Chunks::locate(const IndexBox& wanted) const {
+  const IndexBox numbers = chunks_meeting(wanted, extents);
+  auto lock = lock_against_fork();
+  std::shared_ptr<const ChunkTable> table = last_table_;
+  lock.unlock();
+  if (table && table->numbers == numbers) return table;
+  try {
+    table = std::make_shared<const ChunkTable>(table_for(wanted, nullptr));
+  } catch (const Error&) {
+    // That would be the true cause.
+    file->require_unchanged();
+    throw;
+  }
+  if (table->all.size() > chunks_in_small_table) return table;
+  lock.lock();
+  return last_table_ = table;
+}
+
+void Chunks::for_each_part(
+    const Dataset& dataset, const IndexBox& wanted,
+    const std::function<void(const IndexBox&, const ChunkTable&)>& use) const {
+  const std::size_t most =
+      std::clamp<std::size_t>(16 * mib / chunk_bytes(), 1, chunks_in_small_table);
+  Index step = Blocks(chunks_meeting(wanted, extents).extents, 1, most).extents;
+  for (unsigned axis = 0; axis < max_rank; ++axis) step[axis] *= extents[axis];
+  wanted.from_multiple_of(extents).for_each(step, [&](const Index& start) {
+    const IndexBox part = IndexBox{start, step}.within(wanted);
+    use(part, table_for(part, &dataset));
+  });
+}
+
+void Chunks::read(const Dataset& dataset, const IndexBox& wanted, std::byte* packed) const {
+  const std::size_t element_bytes = fill_value.size();
+  ChunkReader reader;
+  ChunkBuffer values;
+  for_each_part(
+      dataset, wanted.within({{}, held}), [&](const IndexBox& part, const ChunkTable& table) {
+        std::byte* own =
+            part == wanted ? packed : values.with_room(part.count() * element_bytes).data();
+        reader.read(*this, table, part, own);
+        if (part == wanted) return;
+        run_on_host(
+            {Direction::read,
+             {copy_of_part(part,
+                           {packed, row_major_layout(wanted.extents, element_bytes), wanted.start},
+                           {own, row_major_layout(part.extents, element_bytes), part.start})}});
+      });
+}
+
+void Chunks::verify(const Dataset& dataset, const Progress& progress) const {
+  ChunkBuffer stored;
+  Buffers buffers;
+  const auto decode_all = [&](const IndexBox& /*part*/, const ChunkTable& table) {
+    for (const StoredChunk& chunk : table.all) {
+      if (!chunk.is_written()) continue;
+      progress();
+      const std::span<std::byte> bytes = stored.with_room(chunk.size);
+      file->read_values_into({chunk.offset, chunk.size}, bytes.data());
+      (void)unfilter(bytes, chunk.skipped_filters, buffers);
+    }
   };
-  const Id space(H5Dget_space(dataset_.id));
+  const Id space(H5Dget_space(dataset.id));
   hsize_t written = 0;
-  ok(H5Dget_num_chunks(dataset_.id, space, &written));
+  ok(H5Dget_num_chunks(dataset.id, space, &written));
   // Finding the n-th written chunk takes libhdf5 n steps, each a hundredth of a lookup.
-  if (written * written / 100 > chunk_count(dataset_.box, extents_))
-    return dataset_.box.for_each(extents_, decode_one);
-  std::vector<hsize_t> start(dataset_.rank);
+  if (written * written / 100 > chunks_meeting(dataset.box, extents).count())
+    return for_each_part(dataset, dataset.box, decode_all);
+  std::vector<hsize_t> start(dataset.rank);
   for (hsize_t number = 0; number < written; ++number) {
-    ok(H5Dget_chunk_info(dataset_.id, space, number, start.data(), nullptr, nullptr, nullptr));
-    decode_one(padded_index(start, 0));
+    ok(H5Dget_chunk_info(dataset.id, space, number, start.data(), nullptr, nullptr, nullptr));
+    const IndexBox first = IndexBox{padded_index(start, 0)}.within(dataset.box);
+    if (first.count() > 0) for_each_part(dataset, first, decode_all);
   }
 }
 

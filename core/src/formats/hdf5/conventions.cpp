@@ -67,8 +67,8 @@ void apply_matlab(const Dataset& dataset, ValueType& type, std::vector<std::uint
   if (shape.size() <= max_rank)
     dataset.read_as(H5T_NATIVE_UINT64, dataset.box, reinterpret_cast<std::byte*>(shape.data()));
   if (!meant || std::ranges::count(shape, 0) == 0) {
-    fail(ErrorKind::invalid_argument, "{} is an empty MATLAB {}, and no array of numbers",
-         dataset.title, in_quotes(matlab_class));
+    throw NoNumbers(fmt::format("{} is an empty MATLAB {}, and no array of numbers", dataset.title,
+                                in_quotes(matlab_class)));
   }
   type = *meant;
   // HDF5 has the axes of all MATLAB arrays in reverse.
@@ -79,7 +79,7 @@ void apply_matlab(const Dataset& dataset, ValueType& type, std::vector<std::uint
 std::optional<double> number_of(const Dataset& dataset, const char* name) {
   if (!has_attribute(dataset.id, name)) return std::nullopt;
   const auto value = read_attribute(dataset.hdf5, dataset.id, name);
-  if (!value || std::holds_alternative<std::string>(*value)) {
+  if (!value || !is_number(*value)) {
     fail(ErrorKind::invalid_argument,
          "{} is a packed netCDF variable whose {} is not one number; the option raw gives the "
          "numbers as they are stored",
@@ -132,7 +132,7 @@ Conventions::Conventions(const Reopened& hdf5) : hdf5_(hdf5) {
 void Conventions::find_dimensions(std::span<const std::pair<std::string, Object>> datasets) {
   if (!may_be_netcdf()) return;
   Variables variables;
-  std::vector<Object> unlimited;
+  std::vector<std::pair<std::string, Object>> scales;
   for (const auto& [path, object] : datasets) {
     const std::optional<Id> dataset = open_unless_damaged(hdf5_, object);
     if (!dataset) continue;
@@ -146,14 +146,13 @@ void Conventions::find_dimensions(std::span<const std::pair<std::string, Object>
     else
       variables.extents[object.address] = extents_in(space);
     is_netcdf_ |= !ids.empty() || is_dimension(object) || has_attribute(*dataset, "_Netcdf4Dimid");
-    if (is_scale && is_unlimited(space)) unlimited.push_back(object);
+    if (is_scale) scales.emplace_back(path.substr(path.rfind('/') + 1), object);
   }
-  if (!is_netcdf_) return;
-  for (const Object& dimension : unlimited) measure(dimension, variables);
+  for (const auto& [name, scale] : scales) attach(name, scale, variables);
 }
 
-// An unlimited dimension is as long as the longest variable along it.
-void Conventions::measure(const Object& dimension, const Variables& variables) {
+void Conventions::attach(const std::string& name, const Object& dimension,
+                         const Variables& variables) {
   const Id scale = hdf5_.open(dimension);
   std::vector<Axis> axes{{dimension.address, 0}};
   for (const Attachment& one : attachments_of(scale)) axes.emplace_back(one.address, one.axis);
@@ -161,6 +160,9 @@ void Conventions::measure(const Object& dimension, const Variables& variables) {
     for (auto [one, end] = variables.axes_by_dimension.equal_range(id); one != end; ++one)
       axes.push_back(one->second);
   }
+  for (const Axis& axis : axes) names_[axis] = name;
+  if (!is_netcdf_ || !is_unlimited(Id(H5Dget_space(scale)))) return;
+  // An unlimited dimension is as long as the longest variable along it.
   std::uint64_t length = 0;
   for (const auto& [address, axis] : axes) {
     const auto found = variables.extents.find(address);
@@ -168,6 +170,16 @@ void Conventions::measure(const Object& dimension, const Variables& variables) {
       length = std::max<std::uint64_t>(length, found->second[axis]);
   }
   for (const Axis& axis : axes) lengths_[axis] = length;
+}
+
+std::vector<std::string> Conventions::dimensions_of(const Object& dataset) const {
+  std::vector<std::string> names;
+  for (auto one = names_.lower_bound({dataset.address, 0});
+       one != names_.end() && one->first < Axis{dataset.address, H5S_MAX_RANK}; ++one) {
+    names.resize(one->first.second);
+    names.push_back(one->second);
+  }
+  return names;
 }
 
 std::string Conventions::name_of(std::string path) const {

@@ -19,6 +19,8 @@ class Conventions {
   }
   /// The name by which the format's own library knows the dataset.
   [[nodiscard]] std::string name_of(std::string path) const;
+  /// The names of its first axes. That of an axis without a dimension is empty.
+  [[nodiscard]] std::vector<std::string> dimensions_of(const Object& dataset) const;
   /// Changes the type or the shape to those that are meant, and returns how the values are packed.
   /// Throws if Sluice cannot give the values that are meant.
   [[nodiscard]] std::optional<kernels::Packing> apply(const Dataset& dataset, ValueType& type,
@@ -34,7 +36,7 @@ class Conventions {
     std::multimap<int, Axis> axes_by_dimension;
   };
 
-  void measure(const Object& dimension, const Variables& variables);
+  void attach(const std::string& name, const Object& dimension, const Variables& variables);
   void add_missing_records(const Dataset& dataset, std::vector<std::uint64_t>& shape) const;
 
   const Reopened& hdf5_;
@@ -42,6 +44,7 @@ class Conventions {
   /// netCDF tracks the order of its links. Only newer versions also sign the file.
   bool tracks_order_ = false;
   std::set<std::uint64_t> dimensions_;
+  std::map<Axis, std::string> names_;
   /// For each axis along an unlimited dimension, the length of that dimension.
   std::map<Axis, std::uint64_t> lengths_;
 };

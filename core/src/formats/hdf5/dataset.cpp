@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "formats/chunk_reader.hpp"
 #include "formats/hdf5/chunks.hpp"
 #include "formats/hdf5/own_parts.hpp"
 #include "formats/hdf5/spaces.hpp"
@@ -12,14 +13,14 @@ namespace sluice::detail::hdf5 {
 KnownType Dataset::numbers_in(hid_t stored, const std::string& subject) {
   auto recognised = recognise(stored);
   if (auto* known = std::get_if<KnownType>(&recognised)) return std::move(*known);
-  fail(ErrorKind::invalid_argument, "{} holds {}, and Sluice reads only arrays of numbers", subject,
-       std::get<std::string>(recognised));
+  throw NoNumbers(fmt::format("{} holds {}, and Sluice reads only arrays of numbers", subject,
+                              std::get<std::string>(recognised)));
 }
 
 Dataset::Dataset(const Reopened& in, Object found, std::string name_in_messages)
     : hdf5(in), object(std::move(found)), title(std::move(name_in_messages)) {
   const auto refuse = [&](const std::string& why) {
-    fail(ErrorKind::invalid_argument, "{} {}", title, why);
+    throw NoNumbers(fmt::format("{} {}", title, why));
   };
   const Id space(H5Dget_space(id));
   const std::vector<hsize_t> extents = extents_in(space);
@@ -40,14 +41,10 @@ bool Dataset::has_fill_value() const {
   return status == H5D_FILL_VALUE_USER_DEFINED && time != H5D_FILL_TIME_NEVER;
 }
 
-void Dataset::fill(std::uint64_t count, std::byte* packed) const {
-  if (count == 0) return;
-  std::memset(packed, 0, count * element_bytes);
-  if (!has_fill_value()) return;
-  ok(H5Pget_fill_value(creation, type, packed));
-  for (std::uint64_t done = 1; done < count; done *= 2)
-    std::memcpy(packed + done * element_bytes, packed,
-                std::min(done, count - done) * element_bytes);
+std::string Dataset::fill_value() const {
+  std::string element(element_bytes, '\0');
+  if (has_fill_value()) ok(H5Pget_fill_value(creation, type, element.data()));
+  return element;
 }
 
 std::optional<Extent> Dataset::checked_extent() const {
@@ -67,11 +64,11 @@ void Dataset::verify_checksums(const IndexBox& wanted) const {
 
 // NOLINTNEXTLINE(misc-no-recursion): `read_virtual` limits the depth
 void Dataset::read(const IndexBox& wanted, std::byte* packed) const {
-  fill(wanted.count(), packed);
-  if (layout == H5D_VIRTUAL) return read_virtual(*this, wanted, packed);
   const IndexBox held = wanted.within(box);
+  if (layout != H5D_CHUNKED || held != wanted) fill_with(fill_value(), packed, wanted.count());
+  if (layout == H5D_VIRTUAL) return read_virtual(*this, wanted, packed);
   if (held.count() == 0) return;
-  if (layout == H5D_CHUNKED) return Chunks(*this).read(wanted, packed);
+  if (layout == H5D_CHUNKED) return Chunks(*this).read(*this, wanted, packed);
   (void)checked_extent();
   verify_checksums(held);
   const Id stored(H5Dget_space(id));
@@ -97,7 +94,7 @@ void Dataset::read_as(hid_t memory_type, const IndexBox& wanted, std::byte* pack
 void Dataset::verify(const Progress& progress) const {
   if (layout == H5D_VIRTUAL) return verify_virtual(*this, progress);
   if (box.count() == 0) return;
-  if (layout == H5D_CHUNKED) return Chunks(*this).verify(progress);
+  if (layout == H5D_CHUNKED) return Chunks(*this).verify(*this, progress);
   if (const auto extent = checked_extent()) hdf5.file.read_written_parts(*extent, progress);
   verify_checksums(box);
 }

@@ -6,6 +6,11 @@
 
 namespace sluice::detail::hdf5 {
 
+/// The dataset is intact, but no array of numbers that a View could hold.
+struct NoNumbers : Error {
+  explicit NoNumbers(const std::string& message) : Error(ErrorKind::invalid_argument, message) {}
+};
+
 /// An open dataset of numbers. Its indices count HDF5's elements.
 struct Dataset {
   /// Throws unless it holds numbers, on at most `max_rank` axes.
@@ -17,6 +22,8 @@ struct Dataset {
   /// The same, converted to `memory_type`.
   void read_as(hid_t memory_type, const IndexBox& wanted, std::byte* packed) const;
   [[nodiscard]] bool has_fill_value() const;
+  /// One element, which is zeros if it has none.
+  [[nodiscard]] std::string fill_value() const;
   /// Decodes all that is stored, and nothing that was never written.
   void verify(const Progress& progress) const;
 
@@ -38,12 +45,11 @@ struct Dataset {
 
  private:
   [[nodiscard]] static KnownType numbers_in(hid_t stored, const std::string& subject);
-  void fill(std::uint64_t count, std::byte* packed) const;
   [[nodiscard]] std::optional<Extent> checked_extent() const;
   void verify_checksums(const IndexBox& wanted) const;
 };
 
-/// For a dataset that is compressed, chunked, converted, virtual, or not all there.
+/// Reads a dataset that is compact, converted, virtual, filtered by a plugin, or not all there.
 class DatasetDecoder final : public Decoder {
  public:
   DatasetDecoder(const ArrayDescription& array, const Dataset& dataset);

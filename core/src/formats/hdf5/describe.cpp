@@ -4,7 +4,10 @@
 
 #include "formats/formats.hpp"
 #include "formats/hdf5/attributes.hpp"
+#include "formats/hdf5/chunks.hpp"
 #include "formats/hdf5/conventions.hpp"
+#include "formats/hdf5/links.hpp"
+#include "formats/hdf5/other_files.hpp"
 #include "formats/hdf5/seal.hpp"
 #include "formats/hdf5/spaces.hpp"
 #include "formats/hdf5/types.hpp"
@@ -26,19 +29,16 @@ class Describer {
 
   [[nodiscard]] bool is_sluices() const { return own_.exist(); }
   [[nodiscard]] bool may_be_netcdf() const { return conventions_.may_be_netcdf(); }
-  [[nodiscard]] Attributes attributes() const { return read_attributes(hdf5_, &own_); }
+  [[nodiscard]] Attributes attributes() const {
+    return read_attributes(hdf5_, hdf5_.root(), &own_);
+  }
 
-  [[nodiscard]] Listing describe_all() {
+  [[nodiscard]] Listing describe_all(unsigned depth, const DescribeLinked& describe_linked) {
     const std::string own_prefix = std::string(sluice_group) + "/";
     Listing listing;
-    std::vector<std::pair<std::string, Object>> datasets;
-    hdf5_.for_each_dataset([&](const std::string& path, const std::optional<Object>& dataset) {
-      if (path.starts_with(own_prefix)) return;
-      if (dataset) return (void)datasets.emplace_back(path, *dataset);
-      ArrayDescription link(file_, path);
-      link.refuse("is a link to another file; open that one");
-      listing.arrays.add(std::make_shared<const ArrayDescription>(std::move(link)));
-    });
+    auto [datasets, open_links] = hdf5_.walk();
+    std::erase_if(datasets, [&](const auto& one) { return one.first.starts_with(own_prefix); });
+    add_linked_arrays(file_, depth, open_links, describe_linked, listing.arrays);
     conventions_.find_dimensions(datasets);
     for (const auto& [path, object] : datasets) {
       if (conventions_.is_dimension(object)) continue;
@@ -60,13 +60,24 @@ class Describer {
   /// What is wrong with one dataset does not keep the others from being read.
   [[nodiscard]] ArrayDescription describe_one(const std::string& path, const Object& object) const {
     ArrayDescription array(file_, conventions_.name_of(path));
+    array.read_attributes = [file = file_, object] {
+      file->require_current();
+      return while_reading(*file, file->name(), [&] {
+        const Reopened hdf5(*file);
+        return read_attributes(hdf5, hdf5.open(object));
+      });
+    };
     try {
       describe_dataset(array, Dataset(hdf5_, object, array.title()));
     } catch (const Failure& failure) {
       refuse(array, object, error_for(failure, *file_, array.title()));
+    } catch (const NoNumbers& error) {
+      refuse(array, object, error);
+      array.is_left_out = true;
     } catch (const Error& error) {
       refuse(array, object, error);
     }
+    array.dimensions = conventions_.dimensions_of(object);
     return array;
   }
 
@@ -90,7 +101,8 @@ class Describer {
     if (dataset.layout == H5D_VIRTUAL) {
       for (const Mapping& mapping : mappings.emplace(dataset).all) {
         if (mapping.file == ".") continue;
-        for (auto& place : places_of_source(*file_, mapping.file)) array.other_files.insert(place);
+        for (auto& place : places_of_other_file(*file_, mapping.file, source_prefix))
+          array.other_files.insert(place);
       }
     }
     const Index& extents = mappings ? mappings->extents : dataset.box.extents;
@@ -101,21 +113,35 @@ class Describer {
     const bool is_big_endian = is_big_endian_of(dataset.type, known.in_memory);
     if (array.box() == dataset.box &&
         (is_big_endian || ok(H5Tequal(dataset.type, known.in_memory)) > 0)) {
-      if (const auto stored = stored_box_of(dataset.id, dataset.box, array))
-        array.boxes = {*stored};
+      if (const auto stored = stored_box_of(dataset, dataset.box, array)) array.boxes = {*stored};
       if (mappings) array.boxes = boxes_of_ranks(dataset, *mappings, array);
     }
     array.is_big_endian = is_big_endian && !array.boxes.empty();
-    if (array.boxes.empty()) array.decoder = std::make_shared<DatasetDecoder>(array, dataset);
+    array.decoder = std::make_shared<DatasetDecoder>(array, dataset);
   }
 
-  [[nodiscard]] std::optional<StoredBox> stored_box_of(hid_t dataset, const IndexBox& box,
+  [[nodiscard]] std::optional<StoredBox> stored_box_of(const Dataset& dataset, const IndexBox& box,
                                                        const ArrayDescription& array) const {
-    const auto extent = plain_extent(dataset);
+    if (dataset.layout == H5D_CHUNKED) return chunked_box_of(dataset, box, array);
+    const auto extent = plain_extent(dataset.id);
     if (!extent || extent->size != box.count() * array.element_bytes()) return std::nullopt;
     file_->require_inside(*extent, in_quotes(array.name));
     StoredBox stored{box, extent->offset, extent->size};
-    stored.checksums = own_.checksums_of(dataset, stored, array.element_bytes());
+    stored.checksums = own_.checksums_of(dataset.id, stored, array.element_bytes());
+    return stored;
+  }
+
+  [[nodiscard]] std::optional<StoredBox> chunked_box_of(const Dataset& dataset, const IndexBox& box,
+                                                        const ArrayDescription& array) const {
+    const auto chunks = std::make_shared<Chunks>(dataset);
+    if (!chunks->suit_the_pipeline()) return std::nullopt;
+    StoredBox stored = array.stored_box(box, dataset.object.address);
+    stored.chunk_extents = chunks->extents;
+    stored.grid = chunks;
+    stored.checksums = own_.checksums_of(dataset.id, stored, array.element_bytes());
+    if (stored.checksums)
+      chunks->use_side_indexes(
+          stored.checksums->range_of({0, stored.blocks(array.element_bytes()).count()}).end());
     return stored;
   }
 
@@ -128,11 +154,11 @@ class Describer {
     for (const Mapping& mapping : mappings.all) {
       if (mapping.file != "." || !mapping.dataset.starts_with(box_prefix)) return {};
       const auto source = hdf5_.find(mapping.dataset);
-      if (!source) return {};
-      const Id dataset = hdf5_.open(*source);
+      if (!source || source->type != H5O_TYPE_DATASET) return {};
+      const Dataset dataset(hdf5_, *source, joined.title);
       const IndexBox box = selected_bounds(mapping.virtual_selection);
-      if (extents_in(Id(H5Dget_space(dataset))) != last_of(box.extents, joined.rank) ||
-          ok(H5Tequal(Id(H5Dget_type(dataset)), joined.type)) == 0)
+      if (dataset.rank != joined.rank || dataset.box.extents != box.extents ||
+          ok(H5Tequal(dataset.type, joined.type)) == 0)
         return {};
       const auto stored = stored_box_of(dataset, box, array);
       if (!stored || box.within(joined.box) != box) return {};
@@ -151,7 +177,9 @@ class Describer {
 /// at once, since that checks it.
 class Hdf5Contents final : public FileContents {
  public:
-  explicit Hdf5Contents(std::shared_ptr<const OpenFile> file) : file_(std::move(file)) {
+  /// `depth` links have led to the file.
+  Hdf5Contents(std::shared_ptr<const OpenFile> file, unsigned depth)
+      : file_(std::move(file)), depth_(depth) {
     while_reading(*file_, file_->name(), [&] {
       const Superblock superblock(*file_);
       require_no_writer(*file_, superblock);
@@ -184,7 +212,7 @@ class Hdf5Contents final : public FileContents {
         if (!found && (found = Describer(file_).describe(name))) described_.add(found);
       });
     }
-    // The listing tells a name that is missing from damage, and from a link to another file.
+    // The listing tells a name that is missing from damage, and has what lies in other files.
     if (found || (found = arrays().named(name))) return found;
     in_unchanged_file([&] {
       const auto object = Reopened(*file_).find(name);
@@ -200,7 +228,8 @@ class Hdf5Contents final : public FileContents {
     while_reading(*file_, file_->name(), [&] {
       if (attributes_) return;
       file_->require_current();
-      attributes_ = read_attributes(Reopened(*file_));
+      const Reopened hdf5(*file_);
+      attributes_ = read_attributes(hdf5, hdf5.root());
     });
     return *attributes_;
   }
@@ -214,11 +243,15 @@ class Hdf5Contents final : public FileContents {
   }
 
   void list(Describer& describer) const {
-    listing_ = describer.describe_all();
+    listing_ =
+        describer.describe_all(depth_, [](std::shared_ptr<const OpenFile> linked, unsigned depth) {
+          return std::make_shared<const Hdf5Contents>(std::move(linked), depth);
+        });
     is_listed_ = true;
   }
 
   std::shared_ptr<const OpenFile> file_;
+  unsigned depth_;
   Trailer trailer_ = Trailer::nothing;
   // These change only within a `Scope`, and the listing never once it is there.
   mutable std::optional<Attributes> attributes_;
@@ -231,7 +264,7 @@ class Hdf5Contents final : public FileContents {
 }  // namespace hdf5
 
 Contents describe_hdf5(const std::shared_ptr<const OpenFile>& file) {
-  return std::make_shared<const hdf5::Hdf5Contents>(file);
+  return std::make_shared<const hdf5::Hdf5Contents>(file, 0);
 }
 
 }  // namespace sluice::detail

@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "storage/storage_state.hpp"
-
 namespace sluice::detail::hdf5 {
 
 struct Driver::Callbacks {
@@ -25,14 +23,15 @@ struct Driver::Callbacks {
                      std::size_t size, void* to) noexcept try {
     const Handle& handle = *static_cast<Handle*>(file);
     const Driver& driver = *handle.driver;
-    if (kind == H5FD_MEM_DRAW && driver.raw_read_size.value_or(size) != size)
-      driver.file_.fail_damaged("a chunk has {} bytes in place of {}", size, *driver.raw_read_size);
+    if (kind == H5FD_MEM_DRAW && driver.raw_range != nullptr) {
+      *driver.raw_range = {offset, size};
+      return 0;
+    }
     // libhdf5 reads ahead, also past the end of a short file.
     const std::size_t held = std::min<haddr_t>(size, handle.size - std::min(handle.size, offset));
     auto* bytes = static_cast<std::byte*>(to);
     if (held > 0 && kind != H5FD_MEM_DRAW) driver.file_.read_into({offset, held}, bytes);
-    if (held > 0 && kind == H5FD_MEM_DRAW)
-      driver.file_.storage().state()->file->move({Direction::read, bytes, held, offset});
+    if (held > 0 && kind == H5FD_MEM_DRAW) driver.file_.read_values_into({offset, held}, bytes);
     std::memset(bytes + held, 0, size - held);
     return 0;
   } catch (...) {

@@ -19,9 +19,9 @@ class Driver {
   /// The driver must outlast every identifier of the file.
   [[nodiscard]] Id open();
 
-  /// While this is set, a read of raw data of another size fails. libhdf5 trusts a chunk's size in
-  /// the index, and would write past the end of the caller's buffer.
-  std::optional<std::size_t> raw_read_size;
+  /// While this is set, a read of raw data only notes its range there. That is the one quick way to
+  /// learn from any libhdf5 where a chunk lies.
+  Extent* raw_range = nullptr;
 
  private:
   struct Callbacks;

@@ -1,6 +1,7 @@
 #include "formats/hdf5/filters.hpp"
 
-#include <zlib.h>
+#include <libdeflate.h>
+#include <zstd.h>
 
 #include <array>
 #include <cstring>
@@ -9,6 +10,16 @@
 
 namespace sluice::detail::hdf5 {
 namespace {
+
+// As The HDF Group has registered them.
+constexpr H5Z_filter_t lzf_filter = 32000;
+constexpr H5Z_filter_t zstd_filter = 32015;
+
+bool is_built_in(const Filter& filter) {
+  return std::ranges::count(std::array{H5Z_FILTER_DEFLATE, H5Z_FILTER_SHUFFLE,
+                                       H5Z_FILTER_FLETCHER32, lzf_filter, zstd_filter},
+                            filter.id) > 0;
+}
 
 std::uint32_t word_in(std::span<const std::byte> bytes) {
   std::uint32_t word = 0;
@@ -40,13 +51,65 @@ bool matches_fletcher32(std::span<const std::byte> bytes, std::uint32_t stored) 
   return stored == sum || stored == ((sum & 0x00ff00ff) << 8 | (sum >> 8 & 0x00ff00ff));
 }
 
+/// A compiler that knows the width makes vector code of this.
+template <std::size_t known_width>
+void interleave(std::byte* __restrict to, const std::byte* __restrict planes, std::size_t count,
+                std::size_t any_width) {
+  const std::size_t width = known_width > 0 ? known_width : any_width;
+  for (std::size_t value = 0; value < count; ++value) {
+    for (std::size_t plane = 0; plane < width; ++plane)
+      to[value * width + plane] = planes[plane * count + value];
+  }
+}
+
 void unshuffle(std::byte* to, std::span<const std::byte> planes, std::size_t width) {
   const std::size_t count = planes.size() / width;
-  for (std::size_t plane = 0; count > 0 && plane < width; ++plane) {
-    const std::byte* from = &planes[plane * count];
-    for (std::size_t value = 0; value < count; ++value) to[value * width + plane] = from[value];
-  }
+  (width == 2   ? interleave<2>
+   : width == 4 ? interleave<4>
+   : width == 8 ? interleave<8>
+                : interleave<0>)(to, planes.data(), count, width);
   std::ranges::copy(planes.subspan(count * width), to + count * width);
+}
+
+// Each of the next three returns how many bytes it has given, and nothing if the stream is damaged
+// or they do not fit.
+
+std::optional<std::size_t> expand_zlib(std::span<std::byte> to, std::span<const std::byte> from) {
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> state(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!state) throw std::bad_alloc();
+  std::size_t size = 0;
+  const auto result = libdeflate_zlib_decompress(state.get(), from.data(), from.size(), to.data(),
+                                                 to.size(), &size);
+  return result == LIBDEFLATE_SUCCESS ? std::optional(size) : std::nullopt;
+}
+
+std::optional<std::size_t> expand_zstd(std::span<std::byte> to, std::span<const std::byte> from) {
+  const std::size_t size = ZSTD_decompress(to.data(), to.size(), from.data(), from.size());
+  return ZSTD_isError(size) == 0 ? std::optional(size) : std::nullopt;
+}
+
+/// A control byte under 32 leads literals. Any other has a match's length in its three high bits.
+std::optional<std::size_t> expand_lzf(std::span<std::byte> to, std::span<const std::byte> from) {
+  std::size_t size = 0;
+  for (std::size_t at = 0; at < from.size();) {
+    const auto next = [&] { return std::to_integer<std::size_t>(from[at++]); };
+    const std::size_t control = next();
+    std::size_t length = control < 32 ? control + 1 : (control >> 5) + 2;
+    if (control < 32) {
+      if (length > from.size() - at || length > to.size() - size) return std::nullopt;
+      std::memcpy(&to[size], &from[at], length);
+      at += length;
+      size += length;
+      continue;
+    }
+    if (from.size() - at < (length == 9 ? 2U : 1U)) return std::nullopt;
+    if (length == 9) length += next();
+    const std::size_t distance = ((control & 31) << 8 | next()) + 1;
+    if (distance > size || length > to.size() - size) return std::nullopt;
+    for (; length > 0; --length, ++size) to[size] = to[size - distance];
+  }
+  return size;
 }
 
 /// libhdf5's two filters that pack bits read this many bytes, however few the chunk has.
@@ -65,97 +128,6 @@ std::uint64_t bytes_read_by(const Filter& filter, std::span<const std::byte> chu
 
 }  // namespace
 
-std::span<std::byte> ChunkBuffer::resize(std::size_t size) {
-  if (size > capacity_) {
-    capacity_ = 0;
-    memory_ = std::make_unique_for_overwrite<std::byte[]>(size);  // NOLINT(*-avoid-c-arrays)
-    capacity_ = size;
-  }
-  size_ = size;
-  return bytes();
-}
-
-/// libhdf5 runs its filters and plugins only for a dataset. This is one of a single chunk, in
-/// memory, with a further filter in front that refuses a chunk of the wrong size.
-class Filters::LibraryPipeline {
- public:
-  LibraryPipeline(std::span<const Filter> filters, std::size_t chunk_bytes)
-      : file_(with_filters(filters, chunk_bytes)) {}
-
-  void decode(std::span<const std::byte> stored, std::byte* values) const {
-    // Opened for each call, since libhdf5 remembers the size of the last chunk.
-    const auto dataset = [this] { return Id(H5Dopen2(file_, "chunk", H5P_DEFAULT)); };
-    const hsize_t start = 0;
-    ok(H5Dwrite_chunk(dataset(), H5P_DEFAULT, 0, &start, stored.size(), stored.data()));
-    ok(H5Dread(dataset(), H5T_NATIVE_UINT8, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
-  }
-
- private:
-  /// From here on, HDF5 leaves the numbers of filters to private use.
-  static constexpr H5Z_filter_t size_check = 0xfe00;
-
-  static void register_size_check() {
-    const auto check = [](unsigned, std::size_t, const unsigned* wanted, std::size_t bytes,
-                          std::size_t*, void**) { return bytes == *wanted ? bytes : 0; };
-    const H5Z_class2_t filter{H5Z_CLASS_T_VERS, size_check, 1, 1, "size", nullptr, nullptr, check};
-    ok(H5Zregister(&filter));
-  }
-
-  static Id in_memory() {
-    Id access(H5Pcreate(H5P_FILE_ACCESS));
-    ok(H5Pset_fapl_core(access, 64 * kib, false));
-    // The headers of this version have no checksums.
-    ok(H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST));
-    return access;
-  }
-
-  /// A filter rewrites its parameters when a dataset is made, and some cannot do that twice. So the
-  /// dataset is made with placeholders, and the real numbers are then put into the file's image.
-  static std::string image_with(std::span<const Filter> filters, std::size_t chunk_bytes) {
-    const hsize_t extent = chunk_bytes;
-    const auto wanted = static_cast<unsigned>(chunk_bytes);
-    const Id creation(H5Pcreate(H5P_DATASET_CREATE));
-    ok(H5Pset_chunk(creation, 1, &extent));
-    ok(H5Pset_filter(creation, size_check, H5Z_FLAG_MANDATORY, 1, &wanted));
-    for (const Filter& filter : filters) {
-      ok(H5Pset_filter(creation, size_check + 1, H5Z_FLAG_OPTIONAL, filter.parameters.size(),
-                       filter.parameters.data()));
-    }
-    const Id file(H5Fcreate(file_name, H5F_ACC_TRUNC, H5P_DEFAULT, in_memory()));
-    const Id dataset(H5Dcreate2(file, "chunk", H5T_NATIVE_UINT8,
-                                Id(H5Screate_simple(1, &extent, nullptr)), H5P_DEFAULT, creation,
-                                H5P_DEFAULT));
-    ok(H5Fflush(file, H5F_SCOPE_LOCAL));
-    std::string image(static_cast<std::size_t>(ok(H5Fget_file_image(file, nullptr, 0))), '\0');
-    ok(H5Fget_file_image(file, image.data(), image.size()));
-    std::size_t at = 0;
-    for (const Filter& filter : filters) {
-      // The number, the length of the name, the flags, and the count of parameters.
-      const std::array<std::uint16_t, 4> entry{
-          size_check + 1, 0, H5Z_FLAG_OPTIONAL,
-          static_cast<std::uint16_t>(filter.parameters.size())};
-      at = image.find(reinterpret_cast<const char*>(entry.data()), at, sizeof entry);
-      if (at == std::string::npos) throw_failure();
-      std::memcpy(&image[at], &filter.id, sizeof entry[0]);
-      at += sizeof entry + filter.parameters.size() * sizeof(std::uint32_t);
-    }
-    return image;
-  }
-
-  static Id with_filters(std::span<const Filter> filters, std::size_t chunk_bytes) {
-    register_size_check();
-    std::string image = image_with(filters, chunk_bytes);
-    const Id access = in_memory();
-    ok(H5Pset_file_image(access, image.data(), image.size()));
-    return Id(H5Fopen(file_name, H5F_ACC_RDWR, access));
-  }
-
-  /// libhdf5 looks for a file of this name, and none can have it.
-  static constexpr const char* file_name = "/dev/null/sluice-chunk";
-
-  Id file_;
-};
-
 Filters::Filters(hid_t creation, std::size_t chunk_bytes, std::string subject)
     : chunk_bytes_(chunk_bytes), subject_(std::move(subject)) {
   for (int index = 0; index < ok(H5Pget_nfilters(creation)); ++index) {
@@ -172,49 +144,59 @@ Filters::Filters(hid_t creation, std::size_t chunk_bytes, std::string subject)
   }
 }
 
-Filters::~Filters() = default;
+bool Filters::need_library() const { return !std::ranges::all_of(filters_, is_built_in); }
+
+bool Filters::are_shuffle_and_deflate(std::size_t element_bytes) const {
+  return filters_.size() == 2 && filters_[0].id == H5Z_FILTER_SHUFFLE &&
+         filters_[0].parameters == std::vector{static_cast<unsigned>(element_bytes)} &&
+         filters_[1].id == H5Z_FILTER_DEFLATE;
+}
 
 void Filters::require(bool holds, const char* fault) const {
   if (!holds) fail(ErrorKind::wrong_bytes, "{} is damaged: a chunk {}", subject_, fault);
 }
 
-void Filters::decode(ChunkBuffer& chunk, std::uint32_t skipped) {
+const std::byte* Filters::decode(std::span<const std::byte> chunk, std::uint32_t skipped,
+                                 ChunkGrid::Buffers& buffers) const {
   for (std::size_t count = filters_.size(); count > 0; --count) {
-    if ((skipped >> (count - 1) & 1) != 0 || undo(filters_[count - 1], chunk)) continue;
-    return undo_by_library(static_cast<std::uint32_t>((1UL << count) - 1) & ~skipped, chunk);
+    if ((skipped >> (count - 1) & 1) != 0) continue;
+    ChunkBuffer& spare = buffers[chunk.data() == buffers[0].data() ? 1 : 0];
+    if (!is_built_in(filters_[count - 1]))
+      return undo_by_library(static_cast<std::uint32_t>((1UL << count) - 1) & ~skipped, chunk,
+                             spare);
+    chunk = undo(filters_[count - 1], chunk, spare);
   }
-  require(chunk.bytes().size() == chunk_bytes_, "has another size than the dataset declares");
+  require(chunk.size() == chunk_bytes_, "has another size than the dataset declares");
+  return chunk.data();
 }
 
-bool Filters::undo(const Filter& filter, ChunkBuffer& chunk) {
-  const std::span<const std::byte> stored = chunk.bytes();
+std::span<const std::byte> Filters::undo(const Filter& filter, std::span<const std::byte> chunk,
+                                         ChunkBuffer& spare) const {
   if (filter.id == H5Z_FILTER_FLETCHER32) {
-    constexpr std::size_t sum_bytes = sizeof(std::uint32_t);
-    require(
-        stored.size() >= sum_bytes && matches_fletcher32(chunk.resize(stored.size() - sum_bytes),
-                                                         word_in(stored.last(sum_bytes))),
-        "does not match its Fletcher-32 checksum");
-    return true;
+    const std::span<const std::byte> summed =
+        chunk.first(chunk.size() - std::min(chunk.size(), sizeof(std::uint32_t)));
+    require(!summed.empty() && matches_fletcher32(summed, word_in(chunk.subspan(summed.size()))),
+            "does not match its Fletcher-32 checksum");
+    return summed;
   }
   if (filter.id == H5Z_FILTER_SHUFFLE) {
     require(filter.parameters.size() == 1 && filter.parameters[0] > 0, "is shuffled by no width");
-    unshuffle(spare_.resize(stored.size()).data(), stored, filter.parameters[0]);
-  } else if (filter.id == H5Z_FILTER_DEFLATE) {
-    // An earlier filter may have made the values a little longer.
-    uLongf size = chunk_bytes_ + chunk_bytes_ / 8 + kib;
-    const int result = uncompress(reinterpret_cast<Bytef*>(spare_.resize(size).data()), &size,
-                                  reinterpret_cast<const Bytef*>(stored.data()), stored.size());
-    if (result == Z_MEM_ERROR) throw std::bad_alloc();
-    require(result == Z_OK, "does not inflate to the size that the dataset declares");
-    spare_.resize(size);
-  } else {
-    return false;
+    if (filter.parameters[0] == 1) return chunk;
+    const std::span<std::byte> values = spare.with_room(chunk.size());
+    unshuffle(values.data(), chunk, filter.parameters[0]);
+    return values;
   }
-  std::swap(chunk, spare_);
-  return true;
+  // An earlier filter may have made the values a little longer.
+  const std::span<std::byte> room = spare.with_room(chunk_bytes_ + chunk_bytes_ / 8 + kib);
+  const auto size = (filter.id == lzf_filter    ? expand_lzf
+                     : filter.id == zstd_filter ? expand_zstd
+                                                : expand_zlib)(room, chunk);
+  require(size.has_value(), "does not inflate to the size that the dataset declares");
+  return room.first(*size);
 }
 
-void Filters::undo_by_library(std::uint32_t remaining, ChunkBuffer& chunk) {
+const std::byte* Filters::undo_by_library(std::uint32_t remaining, std::span<const std::byte> chunk,
+                                          ChunkBuffer& spare) const {
   if (!library_ || remaining != in_library_) {
     std::vector<Filter> used;
     for (std::size_t index = 0; index < filters_.size(); ++index) {
@@ -226,14 +208,13 @@ void Filters::undo_by_library(std::uint32_t remaining, ChunkBuffer& chunk) {
            "{} needs the filter {} ({}), which libhdf5 lacks; HDF5_PLUGIN_PATH names its plugins",
            subject_, in_quotes(filter.name), filter.id);
     }
-    library_.reset();
-    library_ = std::make_unique<LibraryPipeline>(used, chunk_bytes_);
+    library_.emplace(used, chunk_bytes_);
     in_library_ = remaining;
   }
   const Filter& outermost = filters_[std::bit_width(remaining) - 1];
-  require(chunk.bytes().size() >= bytes_read_by(outermost, chunk.bytes()), "is too short");
-  library_->decode(chunk.bytes(), spare_.resize(chunk_bytes_).data());
-  std::swap(chunk, spare_);
+  require(chunk.size() >= bytes_read_by(outermost, chunk), "is too short");
+  library_->decode(chunk, spare.with_room(chunk_bytes_).data());
+  return spare.data();
 }
 
 }  // namespace sluice::detail::hdf5

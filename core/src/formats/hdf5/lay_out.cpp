@@ -8,7 +8,6 @@
 #include "formats/formats.hpp"
 #include "formats/hdf5/attributes.hpp"
 #include "formats/hdf5/own_parts.hpp"
-#include "formats/hdf5/seal.hpp"
 #include "formats/hdf5/spaces.hpp"
 #include "formats/hdf5/types.hpp"
 
@@ -16,21 +15,26 @@ namespace sluice::detail {
 namespace hdf5 {
 namespace {
 
+/// With no times in it, a file has the same bytes whenever it is written.
+Id without_times(hid_t kind) {
+  Id creation(H5Pcreate(kind));
+  ok(H5Pset_obj_track_times(creation, false));
+  return creation;
+}
+
 class Builder {
  public:
   /// With a `kept` layout it goes on from there.
   Builder(std::size_t ranks, const KeptLayout* kept)
       : ranks_(ranks), file_(open_file(kept)), holes_(kept ? kept->holes : std::vector<Extent>()) {
-    ok(H5Pset_create_intermediate_group(links_, 1));
     ok(H5Pset_char_encoding(links_, H5T_CSET_UTF8));
     ok(H5Pset_alloc_time(as_hole_, H5D_ALLOC_TIME_EARLY));
     ok(H5Pset_fill_time(as_hole_, H5D_FILL_TIME_NEVER));
-    ok(H5Pset_obj_track_times(as_hole_, false));
   }
 
   void add_own_parts(std::span<PlannedArray> arrays) {
-    const Id group(H5Gcreate2(file_, std::string(sluice_group).c_str(), H5P_DEFAULT, H5P_DEFAULT,
-                              H5P_DEFAULT));
+    const Id group(
+        H5Gcreate2(file_, std::string(sluice_group).c_str(), H5P_DEFAULT, as_group_, H5P_DEFAULT));
     write_words(group, version_attribute, {&format_version, 1});
     std::uint64_t count = 0;
     for (std::size_t rank = 0; rank < ranks_; ++rank) {
@@ -38,8 +42,10 @@ class Builder {
       count = round_up(count, page_size() / sizeof count);
       for (PlannedArray& array : arrays) {
         StoredBox& stored = array.boxes[rank];
-        stored.checksums = {count * sizeof count, hdf5_block_bytes};
-        count += Blocks(stored.box.extents, array.element_bytes(), hdf5_block_bytes).count();
+        stored.checksums = {count * sizeof count, stored.chunk_extents
+                                                      ? stored.checksums->block_bytes
+                                                      : hdf5_block_bytes};
+        count += stored.blocks(array.element_bytes()).count() + stored.chunk_count();
       }
     }
     table_offset_ = note_hole(add_words(checksums_dataset, count));
@@ -47,13 +53,13 @@ class Builder {
 
   void add(PlannedArray& array) {
     if (!types_.contains(array.type)) types_.emplace(array.type, type_for(array.type));
+    add_groups_above(array.name);
     const hid_t type = types_.at(array.type);
     const std::size_t rank = array.shape.size();
     const auto whole = std::ranges::find(array.boxes, array.box(), &StoredBox::box);
     if (whole != array.boxes.end()) return add_box(array.name, type, rank, *whole);
     const Id space = space_with(array.box().extents, rank);
-    const Id mappings(H5Pcreate(H5P_DATASET_CREATE));
-    ok(H5Pset_obj_track_times(mappings, false));
+    const Id mappings = without_times(H5P_DATASET_CREATE);
     for (StoredBox& stored : array.boxes) {
       if (stored.box.count() == 0) continue;
       const std::string name = fmt::format("{}{}", box_prefix, boxes_named_++);
@@ -107,7 +113,8 @@ class Builder {
     ok(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
     ok(H5Pset_alignment(access, ranks_ > 1 ? 1 : 64 * kib, page_size()));
     const std::string name = scratch_.proc_path();
-    if (kept == nullptr) return Id(H5Fcreate(name.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access));
+    if (kept == nullptr)
+      return Id(H5Fcreate(name.c_str(), H5F_ACC_TRUNC, without_times(H5P_FILE_CREATE), access));
     for (const auto& [offset, bytes] : kept->frame.metadata)
       move_metadata(Direction::write, bytes, offset);
     return Id(H5Fopen(name.c_str(), H5F_ACC_RDWR, access));
@@ -137,14 +144,41 @@ class Builder {
     (void)write_attributes(list, last);
   }
 
+  /// libhdf5 could make them along with a dataset, but would note the time in them.
+  void add_groups_above(const std::string& name) {
+    const std::size_t last = name.rfind('/');
+    if (last == std::string::npos || !groups_.insert(name.substr(0, last)).second) return;
+    std::optional<Id> parent;
+    for (std::size_t start = 0, end = 0; start < last; start = end + 1) {
+      end = name.find('/', start);
+      const std::string part = name.substr(start, end - start);
+      const hid_t in = parent ? *parent : file_;
+      parent.emplace(ok(H5Lexists(in, part.c_str(), H5P_DEFAULT)) > 0
+                         ? H5Gopen2(in, part.c_str(), H5P_DEFAULT)
+                         : H5Gcreate2(in, part.c_str(), links_, as_group_, H5P_DEFAULT));
+    }
+  }
+
+  static Id as_chunks(const Index& extents, std::size_t rank) {
+    Id creation = without_times(H5P_DATASET_CREATE);
+    ok(H5Pset_chunk(creation, static_cast<int>(rank), last_of(extents, rank).data()));
+    ok(H5Pset_shuffle(creation));
+    // The level only matters to a program that adds to the dataset.
+    ok(H5Pset_deflate(creation, 1));
+    return creation;
+  }
+
   void add_box(const std::string& name, hid_t type, std::size_t rank, StoredBox& stored) {
+    const Id creation =
+        stored.chunk_extents ? as_chunks(*stored.chunk_extents, rank) : Id(H5Pcopy(as_hole_));
     const Id dataset(H5Dcreate2(file_, name.c_str(), type, space_with(stored.box.extents, rank),
-                                links_, as_hole_, H5P_DEFAULT));
-    stored.offset = note_hole(dataset);
-    write_words(
-        dataset, checksums_attribute,
-        std::bit_cast<std::array<std::uint64_t, 3>>(ChecksumsAttribute{
-            stored.offset, stored.checksums->offset / sizeof stored.offset, hdf5_block_bytes}));
+                                links_, creation, H5P_DEFAULT));
+    stored.offset =
+        stored.chunk_extents ? examine(dataset, ".", H5P_DEFAULT).address : note_hole(dataset);
+    write_words(dataset, checksums_attribute,
+                std::bit_cast<std::array<std::uint64_t, 3>>(ChecksumsAttribute{
+                    stored.offset, stored.checksums->offset / sizeof stored.offset,
+                    stored.checksums->block_bytes}));
     stored.checksums->offset += table_offset_;
   }
 
@@ -152,7 +186,9 @@ class Builder {
   const Descriptor scratch_{memfd_create("sluice-hdf5", MFD_CLOEXEC)};
   Id file_;
   Id links_{H5Pcreate(H5P_LINK_CREATE)};
-  Id as_hole_{H5Pcreate(H5P_DATASET_CREATE)};
+  Id as_hole_ = without_times(H5P_DATASET_CREATE);
+  Id as_group_ = without_times(H5P_GROUP_CREATE);
+  std::set<std::string> groups_;
   std::map<ValueType, Id> types_;
   std::uint64_t table_offset_ = 0;
   std::uint64_t boxes_named_ = 0;
@@ -167,11 +203,14 @@ void require_allowed_size(std::span<const PlannedArray> arrays, const Attributes
   std::uint64_t most = 5 * for_each_thing;
   for (const PlannedArray& array : arrays) {
     const std::uint64_t bytes = array.box().count() * array.element_bytes();
-    most += bytes + bytes / 256 + (array.boxes.size() + array.name.size() / 2) * for_each_thing;
+    most += (array.is_compressed ? 0 : bytes) + bytes / 256 +
+            (array.boxes.size() + array.name.size() / 2) * for_each_thing;
   }
   for (const auto& [name, value] : attributes.all()) {
-    const auto* text = std::get_if<std::string>(&value);
-    most += for_each_thing + 2 * (name.size() + (text != nullptr ? text->size() : 0));
+    const std::size_t text_bytes = attribute_text(value).size();
+    // A number in a vector has 8 bytes, and 3 letters or more.
+    const bool is_text = std::holds_alternative<std::string>(value);
+    most += for_each_thing + 2 * name.size() + (is_text ? 2 : 3) * text_bytes;
   }
   if (most > limit.rlim_cur) {
     fail_system(ErrorKind::io, EFBIG,
@@ -220,7 +259,7 @@ FileFrame lay_out_hdf5(std::span<PlannedArray> arrays, const Attributes& attribu
     }
     fail(ErrorKind::invalid_argument, "libhdf5 refuses {}: {}", subject, failure.cause);
   }
-  hdf5::seal(frame);
+  if (std::ranges::none_of(arrays, &PlannedArray::has_chunks)) finish_hdf5(frame, arrays);
   return frame;
 }
 

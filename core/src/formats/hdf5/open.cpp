@@ -33,6 +33,18 @@ std::uint64_t address_of([[maybe_unused]] hid_t group, const H5L_info_t& hard_li
 #endif
 }
 
+OpenLink value_of_link(hid_t group, const std::string& name, H5L_type_t kind, std::size_t bytes) {
+  std::string value(std::min(bytes, 64 * kib), '\0');
+  if (kind != H5L_TYPE_SOFT && kind != H5L_TYPE_EXTERNAL)
+    return {"", "a link of an unknown kind", ""};
+  ok(H5Lget_val(group, name.c_str(), value.data(), value.size(), H5P_DEFAULT));
+  const char* file = "";
+  const char* target = value.c_str();
+  if (kind == H5L_TYPE_EXTERNAL)
+    ok(H5Lunpack_elink_val(value.data(), value.size(), nullptr, &file, &target));
+  return {"", file, target};
+}
+
 Id open_root(const OpenFile& file, const Superblock& superblock, Driver& driver) {
   if (superblock.root) check_header(file, superblock, *superblock.root);
   return driver.open();
@@ -65,22 +77,22 @@ Reopened::Reopened(const OpenFile& opened)
   ok(H5Pset_elink_cb(in_this_file_, refuse, nullptr));
 }
 
-Object Reopened::examine(hid_t group, const std::string& name) const {
+Object examine(hid_t group, const std::string& name, hid_t access) {
 #if H5_VERSION_GE(1, 12, 0)
   H5O_info2_t info{};
   haddr_t address = 0;
-  ok(H5Oget_info_by_name3(group, name.c_str(), &info, H5O_INFO_BASIC, in_this_file_));
+  ok(H5Oget_info_by_name3(group, name.c_str(), &info, H5O_INFO_BASIC, access));
   ok(H5VLnative_token_to_addr(group, info.token, &address));
   return {address, info.type};
 #else
   H5O_info_t info{};
-  ok(H5Oget_info_by_name2(group, name.c_str(), &info, H5O_INFO_BASIC, in_this_file_));
+  ok(H5Oget_info_by_name2(group, name.c_str(), &info, H5O_INFO_BASIC, access));
   return {info.addr, info.type};
 #endif
 }
 
 Object Reopened::checked(hid_t group, const std::string& name) const {
-  Object object = examine(group, name);
+  Object object = examine(group, name, in_this_file_);
   object.mappings = check_header(file, superblock, object.address);
   return object;
 }
@@ -116,31 +128,34 @@ std::vector<Reopened::Link> Reopened::links_in(const Object& group) const {
   std::vector<Link> links;
   const auto note = [](hid_t in, const char* name, const H5L_info_t* link, void* all) noexcept {
     const std::uint64_t address = link->type == H5L_TYPE_HARD ? address_of(in, *link) : 0;
-    static_cast<std::vector<Link>*>(all)->push_back({name, link->type, address});
+    static_cast<std::vector<Link>*>(all)->push_back(
+        {name, link->type, address, link->type == H5L_TYPE_HARD ? 0 : link->u.val_size});
     return static_cast<std::vector<Link>*>(all)->size() > 2 * max_arrays ? 1 : 0;
   };
   ok(H5Literate(id, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, note, &links));
   for (Link& link : links) {
     if (link.kind == H5L_TYPE_HARD) {
       std::string mappings = check_header(file, superblock, link.address);
-      link.target.emplace(examine(id, link.name)).mappings = std::move(mappings);
+      link.target.emplace(examine(id, link.name, in_this_file_)).mappings = std::move(mappings);
     }
     // A soft link may lead nowhere.
     if (link.kind == H5L_TYPE_SOFT) link.target = follow(id, link.name);
+    if (!link.target) link.open = value_of_link(id, link.name, link.kind, link.value_bytes);
   }
   return links;
 }
 
 // libhdf5's own walk is recursive, and overflows the stack in a deep hierarchy.
-void Reopened::for_each_dataset(const Visit& visit) const {
+Reopened::Links Reopened::walk() const {
   struct Level {
     std::vector<Link> links;
     std::size_t path_bytes;
     std::size_t next = 0;
   };
-  const Object top = examine(id_, "/");
+  const Object top = examine(id_, "/", in_this_file_);
   std::unordered_set<std::uint64_t> entered{top.address};
   std::vector<Level> levels{{links_in(top), 0}};
+  Links found;
   std::string path;
   for (std::size_t count = 0, name_bytes = 0; !levels.empty();) {
     Level& level = levels.back();
@@ -152,17 +167,18 @@ void Reopened::for_each_dataset(const Visit& visit) const {
     require_at_most("the number of links in an HDF5 file", ++count, 2 * max_arrays);
     path.resize(level.path_bytes);
     path += link.name;
-    const bool is_external = link.kind != H5L_TYPE_HARD && link.kind != H5L_TYPE_SOFT;
-    if (is_external || (link.target && link.target->type == H5O_TYPE_DATASET)) {
+    if (!link.target || link.target->type == H5O_TYPE_DATASET) {
       require_at_most("the length of all names in an HDF5 file", name_bytes += path.size(),
                       4 * max_header_bytes);
-      visit(path, link.target);
+      link.target ? (void)found.to_datasets.emplace_back(path, *link.target)
+                  : found.open.push_back({path, link.open.file, link.open.target});
     } else if (link.kind == H5L_TYPE_HARD && link.target->type == H5O_TYPE_GROUP &&
                entered.insert(link.target->address).second) {
       path += '/';
       levels.push_back({links_in(*link.target), path.size()});
     }
   }
+  return found;
 }
 
 }  // namespace sluice::detail::hdf5

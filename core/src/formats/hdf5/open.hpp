@@ -17,6 +17,17 @@ struct Object {
   std::string mappings{};
 };
 
+/// `access` is a list of properties for following links.
+[[nodiscard]] Object examine(hid_t group, const std::string& name, hid_t access);
+
+/// A link that leads to no object of its own file.
+struct OpenLink {
+  std::string path;
+  /// Empty for a soft link.
+  std::string file;
+  std::string target;
+};
+
 /// The same file, open in libhdf5. None lasts beyond a call of Sluice's, since the program may
 /// close the library.
 class Reopened {
@@ -31,10 +42,12 @@ class Reopened {
   [[nodiscard]] std::optional<Object> find_strictly(const std::string& name) const;
   [[nodiscard]] Id open(const Object& object) const;
 
-  /// Gets the path of each link that leads to a dataset, and of each link to another file, which
-  /// has no object. A group is entered once, however many links lead to it.
-  using Visit = std::function<void(const std::string& path, const std::optional<Object>& dataset)>;
-  void for_each_dataset(const Visit& visit) const;
+  struct Links {
+    std::vector<std::pair<std::string, Object>> to_datasets;
+    std::vector<OpenLink> open;
+  };
+  /// A group is entered once, however many links lead to it.
+  [[nodiscard]] Links walk() const;
 
   const OpenFile& file;
   const Superblock superblock{file};
@@ -47,9 +60,11 @@ class Reopened {
     H5L_type_t kind;
     /// Of a hard link.
     std::uint64_t address;
+    std::size_t value_bytes;
     std::optional<Object> target{};
+    /// For one with no target. It has no path yet.
+    OpenLink open{};
   };
-  [[nodiscard]] Object examine(hid_t group, const std::string& name) const;
   [[nodiscard]] Object checked(hid_t group, const std::string& name) const;
   [[nodiscard]] std::optional<Object> follow(hid_t group, const std::string& name) const;
   [[nodiscard]] std::vector<Link> links_in(const Object& group) const;

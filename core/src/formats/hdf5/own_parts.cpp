@@ -46,9 +46,16 @@ std::optional<ChecksumTable> OwnParts::checksums_of(hid_t dataset, const StoredB
   const auto noted = std::bit_cast<ChecksumsAttribute>(words);
   if (noted.values_offset != stored.offset) return std::nullopt;
   const std::uint64_t held = table_->size / sizeof noted.first;
-  if (noted.first > held || noted.block_bytes > mib ||
-      Blocks(stored.box.extents, element_bytes, noted.block_bytes).count() > held - noted.first)
-    file_.fail_damaged("its checksums do not fit its arrays");
+  const Blocks blocks(stored.box.extents, element_bytes, noted.block_bytes);
+  const bool fits = noted.first <= held && noted.block_bytes <= mib &&
+                    blocks.count() + stored.chunk_count() <= held - noted.first;
+  if (!fits && !stored.chunk_extents) file_.fail_damaged("its checksums do not fit its arrays");
+  // Another program may give a dataset other chunks, and leave its header in place.
+  for (unsigned axis = 0; stored.chunk_extents && axis < max_rank; ++axis) {
+    const std::uint64_t extent = (*stored.chunk_extents)[axis];
+    if (!fits || (extent % blocks.extents[axis] != 0 && extent < stored.box.extents[axis]))
+      return std::nullopt;
+  }
   return ChecksumTable{table_->offset + noted.first * sizeof noted.first, noted.block_bytes};
 }
 

@@ -15,7 +15,8 @@ inline constexpr std::string_view box_prefix = "/.sluice/box-";
 
 inline constexpr const char* checksums_attribute = "sluice_checksums";
 struct ChecksumsAttribute {
-  /// A copy of the dataset has its attributes too, but lies elsewhere.
+  /// For chunks, the address of the dataset's header. A copy of the dataset has its attributes
+  /// too, but lies elsewhere.
   std::uint64_t values_offset;
   /// Its first entry in `checksums_dataset`.
   std::uint64_t first;

@@ -6,129 +6,15 @@
 #include <cstring>
 
 #include "formats/formats.hpp"
+#include "formats/hdf5/object_header.hpp"
 
 namespace sluice::detail::hdf5 {
-namespace {
-
-/// Takes little-endian fields off some bytes. Past their end it gives zeros.
-class Fields {
- public:
-  explicit Fields(std::string_view bytes) : rest_(bytes) {}
-
-  [[nodiscard]] bool is_empty() const { return rest_.empty(); }
-  std::string_view take(std::uint64_t size) {
-    const std::string_view taken = rest_.substr(0, size);
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-  std::uint64_t number(std::size_t size) {
-    std::uint64_t value = 0;
-    take(size).copy(reinterpret_cast<char*>(&value), sizeof value);
-    return value;
-  }
-
- private:
-  std::string_view rest_;
-};
-
-/// As much of the range as the file has.
-std::string read_within(const OpenFile& file, Extent range) {
-  if (range.offset >= file.size()) return {};
-  return file.read({range.offset, std::min(range.size, file.size() - range.offset)}, "metadata");
-}
 
 bool ends_with_its_checksum(std::string_view bytes) {
   const std::size_t end = bytes.size() - sizeof(std::uint32_t);
   return bytes.size() > sizeof(std::uint32_t) &&
          Fields(bytes.substr(end)).number(sizeof(std::uint32_t)) == lookup3(bytes.substr(0, end));
 }
-
-/// Reads all chunks of an object's header. Only version 2 has checksums.
-class ObjectHeader {
- public:
-  ObjectHeader(const OpenFile& file, const Superblock& superblock, std::uint64_t address)
-      : file_(file), superblock_(superblock), address_(address) {
-    constexpr std::size_t longest_prefix = 34;
-    const std::uint64_t offset = superblock.base + address;
-    const Extent messages = take_prefix(read_within(file, {offset, longest_prefix}));
-    read_chunk({offset, messages.end() + checksum_bytes_}, messages.offset);
-    // Each of these begins with a signature, which is as long as its checksum.
-    while (!continuations_.empty()) {
-      const Extent next = continuations_.back();
-      continuations_.pop_back();
-      read_chunk(next, checksum_bytes_);
-    }
-  }
-
-  /// The message that says where a dataset's values are. Empty for another object.
-  std::string layout;
-
- private:
-  void require(bool holds) const {
-    if (!holds) file_.fail_damaged("the header at the address {} is not intact", address_);
-  }
-
-  /// Returns where the messages lie in the first chunk.
-  Extent take_prefix(std::string_view bytes) {
-    constexpr unsigned has_order = 0x04;
-    constexpr unsigned has_limits = 0x10;
-    constexpr unsigned has_times = 0x20;
-    Fields fields(bytes);
-    if (!bytes.starts_with("OHDR")) {
-      require(fields.take(8).starts_with('\1'));
-      return {16, fields.number(4)};
-    }
-    fields.take(5);
-    const std::uint64_t flags = fields.number(1);
-    const std::size_t optional =
-        ((flags & has_times) != 0 ? 16 : 0) + ((flags & has_limits) != 0 ? 4 : 0);
-    const std::size_t size_bytes = std::size_t{1} << (flags & 3);
-    fields.take(optional);
-    const std::uint64_t size = fields.number(size_bytes);
-    require(size <= file_.size());
-    checksum_bytes_ = 4;
-    type_bytes_ = 1;
-    bytes_behind_size_ = (flags & has_order) != 0 ? 3 : 1;
-    return {6 + optional + size_bytes, size};
-  }
-
-  void read_chunk(Extent range, std::size_t prefix_bytes) {
-    constexpr std::uint64_t layout_type = 0x08;
-    constexpr std::uint64_t continuation_type = 0x10;
-    // Chunks that lead to each other would never end.
-    require(range.size >= prefix_bytes + checksum_bytes_ && starts_.insert(range.offset).second);
-    const std::string chunk = file_.read(range, "an object's header");
-    require((bytes_read_ += range.size) <= file_.size() &&
-            (checksum_bytes_ == 0 || ends_with_its_checksum(chunk)));
-    Fields all(
-        std::string_view(chunk).substr(prefix_bytes, range.size - prefix_bytes - checksum_bytes_));
-    while (!all.is_empty()) {
-      const std::uint64_t type = all.number(type_bytes_);
-      const std::uint64_t size = all.number(2);
-      all.take(bytes_behind_size_);
-      const std::string_view body = all.take(size);
-      // A gap that is too short for a message may end the chunk.
-      if (body.empty()) continue;
-      if (type == layout_type) layout = body;
-      if (type != continuation_type) continue;
-      Fields place(body);
-      continuations_.push_back({superblock_.base + place.number(superblock_.address_bytes),
-                                place.number(superblock_.length_bytes)});
-    }
-  }
-
-  const OpenFile& file_;
-  const Superblock& superblock_;
-  std::uint64_t address_;
-  std::size_t checksum_bytes_ = 0;
-  std::size_t type_bytes_ = 2;
-  std::size_t bytes_behind_size_ = 4;
-  std::vector<Extent> continuations_;
-  std::set<std::uint64_t> starts_;
-  std::uint64_t bytes_read_ = 0;
-};
-
-}  // namespace
 
 std::uint32_t lookup3(std::string_view bytes) {
   std::array<std::uint32_t, 3> state{};

@@ -15,15 +15,21 @@ namespace sluice::detail::hdf5 {
 /// Bob Jenkins's lookup3, the checksum of HDF5's metadata.
 [[nodiscard]] std::uint32_t lookup3(std::string_view bytes);
 
+[[nodiscard]] bool ends_with_its_checksum(std::string_view bytes);
+
+/// By default that of a file which Sluice writes.
+struct Addressing {
+  /// Where the superblock lies in the file. All addresses count from there.
+  std::uint64_t base = 0;
+  std::size_t address_bytes = 8;
+  std::size_t length_bytes = 8;
+};
+
 /// The start of a superblock.
-struct Superblock {
+struct Superblock : Addressing {
   /// Throws unless the file has HDF5's signature.
   explicit Superblock(const OpenFile& file);
 
-  /// Where it lies in the file. All addresses count from there.
-  std::uint64_t base = 0;
-  std::size_t address_bytes = 0;
-  std::size_t length_bytes = 0;
   /// Where the HDF5 data ends, and the root group's address. Only for version 3, which Sluice
   /// writes, and if it is intact.
   std::optional<std::uint64_t> end;

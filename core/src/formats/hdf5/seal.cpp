@@ -2,7 +2,7 @@
 
 #include "formats/hdf5/seal.hpp"
 
-#include <cstring>
+#include "formats/fields.hpp"
 
 namespace sluice::detail::hdf5 {
 namespace {
@@ -10,14 +10,8 @@ namespace {
 constexpr std::string_view seal_magic = "SLUICE\x01\n";
 constexpr std::size_t word_bytes = sizeof(std::uint64_t);
 
-void append_word(std::string& bytes, std::uint64_t word) {
-  bytes.append(reinterpret_cast<const char*>(&word), word_bytes);
-}
-
 std::uint64_t word_at(std::string_view bytes, std::size_t offset) {
-  std::uint64_t word = 0;
-  std::memcpy(&word, bytes.substr(offset).data(), word_bytes);
-  return word;
+  return Fields(bytes.substr(offset)).number(word_bytes);
 }
 
 std::uint64_t chained(std::string_view bytes, std::uint64_t earlier) {
@@ -28,14 +22,14 @@ std::uint64_t chained(std::string_view bytes, std::uint64_t earlier) {
 
 void seal(FileFrame& frame) {
   std::string sealing(seal_magic);
-  append_word(sealing, frame.metadata.size());
+  append_number(sealing, frame.metadata.size());
   std::uint64_t sum = 0;
   for (const auto& [offset, bytes] : frame.metadata) {
-    append_word(sealing, offset);
-    append_word(sealing, bytes.size());
+    append_number(sealing, offset);
+    append_number(sealing, bytes.size());
     sum = chained(bytes, sum);
   }
-  append_word(sealing, chained(sealing, sum));
+  append_number(sealing, chained(sealing, sum));
   frame.size += (frame.metadata[frame.size] = sealing).size();
 }
 

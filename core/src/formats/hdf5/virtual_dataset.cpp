@@ -1,8 +1,6 @@
 #include "formats/hdf5/virtual_dataset.hpp"
 
-#include <cstdlib>
-#include <sstream>
-
+#include "formats/hdf5/other_files.hpp"
 #include "formats/hdf5/seal.hpp"
 #include "formats/hdf5/spaces.hpp"
 
@@ -10,42 +8,9 @@
 namespace sluice::detail::hdf5 {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr unsigned deepest_nesting = 4;
 /// How many numbered sources past a missing one are looked for.
 constexpr hsize_t longest_gap = 100;
-
-/// The file's own, and those that the user has named for libhdf5.
-std::vector<fs::path> source_folders(const OpenFile& file) {
-  constexpr std::string_view origin = "${ORIGIN}";
-  const fs::path own = file.path().parent_path();
-  std::vector<fs::path> folders;
-  const char* prefixes = secure_getenv("HDF5_VDS_PREFIX");
-  std::istringstream list(prefixes != nullptr ? prefixes : "");
-  for (std::string one; std::getline(list, one, ':');) {
-    if (one.starts_with(origin)) one.replace(0, origin.size(), own.string() + "/");
-    if (!one.empty()) folders.push_back(fs::absolute(one));
-  }
-  folders.push_back(own);
-  folders.push_back(file.resolved_path().parent_path());
-  return folders;
-}
-
-/// Only the name is judged, so the symbolic links that the user has made still work.
-fs::path locate_source(const OpenFile& file, const std::string& name) {
-  for (const fs::path& place : places_of_source(file, name)) {
-    if (std::error_code unseen; !fs::exists(place, unseen) && !unseen) continue;
-    if (file.options().outside_sources) return place;
-    for (const fs::path& folder : source_folders(file)) {
-      const fs::path below = place.lexically_normal().lexically_relative(folder.lexically_normal());
-      if (!below.empty() && *below.begin() != "..") return folder / below;
-    }
-    fail(ErrorKind::invalid_argument,
-         "that file lies outside the folder; the option outside_sources allows it");
-  }
-  fail_system(ErrorKind::io, ENOENT, "cannot open that file");
-}
 
 /// Gives `use` the source of a mapping. Any failure names the source.
 void use_source(const Dataset& dataset, const Mapping& mapping,
@@ -64,7 +29,7 @@ void use_source(const Dataset& dataset, const Mapping& mapping,
   };
   const OpenFile& own = dataset.hdf5.file;
   if (mapping.file == ".") return while_reading(own, "the source", [&] { use_in(dataset.hdf5); });
-  const OpenFile file(locate_source(own, mapping.file), own.options());
+  const OpenFile file(locate_other_file(own, mapping.file, source_prefix), own.options());
   while_reading(file, "the source", [&] {
     file.require_unlocked();
     const Superblock superblock(file);
@@ -296,16 +261,6 @@ Mappings::Mappings(const Dataset& dataset) : extents(dataset.box.extents) {
       }
     }
   }
-}
-
-std::vector<fs::path> places_of_source(const OpenFile& file, const std::string& name) {
-  const fs::path stored(name);
-  std::vector<fs::path> places;
-  if (stored.is_absolute()) places.push_back(stored);
-  const fs::path relative = stored.is_absolute() ? stored.filename() : stored;
-  for (const fs::path& folder : source_folders(file)) places.push_back(folder / relative);
-  places.insert(places.end() - 1, fs::absolute(relative));
-  return places;
 }
 
 void read_virtual(const Dataset& dataset, const IndexBox& wanted, std::byte* packed) {

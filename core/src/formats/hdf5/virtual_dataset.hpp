@@ -24,10 +24,6 @@ struct Mappings {
   Index extents;
 };
 
-/// Where a source's file is looked for, in libhdf5's order.
-[[nodiscard]] std::vector<std::filesystem::path> places_of_source(const OpenFile& file,
-                                                                  const std::string& name);
-
 /// Leaves the elements that have no source as they are.
 void read_virtual(const Dataset& dataset, const IndexBox& wanted, std::byte* packed);
 void verify_virtual(const Dataset& dataset, const Progress& progress);

@@ -1,0 +1,53 @@
+#include "formats/chunk_grid.hpp"
+
+namespace sluice::detail {
+
+IndexBox chunks_meeting(const IndexBox& elements, const Index& chunk) {
+  IndexBox numbers = elements;
+  for (unsigned axis = 0; axis < max_rank; ++axis) {
+    if (chunk[axis] == 1) continue;
+    numbers.start[axis] /= chunk[axis];
+    numbers.extents[axis] = divide_up(elements.end(axis), chunk[axis]) - numbers.start[axis];
+  }
+  return numbers;
+}
+
+std::span<std::byte> ChunkBuffer::with_room(std::size_t size) {
+  if (size > capacity_) {
+    capacity_ = 0;
+    memory_.reset();
+    memory_ = std::make_unique_for_overwrite<std::byte[]>(size);  // NOLINT(*-avoid-c-arrays)
+    capacity_ = size;
+  }
+  return {memory_.get(), size};
+}
+
+ChunkRanges::ChunkRanges(std::span<const StoredChunk* const> chunks, std::uint64_t file_size,
+                         bool with_indexes)
+    : places(chunks.size()) {
+  // Another program's index has its nodes between the chunks.
+  constexpr std::uint64_t longest_gap = 16 * kib;
+  std::vector<std::size_t> order(chunks.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t one) { return chunks[one]->offset; });
+  for (auto first = order.begin(), next = first; first != order.end();) {
+    std::uint64_t start = chunks[*first]->offset;
+    std::uint64_t end = start;
+    for (; next != order.end(); ++next) {
+      const StoredChunk& chunk = *chunks[*next];
+      if (chunk.offset > end + std::min<std::uint64_t>(longest_gap, chunk.size / 8)) break;
+      end = std::max(end, chunk.offset + chunk.size + (with_indexes ? chunk.index_bytes : 0));
+    }
+    const bool is_long = end - start >= 32 * page_size();
+    if (is_long) {
+      start = round_down(start, page_size());
+      end = std::min(round_up(end, page_size()), file_size);
+    }
+    const std::size_t place = round_up(bytes, is_long ? page_size() : 16);
+    ranges.push_back({{start, end - start}, place});
+    for (; first != next; ++first) places[*first] = place + (chunks[*first]->offset - start);
+    bytes = place + (end - start);
+  }
+}
+
+}  // namespace sluice::detail

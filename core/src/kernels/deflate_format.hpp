@@ -1,0 +1,232 @@
+#pragma once
+
+#include "kernels/primitives.hpp"
+
+// What the kernels that write and read a shuffled zlib stream (RFC 1950 and 1951) have in common.
+// docs/formats.md describes the stream and its side index.
+//
+// A team takes one DEFLATE block, which holds a part of one byte plane and ends on a byte. The side
+// index says where each share of a block begins, so that threads decode the shares independently.
+namespace sluice::detail::kernels {
+
+namespace deflate {
+
+inline constexpr u32 block_bytes = 32768;
+inline constexpr u32 share_bytes = 256;
+inline constexpr u32 most_shares = block_bytes / share_bytes;
+
+inline constexpr u32 end_of_block = 256;
+inline constexpr u32 shortest_match = 3;
+
+struct LiteralsAndLengths {
+  static constexpr u32 symbols = 286;
+  static constexpr u32 longest_code = 11;
+};
+struct Distances {
+  static constexpr u32 symbols = 30;
+  static constexpr u32 longest_code = 7;
+};
+inline constexpr u32 all_symbols = LiteralsAndLengths::symbols + Distances::symbols;
+
+inline constexpr u32 zlib_header_bytes = 2;
+/// An empty final block, and the Adler-32.
+inline constexpr u32 trailer_bytes = 6;
+inline constexpr u32 stored_header_bytes = 5;
+inline constexpr u32 adler_modulus = 65521;
+
+// The side index has the two sizes of each block, and then a record for each coded block.
+inline constexpr u32 directory_entry_bytes = 4;
+/// The bits of the shortest share, and the width of each share's excess over that.
+inline constexpr u32 record_header_bytes = 3;
+
+/// The first 17 bits of a coded block: not final, dynamic codes, and all three alphabets whole.
+inline constexpr u32 block_prefix = 4 | 29 << 3 | 29 << 8 | 15 << 13;
+/// All code lengths have codes of 4 bits. These two stand for runs of zeros.
+inline constexpr u32 few_zeros = 14;
+inline constexpr u32 many_zeros = 15;
+/// The lengths of those codes, 3 bits each in RFC 1951's order. 14, 15 and 16 are not used.
+inline constexpr u64 lengths_of_length_codes = 0x20924924924920;
+
+/// What the encoder says of a block.
+struct BlockSummary {
+  u16 stream_bytes;
+  u16 record_bytes;
+  /// The block's own parts of the two sums of Adler-32.
+  u16 sum;
+  u16 weighted_sum;
+};
+
+/// A symbol, and the bits that follow its code.
+struct Coded {
+  u32 symbol;
+  u32 extra_count;
+  u32 extra;
+};
+
+/// Up to 257.
+SLUICE_PORTABLE Coded coded_length(u32 length) {
+  const u32 excess = length - shortest_match;
+  const u32 count = highest_set_bit(excess | 4) - 2;
+  return {end_of_block + 1 + 4 * count + (excess >> count), count, excess & ((1U << count) - 1)};
+}
+
+SLUICE_PORTABLE Coded coded_distance(u32 distance) {
+  const u32 excess = distance - 1;
+  const u32 count = highest_set_bit(excess | 2) - 1;
+  return {2 * count + (excess >> count), count, excess & ((1U << count) - 1)};
+}
+
+/// DEFLATE stores a Huffman code from its highest bit on.
+SLUICE_PORTABLE u32 reversed_code(u32 code, u32 length) {
+  code = (code & 0x5555) << 1 | (code >> 1 & 0x5555);
+  code = (code & 0x3333) << 2 | (code >> 2 & 0x3333);
+  code = (code & 0x0f0f) << 4 | (code >> 4 & 0x0f0f);
+  return ((code & 0xff) << 8 | code >> 8) >> (16 - length);
+}
+
+using CountsOfLengths = Array<u32, LiteralsAndLengths::longest_code + 1>;
+
+/// As it is stored, for the symbol that has `rank` smaller ones of its length.
+SLUICE_PORTABLE u32 canonical_code(const CountsOfLengths& with_length, u32 length, u32 rank) {
+  u32 first = 0;
+  for (u32 shorter = 1; shorter < length; ++shorter) first = (first + with_length[shorter]) << 1;
+  return reversed_code(first + rank, length);
+}
+
+/// A block's bytes in shared memory. The gaps put neighbouring threads on different banks.
+struct PlaneBytes {
+  static constexpr u32 words_in_row = 32;
+
+  SLUICE_PORTABLE u32& word(u32 number) { return words[number + number / words_in_row]; }
+  SLUICE_PORTABLE u8& byte(u32 index) {
+    return reinterpret_cast<u8*>(&words)[index + index / (4 * words_in_row) * 4];
+  }
+
+  /// The four bytes from any index on. Those past the block's end mean nothing.
+  SLUICE_PORTABLE u32 four_at(u32 index) {
+    return static_cast<u32>((u64{word(index / 4 + 1)} << 32 | word(index / 4)) >> index % 4 * 8);
+  }
+
+  Array<u32, block_bytes / 4 / words_in_row*(words_in_row + 1) + 1> words;
+};
+
+/// A mask has one bit for each byte of a block.
+inline constexpr u32 mask_words = block_bytes / 32;
+inline constexpr u32 mask_words_in_share = share_bytes / 32;
+
+/// Sums of the numbers that up to `team_size` threads have.
+struct PrefixSums {
+  static constexpr u32 group = 16;
+
+  /// By all threads, a barrier before `set`.
+  SLUICE_PORTABLE void clear(u32 thread) {
+    if (thread < team_size / group) groups[thread] = 0;
+  }
+  template <class Team>
+  SLUICE_PORTABLE void set(const Team& team, u32 index, u32 value) {
+    values[index] = static_cast<u16>(value);
+    team.atomic_add(&groups[index / group], value);
+  }
+  [[nodiscard]] SLUICE_PORTABLE u32 before(u32 index) const {
+    u32 sum = 0;
+    for (u32 earlier = 0; earlier < index / group; ++earlier) sum += groups[earlier];
+    for (u32 earlier = index / group * group; earlier < index; ++earlier) sum += values[earlier];
+    return sum;
+  }
+
+  Array<u32, team_size / group> groups;
+  Array<u16, team_size> values;
+};
+
+}  // namespace deflate
+
+/// One chunk of values, and its stored form.
+struct DeflateChunk {
+  [[nodiscard]] SLUICE_PORTABLE u32 blocks_in_plane() const {
+    return (count + deflate::block_bytes - 1) / deflate::block_bytes;
+  }
+  [[nodiscard]] SLUICE_PORTABLE u32 blocks() const { return width * blocks_in_plane(); }
+  /// The encoder leaves each block in a slot that is a little larger than its bytes.
+  [[nodiscard]] SLUICE_PORTABLE u32 slot_bytes_of_plane() const {
+    return (count + 7) / 8 * 8 + blocks_in_plane() * slot_margin;
+  }
+
+  /// The encoder's memory: the slots, and then two bytes of links for each byte of the values.
+  [[nodiscard]] SLUICE_PORTABLE u32 workspace_bytes() const {
+    return 3 * width * slot_bytes_of_plane();
+  }
+
+  static constexpr u32 slot_margin = 16;
+
+  u8* values = nullptr;
+  /// The zlib stream, and behind it the side index. The decoder loads the aligned words around it.
+  u8* stored = nullptr;
+  /// At a multiple of 8.
+  u8* workspace = nullptr;
+  /// The encoder gives a `BlockSummary` for each block. The decoder has one word, which it lowers
+  /// to 0 if the stream and its index do not fit together.
+  u64* results = nullptr;
+  /// Of its values. Only the first `held` are in memory, and the others are zeros.
+  u32 count = 0;
+  u32 held = 0;
+  /// The bytes of a value.
+  u32 width = 0;
+  u32 stream_bytes = 0;
+  u32 index_bytes = 0;
+  /// How far back, in values, a repetition is likely: a row, and a plane. 0 for none.
+  Array<u16, 2> distances{};
+  /// The first team of its launch that belongs to a later chunk.
+  u32 end_team = 0;
+};
+
+struct DeflateArguments {
+  static constexpr u32 most_chunks = 60;
+  Array<DeflateChunk, most_chunks> chunks;
+};
+
+namespace deflate {
+
+/// A team's part of a chunk.
+struct Block {
+  /// Neighbouring teams take the planes of the same values, which then stay in the cache.
+  SLUICE_PORTABLE Block(const DeflateChunk& of, u32 team)
+      : chunk(of),
+        plane(team % of.width),
+        first(team / of.width * block_bytes),
+        number(plane * of.blocks_in_plane() + team / of.width),
+        size(lesser32(block_bytes, of.count - first)),
+        held(lesser32(size, of.held - lesser32(of.held, first))) {}
+
+  [[nodiscard]] SLUICE_PORTABLE u32 shares() const {
+    return (size + share_bytes - 1) / share_bytes;
+  }
+  /// Its first byte, from which the others lie `chunk.width` apart.
+  [[nodiscard]] SLUICE_PORTABLE u8* values() const {
+    return chunk.values + (held > 0 ? first * chunk.width + plane : 0);
+  }
+  [[nodiscard]] SLUICE_PORTABLE u32 slot_offset() const {
+    return plane * chunk.slot_bytes_of_plane() + first +
+           first / block_bytes * DeflateChunk::slot_margin;
+  }
+  [[nodiscard]] SLUICE_PORTABLE u8* slot() const { return chunk.workspace + slot_offset(); }
+  [[nodiscard]] SLUICE_PORTABLE u16* links() const {
+    return reinterpret_cast<u16*>(chunk.workspace + chunk.workspace_bytes() / 3) + slot_offset();
+  }
+
+  const DeflateChunk& chunk;
+  u32 plane;
+  u32 first;
+  /// In the stream's order.
+  u32 number;
+  u32 size;
+  u32 held;
+};
+
+SLUICE_PORTABLE Block block_of(const DeflateArguments& arguments, u32 team) {
+  u32 entry = 0;
+  while (arguments.chunks[entry].end_team <= team) ++entry;
+  return {arguments.chunks[entry], team - (entry == 0 ? 0 : arguments.chunks[entry - 1].end_team)};
+}
+
+}  // namespace deflate
+}  // namespace sluice::detail::kernels

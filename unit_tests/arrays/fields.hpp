@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cmath>
+#include <cstring>
+
+#include "support/dice.hpp"
+#include "support/spaces.hpp"
+
+namespace sluice::test {
+
+/// Float32 values that compress as a simulation's do.
+inline Bytes smooth_field(std::size_t count, unsigned seed = 0) {
+  Bytes bytes(count * sizeof(float), '\0');
+  for (std::size_t number = 0; number < count; ++number) {
+    const double place = static_cast<double>(number);
+    const auto value = static_cast<float>(
+        std::round(300 * std::sin(place / 37 + seed) + 200 * std::sin(place / 1013)) / 64);
+    std::memcpy(&bytes[number * sizeof value], &value, sizeof value);
+  }
+  return bytes;
+}
+
+/// Values whose byte planes have stretches of each kind that the encoder treats in its own way.
+inline Bytes mixed_planes(Dice& dice, std::size_t count, std::size_t width, std::size_t row) {
+  Bytes bytes(count * width, '\0');
+  for (std::size_t plane = 0; plane < width; ++plane) {
+    const auto back = [&](std::size_t at, std::size_t distance) -> std::uint64_t {
+      return distance <= at ? bytes[(at - distance) * width + plane] : dice.any();
+    };
+    for (std::size_t at = 0; at < count;) {
+      const std::size_t end =
+          std::min(count, at + 1 + dice.below(dice.one_in(2) ? 2 * count : 600));
+      const std::uint64_t kind = dice.below(7);
+      const std::uint64_t scale = 1 + dice.below(dice.one_in(2) ? 8 : 300);
+      for (; at < end; ++at) {
+        const std::uint64_t any = dice.any();
+        const bool keeps = any / 256 % scale > 0;
+        const std::uint64_t value = kind == 0   ? any
+                                    : kind == 1 ? scale
+                                    : kind == 2 ? (keeps ? back(at, 1) : any)
+                                    : kind == 3 ? (keeps ? back(at, row) : any)
+                                    : kind == 4 ? back(at, 1) + any % 3
+                                    : kind == 5 ? back(at, scale)
+                                                // So skewed that a Huffman code would be too long.
+                                                : static_cast<std::uint64_t>(std::countr_zero(any));
+        bytes[at * width + plane] = static_cast<char>(value);
+      }
+    }
+  }
+  return bytes;
+}
+
+}  // namespace sluice::test
