@@ -12,10 +12,10 @@ if(NOT TARGET nlohmann_json::nlohmann_json)
   find_package(nlohmann_json REQUIRED)
 endif()
 
-# What the engine calls. Whatever links its objects links these too.
+# What the library calls. Whatever links its objects links these too.
 add_library(sluice_engine_libraries INTERFACE)
 target_link_libraries(sluice_engine_libraries INTERFACE Threads::Threads fmt::fmt PkgConfig::SLUICE_URING
-                                                        PkgConfig::SLUICE_HWLOC)
+                                                        PkgConfig::SLUICE_HWLOC PkgConfig::SLUICE_CODECS)
 
 # One part of the library. None includes Kokkos, so the host compiler builds them whatever Kokkos
 # needs. ci/include_order.py keeps each part from including a later one.
@@ -71,6 +71,7 @@ sluice_add_part(
   src/codecs/device_stages.cpp
   src/codecs/host_stages.cpp
   src/codecs/kernel_check.cpp
+  src/codecs/library_deflate.cpp
   src/nvme/admin.cpp
   src/nvme/arrival.cpp
   src/nvme/controller.cpp
@@ -213,8 +214,6 @@ sluice_add_part(
   src/checkpoints/retention.cpp
   src/checkpoints/snapshot.cpp
   src/checkpoints/snapshot_block.cpp)
-target_link_libraries(sluice_arrays PRIVATE PkgConfig::SLUICE_CODECS)
-target_link_libraries(sluice_core PRIVATE PkgConfig::SLUICE_CODECS)
 
 sluice_add_part(
   sluice_device_io

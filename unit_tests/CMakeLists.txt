@@ -128,7 +128,7 @@ add_executable(sluice_view_tests kokkos/main.cpp kokkos/array_view_test.cpp kokk
 target_link_libraries(sluice_view_tests PRIVATE sluice_kernel_faults Sluice::sluice)
 
 add_executable(sluice_copy_array arrays/copy_array.cpp)
-target_link_libraries(sluice_copy_array PRIVATE sluice_test_files)
+target_link_libraries(sluice_copy_array PRIVATE sluice_test_files sluice_simulated_gpu)
 
 add_library(sluice_finalize_witness MODULE cli/finalize_witness.cpp)
 set_target_properties(sluice_finalize_witness PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")

@@ -138,19 +138,13 @@ def by_tensorstore(mirror: Fields, compressor: str) -> Way:
 
 
 def by_adios2(mirror: Fields) -> Way:
+    """It does not compress: its wheel has no Blosc."""
     import adios2
-
-    blosc = {
-        "compressor": "zstd",
-        "clevel": "1",
-        "doshuffle": "BLOSC_SHUFFLE",
-        "nthreads": str(CORES),
-    }
 
     def save(folder: Path, arrays: dict[str, Any]) -> None:
         with adios2.Stream(str(folder / "u.bp"), "w") as stream:
             for name, one in arrays.items():
-                stream.write(name, one, one.shape, [0] * one.ndim, one.shape, [("blosc", blosc)])
+                stream.write(name, one, one.shape, [0] * one.ndim, one.shape)
 
     def read(folder: Path, arrays: dict[str, Any]) -> None:
         with adios2.FileReader(str(folder / "u.bp")) as reader:
@@ -264,7 +258,7 @@ def main() -> None:
     for compressor in ("zstd", "lz4") if "tensorstore" in wanted else ():
         ways[f"TensorStore, {compressor}"] = by_tensorstore(table.mirror, compressor)
     if "adios2" in wanted:
-        ways["ADIOS2, zstd"] = by_adios2(table.mirror)
+        ways["ADIOS2"] = by_adios2(table.mirror)
     if device == "cuda":
         print(f"{CORES} cores; the link gives {link_rate(table.values):.1f} GB/s")
     with tempfile.TemporaryDirectory(dir=os.getcwd()) as folder:

@@ -12,12 +12,6 @@
 namespace sluice::test {
 namespace {
 
-Receipt save_compressed(const std::string& file, const LaidOut& view, const Options& options = {}) {
-  SpanWriter writer(file, options);
-  writer.add("u", view.span()).compressed();
-  return writer.commit();
-}
-
 std::vector<detail::StoredChunk> chunks_of(const StoredArray& array) {
   const detail::StoredBox& stored = array.description()->boxes.at(0);
   return stored.grid->locate({{}, stored.box.extents})->all;
@@ -100,6 +94,7 @@ TEST_P(Compressed, ArraysOfAnyTypeAndShapeComeBackWholeAndByBoxes) {
     save_compressed(name_, view, {.piece = dice.below(2) * 4 * kib});
     const StoredArray stored = ArrayFile(name_)["u"];
     EXPECT_TRUE(stored.is_checksummed());
+    EXPECT_TRUE(same_bytes(values_of(stored), values));
     for (const bool is_whole : {true, false}) {
       Counts start;
       Counts extents;
@@ -115,11 +110,10 @@ TEST_P(Compressed, ArraysOfAnyTypeAndShapeComeBackWholeAndByBoxes) {
   }
 }
 
-TEST_P(Compressed, FilesAreTheSameFromAnyMemoryAndOnAnyThreads) {
-  const LaidOut on_host(Space::host, ValueType::float32, shape_, LaidOut::by_rows(3));
+TEST_P(Compressed, FilesAreTheSameOnAnyThreads) {
   const LaidOut view = laid_out(shape_, false);
-  for (const LaidOut* one : {&on_host, &view}) one->fill(values_);
-  save_compressed(scratch_.path("first.h5"), on_host, {.threads = 1});
+  view.fill(values_);
+  save_compressed(scratch_.path("first.h5"), view, {.threads = 1});
   save_compressed(name_, view, {.threads = 3, .piece = 512});
   EXPECT_TRUE(same_bytes(contents_of(name_), contents_of(scratch_.path("first.h5"))));
 }
@@ -177,6 +171,8 @@ TEST_P(Compressed, DamageToAChunkIsFoundAndDamageToItsIndexCostsNoValue) {
     EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "is damaged",
                            [&] { enqueue_read(stream(), view.span(), stored).wait(); }));
   }
+  ASSERT_EQ(chunk.index_bytes == 0, detail::is_host_memory(space()));
+  if (chunk.index_bytes == 0) return;
   for (const std::size_t at : {0U, 7U, chunk.index_bytes / 2}) {
     read(view.span(), flipped_at(chunk.offset + chunk.size + at));
     EXPECT_TRUE(view.holds(values_));

@@ -3,15 +3,18 @@
 //   SPACE INPUT OUTPUT GHOSTS, and for each axis: START EXTENT and a place in the order of the axes
 //
 // It reads that box of the array "u" into that layout, keeps the memory as OUTPUT.memory, and saves
-// it as OUTPUT, whose name it then prints.
+// it as OUTPUT, whose name it then prints. It is compressed if that name ends with ".gzip.h5". With
+// --simulated-gpu, the space cuda is simulated.
 
 #include <iostream>
 #include <sstream>
 
 #include "arrays/laid_out.hpp"
+#include "support/simulated_gpu.hpp"
 
-int main() try {
+int main(int argc, char** argv) try {
   using namespace sluice;
+  if (argc > 1 && argv[1] == std::string_view("--simulated-gpu")) test::SimulatedGpu::install();
   std::optional<ArrayFile> file;
   for (std::string line; std::getline(std::cin, line);) {
     std::istringstream words(line);
@@ -33,7 +36,8 @@ int main() try {
     const test::LaidOut view(parse_space(space), stored.type(), extents, order, ghosts);
     read(Stream{}, view.span(), stored.at(start), {});
     test::put_file(output + ".memory", view.image());
-    test::save_one(output, view);
+    output.ends_with(".gzip.h5") ? test::save_compressed(output, view)
+                                 : test::save_one(output, view);
     std::cout << output << std::endl;
   }
 } catch (const std::exception& error) {

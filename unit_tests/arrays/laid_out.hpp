@@ -107,6 +107,13 @@ inline Receipt save_one(const std::string& file, const LaidOut& view, const Opti
   return writer.commit();
 }
 
+inline Receipt save_compressed(const std::string& file, const LaidOut& view,
+                               const Options& options = {}) {
+  SpanWriter writer(file, options);
+  writer.add("u", view.span()).compressed();
+  return writer.commit();
+}
+
 inline std::vector<Way> ways_of_files(Backend backend) {
   std::vector<Way> ways = reading_ways(backend);
   std::erase_if(ways, [](const Way& way) { return way.emulated; });

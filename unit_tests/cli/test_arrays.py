@@ -5,6 +5,7 @@ import os
 import random
 import struct
 import subprocess
+import zlib
 
 import h5py
 import numpy as np
@@ -67,9 +68,9 @@ class ArrayTest(ProgramTest):
         super().setUp()
         self.skip_without_hdf5()
 
-    def copy(self, lines):
-        program = self.beside("sluice_copy_array")
-        subprocess.check_output(program, input="\n".join(lines), text=True, cwd=self.directory)
+    def copy(self, lines, *flags):
+        command = [self.beside("sluice_copy_array"), *flags]
+        subprocess.check_output(command, input="\n".join(lines), text=True, cwd=self.directory)
 
     def values(self, file, name):
         self.sluice("read", file, "--array", name, "--output", "out.bin", "--space", SPACES[0])
@@ -114,6 +115,28 @@ class OtherLibraries(ArrayTest):
 
     def test_h5py_and_numpy(self):
         self.expect_exchanged(["h5", "npy"])
+
+    def test_h5py_and_zlib_read_what_the_kernels_compress(self):
+        dice = np.random.default_rng(int(os.environ.get("SLUICE_SOAK_SEED", 1)))
+        lines, cases = [], []
+        for number in range(40):
+            rank = dice.integers(1, 5)
+            most = round(dice.choice([300, 30_000, 3_000_000], p=[0.3, 0.5, 0.2]) ** (1 / rank))
+            shape = dice.integers(1, most + 1, rank)
+            steps = dice.normal(size=shape) * dice.choice([0, 0.01, 1, 100])
+            values = (np.cumsum(steps, dice.integers(rank)) % 100).astype(dice.choice(TYPES))
+            with h5py.File(self.directory / f"in{number}.h5", "w") as file:
+                file.create_dataset("u", data=values, chunks=True, shuffle=number % 2 == 0)
+            axes = np.ravel([[0] * rank, shape, dice.permutation(rank)], order="F")
+            lines.append(f"cuda in{number}.h5 {number}.gzip.h5 1 {' '.join(map(str, axes))}")
+            cases.append(values)
+        self.copy(lines, *([] if "cuda" in SPACES else ["--simulated-gpu"]))
+        for number, values in enumerate(cases):
+            with h5py.File(self.directory / f"{number}.gzip.h5") as file:
+                self.assertTrue(file["u"][...].tobytes() == values.tobytes(), lines[number])
+                stream = zlib.decompressobj()
+                stream.decompress(file["u"].id.read_direct_chunk((0,) * values.ndim)[1])
+                self.assertTrue(stream.eof and not stream.unused_data, lines[number])
 
     def test_safetensors(self):
         if safetensors is None:

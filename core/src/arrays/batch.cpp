@@ -207,7 +207,9 @@ bool Batcher::add(Batch& batch, BoxPlan& plan, IndexBox tile) const {
   const bool is_coded =
       plan.form == Form::new_chunks || (plan.form == Form::indexed_chunks && !limits_.is_on_host);
   if (plan.form != Form::contiguous)
-    tile = tile.within(plan.hull_of(is_coded ? plan.grain() : plan.blocks ? plan.blocks->extents : all_ones));
+    tile = tile.within(plan.hull_of(is_coded      ? plan.grain()
+                                    : plan.blocks ? plan.blocks->extents
+                                                  : all_ones));
   Piece piece{&plan, tile, row_major_layout(tile.extents, plan.element_bytes()), std::nullopt,
               batch.results};
   const MemoryKind kind = kind_of(plan.memory.space);

@@ -63,12 +63,13 @@ ChunkEncoding::ChunkEncoding(const Batch& batch, std::byte* buffer)
   }
 }
 
-std::uint64_t ChunkEncoding::measure_all(const std::uint64_t* results) {
+void ChunkEncoding::measure_all(const std::uint64_t* results) {
+  for (kernels::DeflateChunk& chunk : chunks) measure(chunk, results + (chunk.results - results_));
+}
+
+std::uint64_t ChunkEncoding::stored_bytes() const {
   std::uint64_t bytes = 0;
-  for (kernels::DeflateChunk& chunk : chunks) {
-    measure(chunk, results + (chunk.results - results_));
-    bytes += chunk.stream_bytes + chunk.index_bytes;
-  }
+  for (const kernels::DeflateChunk& chunk : chunks) bytes += chunk.stream_bytes + chunk.index_bytes;
   return bytes;
 }
 

@@ -21,8 +21,9 @@ struct ChunkDecoding {
 struct ChunkEncoding {
   ChunkEncoding(const Batch& batch, std::byte* buffer);
 
-  /// From the host's copy of the batch's results. Returns the bytes of all chunks.
-  std::uint64_t measure_all(const std::uint64_t* results);
+  /// From the host's copy of the batch's results.
+  void measure_all(const std::uint64_t* results);
+  [[nodiscard]] std::uint64_t stored_bytes() const;
   /// Gives them their places, back to back in the file and in memory, and notes those in the plans.
   void place(std::uint64_t offset, std::byte* memory);
 

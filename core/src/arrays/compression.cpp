@@ -7,6 +7,7 @@
 
 #include "arrays/chunk_batch.hpp"
 #include "arrays/cpu_stages.hpp"
+#include "codecs/library_deflate.hpp"
 #include "memory/copy_stream.hpp"
 
 namespace sluice::detail {
@@ -56,8 +57,16 @@ class Compressor {
     std::byte* buffer = buffer_.with_room(batch.scratch_bytes());
     stages_.run(Direction::write, batch, buffer, batch.results_in(buffer));
     ChunkEncoding encoding(batch, buffer);
+    const Span memory(buffer, 0, cpu_space_for(settings_));
+    if (is_host_memory(batch.pieces.front().plan->memory.space)) {
+      deflate_by_library(encoding.chunks);
+      return store(batch, encoding, batch.results_in(buffer), memory,
+                   [&] { gather_from_library(encoding.chunks); });
+    }
+    // The file of a GPU's View does not depend on whether that GPU had room for the work.
     deflate_on_host(encoding.chunks);
-    return store(batch, encoding, batch.results_in(buffer), {buffer, 0, cpu_space_for(settings_)},
+    encoding.measure_all(batch.results_in(buffer));
+    return store(batch, encoding, batch.results_in(buffer), memory,
                  [&] { gather_on_host(encoding.chunks); });
   }
 
@@ -70,6 +79,7 @@ class Compressor {
     stages.launch(Kernel::deflate_blocks, encoding.chunks, stream.enqueueing());
     stream.copy(found_.data(), batch.results_in(scratch), batch.results_bytes());
     stream.finish();
+    encoding.measure_all(found_.data());
     const Space space = space_with(backend_of(view.space), MemoryKind::device);
     return store(batch, encoding, found_.data(), {scratch, 0, space}, [&] {
       stages.launch(Kernel::gather_blocks, encoding.chunks, stream.enqueueing());
@@ -83,7 +93,7 @@ class Compressor {
   Receipt store(const Batch& batch, ChunkEncoding& encoding, const std::uint64_t* results,
                 Span buffer, const Gather& gather) {
     results_.review(batch, results);
-    const std::uint64_t bytes = encoding.measure_all(results);
+    const std::uint64_t bytes = encoding.stored_bytes();
     const auto offset = places_.take(batch, bytes);
     if (!offset) return {};
     std::byte* stored = static_cast<std::byte*>(buffer.data()) + *offset % page_size();

@@ -21,7 +21,7 @@ void measure(kernels::DeflateChunk& chunk, const std::uint64_t* summaries);
 void for_each_launch(std::span<const kernels::DeflateChunk> chunks,
                      const std::function<void(const kernels::DeflateArguments&, unsigned)>& launch);
 
-// With the kernels' own code, so that a GPU can decode what the CPU has written.
+// With the kernels' own code, which gives the same bytes as a GPU.
 void deflate_on_host(std::span<const kernels::DeflateChunk> chunks);
 void gather_on_host(std::span<const kernels::DeflateChunk> chunks);
 
