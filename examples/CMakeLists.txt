@@ -1,5 +1,5 @@
 # unit_tests/cli/test_examples.py runs these, and checks that the docs quote them as they are.
-set(examples cached_graph cached_rows converted_arrays ghost_cells heat in_stream kernel_reads many_arrays named_arrays
+set(examples cached_graph cached_rows compressed_arrays converted_arrays ghost_cells heat in_stream kernel_reads many_arrays named_arrays
              save_and_load without_kokkos)
 if(sluice_mpi_launcher)
   set(MPI_CXX_SKIP_MPICXX ON)

@@ -185,10 +185,11 @@ class Table:
         self.samples[name]["ratio"].append(self.values.nbytes / size)
 
     def read(self, name: str, way: Way, folder: str, cache: str) -> None:
-        for file in files_in(Path(folder)):
-            evict(file) if cache == "cold" else warm(file)
+        # First, since PyTorch's threads keep the cores busy for a while afterwards.
         for one in (self.found, *self.mirror.values()):
             one.zero_()
+        for file in files_in(Path(folder)):
+            evict(file) if cache == "cold" else warm(file)
         self.time(name, cache, partial(way.read, Path(folder), self.targets))
         if not self.found.equal(self.values):
             raise SystemExit(f"{name} gave wrong values")

@@ -61,7 +61,7 @@ def by_sluice(module: Any, values: Tensor, width: int) -> None:
                     kernel = module.get_function(f"sluice_{name}_blocks")
                     kernel((IN_LAUNCH * BLOCKS_IN_CHUNK,), (256,), (arguments,))
 
-    _workspace, chunks["workspace"] = room(3 * (CHUNK_BYTES + 4096))
+    _workspace, chunks["workspace"] = room(2 * (CHUNK_BYTES + 4096))
     stored, chunks["stored"] = room(CHUNK_BYTES + 4096)
     results, chunks["results"] = room(8 * BLOCKS_IN_CHUNK)
     chunks["values"] = values.data_ptr() + CHUNK_BYTES * np.arange(CHUNKS)

@@ -83,7 +83,7 @@ def _read_new(
     make, space, stream, unpack = allocator
     packed = []
     arrays: dict[str, Any] = {}
-    with _Reads(options, ProgressBar(choice.bytes, progress), arrays) as reads:
+    with _Reads(options, ProgressBar(choice.bytes, progress), arrays, _FIRST_BATCH) as reads:
         reads.follow(stream)
         for name, stored in choice.arrays():
             dtype = stored.dtype
@@ -122,7 +122,7 @@ def read_into(
                 f"{name!r} is {selection.stored.dtype} of the shape {wanted[1]}, "
                 f"but its destination is {memory.dtype} of the shape {tuple(memory.shape)}"
             )
-    with _Reads(options, ProgressBar(choice.bytes, progress), memories) as reads:
+    with _Reads(options, ProgressBar(choice.bytes, progress), memories, _LARGEST_BATCH) as reads:
         for name, selection in selections.items():
             reads.follow(memories[name].stream)
             reads.add(selection, memories[name])
@@ -132,10 +132,12 @@ def read_into(
 class _Reads:
     """Starts a request whenever enough has been added. `owners` holds all of the memory."""
 
-    def __init__(self, options: Options | None, bar: ProgressBar, owners: object) -> None:
+    def __init__(
+        self, options: Options | None, bar: ProgressBar, owners: object, first_batch: int
+    ) -> None:
         self.batch = _native.Batch()
         self._size = 0
-        self._limit = _FIRST_BATCH
+        self._limit = first_batch
         self._stream: Stream | None = None
         self._options = native_options(options)
         self._bar = bar
@@ -175,7 +177,7 @@ class _Reads:
 
     def finish(self, choice: Choice) -> Receipt:
         """`choice` is used up. It is let go of while the last batches move."""
-        if self._stream is None and self._limit == _FIRST_BATCH and not self._in_flight:
+        if self._stream is None and self._size < _FIRST_BATCH and not self._in_flight:
             # Handing so little to another thread would take longer than reading it.
             return receipt_from(self.batch.read(self._options))
         self._start()

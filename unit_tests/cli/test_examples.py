@@ -23,6 +23,12 @@ class Examples(ProgramTest):
         self.skip_without_hdf5()
         self.assertEqual(self.run_example("named_arrays"), b"at time 0.25, u is 1.5\n")
 
+    def test_compressed_arrays_takes_little_room(self):
+        self.skip_without_hdf5()
+        self.assertEqual(self.run_example("compressed_arrays"), b"u is stored as 3.14062\n")
+        for name in ("output.h5", "run/step-0000000001.h5"):
+            self.assertLess(len(self.contents(name)), 64**3 // 8)
+
     def test_converted_arrays_stores_rounded_floats(self):
         self.assertEqual(self.run_example("converted_arrays"), b"3.14062 is stored as float32\n")
 

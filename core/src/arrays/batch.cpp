@@ -71,6 +71,14 @@ std::uint64_t chunks_in(const BoxPlan& plan, const IndexBox& box) {
   return plan.has_chunks() ? chunks_meeting(box, *plan.stored.chunk_extents).count() : 0;
 }
 
+/// Whether the View can take the values of a box as they are stored.
+bool lies_in_place(const BoxPlan& plan, const IndexBox& box, bool is_on_host) {
+  const Space space = plan.memory.space;
+  return (is_on_host ? is_host_memory(space) : kind_of(space) == MemoryKind::device) &&
+         !plan.conversion && !plan.is_always_copied && box.within(plan.wanted) == box &&
+         is_row_major(plan.memory_of(box).layout);
+}
+
 /// Before any compression.
 std::uint64_t bytes_to_move(const BoxPlan& plan, const IndexBox& box) {
   return (plan.has_chunks() ? chunks_in(plan, box) * product(plan.grain()) : box.count()) *
@@ -194,7 +202,10 @@ Tiling::Size Batcher::within_capacity(const BoxPlan& plan, Tiling::Size size) co
   const std::size_t extra = ChunkNeeds(plan, limits_.is_on_host).bytes;
   if (extra == 0 || limits_.is_on_host) return size;
   const std::size_t chunk_bytes = product(plan.grain()) * plan.element_bytes();
-  size.bytes = std::max<std::size_t>(size.bytes / (chunk_bytes + extra), 1) * chunk_bytes;
+  // Values that go straight into the View take no room, and the engine is faster on more bytes.
+  const bool is_in_place = lies_in_place(plan, plan.hull_of(plan.grain()), false);
+  const std::size_t each = is_in_place ? std::max(extra, chunk_bytes / 2) : chunk_bytes + extra;
+  size.bytes = std::max<std::size_t>(size.bytes / each, 1) * chunk_bytes;
   return size;
 }
 
@@ -212,11 +223,7 @@ bool Batcher::add(Batch& batch, BoxPlan& plan, IndexBox tile) const {
                                                   : all_ones));
   Piece piece{&plan, tile, row_major_layout(tile.extents, plan.element_bytes()), std::nullopt,
               batch.results};
-  const MemoryKind kind = kind_of(plan.memory.space);
-  const bool is_in_place =
-      (limits_.is_on_host ? is_host_memory(plan.memory.space) : kind == MemoryKind::device) &&
-      !plan.conversion && !plan.is_always_copied && tile.within(plan.wanted) == tile &&
-      is_row_major(plan.memory_of(tile).layout);
+  const bool is_in_place = lies_in_place(plan, tile, limits_.is_on_host);
   const bool compresses = plan.form == Form::new_chunks;
   // Compressed chunks move to the place in a page that they have in the file.
   if (!is_in_place)

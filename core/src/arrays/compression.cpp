@@ -14,7 +14,7 @@ namespace sluice::detail {
 namespace {
 
 /// While some wait for their sizes or their turn, the others keep the link or the drive busy.
-constexpr unsigned threads_for_kernels = 4;
+constexpr unsigned threads_for_kernels = 6;
 
 class Places {
  public:

@@ -23,7 +23,7 @@ std::span<std::byte> ChunkBuffer::with_room(std::size_t size) {
 }
 
 ChunkRanges::ChunkRanges(std::span<const StoredChunk* const> chunks, std::uint64_t file_size,
-                         bool with_indexes)
+                         bool is_for_kernels)
     : places(chunks.size()) {
   // Another program's index has its nodes between the chunks.
   constexpr std::uint64_t longest_gap = 16 * kib;
@@ -36,9 +36,9 @@ ChunkRanges::ChunkRanges(std::span<const StoredChunk* const> chunks, std::uint64
     for (; next != order.end(); ++next) {
       const StoredChunk& chunk = *chunks[*next];
       if (chunk.offset > end + std::min<std::uint64_t>(longest_gap, chunk.size / 8)) break;
-      end = std::max(end, chunk.offset + chunk.size + (with_indexes ? chunk.index_bytes : 0));
+      end = std::max(end, chunk.offset + chunk.size + (is_for_kernels ? chunk.index_bytes : 0));
     }
-    const bool is_long = end - start >= 32 * page_size();
+    const bool is_long = end - start >= (is_for_kernels ? 32 : 2) * page_size();
     if (is_long) {
       start = round_down(start, page_size());
       end = std::min(round_up(end, page_size()), file_size);

@@ -103,10 +103,10 @@ struct ChunkRanges {
     std::size_t in_buffer;
   };
 
-  /// With `with_indexes`, the side indexes are a part of the chunks.
+  /// Kernels also get the side indexes, and have little memory for padding.
   ChunkRanges(std::span<const StoredChunk* const> chunks, std::uint64_t file_size,
-              bool with_indexes);
-  /// The most that one chunk adds to `bytes`.
+              bool is_for_kernels);
+  /// The most that one chunk adds to `bytes` for kernels.
   [[nodiscard]] static std::size_t room_for(std::size_t size) { return size + size / 4 + 32; }
 
   std::vector<Range> ranges;

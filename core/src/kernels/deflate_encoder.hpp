@@ -60,6 +60,7 @@ struct EncoderMemory {
 template <class Team>
 struct Encoder {
   SLUICE_PORTABLE void run() {
+    team.for_each(1, [&](u32) { shared.totals = {}; });
     load_plane();
     team.each([&](u32 thread) {
       add_to_adler(thread);
@@ -67,14 +68,14 @@ struct Encoder {
                       shared.tokens.mark_repeats(thread, block.size));
     });
     team.for_each(most_shares, [&](u32 share) { shared.tokens.keep_runs(share); });
-    count_tokens();
-    const u32 estimate = estimate_bits();
-    if (Search<Team>{team, block, shared.tokens, shared.totals.search, estimate}.run()) {
-      count_tokens();
-    } else if (estimate >= 8 * block.size - block.size / 12) {
-      // Saving a hundredth is not worth the time, neither now nor for each reader.
-      return store();
-    }
+    const bool is_noise = looks_like_noise();
+    if (!is_noise) count_tokens(mask_words_in_row);
+    const u32 estimate = is_noise ? 8 * block.size : estimate_bits();
+    const bool has_searched =
+        Search<Team>{team, block, shared.tokens, shared.totals.search, shared.bits.values, estimate}
+            .run();
+    if (!has_searched && is_hardly_less(estimate, block.size)) return store();
+    if (has_searched) count_tokens(mask_words_in_row);
     shared.builder.build(team, shared.literals);
     shared.builder.build(team, shared.distances);
     measure();
@@ -83,7 +84,11 @@ struct Encoder {
     // An empty stored block follows, which ends on a byte.
     const u32 stream_bytes = (end + 3 + 7) / 8 + 4;
     const u32 record_bytes = record_header_bytes + ((block.shares() - 1) * excess_width() + 7) / 8;
-    if (stream_bytes + record_bytes >= block.size + stored_header_bytes) return store();
+    if (stream_bytes + record_bytes >= block.size + stored_header_bytes) {
+      // A search has changed the bytes.
+      if (has_searched) load_plane();
+      return store();
+    }
     emit(stream_bytes, record_bytes);
     report(stream_bytes, record_bytes);
   }
@@ -97,7 +102,6 @@ struct Encoder {
     team.move_each(
         block.held, [&](u32 index) { return values[u64{index * width}]; },
         [&](u32 index, u8 value) { bytes.byte(index) = value; });
-    team.for_each(1, [&](u32) { shared.totals = {}; });
   }
 
   SLUICE_PORTABLE void add_to_adler(u32 thread) {
@@ -120,17 +124,31 @@ struct Encoder {
                     ((block.size - first) * sum - moment) % adler_modulus);
   }
 
-  SLUICE_PORTABLE void count_tokens() {
+  /// Saving a hundredth is not worth the time, neither now nor for each reader.
+  SLUICE_PORTABLE static bool is_hardly_less(u32 bits, u32 bytes) {
+    return bits >= 8 * bytes - bytes / 12;
+  }
+
+  /// By a quarter of its bytes. Most planes of doubles are noise.
+  SLUICE_PORTABLE bool looks_like_noise() {
+    if (block.size < block_bytes || shared.totals.search.repeats > block_bytes / 128) return false;
+    count_tokens(1);
+    return is_hardly_less(estimate_bits(), block_bytes / mask_words_in_row);
+  }
+
+  /// Those in the first `words` of each row's masks.
+  SLUICE_PORTABLE void count_tokens(u32 words) {
     auto& counts = shared.literals.table;
     auto& distances = shared.distances.table;
     team.for_each(LiteralsAndLengths::symbols, [&](u32 symbol) {
       counts[symbol] = symbol == end_of_block ? 1 : 0;
+      if (symbol == 0) shared.totals.tokens = shared.totals.weighted_logs = 0;
       // A code needs two symbols.
       if (symbol < Distances::symbols) distances[symbol] = symbol < 2 ? 1 : 0;
     });
     team.each([&](u32 thread) {
       shared.tokens.for_each(
-          thread, block.size, [&](u32 value) { team.atomic_add(&counts[value], 1); },
+          thread, words, block.size, [&](u32 value) { team.atomic_add(&counts[value], 1); },
           [&](Coded length, Coded distance) {
             team.atomic_add(&counts[length.symbol], 1);
             team.atomic_add(&distances[distance.symbol], 1);
@@ -147,7 +165,10 @@ struct Encoder {
       team.atomic_add(&totals.tokens, count);
       team.atomic_add(&totals.weighted_logs, count * fine_log2(count));
     });
-    return (totals.tokens * fine_log2(totals.tokens) - totals.weighted_logs) / 256;
+    const u32 bits = (totals.tokens * fine_log2(totals.tokens) - totals.weighted_logs) / 256;
+    // All threads have read the totals before a later count clears them.
+    team.each([](u32) {});
+    return bits;
   }
 
   SLUICE_PORTABLE void write_header() {
@@ -196,7 +217,8 @@ struct Encoder {
     team.each([&](u32 thread) {
       u32 bits = 0;
       shared.tokens.for_each(
-          thread, block.size, [&](u32 value) { bits += shared.literals.lengths[value]; },
+          thread, mask_words_in_row, block.size,
+          [&](u32 value) { bits += shared.literals.lengths[value]; },
           [&](Coded length, Coded distance) {
             bits += shared.literals.lengths[length.symbol] + length.extra_count +
                     shared.distances.lengths[distance.symbol] + distance.extra_count;
@@ -258,18 +280,15 @@ struct Encoder {
     });
   }
 
-  /// From the values, since a search changes their copy.
   SLUICE_PORTABLE void store() {
-    const u8* values = block.values();
-    const u32 width = block.chunk.width;
-    u8* slot = block.slot();
-    team.for_each(stored_header_bytes, [&](u32 index) {
-      slot[index] = static_cast<u8>(u64{~block.size << 16 | block.size} << 8 >> 8 * index);
+    PlaneBytes& bytes = shared.tokens.bytes;
+    auto* words = reinterpret_cast<u32*>(block.slot());
+    team.for_each((stored_header_bytes + block.size + 3) / 4, [&](u32 word) {
+      const u32 lengths = ~block.size << 16 | block.size;
+      words[word] = word == 0   ? lengths << 8
+                    : word == 1 ? lengths >> 24 | bytes.word(0) << 8
+                                : bytes.four_at(4 * word - stored_header_bytes);
     });
-    team.move_each(
-        block.size,
-        [&](u32 index) { return index < block.held ? values[u64{index * width}] : u8{0}; },
-        [&](u32 index, u8 value) { slot[stored_header_bytes + index] = value; });
     report(stored_header_bytes + block.size, 0);
   }
 

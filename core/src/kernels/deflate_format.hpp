@@ -146,14 +146,13 @@ struct DeflateChunk {
     return (count + deflate::block_bytes - 1) / deflate::block_bytes;
   }
   [[nodiscard]] SLUICE_PORTABLE u32 blocks() const { return width * blocks_in_plane(); }
-  /// The encoder leaves each block in a slot that is a little larger than its bytes.
+  /// The encoder leaves each block in a slot. A search first has two bytes there for each of its
+  /// own.
   [[nodiscard]] SLUICE_PORTABLE u32 slot_bytes_of_plane() const {
-    return (count + 7) / 8 * 8 + blocks_in_plane() * slot_margin;
+    return 2 * ((count + 7) / 8 * 8 + blocks_in_plane() * slot_margin);
   }
-
-  /// The encoder's memory: the slots, and then two bytes of links for each byte of the values.
   [[nodiscard]] SLUICE_PORTABLE u32 workspace_bytes() const {
-    return 3 * width * slot_bytes_of_plane();
+    return width * slot_bytes_of_plane();
   }
 
   static constexpr u32 slot_margin = 16;
@@ -204,13 +203,9 @@ struct Block {
   [[nodiscard]] SLUICE_PORTABLE u8* values() const {
     return chunk.values + (held > 0 ? first * chunk.width + plane : 0);
   }
-  [[nodiscard]] SLUICE_PORTABLE u32 slot_offset() const {
-    return plane * chunk.slot_bytes_of_plane() + first +
-           first / block_bytes * DeflateChunk::slot_margin;
-  }
-  [[nodiscard]] SLUICE_PORTABLE u8* slot() const { return chunk.workspace + slot_offset(); }
-  [[nodiscard]] SLUICE_PORTABLE u16* links() const {
-    return reinterpret_cast<u16*>(chunk.workspace + chunk.workspace_bytes() / 3) + slot_offset();
+  [[nodiscard]] SLUICE_PORTABLE u8* slot() const {
+    return chunk.workspace + (plane * chunk.slot_bytes_of_plane() +
+                              2 * (first + first / block_bytes * DeflateChunk::slot_margin));
   }
 
   const DeflateChunk& chunk;

@@ -37,14 +37,27 @@ SLUICE_PORTABLE void gather_blocks(const Team& team, const DeflateArguments& arg
     in_stream += summary_of(chunk, earlier).stream_bytes;
     in_index += summary_of(chunk, earlier).record_bytes;
   }
-  const auto copy = [&](u8* to, const u8* from, u32 size) {
+  // By words, but for the bytes at both ends. A slot has room behind its bytes.
+  const auto copy = [&](u8* to, u32 from, u32 size) {
+    const u32 head = lesser32(size, (0 - reinterpret_cast<u64>(to)) % 4);
+    const u32 words = (size - head) / 4;
+    const auto* source = reinterpret_cast<const u32*>(block.slot()) + (from + head) / 4;
+    auto* target = reinterpret_cast<u32*>(to + head);
+    const u32 shift = (from + head) % 4 * 8;
     team.move_each(
-        size, [&](u32 index) { return from[index]; },
-        [&](u32 index, u8 value) { to[index] = value; });
+        words,
+        [&](u32 word) {
+          return static_cast<u32>((u64{source[word + 1]} << 32 | source[word]) >> shift);
+        },
+        [&](u32 word, u32 value) { target[word] = value; });
+    team.for_each(size - 4 * words, [&](u32 index) {
+      const u32 place = index < head ? index : index + 4 * words;
+      to[place] = block.slot()[from + place];
+    });
   };
   const BlockSummary own = summary_of(chunk, block.number);
-  copy(chunk.stored + in_stream, block.slot(), own.stream_bytes);
-  copy(directory + in_index, block.slot() + own.stream_bytes, own.record_bytes);
+  copy(chunk.stored + in_stream, 0, own.stream_bytes);
+  copy(directory + in_index, own.stream_bytes, own.record_bytes);
   team.for_each(1, [&](u32) {
     store(directory + u64{block.number} * directory_entry_bytes, directory_entry_bytes,
           own.stream_bytes | u32{own.record_bytes} << 16);

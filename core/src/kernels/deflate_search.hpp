@@ -3,16 +3,16 @@
 #include "kernels/deflate_tokens.hpp"
 
 // The encoder's search for far matches. It takes longer than all else, and a noisy field gains
-// nothing by it, so samples first decide where to look: at the previous row and plane, along chains
-// of equal hashes, or nowhere.
+// nothing by it, so samples first decide where to look: at the previous row and plane, in a table
+// of hashes, or nowhere.
 namespace sluice::detail::kernels::deflate {
 
 /// They start at 0.
 struct SearchCounts {
   /// The bytes that equal the one before them.
   u32 repeats;
-  /// The samples that recur a row or a plane further on.
-  u32 hits;
+  /// The samples that recur at each of the chunk's distances.
+  Array<u32, 2> hits;
   /// The sequences that have been hashed, and the different hashes among them.
   u32 hashed;
   u32 different;
@@ -21,50 +21,116 @@ struct SearchCounts {
 template <class Team>
 struct Search {
   static constexpr u32 hash_bits = 11;
-  static constexpr u32 longest_chain = 4;
   /// Bits are counted in such parts.
   static constexpr u32 unit = 16;
 
   /// `tokens` has the block's runs. Returns whether it has replaced them.
-  SLUICE_PORTABLE bool run() {
+  SLUICE_PORTABLE bool run() const {
     // Short matches only pay where literals are dear.
-    follows_chains = estimated_bits > 3 * block.size && bits_of_change > 9 * unit / 2 &&
-                     has_recurring_sequences();
-    if (!follows_chains && !has_recurring_rows()) return false;
-    if (follows_chains) link_positions();
-    team.for_each(2 * mask_words, [&](u32 word) { tokens.masks[word] = 0; });
-    team.for_each(block.shares(), [&](u32 share) { parse(share); });
-    // Only now are the bytes of a match no longer needed.
+    if (estimated_bits > 3 * block.size && bits_of_change > 9 * unit / 2 &&
+        has_recurring_sequences()) {
+      find_by_hashes();
+      team.for_each(2 * mask_words, [&](u32 word) { tokens.masks[word] = 0; });
+      team.for_each(block.shares(), [&](u32 share) { parse(share); });
+      put_distances([&](u32 start) { return found()[start]; });
+      return true;
+    }
+    const u32 distance = recurring_distance();
+    if (distance == 0) return false;
+    team.each([&](u32 thread) {
+      tokens.mark_repeats(thread, block.size);
+      mark_equal(thread, distance);
+    });
+    team.for_each(block.shares(), [&](u32 share) {
+      keep_worthwhile(share, cost_of(distance) / (bits_of_change + 1) + 1);
+      tokens.add_runs_to_far(share);
+    });
+    put_distances([&](u32) { return distance; });
+    return true;
+  }
+
+  /// Only once all matches are found are their bytes no longer needed.
+  template <class DistanceAt>
+  SLUICE_PORTABLE void put_distances(const DistanceAt& distance_at) const {
     team.for_each(mask_words, [&](u32 word) {
       for (u32 rest = tokens.far(word); rest != 0; rest &= rest - 1) {
         const u32 start = 32 * word + lowest_set_bit(rest);
-        tokens.bytes.byte(start) = block.slot()[start];
-        tokens.bytes.byte(start + 1) = block.slot()[start + 1];
+        const u32 distance = distance_at(start);
+        tokens.bytes.byte(start) = static_cast<u8>(distance);
+        tokens.bytes.byte(start + 1) = static_cast<u8>(distance >> 8);
       }
     });
-    return true;
+  }
+
+  /// About.
+  SLUICE_PORTABLE static u32 cost_of(u32 distance) {
+    return (7 + highest_set_bit(distance | 2)) * unit - unit;
   }
 
   SLUICE_PORTABLE static u32 hash_of(u32 bytes, u32 bits) {
     return bytes * 0x9e3779b1 >> (32 - bits);
   }
 
-  SLUICE_PORTABLE bool has_recurring_rows() const {
+  /// The better of the chunk's distances, or 0 if few changes of value recur there.
+  SLUICE_PORTABLE u32 recurring_distance() const {
     team.each([&](u32 thread) {
-      u32 hits = 0;
       for (u32 part = 0; part < mask_words_in_row; ++part) {
         const u32 index = thread * row_bytes + 32 * part + (thread + 3 * part) % 8 * 4;
         const u32 own = tokens.bytes.word(index / 4);
         if (index + 4 > block.size || own == (own << 8 | own >> 24)) continue;
-        bool recurs = false;
-        for (const u32 distance : block.chunk.distances.elements)
-          recurs |= distance - 1 < index && own == tokens.bytes.four_at(index - distance);
-        hits += recurs ? 1 : 0;
+        for (u32 which = 0; which < 2; ++which) {
+          const u32 distance = block.chunk.distances[which];
+          if (distance - 1 < index && own == tokens.bytes.four_at(index - distance))
+            team.atomic_add(&counts.hits[which], 1);
+        }
       }
-      if (hits > 0) team.atomic_add(&counts.hits, hits);
     });
-    // The samples are a 32nd of the places. Few repetitions are not worth the search.
-    return 32 * counts.hits > changes / 4 + block.size / 128;
+    const u32 which = counts.hits[1] > counts.hits[0] ? 1 : 0;
+    // The samples are a 32nd of the places.
+    return 32 * counts.hits[which] > changes / 4 + block.size / 128 ? block.chunk.distances[which]
+                                                                    : 0;
+  }
+
+  /// Sets `far` to the bytes of a thread's row that equal those at the distance.
+  SLUICE_PORTABLE void mark_equal(u32 thread, u32 distance) const {
+    const u32 first = (distance + 3) / 4 * 4;
+    for (u32 word = thread * mask_words_in_row; word < (thread + 1) * mask_words_in_row; ++word) {
+      u32 equal = 0;
+      SLUICE_UNROLLED
+      for (u32 step = 0; step < 8; ++step) {
+        const u32 index = 32 * word + 4 * step;
+        if (index < first) continue;
+        equal |= equal_bytes(tokens.bytes.word(index / 4), tokens.bytes.four_at(index - distance))
+                 << 4 * step;
+      }
+      tokens.far(word) = equal & bits_between(word, first, block.size);
+    }
+  }
+
+  /// Keeps those stretches of a share's `far` that hold so many bytes which are no repeats.
+  SLUICE_PORTABLE void keep_worthwhile(u32 share, u32 fewest_changes) const {
+    const u32 end_word = (share + 1) * mask_words_in_share;
+    u32 start = 0;
+    u32 changes_seen = 0;
+    u32 is_inside = 0;
+    // A turn beyond the share ends a stretch that reaches its end.
+    for (u32 word = share * mask_words_in_share; word <= end_word; ++word) {
+      const u32 equal = word < end_word ? tokens.far(word) : 0;
+      const u32 changed = word < end_word ? equal & ~tokens.continues(word) : 0;
+      for (u32 edges = equal ^ (equal << 1 | is_inside); edges != 0; edges &= edges - 1) {
+        const u32 edge = 32 * word + lowest_set_bit(edges);
+        if ((is_inside ^= 1) != 0) {
+          start = edge;
+          changes_seen = 0;
+          continue;
+        }
+        changes_seen += count_set_bits(changed & bits_between(word, start, edge));
+        if (changes_seen >= fewest_changes && edge - start >= shortest_match) continue;
+        for (u32 part = start / 32; 32 * part < edge; ++part)
+          tokens.far(part) &= ~bits_between(part, start, edge);
+      }
+      changes_seen += count_set_bits(changed & bits_between(word, start, block_bytes));
+    }
   }
 
   /// Hashes the sequences of four bytes in the middle of the block into `far`, and compares the
@@ -73,12 +139,21 @@ struct Search {
     constexpr u32 bits = 15;
     const u32 count = lesser32(block.size - lesser32(block.size, 3), block_bytes / 4);
     const u32 first = (block.size - count) / 2 / 32 * 32;
-    team.for_each(count, [&](u32 offset) {
-      const u32 own = tokens.bytes.four_at(first + offset);
-      if (own == (own << 8 | own >> 24)) return;
-      const u32 hash = hash_of(own, bits);
-      team.atomic_or(&tokens.far(hash / 32), 1U << hash % 32);
-      team.atomic_add(&counts.hashed, 1);
+    team.each([&](u32 thread) {
+      u32 hashed = 0;
+      for (u32 word = thread; word < count / 4; word += team_size) {
+        const u64 two = u64{tokens.bytes.word(first / 4 + word + 1)} << 32 |
+                        tokens.bytes.word(first / 4 + word);
+        SLUICE_UNROLLED
+        for (u32 shift = 0; shift < 32; shift += 8) {
+          const auto own = static_cast<u32>(two >> shift);
+          if (own == (own << 8 | own >> 24)) continue;
+          const u32 hash = hash_of(own, bits);
+          team.atomic_or(&tokens.far(hash / 32), 1U << hash % 32);
+          ++hashed;
+        }
+      }
+      team.atomic_add(&counts.hashed, hashed);
     });
     team.each([&](u32 thread) {
       u32 different = 0;
@@ -93,24 +168,54 @@ struct Search {
     return counts.hashed - counts.different > by_chance + count / 24 + 2;
   }
 
-  /// Links each position to the last one of an earlier share whose three bytes have the same hash.
-  /// Both count from 1. The masks hold the hash table meanwhile.
-  SLUICE_PORTABLE void link_positions() const {
+  /// For each position, the distance of its best match, or 0.
+  [[nodiscard]] SLUICE_PORTABLE u16* found() const { return reinterpret_cast<u16*>(block.slot()); }
+
+  /// Share after share, with a thread for each position. The masks hold a table meanwhile, which
+  /// has for each hash of three bytes its last position in two earlier shares, counted from 1.
+  SLUICE_PORTABLE void find_by_hashes() const {
     static_assert(1 << hash_bits == 2 * mask_words);
-    const auto last_like = [&](u32 index) {
+    const auto entry_of = [&](u32 index) {
       return &tokens.masks[hash_of(tokens.bytes.four_at(index) << 8, hash_bits)];
     };
-    u16* links = block.links();
     team.for_each(2 * mask_words, [&](u32 word) { tokens.masks[word] = 0; });
     for (u32 first = 0; first + shortest_match <= block.size; first += share_bytes) {
       const u32 count = lesser32(share_bytes, block.size - (shortest_match - 1) - first);
       team.for_each(count, [&](u32 offset) {
-        links[first + offset] = static_cast<u16>(*last_like(first + offset));
+        const u32 entry = *entry_of(first + offset);
+        spare[offset] = static_cast<u16>(entry >> 16);
+        found()[first + offset] = static_cast<u16>(best_distance(first + offset, entry));
       });
       team.for_each(count, [&](u32 offset) {
-        team.atomic_max(last_like(first + offset), first + offset + 1);
+        team.atomic_max(entry_of(first + offset), (first + offset + 1) << 16 | spare[offset]);
       });
     }
+  }
+
+  /// It compares eight bytes at most.
+  [[nodiscard]] SLUICE_PORTABLE u32 best_distance(u32 index, u32 entry) const {
+    const u32 room = lesser32((index / share_bytes + 1) * share_bytes, block.size) - index;
+    const u32 next = room > 4 ? 4 : 0;
+    const u32 own = tokens.bytes.four_at(index);
+    u32 best = 0;
+    u32 best_gain = 0;
+    const auto try_distance = [&](u32 distance) {
+      if (distance - 1 >= index) return;
+      const u32 first = own ^ tokens.bytes.four_at(index - distance);
+      if (first << 8 != 0) return;
+      const u32 second =
+          tokens.bytes.four_at(index + next) ^ tokens.bytes.four_at(index + next - distance);
+      const u32 length = first != 0 ? 3 : second != 0 ? 4 + lowest_set_bit(second) / 8 : 8;
+      const u32 saved = lesser32(length, room) * bits_of_change;
+      if (saved <= cost_of(distance) + best_gain) return;
+      best = distance;
+      best_gain = saved - cost_of(distance);
+    };
+    try_distance(block.chunk.distances[0]);
+    try_distance(block.chunk.distances[1]);
+    try_distance(index + 1 - (entry >> 16));
+    try_distance(index + 1 - (entry & 0xffff));
+    return best;
   }
 
   [[nodiscard]] SLUICE_PORTABLE u32 length_at(u32 index, u32 end, u32 distance) const {
@@ -124,66 +229,22 @@ struct Search {
     return lesser32(next, end) - index;
   }
 
-  /// How many of a match's bytes would cost a literal without it.
-  [[nodiscard]] SLUICE_PORTABLE u32 literals_in(u32 index, u32 length) const {
-    u32 repeats = 0;
-    for (u32 done = 0; done < length; done += 4) {
-      const u32 equal =
-          equal_bytes(tokens.bytes.four_at(index + done), tokens.bytes.four_at(index + done - 1));
-      repeats += count_set_bits(equal & bits_between(0, 0, length - done));
-    }
-    return length - repeats;
-  }
-
-  struct Match {
-    u32 length = 0;
-    u32 distance = 0;
-  };
-
-  [[nodiscard]] SLUICE_PORTABLE Match best_far_match(u32 index, u32 end) const {
-    const u32 own = tokens.bytes.four_at(index);
-    Match best;
-    u32 best_gain = 0;
-    const auto try_distance = [&](u32 distance) {
-      if ((own ^ tokens.bytes.four_at(index - distance)) << 8 != 0) return;
-      const u32 length = length_at(index, end, distance);
-      const u32 saved = literals_in(index, length) * bits_of_change;
-      const u32 cost = (7 + coded_distance(distance).extra_count) * unit;
-      if (saved <= cost + best_gain) return;
-      best = {length, distance};
-      best_gain = saved - cost;
-    };
-    for (const u32 distance : block.chunk.distances.elements) {
-      if (distance - 1 < index) try_distance(distance);
-    }
-    const u16* links = block.links();
-    u32 link = index + 1;
-    for (u32 step = 0; follows_chains && step < longest_chain; ++step) {
-      if ((link = links[link - 1]) == 0) break;
-      try_distance(index + 1 - link);
-    }
-    return best;
-  }
-
   /// Greedily. A run only follows a literal, so that the decoder's thread knows its byte.
   SLUICE_PORTABLE void parse(u32 share) const {
     const u32 end = lesser32((share + 1) * share_bytes, block.size);
     bool follows_literal = false;
     for (u32 index = share * share_bytes; index + shortest_match <= end;) {
       const u32 run = follows_literal ? length_at(index, end, 1) : 0;
-      const Match far = best_far_match(index, end);
-      const bool is_far = far.length > run + 1;
-      const u32 length = is_far ? far.length : run;
+      const u32 distance = found()[index];
+      const u32 far_length = distance > 0 ? length_at(index, end, distance) : 0;
+      const bool is_far = far_length > run + 2;
+      const u32 length = is_far ? far_length : run;
       follows_literal = length < shortest_match;
       if (follows_literal) {
         ++index;
         continue;
       }
-      if (is_far) {
-        tokens.far(index / 32) |= 1U << index % 32;
-        block.slot()[index] = static_cast<u8>(far.distance);
-        block.slot()[index + 1] = static_cast<u8>(far.distance >> 8);
-      }
+      if (is_far) tokens.far(index / 32) |= 1U << index % 32;
       for (u32 word = index / 32; 32 * word < index + length; ++word)
         tokens.continues(word) |= bits_between(word, index + 1, index + length);
       index += length;
@@ -194,12 +255,13 @@ struct Search {
   const Block& block;
   Tokens& tokens;
   SearchCounts& counts;
+  /// A number for each thread.
+  Array<u16, team_size>& spare;
   /// What the block would take with runs alone.
   u32 estimated_bits;
   // Each thread has its own copy of these, and all are equal.
   u32 changes = block.size - counts.repeats;
   u32 bits_of_change = unit * estimated_bits / changes;
-  bool follows_chains = false;
 };
 
 }  // namespace sluice::detail::kernels::deflate

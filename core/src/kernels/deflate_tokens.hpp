@@ -65,6 +65,27 @@ struct Tokens {
     }
   }
 
+  /// For a share whose `far` has all bytes of its far matches, and `continues` its repeats. The
+  /// byte behind a far match begins no run.
+  SLUICE_PORTABLE void add_runs_to_far(u32 share) {
+    const auto for_each_word = [&](const auto& change) {
+      u32 before = 0;
+      for (u32 word = share * mask_words_in_share; word < (share + 1) * mask_words_in_share;
+           ++word) {
+        const u32 covered = far(word);
+        change(word, covered, covered << 1 | before >> 31);
+        before = covered;
+      }
+    };
+    for_each_word(
+        [&](u32 word, u32 covered, u32 follows) { continues(word) &= ~(covered | follows); });
+    keep_runs(share);
+    for_each_word([&](u32 word, u32 covered, u32 follows) {
+      continues(word) |= covered & follows;
+      far(word) = covered & ~follows;
+    });
+  }
+
   SLUICE_PORTABLE u32 continues_after(u32 word) {
     return (word + 1) % mask_words_in_share > 0 ? continues(word + 1) : 0;
   }
@@ -90,10 +111,11 @@ struct Tokens {
     return {all & ~continued, all & continued};
   }
 
-  /// Visits the tokens that begin in a thread's row, in any order.
+  /// Visits the tokens that begin in the first `words` of a row's masks, in any order.
   template <class Literal, class Match>
-  SLUICE_PORTABLE void for_each(u32 thread, u32 size, const Literal& literal, const Match& match) {
-    for (u32 word = thread * mask_words_in_row; word < (thread + 1) * mask_words_in_row; ++word) {
+  SLUICE_PORTABLE void for_each(u32 thread, u32 words, u32 size, const Literal& literal,
+                                const Match& match) {
+    for (u32 word = thread * mask_words_in_row; word < thread * mask_words_in_row + words; ++word) {
       const Starts starts = starts_in(word, size);
       SLUICE_UNROLLED
       for (u32 step = 0; step < 8; ++step) {

@@ -4,11 +4,18 @@
 #define SLUICE_PORTABLE __attribute__((device, always_inline)) inline
 #define SLUICE_KERNEL \
   extern "C" __attribute__((global, amdgpu_flat_work_group_size(team_size, team_size))) void
+#define SLUICE_CROWDED_KERNEL SLUICE_KERNEL
 #define SLUICE_ARGUMENTS const
 #define SLUICE_SHARED __attribute__((shared))
 #else
 #define SLUICE_PORTABLE __device__ __forceinline__
 #define SLUICE_KERNEL extern "C" __global__ __launch_bounds__(team_size) void
+// It takes so few registers that only its shared memory limits how many teams run together.
+#if __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+#define SLUICE_CROWDED_KERNEL extern "C" __global__ __launch_bounds__(team_size, 5) void
+#else
+#define SLUICE_CROWDED_KERNEL SLUICE_KERNEL
+#endif
 // Without this, each thread would copy all arguments to its own memory.
 #define SLUICE_ARGUMENTS const __grid_constant__
 #define SLUICE_SHARED __shared__
@@ -76,7 +83,7 @@ struct GpuTeam : VendorTeam {
   /// loads overlap.
   template <class Get, class Put>
   SLUICE_PORTABLE void move_each(u32 count, const Get& get, const Put& put) const {
-    constexpr u32 together = 16;
+    constexpr u32 together = sizeof(get(0)) == 1 ? 16 : 4;
     u32 first = thread();
     for (; first + (together - 1) * team_size < count; first += together * team_size) {
       Array<decltype(get(0)), together> values;
@@ -100,7 +107,7 @@ SLUICE_KERNEL sluice_block_checksums(SLUICE_ARGUMENTS ChecksumArguments argument
   block_checksums(own_team(), arguments, shared);
 }
 
-SLUICE_KERNEL sluice_deflate_blocks(SLUICE_ARGUMENTS DeflateArguments arguments) {
+SLUICE_CROWDED_KERNEL sluice_deflate_blocks(SLUICE_ARGUMENTS DeflateArguments arguments) {
   SLUICE_SHARED deflate::EncoderMemory shared;
   deflate_blocks(own_team(), arguments, shared);
 }
@@ -109,7 +116,7 @@ SLUICE_KERNEL sluice_gather_blocks(SLUICE_ARGUMENTS DeflateArguments arguments) 
   gather_blocks(own_team(), arguments);
 }
 
-SLUICE_KERNEL sluice_inflate_blocks(SLUICE_ARGUMENTS DeflateArguments arguments) {
+SLUICE_CROWDED_KERNEL sluice_inflate_blocks(SLUICE_ARGUMENTS DeflateArguments arguments) {
   SLUICE_SHARED deflate::DecoderMemory shared;
   inflate_blocks(own_team(), arguments, shared);
 }

@@ -24,10 +24,13 @@ struct HuffmanBuilder {
   template <class Team, class Alphabet>
   SLUICE_PORTABLE void build(const Team& team, HuffmanCode<Alphabet>& code) {
     constexpr u32 longest = Alphabet::longest_code;
-    // How many symbols are rarer. The order of `used` is chance, and counts for nothing.
+    // How many of the symbols in use are rarer, or as rare and smaller.
     const auto rank_of = [&](u32 symbol) {
-      const u32 key = code.table[symbol] << 9 | symbol;
-      return count_used([&](u32 other) { return (code.table[other] << 9 | other) < key; });
+      const u32 count = code.table[symbol];
+      u32 rarer = 0;
+      for (u32 other = 0; other < Alphabet::symbols; ++other)
+        rarer += code.table[other] < count + (other < symbol ? 1 : 0) ? 1 : 0;
+      return rarer - (Alphabet::symbols - used_count);
     };
     team.for_each(longest + 1, [&](u32 length) {
       with_length[length] = 0;
@@ -35,35 +38,36 @@ struct HuffmanBuilder {
     });
     team.for_each(Alphabet::symbols, [&](u32 symbol) {
       code.lengths[symbol] = 0;
-      if (code.table[symbol] > 0) used[team.atomic_add(&used_count, 1)] = static_cast<u16>(symbol);
+      if (code.table[symbol] > 0)
+        by_rank[team.atomic_add(&used_count, 1)] = static_cast<u16>(symbol);
     });
-    team.for_each(used_count, [&](u32 entry) {
-      weights[rank_of(used[entry])] = static_cast<u16>(code.table[used[entry]]);
+    // So far the order of the symbols is chance. They pass through `weights` into their own.
+    team.for_each(used_count,
+                  [&](u32 entry) { weights[rank_of(by_rank[entry])] = by_rank[entry]; });
+    team.for_each(used_count, [&](u32 rank) {
+      by_rank[rank] = weights[rank];
+      weights[rank] = static_cast<u16>(code.table[by_rank[rank]]);
     });
     team.for_each(1, [&](u32) {
       count_depths(longest);
       limit_lengths(longest);
     });
-    team.for_each(used_count, [&](u32 entry) {
+    team.for_each(used_count, [&](u32 rank) {
       u32 length = longest;
-      for (u32 rank = rank_of(used[entry]); rank >= with_length[length]; --length)
-        rank -= with_length[length];
-      code.lengths[used[entry]] = static_cast<u8>(length);
+      for (u32 rest = rank; rest >= with_length[length]; --length) rest -= with_length[length];
+      code.lengths[by_rank[rank]] = static_cast<u8>(length);
     });
-    team.for_each(used_count, [&](u32 entry) {
-      const u32 symbol = used[entry];
+    team.for_each(used_count, [&](u32 rank) {
+      const u32 symbol = by_rank[rank];
       const u32 length = code.lengths[symbol];
-      const u32 rank =
-          count_used([&](u32 other) { return other < symbol && code.lengths[other] == length; });
-      code.table[symbol] = length << 16 | canonical_code(with_length, length, rank);
+      // The symbols of one length have neighbouring ranks.
+      u32 first = 0;
+      for (u32 longer = longest; longer > length; --longer) first += with_length[longer];
+      u32 smaller = 0;
+      for (u32 other = first; other < first + with_length[length]; ++other)
+        smaller += by_rank[other] < symbol ? 1 : 0;
+      code.table[symbol] = length << 16 | canonical_code(with_length, length, smaller);
     });
-  }
-
-  template <class Test>
-  SLUICE_PORTABLE u32 count_used(const Test& holds) const {
-    u32 count = 0;
-    for (u32 entry = 0; entry < used_count; ++entry) count += holds(used[entry]) ? 1 : 0;
-    return count;
   }
 
   /// Moffat and Katajainen's method. An entry of `weights` is first a leaf's weight, then a node's
@@ -110,7 +114,7 @@ struct HuffmanBuilder {
 
   u32 used_count;
   CountsOfLengths with_length;
-  Array<u16, LiteralsAndLengths::symbols> used;
+  Array<u16, LiteralsAndLengths::symbols> by_rank;
   Array<u16, LiteralsAndLengths::symbols> weights;
 };
 
