@@ -27,6 +27,8 @@ CHUNK = np.dtype(
 )
 IN_LAUNCH = 60
 ARGUMENTS = np.dtype([("chunks", CHUNK, IN_LAUNCH)])
+# As many as a save has.
+STREAMS = 6
 CHUNKS = 17 * IN_LAUNCH
 
 
@@ -52,11 +54,11 @@ def by_sluice(module: Any, values: Tensor, width: int) -> None:
         return memory, memory.data_ptr() + each * np.arange(CHUNKS)
 
     chunks = np.zeros(CHUNKS, CHUNK)
-    streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(2)]
+    streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(STREAMS)]
 
     def launch(*names: str) -> None:
         for number, arguments in enumerate(chunks.view(ARGUMENTS).reshape(-1, 1)):
-            with streams[number % 2]:
+            with streams[number % STREAMS]:
                 for name in names:
                     kernel = module.get_function(f"sluice_{name}_blocks")
                     kernel((IN_LAUNCH * BLOCKS_IN_CHUNK,), (256,), (arguments,))

@@ -28,6 +28,9 @@ from .selection import PACKED, Selection, select
 # while the one before it moves, up to what still shows progress.
 _FIRST_BATCH = 8 << 20
 _LARGEST_BATCH = 256 << 20
+# Arrays that exist take no time to add unless they are many, and one request moves them sooner.
+_FEWEST_PARTS = 32
+_FEW_PARTS_BATCH = 1 << 30
 # Some arrays are decoded within the call, which Ctrl-C has to wait for.
 _LARGEST_DECODED = 32 << 20
 _MOST_IN_FLIGHT = 6
@@ -83,7 +86,7 @@ def _read_new(
     make, space, stream, unpack = allocator
     packed = []
     arrays: dict[str, Any] = {}
-    with _Reads(options, ProgressBar(choice.bytes, progress), arrays, _FIRST_BATCH) as reads:
+    with _Reads(options, ProgressBar(choice.bytes, progress), arrays) as reads:
         reads.follow(stream)
         for name, stored in choice.arrays():
             dtype = stored.dtype
@@ -122,7 +125,7 @@ def read_into(
                 f"{name!r} is {selection.stored.dtype} of the shape {wanted[1]}, "
                 f"but its destination is {memory.dtype} of the shape {tuple(memory.shape)}"
             )
-    with _Reads(options, ProgressBar(choice.bytes, progress), memories, _LARGEST_BATCH) as reads:
+    with _Reads(options, ProgressBar(choice.bytes, progress), memories, _FEWEST_PARTS) as reads:
         for name, selection in selections.items():
             reads.follow(memories[name].stream)
             reads.add(selection, memories[name])
@@ -133,11 +136,13 @@ class _Reads:
     """Starts a request whenever enough has been added. `owners` holds all of the memory."""
 
     def __init__(
-        self, options: Options | None, bar: ProgressBar, owners: object, first_batch: int
+        self, options: Options | None, bar: ProgressBar, owners: object, fewest_parts: int = 1
     ) -> None:
         self.batch = _native.Batch()
         self._size = 0
-        self._limit = first_batch
+        self._limit = _FIRST_BATCH
+        self._parts = 0
+        self._fewest_parts = fewest_parts
         self._stream: Stream | None = None
         self._options = native_options(options)
         self._bar = bar
@@ -171,7 +176,9 @@ class _Reads:
 
     def has_grown(self, size: int, last: _native.StoredArray) -> None:
         self._size = size
-        if size >= self._limit or (size >= _LARGEST_DECODED // 2 and last.is_decoded):
+        self._parts += 1
+        is_full = size >= (self._limit if self._parts >= self._fewest_parts else _FEW_PARTS_BATCH)
+        if is_full or (size >= _LARGEST_DECODED // 2 and last.is_decoded):
             self._start()
             self._limit = min(self._limit * 3 // 2, _LARGEST_BATCH)
 
@@ -193,7 +200,7 @@ class _Reads:
         streams = [] if self._stream is None else [self._stream]
         request = Request(self.batch.start(self._options, streams, self._owners))
         self._in_flight.append((request, self._size))
-        self.batch, self._size = _native.Batch(), 0
+        self.batch, self._size, self._parts = _native.Batch(), 0, 0
 
     def _finish_all_but(self, count: int) -> None:
         while len(self._in_flight) > count:

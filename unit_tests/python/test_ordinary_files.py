@@ -64,6 +64,41 @@ def test_damage_to_npz_never_gives_other_values(save):
             assert_equal(found, {"u": U, "v": -U})
 
 
+def test_an_entry_that_swallows_the_next_one_is_damage():
+    np.savez("a.npz", u=U, v=-U)
+    damaged = bytearray(Path("a.npz").read_bytes())
+    damaged[damaged.index(b"PK\1\2") + 31] ^= 1
+    Path("a.npz").write_bytes(damaged)
+    with fails("its directory is not intact", "wrong_bytes"):
+        sluice.load("a.npz")
+
+
+def test_rows_of_a_deflated_member_come_in_any_order():
+    values = np.arange(60_000).reshape(200, 300)
+    np.savez_compressed("a.npz", u=values)
+    with sluice.ArrayFile("a.npz") as file:
+        for row in (5, 6, 7, 150, 7, 199, 0):
+            assert np.array_equal(file.load(slices={"u": row})["u"], values[row])
+
+
+def test_a_shape_beyond_its_own_limit_is_damage():
+    with h5py.File("a.h5", "w", libver="earliest") as file:
+        file.create_dataset("u", data=np.ones(12345), compression="gzip")
+    extent = (12345).to_bytes(8, "little")
+    intact = Path("a.h5").read_bytes()
+    Path("a.h5").write_bytes(intact.replace(2 * extent, (99999).to_bytes(8, "little") + extent))
+    with fails("damaged", "wrong_bytes"):
+        sluice.load("a.h5")
+
+
+def test_packed_bytes_have_no_default_fill_value():
+    with netCDF4.Dataset("a.nc", "w") as file:
+        file.createDimension("x", 1)
+        file.createVariable("t", "i1", ("x",)).scale_factor = 0.5
+        file["t"][:] = -63.5
+    assert sluice.load("a.nc")["t"].tolist() == [-63.5]
+
+
 def test_members_that_are_no_numbers_are_left_out_with_a_warning():
     records = np.zeros(2, "i4,f8")
     with h5py.File("a.h5", "w") as file:
@@ -104,7 +139,9 @@ def test_links_to_files_beside_a_master_file(device):
         assert file["own/u"].is_checksummed
 
 
-def test_the_filters_of_hdf5plugin_come_with_its_import(run_python):
+def test_the_filters_of_hdf5plugin_come_with_its_import(run_python, monkeypatch):
+    # netCDF4 has set it.
+    monkeypatch.delenv("HDF5_PLUGIN_PATH", raising=False)
     run_python(
         """
         import h5py, hdf5plugin, numpy, sluice

@@ -95,8 +95,13 @@ Receipt BatchTransfer::start_buffered(std::vector<Segment> segments, StorageStat
                                       const Batch& batch, const Settings& settings) {
   const TraceLabel label(trace_label_of(batch));
   const Purpose purpose = purpose_of(settings, segments.front().memory.space(), true);
-  const Receipt receipt =
-      start(std::move(segments), storage, purpose, batch.bytes_to_follow, settings);
+  // A batch that shares its memory with its values has too few compressed bytes to push those of
+  // the last one out of the cores' caches, where a GPU reads them slowly. So none count as
+  // following.
+  const bool is_short =
+      batch.ranges && batch.form() == Form::indexed_chunks && batch.buffer_bytes > 0;
+  const std::uint64_t following = is_short ? 0 : batch.bytes_to_follow;
+  const Receipt receipt = start(std::move(segments), storage, purpose, following, settings);
   return with_bounced(receipt, receipt.bytes(), settings.options.path);
 }
 

@@ -1,4 +1,5 @@
 // NumPy's archives: a ZIP file of .npy files, which are either stored as they are or deflated.
+#include "base/process.hpp"
 #include "formats/formats.hpp"
 #include "formats/zip.hpp"
 
@@ -18,17 +19,21 @@ class MemberDecoder final : public Decoder {
   }
 
   void read(const IndexBox& box, std::byte* packed) const override {
-    ZipReader reader(*file_, member_);
     const Index steps = row_major(chunk, element_bytes_);
+    std::unique_ptr<ZipReader> reader = exchange_last_reader(nullptr);
+    if (!reader || reader->position() > start_ + offset_by(steps, box.start))
+      reader = std::make_unique<ZipReader>(*file_, member_);
     const Index run = box.run_in(chunk);
     const std::size_t run_bytes = product(run) * element_bytes_;
     box.for_each(run, [&](const Index& first) {
-      reader.read({start_ + offset_by(steps, first), run_bytes},
-                  std::exchange(packed, packed + run_bytes));
+      reader->read({start_ + offset_by(steps, first), run_bytes},
+                   std::exchange(packed, packed + run_bytes));
     });
-    if (!file_->options().check || is_verified_) return;
-    reader.finish([] {});
-    is_verified_ = true;
+    if (file_->options().check && !is_verified_) {
+      reader->finish([] {});
+      is_verified_ = true;
+    }
+    if (reader->position() < member_.size) exchange_last_reader(std::move(reader));
   }
 
   void verify(const Progress& progress) const override {
@@ -39,11 +44,18 @@ class MemberDecoder final : public Decoder {
   }
 
  private:
+  std::unique_ptr<ZipReader> exchange_last_reader(std::unique_ptr<ZipReader> reader) const {
+    const auto lock = lock_against_fork();
+    return std::exchange(last_reader_, std::move(reader));
+  }
+
   std::shared_ptr<const OpenFile> file_;
   ZipMember member_;
   std::uint64_t start_;
   std::size_t element_bytes_;
   mutable std::atomic<bool> is_verified_ = false;
+  /// The read of the next row goes on from there.
+  mutable std::unique_ptr<ZipReader> last_reader_;
 };
 
 void describe_member(ArrayDescription& array, const ZipMember& member) {

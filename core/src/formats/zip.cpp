@@ -13,7 +13,12 @@ namespace {
 
 constexpr std::size_t zip_part_bytes = 256 * kib;
 
-Extent find_directory(const OpenFile& file) {
+struct ZipDirectory {
+  std::uint64_t entries;
+  Extent range;
+};
+
+ZipDirectory find_directory(const OpenFile& file) {
   constexpr std::size_t record_bytes = 22;
   constexpr std::size_t locator_bytes = 20;
   // A comment of up to 64 KiB may follow the record.
@@ -22,16 +27,16 @@ Extent find_directory(const OpenFile& file) {
   const std::size_t at = tail.rfind("PK\x05\x06", size - std::min(size, record_bytes));
   if (at == std::string::npos)
     fail(ErrorKind::wrong_bytes, "{} is cut off: it lacks a ZIP archive's directory", file.name());
-  Fields record(std::string_view(tail).substr(at + 12));
-  if (at < locator_bytes || tail.compare(at - locator_bytes, 4, "PK\x06\x07") != 0) {
-    const std::uint64_t bytes = record.number(4);
-    return {record.number(4), bytes};
-  }
+  const auto take = [](Fields record, std::size_t count_bytes, std::size_t place_bytes) {
+    const std::array numbers{record.number(count_bytes), record.number(place_bytes),
+                             record.number(place_bytes)};
+    return ZipDirectory{numbers[0], {numbers[2], numbers[1]}};
+  };
+  if (at < locator_bytes || tail.compare(at - locator_bytes, 4, "PK\x06\x07") != 0)
+    return take(Fields(std::string_view(tail).substr(at + 10)), 2, 4);
   const std::string wide =
       file.read({Fields(std::string_view(tail).substr(at - 12)).number(8), 56}, "its directory");
-  record = Fields(std::string_view(wide).substr(40));
-  const std::uint64_t bytes = record.number(8);
-  return {record.number(8), bytes};
+  return take(Fields(std::string_view(wide).substr(32)), 8, 8);
 }
 
 /// A number that does not fit its 32 bits stands in an extra field.
@@ -71,7 +76,7 @@ void require_crc(const OpenFile& file, const ZipMember& member, std::uint64_t fo
 }  // namespace
 
 std::vector<ZipMember> list_zip(const OpenFile& file) {
-  const Extent range = find_directory(file);
+  const auto [entries, range] = find_directory(file);
   require_at_most("the size of a ZIP archive's directory", range.size, max_header_bytes);
   const std::string directory = file.read(range, "its directory");
   std::vector<ZipMember> members;
@@ -89,9 +94,7 @@ std::vector<ZipMember> list_zip(const OpenFile& file) {
     member.stored.offset = fields.number(4);
     member.name = fields.take(lengths[0]);
     widen(fields.take(lengths[1]), member);
-    // A comment that is too long would swallow the next entries.
-    if (fields.take(lengths[2]).find("PK\x01\x02") != std::string_view::npos)
-      file.fail_damaged("its directory is not intact");
+    fields.take(lengths[2]);
     member.is_deflated = method == Z_DEFLATED;
     if (is_encrypted)
       member.obstacle = "is encrypted";
@@ -100,6 +103,7 @@ std::vector<ZipMember> list_zip(const OpenFile& file) {
     else
       find_bytes(file, member);
   }
+  if (members.size() != entries) file.fail_damaged("its directory is not intact");
   return members;
 }
 

@@ -31,6 +31,7 @@ class ZipReader {
   ZipReader& operator=(const ZipReader&) = delete;
   ~ZipReader();
 
+  [[nodiscard]] std::uint64_t position() const { return position_; }
   /// The range begins no earlier than the last one has ended.
   void read(Extent range, std::byte* bytes);
   /// Reads on to the end, and throws `wrong_bytes` unless the member matches its CRC-32.

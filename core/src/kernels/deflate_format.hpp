@@ -102,12 +102,20 @@ struct PlaneBytes {
     return reinterpret_cast<u8*>(&words)[index + index / (4 * words_in_row) * 4];
   }
 
-  /// The four bytes from any index on. Those past the block's end mean nothing.
+  /// The bytes from any index on. Those past the block's end mean nothing.
   SLUICE_PORTABLE u32 four_at(u32 index) {
-    return static_cast<u32>((u64{word(index / 4 + 1)} << 32 | word(index / 4)) >> index % 4 * 8);
+    return joined(word(index / 4), word(index / 4 + 1), index);
+  }
+  SLUICE_PORTABLE u64 eight_at(u32 index) {
+    const u32 middle = word(index / 4 + 1);
+    return u64{joined(middle, word(index / 4 + 2), index)} << 32 |
+           joined(word(index / 4), middle, index);
+  }
+  SLUICE_PORTABLE static u32 joined(u32 low, u32 high, u32 index) {
+    return static_cast<u32>((u64{high} << 32 | low) >> index % 4 * 8);
   }
 
-  Array<u32, block_bytes / 4 / words_in_row*(words_in_row + 1) + 1> words;
+  Array<u32, block_bytes / 4 / words_in_row*(words_in_row + 1) + 2> words;
 };
 
 /// A mask has one bit for each byte of a block.

@@ -27,7 +27,7 @@ struct Search {
   /// `tokens` has the block's runs. Returns whether it has replaced them.
   SLUICE_PORTABLE bool run() const {
     // Short matches only pay where literals are dear.
-    if (estimated_bits > 3 * block.size && bits_of_change > 9 * unit / 2 &&
+    if (estimated_bits > 3 * block.size && bits_of_change > 9 * unit / 2 && !leads_noise() &&
         has_recurring_sequences()) {
       find_by_hashes();
       team.for_each(2 * mask_words, [&](u32 word) { tokens.masks[word] = 0; });
@@ -69,6 +69,18 @@ struct Search {
 
   SLUICE_PORTABLE static u32 hash_of(u32 bytes, u32 bits) {
     return bytes * 0x9e3779b1 >> (32 - bits);
+  }
+
+  /// Whether it is one of the two highest planes of doubles that have all of their precision. Their
+  /// other planes take so much room that matches here save only a few hundredths.
+  [[nodiscard]] SLUICE_PORTABLE bool leads_noise() const {
+    const u32 width = block.chunk.width;
+    if (width < 8 || block.plane % 8 < 6 || block.held == 0) return false;
+    const u8* lowest = block.values() - block.plane % 8;
+    u32 set = 0;
+    for (u32 sample = 0; sample < 8; ++sample)
+      set += lowest[u64{block.held / 8 * sample * width}] != 0 ? 1 : 0;
+    return set > 4;
   }
 
   /// The better of the chunk's distances, or 0 if few changes of value recur there.
@@ -192,22 +204,21 @@ struct Search {
     }
   }
 
-  /// It compares eight bytes at most.
+  /// It compares seven bytes at most.
   [[nodiscard]] SLUICE_PORTABLE u32 best_distance(u32 index, u32 entry) const {
     const u32 room = lesser32((index / share_bytes + 1) * share_bytes, block.size) - index;
-    const u32 next = room > 4 ? 4 : 0;
-    const u32 own = tokens.bytes.four_at(index);
+    const u64 own = tokens.bytes.eight_at(index);
     u32 best = 0;
     u32 best_gain = 0;
     const auto try_distance = [&](u32 distance) {
       if (distance - 1 >= index) return;
-      const u32 first = own ^ tokens.bytes.four_at(index - distance);
-      if (first << 8 != 0) return;
-      const u32 second =
-          tokens.bytes.four_at(index + next) ^ tokens.bytes.four_at(index + next - distance);
-      const u32 length = first != 0 ? 3 : second != 0 ? 4 + lowest_set_bit(second) / 8 : 8;
+      const u64 different = own ^ tokens.bytes.eight_at(index - distance);
+      const auto low = static_cast<u32>(different);
+      const u32 length = low != 0
+                             ? lowest_set_bit(low) / 8
+                             : 4 + lowest_set_bit(static_cast<u32>(different >> 32) | 1U << 31) / 8;
       const u32 saved = lesser32(length, room) * bits_of_change;
-      if (saved <= cost_of(distance) + best_gain) return;
+      if (length < shortest_match || saved <= cost_of(distance) + best_gain) return;
       best = distance;
       best_gain = saved - cost_of(distance);
     };
@@ -234,8 +245,11 @@ struct Search {
     const u32 end = lesser32((share + 1) * share_bytes, block.size);
     bool follows_literal = false;
     for (u32 index = share * share_bytes; index + shortest_match <= end;) {
-      const u32 run = follows_literal ? length_at(index, end, 1) : 0;
       const u32 distance = found()[index];
+      const bool repeats =
+          follows_literal &&
+          (tokens.bytes.four_at(index) ^ tokens.bytes.four_at(index - 1)) << 8 == 0;
+      const u32 run = repeats ? length_at(index, end, 1) : 0;
       const u32 far_length = distance > 0 ? length_at(index, end, distance) : 0;
       const bool is_far = far_length > run + 2;
       const u32 length = is_far ? far_length : run;

@@ -96,6 +96,8 @@ Chunks::Chunks(const Dataset& dataset)
   held = dataset.box.extents;
   fill_value = dataset.fill_value();
   has_filters = filters_.exist();
+  if (dataset.box.within({{}, largest_extents(dataset)}) != dataset.box)
+    fail(ErrorKind::wrong_bytes, "{} is damaged: it is larger than its own limit", title_);
   unsigned options = 0;
   ok(H5Pget_chunk_opts(dataset.creation, &options));
   filters_partial_chunks_ = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) == 0;

@@ -107,8 +107,10 @@ std::optional<kernels::Packing> packing_of(const Dataset& dataset, ValueType typ
     return wraps ? stored + std::ldexp(1.0, 8 * static_cast<int>(bytes)) : stored;
   };
   packing.fill = special("_FillValue");
-  // Without that attribute, netCDF fills with a default of the type's.
-  if (std::isnan(packing.fill) && type == dataset.known.type && dataset.has_fill_value())
+  // Without that attribute, netCDF fills with a default of the type's. For bytes that is a value
+  // like any other.
+  if (std::isnan(packing.fill) && bytes > 1 && type == dataset.known.type &&
+      dataset.has_fill_value())
     ok(H5Pget_fill_value(dataset.creation, H5T_NATIVE_DOUBLE, &packing.fill));
   packing.missing = special("missing_value");
   // CF's rule: the attributes give the unpacked type.

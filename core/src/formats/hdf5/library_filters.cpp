@@ -87,7 +87,8 @@ void LibraryFilters::decode(std::span<const std::byte> stored, std::byte* values
 
 void add_hdf5_plugin_folder(const std::string& folder) {
   const hdf5::Scope scope;
-  if (H5PLappend(folder.c_str()) < 0)
+  // libhdf5 gives up at the first folder that is missing, as its default one often is.
+  if (H5PLprepend(folder.c_str()) < 0)
     fail(ErrorKind::unavailable, "libhdf5 does not take {} as a folder of plugins", folder);
 }
 
