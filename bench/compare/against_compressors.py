@@ -184,7 +184,6 @@ class Table:
         self.samples[name]["ratio"].append(self.values.nbytes / size)
 
     def read(self, name: str, way: Way, folder: str, cache: str) -> None:
-        # First, since PyTorch's threads keep the cores busy for a while afterwards.
         for one in (self.found, *self.mirror.values()):
             one.zero_()
         for file in files_in(Path(folder)):
@@ -235,6 +234,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--fields", type=Path, help="a file that keeps them from run to run")
     arguments = parser.parse_args()
+    # PyTorch's threads would spin on the cores for a while after clearing the targets.
+    torch.set_num_threads(1)
     wanted, kept = arguments.tables, arguments.fields
     device = "cpu" if "host" in wanted else "cuda"
     fields = torch.load(kept, device) if kept and kept.exists() else turbulence.simulate()
