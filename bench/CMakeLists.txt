@@ -38,6 +38,7 @@ add_library(
   sluice_bench STATIC
   checkpoint/flow_field.cpp
   checkpoint/scratch_folder.cpp
+  checkpoint/solver_state.cpp
   cli/bench_command.cpp
   cli/bench_output.cpp
   cli/bench_targets.cpp
@@ -136,6 +137,9 @@ else()
   target_sources(sluice_bench PRIVATE ranks/no_mpi.cpp)
   message(STATUS "Sluice: MPI OFF")
 endif()
+
+add_executable(sluice_simulated_ranks scale/simulated_ranks.cpp)
+target_link_libraries(sluice_simulated_ranks PRIVATE sluice_bench CLI11::CLI11)
 
 add_executable(sluice cli/blas_threads.cpp cli/foreign_settings.cpp cli/main.cpp)
 target_link_libraries(sluice PRIVATE sluice_bench)

@@ -42,6 +42,7 @@ target_link_libraries(sluice_core PRIVATE sluice_engine_libraries)
 
 sluice_add_part(
   sluice_engine
+  src/base/box_tree.cpp
   src/base/bulk_copy.cpp
   src/base/container.cpp
   src/base/descriptor.cpp
@@ -166,6 +167,7 @@ endif()
 sluice_add_part(
   sluice_arrays
   src/formats/attributes.cpp
+  src/formats/box_list.cpp
   src/formats/chunk_cache.cpp
   src/formats/chunk_grid.cpp
   src/formats/chunk_reader.cpp
@@ -178,15 +180,13 @@ sluice_add_part(
   src/formats/safetensors.cpp
   src/formats/safetensors_checksums.cpp
   src/formats/shards.cpp
+  src/formats/words.cpp
   src/formats/zip.cpp
-  src/arrays/added_views.cpp
   src/arrays/array_file.cpp
   src/arrays/array_read.cpp
   src/arrays/array_relay.cpp
-  src/arrays/array_settings.cpp
   src/arrays/array_span.cpp
   src/arrays/array_write.cpp
-  src/arrays/array_writer.cpp
   src/arrays/batch.cpp
   src/arrays/batch_steps.cpp
   src/arrays/batch_transfer.cpp
@@ -203,17 +203,30 @@ sluice_add_part(
   src/arrays/stage_results.cpp
   src/arrays/stored_checksums.cpp
   src/arrays/tiling.cpp
+  src/writers/added_views.cpp
+  src/writers/array_settings.cpp
+  src/writers/array_writer.cpp
+  src/writers/chunk_snapshot.cpp
+  src/writers/compressed_save.cpp
+  src/writers/joined_boxes.cpp
+  src/writers/joint_plan.cpp
+  src/writers/joint_writer.cpp
+  src/writers/own_part.cpp
+  src/writers/rank_group.cpp
+  src/writers/shared_faces.cpp
+  src/writers/shared_file.cpp
+  src/writers/snapshot.cpp
+  src/writers/snapshot_block.cpp
+  src/writers/step_files.cpp
   src/checkpoints/checkpoint.cpp
-  src/checkpoints/checkpoint_file.cpp
   src/checkpoints/checkpoint_folder.cpp
-  src/checkpoints/chunk_snapshot.cpp
-  src/checkpoints/compressed_save.cpp
   src/checkpoints/folder_lock.cpp
-  src/checkpoints/joint_plan.cpp
-  src/checkpoints/rank_group.cpp
+  src/checkpoints/joint_restore.cpp
   src/checkpoints/retention.cpp
-  src/checkpoints/snapshot.cpp
-  src/checkpoints/snapshot_block.cpp)
+  src/series/grid.cpp
+  src/series/series.cpp
+  src/series/series_index.cpp
+  src/series/xdmf.cpp)
 
 sluice_add_part(
   sluice_device_io

@@ -1,10 +1,11 @@
 # unit_tests/cli/test_examples.py runs these, and checks that the docs quote them as they are.
 set(examples cached_graph cached_rows compressed_arrays converted_arrays ghost_cells heat in_stream kernel_reads many_arrays named_arrays
-             save_and_load without_kokkos)
+             save_and_load series without_kokkos)
 if(sluice_mpi_launcher)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI 3 REQUIRED QUIET COMPONENTS CXX)
-  list(APPEND examples heat_on_ranks)
+  set(examples_on_ranks amr_blocks heat_on_ranks particles)
+  list(APPEND examples ${examples_on_ranks})
 endif()
 
 # For the linter, which then reads Kokkos once. It is never built.
@@ -21,6 +22,6 @@ foreach(name IN LISTS examples)
   add_executable(sluice_example_${name} ${name}.cpp)
   target_link_libraries(sluice_example_${name} PRIVATE Sluice::sluice)
 endforeach()
-if(sluice_mpi_launcher)
-  target_link_libraries(sluice_example_heat_on_ranks PRIVATE MPI::MPI_CXX)
-endif()
+foreach(name IN LISTS examples_on_ranks)
+  target_link_libraries(sluice_example_${name} PRIVATE MPI::MPI_CXX)
+endforeach()

@@ -6,12 +6,14 @@ int main(int argc, char** argv) {
   Kokkos::View<double***> u("u", 64, 64, 64);
   Kokkos::deep_copy(u, 3.14159265);
 
+  // The docs quote from here.
   sluice::ArrayWriter out("output.h5");
   out.add("u", u).as(sluice::ValueType::float32).keep_bits(10).compressed();
   out.commit();
 
   sluice::Checkpoint checkpoint("run", {.compress = true});  // loses nothing
   checkpoint.add("u", u);
+  // To here.
   checkpoint.save(Kokkos::DefaultExecutionSpace(), 1);
   checkpoint.wait();
 

@@ -43,10 +43,12 @@ add_executable(
   arrays/compression_test.cpp
   arrays/damage_test.cpp
   arrays/deflate_test.cpp
+  arrays/distribution_test.cpp
   arrays/folder_test.cpp
   arrays/format_test.cpp
   arrays/order_test.cpp
   arrays/pipeline_test.cpp
+  arrays/series_test.cpp
   arrays/stage_test.cpp
   soak/array_soak_test.cpp)
 find_package(ZLIB REQUIRED)
@@ -56,7 +58,7 @@ if(TARGET sluice_hdf5)
   target_link_libraries(sluice_array_tests PRIVATE sluice_hdf5)
 endif()
 target_compile_options(sluice_array_tests PRIVATE ${lightly_optimized})
-# The soak's saboteur takes one header from there.
+# For the soak's saboteur, and for simulated ranks.
 target_include_directories(sluice_array_tests PRIVATE ../bench)
 target_compile_definitions(sluice_array_tests PRIVATE "SLUICE_VERSION_1_FILES=\"${CMAKE_CURRENT_SOURCE_DIR}/arrays/version_1\"")
 
@@ -124,11 +126,15 @@ sluice_intercept(sluice_kernel_faults SLUICE_MAKE_TRANSPORT
                  _ZN6sluice6detail4nvme18software_transportENS1_16SoftwareSettingsE
                  core/src/nvme/software/software_controller.cpp)
 
-add_executable(sluice_view_tests kokkos/main.cpp kokkos/array_view_test.cpp kokkos/cache_test.cpp kokkos/export_test.cpp kokkos/kernel_test.cpp kokkos/strided_test.cpp kokkos/tile_ring_test.cpp kokkos/trace_test.cpp kokkos/view_test.cpp)
+add_executable(sluice_view_tests kokkos/main.cpp kokkos/array_view_test.cpp kokkos/cache_test.cpp kokkos/container_test.cpp kokkos/export_test.cpp kokkos/kernel_test.cpp kokkos/strided_test.cpp kokkos/tile_ring_test.cpp kokkos/trace_test.cpp kokkos/view_test.cpp)
 target_link_libraries(sluice_view_tests PRIVATE sluice_kernel_faults Sluice::sluice)
 
 add_executable(sluice_copy_array arrays/copy_array.cpp)
 target_link_libraries(sluice_copy_array PRIVATE sluice_test_files sluice_simulated_gpu)
+
+add_executable(sluice_write_series series/write_series.cpp)
+target_include_directories(sluice_write_series PRIVATE ../bench)
+target_link_libraries(sluice_write_series PRIVATE Sluice::core)
 
 add_library(sluice_finalize_witness MODULE cli/finalize_witness.cpp)
 set_target_properties(sluice_finalize_witness PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
@@ -159,7 +165,7 @@ function(sluice_add_suites_on_every_space program)
   endforeach()
 endfunction()
 sluice_add_suites_on_every_space(sluice_tests Read Batch Choice Write PlainCalls Truncation Changing Rewritten Neighbours QueuedPieces Async Scattered Shaped Cancel Enqueue Held Resources Striped Measuring)
-sluice_add_suites_on_every_space(sluice_array_tests Arrays ArrayPaths Converted Compressed CompressedPaths Checkpoints)
+sluice_add_suites_on_every_space(sluice_array_tests Arrays ArrayPaths Converted Compressed CompressedPaths Checkpoints Distributed Output)
 foreach(backend cuda hip)
   sluice_add_test(${backend} Kernels sluice_array_tests --gtest_filter=${backend}/*Kernels.*)
 endforeach()
@@ -214,7 +220,7 @@ if(NOT SLUICE_SANITIZE)
   if(sluice_mpi_launcher)
     sluice_add_test(
       host Ranks ${CMAKE_COMMAND} -E env SLUICE=$<TARGET_FILE:sluice>
-      "SLUICE_MPIEXEC=${sluice_mpi_launcher}" "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/cli"
+      "SLUICE_MPIEXEC=${sluice_mpi_launcher}" "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/cli:${SLUICE_TEST_PACKAGES}"
       ${SLUICE_REPORT_PYTHON} -B -m unittest discover --verbose --start-directory
       "${CMAKE_CURRENT_SOURCE_DIR}/ranks")
   else()

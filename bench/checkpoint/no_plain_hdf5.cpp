@@ -8,6 +8,11 @@ void write_by_libhdf5(const std::string& /*file*/, const Cube& /*cube*/,
   detail::require_hdf5();
 }
 
+void write_rounded_by_libhdf5(const std::string& /*file*/, const Cube& /*cube*/,
+                              std::byte* /*mirror*/) {
+  detail::require_hdf5();
+}
+
 void read_by_libhdf5(const std::string& /*file*/, const Cube& /*cube*/, std::byte* /*mirror*/) {
   detail::require_hdf5();
 }

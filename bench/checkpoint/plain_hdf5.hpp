@@ -10,6 +10,9 @@ namespace sluice::bench {
 
 /// Writes the dataset "u", and makes the file durable.
 void write_by_libhdf5(const std::string& file, const Cube& cube, const std::byte* mirror);
+/// The same as float32 with 10 bits, through shuffle and the quickest level of gzip. It rounds in
+/// the mirror.
+void write_rounded_by_libhdf5(const std::string& file, const Cube& cube, std::byte* mirror);
 void read_by_libhdf5(const std::string& file, const Cube& cube, std::byte* mirror);
 
 }  // namespace sluice::bench

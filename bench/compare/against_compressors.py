@@ -223,7 +223,7 @@ def link_rate(values: Tensor) -> float:
     from deflate_kernels import best_seconds
 
     pinned, target = values.cpu().pin_memory(), torch.empty_like(values)
-    return values.nbytes / best_seconds(lambda: target.copy_(pinned)) / 1e9
+    return float(values.nbytes) / best_seconds(lambda: target.copy_(pinned)) / 1e9
 
 
 def main() -> None:

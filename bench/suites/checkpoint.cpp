@@ -1,4 +1,4 @@
-// The `checkpoint` suite: the interior of a cube, saved and restored, beside the other ways.
+// The `checkpoint` suite: a solver's state, saved and restored, beside the other ways.
 
 #include <chrono>
 #include <future>
@@ -9,12 +9,13 @@
 #include "checkpoint/flow_field.hpp"
 #include "checkpoint/plain_hdf5.hpp"
 #include "checkpoint/scratch_folder.hpp"
-#include "checkpoints/checkpoint_folder.hpp"
+#include "checkpoint/solver_state.hpp"
 #include "execute/execution.hpp"
 #include "kernels/busy_loop.hpp"
 #include "memory/copy_stream.hpp"
 #include "suites/cache_control.hpp"
 #include "suites/suites.hpp"
+#include "writers/step_files.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -22,17 +23,19 @@ namespace {
 /// All but noise is a `FlowField`, and is compressed.
 enum class Values { noise, flow, flow_with_10_bits };
 
-/// A pass moves the interior once.
-class CubeTrial : public Trial {
+using Form = SolverState::Form;
+
+/// A pass moves the state once.
+class StateTrial : public Trial {
  public:
   [[nodiscard]] std::uint64_t most_requests_per_pass() const final { return 1; }
   [[nodiscard]] std::uint64_t bytes_per_request(std::uint64_t /*size*/) const final {
-    return cube_.inner_bytes();
+    return state_.stored_bytes();
   }
 
   void prepare(std::uint64_t /*requests*/) override {
     folder_.clear();
-    const std::uint64_t seed = case_.workspace->fresh_seed();
+    const std::uint64_t seed = seed_ = case_.workspace->fresh_seed();
     content_ = values_ == Values::noise
                    ? random_content(seed)
                    : FlowField(cube_.side, seed).content(values_ == Values::flow_with_10_bits);
@@ -40,33 +43,43 @@ class CubeTrial : public Trial {
   }
 
  protected:
-  CubeTrial(const Case& point, bool is_layout_left, Values values = Values::noise)
+  StateTrial(const Case& point, Form form, Values values = Values::noise)
       : case_(point),
         values_(values),
-        cube_(Cube::within(point.size)),
+        state_(form, point.size),
+        cube_(state_.cube()),
         folder_(point.target->given_name()),
-        file_(detail::CheckpointFolder(folder_.path(), 1).file_of(1)),
+        file_(folder_.path() / detail::step_file_name("step-", 1)),
         inspector_(point.workspace->inspector(point.space)),
-        buffer_(point.workspace->buffer(point.space, cube_.bytes())),
-        memory_(buffer_->span(0, cube_.bytes())),
-        interior_(cube_.interior_of(memory_, is_layout_left)) {}
+        buffer_(point.workspace->buffer(point.space, state_.bytes())),
+        memory_(buffer_->span(0, state_.bytes())) {}
 
   void fill_with(const Content& content) {
     if (case_.is_managed()) migrate(memory_, true);
     inspector_.fill(memory_, content);
   }
 
-  /// The ghost cells stay as they are.
-  void poison_interior() {
-    fill_with(complement_in_rows(content_, cube_.row_pitch(),
-                                 {Cube::ghosts * sizeof(double), cube_.inner_row()},
-                                 [this](std::uint64_t row) { return cube_.is_inner_row(row); }));
-  }
+  void poison_interior() { fill_with(state_.poisoned(content_)); }
 
   void expect_in_file() {
     poison_interior();
-    read(Stream{}, interior_, ArrayFile(file_)["u"], {});
+    SpanCheckpoint reader(folder_.path(), {.restore_unverified = true});
+    state_.add_to(reader, memory_);
+    (void)reader.restore({}, 1);
     inspector_.expect(memory_, content_, 0);
+    note_ratio();
+  }
+
+  /// For a `FlowField` that is stored as float32 with 10 bits, in the order of its memory.
+  void expect_rounded_in(const StoredArray& stored) {
+    const Content rounded = content_of_values<double>(
+        [side = cube_.side, field = FlowField(cube_.side, seed_)](std::uint64_t number) {
+          return with_10_bits(static_cast<float>(
+              field.at(number / side / side, number / side % side, number % side)));
+        });
+    fill_with(state_.poisoned(rounded));
+    read(Stream{}, cube_.interior_of(memory_), stored.converted());
+    inspector_.expect(memory_, rounded, 0);
     note_ratio();
   }
 
@@ -79,7 +92,7 @@ class CubeTrial : public Trial {
   [[nodiscard]] SpanCheckpoint checkpoint_with(Snapshot snapshot) const {
     SpanCheckpoint checkpoint(folder_.path(),
                               {1, snapshot, case_.options, false, values_ != Values::noise});
-    checkpoint.add("u", interior_);
+    state_.add_to(checkpoint, memory_);
     return checkpoint;
   }
   [[nodiscard]] Stream stream() { return {backend_of(case_.space), stream_.enqueueing()}; }
@@ -91,27 +104,28 @@ class CubeTrial : public Trial {
   Case case_;
   Values values_;
   Figures figures_;
+  SolverState state_;
   Cube cube_;
   ScratchFolder folder_;
   std::string file_;
   Inspector& inspector_;
   std::shared_ptr<Buffer> buffer_;
   Span memory_;
-  ArraySpan interior_;
+  std::uint64_t seed_ = 0;
   Content content_;
   detail::CopyStream stream_{detail::Device::current(backend_of(case_.space))};
 };
 
 /// Until the stream may go on, or until the file is durable.
-class SaveTrial : public CubeTrial {
+class SaveTrial : public StateTrial {
  public:
-  SaveTrial(const Case& point, bool is_layout_left, Snapshot snapshot, bool awaits_file,
+  SaveTrial(const Case& point, Form form, Snapshot snapshot, bool awaits_file,
             Values values = Values::noise)
-      : CubeTrial(point, is_layout_left, values),
+      : StateTrial(point, form, values),
         awaits_file_(awaits_file),
         checkpoint_(checkpoint_with(snapshot)) {
     // The first save allocates the snapshot, and for compressed values as much as those need.
-    if (values != Values::noise) CubeTrial::prepare(1);
+    if (values != Values::noise) StateTrial::prepare(1);
     checkpoint_.save(stream(), 1);
     (void)checkpoint_.wait();
   }
@@ -135,19 +149,17 @@ class SaveTrial : public CubeTrial {
   SpanCheckpoint checkpoint_;
 };
 
-/// Until the file is durable, while a loop goes on from the end of the stall. Outside the time, the
-/// loop then takes as many steps alone.
-class LoopTrial final : public SaveTrial {
+/// A compute-bound loop, timed beside a write in the background and then alone.
+class LoopBeside {
  public:
-  explicit LoopTrial(const Case& point) : SaveTrial(point, false, Snapshot::pinned, false) {
+  explicit LoopBeside(const Case& point) {
     point.workspace->start_kokkos();
     loop_ = make_busy_loop(point.space);
     loop_->step();
   }
 
-  Receipt run(std::uint64_t requests) override {
-    (void)SaveTrial::run(requests);
-    auto durable = std::async(std::launch::async, [this] { return checkpoint_.wait(); });
+  Receipt run_until(const std::function<Receipt()>& wait) {
+    auto durable = std::async(std::launch::async, wait);
     const auto start = Clock::now();
     steps_ = 0;
     do {
@@ -158,17 +170,16 @@ class LoopTrial final : public SaveTrial {
     return durable.get();
   }
 
-  void check(const Pass& pass) override {
+  void run_alone() {
     const auto start = Clock::now();
     for (; steps_ > 0; --steps_) loop_->step();
     alone_ += Clock::now() - start;
     loop_->check();
-    SaveTrial::check(pass);
   }
 
-  Figures take_figures() override {
-    const double ratio = std::exchange(beside_save_, {}) / std::exchange(alone_, {});
-    return {{"loop_slowdown_percent", 100 * (ratio - 1)}};
+  void add_figure(Figures& figures) {
+    figures["loop_slowdown_percent"] =
+        100 * (std::exchange(beside_save_, {}) / std::exchange(alone_, {}) - 1);
   }
 
  private:
@@ -180,11 +191,74 @@ class LoopTrial final : public SaveTrial {
   std::chrono::duration<double> alone_{};
 };
 
+/// Until the file is durable, while a loop goes on from the end of the stall. Outside the time, the
+/// loop then takes as many steps alone.
+class LoopTrial final : public SaveTrial {
+ public:
+  explicit LoopTrial(const Case& point)
+      : SaveTrial(point, Form::right, Snapshot::pinned, false), loop_(point) {}
+
+  Receipt run(std::uint64_t requests) override {
+    (void)SaveTrial::run(requests);
+    return loop_.run_until([this] { return checkpoint_.wait(); });
+  }
+  void check(const Pass& pass) override {
+    loop_.run_alone();
+    SaveTrial::check(pass);
+  }
+  Figures take_figures() override {
+    loop_.add_figure(figures_);
+    return figures_;
+  }
+
+ private:
+  LoopBeside loop_;
+};
+
+/// A step of a series: until the stream may go on, or until it is durable beside a loop.
+class SeriesTrial final : public StateTrial {
+ public:
+  SeriesTrial(const Case& point, bool awaits_file)
+      : StateTrial(point, Form::left, Values::flow),
+        series_(folder_.path() / "step", {.transfer = point.options}) {
+    series_.add("u", cube_.interior_of(memory_, true))
+        .as(ValueType::float32)
+        .keep_bits(10)
+        .compressed();
+    // The first write allocates the snapshot.
+    StateTrial::prepare(1);
+    series_.write(stream(), 1, 0);
+    (void)series_.wait();
+    if (awaits_file) loop_.emplace(point);
+  }
+
+  Receipt run(std::uint64_t /*requests*/) override {
+    series_.write(stream(), 1, 0);
+    stream_.finish();
+    return loop_ ? loop_->run_until([this] { return series_.wait(); }) : Receipt();
+  }
+  void check(const Pass& /*pass*/) override {
+    if (loop_) loop_->run_alone();
+    // While the file may still be being written.
+    poison_interior();
+    (void)series_.wait();
+    expect_rounded_in(ArrayFile(file_)["u"].index(0, 0));
+  }
+  Figures take_figures() override {
+    if (loop_) loop_->add_figure(figures_);
+    return figures_;
+  }
+
+ private:
+  SpanSeries series_;
+  std::optional<LoopBeside> loop_;
+};
+
 /// As many bytes, with no gaps, to where a snapshot would go.
-class SnapshotCopyTrial final : public CubeTrial {
+class SnapshotCopyTrial final : public StateTrial {
  public:
   SnapshotCopyTrial(const Case& point, Space space)
-      : CubeTrial(point, false), copy_(space, cube_.inner_bytes()) {
+      : StateTrial(point, Form::right), copy_(space, cube_.inner_bytes()) {
     run(1);
   }
 
@@ -199,15 +273,15 @@ class SnapshotCopyTrial final : public CubeTrial {
 };
 
 /// The interior alone, by one 3-D copy of the runtime.
-class InteriorCopyTrial final : public CubeTrial {
+class InteriorCopyTrial final : public StateTrial {
  public:
   InteriorCopyTrial(const Case& point, Space space)
-      : CubeTrial(point, false), copy_(space, cube_.inner_bytes()) {
+      : StateTrial(point, Form::right), copy_(space, cube_.inner_bytes()) {
     run(1);
   }
 
   Receipt run(std::uint64_t /*requests*/) override {
-    const detail::PitchedCopy rows{static_cast<std::byte*>(interior_.data()),
+    const detail::PitchedCopy rows{static_cast<std::byte*>(cube_.interior_of(memory_).data()),
                                    cube_.inner_row(),
                                    cube_.inner(),
                                    cube_.row_pitch(),
@@ -237,9 +311,9 @@ class InteriorCopyTrial final : public CubeTrial {
 };
 
 /// As many bytes, with no gaps, no format and no checksums.
-class RawWriteTrial final : public CubeTrial {
+class RawWriteTrial final : public StateTrial {
  public:
-  explicit RawWriteTrial(const Case& point) : CubeTrial(point, false) {}
+  explicit RawWriteTrial(const Case& point) : StateTrial(point, Form::right) {}
 
   Receipt run(std::uint64_t /*requests*/) override {
     const Storage file(file_, Mode::replace);
@@ -252,9 +326,10 @@ class RawWriteTrial final : public CubeTrial {
   }
 };
 
-class MirrorWriteTrial final : public CubeTrial {
+class MirrorWriteTrial final : public StateTrial {
  public:
-  explicit MirrorWriteTrial(const Case& point) : CubeTrial(point, false), mirror_(cube_.bytes()) {}
+  explicit MirrorWriteTrial(const Case& point)
+      : StateTrial(point, Form::right), mirror_(cube_.bytes()) {}
 
   Receipt run(std::uint64_t /*requests*/) override {
     copy(mirror_.data(), memory_.data(), mirror_.size());
@@ -267,12 +342,29 @@ class MirrorWriteTrial final : public CubeTrial {
   std::vector<std::byte> mirror_;
 };
 
-/// It includes opening the file.
-class RestoreTrial : public CubeTrial {
+class MirrorGzipTrial final : public StateTrial {
  public:
-  RestoreTrial(const Case& point, bool is_layout_left, Values values = Values::noise)
-      : CubeTrial(point, is_layout_left, values), checkpoint_(checkpoint_with(Snapshot::none)) {
-    CubeTrial::prepare(1);
+  explicit MirrorGzipTrial(const Case& point)
+      : StateTrial(point, Form::left, Values::flow), mirror_(cube_.bytes()) {}
+
+  Receipt run(std::uint64_t /*requests*/) override {
+    copy(mirror_.data(), memory_.data(), mirror_.size());
+    write_rounded_by_libhdf5(file_, cube_, mirror_.data());
+    return detail::receipt_for(Route::naive, std::filesystem::file_size(file_));
+  }
+  void check(const Pass& /*pass*/) override { expect_rounded_in(ArrayFile(file_)["u"]); }
+  Figures take_figures() override { return figures_; }
+
+ private:
+  std::vector<std::byte> mirror_;
+};
+
+/// It includes opening the file.
+class RestoreTrial : public StateTrial {
+ public:
+  RestoreTrial(const Case& point, Form form, Values values = Values::noise)
+      : StateTrial(point, form, values), checkpoint_(checkpoint_with(Snapshot::none)) {
+    StateTrial::prepare(1);
     checkpoint_.save({}, 1);
     cache_.emplace(Storage(file_), point.cache);
     (void)checkpoint_.restore({});
@@ -307,7 +399,7 @@ class RestoreTrial : public CubeTrial {
 class MirrorRestoreTrial final : public RestoreTrial {
  public:
   explicit MirrorRestoreTrial(const Case& point)
-      : RestoreTrial(point, false), mirror_(cube_.bytes()) {}
+      : RestoreTrial(point, Form::right), mirror_(cube_.bytes()) {}
 
   void prepare(std::uint64_t requests) override {
     RestoreTrial::prepare(requests);
@@ -328,29 +420,40 @@ class CheckpointRows {
   CheckpointRows(Plan& plan, const Case& point) : plan_(plan), point_(point) {}
 
   void add_all() {
-    for (const bool is_left : {false, true})
-      add<RestoreTrial>("auto", "restore", is_left ? "left" : "right", is_left);
+    for (const auto& [name, form] : forms) add<RestoreTrial>("auto", "restore", name, form);
     add<MirrorRestoreTrial>("libhdf5", "restore", "right");
     add_compressed("compressed", Values::flow);
     add_compressed("compressed-10-bits", Values::flow_with_10_bits);
     if (point_.cache != Cache::warm) return;
     add_stalls();
-    for (const bool is_left : {false, true})
-      add<SaveTrial>("auto", "durable", is_left ? "left" : "right", is_left, Snapshot::pinned,
-                     true);
+    for (const auto& [name, form] : forms) {
+      // The stall of a cube does not depend on its layout.
+      const bool is_cube = form <= Form::left;
+      add<SaveTrial>("auto", is_cube ? "durable" : "stall", name, form, Snapshot::pinned, is_cube);
+    }
+    add<SeriesTrial>("auto", "stall", "series", false);
+    add<MirrorGzipTrial>("libhdf5", "durable", "series");
     add<MirrorWriteTrial>("libhdf5", "durable", "right");
     add<RawWriteTrial>("auto", "durable", "raw");
     if (const auto reason = why_no_kernels(point_.space))
       return plan_.leave_out(point_.name("checkpoint").with("work", "loop"), *reason);
     add<LoopTrial>("auto", "loop", "right");
+    add<SeriesTrial>("auto", "loop", "series", true);
   }
 
  private:
+  static constexpr std::array<std::pair<std::string_view, Form>, 5> forms{
+      {{"right", Form::right},
+       {"left", Form::left},
+       {"blocks", Form::blocks},
+       {"structs", Form::structs},
+       {"arrays", Form::arrays}}};
+
   void add_compressed(std::string_view form, Values values) {
-    add<RestoreTrial>("auto", "restore", form, true, values);
+    add<RestoreTrial>("auto", "restore", form, Form::left, values);
     if (point_.cache != Cache::warm) return;
     for (const bool awaits_file : {false, true}) {
-      add<SaveTrial>("auto", awaits_file ? "durable" : "stall", form, true, Snapshot::pinned,
+      add<SaveTrial>("auto", awaits_file ? "durable" : "stall", form, Form::left, Snapshot::pinned,
                      awaits_file, values);
     }
   }
@@ -360,11 +463,11 @@ class CheckpointRows {
     const Backend backend = backend_of(point_.space);
     const bool is_host = detail::is_host_memory(point_.space);
     const std::string_view usual = is_host ? "host" : "pinned";
-    add<SaveTrial>("auto", "stall", usual, false, Snapshot::pinned, false);
+    add<SaveTrial>("auto", "stall", usual, Form::right, Snapshot::pinned, false);
     add<SnapshotCopyTrial>("copy", "stall", usual,
                            is_host ? Space::host : detail::space_with(backend, MemoryKind::pinned));
     if (is_host) return;
-    add<SaveTrial>("auto", "stall", "device", false, Snapshot::device, false);
+    add<SaveTrial>("auto", "stall", "device", Form::right, Snapshot::device, false);
     const Space device = detail::space_with(backend, MemoryKind::device);
     add<SnapshotCopyTrial>("copy", "stall", "device", device);
     add<InteriorCopyTrial>("copy", "stall", "device-interior", device);

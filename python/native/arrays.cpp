@@ -72,8 +72,8 @@ Pending write_arrays(const Text& name, bool is_as_safetensors, bool compresses,
             SpanWriter writer(name.bytes, options, is_as_safetensors ? as_safetensors : own);
             // Nothing runs between these and the commit, so tensors may share their memory.
             for (const auto& [key, layout, kept_bits] : arrays) {
-              const AddedArray added =
-                  writer.add({.name = key.bytes, .memory = span_of(layout), .may_repeat = true});
+              const AddedArray added = writer.add_named(
+                  {.name = key.bytes, .memory = span_of(layout), .may_repeat = true});
               if (compresses) added.compressed();
               if (kept_bits) added.keep_bits(*kept_bits);
             }

@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "arrays/solver.hpp"
-#include "arrays/thread_ranks.hpp"
+#include "scale/thread_ranks.hpp"
 #include "support/dice.hpp"
 #include "support/system_faults.hpp"
 
@@ -46,7 +46,7 @@ TEST_P(Checkpoints, HoldTheValuesAtTheCallAndKeepTheNewestFew) {
 TEST_P(Checkpoints, OnTheDeviceHoldViewsWithNarrowGapsAndWithWideOnes) {
   const LaidOut narrow(space(), ValueType::float64, {130, 140}, LaidOut::by_columns(2), 2);
   const LaidOut wide(space(), ValueType::float64, {13, 14}, LaidOut::by_columns(2), 2);
-  SpanCheckpoint checkpoint(scratch_.path("run"), {}, {.snapshot = Snapshot::device});
+  SpanCheckpoint checkpoint(scratch_.path("run"), {.snapshot = Snapshot::device});
   checkpoint.add("narrow", narrow.span());
   checkpoint.add("wide", wide.span());
   for (const LaidOut* view : {&narrow, &wide}) view->fill(random_bytes(view->bytes(), 1));
@@ -116,9 +116,9 @@ TEST_P(Checkpoints, ThatDoNotFitBehindADamagedOneCountAsDamage) {
 TEST_P(Checkpoints, RefuseASecondBoxOfAnArrayButTakeOneThatHasMoved) {
   const LaidOut first(space(), ValueType::int8, {4}, {0});
   const LaidOut second(space(), ValueType::int8, {4}, {0});
-  SpanCheckpoint checkpoint(scratch_.path("run"), {}, {});
+  SpanCheckpoint checkpoint(scratch_.path("run"), {});
   const auto add = [&](const LaidOut& view, int start) {
-    checkpoint.add({"u", view.span(), {}, Placement{{8}, {start}}});
+    checkpoint.add("u", view.span(), Placement{{8}, {start}});
   };
   add(first, 4);
   add(first, 0);
@@ -203,7 +203,7 @@ class JointCheckpoint : public testing::Test {
   void SetUp() override { SLUICE_SKIP_WITHOUT_HDF5(); }
 
   void on_ranks(const Counts& along, const std::function<void(Rank&)>& body) {
-    on_thread_ranks(along[0] * along[1] * along[2], [&](const detail::Ranks& ranks) {
+    bench::on_thread_ranks(along[0] * along[1] * along[2], [&](const detail::Ranks& ranks) {
       const unsigned number = ranks.rank;
       Rank rank{number, {}, {}, SpanCheckpoint(scratch_.path("run"), ranks, {})};
       for (std::size_t axis = 0, rest = number; axis < 3; rest /= along[axis++]) {
@@ -213,7 +213,7 @@ class JointCheckpoint : public testing::Test {
       }
       rank.view.emplace(Space::host, ValueType::int32, rank.extents,
                         number % 2 == 0 ? LaidOut::by_rows(3) : LaidOut::by_columns(3), 1);
-      rank.checkpoint.add({"u", rank.view->span(), {}, Placement{shape_, rank.start}});
+      rank.checkpoint.add("u", rank.view->span(), Placement{shape_, rank.start});
       body(rank);
       (void)rank.checkpoint.wait();
     });
@@ -301,7 +301,7 @@ TEST_F(JointCheckpoint, RanksThatDisagreeAreAllRefused) {
   const LaidOut sliver(Space::host, ValueType::int32, {2, 41, 1}, LaidOut::by_rows(3));
   const auto places = [&](const Counts& shape, const Counts& start) {
     return [=, &sliver](Rank& rank) {
-      rank.checkpoint.add({"u", sliver.span(), {}, Placement{shape, start}});
+      rank.checkpoint.add("u", sliver.span(), Placement{shape, start});
     };
   };
   all_refuse("overlaps that of rank 1", places(shape_, {0, 0, 5}));
@@ -345,7 +345,7 @@ TEST_F(JointCheckpoint, RanksThatMakeOtherCallsAllThrow) {
                    [&] { rank.number == 0 ? save(rank, 2) : (void)rank.checkpoint.restore({}); }));
     expect_restored(rank, 1);
   });
-  on_thread_ranks(2, [&](const detail::Ranks& ranks) {
+  bench::on_thread_ranks(2, [&](const detail::Ranks& ranks) {
     std::array both{SpanCheckpoint(scratch_.path("a"), ranks, {}),
                     SpanCheckpoint(scratch_.path("b"), ranks, {})};
     EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "of another Checkpoint",

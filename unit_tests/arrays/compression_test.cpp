@@ -5,8 +5,8 @@
 
 #include "arrays/fields.hpp"
 #include "arrays/solver.hpp"
-#include "arrays/thread_ranks.hpp"
 #include "formats/description.hpp"
+#include "scale/thread_ranks.hpp"
 #include "support/simulated_gpu.hpp"
 
 namespace sluice::test {
@@ -133,7 +133,7 @@ TEST_P(Compressed, ArraysAreConvertedAndRoundedBesidePlainOnes) {
   const auto save = [&](ValueType type) {
     SpanWriter writer(name_);
     const auto add = [&](const char* name) {
-      return writer.add({.name = name, .memory = view.span(), .may_repeat = true}).as(type);
+      return writer.add_named({.name = name, .memory = view.span(), .may_repeat = true}).as(type);
     };
     add("z/compressed").compressed();
     add("plain");
@@ -217,19 +217,20 @@ TEST_P(Compressed, CheckpointsOfRanksAreRestoredByAnyOthers) {
                                         {1U, Snapshot::device}}) {
     const Bytes before = smooth_field(values_.size() / 4, step);
     const Bytes after = smooth_field(values_.size() / 4, step + 1);
-    on_thread_ranks(ranks, [&, count = ranks, snapshot = snapshot](const detail::Ranks& own) {
-      const Counts start{shape_[0] * own.rank / count, 0, 0};
-      const Counts extents{shape_[0] * (own.rank + 1) / count - start[0], shape_[1], shape_[2]};
-      const LaidOut view = laid_out(extents, own.rank % 2 == 1);
-      SpanCheckpoint checkpoint(scratch_.path("run"), own,
-                                {.snapshot = snapshot, .compress = true});
-      checkpoint.add("u", view.span(), Placement{shape_, start});
-      EXPECT_EQ(checkpoint.restore({}).value_or(0), step);
-      EXPECT_TRUE(step == 0 || view.holds(box_of(before, 4, shape_, start, extents)));
-      view.fill(box_of(after, 4, shape_, start, extents));
-      checkpoint.save({}, step + 1);
-      checkpoint.wait();
-    });
+    bench::on_thread_ranks(
+        ranks, [&, count = ranks, snapshot = snapshot](const detail::Ranks& own) {
+          const Counts start{shape_[0] * own.rank / count, 0, 0};
+          const Counts extents{shape_[0] * (own.rank + 1) / count - start[0], shape_[1], shape_[2]};
+          const LaidOut view = laid_out(extents, own.rank % 2 == 1);
+          SpanCheckpoint checkpoint(scratch_.path("run"), own,
+                                    {.snapshot = snapshot, .compress = true});
+          checkpoint.add("u", view.span(), Placement{shape_, start});
+          EXPECT_EQ(checkpoint.restore({}).value_or(0), step);
+          EXPECT_TRUE(step == 0 || view.holds(box_of(before, 4, shape_, start, extents)));
+          view.fill(box_of(after, 4, shape_, start, extents));
+          checkpoint.save({}, step + 1);
+          checkpoint.wait();
+        });
     const std::string file = file_of_step(scratch_, ++step);
     EXPECT_LT(std::filesystem::file_size(file), values_.size() / 2);
     EXPECT_TRUE(same_bytes(values_of(ArrayFile(file)["u"]), after));
@@ -249,7 +250,7 @@ TEST(Compression, IsRefusedByNameWhereItCannotBe) {
                            [&] { added.compressed(); }));
     writer.discard();
   }
-  on_thread_ranks(2, [&](const detail::Ranks& ranks) {
+  bench::on_thread_ranks(2, [&](const detail::Ranks& ranks) {
     SpanCheckpoint checkpoint(scratch.path("run"), ranks, {.compress = ranks.rank == 0});
     checkpoint.add("u", view.span());
     EXPECT_TRUE(

@@ -1,9 +1,9 @@
 // Each kind of damage at each offset of a small file, and the files that version 1 wrote.
 
 #include "arrays/laid_out.hpp"
-#include "arrays/thread_ranks.hpp"
 #include "base/fail.hpp"
 #include "formats/description.hpp"
+#include "scale/thread_ranks.hpp"
 #include "support/dice.hpp"
 
 namespace sluice::test {
@@ -106,11 +106,11 @@ class Damage : public testing::Test {
     const AddedArray added = writer.add("u", u.span());
     if (compresses) added.compressed();
     for (int number = 0; number < further; ++number) {
-      writer.add({.name = fmt::format("{}{}", number == 0 ? "group/v" : "v", number),
-                  .memory = u.span(),
-                  .may_repeat = true});
-      writer.attributes().set(fmt::format("number{}", number), 0.5 + number);
-      writer.attributes().set(fmt::format("text{}", number), std::string(3 * number, 'a') + "b");
+      writer.add_named({.name = fmt::format("{}{}", number == 0 ? "group/v" : "v", number),
+                        .memory = u.span(),
+                        .may_repeat = true});
+      writer.set(fmt::format("number{}", number), 0.5 + number);
+      writer.set(fmt::format("text{}", number), std::string(3 * number, 'a') + "b");
     }
     writer.commit();
     return contents_of(scratch_.path(name));
@@ -143,11 +143,11 @@ TEST_F(Damage, InCompressedHdf5GivesTheRightValuesOrWrongBytes) {
 }
 
 TEST_F(Damage, InACheckpointOfRanksGivesTheRightValuesOrWrongBytes) {
-  on_thread_ranks(3, [&](const detail::Ranks& ranks) {
+  bench::on_thread_ranks(3, [&](const detail::Ranks& ranks) {
     const LaidOut rows(Space::host, ValueType::float64, {2, 5}, LaidOut::by_rows(2));
     rows.fill(u_values.substr(ranks.rank * rows.bytes(), rows.bytes()));
     SpanCheckpoint checkpoint(scratch_.path("run"), ranks, {});
-    checkpoint.add({"u", rows.span(), {}, Placement{{6, 5}, {2 * ranks.rank, 0}}});
+    checkpoint.add("u", rows.span(), Placement{{6, 5}, {2 * ranks.rank, 0}});
     checkpoint.set("note", "some text");
     checkpoint.save({}, 1);
   });
@@ -215,7 +215,7 @@ TEST(Version1, CheckpointsAreRestoredAndThenOutdated) {
     std::filesystem::copy(version_1 + folder, scratch.path("run"));
     {
       const LaidOut u(Space::host, ValueType::float64, {6, 5}, LaidOut::by_columns(2), 1);
-      SpanCheckpoint checkpoint(scratch.path("run"), {}, {.keep = 1});
+      SpanCheckpoint checkpoint(scratch.path("run"), {.keep = 1});
       checkpoint.add("u", u.span());
       EXPECT_EQ(checkpoint.restore({}), 40);
       EXPECT_TRUE(u.holds(u_values));

@@ -6,9 +6,9 @@
 #include <csignal>
 
 #include "arrays/solver.hpp"
-#include "arrays/thread_ranks.hpp"
 #include "base/descriptor.hpp"
 #include "checkpoints/retention.hpp"
+#include "scale/thread_ranks.hpp"
 #include "support/system_faults.hpp"
 
 namespace sluice::test {
@@ -124,7 +124,7 @@ TEST_F(Folder, RanksShareTheCheckOfAnOutdatedCheckpoint) {
   Solver(scratch_).save_and_wait({1, 2});
   const Bytes damaged = flip_a_value_in(file(1));
   (void)printed_by([&] {
-    on_thread_ranks(5, [&](const detail::Ranks& ranks) {
+    bench::on_thread_ranks(5, [&](const detail::Ranks& ranks) {
       SpanCheckpoint(scratch_.path("run"), ranks, {.keep = 1}).save({}, 3);
     });
   });
@@ -136,15 +136,18 @@ TEST_F(Folder, ACheckpointThatCannotBeVerifiedKeepsItsNameUntilTheNextIsInPlace)
   Solver(scratch_).save(1);
   const Bytes whole = contents_of(file(1));
   const std::string name = fs::path(file(1)).filename();
-  const detail::Retention planned(file(2), {}, {{name, *detail::FileVersion::of(file(1)), false}});
+  const detail::Retention::Outgoing outgoing{name, *detail::FileVersion::of(file(1)), false};
+  detail::Words plan;
+  detail::Retention::share_out(file(2), {}, {&outgoing, 1}, {&plan, 1});
+  std::optional<detail::Retention> retention;
   for (int failed_saves = 0; failed_saves < 2; ++failed_saves) {
-    detail::Retention retention = planned;
-    retention.open_unverified();
+    detail::WordReader words(plan);
+    retention.emplace(file(2), words);
     const SystemFaults unreadable([](std::size_t, off_t) -> ssize_t { return -EIO; });
-    retention.verify_share(0, 1);
+    retention->prepare();
   }
   EXPECT_EQ(names(), (FileNames{"1.h5", "1.set-aside-1.h5"}));
-  planned.remove_outdated();
+  retention->after_naming();
   EXPECT_EQ(names(), FileNames{"1.set-aside-1.h5"});
   EXPECT_TRUE(same_bytes(set_aside(1), whole));
 }
@@ -227,7 +230,7 @@ TEST_F(Folder, NoLockOfSluicesKeepsAReaderOut) {
   const PretendedFileSystem network({.has_nameless_files = false});
   const Storage partial(scratch_.path("run/other"), Mode::replace);
   EXPECT_TRUE(can_lock_all_of(*fs::directory_iterator(scratch_.path("run"))));
-  on_thread_ranks(2, [&](const detail::Ranks& ranks) {
+  bench::on_thread_ranks(2, [&](const detail::Ranks& ranks) {
     SpanCheckpoint checkpoint(scratch_.path("run"), ranks, {});
     checkpoint.save({}, 1);
     for (int naps = 0; naps < 30'000 && !fs::exists(file(1)); ++naps) usleep(1000);

@@ -45,7 +45,7 @@ class Formats : public testing::Test {
   [[nodiscard]] Bytes saved_as(const std::string& name) const {
     SpanWriter writer(scratch_.path(name), {});
     writer.add("u", small_.span());
-    if (!name.ends_with(".npy")) writer.attributes().set("note", "some text");
+    if (!name.ends_with(".npy")) writer.set("note", "some text");
     writer.commit();
     return contents_of(scratch_.path(name));
   }
@@ -211,12 +211,12 @@ TEST_F(Formats, AttributesComeBackExactly) {
   SLUICE_SKIP_WITHOUT_HDF5();
   for (const char* name : {"a.h5", "a.safetensors"}) {
     SpanWriter writer(scratch_.path(name), {});
-    writer.attributes().set("time", 0.1);
-    writer.attributes().set("seed", ~std::uint64_t{0});
-    writer.attributes().set("shift", -300);
-    writer.attributes().set("huge", 1e300);
-    writer.attributes().set("zero", -0.0);
-    writer.attributes().set("\"größe\"", "a\n\"b\"\\");
+    writer.set("time", 0.1);
+    writer.set("seed", ~std::uint64_t{0});
+    writer.set("shift", -300);
+    writer.set("huge", 1e300);
+    writer.set("zero", -0.0);
+    writer.set("\"größe\"", "a\n\"b\"\\");
     writer.commit();
     const ArrayFile file(scratch_.path(name));
     EXPECT_EQ(file.attributes().all().size(), 6);
@@ -243,7 +243,7 @@ TEST_F(Formats, AWriterRefusesWhatItsFormatCannotHoldAndKeepsTheOldFile) {
     EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, words, [&] {
       SpanWriter writer(name, {});
       for (const std::string& one : names)
-        writer.add({.name = one, .memory = view.span(), .may_repeat = true});
+        writer.add_named({.name = one, .memory = view.span(), .may_repeat = true});
       writer.commit();
     }));
     EXPECT_EQ(contents_of(name), "old");
@@ -263,7 +263,7 @@ TEST_F(Formats, AWriterRefusesWhatItsFormatCannotHoldAndKeepsTheOldFile) {
   while (deep.size() <= max_name_bytes) deep += "a/";
   refuses("u.h5", "above the limit of 4000", {deep + "u"}, ValueType::int8);
   SpanWriter writer(scratch_.path("u.safetensors"), {});
-  writer.attributes().set("sluice.checksums", "mine");
+  writer.set("sluice.checksums", "mine");
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "use another", [&] { writer.commit(); }));
   EXPECT_EQ(entries_in(scratch_.directory()), 4);
 }

@@ -268,23 +268,24 @@ TEST(ArraySpans, AreRefusedIfNoMemoryCouldHoldThem) {
   refuses("limit of 8", Counts(9, 1), {});
 }
 
-TEST(Layouts, AreReusedWhileTheShapesStandStill) {
+TEST(Layouts, FollowEachChangeOfShapesAndAttributes) {
   SLUICE_SKIP_WITHOUT_HDF5();
-  detail::KeptLayout kept;
-  const auto lay_out = [&](std::uint64_t length, std::uint64_t step) {
-    std::array arrays{detail::PlannedArray{{"u", ValueType::float32, {length}}}};
-    arrays[0].boxes = {arrays[0].stored_box(arrays[0].box())};
-    Attributes attributes;
-    attributes.set("step", step);
-    const detail::FileFrame frame = detail::lay_out_hdf5(arrays, attributes, &kept);
-    EXPECT_GE(frame.size, arrays[0].boxes[0].offset + length * 4);
-    return arrays[0].boxes[0].offset;
-  };
-  const std::uint64_t first = lay_out(50'000, 1);
-  // Only a layout that is reused has this mark.
-  kept.arrays[0].boxes[0].offset = 1;
-  EXPECT_EQ(lay_out(50'000, 2), 1);
-  EXPECT_EQ(lay_out(60'000, 3), first);
+  const Scratch scratch;
+  std::vector<float> values(60'000);
+  SpanCheckpoint checkpoint(scratch.path("run"), {.keep = 9});
+  std::uint64_t step = 0;
+  for (const std::uint64_t length : {50'000, 50'000, 60'000, 60'000, 50'000}) {
+    std::iota(values.begin(), values.end(), static_cast<float>(++step));
+    checkpoint.add("u", {values.data(), Space::host, {length}}).set("zero", step < 4 ? 0.0 : -0.0);
+    checkpoint.set("text", std::string(step * 1000, 'a'));
+    checkpoint.save({}, step);
+    const ArrayFile file(scratch.path(fmt::format("run/step-{:010}.h5", step)));
+    EXPECT_EQ(file.get<std::string>("text").size(), step * 1000);
+    EXPECT_EQ(std::signbit(file["u"].get<double>("zero")), step >= 4);
+    std::vector<float> stored(length);
+    read({stored.data(), Space::host, {length}}, file["u"]);
+    EXPECT_TRUE(std::ranges::equal(stored, std::span(values).first(length)));
+  }
 }
 
 TEST(Saves, AreIntactEvenIfAnotherThreadChangesTheView) {

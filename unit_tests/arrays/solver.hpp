@@ -15,7 +15,7 @@ struct Solver {
                   const CheckpointOptions& options = {})
       : u(space, ValueType::float64, {20, 30, 40}, LaidOut::by_columns(3), 2),
         flags(Space::host, ValueType::boolean, {77}, {0}),
-        checkpoint(scratch.path("run"), {}, options) {
+        checkpoint(scratch.path("run"), options) {
     checkpoint.add("u", u.span());
     checkpoint.add("mesh/flags", flags.span());
   }

@@ -226,11 +226,9 @@ class Hdf5Features(ArrayTest):
         for name in ("latest/plain", "a/loop/b/plain"):
             self.assertEqual(self.values("all.h5", name), ramp.tobytes())
         self.sluice("read", "all.h5", "--array", "virtual", "--output", "source.h5", code=2)
-        for name, route in (("packed", "decoded"), ("/a/b/plain", "naive")):
+        for name, route in (("virtual", "decoded"), ("packed", "staged"), ("/a/b/plain", "naive")):
             words = ["read", "all.h5", "--array", name, "--output", "/dev/null", "--json"]
-            self.assertEqual(
-                strict_json(self.sluice(*words).stdout)["routes"], {route: ramp.nbytes}
-            )
+            self.assertEqual(list(strict_json(self.sluice(*words).stdout)["routes"]), [route])
 
     def test_a_packed_netcdf_variable_is_verified_too(self):
         with h5py.File(self.directory / "v.nc", "w") as file:
@@ -250,7 +248,7 @@ class Hdf5Features(ArrayTest):
             file["records"] = np.zeros(2, [("x", "f4"), ("y", "i4")])
             file["no shape"] = h5py.Empty("f4")
             file["9 axes"] = np.zeros((1,) * 9)
-            file["another file"] = h5py.ExternalLink("other.h5", "/u")
+            file["a link"] = h5py.ExternalLink("other.h5", "/u")
             file.create_dataset("other files", (8,), "u1", external=[("private", 0, 8)])
             file["\x1b[2J"] = 1
         for name in self.listing("odd.h5", "--verify").keys() - {"\x1b[2J"}:
@@ -272,11 +270,14 @@ class Hdf5Features(ArrayTest):
 
     def test_a_filter_that_is_missing_is_named(self):
         with h5py.File(self.directory / "u.h5", "w") as file:
-            file.create_dataset("u", data=np.zeros(5000), compression="lzf")
+            stored = file.create_dataset(
+                "u", (8,), "u1", compression=32001, allow_unknown_filter=True
+            )
+            stored.id.write_direct_chunk((0,), b"any bytes")
         words = ["read", "u.h5", "--array", "u", "--output", "out"]
         nowhere = {**os.environ, "HDF5_PLUGIN_PATH": str(self.directory)}
-        self.sluice(*words, code=3, says="the filter 'lzf'", env=nowhere)
-        self.assertIn("'lzf'", self.listing("u.h5", "--verify", env=nowhere)["u"]["unreadable"])
+        self.sluice(*words, code=3, says="32001", env=nowhere)
+        self.assertIn("32001", self.listing("u.h5", "--verify", env=nowhere)["u"]["unreadable"])
 
 
 class Inspect(ArrayTest):

@@ -22,21 +22,25 @@ class CheckpointSuite(ProgramTest):
         compressed = ("compressed", "compressed-10-bits")
         works = ("stall", "durable", "restore")
         expected |= {("auto", work, form) for work in works for form in compressed}
+        parts = ("blocks", "structs", "arrays")
+        expected |= {("auto", work, form) for work in ("stall", "restore") for form in parts}
+        expected |= {("auto", "stall", "series"), ("libhdf5", "durable", "series")}
         if SPACES[0] != "host":
             expected.add(("copy", "stall", "device-interior"))
         if SPACES[0] == "host" or "kernels on it need" not in table:
-            expected.add(("auto", "loop", "right"))
-            [loop] = (row for row in rows if row["work"] == "loop")
-            self.assertGreater(loop["loop_slowdown_percent"], -100)
+            expected |= {("auto", "loop", "right"), ("auto", "loop", "series")}
+            for loop in (row for row in rows if row["work"] == "loop"):
+                self.assertGreater(loop["loop_slowdown_percent"], -100)
         self.assertEqual(
             {(row["path"], row["work"], row["form"]) for row in rows},
             expected | {("auto", "durable", "raw")},
         )
         for row in rows:
             self.assertEqual(row["verified"], 1)
-            moved = 0 if row["work"] == "stall" else row["iterations"] * 60**3 * 8
+            stored = 2 << 20 if row["form"] in parts else 60**3 * 8
+            moved = 0 if row["work"] == "stall" else row["iterations"] * stored
             ratio = row.get("compression_ratio", 1)
-            self.assertEqual(ratio > 1.05, row["form"] in compressed)
+            self.assertEqual(ratio > 1.05, row["form"] in (*compressed, "series"))
             self.assertAlmostEqual(
                 sum(row.get("routes", {}).values()), moved / ratio, delta=0.1 * moved * (ratio > 1)
             )

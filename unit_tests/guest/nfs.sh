@@ -88,6 +88,7 @@ for version in 4.0 4.2; do
   scenario "readers beside a job that saves in a loop" saving-job aa abab
   scenario "a second job is refused" second-job a ab abab
   scenario "a new job goes on after a kill, and cleans up" kill a ab abab
+  scenario "kills at random moments, with a data file for each host" kill-per-host abab
 
   check "NFS $version: the clients unmount" expect 0 "" umount a b
   cd ..

@@ -137,7 +137,7 @@ TYPED_TEST(ArrayViews, ThatTheProgramHasLetGoOfAreRefusedByEveryCheckpoint) {
   first.save(this->exec_, 1);
   Kokkos::resize(u, 7, 8, 10);
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument,
-                         "no longer holds the View that it added as 'u'",
+                         "no longer holds the View that it added as 'plane'",
                          [&] { second.save(this->exec_, 1); }));
   first.add("u", u);
   EXPECT_TRUE(

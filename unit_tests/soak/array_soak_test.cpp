@@ -2,7 +2,7 @@
 // ranks fail. ci/soak runs it for longer.
 
 #include "arrays/solver.hpp"
-#include "arrays/thread_ranks.hpp"
+#include "scale/thread_ranks.hpp"
 #include "soak/saboteur.hpp"
 #include "support/dice.hpp"
 #include "support/system_faults.hpp"
@@ -146,7 +146,7 @@ TEST_F(ArraySoak, AFolderRestoresItsLastSaveThatSucceededOnAllRanks) {
       };
       SpanCheckpoint checkpoint(scratch_.path("run"), ranks, options);
       const auto add_at = [&](std::size_t row) {
-        checkpoint.add({"u", view.span(), {}, Placement{{rows, 200}, {row, 0}}});
+        checkpoint.add("u", view.span(), Placement{{rows, 200}, {row, 0}});
       };
       add_at(ranks.rank * own_rows);
       try {
@@ -171,7 +171,7 @@ TEST_F(ArraySoak, AFolderRestoresItsLastSaveThatSucceededOnAllRanks) {
         if (is_saved) newest = step;
       }
     };
-    sabotaged([&] { on_thread_ranks(count, job); });
+    sabotaged([&] { bench::on_thread_ranks(count, job); });
     ASSERT_EQ(std::ranges::count(outcomes, outcomes.front()), count) << "round " << round;
     for (const auto& entry : std::filesystem::directory_iterator(scratch_.path("run"))) {
       ASSERT_TRUE(entry.path().filename().string().starts_with("step-")) << entry;

@@ -35,6 +35,7 @@ struct OpenOptions {
 
 namespace detail {
 struct ArrayDescription;
+class FileContents;
 struct OpenArrays;
 }  // namespace detail
 
@@ -77,7 +78,7 @@ class StoredArray {
   // For Sluice's own use.
   explicit StoredArray(std::shared_ptr<const detail::ArrayDescription> description)
       : description_(std::move(description)) {}
-  [[nodiscard]] const auto& description() const { return description_; }
+  [[nodiscard]] const std::shared_ptr<const detail::ArrayDescription>& description() const;
   [[nodiscard]] const std::optional<Indices>& start() const { return start_; }
   /// By the axes of the whole array.
   [[nodiscard]] const auto& fixed_axes() const { return fixed_axes_; }
@@ -111,6 +112,9 @@ class ArrayFile {
   [[nodiscard]] Wanted get(const std::string& name) const {
     return attributes().get<Wanted>(name);
   }
+
+  /// For Sluice's own use.
+  ArrayFile(std::shared_ptr<const detail::FileContents> contents, const std::string& name);
 
  private:
   std::shared_ptr<const detail::OpenArrays> open_;

@@ -2,6 +2,8 @@
 
 // Everything that needs no Kokkos. It comes with the CMake target Sluice::core.
 
+#include <sluice/language.hpp>
+
 #include <sluice/buffer.hpp>
 #include <sluice/error.hpp>
 #include <sluice/identity.hpp>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <span>
 #include <utility>
@@ -40,6 +41,10 @@ class [[nodiscard]] Request {
   /// worker's.
   void keep_alive(std::shared_ptr<const void> owner) { owners_.push_back(std::move(owner)); }
 
+  /// For Sluice's own use. `wait()` returns what `conclusion` makes of this process's own outcome.
+  using Conclusion = std::function<Receipt(const std::function<Receipt()>&)>;
+  void conclude_by(Conclusion conclusion) { conclusion_ = std::move(conclusion); }
+
  private:
   friend Receipt wait_all(std::span<Request> requests);
   void await_end() const;
@@ -47,6 +52,7 @@ class [[nodiscard]] Request {
 
   std::shared_ptr<detail::Job> job_;
   std::vector<std::shared_ptr<const void>> owners_;
+  Conclusion conclusion_;
   bool waited_ = false;
 };
 

@@ -9,5 +9,6 @@
 #include <sluice/kokkos/checkpoint.hpp>
 #include <sluice/kokkos/kernel_reader.hpp>
 #include <sluice/kokkos/mapped_view.hpp>
+#include <sluice/kokkos/series.hpp>
 #include <sluice/kokkos/tile_ring.hpp>
 #include <sluice/kokkos/view_transfer.hpp>

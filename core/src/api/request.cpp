@@ -21,6 +21,7 @@ Request& Request::operator=(Request&& other) noexcept {
   drain();
   job_ = std::move(other.job_);
   owners_ = std::move(other.owners_);
+  conclusion_ = std::move(other.conclusion_);
   waited_ = other.waited_;
   return *this;
 }
@@ -48,7 +49,7 @@ Receipt Request::wait() {
   if (!waited_) await_in_trace(*job_);
   waited_ = true;
   owners_.clear();
-  return job_->outcome();
+  return conclusion_ ? conclusion_([this] { return job_->outcome(); }) : job_->outcome();
 }
 
 void Request::await_end() const {

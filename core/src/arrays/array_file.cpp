@@ -159,11 +159,13 @@ std::optional<std::string> StoredArray::why_unreadable() const try {
 }
 
 bool StoredArray::is_checksummed() const {
-  const auto& boxes = description_->boxes;
-  if (description_->is_verified_by_decoder) return is_checked_;
-  return is_checked_ && !boxes.empty() && std::ranges::all_of(boxes, [](const auto& stored) {
-           return stored.checksums.has_value();
-         });
+  return is_checked_ && (description_->is_verified_by_decoder || description_->has_checksums());
+}
+
+const std::shared_ptr<const detail::ArrayDescription>& StoredArray::description() const {
+  return description_->complete
+             ? *detail::with_own_errors([&] { return &description_->complete(); })
+             : description_;
 }
 
 std::optional<ValueType> StoredArray::unpacked_type() const {
@@ -232,6 +234,10 @@ ArrayFile::ArrayFile(const std::string& name, const OpenOptions& options)
         return std::make_shared<const detail::OpenArrays>(
             detail::OpenArrays{name, detail::describe(name, options)});
       })) {}
+
+ArrayFile::ArrayFile(std::shared_ptr<const detail::FileContents> contents, const std::string& name)
+    : open_(std::make_shared<const detail::OpenArrays>(
+          detail::OpenArrays{name, std::move(contents)})) {}
 
 std::vector<StoredArray> ArrayFile::arrays() const {
   std::vector<StoredArray> all;

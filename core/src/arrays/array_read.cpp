@@ -3,6 +3,8 @@
 #include "arrays/batch_steps.hpp"
 #include "arrays/fit.hpp"
 #include "codecs/conversions.hpp"
+#include "formats/box_list.hpp"
+#include "formats/formats.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -13,12 +15,12 @@ bool lies_as_stored(const ArraySpan& view, const StoredArray& source) {
   const ArrayDescription& array = *source.description();
   const StridedLayout& layout = view.layout();
   return !source.start() && array.boxes.size() == 1 &&
-         !(source.is_checksummed() && array.boxes.front().checksums) && !array.boxes.front().grid &&
-         !array.is_big_endian && !array.is_by_columns && !array.packing &&
-         view.type() == array.type && facts_of(array.type).values_per_element() == 1 &&
-         layout.rank == array.shape.size() && source.shape().size() == layout.rank &&
-         layout.element_bytes == array.element_bytes() && layout.extents == array.box().extents &&
-         layout.bytes() > 0 && is_row_major(layout);
+         !(source.is_checksummed() && array.boxes.front().checksums) &&
+         !array.boxes.front().chunk_extents && array.sources.empty() && !array.is_big_endian &&
+         !array.is_by_columns && !array.packing && view.type() == array.type &&
+         facts_of(array.type).values_per_element() == 1 && layout.rank == array.shape.size() &&
+         source.shape().size() == layout.rank && layout.element_bytes == array.element_bytes() &&
+         layout.extents == array.box().extents && layout.bytes() > 0 && is_row_major(layout);
 }
 
 void verify_whole(const ArrayDescription& array) {
@@ -50,6 +52,7 @@ ArrayRead::ArrayRead(std::span<const ArrayPart> parts, const Options& options, O
     : options_(options) {
   require_valid(options);
   for (const ArrayPart& part : parts) add(part, order);
+  open_data_files(waiting_, order);
   const TraceLabel label(parts.size() == 1 ? if_tracing(parts[0].source.name()) : "");
   join_segments();
   if (node_ == any_node && !plain_.empty()) node_ = plain_.front()->node();
@@ -76,27 +79,65 @@ void ArrayRead::add(const ArrayPart& part, Order order) {
   files_.try_emplace(array.file.get());
   require_path(array, view.memory);
   const TraceLabel label(if_tracing(array.name));
-  const auto add_box = [&, &source = source](StoredBox stored) {
-    if (view.box().within(stored.box).count() == 0) return;
-    if (!source.is_checksummed()) stored.checksums.reset();
-    BoxPlan plan(array, stored, view, conversion);
-    plan.source = &array;
-    if (array.is_decoded())
-      plan.form = Form::decoded;
-    else
-      plan.storage = array.file->storage().state().get();
-    if (stored.grid) {
-      array.file->require_current();
-      plan.locate_chunks();
-    }
-    // A stream takes one plain transfer or one pipeline.
-    if (plan.needs_no_stage() && (order == Order::after_stream || array.boxes.size() == 1))
-      return add_plain(*array.file, plan.memory.span(), plan.offset_of(plan.wanted.start));
-    pipeline_.plans.push_back(std::move(plan));
+  const auto read_of = [&, &source = source](const StoredBox& stored) {
+    return BoxRead{&array, &stored, view, conversion, source.is_checksummed()};
   };
-  needs_decoder_ |= array.is_decoded();
-  if (array.is_decoded()) add_box({array.box()});
-  for (const StoredBox& stored : array.boxes) add_box(stored);
+  if (array.is_decoded()) {
+    needs_decoder_ = true;
+    return add_box(read_of({array.box()}), array, order);
+  }
+  std::uint64_t covered = 0;
+  for (const std::size_t number : array.boxes_meeting(view.box())) {
+    const StoredBox& stored = array.boxes[number];
+    covered += view.box().within(stored.box).count();
+    if (array.sources.empty() || array.sources[stored.source].file.empty())
+      add_box(read_of(stored), array, order);
+    else
+      waiting_[{array.file.get(), array.sources[stored.source].file}].push_back(read_of(stored));
+  }
+  if (covered != view.box().count())
+    array.file->fail_damaged("the boxes of {} do not hold each value once", in_quotes(array.name));
+}
+
+void ArrayRead::add_box(const BoxRead& read, const ArrayDescription& holder, Order order) {
+  StoredBox stored = *read.stored;
+  if (stored.chunk_extents) {
+    if (current_.insert(holder.file.get()).second) holder.file->require_current();
+    if (!stored.grid) stored.grid = listed_chunks(holder, stored);
+  }
+  if (!read.is_checked) stored.checksums.reset();
+  BoxPlan plan(holder, stored, read.view, read.conversion);
+  plan.source = &holder;
+  if (holder.is_decoded())
+    plan.form = Form::decoded;
+  else
+    plan.storage = holder.file->storage().state().get();
+  if (stored.grid) plan.locate_chunks();
+  // A stream takes one plain transfer or one pipeline.
+  if (plan.needs_no_stage() && (order == Order::after_stream || read.array->boxes.size() == 1))
+    return add_plain(*holder.file, plan.memory.span(), plan.offset_of(plan.wanted.start));
+  pipeline_.plans.push_back(std::move(plan));
+}
+
+void ArrayRead::open_data_files(std::map<DataFile, std::vector<BoxRead>>& waiting, Order order) {
+  constexpr std::size_t most_open = 32;
+  for (std::size_t open = 0; !waiting.empty() && (open < most_open || order == Order::in_stream);
+       ++open) {
+    const auto next = waiting.extract(waiting.begin());
+    const auto file = open_data_file(*next.key().first, next.key().second);
+    files_.try_emplace(file.get());
+    std::map<const BoxSource*, const ArrayDescription*> holders;
+    for (const BoxRead& read : next.mapped()) {
+      const BoxSource& source = read.array->sources[read.stored->source];
+      const ArrayDescription*& holder = holders[&source];
+      if (holder == nullptr) {
+        require_as_listed(source, *file, read.array->name);
+        static_cast<ArrayHeading&>(holders_.emplace_back(file, "")) = *read.array;
+        holder = &holders_.back();
+      }
+      add_box(read, *holder, order);
+    }
+  }
 }
 
 void ArrayRead::require_path(const ArrayDescription& array, const StridedMemory& memory) const {
@@ -156,6 +197,12 @@ Receipt ArrayRead::start(const RequestContext& context) {
   require_readable();
   Receipt receipt;
   try {
+    while (!waiting_.empty()) {
+      ArrayRead more({}, options_);
+      more.open_data_files(waiting_, Order::after_stream);
+      more.join_segments();
+      receipt += more.run(context);
+    }
     receipt += pipeline_.run(context);
     // The copies of the last are left under way, so that the next request keeps the link busy.
     for (const auto& transfer : plain_)

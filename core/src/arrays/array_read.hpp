@@ -38,7 +38,21 @@ class ArrayRead final : public ArrayTask<EnqueuedTask> {
   [[nodiscard]] std::unique_ptr<GateSteps> steps_at(StreamGate& gate) override;
 
  private:
+  /// The part of a View that one stored box fills.
+  struct BoxRead {
+    const ArrayDescription* array;
+    const StoredBox* stored;
+    PlacedView view;
+    std::optional<kernels::Conversion> conversion;
+    bool is_checked;
+  };
+  /// A main file, and the name of one of its data files.
+  using DataFile = std::pair<const OpenFile*, std::string>;
+
   void add(const ArrayPart& part, Order order);
+  void add_box(const BoxRead& read, const ArrayDescription& holder, Order order);
+  /// Opens the next few data files that boxes wait for, or all for a read in a stream.
+  void open_data_files(std::map<DataFile, std::vector<BoxRead>>& waiting, Order order);
   void add_plain(const OpenFile& file, const StridedSpan& memory, std::uint64_t offset);
   void require_path(const ArrayDescription& array, const StridedMemory& memory) const;
   void join_segments();
@@ -48,8 +62,14 @@ class ArrayRead final : public ArrayTask<EnqueuedTask> {
   std::uint64_t bytes_ = 0;
   int node_ = any_node;
   bool needs_decoder_ = false;
+  /// A file of many machines has more data files than a process may keep open.
+  std::map<DataFile, std::vector<BoxRead>> waiting_;
+  /// The arrays as their open data files hold them.
+  std::deque<ArrayDescription> holders_;
   /// Each with the segments that are still to be joined into one transfer.
   std::map<const OpenFile*, std::vector<Segment>> files_;
+  /// Those that have been found unchanged before their chunks were located.
+  std::set<const OpenFile*> current_;
   std::vector<std::unique_ptr<Operation>> plain_;
   Pipeline pipeline_{Direction::read, options_};
 };

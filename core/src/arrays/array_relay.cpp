@@ -8,12 +8,10 @@
 namespace sluice::detail {
 namespace {
 
-Receipt relay_parts(const StoredArray& array, Space space, Path path,
-                    const std::function<bool()>& wants,
+Receipt relay_parts(const StoredArray& array, const IndexBox& all, Space space, Path path,
                     const std::function<void(ConstSpan)>& take) {
   constexpr std::size_t part_bytes = 64 * mib;
   const ValueType type = array.type();
-  const IndexBox all = array.description()->box();
   const std::size_t element_bytes = array.description()->element_bytes();
   const auto rank = static_cast<unsigned>(array.shape().size());
   if (all.count() == 0) return {};
@@ -21,7 +19,6 @@ Receipt relay_parts(const StoredArray& array, Space space, Path path,
   const Tiling parts(all, row_major_layout(all.extents, element_bytes), {part_bytes, part_bytes});
   Receipt receipt;
   for (std::uint64_t number = 0; number < parts.count(); ++number) {
-    if (!wants()) continue;
     IndexBox part = parts.tile(number);
     const Span memory = buffer.span(0, part.count() * element_bytes);
     const std::vector<std::uint64_t> shape(part.extents.end() - rank, part.extents.end());
@@ -38,23 +35,22 @@ Receipt relay_parts(const StoredArray& array, Space space, Path path,
 Receipt relay_array(const StoredArray& array, Space space, Path path,
                     const std::function<void(ConstSpan, std::uint64_t)>& take) {
   std::uint64_t offset = 0;
-  return relay_parts(
-      array, space, path, [] { return true; },
-      [&](ConstSpan part) { take(part, std::exchange(offset, offset + part.size())); });
+  return relay_parts(array, array.description()->box(), space, path, [&](ConstSpan part) {
+    take(part, std::exchange(offset, offset + part.size()));
+  });
 }
 
-void verify_parts(const StoredArray& array, const std::function<bool()>& wants) {
-  relay_parts(array, Space::host, Path::automatic, wants, [](ConstSpan) {});
+void verify_boxes(const StoredArray& array) {
+  for (const StoredBox& stored : array.description()->boxes)
+    relay_parts(array, stored.box, Space::host, Path::automatic, [](ConstSpan) {});
 }
 
 void verify_array(const StoredArray& array, const Progress& progress) {
   const ArrayDescription& stored = *array.description();
   stored.require_readable(true);
   if (array.is_checksummed() && !stored.is_verified_by_decoder) {
-    return verify_parts(array, [&] {
-      progress();
-      return true;
-    });
+    return (void)relay_parts(array, stored.box(), Space::host, Path::automatic,
+                             [&](ConstSpan) { progress(); });
   }
   if (stored.decoder) stored.decoder->verify(progress);
   if (!stored.decoder && !stored.boxes.empty())

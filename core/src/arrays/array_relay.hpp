@@ -11,9 +11,8 @@ namespace sluice::detail {
 Receipt relay_array(const StoredArray& array, Space space, Path path,
                     const std::function<void(ConstSpan memory, std::uint64_t offset)>& take);
 
-/// Reads an array that has checksums in parts of bounded size, but only those for which `wants`
-/// returns true.
-void verify_parts(const StoredArray& array, const std::function<bool()>& wants);
+/// Reads each box of an array that has checksums, in parts of bounded size.
+void verify_boxes(const StoredArray& array);
 
 /// Reads or decodes all that is stored of an array, and nothing that was never written.
 void verify_array(const StoredArray& array, const Progress& progress);

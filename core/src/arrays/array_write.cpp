@@ -5,23 +5,19 @@
 #include "schedule/operation.hpp"
 
 namespace sluice::detail {
-namespace {
 
-/// Pieces that follow each other are one write.
-void write_joined(StorageState& storage, const std::map<std::uint64_t, std::string>& pieces,
-                  const RequestContext& context) {
-  for (auto next = pieces.begin(); next != pieces.end();) {
+// Pieces that follow each other are one write.
+void write_metadata(const Storage& file, const FileFrame& frame, const RequestContext& context) {
+  for (auto next = frame.metadata.begin(); next != frame.metadata.end();) {
     const std::uint64_t start = next->first;
     std::string bytes;
-    for (; next != pieces.end() && next->first == start + bytes.size(); ++next)
+    for (; next != frame.metadata.end() && next->first == start + bytes.size(); ++next)
       bytes += next->second;
-    Operation(Direction::write, {{bytes.data(), bytes.size(), Space::host}}, storage, start,
+    Operation(Direction::write, {{bytes.data(), bytes.size(), Space::host}}, *file.state(), start,
               {.page_cache = PageCache::use})
         .run(context);
   }
 }
-
-}  // namespace
 
 NewFile::~NewFile() {
   try {
@@ -73,7 +69,8 @@ void ArrayWrite::add(const ArrayHeading& array, const StoredBox& stored, const P
   if (stored.box.count() == 0) return;
   bytes_ += stored.size;
   if (view.memory.space != Space::host) node_ = view.memory.device.numa_node();
-  BoxPlan plan(arrays_.emplace_back(array), stored, view, conversion);
+  if (arrays_.empty() || arrays_.back() != array) arrays_.push_back(array);
+  BoxPlan plan(arrays_.back(), stored, view, conversion);
   plan.is_always_copied =
       stored.checksums && options_.path != Path::direct && !is_vendors(options_.path);
   if (plan.needs_no_stage() && (!encoded_ || stored.size >= smallest_worth_a_transfer)) {
@@ -120,7 +117,7 @@ Receipt ArrayWrite::start(const RequestContext& context) {
   }
   for (const auto& [table, number] : encoded_tables_)
     frame_.metadata[table.offset] = table.encode(encoded_->checksums_of(number));
-  write_joined(storage, frame_.metadata, context);
+  write_metadata(file, frame_, context);
   context.require_not_cancelled();
   destination_->publish();
   return receipt;

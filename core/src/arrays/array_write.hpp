@@ -5,6 +5,7 @@
 
 #include "arrays/array_task.hpp"
 #include "arrays/encoded_arrays.hpp"
+#include "formats/file_layout.hpp"
 
 namespace sluice::detail {
 
@@ -50,6 +51,8 @@ void reserve_room(const Storage& storage, std::uint64_t size);
 
 /// Gives back the room behind `size`.
 void cut_to(const Storage& storage, std::uint64_t size);
+
+void write_metadata(const Storage& file, const FileFrame& frame, const RequestContext& context);
 
 /// The write of a frame and of some boxes, with their checksums.
 class ArrayWrite final : public ArrayTask<Task> {

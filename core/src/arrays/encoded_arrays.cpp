@@ -7,12 +7,11 @@ EncodedArrays::EncodedArrays(std::vector<Array> arrays, std::size_t block_bytes,
     : arrays_(std::move(arrays)), results_(results) {
   for (const Array& array : arrays_) {
     // The host's address space stands for the file.
-    const StoredBox stored{{{}, array.view.layout.extents},
-                           address_of(array.stored),
-                           array.view.layout.bytes(),
+    const IndexBox box = array.view.box();
+    const StoredBox stored{box, address_of(array.stored),
+                           box.count() * array.heading.element_bytes(),
                            ChecksumTable{0, block_bytes}};
-    order_.push_back(
-        &plans_.emplace_back(array.heading, stored, PlacedView{array.view}, std::nullopt));
+    order_.push_back(&plans_.emplace_back(array.heading, stored, array.view, array.conversion));
     plans_.back().is_always_copied = true;
   }
 }
@@ -57,7 +56,7 @@ void EncodedArrays::put_in(StreamHandle stream, const DeviceStages& stages) {
     copies.assign(1, {results, scratch + batch.results_offset(), batch.results_bytes()});
     results += batch.results;
     std::byte* const first = arrays_.front().stored;
-    for (const auto& [memory, address] : batch.segments(scratch, arrays_.front().view.space))
+    for (const auto& [memory, address] : batch.segments(scratch, arrays_.front().view.memory.space))
       copies.push_back({first + (address - address_of(first)), memory.data(), memory.size()});
     device_.runtime->copy_many(copies, encoder.stream.enqueueing());
   }
@@ -75,6 +74,7 @@ void EncodedArrays::finish() {
   const std::uint64_t* results = results_;
   for (const Batch& batch : batches_)
     sorted.review(batch, std::exchange(results, results + batch.results));
+  sorted.require_all_fit(StageResults::Values::gone);
 }
 
 }  // namespace sluice::detail

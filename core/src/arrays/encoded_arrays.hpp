@@ -13,14 +13,15 @@ class EncodedArrays {
  public:
   struct Array {
     ArrayHeading heading;
-    StridedMemory view;
+    PlacedView view;
+    std::optional<kernels::Conversion> conversion;
     /// Where its values go, row-major.
     std::byte* stored;
   };
 
   /// The stream's later work may change the Views, which lie on its device. That device is current.
-  /// `results` is pinned, and has room for all checksums. Null if the device has no kernels or no
-  /// scratch memory for them.
+  /// `results` is pinned, and has room for all checksums and misfits. Null if the device has no
+  /// kernels or no scratch memory for them.
   [[nodiscard]] static std::unique_ptr<EncodedArrays> enqueue(StreamHandle stream,
                                                               std::vector<Array> arrays,
                                                               std::size_t block_bytes,
@@ -30,7 +31,8 @@ class EncodedArrays {
   EncodedArrays& operator=(const EncodedArrays&) = delete;
   ~EncodedArrays();
 
-  /// Once the stream has passed: gives the scratch memory back, and sorts the checksums.
+  /// Once the stream has passed: gives the scratch memory back, and sorts the checksums. Throws if
+  /// a value did not fit its new type.
   void finish();
   [[nodiscard]] const std::vector<std::uint64_t>& checksums_of(std::size_t array) const {
     return plans_[array].checksums;
@@ -48,7 +50,7 @@ class EncodedArrays {
   void put_in(StreamHandle stream, const DeviceStages& stages);
 
   const std::vector<Array> arrays_;
-  const Device device_ = arrays_.front().view.device;
+  const Device device_ = arrays_.front().view.memory.device;
   std::uint64_t* const results_;
   std::deque<BoxPlan> plans_;
   std::vector<BoxPlan*> order_;

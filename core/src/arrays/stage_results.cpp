@@ -91,14 +91,18 @@ void StageResults::note_misfit(const Piece& piece, std::uint64_t offset) {
   if (!misfit_ || order({&plan, index}) < order(*misfit_)) misfit_ = {&plan, index};
 }
 
-void StageResults::require_all_fit() const {
+void StageResults::require_all_fit(Values values) const {
   if (!misfit_) return;
   const BoxPlan& plan = *misfit_->plan;
-  const std::string element = element_at(plan, misfit_->index);
-  fail(ErrorKind::invalid_argument, "{} has the value {} at the index {}, which does not fit {}",
-       plan.title(),
-       value_text(*plan.conversion, reinterpret_cast<const std::byte*>(element.data())),
-       plan.index_text(misfit_->index), to_string(type_with(plan.conversion->to)));
+  std::string value = "a value";
+  if (values == Values::at_hand) {
+    const std::string element = element_at(plan, misfit_->index);
+    value = "the value " +
+            value_text(*plan.conversion, reinterpret_cast<const std::byte*>(element.data()));
+  }
+  fail(ErrorKind::invalid_argument, "{} has {} at the index {}, which does not fit {}",
+       plan.title(), value, plan.index_text(misfit_->index),
+       to_string(type_with(plan.conversion->to)));
 }
 
 }  // namespace sluice::detail

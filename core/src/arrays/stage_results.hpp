@@ -23,7 +23,8 @@ class StageResults {
   void review(const Batch& batch, const std::uint64_t* results);
   /// After the last batch, since batches end in any order. Throws for the first value of an array
   /// that did not fit its new type.
-  void require_all_fit() const;
+  enum class Values { at_hand, gone };
+  void require_all_fit(Values values = Values::at_hand) const;
 
  private:
   struct Misfit {

@@ -29,6 +29,17 @@ namespace sluice::detail {
   return std::accumulate(extents.begin(), extents.end(), std::uint64_t{1}, std::multiplies<>());
 }
 
+/// The largest divisor of `number` up to `most`, or 1.
+[[nodiscard]] inline std::uint64_t largest_divisor(std::uint64_t number, std::uint64_t most) {
+  std::uint64_t best = 1;
+  for (std::uint64_t low = 1; low <= most && low * low <= number; ++low) {
+    if (number % low != 0) continue;
+    if (number / low <= most) return number / low;
+    best = low;
+  }
+  return best;
+}
+
 /// The steps along each axis, where the last is the innermost and there are no gaps.
 [[nodiscard]] inline Index row_major(const Index& extents, std::uint64_t unit) {
   Index steps;

@@ -1,15 +1,9 @@
 #include <sluice/saving.hpp>
 
-#include <sluice/buffer.hpp>
-
-#include "arrays/array_read.hpp"
-#include "arrays/array_settings.hpp"
-#include "arrays/fit.hpp"
-#include "checkpoints/checkpoint_file.hpp"
 #include "checkpoints/checkpoint_folder.hpp"
-#include "checkpoints/compressed_save.hpp"
-#include "checkpoints/snapshot.hpp"
-#include "schedule/scheduler.hpp"
+#include "checkpoints/joint_restore.hpp"
+#include "writers/added_views.hpp"
+#include "writers/joint_writer.hpp"
 
 namespace sluice {
 
@@ -33,158 +27,114 @@ const CheckpointOptions& checked(const CheckpointOptions& options) {
 
 }  // namespace
 
-class SpanCheckpoint::State {
+class SpanCheckpoint::State final : Front {
  public:
   State(const std::string& folder, Ranks ranks, const CheckpointOptions& options)
       : options_(checked(options)),
         folder_(folder, options.keep),
-        group_(std::move(ranks), [this] { folder_.create(); }) {}
+        writer_(std::move(ranks),
+                {Format::hdf5, options.snapshot, options.transfer, options.files, true},
+                [this] { folder_.create(); }) {}
 
   void save(Stream stream, std::uint64_t step) {
     begin(Call::save);
-    JointPlan plan(group_, views, attributes, step, stream);
-    auto saving = std::make_unique<Saving>(Saving{step});
-    try {
-      start_write(stream, plan, *saving);
-    } catch (...) {
-      saving->request.cancel();
-      saving->request = {};
-      if (!saving->hidden.empty()) SharedCheckpointFile::abandon(saving->hidden);
-      // The next snapshot must not meet the copies of this one.
-      if (stream.backend != Backend::host)
-        release_on(Device::of(stream), [&](Runtime&) { wait_for(stream); });
-      throw;
-    }
-    attributes.fresh.clear();
-    saving_ = std::move(saving);
-    if (options_.snapshot == Snapshot::none) (void)wait();
+    step_ = step;
+    writer_.start(stream, {*this, folder_.file_of(step), attributes, step});
   }
 
-  Receipt wait() {
-    if (!saving_) return saved_;
-    const std::unique_ptr<Saving> saving = std::move(saving_);
-    saved_ = {};
-    group_.enter(Call::wait);
-    try {
-      group_.agree([&] { saved_ = saving->request.wait(); });
-    } catch (const Error&) {
-      if (!saving->hidden.empty() && group_.leads()) SharedCheckpointFile::abandon(saving->hidden);
-      throw;
-    }
-    if (group_.leads()) folder_.note_saved(saving->step, saving->version);
-    return saved_;
-  }
+  Receipt wait() { return writer_.wait(); }
 
-  std::optional<std::uint64_t> restore() {
+  std::optional<std::uint64_t> restore(Stream after, std::optional<std::uint64_t> step,
+                                       const Preview& preview) {
     // A job that is running may remove the newest checkpoint while this one reads it.
     constexpr int most_listings = 100;
-    begin(Call::restore);
+    wait_for(after);
+    with_own_errors([&] { begin(Call::restore); });
+    const Preview then_wait = [&](const ArrayFile& file) {
+      preview(file);
+      wait_for(after);
+    };
     for (int listings = 1;; ++listings) {
+      thrown_by_preview_ = nullptr;
       try {
-        return restore_newest();
+        return with_own_errors([&] { return restore_newest(step, preview ? then_wait : preview); });
       } catch (const Error& error) {
-        if (error.kind() != ErrorKind::replaced || listings == most_listings) throw;
+        if (error.kind() == ErrorKind::replaced && listings < most_listings) continue;
+        if (thrown_by_preview_) std::rethrow_exception(std::exchange(thrown_by_preview_, nullptr));
+        throw;
       }
     }
   }
 
+  [[nodiscard]] std::vector<std::uint64_t> steps() const { return folder_.steps_of_files(); }
   [[nodiscard]] bool compresses() const { return options_.compress; }
 
-  CheckpointViews views;
-  CheckpointAttributes attributes;
+  KeptViews views;
+  OwnAttributes attributes;
   std::vector<std::string> passed_over;
   Receipt restored;
 
  private:
-  struct Saving {
-    std::uint64_t step;
-    FileVersion version{};
-    /// If several ranks fill the file.
-    std::filesystem::path hidden{};
-    Request request{};
-  };
+  [[nodiscard]] std::vector<const NamedSpan*> arrays() override {
+    return views.take_for(NamedSpan::Use::save);
+  }
+  void plan(const FileLayout& layout, std::span<Words> answers) override {
+    const std::vector<Retention::Outgoing> outgoing = folder_.plan_save(step_, layout.arrays);
+    version_ = FileVersion::for_new_file(0);
+    Retention::share_out(folder_.file_of(step_), version_, outgoing, answers);
+  }
+  [[nodiscard]] std::string hidden_prefix() const override {
+    return std::string(hidden_checkpoint_prefix);
+  }
+  [[nodiscard]] std::shared_ptr<Publication> publication(WordReader& words) override {
+    return std::make_shared<Retention>(folder_.file_of(step_), words);
+  }
+  void note_saved(std::uint64_t size, const std::string& data_folder) override {
+    folder_.note_saved(step_, {size, version_.nanoseconds}, data_folder);
+  }
 
   void begin(Call call) {
-    (void)wait();
+    if (is_previewing_)
+      fail(ErrorKind::invalid_argument, "the function that restore() takes cannot save or restore");
     folder_.await_saves();
-    group_.enter(call);
+    writer_.begin(call);
   }
 
-  void start_write(Stream stream, JointPlan& plan, Saving& saving) {
-    const bool is_shared = group_.size() > 1;
-    std::optional<CompressedSave> compressed;
-    if (std::ranges::any_of(plan.arrays, &PlannedArray::has_chunks)) {
-      compressed.emplace(group_, plan, stream,
-                         options_.snapshot != Snapshot::none ? &chunk_snapshot_ : nullptr,
-                         options_.transfer);
-    }
-    FileFrame frame;
-    SnapshotMemory::Copies copies;
-    const std::vector<Words> said = group_.gather([&] {
-      // First, so that the GPU copies while the file is laid out.
-      if (options_.snapshot != Snapshot::none)
-        copies = snapshot_.take(stream, plan.arrays, plan.own);
-      Words words;
-      if (!group_.leads()) return words;
-      Attributes with_step = attributes.values;
-      with_step.set(step_attribute, saving.step);
-      frame = lay_out_hdf5(plan.arrays, with_step, &layout_);
-      if (compressed) words.push_back(compressed->finish_frame(frame, plan));
-      const Retention retention = folder_.plan_save(saving.step, plan.arrays, frame.size);
-      retention.append_to(words);
-      if (!is_shared) return words;
-      saving.hidden = folder_.hidden_name_for(saving.step);
-      SharedCheckpointFile::create(saving.hidden, retention);
-      append_text(words, saving.hidden.filename().string());
-      plan.append_places(words);
-      return words;
-    });
-    group_.agree([&] {
-      WordReader told(said.front());
-      const std::uint64_t chunks_offset = compressed ? told.next() : 0;
-      Retention retention(folder_.file_of(saving.step), told);
-      saving.version = retention.version();
-      retention.open_unverified();
-      std::unique_ptr<Destination> destination;
-      if (is_shared) {
-        saving.hidden = folder_.path() / told.text();
-        destination = std::make_unique<SharedCheckpointFile>(saving.hidden, std::move(retention),
-                                                             group_.rank(), group_.size());
-        plan.take_places(told);
-      } else {
-        destination = std::make_unique<SoleCheckpointFile>(std::move(retention));
-      }
-      auto write =
-          std::make_unique<ArrayWrite>(std::move(destination), std::move(frame), options_.transfer);
-      write->follow(std::move(copies.encoded));
-      copies.numbers.resize(plan.arrays.size());
-      for (std::size_t index = 0; index < plan.arrays.size(); ++index) {
-        const PlannedArray& array = plan.arrays[index];
-        const StoredBox& stored = array.boxes[group_.rank()];
-        if (stored.chunk_extents) continue;
-        const std::optional<std::size_t> number = copies.numbers[index];
-        number ? write->add_encoded(array, stored, plan.own[index], *number)
-               : write->add(array, stored, plan.own[index]);
-      }
-      if (compressed) compressed->add_to(*write, plan, chunks_offset);
-      saving.request = Request(schedule(stream, std::move(write)));
-    });
+  /// The newest first.
+  Words candidates(std::optional<std::uint64_t> wanted) {
+    const Words own = wanted ? Words{*wanted} : Words();
+    return group_.consult(
+        [&] { return Words(own); },
+        [&](auto questions, auto answers) {
+          const auto text_of = [](const Words& step) {
+            return step.empty() ? "the newest checkpoint" : fmt::format("step {}", step.front());
+          };
+          for (std::size_t rank = 0; rank < questions.size(); ++rank) {
+            if (questions[rank] == own) continue;
+            fail(ErrorKind::invalid_argument, "rank 0 restores {}, but rank {} restores {}",
+                 text_of(own), rank, text_of(questions[rank]));
+          }
+          const Words held = folder_.steps_to_restore();
+          if (wanted && !may_be_a_checkpoint(folder_.file_of(*wanted)))
+            fail(ErrorKind::invalid_argument, "{} has no checkpoint of step {}",
+                 folder_.path().string(), *wanted);
+          std::ranges::fill(answers, wanted ? own : held);
+        });
   }
 
-  std::optional<std::uint64_t> restore_newest() {
+  std::optional<std::uint64_t> restore_newest(std::optional<std::uint64_t> wanted,
+                                              const Preview& preview) {
     passed_over.clear();
     std::optional<std::string> newest_damage;
-    std::span<const NamedSpan> wanted;
-    const std::vector<Words> listed = group_.gather([&] {
-      wanted = views.take_for_use();
-      if (!group_.leads()) return Words();
-      return folder_.steps_to_restore();
-    });
-    for (const std::uint64_t step : listed.front()) {
+    // Views that cannot be restored are refused in an empty folder too.
+    if (!preview) group_.agree([&] { (void)views.take_for(NamedSpan::Use::restore); });
+    for (const std::uint64_t step : candidates(wanted)) {
       const std::filesystem::path name = folder_.file_of(step);
       const auto version = group_.leads() ? FileVersion::of(name) : std::nullopt;
       try {
-        return restore_from(step, version, wanted);
+        const std::uint64_t stored_step = restore_from(step, version, preview);
+        folder_.note_going_back(wanted.has_value());
+        return stored_step;
       } catch (const Error& error) {
         const Words found = group_.from_leader([&] {
           if (version ? !version->is_still_that_of(name) : !exists(symlink_status(name)))
@@ -202,6 +152,7 @@ class SpanCheckpoint::State {
         }
         if (!is_damage(error)) throw;
         if (version) folder_.note_damage(step, *version);
+        if (wanted) throw;
         newest_damage = newest_damage.value_or(error.what());
         pass_over(error.what());
       }
@@ -216,44 +167,39 @@ class SpanCheckpoint::State {
     if (group_.leads()) report_unseen("passing over a checkpoint: " + why);
   }
 
-  [[nodiscard]] ArrayPart part_for(const NamedSpan& view, const StoredArray& stored) const {
-    const ArrayDescription& array = *stored.description();
-    array.require_readable();
-    if (view.placement && view.placement->shape != stored.shape()) {
-      fail(ErrorKind::invalid_argument, "{} has the shape {}, but the ranks have {}", array.title(),
-           shape_text(stored.shape()), shape_text(view.placement->shape));
+  void show(const Preview& preview, const ArrayFile& file) {
+    views.note_tried();
+    is_previewing_ = true;
+    std::exception_ptr thrown;
+    try {
+      preview(file);
+    } catch (const Error&) {
+      thrown = std::current_exception();
+    } catch (const std::exception& error) {
+      thrown_by_preview_ = std::current_exception();
+      thrown = std::make_exception_ptr(Error(ErrorKind::runtime, error.what()));
+    } catch (...) {
+      thrown_by_preview_ = std::current_exception();
+      thrown = std::make_exception_ptr(
+          Error(ErrorKind::runtime, "the function that restore() takes has thrown"));
     }
-    if (!stored.is_checksummed() && array.box().count() > 0 && !options_.restore_unverified) {
-      fail(ErrorKind::invalid_argument,
-           "{} has no checksums, since another program has written it; set restore_unverified to "
-           "take it, or move the file out of the folder",
-           array.title());
-    }
-    const ConstArraySpan& memory = view.memory;
-    // Only spans that can be written to are ever added.
-    return {{memory.layout(), memory.type(), const_cast<void*>(memory.data()), memory.space()},
-            view.placement ? stored.at(view.placement->start) : stored};
+    is_previewing_ = false;
+    if (thrown) std::rethrow_exception(thrown);
   }
 
   std::uint64_t restore_from(std::uint64_t step, const std::optional<FileVersion>& version,
-                             std::span<const NamedSpan> wanted) {
-    std::optional<ArrayFile> file;
-    // A name that is not listed has its description only while somebody holds it.
-    std::vector<ArrayPart> parts;
-    std::optional<ArrayRead> read;
+                             const Preview& preview) {
+    JointRestore joint(group_, folder_.file_of(step), options_, [this] { folder_.refresh(); });
     std::uint64_t stored_step = step;
-    // No rank changes a View unless all of them can.
-    group_.agree([&] {
-      if (!group_.leads()) folder_.refresh();
-      file.emplace(folder_.file_of(step));
-      for (const NamedSpan& view : wanted) parts.push_back(part_for(view, (*file)[view.name]));
-      read.emplace(parts, options_.transfer);
-      if (file->attributes().contains(step_attribute))
-        stored_step = file->get<std::uint64_t>(step_attribute);
+    restored = joint.read([&] {
+      if (preview) show(preview, joint.file());
+      if (joint.file().attributes().contains(step_attribute))
+        stored_step = joint.file().get<std::uint64_t>(step_attribute);
+      return views.take_for(NamedSpan::Use::restore);
     });
-    group_.agree([&] { restored = read->run(); });
-    if (version && wanted.size() == file->arrays().size()) folder_.note_restored(step, *version);
-    for (const auto& [name, value] : file->attributes().all()) {
+    views.note_restored();
+    if (version && joint.has_read_all()) folder_.note_restored(step, *version);
+    for (const auto& [name, value] : joint.file().attributes().all()) {
       attributes.values.set(name, value);
       attributes.fresh.erase(name);
     }
@@ -262,43 +208,38 @@ class SpanCheckpoint::State {
 
   CheckpointOptions options_;
   CheckpointFolder folder_;
-  RankGroup group_;
-  SnapshotMemory snapshot_{options_};
-  ChunkSnapshot chunk_snapshot_{options_};
-  KeptLayout layout_;
-  Receipt saved_;
-  /// Last, since its end waits for the write.
-  std::unique_ptr<Saving> saving_;
+  bool is_previewing_ = false;
+  /// What the program's function has thrown on this rank, if that is no `Error`.
+  std::exception_ptr thrown_by_preview_;
+  /// Of the last save.
+  std::uint64_t step_ = 0;
+  FileVersion version_;
+  /// After all that a write uses, since its end waits for the write.
+  JointWriter writer_;
+  const RankGroup& group_ = writer_.group();
 };
 
-SpanCheckpoint::SpanCheckpoint(const std::string& folder, Ranks ranks,
+SpanCheckpoint::SpanCheckpoint(Ranks ranks, const std::string& folder,
                                const CheckpointOptions& options)
     : state_(with_own_errors(
           [&] { return std::make_unique<State>(folder, std::move(ranks), options); })) {}
 SpanCheckpoint::SpanCheckpoint(SpanCheckpoint&& other) noexcept = default;
 SpanCheckpoint::~SpanCheckpoint() = default;
 
-AddedArray SpanCheckpoint::add(NamedSpan array) {
-  const ValueType type = array.memory.type();
-  const auto settings = std::make_shared<ArraySettings>(
-      ArraySettings{array.name, {type, type}, std::nullopt, state_->compresses()});
-  array.settings = settings;
-  if (!array.owner) {
-    const ConstArraySpan& memory = array.memory;
-    array.owner = buffer_around({memory.data(), memory.layout().reach(), memory.space()});
-  }
+AddedArray SpanCheckpoint::add_named(NamedSpan array) {
+  AddedArray added = adopt(array, std::nullopt);
+  array.settings->is_compressed = state_->compresses();
   state_->views.add(std::move(array));
-  return AddedArray(settings);
+  return added;
 }
 
-void SpanCheckpoint::remove(const std::string& name) { state_->views.remove(name); }
+void SpanCheckpoint::remove(const std::string& name) {
+  if (!state_->views.remove(name))
+    fail(ErrorKind::invalid_argument, "the checkpoint has no array {}", in_quotes(name));
+}
 
 void SpanCheckpoint::set_value(const std::string& name, const Attributes::Value& value) {
-  if (name == step_attribute)
-    fail(ErrorKind::invalid_argument, "a checkpoint sets the attribute 'step' itself");
-  require_hdf5_attribute(name, value);
-  state_->attributes.values.set(name, value);
-  state_->attributes.fresh.insert(name);
+  state_->attributes.set_beside_step("a checkpoint", name, value);
 }
 
 const Attributes& SpanCheckpoint::attributes() const { return state_->attributes.values; }
@@ -309,9 +250,16 @@ void SpanCheckpoint::save(Stream stream, std::uint64_t step) {
 
 Receipt SpanCheckpoint::wait() { return state_->wait(); }
 
-std::optional<std::uint64_t> SpanCheckpoint::restore(Stream after) {
-  wait_for(after);
-  return with_own_errors([&] { return state_->restore(); });
+std::optional<std::uint64_t> SpanCheckpoint::restore(Stream after, const Preview& preview) {
+  return state_->restore(after, std::nullopt, preview);
+}
+
+std::uint64_t SpanCheckpoint::restore(Stream after, std::uint64_t step, const Preview& preview) {
+  return state_->restore(after, step, preview).value();
+}
+
+std::vector<std::uint64_t> SpanCheckpoint::steps() const {
+  return with_own_errors([&] { return state_->steps(); });
 }
 
 const std::vector<std::string>& SpanCheckpoint::passed_over() const { return state_->passed_over; }

@@ -1,15 +1,12 @@
 #include "checkpoints/checkpoint_folder.hpp"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <charconv>
-#include <random>
 
-#include "drive/folder.hpp"
 #include "drive/partial_files.hpp"
 #include "formats/formats.hpp"
 #include "schedule/background_writes.hpp"
+#include "writers/array_settings.hpp"
+#include "writers/step_files.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -17,25 +14,19 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view step_prefix = "step-";
-constexpr std::string_view shared_prefix = ".sluice-checkpoint-";
 
-std::string name_of(std::uint64_t step) { return fmt::format("{}{:010}.h5", step_prefix, step); }
+std::string name_of(std::uint64_t step) { return step_file_name(step_prefix, step); }
 
-std::optional<std::uint64_t> step_in(std::string_view name) {
-  std::uint64_t step = 0;
-  if (name.starts_with(step_prefix))
-    std::from_chars(name.begin() + step_prefix.size(), name.end(), step);
-  return name_of(step) == name ? std::optional(step) : std::nullopt;
-}
-
-void create_durably(const fs::path& folder) {
-  std::error_code error;
-  if (fs::is_directory(folder, error)) return;
-  if (folder.has_relative_path()) create_durably(folder.parent_path());
-  fs::create_directory(folder, error);
-  if (error)
-    fail_system(ErrorKind::io, error.value(), "cannot make the folder {}", folder.string());
-  FolderOf(folder).sync(Descriptor::open(folder, O_RDONLY | O_DIRECTORY).get());
+/// Empty unless the checkpoint has its values in data files that Sluice has named for it.
+std::string data_folder_in(const FileContents& contents, const fs::path& file) {
+  for (const auto& [name, array] : contents.arrays()) {
+    for (const BoxSource& source : array->sources) {
+      std::string folder = fs::path(source.file).parent_path();
+      const std::size_t token = folder.size() - std::min(folder.size(), SharedFile::token_letters);
+      if (folder == SharedFile::data_folder_of(file, folder.substr(token))) return folder;
+    }
+  }
+  return "";
 }
 
 }  // namespace
@@ -57,19 +48,18 @@ fs::path CheckpointFolder::file_of(std::uint64_t step) const { return path_ / na
 
 void CheckpointFolder::await_saves() const { await_saves_in(path_, step_prefix); }
 
-void CheckpointFolder::refresh() const { (void)Descriptor::open(path_, O_RDONLY | O_DIRECTORY); }
-
-fs::path CheckpointFolder::hidden_name_for(std::uint64_t step) const {
-  std::random_device random;
-  return path_ / fmt::format("{}{:08x}{:08x}-{}", shared_prefix, random(), random(), step);
-}
+void CheckpointFolder::refresh() const { refresh_folder(path_); }
 
 std::vector<std::uint64_t> CheckpointFolder::steps() const {
+  const std::set<std::uint64_t> found = steps_in(path_, step_prefix);
+  return {found.rbegin(), found.rend()};
+}
+
+std::vector<std::uint64_t> CheckpointFolder::steps_of_files() const {
+  await_saves();
   std::vector<std::uint64_t> found;
-  for (const fs::path& entry : fs::directory_iterator(path_)) {
-    if (const auto step = step_in(entry.filename().native())) found.push_back(*step);
-  }
-  std::ranges::sort(found, std::greater<>());
+  std::ranges::copy_if(steps_in(path_, step_prefix), std::back_inserter(found),
+                       [this](std::uint64_t step) { return may_be_a_checkpoint(file_of(step)); });
   return found;
 }
 
@@ -87,8 +77,9 @@ void CheckpointFolder::remove_leftovers() const {
     const bool is_partial_checkpoint =
         destination &&
         (destination->empty() ? !is_in_use(entry) : destination->starts_with(step_prefix));
-    if (name.starts_with(shared_prefix) || is_partial_checkpoint) unlink(entry.c_str());
+    if (is_partial_checkpoint) unlink(entry.c_str());
   }
+  SharedFile::remove_all(path_, hidden_checkpoint_prefix);
 }
 
 CheckpointFolder::Known* CheckpointFolder::look_at(std::uint64_t step) {
@@ -106,6 +97,7 @@ CheckpointFolder::Kind CheckpointFolder::kind_of(std::uint64_t step, Known& know
     const bool is_own =
         contents->is_sealed() && contents->attributes().contains(step_attribute) &&
         contents->attributes().get<std::string>(step_attribute) == std::to_string(step);
+    if (is_own) known.data_folder = data_folder_in(*contents, file_of(step));
     return *(known.kind = is_own ? Kind::own : Kind::foreign);
   } catch (const Error& error) {
     // Any other failure may pass, and is no reason to fail the save.
@@ -122,6 +114,10 @@ void CheckpointFolder::require_none_later_than(std::uint64_t step,
     const bool is_passed_over =
         known != nullptr ? known->kind == Kind::damaged : !may_be_a_checkpoint(file_of(later));
     if (is_passed_over) continue;
+    if (goes_back_) {
+      set_aside(file_of(later), OldName::removed, "the job has gone back to an earlier step");
+      continue;
+    }
     fail(ErrorKind::invalid_argument,
          "cannot save step {}, since {} is later; restore that, move it out of the folder, or use "
          "another folder",
@@ -152,8 +148,8 @@ bool CheckpointFolder::has_only(std::uint64_t step, std::span<const PlannedArray
   return std::ranges::count_if(arrays, is_in_old) == std::ssize(old->arrays());
 }
 
-Retention CheckpointFolder::plan_save(std::uint64_t step, std::span<const PlannedArray> arrays,
-                                      std::uint64_t size) {
+std::vector<Retention::Outgoing> CheckpointFolder::plan_save(std::uint64_t step,
+                                                             std::span<const PlannedArray> arrays) {
   if (!*lock_) *lock_ = FolderLock::of(path_);
   (*lock_)->hold([this] { remove_leftovers(); });
   const std::vector<std::uint64_t> held = steps();
@@ -180,13 +176,15 @@ Retention CheckpointFolder::plan_save(std::uint64_t step, std::span<const Planne
     if (old < step && kept < keep_)
       ++kept;
     else
-      outgoing.push_back({name_of(old), known->version, known->is_verified});
+      outgoing.push_back({name_of(old), known->version, known->is_verified, known->data_folder});
   }
-  return {file_of(step), FileVersion::for_new_file(size), std::move(outgoing)};
+  return outgoing;
 }
 
-void CheckpointFolder::note_saved(std::uint64_t step, FileVersion version) {
-  known_[step] = {version, Kind::own, true};
+void CheckpointFolder::note_saved(std::uint64_t step, FileVersion version,
+                                  const std::string& data_folder) {
+  known_[step] = {version, Kind::own, true, data_folder};
+  goes_back_ = false;
   reached_ = step;
 }
 

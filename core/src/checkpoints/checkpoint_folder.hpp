@@ -8,7 +8,7 @@
 #include "base/process.hpp"
 #include "checkpoints/folder_lock.hpp"
 #include "checkpoints/retention.hpp"
-#include "formats/description.hpp"
+#include "formats/file_layout.hpp"
 
 namespace sluice::detail {
 
@@ -23,6 +23,8 @@ class CheckpointFolder {
   void await_saves() const;
   /// Has a network file system forget which names it has not found there.
   void refresh() const;
+  /// Of the checkpoints that are there now, in ascending order.
+  [[nodiscard]] std::vector<std::uint64_t> steps_of_files() const;
 
   // The rest is for rank 0.
 
@@ -31,18 +33,19 @@ class CheckpointFolder {
   /// another has taken the folder since.
   [[nodiscard]] std::vector<std::uint64_t> steps_to_restore();
 
-  /// Takes the folder for this job, and decides what a checkpoint of this step and size outdates.
+  /// Takes the folder for this job, and decides what a checkpoint of this step outdates.
   /// Throws if `restore` would prefer a checkpoint that is there, or if another job has saved one
   /// that this job has not seen.
-  [[nodiscard]] Retention plan_save(std::uint64_t step, std::span<const PlannedArray> arrays,
-                                    std::uint64_t size);
-  /// A fresh name, for a file that several ranks fill.
-  [[nodiscard]] std::filesystem::path hidden_name_for(std::uint64_t step) const;
+  [[nodiscard]] std::vector<Retention::Outgoing> plan_save(std::uint64_t step,
+                                                           std::span<const PlannedArray> arrays);
 
   /// `version` is that of the file before it was read, or the one that it was given.
-  void note_saved(std::uint64_t step, FileVersion version);
+  void note_saved(std::uint64_t step, FileVersion version, const std::string& data_folder);
   void note_restored(std::uint64_t step, FileVersion version);
   void note_damage(std::uint64_t step, FileVersion version);
+  /// Whether the last restore was of a step that the program chose. The next save then sets the
+  /// later checkpoints aside.
+  void note_going_back(bool goes_back) { goes_back_ = goes_back; }
 
  private:
   enum class Kind {
@@ -55,6 +58,7 @@ class CheckpointFolder {
     FileVersion version;
     std::optional<Kind> kind{};
     bool is_verified = false;
+    std::string data_folder{};
   };
 
   [[nodiscard]] std::vector<std::uint64_t> steps() const;
@@ -73,6 +77,7 @@ class CheckpointFolder {
   /// job has last restored or saved.
   std::vector<std::uint64_t> seen_;
   std::uint64_t reached_ = 0;
+  bool goes_back_ = false;
   /// From the first save on.
   PerProcess<std::shared_ptr<FolderLock>> lock_;
 };

@@ -7,6 +7,7 @@
 
 #include "arrays/array_relay.hpp"
 #include "base/fail.hpp"
+#include "formats/box_list.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -19,6 +20,25 @@ bool are_hard_links(const fs::path& one, const fs::path& other) {
   struct stat second {};
   return lstat(one.c_str(), &first) == 0 && lstat(other.c_str(), &second) == 0 &&
          first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+/// Returns the arrays for each rank to verify, or why the file cannot be verified. The boxes are
+/// dealt out in turn, from the rank `next` on.
+std::variant<std::vector<Words>, Error> shares_of(const fs::path& file, std::size_t ranks,
+                                                  std::size_t& next) try {
+  std::vector<Words> shares(ranks);
+  for (const StoredArray& stored : ArrayFile(file).arrays()) {
+    stored.description()->require_readable();
+    const auto array = listable_copy(*stored.description());
+    if (!array) fail(ErrorKind::wrong_bytes, "{} has no checksums", stored.description()->title());
+    std::map<std::size_t, std::vector<std::size_t>> boxes;
+    for (std::size_t box = 0; box < array->boxes.size(); ++box)
+      boxes[next++ % ranks].push_back(box);
+    for (const auto& [rank, own] : boxes) append_array(shares[rank], *array, own);
+  }
+  return shares;
+} catch (const Error& error) {
+  return error;
 }
 
 }  // namespace
@@ -35,40 +55,52 @@ void set_aside(const fs::path& file, OldName old_name, std::string_view why) {
   if (errno != ENOENT) fail_system(ErrorKind::io, errno, "cannot set {} aside", file.string());
 }
 
-Retention::Retention(fs::path file, FileVersion version, std::vector<Outgoing> outgoing)
-    : file_(std::move(file)), version_(version), outgoing_(std::move(outgoing)) {}
-
-Retention::Retention(fs::path file, WordReader& words)
-    : file_(std::move(file)), version_{words.next(), words.next()} {
-  for (std::uint64_t count = words.next(); count > 0; --count)
-    outgoing_.push_back({words.text(), {words.next(), words.next()}, words.next() != 0});
-}
-
-void Retention::append_to(Words& words) const {
-  words.insert(words.end(), {version_.size, version_.nanoseconds, outgoing_.size()});
-  for (const auto& [name, version, is_verified] : outgoing_) {
-    append_text(words, name);
-    words.insert(words.end(), {version.size, version.nanoseconds, is_verified ? 1U : 0U});
+void Retention::share_out(const fs::path& file, FileVersion version,
+                          std::span<const Outgoing> outgoing, std::span<Words> ranks) {
+  for (Words& words : ranks) append(words, {version.nanoseconds, outgoing.size()});
+  std::size_t next = 0;
+  for (const Outgoing& one : outgoing) {
+    Words common;
+    append_text(common, one.name);
+    append(common, {one.version.size, one.version.nanoseconds});
+    append_text(common, one.data_folder);
+    const auto shares = one.is_verified
+                            ? std::vector<Words>()
+                            : shares_of(file.parent_path() / one.name, ranks.size(), next);
+    const auto* dealt = std::get_if<std::vector<Words>>(&shares);
+    for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+      Words& words = ranks[rank];
+      words.insert(words.end(), common.begin(), common.end());
+      append_text(words, dealt == nullptr && rank == 0 ? std::get<Error>(shares).what() : "");
+      append_list(words, dealt == nullptr || dealt->empty() ? Words() : (*dealt)[rank]);
+    }
   }
 }
 
-void Retention::open_unverified() {
-  for (const Outgoing& one : outgoing_) {
+Retention::Retention(fs::path file, WordReader& words)
+    : file_(std::move(file)), version_{0, words.next()} {
+  for (std::uint64_t count = words.next(); count > 0; --count) {
+    const Outgoing& one = outgoing_.emplace_back(
+        Outgoing{words.text(), {words.next(), words.next()}, false, words.text()});
+    const std::string failure = words.text();
+    WordReader share(words.list());
     try {
-      if (!one.is_verified) unverified_.emplace_back(path_of(one), ArrayFile(path_of(one)));
+      if (!failure.empty()) throw Error(ErrorKind::wrong_bytes, failure);
+      // Here, since opening it in the background would wait for the save that replaces it.
+      const auto opened = share.size() > 0 ? open_as_described(path_of(one), one.version) : nullptr;
+      while (share.size() > 0)
+        unverified_.emplace_back(path_of(one), StoredArray(take_array(share, opened)));
     } catch (const Error& error) {
       unverified_.emplace_back(path_of(one), error);
     }
   }
 }
 
-void Retention::verify_share(unsigned rank, unsigned ranks) {
-  for (const auto& [name, opened] : std::exchange(unverified_, {})) {
+void Retention::prepare() {
+  for (const auto& [name, share] : std::exchange(unverified_, {})) {
     try {
-      if (const auto* error = std::get_if<Error>(&opened)) throw own_copy_of(*error);
-      std::uint64_t part = 0;
-      for (const StoredArray& array : std::get<ArrayFile>(opened).arrays())
-        verify_parts(array, [&] { return part++ % ranks == rank; });
+      if (const auto* error = std::get_if<Error>(&share)) throw own_copy_of(*error);
+      verify_boxes(std::get<StoredArray>(share));
     } catch (const Error& error) {
       // The error may pass and this save may fail, so the old name stays until the new checkpoint
       // is durable. The second name then keeps the data.
@@ -77,18 +109,31 @@ void Retention::verify_share(unsigned rank, unsigned ranks) {
   }
 }
 
-void Retention::keep_what_is_in_the_way() const {
-  const auto replaced = std::ranges::find(outgoing_, file_.filename().string(), &Outgoing::name);
-  if (replaced != outgoing_.end() && replaced->version.is_still_that_of(file_)) return;
-  if (fs::exists(fs::symlink_status(file_)))
-    set_aside(file_, OldName::kept,
-              "it is not an intact checkpoint of these arrays as Sluice saved it");
+fs::path Retention::hidden_name_of(const Outgoing& one) const {
+  const std::string token =
+      one.data_folder.substr(one.data_folder.size() - SharedFile::token_letters);
+  return file_.parent_path() / (std::string(hidden_checkpoint_prefix) + token);
 }
 
-void Retention::remove_outdated() const noexcept try {
+void Retention::before_naming(int fd) {
+  version_.stamp(fd);
+  const auto replaced = std::ranges::find(outgoing_, file_.filename().string(), &Outgoing::name);
+  if (replaced != outgoing_.end() && replaced->version.is_still_that_of(file_)) {
+    // Without this second name, its data files would only stay.
+    if (!replaced->data_folder.empty())
+      std::ignore = link(file_.c_str(), hidden_name_of(*replaced).c_str());
+  } else if (fs::exists(fs::symlink_status(file_))) {
+    set_aside(file_, OldName::kept,
+              "it is not an intact checkpoint of these arrays as Sluice saved it");
+  }
+}
+
+void Retention::after_naming() noexcept try {
   for (const Outgoing& one : outgoing_) {
     if (path_of(one) != file_ && one.version.is_still_that_of(path_of(one)))
-      fs::remove(path_of(one));
+      one.data_folder.empty() ? (void)fs::remove(path_of(one))
+                              : fs::rename(path_of(one), hidden_name_of(one));
+    if (!one.data_folder.empty()) SharedFile::remove(hidden_name_of(one));
   }
 } catch (const std::exception& error) {
   report_unseen(std::string("an old checkpoint stays: ") + error.what());

@@ -7,8 +7,9 @@
 #include <sluice/array_file.hpp>
 #include <sluice/error.hpp>
 
-#include "checkpoints/rank_group.hpp"
 #include "drive/file_version.hpp"
+#include "formats/words.hpp"
+#include "writers/shared_file.hpp"
 
 namespace sluice::detail {
 
@@ -17,9 +18,11 @@ enum class OldName { removed, kept };
 /// it at once.
 void set_aside(const std::filesystem::path& file, OldName old_name, std::string_view why);
 
+inline constexpr std::string_view hidden_checkpoint_prefix = ".sluice-checkpoint-";
+
 /// What becomes of the files in a folder when a new checkpoint takes its name. Rank 0 plans it, and
 /// the rank that finishes last carries it out. Only intact checkpoints are removed or overwritten.
-class Retention {
+class Retention final : public Publication {
  public:
   /// A checkpoint that the new one is to replace, or makes outdated.
   struct Outgoing {
@@ -27,34 +30,35 @@ class Retention {
     FileVersion version;
     /// Whether this job has saved or restored all of its values.
     bool is_verified;
+    /// Empty if it has no data files.
+    std::string data_folder{};
   };
 
-  Retention(std::filesystem::path file, FileVersion version, std::vector<Outgoing> outgoing);
-  /// For the other ranks.
+  /// On rank 0. It adds the plan to the words of each rank, with that rank's share of the boxes
+  /// that have yet to be verified. The new file gets the time of `version`.
+  static void share_out(const std::filesystem::path& file, FileVersion version,
+                        std::span<const Outgoing> outgoing, std::span<Words> ranks);
+  /// On each rank's own thread.
   Retention(std::filesystem::path file, WordReader& words);
-  void append_to(Words& words) const;
 
-  [[nodiscard]] const std::filesystem::path& file() const { return file_; }
-  [[nodiscard]] const FileVersion& version() const { return version_; }
-
-  /// On the caller's thread, since it needs libhdf5.
-  void open_unverified();
-  /// Reads this rank's share of those, and gives a second name to any that it cannot verify.
-  void verify_share(unsigned rank, unsigned ranks);
-  /// Just before the new file takes its name. Gives whatever else has that name a second one.
-  void keep_what_is_in_the_way() const;
-  /// Once the new file is durable.
-  void remove_outdated() const noexcept;
+  /// Reads this rank's share, and gives a second name to any checkpoint that it cannot verify.
+  void prepare() override;
+  /// Gives whatever else has the new file's name a second one.
+  void before_naming(int fd) override;
+  /// Removes the outdated checkpoints.
+  void after_naming() noexcept override;
 
  private:
   [[nodiscard]] std::filesystem::path path_of(const Outgoing& one) const {
     return file_.parent_path() / one.name;
   }
+  /// The name under which a checkpoint waits for its data files to be removed.
+  [[nodiscard]] std::filesystem::path hidden_name_of(const Outgoing& one) const;
 
   std::filesystem::path file_;
   FileVersion version_;
   std::vector<Outgoing> outgoing_;
-  std::vector<std::pair<std::filesystem::path, std::variant<ArrayFile, Error>>> unverified_;
+  std::vector<std::pair<std::filesystem::path, std::variant<StoredArray, Error>>> unverified_;
 };
 
 }  // namespace sluice::detail

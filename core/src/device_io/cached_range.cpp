@@ -12,9 +12,9 @@ namespace {
 /// It follows the array's name in a sentence.
 const char* why_not_in_one_piece(const ArrayDescription& array) {
   if (array.box().count() == 0) return nullptr;
-  if (array.is_decoded() || (!array.boxes.empty() && array.boxes.front().grid))
+  if (array.is_decoded() || (!array.boxes.empty() && array.boxes.front().chunk_extents))
     return "is compressed, or stored in another way that has to be decoded";
-  if (array.boxes.size() != 1) return "is stored in several pieces";
+  if (array.boxes.size() != 1 || !array.other_files.empty()) return "is stored in several pieces";
   if (array.is_big_endian && array.element_bytes() > 1) return "is big-endian";
   const auto long_axes = std::ranges::count_if(array.shape, [](auto size) { return size > 1; });
   return array.is_by_columns && long_axes > 1 ? "is stored by columns" : nullptr;
@@ -64,7 +64,7 @@ CachedRange::CachedRange(const StoredArray& array, ValueType type)
 }
 
 void CachedRange::verify_checksums() const {
-  if (checksummed_array) verify_parts(*checksummed_array, [] { return true; });
+  if (checksummed_array) verify_boxes(*checksummed_array);
 }
 
 }  // namespace sluice::detail

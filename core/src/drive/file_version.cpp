@@ -46,11 +46,15 @@ FileVersion FileVersion::for_new_file(std::uint64_t size) {
   return {size, static_cast<std::uint64_t>(time.count())};
 }
 
+bool FileVersion::matches(const FileVersion& seen) const {
+  // Lustre keeps whole seconds.
+  return seen.size == size &&
+         (seen.nanoseconds == nanoseconds || seen.nanoseconds == nanoseconds / second * second);
+}
+
 bool FileVersion::is_still_that_of(const std::filesystem::path& file) const {
   const auto now = of(file);
-  // Lustre keeps whole seconds.
-  return now && now->size == size &&
-         (now->nanoseconds == nanoseconds || now->nanoseconds == nanoseconds / second * second);
+  return now && matches(*now);
 }
 
 void FileVersion::stamp(int fd) const {

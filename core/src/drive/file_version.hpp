@@ -28,7 +28,8 @@ struct FileVersion {
   bool operator==(const FileVersion&) const = default;
   /// Whether a change at the time `now` could have left the file with this version.
   [[nodiscard]] bool is_too_recent(std::int64_t now) const;
-  /// On any machine.
+  /// Whether `seen` is this version, as any machine may see it.
+  [[nodiscard]] bool matches(const FileVersion& seen) const;
   [[nodiscard]] bool is_still_that_of(const std::filesystem::path& file) const;
   /// Gives a file this time, if the file system allows that.
   void stamp(int fd) const;

@@ -1,5 +1,7 @@
 #include "formats/chunk_grid.hpp"
 
+#include "formats/fields.hpp"
+
 namespace sluice::detail {
 
 IndexBox chunks_meeting(const IndexBox& elements, const Index& chunk) {
@@ -20,6 +22,23 @@ std::span<std::byte> ChunkBuffer::with_room(std::size_t size) {
     capacity_ = size;
   }
   return {memory_.get(), size};
+}
+
+// A side index only speeds decoding up, so a size that cannot be right counts as none.
+void ChunkGrid::add_side_indexes(ChunkTable& table, const std::string& title) const {
+  const Index steps = row_major(chunks_meeting({{}, held}, extents).extents, sizeof(std::uint64_t));
+  const Index run = table.numbers.run_in(chunks_meeting({{}, held}, extents).extents);
+  table.numbers.for_each(run, [&](const Index& first) {
+    const std::string list = file->read_values(
+        {*side_index_list + offset_by(steps, first), product(run) * sizeof(std::uint64_t)}, title);
+    Fields sizes(list);
+    for (StoredChunk& chunk : std::span(table.all).subspan(table.place_of(first), product(run))) {
+      const std::uint64_t size = sizes.number(sizeof size);
+      if (chunk.skipped_filters == 0 && size < chunk.size &&
+          file->holds({chunk.offset + chunk.size, size}))
+        chunk.index_bytes = static_cast<std::uint32_t>(size);
+    }
+  });
 }
 
 ChunkRanges::ChunkRanges(std::span<const StoredChunk* const> chunks, std::uint64_t file_size,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -82,6 +83,8 @@ class ChunkGrid {
                                                   std::uint32_t skipped_filters,
                                                   Buffers& buffers) const = 0;
 
+  /// For a grid that has a `side_index_list`. `title` names its array.
+  void add_side_indexes(ChunkTable& table, const std::string& title) const;
   [[nodiscard]] std::size_t chunk_bytes() const { return product(extents) * fill_value.size(); }
 
   const OpenFile* file = nullptr;
@@ -93,6 +96,8 @@ class ChunkGrid {
   /// One element.
   std::string fill_value;
   bool has_filters = false;
+  /// For chunks that Sluice has compressed: where the list of their side indexes' sizes begins.
+  std::optional<std::uint64_t> side_index_list;
 };
 
 /// Lays the stored bytes of some chunks out in a buffer that starts at a page. Neighbours in the

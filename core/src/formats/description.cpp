@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <bit>
+
 namespace sluice::detail {
 namespace {
 
@@ -30,6 +32,45 @@ class HeaderContents final : public FileContents {
   Attributes attributes_;
 };
 
+/// A chunk lies together in a row-major box, and is made of whole blocks. So it is cut along one
+/// axis. A rank chooses it before it knows the others' boxes, such that like boxes get like chunks.
+void choose_chunks(StoredBox& stored, const ArrayHeading& array) {
+  // Other readers keep 1 MiB of chunks by default.
+  constexpr std::size_t chunk_bytes = 1 * mib;
+  constexpr std::size_t block_bytes = 64 * kib;
+  const std::size_t element_bytes = array.element_bytes();
+  const Index whole = array.box().extents;
+  const auto& [start, extents] = stored.box;
+  stored.checksums = {0, block_bytes};
+  const Index block = stored.blocks(element_bytes).extents;
+  Index& chunk = stored.chunk_extents.emplace(Blocks(extents, element_bytes, chunk_bytes).extents);
+  unsigned axis = max_rank - 1;
+  while (axis > array.outer_axis() && chunk[axis] == extents[axis]) --axis;
+  const std::uint64_t rows = extents[axis];
+  const std::uint64_t row_bytes = row_major(extents, element_bytes)[axis];
+  if (rows < whole[axis] && whole[axis] % rows == 0 && start[axis] % rows == 0) {
+    // The array is an ordinary dataset if the chunks of equal boxes need no padding.
+    const std::uint64_t even = largest_divisor(rows, chunk[axis]);
+    const std::uint64_t even_block =
+        std::min(block_bytes, largest_divisor(even, block[axis]) * row_bytes);
+    if (even == rows) return;
+    if (even * row_bytes >= chunk_bytes / 8 && even_block >= block_bytes / 16) {
+      chunk[axis] = even;
+      stored.checksums->block_bytes = even_block;
+      return;
+    }
+  }
+  if (rows == whole[axis] || axis != array.outer_axis()) {
+    // They are of about equal size, since the last is padded.
+    const std::uint64_t count = divide_up(rows, round_down(chunk[axis], block[axis]));
+    if (chunk[axis] < rows) chunk[axis] = round_up(divide_up(rows, count), block[axis]);
+    return;
+  }
+  // Boxes of any lengths have only a few sizes of chunk among them.
+  const std::uint64_t block_rows = std::max<std::uint64_t>(block_bytes / row_bytes, 1);
+  chunk[axis] = std::min(std::bit_ceil(rows), round_down(chunk_bytes / row_bytes, block_rows));
+}
+
 }  // namespace
 
 IndexBox ArrayHeading::box() const {
@@ -38,25 +79,27 @@ IndexBox ArrayHeading::box() const {
   return all;
 }
 
+unsigned ArrayHeading::outer_axis() const {
+  const Index whole = box().extents;
+  unsigned axis = 0;
+  while (axis + 1 < max_rank && whole[axis] == 1) ++axis;
+  return axis;
+}
+
 StoredBox ArrayHeading::stored_box(const IndexBox& some, std::uint64_t offset) const {
-  // Other readers keep 1 MiB of chunks by default.
-  constexpr std::size_t chunk_bytes = 1 * mib;
-  constexpr std::size_t block_bytes = 64 * kib;
   StoredBox stored{some, offset, some.count() * element_bytes()};
   // HDF5 has no chunks for a scalar.
-  if (!is_compressed || shape.empty() || some.count() == 0) return stored;
-  stored.checksums = {0, block_bytes};
-  // A chunk lies together in a row-major array, and is made of whole blocks. Those along the one
-  // axis that is cut are of about equal size, since the last is padded.
-  const Index block = stored.blocks(element_bytes()).extents;
-  Index& chunk =
-      stored.chunk_extents.emplace(Blocks(some.extents, element_bytes(), chunk_bytes).extents);
-  for (unsigned axis = 0; axis < max_rank; ++axis) {
-    if (chunk[axis] == some.extents[axis]) continue;
-    const std::uint64_t count = divide_up(some.extents[axis], round_down(chunk[axis], block[axis]));
-    chunk[axis] = round_up(divide_up(some.extents[axis], count), block[axis]);
-  }
+  if (is_compressed && !shape.empty() && some.count() > 0) choose_chunks(stored, *this);
   return stored;
+}
+
+bool StoredBox::has_whole_blocks(std::size_t element_bytes, std::size_t block_bytes) const {
+  const Index block = Blocks(box.extents, element_bytes, block_bytes).extents;
+  for (unsigned axis = 0; axis < max_rank; ++axis) {
+    const std::uint64_t extent = (*chunk_extents)[axis];
+    if (extent % block[axis] != 0 && extent < box.extents[axis]) return false;
+  }
+  return true;
 }
 
 ArrayDescription::ArrayDescription(std::shared_ptr<const OpenFile> file, std::string name)
@@ -102,6 +145,26 @@ void ArrayDescription::require_readable(bool converts) const {
        "{} is a packed netCDF variable, scale_factor {}, add_offset {}; read it converted(). "
        "The option raw gives the numbers as they are stored",
        title(), text_of(packing->scale), text_of(packing->offset));
+}
+
+bool ArrayDescription::has_checksums() const {
+  // A list has them for all boxes.
+  return !sources.empty() || complete ||
+         (!boxes.empty() &&
+          std::ranges::all_of(boxes, [](const auto& one) { return one.checksums.has_value(); }));
+}
+
+void ArrayDescription::index_boxes() {
+  if (boxes.size() < 2) return;
+  std::vector<IndexBox> all;
+  all.reserve(boxes.size());
+  for (const StoredBox& stored : boxes) all.push_back(stored.box);
+  tree = std::make_shared<const BoxTree>(std::move(all));
+}
+
+std::vector<std::size_t> ArrayDescription::boxes_meeting(const IndexBox& wanted) const {
+  if (boxes.size() > 1) return tree->meeting(wanted);
+  return std::vector<std::size_t>(!boxes.empty() && boxes.front().box.within(wanted).count() > 0);
 }
 
 std::string ArrayDescription::title() const {

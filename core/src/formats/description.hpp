@@ -10,6 +10,7 @@
 
 #include <sluice/array_file.hpp>
 
+#include "base/box_tree.hpp"
 #include "codecs/checksums.hpp"
 #include "codecs/value_types.hpp"
 #include "formats/chunk_grid.hpp"
@@ -27,9 +28,15 @@ struct StoredBox {
   [[nodiscard]] std::uint64_t chunk_count() const {
     return chunk_extents ? chunks_meeting({{}, box.extents}, *chunk_extents).count() : 0;
   }
+  /// Whether no block of checksums would lie in two of its chunks.
+  [[nodiscard]] bool has_whole_blocks(std::size_t element_bytes, std::size_t block_bytes) const;
+  /// Where the sizes of its chunks' side indexes follow its checksums.
+  [[nodiscard]] std::uint64_t side_index_list(std::size_t element_bytes) const {
+    return checksums->range_of({0, blocks(element_bytes).count()}).end();
+  }
 
   IndexBox box;
-  /// For chunks, the address of their dataset and the bytes of the values.
+  /// For chunks, the address of their dataset or of the first one, and the bytes of the values.
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   /// They are always those of the values. For chunks the sizes of the side indexes follow them.
@@ -37,8 +44,21 @@ struct StoredBox {
   std::optional<Index> chunk_extents{};
   /// For chunks that are to be read.
   std::shared_ptr<const ChunkGrid> grid{};
-  /// For chunks that are being written, once they have their places.
+  /// For chunks that a list has located, or that are being written and have their places.
   std::vector<StoredChunk> chunks{};
+  /// Among the sources or the planned datasets of its array.
+  unsigned source = 0;
+  /// The rank that writes it.
+  unsigned writer = 0;
+};
+
+/// An HDF5 dataset that holds boxes which a list has located.
+struct BoxSource {
+  /// Empty for the array's own file.
+  std::string file;
+  /// That of its chunks, which changes if another program moves one.
+  Extent index;
+  std::uint64_t index_checksum = 0;
 };
 
 /// For values that have no such place, and for checking all of an array. It is only ever called on
@@ -70,7 +90,10 @@ struct ArrayHeading {
   [[nodiscard]] std::size_t element_bytes() const { return facts_of(type).element_bytes; }
   /// All of an array that can be read.
   [[nodiscard]] IndexBox box() const;
-  /// Some of its elements, which lie back to back from `offset` on unless they are compressed.
+  /// The first of the `max_rank` axes on which it has more or less than one element.
+  [[nodiscard]] unsigned outer_axis() const;
+  /// Some of its elements, which lie back to back from `offset` on unless they are compressed. A
+  /// rank that does not know yet how many rows the array has gives that axis the extent 0.
   [[nodiscard]] StoredBox stored_box(const IndexBox& some, std::uint64_t offset = 0) const;
 };
 
@@ -87,6 +110,11 @@ struct ArrayDescription : ArrayHeading {
   [[nodiscard]] bool is_decoded() const { return boxes.empty() && decoder; }
   /// A packed variable can be read only by a caller who `converts` it.
   void require_readable(bool converts = false) const;
+  [[nodiscard]] bool has_checksums() const;
+  /// Once it has all of its boxes, if those may be many.
+  void index_boxes();
+  /// The numbers of those that have elements in common with `wanted`.
+  [[nodiscard]] std::vector<std::size_t> boxes_meeting(const IndexBox& wanted) const;
   /// For messages.
   [[nodiscard]] std::string title() const;
 
@@ -97,8 +125,13 @@ struct ArrayDescription : ArrayHeading {
   bool is_left_out = false;
   bool is_big_endian = false;
   std::optional<kernels::Packing> packing;
-  /// They hold every element once, unless there are none.
+  /// They hold every element once, unless there are none, or rank 0 has sent only some.
   std::vector<StoredBox> boxes;
+  std::shared_ptr<const BoxTree> tree;
+  /// For boxes that a list has located.
+  std::vector<BoxSource> sources;
+  /// If rank 0 has sent none of its boxes: describes it from the file, and keeps the result.
+  std::function<const std::shared_ptr<const ArrayDescription>&()> complete;
   std::shared_ptr<const Decoder> decoder;
   /// Its format has one checksum for all of it, which is checked before the first read of its
   /// boxes.
@@ -141,24 +174,6 @@ using Contents = std::shared_ptr<const FileContents>;
 
 /// For a format whose header has been read whole.
 [[nodiscard]] Contents contents_with(ArrayMap arrays, Attributes attributes = {});
-
-/// An array that is to be written.
-struct PlannedArray : ArrayHeading {
-  [[nodiscard]] bool has_chunks() const {
-    return std::ranges::any_of(boxes,
-                               [](const StoredBox& one) { return one.chunk_extents.has_value(); });
-  }
-
-  /// One for each rank, which may be empty. A format fills their places in.
-  std::vector<StoredBox> boxes{};
-};
-
-/// All of a new file but its values and their checksums.
-struct FileFrame {
-  std::uint64_t size = 0;
-  /// By offset. What neither they nor the arrays cover is zeros.
-  std::map<std::uint64_t, std::string> metadata{};
-};
 
 /// Text from a file or a caller, in quotes, fit for a message on a terminal.
 [[nodiscard]] std::string in_quotes(std::string_view text);

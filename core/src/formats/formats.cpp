@@ -71,15 +71,15 @@ void require_hdf5_name(const std::string& name) {
   }
 }
 
-void require_no_group_clash(const std::string& name, const ArrayNumbers& earlier) {
+void require_no_group_clash(const std::string& name, const ArrayNames& earlier) {
   auto other = earlier.lower_bound(name + "/");
-  if (other != earlier.end() && !other->first.starts_with(name + "/")) other = earlier.end();
+  if (other != earlier.end() && !other->starts_with(name + "/")) other = earlier.end();
   for (std::size_t end = name.find('/'); other == earlier.end() && end != std::string::npos;
        end = name.find('/', end + 1))
     other = earlier.find(name.substr(0, end));
   if (other == earlier.end()) return;
   fail(ErrorKind::invalid_argument, "HDF5 cannot have both {} and {}: an array is no group",
-       in_quotes(other->first), in_quotes(name));
+       in_quotes(*other), in_quotes(name));
 }
 
 }  // namespace
@@ -106,23 +106,24 @@ void require_storable_type(Format format, const std::string& name, ValueType typ
   }
 }
 
-void require_compressible(Format format, const std::string& name) {
+void require_hdf5_for(Format format, const std::string& name, const char* wish,
+                      const char* feature) {
   if (format == Format::hdf5) return;
-  fail(ErrorKind::invalid_argument, "{} cannot be compressed, since {} has no compression; use .h5",
-       in_quotes(name), format == Format::npy ? ".npy" : "safetensors");
+  fail(ErrorKind::invalid_argument, "{} cannot {}, since {} has no {}; use .h5", in_quotes(name),
+       wish, format == Format::npy ? ".npy" : "safetensors", feature);
 }
 
-void require_writable(Format format, const ArrayHeading& array, const ArrayNumbers& earlier) {
+void require_writable(Format format, const std::string& name, const ArrayNames& earlier) {
   require_at_most("the number of arrays", earlier.size() + 1, max_arrays);
   if (format == Format::npy && !earlier.empty())
     fail(ErrorKind::invalid_argument, "a .npy file holds one array; use .h5 or .safetensors");
   if (format == Format::npy) return;
-  if (array.name.find('\0') != std::string::npos ||
-      (format == Format::safetensors && array.name == "__metadata__"))
-    fail(ErrorKind::invalid_argument, "{} cannot name an array", in_quotes(array.name));
+  if (name.find('\0') != std::string::npos ||
+      (format == Format::safetensors && name == "__metadata__"))
+    fail(ErrorKind::invalid_argument, "{} cannot name an array", in_quotes(name));
   if (format == Format::hdf5) {
-    require_hdf5_name(array.name);
-    require_no_group_clash(array.name, earlier);
+    require_hdf5_name(name);
+    require_no_group_clash(name, earlier);
   }
 }
 
@@ -136,14 +137,40 @@ void require_hdf5_attribute(const std::string& name, const Attributes::Value& va
   require_at_most("the length of an attribute's name", name.size(), max_name_bytes);
 }
 
-FileFrame lay_out(Format format, std::span<PlannedArray> arrays, const Attributes& attributes) {
-  if (format == Format::hdf5) return lay_out_hdf5(arrays, attributes);
-  if (format == Format::safetensors) return lay_out_safetensors(arrays, attributes);
-  if (arrays.empty() || !attributes.all().empty()) {
+bool is_reserved_attribute(const std::string& name, bool is_scale) {
+  static const std::set<std::string_view> names{
+      "_NCProperties",  "_nc3_strict",    "_Netcdf4Coordinates", "_Netcdf4Dimid",
+      "DIMENSION_LIST", "REFERENCE_LIST", "sluice_checksums"};
+  return names.contains(name) || (is_scale && (name == "CLASS" || name == "NAME"));
+}
+
+void require_netcdf_name(const std::string& name, const char* of_what) {
+  // netCDF's limit.
+  require_at_most("the length of a name in netCDF", name.size(), 255);
+  const auto is_unfit = [](unsigned char letter) {
+    return letter < ' ' || letter == 0x7f || letter == '/' || letter == ':';
+  };
+  if (name.empty() || name.front() == ' ' || name.front() == '.' || name.back() == ' ' ||
+      std::ranges::any_of(name, is_unfit)) {
+    fail(
+        ErrorKind::invalid_argument,
+        "{} cannot name {}: it must not be empty, begin with a dot, have a space at either end, or "
+        "hold a slash, a colon or a control character",
+        in_quotes(name), of_what);
+  }
+  (void)json_string(name);
+}
+
+std::vector<FileFrame> lay_out(Format format, FileLayout& layout, const Attributes& attributes) {
+  if (format == Format::hdf5) return lay_out_hdf5(layout, attributes);
+  if (format == Format::npy && (layout.arrays.empty() || !attributes.all().empty())) {
     fail(ErrorKind::invalid_argument,
          "a .npy file holds one array and nothing else; use .h5 or .safetensors");
   }
-  return lay_out_npy(arrays.front());
+  std::vector<FileFrame> frames;
+  frames.push_back(format == Format::npy ? lay_out_npy(layout.arrays.front())
+                                         : lay_out_safetensors(layout.arrays, attributes));
+  return frames;
 }
 
 std::optional<std::uint64_t> find_hdf5_signature(const OpenFile& file) {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "formats/description.hpp"
+#include "formats/file_layout.hpp"
 
 namespace sluice::detail {
 
@@ -10,17 +10,24 @@ enum class Format { hdf5, npy, safetensors };
 
 /// By the extension, in any letter case.
 [[nodiscard]] Format format_to_write(const std::string& name);
-/// The arrays that a file is to have, each with its number.
-using ArrayNumbers = std::map<std::string, std::size_t>;
+using ArrayNames = std::set<std::string>;
 void require_storable_type(Format format, const std::string& name, ValueType type);
-void require_compressible(Format format, const std::string& name);
+/// Throws unless the format is HDF5. `wish` follows the array's name in a sentence, and `feature`
+/// is what the others lack.
+void require_hdf5_for(Format format, const std::string& name, const char* wish,
+                      const char* feature);
 /// Throws if the format has no place for the array's name beside the `earlier` ones.
-void require_writable(Format format, const ArrayHeading& array, const ArrayNumbers& earlier);
+void require_writable(Format format, const std::string& name, const ArrayNames& earlier);
 /// Throws unless HDF5 can hold it.
 void require_hdf5_attribute(const std::string& name, const Attributes::Value& value);
-/// Gives every box its place in the file. Only HDF5 takes the boxes of several ranks.
-[[nodiscard]] FileFrame lay_out(Format format, std::span<PlannedArray> arrays,
-                                const Attributes& attributes);
+/// Whether netCDF, the dimension scales or Sluice keep an array's attribute for themselves.
+[[nodiscard]] bool is_reserved_attribute(const std::string& name, bool is_scale);
+/// Throws unless it can name a netCDF dimension or variable in the root group, also in XDMF.
+void require_netcdf_name(const std::string& name, const char* of_what);
+/// Gives the boxes their places, and returns the frame of the file and of each data file. Only HDF5
+/// takes several boxes of an array. Its frames go on to `place_chunks` and `finish_hdf5`.
+[[nodiscard]] std::vector<FileFrame> lay_out(Format format, FileLayout& layout,
+                                             const Attributes& attributes);
 
 /// By the content. `name` may be a model's folder.
 [[nodiscard]] Contents describe(const std::string& name, const OpenOptions& options = {});
@@ -54,20 +61,17 @@ void require_hdf5();
 [[nodiscard]] Contents describe_hdf5(const std::shared_ptr<const OpenFile>& file);
 /// Small, so that a reader of a box or of another layout reads little that it does not want.
 inline constexpr std::size_t hdf5_block_bytes = 8 * kib;
-/// A file with all of its datasets, and no attributes yet.
-struct KeptLayout {
-  std::vector<PlannedArray> arrays;
-  /// Empty before the first layout.
-  FileFrame frame;
-  /// The ranges that are left for values and checksums.
-  std::vector<Extent> holes;
-};
-/// With `kept`, libhdf5 lays the datasets out only if they are others than the last time. If any
-/// box has chunks, the frame is unfinished: they go behind it.
-[[nodiscard]] FileFrame lay_out_hdf5(std::span<PlannedArray> arrays, const Attributes& attributes,
-                                     KeptLayout* kept = nullptr);
-/// Once the chunks have their places, and the frame's size takes them in. It calls no libhdf5.
-void finish_hdf5(FileFrame& frame, std::span<const PlannedArray> arrays);
+[[nodiscard]] std::vector<FileFrame> lay_out_hdf5(FileLayout& layout, const Attributes& attributes);
+/// Puts the chunks of each writer together, behind the frame of its file: its plain boxes that are
+/// chunks, and then room for its `compressed_bytes`. Returns the offset of each writer's room.
+[[nodiscard]] std::vector<std::uint64_t> place_chunks(
+    std::span<FileFrame> frames, FileLayout& layout,
+    std::span<const std::uint64_t> compressed_bytes);
+/// Once all chunks have their places, and the frames' sizes take them in. It calls no libhdf5.
+void finish_hdf5(std::span<FileFrame> frames, const FileLayout& layout);
+/// For a compressed box that a list has located in the file of `array`.
+[[nodiscard]] std::shared_ptr<const ChunkGrid> listed_chunks(const ArrayDescription& array,
+                                                             const StoredBox& stored);
 /// For filters that Sluice's libhdf5 would not find by itself.
 void add_hdf5_plugin_folder(const std::string& folder);
 /// The group that holds what is Sluice's own.

@@ -137,7 +137,7 @@ std::string json_string(const std::string& text) {
   try {
     return nlohmann::json(text).dump();
   } catch (const nlohmann::json::exception&) {
-    fail(ErrorKind::invalid_argument, "{} is not UTF-8, as safetensors needs it", in_quotes(text));
+    fail(ErrorKind::invalid_argument, "{} is not UTF-8, as the format needs it", in_quotes(text));
   }
 }
 

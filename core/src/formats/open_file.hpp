@@ -43,6 +43,7 @@ class OpenFile {
   /// The same after all symbolic links.
   [[nodiscard]] std::filesystem::path resolved_path() const;
   [[nodiscard]] std::uint64_t size() const { return opened_.size; }
+  [[nodiscard]] const FileVersion& version() const { return opened_; }
   [[nodiscard]] bool is_behind(int fd) const;
 
   /// For metadata. `what` is for the message if the file ends too early.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/description.hpp"
+#include "formats/file_layout.hpp"
 
 // The checksums in the metadata of a safetensors file. docs/formats.md describes them.
 namespace sluice::detail::safetensors {

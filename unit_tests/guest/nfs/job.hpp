@@ -14,6 +14,8 @@
 #include <utility>
 #include <vector>
 
+#include "ranks_over.hpp"
+
 namespace sluice::nfs_test {
 
 inline void require(bool holds, const std::string& failure) {
@@ -93,6 +95,7 @@ class Job {
 template <>
 struct sluice::detail::RanksOf<const sluice::nfs_test::Rank*> {
   static Ranks make(const nfs_test::Rank* rank) {
-    return {rank->index, [rank](const std::string& own) { return rank->all_gather(own); }};
+    return nfs_test::ranks_over(rank->index, static_cast<unsigned>(rank->count()), {rank->client},
+                                [rank](const std::string& own) { return rank->all_gather(own); });
   }
 };

@@ -15,9 +15,11 @@
 #include <filesystem>
 #include <iostream>
 #include <map>
+#include <random>
 #include <set>
 #include <sluice/sluice.hpp>
 #include <system_error>
+#include <thread>
 
 #include "job.hpp"
 
@@ -102,7 +104,8 @@ Names names_in(const fs::path& folder) {
 Step newest_step_in(const fs::path& folder) {
   Step newest = 0;
   for (const std::string& name : names_in(folder))
-    if (name.starts_with("step-")) newest = std::max<Step>(newest, std::stoull(name.substr(5)));
+    if (name.starts_with("step-") && name.ends_with(".h5"))
+      newest = std::max<Step>(newest, std::stoull(name.substr(5)));
   return newest;
 }
 
@@ -136,8 +139,8 @@ struct Folder {
 /// One rank's part of a program that keeps checkpoints.
 class Solver {
  public:
-  Solver(const Folder& folder, const Rank& rank)
-      : checkpoint_(folder.on_client_of(rank), &rank, {.keep = keep}) {
+  Solver(const Folder& folder, const Rank& rank, Files files = Files::one)
+      : checkpoint_(folder.on_client_of(rank), &rank, {.keep = keep, .files = files}) {
     for (const Array& array : arrays)
       boxes_.emplace_back(array, rank.index, rank.count()).add_to(checkpoint_);
   }
@@ -404,6 +407,34 @@ class Scenarios {
     restore_on(clients_.substr(0, 1), newest + 1);
   }
 
+  void kill_with_data_files() {
+    std::minstd_rand dice(1);
+    for (int kills = 0; kills < 5; ++kills) {
+      const Step newest = kills == 0 ? 0 : folder_.newest_step();
+      Job killed =
+          start("killed", kills % 2 == 0 ? clients_ : swapped(clients_), [&](const Rank& rank) {
+            Solver solver(folder_, rank, Files::per_host);
+            Step step = solver.restore(newest);
+            solver.save(++step);
+            rank.pause();
+            while (true) solver.save(++step);
+          });
+      killed.await_pause();
+      killed.resume();
+      std::this_thread::sleep_for(std::chrono::milliseconds(dice() % 1500));
+      killed.kill_when([] { return true; });
+    }
+    // Once the checkpoints with data files are outdated, nothing of them or of the kills is left.
+    const Step newest = folder_.newest_step();
+    require(newest > 0, "no save has ended");
+    start("next", other_client_, [&](const Rank& rank) {
+      Solver solver(folder_, rank);
+      for (Step step = solver.restore(newest); step < newest + keep;) solver.save(++step);
+      solver.wait();
+    }).finish();
+    expect_only_checkpoints_up_to(newest + keep);
+  }
+
  private:
   /// Unlike `require`, lets the scenario go on.
   void expect(bool holds, const std::string& failure) {
@@ -448,7 +479,8 @@ bool passes(const std::string& scenario, const std::string& clients) {
       {"idle-job", &Scenarios::read_beside_idle_job},
       {"saving-job", &Scenarios::read_beside_saving_job},
       {"second-job", &Scenarios::refuse_second_job},
-      {"kill", &Scenarios::restart_after_kill}};
+      {"kill", &Scenarios::restart_after_kill},
+      {"kill-per-host", &Scenarios::kill_with_data_files}};
   require(by_name.contains(scenario), "there is no scenario '" + scenario + "'");
   Scenarios scenarios({scenario + '-' + clients}, clients);
   (scenarios.*by_name.at(scenario))();

@@ -9,8 +9,8 @@
 
 #include <sluice/cache/cache_access.hpp>
 #include <sluice/cache/cache_service.hpp>
+#include <sluice/kokkos/containers.hpp>
 #include <sluice/kokkos/kokkos_team.hpp>
-#include <sluice/kokkos/typed_view.hpp>
 #include <sluice/kokkos/view_transfer.hpp>
 
 namespace sluice {
@@ -113,7 +113,7 @@ class CachedArray {
   /// All of `array`, row-major. One with checksums is read once now, unless it is `unchecked()`.
   template <detail::ExecutionSpace Exec>
   CachedArray(const Exec& exec, const StoredArray& array, const CacheOptions& options = {})
-      : held_(Held::make(exec, array, detail::value_type_of_view<CachedValues<Value>>(), options)) {
+      : held_(Held::make(exec, array, detail::stored_type_of<std::remove_cv_t<Value>>(), options)) {
   }
 
   CachedArray(CachedArray&&) noexcept = default;

@@ -18,12 +18,21 @@ Contents describe_hdf5(const std::shared_ptr<const OpenFile>& /*file*/) { fail_w
 
 void add_hdf5_plugin_folder(const std::string& /*folder*/) {}
 
-void finish_hdf5(FileFrame& /*frame*/, std::span<const PlannedArray> /*arrays*/) {
+std::vector<FileFrame> lay_out_hdf5(FileLayout& /*layout*/, const Attributes& /*attributes*/) {
   fail_without_hdf5();
 }
 
-FileFrame lay_out_hdf5(std::span<PlannedArray> /*arrays*/, const Attributes& /*attributes*/,
-                       KeptLayout* /*kept*/) {
+std::vector<std::uint64_t> place_chunks(std::span<FileFrame> /*frames*/, FileLayout& /*layout*/,
+                                        std::span<const std::uint64_t> /*compressed_bytes*/) {
+  fail_without_hdf5();
+}
+
+void finish_hdf5(std::span<FileFrame> /*frames*/, const FileLayout& /*layout*/) {
+  fail_without_hdf5();
+}
+
+std::shared_ptr<const ChunkGrid> listed_chunks(const ArrayDescription& /*array*/,
+                                               const StoredBox& /*stored*/) {
   fail_without_hdf5();
 }
 

@@ -8,12 +8,6 @@
 namespace sluice::detail::hdf5 {
 namespace {
 
-Id write_attribute(hid_t object, const char* name, hid_t type, hid_t space, const void* value) {
-  Id attribute(H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
-  ok(H5Awrite(attribute, type, value));
-  return attribute;
-}
-
 template <class Number>
 hid_t stored_type_of() {
   return std::is_same_v<Number, double> ? H5T_IEEE_F64LE
@@ -40,14 +34,6 @@ void write_numbers(hid_t object, const char* name, const std::vector<Number>& nu
   // libhdf5 wants an address even for no numbers.
   write_attribute(object, name, stored_type_of<Number>(), Id(H5Screate_simple(1, &count, nullptr)),
                   count > 0 ? static_cast<const void*>(numbers.data()) : &count);
-}
-
-/// What netCDF, the dimension scales and Sluice keep for themselves.
-bool is_bookkeeping(const std::string& name, bool is_scale) {
-  static const std::set<std::string_view> names{
-      "_NCProperties",  "_nc3_strict",    "_Netcdf4Coordinates", "_Netcdf4Dimid",
-      "DIMENSION_LIST", "REFERENCE_LIST", checksums_attribute};
-  return names.contains(name) || (is_scale && (name == "CLASS" || name == "NAME"));
 }
 
 /// The bytes that stand for a variable-length text in an attribute. libhdf5 hands them to a
@@ -85,6 +71,12 @@ std::string read_text(const Reopened& hdf5, hid_t attribute, hid_t type, const O
 }
 
 }  // namespace
+
+Id write_attribute(hid_t object, const char* name, hid_t type, hid_t space, const void* value) {
+  Id attribute(H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
+  ok(H5Awrite(attribute, type, value));
+  return attribute;
+}
 
 std::vector<TextChecksum> write_attributes(hid_t object, const Attributes& attributes) {
   // A length, an address and an index.
@@ -145,7 +137,8 @@ Attributes read_attributes(const Reopened& hdf5, hid_t object, const OwnParts* o
   Attributes attributes;
   for (const std::string& name : names) {
     // The root group's attributes of a file of Sluice's are all the user's.
-    if ((own == nullptr || !own->exist()) && is_bookkeeping(name, is_scale)) continue;
+    const bool is_users = object == hdf5.root() && own != nullptr && own->exist();
+    if (!is_users && is_reserved_attribute(name, is_scale)) continue;
     if (const auto value = read_attribute(hdf5, object, name.c_str(), own))
       attributes.set(name, *value);
   }

@@ -9,6 +9,7 @@
 
 namespace sluice::detail::hdf5 {
 
+Id write_attribute(hid_t object, const char* name, hid_t type, hid_t space, const void* value);
 /// Returns the checksums of the texts among them.
 std::vector<TextChecksum> write_attributes(hid_t object, const Attributes& attributes);
 /// Those that are a text, a number or a list of numbers.

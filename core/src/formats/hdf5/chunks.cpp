@@ -109,25 +109,7 @@ bool Chunks::suit_the_pipeline() const {
 }
 
 void Chunks::use_side_indexes(std::uint64_t list_offset) {
-  if (filters_.are_shuffle_and_deflate(fill_value.size())) side_index_list_ = list_offset;
-}
-
-// A side index only speeds decoding up, so a size that cannot be right counts as none.
-void Chunks::add_side_indexes(ChunkTable& table) const {
-  const Index steps = row_major(chunks_meeting({{}, held}, extents).extents, sizeof(std::uint64_t));
-  const Index run = table.numbers.run_in(chunks_meeting({{}, held}, extents).extents);
-  table.numbers.for_each(run, [&](const Index& first) {
-    const std::string list = file->read_values(
-        {*side_index_list_ + offset_by(steps, first), product(run) * sizeof(std::uint64_t)},
-        title_);
-    Fields sizes(list);
-    for (StoredChunk& chunk : std::span(table.all).subspan(table.place_of(first), product(run))) {
-      const std::uint64_t size = sizes.number(sizeof size);
-      if (chunk.skipped_filters == 0 && size < chunk.size &&
-          file->holds({chunk.offset + chunk.size, size}))
-        chunk.index_bytes = static_cast<std::uint32_t>(size);
-    }
-  });
+  if (filters_.are_shuffle_and_deflate(fill_value.size())) side_index_list = list_offset;
 }
 
 ChunkTable Chunks::table_for(const IndexBox& wanted, const Dataset* dataset) const {
@@ -150,7 +132,7 @@ ChunkTable Chunks::table_for(const IndexBox& wanted, const Dataset* dataset) con
       if (box.within({{}, held}) != box) table.all[place].skipped_filters = ~std::uint32_t{0};
     });
   }
-  if (side_index_list_) add_side_indexes(table);
+  if (side_index_list) add_side_indexes(table, title_);
   return table;
 }
 

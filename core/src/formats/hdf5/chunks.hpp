@@ -34,7 +34,6 @@ class Chunks final : public ChunkGrid {
  private:
   /// `dataset` is null unless it is open.
   [[nodiscard]] ChunkTable table_for(const IndexBox& wanted, const Dataset* dataset) const;
-  void add_side_indexes(ChunkTable& table) const;
   /// Gives `use` parts of `wanted` that meet a bounded number of chunks, each with its table.
   void for_each_part(const Dataset& dataset, const IndexBox& wanted,
                      const std::function<void(const IndexBox&, const ChunkTable&)>& use) const;
@@ -44,7 +43,6 @@ class Chunks final : public ChunkGrid {
   ChunkIndex index_;
   Filters filters_;
   bool filters_partial_chunks_ = true;
-  std::optional<std::uint64_t> side_index_list_;
   /// For reads by rows. The lock against forks guards it.
   mutable std::shared_ptr<const ChunkTable> last_table_;
 };

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "formats/hdf5/attributes.hpp"
+#include "formats/hdf5/dimensions.hpp"
 #include "formats/hdf5/spaces.hpp"
 
 namespace sluice::detail::hdf5 {
@@ -30,19 +31,6 @@ std::optional<Id> open_unless_damaged(const Reopened& hdf5, const Object& datase
   return hdf5.open(dataset);
 } catch (const Failure&) {
   return std::nullopt;
-}
-
-/// The datasets that a dimension scale is attached to.
-struct Attachment {
-  hobj_ref_t address;
-  int axis;
-};
-
-std::vector<Attachment> attachments_of(hid_t scale) {
-  const Id type(H5Tcreate(H5T_COMPOUND, sizeof(Attachment)));
-  ok(H5Tinsert(type, "dataset", offsetof(Attachment, address), H5T_STD_REF_OBJ));
-  ok(H5Tinsert(type, "dimension", offsetof(Attachment, axis), H5T_NATIVE_INT));
-  return list_in<Attachment>(scale, "REFERENCE_LIST", type);
 }
 
 bool is_unlimited(hid_t space) {
@@ -143,7 +131,7 @@ void Conventions::find_dimensions(std::span<const std::pair<std::string, Object>
     for (std::size_t axis = 0; axis < ids.size(); ++axis)
       variables.axes_by_dimension.emplace(ids[axis], Axis{object.address, axis});
     const bool is_scale = text_of(hdf5_, *dataset, "CLASS") == "DIMENSION_SCALE";
-    if (is_scale && text_of(hdf5_, *dataset, "NAME").starts_with("This is a netCDF dimension but"))
+    if (is_scale && text_of(hdf5_, *dataset, "NAME").starts_with(bare_dimension_mark))
       dimensions_.insert(object.address);
     else
       variables.extents[object.address] = extents_in(space);
@@ -157,7 +145,8 @@ void Conventions::attach(const std::string& name, const Object& dimension,
                          const Variables& variables) {
   const Id scale = hdf5_.open(dimension);
   std::vector<Axis> axes{{dimension.address, 0}};
-  for (const Attachment& one : attachments_of(scale)) axes.emplace_back(one.address, one.axis);
+  for (const Attachment& one : list_in<Attachment>(scale, "REFERENCE_LIST", attachment_type()))
+    axes.emplace_back(one.address, one.axis);
   for (const int id : list_in<int>(scale, "_Netcdf4Dimid", H5T_NATIVE_INT)) {
     for (auto [one, end] = variables.axes_by_dimension.equal_range(id); one != end; ++one)
       axes.push_back(one->second);

@@ -64,7 +64,8 @@ class Describer {
       file->require_current();
       return while_reading(*file, file->name(), [&] {
         const Reopened hdf5(*file);
-        return read_attributes(hdf5, hdf5.open(object));
+        const OwnParts own(hdf5);
+        return read_attributes(hdf5, hdf5.open(object), &own);
       });
     };
     try {
@@ -97,6 +98,7 @@ class Describer {
     const KnownType& known = dataset.known;
     ValueType type = known.type;
     array.type_name = facts_of(type).name;
+    if (describe_by_list(array, dataset)) return;
     std::optional<Mappings> mappings;
     if (dataset.layout == H5D_VIRTUAL) {
       for (const Mapping& mapping : mappings.emplace(dataset).all) {
@@ -116,8 +118,22 @@ class Describer {
       if (const auto stored = stored_box_of(dataset, dataset.box, array)) array.boxes = {*stored};
       if (mappings) array.boxes = boxes_of_ranks(dataset, *mappings, array);
     }
+    array.index_boxes();
     array.is_big_endian = is_big_endian && !array.boxes.empty();
     array.decoder = std::make_shared<DatasetDecoder>(array, dataset);
+  }
+
+  [[nodiscard]] bool describe_by_list(ArrayDescription& array, const Dataset& dataset) const {
+    if (!is_sluices() || (dataset.layout != H5D_VIRTUAL && dataset.layout != H5D_CHUNKED))
+      return false;
+    std::vector<std::uint64_t> shape(dataset.box.extents.end() - dataset.rank,
+                                     dataset.box.extents.end());
+    if (!shape.empty()) shape.back() *= facts_of(dataset.known.type).values_per_element();
+    if (array.set_values(dataset.known.type, std::move(shape)) == 0 || array.refusal ||
+        !own_.take_listed_boxes(dataset.id, dataset.object, array))
+      return false;
+    array.decoder = std::make_shared<DatasetDecoder>(array, dataset);
+    return true;
   }
 
   [[nodiscard]] std::optional<StoredBox> stored_box_of(const Dataset& dataset, const IndexBox& box,
@@ -139,13 +155,11 @@ class Describer {
     stored.chunk_extents = chunks->extents;
     stored.grid = chunks;
     stored.checksums = own_.checksums_of(dataset.id, stored, array.element_bytes());
-    if (stored.checksums)
-      chunks->use_side_indexes(
-          stored.checksums->range_of({0, stored.blocks(array.element_bytes()).count()}).end());
+    if (stored.checksums) chunks->use_side_indexes(stored.side_index_list(array.element_bytes()));
     return stored;
   }
 
-  /// Nothing unless the virtual dataset is as Sluice makes them.
+  /// Nothing unless the virtual dataset is one of several ranks in version 1 of the format.
   [[nodiscard]] std::vector<StoredBox> boxes_of_ranks(const Dataset& joined,
                                                       const Mappings& mappings,
                                                       const ArrayDescription& array) const {

@@ -13,6 +13,14 @@ class Filters {
  public:
   /// `subject` names the dataset in messages.
   Filters(hid_t creation, std::size_t chunk_bytes, std::string subject);
+  /// Those of the arrays that Sluice compresses. They need no `Scope`.
+  [[nodiscard]] static Filters shuffle_and_deflate(std::size_t element_bytes,
+                                                   std::size_t chunk_bytes, std::string subject) {
+    return {{{H5Z_FILTER_SHUFFLE, "", {static_cast<unsigned>(element_bytes)}},
+             {H5Z_FILTER_DEFLATE, "", {}}},
+            chunk_bytes,
+            std::move(subject)};
+  }
 
   [[nodiscard]] bool exist() const { return !filters_.empty(); }
   /// If so, `decode` needs a `Scope`, which this object must not outlast.
@@ -25,6 +33,9 @@ class Filters {
                                         ChunkGrid::Buffers& buffers) const;
 
  private:
+  Filters(std::vector<Filter> filters, std::size_t chunk_bytes, std::string subject)
+      : filters_(std::move(filters)), chunk_bytes_(chunk_bytes), subject_(std::move(subject)) {}
+
   void require(bool holds, const char* fault) const;
   [[nodiscard]] std::span<const std::byte> undo(const Filter& filter,
                                                 std::span<const std::byte> chunk,

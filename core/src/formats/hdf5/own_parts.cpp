@@ -2,13 +2,15 @@
 
 #include <cstring>
 
+#include "formats/box_list.hpp"
 #include "formats/formats.hpp"
 #include "formats/hdf5/attributes.hpp"
+#include "formats/hdf5/object_header.hpp"
 #include "formats/hdf5/spaces.hpp"
 
 namespace sluice::detail::hdf5 {
 
-OwnParts::OwnParts(const Reopened& hdf5) : file_(hdf5.file) {
+OwnParts::OwnParts(const Reopened& hdf5) : file_(hdf5.file), superblock_(hdf5.superblock) {
   const auto group = hdf5.find_strictly(std::string(sluice_group));
   std::uint64_t version = 0;
   if (!group || !read_words(hdf5.open(*group), version_attribute, {&version, 1})) return;
@@ -20,6 +22,8 @@ OwnParts::OwnParts(const Reopened& hdf5) : file_(hdf5.file) {
   if (!file_.options().check || !table) return;
   // The table of a file with no values has no place.
   table_ = plain_extent(hdf5.open(*table)).value_or(Extent{});
+  if (const auto lists = hdf5.find_strictly(lists_dataset))
+    lists_ = plain_extent(hdf5.open(*lists));
   if (const auto texts = hdf5.find_strictly(texts_dataset)) read_text_checksums(hdf5.open(*texts));
 }
 
@@ -51,12 +55,43 @@ std::optional<ChecksumTable> OwnParts::checksums_of(hid_t dataset, const StoredB
                     blocks.count() + stored.chunk_count() <= held - noted.first;
   if (!fits && !stored.chunk_extents) file_.fail_damaged("its checksums do not fit its arrays");
   // Another program may give a dataset other chunks, and leave its header in place.
-  for (unsigned axis = 0; stored.chunk_extents && axis < max_rank; ++axis) {
-    const std::uint64_t extent = (*stored.chunk_extents)[axis];
-    if (!fits || (extent % blocks.extents[axis] != 0 && extent < stored.box.extents[axis]))
-      return std::nullopt;
-  }
+  if (stored.chunk_extents && !(fits && stored.has_whole_blocks(element_bytes, noted.block_bytes)))
+    return std::nullopt;
   return ChecksumTable{table_->offset + noted.first * sizeof noted.first, noted.block_bytes};
+}
+
+bool OwnParts::take_listed_boxes(hid_t dataset, const Object& object,
+                                 ArrayDescription& array) const {
+  std::array<std::uint64_t, 4> attribute{};
+  if (!lists_ || !read_words(dataset, checksums_attribute, attribute)) return false;
+  const auto noted = std::bit_cast<ListAttribute>(attribute);
+  if (noted.address != object.address || noted.lists_offset != lists_->offset) return false;
+  const auto require = [&](bool holds) {
+    if (!holds)
+      file_.fail_damaged("the list of the boxes of {} is not intact", in_quotes(array.name));
+  };
+  constexpr std::size_t word_bytes = sizeof noted.count;
+  const std::uint64_t held = lists_->size / word_bytes;
+  require(noted.first <= held && noted.count > 1 && noted.count <= held - noted.first);
+  const std::string bytes = file_.read(
+      {lists_->offset + noted.first * word_bytes, noted.count * word_bytes}, "a list of boxes");
+  Words list(noted.count);
+  std::memcpy(list.data(), bytes.data(), bytes.size());
+  require(checksum(bytes.data(), bytes.size() - word_bytes) == list.back());
+  WordReader words(list);
+  const std::string layout = ObjectHeader(file_, superblock_, object.address).layout;
+  if (words.next() != checksum(layout.data(), layout.size())) return false;
+  ArrayDescription listed = array;
+  take_box_list(words, listed);
+  std::uint64_t covered = 0;
+  for (const StoredBox& stored : listed.boxes) covered += cover_hash(stored.box);
+  require(covered == cover_hash(array.box()));
+  for (const BoxSource& source : listed.sources) {
+    if (source.file.empty()) require_as_listed(source, file_, array.name);
+    if (!source.file.empty()) listed.other_files.insert(file_.path().parent_path() / source.file);
+  }
+  array = std::move(listed);
+  return true;
 }
 
 void OwnParts::verify_blocks(hid_t dataset, const IndexBox& all, const IndexBox& wanted,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/description.hpp"
+#include "formats/file_layout.hpp"
 #include "formats/hdf5/raw_metadata.hpp"
 
 namespace sluice::detail::hdf5 {

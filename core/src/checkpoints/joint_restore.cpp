@@ -1,0 +1,258 @@
+#include "checkpoints/joint_restore.hpp"
+
+#include "arrays/array_read.hpp"
+#include "arrays/fit.hpp"
+#include "formats/box_list.hpp"
+#include "writers/added_views.hpp"
+#include "writers/own_part.hpp"
+
+namespace sluice::detail {
+namespace {
+
+void require_checksums(const StoredArray& stored) {
+  const ArrayDescription& array = *stored.description();
+  array.require_readable();
+  if (stored.is_checksummed() || array.box().count() == 0) return;
+  fail(ErrorKind::invalid_argument,
+       "{} has no checksums, since another program has written it; set restore_unverified to take "
+       "it, or move the file out of the folder",
+       array.title());
+}
+
+/// The parts that fill a View or its blocks. Concatenated rows are read from `first_row` on.
+void append_parts(std::vector<ArrayPart>& parts, const NamedSpan& view, const StoredArray& stored,
+                  std::uint64_t first_row) {
+  const auto add = [&](const ConstArraySpan& memory, StoredArray source) {
+    // Spans that cannot be written to have been refused.
+    parts.push_back(
+        {{memory.layout(), memory.type(), const_cast<void*>(memory.data()), memory.space()},
+         std::move(source)});
+  };
+  const std::vector<std::uint64_t>& shape = stored.shape();
+  const auto fail_for_shape = [&](const std::string& wanted) {
+    fail(ErrorKind::invalid_argument, "{} has the shape {}, but {}", stored.description()->title(),
+         shape_text(shape), wanted);
+  };
+  if (const auto* placement = std::get_if<Placement>(&view.distribution)) {
+    if (placement->shape != shape) fail_for_shape("the ranks have " + shape_text(placement->shape));
+    add(view.memory, stored.at(placement->start));
+  } else if (const auto* blocks = std::get_if<BlockList>(&view.distribution)) {
+    require_like_blocks(view, *blocks);
+    for (auto block = blocks->spans.begin(); const std::uint64_t number : blocks->numbers) {
+      if (shape.empty() || number >= shape.front())
+        fail_for_shape(fmt::format("block {} is wanted", number));
+      add(*block++, stored.index(0, number));
+    }
+  } else if (spread_of(view) == Spread::concatenated) {
+    std::vector<std::uint64_t> start = heading_of("", view.memory).shape;
+    if (start.front() == 0) return;
+    if (shape.empty() ||
+        !std::ranges::equal(std::span(start).subspan(1), std::span(shape).subspan(1)))
+      fail_for_shape("a concatenated View has " + shape_text(start));
+    std::ranges::fill(start, 0);
+    start.front() = first_row;
+    add(view.memory, stored.at(start));
+  } else {
+    add(view.memory, stored);
+  }
+}
+
+/// What one rank wants of an array.
+struct Wish {
+  static void append_to(Words& words, const NamedSpan& view) {
+    append_text(words, view.name);
+    words.push_back(static_cast<std::uint64_t>(spread_of(view)));
+    const std::vector<std::uint64_t> shape = heading_of("", view.memory).shape;
+    if (const auto* blocks = std::get_if<BlockList>(&view.distribution)) {
+      append_list(words, blocks->numbers);
+    } else if (const auto* placement = std::get_if<Placement>(&view.distribution)) {
+      append_list(words, placement->start);
+    } else {
+      append_list(words, {});
+    }
+    if (spread_of(view) == Spread::concatenated) require_rows(view);
+    append_list(words, shape);
+  }
+
+  explicit Wish(WordReader& words)
+      : name(words.text()),
+        spread(static_cast<Spread>(words.next())),
+        starts(words.list()),
+        shape(words.list()) {}
+
+  /// Each reaches at least as far as the wanted elements. A wish that does not fit the array is
+  /// left for its own rank to refuse.
+  [[nodiscard]] std::vector<IndexBox> boxes_in(const ArrayHeading& array,
+                                               std::uint64_t first_row) const {
+    const std::size_t rank = array.shape.size();
+    if (spread == Spread::whole || rank == 0) return {array.box()};
+    const unsigned pair = facts_of(array.type).values_per_element();
+    std::vector<IndexBox> boxes;
+    const auto add_rows = [&](std::uint64_t first, std::uint64_t count) {
+      IndexBox& box = boxes.emplace_back(array.box());
+      box.start[max_rank - rank] = first / (rank == 1 ? pair : 1);
+      box.extents[max_rank - rank] = count / (rank == 1 ? pair : 1);
+    };
+    if (spread == Spread::concatenated) {
+      add_rows(first_row, shape.front());
+    } else if (spread == Spread::blocks) {
+      for (const std::uint64_t number : starts) add_rows(number, 1);
+    } else if (starts.size() == rank && shape.size() == rank) {
+      IndexBox& box = boxes.emplace_back(IndexBox{padded(starts, 0), padded(shape, 1)});
+      box.start.back() /= pair;
+      box.extents.back() /= pair;
+    }
+    return boxes;
+  }
+
+  std::string name;
+  Spread spread;
+  /// Those of its blocks on the first axis, or that of its box on each axis.
+  std::span<const std::uint64_t> starts;
+  std::span<const std::uint64_t> shape;
+};
+
+}  // namespace
+
+JointRestore::JointRestore(const RankGroup& group, const std::filesystem::path& name,
+                           const CheckpointOptions& options, const std::function<void()>& refresh)
+    : group_(group), name_(name), options_(options) {
+  const Words summary = group.from_leader([&] {
+    file_.emplace(name);
+    return group.size() > 1 ? summarize() : Words();
+  });
+  group.agree([&] {
+    if (group.leads()) return;
+    refresh();
+    summary.empty() ? (void)file_.emplace(name) : take_summary(summary);
+  });
+}
+
+// An array of one box is sent whole, since a program may well read it before it allocates the rest.
+Words JointRestore::summarize() {
+  ArrayMap all;
+  for (const StoredArray& stored : file_->arrays()) {
+    auto copy = listable_copy(*stored.description());
+    if (!copy || copy->file->path() != name_) return {};
+    all.add(std::move(copy));
+  }
+  if (all.empty()) return {};
+  listable_ = std::move(all);
+  const FileVersion version = listable_.begin()->second->file->version();
+  Words words{version.size, version.nanoseconds};
+  append_attributes(words, file_->attributes());
+  const std::size_t first = 0;
+  for (const auto& [name, array] : listable_)
+    append_array(words, *array, {&first, array->boxes.size() == 1 ? 1U : 0U});
+  return words;
+}
+
+void JointRestore::take_summary(const Words& summary) {
+  WordReader words(summary);
+  opened_ = open_as_described(name_, {words.next(), words.next()});
+  Attributes attributes = take_attributes(words);
+  // For whatever else a program asks of the file.
+  struct Described {
+    const std::shared_ptr<const ArrayDescription>& array(const OpenFile& opened,
+                                                         const std::string& name) {
+      if (!file) file.emplace(opened.name());
+      opened.require_unchanged();
+      return arrays.try_emplace(name, (*file)[name].description()).first->second;
+    }
+    std::optional<ArrayFile> file;
+    std::map<std::string, std::shared_ptr<const ArrayDescription>> arrays;
+  };
+  const auto described = std::make_shared<Described>();
+  ArrayMap arrays;
+  while (words.size() > 0) {
+    const auto array = take_array(words, opened_);
+    const auto complete = [ described, opened = opened_, name = array->name ]() -> auto& {
+      return described->array(*opened, name);
+    };
+    array->read_attributes = [complete] { return complete()->read_attributes(); };
+    if (array->boxes.empty() && array->box().count() > 0) array->complete = complete;
+    arrays.add(array);
+  }
+  file_.emplace(contents_with(std::move(arrays), std::move(attributes)), name_);
+}
+
+void JointRestore::answer(std::span<const Words> questions, std::span<Words> answers) {
+  std::vector<WordReader> said(questions.begin(), questions.end());
+  const std::uint64_t count = questions.front().front();
+  for (std::size_t rank = 0; rank < said.size(); ++rank) {
+    if (const std::uint64_t other = said[rank].next(); other != count)
+      fail(ErrorKind::invalid_argument, "rank 0 restores {} arrays, but rank {} restores {}", count,
+           rank, other);
+  }
+  std::size_t read_whole = 0;
+  for (std::uint64_t number = 0; number < count; ++number) {
+    WordReader leaders = said.front();
+    const Wish first(leaders);
+    const StoredArray stored = (*file_)[first.name];
+    const auto array = listable_.empty() ? stored.description() : listable_.named(first.name);
+    if (!array)
+      fail(ErrorKind::invalid_argument, "{} is only a link", stored.description()->title());
+    array->require_readable();
+    std::uint64_t rows = 0;
+    std::uint64_t wanted = 0;
+    for (std::size_t rank = 0; rank < said.size(); ++rank) {
+      const Wish wish(said[rank]);
+      if (wish.name != first.name ||
+          (wish.spread == Spread::concatenated) != (first.spread == Spread::concatenated)) {
+        fail(ErrorKind::invalid_argument, "rank {} restores {} where rank 0 restores {}{}", rank,
+             in_quotes(wish.name), in_quotes(first.name),
+             wish.name == first.name ? ", and only one of them has it concatenated" : "");
+      }
+      answers[rank].push_back(rows);
+      const bool is_sent = rank > 0 && !listable_.empty();
+      std::set<std::size_t> boxes;
+      for (const IndexBox& box : wish.boxes_in(*array, rows)) {
+        wanted += box.count();
+        if (is_sent)
+          std::ranges::copy(array->boxes_meeting(box), std::inserter(boxes, boxes.end()));
+      }
+      if (is_sent) append_array(answers[rank], *array, std::vector(boxes.begin(), boxes.end()));
+      if (wish.spread == Spread::concatenated) rows += wish.shape.front();
+    }
+    if (first.spread == Spread::concatenated &&
+        (array->shape.empty() || rows != array->shape.front())) {
+      fail(ErrorKind::invalid_argument,
+           "{} has the shape {}, but the rows of the concatenated Views add up to {}; size them in "
+           "the function that restore() takes",
+           array->title(), shape_text(array->shape), rows);
+    }
+    read_whole += wanted >= array->box().count() ? 1 : 0;
+  }
+  has_read_all_ = read_whole == count && count == file_->arrays().size();
+}
+
+Receipt JointRestore::read(const std::function<std::vector<const NamedSpan*>()>& take_views) {
+  std::vector<const NamedSpan*> views;
+  const Words told = group_.consult(
+      [&] {
+        views = take_views();
+        Words words{views.size()};
+        for (const NamedSpan* view : views) Wish::append_to(words, *view);
+        return words;
+      },
+      [this](auto questions, auto answers) { answer(questions, answers); });
+  // A description lasts only while somebody holds it.
+  std::vector<ArrayPart> parts;
+  std::optional<ArrayRead> read;
+  group_.agree([&] {
+    WordReader words(told);
+    for (const NamedSpan* view : views) {
+      const std::uint64_t first_row = words.next();
+      const StoredArray stored =
+          opened_ ? StoredArray(take_array(words, opened_)) : (*file_)[view->name];
+      if (!opened_ && !options_.restore_unverified) require_checksums(stored);
+      append_parts(parts, *view, stored, first_row);
+    }
+    read.emplace(parts, options_.transfer);
+  });
+  Receipt receipt;
+  group_.agree([&] { receipt = read->run(); });
+  return receipt;
+}
+
+}  // namespace sluice::detail

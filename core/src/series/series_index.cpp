@@ -1,0 +1,75 @@
+#include "series/series_index.hpp"
+
+#include <fstream>
+#include <sstream>
+
+#include "formats/formats.hpp"
+#include "writers/step_files.hpp"
+
+namespace sluice::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// No pattern that finds the files of the series finds this name.
+fs::path superseded(const fs::path& file) { return file.string() + ".superseded"; }
+
+std::optional<std::string> text_in(const fs::path& file) {
+  const std::ifstream stream(file);
+  if (!stream && errno == ENOENT) return std::nullopt;
+  if (!stream) fail_system(ErrorKind::io, errno, "cannot read {}", file.string());
+  return (std::ostringstream() << stream.rdbuf()).str();
+}
+
+void write_index(const fs::path& name, const XdmfSteps& steps) {
+  const std::string text = xdmf_index(steps);
+  NewFile file(name, Links::replace);
+  write_metadata(file.open(text.size()), {text.size(), {{0, text}}}, {});
+  file.publish();
+}
+
+}  // namespace
+
+SeriesName::SeriesName(const std::string& name) {
+  if (name.find('\0') != std::string::npos)
+    fail(ErrorKind::invalid_argument, "the name of a series has a null byte");
+  // The index names the files, and XDMF has the same limits.
+  require_netcdf_name(fs::path(name).filename(), "the files of a series");
+  path_ = fs::absolute(name);
+}
+
+fs::path SeriesName::file_of(std::uint64_t step) const {
+  return folder() / step_file_name(prefix(), step);
+}
+
+fs::path IndexUpdate::next_index() const {
+  return name_.folder() / fmt::format(".{}.next", name_.index().filename().string());
+}
+
+void IndexUpdate::before_naming(int /*fd*/) {
+  refresh_folder(name_.folder());
+  const std::set<std::uint64_t> held = steps_in(name_.folder(), name_.prefix());
+  // A job that was killed between its two renames has left the newer index under the hidden name.
+  const auto left = text_in(next_index());
+  XdmfSteps steps = steps_in_xdmf(left ? *left : text_in(name_.index()).value_or(""));
+  std::erase_if(steps,
+                [&](const auto& one) { return one.first >= step_ || !held.contains(one.first); });
+  const auto later = std::ranges::subrange(held.lower_bound(step_), held.end());
+  if (!later.empty()) write_index(name_.index(), steps);
+  for (const std::uint64_t step : later)
+    fs::rename(name_.file_of(step), superseded(name_.file_of(step)));
+  if (const auto count = std::distance(held.upper_bound(step_), held.end()); count > 0) {
+    report_unseen(
+        fmt::format("{} goes back to step {}; the files of {} later steps are kept as *.superseded",
+                    name_.index().string(), step_, count));
+  }
+  steps[step_] = grid_;
+  write_index(next_index(), steps);
+}
+
+void IndexUpdate::after_naming() {
+  fs::rename(next_index(), name_.index());
+  fs::remove(superseded(name_.file_of(step_)));
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "series/xdmf.hpp"
+#include "writers/shared_file.hpp"
+
+namespace sluice::detail {
+
+/// The names of a series' files.
+class SeriesName {
+ public:
+  explicit SeriesName(const std::string& name);
+
+  [[nodiscard]] std::filesystem::path folder() const { return path_.parent_path(); }
+  /// How the name of each step's file begins.
+  [[nodiscard]] std::string prefix() const { return path_.filename().string() + "-"; }
+  [[nodiscard]] std::filesystem::path file_of(std::uint64_t step) const;
+  [[nodiscard]] std::filesystem::path index() const { return path_.string() + ".xdmf"; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+/// Enters a step into the index. After a kill at any moment the index is whole, and names only
+/// files that are there and belong to it.
+class IndexUpdate final : public Publication {
+ public:
+  IndexUpdate(SeriesName name, std::uint64_t step, std::string grid)
+      : name_(std::move(name)), step_(step), grid_(std::move(grid)) {}
+
+  /// Takes this and all later steps out of the series, and prepares the next index.
+  void before_naming(int fd) override;
+  void after_naming() override;
+
+ private:
+  /// The hidden name of an index whose last file may not have its name yet.
+  [[nodiscard]] std::filesystem::path next_index() const;
+
+  SeriesName name_;
+  std::uint64_t step_;
+  std::string grid_;
+};
+
+}  // namespace sluice::detail

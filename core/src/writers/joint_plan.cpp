@@ -1,0 +1,152 @@
+#include "writers/joint_plan.hpp"
+
+#include "writers/added_views.hpp"
+#include "writers/joined_boxes.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// Returns what each rank says of its own values in the next array.
+std::vector<WordReader> next_array(std::span<WordReader> shapes) {
+  std::vector<WordReader> own;
+  std::span<const std::uint64_t> leaders;
+  for (WordReader& words : shapes) {
+    const auto common = words.list();
+    if (own.empty()) leaders = common;
+    if (!std::ranges::equal(common, leaders)) {
+      const std::string name = WordReader(leaders).text();
+      const std::string other = WordReader(common).text();
+      fail(
+          ErrorKind::invalid_argument,
+          "rank {} has another name, type, shape or compression, or other dimensions, in the place "
+          "of {}{}",
+          own.size(), in_quotes(name), other == name ? "" : ": it has " + in_quotes(other));
+    }
+    own.emplace_back(words.list());
+  }
+  return own;
+}
+
+/// Unlike `==`, this tells the two zeros apart, and takes NaN for itself.
+Words words_of(const Attributes::Value& value) {
+  Attributes one;
+  one.set("", value);
+  Words words;
+  append_attributes(words, one);
+  return words;
+}
+
+void require_leaders_attributes(const Attributes& saved, WordReader& said, std::size_t rank,
+                                const std::string* array) {
+  const Attributes fresh = take_attributes(said);
+  for (const auto& [name, value] : fresh.all()) {
+    if (saved.contains(name) && words_of(saved.all().at(name)) == words_of(value)) continue;
+    fail(ErrorKind::invalid_argument,
+         "rank {}: its attribute {}{} is {}, but only that of rank 0 is saved, which differs; set "
+         "it "
+         "on rank 0 alone, or add the ranks' values as an array",
+         rank, in_quotes(name), array != nullptr ? " of " + in_quotes(*array) : "",
+         in_quotes(attribute_text(value)));
+  }
+}
+
+}  // namespace
+
+bool JointPlan::join(const OwnPart& own, std::span<WordReader> said, FacesByName& faces,
+                     const std::function<void(std::span<PlannedArray>)>& arrange) {
+  Words attributes;
+  for (const OwnArray& array : own.arrays)
+    append_attributes(attributes, array.added->settings->attributes.values);
+  std::vector<std::span<const std::uint64_t>> lists;
+  for (WordReader& words : said) lists.push_back(words.list());
+  if (attributes == attributes_ && std::ranges::equal(lists, shapes_, std::ranges::equal))
+    return true;
+  forget();
+  layout.arrays.clear();
+  layout.kept.clear();
+  std::vector<WordReader> shapes;
+  for (const auto list : lists) {
+    if (const std::uint64_t count = shapes.emplace_back(list).next(); count != own.arrays.size()) {
+      fail(ErrorKind::invalid_argument, "rank 0 saves {} arrays, but rank {} saves {}",
+           own.arrays.size(), shapes.size() - 1, count);
+    }
+  }
+  bool are_faces_right = true;
+  for (const OwnArray& array : own.arrays) {
+    FaceAxes axes = array.shared_faces;
+    layout.arrays.push_back(joined_boxes(array, next_array(shapes), axes));
+    if (axes == array.shared_faces) continue;
+    faces[array.heading.name] = axes;
+    are_faces_right = false;
+  }
+  if (!are_faces_right) return false;
+  places_.assign(said.size(), {});
+  for (PlannedArray& array : layout.arrays) {
+    const std::size_t first_axis = max_rank - std::max<std::size_t>(array.shape.size(), 1);
+    for (StoredBox& stored : array.boxes) {
+      if (stored.size > 0) places_[stored.writer].push_back({&stored, first_axis});
+    }
+  }
+  arrange(layout.arrays);
+  for (const auto list : lists) shapes_.emplace_back(list.begin(), list.end());
+  attributes_ = std::move(attributes);
+  return true;
+}
+
+void JointPlan::require_same_values(const OwnPart& own, const Attributes& attributes,
+                                    std::span<WordReader> said) {
+  struct Sum {
+    std::uint64_t hash = 0;
+    std::size_t unallocated = 0;
+  };
+  std::vector<Sum> sums(own.arrays.size());
+  for (std::size_t rank = 0; rank < said.size(); ++rank) {
+    WordReader& words = said[rank];
+    for (auto sum = sums.begin(); const OwnArray& array : own.arrays) {
+      const NamedSpan& added = *array.added;
+      const std::uint64_t hash = words.next();
+      if (rank == 0 || spread_of(added) != Spread::whole) {
+        sum->hash += hash;
+      } else if (hash != sum->hash) {
+        fail(ErrorKind::invalid_argument, "{} has {}other values on rank {} than on rank 0{}",
+             in_quotes(added.name), added.is_constant ? "" : "no box, and ", rank,
+             added.is_constant ? "" : "; give each rank's View its Placement");
+      }
+      sum++->unallocated += words.next();
+      require_leaders_attributes(added.settings->attributes.values, words, rank, &added.name);
+    }
+    require_leaders_attributes(attributes, words, rank, nullptr);
+  }
+  for (auto sum = sums.begin(); const OwnArray& array : own.arrays) {
+    const auto [hash, unallocated] = *sum++;
+    const Spread spread = spread_of(*array.added);
+    // A rank with no rows may well have allocated none.
+    if (spread == Spread::concatenated && unallocated == said.size())
+      fail_as_abandoned(array.heading.name);
+    if (spread != Spread::placed || hash == 0) continue;
+    fail(ErrorKind::invalid_argument,
+         "the boxes of {} overlap by one layer, but neighbours have other values there; make a "
+         "shared face the same on both, or add the Views without their ghost cells",
+         in_quotes(array.heading.name));
+  }
+}
+
+void JointPlan::take_chunks(unsigned rank, WordReader& said, std::uint64_t room) {
+  for (const Place& place : places_[rank]) {
+    if (!place.stored->chunk_extents) continue;
+    place.stored->chunks.resize(place.stored->chunk_count());
+    for (StoredChunk& chunk : place.stored->chunks)
+      chunk = {room + said.next(), static_cast<std::uint32_t>(said.next())};
+  }
+}
+
+void JointPlan::append_places(unsigned rank, Words& words) const {
+  words.reserve(words.size() + 5 * places_[rank].size() + 32);
+  for (const auto& [stored, first_axis] : places_[rank]) {
+    const ChecksumTable table = stored->checksums.value_or(ChecksumTable{0, 0});
+    append(words, {stored->offset, table.offset, table.block_bytes, table.is_text ? 1U : 0U,
+                   stored->box.start[first_axis]});
+  }
+}
+
+}  // namespace sluice::detail

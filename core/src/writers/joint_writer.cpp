@@ -1,0 +1,324 @@
+#include "writers/joint_writer.hpp"
+
+#include "schedule/scheduler.hpp"
+#include "writers/compressed_save.hpp"
+
+namespace sluice::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Stands for the file of a rank that has failed after the ranks have last talked. The others learn
+/// of it as of any failed write.
+class FailedFile final : public Destination {
+ public:
+  explicit FailedFile(Error error) : error_(std::move(error)) {}
+
+  Storage open(std::uint64_t /*size*/) override { throw own_copy_of(error_); }
+  void publish() override {}
+  [[nodiscard]] fs::path name() const override { return {}; }
+
+ private:
+  Error error_;
+};
+
+std::unique_ptr<ArrayWrite> write_that_fails() {
+  return std::make_unique<ArrayWrite>(std::make_unique<FailedFile>(current_error()), FileFrame{},
+                                      Options{});
+}
+
+void append_frame(Words& words, const FileFrame& frame) {
+  append(words, {frame.size, frame.metadata.size()});
+  for (const auto& [offset, bytes] : frame.metadata) {
+    words.push_back(offset);
+    append_text(words, bytes);
+  }
+}
+
+FileFrame take_frame(WordReader& words) {
+  FileFrame frame{words.next()};
+  for (std::uint64_t count = words.next(); count > 0; --count) {
+    const std::uint64_t offset = words.next();
+    frame.metadata[offset] = words.text();
+  }
+  return frame;
+}
+
+}  // namespace
+
+/// The steps of one save.
+class JointWriter::Saving {
+ public:
+  Saving(JointWriter& writer, Stream stream, Save save)
+      : writer_(writer), stream_(stream), save_(std::move(save)) {}
+
+  /// Returns rank 0's answer.
+  Words consult() {
+    for (;;) try {
+        Words answer = group_.consult([this] { return describe(); },
+                                      [this](auto said, auto answers) { decide(said, answers); });
+        WordReader words(answer);
+        if (words.next() != 0) return answer;
+        writer_.faces_.clear();
+        while (words.size() > 0) {
+          const std::string name = words.text();
+          writer_.faces_[name] = words.next();
+        }
+        drop_snapshot();
+      } catch (...) {
+        plan_.forget();
+        if (!pending.hidden.empty()) SharedFile::remove(pending.hidden);
+        drop_snapshot();
+        throw;
+      }
+  }
+
+  std::unique_ptr<ArrayWrite> make_write(const Words& answer) {
+    save_.attributes.fresh.clear();
+    for (const OwnArray& array : own_->arrays) array.added->settings->attributes.fresh.clear();
+    WordReader words(answer);
+    (void)words.next();
+    pending.publication = save_.front.publication(words);
+    own_->take_places(words);
+    const std::uint64_t room = words.next();
+    std::unique_ptr<Destination> destination = take_destination(words);
+    auto write =
+        std::make_unique<ArrayWrite>(std::move(destination), std::move(frame_), settings_.transfer);
+    write->follow(std::move(encoded_));
+    for (const OwnBox& box : own_->boxes) {
+      if (box.stored.chunk_extents) continue;
+      box.encoded ? write->add_encoded(box.array->heading, box.stored, box.view, *box.encoded)
+                  : write->add(box.array->heading, box.stored, box.view, box.conversion);
+    }
+    if (!streams_chunks()) {
+      compressed_->add_to(*write, own_->boxes, room);
+      return write;
+    }
+    compressed_->stream_to(
+        *write, own_->boxes,
+        [plan = writer_.plan_, size = pending.size](FileFrame& frame, const Words& chunks) {
+          WordReader said(chunks);
+          (void)said.next();
+          plan->take_chunks(0, said, 0);
+          finish_hdf5({&frame, 1}, plan->layout);
+          *size = frame.size;
+        });
+    return write;
+  }
+
+  /// The next snapshot must not meet the copies of this one.
+  void drop_snapshot() {
+    encoded_.reset();
+    if (stream_.backend != Backend::host && settings_.snapshot != Snapshot::none)
+      release_on(Device::of(stream_), [&](Runtime&) { wait_for(stream_); });
+  }
+
+  Pending pending{nullptr, {}};
+
+ private:
+  [[nodiscard]] bool is_shared() const {
+    return group_.size() > 1 || settings_.files == Files::per_host;
+  }
+  /// One writer with no snapshot needs the sizes of its chunks only at the end.
+  [[nodiscard]] bool streams_chunks() const {
+    return !is_shared() && settings_.snapshot == Snapshot::none && !compressed_->is_empty();
+  }
+
+  Words describe() {
+    pending = {&save_.front, save_.file};
+    own_.emplace(save_.front.arrays(), writer_.faces_, group_, stream_);
+    const bool has_snapshot = settings_.snapshot != Snapshot::none;
+    compressed_.emplace(own_->boxes, settings_.transfer);
+    if (!streams_chunks())
+      compressed_->compress(stream_, has_snapshot ? &writer_.chunk_snapshot_ : nullptr);
+    // Now, so that the GPU copies while the file is laid out.
+    if (has_snapshot) encoded_ = writer_.snapshot_.take(stream_, own_->boxes);
+    Words words;
+    append_text(words, save_.file.filename().native());
+    append_list(words, own_->shapes);
+    words.insert(words.end(), own_->facts.begin(), own_->facts.end());
+    append_fresh(words, save_.attributes, group_);
+    streams_chunks() ? words.push_back(0) : compressed_->append_chunks(words);
+    return words;
+  }
+
+  // The rest, but for `take_destination`, is rank 0's.
+
+  void decide(std::span<const Words> questions, std::span<Words> answers) {
+    std::vector<WordReader> said(questions.begin(), questions.end());
+    const std::string name = save_.file.filename();
+    for (std::size_t rank = 0; rank < said.size(); ++rank) {
+      const std::string other = said[rank].text();
+      if (other == name) continue;
+      fail(ErrorKind::invalid_argument,
+           "rank 0 writes {}, but rank {} writes {}; all ranks must give the same name and step",
+           in_quotes(name), rank, in_quotes(other));
+    }
+    if (!plan_.join(*own_, said, writer_.faces_,
+                    [&](auto arrays) { save_.front.arrange(arrays); })) {
+      Words again{0};
+      for (const auto& [array, axes] : writer_.faces_) {
+        append_text(again, array);
+        again.push_back(axes.to_ulong());
+      }
+      return (void)std::ranges::fill(answers, again);
+    }
+    JointPlan::require_same_values(*own_, save_.attributes.values, said);
+    std::ranges::fill(answers, Words{1});
+    save_.front.plan(plan_.layout, answers);
+    if (is_shared()) create_shared_file();
+    std::vector<FileFrame> frames;
+    const std::vector<std::uint64_t> rooms = lay_files_out(said, frames);
+    for (unsigned rank = 0; rank < answers.size(); ++rank) {
+      plan_.append_places(rank, answers[rank]);
+      answers[rank].push_back(rooms[rank]);
+    }
+    if (is_shared()) append_files(frames, answers);
+    *pending.size = frames.front().size;
+    (frames.size() > 1 ? main_frame_.emplace() : frame_) = std::move(frames.front());
+  }
+
+  void create_shared_file() {
+    FileLayout& layout = plan_.layout;
+    const std::string token = SharedFile::fresh_token();
+    pending.hidden = save_.file.parent_path() / (save_.front.hidden_prefix() + token);
+    layout.writers = {group_.size(), SharedFile::create(pending.hidden, save_.file)};
+    if (settings_.files != Files::per_host) return;
+    layout.writers.data_files = group_.hosts();
+    layout.data_folder = SharedFile::data_folder_of(save_.file, token);
+    fs::create_directory(save_.file.parent_path() / layout.data_folder);
+  }
+
+  /// Returns where the compressed chunks of each rank go.
+  std::vector<std::uint64_t> lay_files_out(std::span<WordReader> said,
+                                           std::vector<FileFrame>& frames) {
+    Attributes attributes = save_.attributes.values;
+    if (save_.step) attributes.set(step_attribute, *save_.step);
+    plan_.layout.is_reused = settings_.is_repeated;
+    frames = lay_out(settings_.format, plan_.layout, attributes);
+    std::vector<std::uint64_t> rooms;
+    for (WordReader& words : said) rooms.push_back(words.next());
+    if (settings_.format != Format::hdf5) return rooms;
+    rooms = place_chunks(frames, plan_.layout, rooms);
+    if (streams_chunks()) return rooms;
+    for (unsigned rank = 0; rank < said.size(); ++rank) {
+      if (said[rank].size() > 0) plan_.take_chunks(rank, said[rank], rooms[rank]);
+    }
+    finish_hdf5(frames, plan_.layout);
+    return rooms;
+  }
+
+  /// The first rank of each machine writes the frame of its data file.
+  void append_files(std::span<FileFrame> frames, std::span<Words> answers) const {
+    const FileLayout& layout = plan_.layout;
+    const std::string hidden = pending.hidden.filename();
+    for (unsigned rank = 0; rank < answers.size(); ++rank) {
+      const unsigned file = layout.writers.file_of(rank);
+      append_text(answers[rank], hidden);
+      append_text(answers[rank], file > 0 ? data_file_name(layout.data_folder, file) : "");
+      if (file > 0) append_frame(answers[rank], std::exchange(frames[file], {}));
+    }
+  }
+
+  std::unique_ptr<Destination> take_destination(WordReader& words) {
+    if (words.size() == 0) {
+      if (!save_.made) save_.made = std::make_unique<SoleFile>(save_.file, Links::replace);
+      save_.made->publication = pending.publication;
+      return std::move(save_.made);
+    }
+    const fs::path hidden = save_.file.parent_path() / words.text();
+    const std::string data_file = words.text();
+    if (!data_file.empty()) frame_ = take_frame(words);
+    return std::make_unique<SharedFile>(
+        SharedFile::Part{save_.file, hidden, data_file, group_.rank(), group_.size(),
+                         std::move(main_frame_)},
+        pending.publication);
+  }
+
+  JointWriter& writer_;
+  const Settings& settings_ = writer_.settings_;
+  const RankGroup& group_ = writer_.group_;
+  JointPlan& plan_ = *writer_.plan_;
+  Stream stream_;
+  Save save_;
+  std::optional<OwnPart> own_;
+  std::optional<CompressedSave> compressed_;
+  std::unique_ptr<EncodedArrays> encoded_;
+  /// That of the file which takes this rank's values, if this rank writes it.
+  FileFrame frame_;
+  std::optional<FileFrame> main_frame_;
+};
+
+JointWriter::JointWriter(Ranks ranks, const Settings& settings,
+                         const std::function<void()>& prepare)
+    : settings_(settings), group_(std::move(ranks), prepare) {}
+
+std::unique_ptr<ArrayWrite> JointWriter::prepare(Stream stream, Save save) {
+  Saving saving(*this, stream, std::move(save));
+  const Words answer = saving.consult();
+  std::unique_ptr<ArrayWrite> write;
+  try {
+    write = saving.make_write(answer);
+  } catch (...) {
+    saving.drop_snapshot();
+    write = write_that_fails();
+  }
+  pending_ = std::move(saving.pending);
+  return write;
+}
+
+Request JointWriter::submit(Stream stream, std::unique_ptr<ArrayWrite> write) const try {
+  return Request(schedule(stream, std::move(write)));
+} catch (...) {
+  if (group_.size() == 1) throw;
+  return Request(schedule(Stream{}, write_that_fails()));
+}
+
+Receipt JointWriter::conclude(Call call, const std::function<Receipt()>& outcome) {
+  RankGroup::Outcome own;
+  Receipt receipt;
+  try {
+    receipt = outcome();
+    own.has_named_file = pending_->publication->has_named_file;
+  } catch (...) {
+    own.failure = current_error();
+  }
+  // If the ranks are out of step, this throws, and the save is still to be concluded.
+  const RankGroup::Outcome all = group_.enter(call, own);
+  const Pending done = *std::exchange(pending_, std::nullopt);
+  if (!all.failure && all.has_named_file) {
+    if (group_.leads()) done.front->note_saved(*done.size, plan_->layout.data_folder);
+    return receipt;
+  }
+  if (!done.hidden.empty()) SharedFile::remove(done.hidden);
+  if (all.failure) throw own_copy_of(*all.failure);
+  fail(ErrorKind::io,
+       "no rank has given {} its name; all must see the same folder, and no other job may write "
+       "that file",
+       done.file.string());
+}
+
+void JointWriter::begin(Call call) {
+  if (!pending_) return (void)group_.enter(call, {});
+  saved_ = {};
+  saved_ = conclude(call, [this] { return request_.wait(); });
+}
+
+void JointWriter::start(Stream stream, Save save) {
+  std::unique_ptr<ArrayWrite> write = prepare(stream, std::move(save));
+  try {
+    request_ = submit(stream, std::move(write));
+  } catch (...) {
+    if (!pending_->hidden.empty()) SharedFile::remove(pending_->hidden);
+    pending_.reset();
+    throw;
+  }
+  if (settings_.snapshot == Snapshot::none) (void)wait();
+}
+
+Receipt JointWriter::wait() {
+  if (pending_) begin(Call::wait);
+  return saved_;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,157 @@
+#include "writers/own_part.hpp"
+
+#include "arrays/fit.hpp"
+#include "arrays/pipeline.hpp"
+#include "writers/added_views.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// Of its values, whatever its layout and its space.
+std::uint64_t fingerprint(const ArrayHeading& array, const PlacedView& view) {
+  if (view.box().count() == 0) return 0;
+  const StoredBox stored{view.box(), 0, view.memory.layout.bytes(),
+                         ChecksumTable{0, hdf5_block_bytes}};
+  Pipeline pipeline(Direction::write, {});
+  const auto& checksums = pipeline.plans.emplace_back(array, stored, view, std::nullopt).checksums;
+  (void)pipeline.run({});
+  return std::reduce(checksums.begin(), checksums.end());
+}
+
+Words common_words(const OwnArray& array) {
+  const ArraySettings& settings = *array.added->settings;
+  const Spread spread = spread_of(*array.added);
+  Words words;
+  append_text(words, array.heading.name);
+  append(words, {static_cast<std::uint64_t>(spread), static_cast<std::uint64_t>(array.heading.type),
+                 settings.is_compressed ? 1U : 0U, settings.stages.kept_bits.value_or(~0U),
+                 array.shared_faces.to_ulong()});
+  if (spread == Spread::whole || spread == Spread::placed) append_list(words, array.heading.shape);
+  for (const std::string& dimension : settings.dimensions) append_text(words, dimension);
+  return words;
+}
+
+Attributes fresh_ones_of(const OwnAttributes& own) {
+  Attributes fresh;
+  for (const std::string& name : own.fresh) fresh.set(name, own.values.all().at(name));
+  return fresh;
+}
+
+}  // namespace
+
+void append_fresh(Words& words, const OwnAttributes& own, const RankGroup& group) {
+  append_attributes(words, group.leads() ? Attributes() : fresh_ones_of(own));
+}
+
+ArrayHeading with_unknown_length(ArrayHeading heading, Spread spread,
+                                 std::span<const std::uint64_t> shape) {
+  heading.shape.assign(shape.begin() + (spread == Spread::concatenated ? 1 : 0), shape.end());
+  heading.shape.insert(heading.shape.begin(), 0);
+  return heading;
+}
+
+IndexBox first_box_of(const ArrayHeading& heading, Spread spread,
+                      std::span<const std::uint64_t> shape) {
+  ArrayHeading own{"", heading.type, heading.shape};
+  own.shape.front() = spread == Spread::concatenated ? shape.front() : 1;
+  return own.box();
+}
+
+OwnPart::OwnPart(std::span<const NamedSpan* const> views, const FacesByName& faces,
+                 const RankGroup& group, Stream stream)
+    : shapes{views.size()}, group_(group), stream_(stream) {
+  for (const NamedSpan* view : views) {
+    const ArraySettings& settings = *view->settings;
+    OwnArray& array = arrays.emplace_back(OwnArray{view, heading_of(view->name, view->memory)});
+    array.heading.type = settings.stages.to;
+    array.heading.is_compressed = settings.is_compressed;
+    // `add` cannot tell, since `as` may follow it.
+    require_storable_type(settings.format.value_or(Format::hdf5), view->name, settings.stages.to);
+    array.heading.is_by_columns =
+        settings.format == Format::npy && !is_in_row_order(view->memory.layout());
+    Words own;
+    std::uint64_t hash = 0;
+    switch (spread_of(*view)) {
+      case Spread::whole: hash = add_whole(array); break;
+      case Spread::placed:
+        if (faces.contains(view->name)) array.shared_faces = faces.at(view->name);
+        hash = add_placed(array, own);
+        break;
+      case Spread::concatenated: add_rows(array, own); break;
+      case Spread::blocks: add_blocks(array, own);
+    }
+    append_list(shapes, common_words(array));
+    append_list(shapes, own);
+    append(facts, {hash, view->is_unallocated ? 1U : 0U});
+    append_fresh(facts, settings.attributes, group);
+  }
+}
+
+void OwnPart::add_box(const OwnArray& array, const PlacedView& view) {
+  if (view.box().count() == 0) return;
+  boxes.push_back(
+      {&array, array.heading.stored_box(view.box()), view, array.added->settings->conversion()});
+}
+
+std::uint64_t OwnPart::add_whole(const OwnArray& array) {
+  const NamedSpan& added = *array.added;
+  const PlacedView view{memory_of(added.memory)};
+  if (group_.leads()) add_box(array, view);
+  if (group_.size() == 1) return 0;
+  if (!added.is_constant) wait_for(stream_);
+  return fingerprint(heading_of(added.name, added.memory), view);
+}
+
+std::uint64_t OwnPart::add_placed(OwnArray& array, Words& own) {
+  const auto& placement = std::get<Placement>(array.added->distribution);
+  array.heading.shape = placement.shape;
+  const PlacedView view = place_view(array.added->memory, array.heading, placement.start);
+  append_box(own, view.box(), placement.shape.size());
+  const Index whole = array.heading.box().extents;
+  PlacedView stored = view;
+  stored.memory.layout.extents = without_last_faces(view.box(), whole, array.shared_faces).extents;
+  add_box(array, stored);
+  if (array.shared_faces.none()) return 0;
+  wait_for(stream_);
+  return face_balance(view, whole, array.shared_faces);
+}
+
+void OwnPart::add_rows(OwnArray& array, Words& own) {
+  own = array.heading.shape;
+  require_rows(*array.added);
+  array.heading = with_unknown_length(array.heading, Spread::concatenated, own);
+  add_box(array, {memory_of(array.added->memory)});
+}
+
+void OwnPart::add_blocks(OwnArray& array, Words& own) {
+  const auto& blocks = std::get<BlockList>(array.added->distribution);
+  require_like_blocks(*array.added, blocks);
+  if (blocks.spans.empty()) return;
+  const std::vector<std::uint64_t> shape = heading_of("", blocks.spans.front()).shape;
+  append_list(own, shape);
+  array.heading = with_unknown_length(array.heading, Spread::blocks, shape);
+  // Neighbouring numbers then lie together in the file.
+  std::vector<std::size_t> order(blocks.spans.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t block) { return blocks.numbers[block]; });
+  boxes.reserve(boxes.size() + order.size());
+  for (const std::size_t block : order) {
+    own.push_back(blocks.numbers[block]);
+    add_box(array, {memory_of(blocks.spans[block])});
+  }
+}
+
+void OwnPart::take_places(WordReader& words) {
+  for (OwnBox& box : boxes) {
+    box.stored.offset = words.next();
+    if (const ChecksumTable table{words.next(), words.next(), words.next() != 0};
+        table.block_bytes > 0)
+      box.stored.checksums = table;
+    const std::uint64_t row = words.next();
+    if (spread_of(*box.array->added) < Spread::concatenated) continue;
+    const std::size_t axis = max_rank - box.array->heading.shape.size();
+    box.view.start[axis] = box.stored.box.start[axis] = row;
+  }
+}
+
+}  // namespace sluice::detail

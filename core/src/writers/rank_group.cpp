@@ -1,0 +1,132 @@
+#include "writers/rank_group.hpp"
+
+#include <array>
+#include <map>
+#include <random>
+
+namespace sluice::detail {
+namespace {
+
+// A message ends with a word that says whether the rest is a result or a failure.
+
+Words message_of(const Error& error) {
+  Words words{static_cast<std::uint64_t>(error.kind()),
+              static_cast<std::uint64_t>(error.system_error())};
+  append_text(words, error.what());
+  words.push_back(1);
+  return words;
+}
+
+Words message_of(const std::function<Words()>& work) try {
+  Words words = work();
+  words.push_back(0);
+  return words;
+} catch (...) {
+  return message_of(current_error());
+}
+
+Error error_in(const Words& message, std::optional<std::size_t> rank) {
+  WordReader words(message);
+  const auto kind = static_cast<ErrorKind>(words.next());
+  const auto code = static_cast<int>(words.next());
+  return {kind, (rank ? fmt::format("rank {}: ", *rank) : "") + words.text(), code};
+}
+
+/// Throws the failure, or leaves the result.
+void unwrap(Words& message, std::optional<std::size_t> rank = std::nullopt) {
+  if (message.back() != 0) throw error_in(message, rank);
+  message.pop_back();
+}
+
+}  // namespace
+
+RankGroup::RankGroup(Ranks ranks, const std::function<void()>& prepare) : ranks_(std::move(ranks)) {
+  (void)enter(Call::constructor, {});
+  const auto name_host = [&] {
+    Words words;
+    append_text(words, ranks_.host);
+    return words;
+  };
+  identity_ = consult(name_host, [&](auto names, auto identities) {
+                std::map<Words, unsigned> numbers;
+                for (const Words& name : names)
+                  hosts_.push_back(numbers.try_emplace(name, numbers.size() + 1).first->second);
+                prepare();
+                std::ranges::fill(identities, Words{size() > 1 ? std::random_device()() : 0});
+              }).front();
+}
+
+RankGroup::Outcome RankGroup::enter(Call call, const Outcome& own) const {
+  if (size() == 1) return own;
+  const std::uint64_t place = identity_ << 8 | static_cast<std::uint64_t>(call);
+  Words least{place, ~place, own.failure ? rank() : size(), own.has_named_file ? 0U : 1U};
+  ranks_.minimum(least);
+  if (least[0] != ~least[1]) fail_as_out_of_step(call);
+  if (least[2] < size()) return {failure_of(static_cast<unsigned>(least[2]), own.failure)};
+  return {std::nullopt, least[3] == 0};
+}
+
+void RankGroup::fail_as_out_of_step(Call call) const {
+  constexpr std::array names{"a constructor", "save", "wait", "restore", "commit", "write"};
+  const Words own{identity_, static_cast<std::uint64_t>(call)};
+  (void)consult(
+      [&] { return Words(own); },
+      [&](std::span<const Words> calls, std::span<Words> /*answers*/) {
+        const auto other =
+            std::ranges::find_if(calls, [&](const Words& one) { return one != own; });
+        fail(ErrorKind::invalid_argument,
+             "rank 0 calls {} while rank {} calls {}{}; all ranks must make the same calls",
+             names.at(own[1]), other - calls.begin(), names.at(other->back()),
+             other->front() == identity_ ? "" : " of another Checkpoint, Series or ArrayWriter");
+      });
+  std::terminate();
+}
+
+Error RankGroup::failure_of(unsigned rank, const std::optional<Error>& own) const {
+  Words message = rank == this->rank() ? message_of(*own) : Words();
+  ranks_.broadcast(message, rank);
+  return error_in(message, rank);
+}
+
+void RankGroup::agree(const std::function<void()>& work) const {
+  if (size() == 1) return work();
+  std::optional<Error> failure;
+  try {
+    work();
+  } catch (...) {
+    failure = current_error();
+  }
+  Words first{failure ? rank() : size()};
+  ranks_.minimum(first);
+  if (first[0] < size()) throw failure_of(static_cast<unsigned>(first[0]), failure);
+}
+
+Words RankGroup::from_leader(const std::function<Words()>& work) const {
+  if (size() == 1) return work();
+  Words message = leads() ? message_of(work) : Words();
+  ranks_.broadcast(message, 0);
+  unwrap(message);
+  return message;
+}
+
+Words RankGroup::consult(const std::function<Words()>& ask, const Answer& answer) const {
+  std::vector<Words> answers(leads() ? size() : 0);
+  if (size() == 1) {
+    const Words question = ask();
+    answer({&question, 1}, answers);
+    return std::move(answers.front());
+  }
+  std::vector<Words> questions = ranks_.gather(message_of(ask));
+  try {
+    for (std::size_t rank = 0; rank < questions.size(); ++rank) unwrap(questions[rank], rank);
+    if (leads()) answer(questions, answers);
+    for (Words& words : answers) words.push_back(0);
+  } catch (...) {
+    std::ranges::fill(answers, message_of(current_error()));
+  }
+  Words own = ranks_.scatter(answers);
+  unwrap(own);
+  return own;
+}
+
+}  // namespace sluice::detail
