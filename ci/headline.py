@@ -151,6 +151,23 @@ def show_checkpoint(file: Path) -> None:
     show("  into the other layout / ceiling", rate("restore", "left"), ceiling, 0.85)
 
 
+def show_codes(file: Path, forms: list[str], longest_stall: float) -> None:
+    rates = Medians(file)
+    copy, raw = rates.best(work="stall", form="pinned"), rates.best(work="read", form="raw")
+    for form in forms:
+        stall = rates.best(work="stall", form=form)
+        show(f"stall, {form} / one copy", stall, copy, round(1 / longest_stall, 2))
+        show(f"restore, {form} / raw", rates.best(work="restore", form=form), raw, 0.75)
+
+
+def show_series(file: Path) -> None:
+    rates = Medians(file)
+    stall = rates.best(work="stall", form="series")
+    show_figure("the stall of a series", stall and 1000 * LARGE / stall, "ms", 40)
+    ours, theirs = (rates.best(work=work, form="series") for work in ("loop", "durable"))
+    show("  durable / libhdf5's gzip", ours, theirs, 50)
+
+
 def show_load(rates: Medians) -> None:
     ceiling = rates.best(suite="ceiling", direction="in")
     for row in rates.rows:
@@ -271,6 +288,14 @@ def main() -> None:
     checkpoint, load = (Path(sys.argv[1], f"{name}.json") for name in ("checkpoint", "load"))
     if checkpoint.exists():
         show_checkpoint(checkpoint)
+    for name, forms, stall in (
+        ("blocks", ["blocks"], 1.5),
+        ("particles", ["structs", "arrays"], 1.3),
+    ):
+        if (file := Path(sys.argv[1], f"{name}.json")).exists():
+            show_codes(file, forms, stall)
+    if (file := Path(sys.argv[1], "series.json")).exists():
+        show_series(file)
     if load.exists():
         show_load(Medians(load))
     one, four = (Path(sys.argv[1], f"{name}-held.json") for name in ("one", "four"))

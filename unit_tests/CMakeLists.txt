@@ -30,7 +30,8 @@ sluice_intercept(sluice_simulated_gpu SLUICE_BUILT_IN_RUNTIME
 # The program of the library's tests, with a simulated GPU and faults in system calls on request.
 add_library(sluice_test_main STATIC support/main.cpp support/system_faults.cpp)
 target_link_libraries(sluice_test_main PUBLIC sluice_simulated_gpu sluice_test_files)
-foreach(call pread pwrite io_uring_submit_and_wait fsync fdatasync fstatfs fgetxattr open flock fcntl)
+foreach(call pread pwrite io_uring_submit_and_wait fsync fdatasync fstatfs fgetxattr open flock fcntl
+        statx)
   target_link_options(sluice_test_main INTERFACE -Wl,--wrap=${call} -Wl,--undefined=__wrap_${call})
 endforeach()
 # Tests spend their time in the library, and compile several times faster this way.

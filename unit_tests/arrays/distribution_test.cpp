@@ -3,11 +3,13 @@
 #include <sys/resource.h>
 
 #include <deque>
+#include <thread>
 
 #include "arrays/solver.hpp"
 #include "formats/description.hpp"
 #include "scale/thread_ranks.hpp"
 #include "support/dice.hpp"
+#include "support/system_faults.hpp"
 
 namespace sluice::test {
 namespace {
@@ -405,6 +407,49 @@ TEST_F(Rows, OneProcessReadsMoreDataFilesThanItMayKeepOpen) {
   setrlimit(RLIMIT_NOFILE, &usual);
   for (std::size_t row = 0; row < values.size(); row += 500)
     ASSERT_EQ(values[row], 0x1234'5678'0064 + row / 1000);
+}
+
+/// Until the clock of the file system has moved on, even that of one which counts seconds.
+void let_file_settle(const std::string& file) {
+  while (detail::FileVersion::of(file)->is_too_recent(detail::FileVersion::clock_nanoseconds()))
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+}
+
+TEST_F(Rows, NoPieceAsksForTheSizeOfItsFile) {
+  const auto queries_for = [&](std::size_t rows) {
+    const std::string name = scratch_.path(fmt::format("{}.h5", rows));
+    const LaidOut view(Space::host, ValueType::int32, {rows, 1024}, LaidOut::by_columns(2));
+    const unsigned before = size_queries();
+    save_one(name, view);
+    let_file_settle(name);
+    const unsigned writing = size_queries() - before;
+    (void)read(view.span(), ArrayFile(name)["u"]);
+    return std::array{writing, size_queries() - before - writing};
+  };
+  const auto few = queries_for(2048);
+  const auto many = queries_for(32768);
+  // Each thread's first piece may find the size unknown.
+  for (const unsigned phase : {0, 1}) EXPECT_LE(many.at(phase), few.at(phase) + 8) << phase;
+}
+
+TEST_F(Rows, AFileThatIsCutBetweenTwoPiecesIsRefused) {
+  const std::string name = scratch_.path("u.h5");
+  const LaidOut view(Space::host, ValueType::int32, {8192, 1024}, LaidOut::by_columns(2));
+  save_one(name, view);
+  let_file_settle(name);
+  const StoredArray stored = ArrayFile(name, {.check = false})["u"];
+  const std::uint64_t size = std::filesystem::file_size(name);
+  std::atomic<unsigned> reads = 0;
+  // It gets its size back, so that only zeros are left to be read.
+  const SystemFaults faults([&](std::size_t bytes, off_t /*offset*/) {
+    if (++reads == 2) {
+      for (const std::uint64_t length : {4096UL, size}) std::filesystem::resize_file(name, length);
+    }
+    return static_cast<ssize_t>(bytes);
+  });
+  EXPECT_TRUE(fails_with(ErrorKind::replaced, "written to", [&] {
+    read(view.span(), stored, {.path = Path::staged, .page_cache = PageCache::use});
+  }));
 }
 
 TEST_F(Rows, WhatARankReceivesDoesNotGrowWithTheRanks) {

@@ -18,6 +18,7 @@ std::atomic<const SystemFaults*> active = nullptr;
 std::atomic<const RingFaults*> active_on_rings = nullptr;
 thread_local const SyncFaults* active_on_syncs = nullptr;
 std::atomic<const PretendedFileSystem*> pretended = nullptr;
+std::atomic<unsigned> statx_calls = 0;
 
 PretendedFileSystem::Ways file_system_ways() {
   const PretendedFileSystem* now = pretended;
@@ -88,6 +89,8 @@ PretendedFileSystem::PretendedFileSystem(Ways pretended_ways) : ways(pretended_w
 }
 PretendedFileSystem::~PretendedFileSystem() { pretended = nullptr; }
 
+unsigned size_queries() { return statx_calls; }
+
 int in_child(const std::function<void()>& body) {
   std::fflush(nullptr);
   const pid_t child = fork();
@@ -112,6 +115,7 @@ int __real_io_uring_submit_and_wait(io_uring* ring, unsigned completions);
 int __real_fsync(int fd);
 int __real_fdatasync(int fd);
 int __real_fstatfs(int fd, struct statfs* status);
+int __real_statx(int fd, const char* path, int flags, unsigned wanted, struct statx* status);
 int __real_open(const char* path, int flags, mode_t permissions);
 int __real_flock(int fd, int operation);
 int __real_fcntl(int fd, int command, void* argument);
@@ -124,6 +128,11 @@ int __wrap_fstatfs(int fd, struct statfs* status) {
   const int result = __real_fstatfs(fd, status);
   if (const long magic = sluice::test::file_system_ways().magic) status->f_type = magic;
   return result;
+}
+
+int __wrap_statx(int fd, const char* path, int flags, unsigned wanted, struct statx* status) {
+  ++sluice::test::statx_calls;
+  return __real_statx(fd, path, flags, wanted, status);
 }
 
 int __wrap_open(const char* path, int flags, mode_t permissions) {

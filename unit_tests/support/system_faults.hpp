@@ -64,6 +64,9 @@ class PretendedFileSystem {
   const Ways ways;
 };
 
+/// How often this program has called statx.
+[[nodiscard]] unsigned size_queries();
+
 /// Runs `body` in a forked child, and returns its wait status: 0 unless an expectation failed.
 /// A child that hangs is killed after a minute.
 int in_child(const std::function<void()>& body);

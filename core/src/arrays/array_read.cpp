@@ -203,7 +203,10 @@ Receipt ArrayRead::start(const RequestContext& context) {
       more.join_segments();
       receipt += more.run(context);
     }
-    receipt += pipeline_.run(context);
+    RequestContext of_batches = context;
+    of_batches.guards_files = std::ranges::all_of(
+        files_, [](const auto& entry) { return entry.first->shows_every_change(); });
+    receipt += pipeline_.run(of_batches);
     // The copies of the last are left under way, so that the next request keeps the link busy.
     for (const auto& transfer : plain_)
       receipt += transfer == plain_.back() ? transfer->start(context) : transfer->run(context);

@@ -92,7 +92,10 @@ void ArrayWrite::add_chunks(std::uint64_t bytes, int node, WriteChunks write) {
   write_chunks_ = std::move(write);
 }
 
-Receipt ArrayWrite::start(const RequestContext& context) {
+Receipt ArrayWrite::start(const RequestContext& outer) {
+  RequestContext context = outer;
+  // Nobody else knows the file before it is published.
+  context.guards_files = true;
   if (encoded_) encoded_->finish();
   const Storage file = destination_->open(frame_.size);
   StorageState& storage = *file.state();

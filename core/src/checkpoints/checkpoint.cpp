@@ -100,35 +100,37 @@ class SpanCheckpoint::State final : Front {
     writer_.begin(call);
   }
 
-  /// The newest first.
-  Words candidates(std::optional<std::uint64_t> wanted) {
+  /// The newest first. Views that cannot be restored are refused in an empty folder too, unless a
+  /// preview may yet replace them.
+  Words candidates(std::optional<std::uint64_t> wanted, bool has_preview) {
     const Words own = wanted ? Words{*wanted} : Words();
-    return group_.consult(
-        [&] { return Words(own); },
-        [&](auto questions, auto answers) {
-          const auto text_of = [](const Words& step) {
-            return step.empty() ? "the newest checkpoint" : fmt::format("step {}", step.front());
-          };
-          for (std::size_t rank = 0; rank < questions.size(); ++rank) {
-            if (questions[rank] == own) continue;
-            fail(ErrorKind::invalid_argument, "rank 0 restores {}, but rank {} restores {}",
-                 text_of(own), rank, text_of(questions[rank]));
-          }
-          const Words held = folder_.steps_to_restore();
-          if (wanted && !may_be_a_checkpoint(folder_.file_of(*wanted)))
-            fail(ErrorKind::invalid_argument, "{} has no checkpoint of step {}",
-                 folder_.path().string(), *wanted);
-          std::ranges::fill(answers, wanted ? own : held);
-        });
+    const auto ask = [&] {
+      if (!has_preview) (void)views.take_for(NamedSpan::Use::restore);
+      return Words(own);
+    };
+    return group_.consult(ask, [&](auto questions, auto answers) {
+      const auto text_of = [](const Words& step) {
+        return step.empty() ? "the newest checkpoint" : fmt::format("step {}", step.front());
+      };
+      for (std::size_t rank = 0; rank < questions.size(); ++rank) {
+        if (questions[rank] == own) continue;
+        fail(ErrorKind::invalid_argument, "rank 0 restores {}, but rank {} restores {}",
+             text_of(own), rank, text_of(questions[rank]));
+      }
+      const Words held = folder_.steps_to_restore();
+      if (wanted && !may_be_a_checkpoint(folder_.file_of(*wanted))) {
+        fail(ErrorKind::invalid_argument, "{} has no checkpoint of step {}",
+             folder_.path().string(), *wanted);
+      }
+      std::ranges::fill(answers, wanted ? own : held);
+    });
   }
 
   std::optional<std::uint64_t> restore_newest(std::optional<std::uint64_t> wanted,
                                               const Preview& preview) {
     passed_over.clear();
     std::optional<std::string> newest_damage;
-    // Views that cannot be restored are refused in an empty folder too.
-    if (!preview) group_.agree([&] { (void)views.take_for(NamedSpan::Use::restore); });
-    for (const std::uint64_t step : candidates(wanted)) {
+    for (const std::uint64_t step : candidates(wanted, preview != nullptr)) {
       const std::filesystem::path name = folder_.file_of(step);
       const auto version = group_.leads() ? FileVersion::of(name) : std::nullopt;
       try {

@@ -30,7 +30,7 @@ Receipt move_all(Execution& execution) {
 Receipt checked_write(Execution& execution) {
   Volume& volume = execution.volume();
   const Ranges& ranges = execution.segments().ranges;
-  volume.require_inside(Direction::write, ranges.covered);
+  if (!execution.context.guards_files) volume.require_inside(Direction::write, ranges.covered);
   if (execution.segments().size == 0) return {};
   // What matters is the gap that the last range leaves before itself.
   const Extent last =
@@ -63,9 +63,14 @@ Receipt checked_read(Execution& execution) {
   Volume& volume = execution.volume();
   const std::uint64_t size = execution.segments().size;
   const Extent covered = execution.segments().ranges.covered;
+  const File* file = volume.cached_file();
+  if (execution.context.guards_files && size > 0 && covered.end() <= volume.last_seen_size()) {
+    const Receipt receipt = move_all(execution);
+    if (execution.has_read_mapping) file->await_truncation();
+    return receipt;
+  }
   // A look costs a small read a third of its time, so the last request's may stand for the first.
   constexpr std::size_t largest_small_read = 64 * kib;
-  const File* file = volume.cached_file();
   const bool looks_late = file != nullptr && size > 0 && size <= largest_small_read &&
                           !file->is_block_device() &&
                           covered.end() <= volume.sole_drive()->last_seen_size();

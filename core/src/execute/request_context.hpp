@@ -23,6 +23,9 @@ struct RequestContext {
   bool is_awaited_by_stream = false;
   /// The trace has one event for all of the request, and so none for its transfers.
   bool is_traced_whole = false;
+  /// The request sees to it that its files do not change, so its transfers need not ask for their
+  /// sizes. On a parallel file system each such question goes to the servers.
+  bool guards_files = false;
   /// The call that a trace credits its transfers to. Null for a blocking one.
   const TracedCall* traced_call = nullptr;
 };

@@ -62,6 +62,8 @@ class OpenFile {
   void require_inside(Extent range, std::string_view what) const;
   /// Throws `replaced` if it has been written since, so that its header may be another by now.
   void require_unchanged() const;
+  /// Whether `require_unchanged` notices any write from now on, and not just those of metadata.
+  [[nodiscard]] bool shows_every_change() const { return !is_early_; }
   /// Throws if a writer holds the lock that libhdf5 takes. A file system without locks has none.
   void require_unlocked() const;
   /// From now on `require_current` also asks for that lock.

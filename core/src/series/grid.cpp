@@ -80,10 +80,11 @@ Grid::Grid(std::span<const NamedSpan> coordinates, std::span<const NamedSpan* co
     name_dimensions(array, given.empty() ? usual_axes : given);
     const std::vector<std::string>& names = array.settings->dimensions;
     for (const std::string& name : names) {
-      if (name == time_name || std::ranges::count(names, name) > 1) {
+      const bool is_taken = name == time_name || name.ends_with(cell_suffix);
+      if (is_taken || std::ranges::count(names, name) > 1) {
         fail(ErrorKind::invalid_argument, "{} cannot have the dimension {}{}",
              in_quotes(array.name), in_quotes(name),
-             name == time_name ? ", which the series adds itself" : " twice");
+             is_taken ? ", which the series would add itself" : " twice");
       }
       if (may_lie_on_grid(array) &&
           std::ranges::count(usual_axes, name) > std::ranges::count(candidates, name))
