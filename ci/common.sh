@@ -39,6 +39,11 @@ install_build_packages() {
   fi
 }
 
+build_requirements() {
+  python -c 'import tomllib
+print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")'
+}
+
 # Makes and enters a Python environment that has what the package is built with.
 install_python_tools() {
   install_build_packages
@@ -48,9 +53,7 @@ install_python_tools() {
   PATH=$VIRTUAL_ENV/bin:$PATH
   # It unpacks PyTorch several times faster than pip.
   pip install --quiet uv
-  python -c 'import tomllib
-print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")' |
-    uv pip install --quiet --requirements -
+  build_requirements | uv pip install --quiet --requirements -
 }
 
 # own_apt FOLDER ARCHITECTURE SUITE...: fetches those package lists of Debian's for

@@ -1,5 +1,6 @@
 #include "execute/traced_request.hpp"
 
+#include "base/thread_id.hpp"
 #include "trace/trace_file.hpp"
 
 namespace sluice::detail {
@@ -28,7 +29,7 @@ std::uint64_t TracedRequest::detach(const char* call) {
 
 void TracedRequest::begin(const TracedCall* parent) {
   if (call_.number == 0 && parent != nullptr) call_ = *parent;
-  if (call_.number == 0) call_.thread = gettid();
+  if (call_.number == 0) call_.thread = thread_id();
   track_ = call_.number == 0 ? call_.thread : TraceFile::of_this_process().take_track();
   began_ = trace_clock();
 }

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <functional>
 
+#include "base/thread_id.hpp"
 #include "schedule/job.hpp"
 
 namespace sluice::detail {
@@ -83,7 +84,7 @@ void finish_background_writes() {
   struct Finisher {
     ~Finisher() { finish_background_writes(); }
   };
-  if (gettid() == getpid()) [[maybe_unused]]
+  if (thread_id() == getpid()) [[maybe_unused]]
     thread_local const Finisher finisher;
 }
 

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "base/thread_id.hpp"
 #include "trace/trace_file.hpp"
 
 namespace sluice {
@@ -38,7 +39,7 @@ void record_slice(std::string_view kind, const std::string& name, int track, std
 
 TracedCall TracedCall::detached(const char* kind) {
   static std::atomic<std::uint64_t> count = 0;
-  return {kind, ++count, gettid(), trace_clock()};
+  return {kind, ++count, thread_id(), trace_clock()};
 }
 
 TracedPause::TracedPause(std::uint64_t request)
@@ -51,7 +52,7 @@ TracedPause::~TracedPause() {
   if (began_ == 0) return;
   record_if_possible([this] {
     const std::string kind = target_ != nullptr ? "sync" : "wait";
-    record_slice(kind, kind, gettid(), began_,
+    record_slice(kind, kind, thread_id(), began_,
                  target_ != nullptr ? "\"target\":" + mended_json_string(*target_)
                                     : fmt::format("\"id\":{}", request_));
   });
