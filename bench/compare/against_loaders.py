@@ -77,8 +77,27 @@ def fast(block: int, file: str, device: str) -> Iterator[Tensors]:
     loader.close()
 
 
+@contextmanager
+def one_at_a_time(safe_open: Any, file: str, device: str) -> Iterator[Tensors]:
+    with safe_open(file, "pt", device=device) as opened:
+        yield {name: opened.get_tensor(name) for name in opened.keys()}
+
+
+# They are set beside Sluice's `load_file`, each with the share of its rate that it should reach.
+OTHER_CALLS: dict[str, tuple[Loader, str]] = {
+    "Sluice, a tensor at a time": (partial(one_at_a_time, sluice.torch.safe_open), "0.85; 0.6"),
+    **{
+        f"Sluice, into {dtype}": (whole_file(partial(sluice.torch.load_file, dtype=dtype)), "0.8")
+        for dtype in ("float32", "float16")
+    },
+}
+# It reads the file that Sluice saved. All others read the one of safetensors.
+CHECKSUMMED = "Sluice, checksummed"
 LOADERS: dict[str, Loader] = {
     "Sluice": whole_file(sluice.torch.load_file),
+    CHECKSUMMED: whole_file(sluice.torch.load_file),
+    **{name: loader for name, (loader, _) in OTHER_CALLS.items()},
+    "safetensors, a tensor at a time": partial(one_at_a_time, safetensors.safe_open),
     "safetensors load_file": whole_file(safetensors.torch.load_file),
     **{f"safetensors prefetch, {count} threads": partial(prefetching, count) for count in (8, 16)},
     **{
@@ -106,7 +125,10 @@ class Model:
 
     def check(self, loaded: Tensors) -> None:
         for name, expected in self.tensors():
-            if not torch.equal(loaded[name].view(torch.int16), expected.view(torch.int16)):
+            found = loaded[name]
+            if found.dtype != expected.dtype:
+                found, expected = found.nan_to_num(), expected.to(found.dtype).nan_to_num()
+            if not torch.equal(found.view(torch.int16), expected.view(torch.int16)):
                 raise ValueError(f"{name} has wrong bytes")
             # The allocator hands this memory out again, and it must not hold the answer then.
             loaded[name].zero_()
@@ -132,7 +154,7 @@ class Model:
         with loader(self.file, self.device) as loaded:
             self.settle()
             rate = self.bytes / (time.perf_counter() - start) / 1e9
-            extra = max(self.used_memory() - memory - self.bytes, 0)
+            extra = max(self.used_memory() - memory - sum(one.nbytes for one in loaded.values()), 0)
             blocks = resource.getrusage(resource.RUSAGE_SELF).ru_inblock - blocks
             self.check(loaded)
         return {"rate": rate, "extra": extra / MIB, "from_drive": blocks * 512 / self.bytes}
@@ -176,19 +198,11 @@ def save_durably(tensors: Tensors, file: str) -> None:
         os.close(descriptor)
 
 
-def measure_saves(model: Model) -> Figures:
-    """It leaves the file as safetensors writes it, which is how models are published."""
+def measure_save(model: Model, save: Callable[[Tensors, str], object]) -> Figures:
     tensors = dict(model.tensors())
-    savers: dict[str, Callable[[Tensors, str], object]]
-    savers = {"Sluice": sluice.torch.save_file, "safetensors": save_durably}
-    rates: dict[str, list[float]] = {name: [] for name in savers}
-    for _ in range(2):
-        for name, save in savers.items():
-            if os.path.exists(model.file):
-                os.remove(model.file)
-            rates[name].append(model.rate_of(partial(save, tensors, model.file)))
-            model.check(safetensors.torch.load_file(model.file, model.device))
-    return {name: statistics.mean(values) for name, values in rates.items()}
+    if os.path.exists(model.file):
+        os.remove(model.file)
+    return {"save": model.rate_of(partial(save, tensors, model.file))}
 
 
 def measure_ceiling(model: Model) -> Figures:
@@ -205,7 +219,7 @@ def measure_loads(model: Model, name: str, is_warm: bool) -> Figures:
         return {"cold": first["rate"]} if first["from_drive"] > 0.95 else {}
     later = [model.load(LOADERS[name])["rate"]]
     figures = {"first": first["rate"], "MiB kept": first["extra"]}
-    if later[0] > HOPELESS or name == "Sluice":
+    if later[0] > HOPELESS or name.startswith("Sluice"):
         later += [model.load(LOADERS[name])["rate"] for _ in range(LATER_LOADS - 1)]
         figures["MiB peak"] = first["extra"] + model.passing_memory(LOADERS[name])
     return {**figures, "later": statistics.median(later)}
@@ -217,51 +231,61 @@ def in_new_process(measure: Callable[..., Figures], *arguments: object) -> Figur
         return process.submit(measure, *arguments).result()
 
 
-def compare(model: Model, peers: str, with_cold: bool) -> dict[str, Figures]:
-    rows = {"save": in_new_process(measure_saves, model)}
-    rows["ceiling"] = in_new_process(measure_ceiling, model)
-    names = [name for name in LOADERS if name == "Sluice" or re.search(peers, name)]
+def compare(model: Model, wanted: str, with_cold: bool) -> dict[str, Figures]:
+    rows = {"ceiling": in_new_process(measure_ceiling, model)}
+    rows[CHECKSUMMED] = in_new_process(measure_save, model, sluice.torch.save_file)
+    rows[CHECKSUMMED] |= in_new_process(measure_loads, model, CHECKSUMMED, True)
+    rows["safetensors load_file"] = in_new_process(measure_save, model, save_durably)
+    names = [name for name in LOADERS if name == "Sluice" or re.search(wanted, name)]
     for is_warm in (True, False) if with_cold else (True,):
-        for name in (name for name in names if not (is_warm and name in UNCACHED)):
+        for name in names:
+            if name == CHECKSUMMED or (is_warm and name in UNCACHED):
+                continue
             try:
                 rows.setdefault(name, {}).update(
                     in_new_process(measure_loads, model, name, is_warm)
                 )
             except Exception as error:
-                if name == "Sluice":
+                if name.startswith("Sluice"):
                     raise
                 print(f"{name} failed: {error!r}", file=sys.stderr)
     return rows
 
 
 def show(rows: dict[str, Figures]) -> None:
-    columns = ("first", "later", "cold", "MiB kept", "MiB peak")
+    columns = ("first", "later", "cold", "MiB kept", "MiB peak", "save")
     print(f"{'GB/s':42}" + "".join(f"{column:>10}" for column in columns))
     names = [name for name in LOADERS if name in rows]
     for name in names:
         cells = (f"{rows[name][key]:.2f}" if key in rows[name] else "-" for key in columns)
         print(f"{name:42}" + "".join(f"{cell:>10}" for cell in cells))
-    ours = rows["Sluice"]
-    print(f"later / the ceiling: {ours['later'] / rows['ceiling']['rate']:.2f}  (target 0.85)")
-    for key, target in (("later", 1.2), ("first", 1.1), ("cold", 1)):
-        best = max((rows[name].get(key, 0) for name in names if name != "Sluice"), default=0)
-        if best and key in ours:
-            print(f"{key} / the best peer's: {ours[key] / best:.2f}  (target {target})")
-    if failed := [name for name in LOADERS if not rows.get(name)]:
+    later = rows["Sluice"]["later"]
+    print(f"later / the ceiling: {later / rows['ceiling']['rate']:.2f}  (target 0.85)")
+    peers = [rows[name] for name in names if not name.startswith("Sluice")]
+    for key, target in (("later", 1.25), ("first", 1.2), ("cold", 1)):
+        best = max((peer.get(key, 0) for peer in peers), default=0)
+        for name in ("Sluice", CHECKSUMMED):
+            if best and key in rows[name]:
+                ratio = rows[name][key] / best
+                print(f"{name}: {key} / the best peer's: {ratio:.2f}  (target {target})")
+    for name, (_, share) in OTHER_CALLS.items():
+        if name in rows:
+            print(f"{name} / load_file: {rows[name]['later'] / later:.2f}  (target {share})")
+    if failed := [name for name in LOADERS if not rows.get(name, {}).keys() - {"save"}]:
         print(f"INCOMPLETE: these ratios leave out {'; '.join(failed)}")
-    saves = rows["save"]
-    print(f"durable save / safetensors': {saves['Sluice'] / saves['safetensors']:.2f}  (target 2)")
+    ratio = rows[CHECKSUMMED]["save"] / rows["safetensors load_file"]["save"]
+    print(f"durable save / safetensors': {ratio:.2f}  (target 2)")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda:0", help="on cpu, safetensors only maps a file")
     parser.add_argument("--share", type=float, default=1, help="of each model's tensors")
-    parser.add_argument("--peers", default="", help="a pattern for those that run; default: all")
+    parser.add_argument("--only", default="", help="a pattern for the loaders; default: all")
     parser.add_argument("--cold", action="store_true", help="also load with nothing cached")
     parser.add_argument("--out", help="a file for the figures, as JSON")
     given = parser.parse_args()
-    packages = ("sluice", "torch", "safetensors", "instanttensor", "fastsafetensors")
+    packages = ("sluice-io", "torch", "safetensors", "instanttensor", "fastsafetensors")
     results: dict[str, Any] = {name: importlib.metadata.version(name) for name in packages}
     print(", ".join(f"{name} {version}" for name, version in results.items()))
     for title, sizes in MODELS.items():
@@ -269,7 +293,7 @@ def main() -> None:
             some = sizes[: round(len(sizes) * given.share)]
             model = Model(some, f"{folder}/model.safetensors", given.device)
             print(f"\n{len(some)} tensors, {model.bytes / 1e9:.2f} GB", flush=True)
-            results[title] = compare(model, given.peers, given.cold)
+            results[title] = compare(model, given.only, given.cold)
             show(results[title])
     if given.out:
         with open(given.out, "w") as out:

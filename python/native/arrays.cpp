@@ -5,6 +5,7 @@
 
 #include "binding.hpp"
 #include "formats/formats.hpp"
+#include "formats/open_file.hpp"
 #include "schedule/background_writes.hpp"
 #include "schedule/job.hpp"
 
@@ -117,6 +118,11 @@ nb::dict attributes_of(const Owner& owner) {
   return all;
 }
 
+/// That of its first box.
+std::uint64_t offset_of(const detail::ArrayDescription& array) {
+  return array.boxes.empty() ? 0 : array.boxes.front().offset;
+}
+
 /// Some arrays of a file, in the order in which they are stored. Python gets each only when it
 /// comes to it, and can let go of them all while their bytes still move: for thousands of small
 /// tensors, either takes as long as a few hundred of them need on the link.
@@ -141,7 +147,7 @@ class Chosen {
       const detail::ArrayDescription& array = *stored.description();
       array.require_readable(true);
       order_.emplace_back(files.try_emplace(array.file.get(), files.size()).first->second,
-                          array.boxes.empty() ? 0 : array.boxes[0].offset, order_.size());
+                          offset_of(array), order_.size());
     }
     if (!std::ranges::is_sorted(order_)) std::ranges::sort(order_);
   }
@@ -182,6 +188,23 @@ std::optional<Counts> chunk_of(const StoredArray& stored) {
   return Counts(extents.end() - std::ssize(stored.shape()), extents.end());
 }
 
+/// A name, the name of a type, a shape, and the offset of the row-major values.
+using PlainArray = std::tuple<Text, std::string, Counts, std::uint64_t>;
+
+/// For a format that only the caller knows.
+ArrayFile file_with(const Text& name, const std::vector<PlainArray>& listed) {
+  const auto file = std::make_shared<const detail::OpenFile>(name.bytes);
+  detail::ArrayMap arrays;
+  for (const auto& [key, type, shape, offset] : listed) {
+    const auto array = std::make_shared<detail::ArrayDescription>(file, key.bytes);
+    const std::uint64_t bytes = array->set_values(parse_value_type(type), shape);
+    file->require_inside({offset, bytes}, detail::in_quotes(key.bytes));
+    if (!array->refusal) array->boxes.push_back(array->stored_box(array->box(), offset));
+    arrays.add(array);
+  }
+  return {detail::contents_with(std::move(arrays)), name.bytes};
+}
+
 }  // namespace
 
 void bind_arrays(nb::module_& module) {
@@ -197,6 +220,8 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("is_checksummed", &StoredArray::is_checksummed)
       .def_prop_ro("is_by_columns", [](Stored array) { return array.description()->is_by_columns; })
       .def_prop_ro("bytes", &StoredArray::bytes)
+      .def_prop_ro("offset", [](Stored array) { return offset_of(*array.description()); })
+      .def_prop_ro("data_start", [](Stored array) { return array.description()->data_start; })
       .def("converted", &StoredArray::converted)
       .def_prop_ro("is_decoded", [](Stored array) { return array.description()->is_decoded(); })
       .def_prop_ro("chunk", chunk_of)
@@ -212,6 +237,10 @@ void bind_arrays(nb::module_& module) {
                     return made_without_gil([&] {
                       return ArrayFile(name.bytes, {check, raw, outside_sources});
                     });
+                  })
+      .def_static("with_arrays",
+                  [](const Text& name, const std::vector<PlainArray>& listed) {
+                    return made_without_gil([&] { return file_with(name, listed); });
                   })
       .def("arrays", &ArrayFile::arrays)
       .def("attributes", attributes_of<ArrayFile>)

@@ -97,6 +97,8 @@ void bind_dlpack(nb::module_& module) {
       .def_prop_ro("shape", [](Own one) { return one.for_each_axis(one.array.shape_ptr()); })
       .def_prop_ro("strides", [](Own one) { return one.for_each_axis(one.array.stride_ptr()); });
   module.def("allocate_on_gpu", allocate_on_gpu);
+  module.def("space_of",
+             [](std::uintptr_t address) { return to_string(space_of(pointer_at(address))); });
 }
 
 }  // namespace sluice::python

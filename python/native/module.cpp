@@ -48,6 +48,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   nb::object make_error = nb::module_::import_("sluice.errors").attr("error_for");
   nb::register_exception_translator(raise_in_python, make_error.release().ptr());
+  module.attr("__version__") = SLUICE_VERSION;
   bind_requests(module);
   bind_storage(module);
   bind_arrays(module);

@@ -16,7 +16,7 @@ Stream behind_all(const Streams& streams) {
 }
 
 PageCache parse_page_cache(std::string_view name) {
-  if (name == "auto") return PageCache::automatic;
+  if (name == "auto" || name == "automatic") return PageCache::automatic;
   if (name == "use") return PageCache::use;
   if (name == "bypass") return PageCache::bypass;
   detail::fail(ErrorKind::invalid_argument,

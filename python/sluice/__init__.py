@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from ._native import __version__
 from .allocation import DeviceArray
 from .arrays import ArrayFile, ArrayInfo, LeftOutWarning, load, save
 from .errors import Error
@@ -21,6 +22,7 @@ __all__ = [
     "Request",
     "Shard",
     "Storage",
+    "__version__",
     "load",
     "save",
     "wait_all",

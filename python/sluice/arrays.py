@@ -6,14 +6,14 @@ import functools
 import numbers
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _native
 from .allocation import allocator_for, memory_to_save, type_name_of
-from .closable import Closable
+from .closable import Closable, lasting_name
 from .errors import Error, checked_text, require_dict
 from .loading import Allocator, Choice, read_into, read_new
 from .memory import Memory, is_tensor, memory_of, streams_of
@@ -89,6 +89,17 @@ class ArrayFile(Closable[_native.ArrayFile]):
         self._handle = _native.ArrayFile.open(
             self.name, bool(check), bool(raw), bool(outside_sources)
         )
+        self._opening = lasting_name(self.name), check, raw, outside_sources
+
+    @classmethod
+    def _with_arrays(
+        cls, path: FileName, arrays: Sequence[tuple[str, str, Sequence[int], int]]
+    ) -> ArrayFile:
+        """For a file whose row-major arrays the caller has located: name, type, shape, offset."""
+        file = cls.__new__(cls)
+        file.name, file.receipt = file_name(path), NOTHING_MOVED
+        file._handle = _native.ArrayFile.with_arrays(file.name, arrays)
+        return file
 
     def __iter__(self) -> Iterator[str]:
         return (stored.name for stored in self._opened().arrays())
@@ -143,6 +154,10 @@ class ArrayFile(Closable[_native.ArrayFile]):
         }
         self.receipt = read_into(choice, memories, options, progress)
         return self.receipt
+
+    def _opener(self) -> Callable[[], ArrayFile]:
+        name, check, raw, outside = self._opening
+        return functools.partial(ArrayFile, name, check=check, raw=raw, outside_sources=outside)
 
     def _find(self, name: str) -> _native.StoredArray:
         return self._opened().find(checked_text("a name", name))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from .errors import Error
@@ -20,6 +22,11 @@ class Closable(Generic[Handle]):
     def __exit__(self, *_exception: object) -> None:
         self.close()
 
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        """Another process opens the file again."""
+        self._opened()
+        return self._opener(), ()
+
     def close(self) -> None:
         """Requests that are in flight go on."""
         self._handle = None
@@ -29,3 +36,11 @@ class Closable(Generic[Handle]):
         if handle is None:
             raise Error(f"{self.name} has been closed")
         return handle
+
+    def _opener(self) -> Callable[[], Any]:
+        raise NotImplementedError
+
+
+def lasting_name(name: str) -> str:
+    """It means the same file after a change of the current folder."""
+    return name if name.startswith("/") else f"{os.getcwd()}/{name}"

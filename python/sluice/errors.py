@@ -24,6 +24,10 @@ class MissingFile(Error, FileNotFoundError):
         super().__init__(message, "io", ENOENT)
 
 
+class Mismatch(Error, RuntimeError):
+    """A file does not fit a module. Programs catch the second from `load_state_dict`."""
+
+
 def error_for(message: str, kind: str, errno: int) -> Error:
     return MissingFile(message) if (kind, errno) == ("io", ENOENT) else Error(message, kind, errno)
 

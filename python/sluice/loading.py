@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import starmap
 from typing import Any, NamedTuple
 
 from . import _native
 from .errors import Error
-from .memory import Memory, Stream, require_apart
+from .memory import Memory, Stream, overlaps
 from .progress import ProgressBar
 from .requests import (
     NOTHING_MOVED,
@@ -80,43 +80,84 @@ def read_new(
         raise
 
 
+class Arriving:
+    """New arrays that one request fills in the background. Their allocator unpacks nothing."""
+
+    def __init__(self, choice: Choice, allocator: Allocator, options: Options | None) -> None:
+        self._arrays: dict[str, Any] = {}
+        parts = _Parts()
+        _add_new(parts, choice, allocator, self._arrays)
+        streams = [] if allocator.stream is None else [allocator.stream]
+        started = parts.batch.start(native_options(options), streams, self._arrays)
+        self._request: Request | None = Request(started)
+
+    def take(self, name: str) -> Any:
+        """Waits for all of them, and raises what any has met."""
+        if (request := self._request) is not None:
+            request.wait()
+            self._request = None
+        return self._arrays.pop(name)
+
+    @staticmethod
+    def give_up(some: Iterable[Arriving]) -> None:
+        """Frees the arrays that have not been taken."""
+        distinct = set(some)
+        abandon(one._request for one in distinct if one._request is not None)
+        for one in distinct:
+            one._arrays.clear()
+
+
+def batch_sizes() -> Iterator[int]:
+    size = _FIRST_BATCH
+    while True:
+        yield size
+        size = min(size * 3 // 2, _LARGEST_BATCH)
+
+
 def _read_new(
     choice: Choice, allocator: Allocator, options: Options | None, progress: bool
 ) -> tuple[dict[str, Any], Receipt]:
-    make, space, stream, unpack = allocator
-    packed = []
     arrays: dict[str, Any] = {}
     with _Reads(options, ProgressBar(choice.bytes, progress), arrays) as reads:
-        reads.follow(stream)
-        for name, stored in choice.arrays():
-            dtype = stored.dtype
-            if name in choice.slices or dtype == PACKED or stored.bytes > _LARGEST_DECODED:
-                part = choice.selection(name, stored)
-                arrays[name], address = make(name, part.dtype, part.shape)
-                if dtype == PACKED:
-                    packed.append(name)
-                size = _native.element_bytes(part.dtype)
-                reads.add(
-                    part, Memory(address, part.dtype, part.shape, None, space, size, None, None)
-                )
-            else:
-                # A small tensor crosses the link in the time that Python takes for a few calls.
-                if choice.converted is not None:
-                    dtype = choice.converted(name, dtype)
-                arrays[name], address = make(name, dtype, stored.shape)
-                reads.has_grown(reads.batch.add_whole(stored, dtype, address, space), stored)
+        reads.follow(allocator.stream)
+        packed = _add_new(reads, choice, allocator, arrays)
         receipt = reads.finish(choice)
-    if unpack is not None:
+    if allocator.unpack is not None:
         for name in packed:
-            arrays[name] = unpack(arrays[name])
+            arrays[name] = allocator.unpack(arrays[name])
     return arrays, receipt
+
+
+def _add_new(
+    parts: _Parts, choice: Choice, allocator: Allocator, arrays: dict[str, Any]
+) -> list[str]:
+    """Allocates each array into `arrays`. Returns the names of those with 4-bit values."""
+    make, space, _, _ = allocator
+    packed = []
+    for name, stored in choice.arrays():
+        dtype = stored.dtype
+        if name in choice.slices or dtype == PACKED or stored.bytes > _LARGEST_DECODED:
+            part = choice.selection(name, stored)
+            arrays[name], address = make(name, part.dtype, part.shape)
+            if dtype == PACKED:
+                packed.append(name)
+            size = _native.element_bytes(part.dtype)
+            parts.add(part, Memory(address, part.dtype, part.shape, None, space, size, None, None))
+        else:
+            # A small tensor crosses the link in the time that Python takes for a few calls.
+            if choice.converted is not None:
+                dtype = choice.converted(name, dtype)
+            arrays[name], address = make(name, dtype, stored.shape)
+            parts.has_grown(parts.batch.add_whole(stored, dtype, address, space), stored)
+    return packed
 
 
 def read_into(
     choice: Choice, memories: Mapping[str, Memory], options: Options | None, progress: bool
 ) -> Receipt:
     """No memory changes unless all of them fit."""
-    require_apart(memories)
+    for name, other in overlaps(memories):
+        raise Error(f"the destinations of {name!r} and {other!r} share their memory")
     selections = {name: choice.selection(name, stored) for name, stored in choice.arrays()}
     for name, selection in selections.items():
         wanted, memory = (selection.dtype, tuple(selection.shape)), memories[name]
@@ -132,15 +173,36 @@ def read_into(
         return reads.finish(choice)
 
 
-class _Reads:
+class _Parts:
+    """Gathers what a request is to read."""
+
+    def __init__(self) -> None:
+        self.batch = _native.Batch()
+
+    def add(self, selection: Selection, memory: Memory) -> None:
+        for axis in selection.dropped_axes:
+            shape, strides = list(memory.shape), memory.all_strides()
+            shape.insert(axis, 1)
+            strides.insert(axis, 1)
+            memory = memory._replace(shape=shape, strides=strides)
+        is_large = memory.bytes > _LARGEST_DECODED
+        for part, start in _slabs(selection, memory) if is_large else [(memory, selection.start)]:
+            self.has_grown(self.batch.add(part.layout, selection.stored, start), selection.stored)
+
+    def has_grown(self, size: int, last: _native.StoredArray) -> None:
+        """`batch` has just got a part of `last`, and so has `size` bytes."""
+
+
+class _Reads(_Parts):
     """Starts a request whenever enough has been added. `owners` holds all of the memory."""
 
     def __init__(
         self, options: Options | None, bar: ProgressBar, owners: object, fewest_parts: int = 1
     ) -> None:
-        self.batch = _native.Batch()
+        super().__init__()
         self._size = 0
-        self._limit = _FIRST_BATCH
+        self._limits = batch_sizes()
+        self._limit = next(self._limits)
         self._parts = 0
         self._fewest_parts = fewest_parts
         self._stream: Stream | None = None
@@ -164,23 +226,13 @@ class _Reads:
             self._start()
             self._stream = stream
 
-    def add(self, selection: Selection, memory: Memory) -> None:
-        for axis in selection.dropped_axes:
-            shape, strides = list(memory.shape), memory.all_strides()
-            shape.insert(axis, 1)
-            strides.insert(axis, 1)
-            memory = memory._replace(shape=shape, strides=strides)
-        is_large = memory.bytes > _LARGEST_DECODED
-        for part, start in _slabs(selection, memory) if is_large else [(memory, selection.start)]:
-            self.has_grown(self.batch.add(part.layout, selection.stored, start), selection.stored)
-
     def has_grown(self, size: int, last: _native.StoredArray) -> None:
         self._size = size
         self._parts += 1
         is_full = size >= (self._limit if self._parts >= self._fewest_parts else _FEW_PARTS_BATCH)
         if is_full or (size >= _LARGEST_DECODED // 2 and last.is_decoded):
             self._start()
-            self._limit = min(self._limit * 3 // 2, _LARGEST_BATCH)
+            self._limit = next(self._limits)
 
     def finish(self, choice: Choice) -> Receipt:
         """`choice` is used up. It is let go of while the last batches move."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import sys
 import types
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from .errors import Error
 
 # The name of a device's space, a handle, and the device's number.
 Stream = tuple[str, int, int]
+Key = TypeVar("Key")
 
 # By DLPack's number for a kind of device: the space, and the handle of its legacy default stream.
 _DLPACK_DEVICES = {
@@ -71,20 +72,25 @@ def reach_of(shape: Sequence[int], strides: Sequence[int]) -> int:
     return 1 + sum((extent - 1) * stride for extent, stride in zip(shape, strides))
 
 
-def require_apart(memories: Mapping[str, Memory]) -> None:
-    """Those with gaps may lie between each other, so of them only the first element counts."""
+def overlaps(memories: Mapping[Key, Memory]) -> Iterator[tuple[Key, Key]]:
+    """Pairs that share memory. Without the second of each, the rest lie apart.
+
+    Those with gaps may lie between each other, so of them only the first element counts.
+    """
     ranges = []
-    for name, memory in memories.items():
+    for number, (key, memory) in enumerate(memories.items()):
         reach = reach_of(memory.shape, memory.strides or ())
         size = (
             memory.bytes if reach * memory.element_bytes <= memory.bytes else memory.element_bytes
         )
         if memory.bytes > 0:
-            ranges.append((memory.address, memory.address + size, name))
-    ranges.sort()
-    for (_, end, name), (start, _, other) in zip(ranges, ranges[1:]):
-        if start < end:
-            raise Error(f"the destinations of {name!r} and {other!r} share their memory")
+            ranges.append((memory.address, number, memory.address + size, key))
+    kept: tuple[int, Key] | None = None
+    for start, _, end, key in sorted(ranges):
+        if kept is not None and start < kept[0]:
+            yield kept[1], key
+        else:
+            kept = end, key
 
 
 def simplified(shape: Sequence[int], strides: Sequence[int]) -> list[int] | None:
@@ -118,7 +124,7 @@ def memory_of(given: Any, *, is_destination: bool) -> Memory:
     if is_tensor(given):
         from .torch.tensors import memory_of_tensor
 
-        memory, is_writable = memory_of_tensor(given, is_destination=is_destination), True
+        memory, is_writable = (memory_of_tensor(given, is_destination=is_destination), True)
     elif isinstance(given, np.ndarray):
         memory, is_writable = _of_numpy(given), given.flags.writeable
     elif hasattr(given, "__dlpack__"):
@@ -197,6 +203,9 @@ def _of_dlpack(given: Any) -> tuple[Memory, bool]:
     if array.element_bits % 8:
         raise Error(f"values of {array.element_bits} bits are no whole bytes")
     stream = None if handle is None else (space.removesuffix("-managed"), handle, number)
+    if space == "cuda" and 0 not in array.shape:
+        # CuPy says so of any memory that a GPU reaches, as a Grace Hopper's does the system's.
+        space = _native.space_of(array.address)
     memory = Memory(
         array.address,
         array.dtype,

@@ -15,7 +15,7 @@ PACKED = "float4_e2m1fn"
 
 @dataclass(frozen=True)
 class Shard:
-    """The part of `rank`, when the dimension `dim` is cut into `ranks` equal parts."""
+    """The part of `rank`, when the dimension `dim` is cut for `ranks` as by `torch.chunk`."""
 
     dim: int
     rank: int
@@ -84,9 +84,7 @@ def _picks_of_shard(shape: list[int], shard: Shard) -> list[int | range]:
         raise ValueError("there is no such rank")
     if not -len(shape) <= shard.dim < len(shape):
         raise ValueError("there is no such dimension")
-    size, rest = divmod(shape[shard.dim], shard.ranks)
-    if rest:
-        raise ValueError("the parts would not be equal; give each rank a slice")
+    size = -(-shape[shard.dim] // shard.ranks)
     picks: list[int | range] = [range(extent) for extent in shape]
-    picks[shard.dim] = range(shard.rank * size, (shard.rank + 1) * size)
+    picks[shard.dim] = range(shape[shard.dim])[shard.rank * size : (shard.rank + 1) * size]
     return picks

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from . import _native
-from .closable import Closable
+from .closable import Closable, lasting_name
 from .errors import Error, checked_count, checked_text
 from .memory import Memory, memory_of, streams_of
 from .requests import (
@@ -36,7 +37,9 @@ class Storage(Closable[_native.Storage]):
     """
 
     def __init__(self, name: FileName, mode: str = "read") -> None:
-        self._take(_native.Storage.open(file_name(name), checked_text("mode", mode)))
+        name = file_name(name)
+        self._take(_native.Storage.open(name, checked_text("mode", mode)), mode)
+        self._reopen = partial(Storage, _lasting_target(name))
 
     @classmethod
     def striped(
@@ -48,7 +51,8 @@ class Storage(Closable[_native.Storage]):
         storage = cls.__new__(cls)
         names = [file_name(member) for member in members]
         stripe = checked_count("stripe", stripe)
-        storage._take(_native.Storage.striped(names, stripe, checked_text("mode", mode)))
+        storage._take(_native.Storage.striped(names, stripe, checked_text("mode", mode)), mode)
+        storage._reopen = partial(cls.striped, [_lasting_target(one) for one in names], stripe)
         return storage
 
     def size(self) -> int:
@@ -99,9 +103,15 @@ class Storage(Closable[_native.Storage]):
     ) -> Request:
         return self._start(True, [_placed(True, segment) for segment in segments], options)
 
-    def _take(self, native: _native.Storage) -> None:
+    def _take(self, native: _native.Storage, mode: str) -> None:
         self._handle = native
+        self._mode = mode
         self.name = native.name
+
+    def _opener(self) -> Callable[[], Storage]:
+        if self._mode == "replace":
+            raise Error(f"the new {self.name} has no name by which another process could open it")
+        return partial(self._reopen, mode="read" if self._mode == "read" else "update")
 
     def _move(self, writes: bool, buffer: Any, offset: int, options: Options | None) -> Receipt:
         memory, offset = _placed(writes, (buffer, offset))
@@ -121,6 +131,12 @@ class Storage(Closable[_native.Storage]):
         tuning = native_options(options)
         request = Request(self._opened().start(writes, segments, tuning, streams, placed))
         return finished_at_exit(request) if writes else request
+
+
+def _lasting_target(name: str) -> str:
+    if name.startswith("emulated:"):
+        return "emulated:" + lasting_name(name.removeprefix("emulated:"))
+    return name if name.startswith("nvme:") else lasting_name(name)
 
 
 def _placed(writes: bool, segment: tuple[Any, int]) -> tuple[Memory, int]:

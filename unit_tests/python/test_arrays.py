@@ -131,7 +131,6 @@ def test_names_and_shards_choose_what_is_read():
         assert list(found) == ["bias", "weight"]
         assert_equal(found["weight"], np.split(weight, 2, dim)[1])
     for index, words in [
-        (sluice.Shard(0, 0, 4), "would not be equal"),
         (sluice.Shard(2, 0, 2), "no such dimension"),
         (sluice.Shard(0, 2, 2), "no such rank"),
         (np.s_[::2], "cannot have a step"),

@@ -96,8 +96,9 @@ def test_safe_open_answers_as_safetensors_does(device):
         with fails("has no array 'none'"):
             ours.get_tensor("none")
     assert bits_of(kept) == bits_of(cube)
+    assert bits_of(slices[0]) == bits_of(cube[0])
     with fails("has been closed"):
-        slices[0]
+        ours.get_tensor("cube")
 
 
 @pytest.mark.parametrize("dim", [0, 1])
@@ -110,6 +111,15 @@ def test_a_rank_reads_only_its_part(device, dim):
     )
     assert torch.equal(part.cpu(), weight.chunk(2, dim)[1])
     assert receipt.bytes == weight.nbytes // 2
+
+
+def test_uneven_shards_are_those_of_chunk():
+    rows = torch.arange(5)
+    sluice.torch.save_file({"u": rows}, "u")
+    for ranks in range(1, 8):
+        slices = sluice.torch.safe_open("u").get_slice("u")
+        parts = [slices[sluice.Shard(0, rank, ranks)].tolist() for rank in range(ranks)]
+        assert [one for one in parts if one] == [one.tolist() for one in rows.chunk(ranks)]
 
 
 def test_each_tensor_is_freed_alone(device):
@@ -157,21 +167,33 @@ def test_a_module_that_does_not_fit_stays_as_it_was():
     del tensors["norm.bias"], tensors["norm.num_batches_tracked"]
     sluice.torch.save_file(tensors, "u")
     for model, strict, words in [
-        (Tied(), True, "missing: 'norm.bias'; unused: 'extra'"),
+        (Tied(), True, 'Missing key(s) in state_dict: "norm.bias"\n    Unexpected key(s)'),
         (Tied(9), False, "of the shape (10, 9)"),
-        (Tied().half(), False, "its destination is float16"),
     ]:
         before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
-        with fails(words):
+        with fails(words) as caught:
             sluice.torch.load_model(model, "u", strict)
+        assert isinstance(caught.value, RuntimeError)
         assert_same(model.state_dict(), before)
     assert sluice.torch.load_model(Tied(), "u", strict=False) == (["norm.bias"], ["extra"])
-    with fails("meta tensor"):
-        sluice.torch.load_model(Tied().to("meta"), "u", strict=False)
-    hooked = Tied()
-    hooked.register_state_dict_post_hook(lambda _, state, *rest: state.update(extra=torch.ones(1)))
-    with fails("'extra' is no parameter or buffer"):
-        sluice.torch.load_model(hooked, "u", strict=False)
+
+
+def test_a_module_gets_what_load_state_dict_gives_it(device):
+    saved = Tied()
+    saved.norm.running_mean[0] = torch.finfo(torch.float32).min
+    sluice.torch.save_model(saved, "u")
+    for dtype in (torch.half, torch.bfloat16, torch.double):
+        expected = Tied().to(device, dtype)
+        expected.load_state_dict(saved.state_dict())
+        for place in (device, "meta"):
+            with torch.device(place):
+                model = Tied().to(dtype)
+            model.norm.bias.requires_grad = False
+            sluice.torch.load_model(model, "u", device=device)
+            assert_same(model.state_dict(), expected.state_dict())
+            assert model.head.weight is model.embedding.weight
+            assert model.head.weight.device == torch.device(device)
+            assert (model.norm.weight.requires_grad, model.norm.bias.requires_grad) == (True, False)
 
 
 def test_tied_tensors_must_be_equal_in_the_file():
@@ -188,17 +210,46 @@ def test_the_hooks_of_a_module_see_its_new_values():
     assert len(seen) == 1 and torch.equal(seen[0], saved.head.weight)
 
 
-def test_a_module_that_only_pytorch_can_load_is_refused():
-    sluice.torch.save_file({"old": torch.ones(2, 2), "bias": torch.ones(2)}, "u")
+class Counting(torch.nn.LazyLinear):
+    count = 0
+
+    def get_extra_state(self):
+        return torch.tensor(self.count)
+
+    def set_extra_state(self, state):
+        self.count = int(state)
+
+
+def test_a_module_with_hooks_gets_the_tensors_that_they_need():
+    weight = torch.randn(2, 2)
+    sluice.torch.save_file({"old": weight, "bias": torch.ones(2)}, "u")
     renaming = torch.nn.Linear(2, 2)
-    renaming.register_load_state_dict_pre_hook(lambda *_: None)
-    with fails("hooks may rename 'old'"):
-        sluice.torch.load_model(renaming, "u", strict=False)
-    turned = torch.nn.Linear(2, 2)
-    turned.old = torch.nn.Parameter(turned.weight.T)
-    sluice.torch.save_model(turned, "u")
-    with fails("'old' and 'weight' share their memory"):
-        sluice.torch.load_model(turned, "u")
+    renaming.register_load_state_dict_pre_hook(
+        lambda _, state, *rest: state.update(weight=state.pop("old"))
+    )
+    assert sluice.torch.load_model(renaming, "u") == ([], [])
+    assert torch.equal(renaming.weight, weight)
+    with fails('Missing key(s) in state_dict: "_extra_state", "weight"'):
+        sluice.torch.load_model(Counting(2), "u")
+    sluice.torch.save_file({"weight": weight, "_extra_state": torch.tensor(3)}, "u")
+    lazy = Counting(2, bias=False)
+    sluice.torch.load_model(lazy, "u")
+    assert torch.equal(lazy.weight, weight) and lazy.count == 3
+
+
+@pytest.mark.parametrize("library", [sluice.torch, safetensors.torch])
+def test_a_module_whose_tensors_overlap(library):
+    def overlapping():
+        module = torch.nn.Linear(3, 3)
+        module.row = torch.nn.Parameter(module.weight[1])
+        if library is sluice.torch:
+            module.turned = torch.nn.Parameter(module.weight.T)
+        return module
+
+    saved, model = overlapping(), overlapping()
+    library.save_model(saved, "u")
+    assert sluice.torch.load_model(model, "u") == ([], [])
+    assert_same(model.state_dict(), saved.state_dict())
 
 
 def test_a_module_that_was_made_for_inference():

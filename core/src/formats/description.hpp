@@ -124,6 +124,8 @@ struct ArrayDescription : ArrayHeading {
   /// A load of a whole file goes on without it.
   bool is_left_out = false;
   bool is_big_endian = false;
+  /// The offset from which its file's header counts those of the values.
+  std::uint64_t data_start = 0;
   std::optional<kernels::Packing> packing;
   /// They hold every element once, unless there are none, or rank 0 has sent only some.
   std::vector<StoredBox> boxes;

@@ -102,6 +102,7 @@ class HeaderReader {
 void describe_entry(const HeaderEntry& entry, std::uint64_t data_start) {
   ArrayDescription& array = *entry.array;
   const OpenFile& file = *array.file;
+  array.data_start = data_start;
   const Extent range{entry.offsets[0], entry.offsets[1] - entry.offsets[0]};
   // Asked first, since the message would cost more than all else that a tensor needs.
   if (const Extent data{data_start, entry.offsets[1]}; !file.holds(data))
@@ -183,6 +184,8 @@ FileFrame lay_out_safetensors(std::span<PlannedArray> arrays, const Attributes& 
                           fmt::join(array->shape, ","), stored.offset, bytes);
   }
   header += fmt::format(R"("{}":{{)", metadata_key);
+  // The checksums are metadata too, and loaders of models refuse metadata that names no format.
+  if (attributes.all().empty()) header += R"("format":"pt",)";
   for (const auto& [key, value] : attributes.all()) {
     if (!is_number(value) && !std::holds_alternative<std::string>(value))
       fail(ErrorKind::invalid_argument, "safetensors cannot hold the vector {}; use .h5",

@@ -13,7 +13,7 @@ from ..errors import Error, checked_text, require_dict
 from ..memory import Memory
 from ..requests import FileName, Options, Receipt, Request, finish
 from ..selection import PACKED
-from .tensors import Device, snapshot_of, tensor_allocator, tensor_memory_to_save
+from .tensors import Device, checked_place, snapshot_of, tensor_allocator, tensor_memory_to_save
 
 Tensors = Mapping[str, torch.Tensor]
 
@@ -72,9 +72,8 @@ def save_file_async(
 
     `snapshot` is where the copies of a GPU's tensors are: "pinned" or "device".
     """
-    if snapshot not in ("pinned", "device"):
-        raise Error(f"unknown snapshot {snapshot!r}; choose from 'pinned' and 'device'")
-    return _start(tensors, partial(snapshot_of, place=snapshot), filename, metadata, options)
+    memory_for = partial(snapshot_of, place=checked_place(snapshot))
+    return _start(tensors, memory_for, filename, metadata, options)
 
 
 def _start(
@@ -85,8 +84,7 @@ def _start(
     options: Options | None,
 ) -> Request:
     require_dict("tensors", tensors)
-    # The checksums are metadata too, and loaders of models refuse metadata that names no format.
-    given = metadata or {"format": "pt"}
+    given = metadata or {}
     require_dict("metadata", given)
     texts = {key: checked_text(f"the metadata {key!r}", value) for key, value in given.items()}
     memories = {name: about(name, memory_for, tensor) for name, tensor in tensors.items()}

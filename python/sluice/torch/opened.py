@@ -2,15 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import torch
 
 from ..arrays import ArrayFile
 from ..errors import Error
-from ..requests import FileName, Options
+from ..loading import Allocator
+from ..requests import FileName, Options, native_options
 from ..selection import PACKED, picks_of
-from .tensors import Device, allocation_failure, tensor_allocator
+from .prefetched import PrefetchLoader
+from .read_ahead import Box, ReadAhead
+from .tensors import Device, allocation_failure, allocators_on, tensor_allocator
+
+_ALL = slice(None)
+
+
+class TensorMeta(NamedTuple):
+    """A tensor's entry in the header of a safetensors file."""
+
+    dtype: str
+    shape: list[int]
+    data_offsets: tuple[int, int]
 
 
 class safe_open:
@@ -27,51 +43,126 @@ class safe_open:
     ) -> None:
         if framework not in ("pt", "torch", "pytorch"):
             raise Error(f"the framework must be 'pt', and is {framework!r}; see sluice.ArrayFile")
-        tensor_allocator(device)
-        self._device = "cpu" if device is None else device
-        self._options = options
-        self._file = ArrayFile(filename)
+        native_options(options)
+        file = ArrayFile(filename)
+        self._name = file.name
+        self._reader: _Reader | None = _Reader(file, "cpu" if device is None else device, options)
 
     def __enter__(self) -> safe_open:
         return self
 
     def __exit__(self, *_exception: object) -> None:
-        self._file.close()
+        if self._reader is not None:
+            self._reader.stop_reading_ahead()
+        self._reader = None
 
     def keys(self) -> list[str]:
-        return list(self._file)
+        return list(self._opened().file)
 
     def offset_keys(self) -> list[str]:
         """In the order in which the tensors are stored."""
-        return [name for name, _ in self._file._choose(None, None).arrays()]
+        return [name for name, _ in self._opened().file._choose(None, None).arrays()]
 
     def metadata(self) -> dict[str, str] | None:
-        return {key: str(value) for key, value in self._file.attributes.items()} or None
+        return {key: str(value) for key, value in self._opened().file.attributes.items()} or None
+
+    def get_tensor_meta(self, name: str) -> TensorMeta:
+        stored = self._opened().file._find(name)
+        start = stored.offset - stored.data_start
+        return TensorMeta(stored.safetensors_dtype, stored.shape, (start, start + stored.bytes))
 
     def get_tensor(self, name: str) -> torch.Tensor:
-        return self._load([name], None)[name]
+        return self._opened().read(name, None)
 
     def get_tensors(self) -> dict[str, torch.Tensor]:
-        return self._load(None, None)
+        reader = self._opened()
+        return reader.load(None, None, reader.allocator())
 
     def get_slice(self, name: str) -> TensorSlices:
-        return TensorSlices(self, name)
+        return TensorSlices(self._opened(), name)
 
-    def _load(
-        self, names: list[str] | None, slices: dict[str, Any] | None
+    def prefetch(
+        self,
+        plan: Mapping[str, slice | None] | None = None,
+        *,
+        device: Device = None,
+        threads: int | None = None,
+    ) -> PrefetchLoader:
+        """Starts to load all tensors, or those of the plan: each whole, or a slice of its rows."""
+        reader = self._opened()
+        options = reader.options
+        if threads is not None:
+            options = replace(options or Options(), threads=threads)
+        return PrefetchLoader(
+            reader.file, plan, reader.device if device is None else device, options
+        )
+
+    def _opened(self) -> _Reader:
+        reader = self._reader
+        if reader is None:
+            raise Error(f"{self._name} has been closed")
+        return reader
+
+
+class _Reader:
+    """What a `safe_open` shares with its slices, which keep the file open."""
+
+    def __init__(self, file: ArrayFile, device: Device, options: Options | None) -> None:
+        self.file = file
+        self.device = device
+        self.options = options
+        self.allocator = allocators_on(device)
+        self._process = os.getpid()
+        self._ahead: ReadAhead | None = ReadAhead(file, options)
+
+    def __reduce__(self) -> tuple[type[_Reader], tuple[object, ...]]:
+        return _Reader, (self.file, self.device, self.options)
+
+    def read(self, name: str, box: Box) -> torch.Tensor:
+        allocator, ahead = self.allocator(), self._own_read_ahead()
+        if ahead is not None and isinstance(name, str):
+            tensor = ahead.take(name, box, allocator)
+            if tensor is not None:
+                return tensor
+        tensor = self.load([name], None if box is None else {name: box}, allocator)[name]
+        if ahead is not None:
+            ahead.has_read(name, box, tensor.nbytes, allocator)
+        return tensor
+
+    def load(
+        self, names: list[str] | None, slices: dict[str, Any] | None, allocator: Allocator
     ) -> dict[str, torch.Tensor]:
-        # The current stream may be another one at each call.
-        allocator = tensor_allocator(self._device)
-        return self._file._load(self._file._choose(names, slices), allocator, self._options, True)
+        while True:
+            try:
+                choice = self.file._choose(names, slices)
+                return self.file._load(choice, allocator, self.options, True)
+            except Error as error:
+                ahead = self._own_read_ahead()
+                if error.kind != "out_of_memory" or ahead is None or not ahead.release():
+                    raise
+
+    def stop_reading_ahead(self) -> None:
+        ahead, self._ahead = self._own_read_ahead(), None
+        if ahead is not None:
+            ahead.release()
+
+    def _own_read_ahead(self) -> ReadAhead | None:
+        """A forked child cannot finish its parent's requests."""
+        if self._process != os.getpid() and self._ahead is not None:
+            self._process, self._ahead = os.getpid(), ReadAhead(self.file, self.options)
+        return self._ahead
 
 
 class TensorSlices:
     """Indexing it reads just the box around the values that are asked for."""
 
-    def __init__(self, opened: safe_open, name: str) -> None:
-        self._opened = opened
+    def __init__(self, reader: _Reader, name: str) -> None:
+        self._reader = reader
         self._name = name
-        self._stored = opened._file._find(name)
+        self._stored = reader.file._find(name)
+
+    def __reduce__(self) -> tuple[type[TensorSlices], tuple[object, ...]]:
+        return TensorSlices, (self._reader, self._name)
 
     def get_shape(self) -> list[int]:
         return self._stored.shape
@@ -80,6 +171,8 @@ class TensorSlices:
         return self._stored.safetensors_dtype
 
     def __getitem__(self, index: Any) -> torch.Tensor:
+        if index is ... or (isinstance(index, slice) and index == _ALL and self._stored.shape):
+            return self._reader.read(self._name, None)
         parts = index if isinstance(index, tuple) else (index,)
         is_box = not any(isinstance(one, list) or getattr(one, "shape", ()) != () for one in parts)
         try:
@@ -93,9 +186,8 @@ class TensorSlices:
         """A list or a mask picks from all of the tensor, on the host."""
         if self._stored.dtype == PACKED:
             raise Error(f"a slice of {self._name!r} must take its 4-bit values in whole bytes")
-        file, options = self._opened._file, self._opened._options
-        whole = file._load(file._choose([self._name], None), tensor_allocator("cpu"), options, True)
-        return whole[self._name][index].to(self._opened._device)
+        whole = self._reader.load([self._name], None, tensor_allocator("cpu"))
+        return whole[self._name][index].to(self._reader.device)
 
     def _box(self, index: Any, parts: tuple[Any, ...]) -> torch.Tensor:
         if any(part is None for part in parts):
@@ -106,7 +198,8 @@ class TensorSlices:
         if self._stored.dtype == PACKED and getattr(picks[-1], "step", 1) != 1:
             raise Error(f"a slice of {self._name!r} must take its 4-bit values in whole bytes")
         box = tuple(slice(one.start, one.stop) if isinstance(one, range) else one for one in picks)
-        tensor = self._opened._load([self._name], {self._name: box})[self._name]
+        is_whole = box == tuple(slice(0, extent) for extent in self._stored.shape)
+        tensor = self._reader.read(self._name, None if is_whole else box)
         # What a box cannot say is left to PyTorch: steps, and new axes.
         rest = [
             slice(None, None, part.step) if isinstance(part, slice) else part

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 import torch
@@ -20,6 +20,12 @@ _GPU_SPACE = "hip" if torch.version.hip else "cuda"
 _PACKED_IN_TORCH = f"{PACKED}_x2"
 
 
+@cache
+def type_name(dtype: torch.dtype) -> str:
+    name = str(dtype).removeprefix("torch.")
+    return PACKED if name == _PACKED_IN_TORCH else name
+
+
 def _current_stream(device: torch.device | None) -> Stream:
     stream = torch.cuda.current_stream(device)
     return _GPU_SPACE, stream.cuda_stream, stream.device_index
@@ -28,6 +34,17 @@ def _current_stream(device: torch.device | None) -> Stream:
 def _is_pinned(tensor: torch.Tensor) -> bool:
     """A copy with non_blocking=True may then still be under way."""
     return bool(not tensor.is_cuda and torch.cuda.is_initialized() and tensor.is_pinned())
+
+
+def holds_its_values(tensor: torch.Tensor) -> bool:
+    """Whether it is of a kind that has each value as it is, in a place of its own."""
+    return (
+        type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+        and tensor.layout == torch.strided
+        and tensor.device.type in ("cpu", "cuda")
+        and not (tensor.is_quantized or tensor.is_nested or tensor.is_conj() or tensor.is_neg())
+        and (tensor.is_contiguous() or has_own_places(tensor.shape, tensor.stride()))
+    )
 
 
 def _require_plain(tensor: torch.Tensor) -> None:
@@ -65,10 +82,9 @@ def _memory_of_plain(tensor: torch.Tensor) -> Memory:
         stream = _current_stream(tensor.device)
     elif _is_pinned(tensor):
         stream = _current_stream(None)
-    name = str(tensor.dtype).removeprefix("torch.")
     return Memory(
         tensor.data_ptr(),
-        PACKED if name == _PACKED_IN_TORCH else name,
+        type_name(tensor.dtype),
         tuple(tensor.shape),
         simplified(tensor.shape, tensor.stride()),
         _GPU_SPACE if tensor.is_cuda else "host",
@@ -90,25 +106,34 @@ def tensor_memory_to_save(tensor: torch.Tensor) -> Memory:
     return _memory_of_plain(tensor)
 
 
-def snapshot_of(tensor: torch.Tensor, place: str) -> Memory:
-    """A copy in the order of the tensor's stream, whose later work may change the tensor."""
-    _require_plain(tensor)
+def checked_place(snapshot: str) -> str:
+    if snapshot not in ("pinned", "device"):
+        raise Error(f"unknown snapshot {snapshot!r}; choose from 'pinned' and 'device'")
+    return snapshot
+
+
+def copy_of(tensor: torch.Tensor, place: str) -> torch.Tensor:
+    """A snapshot in the order of the tensor's stream, whose later work may change the tensor."""
     leaves_gpu = tensor.is_cuda and place == "pinned"
     if _is_pinned(tensor):
         torch.cuda.current_stream().synchronize()
     device = "cpu" if leaves_gpu else tensor.device
     try:
         copy = torch.empty(tensor.shape, dtype=tensor.dtype, device=device, pin_memory=leaves_gpu)
-        copy.copy_(tensor.detach(), non_blocking=True)
+        return copy.copy_(tensor.detach(), non_blocking=True)
     except RuntimeError as error:
         raise allocation_failure("its snapshot", error) from None
-    memory = _memory_of_plain(copy)
-    return memory._replace(stream=_current_stream(tensor.device)) if leaves_gpu else memory
+
+
+def snapshot_of(tensor: torch.Tensor, place: str) -> Memory:
+    _require_plain(tensor)
+    memory = _memory_of_plain(copy_of(tensor, place))
+    return memory._replace(stream=_current_stream(tensor.device)) if tensor.is_cuda else memory
 
 
 @lru_cache(maxsize=256)
-def _type_and_strides(type_name: str, *shape: int) -> tuple[torch.dtype | None, tuple[int, ...]]:
-    dtype = getattr(torch, _PACKED_IN_TORCH if type_name == PACKED else type_name, None)
+def _type_and_strides(name: str, *shape: int) -> tuple[torch.dtype | None, tuple[int, ...]]:
+    dtype = getattr(torch, _PACKED_IN_TORCH if name == PACKED else name, None)
     extents = [max(extent, 1) for extent in shape]
     return dtype, tuple(math.prod(extents[axis + 1 :]) for axis in range(len(shape)))
 
@@ -123,10 +148,10 @@ def tensor_allocator(given: Device) -> Allocator:
     if device.type not in ("cpu", "cuda"):
         raise Error(f"Sluice cannot reach the device {device}", "unavailable")
 
-    def make(name: str, type_name: str, shape: Sequence[int]) -> tuple[Any, int]:
-        dtype, strides = _type_and_strides(type_name, *shape)
+    def make(name: str, stored: str, shape: Sequence[int]) -> tuple[Any, int]:
+        dtype, strides = _type_and_strides(stored, *shape)
         if dtype is None:
-            raise Error(f"{name!r} is {type_name}, which this PyTorch lacks")
+            raise Error(f"{name!r} is {stored}, which this PyTorch lacks")
         try:
             # It takes a third less time than `torch.empty`.
             tensor = torch.empty_strided(shape, strides, dtype=dtype, device=device)
@@ -135,6 +160,37 @@ def tensor_allocator(given: Device) -> Allocator:
         return tensor, tensor.data_ptr()
 
     return Allocator(make, "host" if stream is None else _GPU_SPACE, stream)
+
+
+def allocators_on(given: Device) -> Callable[[], Allocator]:
+    """The result gives the allocator for now, which is one object while all that it heeds stays."""
+    tensor_allocator(given)
+    device = torch.device("cuda", given) if isinstance(given, int) else torch.device(given or "cpu")
+    allocator_in = lru_cache(maxsize=8)(lambda *_state: tensor_allocator(device))
+    if device.type == "cpu":
+        return lambda: allocator_in(torch.is_inference_mode_enabled())
+    named = device.index
+
+    def current() -> Allocator:
+        index = torch.cuda.current_device() if named is None else named
+        # `torch.cuda.current_stream` takes half as long as a small tensor needs on the link.
+        stream = torch._C._cuda_getCurrentRawStream(index)
+        return allocator_in(torch.is_inference_mode_enabled(), index, stream)
+
+    return current
+
+
+def spare_bytes(allocator: Allocator, enough: int) -> int:
+    """What it could still allocate, counted up to `enough`."""
+    if allocator.stream is None:
+        return enough
+    device = allocator.stream[2]
+    free, total = torch.cuda.mem_get_info(device)
+    allowed = int(total * torch.cuda.get_per_process_memory_fraction(device))
+    if min(free, allowed - (total - free)) >= enough:
+        return enough
+    used = torch.cuda.memory_allocated(device)
+    return min(free + torch.cuda.memory_reserved(device) - used, allowed - used, enough)
 
 
 def allocation_failure(what: str, error: RuntimeError) -> Error:

@@ -1,0 +1,150 @@
+"""Sluice inside PyTorch's and transformers' own calls, beside those calls alone, in one run.
+
+`checkpoints` saves and loads the weights of a Llama by torch.distributed.checkpoint, on one rank.
+`pretrained` loads that model by from_pretrained, with and without the manual's recipe.
+All files are warm, and every load is checked. It needs 8 GB in the current folder.
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import tempfile
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import sluice.torch
+import torch
+import torch.distributed.checkpoint as dcp
+import transformers
+from sluice.torch.distributed import StorageReader, StorageWriter
+
+Tensors = dict[str, Any]
+# The seconds of each round, by what was timed.
+Times = dict[str, list[float]]
+
+
+def now() -> float:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    start = now()
+    work()
+    return now() - start
+
+
+def require_equal(found: Tensors, expected: Tensors) -> None:
+    """It clears `found`, whose memory the next load may get."""
+    for name, tensor in expected.items():
+        if not torch.equal(found[name], tensor):
+            raise ValueError(f"{name} has wrong values")
+        found[name].zero_()
+
+
+def compare_checkpoints(state: Tensors, rounds: int) -> Times:
+    def by_pytorch(**settings: Any) -> tuple[Any, Any]:
+        return dcp.FileSystemWriter("unset", **settings), dcp.FileSystemReader
+
+    ways = {
+        "Sluice": (StorageWriter("unset"), StorageReader),
+        "PyTorch": by_pytorch(),
+        "PyTorch, pinned staging, 8 threads": by_pytorch(
+            thread_count=8, cache_staged_state_dict=True
+        ),
+    }
+    source = torch.cat([one.view(-1) for one in state.values()])
+    mirror = torch.empty_like(source, device="cpu", pin_memory=source.is_cuda)
+    targets = {name: torch.zeros_like(one) for name, one in state.items()}
+    times: Times = defaultdict(list)
+    for _ in range(rounds):
+        times["one copy to pinned memory"].append(seconds_of(partial(mirror.copy_, source)))
+        for name, (writer, reader) in ways.items():
+            start = now()
+            saving = dcp.async_save(state, checkpoint_id="saved", storage_writer=writer)
+            times[f"{name}: stall"].append(now() - start)
+            saving.result()
+            times[f"{name}: durable"].append(now() - start)
+            warm("saved")
+            load = partial(dcp.load, targets, storage_reader=reader("saved"))
+            times[f"{name}: load"].append(seconds_of(load))
+            require_equal(targets, state)
+            shutil.rmtree("saved")
+    return times
+
+
+def compare_pretrained(model: Any, rounds: int) -> Times:
+    model.save_pretrained("model")
+    warm("model")
+    device = str(model.device)
+
+    def by_recipe() -> Any:
+        config = transformers.AutoConfig.from_pretrained("model")
+        weights = sluice.torch.load_file("model", device)
+        return type(model).from_pretrained(
+            None, config=config, state_dict=weights, device_map=device
+        )
+
+    ways = {
+        "from_pretrained by the recipe": by_recipe,
+        "from_pretrained": partial(type(model).from_pretrained, "model", device_map=device),
+    }
+    times: Times = defaultdict(list)
+    for _ in range(rounds):
+        for name, load in ways.items():
+            start = now()
+            loaded = load()
+            times[name].append(now() - start)
+            require_equal(loaded.state_dict(), model.state_dict())
+            del loaded
+    return times
+
+
+def warm(folder: str) -> None:
+    for name in os.listdir(folder):
+        with open(f"{folder}/{name}", "rb", buffering=0) as file:
+            while file.read(16 << 20):
+                pass
+
+
+def show(times: Times, size: int) -> None:
+    print(f"{'':50}{'first, ms':>12}{'later, ms':>12}{'GB/s':>8}")
+    for name, (first, *others) in times.items():
+        later = statistics.median(others)
+        print(f"{name:50}{first * 1e3:12.1f}{later * 1e3:12.1f}{size / later / 1e9:8.2f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="+", choices=["checkpoints", "pretrained"])
+    parser.add_argument("--device", default="cuda:0")
+    parser.add_argument("--layers", type=int, default=32, help="of 101 MB each")
+    parser.add_argument("--later-rounds", type=int, default=3)
+    given = parser.parse_args()
+    warnings.filterwarnings("ignore", "torch.distributed is disabled")
+    transformers.logging.disable_progress_bar()
+    config = transformers.LlamaConfig(
+        hidden_size=2048, intermediate_size=5504, num_hidden_layers=given.layers
+    )
+    with torch.device(given.device):
+        model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
+    state, rounds = model.state_dict(), 1 + given.later_rounds
+    size = sum(one.nbytes for one in state.values())
+    print(f"torch {torch.__version__}, transformers {transformers.__version__}")
+    print(f"{len(state)} tensors, {size / 1e9:.2f} GB")
+    with tempfile.TemporaryDirectory(dir=os.getcwd()) as folder:
+        os.chdir(folder)
+        if "pretrained" in given.tables:
+            show(compare_pretrained(model, rounds), size)
+        if "checkpoints" in given.tables:
+            show(compare_checkpoints(state, rounds), size)
+
+
+if __name__ == "__main__":
+    main()
