@@ -208,6 +208,7 @@ sluice_add_part(
   src/writers/array_writer.cpp
   src/writers/chunk_snapshot.cpp
   src/writers/compressed_save.cpp
+  src/writers/folder_lock.cpp
   src/writers/joined_boxes.cpp
   src/writers/joint_plan.cpp
   src/writers/joint_writer.cpp
@@ -220,7 +221,6 @@ sluice_add_part(
   src/writers/step_files.cpp
   src/checkpoints/checkpoint.cpp
   src/checkpoints/checkpoint_folder.cpp
-  src/checkpoints/folder_lock.cpp
   src/checkpoints/joint_restore.cpp
   src/checkpoints/retention.cpp
   src/series/grid.cpp

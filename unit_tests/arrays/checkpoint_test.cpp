@@ -307,7 +307,7 @@ TEST_F(JointCheckpoint, RanksThatDisagreeAreAllRefused) {
   all_refuse("overlaps that of rank 1", places(shape_, {0, 0, 5}));
   all_refuse("hold only", places(shape_, {0, 0, 100}));
   all_refuse("holds no box", places(shape_, {0, 0, 153}));
-  all_refuse("another name, type, shape or compression", places({2, 41, 200}, {0, 0, 100}));
+  all_refuse("has the shape (2, 41, 200) on rank 1", places({2, 41, 200}, {0, 0, 100}));
   all_refuse("rank 1 saves 2", [&](Rank& rank) { rank.checkpoint.add("v", sliver.span()); });
   all_refuse("its attribute 'seed' is '1'",
              [](Rank& rank) { rank.checkpoint.set("seed", std::int64_t{1}); });

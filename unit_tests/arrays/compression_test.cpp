@@ -253,8 +253,8 @@ TEST(Compression, IsRefusedByNameWhereItCannotBe) {
   bench::on_thread_ranks(2, [&](const detail::Ranks& ranks) {
     SpanCheckpoint checkpoint(scratch.path("run"), ranks, {.compress = ranks.rank == 0});
     checkpoint.add("u", view.span());
-    EXPECT_TRUE(
-        fails_with(ErrorKind::invalid_argument, "or compression", [&] { checkpoint.save({}, 1); }));
+    EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "no compression on rank 1",
+                           [&] { checkpoint.save({}, 1); }));
   });
 }
 

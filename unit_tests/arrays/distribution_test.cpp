@@ -158,6 +158,38 @@ TEST_P(Distributed, BlocksOfAnyRanksAreOneArray) {
   }
 }
 
+TEST_P(Distributed, ManyBlocksAreRestoredInSeveralReads) {
+  const Counts shape{700, 3, 5};
+  const Bytes values = int32_values(shape, 1);
+  const LaidOut view(space(), ValueType::int32, shape, LaidOut::by_rows(3), 0);
+  std::vector<ArraySpan> blocks;
+  for (std::uint64_t number = 0; number < shape[0]; ++number) {
+    blocks.emplace_back(ValueType::int32, static_cast<int*>(view.span().data()) + 15 * number,
+                        space(), Indices{3, 5});
+  }
+  for (const Files files : {Files::one, Files::per_host}) {
+    Counts numbers(shape[0]);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    SpanCheckpoint checkpoint(scratch_.path("run"), {.files = files});
+    checkpoint.add_blocks("u", ValueType::int32, blocks, numbers);
+    view.fill(values);
+    checkpoint.save({}, 1);
+    checkpoint.wait();
+    expect_stored(1, shape, values);
+    const Bytes zeros(values.size(), '\0');
+    view.fill(zeros);
+    EXPECT_EQ(checkpoint.restore({}), 1);
+    EXPECT_TRUE(view.holds(values));
+
+    view.fill(zeros);
+    ++numbers.back();
+    checkpoint.add_blocks("u", ValueType::int32, blocks, numbers);
+    EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "block 700 is wanted",
+                           [&] { (void)checkpoint.restore({}); }));
+    EXPECT_TRUE(view.holds(zeros));
+  }
+}
+
 TEST_P(Distributed, SharedFacesAreStoredOnceIfNeighboursAgree) {
   for (std::uint64_t step = 1; step <= 8; ++step) {
     const Counts faces{step % 2, step / 2 % 2, step / 4 % 2};

@@ -46,11 +46,14 @@ TEST_P(Output, IsConvertedAndTransposedFromASnapshot) {
 TEST_P(Output, AValueThatDoesNotFitFailsTheStep) {
   const LaidOut view(space(), ValueType::uint8, {9000}, {0});
   view.fill(Bytes(8000, 1) + Bytes(1000, '\xff'));
-  SpanSeries series(scratch_.path("s"));
-  series.add("u", view.span()).as(ValueType::int8);
-  series.write({}, 1, 0);
-  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument,
-                         "at the index (8000,), which does not fit int8", [&] { series.wait(); }));
+  {
+    SpanSeries series(scratch_.path("s"));
+    series.add("u", view.span()).as(ValueType::int8);
+    series.write({}, 1, 0);
+    EXPECT_TRUE(fails_with(ErrorKind::invalid_argument,
+                           "at the index (8000,), which does not fit int8",
+                           [&] { series.wait(); }));
+  }
   EXPECT_EQ(entries_in(scratch_.directory()), 0);
 }
 
@@ -71,6 +74,21 @@ TEST(SeriesAxes, GoByTheirLettersOrElseByTheirOrder) {
     series.add("u", {values.data(), Space::host, {2, 3, 4}});
     series.write({}, 1, 0);
     EXPECT_EQ(ArrayFile(scratch.path("s-0000000001.h5"))["u"].dimensions(), stored);
+  }
+}
+
+TEST(SeriesParticles, KeepTheirValuesWhenTwoKindsBecomeEquallyMany) {
+  SLUICE_SKIP_WITHOUT_HDF5();
+  const Scratch scratch;
+  const std::vector<float> values(40);
+  SpanSeries series(scratch.path("s"));
+  for (const std::uint64_t electrons : {4, 5}) {
+    series.points("e", {&values[0], Space::host, {electrons, 2}}, concatenated);
+    series.points("i", {&values[10], Space::host, {5, 2}}, concatenated);
+    series.add("charge", {&values[20], Space::host, {electrons}}, concatenated);
+    series.write({}, 1, 0);
+    EXPECT_EQ(ArrayFile(scratch.path("s-0000000001.h5"))["charge"].dimensions(),
+              (Names{"time", "e_index"}));
   }
 }
 
@@ -96,6 +114,15 @@ TEST(SeriesInput, ThatIsBadOnOneRankIsThrownOnAll) {
     });
     refused("'u' has 6 values along 'y', but that coordinate has 7",
             [](auto& series) { series.coordinate("y", std::vector<double>(7)); });
+    refused("'y' has the shape (7,) on rank 1, but the shape (6,) on rank 0", [](auto& series) {
+      series.coordinate("y", std::vector<double>(7));
+      series.remove("u");
+    });
+    refused("'u' has keep_bits(5) on rank 1, but no keep_bits on rank 0",
+            [&](auto& series) { series.add("u", plane).keep_bits(5); });
+    refused("rank 0 saves 4 arrays, but rank 1 saves 5", [&](auto& series) {
+      series.add("v", {values.data() + 1, Space::host, {}});
+    });
     refused("'x' has other values on rank 1", [](auto& series) {
       series.coordinate("x", {0, 1, 2, 4});
     });
@@ -115,8 +142,9 @@ TEST(SeriesInput, ThatIsBadOnOneRankIsThrownOnAll) {
   EXPECT_EQ(entries_in(scratch.directory()), 2);
 
   SpanSeries series(scratch.path("s"));
-  EXPECT_TRUE(
-      fails_with(ErrorKind::invalid_argument, "a colon", [&] { series.add("a:b", plane); }));
+  for (const char* name : {"a:b", "a\\b", "a\uFFFF"})
+    EXPECT_TRUE(
+        fails_with(ErrorKind::invalid_argument, "a colon", [&] { series.add(name, plane); }));
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "both a coordinate and",
                          [&] { series.add("time", plane); }));
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "2 axes, but 1 names",

@@ -30,12 +30,14 @@ class Series(ProgramTest):
         for moment, arrays in steps.items():
             particles = sum(rank + round(2 * moment) for rank in range(ranks))
             sizes = {"rho": 140, ODD_NAME: 140, "cells": 72, "velocity": 140, "plane": 35}
-            sizes |= {"mark": particles} if particles > 0 else {}
+            sizes |= {"ρ": 18} | ({"mark": particles} if particles > 0 else {})
             self.assertEqual({key: len(arrays[key][1]) for key in arrays}, sizes)
             for key, (places, values) in arrays.items():
                 expected = places @ [1, 10, 100] + 1000 * moment
                 if key == "velocity":
                     expected = expected[:, None] + [0, 0.25, 0.5]
+                if key == "ρ":
+                    expected = expected[:, None] * [1, 1, 0] + [0, 0.25, 0]
                 np.testing.assert_array_equal(values, expected, key)
         return list(steps)
 
@@ -43,7 +45,7 @@ class Series(ProgramTest):
         return xarray.open_mfdataset(str(self.directory / "out/flow-*.h5"), **options)
 
     def test_vtk_has_each_value_in_its_place(self):
-        for ranks, name in (1, "out/flow"), (3, "a b/<R&D>"), (4, "größe"):
+        for ranks, name in (1, "out/flow"), (3, "a b/<R&D>"), (4, "über"):
             self.write(ranks, [0, 1, 4], name)
             self.assertEqual(self.viewed_times(ranks, name), [0, 0.5, 2])
 
@@ -82,6 +84,36 @@ class Series(ProgramTest):
         self.assertEqual(self.viewed_times(2), [0, 2, 2.5, 3])
         left = [path.name for path in self.directory.glob("out/*") if path.suffix != ".h5"]
         self.assertCountEqual(left, ["flow.xdmf", "flow-0000000008.h5.superseded"])
+
+    def test_an_index_that_is_not_whole_is_kept(self):
+        index = self.directory / "out/flow.xdmf"
+        self.write(1, [0, 1, 2])
+        cut = index.read_text()[:-200]
+        index.write_text(cut)
+        self.assertIn("kept as flow.xdmf.superseded", self.write(1, [3]).stderr)
+        self.assertEqual(self.viewed_times(1), [0, 0.5, 1.5])
+        index.write_text("<Xdmf/>")
+        self.write(1, [4])
+        kept = sorted(self.directory.glob("out/flow.xdmf.*"))
+        self.assertEqual([one.read_text() for one in kept], [cut, "<Xdmf/>"])
+
+    def test_a_second_job_is_refused(self):
+        endless = self.command(1, [1, 0] * 50_000)
+        with subprocess.Popen(endless, cwd=self.directory, stderr=subprocess.PIPE) as job:
+            job.stderr.readline()
+            second = subprocess.run(self.command(1, [7]), cwd=self.directory, capture_output=True)
+            job.kill()
+        self.assertIn(b"writes the series 'flow'", second.stderr)
+        self.assertFalse((self.directory / "out/flow-0000000007.h5").exists())
+
+    def test_vtk_shows_steps_of_any_form(self):
+        self.write(1, [], "forms")
+        steps = read_series(self.directory / "forms.xdmf")
+        shown = {
+            moment: {key: values[-1] for key, (_, values) in arrays.items()}
+            for moment, arrays in steps.items()
+        }
+        self.assertEqual(shown, {0: {}, 1: {"line": 2008}, 2: {"line": 3008, "plane": 3608}})
 
     def test_the_index_is_valid_after_a_kill_at_any_moment(self):
         dice = random.Random(1)

@@ -145,6 +145,17 @@ TYPED_TEST(Containers, MembersAndSmallArraysHaveTheirOwnAxes) {
                          [&] { this->checkpoint_.save(this->exec_, 2); }));
 }
 
+TYPED_TEST(Containers, RowsThatAreAllocatedAfterAddAreNotLeftOut) {
+  typename TestFixture::template View<int*> rows;
+  this->checkpoint_.add("u", rows, concatenated);
+  rows = decltype(rows)("rows", 0);
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "with the extent 0 if it has no rows",
+                         [&] { this->checkpoint_.save(this->exec_, 1); }));
+  this->checkpoint_.add("u", rows, concatenated);
+  this->checkpoint_.save(this->exec_, 1);
+  EXPECT_EQ(this->saved()["u"].bytes(), 0);
+}
+
 TYPED_TEST(Containers, ABlockThatTheProgramHasDroppedIsRefused) {
   std::vector<typename TestFixture::template View<int*>> blocks;
   for (const int first : {20, 0, 10}) this->number(blocks.emplace_back("block", 2), first);

@@ -1,6 +1,6 @@
 // Writes the series that test_series.py opens. Each value is x + 10 y + 100 z + 1000 time.
 //
-//   sluice_write_series NAME RANKS STEP...
+//   sluice_write_series NAME RANKS [STEP...]
 
 #include <deque>
 #include <numeric>
@@ -15,13 +15,16 @@ namespace {
 const std::map<char, std::vector<double>> edges{
     {'x', {0, 1, 2, 4, 5, 6, 8}}, {'y', {0, 2, 3, 5}}, {'z', {1, 2, 3, 4, 6}}};
 
-/// One rank's slab along x of an array whose View has these axes. `c` counts three components.
+/// One rank's slab along x of an array whose View has these axes. `c` and `d` count three and two
+/// components.
 class Field {
  public:
   Field(std::string axes, bool is_on_cells, const detail::Ranks& own)
       : axes_(std::move(axes)), is_on_cells_(is_on_cells) {
     for (const char axis : axes_) {
-      const std::uint64_t length = axis == 'c' ? 3 : edges.at(axis).size() - (is_on_cells ? 1 : 0);
+      const std::uint64_t length = axis == 'c'   ? 3
+                                   : axis == 'd' ? 2
+                                                 : edges.at(axis).size() - (is_on_cells ? 1 : 0);
       const std::uint64_t start = axis == 'x' ? length * own.rank / own.size : 0;
       placement_.shape.push_back(length);
       placement_.start.push_back(start);
@@ -43,7 +46,7 @@ class Field {
 
  private:
   [[nodiscard]] double term(char axis, std::size_t index) const {
-    if (axis == 'c') return 0.25 * static_cast<double>(index);
+    if (!edges.contains(axis)) return 0.25 * static_cast<double>(index);
     const std::vector<double>& all = edges.at(axis);
     return (axis == 'x'   ? 1
             : axis == 'y' ? 10
@@ -64,7 +67,7 @@ void write_steps(const std::string& name, const detail::Ranks& own, std::span<ch
     series.coordinate({axis}, positions).set("units", "m");
   series.time().set("units", "s");
   std::deque<Field> fields;
-  for (const char* axes : {"xyz", "zyx", "yxz", "cxyz", "xz"})
+  for (const char* axes : {"xyz", "zyx", "yxz", "cxyz", "xz", "yxd"})
     fields.emplace_back(axes, axes[0] == 'y', own);
   for (const char* word : steps) {
     const std::uint64_t step = std::stoull(word);
@@ -74,6 +77,7 @@ void write_steps(const std::string& name, const detail::Ranks& own, std::span<ch
     fields[2].add_to(series, "cells", time).as(ValueType::float32);
     fields[3].add_to(series, "velocity", time).compressed();
     fields[4].add_to(series, "plane", time);
+    fields[5].add_to(series, "ρ", time);
     // Rank r has r + step particles, so at step 0 the first has none.
     std::vector<std::array<double, 3>> positions(own.rank + step);
     std::vector<std::int64_t> marks;
@@ -90,11 +94,27 @@ void write_steps(const std::string& name, const detail::Ranks& own, std::span<ch
   series.wait();
 }
 
+/// The steps have no mesh, one mesh twice at one time, and two meshes.
+void write_changing_forms(const std::string& name, const detail::Ranks& own) {
+  SpanSeries series(name, own);
+  for (const auto& [axis, positions] : edges) series.coordinate({axis}, positions);
+  Field line("x", false, own);
+  Field plane("xz", false, own);
+  series.write({}, 0, 0);
+  for (const unsigned step : {1, 2, 3}) {
+    line.add_to(series, "line", step);
+    if (step == 3) plane.add_to(series, "plane", step);
+    series.write({}, step, step == 3 ? 2 : 1);
+  }
+  series.wait();
+}
+
 }  // namespace
 }  // namespace sluice::test
 
 int main(int argc, char** argv) {
   sluice::bench::on_thread_ranks(std::stoul(argv[2]), [&](const auto& own) {
+    if (argc == 3) return sluice::test::write_changing_forms(argv[1], own);
     sluice::test::write_steps(argv[1], own, std::span(argv, argc).subspan(3));
   });
 }

@@ -1,6 +1,17 @@
 #include "base/box_tree.hpp"
 
 namespace sluice::detail {
+namespace {
+
+bool meet(const IndexBox& one, const IndexBox& other) {
+  for (unsigned axis = 0; axis < max_rank; ++axis) {
+    if (std::max(one.start[axis], other.start[axis]) >= std::min(one.end(axis), other.end(axis)))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 BoxTree::BoxTree(std::vector<IndexBox> boxes) : boxes_(std::move(boxes)), order_(boxes_.size()) {
   constexpr std::size_t most_in_leaf = 8;
@@ -35,16 +46,18 @@ BoxTree::BoxTree(std::vector<IndexBox> boxes) : boxes_(std::move(boxes)), order_
 
 std::vector<std::size_t> BoxTree::meeting(const IndexBox& wanted) const {
   std::vector<std::size_t> found;
-  for (std::vector<std::size_t> open{0}; !open.empty();) {
-    const Node& node = nodes_[open.back()];
-    open.pop_back();
-    if (node.bounds.within(wanted).count() == 0) continue;
+  // Each level halves the boxes, and leaves at most one node open.
+  std::array<std::size_t, 64> open{};
+  for (std::size_t count = 1; count > 0;) {
+    const Node& node = nodes_[open[--count]];
+    if (!meet(node.bounds, wanted)) continue;
     if (node.child != 0) {
-      open.insert(open.end(), {node.child, node.child + 1});
+      open[count++] = node.child;
+      open[count++] = node.child + 1;
       continue;
     }
     for (const std::size_t member : std::span(order_).subspan(node.first, node.count)) {
-      if (boxes_[member].within(wanted).count() > 0) found.push_back(member);
+      if (meet(boxes_[member], wanted)) found.push_back(member);
     }
   }
   std::ranges::sort(found);

@@ -150,7 +150,7 @@ bool CheckpointFolder::has_only(std::uint64_t step, std::span<const PlannedArray
 
 std::vector<Retention::Outgoing> CheckpointFolder::plan_save(std::uint64_t step,
                                                              std::span<const PlannedArray> arrays) {
-  if (!*lock_) *lock_ = FolderLock::of(path_);
+  if (!*lock_) *lock_ = FolderLock::of(path_ / ".sluice-lock", "saves checkpoints");
   (*lock_)->hold([this] { remove_leftovers(); });
   const std::vector<std::uint64_t> held = steps();
   std::erase_if(known_, [&](const auto& entry) {

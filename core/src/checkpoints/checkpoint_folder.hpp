@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/process.hpp"
-#include "checkpoints/folder_lock.hpp"
 #include "checkpoints/retention.hpp"
 #include "formats/file_layout.hpp"
+#include "writers/folder_lock.hpp"
 
 namespace sluice::detail {
 

@@ -3,6 +3,7 @@
 #include "arrays/array_read.hpp"
 #include "arrays/fit.hpp"
 #include "formats/box_list.hpp"
+#include "schedule/scheduler.hpp"
 #include "writers/added_views.hpp"
 #include "writers/own_part.hpp"
 
@@ -19,14 +20,26 @@ void require_checksums(const StoredArray& stored) {
        array.title());
 }
 
-/// The parts that fill a View or its blocks. Concatenated rows are read from `first_row` on.
+ArrayPart part_with(const ConstArraySpan& memory, StoredArray source) {
+  // Spans that cannot be written to have been refused.
+  return {{memory.layout(), memory.type(), const_cast<void*>(memory.data()), memory.space()},
+          std::move(source)};
+}
+
+/// Planning the read of a block takes about as long as its bytes need on the link. So only the
+/// first ones of an array, which show whether all fit, are planned before any bytes move.
+constexpr std::size_t first_blocks = 128;
+
+struct LaterBlocks {
+  const BlockList* blocks;
+  StoredArray stored;
+};
+
+/// The parts that fill a View, or its first blocks. Concatenated rows are read from `first_row` on.
 void append_parts(std::vector<ArrayPart>& parts, const NamedSpan& view, const StoredArray& stored,
                   std::uint64_t first_row) {
   const auto add = [&](const ConstArraySpan& memory, StoredArray source) {
-    // Spans that cannot be written to have been refused.
-    parts.push_back(
-        {{memory.layout(), memory.type(), const_cast<void*>(memory.data()), memory.space()},
-         std::move(source)});
+    parts.push_back(part_with(memory, std::move(source)));
   };
   const std::vector<std::uint64_t>& shape = stored.shape();
   const auto fail_for_shape = [&](const std::string& wanted) {
@@ -38,10 +51,11 @@ void append_parts(std::vector<ArrayPart>& parts, const NamedSpan& view, const St
     add(view.memory, stored.at(placement->start));
   } else if (const auto* blocks = std::get_if<BlockList>(&view.distribution)) {
     require_like_blocks(view, *blocks);
-    for (auto block = blocks->spans.begin(); const std::uint64_t number : blocks->numbers) {
+    for (std::size_t block = 0; block < blocks->numbers.size(); ++block) {
+      const std::uint64_t number = blocks->numbers[block];
       if (shape.empty() || number >= shape.front())
         fail_for_shape(fmt::format("block {} is wanted", number));
-      add(*block++, stored.index(0, number));
+      if (block < first_blocks) add(blocks->spans[block], stored.index(0, number));
     }
   } else if (spread_of(view) == Spread::concatenated) {
     std::vector<std::uint64_t> start = heading_of("", view.memory).shape;
@@ -54,6 +68,46 @@ void append_parts(std::vector<ArrayPart>& parts, const NamedSpan& view, const St
     add(view.memory, stored.at(start));
   } else {
     add(view.memory, stored);
+  }
+}
+
+/// Each read is planned while those before it move.
+Receipt read_in_turn(std::unique_ptr<ArrayRead> first, std::span<const LaterBlocks> later,
+                     const Options& options) {
+  constexpr std::size_t most_blocks = 1024;
+  constexpr std::size_t most_in_flight = 4;
+  std::deque<Request> in_flight;
+  Receipt receipt;
+  const auto finish_all_but = [&](std::size_t count) {
+    for (; in_flight.size() > count; in_flight.pop_front()) receipt += in_flight.front().wait();
+  };
+  const auto start = [&](std::unique_ptr<ArrayRead> read) {
+    if (later.empty() || read->needs_decoder()) return (void)(receipt += read->run());
+    in_flight.emplace_back(schedule(Stream{}, std::move(read)));
+    finish_all_but(most_in_flight);
+  };
+  try {
+    start(std::move(first));
+    std::vector<ArrayPart> parts;
+    std::size_t count = first_blocks;
+    for (const auto& [blocks, stored] : later) {
+      for (std::size_t next = first_blocks; next < blocks->spans.size(); parts.clear()) {
+        count = std::min(count * 3 / 2, most_blocks);
+        for (; parts.size() < count && next < blocks->spans.size(); ++next)
+          parts.push_back(part_with(blocks->spans[next], stored.index(0, blocks->numbers[next])));
+        start(std::make_unique<ArrayRead>(parts, options));
+      }
+    }
+    finish_all_but(0);
+    return receipt;
+  } catch (...) {
+    for (const Request& request : in_flight) request.cancel();
+    // Their own failures would only hide the first.
+    for (Request& request : in_flight) try {
+        (void)request.wait();
+      } catch (const Error&) {
+      }
+    throw;
   }
 }
 
@@ -96,7 +150,12 @@ struct Wish {
     if (spread == Spread::concatenated) {
       add_rows(first_row, shape.front());
     } else if (spread == Spread::blocks) {
-      for (const std::uint64_t number : starts) add_rows(number, 1);
+      for (auto first = starts.begin(); first != starts.end();) {
+        auto end = first + 1;
+        while (end != starts.end() && *end == end[-1] + 1) ++end;
+        add_rows(*first, static_cast<std::uint64_t>(end - first));
+        first = end;
+      }
     } else if (starts.size() == rank && shape.size() == rank) {
       IndexBox& box = boxes.emplace_back(IndexBox{padded(starts, 0), padded(shape, 1)});
       box.start.back() /= pair;
@@ -238,7 +297,8 @@ Receipt JointRestore::read(const std::function<std::vector<const NamedSpan*>()>&
       [this](auto questions, auto answers) { answer(questions, answers); });
   // A description lasts only while somebody holds it.
   std::vector<ArrayPart> parts;
-  std::optional<ArrayRead> read;
+  std::vector<LaterBlocks> later;
+  std::unique_ptr<ArrayRead> read;
   group_.agree([&] {
     WordReader words(told);
     for (const NamedSpan* view : views) {
@@ -247,11 +307,14 @@ Receipt JointRestore::read(const std::function<std::vector<const NamedSpan*>()>&
           opened_ ? StoredArray(take_array(words, opened_)) : (*file_)[view->name];
       if (!opened_ && !options_.restore_unverified) require_checksums(stored);
       append_parts(parts, *view, stored, first_row);
+      const auto* blocks = std::get_if<BlockList>(&view->distribution);
+      if (blocks != nullptr && blocks->spans.size() > first_blocks)
+        later.push_back({blocks, stored});
     }
-    read.emplace(parts, options_.transfer);
+    read = std::make_unique<ArrayRead>(parts, options_.transfer);
   });
   Receipt receipt;
-  group_.agree([&] { receipt = read->run(); });
+  group_.agree([&] { receipt = read_in_turn(std::move(read), later, options_.transfer); });
   return receipt;
 }
 

@@ -148,14 +148,15 @@ void require_netcdf_name(const std::string& name, const char* of_what) {
   // netCDF's limit.
   require_at_most("the length of a name in netCDF", name.size(), 255);
   const auto is_unfit = [](unsigned char letter) {
-    return letter < ' ' || letter == 0x7f || letter == '/' || letter == ':';
+    return letter < ' ' || letter == 0x7f || letter == '/' || letter == '\\' || letter == ':';
   };
   if (name.empty() || name.front() == ' ' || name.front() == '.' || name.back() == ' ' ||
-      std::ranges::any_of(name, is_unfit)) {
+      std::ranges::any_of(name, is_unfit) || name.find("\uFFFE") != std::string::npos ||
+      name.find("\uFFFF") != std::string::npos) {
     fail(
         ErrorKind::invalid_argument,
         "{} cannot name {}: it must not be empty, begin with a dot, have a space at either end, or "
-        "hold a slash, a colon or a control character",
+        "hold a slash, a backslash, a colon, a control character or one that XML lacks",
         in_quotes(name), of_what);
   }
   (void)json_string(name);

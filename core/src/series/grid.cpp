@@ -1,6 +1,7 @@
 #include "series/grid.hpp"
 
 #include <cctype>
+#include <cmath>
 
 #include "arrays/fit.hpp"
 #include "writers/added_views.hpp"
@@ -94,6 +95,19 @@ Grid::Grid(std::span<const NamedSpan> coordinates, std::span<const NamedSpan* co
   choose_axes(std::move(candidates));
   add_missing_coordinates();
   for (const NamedSpan* added : arrays) put_on_grid(stored.at(added->name));
+}
+
+double Grid::smallest_spacing() const {
+  std::optional<double> smallest;
+  for (const std::string& axis : axes) {
+    if (axis.empty()) continue;
+    const std::span positions = positions_of(stored.at(axis));
+    if (positions.size() < 2) continue;
+    const double spacing =
+        std::abs(positions.back() - positions.front()) / static_cast<double>(positions.size() - 1);
+    if (std::isnormal(spacing)) smallest = std::min(smallest.value_or(spacing), spacing);
+  }
+  return smallest.value_or(1);
 }
 
 void Grid::choose_axes(std::vector<std::string> candidates) {

@@ -26,6 +26,9 @@ class Grid {
   /// on their points or on their cells.
   Grid(std::span<const NamedSpan> coordinates, std::span<const NamedSpan* const> arrays);
 
+  /// The least of the mean distances between the points of each axis, or 1.
+  [[nodiscard]] double smallest_spacing() const;
+
   /// All, with the coordinates that they need, by their names. Concatenated rows and blocks
   /// have no dimensions yet, unless the program has named them.
   std::map<std::string, NamedSpan> stored;

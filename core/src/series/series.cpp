@@ -2,9 +2,11 @@
 
 #include <cmath>
 
+#include "base/process.hpp"
 #include "schedule/background_writes.hpp"
 #include "series/series_index.hpp"
 #include "writers/added_views.hpp"
+#include "writers/folder_lock.hpp"
 #include "writers/joint_writer.hpp"
 #include "writers/step_files.hpp"
 
@@ -110,20 +112,27 @@ class SpanSeries::State final : Front {
         array.settings->dimensions = {name + "_index", name + "_axis"};
       all.push_back(&array);
     }
+    // The ranks compare them in this order, and all else follows from the program's coordinates.
+    std::ranges::stable_partition(all, [this](const NamedSpan* array) {
+      return find_coordinate(array->name) != coordinates_.end();
+    });
     return all;
   }
 
-  /// Null unless some particles are as many as the array has rows. Those that were declared last
-  /// before it come first.
+  /// Null unless some particles are as many as the array has rows. Those that it had in the last
+  /// step come first, and then those that were declared last before it.
   [[nodiscard]] const PlannedArray* points_of(const PlannedArray& array,
                                               std::span<const PlannedArray> all) const {
     const PlannedArray* found = nullptr;
     if (!rows_.contains(array.name)) return found;
+    std::string& last = last_owners_[array.name];
+    const std::string& preferred = points_.contains(last) ? last : rows_.at(array.name);
     for (const PlannedArray& other : all) {
       if (points_.contains(other.name) && other.shape.front() == array.shape.front() &&
-          (found == nullptr || other.name == rows_.at(array.name)))
+          (found == nullptr || other.name == preferred))
         found = &other;
     }
+    if (found != nullptr && array.shape.front() > 0) last = found->name;
     return found;
   }
 
@@ -151,16 +160,18 @@ class SpanSeries::State final : Front {
   }
 
   void plan(const FileLayout& layout, std::span<Words> answers) override {
+    if (!*lock_) *lock_ = FolderLock::of(name_.hidden(".lock"), name_.work());
+    (*lock_)->hold([] {});
     if (answers.size() > 1) SharedFile::remove_all(name_.folder(), hidden_prefix());
-    const std::string grid =
-        xdmf_grid({name_.file_of(step_).filename(), time_, layout.arrays, grid_->axes, points_});
-    for (Words& words : answers) append_text(words, grid);
+    const std::string meshes = xdmf_meshes({name_.file_of(step_).filename(), layout.arrays,
+                                            grid_->axes, grid_->smallest_spacing(), points_});
+    for (Words& words : answers) append_text(words, meshes);
   }
   [[nodiscard]] std::string hidden_prefix() const override {
     return SharedFile::prefix_for(name_.index());
   }
   [[nodiscard]] std::shared_ptr<Publication> publication(WordReader& words) override {
-    return std::make_shared<IndexUpdate>(name_, step_, words.text());
+    return std::make_shared<IndexUpdate>(name_, step_, IndexedStep{time_, words.text()});
   }
 
   SeriesName name_;
@@ -171,6 +182,9 @@ class SpanSeries::State final : Front {
   std::string last_points_;
   /// For each concatenated array, the points that were declared last before it.
   std::map<std::string, std::string> rows_;
+  /// On rank 0, and the points that it was last stored with.
+  mutable std::map<std::string, std::string> last_owners_;
+  PerProcess<std::shared_ptr<FolderLock>> lock_;
 
   // Of the last write.
   std::uint64_t step_ = 0;

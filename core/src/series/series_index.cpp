@@ -42,20 +42,38 @@ fs::path SeriesName::file_of(std::uint64_t step) const {
   return folder() / step_file_name(prefix(), step);
 }
 
-fs::path IndexUpdate::next_index() const {
-  return name_.folder() / fmt::format(".{}.next", name_.index().filename().string());
+fs::path SeriesName::hidden(std::string_view suffix) const {
+  return folder() / fmt::format(".{}{}", index().filename().string(), suffix);
+}
+
+std::string SeriesName::work() const {
+  return "writes the series " + in_quotes(path_.filename().native());
+}
+
+XdmfSteps IndexUpdate::indexed_steps() const {
+  // A job that was killed between its two renames has left the newer index under the hidden name.
+  if (const auto left = text_in(next_index())) return parse_xdmf_index(*left).steps;
+  const auto text = text_in(name_.index());
+  ParsedIndex index = parse_xdmf_index(text.value_or(""));
+  if (!text || index.is_whole) return std::move(index.steps);
+  fs::path kept = superseded(name_.index());
+  while (fs::exists(fs::symlink_status(kept))) kept = superseded(kept);
+  fs::copy_file(name_.index(), kept);
+  report_unseen(fmt::format("{} is cut off, or is another program's; it is kept as {}",
+                            name_.index().string(), kept.filename().string()));
+  return std::move(index.steps);
 }
 
 void IndexUpdate::before_naming(int /*fd*/) {
   refresh_folder(name_.folder());
   const std::set<std::uint64_t> held = steps_in(name_.folder(), name_.prefix());
-  // A job that was killed between its two renames has left the newer index under the hidden name.
-  const auto left = text_in(next_index());
-  XdmfSteps steps = steps_in_xdmf(left ? *left : text_in(name_.index()).value_or(""));
+  XdmfSteps steps = indexed_steps();
   std::erase_if(steps,
                 [&](const auto& one) { return one.first >= step_ || !held.contains(one.first); });
   const auto later = std::ranges::subrange(held.lower_bound(step_), held.end());
-  if (!later.empty()) write_index(name_.index(), steps);
+  // VTK crashes on an index with no step.
+  if (!later.empty())
+    steps.empty() ? (void)fs::remove(name_.index()) : write_index(name_.index(), steps);
   for (const std::uint64_t step : later)
     fs::rename(name_.file_of(step), superseded(name_.file_of(step)));
   if (const auto count = std::distance(held.upper_bound(step_), held.end()); count > 0) {
@@ -63,7 +81,7 @@ void IndexUpdate::before_naming(int /*fd*/) {
         fmt::format("{} goes back to step {}; the files of {} later steps are kept as *.superseded",
                     name_.index().string(), step_, count));
   }
-  steps[step_] = grid_;
+  steps[step_] = entry_;
   write_index(next_index(), steps);
 }
 

@@ -15,6 +15,10 @@ class SeriesName {
   [[nodiscard]] std::string prefix() const { return path_.filename().string() + "-"; }
   [[nodiscard]] std::filesystem::path file_of(std::uint64_t step) const;
   [[nodiscard]] std::filesystem::path index() const { return path_.string() + ".xdmf"; }
+  /// A hidden file beside the index.
+  [[nodiscard]] std::filesystem::path hidden(std::string_view suffix) const;
+  /// For a `FolderLock`.
+  [[nodiscard]] std::string work() const;
 
  private:
   std::filesystem::path path_;
@@ -24,8 +28,8 @@ class SeriesName {
 /// files that are there and belong to it.
 class IndexUpdate final : public Publication {
  public:
-  IndexUpdate(SeriesName name, std::uint64_t step, std::string grid)
-      : name_(std::move(name)), step_(step), grid_(std::move(grid)) {}
+  IndexUpdate(SeriesName name, std::uint64_t step, IndexedStep entry)
+      : name_(std::move(name)), step_(step), entry_(std::move(entry)) {}
 
   /// Takes this and all later steps out of the series, and prepares the next index.
   void before_naming(int fd) override;
@@ -33,11 +37,12 @@ class IndexUpdate final : public Publication {
 
  private:
   /// The hidden name of an index whose last file may not have its name yet.
-  [[nodiscard]] std::filesystem::path next_index() const;
+  [[nodiscard]] std::filesystem::path next_index() const { return name_.hidden(".next"); }
+  [[nodiscard]] XdmfSteps indexed_steps() const;
 
   SeriesName name_;
   std::uint64_t step_;
-  std::string grid_;
+  IndexedStep entry_;
 };
 
 }  // namespace sluice::detail

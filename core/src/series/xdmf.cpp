@@ -12,6 +12,11 @@ namespace sluice::detail {
 namespace {
 
 constexpr std::string_view step_mark = "<!-- step ";
+constexpr std::string_view time_start = "<Time Value=\"";
+constexpr std::string_view mesh_start = "<Grid GridType=\"Uniform\"";
+constexpr std::string_view collection_start =
+    R"(<Grid GridType="Collection" CollectionType="Spatial" Name="all">)";
+constexpr std::string_view collection_end = "</Grid><!-- all -->";
 constexpr std::string_view end_mark = "<!-- end of the steps -->";
 
 /// For an attribute's value or an element's text.
@@ -27,6 +32,10 @@ std::string escaped(const std::string& text) {
       // XML has no way to write most control characters.
       default: result += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
     }
+  }
+  for (const std::string_view lacking : {"\uFFFE", "\uFFFF"}) {
+    for (std::size_t at = 0; (at = result.find(lacking, at)) != std::string::npos;)
+      result.erase(at, lacking.size());
   }
   return result;
 }
@@ -54,9 +63,12 @@ std::optional<std::string_view> number_type_of(ValueType type) {
 using Counts = std::vector<std::uint64_t>;
 
 std::string data_item(const XdmfStep& step, const PlannedArray& array, const Counts& shape) {
-  return fmt::format(R"(<DataItem Format="HDF" {} Dimensions="{}">{}:/{}</DataItem>)",
+  // VTK trims all but ASCII from both ends of the text.
+  const auto is_ascii = [](unsigned char letter) { return letter < 0x80; };
+  return fmt::format(R"(<DataItem Format="HDF" {} Dimensions="{}">{}{}:/{}{}</DataItem>)",
                      number_type_of(array.type).value_or(""), fmt::join(shape, " "),
-                     escaped(step.file), escaped(array.name));
+                     is_ascii(step.file.front()) ? "" : "./", escaped(step.file),
+                     escaped(array.name), is_ascii(array.name.back()) ? "" : "/.");
 }
 
 /// `shape` is that of the array's `places` first axes behind that of time, with a 1 for each axis
@@ -67,10 +79,8 @@ std::string attribute(const XdmfStep& step, const PlannedArray& array, Counts sh
   const std::uint64_t count = product(padded(components, 1));
   if (!number_type_of(array.type) || array.box().count() == 0) return "";
   if (count > 1) shape.push_back(count);
-  const char* kind = count == 1   ? "Scalar"
-                     : count == 3 ? "Vector"
-                     : count == 9 ? "Tensor"
-                                  : "Matrix";
+  // VTK takes any number of components for a "Vector", and misreads a "Matrix".
+  const char* kind = count == 1 ? "Scalar" : count == 9 ? "Tensor" : "Vector";
   std::string units;
   if (array.attributes.contains("units")) {
     units = fmt::format("    <Information Name=\"units\" Value=\"{}\"/>\n",
@@ -92,19 +102,21 @@ const PlannedArray& array_named(const XdmfStep& step, const std::string& name) {
 }
 
 /// It has three axes even if the arrays have fewer, since viewers put a 2-D mesh into the y-z
-/// plane.
-Mesh rectilinear_mesh(const XdmfStep& step, const SpaceAxes& axes) {
+/// plane. VTK reads values on cells only if the mesh is `thick` on all of them.
+Mesh rectilinear_mesh(const XdmfStep& step, const SpaceAxes& axes, bool is_thick) {
   Counts points;
   std::string geometry;
   std::vector<std::string> names;
+  const double half = step.thickness / 2;
+  const std::string lacking = fmt::format(
+      R"(<DataItem Format="XML" NumberType="Float" Precision="8" Dimensions="{}">{}</DataItem>)",
+      is_thick ? 2 : 1, is_thick ? fmt::format("{} {}", -half, half) : "0");
   for (const std::string& axis : axes) {
-    points.insert(points.begin(), axis.empty() ? 1 : array_named(step, axis).shape.front());
-    geometry += fmt::format(
-        "    {}\n",
-        axis.empty()
-            ? R"(<DataItem Format="XML" NumberType="Float" Precision="8" Dimensions="1">0</DataItem>)"
-            : data_item(step, array_named(step, axis), {points.front()}));
-    if (!axis.empty()) names.push_back(axis);
+    const PlannedArray* positions = axis.empty() ? nullptr : &array_named(step, axis);
+    points.insert(points.begin(), positions ? positions->shape.front() : is_thick ? 2 : 1);
+    geometry += fmt::format("    {}\n",
+                            positions ? data_item(step, *positions, {points.front()}) : lacking);
+    if (positions) names.push_back(is_thick ? axis + std::string(cell_suffix) : axis);
   }
   return {fmt::format("{}", fmt::join(names, ", ")),
           fmt::format("  <Topology TopologyType=\"3DRectMesh\" Dimensions=\"{}\"/>\n"
@@ -114,7 +126,7 @@ Mesh rectilinear_mesh(const XdmfStep& step, const SpaceAxes& axes) {
 
 /// There is one for each set of axes that some array lies along.
 void add_rectilinear_meshes(const XdmfStep& step, std::vector<Mesh>& meshes) {
-  std::map<SpaceAxes, Mesh, std::greater<>> by_axes;
+  std::map<std::pair<SpaceAxes, bool>, Mesh, std::greater<>> by_axes;
   for (const PlannedArray& array : step.arrays) {
     if (array.dimensions.front() != time_name) continue;
     SpaceAxes along;
@@ -133,8 +145,9 @@ void add_rectilinear_meshes(const XdmfStep& step, std::vector<Mesh>& meshes) {
     }
     const std::string text = places > 0 ? attribute(step, array, shape, places, is_on_cells) : "";
     if (text.empty()) continue;
-    if (!by_axes.contains(along)) by_axes[along] = rectilinear_mesh(step, along);
-    by_axes[along].elements += text;
+    const std::pair key(along, is_on_cells && places < along.size());
+    if (!by_axes.contains(key)) by_axes[key] = rectilinear_mesh(step, along, key.second);
+    by_axes[key].elements += text;
   }
   for (auto& [axes, mesh] : by_axes) meshes.push_back(std::move(mesh));
 }
@@ -158,51 +171,64 @@ void add_particle_meshes(const XdmfStep& step, std::vector<Mesh>& meshes) {
   }
 }
 
+bool is_one_grid(const std::string& meshes) {
+  return meshes.rfind(mesh_start) == 0 && meshes.find("\"Polyvertex\" N") == std::string::npos;
+}
+
 }  // namespace
 
-std::string xdmf_grid(const XdmfStep& step) {
+std::string xdmf_meshes(const XdmfStep& step) {
   std::vector<Mesh> meshes;
   add_rectilinear_meshes(step, meshes);
   add_particle_meshes(step, meshes);
-  const std::string time = fmt::format("  <Time Value=\"{}\"/>\n", step.time);
-  // With particles there is always a collection, so that a step with none has the same form.
-  const bool is_collection = meshes.size() > 1 || !step.points.empty();
   std::string text;
-  for (const auto& [name, elements] : meshes) {
-    text += fmt::format("<Grid Name=\"{}\" GridType=\"Uniform\">\n{}{}</Grid>\n", escaped(name),
-                        is_collection ? "" : time, elements);
-  }
-  if (!is_collection) return text;
-  return fmt::format(
-      "<Grid Name=\"all\" GridType=\"Collection\" CollectionType=\"Spatial\">\n{}{}</Grid>\n", time,
-      text);
+  for (const auto& [name, elements] : meshes)
+    text += fmt::format("{} Name=\"{}\">\n{}</Grid>\n", mesh_start, escaped(name), elements);
+  return text;
 }
 
 std::string xdmf_index(const XdmfSteps& steps) {
+  std::map<double, std::uint64_t> last_at;
+  for (const auto& [number, step] : steps) last_at[step.time] = number;
+  // VTK shows only the steps that have the form of the first.
+  const bool are_grids =
+      std::ranges::all_of(steps, [](const auto& one) { return is_one_grid(one.second.meshes); });
   std::string text =
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<Xdmf Version=\"2.0\">\n<Domain>\n"
       "<Grid Name=\"series\" GridType=\"Collection\" CollectionType=\"Temporal\">\n";
-  for (const auto& [step, grid] : steps) text += fmt::format("{}{} -->\n{}", step_mark, step, grid);
+  for (const auto& [number, step] : steps) {
+    if (last_at[step.time] != number) continue;
+    const std::string time = fmt::format("  {}{}\"/>\n", time_start, step.time);
+    text += fmt::format("{}{} -->\n", step_mark, number);
+    const std::string_view meshes = step.meshes;
+    const std::size_t inside = meshes.find('\n') + 1;
+    text += are_grids ? fmt::format("{}{}{}", meshes.substr(0, inside), time, meshes.substr(inside))
+                      : fmt::format("{}\n{}{}{}\n", collection_start, time, meshes, collection_end);
+  }
   return fmt::format("{}{}\n</Grid>\n</Domain>\n</Xdmf>\n", text, end_mark);
 }
 
-XdmfSteps steps_in_xdmf(const std::string& index) {
+ParsedIndex parse_xdmf_index(const std::string& index) {
   XdmfSteps steps;
-  std::string* grid = nullptr;
+  std::optional<std::uint64_t> open;
   std::istringstream lines(index);
   for (std::string line; std::getline(lines, line);) {
     // An editor may have indented it.
     const std::string_view text =
         std::string_view(line).substr(std::min(line.find('<'), line.size()));
-    if (text.starts_with(end_mark)) return steps;
-    if (std::uint64_t step = 0; text.starts_with(step_mark)) {
-      std::from_chars(text.begin() + step_mark.size(), text.end(), step);
-      grid = &steps[step];
-    } else if (grid != nullptr) {
-      *grid += line + '\n';
+    if (text.starts_with(end_mark)) return {std::move(steps), true};
+    if (text.starts_with(step_mark)) {
+      std::from_chars(text.begin() + step_mark.size(), text.end(), open.emplace());
+    } else if (!open || text.starts_with(collection_start) || text.starts_with(collection_end)) {
+      continue;
+    } else if (text.starts_with(time_start)) {
+      std::from_chars(text.begin() + time_start.size(), text.end(), steps[*open].time);
+    } else {
+      steps[*open].meshes += std::string(text.starts_with(mesh_start) ? text : line) + '\n';
     }
   }
-  return {};
+  if (open) steps.erase(*open);
+  return {std::move(steps), false};
 }
 
 }  // namespace sluice::detail

@@ -5,6 +5,7 @@
 #include "arrays/fit.hpp"
 #include "base/process.hpp"
 #include "writers/array_settings.hpp"
+#include "writers/own_part.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -96,18 +97,22 @@ void require_rows(const NamedSpan& view) {
 }
 
 void DistinctViews::add(const NamedSpan& view) {
+  if (view.spans().size() > by_address_.size())
+    by_address_.reserve(by_address_.size() + view.spans().size());
   for (const ConstArraySpan& memory : view.spans()) {
     if (memory.bytes() == 0) continue;
     for (auto [one, end] = by_address_.equal_range(memory.data()); one != end; ++one) {
-      const auto& [name, earlier] = one->second;
-      if (is_slice_of(memory, earlier) || is_slice_of(earlier, memory)) continue;
+      const auto [other, earlier] = one->second;
+      if (is_slice_of(memory, *earlier) || is_slice_of(*earlier, memory)) continue;
+      const std::string& name = other->name;
+      std::erase_if(by_address_, [&](const auto& entry) { return entry.second.first == &view; });
       fail(ErrorKind::invalid_argument,
            "{} and {} are the same memory, and their values are not taken by add(); give each {} a "
            "View of its own",
            in_quotes(name), name == view.name ? "another of its blocks" : in_quotes(view.name),
            name == view.name ? "block" : "array");
     }
-    by_address_.emplace(memory.data(), std::pair(view.name, memory));
+    by_address_.emplace(memory.data(), std::pair(&view, &memory));
   }
 }
 
@@ -140,8 +145,21 @@ std::vector<const NamedSpan*> KeptViews::take_for(NamedSpan::Use use) {
   DistinctViews distinct;
   std::vector<const NamedSpan*> all;
   for (auto& [name, view] : views_) {
-    const bool is_whole = std::holds_alternative<std::monostate>(view.distribution);
-    if (is_abandoned(view) || (view.is_unallocated && is_whole)) fail_as_abandoned(name);
+    if (is_abandoned(view)) {
+      fail(
+          ErrorKind::invalid_argument,
+          "the program no longer holds the View that it added as {}, as after Kokkos::resize; add "
+          "the current one again, remove the name, or hand the only View of it over with std::move",
+          in_quotes(name));
+    }
+    // A box that is missing shows in the others.
+    if (view.is_unallocated && spread_of(view) != Spread::placed) {
+      fail(
+          ErrorKind::invalid_argument,
+          "the program had not allocated the View that it added as {}, so what it has now would be "
+          "left out; add it after its allocation, with the extent 0 if it has no rows",
+          in_quotes(name));
+    }
     if (use == NamedSpan::Use::restore && view.is_read_only) {
       fail(ErrorKind::invalid_argument,
            "{} is a const View, which can be saved but not restored; add one that is not const, or "
@@ -159,14 +177,6 @@ void KeptViews::note_restored() {
   for (auto& [name, view] : views_) {
     if (view.on_use) view.on_use(view, NamedSpan::Use::restored);
   }
-}
-
-void fail_as_abandoned(const std::string& name) {
-  fail(ErrorKind::invalid_argument,
-       "the program no longer holds the View that it added as {}, as after Kokkos::resize, or had "
-       "not allocated it; add the current one again, remove the name, or hand the only View of it "
-       "over with std::move",
-       in_quotes(name));
 }
 
 }  // namespace sluice::detail

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include <sluice/added_array.hpp>
@@ -25,10 +26,12 @@ void require_rows(const NamedSpan& view);
 /// Finds one View under two names, as when a program fills a scratch View anew before each `add`.
 class DistinctViews {
  public:
+  /// `view` has to stay where it is, unless this throws.
   void add(const NamedSpan& view);
 
  private:
-  std::multimap<const void*, std::pair<std::string, ConstArraySpan>> by_address_;
+  std::unordered_multimap<const void*, std::pair<const NamedSpan*, const ConstArraySpan*>>
+      by_address_;
 };
 
 /// The Views of a checkpoint or a series, which it uses again and again.
@@ -51,8 +54,5 @@ class KeptViews {
   /// Those that no save or restore has tried.
   ArrayNames untried_;
 };
-
-/// Throws for a View that can only be out of date.
-[[noreturn]] void fail_as_abandoned(const std::string& name);
 
 }  // namespace sluice::detail

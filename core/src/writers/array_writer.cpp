@@ -12,9 +12,7 @@ namespace sluice {
 
 using namespace detail;
 
-namespace {
-
-using Call = RankGroup::Call;
+namespace detail {
 
 class FileFront final : public Front {
  public:
@@ -47,9 +45,11 @@ struct Commit {
   std::optional<std::variant<Receipt, Error>> outcome;
 };
 
-}  // namespace
+}  // namespace detail
 
 class SpanWriter::State {
+  using Call = RankGroup::Call;
+
  public:
   State(Ranks ranks, const std::string& name, const Options& options, Naming naming)
       : name_(name), format_(naming == Naming::own ? format_to_write(name) : Format::safetensors) {
@@ -84,11 +84,15 @@ class SpanWriter::State {
     for (const ConstArraySpan& span : view.spans()) (void)memory_of(span);
     if (names_.contains(view.name))
       fail(ErrorKind::invalid_argument, "{} has an array {} already", name_, in_quotes(view.name));
-    if (!view.may_repeat) distinct_.add(view);
-    // The values are those of the View as it is now.
-    view.is_unallocated = false;
     AddedArray added = adopt(view, format_);
-    commit_->front.views.emplace(*names_.insert(view.name).first, std::move(view));
+    const auto kept = commit_->front.views.emplace(std::string(view.name), std::move(view)).first;
+    try {
+      if (!kept->second.may_repeat) distinct_.add(kept->second);
+    } catch (...) {
+      commit_->front.views.erase(kept);
+      throw;
+    }
+    names_.insert(kept->first);
     return added;
   }
 

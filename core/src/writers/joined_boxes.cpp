@@ -3,7 +3,7 @@
 namespace sluice::detail {
 namespace {
 
-using Counts = std::span<const std::uint64_t>;
+using CountSpan = std::span<const std::uint64_t>;
 
 void add_box(PlannedArray& array, StoredBox stored, std::size_t rank) {
   stored.writer = static_cast<unsigned>(rank);
@@ -42,7 +42,7 @@ void join_placed(PlannedArray& array, std::span<WordReader> said, FaceAxes& face
 /// Gives the array the other extents of the first rank that has rows or blocks. `shapes` has
 /// nothing for a rank that has none.
 void take_inner_shape(PlannedArray& array, Spread spread,
-                      std::span<const std::optional<Counts>> shapes) {
+                      std::span<const std::optional<CountSpan>> shapes) {
   std::optional<std::size_t> first;
   for (std::size_t rank = 0; rank < shapes.size(); ++rank) {
     if (!shapes[rank]) continue;
@@ -62,9 +62,9 @@ void take_inner_shape(PlannedArray& array, Spread spread,
 }
 
 void join_rows(PlannedArray& array, std::span<WordReader> said) {
-  std::vector<std::optional<Counts>> shapes;
+  std::vector<std::optional<CountSpan>> shapes;
   for (WordReader& words : said) {
-    const Counts shape = words.next(words.size());
+    const CountSpan shape = words.next(words.size());
     shapes.push_back(shape.front() > 0 ? std::optional(shape) : std::nullopt);
   }
   take_inner_shape(array, Spread::concatenated, shapes);
@@ -82,7 +82,7 @@ void join_rows(PlannedArray& array, std::span<WordReader> said) {
 }
 
 void join_blocks(PlannedArray& array, std::span<WordReader> said) {
-  std::vector<std::optional<Counts>> shapes;
+  std::vector<std::optional<CountSpan>> shapes;
   std::uint64_t total = 0;
   for (WordReader& words : said) {
     shapes.push_back(words.size() > 0 ? std::optional(words.list()) : std::nullopt);

@@ -1,10 +1,15 @@
 #include "writers/joint_plan.hpp"
 
-#include "writers/added_views.hpp"
 #include "writers/joined_boxes.hpp"
 
 namespace sluice::detail {
 namespace {
+
+[[noreturn]] void fail_for_count(std::span<const std::span<const std::uint64_t>> lists) {
+  const auto odd = std::ranges::find_if(lists, [&](auto one) { return one[0] != lists[0][0]; });
+  fail(ErrorKind::invalid_argument, "rank 0 saves {} arrays, but rank {} saves {}", lists[0][0],
+       odd - lists.begin(), odd->front());
+}
 
 /// Returns what each rank says of its own values in the next array.
 std::vector<WordReader> next_array(std::span<WordReader> shapes) {
@@ -13,15 +18,7 @@ std::vector<WordReader> next_array(std::span<WordReader> shapes) {
   for (WordReader& words : shapes) {
     const auto common = words.list();
     if (own.empty()) leaders = common;
-    if (!std::ranges::equal(common, leaders)) {
-      const std::string name = WordReader(leaders).text();
-      const std::string other = WordReader(common).text();
-      fail(
-          ErrorKind::invalid_argument,
-          "rank {} has another name, type, shape or compression, or other dimensions, in the place "
-          "of {}{}",
-          own.size(), in_quotes(name), other == name ? "" : ": it has " + in_quotes(other));
-    }
+    if (!std::ranges::equal(common, leaders)) fail_for_difference(leaders, common, own.size());
     own.emplace_back(words.list());
   }
   return own;
@@ -65,20 +62,18 @@ bool JointPlan::join(const OwnPart& own, std::span<WordReader> said, FacesByName
   layout.arrays.clear();
   layout.kept.clear();
   std::vector<WordReader> shapes;
-  for (const auto list : lists) {
-    if (const std::uint64_t count = shapes.emplace_back(list).next(); count != own.arrays.size()) {
-      fail(ErrorKind::invalid_argument, "rank 0 saves {} arrays, but rank {} saves {}",
-           own.arrays.size(), shapes.size() - 1, count);
-    }
-  }
+  for (const auto list : lists) shapes.emplace_back(list.subspan(1));
+  const auto has_ended = [](const WordReader& words) { return words.size() == 0; };
   bool are_faces_right = true;
   for (const OwnArray& array : own.arrays) {
+    if (std::ranges::any_of(shapes, has_ended)) fail_for_count(lists);
     FaceAxes axes = array.shared_faces;
     layout.arrays.push_back(joined_boxes(array, next_array(shapes), axes));
     if (axes == array.shared_faces) continue;
     faces[array.heading.name] = axes;
     are_faces_right = false;
   }
+  if (!std::ranges::all_of(shapes, has_ended)) fail_for_count(lists);
   if (!are_faces_right) return false;
   places_.assign(said.size(), {});
   for (PlannedArray& array : layout.arrays) {
@@ -95,35 +90,26 @@ bool JointPlan::join(const OwnPart& own, std::span<WordReader> said, FacesByName
 
 void JointPlan::require_same_values(const OwnPart& own, const Attributes& attributes,
                                     std::span<WordReader> said) {
-  struct Sum {
-    std::uint64_t hash = 0;
-    std::size_t unallocated = 0;
-  };
-  std::vector<Sum> sums(own.arrays.size());
+  std::vector<std::uint64_t> sums(own.arrays.size());
   for (std::size_t rank = 0; rank < said.size(); ++rank) {
     WordReader& words = said[rank];
     for (auto sum = sums.begin(); const OwnArray& array : own.arrays) {
       const NamedSpan& added = *array.added;
       const std::uint64_t hash = words.next();
       if (rank == 0 || spread_of(added) != Spread::whole) {
-        sum->hash += hash;
-      } else if (hash != sum->hash) {
+        *sum += hash;
+      } else if (hash != *sum) {
         fail(ErrorKind::invalid_argument, "{} has {}other values on rank {} than on rank 0{}",
              in_quotes(added.name), added.is_constant ? "" : "no box, and ", rank,
              added.is_constant ? "" : "; give each rank's View its Placement");
       }
-      sum++->unallocated += words.next();
+      ++sum;
       require_leaders_attributes(added.settings->attributes.values, words, rank, &added.name);
     }
     require_leaders_attributes(attributes, words, rank, nullptr);
   }
   for (auto sum = sums.begin(); const OwnArray& array : own.arrays) {
-    const auto [hash, unallocated] = *sum++;
-    const Spread spread = spread_of(*array.added);
-    // A rank with no rows may well have allocated none.
-    if (spread == Spread::concatenated && unallocated == said.size())
-      fail_as_abandoned(array.heading.name);
-    if (spread != Spread::placed || hash == 0) continue;
+    if (*sum++ == 0 || spread_of(*array.added) != Spread::placed) continue;
     fail(ErrorKind::invalid_argument,
          "the boxes of {} overlap by one layer, but neighbours have other values there; make a "
          "shared face the same on both, or add the Views without their ghost cells",

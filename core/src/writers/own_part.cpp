@@ -1,5 +1,7 @@
 #include "writers/own_part.hpp"
 
+#include <fmt/ranges.h>
+
 #include "arrays/fit.hpp"
 #include "arrays/pipeline.hpp"
 #include "writers/added_views.hpp"
@@ -26,9 +28,26 @@ Words common_words(const OwnArray& array) {
   append(words, {static_cast<std::uint64_t>(spread), static_cast<std::uint64_t>(array.heading.type),
                  settings.is_compressed ? 1U : 0U, settings.stages.kept_bits.value_or(~0U),
                  array.shared_faces.to_ulong()});
-  if (spread == Spread::whole || spread == Spread::placed) append_list(words, array.heading.shape);
+  append_list(words, spread <= Spread::placed ? array.heading.shape : Words());
   for (const std::string& dimension : settings.dimensions) append_text(words, dimension);
   return words;
+}
+
+/// What `common_words` says behind the name, each part as it would stand in a sentence.
+std::vector<std::string> common_facts(WordReader& words) {
+  static constexpr std::array spreads{"no Placement", "a Placement", "concatenated rows", "blocks"};
+  std::vector<std::string> facts{spreads.at(words.next())};
+  facts.push_back(fmt::format("the type {}", to_string(static_cast<ValueType>(words.next()))));
+  facts.emplace_back(words.next() != 0 ? "compression" : "no compression");
+  const std::uint64_t bits = words.next();
+  facts.push_back(bits == ~0U ? "no keep_bits" : fmt::format("keep_bits({})", bits));
+  // Rank 0 has told all of them the shared faces.
+  (void)words.next();
+  facts.push_back("the shape " + shape_text(words.list()));
+  std::vector<std::string> dimensions;
+  while (words.size() > 0) dimensions.push_back(in_quotes(words.text()));
+  facts.push_back(fmt::format("the dimensions ({})", fmt::join(dimensions, ", ")));
+  return facts;
 }
 
 Attributes fresh_ones_of(const OwnAttributes& own) {
@@ -38,6 +57,23 @@ Attributes fresh_ones_of(const OwnAttributes& own) {
 }
 
 }  // namespace
+
+void fail_for_difference(std::span<const std::uint64_t> leaders,
+                         std::span<const std::uint64_t> others, std::size_t rank) {
+  WordReader first(leaders);
+  WordReader second(others);
+  const std::string name = first.text();
+  if (const std::string other = second.text(); other != name) {
+    fail(ErrorKind::invalid_argument, "rank {} saves {} where rank 0 saves {}", rank,
+         in_quotes(other), in_quotes(name));
+  }
+  const auto expected = common_facts(first);
+  const auto found = common_facts(second);
+  std::size_t odd = 0;
+  while (odd + 1 < found.size() && found[odd] == expected[odd]) ++odd;
+  fail(ErrorKind::invalid_argument, "{} has {} on rank {}, but {} on rank 0", in_quotes(name),
+       found[odd], rank, expected[odd]);
+}
 
 void append_fresh(Words& words, const OwnAttributes& own, const RankGroup& group) {
   append_attributes(words, group.leads() ? Attributes() : fresh_ones_of(own));
@@ -82,7 +118,7 @@ OwnPart::OwnPart(std::span<const NamedSpan* const> views, const FacesByName& fac
     }
     append_list(shapes, common_words(array));
     append_list(shapes, own);
-    append(facts, {hash, view->is_unallocated ? 1U : 0U});
+    facts.push_back(hash);
     append_fresh(facts, settings.attributes, group);
   }
 }

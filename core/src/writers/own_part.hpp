@@ -55,8 +55,7 @@ class OwnPart {
   /// The number of arrays. Then for each a list of all that the ranks must have alike, which begins
   /// with the name, and a list that says where this rank's values lie.
   Words shapes;
-  /// For each array a hash of values that others have too, whether it is unallocated, and its fresh
-  /// attributes.
+  /// For each array a hash of values that others have too, and its fresh attributes.
   Words facts;
 
  private:
@@ -69,6 +68,10 @@ class OwnPart {
   const RankGroup& group_;
   Stream stream_;
 };
+
+/// For two of the lists in `OwnPart::shapes` that should be alike.
+[[noreturn]] void fail_for_difference(std::span<const std::uint64_t> leaders,
+                                      std::span<const std::uint64_t> others, std::size_t rank);
 
 /// Nothing on rank 0, whose attributes the others are compared with.
 void append_fresh(Words& words, const OwnAttributes& own, const RankGroup& group);

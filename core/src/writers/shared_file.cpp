@@ -99,7 +99,7 @@ fs::path SharedFile::own_file() const {
   return part_.data_file.empty() ? part_.hidden : part_.hidden.parent_path() / part_.data_file;
 }
 
-Storage SharedFile::open(std::uint64_t size) {
+Storage SharedFile::open(std::uint64_t size) try {
   // Whichever rank of a machine comes first makes its data file.
   if (!part_.data_file.empty()) {
     const Descriptor made = create_like(part_.name, own_file(), 0);
@@ -109,6 +109,12 @@ Storage SharedFile::open(std::uint64_t size) {
   storage_->state()->is_synced_soon = true;
   if (size > 0) reserve_room(*storage_, size);
   return *storage_;
+} catch (const Error& error) {
+  if (error.system_error() != ENOENT) throw;
+  throw Error(
+      error.kind(),
+      fmt::format("{}; rank 0 has made that, and all ranks must see the same folder", error.what()),
+      ENOENT);
 }
 
 // The ranks meet in pairs, as in a tournament. The first of a pair to arrive makes an empty file

@@ -106,8 +106,7 @@ Id Builder::add_virtual(const PlannedArray& array, const std::string& data_folde
   for (const PlannedDataset& source : array.datasets) {
     const std::string file = source.file == 0 ? "." : data_file_name(data_folder, source.file);
     const Id from = space_with(source.extents, source.rank);
-    for (const auto& [number, origin] : source.members) {
-      const IndexBox& box = array.boxes[number].box;
+    for (const auto& [box, origin] : mappings_of(array, source)) {
       const std::uint64_t count = box.count();
       select_box(space, box, rank);
       select_box(from, {origin, source.chunk ? box.extents : padded({&count, 1}, 1)}, source.rank);

@@ -98,6 +98,26 @@ void plan_datasets(PlannedArray& array, const Writers& writers, std::uint64_t& n
   plan_sources(array, writers, named);
 }
 
+std::vector<std::pair<IndexBox, Index>> mappings_of(const PlannedArray& array,
+                                                    const PlannedDataset& source) {
+  const unsigned outer = array.outer_axis();
+  std::vector<std::pair<IndexBox, Index>> mappings;
+  for (const auto& [number, origin] : source.members) {
+    const IndexBox& box = array.boxes[number].box;
+    if (!mappings.empty()) {
+      auto [next, next_origin] = mappings.back();
+      source.chunk ? next_origin[outer] += next.extents[outer] : next_origin.back() += next.count();
+      next.start[outer] += std::exchange(next.extents[outer], box.extents[outer]);
+      if (next == box && next_origin == origin) {
+        mappings.back().first.extents[outer] += box.extents[outer];
+        continue;
+      }
+    }
+    mappings.emplace_back(box, origin);
+  }
+  return mappings;
+}
+
 void place_in_source(PlannedArray& array, PlannedDataset& source, const Writers& writers,
                      std::uint64_t offset) {
   std::uint64_t end = offset;

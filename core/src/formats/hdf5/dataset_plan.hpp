@@ -13,4 +13,9 @@ void plan_datasets(PlannedArray& array, const Writers& writers, std::uint64_t& n
 void place_in_source(PlannedArray& array, PlannedDataset& source, const Writers& writers,
                      std::uint64_t offset);
 
+/// The boxes of a virtual dataset in one source, each with its origin there. Neighbours are joined,
+/// since libhdf5 takes some 20 KB of memory for each mapping.
+[[nodiscard]] std::vector<std::pair<IndexBox, Index>> mappings_of(const PlannedArray& array,
+                                                                  const PlannedDataset& source);
+
 }  // namespace sluice::detail::hdf5

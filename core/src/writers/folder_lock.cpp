@@ -1,4 +1,4 @@
-#include "checkpoints/folder_lock.hpp"
+#include "writers/folder_lock.hpp"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -72,22 +72,22 @@ bool has_the_name(const Descriptor& file, const fs::path& name) {
 
 }  // namespace
 
-std::shared_ptr<FolderLock> FolderLock::of(const fs::path& folder) {
+std::shared_ptr<FolderLock> FolderLock::of(const fs::path& file, const std::string& work) {
   struct Known {
     std::mutex mutex;
     std::map<fs::path, std::weak_ptr<FolderLock>> locks;
   };
-  const fs::path resolved = fs::canonical(folder);
+  const fs::path resolved = fs::canonical(file.parent_path()) / file.filename();
   auto& [mutex, locks] = process_wide<Known>();
   const std::lock_guard guard(mutex);
   std::erase_if(locks, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<FolderLock> lock = locks[resolved].lock();
-  if (!lock) locks[resolved] = lock = make_for_this_process<FolderLock>(folder);
+  if (!lock) locks[resolved] = lock = make_for_this_process<FolderLock>(file, work);
   return lock;
 }
 
-FolderLock::FolderLock(const fs::path& folder)
-    : name_(folder / ".sluice-lock"), signature_(signature_of(getpid())) {}
+FolderLock::FolderLock(fs::path file, std::string work)
+    : name_(std::move(file)), work_(std::move(work)), signature_(signature_of(getpid())) {}
 
 FolderLock::~FolderLock() {
   try {
@@ -107,9 +107,9 @@ void FolderLock::close_file() {
 void FolderLock::fail_for(const std::string& holder) const {
   const std::string who = holder.substr(0, holder.find('\n'));
   throw Error(ErrorKind::unavailable,
-              fmt::format("another job{} saves checkpoints in {}; end one of the two, or use "
+              fmt::format("another job{} {} in {}; end one of the two, or use "
                           "another folder",
-                          who.empty() ? "" : fmt::format(", process {},", in_quotes(who)),
+                          who.empty() ? "" : fmt::format(", process {},", in_quotes(who)), work_,
                           name_.parent_path().string()),
               EBUSY);
 }

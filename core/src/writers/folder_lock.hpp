@@ -10,15 +10,17 @@
 
 namespace sluice::detail {
 
-/// Makes this process the one writer of a checkpoint folder, by a lock on a hidden file in it.
-/// Linux drops the lock when the process ends, however it ends. The file also names its holder, for
-/// file systems that have no locks or whose locks other machines do not see.
+/// Makes this process the one writer of a folder's checkpoints or of a series, by a lock on a
+/// hidden file. Linux drops the lock when the process ends, however it ends. The file also names
+/// its holder, for file systems that have no locks or whose locks other machines do not see.
 class FolderLock {
  public:
-  /// All that this process has for one folder are the same. It holds nothing yet.
-  [[nodiscard]] static std::shared_ptr<FolderLock> of(const std::filesystem::path& folder);
+  /// All that this process has for one file are the same. It holds nothing yet. `work` follows
+  /// "another job" in a sentence.
+  [[nodiscard]] static std::shared_ptr<FolderLock> of(const std::filesystem::path& file,
+                                                      const std::string& work);
 
-  explicit FolderLock(const std::filesystem::path& folder);
+  FolderLock(std::filesystem::path file, std::string work);
   FolderLock(const FolderLock&) = delete;
   FolderLock& operator=(const FolderLock&) = delete;
   ~FolderLock();
@@ -35,6 +37,7 @@ class FolderLock {
   [[noreturn]] void fail_for(const std::string& holder) const;
 
   std::filesystem::path name_;
+  std::string work_;
   std::string signature_;
   std::mutex mutex_;
   Descriptor file_;
