@@ -52,14 +52,14 @@ def compare_checkpoints(state: Tensors, rounds: int) -> Times:
     def by_pytorch(**settings: Any) -> tuple[Any, Any]:
         return dcp.FileSystemWriter("unset", **settings), dcp.FileSystemReader
 
+    source = torch.cat([one.view(-1) for one in state.values()])
     ways = {
         "Sluice": (StorageWriter("unset"), StorageReader),
         "PyTorch": by_pytorch(),
         "PyTorch, pinned staging, 8 threads": by_pytorch(
-            thread_count=8, cache_staged_state_dict=True
+            thread_count=8, cache_staged_state_dict=source.is_cuda
         ),
     }
-    source = torch.cat([one.view(-1) for one in state.values()])
     mirror = torch.empty_like(source, device="cpu", pin_memory=source.is_cuda)
     targets = {name: torch.zeros_like(one) for name, one in state.items()}
     times: Times = defaultdict(list)

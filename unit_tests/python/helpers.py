@@ -1,9 +1,16 @@
 import contextlib
 import re
+from pathlib import Path
 
 import pytest
 import sluice
 import torch
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+def examples_in(page):
+    return re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs" / page).read_text(), re.DOTALL)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ import safetensors.torch
 import sluice
 import torch
 import transformers
-from helpers import assert_same
+from helpers import assert_same, examples_in
 
 
 @pytest.fixture(scope="module")
@@ -41,3 +41,12 @@ def test_it_gives_the_same_logits(folder, device):
     config.save_pretrained("saved")
     sluice.torch.save_file(model.state_dict(), "saved/model.safetensors")
     assert torch.equal(logits(transformers.AutoModelForCausalLM.from_pretrained("saved")), expected)
+
+
+def test_the_manuals_from_pretrained(folder, device):
+    recipe = {}
+    exec(next(one for one in examples_in("pytorch.md") if "def from_pretrained" in one), recipe)
+    model = recipe["from_pretrained"](transformers.GPT2LMHeadModel, folder, device)
+    expected = transformers.GPT2LMHeadModel.from_pretrained(folder).to(device)
+    assert_same(model.state_dict(), expected.state_dict())
+    assert model.lm_head.weight is model.transformer.wte.weight and not model.training

@@ -1,22 +1,25 @@
 """The package as it is installed, and the interpreter around it."""
 
 import ast
+import importlib.metadata
 import os
 import pty
 import re
 import subprocess
 import sys
 import termios
+import zlib
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import sluice
 import torch
-from helpers import fails
+from helpers import CHECKOUT, examples_in, fails
 
-CHECKOUT = Path(__file__).resolve().parents[2]
 INSTALLED = Path(sluice.__file__).parent
+CARRIED = INSTALLED.with_name("sluice_io.libs")
 
 
 def test_it_needs_neither_a_gpu_nor_pytorch(run_python):
@@ -28,6 +31,22 @@ def test_it_needs_neither_a_gpu_nor_pytorch(run_python):
         sluice.save("u.npy", np.ones(1))
         with fails("CUDA finds no", "unavailable"):
             sluice.load("u.npy", device="cuda:0")
+
+
+@pytest.mark.skipif(not CARRIED.exists(), reason="this is not the wheel of packaging/wheel")
+def test_the_wheel_is_small_and_has_a_current_hdf5_and_all_licences():
+    wheel = importlib.metadata.distribution("sluice-io")
+    assert "manylinux_2_28" in wheel.read_text("WHEEL") and wheel.version == sluice.__version__
+    licensed = {name.split("/")[0] for name in wheel.metadata.get_all("License-File")}
+    for name in (library.name.split("-")[0] for library in CARRIED.iterdir()):
+        assert {name.replace("libsz", "libaec"), name.removeprefix("lib")} & licensed
+    files = [*CARRIED.iterdir(), *INSTALLED.glob("*.so")]
+    assert sum(len(zlib.compress(file.read_bytes())) for file in files) < 14e6
+    with h5py.File("u.h5", "w", libver="latest") as file:
+        for name, largest in {"fixed": (90, 50), "rows": (None, 50), "all": (None, None)}.items():
+            values = np.arange(4500.0).reshape(90, 50)
+            file.create_dataset(name, data=values, chunks=(8, 8), maxshape=largest, compression=4)
+    assert [(one == values).all() for one in sluice.load("u.h5").values()] == [True] * 3
 
 
 def test_the_stub_names_what_the_extension_has():
@@ -50,10 +69,10 @@ def test_the_report_comes_with_it():
     assert subprocess.check_output(report, text=True).startswith("PASS")
 
 
-def test_the_examples_in_the_manual_run(run_python):
-    manual = (CHECKOUT / "docs/python.md").read_text()
-    examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    assert len(examples) >= 3
+@pytest.mark.parametrize("page", ["python.md", "pytorch.md"])
+def test_the_examples_in_the_manual_run(run_python, page):
+    examples = examples_in(page)
+    assert len(examples) >= 2
     run_python(f"for example in {examples!r}: exec(example, {{}})")
 
 
