@@ -116,18 +116,16 @@ class Model:
         self.device = device
 
     def tensors(self) -> Iterator[tuple[str, Any]]:
-        """No two stretches of them are alike."""
+        """No two stretches of them are alike. All values are below 2, and so fit float16."""
         start = 0
         for name, size in self.sizes.items():
             words = torch.arange(start, start + size // 8, device=self.device)
-            yield name, (words * 0x5851F42D4C957F2D).view(torch.bfloat16)
+            yield name, (words * 0x5851F42D4C957F2D & ~0x4000400040004000).view(torch.bfloat16)
             start += size // 8
 
     def check(self, loaded: Tensors) -> None:
         for name, expected in self.tensors():
-            found = loaded[name]
-            if found.dtype != expected.dtype:
-                found, expected = found.nan_to_num(), expected.to(found.dtype).nan_to_num()
+            found, expected = loaded[name], expected.to(loaded[name].dtype)
             if not torch.equal(found.view(torch.int16), expected.view(torch.int16)):
                 raise ValueError(f"{name} has wrong bytes")
             # The allocator hands this memory out again, and it must not hold the answer then.

@@ -149,7 +149,8 @@ def test_any_damage_is_found_or_harmless():
             assert loaded.pop("step") == 7
             assert_same(loaded, {name: state[name] for name in "uv"})
         except dcp.CheckpointException as error:
-            assert file.name in str(error)
+            cause = error.failures[0][0]
+            assert isinstance(cause, sluice.Error) and file.name in str(cause)
             found += 1
         file.write_bytes(whole)
     assert found > 80

@@ -31,14 +31,29 @@ class StorageReader(dcp.FileSystemReader):
         native_options(options)
         super().__init__(files.path_of(folder))
         self._options = options
+        self._failure: Error | None = None
 
     def read_metadata(self, *args: Any, **kwargs: Any) -> Metadata:
         rank = kwargs.get("rank")
-        name = files.METADATA if rank is None else f"__{rank}{files.METADATA}"
-        metadata = files.read_metadata(Path(self.path, name))
+        file = Path(self.path, files.METADATA if rank is None else f"__{rank}{files.METADATA}")
+        earlier, self._failure = self._failure, None
+        if rank is not None and earlier is not None and not file.exists():
+            # `dcp.load` has swallowed that failure, and would swallow this one too.
+            self._failure = earlier
+            return Metadata({})
+        try:
+            metadata = files.read_metadata(file)
+        except Error as error:
+            self._failure = error
+            raise
         metadata.storage_meta = metadata.storage_meta or StorageMeta()
         metadata.storage_meta.load_id = self.load_id
         return metadata
+
+    def set_up_storage_reader(self, *args: Any, **kwargs: Any) -> None:
+        if self._failure is not None:
+            raise self._failure
+        super().set_up_storage_reader(*args, **kwargs)
 
     def read_data(self, plan: LoadPlan, planner: LoadPlanner) -> Future[None]:
         by_file: dict[str, list[ReadItem]] = defaultdict(list)
