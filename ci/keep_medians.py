@@ -34,7 +34,7 @@ def main() -> None:
         # Where that machine kept its files is of no use to a reader.
         command = result["context"]["sluice.command_line"]
         result["context"]["sluice.command_line"] = re.sub(
-            r"(?<!\S)/\S*?((experiments/)?[^/\s]+)(?!\S)", r"\1", command
+            r"(?<![^\s=])/\S*?((experiments/)?[^/\s]+)(?!\S)", r"\1", command
         )
         context = json.dumps(result["context"], indent=1)
         Path(sys.argv[1], file.name).write_text(
