@@ -65,7 +65,11 @@ def compare_checkpoints(state: Tensors, rounds: int) -> Times:
     times: Times = defaultdict(list)
     for _ in range(rounds):
         times["one copy to pinned memory"].append(seconds_of(partial(mirror.copy_, source)))
-        for name, (writer, reader) in ways.items():
+    # They do not take turns, since one would keep the pinned memory that another has just freed.
+    for name, (writer, reader) in ways.items():
+        if source.is_cuda:
+            torch._C._host_emptyCache()
+        for _ in range(rounds):
             start = now()
             saving = dcp.async_save(state, checkpoint_id="saved", storage_writer=writer)
             times[f"{name}: stall"].append(now() - start)
