@@ -95,7 +95,7 @@ def compare_pretrained(model: Any, rounds: int) -> Times:
             None, config=config, state_dict=weights, device_map=device
         )
 
-    ways = {
+    ways: dict[str, Callable[[], Any]] = {
         "from_pretrained by the recipe": by_recipe,
         "from_pretrained": partial(type(model).from_pretrained, "model", device_map=device),
     }

@@ -197,7 +197,9 @@ class TensorSlices:
             raise Error(f"a slice of {self._name!r} cannot have a negative step")
         if self._stored.dtype == PACKED and getattr(picks[-1], "step", 1) != 1:
             raise Error(f"a slice of {self._name!r} must take its 4-bit values in whole bytes")
-        box = tuple(slice(one.start, one.stop) if isinstance(one, range) else one for one in picks)
+        box: Any = tuple(
+            slice(one.start, one.stop) if isinstance(one, range) else one for one in picks
+        )
         is_whole = box == tuple(slice(0, extent) for extent in self._stored.shape)
         tensor = self._reader.read(self._name, None if is_whole else box)
         # What a box cannot say is left to PyTorch: steps, and new axes.

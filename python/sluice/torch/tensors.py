@@ -190,7 +190,7 @@ def spare_bytes(allocator: Allocator, enough: int) -> int:
     if min(free, allowed - (total - free)) >= enough:
         return enough
     used = torch.cuda.memory_allocated(device)
-    return min(free + torch.cuda.memory_reserved(device) - used, allowed - used, enough)
+    return int(min(free + torch.cuda.memory_reserved(device) - used, allowed - used, enough))
 
 
 def allocation_failure(what: str, error: RuntimeError) -> Error:

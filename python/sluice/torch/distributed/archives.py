@@ -55,7 +55,7 @@ def frame_of(dtype: torch.dtype, shape: torch.Size) -> tuple[bytes, bytes]:
     hollow = _Hollow()
     with torch.serialization.skip_data():
         # Its memory is never touched, and so takes no room.
-        torch.save(torch.empty(shape, dtype=dtype, device="cpu"), hollow)  # type: ignore[arg-type]
+        torch.save(torch.empty(shape, dtype=dtype, device="cpu"), hollow)
     head, tail = hollow.runs
     return bytes(head), bytes(tail)
 

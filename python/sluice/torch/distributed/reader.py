@@ -24,7 +24,7 @@ from . import folder as files
 from .archives import Located, locate
 
 
-class StorageReader(dcp.FileSystemReader):
+class StorageReader(dcp.FileSystemReader):  # type: ignore[misc]
     """For `dcp.load`. It reads each rank's part of a tensor straight into its place."""
 
     def __init__(self, folder: FileName, *, options: Options | None = None) -> None:

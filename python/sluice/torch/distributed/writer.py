@@ -27,7 +27,7 @@ from .archives import frame_of, is_plain
 from .staging import staged
 
 
-class StorageWriter(dcp.StorageWriter, AsyncStager):
+class StorageWriter(dcp.StorageWriter, AsyncStager):  # type: ignore[misc]
     """For `dcp.save` and `dcp.async_save`. The checkpoint replaces the folder's earlier one.
 
     `snapshot` is where `async_save` keeps the copies of a GPU's tensors: "pinned" or "device".
@@ -49,7 +49,7 @@ class StorageWriter(dcp.StorageWriter, AsyncStager):
 
     @classmethod
     def validate_checkpoint_id(cls, checkpoint_id: Any) -> bool:
-        return FileSystem.validate_checkpoint_id(checkpoint_id)
+        return bool(FileSystem.validate_checkpoint_id(checkpoint_id))
 
     def reset(self, checkpoint_id: Any = None) -> None:
         if checkpoint_id:
