@@ -17,6 +17,7 @@ constexpr int side = 8;
 /// With one layer of ghost cells.
 using Block = Kokkos::View<double**>;
 /// For each block its level, and its place on that level.
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): Kokkos spells a fixed extent so
 using Tree = Kokkos::View<int* [3], Kokkos::LayoutRight, Kokkos::HostSpace>;
 
 auto interior(const Block& block) {

@@ -11,7 +11,7 @@ namespace {
 using Axis = Kokkos::View<double*>;
 
 Axis evenly_spaced(int count, double spacing) {
-  const Axis axis("axis", count);
+  Axis axis("axis", count);
   Kokkos::parallel_for(
       count, KOKKOS_LAMBDA(int i) { axis(i) = spacing * i; });
   return axis;

@@ -43,9 +43,9 @@ CheckpointOptions any_options(Dice& dice) {
 
 /// One rank's part of an array, beside the values that it is to have.
 struct Part {
-  Part(Space space, const Counts& shape, const Counts& start, const Counts& extents, unsigned rank)
-      : shape(shape),
-        start(start),
+  Part(Space space, Counts shape, Counts start, const Counts& extents, unsigned rank)
+      : shape(std::move(shape)),
+        start(std::move(start)),
         extents(extents),
         view(space, ValueType::int32, extents,
              rank % 2 == 0 ? LaidOut::by_rows(extents.size()) : LaidOut::by_columns(extents.size()),

@@ -12,7 +12,7 @@ namespace sluice::test {
 inline Bytes smooth_field(std::size_t count, unsigned seed = 0) {
   Bytes bytes(count * sizeof(float), '\0');
   for (std::size_t number = 0; number < count; ++number) {
-    const double place = static_cast<double>(number);
+    const auto place = static_cast<double>(number);
     const auto value = static_cast<float>(
         std::round(300 * std::sin(place / 37 + seed) + 200 * std::sin(place / 1013)) / 64);
     std::memcpy(&bytes[number * sizeof value], &value, sizeof value);

@@ -115,6 +115,39 @@ def test_a_save_in_the_background_has_the_values_at_the_call(device, snapshot):
     assert state["seen"] == {"a": {1}}
 
 
+def step_in(folder):
+    state = {"step": torch.tensor(0)}
+    dcp.load(state, storage_reader=StorageReader(folder))
+    return state["step"]
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_the_last_of_overlapping_saves_wins(is_shared):
+    shared = StorageWriter("run")
+    for first in range(0, 60, 3):
+        states = [{"step": torch.tensor(first + step)} for step in range(3)]
+        savings = []
+        for state, save in zip(states, [dcp.async_save, dcp.async_save, dcp.save]):
+            save = dcp.async_save if first % 2 else save
+            savings.append(
+                save(state, storage_writer=shared if is_shared else StorageWriter("run"))
+            )
+        for saving in savings if first % 2 else savings[:2]:
+            saving.result()
+        assert step_in("run") == first + 2 and len(os.listdir("run")) == 2
+
+
+def test_one_writer_saves_into_several_folders_at_once():
+    writer = StorageWriter("unused")
+    savings = [
+        dcp.async_save({"step": torch.tensor(step)}, checkpoint_id=str(step), storage_writer=writer)
+        for step in range(1, 20)
+    ]
+    for step, saving in enumerate(savings, 1):
+        saving.result()
+        assert step_in(str(step)) == step
+
+
 def test_a_save_replaces_the_earlier_checkpoint_and_nothing_else():
     dcp.save({"u": torch.zeros(3)}, checkpoint_id="run")
     Path("run/notes.safetensors").touch()

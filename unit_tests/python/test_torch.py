@@ -354,3 +354,23 @@ def test_forked_workers_read_through_the_parents_file():
     assert torch.equal(torch.cat([next(batches) for _ in range(4)]), rows)
     with fails("cannot take 16"):
         next(batches)
+
+
+@pytest.mark.parametrize("place", ["cpu", "meta"])
+def test_a_hook_sees_the_values_of_the_file(place):
+    def swap_and_shift(_, state, *rest):
+        first, second = state["0.weight"], state["1.weight"]
+        state["0.weight"], state["1.weight"] = second.T, first - 1
+
+    def hooked(device):
+        layers = (torch.nn.Linear(2, 2, device=device, dtype=torch.bfloat16) for _ in range(2))
+        model = torch.nn.Sequential(*layers)
+        model.register_load_state_dict_pre_hook(swap_and_shift)
+        return model
+
+    model, expected = hooked(place), hooked("cpu")
+    saved = {name: 1 + torch.rand(one.shape) / 100 for name, one in model.state_dict().items()}
+    sluice.torch.save_file(saved, "u")
+    sluice.torch.load_model(model, "u")
+    expected.load_state_dict(saved)
+    assert_same(model.state_dict(), expected.state_dict())

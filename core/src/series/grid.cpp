@@ -171,15 +171,16 @@ void Grid::put_on_grid(NamedSpan& array) {
   std::vector<std::string>& names = array.settings->dimensions;
   std::vector<std::size_t> order;
   std::vector<std::uint64_t> points;
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    const auto place = std::ranges::find(names, *axis);
+  for (std::size_t number = axes.size(); number-- > 0;) {
+    const std::string& axis = axes[number];
+    const auto place = std::ranges::find(names, axis);
     if (place == names.end()) continue;
     if (!may_lie_on_grid(array)) {
       fail(ErrorKind::invalid_argument, "{} lies along the coordinate {}, and so needs a Placement",
-           in_quotes(array.name), in_quotes(*axis));
+           in_quotes(array.name), in_quotes(axis));
     }
     order.push_back(static_cast<std::size_t>(place - names.begin()));
-    points.push_back(positions_of(stored.at(*axis)).size());
+    points.push_back(positions_of(stored.at(axis)).size());
   }
   if (order.empty()) return;
   const std::vector<std::uint64_t> shape = whole_shape_of(array);

@@ -113,7 +113,7 @@ class SpanSeries::State final : Front {
       all.push_back(&array);
     }
     // The ranks compare them in this order, and all else follows from the program's coordinates.
-    std::ranges::stable_partition(all, [this](const NamedSpan* array) {
+    std::stable_partition(all.begin(), all.end(), [this](const NamedSpan* array) {
       return find_coordinate(array->name) != coordinates_.end();
     });
     return all;

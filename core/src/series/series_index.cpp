@@ -70,7 +70,7 @@ void IndexUpdate::before_naming(int /*fd*/) {
   XdmfSteps steps = indexed_steps();
   std::erase_if(steps,
                 [&](const auto& one) { return one.first >= step_ || !held.contains(one.first); });
-  const auto later = std::ranges::subrange(held.lower_bound(step_), held.end());
+  const std::vector later(held.lower_bound(step_), held.end());
   // VTK crashes on an index with no step.
   if (!later.empty())
     steps.empty() ? (void)fs::remove(name_.index()) : write_index(name_.index(), steps);

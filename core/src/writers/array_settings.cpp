@@ -11,7 +11,7 @@ void require_open(const detail::ArraySettings& settings, const char* call) {
                call, detail::in_quotes(settings.name));
 }
 
-void require_hdf5(const detail::ArraySettings& settings, const char* wish, const char* feature) {
+void require_in_hdf5(const detail::ArraySettings& settings, const char* wish, const char* feature) {
   require_hdf5_for(settings.format.value_or(detail::Format::hdf5), settings.name, wish, feature);
 }
 
@@ -49,14 +49,14 @@ AddedArray AddedArray::keep_bits(unsigned bits) const {
 
 AddedArray AddedArray::compressed() const {
   require_open(*settings_, "compressed");
-  require_hdf5(*settings_, "be compressed", "compression");
+  require_in_hdf5(*settings_, "be compressed", "compression");
   settings_->is_compressed = true;
   return *this;
 }
 
 AddedArray AddedArray::dimensions(const std::vector<std::string>& names) const {
   require_open(*settings_, "dimensions");
-  require_hdf5(*settings_, "have dimensions", "names for axes");
+  require_in_hdf5(*settings_, "have dimensions", "names for axes");
   for (const std::string& name : names) detail::require_netcdf_name(name, "a dimension");
   detail::ArraySettings changed = *settings_;
   changed.dimensions = names;
@@ -68,7 +68,7 @@ AddedArray AddedArray::dimensions(const std::vector<std::string>& names) const {
 AddedArray AddedArray::set_value(const std::string& name, const Attributes::Value& value) const {
   using namespace detail;
   require_open(*settings_, "set");
-  sluice::require_hdf5(*settings_, "have attributes", "attributes of arrays");
+  require_in_hdf5(*settings_, "have attributes", "attributes of arrays");
   require_hdf5_attribute(name, value);
   if (is_reserved_attribute(name, true)) {
     fail(ErrorKind::invalid_argument, "{} cannot have the attribute {}, which the format reserves",

@@ -73,7 +73,7 @@ class SpanWriter::State {
     if (!commit_) return;
     if (!names_.empty() && std::uncaught_exceptions() <= exceptions_at_opening_)
       report_unseen(fmt::format("{} has not been written: only commit() does that", name_));
-    (void)close();
+    close_settings();
   }
 
   AddedArray add(NamedSpan view) {
@@ -148,9 +148,13 @@ class SpanWriter::State {
 
  private:
   /// The writer is spent afterwards, whatever comes of the write.
+  void close_settings() noexcept {
+    for (const auto& [name, view] : commit_->front.views) view.settings->is_closed = true;
+  }
+
   std::shared_ptr<Commit> close() {
     require_open();
-    for (const auto& [name, view] : commit_->front.views) view.settings->is_closed = true;
+    close_settings();
     return std::move(commit_);
   }
 

@@ -9,22 +9,19 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Stands for the file of a rank that has failed after the ranks have last talked. The others learn
-/// of it as of any failed write.
+/// of it as of any failed write. It is made while that failure is being handled.
 class FailedFile final : public Destination {
  public:
-  explicit FailedFile(Error error) : error_(std::move(error)) {}
-
   Storage open(std::uint64_t /*size*/) override { throw own_copy_of(error_); }
   void publish() override {}
   [[nodiscard]] fs::path name() const override { return {}; }
 
  private:
-  Error error_;
+  Error error_ = current_error();
 };
 
 std::unique_ptr<ArrayWrite> write_that_fails() {
-  return std::make_unique<ArrayWrite>(std::make_unique<FailedFile>(current_error()), FileFrame{},
-                                      Options{});
+  return std::make_unique<ArrayWrite>(std::make_unique<FailedFile>(), FileFrame{}, Options{});
 }
 
 void append_frame(Words& words, const FileFrame& frame) {

@@ -49,7 +49,8 @@ def load_model(
             name for names, found in ties for name in names if not found and name not in covered
         ]
         unused = [name for name in file if name not in state]
-        has_hooks = any(map(_may_adapt, model.modules()))
+        adapted = _adapted_prefixes(model)
+        has_hooks = bool(adapted)
         if strict and not has_hooks:
             # A batch norm makes this one up if a file is older than it.
             _require_fit(model, [one for one in missing if not one.endswith(_BATCHES)], unused)
@@ -61,14 +62,17 @@ def load_model(
             misfit = _misfit(file, name, slices.get(name), tensor) if is_made else None
             if misfit and not has_hooks:
                 raise Mismatch(f"{_heading(model)}\n    {misfit}")
-            if is_made and not misfit:
+            # FSDP has such a hook too, which changes no values.
+            is_for_hook = name.startswith(adapted) and not hasattr(tensor, "placements")
+            if is_made and not misfit and not is_for_hook:
                 parts.append(Part(name, slices.get(name), tensor))
             else:
                 handed_over.append(name)
         for _, names in ties:
             _require_equal(file, names, slices, options)
 
-        made = {id(one): _made_on(device, one) for _, _, one in parts if one.is_meta}
+        metas = (one for one in stored.values() if _identity(one) in own and not is_lazy(one))
+        made = {id(one): _made_on(device, one) for one in metas if one.is_meta}
         parts = [part._replace(destination=made.get(id(part[2]), part[2])) for part in parts]
         fill(file, map(_own_shard, parts), options, progress)
         loaded = file._load(file._choose(handed_over, slices), allocator, options, progress)
@@ -121,8 +125,13 @@ def _covered(state: Mapping[str, object], stored: Mapping[str, object]) -> set[s
     return {name for name, _, memory in memories(state) if memory in filled}
 
 
+def _adapted_prefixes(model: torch.nn.Module) -> tuple[str, ...]:
+    modules = model.named_modules(remove_duplicate=False)
+    return tuple(name and f"{name}." for name, module in modules if _may_adapt(module))
+
+
 def _may_adapt(module: torch.nn.Module) -> bool:
-    """Whether it may rename or reshape what it is given."""
+    """Whether it may rename or change what it is given."""
     is_pytorchs_own = module._load_from_state_dict.__module__.startswith("torch.nn.")
     return len(module._load_state_dict_pre_hooks) > 0 or not is_pytorchs_own
 

@@ -94,7 +94,7 @@ Request enqueue_read(const Exec& exec, const View& destination, const StoredArra
 /// Allocates a View of the array's shape, with its name for a label, and reads it.
 template <detail::KokkosView View>
 [[nodiscard]] View load(const StoredArray& source, const Options& options = {}) {
-  const auto view = detail::view_to_hold<View>(source, detail::DynamicAxes<View>());
+  auto view = detail::view_to_hold<View>(source, detail::DynamicAxes<View>());
   read(view, source, options);
   return view;
 }
@@ -102,7 +102,7 @@ template <detail::KokkosView View>
 /// The same on the device of `exec`, which alone is fenced.
 template <detail::KokkosView View, detail::ExecutionSpace Exec>
 [[nodiscard]] View load(const Exec& exec, const StoredArray& source, const Options& options = {}) {
-  const auto view = detail::view_to_hold<View>(source, detail::DynamicAxes<View>(), exec);
+  auto view = detail::view_to_hold<View>(source, detail::DynamicAxes<View>(), exec);
   read(exec, view, source, options);
   return view;
 }

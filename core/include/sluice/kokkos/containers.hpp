@@ -159,7 +159,7 @@ auto typed_span_of(const Container& container) {
           std::is_same_v<typename Traits::array_layout, Kokkos::LayoutRight>,
       "before Kokkos 4.4, a View of Kokkos::Array holds whole arrays only in LayoutRight");
 #endif
-  const auto values = values_of(view);
+  const auto values = detail::values_of(view);
   StridedLayout layout{sizeof(typename ViewIn<Container>::value_type)};
   int rank = rank_of<ViewIn<Container>>;
   if constexpr (DynamicRankContainer<std::remove_cvref_t<decltype(whole_of(container))>>)

@@ -25,7 +25,7 @@ class ToolsCopy {
   ToolsCopy(Direction direction, const View& view, const std::string& stored)
       : is_watched_(Kokkos::Tools::profileLibraryLoaded()) {
     if (!is_watched_) return;
-    const ConstSpan values = values_of(view);
+    const ConstSpan values = detail::values_of(view);
     const auto memory = Kokkos::Tools::make_space_handle(View::memory_space::name());
     const auto storage = Kokkos::Tools::make_space_handle("Storage");
     if (direction == Direction::read) {

@@ -63,8 +63,8 @@ StridedLayout layout_of_view(const View& view) {
 
 template <class View>
 StridedSpan strided_span_of(const View& view) {
-  if (is_packed(view)) return {values_of(view)};
-  return {values_of(view), layout_of_view(view)};
+  if (is_packed(view)) return {detail::values_of(view)};
+  return {detail::values_of(view), layout_of_view(view)};
 }
 
 /// Kokkos counts the references to an allocation in this, which lives as long as the memory does.
@@ -93,7 +93,7 @@ struct ViewSpan : BasicSpan<Void> {
 /// The memory from a View's first value to the end of its last, with any gaps between them.
 template <class View>
 auto hull_of(const View& view) {
-  const auto values = values_of(view);
+  const auto values = detail::values_of(view);
   return ViewSpan(BasicSpan(values.data(), layout_of_view(view).reach(), values.space()),
                   record_of(view));
 }

@@ -9,6 +9,7 @@ import os
 import pickle
 import re
 import secrets
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -27,6 +28,20 @@ _DATA_FILE_OF_PYTORCH = re.compile(r"__[0-9]+_[0-9]+\.distcp")
 _SEAL = re.compile(rb"\nsluice 1 (?P<id>[0-9a-f]{24}) (?P<checksum>[0-9a-f]{64})")
 _SEAL_BYTES = len("\nsluice 1  ") + 24 + 64
 
+_start_lock = threading.Lock()
+_commit_lock = threading.Lock()
+_last_start = 0
+# For each folder, the start of the last save that this process has put in place there.
+_committed: dict[Path, int] = {}
+
+
+def start_of_save() -> int:
+    """The time in nanoseconds, which never stands still or goes back within a process."""
+    global _last_start
+    with _start_lock:
+        _last_start = max(_last_start + 1, time.time_ns())
+        return _last_start
+
 
 def path_of(folder: FileName) -> Path:
     name = file_name(folder)
@@ -35,9 +50,9 @@ def path_of(folder: FileName) -> Path:
     return Path(name).absolute()
 
 
-def new_data_file() -> str:
-    """A later one sorts behind an earlier one."""
-    return f"data-{time.time_ns():016x}{secrets.token_hex(4)}.safetensors"
+def new_data_file(began: int) -> str:
+    """That of a save that began later sorts behind it."""
+    return f"data-{began:016x}{secrets.token_hex(4)}.safetensors"
 
 
 def is_data_file(name: str) -> bool:
@@ -85,8 +100,21 @@ def make(folder: Path) -> None:
                 os.close(descriptor)
 
 
-def commit(folder: Path, metadata: Metadata, files: set[str]) -> None:
-    """Puts a checkpoint in the place of the folder's earlier one, all at once."""
+def commit(folder: Path, began: int, metadata: Metadata, files: set[str]) -> None:
+    """Puts a checkpoint in place all at once, unless a later save has overtaken it."""
+    folder = folder.resolve()
+    with _commit_lock:
+        unused: Iterable[str] = files
+        if began > _committed.get(folder, 0):
+            unused = _replace_metadata(folder, metadata, files)
+            _committed[folder] = began
+        for name in unused:
+            with contextlib.suppress(OSError):
+                os.remove(folder / name)
+
+
+def _replace_metadata(folder: Path, metadata: Metadata, files: set[str]) -> list[str]:
+    """Returns the files that it outdates."""
     last = max(_ids_of(files).values(), default="0" * 24)
     sealed = pickle.dumps(metadata) + f"\nsluice 1 {last} ".encode()
     sealed += hashlib.sha256(sealed).hexdigest().encode()
@@ -100,9 +128,7 @@ def commit(folder: Path, metadata: Metadata, files: set[str]) -> None:
     with Storage(folder / METADATA, "replace") as storage:
         storage.write(sealed)
         storage.commit()
-    for name in _replaced(present - files, earlier) if earlier is not None else ():
-        with contextlib.suppress(OSError):
-            os.remove(folder / name)
+    return [] if earlier is None else _replaced(present - files, earlier)
 
 
 def _ids_of(names: Iterable[str]) -> dict[str, str]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import io
+import threading
+import time
 import uuid
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +28,11 @@ from . import folder as files
 from .archives import frame_of, is_plain
 from .staging import staged
 
+# The `folder` of a thread's save, and when it `began`. One writer may serve several at once.
+_save = threading.local()
+# In seconds. The thread of a staged save starts well within this, unless that save has failed.
+_LONGEST_HANDOVER = 1
+
 
 class StorageWriter(dcp.StorageWriter, AsyncStager):  # type: ignore[misc]
     """For `dcp.save` and `dcp.async_save`. The checkpoint replaces the folder's earlier one.
@@ -42,6 +49,13 @@ class StorageWriter(dcp.StorageWriter, AsyncStager):  # type: ignore[misc]
         self.path = files.path_of(folder)
         self._snapshot = checked_place(snapshot)
         self._options = options
+        # The thread that has staged a save, and its start, until the save's own thread takes over.
+        self._staged: tuple[int, int] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process takes over, which writes its saves in their order."""
+        self._staged = None
+        return vars(self)
 
     @property
     def checkpoint_id(self) -> Path:
@@ -53,17 +67,29 @@ class StorageWriter(dcp.StorageWriter, AsyncStager):  # type: ignore[misc]
 
     def reset(self, checkpoint_id: Any = None) -> None:
         if checkpoint_id:
-            self.path = files.path_of(checkpoint_id)
+            self.path = _save.named_folder = files.path_of(checkpoint_id)
+            _save.named_for = id(self)
 
     def stage(self, state_dict: dict[str, Any]) -> Any:
-        return staged(state_dict, self._snapshot)
+        snapshot = staged(state_dict, self._snapshot)
+        deadline = time.monotonic() + _LONGEST_HANDOVER
+        while self._staged is not None and time.monotonic() < deadline:
+            time.sleep(0.0001)
+        self._staged = threading.get_ident(), files.start_of_save()
+        return snapshot
 
     def set_up_storage_writer(self, is_coordinator: bool, *args: Any, **kwargs: Any) -> None:
+        is_named = vars(_save).pop("named_for", None) == id(self)
+        _save.folder = _save.named_folder if is_named else self.path
+        if (handed := self._staged) is not None and handed[0] != threading.get_ident():
+            _save.began, self._staged = handed[1], None
+        else:
+            _save.began = files.start_of_save()
         if not kwargs.get("use_collectives", True):
             raise Error("with use_collectives=False no rank knows whether a checkpoint is whole")
 
     def prepare_local_plan(self, plan: SavePlan) -> SavePlan:
-        files.make(self.path)
+        files.make(_save.folder)
         return plan
 
     def prepare_global_plan(self, plans: list[SavePlan]) -> list[SavePlan]:
@@ -72,7 +98,7 @@ class StorageWriter(dcp.StorageWriter, AsyncStager):  # type: ignore[misc]
     def write_data(self, plan: SavePlan, planner: SavePlanner) -> Future[list[WriteResult]]:
         items = [_item_with(item.index, planner.resolve_data(item)) for item in plan.items]
         # The name is new, so the earlier checkpoint stays whole. A plan may be an earlier save's.
-        file = self.path / files.new_data_file()
+        file = _save.folder / files.new_data_file(_save.began)
         done: Future[list[WriteResult]] = Future()
         done.set_result(_write(file, items, self._options) if items else [])
         return done
@@ -81,8 +107,9 @@ class StorageWriter(dcp.StorageWriter, AsyncStager):  # type: ignore[misc]
         places = {one.index: one.storage_data for of_rank in results for one in of_rank}
         metadata.version = CURRENT_DCP_VERSION
         metadata.storage_data = places
-        metadata.storage_meta = StorageMeta(self.path, str(uuid.uuid4()))
-        files.commit(self.path, metadata, {place.relative_path for place in places.values()})
+        metadata.storage_meta = StorageMeta(_save.folder, str(uuid.uuid4()))
+        names = {place.relative_path for place in places.values()}
+        files.commit(_save.folder, _save.began, metadata, names)
 
 
 class _Item(NamedTuple):
