@@ -55,7 +55,7 @@ class StorageWriter(dcp.StorageWriter, AsyncStager):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         """Another process takes over, which writes its saves in their order."""
         self._staged = None
-        return vars(self)
+        return dict(vars(self))
 
     @property
     def checkpoint_id(self) -> Path:
