@@ -110,15 +110,16 @@ void KernelSession::prepare_ordering_read(Space space) {
   if (size > std::min<std::uint64_t>(controller().largest_transfer(), set_.target_size))
     fail(ErrorKind::unavailable, "{} cannot read the {} bytes that order its data for a kernel",
          rings_.target().name(), size);
-  std::array<std::uint64_t, 2 * list_entries_per_command> list{};
-  const Buffer& memory = on_device_.emplace_back(space, sizeof list);
+  std::vector<std::uint64_t> list(nvme::entries_per_list_page);
+  constexpr std::size_t used_bytes = 2 * list_entries_per_command * sizeof(std::uint64_t);
+  const Buffer& memory = on_device_.emplace_back(space, used_bytes);
   ordering_list_ = rings_.target().prepare(memory, Access::read_only);
   const std::uint64_t list_bus =
       NvmeDrive::mapping_of(ordering_list_.get())(address_of(memory.data()));
   nvme::Submission entry;
   nvme::set_prps(entry, address_of(rings_.sink()) + nvme::page_bytes - 4, size, rings_.mapping(),
                  list.data(), [&](std::uintptr_t) { return list_bus; });
-  copy_and_wait(Device::owning(memory), memory.data(), list.data(), sizeof list);
+  copy_and_wait(Device::owning(memory), memory.data(), list.data(), used_bytes);
   set_.ordering_read = {size >> set_.block_shift, entry.prp1, entry.prp2};
 }
 
