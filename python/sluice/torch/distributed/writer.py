@@ -144,8 +144,14 @@ def _write(file: Path, items: list[_Item], options: Options | None) -> list[Writ
         named.append(("frame", _frame(item.tail, next_head, item.memory.element_bytes)))
     memories = {files.numbered(number, name): one for number, (name, one) in enumerate(named)}
     finish(start_save(file, memories, {}, options, is_as_safetensors=True))
-    with ArrayFile(file) as written:
-        stored = [written._find(name) for name in list(memories)[1::2]]
+    try:
+        with ArrayFile(file) as written:
+            stored = [written._find(name) for name in list(memories)[1::2]]
+    except Error:
+        if file.exists():
+            raise
+        # Later saves have outdated and removed it. A commit takes no checkpoint that lacks a file.
+        return [WriteResult(item.index, 0, _StorageInfo(file.name, 0, 0)) for item in items]
     results = []
     for item, values in zip(items, stored):
         size = len(item.head) + values.bytes + len(item.tail)
