@@ -62,6 +62,7 @@ bool JointPlan::join(const OwnPart& own, std::span<WordReader> said, FacesByName
   layout.arrays.clear();
   layout.kept.clear();
   std::vector<WordReader> shapes;
+  shapes.reserve(lists.size());
   for (const auto list : lists) shapes.emplace_back(list.subspan(1));
   const auto has_ended = [](const WordReader& words) { return words.size() == 0; };
   bool are_faces_right = true;
