@@ -60,7 +60,8 @@ works_without_root() {
   local read=(sluice read "nvme:$PCI_A" --size 1M --output as-nobody)
   expect 1 "sudo chown" "${nobody[@]}" "${read[@]}"
   chown 65534 "$(group_of "$PCI_A")"
-  expect 3 "ulimit -l" prlimit --memlock=$((512 * KiB)) "${nobody[@]}" "${read[@]}"
+  # `auto` may get by with so little, through a queue's own buffer.
+  expect 3 "ulimit -l" prlimit --memlock=$((512 * KiB)) "${nobody[@]}" "${read[@]}" --path direct
   expect 0 dma "${nobody[@]}" "${read[@]}"
   matches a1 0 "$MiB" as-nobody
 }
