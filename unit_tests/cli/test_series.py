@@ -132,6 +132,16 @@ class Series(ProgramTest):
             self.assertEqual(self.viewed_times(3), [int(one.stem[5:]) / 2 for one in files])
             self.assertEqual(list(self.directory.glob("out/.*")), [])
 
+    def test_the_next_job_finishes_going_back(self):
+        self.write(3, [0, 1, 2, 3])
+        (index,) = self.directory.glob("out/*.xdmf")
+        index.with_name(f".{index.name}.back").write_text("2")
+        self.write(3, [7])
+        self.assertEqual(self.viewed_times(3), [0, 0.5, 3.5])
+        self.assertEqual(len(list(self.directory.glob("out/*.h5"))), 3)
+        self.assertEqual(len(list(self.directory.glob("out/*.superseded"))), 2)
+        self.assertEqual(list(self.directory.glob("out/.*")), [])
+
     def test_the_example_is_within_its_error_bound(self):
         subprocess.run([self.example("series")], cwd=self.directory, check=True)
         with self.open_all() as data:

@@ -1,5 +1,6 @@
 #include "series/series_index.hpp"
 
+#include <charconv>
 #include <fstream>
 #include <sstream>
 
@@ -21,8 +22,7 @@ std::optional<std::string> text_in(const fs::path& file) {
   return (std::ostringstream() << stream.rdbuf()).str();
 }
 
-void write_index(const fs::path& name, const XdmfSteps& steps) {
-  const std::string text = xdmf_index(steps);
+void write_text(const fs::path& name, const std::string& text) {
   NewFile file(name, Links::replace);
   write_metadata(file.open(text.size()), {text.size(), {{0, text}}}, {});
   file.publish();
@@ -67,22 +67,33 @@ XdmfSteps IndexUpdate::indexed_steps() const {
 void IndexUpdate::before_naming(int /*fd*/) {
   refresh_folder(name_.folder());
   const std::set<std::uint64_t> held = steps_in(name_.folder(), name_.prefix());
+  // It names the first step to give up while the files of such steps are being renamed, so that the
+  // next job can finish that after a kill.
+  const fs::path going_back = name_.hidden(".back");
+  const std::optional<std::string> unfinished = text_in(going_back);
+  std::uint64_t first = step_;
+  if (unfinished)
+    std::from_chars(unfinished->data(), unfinished->data() + unfinished->size(), first);
+  first = std::min(first, step_);
   XdmfSteps steps = indexed_steps();
   std::erase_if(steps,
-                [&](const auto& one) { return one.first >= step_ || !held.contains(one.first); });
-  const std::vector later(held.lower_bound(step_), held.end());
-  // VTK crashes on an index with no step.
-  if (!later.empty())
-    steps.empty() ? (void)fs::remove(name_.index()) : write_index(name_.index(), steps);
-  for (const std::uint64_t step : later)
+                [&](const auto& one) { return one.first >= first || !held.contains(one.first); });
+  const std::vector given_up(held.lower_bound(first), held.end());
+  if (!given_up.empty()) {
+    write_text(going_back, std::to_string(first));
+    // VTK crashes on an index with no step.
+    steps.empty() ? (void)fs::remove(name_.index()) : write_text(name_.index(), xdmf_index(steps));
+  }
+  for (const std::uint64_t step : given_up)
     fs::rename(name_.file_of(step), superseded(name_.file_of(step)));
-  if (const auto count = std::distance(held.upper_bound(step_), held.end()); count > 0) {
+  if (unfinished || !given_up.empty()) fs::remove(going_back);
+  if (const auto count = std::distance(held.upper_bound(first), held.end()); count > 0) {
     report_unseen(
         fmt::format("{} goes back to step {}; the files of {} later steps are kept as *.superseded",
-                    name_.index().string(), step_, count));
+                    name_.index().string(), first, count));
   }
   steps[step_] = entry_;
-  write_index(next_index(), steps);
+  write_text(next_index(), xdmf_index(steps));
 }
 
 void IndexUpdate::after_naming() {
