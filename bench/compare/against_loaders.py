@@ -196,11 +196,24 @@ def save_durably(tensors: Tensors, file: str) -> None:
         os.close(descriptor)
 
 
-def measure_save(model: Model, save: Callable[[Tensors, str], object]) -> Figures:
+def measure_saves(model: Model) -> Figures:
+    """It leaves the file as safetensors writes it, which is how models are published."""
     tensors = dict(model.tensors())
-    if os.path.exists(model.file):
-        os.remove(model.file)
-    return {"save": model.rate_of(partial(save, tensors, model.file))}
+    savers: dict[str, Callable[[Tensors, str], object]]
+    savers = {"Sluice": sluice.torch.save_file, "safetensors": save_durably}
+    rates: dict[str, list[float]] = {name: [] for name in savers}
+    for _ in range(2):
+        for name, save in savers.items():
+            if os.path.exists(model.file):
+                os.remove(model.file)
+            rates[name].append(model.rate_of(partial(save, tensors, model.file)))
+            model.check(safetensors.torch.load_file(model.file, model.device))
+    return {name: statistics.mean(values) for name, values in rates.items()}
+
+
+def save_checksummed(model: Model) -> Figures:
+    sluice.torch.save_file(dict(model.tensors()), model.file)
+    return {}
 
 
 def measure_ceiling(model: Model) -> Figures:
@@ -231,9 +244,9 @@ def in_new_process(measure: Callable[..., Figures], *arguments: object) -> Figur
 
 def compare(model: Model, wanted: str, with_cold: bool) -> dict[str, Figures]:
     rows = {"ceiling": in_new_process(measure_ceiling, model)}
-    rows[CHECKSUMMED] = in_new_process(measure_save, model, sluice.torch.save_file)
-    rows[CHECKSUMMED] |= in_new_process(measure_loads, model, CHECKSUMMED, True)
-    rows["safetensors load_file"] = in_new_process(measure_save, model, save_durably)
+    in_new_process(save_checksummed, model)
+    rows[CHECKSUMMED] = in_new_process(measure_loads, model, CHECKSUMMED, True)
+    rows["save"] = in_new_process(measure_saves, model)
     names = [name for name in LOADERS if name == "Sluice" or re.search(wanted, name)]
     for is_warm in (True, False) if with_cold else (True,):
         for name in names:
@@ -251,7 +264,7 @@ def compare(model: Model, wanted: str, with_cold: bool) -> dict[str, Figures]:
 
 
 def show(rows: dict[str, Figures]) -> None:
-    columns = ("first", "later", "cold", "MiB kept", "MiB peak", "save")
+    columns = ("first", "later", "cold", "MiB kept", "MiB peak")
     print(f"{'GB/s':42}" + "".join(f"{column:>10}" for column in columns))
     names = [name for name in LOADERS if name in rows]
     for name in names:
@@ -269,10 +282,10 @@ def show(rows: dict[str, Figures]) -> None:
     for name, (_, share) in OTHER_CALLS.items():
         if name in rows:
             print(f"{name} / load_file: {rows[name]['later'] / later:.2f}  (target {share})")
-    if failed := [name for name in LOADERS if not rows.get(name, {}).keys() - {"save"}]:
+    if failed := [name for name in LOADERS if not rows.get(name)]:
         print(f"INCOMPLETE: these ratios leave out {'; '.join(failed)}")
-    ratio = rows[CHECKSUMMED]["save"] / rows["safetensors load_file"]["save"]
-    print(f"durable save / safetensors': {ratio:.2f}  (target 2)")
+    saves = rows["save"]
+    print(f"durable save / safetensors': {saves['Sluice'] / saves['safetensors']:.2f}  (target 2)")
 
 
 def main() -> None:
