@@ -21,6 +21,7 @@ import sluice.torch
 import torch
 import torch.distributed.checkpoint as dcp
 import transformers
+from against_array_readers import warm
 from sluice.torch.distributed import StorageReader, StorageWriter
 
 Tensors = dict[str, Any]
@@ -75,7 +76,7 @@ def compare_checkpoints(state: Tensors, rounds: int) -> Times:
             times[f"{name}: stall"].append(now() - start)
             saving.result()
             times[f"{name}: durable"].append(now() - start)
-            warm("saved")
+            warm_all("saved")
             load = partial(dcp.load, targets, storage_reader=reader("saved"))
             times[f"{name}: load"].append(seconds_of(load))
             require_equal(targets, state)
@@ -85,7 +86,7 @@ def compare_checkpoints(state: Tensors, rounds: int) -> Times:
 
 def compare_pretrained(model: Any, rounds: int) -> Times:
     model.save_pretrained("model")
-    warm("model")
+    warm_all("model")
     device = str(model.device)
 
     def by_recipe() -> Any:
@@ -110,11 +111,9 @@ def compare_pretrained(model: Any, rounds: int) -> Times:
     return times
 
 
-def warm(folder: str) -> None:
+def warm_all(folder: str) -> None:
     for name in os.listdir(folder):
-        with open(f"{folder}/{name}", "rb", buffering=0) as file:
-            while file.read(16 << 20):
-                pass
+        warm(f"{folder}/{name}")
 
 
 def show(times: Times, size: int) -> None:

@@ -6,7 +6,7 @@ import math
 import sys
 import types
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from .errors import Error
 
 # The name of a device's space, a handle, and the device's number.
 Stream = tuple[str, int, int]
-Key = TypeVar("Key")
 
 # By DLPack's number for a kind of device: the space, and the handle of its legacy default stream.
 _DLPACK_DEVICES = {
@@ -72,7 +71,7 @@ def reach_of(shape: Sequence[int], strides: Sequence[int]) -> int:
     return 1 + sum((extent - 1) * stride for extent, stride in zip(shape, strides))
 
 
-def overlaps(memories: Mapping[Key, Memory]) -> Iterator[tuple[Key, Key]]:
+def overlaps(memories: Mapping[str, Memory]) -> Iterator[tuple[str, str]]:
     """Pairs that share memory. Without the second of each, the rest lie apart.
 
     Those with gaps may lie between each other, so of them only the first element counts.
@@ -85,7 +84,7 @@ def overlaps(memories: Mapping[Key, Memory]) -> Iterator[tuple[Key, Key]]:
         )
         if memory.bytes > 0:
             ranges.append((memory.address, number, memory.address + size, key))
-    kept: tuple[int, Key] | None = None
+    kept: tuple[int, str] | None = None
     for start, _, end, key in sorted(ranges):
         if kept is not None and start < kept[0]:
             yield kept[1], key
@@ -124,7 +123,7 @@ def memory_of(given: Any, *, is_destination: bool) -> Memory:
     if is_tensor(given):
         from .torch.tensors import memory_of_tensor
 
-        memory, is_writable = (memory_of_tensor(given, is_destination=is_destination), True)
+        memory, is_writable = memory_of_tensor(given, is_destination=is_destination), True
     elif isinstance(given, np.ndarray):
         memory, is_writable = _of_numpy(given), given.flags.writeable
     elif hasattr(given, "__dlpack__"):

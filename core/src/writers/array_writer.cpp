@@ -147,11 +147,11 @@ class SpanWriter::State {
   OwnAttributes attributes;
 
  private:
-  /// The writer is spent afterwards, whatever comes of the write.
   void close_settings() noexcept {
     for (const auto& [name, view] : commit_->front.views) view.settings->is_closed = true;
   }
 
+  /// The writer is spent afterwards, whatever comes of the write.
   std::shared_ptr<Commit> close() {
     require_open();
     close_settings();

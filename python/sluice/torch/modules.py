@@ -73,7 +73,10 @@ def load_model(
 
         metas = (one for one in stored.values() if _identity(one) in own and not is_lazy(one))
         made = {id(one): _made_on(device, one) for one in metas if one.is_meta}
-        parts = [part._replace(destination=made.get(id(part[2]), part[2])) for part in parts]
+        parts = [
+            part._replace(destination=made.get(id(part.destination), part.destination))
+            for part in parts
+        ]
         fill(file, map(_own_shard, parts), options, progress)
         loaded = file._load(file._choose(handed_over, slices), allocator, options, progress)
     _replace_tensors(model, made)

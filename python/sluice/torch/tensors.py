@@ -138,10 +138,14 @@ def _type_and_strides(name: str, *shape: int) -> tuple[torch.dtype | None, tuple
     return dtype, tuple(math.prod(extents[axis + 1 :]) for axis in range(len(shape)))
 
 
+def _device_of(given: str | int | torch.device) -> torch.device:
+    return torch.device("cuda", given) if isinstance(given, int) else torch.device(given)
+
+
 def tensor_allocator(given: Device) -> Allocator:
     given = "cpu" if given is None else given
     try:
-        device = torch.device("cuda", given) if isinstance(given, int) else torch.device(given)
+        device = _device_of(given)
         stream = _current_stream(device) if device.type == "cuda" else None
     except (AssertionError, RuntimeError, TypeError, ValueError) as error:
         raise Error(f"PyTorch cannot use the device {given!r}: {error}", "unavailable") from None
@@ -165,7 +169,7 @@ def tensor_allocator(given: Device) -> Allocator:
 def allocators_on(given: Device) -> Callable[[], Allocator]:
     """The result gives the allocator for now, which is one object while all that it heeds stays."""
     tensor_allocator(given)
-    device = torch.device("cuda", given) if isinstance(given, int) else torch.device(given or "cpu")
+    device = _device_of("cpu" if given is None else given)
     allocator_in = lru_cache(maxsize=8)(lambda *_state: tensor_allocator(device))
     if device.type == "cpu":
         return lambda: allocator_in(torch.is_inference_mode_enabled())

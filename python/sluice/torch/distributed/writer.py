@@ -162,7 +162,4 @@ def _write(file: Path, items: list[_Item], options: Options | None) -> list[Writ
 
 def _frame(tail: bytes, head: bytes, width: int) -> Memory:
     padded = tail + bytes(-(len(tail) + len(head)) % width) + head
-    address = np.frombuffer(padded, np.uint8).__array_interface__["data"][0]
-    return Memory(
-        address, f"int{8 * width}", [len(padded) // width], None, "host", width, None, padded
-    )
+    return memory_of(np.frombuffer(padded, f"i{width}"), is_destination=False)
