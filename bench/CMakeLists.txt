@@ -141,6 +141,9 @@ endif()
 add_executable(sluice_simulated_ranks scale/simulated_ranks.cpp)
 target_link_libraries(sluice_simulated_ranks PRIVATE sluice_bench CLI11::CLI11)
 
+add_executable(sluice_first_calls checkpoint/first_calls.cpp)
+target_link_libraries(sluice_first_calls PRIVATE Sluice::sluice)
+
 add_executable(sluice cli/blas_threads.cpp cli/foreign_settings.cpp cli/main.cpp)
 target_link_libraries(sluice PRIVATE sluice_bench)
 if(Kokkos_ENABLE_CUDA)
