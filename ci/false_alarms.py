@@ -1,72 +1,97 @@
 """Measures how often the gates fail a build against itself, and catch a planted slowdown.
 
-Usage: python3 ci/false_alarms.py record FOLDER SECONDS PROGRAM [OPTION...]
+Usage: python3 ci/false_alarms.py record FOLDER SECONDS PROGRAM EXPERIMENT.toml
        python3 ci/false_alarms.py count FOLDER...
 
-`record` runs 'PROGRAM bench' with those options, one process after another. `count` plays each
-folder's runs to the code of `ab` and `compare`, in their order and with their recorded times. No
-run serves two trials of one kind. A planted slowdown scales one row's rates in the new build.
+`record` runs 'sluice-report ab PROGRAM PROGRAM' until SECONDS have passed, and keeps each verdict
+and each run. `count` prints those live verdicts. It then replays the runs to the code of `ab` and
+`compare`, with their recorded times and with the order in each pair drawn again. A planted slowdown
+scales one row's rates in the new build. No run serves two trials in one line of the table.
 """
 
 import json
 import random
+import shlex
 import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
+PACKAGES = Path(__file__).resolve().parents[1] / "python"
+sys.path.insert(0, str(PACKAGES))
 
 from sluice_report.ab.judging import Trial  # noqa: E402
+from sluice_report.cli import AB_SECONDS, AB_THRESHOLD, COMPARE_THRESHOLD  # noqa: E402
 from sluice_report.compare.comparison import Verdict, compare  # noqa: E402
 from sluice_report.reader import read_run  # noqa: E402
 from sluice_report.results import Run  # noqa: E402
 
-# The defaults of the commands. `ab` has 60 s, of which starting Python and SciPy takes one.
-AB_THRESHOLD, AB_SECONDS, COMPARE_THRESHOLD = 5, 59, 10
+REPORT = f"import sys; sys.path[0] = {str(PACKAGES)!r}; from sluice_report.cli import main; "
+REPORT += "sys.exit(main())"
+# The seconds that `ab` spends on importing SciPy.
+START_UP = 1
 # The old run, the new one, and the seconds of both.
 Pair = tuple[Run, Run, float]
 
 
-def record(folder: Path, seconds: float, program: str, options: list[str]) -> None:
+def record_trial(folder: Path, program: str, experiment: str) -> None:
+    """Gives `ab` a script that runs the program and keeps a copy of each complete result."""
     folder.mkdir(parents=True)
-    times: list[float] = []
-    while sum(times) < seconds:
-        began = time.monotonic()
-        with open(folder / f"{len(times):04}.json", "wb") as out:
-            command = [program, "bench", *options, "--benchmark_format=json"]
-            subprocess.run(command, stdout=out, stderr=subprocess.PIPE, check=True)
-        times.append(time.monotonic() - began)
-    (folder / "seconds").write_text(json.dumps(times))
+    script, runs = folder / "program", shlex.quote(str(folder.resolve()))
+    script.write_text(
+        "#!/bin/bash\nset -e -o pipefail\nbegan=${EPOCHREALTIME/[.,]}\n"
+        f'{shlex.quote(program)} "$@" | tee {runs}/partial\n'
+        f"mv {runs}/partial {runs}/$began-${{EPOCHREALTIME/[.,]}}.run\n"
+    )
+    script.chmod(0o755)
+    with open(folder / "verdict.json", "wb") as out:
+        options = ["ab", str(script), str(script), "--experiment", experiment, "--json"]
+        subprocess.run([sys.executable, "-c", REPORT, *options], stdout=out, check=False)
+    if not (folder / "verdict.json").stat().st_size:
+        sys.exit("ab gave no verdict")
+
+
+def record(folder: Path, seconds: float, program: str, experiment: str) -> None:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        record_trial(folder / str(time.time_ns()), program, experiment)
+
+
+def live_verdicts(folder: Path) -> Iterator[Verdict]:
+    for file in folder.glob("*/verdict.json"):
+        yield Verdict(json.loads(file.read_bytes())["verdict"])
 
 
 def pairs_in(folder: Path) -> Iterator[Pair]:
-    times, dice = json.loads((folder / "seconds").read_text()), random.Random(0)
-    for first in range(0, len(times) - 1, 2):
-        old, new = (read_run(f"{folder}/{n:04}.json") for n in dice.sample([first, first + 1], 2))
-        yield old, new, times[first] + times[first + 1]
+    dice = random.Random(0)
+    for trial in sorted(folder.iterdir()):
+        runs = sorted(trial.glob("*.run"))
+        for first, second in zip(runs[::2], runs[1::2]):
+            microseconds = int(second.stem.split("-")[1]) - int(first.stem.split("-")[0])
+            old, new = (read_run(str(file)) for file in dice.sample([first, second], 2))
+            yield old, new, microseconds / 1e6
 
 
 def slowed(run: Run, turn: int, percent: float) -> Run:
-    row = list(run.rows.values())[turn % len(run.rows)]
+    row = run.rows[sorted(run.rows)[turn % len(run.rows)]]
     rates = [rate * (1 - percent / 100) for rate in row.samples[row.rate]]
     slow = replace(row, samples={**row.samples, row.rate: rates})
     return replace(run, rows={**run.rows, row.name: slow})
 
 
 def ab_verdicts(folder: Path, percent: float) -> Iterator[Verdict]:
-    trial, turn, spent, longest = Trial(AB_THRESHOLD), 0, 0.0, 0.0
+    trial, turn, left = Trial(AB_THRESHOLD), 0, float(AB_SECONDS - START_UP)
     for old, new, seconds in pairs_in(folder):
-        spent, longest = spent + seconds, max(longest, seconds)
-        if spent <= AB_SECONDS:
-            trial.add(old, slowed(new, turn, percent))
-        if trial.verdict is not Verdict.INCONCLUSIVE or spent + longest >= AB_SECONDS:
+        left -= seconds
+        if left >= 0:
+            trial.add(old, slowed(new, turn, percent), seconds)
+        if not trial.needs_pair(left):
             trial.end()
             yield trial.verdict
-            trial, turn, spent, longest = Trial(AB_THRESHOLD), turn + 1, 0, 0
+            trial, turn, left = Trial(AB_THRESHOLD), turn + 1, AB_SECONDS - START_UP
 
 
 def compare_verdicts(folder: Path, percent: float) -> Iterator[Verdict]:
@@ -74,20 +99,25 @@ def compare_verdicts(folder: Path, percent: float) -> Iterator[Verdict]:
         yield compare(old, slowed(new, turn, percent), COMPARE_THRESHOLD).verdict
 
 
+def print_counts(folder: Path, gate: str, percent: int, verdicts: Iterable[Verdict]) -> None:
+    seen = Counter(verdicts)
+    counts = "{:6}{:6}{:14}".format(*(seen[verdict] for verdict in Verdict))
+    print(f"{folder.name:24}{gate:18}{percent:7} %{counts}")
+
+
 def count(folders: list[Path]) -> None:
-    print(f"{'runs':24}{'gate':9}{'slowdown':>9}{'pass':>6}{'fail':>6}{'inconclusive':>14}")
+    print(f"{'runs':24}{'gate':18}{'slowdown':>9}{'pass':>6}{'fail':>6}{'inconclusive':>14}")
     for folder in folders:
+        print_counts(folder, "ab, live", 0, live_verdicts(folder))
         for gate, verdicts, planted in (("ab", ab_verdicts, 5), ("compare", compare_verdicts, 20)):
             for percent in (0, planted):
-                seen = Counter(verdicts(folder, percent))
-                counts = "{:6}{:6}{:14}".format(*(seen[verdict] for verdict in Verdict))
-                print(f"{folder.name:24}{gate:9}{percent:7} %{counts}")
+                print_counts(folder, f"{gate}, replayed", percent, verdicts(folder, percent))
 
 
 def main() -> None:
     command, *words = sys.argv[1:] or [""]
-    if command == "record" and len(words) >= 3:
-        record(Path(words[0]), float(words[1]), words[2], words[3:])
+    if command == "record" and len(words) == 4:
+        record(Path(words[0]), float(words[1]), words[2], words[3])
     elif command == "count" and words:
         count([Path(word) for word in words])
     else:

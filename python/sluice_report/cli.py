@@ -25,6 +25,7 @@ from .traces import read_trace
 from .wishes import wishes_of
 
 DONE, FAILED, NO_ANSWER, UNAVAILABLE, INCONCLUSIVE = 0, 1, 2, 3, 4
+AB_SECONDS, AB_THRESHOLD, COMPARE_THRESHOLD = 60, 5.0, 10.0
 VERDICT_CODES = {Verdict.PASS: DONE, Verdict.FAIL: FAILED, Verdict.INCONCLUSIVE: INCONCLUSIVE}
 
 
@@ -109,12 +110,14 @@ def _add_gates(commands: Any) -> None:
     builds.add_argument("old", metavar="OLD_PROGRAM")
     builds.add_argument("new", metavar="NEW_PROGRAM")
     builds.add_argument("--experiment", required=True, metavar="FILE.toml")
-    builds.add_argument("--time", type=float, default=60, metavar="SECONDS", help="default: 60")
+    builds.add_argument(
+        "--time", type=float, default=AB_SECONDS, metavar="SECONDS", help=f"default: {AB_SECONDS}"
+    )
     builds.set_defaults(carry_out=_ab)
 
     for gate, usual, meaning in (
-        (files, 10.0, "by how much a rate may fall, or a p99 rise"),
-        (builds, 5.0, "the fall of a rate that is to be caught"),
+        (files, COMPARE_THRESHOLD, "by how much a rate may fall, or a p99 rise"),
+        (builds, AB_THRESHOLD, "the fall of a rate that is to be caught"),
     ):
         text = f"{meaning} (default: {usual:g})"
         gate.add_argument("--threshold", type=_percent, default=usual, metavar="PERCENT", help=text)

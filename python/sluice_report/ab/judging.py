@@ -67,6 +67,8 @@ class Trial:
         self.events: list[Event] = []
         # The run that was still going when the time was up.
         self.stopped: str | None = None
+        # The seconds that the slowest pair of runs took.
+        self.longest_pair = 0.0
         self._looks = 0
         self._next_look = FIRST_LOOK
 
@@ -77,7 +79,12 @@ class Trial:
             return Verdict.FAIL
         return Verdict.PASS if verdicts == {Verdict.PASS} else Verdict.INCONCLUSIVE
 
-    def add(self, old: Run, new: Run) -> None:
+    def needs_pair(self, seconds_left: float) -> bool:
+        """True while there is no verdict, and another pair of runs is likely to fit."""
+        return self.verdict is Verdict.INCONCLUSIVE and self.longest_pair < seconds_left
+
+    def add(self, old: Run, new: Run, seconds: float) -> None:
+        self.longest_pair = max(self.longest_pair, seconds)
         comparison = compare(old, new, self.threshold)
         if comparison.common_rows == 0:
             raise Refusal("the results of the two builds share no row")

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from ..compare.comparison import Event, Verdict
+from ..compare.comparison import Event
 from ..errors import Refusal
 from ..reader import read_run
 from ..results import Run
@@ -36,15 +36,16 @@ class _Ending(NamedTuple):
 def run_trial(programs: list[str], options: list[str], threshold: float, deadline: float) -> Trial:
     """`programs` are the old and the new one, and `deadline` is by `time.monotonic`."""
     commands = {build: [_found(one), "bench", *options] for build, one in zip(BUILDS, programs)}
-    trial, longest = Trial(threshold), 0.0
+    trial = Trial(threshold)
     with tempfile.TemporaryDirectory(prefix="sluice-ab-") as folder:
-        while trial.verdict is Verdict.INCONCLUSIVE and time.monotonic() + longest < deadline:
+        while trial.needs_pair(deadline - time.monotonic()):
             began = time.monotonic()
             endings = {}
             for build in random.sample(BUILDS, len(BUILDS)):
                 try:
                     endings[build] = _run(commands[build], Path(folder, build), deadline)
                 except subprocess.TimeoutExpired as late:
+                    longest = trial.longest_pair
                     trial.stopped = f"The {build} build was stopped after {late.timeout:.1f} s"
                     trial.stopped += f"; a whole pair took at most {longest:.1f} s" * (longest > 0)
                     if late.timeout > 2 * longest:
@@ -53,8 +54,7 @@ def run_trial(programs: list[str], options: list[str], threshold: float, deadlin
                     break
             if trial.stopped:
                 break
-            _add_pair(trial, endings)
-            longest = max(longest, time.monotonic() - began)
+            _add_pair(trial, endings, time.monotonic() - began)
     trial.end()
     return trial
 
@@ -94,7 +94,7 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         process.wait()
 
 
-def _add_pair(trial: Trial, endings: dict[str, _Ending]) -> None:
+def _add_pair(trial: Trial, endings: dict[str, _Ending], seconds: float) -> None:
     if all(ending.status in REFUSALS for ending in endings.values()):
         cause = " ".join(endings["new"].output.splitlines()[-3:])
         raise Refusal(f"neither build can run the experiment: {cause}")
@@ -105,7 +105,8 @@ def _add_pair(trial: Trial, endings: dict[str, _Ending]) -> None:
                 Event("crashed", f"the {build} build ({how})", endings[build].output)
             )
     if not trial.events:
-        trial.add(*(_result_of(build, endings[build]) for build in BUILDS))
+        old, new = (_result_of(build, endings[build]) for build in BUILDS)
+        trial.add(old, new, seconds)
 
 
 def _result_of(build: str, ending: _Ending) -> Run:
