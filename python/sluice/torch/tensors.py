@@ -14,7 +14,7 @@ from ..loading import Allocator
 from ..memory import Memory, Stream, has_own_places, reach_of, simplified
 from ..selection import PACKED
 
-Device: TypeAlias = str | int | torch.device | None
+Device: TypeAlias = "str | int | torch.device | None"
 
 GPU_SPACE = "hip" if torch.version.hip else "cuda"
 _PACKED_IN_TORCH = f"{PACKED}_x2"

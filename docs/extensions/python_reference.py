@@ -1,0 +1,50 @@
+"""Checks that the Python reference is complete.
+
+Each name in the `__all__` of a public module must be on a page. Each object on a page needs a
+docstring that describes all its parameters.
+"""
+
+import importlib
+import inspect
+import logging
+import re
+from typing import Any
+
+MODULES = ["sluice", "sluice.torch", "sluice.torch.distributed"]
+log = logging.getLogger("sphinx.sluice")
+
+
+def check_docstring(
+    _app: Any, kind: str, name: str, value: Any, _options: Any, lines: list[str]
+) -> None:
+    text = "\n".join(lines).strip()
+    # Python makes up a docstring for a named tuple, for its fields and for a dataclass.
+    if not text or text.startswith(("Alias for field", name.rpartition(".")[2] + "(")):
+        log.warning("%s is undocumented", name)
+    if kind in ("class", "exception"):
+        # The fields of a named tuple or a dataclass are checked as its attributes.
+        if hasattr(value, "_fields") or hasattr(value, "__dataclass_fields__"):
+            return
+        value = value.__init__
+    if inspect.isfunction(value):
+        documented = re.findall(r"^:(?:param|keyword) [\\*]*(\w+): \S", text, re.MULTILINE)
+        parameters = set(inspect.signature(value).parameters) - {"self", "cls"}
+        for parameter in sorted(parameters.difference(documented)):
+            log.warning("the parameter %s of %s is undocumented", parameter, name)
+        for parameter in sorted(set(documented) - parameters):
+            log.warning("%s has no parameter %s", name, parameter)
+
+
+def check_listed(app: Any, environment: Any) -> None:
+    mock = importlib.import_module("sphinx.ext.autodoc.mock").mock
+    with mock(app.config.autodoc_mock_imports):
+        for module in MODULES:
+            for name in importlib.import_module(module).__all__:
+                if f"{module}.{name}" not in environment.domains["py"].objects:
+                    log.warning("no page in docs/reference lists %s.%s", module, name)
+
+
+def setup(app: Any) -> None:
+    # By then Napoleon has turned `Args:` into `:param`.
+    app.connect("autodoc-process-docstring", check_docstring, priority=900)
+    app.connect("env-check-consistency", check_listed)
