@@ -4,7 +4,8 @@ target_sources(sluice_engine PRIVATE backends.cpp host/host_runtime.cpp cuda/cuf
 target_link_libraries(sluice_engine_libraries INTERFACE ${CMAKE_DL_LIBS})
 target_include_directories(sluice_engine PRIVATE .)
 
-# Decides a backend from its ON, OFF or AUTO setting, and whether `found` is true.
+# Sets with_<name> from the option SLUICE_<name> (ON, OFF or AUTO) and from `found`, which says
+# whether the backend's runtime was found.
 function(sluice_choose_backend name found)
   set(chosen OFF)
   if(SLUICE_${name} AND found)
@@ -17,22 +18,43 @@ function(sluice_choose_backend name found)
   set(with_${name} ${chosen} PARENT_SCOPE)
 endfunction()
 
+# Prints the commands that add cuFile to this build. Many CUDA installations leave cuFile out.
+function(sluice_explain_missing_cufile)
+  set(target "${PROJECT_BINARY_DIR}/cufile")
+  if(CUDAToolkit_VERSION_MAJOR EQUAL 12)
+    set(wheel nvidia-cufile-cu12)
+    set(folder "${target}/nvidia/cufile")
+  else()
+    set(wheel nvidia-cufile)
+    set(folder "${target}/nvidia/cu${CUDAToolkit_VERSION_MAJOR}")
+  endif()
+  message(STATUS "Sluice: this CUDA toolkit has no cufile.h, so the path `cufile` is left out.\n"
+                 "   The other paths do not need cuFile. To add it from NVIDIA's package on PyPI:\n"
+                 "     python3 -m pip install --no-deps --target \"${target}\" ${wheel}\n"
+                 "     cmake \"-DSLUICE_CUFILE_INCLUDE_DIR=${folder}/include\" \"${CMAKE_BINARY_DIR}\"\n"
+                 "   Then build again, and run programs with this folder in LD_LIBRARY_PATH:\n"
+                 "     ${folder}/lib\n"
+                 "   -DSLUICE_CUFILE_INCLUDE_DIR=OFF turns this message off.")
+endfunction()
+
 if(SLUICE_CUDA AND NOT SLUICE_PYTHON)
   find_package(CUDAToolkit 12 QUIET)
 endif()
 sluice_choose_backend(CUDA "${CUDAToolkit_FOUND}")
 if(with_CUDA)
   target_sources(sluice_engine PRIVATE cuda/cuda_runtime.cpp)
-  # By path: the target CUDA::cudart is not visible in the directory that made sluice_engine.
+  # cudart is linked by its path, since CUDA::cudart is not visible where sluice_engine is defined.
   target_link_libraries(sluice_engine_libraries INTERFACE "$<BUILD_INTERFACE:${CUDA_cudart_LIBRARY}>")
   set(sluice_cuda_major ${CUDAToolkit_VERSION_MAJOR} PARENT_SCOPE)
   target_include_directories(sluice_engine SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   find_path(SLUICE_CUFILE_INCLUDE_DIR cufile.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-  message(STATUS "Sluice: cufile.h in ${SLUICE_CUFILE_INCLUDE_DIR}")
   if(SLUICE_CUFILE_INCLUDE_DIR)
+    message(STATUS "Sluice: cufile.h in ${SLUICE_CUFILE_INCLUDE_DIR}")
     target_sources(sluice_engine PRIVATE cuda/cufile_library.cpp)
     target_include_directories(sluice_engine SYSTEM PRIVATE "${SLUICE_CUFILE_INCLUDE_DIR}")
     target_compile_definitions(sluice_engine PRIVATE SLUICE_WITH_CUFILE)
+  elseif(SLUICE_CUFILE_INCLUDE_DIR MATCHES "NOTFOUND$")
+    sluice_explain_missing_cufile()
   endif()
 endif()
 
@@ -59,7 +81,7 @@ elseif(with_HIP)
   set(sluice_hip_major ${major} PARENT_SCOPE)
 endif()
 
-# The two vendors' headers define the same names.
+# CUDA's and HIP's headers define the same names, so these files cannot share a unity build.
 set_source_files_properties(cuda/cuda_runtime.cpp cuda/cufile_library.cpp hip/hip_runtime.cpp
                             TARGET_DIRECTORY sluice_engine PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
