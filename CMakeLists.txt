@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(Sluice VERSION 0.1.0 LANGUAGES CXX)
+# Everything that is built takes its version from this line. The few files that must repeat the
+# number are listed and checked in unit_tests/install/test_installed.py.
+project(Sluice VERSION 0.2.0 LANGUAGES CXX)
 
 option(SLUICE_BUILD_BENCH "Build the sluice program" ${PROJECT_IS_TOP_LEVEL})
 option(SLUICE_BUILD_TESTS "Build the tests (needs SLUICE_BUILD_BENCH)" ${PROJECT_IS_TOP_LEVEL})

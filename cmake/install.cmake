@@ -18,7 +18,8 @@ string(REGEX MATCH "^[0-9]+" sluice_fmt_major "${fmt_version}")
 configure_package_config_file(cmake/SluiceConfig.cmake.in package/SluiceConfig.cmake
                               INSTALL_DESTINATION "${package_dir}" PATH_VARS sluice_private_dir
                               NO_SET_AND_CHECK_MACRO)
-write_basic_package_version_file(package/SluiceConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+# A project that asks for an earlier 0.x gets this version. A request for a newer one is rejected.
+write_basic_package_version_file(package/SluiceConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT SluiceTargets NAMESPACE Sluice:: DESTINATION "${package_dir}")
 install(FILES "${PROJECT_BINARY_DIR}/package/SluiceConfig.cmake"
               "${PROJECT_BINARY_DIR}/package/SluiceConfigVersion.cmake" cmake/hip.cmake
