@@ -13,8 +13,8 @@ inline void cpu_relax() {
 #endif
 }
 
-/// Paces one polling loop: it spins while a wake-up would cost more than the wait, then lets
-/// other threads run, then sleeps.
+/// Backoff for one polling loop. `pause` first spins, while a wake-up would cost more than the
+/// wait. Later calls yield to other threads, and finally sleep.
 class Backoff {
  public:
   void pause() {

@@ -35,7 +35,7 @@ BoxTree::BoxTree(std::vector<IndexBox> boxes) : boxes_(std::move(boxes)), order_
 
 std::vector<std::size_t> BoxTree::meeting(const IndexBox& wanted) const {
   std::vector<std::size_t> found;
-  // Each level halves the boxes, and leaves at most one node open.
+  // The traversal stack. Each level halves the boxes, and leaves at most one node on the stack.
   std::array<std::size_t, 64> open{};
   for (std::size_t count = 1; count > 0;) {
     const Node& node = nodes_[open[--count]];
@@ -53,15 +53,15 @@ std::vector<std::size_t> BoxTree::meeting(const IndexBox& wanted) const {
   return found;
 }
 
-// Give each element the product, over the axes, of mixed(index + 1) - mixed(index). Its sum over a
-// box telescopes to this.
+// Each element contributes the product over all axes of mixed(index + 1) - mixed(index). The sum
+// over a box telescopes to the product of mixed(end) - mixed(start).
 std::uint64_t cover_hash(const IndexBox& box) {
   std::uint64_t hash = 1;
   for (unsigned axis = 0; axis < max_rank; ++axis) {
     const auto mixed = [axis](std::uint64_t index) {
       std::uint64_t bits = (index * max_rank + axis + 1) * 0x9e3779b97f4a7c15;
       bits = (bits ^ bits >> 31) * 0xd6e8feb86659fd93;
-      // Neighbours differ by an odd number, so that a product loses no bits.
+      // Adjacent indices give values with an odd difference, so that a product loses no bits.
       return (bits ^ bits >> 29) << 1 | (index & 1);
     };
     hash *= mixed(box.end(axis)) - mixed(box.start[axis]);

@@ -6,21 +6,21 @@
 
 namespace sluice::detail {
 
-/// A bounding volume hierarchy, which finds the few among many boxes that meet another.
+/// A bounding volume hierarchy, which finds the boxes that intersect a given box.
 class BoxTree {
  public:
   explicit BoxTree(std::vector<IndexBox> boxes);
 
-  /// The numbers of the boxes that have elements in common with `wanted`, in ascending order.
+  /// Returns the indices of the boxes that intersect `wanted`, in ascending order.
   [[nodiscard]] std::vector<std::size_t> meeting(const IndexBox& wanted) const;
 
  private:
   struct Node {
     IndexBox bounds;
-    /// Its range in `order_`.
+    /// The node's boxes, as a range of `order_`.
     std::size_t first;
     std::size_t count;
-    /// The first of its two children, or 0 for a leaf.
+    /// The index of the first of the node's two children, or 0 for a leaf.
     std::size_t child = 0;
   };
 
@@ -29,8 +29,9 @@ class BoxTree {
   std::vector<Node> nodes_;
 };
 
-/// A hash of a box that adds up: the sum over some boxes is that of a larger box if they hold each
-/// of its elements once, and otherwise only by a rare chance. That tests a cover in linear time.
+/// An additive hash of a box. If some boxes tile a larger box exactly, their hashes sum to the hash
+/// of the larger box. Otherwise the sum matches only by rare chance. This tests a tiling in linear
+/// time.
 [[nodiscard]] std::uint64_t cover_hash(const IndexBox& box);
 
 }  // namespace sluice::detail

@@ -30,7 +30,7 @@ void copy_around_lines(std::byte* to, const std::byte* from, std::size_t size,
 
 void prefetch_lines(std::byte* to, const std::byte* from, std::size_t size) {
   for (std::size_t at = 0; at < size; at += cache_line) {
-    // The destination's next page may be another thread's.
+    // Do not prefetch past the end: the destination's next page may belong to another thread.
     if (at + page < size) {
       __builtin_prefetch(from + at + page, 0, 2);
       __builtin_prefetch(to + at + page, 0, 2);
@@ -55,7 +55,7 @@ SLUICE_STREAMING void stream_line(std::byte* to, const std::byte* from) {
 #elif defined(__aarch64__)
 #define SLUICE_STREAMING
 
-/// Every such CPU has NEON.
+/// Every AArch64 CPU has NEON.
 bool can_stream() { return true; }
 void await_streamed_stores() { asm volatile("dmb oshst" ::: "memory"); }
 
@@ -69,7 +69,7 @@ void stream_line(std::byte* to, const std::byte* from) {
 #endif
 
 #ifdef SLUICE_STREAMING
-/// Two lines from each of four pages in turn, while the next four are prefetched.
+/// Copies two cache lines from each of four pages in turn, and prefetches the next four pages.
 SLUICE_STREAMING void stream_lines(std::byte* to, const std::byte* from, std::size_t size) {
   constexpr std::size_t group = 4 * page;
   std::size_t done = 0;

@@ -2,14 +2,15 @@
 
 #include <cstddef>
 
-// Copies of bytes that are in no cache. The CPU's own prefetcher stops at the end of each page,
-// which holds `memcpy` to about half of the rate that these reach.
+// Copy routines for data that is not in a CPU cache. The hardware prefetcher stops at each page
+// boundary, which limits `memcpy` to about half the bandwidth of these routines.
 namespace sluice::detail {
 
-/// Leaves the bytes in the CPU's caches.
+/// Copies with software prefetching and ordinary stores, which leave the data in the CPU caches.
 void prefetching_copy(std::byte* to, const std::byte* from, std::size_t size);
 
-/// Stores the bytes past the caches, where the CPU can. They are ordered before later stores.
+/// Copies with non-temporal stores, if the CPU has them. The stores are ordered before later
+/// stores.
 void streaming_copy(std::byte* to, const std::byte* from, std::size_t size);
 
 }  // namespace sluice::detail

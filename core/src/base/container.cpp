@@ -19,7 +19,7 @@ bool lists(const std::string& names, const std::string& name) {
   return ("," + names + ",").find("," + name + ",") != std::string::npos;
 }
 
-/// The process's group for `controller`, which is empty for the one hierarchy of version 2.
+/// Returns the process's cgroup for `controller`. An empty `controller` selects cgroup v2.
 std::optional<fs::path> own_group(const fs::path& root, const std::string& controller) {
   std::ifstream groups(root / "proc/self/cgroup");
   for (std::string id, controllers, group; std::getline(groups, id, ':') &&
@@ -30,7 +30,7 @@ std::optional<fs::path> own_group(const fs::path& root, const std::string& contr
   return std::nullopt;
 }
 
-/// The folders of the process's groups and of all groups above them, whose limits bind it too.
+/// Returns the folders of the process's cgroups and of their ancestors, whose limits also apply.
 std::vector<fs::path> group_folders(const fs::path& root) {
   std::vector<fs::path> folders;
   std::ifstream mounts(root / "proc/self/mountinfo");
@@ -58,7 +58,8 @@ std::vector<fs::path> group_folders(const fs::path& root) {
   return folders;
 }
 
-/// The numbers that a file begins with. "max" ends them, and -1 means no limit too.
+/// Returns the positive numbers at the start of a file. Parsing stops at "max" or -1, both of which
+/// mean that there is no limit.
 std::vector<std::uint64_t> limits_in(const fs::path& file) {
   std::vector<std::uint64_t> numbers;
   std::ifstream stream(file);
@@ -75,7 +76,7 @@ void lower(std::optional<Number>& limit, std::uint64_t value) {
 }  // namespace
 
 ContainerLimits::ContainerLimits(const fs::path& root) {
-  // Version 1 gives a number near 2^63 where there is no limit.
+  // cgroup v1 reports a number near 2^63 if there is no limit.
   constexpr std::uint64_t unlimited = std::uint64_t{1} << 62;
   for (const fs::path& folder : group_folders(root)) {
     std::vector<std::uint64_t> quota_and_period;

@@ -10,7 +10,8 @@ namespace sluice::detail {
 
 inline constexpr std::size_t cache_line = 64;
 
-/// Whether `demote_cache_lines` does anything: on Intel's server CPUs from Sapphire Rapids on.
+/// Whether the CPU has `cldemote`, as Intel's server CPUs do from Sapphire Rapids on. Without it,
+/// `demote_cache_lines` does nothing.
 inline const bool can_demote_cache_lines = [] {
 #if defined(__x86_64__)
   unsigned eax = 0;
@@ -23,7 +24,7 @@ inline const bool can_demote_cache_lines = [] {
 #endif
 }();
 
-/// Hints that these bytes should leave this core's caches for the one that all cores share.
+/// Hints that these bytes should move from this core's private caches to the shared cache.
 inline void demote_cache_lines([[maybe_unused]] const std::byte* memory,
                                [[maybe_unused]] std::size_t size) {
 #if defined(__x86_64__)
@@ -35,10 +36,10 @@ inline void prefetch_bytes(const std::byte* memory, std::size_t size) {
   for (std::size_t at = 0; at < size; at += cache_line) __builtin_prefetch(memory + at, 0, 2);
 }
 
-/// How many scattered ranges early to ask for the next.
+/// The prefetch distance, in ranges, when scattered ranges are copied.
 inline constexpr unsigned ranges_ahead = 8;
 
-/// Enough of a range that is about to be copied for the CPU's own prefetcher to take over.
+/// How many bytes of a range to prefetch in software before the hardware prefetcher takes over.
 inline constexpr std::size_t range_start_bytes = 512;
 
 }  // namespace sluice::detail

@@ -10,7 +10,7 @@
 namespace sluice::detail {
 namespace {
 
-// Both are guarded by the lock against forks.
+// Both variables are guarded by `lock_against_fork`.
 constinit unsigned number_takers = 0;
 constinit std::array<bool, 3> is_placeholder{};
 
@@ -21,7 +21,7 @@ StandardNumbersTaken::StandardNumbersTaken() {
   ++number_takers;
   for (int number = 0; number <= STDERR_FILENO; ++number) {
     if (fcntl(number, F_GETFD) >= 0) continue;
-    // Reads and writes fail on it just as they do on a closed descriptor.
+    // Reads and writes fail on an O_PATH descriptor just as they do on a closed descriptor.
     Descriptor placeholder(::open("/", O_PATH | O_CLOEXEC));
     if (placeholder && placeholder.get() <= STDERR_FILENO)
       is_placeholder.at(static_cast<std::size_t>(placeholder.release())) = true;
@@ -33,7 +33,7 @@ StandardNumbersTaken::~StandardNumbersTaken() {
   const auto lock = lock_against_fork();
   if (--number_takers > 0) return;
   for (int number = 0; number <= STDERR_FILENO; ++number) {
-    // The program may have put a file of its own there meanwhile, with dup2.
+    // The program may have replaced the placeholder with a file of its own, by dup2.
     if (std::exchange(is_placeholder.at(static_cast<std::size_t>(number)), false) &&
         (fcntl(number, F_GETFL) & O_PATH) != 0)
       close(number);

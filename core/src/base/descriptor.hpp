@@ -8,14 +8,15 @@
 
 namespace sluice::detail {
 
-/// While one lives, no new descriptor gets the number 0, 1 or 2. A program that has closed those
-/// may still print, on any thread, and its words would land in whatever had taken their place.
+/// While an instance exists, no new file descriptor gets the number 0, 1 or 2. A program that has
+/// closed its standard streams may still print on any thread, and the text would otherwise be
+/// written into whichever file had taken the number.
 class StandardNumbersTaken {
  public:
   StandardNumbersTaken();
   StandardNumbersTaken(const StandardNumbersTaken&) = delete;
   StandardNumbersTaken& operator=(const StandardNumbersTaken&) = delete;
-  /// It leaves errno as it is.
+  /// Preserves errno.
   ~StandardNumbersTaken();
 };
 
@@ -39,7 +40,7 @@ class Descriptor {
   [[nodiscard]] int get() const { return fd_; }
   [[nodiscard]] int release() { return std::exchange(fd_, -1); }
   explicit operator bool() const { return fd_ >= 0; }
-  /// A path that opens this very file, whatever has become of its name.
+  /// Returns a path that opens this same file, even after it has been renamed or unlinked.
   [[nodiscard]] std::string proc_path() const { return "/proc/self/fd/" + std::to_string(fd_); }
 
  private:

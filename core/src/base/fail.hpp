@@ -20,7 +20,7 @@ template <class... Args>
   throw Error(kind, fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// The message ends with what `code`, an errno, means.
+/// Throws an `Error` whose message ends with the description of the errno `code`.
 template <class... Args>
 [[noreturn]] void fail_system(ErrorKind kind, int code, fmt::format_string<Args...> format,
                               Args&&... args) {
@@ -35,7 +35,7 @@ inline void require_at_most(const char* what, std::uint64_t value, std::uint64_t
     fail(ErrorKind::invalid_argument, "{} is {}, above the limit of {}", what, value, limit);
 }
 
-/// For a failure that a destructor cannot throw, and that would otherwise pass for success.
+/// Prints a failure that cannot be thrown, as in a destructor, and would otherwise go unnoticed.
 inline void report_unseen(const std::string& what) noexcept {
   std::fprintf(stderr, "sluice: %s\n", what.c_str());
 }
@@ -52,13 +52,13 @@ auto with_own_errors(const Call& call) {
   }
 }
 
-/// One that shares nothing with `error`. Copies share their text, by a count that the thread
-/// sanitizer cannot see.
+/// Returns a deep copy of `error`. Ordinary copies share their message through a reference count
+/// that ThreadSanitizer cannot see.
 inline Error own_copy_of(const Error& error) {
   return {error.kind(), error.what(), error.system_error(), error.nvme_status()};
 }
 
-/// The exception that is being handled, as an `Error` to keep for another thread.
+/// Returns the exception that is being handled, as an `Error` that can be passed to another thread.
 inline Error current_error() noexcept {
   try {
     with_own_errors([] { throw; });
@@ -72,7 +72,7 @@ inline Error current_error() noexcept {
 
 inline Error cancellation() { return {ErrorKind::cancelled, "the request was cancelled"}; }
 
-/// Runs `attempt`, and turns its being unavailable into the reason. Other failures pass through.
+/// Runs `attempt`. If it throws `unavailable`, returns the message. Other errors propagate.
 template <class Attempt>
 std::optional<std::string> unavailable_reason(const Attempt& attempt) {
   try {

@@ -9,11 +9,11 @@
 
 namespace sluice::detail {
 
-/// Idle objects that are costly to make, kept for the next request.
+/// A cache of idle objects that are expensive to create.
 template <class T>
 class FreeList {
  public:
-  /// The most recently used object that `fits`, or null.
+  /// Removes and returns the most recently used object for which `fits` is true, or null.
   template <class Fits>
   std::unique_ptr<T> take(const Fits& fits) {
     const std::lock_guard lock(mutex_);
@@ -28,7 +28,7 @@ class FreeList {
     return take([](const T&) { return true; });
   }
 
-  /// If `most` are idle already, the oldest is destroyed.
+  /// Adds an object. If the list already has `most` objects, the oldest is destroyed.
   void put(std::unique_ptr<T> item, std::size_t most = std::numeric_limits<std::size_t>::max()) {
     std::unique_ptr<T> leaving;
     const std::lock_guard lock(mutex_);
@@ -39,7 +39,7 @@ class FreeList {
   }
 
   void clear() {
-    // Destroyed after the lock is dropped, since a destructor may wait for a device.
+    // The objects are destroyed after the unlock, since a destructor may wait for a device.
     std::vector<std::unique_ptr<T>> leaving;
     const std::lock_guard lock(mutex_);
     leaving.swap(idle_);

@@ -9,8 +9,8 @@
 
 #include <sluice/strided_layout.hpp>
 
-// Boxes of an array's elements. Every array has `max_rank` axes here; the first ones have the
-// extent 1 if it really has fewer.
+// Index boxes: rectangular ranges of an array's elements. Every array has `max_rank` axes here. An
+// array of lower rank is padded with leading axes of extent 1.
 namespace sluice::detail {
 
 [[nodiscard]] inline Index padded(std::span<const std::uint64_t> values, std::uint64_t filler) {
@@ -29,7 +29,7 @@ namespace sluice::detail {
   return std::accumulate(extents.begin(), extents.end(), std::uint64_t{1}, std::multiplies<>());
 }
 
-/// The largest divisor of `number` up to `most`, or 1.
+/// Returns the largest divisor of `number` that is at most `most`, or 1.
 [[nodiscard]] inline std::uint64_t largest_divisor(std::uint64_t number, std::uint64_t most) {
   std::uint64_t best = 1;
   for (std::uint64_t low = 1; low <= most && low * low <= number; ++low) {
@@ -40,7 +40,7 @@ namespace sluice::detail {
   return best;
 }
 
-/// The steps along each axis, where the last is the innermost and there are no gaps.
+/// Returns the strides of a contiguous row-major array whose elements have the size `unit`.
 [[nodiscard]] inline Index row_major(const Index& extents, std::uint64_t unit) {
   Index steps;
   for (unsigned axis = max_rank; axis-- > 0; unit *= extents[axis]) steps[axis] = unit;
@@ -51,7 +51,7 @@ namespace sluice::detail {
   return std::inner_product(index.begin(), index.end(), steps.begin(), std::uint64_t{0});
 }
 
-/// The index that has this number in row-major order.
+/// Converts a linear row-major index into a multidimensional index.
 [[nodiscard]] inline Index index_at(const Index& extents, std::uint64_t number) {
   Index index;
   for (unsigned axis = max_rank; axis-- > 0; number /= extents[axis])
@@ -75,7 +75,7 @@ struct IndexBox {
     return true;
   }
 
-  /// What it has in common with `other`, which may be nothing.
+  /// Returns the intersection with `other`, which may be empty.
   [[nodiscard]] IndexBox within(const IndexBox& other) const {
     IndexBox common;
     for (unsigned axis = 0; axis < max_rank; ++axis) {
@@ -86,14 +86,14 @@ struct IndexBox {
     return common;
   }
 
-  /// With indices that count from `origin`.
+  /// Returns this box with its start measured from `origin`.
   [[nodiscard]] IndexBox relative_to(const Index& origin) const {
     IndexBox moved = *this;
     for (unsigned axis = 0; axis < max_rank; ++axis) moved.start[axis] -= origin[axis];
     return moved;
   }
 
-  /// With the same end, and a start that is rounded down on each axis.
+  /// Returns this box with its start rounded down to a multiple of `step`. The end stays the same.
   [[nodiscard]] IndexBox from_multiple_of(const Index& step) const {
     IndexBox hull;
     for (unsigned axis = 0; axis < max_rank; ++axis) {
@@ -103,7 +103,7 @@ struct IndexBox {
     return hull;
   }
 
-  /// In a row-major array of `whole`: the extents of the stretches that lie back to back.
+  /// Returns the extents of the box's contiguous runs within a row-major array of extents `whole`.
   [[nodiscard]] Index run_in(const Index& whole) const {
     Index run = all_ones;
     for (unsigned axis = max_rank; axis-- > 0;) {
@@ -113,7 +113,7 @@ struct IndexBox {
     return run;
   }
 
-  /// Visits every `step`th index, in row-major order. It is not empty.
+  /// Visits every `step`th index, in row-major order. The box must not be empty.
   template <class Visit>
   void for_each(const Index& step, const Visit& visit) const {
     std::array<unsigned, max_rank> moving{};

@@ -104,7 +104,7 @@ void require_no_aliases(const StridedLayout& layout) {
     inner_reach += (layout.extents[axis] - 1) * layout.strides[axis];
   }
   if (is_nested) return;
-  // Axes may interleave and still never meet, which only marking each element shows.
+  // Axes can interleave without overlapping, so the only exact test is to mark every element.
   std::vector<bool> is_taken(layout.reach() / layout.element_bytes);
   for (std::uint64_t position = 0; position < layout.bytes(); position += layout.element_bytes) {
     const std::uint64_t place = offset_of_position(layout, position) / layout.element_bytes;

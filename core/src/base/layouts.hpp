@@ -5,7 +5,7 @@
 #include "base/index_box.hpp"
 #include "base/sizes.hpp"
 
-// Questions about a `StridedLayout`, and layouts that are derived from one.
+// Queries and transformations of a `StridedLayout`.
 namespace sluice::detail {
 
 [[nodiscard]] inline StridedLayout row_major_layout(const Index& extents,
@@ -13,21 +13,23 @@ namespace sluice::detail {
   return {element_bytes, max_rank, extents, row_major(extents, element_bytes)};
 }
 
-/// The axes by ascending stride. Axes with one element come last.
+/// Returns the axes in order of ascending stride. Axes of extent 1 come last.
 [[nodiscard]] std::array<unsigned, max_rank> axes_inside_out(const StridedLayout& layout);
-/// Whether a later axis always has a shorter stride. There may be gaps.
+/// Whether the strides decrease from the first axis to the last. There may be gaps.
 [[nodiscard]] bool is_in_row_order(const StridedLayout& layout);
-/// In row order, and without gaps.
+/// Whether the layout is row-major and contiguous.
 [[nodiscard]] bool is_row_major(const StridedLayout& layout);
-/// The same order of axes, without gaps.
+/// Returns a contiguous layout with the same extents and the same order of strides.
 [[nodiscard]] StridedLayout packed_like(const StridedLayout& layout);
 
-/// The same bytes as rows: an element of the result is all that lies together in memory, and its
-/// axes are in the order of their strides. With `keeps_first_axis` that axis stays the outermost.
+/// Describes the same bytes with as few axes as possible. Each element of the result is a
+/// contiguous run of memory (a row), and the axes are sorted by stride. With `keeps_first_axis`,
+/// the first axis stays the outermost.
 [[nodiscard]] StridedLayout as_rows(const StridedLayout& layout, bool keeps_first_axis = false);
-/// Where the byte lies that has this position when the elements are counted off row-major.
+/// Returns the memory offset of byte number `position`, counting the elements in row-major order.
 [[nodiscard]] std::uint64_t offset_of_position(const StridedLayout& layout, std::uint64_t position);
-/// The largest box that begins a range of such positions. Its element may be a part of one.
+/// Returns the largest box at the start of a range of such byte positions. If the range starts or
+/// ends within its first element, the box is a part of that element.
 [[nodiscard]] StridedLayout first_box(const StridedLayout& layout, Extent positions);
 
 /// Throws if two elements share their memory.

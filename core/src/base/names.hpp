@@ -9,7 +9,7 @@
 
 namespace sluice::detail {
 
-/// Finds the one of `values` whose `to_string` is `name`, in any letter case.
+/// Returns the member of `values` whose `to_string` equals `name`, ignoring case.
 template <class Values>
 auto parse_name(std::string_view what, std::string_view name, const Values& values) {
   std::string known;

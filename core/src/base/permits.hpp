@@ -9,18 +9,18 @@
 
 namespace sluice::detail {
 
-/// A semaphore whose waiters stay awake for a moment before they sleep, so that back-to-back
-/// requests find them ready. Sleepers are woken only if those who are awake are too few.
+/// A semaphore whose waiters spin briefly before they sleep, so that back-to-back requests need no
+/// wake-up. `grant` wakes sleeping waiters only if there are too few spinning waiters.
 ///
-/// All counters are sequentially consistent. A waiter stops counting as awake before it takes a
-/// permit or sleeps, so each that `grant` counts will still look at the permits that it has seen.
+/// All counters are sequentially consistent. A waiter decrements `awake_` before it takes a permit
+/// or sleeps. So every waiter that `grant` counts as awake will still see the new permits.
 class Permits {
  public:
   void grant(unsigned count) {
     const unsigned waiting_permits = permits_ += count;
     const unsigned awake = awake_;
     if (waiting_permits <= awake) return;
-    // A waiter that has seen no permit under the lock is asleep by the time that this has it.
+    // Once this thread has the lock, any waiter that saw no permit under the lock is asleep.
     { const std::lock_guard lock(mutex_); }
     if (waiting_permits - awake >= sleepers_) return wake_.notify_all();
     for (unsigned served = awake; served < waiting_permits; ++served) wake_.notify_one();
@@ -44,7 +44,7 @@ class Permits {
   }
 
  private:
-  /// About the cost of a wake-up.
+  /// The spin time, which is about the cost of a wake-up.
   static constexpr std::chrono::microseconds stay_awake{100};
 
   bool try_take() {

@@ -9,7 +9,7 @@
 
 namespace sluice::detail {
 
-/// Hands out the pieces of a range, each once, to whichever thread asks.
+/// Splits a range into pieces, and hands out each piece once, to whichever thread asks next.
 class Pieces {
  public:
   Pieces(Extent whole, std::size_t piece)
@@ -19,7 +19,7 @@ class Pieces {
   [[nodiscard]] std::size_t count() const { return count_; }
   [[nodiscard]] std::size_t piece_size() const { return piece_; }
 
-  /// Nothing at the end, or once a thread has failed.
+  /// Returns the next piece, or nothing at the end of the range or after `stop`.
   std::optional<Extent> claim() {
     if (is_stopped_.load(std::memory_order_relaxed)) return std::nullopt;
     const std::size_t index = next_.fetch_add(1, std::memory_order_relaxed);

@@ -8,11 +8,11 @@ constinit std::atomic<unsigned> process_generation = 0;
 
 namespace {
 
-/// It is odd during a fork.
+/// Odd while a fork is in progress.
 constinit std::atomic<unsigned> fork_count = 0;
 constinit std::mutex fork_mutex;
 
-/// It runs before the program's own static objects are made, since those may fork.
+/// Runs before the constructors of the program's static objects, since those may fork.
 [[gnu::constructor(101)]] void watch_forks() {
   const auto before = [] {
     fork_mutex.lock();

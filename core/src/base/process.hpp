@@ -5,14 +5,15 @@
 #include <mutex>
 #include <utility>
 
-// A forked child has a copy of its parent's objects, but none of its threads, and it shares the
-// parent's io_urings and controllers. It must neither wait for these, nor use them, nor end them.
+// Fork safety. A forked child has a copy of its parent's objects but none of its threads, and it
+// shares the parent's io_urings and NVMe controllers. The child must not wait for, use or destroy
+// any of these resources.
 namespace sluice::detail {
 
-/// How many forks lie between this process and the start of its program.
+/// The number of forks between the start of the program and this process.
 extern std::atomic<unsigned> process_generation;
 
-/// Tells whether this process has been forking at any moment since the watch was made.
+/// Detects whether a fork has been in progress at any time since this object was constructed.
 class ForkWatch {
  public:
   ForkWatch();
@@ -22,11 +23,11 @@ class ForkWatch {
   unsigned count_;
 };
 
-/// One lock for all short work that a child must find either done or not begun. A fork waits for
-/// it. Its holder takes no other lock.
+/// Takes the process-wide lock for short critical sections that a fork must not interrupt. `fork`
+/// waits for this lock. The holder must take no other lock.
 [[nodiscard]] std::unique_lock<std::mutex> lock_against_fork();
 
-/// Tells the process that made it from a forked child, with no system call.
+/// Records the process that constructed it, and detects a forked child without a system call.
 class ProcessMark {
  public:
   [[nodiscard]] bool is_here() const { return maker_ == now(); }
@@ -42,8 +43,9 @@ struct Marked {
   T value;
 };
 
-/// What `place` points to, if this process put it there, and otherwise a new `T`. A child leaves
-/// its parent's untouched, since another thread may have been changing it at the fork.
+/// Returns the object in `place` if this process created it, and otherwise installs a new `T`. A
+/// child leaves its parent's object untouched, since another thread may have been changing the
+/// object at the time of the fork.
 template <class T>
 T& own_or_new(std::atomic<Marked<T>*>& place) {
   Marked<T>* seen = place.load(std::memory_order_acquire);
@@ -53,15 +55,16 @@ T& own_or_new(std::atomic<Marked<T>*>& place) {
   return (place.compare_exchange_strong(seen, fresh.get()) ? fresh.release() : seen)->value;
 }
 
-/// The process's one `T`. It is never destroyed, because GPU runtimes shut down in an order of
-/// their own. Unlike a static variable's, its first use takes no lock that a child could inherit.
+/// Returns the process's single instance of `T`. The instance is never destroyed, because GPU
+/// runtimes shut down in an order of their own. Unlike a static local variable, it is initialized
+/// without a lock that a forked child could inherit.
 template <class T>
 T& process_wide() {
   static constinit std::atomic<Marked<T>*> place = nullptr;
   return own_or_new(place);
 }
 
-/// A member of which each process has its own, made at its first use.
+/// A data member with a separate value in each process. The value is constructed at its first use.
 template <class T>
 class PerProcess {
  public:
@@ -80,7 +83,7 @@ class PerProcess {
   mutable std::atomic<Marked<T>*> place_ = nullptr;
 };
 
-/// As `make_shared`, but a forked child that lets go of the object does not destroy it.
+/// Like `make_shared`, except that a forked child never destroys the object.
 template <class T, class... Arguments>
 std::shared_ptr<T> make_for_this_process(Arguments&&... arguments) {
   return {new T(std::forward<Arguments>(arguments)...), [mark = ProcessMark()](T* object) {

@@ -2,12 +2,12 @@
 
 namespace sluice::detail {
 
-/// How long a thread waits while all of a controller's queues are lent.
+/// How long a thread waits for an NVMe queue while all of the controller's queues are in use.
 enum class QueueWait {
-  /// Every wait of those who hold the queues has a deadline of its own.
+  /// No timeout is needed, since the threads that hold the queues have timeouts of their own.
   unlimited,
-  /// As long as for a command. A stream waits for this thread, and the holder of the last queue may
-  /// be stuck in the GPU's runtime until that stream has moved on.
+  /// At most the command timeout. This is for a thread that a GPU stream waits for: the holder of
+  /// the last queue may be blocked in the GPU runtime until that stream proceeds.
   limited,
 };
 

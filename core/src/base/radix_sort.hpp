@@ -9,8 +9,8 @@
 
 namespace sluice::detail {
 
-/// Sorts by a 64-bit key in linear time. With a comparison sort, checking a list of small segments
-/// would take a good part of the time that moving them does.
+/// Sorts by a 64-bit key in linear time. With a comparison sort, validating a list of small
+/// segments would take a large fraction of the transfer time.
 template <class Item, class KeyOf>
 void radix_sort(std::vector<Item>& items, const KeyOf& key_of) {
   constexpr unsigned digit_bits = 11;

@@ -13,8 +13,9 @@
 
 namespace sluice::detail {
 
-/// A value, with its lock, that a process and its forked children have in common, as they have its
-/// open files. A process that dies with the lock leaves the value as it was at that moment.
+/// A value and its lock in memory that a process shares with its forked children, just as they
+/// share open files. If a process dies while it holds the lock, the value stays as it was at that
+/// moment.
 template <class T>
 class SharedWithChildren {
   static_assert(std::is_trivially_destructible_v<T>, "no process knows that it is the last");
@@ -50,7 +51,8 @@ class SharedWithChildren {
     T value{};
   };
 
-  /// Whole pages, or ThreadSanitizer would charge these accesses to the address's next user.
+  /// The size is rounded up to whole pages. Otherwise ThreadSanitizer would attribute these
+  /// accesses to the next user of the address.
   static std::size_t mapped_size() { return round_up(sizeof(Shared), page_size()); }
 
   Shared* shared_;

@@ -38,7 +38,7 @@ struct Extent {
   std::uint64_t size = 0;
 
   [[nodiscard]] constexpr std::uint64_t end() const { return offset + size; }
-  /// All but its first `bytes`.
+  /// Returns this range without its first `bytes` bytes.
   [[nodiscard]] constexpr Extent after(std::uint64_t bytes) const {
     return {offset + bytes, size - bytes};
   }

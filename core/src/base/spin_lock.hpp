@@ -6,8 +6,8 @@
 
 namespace sluice::detail {
 
-/// A lock for sections of well under a microsecond, which many threads enter at a high rate. A
-/// thread that slept on a mutex there would lose fifty times as long as it had to wait.
+/// A lock for heavily contended critical sections of well under a microsecond. Sleeping on a mutex
+/// would cost about fifty times as much as the wait itself.
 class SpinLock {
  public:
   [[nodiscard]] bool try_lock() {

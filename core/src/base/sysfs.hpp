@@ -14,7 +14,8 @@ inline std::string read_attribute(const std::filesystem::path& path) {
   return line;
 }
 
-/// The last part of what a link points to, such as a device's driver; empty if there is no link.
+/// Returns the file name of a symbolic link's target, such as the name of a device's driver. The
+/// result is empty if there is no link.
 inline std::string link_name(const std::filesystem::path& link) {
   std::error_code missing;
   return std::filesystem::read_symlink(link, missing).filename();

@@ -20,13 +20,14 @@ namespace {
 
 using Bitmap = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
 
-/// hwloc takes a lock of its own to make or end one, which a forked child must not inherit.
+/// hwloc takes an internal lock to create or destroy a topology. A forked child must not inherit
+/// that lock while it is held.
 struct Topology {
   Topology() {
     const auto lock = lock_against_fork();
     if (hwloc_topology_init(&loaded) != 0) throw std::bad_alloc();
     hwloc_topology_set_all_types_filter(loaded, HWLOC_TYPE_FILTER_KEEP_NONE);
-    // So that the threads of one core are neighbours.
+    // Cores are kept so that the hardware threads of one core are adjacent.
     hwloc_topology_set_type_filter(loaded, HWLOC_OBJ_CORE, HWLOC_TYPE_FILTER_KEEP_ALL);
     hwloc_topology_set_flags(loaded, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
     hwloc_topology_load(loaded);
@@ -58,8 +59,8 @@ const hwloc_obj& node_or_machine(int node) {
 
 Bitmap usable_cpu_set(int node) {
   Bitmap cpus(hwloc_bitmap_alloc(), hwloc_bitmap_free);
-  // The union over all threads: OMP_PROC_BIND narrows the calling thread to a single core.
-  // Listing the threads takes a descriptor, which the process may not have.
+  // Take the union over all threads, because OMP_PROC_BIND binds the calling thread to one core.
+  // Listing the threads needs a file descriptor, and fails if the process has none left.
   if (hwloc_get_cpubind(topology(), cpus.get(), HWLOC_CPUBIND_PROCESS) != 0)
     hwloc_get_cpubind(topology(), cpus.get(), HWLOC_CPUBIND_THREAD);
   const hwloc_obj* near = find_node(node);
@@ -69,7 +70,8 @@ Bitmap usable_cpu_set(int node) {
   return cpus;
 }
 
-/// A new thread inherits the mask of its creator, which leaves no moment in which it is unmasked.
+/// Blocks asynchronous signals while a thread is created. The new thread inherits the mask, so it
+/// never runs with those signals unblocked.
 class SignalsBlocked {
  public:
   SignalsBlocked() {
@@ -140,7 +142,7 @@ void settle_on(int node) {
   const Bitmap usable = usable_cpu_set(node);
   const bool is_there = hwloc_bitmap_intersects(usable.get(), place.cpuset) != 0;
   hwloc_set_cpubind(topology(), is_there ? usable.get() : place.cpuset, HWLOC_CPUBIND_PROCESS);
-  // Threads inherit this, and a runtime's pinned memory follows it.
+  // Threads inherit this memory policy, and a GPU runtime's pinned memory follows it.
   hwloc_set_membind(topology(), place.nodeset, HWLOC_MEMBIND_BIND, HWLOC_MEMBIND_BYNODESET);
   settled_node = node;
 }

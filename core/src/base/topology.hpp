@@ -5,8 +5,8 @@
 #include <string>
 #include <thread>
 
-// Where threads and memory sit. Placement is a matter of speed only, so a refusal by the system is
-// no failure.
+// Placement of threads and memory on CPUs and NUMA nodes. Placement affects only speed, so it is
+// not an error if the system rejects a binding.
 namespace sluice::detail {
 
 /// Stands for a NUMA node where none is known or preferred.
@@ -14,27 +14,28 @@ inline constexpr int any_node = -1;
 
 [[nodiscard]] int numa_node_of(const std::string& pci_address);
 
-/// How many CPUs this process may use on `node`; on all nodes if it may use none there. A
-/// container's quota of CPU time counts as that many CPUs.
+/// Returns how many CPUs this process may use on `node`, or on all nodes if it may use none there.
+/// A container's CPU quota limits the result.
 [[nodiscard]] unsigned usable_cpus(int node);
 
-/// Starts a thread on those CPUs. It takes no signals, which are the program's own business.
-/// Throws `unavailable` at the process's limit of threads.
+/// Starts a thread on the CPUs that `usable_cpus` counts. The thread blocks asynchronous signals,
+/// which are the program's to handle. Throws `unavailable` at the process's thread limit.
 [[nodiscard]] std::thread start_thread(const char* name, int node, std::function<void()> body);
 
-/// Asks for pages that are not yet touched to come from `node`.
+/// Asks Linux to allocate the pages of this range that are still untouched on `node`.
 void prefer_node(void* memory, std::size_t size, int node);
 
-// For a program that places itself, before any worker has started. Both throw if there is no such
-// node.
+// The next two functions are for a program that binds itself, before any worker has started. Both
+// throw if the node does not exist.
 
-/// Binds the process to part `index` of `parts` of the node's CPUs, whatever it was bound to.
+/// Divides the node's CPUs into `parts` and binds the process to part `index`, replacing any
+/// earlier binding.
 void take_share_of_node(int node, unsigned index, unsigned parts);
-/// Puts all threads and new memory on `node`, wherever the GPU is.
+/// Binds all threads and new memory to `node`, regardless of where the GPU is.
 void settle_on(int node);
-/// The node that the process has settled on, and otherwise `near`.
+/// Returns the node that was passed to `settle_on`, or `near` if there is none.
 [[nodiscard]] int settled_node_or(int near);
-/// As in "0-3,8".
+/// Returns the CPUs that the process may use, in the form "0-3,8".
 [[nodiscard]] std::string usable_cpu_list();
 
 }  // namespace sluice::detail

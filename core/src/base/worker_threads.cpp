@@ -8,7 +8,7 @@
 namespace sluice::detail {
 
 void WorkerThreads::summon(Lock& lock, unsigned wanted) {
-  // A new thread summons further ones itself, so that a first request starts them side by side.
+  // Each new thread starts further threads, so the first request starts its threads in parallel.
   constexpr unsigned most_started_at_once = 2;
   const unsigned woken = std::min(wanted, idle_);
   const unsigned started = std::min(wanted - woken, most_started_at_once);
@@ -23,7 +23,7 @@ void WorkerThreads::summon(Lock& lock, unsigned wanted) {
       const std::lock_guard listing(mutex_);
       threads_.splice(threads_.end(), fresh);
     } catch (const std::exception&) {
-      // At the process's limit the work is still done, by fewer threads.
+      // At the process's thread limit, the existing threads do the work.
       const std::lock_guard counting(*lock.mutex());
       --count_;
     }

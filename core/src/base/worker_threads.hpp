@@ -11,11 +11,12 @@
 
 namespace sluice::detail {
 
-/// Starts, wakes and stops the threads of one NUMA node, and knows nothing of their work. A thread
-/// is busy, which its user counts, or idle, or on its way to look for work.
+/// Starts, wakes and stops the worker threads of one NUMA node. The thread pool that owns this
+/// object decides what they do. Each thread is busy (the pool counts these), idle, or waking up to
+/// look for work.
 class WorkerThreads {
  public:
-  /// The user's lock, which guards the counts here too.
+  /// The pool's lock, which also guards the counts of this class.
   using Lock = std::unique_lock<SpinLock>;
 
   WorkerThreads(int node, std::function<void()> body) : node_(node), body_(std::move(body)) {}
@@ -23,12 +24,12 @@ class WorkerThreads {
   [[nodiscard]] unsigned count() const { return count_; }
   [[nodiscard]] unsigned on_their_way(unsigned busy) const { return count_ - idle_ - busy; }
 
-  /// Sends `wanted` more threads to look for work, as far as the process's limit allows. It drops
-  /// the lock.
+  /// Wakes or starts up to `wanted` more threads, within the process's limit. Releases the lock.
   void summon(Lock& lock, unsigned wanted);
-  /// For a thread that has found no work. Returns with the lock held; false if the thread must end.
+  /// Blocks a thread that has found no work. Returns with the lock held. The result is false if the
+  /// thread must exit.
   [[nodiscard]] bool idle(Lock& lock);
-  /// It drops the lock.
+  /// Stops and joins all idle threads. Releases the lock.
   void stop_idle(Lock& lock);
 
  private:
@@ -38,7 +39,7 @@ class WorkerThreads {
   unsigned idle_ = 0;
   unsigned to_stop_ = 0;
   Permits permits_;
-  /// Guards the two below.
+  /// Guards `threads_` and `stopped_`.
   std::mutex mutex_;
   std::list<std::thread> threads_;
   std::vector<std::thread::id> stopped_;

@@ -17,14 +17,14 @@ namespace {
 /// Sixteen copying threads fill a PCIe 5 x16 link; more only take cores from the program.
 constexpr unsigned most_default_threads = 16;
 
-// Work is sorted into classes by size: up to 128 KiB, up to 1 MiB, and so on by factors of eight.
-// The classes take turns, and within a class the oldest work comes first.
+// Work is sorted into size classes: up to 128 KiB, up to 1 MiB, and so on by factors of eight. The
+// classes are served round-robin, and within a class the oldest work comes first.
 constexpr unsigned size_classes = 6;
 constexpr unsigned first_large_class = 2;
 /// While the workers finish one large task, the next is being planned.
 constexpr unsigned most_leading_tasks = 2;
-/// From here on tasks are planned one at a time, so that none gets the workers before an older
-/// one.
+/// From this class on, tasks are planned one at a time, so that no task gets the workers before an
+/// older task.
 constexpr unsigned first_ordered_class = 3;
 
 unsigned class_of(std::size_t bytes) {
@@ -41,15 +41,16 @@ struct OwnTask {
   bool is_planning = false;
 };
 thread_local OwnTask own_task;
-/// The pool that counts this thread as at work. Work that it shares meanwhile adds no thread.
+/// The pool whose `threads_at_work_` already counts this thread. A nested parallel loop does not
+/// count the thread again.
 thread_local const ThreadPool* at_work_for = nullptr;
 
-/// Work that its owner shares.
+/// A parallel loop, which its owning thread shares with helpers.
 struct Shared {
   const std::function<bool()>& turn;
   unsigned threads;
   unsigned size_class;
-  /// It belongs to a task, and can use all workers.
+  /// Whether the loop belongs to a task and can use all workers.
   bool leads;
   std::atomic<unsigned> helpers = 0;
   std::atomic<bool> is_over = false;
@@ -122,7 +123,7 @@ class ThreadPool {
 
   void stop_idle() {
     Lock lock(lock_);
-    // Those that have just ended their work are idle in a moment.
+    // Wait briefly for threads that have just finished their work, and are about to become idle.
     for (int tries = 0; tries < 1000 && threads_.on_their_way(busy_) > 0; ++tries) {
       lock.unlock();
       std::this_thread::sleep_for(std::chrono::microseconds(20));
@@ -137,7 +138,7 @@ class ThreadPool {
  private:
   using Lock = WorkerThreads::Lock;
   struct SizeClass {
-    /// Each with its bytes.
+    /// The queued tasks, each with its size in bytes.
     std::deque<std::pair<std::shared_ptr<PoolTask>, std::size_t>> waiting;
     unsigned running = 0;
     unsigned planning = 0;
@@ -159,7 +160,7 @@ class ThreadPool {
     return static_cast<unsigned>(std::min<std::size_t>(room, tasks.waiting.size()));
   }
 
-  /// Concurrent requests share the CPUs, rather than each bringing as many threads again.
+  /// Concurrent requests share one budget of threads, so that they do not oversubscribe the CPUs.
   [[nodiscard]] unsigned most_threads_beside(const Shared& work) const {
     return std::max(threads, work.threads);
   }
@@ -171,7 +172,7 @@ class ThreadPool {
                     most - std::min<unsigned>(threads_at_work_, most));
   }
 
-  /// It drops the lock.
+  /// Wakes as many threads as the pending work can use. Releases the lock.
   void summon(Lock& lock) {
     unsigned wanted = 0;
     for (const Shared* work : shared_) wanted = std::max(wanted, vacancies(*work));
@@ -233,7 +234,7 @@ class ThreadPool {
     at_work_for = nullptr;
     --threads_at_work_;
     --busy_;
-    // The owner may end the work from here on.
+    // After this decrement, the owner may destroy `work`.
     --work->helpers;
     lock.lock();
     return true;
@@ -245,12 +246,12 @@ class ThreadPool {
     }
   }
 
-  /// 0 on a thread of the program's that runs a stranded task.
+  /// 1 on a worker, and 0 on a thread of the program that is in `run_stranded_task`.
   static inline thread_local unsigned is_worker = 0;
 
   SpinLock lock_;
   std::array<SizeClass, size_classes> classes_;
-  /// The oldest first.
+  /// The active parallel loops, oldest first.
   std::vector<Shared*> shared_;
   unsigned running_tasks_ = 0;
   std::atomic<std::size_t> waiting_bytes_ = 0;
@@ -258,7 +259,7 @@ class ThreadPool {
   unsigned help_turn_ = 0;
   std::atomic<std::size_t> unfinished_tasks_ = 0;
   std::atomic<unsigned> busy_ = 0;
-  // Helpers look at these two after every turn.
+  // Helpers read these two counters after every iteration.
   alignas(64) std::atomic<std::size_t> shared_count_ = 0;
   std::atomic<unsigned> threads_at_work_ = 0;
   WorkerThreads threads_;
@@ -270,7 +271,7 @@ struct ThreadPools {
 };
 
 ThreadPool& pool_of(int node) {
-  // Spares small requests a lock that all threads would share.
+  // The thread caches its last lookup, so that small requests avoid a global lock.
   thread_local std::tuple<ThreadPools*, int, ThreadPool*> last;
   auto& pools = process_wide<ThreadPools>();
   if (std::get<ThreadPools*>(last) != &pools || std::get<int>(last) != node) {

@@ -7,27 +7,27 @@
 
 #include "base/pieces.hpp"
 
-// The threads that all requests share. A worker either runs a task, which is a whole asynchronous
-// request, or helps another thread with the pieces of one.
+// The thread pool that all requests share. A worker either runs a task, which is a whole
+// asynchronous request, or helps another thread with the pieces of a request.
 namespace sluice::detail {
 
-/// The threads that a copy-bound request gets on `node` unless the caller names a number.
+/// Returns the default number of threads for a copy-bound request on `node`.
 [[nodiscard]] unsigned default_threads(int node);
 
 struct Parallelism {
-  /// The most threads at once, the caller included.
+  /// The maximum number of threads, including the caller.
   unsigned threads;
   int node;
-  /// The size of the work. Helpers take turns between works of very different sizes.
+  /// The size of the work, which selects its size class. Helpers serve the classes round-robin.
   std::size_t bytes = 0;
-  /// Each of the threads shares its own work with all workers.
+  /// Whether each of the threads in turn runs a parallel loop on the whole pool.
   bool is_nested = false;
 };
 
 void share_turns(const Parallelism& parallelism, const std::function<bool()>& turn);
 
-/// Calls `turn` again and again, here and on such workers as come free, until one call returns
-/// false or throws. The error is rethrown once every thread has ended.
+/// Calls `turn` repeatedly, on this thread and on workers as they become free, until one call
+/// returns false or throws. An exception is rethrown after all threads have finished.
 template <class Turn>
 void take_turns(const Parallelism& parallelism, const Turn& turn) {
   if (parallelism.threads > 1) return share_turns(parallelism, std::cref(turn));
@@ -47,8 +47,9 @@ void for_each_piece(Pieces& pieces, Parallelism parallelism, const Work& work) {
   });
 }
 
-/// For threads that keep state from piece to piece. Each gets a number below `parallelism.threads`,
-/// and claims pieces until none is left. A thread that throws stops `pieces`.
+/// Runs `thread` once per thread, for work that keeps state from piece to piece. Each call gets an
+/// index below `parallelism.threads`, and claims pieces until none is left. If a call throws,
+/// `pieces` is stopped.
 void run_threads(Pieces& pieces, Parallelism parallelism,
                  const std::function<void(unsigned)>& thread);
 
@@ -58,7 +59,7 @@ class PoolTask {
   virtual void run() noexcept = 0;
 };
 
-/// While it lasts, a task of this size is yet to be posted.
+/// Announces, for its lifetime, that a task of this size will be posted.
 class ExpectedPoolTask {
  public:
   ExpectedPoolTask(std::size_t bytes, int node);
@@ -71,23 +72,25 @@ class ExpectedPoolTask {
   std::size_t bytes_;
 };
 
-/// How many tasks run at once. One more may start if none of about its size is running, so that
-/// large ones never hold up a small one.
+/// The maximum number of running tasks. A size class with no running task may always start one
+/// more, so that large tasks never delay a small task.
 inline constexpr unsigned most_tasks = 16;
 
-/// Tasks of about the same size start in their order.
+/// Queues a task. Tasks of the same size class start in the order in which they were posted.
 void post_task(std::shared_ptr<PoolTask> task, std::size_t bytes, int node);
-/// Whether the calling thread runs a task, and there are enough others to keep all threads busy.
+/// Whether the calling thread runs a task, and there are enough other tasks to keep all threads
+/// busy.
 [[nodiscard]] bool is_one_of_many_tasks();
-/// If it runs one: the bytes of those that wait for a worker.
+/// Returns the total size of the tasks that wait for a worker, or 0 if the calling thread is not
+/// running a task.
 [[nodiscard]] std::size_t bytes_of_waiting_tasks();
-/// The same, with those that are expected.
+/// Like `bytes_of_waiting_tasks`, but includes each `ExpectedPoolTask`.
 [[nodiscard]] std::size_t bytes_of_coming_tasks();
-/// Large tasks start two at a time, since all workers finish one sooner than each would its own.
-/// A task that has no use for all workers says so with this.
+/// Large tasks start only two at a time, because a task finishes sooner if all workers share it. A
+/// large task that cannot use all workers calls this function to let the next task start.
 void let_next_task_start();
-/// If the process's limit has left no worker, those who wait for tasks run them. Returns whether
-/// it ran one.
+/// Runs one queued task on the calling thread if the process's thread limit has left the pool with
+/// no worker. Threads that wait for a task call this. Returns whether a task was run.
 bool run_stranded_task(int node);
 
 void stop_idle_workers();

@@ -20,7 +20,8 @@ struct LiveBuffer {
   std::weak_ptr<const void> allocation;
 };
 
-/// By address, under the lock against forks. It is never destroyed, since a Buffer may be static.
+/// All live Buffers by address, guarded by `lock_against_fork`. The map is never destroyed, since a
+/// Buffer may be a static object.
 std::map<std::uintptr_t, LiveBuffer>* live_buffers = nullptr;
 
 }  // namespace
@@ -33,7 +34,7 @@ void detail::require_room(Space space, std::size_t count, std::size_t value_size
   if (kind_of(space) == MemoryKind::pinned)
     require_room_in_container(count * value_size, "pinned memory");
   if (kind_of(space) != MemoryKind::managed) return;
-  // The runtime would grant it, and touching it can then hang the GPU.
+  // The runtime would allocate more managed memory than is free, and touching it can hang the GPU.
   const Device device = Device::to_allocate(space, on);
   const DeviceScope scope(device);
   const std::size_t free_bytes = device.runtime->free_device_bytes();
@@ -61,7 +62,8 @@ class Buffer::Allocation {
       const auto lock = detail::lock_against_fork();
       if (live_buffers != nullptr) live_buffers->erase(detail::address_of(data()));
     }
-    // A forked child has its own copy of host memory, and no GPU runtime to give the rest to.
+    // A forked child can free its own copy of host memory, but has no GPU runtime to free other
+    // memory.
     if (kind_ != MemoryKind::pageable && !maker_.is_here()) return;
     detail::release_on(device_, [this](auto& runtime) { runtime.release(kind_, memory_); });
   }

@@ -21,7 +21,7 @@ struct CopyStream::Resources {
     });
   }
 
-  /// A reset of the device ends its streams, and using one then can crash.
+  /// A device reset destroys the device's streams, and using such a stream can crash.
   [[nodiscard]] bool has_ended() const { return device.runtime->context_identity() != context; }
 
   std::size_t retire_oldest() {
@@ -57,8 +57,8 @@ CopyStream::~CopyStream() {
     Idle& idle = DeviceContext::part<Idle>(own_->device);
     idle.streams.put(std::move(own_));
   } catch (const std::exception&) {
-    // Only a request that is already failing gets here with work left. A stream that cannot be
-    // waited for has been stopped by its runtime, and is not kept.
+    // Only a request that is already failing gets here with unfinished work. If the wait fails, the
+    // runtime has stopped the stream, so the stream is not returned to the pool.
   }
 }
 

@@ -8,9 +8,9 @@
 
 namespace sluice::detail {
 
-/// A borrowed stream of Sluice's own, with marks that tell how far its copies have come.
-/// One thread uses it at a time, with its device current. Destruction waits for the copies, so
-/// declare it after the memory that they touch.
+/// A stream borrowed from Sluice's pool, with marks (events) that track the progress of its copies.
+/// One thread at a time may use it, with the device current. The destructor waits for the copies,
+/// so declare a CopyStream after the memory that the copies access.
 class CopyStream {
  public:
   explicit CopyStream(Device device);
@@ -18,21 +18,21 @@ class CopyStream {
   CopyStream& operator=(const CopyStream&) = delete;
   ~CopyStream();
 
-  /// The stream itself, for work that is about to be put into it.
+  /// Returns the stream's handle, for a caller that is about to enqueue work.
   [[nodiscard]] StreamHandle enqueueing();
-  /// Whether a reset of the device has ended the stream.
+  /// Whether a device reset has destroyed the stream.
   [[nodiscard]] bool has_ended() const;
 
   void copy(void* to, const void* from, std::size_t size);
   void fill(void* memory, std::byte value, std::size_t size);
   /// Moves managed memory to `device`, or to the host if there is none.
   void prefetch(const void* memory, std::size_t size, std::optional<int> device);
-  /// Waits for everything so far, and drops the marks.
+  /// Waits for all enqueued work, and drops the marks.
   void finish();
 
-  /// `reached` returns `value` once everything before this call has ended.
+  /// Adds a mark. `reached` returns `value` once all work before the mark has finished.
   void mark(std::size_t value);
-  /// Takes the oldest mark, if the stream has passed it.
+  /// Removes the oldest mark and returns its value, if the stream has passed it.
   [[nodiscard]] std::optional<std::size_t> reached();
   [[nodiscard]] std::size_t marks_pending() const;
 

@@ -21,7 +21,7 @@ Device Device::owning(ConstSpan memory) {
   Runtime& runtime = runtime_of(backend);
   const Location location = runtime.locate(memory.data());
   const Space found = space_with(backend, location.kind);
-  // Kokkos can be built to back its device space with managed memory, which copies serve as well.
+  // Kokkos can be built to back its device space with managed memory, and copies work on that too.
   const bool managed_as_device =
       location.kind == MemoryKind::managed && kind_of(memory.space()) == MemoryKind::device;
   if (found != memory.space() && !managed_as_device) {
@@ -33,7 +33,7 @@ Device Device::owning(ConstSpan memory) {
 
 DeviceScope::DeviceScope(Device device)
     : device_(device), previous_(device.runtime->current_device()) {
-  // Even if it is the same: on a new thread this is what binds the context.
+  // Set the device even if it is already current: on a new thread, this call binds the context.
   previous_ == device.index ? device.runtime->set_device(device.index)
                             : device.runtime->visit_device(device.index);
   capture_mode_ = device.runtime->relax_capture_mode();
@@ -45,7 +45,8 @@ DeviceScope::~DeviceScope() {
   try {
     device_.runtime->end_visit(device_.index, previous_);
   } catch (const Error&) {
-    // Only a runtime that is already broken refuses a device that it had; its next call says so.
+    // Only a broken runtime rejects a device that was current before. Its next call reports the
+    // error.
   }
 }
 
@@ -70,7 +71,7 @@ Pinning::~Pinning() {
 }
 
 bool Pinning::is_undone() const {
-  // Nearly always its device is current already.
+  // Fast path: the device is nearly always current already.
   if (device_.runtime->context_identity() == context_) return false;
   const DeviceScope scope(device_);
   return device_.runtime->context_identity() != context_;

@@ -15,10 +15,11 @@ struct Device {
   Runtime* runtime = nullptr;
   int index = 0;
 
-  /// The calling thread's current device.
+  /// One device of one runtime. The host also counts as a device.
   [[nodiscard]] static Device current(Backend backend);
   [[nodiscard]] static Device of(Stream stream);
-  /// That of the stream if it is of the space's backend, and otherwise the current one.
+  /// Returns the device for an allocation in `space`: the stream's device if the stream has the
+  /// space's backend, and otherwise the current device.
   [[nodiscard]] static Device to_allocate(Space space, Stream on) {
     return on.backend == backend_of(space) ? of(on) : current(backend_of(space));
   }
@@ -29,14 +30,15 @@ struct Device {
   bool operator==(const Device&) const = default;
 };
 
-/// The device that copies to and from `space`, which lies on `owner`: the CPU, for host memory.
+/// Returns the device that copies to and from memory of `space` on `owner`. For host memory, this
+/// is the host.
 [[nodiscard]] inline Device copier_for(Space space, Device owner) {
   return is_host_memory(space) ? Device::current(Backend::host) : owner;
 }
 
-/// Stands around every runtime call that acts on a device, so that the program notices none of
-/// them. It makes the device current on this thread, keeps the calls apart from any graph capture,
-/// and restores the program's own choices afterwards.
+/// Wraps every runtime call that acts on a device, so that the call has no side effect on the
+/// program. The scope makes the device current on this thread and keeps the calls out of any graph
+/// capture. The destructor restores the program's device and capture mode.
 class DeviceScope {
  public:
   explicit DeviceScope(Device device);
@@ -50,18 +52,18 @@ class DeviceScope {
   int capture_mode_ = 0;
 };
 
-/// Gives something back to a device's runtime, from a destructor on any thread.
+/// Calls `release` with the device current. This is safe in a destructor, on any thread.
 template <class Release>
 void release_on(Device device, const Release& release) noexcept {
   try {
     const DeviceScope scope(device);
     release(*device.runtime);
   } catch (const std::exception&) {
-    // A runtime that refuses its own device has shut down, and has taken everything back.
+    // A runtime that rejects its own device has shut down, and has already freed its resources.
   }
 }
 
-/// The same object, which is now let go of with `device` current.
+/// Returns a pointer to the same object, whose deleter releases it with `device` current.
 template <class Resource>
 std::shared_ptr<Resource> released_on(Device device, std::shared_ptr<Resource> resource) {
   Resource* const object = resource.get();
@@ -76,8 +78,8 @@ inline void wait_for(Device device) {
   device.runtime->wait_for_device();
 }
 
-/// Throws if the stream is being captured: its earlier work would never end, and asking about it
-/// would invalidate the capture. Its device is current.
+/// Throws if the stream is being captured into a graph. Its earlier work would never finish, and
+/// querying the stream would invalidate the capture. The stream's device must be current.
 void require_running(Device device, StreamHandle stream);
 
 inline void wait_for(Stream stream) {
@@ -88,8 +90,8 @@ inline void wait_for(Stream stream) {
   device.runtime->wait_for_stream(stream.handle);
 }
 
-/// The conservative order: a device without concurrent managed access must be idle whenever its
-/// runtime, or the caller, may touch managed memory from the host.
+/// Whether `space` is managed memory on a device without concurrent managed access. Such a device
+/// must be idle whenever the runtime or the caller may touch managed memory from the host.
 [[nodiscard]] inline bool lacks_concurrent_access(Space space, Device device) {
   return kind_of(space) == MemoryKind::managed &&
          !device.runtime->has_concurrent_managed_access(device.index);
@@ -107,9 +109,9 @@ class Pinning {
   Pinning& operator=(const Pinning&) = delete;
   ~Pinning();
 
-  /// Whether a reset of its device has undone it.
+  /// Whether a device reset has unpinned the memory.
   [[nodiscard]] bool is_undone() const;
-  /// Where kernels find a byte of the memory.
+  /// Returns the address at which kernels access the byte at `pinned`.
   [[nodiscard]] void* kernel_address(void* pinned) const;
 
  private:
@@ -118,7 +120,7 @@ class Pinning {
   std::uint64_t context_ = 0;
 };
 
-/// A point in a stream. Its device is current for every call but the destructor.
+/// An event of a GPU runtime. Its device must be current for every call except the destructor.
 class Event {
  public:
   explicit Event(Device device) : device_(device), handle_(device.runtime->create_event()) {}
@@ -127,7 +129,7 @@ class Event {
   ~Event();
 
   [[nodiscard]] Device device() const { return device_; }
-  /// Whether a reset of the device has ended it.
+  /// Whether a device reset has destroyed the event.
   [[nodiscard]] bool has_ended() const { return device_.runtime->context_identity() != context_; }
   void record(StreamHandle stream) { device_.runtime->record(handle_, stream); }
   void hold(StreamHandle stream) const { device_.runtime->await_event(handle_, stream); }

@@ -34,7 +34,8 @@ DeviceContext::Part& DeviceContext::find_or_add(Device device, const std::type_i
 }
 
 void DeviceContext::release_idle(const std::type_info* kind) {
-  // Twice, since one part may hand its resources to another, as a ring does with its streams.
+  // Two rounds, since one part may return resources to another, as the staging ring does with its
+  // streams.
   for (int round = 0; round < 2; ++round) {
     for (const ContextEntry* entry = process_wide<ContextEntries>().newest; entry != nullptr;
          entry = entry->next) {

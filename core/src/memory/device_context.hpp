@@ -7,9 +7,9 @@
 
 namespace sluice::detail {
 
-/// Owns all that Sluice keeps for one device: streams, events, the staging ring, gates, kernels and
-/// their scratch memory. Each of those is a `Part`, which is made at its first use. A forked child
-/// starts with no parts.
+/// Owns everything that Sluice keeps for one device: streams, events, the staging ring, gates,
+/// kernels and scratch memory. Each of these is a `Part`, which is created at its first use. A
+/// forked child starts with no parts.
 class DeviceContext {
  public:
   class Part {
@@ -19,11 +19,12 @@ class DeviceContext {
     Part& operator=(const Part&) = delete;
     virtual ~Part() = default;
 
-    /// Gives back to the runtime what no request is using. It may wait for the device.
+    /// Frees the resources that no request is using. May wait for the device.
     virtual void release_idle() {}
   };
 
-  /// It takes no lock. `Kind(device)` must make no call into a runtime.
+  /// Returns the device's part of type `Kind`, without taking a lock. The constructor
+  /// `Kind(device)` must not call into a runtime.
   template <class Kind>
   [[nodiscard]] static Kind& part(Device device) {
     return static_cast<Kind&>(find_or_add(device, typeid(Kind), [](Device owner) {
@@ -31,7 +32,8 @@ class DeviceContext {
     }));
   }
 
-  /// On every device: all parts, or those of one kind.
+  /// Calls `Part::release_idle` on every device, for all parts or only for the parts of type
+  /// `kind`.
   static void release_idle(const std::type_info* kind = nullptr);
 
  private:

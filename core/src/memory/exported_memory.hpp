@@ -10,7 +10,7 @@ struct ExportedMemory {
   /// Throws `unavailable` for memory that cannot be exported.
   explicit ExportedMemory(ConstSpan memory);
 
-  /// Their addresses in this process.
+  /// The address range of the exported pages in this process.
   Extent pages;
   DmaBuf dma_buf;
 };

@@ -17,8 +17,8 @@ using GuardPlace = FaultGuard::Place;
 
 constexpr std::uintptr_t nothing_spoiled = std::numeric_limits<std::uintptr_t>::max();
 
-// The handler may take no lock, so places are reused and never freed. All changes are made under
-// the lock against forks.
+// The signal handler cannot take a lock, so entries are reused and never freed. All changes to the
+// lists are made under `lock_against_fork`.
 constinit std::atomic<GuardPlace*> guard_places = nullptr;
 constinit GuardPlace* free_guard_places = nullptr;
 constinit bool has_installed_handler = false;
@@ -27,7 +27,7 @@ struct sigaction programs_action;
 GuardPlace* place_around(std::uintptr_t address) {
   for (GuardPlace* place = guard_places; place != nullptr; place = place->next) {
     const std::uintptr_t start = place->start;
-    // The second look shows that both ends are those of one mapping.
+    // Reading `start` again confirms that `start` and `end` belong to the same mapping.
     if (start != 0 && start <= address && address < place->end && place->start == start)
       return place;
   }
@@ -36,7 +36,7 @@ GuardPlace* place_around(std::uintptr_t address) {
 
 bool lay_zeros_from(std::uintptr_t address, GuardPlace& place) {
   const std::uintptr_t page = round_down(address, page_size());
-  // This comes first, so that no thread sees the zeros and not the note.
+  // Record the fault first, so that any thread that sees the zeros also sees the record.
   std::uintptr_t before = place.spoiled_from;
   while (page < before && !place.spoiled_from.compare_exchange_weak(before, page)) {
   }
@@ -45,7 +45,7 @@ bool lay_zeros_from(std::uintptr_t address, GuardPlace& place) {
         "sluice: a file has lost bytes under a mapped_view, which now shows zeros for them\n";
     [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, words.data(), words.size());
   }
-  // The bare system call, since a library's wrapper of mmap need not be safe in a handler.
+  // Use the raw system call, since a library's wrapper of mmap may not be async-signal-safe.
   return syscall(SYS_mmap, page, place.end - page, PROT_READ,
                  MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != -1;
 }
@@ -74,8 +74,8 @@ void handle_bus_error(int signal, siginfo_t* cause, void* context) {
   if (!is_mended) pass_to_the_program(signal, cause, context);
 }
 
-/// A handler that has displaced ours is left in place. It may pass signals on to ours, and the two
-/// would then call each other for ever.
+/// If another handler has replaced Sluice's, it is left in place. That handler may forward signals
+/// to Sluice's, and after a reinstallation the two would call each other forever.
 void install_handler() {
   struct sigaction action {};
   sigaction(SIGBUS, nullptr, &action);
@@ -134,7 +134,7 @@ int copy_without_signals(void* to, const void* from, std::size_t size) {
 }
 
 bool holds_without_signals(const std::uint32_t* word, std::uint32_t value) {
-  // Linux compares the word first. It then has no waiter to wake, and none to move.
+  // Linux compares the word first. The call then wakes no waiter and requeues no waiter.
   return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, word, value) == 0;
 }
 

@@ -7,28 +7,29 @@
 
 namespace sluice::detail {
 
-/// Keeps a mapping of a file from killing the process. A load from a page that the file has lost
-/// raises SIGBUS. The guard's handler then lays zeros over the mapping from that page on, notes
-/// that, and lets the load go on. So whoever has copied from the mapping must ask `spoils`.
+/// Keeps a file mapping from killing the process. A load from a page that the file no longer has
+/// raises SIGBUS. The guard's signal handler then maps zeros over the rest of the mapping, records
+/// the fault, and lets the load continue. Code that has copied from the mapping must therefore
+/// check `spoils` afterwards.
 ///
-/// Every other SIGBUS goes to the handler that the program had before.
+/// Every other SIGBUS is forwarded to the handler that the program had installed before.
 class FaultGuard {
  public:
-  /// The guard must end before the pages do.
+  /// The guard must be destroyed before `pages`.
   explicit FaultGuard(const Pages& pages);
   FaultGuard(const FaultGuard&) = delete;
   FaultGuard& operator=(const FaultGuard&) = delete;
   ~FaultGuard();
 
-  /// Whether guards protect the calling thread. They do not if it blocks SIGBUS, or if the program
-  /// has since installed a handler of its own. It takes two system calls.
+  /// Whether guards protect the calling thread. They do not if the thread blocks SIGBUS, or if the
+  /// program has since installed a handler of its own. The check costs two system calls.
   [[nodiscard]] static bool is_in_place();
-  /// The same, for a caller who may be about to make the first guard.
+  /// Like `is_in_place`, but first installs the handler if no guard has done so yet.
   [[nodiscard]] static bool put_in_place();
 
-  /// Whether zeros have taken the place of any byte before `end`.
+  /// Whether the handler has replaced any byte before `end` with zeros.
   [[nodiscard]] bool spoils(const std::byte* end) const {
-    // The loads of a copy must come before this one.
+    // Orders the loads of the caller's copy before the load of `spoiled_from`.
     std::atomic_signal_fence(std::memory_order_seq_cst);
 #if defined(__aarch64__)
     asm volatile("dmb ishld" ::: "memory");
@@ -36,10 +37,11 @@ class FaultGuard {
     return address_of(end) > place_.spoiled_from.load();
   }
 
-  /// The program reads these pages itself, so it is told at once if they turn to zeros.
+  /// Makes the handler print a warning at the first fault. This is for a mapping that the program
+  /// reads itself.
   void announce_faults() const { place_.announces = true; }
 
-  /// An entry of the table that the handler searches.
+  /// An entry of the list of guarded mappings, which the signal handler searches.
   struct Place {
     std::atomic<std::uintptr_t> start = 0;
     std::atomic<std::uintptr_t> end = 0;
@@ -53,12 +55,12 @@ class FaultGuard {
   Place& place_;
 };
 
-/// Has Linux do the copy, which is slower, and fails instead of raising a signal. Returns 0 or an
-/// errno.
+/// Copies through a system call, which is slower than `memcpy` but fails instead of raising a
+/// signal. Returns 0 or an errno.
 [[nodiscard]] int copy_without_signals(void* to, const void* from, std::size_t size);
 
-/// Whether the word can be loaded, and has this value. It is several times quicker than such a
-/// copy.
+/// Whether `word` can be loaded and equals `value`. Raises no signal, and is several times faster
+/// than `copy_without_signals`.
 [[nodiscard]] bool holds_without_signals(const std::uint32_t* word, std::uint32_t value);
 
 }  // namespace sluice::detail

@@ -51,7 +51,7 @@ Pages Pages::of_files(std::span<const FilePart> parts, const std::string& name) 
   };
   std::size_t size = 0;
   for (const FilePart& part : parts) size += part.range.size;
-  // The first file reserves the whole range, and the other parts are laid over it.
+  // Mapping the first file reserves the whole address range. The other parts are mapped over it.
   const FilePart& first = parts.front();
   const std::size_t lead = first.range.offset % page_size();
   std::byte* mapping = map(nullptr, lead + size, first.fd, first.range.offset - lead);
@@ -103,7 +103,7 @@ double Pages::resident_fraction(Extent part) const {
 bool Pages::populate(Extent part) const {
   std::byte* begin = data_ + part.offset;
   const std::size_t lead = address_of(begin) % page_size();
-  // Kernels before 5.14 answer EINVAL, and fault the pages in as they are touched.
+  // Linux before 5.14 returns EINVAL, and faults the pages in as they are touched.
   return madvise(begin - lead, lead + part.size, MADV_POPULATE_READ) == 0 || errno != EFAULT;
 }
 

@@ -21,7 +21,7 @@ struct PinnedBlock {
   PinnedBlock(Device owner, std::size_t size)
       : device(owner), pages(Pages::anonymous(size, owner.numa_node())) {
     pages.keep_from_children();
-    // Here, since a runtime would clear the pages while it holds a lock that all threads need.
+    // Touch the pages here, since the runtime would zero them under a lock that all threads need.
     if (device != Device::current(Backend::host)) pages.touch();
     pin();
   }
@@ -49,7 +49,8 @@ class PinnedPool {
  public:
   std::unique_ptr<PinnedBlock> borrow(Device device, std::size_t wanted, std::size_t least,
                                       Staging::Need need) {
-    // Its ring asks again well within this time, if it still wants a block.
+    // A device's claim expires after this time. A ring that still needs a block asks again far
+    // sooner.
     constexpr std::chrono::milliseconds claim_lasts{50};
     std::unique_lock lock(mutex_);
     const auto now = std::chrono::steady_clock::now();
@@ -72,7 +73,8 @@ class PinnedPool {
              lasting_ > 0 ? ", less what KernelReaders, CachedArrays and enqueued requests hold"
                           : "");
       }
-      // Under a small cap, several blocks let copies overlap with filling.
+      // Under a small limit, blocks are kept small, so that one can be copied while another is
+      // filled.
       const std::size_t ideal =
           std::max(smallest, round_down(std::min(wanted, whole_limit() / 4), granule));
       if (auto block = take_idle(device, ideal, 4 * ideal)) return block;
@@ -151,8 +153,8 @@ class PinnedPool {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  /// What requests share. A limit that was lowered under the lasting shares leaves them one
-  /// granule.
+  /// Returns the part of the limit that requests share. If the limit has been lowered below the
+  /// long-lived reservations, requests still get one granule.
   [[nodiscard]] std::size_t whole_limit() const {
     return round_down(std::max(limit_, lasting_ + granule) - lasting_, granule);
   }
@@ -160,7 +162,7 @@ class PinnedPool {
     return whole_limit() - std::min(pinned_, whole_limit());
   }
 
-  /// The smallest idle block of `size` to `most` bytes.
+  /// Removes and returns the smallest idle block of `size` to `most` bytes, or null.
   std::unique_ptr<PinnedBlock> take_idle(Device device, std::size_t size, std::size_t most) {
     auto best = idle_.end();
     for (auto block = idle_.begin(); block != idle_.end(); ++block) {
@@ -200,7 +202,8 @@ class PinnedPool {
     is_overdrawn_ = pinned_ > whole_limit();
   }
 
-  /// With nothing idle, all that is pinned is on loan and will come back.
+  /// Frees an idle block. If there is none, all pinned memory is borrowed, so this waits for a
+  /// return.
   void make_room(Lock& lock) {
     if (idle_.empty()) {
       ++waiters_;
@@ -213,15 +216,17 @@ class PinnedPool {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  /// The oldest first.
+  /// The idle blocks, oldest first.
   std::vector<std::unique_ptr<PinnedBlock>> idle_;
   std::atomic<unsigned> waiters_ = 0;
-  /// A device whose ring has no block gets the next, or a busy ring would take it back at once.
+  /// A device whose ring has no block claims the next free block. Otherwise another device's busy
+  /// ring would always take the block back at once.
   std::atomic<bool> is_claimed_ = false;
   Device claimant_;
   std::chrono::steady_clock::time_point claim_ends_;
   std::atomic<bool> is_overdrawn_ = false;
-  /// Pinned memory cannot be reclaimed, so most of a small container is left to the program.
+  /// Pinned memory cannot be reclaimed, so the default limit is at most 1/8 of a container's
+  /// memory.
   std::size_t limit_ = std::clamp<std::uint64_t>(
       round_down(container_limits().memory_bytes.value_or(~std::uint64_t{0}) / 8, granule), granule,
       default_pinned_limit);

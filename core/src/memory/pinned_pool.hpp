@@ -6,7 +6,7 @@
 
 #include "memory/device.hpp"
 
-// The memory that Sluice pins for itself, all of it under one cap.
+// The pool of memory that Sluice pins for its own use. All of it counts against the pinned limit.
 namespace sluice::detail {
 
 struct PinnedBlock;
@@ -14,11 +14,12 @@ struct PinnedBlock;
 /// A borrowed block of staging memory that a device can copy from.
 class Staging {
  public:
-  /// What the borrower would do with no block.
+  /// Whether the borrower can go on without a block, or would have to wait.
   enum class Need { go_on, wait };
 
-  /// About `wanted` bytes or, near the cap, fewer, but at least `least`. Nothing if others hold too
-  /// much right now. Idle blocks are unpinned only for a borrower who would have to wait.
+  /// Borrows about `wanted` bytes. Near the limit the block may be smaller, but it has at least
+  /// `least` bytes. Returns nothing if other borrowers hold too much right now. Idle blocks are
+  /// unpinned to make room only for `Need::wait`.
   [[nodiscard]] static std::optional<Staging> borrow(Device device, std::size_t wanted,
                                                      std::size_t least, Need need);
   Staging(Staging&& other) noexcept;
@@ -27,7 +28,7 @@ class Staging {
 
   [[nodiscard]] std::byte* data() const;
   [[nodiscard]] std::size_t size() const;
-  /// No other block of the process has had it, even one at the same address.
+  /// An id that is unique in the process, even among blocks that reuse one address.
   [[nodiscard]] std::uint64_t serial() const;
 
  private:
@@ -35,14 +36,15 @@ class Staging {
   std::unique_ptr<PinnedBlock> block_;
 };
 
-/// Whether somebody waits for a share of the cap, or the cap has been lowered below what is lent.
+/// Whether a thread is waiting for pinned memory, or the limit has been lowered below the amount in
+/// use.
 [[nodiscard]] bool is_pinned_memory_short();
 
-/// A borrowed share of the cap, for memory that the borrower pins itself. It may wait for other
-/// requests to end, so a request that takes one holds no other pinned memory.
+/// Reserves a share of the pinned limit, for memory that the caller pins itself. The constructor
+/// may wait for other requests to finish, so the calling request must hold no other pinned memory.
 class PinAllowance {
  public:
-  /// Gets `wanted` bytes or, near the cap, fewer, but at least `min_pinned_limit`.
+  /// Reserves `wanted` bytes. Near the limit it may reserve fewer, but at least `min_pinned_limit`.
   explicit PinAllowance(std::size_t wanted);
   PinAllowance(const PinAllowance&) = delete;
   PinAllowance& operator=(const PinAllowance&) = delete;
@@ -54,10 +56,12 @@ class PinAllowance {
   std::size_t size_;
 };
 
-/// A share of the cap that no request may wait for, since it is kept for as long as the user likes.
+/// Reserves a share of the pinned limit for as long as the user likes. Requests never wait for such
+/// a share to be released.
 class LastingAllowance {
  public:
-  /// Gets `wanted` bytes, or half of what other such shares have left. That may be none.
+  /// Reserves `wanted` bytes, but at most half of what the other long-lived reservations have left.
+  /// The size may be 0.
   explicit LastingAllowance(std::size_t wanted);
   LastingAllowance(const LastingAllowance&) = delete;
   LastingAllowance& operator=(const LastingAllowance&) = delete;
@@ -69,7 +73,7 @@ class LastingAllowance {
   std::size_t size_;
 };
 
-/// At least `min_pinned_limit`.
+/// Sets the pinned limit. `bytes` must be at least `min_pinned_limit`.
 void set_pinned_cap(std::size_t bytes);
 void release_idle_staging();
 

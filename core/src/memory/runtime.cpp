@@ -13,7 +13,7 @@ constexpr const char* no_export = "this runtime cannot export memory as a dma-bu
 
 /// A vendor's runtime does not survive a fork, and may hang on the locks that the child inherits.
 void require_own_runtime(Backend backend) {
-  // For each backend, one more than the generation of the process that first asked for it.
+  // Per backend: 1 + the `process_generation` of the process that first used it, or 0.
   static std::array<std::atomic<unsigned>, 3> starters;
   std::atomic<unsigned>& starter = starters.at(static_cast<std::size_t>(backend));
   const unsigned own = process_generation + 1;

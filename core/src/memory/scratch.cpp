@@ -17,7 +17,7 @@ struct ScratchBlock {
   std::size_t size;
   std::uint64_t context;
   std::optional<Scratch::Loan> loan;
-  /// Null while it is being allocated.
+  /// Null while the block is being allocated.
   std::byte* memory = nullptr;
 };
 
@@ -30,7 +30,7 @@ class ScratchPool final : public DeviceContext::Part {
     const std::uint64_t context = device_.runtime->context_identity();
     const std::size_t size = wanted <= small ? small : Scratch::largest;
     std::unique_lock lock(mutex_);
-    // A reset of the device has freed these.
+    // Drop the blocks that a device reset has freed.
     blocks_.remove_if([&](const ScratchBlock& one) { return !one.loan && one.context != context; });
     if (ScratchBlock* idle = take_idle(size, loan)) return idle;
     if (std::ranges::count(blocks_, size, &ScratchBlock::size) <
@@ -77,7 +77,8 @@ class ScratchPool final : public DeviceContext::Part {
     return &*idle;
   }
 
-  /// The lock is dropped meanwhile: a gate's thread takes it, and must never wait for the runtime.
+  /// Releases the lock during the allocation. A gate's thread also takes this lock, and must never
+  /// wait for the runtime.
   ScratchBlock* allocate(std::unique_lock<std::mutex>& lock, const ScratchBlock& wanted) {
     const auto block = blocks_.insert(blocks_.end(), wanted);
     lock.unlock();
@@ -85,7 +86,7 @@ class ScratchPool final : public DeviceContext::Part {
     try {
       memory = device_.runtime->allocate(MemoryKind::device, wanted.size);
     } catch (const Error&) {
-      // The CPU does the work then, and meets any failure that is more than a lack of memory.
+      // The caller falls back to the CPU. An error other than a lack of memory will recur there.
     }
     lock.lock();
     block->memory = static_cast<std::byte*>(memory);

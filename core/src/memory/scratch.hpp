@@ -8,21 +8,21 @@ namespace sluice::detail {
 
 struct ScratchBlock;
 
-/// Borrowed device memory for the kernels' work. A device has at most 256 MiB of it. Giving it back
-/// makes no call into the runtime, and no kernel or copy may still use it then.
+/// Scratch memory on a device, borrowed from a pool of at most 256 MiB per device. The destructor
+/// returns the memory without calling into the runtime, so no kernel or copy may still be using it.
 class Scratch {
  public:
   static constexpr std::size_t largest = 40 * mib;
 
   enum class Loan {
-    /// Sluice's own threads give it back, whatever the program does.
+    /// Sluice's own threads return the memory, independently of the program.
     brief,
-    /// It comes back only when one of the program's streams has moved on.
+    /// The memory is returned only after one of the program's streams has made progress.
     to_stream,
   };
 
-  /// Null if none can be had now. `is_worth_waiting` then tells whether a brief loan will free
-  /// some. The device is current.
+  /// Returns null if no memory is available now. `is_worth_waiting` then tells whether a `brief`
+  /// borrower will return a suitable block. The device must be current.
   [[nodiscard]] static std::unique_ptr<Scratch> borrow(Device device, std::size_t size, Loan loan,
                                                        bool* is_worth_waiting = nullptr);
   explicit Scratch(ScratchBlock& block) : block_(block) {}
@@ -30,7 +30,7 @@ class Scratch {
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch();
 
-  /// It starts at a page.
+  /// The memory is page-aligned.
   [[nodiscard]] std::byte* data() const;
 
  private:

@@ -7,7 +7,7 @@ namespace sluice::detail {
 
 /// A `StridedLayout` at an address.
 struct StridedMemory {
-  /// The box counts from this memory's first element.
+  /// Returns the memory of `box`, whose indices are relative to this memory's first element.
   [[nodiscard]] StridedMemory part(const IndexBox& box) const {
     StridedMemory some = *this;
     some.data += offset_by(layout.strides, box.start);

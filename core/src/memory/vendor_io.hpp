@@ -23,7 +23,7 @@ class VendorIo {
                              std::size_t size, std::uint64_t offset) = 0;
   };
 
-  /// Operations so far in this process, by how the library says it served them.
+  /// The library's counts of direct and bounced operations in this process so far.
   struct Counts {
     std::uint64_t direct = 0;
     std::uint64_t bounced = 0;
@@ -33,16 +33,17 @@ class VendorIo {
   [[nodiscard]] virtual std::unique_ptr<File> open(int fd, const std::string& name) = 0;
   /// The buffer stays registered while the result lives.
   [[nodiscard]] virtual std::shared_ptr<void> register_buffer(void* memory, std::size_t size) = 0;
-  /// False if the machine has no driver for direct transfers, so that all are bounced.
+  /// False if the machine has no driver for direct transfers, so that every transfer is bounced.
   [[nodiscard]] virtual bool has_direct_driver() = 0;
-  /// Nothing if this version of the library keeps no such counts.
+  /// Returns nothing if this version of the library keeps no such counts.
   [[nodiscard]] virtual std::optional<Counts> counts(Direction direction) = 0;
-  /// Whether it may go past the page cache on a file that was opened to go through it.
+  /// Whether the library may bypass the page cache on a file that was opened without O_DIRECT.
   [[nodiscard]] virtual bool may_bypass_cache() { return has_direct_driver(); }
-  /// Why it may go through the page cache on a file that was opened to go past it. Null if it
-  /// cannot.
+  /// Returns why the library may use the page cache on a file that was opened with O_DIRECT, or
+  /// null if it never does.
   [[nodiscard]] virtual const char* why_it_may_use_cache() { return nullptr; }
-  /// The route of all transfers, for a library whose counts play no part in that.
+  /// Returns the route that every transfer takes, or nothing if the route must be derived from
+  /// `counts`.
   [[nodiscard]] virtual std::optional<Route> settled_route() {
     return has_direct_driver() ? std::nullopt : std::optional(Route::cufile_compat);
   }

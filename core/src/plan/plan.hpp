@@ -7,17 +7,17 @@
 
 namespace sluice::detail {
 
-/// What runs a step. Each has its file in execute/.
+/// The code that runs a step. Each executor has a file of the same name in execute/.
 enum class Executor : std::uint8_t {
   /// One system call and, for a GPU, one blocking copy.
   plain,
-  /// Threads move the bytes straight to or from the caller's host memory.
+  /// Threads copy straight to or from the caller's host memory.
   cpu_copy,
-  /// The drive does, through its queues.
+  /// The drive reads or writes the caller's memory, through its queues.
   queued,
-  /// They pass through the staging ring.
+  /// The bytes pass through the staging ring.
   staged,
-  /// The GPU copies them out of a pinned mapping.
+  /// The GPU copies from a pinned mapping of the file.
   device_copy,
   /// cuFile or hipFile.
   vendor,
@@ -29,7 +29,7 @@ enum class Executor : std::uint8_t {
 enum class AccessMethod : std::uint8_t {
   /// Blocking calls, which for a file go through the page cache.
   calls,
-  /// Whole blocks, past the page cache.
+  /// Queued commands on whole blocks, which bypass the page cache.
   queue,
   /// A Registration's mapping.
   held_mapping,
@@ -39,34 +39,37 @@ enum class AccessMethod : std::uint8_t {
   own_mapping,
 };
 
-/// When the CPU stores past its caches. That is faster for one core. But each byte then crosses the
-/// memory bus twice more, which holds many cores back.
+/// When the CPU uses non-temporal stores. They are faster for one core. But each byte then crosses
+/// the memory bus twice more, which limits the bandwidth of many cores.
 enum class Streaming : std::uint8_t { never, in_tail, also_while_link_waits };
 
 struct Step {
   Executor executor;
   AccessMethod access;
-  /// Positions in the transfer's segments.
+  /// The byte positions of the transfer that this step moves.
   Extent part;
   unsigned threads = 1;
-  /// The pieces that each thread keeps under way.
+  /// The number of pieces that each thread keeps in flight.
   unsigned depth = 1;
   std::size_t piece = 0;
-  /// A GPU copies bytes that still sit in a core's own cache at a third of the link's speed. Later
-  /// pieces push the earlier ones out. So many bytes at the end must be kept or pushed out instead.
+  /// The number of bytes at the end of the step that must be kept out of, or evicted from, the
+  /// cores' private caches. A GPU reads data in a private cache at a third of the PCIe bandwidth.
+  /// Earlier bytes need no such care, because later pieces evict them.
   std::size_t cooled_tail = 0;
   Streaming streaming = Streaming::never;
-  /// Each piece takes many small copies to its GPU.
+  /// Whether each piece needs many small copies to the GPU.
   bool is_scattered = false;
-  /// The path was to move these bytes in place, and cannot.
+  /// Whether the path should have moved these bytes in place, but needs a bounce buffer.
   bool is_bounced = false;
-  /// If this proves unavailable, the transfer is planned again without it.
+  /// Whether the planner chose this step, and the caller did not demand it. If such a step throws
+  /// `unavailable`, the transfer is planned again without its method.
   bool is_guess = false;
 
   [[nodiscard]] bool is_from_mapping() const { return access >= AccessMethod::held_mapping; }
 };
 
-/// The steps of a transfer, which run one after another. At most: whole blocks, and two edges.
+/// The steps of a transfer, which run in sequence. There are at most three: the whole blocks, and
+/// the unaligned head and tail.
 class Plan {
  public:
   Step& add(const Step& step) { return steps_.at(count_++) = step; }

@@ -9,7 +9,7 @@ namespace {
 
 using namespace thresholds;
 
-/// A write past the page cache drops the cached pages, which a held mapping then has to go without.
+/// An O_DIRECT write drops the cached pages, which would make a Registration's mapping stale.
 bool would_leave_a_mapping_stale(const Transfer& transfer, Facts& facts) {
   // The software controller writes through the page cache.
   return !transfer.reads() && !facts.drive.served_by_cpu && facts.holds_any_mapping();
@@ -55,7 +55,7 @@ class Planner {
   }
 
  private:
-  // The paths.
+  // One function per path.
 
   void automatic() {
     const bool may_use_held = transfer_.reads() && !must_bypass() && !ruled_out_.held_mapping;
@@ -105,7 +105,7 @@ class Planner {
 
   void direct() {
     const Alignment alignment = facts_.queue_alignment();
-    // One aligned run needs no splitting, which would cost a small one as much as serving it.
+    // Fast path for a single aligned run. Splitting a small run would cost as much as moving it.
     if (const Command run = segments_.first_run(transfer_.direction, whole_);
         run.size == whole_.size && alignment.admits(run)) {
       return through_queues(Executor::queued, whole_, alignment);
@@ -124,8 +124,8 @@ class Planner {
     split_at_blocks(alignment, move_blocks, bounce_edge);
   }
 
-  // Past the page cache, cuFile writes a part of a page by rewriting all of it, which undoes what
-  // others write there meanwhile. So the parts of pages of such a write are staged.
+  // With O_DIRECT, cuFile writes a partial page by rewriting the whole page, which undoes
+  // concurrent writes to the rest of that page. So the partial pages of such a write are staged.
   void vendor() {
     const bool uncached = goes_past_cache();
     const bool spares_edges = !transfer_.reads() && (uncached || facts_.vendor_may_bypass_cache());
@@ -142,7 +142,7 @@ class Planner {
     split_at_blocks(alignment, move_blocks, bounce);
   }
 
-  // What they decide by.
+  // Predicates that the paths use.
 
   [[nodiscard]] bool on_host() const { return is_host_memory(transfer_.space); }
   [[nodiscard]] bool may_stage() const { return transfer_.purpose == Purpose::ordinary; }
@@ -155,7 +155,7 @@ class Planner {
     if (must_bypass()) return true;
     if (ruled_out_.queues || (drive_.is_file && !is_worth_bypassing())) return false;
     if (unavailable_reason([&] { require_uncached(transfer_, facts_); })) return false;
-    // Small ranges that are no whole blocks would all be edges.
+    // Small ranges that are not whole blocks would consist only of unaligned edges.
     return segments_.mean_range(whole_) >= std::min(whole_.size, smallest_worth_bypassing) ||
            are_whole_blocks(facts_.queue_alignment());
   }
@@ -174,7 +174,7 @@ class Planner {
            facts_.is_guarded();
   }
 
-  /// For one batch of an array, the ranges of the other batches count too.
+  /// If the transfer is one batch of an array, the ranges of the other batches count too.
   [[nodiscard]] bool are_many_lookups(Extent part) const {
     if (segments_.is_one_range(part) || transfer_.purpose == Purpose::awaited_by_stream)
       return false;
@@ -184,7 +184,7 @@ class Planner {
             transfer_.request_bytes >= fewest_lookups_worth_mapping * largest_lookup);
   }
 
-  /// The fastest way for the CPU to take a part out of the page cache.
+  /// Returns the fastest way for the CPU to copy `part` out of the page cache.
   [[nodiscard]] AccessMethod cached_access(Extent part) const {
     if (!transfer_.reads() || !drive_.is_file) return AccessMethod::calls;
     if (gathers_from_held(part)) return AccessMethod::held_mapping;
@@ -203,7 +203,8 @@ class Planner {
   }
 
   [[nodiscard]] bool are_whole_blocks(Alignment alignment) const {
-    // The ranges lie back to back in memory, where each must start aligned too.
+    // The ranges are packed back to back in memory, so their sizes must keep the memory aligned
+    // too.
     std::uint64_t offsets = 0;
     std::uint64_t sizes = 0;
     segments_.for_each_range(whole_, [&](std::uint64_t, Extent range) {
@@ -229,7 +230,8 @@ class Planner {
     return all_runs_admitted(blocks, alignment);
   }
 
-  /// The edges come last, so that a failed write leaves the file no longer than its bytes reach.
+  /// The unaligned edges are moved last, so that a failed write does not extend the file beyond the
+  /// bytes that it has written.
   template <class MoveBlocks, class MoveEdge>
   void split_at_blocks(Alignment alignment, const MoveBlocks& move_blocks,
                        const MoveEdge& move_edge) {
@@ -247,14 +249,15 @@ class Planner {
     }
   }
 
-  // The steps.
+  // Construction of steps.
 
-  /// Whether the caller has insisted on what a step does, so that no other plan may take its place.
+  /// Whether the caller's options demand this method, so that no other plan may replace it.
   [[nodiscard]] bool is_asked_for(Executor executor, AccessMethod access) const {
     switch (access) {
       case AccessMethod::calls: return true;
       case AccessMethod::own_mapping: return options_.path == Path::mapped;
-      // On a controller, staging goes past the cache as well.
+      // On an NVMe controller, staging bypasses the page cache too, so `bypass` does not demand the
+      // executor `queued` there.
       case AccessMethod::queue:
         return options_.path == Path::direct ||
                (must_bypass() && (drive_.is_file || executor != Executor::queued));
@@ -276,7 +279,7 @@ class Planner {
   }
   void stage_cached(Extent part) { add(Executor::staged, cached_access(part), part); }
   void through_queues(Executor executor, Extent blocks, Alignment alignment) {
-    // Slots lie back to back, so the piece sets their alignment too.
+    // Staging slots are adjacent, so the piece size also determines their memory alignment.
     add(executor, AccessMethod::queue, blocks, std::max(alignment.block, alignment.memory));
   }
 
@@ -323,7 +326,8 @@ Plan make_plan(const Transfer& transfer, Extent part, Facts& facts, const RuledO
 }
 
 void rule_out(const Step& step, const DriveTraits& drive, RuledOut& ruled_out) {
-  // A controller may refuse some memory, such as a writable mapping of a file, and take other.
+  // A controller may reject some memory, such as a writable file mapping, and still accept staging
+  // memory.
   const bool is_the_memory = step.executor == Executor::queued && !drive.is_file;
   (step.access == AccessMethod::held_mapping ? ruled_out.held_mapping
    : step.is_from_mapping()                  ? ruled_out.other_mappings

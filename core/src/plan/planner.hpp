@@ -6,8 +6,8 @@
 #include "plan/plan.hpp"
 #include "plan/transfer.hpp"
 
-// The one place that chooses routes. It moves nothing and keeps nothing: the same transfer and the
-// same facts give the same plan.
+// The planner is the only code that chooses routes. It moves no data and has no state: the same
+// transfer and the same facts give the same plan.
 namespace sluice::detail {
 
 /// Whether `require_path` would pass whatever the facts are.
@@ -19,11 +19,11 @@ namespace sluice::detail {
 /// Throws `unavailable` if the path in the options cannot serve this kind of transfer.
 void require_path(const Transfer& transfer, Facts& facts);
 
-/// For a part that is not empty, of a transfer that has passed `require_path`.
+/// Plans `part`, which must not be empty. The transfer must have passed `require_path`.
 [[nodiscard]] Plan make_plan(const Transfer& transfer, Extent part, Facts& facts,
                              const RuledOut& ruled_out = {});
 
-/// Notes that a step which was a guess has proved unavailable.
+/// Records that an optional step has thrown `unavailable`, so that the next plan avoids its method.
 void rule_out(const Step& step, const DriveTraits& drive, RuledOut& ruled_out);
 
 [[noreturn]] void fail_as_no_file(std::string_view what);

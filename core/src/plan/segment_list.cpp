@@ -16,7 +16,7 @@ struct Entry {
   std::size_t index;
 };
 
-/// The segments that are not empty, by the start of what `extent_of` gives for each.
+/// Returns the non-empty segments, sorted by the start of `extent_of(segment)`.
 template <class Given, class ExtentOf>
 std::vector<Entry> sorted(Given given, const ExtentOf& extent_of) {
   std::vector<Entry> entries;
@@ -39,8 +39,8 @@ void require_apart(const std::vector<Entry>& destinations, const char* where) {
   fail(ErrorKind::invalid_argument, "segments {} and {} overlap in {}", first, second, where);
 }
 
-/// Checks segments and finds their devices. Asking the runtime takes longer than a small segment's
-/// copy, so it is asked once for all that lie in one allocation.
+/// Validates segments and finds their devices. A query to the runtime takes longer than copying a
+/// small segment, so the answer is cached per allocation.
 class Locator {
  public:
   Device device_of(ConstSpan memory, std::uint64_t offset, std::size_t index) try {

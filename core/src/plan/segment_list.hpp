@@ -11,21 +11,21 @@
 
 namespace sluice::detail {
 
-/// Those of a caller's segments that lie in one space and on one device, in the storage's order.
+/// The caller's segments that share one memory space and one device, sorted by storage offset.
 class SegmentList {
  public:
-  /// Sorts a caller's segments into lists, and leaves out the empty ones. Throws, and names the
-  /// segment, if one is malformed or two destinations overlap.
+  /// Groups the caller's segments into lists, and drops empty segments. Throws, naming the segment,
+  /// if a segment is malformed or two destinations overlap.
   template <class Void>
   [[nodiscard]] static std::vector<SegmentList> of(Direction direction,
                                                    std::span<const BasicSegment<Void>> given);
 
-  /// It refers to this list's tables, which stay in place when the list is moved.
+  /// The result refers to this list's tables. It stays valid when the list is moved.
   [[nodiscard]] Segments segments() const;
 
   Space space = Space::host;
   Device device;
-  /// The caller's segment that ends last in the storage, and its number.
+  /// The storage range of the segment that ends last, and its index in the caller's array.
   Extent last;
   std::size_t last_index = 0;
 
@@ -40,7 +40,7 @@ class SegmentList {
   std::vector<Anchor<std::byte*>> places_;
 };
 
-/// The same error, with the number of the segment that it is about.
+/// Returns `error` with the segment's index added to the message.
 [[nodiscard]] Error naming_segment(const Error& error, std::size_t index);
 
 }  // namespace sluice::detail

@@ -8,12 +8,13 @@
 #include "drive/io_queue.hpp"
 #include "memory/runtime.hpp"
 
-// What a transfer moves: a sequence of bytes, each of which has an offset in the storage and an
-// address in memory. A *position* counts bytes of that sequence, and a *part* is a range of
-// positions. These are light views, and expand nothing: whoever makes one keeps its tables.
+// A transfer moves a sequence of bytes, each of which has an offset in the storage and an address
+// in memory. A *position* is the index of a byte in that sequence, and a *part* is a range of
+// positions. The types here are lightweight views that are never expanded into full lists. The code
+// that creates a view owns the tables behind it.
 namespace sluice::detail {
 
-/// Where one entry of a list begins. One more anchor stands at the list's end.
+/// The start of one entry of a list. A list ends with one extra anchor, as a sentinel.
 template <class Start>
 struct Anchor {
   std::uint64_t position;
@@ -26,9 +27,10 @@ template <class Start>
   return &*std::ranges::upper_bound(list, position, {}, &Anchor<Start>::position) - 1;
 }
 
-/// The storage's side: one range, equal rows at any offsets, or a list in ascending order.
+/// The storage side of a transfer: one range, rows of equal size at arbitrary offsets, or a list of
+/// ranges in ascending order.
 struct Ranges {
-  /// From the lowest byte to the end of the highest.
+  /// The smallest range that contains all ranges.
   Extent covered;
   std::span<const std::uint64_t> rows{};
   std::size_t row_bytes = 0;
@@ -38,7 +40,7 @@ struct Ranges {
     return !rows.empty() ? rows.size() : !list.empty() ? list.size() - 1 : 1;
   }
 
-  /// Where the start of `part` is stored, as far as that is one range.
+  /// Returns the storage range of the longest prefix of `part` that is contiguous in the storage.
   [[nodiscard]] Extent first(Extent part) const {
     if (!rows.empty()) {
       const std::size_t within = part.offset % row_bytes;
@@ -51,24 +53,24 @@ struct Ranges {
   }
 };
 
-/// The memory's side: one place, strided rows, or a list.
+/// The memory side of a transfer: one contiguous place, strided rows, or a list of places.
 struct Places {
-  /// The lowest address, and the bytes from there to the end of the highest.
+  /// The lowest address. `reach` is the distance from there to the end of the highest place.
   std::byte* origin = nullptr;
   std::size_t reach = 0;
-  /// As `as_rows` gives them.
+  /// The layout of the rows, as returned by `as_rows`.
   const StridedLayout* rows = nullptr;
-  /// Neighbours stay apart, since one copy by a GPU cannot span two allocations.
+  /// Adjacent places are not merged, since one GPU copy cannot span two allocations.
   std::span<const Anchor<std::byte*>> list{};
 
-  /// `rows` must outlast the result.
+  /// `rows` must outlive the result.
   [[nodiscard]] static Places in(const StridedLayout& rows, std::byte* origin) {
     return {origin, rows.reach(), rows.rank > 0 ? &rows : nullptr};
   }
 
   [[nodiscard]] bool is_one() const { return rows == nullptr && list.empty(); }
 
-  /// Where the start of `part` lies, as far as one copy can take it.
+  /// Returns the memory of the longest prefix of `part` that one pitched copy can move.
   [[nodiscard]] PitchedCopy first(Extent part) const {
     if (rows != nullptr) return first_block(part);
     if (list.empty()) return {origin + part.offset, part.size};
@@ -95,7 +97,7 @@ struct Segments {
   [[nodiscard]] bool is_one_place(Extent part) const {
     return places.first(part).width == part.size;
   }
-  /// The range of the storage in which all of `part` lies.
+  /// Returns a range of the storage that contains all of `part`.
   [[nodiscard]] Extent covered(Extent part) const {
     return is_one_range(part) ? ranges.first(part) : ranges.covered;
   }
@@ -107,14 +109,14 @@ struct Segments {
     return places.rows != nullptr ? places.rows->element_bytes : size / (places.list.size() - 1);
   }
 
-  /// The start of `part`, as far as it is in one piece on both sides.
+  /// Returns the longest prefix of `part` that is contiguous both in the storage and in memory.
   [[nodiscard]] Command first_run(Direction direction, Extent part) const {
     const Extent range = ranges.first(part);
     const PitchedCopy block = places.first({part.offset, range.size});
     return {direction, block.start, block.width, range.offset};
   }
 
-  /// `visit` gets a position, and the range of the storage that begins there.
+  /// Calls `visit(position, range)` for each contiguous storage range of `part`.
   template <class Visit>
   void for_each_range(Extent part, const Visit& visit) const {
     while (part.size > 0) {
@@ -124,7 +126,7 @@ struct Segments {
     }
   }
 
-  /// `visit` gets a position, and the block of memory that begins there.
+  /// Calls `visit(position, block)` for each pitched block of memory of `part`.
   template <class Visit>
   void for_each_block(Extent part, const Visit& visit) const {
     while (part.size > 0) {
@@ -134,7 +136,7 @@ struct Segments {
     }
   }
 
-  /// `visit` gets a part that lies together in memory, and its address.
+  /// Calls `visit(subpart, address)` for each subrange of `part` that is contiguous in memory.
   template <class Visit>
   void for_each_place(Extent part, const Visit& visit) const {
     for_each_block(part, [&](std::uint64_t position, const PitchedCopy& block) {

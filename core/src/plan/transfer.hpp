@@ -11,32 +11,35 @@ namespace sluice::detail {
 /// What a transfer is for.
 enum class Purpose {
   ordinary,
-  /// One of the program's streams waits for it. It must then wait for nothing that a call into the
-  /// GPU's runtime could hold up, so it uses neither staging memory nor a Registration.
+  /// One of the program's streams waits for the transfer. The transfer must not wait for anything
+  /// that a call into the GPU runtime could block, so it uses neither staging memory nor a
+  /// Registration.
   awaited_by_stream,
-  /// Its memory is a buffer on the way, which a stream may wait for. So it too uses neither.
+  /// The transfer's memory is an intermediate buffer that a stream may wait for. The restrictions
+  /// of `awaited_by_stream` apply.
   through_buffer,
 };
 
-/// What is to be moved, with nothing said about how.
+/// Describes what to move. The planner decides how.
 struct Transfer {
   Direction direction;
   Segments segments;
   Space space;
   Options options;
   Purpose purpose = Purpose::ordinary;
-  /// For one chunk of a request: the bytes of all chunks, and of those after this one.
+  /// If the transfer is one chunk of a request: the size of the whole request, and the total size
+  /// of the later chunks.
   std::uint64_t request_bytes = 0;
   std::uint64_t bytes_to_follow = 0;
 
   [[nodiscard]] bool reads() const { return direction == Direction::read; }
-  /// Whether a GPU copies what the CPU reads.
+  /// Whether this is a read whose data a GPU will copy.
   [[nodiscard]] bool feeds_device() const {
     return reads() && (!is_host_memory(space) || purpose == Purpose::through_buffer);
   }
 };
 
-/// Only a read writes through the result, and its span was not const.
+/// Casts away const. Only a read writes through the result, and a read's span was not const.
 inline std::byte* writable(ConstSpan memory) {
   return static_cast<std::byte*>(const_cast<void*>(memory.data()));
 }

@@ -14,7 +14,7 @@ Number given_or(Number given, std::size_t usual) {
 }
 
 void tune_cached_write(Step& step, const Options& options, Facts& facts) {
-  // Writes to one file take turns on its lock, so more threads than files would only wait.
+  // The file's lock serializes writes to one file, so more threads than files would only wait.
   step.threads = given_or(options.threads, facts.drive.width);
   const bool is_alone = step.threads == 1 && step.executor == Executor::cpu_copy;
   step.piece = given_or(options.piece, is_alone ? longest_write_call : write_piece);
@@ -46,8 +46,8 @@ void tune_cached_read(Step& step, const Transfer& transfer, Facts& facts) {
     return;
   }
   const bool is_one_of_many = facts.is_one_of_many();
-  // Threads that share a request wait for each other at its end, which is of no use while there are
-  // enough requests for all of them.
+  // Threads that share a request wait for each other at its end. That time is wasted if there are
+  // enough requests to give each thread its own.
   const bool stays_alone =
       is_one_of_many && (size <= lone_piece || (size <= largest_for_one_thread &&
                                                 facts.bytes_to_follow() >= size * facts.cpus()));
@@ -56,7 +56,7 @@ void tune_cached_read(Step& step, const Transfer& transfer, Facts& facts) {
       options.piece,
       stays_alone ? std::min(size, lone_piece)
                   : copy_piece(size, step.threads, step.access == AccessMethod::own_mapping));
-  // Whole rows take fewer copies.
+  // Pieces that consist of whole rows need fewer copies.
   if (const StridedLayout* rows = transfer.segments.places.rows;
       rows != nullptr && rows->element_bytes < step.piece)
     step.piece = round_down(step.piece, rows->element_bytes);
@@ -64,8 +64,8 @@ void tune_cached_read(Step& step, const Transfer& transfer, Facts& facts) {
   if (transfer.feeds_device()) choose_stores(step, transfer, facts, is_one_of_many);
 }
 
-// A drive wants much in flight, which one thread can give it. The software controller wants many
-// threads.
+// A drive needs many commands in flight, which one thread can supply. The software controller needs
+// many threads.
 void tune_queued(Step& step, const Transfer& transfer, Facts& facts) {
   const DriveTraits& drive = facts.drive;
   const bool wants_cpus = drive.served_by_cpu && transfer.reads() && step.part.size > queue_piece;
@@ -104,12 +104,12 @@ void tune(Step& step, const Transfer& transfer, Facts& facts, std::size_t unit) 
       step.piece = given_or(options.piece, vendor_piece(step.part.size, step.threads));
       break;
     case Executor::each_range:
-      // Large ranges take turns, each with all the threads that it wants.
+      // Large ranges run one after another, each with its own full set of threads.
       if (segments.mean_range(step.part) < smallest_worth_bypassing)
         step.threads = given_or(options.threads, facts.cpus());
       break;
   }
-  // It is a power of two, and a division would be a good part of a small request's planning.
+  // `unit` is a power of two. A division would be a large share of a small request's planning time.
   step.piece = (step.piece + unit - 1) & ~(unit - 1);
 }
 

@@ -6,8 +6,9 @@
 
 namespace sluice::detail {
 
-/// Gives a step whose executor, reach and part are chosen its threads, depth, piece and stores:
-/// those of the options, or else the usual ones. Its pieces become multiples of `unit`.
+/// Sets the threads, depth, piece size and kind of stores of a step whose executor, access method
+/// and part are already chosen. Values from the options override the defaults. The piece size is
+/// rounded up to a multiple of `unit`.
 void tune(Step& step, const Transfer& transfer, Facts& facts, std::size_t unit);
 
 }  // namespace sluice::detail
