@@ -10,7 +10,8 @@
 namespace sluice::detail {
 namespace {
 
-/// Under the lock against forks. It is never destroyed, since a static object may finalize Kokkos.
+/// Guarded by `lock_against_fork`. The list is never destroyed, since a static object's destructor
+/// may finalize Kokkos.
 std::vector<std::weak_ptr<Finalizable>>* finalizables = nullptr;
 
 }  // namespace
@@ -19,7 +20,7 @@ bool Finalizable::enlist(const std::shared_ptr<Finalizable>& held) {
   const auto lock = lock_against_fork();
   const bool is_first = finalizables == nullptr;
   if (is_first) finalizables = new std::vector<std::weak_ptr<Finalizable>>;
-  // Only when it would have to grow, so that many requests cost no more each than few.
+  // Prune only when the vector is full, which keeps the amortized cost per request constant.
   if (finalizables->size() == finalizables->capacity()) {
     std::erase_if(*finalizables, [](const auto& weak) { return weak.expired(); });
     finalizables->reserve(2 * finalizables->size());

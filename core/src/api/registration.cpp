@@ -12,7 +12,7 @@ namespace sluice {
 namespace detail {
 namespace {
 
-/// What stands behind a Registration of a file.
+/// The state behind a Registration of a file.
 class RegisteredMapping {
  public:
   RegisteredMapping(const Storage& storage, Extent range, Device device)
@@ -28,7 +28,7 @@ class RegisteredMapping {
     try {
       if (!has_thrown_ && is_stale_for_kernels()) report_unseen(stale_words());
     } catch (const Error&) {
-      // A file that cannot be looked at any more says nothing about what the kernels have seen.
+      // If the file can no longer be examined, nothing is known about what the kernels have read.
     }
   }
 
@@ -57,7 +57,7 @@ class RegisteredMapping {
   }
 
  private:
-  /// With no lock, which a forked child could inherit.
+  /// Takes no lock, since a forked child could inherit the lock while it is held.
   void start_watching() const {
     if (watch_ != nullptr) return;
     auto fresh = std::make_unique<const ChangeWatch>(volume(), held_->extent);
@@ -82,7 +82,8 @@ class RegisteredMapping {
 
   [[nodiscard]] Volume& volume() const { return storage_.state()->volume; }
 
-  /// The host's mapping is inherited, and serves a child as well.
+  /// A forked child inherits the mapping and may read it on the host, unless kernels have been
+  /// given its address.
   void require_here() const {
     if (maker_.is_here() || !is_shown_to_kernels_) return;
     fail(ErrorKind::unavailable, "a forked child cannot use its parent's pinned mapping");
@@ -92,7 +93,8 @@ class RegisteredMapping {
     if (!is_shown_to_kernels_) return false;
     for (const Share& share : volume().shares(held_->extent))
       (void)share.drive->cached_file()->look(File::Look::by_descriptor);
-    // The witness also misses pages when memory has been short. A block device has no times.
+    // The pin check also fails after memory pressure, so an unchanged stamp overrides it. A block
+    // device has no timestamps.
     const bool is_unchanged =
         volume().traits().grows && stamp_at_start_.vouches_for(last_stamp(volume(), held_->extent));
     return !is_unchanged && !held_->is_pinned_soundly(held_->extent);
@@ -110,14 +112,14 @@ class RegisteredMapping {
   Stamp stamp_at_start_;
   std::shared_ptr<const HeldMapping> held_;
   Holds<HeldMapping>::Entry entry_;
-  /// From the first moment that the program could read the mapping in place.
+  /// Created when the program first gets the mapping's address.
   mutable std::atomic<const ChangeWatch*> watch_ = nullptr;
   mutable std::unique_ptr<const ChangeWatch> own_watch_;
   mutable std::atomic<bool> is_shown_to_kernels_ = false;
   mutable std::atomic<bool> has_thrown_ = false;
 };
 
-/// What stands behind a Registration of memory.
+/// The state behind a Registration of memory.
 struct RegisteredBuffer {
   RegisteredBuffer(const Storage& whose, std::shared_ptr<const void> owner,
                    const std::shared_ptr<const HeldBuffer>& held)
@@ -163,7 +165,8 @@ Registration::Registration(Stream on, const Storage& storage, Space space, std::
     const auto device = detail::Device::to_allocate(space, on);
     state.volume.require_inside(Direction::read, {offset, size});
     if (size == 0) return;
-    // The CPU does the copies into host memory, pinned or not, and needs nothing pinned for them.
+    // The CPU does the copies into host memory, pinned or not, so the mapping needs no pinning
+    // then.
     held_ = detail::make_for_this_process<detail::RegisteredMapping>(
         storage, detail::Extent{offset, size}, detail::copier_for(space, device));
   });

@@ -71,7 +71,7 @@ void Request::drain() noexcept {
 }
 
 Receipt wait_all(std::span<Request> requests) {
-  // Waking for each in turn would take a CPU from those that do the work.
+  // Wait for the last request first. Waking up for each request would take a CPU from the workers.
   std::for_each(requests.rbegin(), requests.rend(), [](Request& last) { last.await_end(); });
   Receipt sum;
   std::exception_ptr first_failure;

@@ -14,7 +14,7 @@ void set_pinned_limit(std::size_t bytes) {
     detail::fail(ErrorKind::invalid_argument, "the pinned limit must be at least {} bytes, not {}",
                  min_pinned_limit, bytes);
   }
-  // Gates are sized by the limit when they are made.
+  // A gate's size depends on the limit at its creation, so idle gates are released.
   if (bytes != pinned_limit()) detail::release_idle_gates();
   detail::set_pinned_cap(bytes);
 }

@@ -68,7 +68,8 @@ std::optional<std::string> Storage::why_unavailable(Path path, Space space,
       detail::Execution empty(*state_, {direction, {}, space, {path}},
                               detail::Device::current(backend_of(space)));
       empty.require_path();
-      // Pinning one page is the only way to learn whether the runtime takes this file.
+      // Pinning one page is the only way to learn whether the runtime accepts a mapping of this
+      // file.
       if (path == Path::mapped && size() > 0) {
         const detail::HeldMapping trial(state_->volume, {0, 1}, empty.copier(),
                                         detail::HeldMapping::Life::one_request);

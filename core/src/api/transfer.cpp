@@ -1,5 +1,5 @@
-// The pointer API. Each call describes its work as an Operation, and then runs it on the spot,
-// schedules it, or puts it into a stream.
+// The pointer API. Each call describes its work as an Operation, and then runs it immediately,
+// schedules it, or enqueues it in a stream.
 
 #include <sluice/transfer.hpp>
 
@@ -13,7 +13,8 @@ namespace sluice {
 namespace detail {
 namespace {
 
-/// With no stream, it waits for all work on the memory's devices.
+/// Runs an operation on this thread. If `after` is null, it first waits for all work on the
+/// memory's devices.
 template <class... Description>
 Receipt run_here(const Stream* after, Description&&... description) {
   return with_own_errors([&] {
@@ -24,7 +25,8 @@ Receipt run_here(const Stream* after, Description&&... description) {
   });
 }
 
-/// The request holds the storage and the Buffers, so that no thread of Sluice's ever ends them.
+/// The request keeps the storage and the Buffers alive, so that Sluice's threads never destroy
+/// them.
 Request request_for(std::shared_ptr<Job> job, const Storage& storage) {
   Request request(std::move(job));
   request.keep_alive(storage.state());
@@ -80,7 +82,7 @@ Request move_later(Order order, Stream stream, Direction direction, const Stride
 
 Receipt read_rows(Stream after, const StridedSpan& rows, const Storage& source,
                   const StridedSpan& offsets, const Options& options) {
-  // Before the offsets are read.
+  // Wait first, because the stream's work may produce the offsets.
   wait_for(after);
   const Stream none;
   return run_here(&none, rows, *source.state(), offsets, options);

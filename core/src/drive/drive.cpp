@@ -47,7 +47,8 @@ void fail_command(const std::string& drive, const Command& command, int code) {
       fmt::format("cannot {} {} at offset {}",
                   command.direction == Direction::read ? "read" : "write", drive, command.offset);
   if (code == 0) fail(ErrorKind::io, "{}: it ends there", what);
-  // The block layer's word for a medium error, which reads as "No data available".
+  // The block layer reports a medium error as ENODATA, whose text "No data available" would
+  // mislead.
   if (code == ENODATA)
     fail_system(ErrorKind::io, EIO, "{}: the drive reports a medium error", what);
   fail_system(ErrorKind::io, code, "{}", what);

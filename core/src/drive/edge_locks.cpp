@@ -10,7 +10,7 @@
 namespace sluice::detail {
 namespace {
 
-/// For the whole process, because two Storages may be the same namespace.
+/// There is one table per process, because two Storages may refer to the same namespace.
 struct EdgeTable {
   EdgeTable() { flags.keep_from_children(); }
 
@@ -52,7 +52,7 @@ EdgeParty::EdgeParty() {
 
 EdgeParty::~EdgeParty() {
   auto& table = process_wide<EdgeTable>();
-  // A kernel that was killed may have left some raised.
+  // A kernel that was killed may have left flags raised.
   for (std::size_t lock = 0; lock < edge_lock_count; ++lock)
     store_release(table.row(lock) + number_, 0);
   table.is_taken.at(number_) = false;

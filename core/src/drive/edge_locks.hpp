@@ -8,13 +8,14 @@
 
 #include "memory/pages.hpp"
 
-// A drive takes whole blocks only, so a write to a part of one reads, changes and writes it. These
-// locks keep two such writes apart, whether they come from host threads or from any kernel.
+// A drive accepts only whole blocks, so writing a partial block is a read-modify-write. Edge locks
+// serialize such writes to one block, among host threads and all GPU kernels.
 //
-// A GPU has no atomic operation in common with the host. So each lock is a row of flags in host
-// memory, one for each party: a party raises its own, and has the lock if no other is raised. The
-// threads of one party keep apart by a lock of their own. A kernel that meets another flag lowers
-// its own and tries later, and the host keeps its flag up and waits.
+// A GPU and the host have no atomic operation in common. So each lock is a row of flags in host
+// memory, with one flag per party (the host, or one KernelReader). A party raises its flag, and
+// owns the lock if no other flag is raised. The threads within a party use a separate lock. On a
+// conflict, a kernel lowers its flag and retries later, while the host keeps its flag raised and
+// waits.
 namespace sluice::detail {
 
 /// The host's lock on a block.
@@ -31,18 +32,18 @@ class EdgeLock {
   std::uint32_t* flags_;
 };
 
-/// The place of one KernelReader's flag in every row.
+/// Reserves one KernelReader's column of flags, which has a flag in the row of every lock.
 class EdgeParty {
  public:
-  /// Throws `unavailable` if all places are taken.
+  /// Throws `unavailable` if all columns are taken.
   EdgeParty();
   EdgeParty(const EdgeParty&) = delete;
   EdgeParty& operator=(const EdgeParty&) = delete;
-  /// No kernel of the party runs any more.
+  /// All kernels of the party must have finished.
   ~EdgeParty();
 
   [[nodiscard]] std::uint32_t number() const { return number_; }
-  /// The rows of all locks, back to back.
+  /// The flags of all locks, one row after another.
   [[nodiscard]] static const Pages& flags();
 
  private:

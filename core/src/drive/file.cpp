@@ -29,7 +29,8 @@ void require_storage(const std::string& name, mode_t type) {
 }
 
 Descriptor open_in_place(const std::string& name, Mode mode) {
-  // Looked at first, because opening a FIFO blocks and opening a device can act on it.
+  // Check the type before opening: opening a FIFO blocks, and opening a device can have side
+  // effects.
   struct stat status {};
   const bool exists = stat(name.c_str(), &status) == 0;
   if (exists) require_storage(name, status.st_mode);
@@ -80,7 +81,7 @@ File::File(const std::string& name, Mode mode, Links links)
 }
 
 File::~File() {
-  // A network file system writes back at the close, and has no other moment to report a failure.
+  // A network file system writes back at `close`, which is its only chance to report a failure.
   if (mode_ != Mode::read && close(fd_.release()) != 0 && errno != EINTR && !replacement_) {
     report_unseen(fmt::format("what was written to {} may be lost: {}", name(),
                               std::generic_category().message(errno)));
@@ -106,12 +107,13 @@ File::Sighting File::look(Look how) {
       fail_system(ErrorKind::io, errno, "cannot tell the size of {}", name());
   } else {
     const std::int64_t clock = FileVersion::clock_nanoseconds();
-    // Once a file's time has been asked for, Linux dates the next write exactly, and journals that.
+    // Do not ask for the ctime just after a write. After each such query, Linux gives the next
+    // write a fine-grained timestamp, and journals it.
     const std::int64_t since_write = clock - last_write_.load(std::memory_order_relaxed);
     const bool is_recent = since_write >= 0 && since_write <= FileVersion::usual_grain;
     const unsigned wanted = STATX_INO | STATX_SIZE | (is_recent ? 0 : STATX_CTIME);
-    // One call by name gives both the size and whether the name still means this file. A file that
-    // merely lost its name has no newer bytes to be confused with, and stays usable.
+    // One call by name returns the size, and shows whether the name still refers to this file. A
+    // file that has only been unlinked stays usable, since no newer file has taken its place.
     struct statx now;
     if (how != Look::by_name || !can_be_replaced_.load(std::memory_order_relaxed) ||
         statx(AT_FDCWD, absolute_name_.c_str(), AT_NO_AUTOMOUNT, wanted, &now) != 0) {
@@ -124,7 +126,7 @@ File::Sighting File::look(Look how) {
     seen = {now.stx_size, is_recent ? Stamp{Stamp::too_recent}
                                     : Stamp::of(FileVersion::with(now, now.stx_ctime), clock)};
   }
-  // Stored only if they differ, so that threads which read a quiet file share the cache line.
+  // Store only values that changed, so that readers of an unchanged file can share the cache line.
   if (last_seen_size() != seen.size) last_seen_size_.store(seen.size, std::memory_order_relaxed);
   if (last_stamp().word != seen.stamp.word)
     last_stamp_.store(seen.stamp.word, std::memory_order_relaxed);
@@ -132,16 +134,16 @@ File::Sighting File::look(Look how) {
 }
 
 void File::await_truncation() const {
-  // XFS zeroes the end of the last page before it changes the size. A read waits for the lock that
-  // it holds meanwhile, even one past the end.
+  // XFS zeroes the end of the last page before it changes the size. It holds a lock meanwhile, and
+  // any read waits for that lock, even a read past the end of the file.
   if (!file_system_.zeroes_before_it_truncates()) return;
   std::byte none{};
   std::ignore = pread(fd(), &none, 1, std::numeric_limits<off_t>::max() - 1);
 }
 
 void File::await_buffered_writes() const {
-  // A writer holds the file's lock. A search for data takes it on ext4, btrfs and tmpfs, and a read
-  // on XFS.
+  // A writer holds the file's lock. SEEK_DATA takes that lock on ext4, btrfs and tmpfs. On XFS, the
+  // read in `await_truncation` takes it.
   lseek(fd(), std::numeric_limits<off_t>::max() - 1, SEEK_DATA);
   await_truncation();
 }
@@ -150,7 +152,7 @@ std::shared_ptr<const TruncationCanary> File::canary_for(std::uint64_t size) {
   const std::lock_guard lock(canary_->mutex);
   auto& current = canary_->current;
   const std::uint64_t whole = std::max(size, last_seen_size());
-  // A file that has grown by a page has a better place for it.
+  // If the file has grown by a page, a new canary can watch more of it.
   if (!current || current->is_known_dead() ||
       (current->watched_bytes() < size && whole > round_up(current->size(), page_size())))
     current = std::make_shared<const TruncationCanary>(*this, whole);
@@ -160,8 +162,8 @@ std::shared_ptr<const TruncationCanary> File::canary_for(std::uint64_t size) {
 void File::before_write(Extent range) {
   if (const std::int64_t now = FileVersion::clock_nanoseconds(); now != last_write_)
     last_write_.store(now, std::memory_order_relaxed);
-  // Linux would cut a direct write to an unaligned size and call that invalid, and it kills a
-  // process that goes on writing.
+  // Check the limit here. Linux would shorten a direct write to an unaligned size and then reject
+  // it as invalid, and it kills a process that keeps writing past the limit.
   if (rlimit limit{};
       !is_block_device() && getrlimit(RLIMIT_FSIZE, &limit) == 0 && range.end() > limit.rlim_cur) {
     fail_system(ErrorKind::io, EFBIG, "cannot write {} past the {} bytes that 'ulimit -f' allows",
@@ -185,9 +187,9 @@ void File::sync_with_attributes() {
 }
 
 void File::commit(bool& has_the_name) {
-  // Opened first, so that a process with no descriptor left fails while the old file still stands.
+  // Open the folder first, so that running out of descriptors leaves the old file in place.
   const FolderOf folder(replacement_->destination());
-  // They may have changed since the opening.
+  // The old file's permissions may have changed since this file was opened.
   replacement_->pass_on_access(fd_);
   sync_with_attributes();
   replacement_->put_in_place(fd_);
@@ -197,7 +199,8 @@ void File::commit(bool& has_the_name) {
 }
 
 void File::move(Command command) {
-  // Longer reads come too seldom to contend, and keep the read-ahead state that they share.
+  // Larger reads are too infrequent to contend, and benefit from the shared descriptor's read-ahead
+  // state.
   constexpr std::size_t largest_small_read = 32 * kib;
   const bool is_small = command.direction == Direction::read && command.size <= largest_small_read;
   move_by_calls(is_small ? thread_descriptors_.for_small_read() : fd(), name(), command);
@@ -239,7 +242,8 @@ void File::require_queues() {
 
 Alignment File::queue_alignment(Direction direction) {
   Alignment alignment = direct().alignment;
-  // The edges of a write go through the page cache, and must share no page with its direct part.
+  // A write's unaligned edges go through the page cache, and must share no page with its direct
+  // part.
   if (direction == Direction::write) alignment.block = std::max(alignment.block, page_size());
   return alignment;
 }
@@ -261,7 +265,7 @@ bool File::is_same_as(const File& other) const {
 
 void File::extend_to(std::uint64_t size) {
   if (size == 0 || look(Look::by_descriptor).size >= size) return;
-  // Where the file system cannot, the gap stays unreadable until it is written.
+  // If the file system lacks fallocate, the gap stays unreadable until it is written.
   if (fallocate(fd(), 0, static_cast<off_t>(size - 1), 1) != 0 && errno != EOPNOTSUPP)
     fail_system(ErrorKind::io, errno, "cannot extend {} to {} bytes", name(), size);
 }

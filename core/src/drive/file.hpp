@@ -25,7 +25,8 @@ namespace sluice::detail {
 /// A regular file or a block device. `move` goes through the page cache; queues use O_DIRECT.
 class File : public Drive {
  public:
-  /// Only a look by name finds a file that has been replaced, but it takes longer.
+  /// How to query the file's status. Only a query by name detects that the file has been replaced,
+  /// but it takes longer.
   enum class Look { by_name, by_descriptor };
   struct Sighting {
     std::uint64_t size;
@@ -57,7 +58,8 @@ class File : public Drive {
   void sync_with_attributes();
   /// Throws if a sync has ever failed.
   void require_nothing_lost() const { syncs_->require_no_failure(name()); }
-  /// For `Mode::replace`. It sets `has_the_name` before that name is made durable.
+  /// Publishes a `Mode::replace` file under its final name. Sets `has_the_name` after the rename,
+  /// and before the rename is made durable.
   void commit(bool& has_the_name);
   void discard() { replacement_->discard(); }
   [[nodiscard]] const std::filesystem::path& replaced_name() const {
@@ -65,30 +67,33 @@ class File : public Drive {
   }
 
   [[nodiscard]] bool is_block_device() const { return S_ISBLK(identity_.st_mode); }
-  /// Its absolute name at the opening, after all symbolic links.
+  /// Returns the file's absolute name, with all symbolic links resolved.
   [[nodiscard]] std::filesystem::path resolved_name() const;
-  /// Has Linux begin to read a short range into the page cache, and returns at once.
+  /// Starts to read a short range into the page cache, and returns at once.
   void read_ahead(Extent range) const;
   [[nodiscard]] const std::filesystem::path& absolute_name() const { return absolute_name_; }
   [[nodiscard]] const FileSystem& file_system() const { return file_system_; }
   [[nodiscard]] int fd() const { return fd_.get(); }
-  /// The same file with O_DIRECT. Throws `unavailable` if that would not reach a drive.
+  /// Returns an O_DIRECT descriptor of the file. Throws `unavailable` if O_DIRECT would not bypass
+  /// the page cache.
   [[nodiscard]] int direct_fd() { return direct().fd.get(); }
-  /// A new descriptor with plain flags and, if `uncached`, O_DIRECT.
+  /// Opens a new descriptor with only the access flags and, if `uncached`, O_DIRECT.
   [[nodiscard]] Descriptor reopen(bool uncached) const;
 
   [[nodiscard]] bool is_same_as(const File& other) const;
-  /// Never shortens the file, whatever other threads write meanwhile.
+  /// Extends the file to `size` bytes. Never shortens it, even if other threads write concurrently.
   void extend_to(std::uint64_t size);
 
   [[nodiscard]] Sighting look(Look how);
-  /// That of some earlier look.
+  /// Returns the stamp from an earlier status query.
   [[nodiscard]] Stamp last_stamp() const { return {last_stamp_.load(std::memory_order_relaxed)}; }
-  /// After a copy from a mapping. Returns once no truncation is under way that a look would miss.
+  /// Waits for a truncation that is in progress but does not show in the file's status yet. Call
+  /// this after a copy from a mapping.
   void await_truncation() const;
-  /// Returns once the writes through the page cache that have begun have ended.
+  /// Waits until the buffered writes that are in progress have finished.
   void await_buffered_writes() const;
-  /// One that watches as much of the first `size` bytes as any can. Requests share it.
+  /// Returns a canary that watches as much of the first `size` bytes as possible. Requests share
+  /// the canary.
   [[nodiscard]] std::shared_ptr<const TruncationCanary> canary_for(std::uint64_t size);
 
  private:
@@ -104,26 +109,26 @@ class File : public Drive {
 
   Mode mode_;
   std::filesystem::path absolute_name_;
-  /// Empty for a reader, which seldom needs it: resolving takes a fifth of the time of opening.
+  /// Empty in `Mode::read`, which seldom needs it. Resolving takes a fifth of the time of opening.
   std::filesystem::path resolved_name_;
   /// False for a file that has no name yet, or is named by a descriptor.
   std::atomic<bool> can_be_replaced_;
   std::atomic<bool> has_name_to_sync_ = false;
   std::optional<Replacement> replacement_;
-  /// For a file that may be written.
+  /// Present only if the file may be written.
   std::optional<SyncRecord> syncs_;
   Descriptor fd_;
   ThreadDescriptors thread_descriptors_{fd_};
   struct stat identity_ {};
   FileSystem file_system_;
   PerProcess<SharedCanary> canary_;
-  /// It is set once, under the lock against forks.
+  /// Set once, under `lock_against_fork`.
   std::optional<Direct> direct_;
   std::atomic<bool> has_direct_ = false;
   std::atomic<bool> has_had_queue_ = false;
   std::atomic<std::uint64_t> last_seen_size_ = 0;
   std::atomic<std::uint64_t> last_stamp_ = Stamp::too_recent;
-  /// When one last began, by the clock of stamps.
+  /// When the last write began, by `FileVersion::clock_nanoseconds`.
   std::atomic<std::int64_t> last_write_ = 0;
 };
 

@@ -19,7 +19,7 @@ namespace {
 
 constexpr const char* posix_acl = "system.posix_acl_access";
 
-/// Empty if the file has no such attribute.
+/// Returns an extended attribute, or an empty string if the file does not have it.
 std::string attribute_of(const std::filesystem::path& file, const char* attribute) {
   std::string value(XATTR_SIZE_MAX, '\0');
   const ssize_t size = getxattr(file.c_str(), attribute, value.data(), value.size());
@@ -29,7 +29,8 @@ std::string attribute_of(const std::filesystem::path& file, const char* attribut
   return value;
 }
 
-/// An owner or a group that the new file has lost keeps its rights through an entry of its own.
+/// If the new file has a different owner or group, adds ACL entries that preserve the rights of the
+/// former owner and group.
 std::string with_former_owners(std::string acl, const struct stat& old, const struct stat& now) {
   using Entry = posix_acl_xattr_entry;
   constexpr std::size_t header = sizeof(posix_acl_xattr_header);
@@ -64,7 +65,8 @@ void copy_access(const std::filesystem::path& old, const Descriptor& file) {
   fstat(fd, &now);
   const auto set = [&](const char* attribute, const std::string& value) {
     if (fsetxattr(fd, attribute, value.data(), value.size(), 0) == 0) return;
-    // All whom a container cannot name look alike, so not even an inherited list is known to match.
+    // All users and groups that a container cannot map appear as the same id. So Sluice cannot even
+    // tell whether an inherited ACL matches the old one.
     const int code = errno;
     fail_system(ErrorKind::io, code, "cannot keep the access control list of {}{}", old.string(),
                 code == EINVAL ? ", which names someone unknown in this container; remove the list "
@@ -73,15 +75,15 @@ void copy_access(const std::filesystem::path& old, const Descriptor& file) {
   };
 
   if (const std::string acl = attribute_of(old, posix_acl); !acl.empty()) {
-    // This sets the mode too.
+    // Setting the ACL also sets the mode.
     set(posix_acl, with_former_owners(acl, before, now));
   } else {
-    // The folder may have handed one out.
+    // Remove any ACL that the file has inherited from its folder.
     fremovexattr(fd, posix_acl);
     mode_t mode = before.st_mode & ACCESSPERMS;
-    // Another group gets no more than everybody has.
+    // If the group has changed, the new group gets no more rights than all other users have.
     if (now.st_gid != before.st_gid) mode &= ~S_IRWXG | (mode & S_IRWXO) << 3;
-    // Some file systems have no modes.
+    // Errors are ignored, because some file systems have no modes.
     fchmod(fd, mode);
   }
   constexpr const char* nfs_acl = "system.nfs4_acl";

@@ -6,8 +6,9 @@
 
 namespace sluice::detail {
 
-/// Gives `file` the owner, group, mode and access control list of `old`, if that exists. Only root
-/// can give a file away; where the owner or the group has to change, nobody gains access by it.
+/// Gives `file` the owner, group, mode and access control list of `old`, if `old` exists. Only root
+/// can change a file's owner. If the owner or the group cannot be kept, nobody gains access as a
+/// result.
 void copy_access(const std::filesystem::path& old, const Descriptor& file);
 
 }  // namespace sluice::detail

@@ -22,7 +22,8 @@
 namespace sluice::detail {
 namespace {
 
-/// Nothing before Linux 6.1, and from most file systems. Zeros mean that O_DIRECT is buffered.
+/// Returns the O_DIRECT alignment from statx. Linux before 6.1 and most file systems report none.
+/// An alignment of zero means that O_DIRECT falls back to buffered I/O.
 std::optional<Alignment> reported_alignment([[maybe_unused]] int fd) {
 #ifdef STATX_DIOALIGN
   struct statx status {};
@@ -38,7 +39,7 @@ bool has_none_of(int fd, int flags) {
   return ioctl(fd, FS_IOC_GETFLAGS, &set) == 0 && (set & flags) == 0;
 }
 
-/// What ext4 itself would ask before it reports an alignment.
+/// Makes the checks that ext4 itself makes before it reports an O_DIRECT alignment.
 bool is_plain_ext4_file(int fd) {
   struct stat status {};
   if (!has_none_of(fd, FS_VERITY_FL | FS_ENCRYPT_FL | FS_INLINE_DATA_FL | FS_JOURNAL_DATA_FL) ||
@@ -54,7 +55,8 @@ bool is_plain_ext4_file(int fd) {
   return true;
 }
 
-/// Unlike mincore this is right for other users' files.
+/// Tests with RWF_NOWAIT whether a byte is cached. Unlike mincore, this works for other users'
+/// files.
 bool reads_without_waiting(int fd, std::uint64_t offset) {
   const auto blocks_read = [] {
     rusage usage{};
@@ -65,7 +67,7 @@ bool reads_without_waiting(int fd, std::uint64_t offset) {
   const iovec into{&sample, 1};
   const auto before = blocks_read();
   if (preadv2(fd, &into, 1, static_cast<off_t>(offset), RWF_NOWAIT) < 0) return errno != EAGAIN;
-  // A miss starts a read, which a fast drive can finish before the call looks again.
+  // A cache miss starts a read, which a fast drive can finish in time for the call to succeed.
   return blocks_read() == before;
 }
 
@@ -135,20 +137,20 @@ void FileSystem::judge_direct(std::size_t block_size) {
     case Kind::ext4: is_proven = reported || is_plain_ext4_file(fd_); break;
     case Kind::f2fs: is_proven = reported.has_value(); break;
     case Kind::btrfs: is_proven = has_none_of(fd_, FS_VERITY_FL); break;
-    // It passes on the report of the file system beneath. Of those that give one, only local ones
-    // can map their extents, and ZFS is not among them.
+    // overlayfs forwards the alignment of the underlying file system. Of the file systems that
+    // report an alignment, only local ones support FIEMAP, and ZFS does not.
     case Kind::overlay: is_proven = reported && !has_encoded_extents({0, 1}); break;
-    // ZFS serves O_DIRECT from its own cache up to 2.2, and at times after that. Lustre may bounce
-    // it, and a FUSE daemon or a server does what it likes.
+    // ZFS serves O_DIRECT from its own cache up to 2.2, and sometimes in later versions. Lustre may
+    // use a bounce buffer, and nothing is known about a FUSE daemon or a server.
     default: break;
   }
   if (!is_proven) return;
   direct_ = Direct::proven;
   if (kind_ == Kind::btrfs || kind_ == Kind::f2fs) {
-    // Both take a finer alignment without a word, and buffer it.
+    // Both file systems silently accept a finer alignment, and fall back to buffered I/O for it.
     alignment_ = {block_size, block_size};
   } else if (reported) {
-    // Some drivers report less for memory than they take when a segment is split.
+    // Some drivers report a smaller memory alignment than they need when a segment is split.
     alignment_ = {std::max<std::size_t>(reported->memory, 512), reported->block};
   }
 }
@@ -159,7 +161,7 @@ Alignment FileSystem::direct_alignment(const std::string& name) const {
        "O_DIRECT would not bypass the page cache on the file system of {} (tmpfs, for one)", name);
 }
 
-/// True also if the file system does not say.
+/// Also returns true if the file system does not support FIEMAP.
 bool FileSystem::has_encoded_extents(Extent range) const {
   constexpr std::size_t most_extents = 64;
   alignas(fiemap) std::array<std::byte, sizeof(fiemap) + most_extents * sizeof(fiemap_extent)> room;
@@ -182,8 +184,8 @@ bool FileSystem::has_encoded_extents(Extent range) const {
 
 bool FileSystem::proves_direct(Direction direction, Extent range) const {
   if (direct_ != Direct::proven) return false;
-  // btrfs buffers reads of compressed extents. Depending on its version, it also buffers writes
-  // that have checksums or go to several drives, and then drops the pages, which leaves no trace.
+  // btrfs buffers reads of compressed extents. Some versions also buffer writes that have checksums
+  // or go to several drives. They then drop the pages, so the fallback cannot be detected.
   return kind_ != Kind::btrfs || (direction == Direction::read && !has_encoded_extents(range));
 }
 
@@ -208,7 +210,8 @@ bool FileSystem::counts_as_cached(Extent range) const {
 }
 
 bool FileSystem::seems_cached(std::uint64_t offset) const {
-  // overlayfs, FUSE, ZFS and Lustre lack RWF_NOWAIT, and NFS may say that everything would wait.
+  // overlayfs, FUSE, ZFS and Lustre lack RWF_NOWAIT, and NFS may report that every read would
+  // block.
   if (kind_ == Kind::overlay) return direct_ != Direct::proven || is_resident(fd_, offset);
   return kind_ == Kind::other || reads_without_waiting(fd_, offset);
 }

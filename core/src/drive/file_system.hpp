@@ -9,38 +9,44 @@
 
 namespace sluice::detail {
 
-/// What the file system under one open file is known to do. Many take O_DIRECT and serve it from a
-/// cache all the same, so nothing is claimed of one that is not listed here.
+/// The known behaviour of the file system of one open file. Many file systems accept O_DIRECT but
+/// still use a cache, so Sluice assumes nothing about a file system that is not listed here.
 class FileSystem {
  public:
   FileSystem() = default;
-  /// `fd` outlives it.
+  /// `fd` must outlive this object.
   FileSystem(int fd, bool is_block_device);
 
-  /// Throws `unavailable` if O_DIRECT is known to go through the page cache. `name` is for that.
+  /// Returns the alignment for O_DIRECT. Throws `unavailable` if O_DIRECT is known to use the page
+  /// cache. `name` is for the error message.
   [[nodiscard]] Alignment direct_alignment(const std::string& name) const;
-  /// Whether aligned commands that have just moved `range` with O_DIRECT went past every cache.
+  /// Whether aligned O_DIRECT commands that have just moved `range` are known to have bypassed
+  /// every cache.
   [[nodiscard]] bool proves_direct(Direction direction, Extent range) const;
   [[nodiscard]] bool treats_all_ranges_alike() const { return kind_ != Kind::btrfs; }
 
   /// How far the process's count of bytes read from storage can be trusted.
   enum class ReadCount {
-    /// It shows just what has come from the drive.
+    /// The count is exactly the bytes that were read from the drive.
     exact,
-    /// What it shows has come from the drive, but it misses some, such as compressed bytes.
+    /// All counted bytes came from the drive, but some reads are missed, such as compressed
+    /// extents.
     lower_bound,
-    /// It misses reads or counts cache hits, or another cache lies behind Linux's own.
+    /// The count misses reads or includes cache hits, or there is another cache behind the page
+    /// cache.
     meaningless,
   };
   [[nodiscard]] ReadCount read_count() const;
 
-  /// A guess, which reads at most one page. Where it cannot tell, the answer is yes.
+  /// Estimates whether the byte at `offset` is cached, reading at most one page. Returns true if it
+  /// cannot tell.
   [[nodiscard]] bool seems_cached(std::uint64_t offset) const;
-  /// Whether Linux, from 6.5 on, counts every page of the range as cached. It counts by folios, and
-  /// so many times faster than `mincore` does.
+  /// Whether `cachestat` (Linux 6.5 and later) reports every page of the range as cached. It counts
+  /// by folios, which is many times faster than `mincore`.
   [[nodiscard]] bool counts_as_cached(Extent range) const;
-  /// Whether a mapping of cached bytes is as good as `pread`. A server can take pages away at any
-  /// time, and on tmpfs a load from a hole uses up memory.
+  /// Whether reading cached bytes through a mapping is as safe as `pread`. It is not on a network
+  /// file system, whose server can invalidate pages at any time, or on tmpfs, where a load from a
+  /// hole allocates memory.
   [[nodiscard]] bool suits_mappings() const {
     return read_count() != ReadCount::meaningless && kind_ != Kind::memory;
   }
@@ -48,20 +54,20 @@ class FileSystem {
     return kind_ == Kind::xfs || kind_ == Kind::overlay;
   }
 
-  /// How a store through a shared mapping comes to move the file's timestamps.
+  /// When a store through a shared mapping updates the file's timestamps.
   enum class MappedStores {
-    /// The first store to a clean page does, and no host but this one writes.
+    /// At the first store to a clean page. No other machine writes to the file.
     dated_at_fault,
-    /// The same holds for the file beneath an overlay, if that lies on a disk.
+    /// Like `dated_at_fault`, for the file beneath an overlay, provided that it is on a disk.
     dated_beneath_overlay,
-    /// A store may be dated only when its page is written back, and by a server's clock.
+    /// Possibly only when the page is written back, and by a server's clock.
     dated_at_writeback,
-    /// Pages are never written back, so they stay writable and a store leaves no trace.
+    /// Never. Pages are not written back, so they stay writable and a store leaves no trace.
     undated,
   };
   [[nodiscard]] MappedStores mapped_stores() const;
-  /// Whether mappings of the descriptor may show other bytes than `pread`. The first writer of a
-  /// file in an overlay gets a copy, and mappings of older descriptors stay with the original.
+  /// Whether mappings of the descriptor may show different bytes than `pread`. On overlayfs, the
+  /// first writer copies the file up, and mappings of older descriptors keep showing the original.
   [[nodiscard]] bool may_map_old_copy() const;
 
  private:
@@ -73,7 +79,7 @@ class FileSystem {
 
   int fd_ = -1;
   Kind kind_ = Kind::other;
-  /// The file's ctime at the opening, if it may lie in a lower layer of an overlay.
+  /// The file's ctime when it was opened, if the file may be in a lower layer of an overlay.
   std::optional<std::chrono::nanoseconds> overlay_ctime_;
   Direct direct_ = Direct::unproven;
   Alignment alignment_{page_size(), page_size()};

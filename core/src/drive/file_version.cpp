@@ -25,7 +25,8 @@ FileVersion FileVersion::with(const struct statx& status, statx_timestamp time) 
 
 bool FileVersion::is_too_recent(std::int64_t now) const {
   const std::int64_t grain = nanoseconds % second == 0 ? 2 * std::int64_t{second} : usual_grain;
-  // A time far ahead is that of a server with another clock, and would be recent for too long.
+  // A time far in the future comes from a server's clock. It is not treated as recent, because it
+  // would stay recent for too long.
   const auto age = static_cast<std::int64_t>(static_cast<std::uint64_t>(now) - nanoseconds);
   return age <= grain && age >= -2 * grain;
 }

@@ -8,30 +8,32 @@
 
 namespace sluice::detail {
 
-/// A file's size and one of its times. Every test of whether a file has changed compares two of
-/// these.
+/// A file's size and one of its timestamps. Every test of whether a file has changed compares two
+/// FileVersions.
 struct FileVersion {
-  /// Some file systems count hundredths of a second. Lustre counts seconds, and FAT every other.
+  /// The usual timestamp granularity in nanoseconds, which allows for file systems that count
+  /// hundredths of a second. Lustre's granularity is 1 s, and FAT's is 2 s.
   static constexpr std::int64_t usual_grain = 10'000'000;
 
-  /// Linux dates changes by this clock, which moves every few milliseconds.
+  /// Reads the coarse clock that Linux uses for file timestamps. It ticks every few milliseconds.
   [[nodiscard]] static std::int64_t clock_nanoseconds();
 
-  /// `time` is the time of the last write, or that of the last change of any kind.
+  /// `time` is the mtime or the ctime of `status`.
   [[nodiscard]] static FileVersion with(const struct statx& status, statx_timestamp time);
-  /// By its last write. Nothing unless the name itself is a regular file.
+  /// Returns the size and mtime of `file`, or nothing unless it is a regular file. Symbolic links
+  /// are not followed.
   [[nodiscard]] static std::optional<FileVersion> of(const std::filesystem::path& file);
-  /// For a file that is about to be written. Its time lies a little in the past, so that even a
-  /// coarse clock gives any later write another.
+  /// Returns a version for a file that is about to be written. The time is slightly in the past, so
+  /// that any later write gets a different time, even from a coarse clock.
   [[nodiscard]] static FileVersion for_new_file(std::uint64_t size);
 
   bool operator==(const FileVersion&) const = default;
-  /// Whether a change at the time `now` could have left the file with this version.
+  /// Whether the timestamp is so close to `now` that a further change might not alter it.
   [[nodiscard]] bool is_too_recent(std::int64_t now) const;
-  /// Whether `seen` is this version, as any machine may see it.
+  /// Whether `seen` equals this version, allowing for a machine that sees only whole seconds.
   [[nodiscard]] bool matches(const FileVersion& seen) const;
   [[nodiscard]] bool is_still_that_of(const std::filesystem::path& file) const;
-  /// Gives a file this time, if the file system allows that.
+  /// Sets a file's mtime to this version's time, if the file system allows it.
   void stamp(int fd) const;
 
   std::uint64_t size = 0;

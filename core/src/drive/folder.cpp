@@ -15,7 +15,7 @@ FolderOf::FolderOf(std::filesystem::path file)
 }
 
 void FolderOf::sync(int file) const {
-  // A drop box cannot be opened, nor can a folder that has moved, so their whole file system is
+  // A folder that is write-only or has been moved cannot be opened, so its whole file system is
   // synced. EINVAL comes from file systems whose folders need no sync.
   if (folder_ ? fsync(folder_.get()) == 0 || errno == EINVAL : syncfs(file) == 0) return;
   fail_system(ErrorKind::io, errno, "cannot make the name of {} durable", file_.string());

@@ -9,10 +9,11 @@ namespace sluice::detail {
 /// The folder of a file, opened in order to make the file's name durable.
 class FolderOf {
  public:
-  /// `file` is an absolute path. If this throws, nothing has been lost, and it may be tried again.
+  /// `file` is an absolute path. If the constructor throws, no data is lost, and the caller may
+  /// retry.
   explicit FolderOf(std::filesystem::path file);
 
-  /// `file` is that file, open.
+  /// Syncs the folder. `file` is an open descriptor of the file.
   void sync(int file) const;
 
  private:

@@ -18,9 +18,10 @@ struct Command {
   std::byte* memory = nullptr;
   std::size_t size = 0;
   std::uint64_t offset = 0;
-  /// For a queue that reaches only prepared memory, if this lies outside the queue's own buffer.
+  /// The prepared buffer that contains `memory`. Set it if the queue needs prepared memory and
+  /// `memory` is outside the buffer that the queue was opened with.
   PreparedBuffer* buffer = nullptr;
-  /// For a blocking move, which borrows a queue by itself.
+  /// Applies to a blocking move, which borrows a queue internally.
   QueueWait wait = QueueWait::unlimited;
 
   void advance(std::size_t moved) {
@@ -30,8 +31,9 @@ struct Command {
   }
 };
 
-/// Commands in flight on a drive, owned by one thread. They finish whole, in any order.
-/// Destruction waits until none can touch memory any more, so declare it after that memory.
+/// A queue of commands in flight on a drive, owned by one thread. Commands complete in any order,
+/// and never partially. The destructor waits until no command can access memory any more, so
+/// declare the queue after that memory.
 class IoQueue {
  public:
   IoQueue() = default;
@@ -39,15 +41,15 @@ class IoQueue {
   IoQueue& operator=(const IoQueue&) = delete;
   virtual ~IoQueue() = default;
 
-  /// `slot` is below the queue's depth and not in flight. The command may wait for the next
-  /// `poll` or `wait` to start, so that several start together.
+  /// Adds a command. `slot` must be below the queue's depth, and not in flight. The command may not
+  /// start until the next `poll` or `wait`, so that commands are submitted in batches.
   virtual void push(unsigned slot, const Command& command) = 0;
-  /// The slot of a finished command, if there is one. Throws if it failed.
+  /// Returns the slot of a finished command, if there is one. Throws if the command failed.
   [[nodiscard]] virtual std::optional<unsigned> poll() = 0;
-  /// The same, blocking. At least one command is in flight.
+  /// Like `poll`, but blocks. At least one command must be in flight.
   [[nodiscard]] virtual unsigned wait() = 0;
 
-  /// One command, with no other in flight.
+  /// Runs one command and waits for it. No other command may be in flight.
   void run(const Command& command) {
     push(0, command);
     (void)wait();

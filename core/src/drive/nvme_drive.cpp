@@ -19,7 +19,7 @@ namespace {
 
 using nvme::DmaMapping;
 
-/// Keeps the controller, and so its transport, for as long as the mapping.
+/// Keeps the controller and its transport alive for as long as the DMA mapping exists.
 struct MappedBuffer : PreparedBuffer {
   MappedBuffer(std::shared_ptr<nvme::Controller> owner, ConstSpan buffer, Access access)
       : controller(std::move(owner)),
@@ -33,7 +33,7 @@ struct MappedBuffer : PreparedBuffer {
   DmaMapping mapping;
 };
 
-/// Its bus addresses are the host's own.
+/// The mapping in which bus addresses equal host addresses.
 const DmaMapping identity_mapping(0, 0);
 
 bool takes_parts_of_blocks(nvme::Transport& transport) {
@@ -75,7 +75,8 @@ NamespaceIdentity choose_namespace(const std::string& name, const nvme::Controll
 
 }  // namespace
 
-/// Cuts commands at the largest transfer, and feeds the parts to the ring as it has room.
+/// Splits commands at the controller's maximum transfer size, and submits the parts as the ring has
+/// room.
 class NvmeDrive::BlockQueue : public SplittingQueue {
  public:
   BlockQueue(NvmeDrive& drive, unsigned depth, const DmaMapping& mapping, QueueWait wait)
@@ -124,7 +125,7 @@ class NvmeDrive::BlockQueue : public SplittingQueue {
     }
   }
 
-  /// Nothing if the part has been sent again.
+  /// Returns the slot of a completed part, or nothing if the part has been resubmitted for a retry.
   std::optional<unsigned> slot_of(const nvme::Completion& completion) {
     Part& part = parts_[completion.id()];
     if (drive_.controller_->readies_retry(completion, part.retries)) {
@@ -137,7 +138,7 @@ class NvmeDrive::BlockQueue : public SplittingQueue {
 
   NvmeDrive& drive_;
   const DmaMapping& mapping_;
-  /// By command id.
+  /// Indexed by command id.
   std::vector<Part> parts_;
   Lease queue_;
 };
@@ -185,7 +186,7 @@ void NvmeDrive::run(const Lease& queue, const Command& command, const DmaMapping
 }
 
 void NvmeDrive::fail_completed(const Command& command, std::uint16_t status) const {
-  // An image that has shrunk is reported as any file would be.
+  // If the image file has shrunk, report the same error as for any other file.
   if (image_)
     require_inside(*image_, {command.offset, std::min(command.size, size_ - command.offset)});
   nvme::fail_status(fmt::format("{} {} bytes of {} at offset {}",
@@ -255,8 +256,8 @@ void NvmeDrive::move(Command command) {
 void NvmeDrive::sync() {
   const Lease queue(*controller_, 1);
   flushes_.run(name(), [&] {
-    // A kernel writes to the image through a controller of its own. The image also has better words
-    // for a failure than a status does.
+    // Sync the image directly, because a GPU kernel writes to it through a separate controller. The
+    // file also gives a better error message than an NVMe status does.
     if (image_) image_->sync();
     if (!controller_->has_write_cache()) return;
     const auto flush = [&] {

@@ -19,7 +19,7 @@ class NvmeDrive : public Drive {
   NvmeDrive(std::string name, std::shared_ptr<nvme::Controller> controller,
             std::optional<std::uint32_t> namespace_id, std::shared_ptr<File> image = nullptr);
 
-  /// An image that has shrunk makes it smaller, and one that has grown does not make it larger.
+  /// The size follows an image file that shrinks, but not an image file that grows.
   std::uint64_t size() override { return image_ ? std::min(size_, image_->size()) : size_; }
   [[nodiscard]] std::uint64_t last_seen_size() const override {
     return image_ ? std::min(size_, image_->last_seen_size()) : size_;
@@ -29,7 +29,7 @@ class NvmeDrive : public Drive {
   }
   [[nodiscard]] File* cached_file() override { return image_.get(); }
   void sync() override;
-  /// Through the queue's bounce memory.
+  /// Moves the bytes through the queue's bounce buffer.
   void move(Command command) override;
 
   void require_queues() override {}
@@ -45,24 +45,27 @@ class NvmeDrive : public Drive {
   [[nodiscard]] PeerProof& peer_proof() { return peer_proof_; }
   [[nodiscard]] std::uint32_t namespace_id() const { return namespace_.id; }
   [[nodiscard]] std::uint32_t block_size() const { return namespace_.block_size; }
-  /// If not, a partial block is read, changed and written under an `EdgeLock`.
+  /// Whether the controller can write a partial block. If not, Sluice does a read-modify-write
+  /// under an `EdgeLock`.
   [[nodiscard]] bool writes_parts_of_blocks() const { return writes_parts_of_blocks_; }
-  /// Of a buffer that such a drive has prepared. With none, bus addresses are the host's own.
+  /// Returns the DMA mapping of a buffer that an NvmeDrive has prepared. For null, returns the
+  /// identity mapping, in which bus addresses equal host addresses.
   [[nodiscard]] static const nvme::DmaMapping& mapping_of(PreparedBuffer* buffer);
 
  private:
   class BlockQueue;
   using Lease = nvme::Controller::Lease;
 
-  /// `command` is whole blocks, and fits one NVMe command. Its entry can be changed until the
-  /// queue is next looked at.
+  /// Puts `command` into the queue. It must consist of whole blocks, and fit one NVMe command. The
+  /// caller may change the returned entry until the queue is next polled.
   nvme::Submission& submit(const Lease& queue, const Command& command,
                            const nvme::DmaMapping& mapping) const;
-  /// Of the one command that `prepare` puts into the queue, after any retries.
+  /// Runs the one command that `prepare` puts into the queue, with retries, and returns its status.
   template <class Prepare>
   std::uint16_t status_of(const Lease& queue, const Prepare& prepare) const;
   void run(const Lease& queue, const Command& command, const nvme::DmaMapping& mapping) const;
-  /// When it is submitted and when it has completed, since its bytes land at any time between.
+  /// Called both at submission and at completion, since a write takes effect at any time in
+  /// between.
   void note_if_write(const Command& command) const {
     if (command.direction == Direction::write) controller_->writes().note();
   }
@@ -72,9 +75,11 @@ class NvmeDrive : public Drive {
   }
   [[noreturn]] void fail_completed(const Command& command, std::uint16_t status) const;
   void write_part_of_block(const Lease& queue, const Command& part) const;
-  /// The first read shows that data arrives at all, which no status does.
+  /// Checks at the first read that DMA data really arrives, which a completion status does not
+  /// show.
   void prove_once(const Lease& queue, const Command& command);
-  /// With nothing else in flight. The memory is poisoned before, and checked after.
+  /// Poisons the bounce buffer, reads into it, and checks that the data has arrived. No other
+  /// command may be in flight.
   void read_into_bounce(const Lease& queue, Extent blocks) const;
 
   std::shared_ptr<File> image_;

@@ -27,8 +27,8 @@ std::string prefix_of_this_host() {
   return fmt::format("{}{:016x}-", partial_prefix, std::hash<std::string_view>()(host.data()));
 }
 
-/// It lies far beyond any data. NFS and Lustre make libhdf5's `flock` a lock on all bytes, so it is
-/// a shared one, which keeps no reader out.
+/// The lock covers one byte far beyond any data. It is a shared lock, so that it blocks no reader:
+/// NFS and Lustre turn libhdf5's `flock` into a lock on all bytes.
 struct flock writers_lock(short type) {
   struct flock lock {};
   lock.l_type = type;
@@ -40,8 +40,8 @@ struct flock writers_lock(short type) {
 bool is_abandoned(const std::filesystem::path& path, bool is_of_this_host) {
   struct stat status {};
   if (is_in_use(path) || lstat(path.c_str(), &status) != 0) return false;
-  // A network file system may be mounted with locks that other hosts do not see. And an empty file
-  // may have been made a moment ago, by a writer that has yet to lock it.
+  // Two cases need a grace period. A network file system may be mounted with locks that other
+  // machines do not see. An empty file may be so new that its writer has not locked it yet.
   using namespace std::chrono_literals;
   const std::chrono::seconds grace = !is_of_this_host ? 24h : status.st_size == 0 ? 1min : 0s;
   return grace == 0s || std::time(nullptr) - status.st_mtime > grace.count();
@@ -51,7 +51,8 @@ bool is_abandoned(const std::filesystem::path& path, bool is_of_this_host) {
 
 std::filesystem::path fresh_partial_name(const std::filesystem::path& destination) {
   constexpr std::size_t longest_hint = 32;
-  // Some file systems refuse a name that ends within a UTF-8 character.
+  // Keep the name ASCII: some file systems reject a name that ends in the middle of a UTF-8
+  // character.
   std::string hint = destination.filename().string().substr(0, longest_hint);
   std::ranges::replace_if(
       hint, [](unsigned char letter) { return letter > 'z'; }, '_');
@@ -63,7 +64,7 @@ std::filesystem::path fresh_partial_name(const std::filesystem::path& destinatio
 std::optional<std::string_view> destination_of_partial(std::string_view name) {
   if (!name.starts_with(partial_prefix)) return std::nullopt;
   name.remove_prefix(partial_prefix.size());
-  // The host and the random part.
+  // Skip the hash of the machine's name, and the random part.
   for (int part = 0; part < 2; ++part) {
     const std::size_t end = name.find('-');
     name.remove_prefix(end == std::string_view::npos ? name.size() : end + 1);
@@ -80,14 +81,15 @@ bool is_in_use(const std::filesystem::path& partial) {
 }
 
 void set_in_use(const Descriptor& file, bool is_in_use) {
-  // Where there are no locks, asking for one fails too, and the file is never taken for abandoned.
+  // Without lock support, the query in `is_in_use` fails too, so the file never counts as
+  // abandoned.
   struct flock lock = writers_lock(is_in_use ? F_RDLCK : F_UNLCK);
   fcntl(file.get(), F_OFD_SETLK, &lock);
 }
 
 void clear_partial_files(const std::filesystem::path& folder) {
-  // A program that fills a folder would take quadratic time if it listed all of it for each file.
-  // So after the listing of a large folder, as many calls pass as that listing was worth.
+  // Listing the folder for every new file would make filling a folder take quadratic time. So after
+  // listing a large folder, this function skips one call per `entries_worth_a_call` entries.
   constexpr std::size_t entries_worth_a_call = 256;
   struct Large {
     std::mutex mutex;

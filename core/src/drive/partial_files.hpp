@@ -5,19 +5,21 @@
 
 #include "base/descriptor.hpp"
 
-// A new file has a hidden name for a moment in `commit()` or, on a file system without O_TMPFILE,
-// all along. Its writer keeps a lock on it, so a later one can tell what a killed process has left.
+// A partial file is a new file under a hidden name. It has that name briefly during `commit()`, or
+// from the start on a file system without O_TMPFILE. The writer holds a lock on the file, so that a
+// later writer can recognize the files that a killed process has left behind.
 namespace sluice::detail {
 
-/// In the same folder, for a file that is to become `destination`.
+/// Returns an unused hidden name in the folder of `destination`.
 [[nodiscard]] std::filesystem::path fresh_partial_name(const std::filesystem::path& destination);
-/// How the name begins that a partial file was to get, as far as its own name tells. Nothing for a
-/// name of another kind.
+/// Returns the prefix of the destination's name that is encoded in a partial file's name. Returns
+/// nothing if `name` is not the name of a partial file.
 [[nodiscard]] std::optional<std::string_view> destination_of_partial(std::string_view name);
 
-/// Marks an open file as being written, until the process ends or the mark is taken off.
+/// Sets or clears the lock that marks an open file as being written. The lock ends with the
+/// process.
 void set_in_use(const Descriptor& file, bool is_in_use);
-/// Also true if that cannot be told.
+/// Whether a writer holds the lock. Also returns true if that cannot be determined.
 [[nodiscard]] bool is_in_use(const std::filesystem::path& partial);
 
 /// Removes the partial files whose writers have died, as far as this user may.

@@ -11,7 +11,7 @@ namespace {
 
 using Bytes = std::vector<std::byte>;
 
-/// Enough pages for a PRP list.
+/// Large enough that the test read needs a PRP list.
 constexpr std::size_t trial_bytes = 16 * kib;
 
 Bytes download(Device device, const std::byte* memory, std::size_t size) {
@@ -86,7 +86,8 @@ void PeerProof::try_reading(Peer& peer, const Map& map) {
       peer.was_in_device = mapped->is_in_device();
       return;
     }
-    // Another thread may have written those blocks meanwhile, which proves nothing.
+    // If another thread has written these blocks meanwhile, the mismatch proves nothing, so try
+    // again.
     const Bytes earlier = std::exchange(stored, read_into_host(drive_, {0, memory.size()}));
     if (earlier != stored) continue;
     has_failure_ = true;

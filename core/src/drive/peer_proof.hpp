@@ -14,32 +14,35 @@
 
 namespace sluice::detail {
 
-/// Peer-to-peer DMA that goes astray completes with success, so each device's route to a drive is
-/// tried before it is trusted. The calling thread holds none of the drive's queues.
+/// Tests peer-to-peer DMA between a drive and each GPU before Sluice relies on it, because DMA that
+/// never arrives still completes with success. The calling thread must hold none of the drive's
+/// queues.
 class PeerProof {
  public:
   using Map = std::function<std::unique_ptr<PreparedBuffer>(ConstSpan)>;
 
   explicit PeerProof(Drive& drive) : drive_(drive) {}
 
-  /// Maps device memory. The first time, it reads blocks into poisoned memory of that device, and
-  /// into the host's. If they differ it throws, now and ever after.
+  /// Maps device memory for DMA. The first call for a device reads the same blocks into poisoned
+  /// device memory and into host memory. If the results differ, this call and all later calls
+  /// throw.
   [[nodiscard]] std::unique_ptr<PreparedBuffer> map_proven(ConstSpan memory, const Map& map,
                                                            const Map& map_trial);
-  /// Throws if the device's route has failed, so that no more DMA goes astray.
+  /// Throws if a test has failed for this device, so that no further DMA is misdirected.
   void require_trust(Device device);
-  /// Writing can fail alone, and has no harmless trial. So the start of the first write, which is
-  /// whole blocks in `mapped`, is written by itself and read back.
+  /// Tests writing, which can fail even if reading works. There is no harmless test write, so the
+  /// start of the first real write is written separately and read back. `write` consists of whole
+  /// blocks in `mapped`.
   void prove_writing(const Command& write, PreparedBuffer& mapped, Device device);
   [[nodiscard]] bool has_proven_writing(Device device);
 
  private:
   struct Peer {
     Device device;
-    /// Kept, because freeing it would wait for all work on the device.
+    /// The test buffer. It is kept, because freeing it would wait for all work on the device.
     Buffer trial_memory;
     std::optional<Error> failure{};
-    /// Whether the trial really went into the device, and so says something of peer-to-peer.
+    /// Whether the test buffer really was in device memory, so that the test used peer-to-peer DMA.
     bool was_in_device = false;
     bool has_written = false;
   };

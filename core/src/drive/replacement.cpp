@@ -24,7 +24,8 @@ fs::path final_name(const std::string& name) {
   for (int links = 0; links < most_links; ++links) {
     const fs::path next = fs::read_symlink(path, not_a_link);
     if (not_a_link) return path;
-    // Such as /dev/stdout: the file behind it was opened to be written to, not to be swapped out.
+    // Reject links such as /dev/stdout: the file behind them was opened to be written, not
+    // replaced.
     struct statfs holder {};
     if (statfs(path.parent_path().c_str(), &holder) == 0 && holder.f_type == PROC_SUPER_MAGIC) {
       fail(ErrorKind::io, "cannot replace {}: it is an open descriptor; name a file", name);
@@ -38,7 +39,7 @@ fs::path final_name(const std::string& name) {
 
 Replacement::Replacement(std::string name, Links links)
     : name_(std::move(name)), destination_(final_name(name_)) {
-  // Only now, since a link to an open descriptor is refused either way.
+  // `final_name` runs in both cases, because it rejects a link to an open descriptor.
   if (links == Links::replace) destination_ = fs::absolute(name_);
 }
 
@@ -69,14 +70,14 @@ Descriptor Replacement::create() {
   if (exists && !S_ISREG(old.st_mode)) {
     fail(ErrorKind::io, "cannot replace {}: it is not a regular file", name_);
   }
-  // A rename needs no permission on the file itself, but its owner has protected it for a reason.
+  // Respect a write-protected file, although a rename needs no permission on the file itself.
   if (exists && faccessat(AT_FDCWD, destination_.c_str(), W_OK, AT_EACCESS) != 0) {
     fail_system(ErrorKind::io, errno, "cannot replace {}", name_);
   }
 
   const fs::path folder = destination_.parent_path();
   clear_partial_files(folder);
-  // Nobody else may open it before it has the old file's permissions.
+  // Keep the new file private until it has the old file's permissions.
   const mode_t permissions = exists ? S_IRUSR | S_IWUSR : DEFFILEMODE;
   Descriptor file = Descriptor::open(folder, O_TMPFILE | O_RDWR, permissions);
   if (!file && errno == EOPNOTSUPP) {
@@ -99,7 +100,7 @@ void Replacement::put_in_place(const Descriptor& file) {
     if (!succeeded) fail_system(ErrorKind::io, errno, "cannot put {} in place", name_);
   };
   if (partial_.empty() && !link_as(destination_)) {
-    // A link cannot overwrite, so the file takes a name of its own first.
+    // `linkat` cannot overwrite, so the file first gets a hidden name, and is then renamed.
     const fs::path hidden = fresh_partial_name(destination_);
     require(link_as(hidden));
     partial_ = hidden;

@@ -8,7 +8,7 @@
 
 namespace sluice::detail {
 
-/// What becomes of a symbolic link that has the name.
+/// If the name is a symbolic link: whether to replace the link's target, or the link itself.
 enum class Links { follow, replace };
 
 /// Builds a file beside the one that it is to replace, and swaps it in with one rename.
@@ -19,17 +19,17 @@ class Replacement {
   Replacement& operator=(const Replacement&) = delete;
   ~Replacement();
 
-  /// The name to be replaced, after the symbolic links that are followed.
+  /// The name to replace. With `Links::follow`, symbolic links are resolved.
   [[nodiscard]] const std::filesystem::path& destination() const { return destination_; }
 
-  /// The new file. It has no name where the file system allows that, so a killed process leaves
-  /// nothing behind.
+  /// Creates the new file. If the file system supports O_TMPFILE, the file has no name, so a killed
+  /// process leaves nothing behind.
   [[nodiscard]] Descriptor create();
   /// Gives `file` the owner and the permissions of the file that it replaces, if there is one.
   void pass_on_access(const Descriptor& file) const;
-  /// Gives `file`, which is already durable, the name.
+  /// Gives `file` its final name. The file's data must already be durable.
   void put_in_place(const Descriptor& file);
-  /// Takes away the hidden name, if the file has one.
+  /// Unlinks the hidden name, if the file has one.
   void discard();
 
  private:

@@ -8,7 +8,8 @@
 
 namespace sluice::detail {
 
-/// A queue that cuts each command into parts, and feeds those to another as that has room.
+/// A queue that splits each command into parts, and feeds the parts to an underlying queue as room
+/// becomes available.
 class SplittingQueue : public IoQueue {
  public:
   void push(unsigned slot, const Command& command) override {
@@ -41,9 +42,9 @@ class SplittingQueue : public IoQueue {
   };
 
   [[nodiscard]] virtual bool has_room() = 0;
-  /// Takes the part off the front of `rest`.
+  /// Starts the next part, and removes it from the front of `rest`.
   virtual void start_part(unsigned slot, Command& rest) = 0;
-  /// Both give the slot that a finished part belongs to.
+  /// Both functions return the slot of the command that a finished part belongs to.
   [[nodiscard]] virtual std::optional<unsigned> poll_part() = 0;
   [[nodiscard]] virtual unsigned wait_part() = 0;
 

@@ -7,12 +7,12 @@
 
 namespace sluice::detail {
 
-/// Remembers a failure to make bytes durable. Linux, like a drive, reports a lost write only once,
-/// and to only one of the threads and children that ask. A second try would seem to succeed.
+/// Remembers that a sync has failed. Linux, like a drive, reports a lost write only once, and to
+/// only one of the threads or forked children that sync. A second sync would appear to succeed.
 class SyncRecord {
  public:
-  /// Runs `sync`, unless one has ever failed. Calls take turns, so none can overlook a failure that
-  /// another has just been given.
+  /// Runs `sync`, or throws if an earlier sync has failed. Calls are serialized, so that no call
+  /// misses a failure that another call has just received.
   template <class Sync>
   void run(const std::string& name, const Sync& sync) const {
     first_.with_lock([&](Failure& first) {
@@ -26,7 +26,8 @@ class SyncRecord {
                 first.code == 0 ? "" : " (" + std::generic_category().message(first.code) + ")"),
             first.code);
       }
-      // A process that dies in the call may take a failure with it.
+      // Assume failure during the call: a process that dies in it may have consumed the error
+      // report.
       first.has_happened = true;
       try {
         sync();

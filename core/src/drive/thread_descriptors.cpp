@@ -26,7 +26,8 @@ void ThreadDescriptors::open_if_contended() {
   const unsigned place = thread_place();
   const unsigned before = last_to_ask_.exchange(place);
   if (before == place || before == places) return;
-  // Not dup, which would give the same open file. If this fails, the shared one still serves.
+  // Reopen the file, since dup would share the open file. On failure, the shared descriptor still
+  // works.
   const int fd = ++open_for_threads <= most_open
                      ? Descriptor::open(shared_.proc_path(), O_RDONLY).release()
                      : -1;

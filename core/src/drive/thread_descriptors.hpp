@@ -7,12 +7,12 @@
 
 namespace sluice::detail {
 
-/// Further descriptors of one file, for threads that make many small reads of it side by side.
-/// Linux counts each call in the open file that it names, and 16 threads that share that cache line
-/// reach a third of the rate.
+/// Per-thread descriptors of one file, for threads that make many small reads in parallel. Each
+/// system call updates the reference count of its open file. 16 threads that share that cache line
+/// reach only a third of the read rate.
 class ThreadDescriptors {
  public:
-  /// For all files together, so that the program keeps its descriptors for itself.
+  /// The limit for all files together, so that enough descriptors are left for the program.
   static constexpr unsigned most_open = 64;
 
   explicit ThreadDescriptors(const Descriptor& shared);
@@ -20,13 +20,15 @@ class ThreadDescriptors {
   ThreadDescriptors& operator=(const ThreadDescriptors&) = delete;
   ~ThreadDescriptors();
 
-  /// The calling thread's own, or else the shared one.
+  /// Returns the calling thread's own descriptor if it has one, and otherwise the shared
+  /// descriptor.
   [[nodiscard]] int current() const {
     const int own = by_thread_[thread_place()].load(std::memory_order_acquire);
     return own >= 0 ? own : shared_.get();
   }
 
-  /// The same, and counts towards opening one.
+  /// Like `current`, but counts the read, and opens a descriptor for the thread if there is
+  /// contention.
   [[nodiscard]] int for_small_read() {
     constexpr unsigned reads_between_asks = 256;
     thread_local unsigned reads = 0;
@@ -38,7 +40,8 @@ class ThreadDescriptors {
  private:
   static constexpr unsigned places = 32;
 
-  /// Threads that have the same place share a descriptor, which is only slower.
+  /// Returns the thread's index. Threads with the same index share a descriptor, which is only
+  /// slower.
   static unsigned thread_place() {
     static std::atomic<unsigned> threads_seen = 0;
     thread_local const unsigned place = threads_seen++ % places;

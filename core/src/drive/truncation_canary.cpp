@@ -15,12 +15,12 @@ TruncationCanary::TruncationCanary(File& file, std::uint64_t size) : file_(file)
   }
   if (size == 0) return;
   const std::uint64_t last_page = round_down(size - 1, page_size());
-  // Never zero, which a file that has grown back has there.
+  // The mark is never zero, because a file that has grown back reads as zeros there.
   mark_ = std::random_device()() | 1;
   (void)unavailable_reason([&] {
     Pages page = Pages::copy_of_page(file.fd(), last_page, file.name());
     if (const int code = copy_without_signals(page.data(), &mark_, sizeof mark_)) {
-      // The file has just been cut, or else the system forbids such copies.
+      // Either the file has just been truncated, or the system forbids `process_vm_readv`.
       is_known_dead_ = code == EFAULT && file.look(File::Look::by_descriptor).size <= last_page;
       return;
     }

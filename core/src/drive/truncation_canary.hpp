@@ -10,23 +10,25 @@ namespace sluice::detail {
 
 class File;
 
-/// Shows whether a file has been truncated since a moment, even if it has grown back. A file's
-/// times cannot tell that from any other write.
+/// Detects whether a file has been truncated since the canary was created, even if the file has
+/// grown back. Timestamps cannot distinguish a truncation from any other write.
 ///
-/// The canary is a private copy of the file's last page, with a mark in it. Truncation takes even
-/// private copies away, for all pages that lie wholly past the cut.
+/// The canary is a private (copy-on-write) mapping of the file's last page, with a mark written
+/// into it. A truncation discards even private copies of the pages that are entirely past the new
+/// end.
 class TruncationCanary {
  public:
   /// Watches the first `size` bytes, as far as the system allows it.
   TruncationCanary(File& file, std::uint64_t size);
 
-  /// A cut up to this offset kills the canary. A later one goes unnoticed.
+  /// A truncation to this size or less kills the canary. A truncation to a larger size is not
+  /// detected.
   [[nodiscard]] std::uint64_t watched_bytes() const { return watched_bytes_; }
   [[nodiscard]] bool is_alive() const;
-  /// Whether `is_alive` has found it dead.
+  /// Whether an earlier check has found the canary dead.
   [[nodiscard]] bool is_known_dead() const { return is_known_dead_; }
   [[nodiscard]] File& file() const { return file_; }
-  /// What it was set for.
+  /// The size that was passed to the constructor.
   [[nodiscard]] std::uint64_t size() const { return size_; }
 
  private:

@@ -16,9 +16,9 @@
 namespace sluice::detail {
 namespace {
 
-/// Most requests fit this, so that one ring serves them all.
+/// The minimum ring size. Most requests fit, so they can all reuse the same rings.
 constexpr unsigned usual_entries = 128;
-/// The kernel's limit for one registered buffer.
+/// Linux's size limit for one registered buffer.
 constexpr std::size_t largest_registered = gib;
 
 struct Uring {
@@ -39,7 +39,7 @@ struct Uring {
   io_uring uring{};
 };
 
-/// Counts itself for as long as it lives.
+/// Counts the live `RegisteredRing`s.
 struct RegisteredRingCount {
   RegisteredRingCount() { ++now(); }
   RegisteredRingCount(const RegisteredRingCount&) = delete;
@@ -54,7 +54,8 @@ struct RegisteredRingCount {
   }
 };
 
-/// Buffers are registered with one ring, which serves one request at a time.
+/// io_uring registers a buffer with one ring, so each registered buffer owns a ring. That ring
+/// serves one request at a time.
 class RegisteredRing : public PreparedBuffer {
  public:
   explicit RegisteredRing(ConstSpan buffer)
@@ -69,10 +70,10 @@ class RegisteredRing : public PreparedBuffer {
     fail_system(ErrorKind::unavailable, code, "io_uring cannot register {} bytes{}", buffer.size(),
                 code == ENOMEM ? " (is 'ulimit -l' too low?)" : "");
   }
-  // Closing the ring alone gives the user's memlock budget back only some time later.
+  // Unregisters explicitly, because closing the ring returns the memlock budget only after a delay.
   ~RegisteredRing() override { io_uring_unregister_buffers(&ring.uring); }
 
-  /// The registered part that holds all of the command's memory, or -1.
+  /// Returns the index of the registered part that contains the command's memory, or -1.
   [[nodiscard]] int index_of(const Command& command) const {
     const auto first = static_cast<std::size_t>(command.memory - base_);
     const std::size_t index = first / largest_registered;
@@ -169,12 +170,12 @@ class UringQueue : public FileQueue {
     }
   }
 
-  /// Whether the command is complete; if not, what remains of it must go in again.
+  /// Handles a completion. Returns false if the rest of the command must be submitted again.
   bool account(unsigned slot, int result) {
     auto& [command, fd, name] = slots_[slot];
     if (result == -EINTR) return false;
-    // A command that has to wait needs a worker thread, which io_uring cannot start at the
-    // process's limit. The descriptor is the same, and so is the route.
+    // A command that blocks needs an io_uring worker thread, which cannot start at the process's
+    // thread limit. Blocking calls on the same descriptor take the same route.
     if (result == -ECANCELED || result == -EAGAIN) {
       move_by_calls(fd, *name, command);
       return true;
@@ -184,8 +185,8 @@ class UringQueue : public FileQueue {
     return command.size == 0;
   }
 
-  /// The kernel may write to a command's memory until its completion is seen, so this cannot give
-  /// up.
+  /// Waits for all commands, with no timeout: Linux may write to a command's memory until it
+  /// completes.
   void drain() noexcept {
     for (Backoff backoff; in_flight_ > 0; backoff.pause()) {
       io_uring_submit_and_wait(uring_, 1);
@@ -193,7 +194,8 @@ class UringQueue : public FileQueue {
       io_uring_cq_advance(uring_, finished);
       in_flight_ -= finished;
       if (borrowed_ && in_flight_ > 0 && in_flight_ == io_uring_sq_ready(uring_)) {
-        // The kernel takes none of those that are left; they go with the ring.
+        // Linux accepts none of the remaining commands, so they are discarded together with the
+        // ring.
         borrowed_.reset();
         return;
       }

@@ -9,8 +9,8 @@
 namespace sluice::detail {
 namespace {
 
-/// A step maps this much at a time, so that the process never looks larger than a few of them. One
-/// holds a batch of an array.
+/// A step maps this many bytes at a time, which keeps the process's apparent memory use to a few
+/// windows. One window holds one batch of an array.
 constexpr std::size_t window_bytes = 42 * mib;
 
 }  // namespace
@@ -57,7 +57,7 @@ void CachedSource::copy_rows(Extent part, std::byte* packed, bool streams) const
 
 void CachedSource::read_through_windows(Extent range, std::byte* memory, bool streams) {
   Volume& volume = execution_.volume();
-  // A fault reads far more than was asked for, and waits for it with a lock held.
+  // Use `pread` for uncached data: a page fault reads far ahead, and holds a lock while it waits.
   if (step_.is_guess && range.size > largest_lookup && !seems_cached(volume, range.end() - 1))
     return execution_.move_blocking({Direction::read, memory, range.size, range.offset});
   while (range.size > 0) {
@@ -72,9 +72,9 @@ void CachedSource::read_through_windows(Extent range, std::byte* memory, bool st
 }
 
 std::shared_ptr<const HeldMapping> CachedSource::window_around(std::uint64_t offset) {
-  // Unmapped after the lock is dropped.
+  // The old window is unmapped after the unlock.
   std::shared_ptr<const HeldMapping> leaving;
-  // Linux maps a huge page of the cache with one entry if the mapping has all of it.
+  // Linux maps a huge page of the page cache with one entry if the mapping covers the whole page.
   const std::uint64_t origin = round_down(covered_.offset, huge_page_size);
   const std::uint64_t number = (offset - origin) / window_bytes;
   const std::lock_guard lock(windows_mutex_);

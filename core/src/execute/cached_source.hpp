@@ -8,14 +8,14 @@
 
 namespace sluice::detail {
 
-/// How the CPU gets at the stored bytes of one step: by blocking calls, or out of a mapping. Its
-/// threads may call it at once.
+/// Reads the stored bytes of one step on the CPU, by blocking calls or from a mapping. The step's
+/// threads may call it concurrently.
 class CachedSource {
  public:
   CachedSource(const Execution& execution, const Step& step, Probe& probe);
 
-  /// Reads a part into memory that holds it back to back. Throws if a mapping has lost its pages.
-  /// `is_behind` says that the link is waiting for the CPU.
+  /// Reads `part` into the contiguous buffer `packed`. Throws if a mapping has lost its pages.
+  /// `is_behind` tells whether the GPU's copy engine is waiting for the CPU.
   void read(Extent part, std::byte* packed, bool is_behind = true);
 
  private:
@@ -26,17 +26,18 @@ class CachedSource {
 
   const Execution& execution_;
   const Step& step_;
-  /// The held or the kept one.
+  /// A Registration's mapping or the storage's mapping for lookups, if the step uses either.
   const HeldMapping* mapping_ = nullptr;
   bool is_guarded_ = true;
-  /// What the windows lie over.
+  /// The range of the storage that the windows (temporary mappings) cover.
   Extent covered_{};
   std::mutex windows_mutex_;
-  /// A thread may be a little behind the others, so the last two stay mapped.
+  /// The last two windows stay mapped, since one thread may lag behind the others.
   std::array<std::shared_ptr<const HeldMapping>, 2> windows_;
 };
 
-/// For a mapping that no longer shows its file. A step that was a guess gives way to another plan.
+/// Throws for a mapping that no longer shows its file. If the step was optional, the error is
+/// `unavailable`, so that the transfer is planned again.
 [[noreturn]] inline void fail_lost_pages(const Execution& execution, const Step& step) {
   fail_system(step.is_guess ? ErrorKind::unavailable : ErrorKind::io, EIO,
               "{} was truncated while it was being read, or has a bad block",

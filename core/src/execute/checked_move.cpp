@@ -13,7 +13,7 @@ template <class Move>
 auto move_inside(Execution& execution, const Move& move) try {
   return move();
 } catch (const Error& error) {
-  // If the file shrank meanwhile, every path says so in the same words.
+  // If the file has shrunk meanwhile, report the same error on every path.
   if (error.kind() != ErrorKind::cancelled)
     execution.volume().require_inside(execution.transfer.direction,
                                       execution.segments().ranges.covered);
@@ -32,7 +32,7 @@ Receipt checked_write(Execution& execution) {
   const Ranges& ranges = execution.segments().ranges;
   if (!execution.context.guards_files) volume.require_inside(Direction::write, ranges.covered);
   if (execution.segments().size == 0) return {};
-  // What matters is the gap that the last range leaves before itself.
+  // Only the last range matters here, because of the gap that it may leave before its start.
   const Extent last =
       ranges.list.empty()
           ? ranges.covered
@@ -43,7 +43,7 @@ Receipt checked_write(Execution& execution) {
   return receipt;
 }
 
-/// Whether the canaries, which were set before a read began, bear it out.
+/// Whether the canaries, which were created before the read began, show that the read is valid.
 bool validate_read(Execution& read, const Canaries& canaries) {
   read.settle();
   read.segments().for_each_range(read.segments().whole(), [&](std::uint64_t position,
@@ -53,12 +53,12 @@ bool validate_read(Execution& read, const Canaries& canaries) {
       canaries.mend_false_zeros(run, read.copier());
     });
   });
-  // Last, since they also vouch for the reads that have just confirmed zeros.
+  // Check the canaries last, so that they also cover the rereads that have just confirmed zeros.
   return canaries.truncated_file() == nullptr;
 }
 
-/// A read counts if its files have not changed at all meanwhile, or else if canaries show that none
-/// was truncated.
+/// A read is valid if its files have not changed at all during the read, or if canaries show that
+/// no file was truncated. Otherwise the read is repeated.
 Receipt checked_read(Execution& execution) {
   Volume& volume = execution.volume();
   const std::uint64_t size = execution.segments().size;
@@ -69,7 +69,8 @@ Receipt checked_read(Execution& execution) {
     if (execution.has_read_mapping) file->await_truncation();
     return receipt;
   }
-  // A look costs a small read a third of its time, so the last request's may stand for the first.
+  // A status query is a third of the time of a small read. So a small read skips its first query,
+  // and uses the result of the previous request's query.
   constexpr std::size_t largest_small_read = 64 * kib;
   const bool looks_late = file != nullptr && size > 0 && size <= largest_small_read &&
                           !file->is_block_device() &&
@@ -85,7 +86,7 @@ Receipt checked_read(Execution& execution) {
       canaries.emplace(volume, covered, Canaries::Kind::shared);
     const Receipt receipt = move_all(execution);
     const Stamp after = stamp_after_read(volume, covered, look, execution.has_read_mapping);
-    // Linux lets no truncation begin while a direct read is under way.
+    // Linux does not start a truncation while a direct read is in progress.
     if (before.vouches_for(after) || receipt.uncached_bytes() == size) return receipt;
     if (canaries) wait_unless_concurrent(execution.transfer.space, execution.device);
     if (canaries && move_inside(execution, [&] { return validate_read(execution, *canaries); }))

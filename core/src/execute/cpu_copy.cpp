@@ -1,4 +1,5 @@
-// Between the page cache and host memory, nothing beats plain copies side by side.
+// The executor `cpu_copy`: parallel copies between the page cache and host memory, which is the
+// fastest method there.
 
 #include "execute/cached_source.hpp"
 #include "execute/executors.hpp"
@@ -23,7 +24,7 @@ Receipt run_cpu_copy(Execution& execution, const Step& step, Probe& probe) {
     Pieces pieces(step.part, step.piece);
     for_each_piece(pieces, execution.parallelism(step), move);
   } else if (step.part.size > thresholds::smallest_copy_piece) {
-    // As a thread, so that other requests bring no helper for this CPU.
+    // Run through the pool, which then counts this thread, and starts no helper on its CPU.
     share_turns({1, execution.node, step.part.size}, [&] {
       move(step.part);
       return false;
@@ -31,7 +32,7 @@ Receipt run_cpu_copy(Execution& execution, const Step& step, Probe& probe) {
   } else {
     move(step.part);
   }
-  // A controller's blocking moves pass through a buffer of its own.
+  // An NVMe controller's blocking moves pass through its bounce buffer, so they count as staged.
   if (step.is_bounced || !execution.volume().traits().is_file ||
       transfer.purpose == Purpose::through_buffer) {
     return execution.receipt(step.part, IoMode::blocking);

@@ -1,4 +1,4 @@
-// The GPU's engine copies out of a pinned mapping of the file.
+// The executor `device_copy`: the GPU's copy engine reads from a pinned mapping of the file.
 
 #include <list>
 
@@ -12,7 +12,8 @@ namespace sluice::detail {
 namespace {
 
 constexpr std::size_t windows_pinned_together = 6;
-/// A copy that has been put into a stream cannot be cancelled.
+/// An enqueued copy cannot be cancelled, so a cancellable request is split into copies of this
+/// size.
 constexpr std::size_t largest_held_copy = 256 * mib;
 
 void copy_from_held(const Execution& execution, const Step& step, const HeldMapping& held) {
@@ -36,15 +37,15 @@ void copy_from_held(const Execution& execution, const Step& step, const HeldMapp
     });
     copies.flush(stream.enqueueing());
     let_next_task_start();
-    // The witness is quicker than the link, so asking it during the copy costs nothing.
+    // The check is faster than the PCIe copy, so running it during the copy costs nothing.
     require_sound(*piece);
     stream.finish();
   }
   if (!held.is_sound(segments.covered(step.part))) fail_lost_pages(execution, step);
 }
 
-// Each window is pinned while the one before it is copied. Unpinning waits for the device and so
-// cannot overlap; it is put off until the allowance is used up.
+// Each window is pinned while the previous window is copied. Unpinning waits for the device and
+// cannot overlap with copies, so it is deferred until the reserved pinned memory is used up.
 void pin_and_copy(const Execution& execution, const Step& step) {
   const Segments& segments = execution.segments();
   const PinAllowance allowance(std::min<std::size_t>(step.piece * windows_pinned_together,
@@ -57,7 +58,7 @@ void pin_and_copy(const Execution& execution, const Step& step) {
   for (Extent rest = step.part; rest.size > 0;) {
     execution.require_not_cancelled();
     Extent range = segments.ranges.first(rest);
-    // Windows that start at multiples of their size hold whole huge pages of the cache.
+    // A window that starts at a multiple of its size contains whole huge pages of the page cache.
     range.size = std::min(range.size, window - range.offset % window);
     const std::size_t bytes =
         round_up(range.end(), page_size()) - round_down(range.offset, page_size());

@@ -1,4 +1,5 @@
-// Ranges that a path must cut at block boundaries, each in its own way.
+// The executor `each_range`: plans every range separately, for ranges that must each be split at
+// block boundaries.
 
 #include <mutex>
 

@@ -38,7 +38,8 @@ Receipt Execution::run(const Step& step, Probe& probe) {
                                         run_device_copy, run_vendor,   run_each_range};
   if (ring_user) settle();
   require_not_cancelled();
-  // Copies out of a held mapping go into their stream first, which keeps requests in their order.
+  // A copy from a Registration's mapping lets the next task start only after enqueueing its copies,
+  // which keeps requests in order.
   const bool is_held_copy =
       step.executor == Executor::device_copy && step.access == AccessMethod::held_mapping;
   if (step.threads == 1 && !is_held_copy) let_next_task_start();
@@ -72,7 +73,7 @@ void Execution::prefetch() const {
 Receipt Execution::receipt(Extent part, IoMode mode, const PreparedBuffer* buffer) const {
   if (mode == IoMode::queued_in_place && transfer.purpose == Purpose::through_buffer)
     mode = IoMode::queued_through_buffer;
-  // Only where ranges can differ does it matter where each of them was.
+  // The offsets of the ranges matter only if the route can differ between ranges.
   if (volume().has_one_route(mode))
     return volume().receipt(transfer.direction, {0, part.size}, mode, buffer);
   Receipt sum;

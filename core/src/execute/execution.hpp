@@ -14,28 +14,29 @@
 
 namespace sluice::detail {
 
-/// One transfer on one storage: it has the transfer planned, and hands each step to its executor.
-/// Once it is destroyed, nothing touches the transfer's memory any more.
+/// Runs one transfer on one storage: gets a plan, and hands each step to its executor. After its
+/// destruction, nothing accesses the transfer's memory any more.
 class Execution {
  public:
-  /// `device` is the memory's own.
+  /// `device` is the device that owns the transfer's memory.
   Execution(StorageState& storage, const Transfer& transfer, Device device,
             const RequestContext& context = {})
       : storage(storage), transfer(transfer), device(device), context(context) {}
 
   void require_path();
-  /// For managed memory. Pages that are already on the device take a copy at link speed; others
-  /// fault one by one.
+  /// Prefetches managed memory to the device. A copy into pages that are already on the device runs
+  /// at PCIe bandwidth, whereas other pages fault one by one.
   void prefetch() const;
-  /// Moves a part that is not empty, and was inside the storage a moment ago. On return the storage
-  /// has been read or written, but copies out of the staging ring may still be under way.
+  /// Moves `part`, which is not empty and has just been checked against the storage's size. On
+  /// return the storage has been read or written, but copies out of the staging ring may still be
+  /// in flight.
   Receipt move(Extent part);
-  /// Waits for those copies, and throws if one has failed.
+  /// Waits for the copies out of the staging ring, and throws if one has failed.
   void settle();
   /// Whether `settle` would return at once.
   [[nodiscard]] bool has_settled() { return !ring_user || ring_user->has_landed(); }
 
-  // For the executors.
+  // Helpers for the executors.
 
   [[nodiscard]] Volume& volume() const { return storage.volume; }
   [[nodiscard]] const Segments& segments() const { return transfer.segments; }
@@ -46,14 +47,15 @@ class Execution {
   [[nodiscard]] QueueWait queue_wait() const {
     return context.is_awaited_by_stream ? QueueWait::limited : QueueWait::unlimited;
   }
-  /// Between the storage and host memory.
+  /// Runs a blocking move between the storage and host memory.
   void move_blocking(Command command) const {
     command.wait = queue_wait();
     volume().move(command);
   }
   /// Executors call this before each piece.
   void require_not_cancelled() const { context.require_not_cancelled(); }
-  /// What the drives say of a part that has moved. `buffer` is that of the queues.
+  /// Returns the drives' receipt for a part that has been moved. `buffer` is the prepared buffer
+  /// that the queues used.
   [[nodiscard]] Receipt receipt(Extent part, IoMode mode,
                                 const PreparedBuffer* buffer = nullptr) const;
 
@@ -61,11 +63,11 @@ class Execution {
   const Transfer transfer;
   const Device device;
   RequestContext context;
-  /// Where its threads run.
+  /// The NUMA node on which the transfer's threads run.
   const int node = context.node ? *context.node : device.numa_node();
   /// Whether the last `move` has copied from a mapping.
   std::atomic<bool> has_read_mapping = false;
-  /// Set by a staged step, until its copies have been waited for.
+  /// Set by a staged step, and reset by `settle`.
   std::optional<RingUser> ring_user;
 
  private:

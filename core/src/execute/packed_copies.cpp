@@ -35,7 +35,7 @@ void PackedCopies::add(Direction direction, const Segments& segments, Extent par
   });
 }
 
-// The kernel reaches the packed bytes where they are, across the link, and so needs no scratch.
+// The kernel accesses the packed buffer in place, over PCIe, so it needs no scratch memory.
 bool PackedCopies::add_by_kernel(Direction direction, const Segments& segments, Extent part,
                                  std::byte* packed, StreamHandle stream) {
   Runtime& runtime = *device_.runtime;

@@ -7,22 +7,23 @@
 
 namespace sluice::detail {
 
-/// Puts copies between a transfer's memory and a packed buffer into a stream, in as few calls of
-/// the runtime as it can. The device is current for every call.
+/// Enqueues copies between a transfer's memory and a contiguous (packed) buffer, in as few runtime
+/// calls as possible. The device must be current for every call.
 class PackedCopies {
  public:
   explicit PackedCopies(Device device) : device_(device) {}
 
-  /// Loads the kernel that short rows go through, if `segments` has such. That may wait for the
-  /// device, which the threads that put the copies in must not.
+  /// Loads the kernel that copies short rows, if `segments` has short rows. Loading may wait for
+  /// the device, which the threads that enqueue the copies must never do.
   static void prepare(const Segments& segments, Space space, Device device);
 
-  /// `packed` holds `part` back to back. Some of the copies wait for `flush`.
+  /// Adds the copies for `part`, which `packed` holds contiguously. Some copies are deferred until
+  /// `flush`.
   void add(Direction direction, const Segments& segments, Extent part, std::byte* packed,
            StreamHandle stream);
   void flush(StreamHandle stream);
 
-  /// After a failure.
+  /// Drops the deferred copies, after a failure.
   void forget() { held_back_.clear(); }
 
   void copy(Direction direction, const Segments& segments, Extent part, std::byte* packed,
@@ -32,10 +33,11 @@ class PackedCopies {
   }
 
  private:
-  /// The engine starts on the first of many while the rest are being put in.
+  /// Limits the deferred copies, so that the copy engine starts while the rest are still being
+  /// added.
   static constexpr std::size_t most_held_back = 4096;
 
-  /// False if the copy engine has to do it.
+  /// Copies with a kernel. Returns false if the copy engine must be used instead.
   bool add_by_kernel(Direction direction, const Segments& segments, Extent part, std::byte* packed,
                      StreamHandle stream);
 
@@ -43,11 +45,12 @@ class PackedCopies {
   std::vector<Copy> held_back_;
 };
 
-/// One such copy for all of `memory`, which `packed` holds in the order of its strides.
+/// Enqueues a copy between all of `memory` and `packed`, which holds the elements in the order of
+/// their strides.
 void copy_strided(Direction direction, const StridedMemory& memory, std::byte* packed,
                   StreamHandle stream);
 
-/// The same for host memory, by the calling thread.
+/// Copies between `packed` and a transfer's host memory, on the calling thread.
 inline void copy_packed_by_cpu(Direction direction, const Segments& segments, Extent part,
                                std::byte* packed) {
   segments.for_each_place(part, [&](Extent place, std::byte* memory) {

@@ -1,4 +1,5 @@
-// One pread, then one blocking copy: the baseline that people write first.
+// The executor `plain`: one pread, then one blocking copy. This is the baseline that people write
+// first.
 
 #include "base/container.hpp"
 #include "execute/executors.hpp"

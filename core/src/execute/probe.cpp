@@ -31,7 +31,8 @@ void Probe::require_vendor(bool uncached) {
 bool Probe::vendor_may_bypass_cache() { return device_.runtime->vendor_io().may_bypass_cache(); }
 
 bool Probe::find_mapping(const Runtime* runtime) {
-  // The last user of a Registration unpins it, which waits for the device.
+  // Only ordinary transfers use a Registration, since its last user unpins it, which waits for the
+  // device.
   if (transfer_.purpose != Purpose::ordinary || !holds_any_mapping() ||
       may_map_old_copy(storage_.volume))
     return false;
@@ -58,8 +59,8 @@ const HeldBuffer* Probe::held_buffer() {
   if (buffer_ || transfer_.purpose != Purpose::ordinary) return buffer_.get();
   const Places& places = transfer_.segments.places;
   buffer_ = storage_.held_buffer({places.origin, places.reach, transfer_.space});
-  // The address of memory that Sluice cannot keep alive may have been freed and used again. On a
-  // file its registration gains little, so it serves only a caller who names the path.
+  // If Sluice does not own the registered memory, the address may have been freed and reused. A
+  // registration gains little on a file, so there it is used only if the caller names a path.
   const bool is_needless = transfer_.options.path == Path::automatic && !drive.needs_mapping;
   if (buffer_ && !buffer_->is_owned && is_needless) buffer_.reset();
   return buffer_.get();

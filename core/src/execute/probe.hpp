@@ -9,8 +9,8 @@
 
 namespace sluice::detail {
 
-/// Answers the planner by looking at the machine. It keeps the mappings and buffers that it has
-/// found for the steps, even if their Registrations end on another thread.
+/// Implements the planner's `Facts` by querying the machine. It keeps the mappings and buffers that
+/// it finds alive for the steps, even if another thread destroys their Registrations.
 class Probe final : public Facts {
  public:
   Probe(StorageState& storage, const Transfer& transfer, Extent part, Device device, int node)
@@ -41,13 +41,14 @@ class Probe final : public Facts {
   bool has_kept_mapping() override;
   bool is_guarded() override;
 
-  /// The held or kept mapping that was found last.
+  /// The mapping that the last successful query has found.
   [[nodiscard]] const HeldMapping& mapping() const { return *mapping_; }
-  /// A Registration of the transfer's memory, or null.
+  /// Returns the registered buffer that contains the transfer's memory, or null.
   [[nodiscard]] const HeldBuffer* held_buffer();
 
  private:
-  /// With a runtime, it must be pinned by that.
+  /// Finds a registered mapping. If `runtime` is not null, the mapping must be pinned for that
+  /// runtime.
   bool find_mapping(const Runtime* runtime);
 
   StorageState& storage_;

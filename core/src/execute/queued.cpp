@@ -1,4 +1,4 @@
-// The drive reads or writes the caller's memory itself.
+// The executor `queued`: the drive reads or writes the caller's memory directly.
 
 #include "base/process.hpp"
 #include "execute/executors.hpp"
@@ -50,8 +50,8 @@ Receipt move_prepared(const Execution& execution, const Step& step, PreparedBuff
   return execution.receipt(step.part, IoMode::queued_in_place, prepared);
 }
 
-/// A window at a time: mapping pins host memory, which has a cap, and fills a device's BAR, which
-/// may be as small as 256 MiB.
+/// Maps and moves one window at a time. Mapping pins host memory, which is limited, or takes space
+/// in a GPU's BAR, which may be as small as 256 MiB.
 Receipt map_and_move(const Execution& execution, const Step& step) {
   const Transfer& transfer = execution.transfer;
   std::size_t window_size = std::min(step.part.size, 128 * mib);
@@ -72,9 +72,9 @@ Receipt map_and_move(const Execution& execution, const Step& step) {
   return receipt;
 }
 
-/// Before Linux 6.5, a direct read does not keep a fork from sharing its pages. If the program then
-/// stores to its own bytes in the first or the last page of a place, it gets a copy that the read
-/// misses.
+/// Before Linux 6.5, a fork can make the pages of a direct read copy-on-write. If the program then
+/// stores to its own bytes in the first or last page of a place, it gets a copy of the page that
+/// lacks the data being read. So those pages are read again.
 void read_shared_pages_again(const Execution& execution, Extent part) {
   execution.segments().for_each_place(part, [&](Extent place, std::byte*) {
     const std::size_t size = std::min(place.size, page_size());

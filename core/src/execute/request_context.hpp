@@ -8,25 +8,25 @@
 
 namespace sluice::detail {
 
-/// What a request hands down to every transfer that it is made of.
+/// The settings that a request passes down to each of its transfers.
 struct RequestContext {
   void require_not_cancelled() const {
     if (is_cancelled != nullptr && is_cancelled->load(std::memory_order_relaxed))
       throw cancellation();
   }
 
-  /// Null if nobody can cancel it.
+  /// The cancellation flag, or null if the request cannot be cancelled.
   const std::atomic<bool>* is_cancelled = nullptr;
-  /// Where its threads run, unless that is the node of each transfer's own device.
+  /// The NUMA node for the request's threads. By default, each transfer uses its own device's node.
   std::optional<int> node{};
-  /// One of the program's streams waits for the request.
+  /// Whether one of the program's streams waits for the request.
   bool is_awaited_by_stream = false;
-  /// The trace has one event for all of the request, and so none for its transfers.
+  /// Whether the trace has one event for the whole request, and none for its transfers.
   bool is_traced_whole = false;
-  /// The request sees to it that its files do not change, so its transfers need not ask for their
-  /// sizes. On a parallel file system each such question goes to the servers.
+  /// Whether the request itself guards against changes to its files, so that its transfers need not
+  /// query the sizes. On a parallel file system, each such query goes to the servers.
   bool guards_files = false;
-  /// The call that a trace credits its transfers to. Null for a blocking one.
+  /// The call to which a trace attributes the transfers. Null for a blocking call.
   const TracedCall* traced_call = nullptr;
 };
 

@@ -11,7 +11,7 @@
 namespace sluice::detail {
 namespace {
 
-/// No copy spans two blocks, and the GPU's engine reaches the link's speed with copies this large.
+/// No copy spans two blocks, and the GPU's copy engine needs copies this large to saturate PCIe.
 constexpr std::size_t usual_block = 16 * mib;
 
 }  // namespace
@@ -63,12 +63,12 @@ bool RingMemory::grow(Lock& lock, const Demand& demand, std::size_t size, bool i
   for (const Block& block : blocks_)
     in_use += block.slots > 0 && block.pace == demand.pace ? block.memory->size() : 0;
   const std::size_t capacity = std::max(thresholds::staged_in_flight, demand.most_in_flight);
-  // Several threads add blocks side by side, if the request is large enough to use them.
+  // Several threads add blocks in parallel, if the request is large enough to use them.
   if ((in_use + being_added_ >= capacity && !is_starved) || being_added_ >= demand.rest.size)
     return false;
   const bool is_first = in_use + being_added_ == 0;
   if (!is_first && is_pinned_memory_short()) return false;
-  // Those that are free are too small, and may be what keeps the pool from lending a larger one.
+  // The free blocks are too small, and holding them may keep the pool from lending a larger block.
   if (is_first) give_up_free_blocks(lock);
   const std::size_t wanted = std::max(
       size, is_first ? std::clamp(std::bit_ceil(demand.rest.size), min_pinned_limit, usual_block)
@@ -85,7 +85,7 @@ bool RingMemory::grow(Lock& lock, const Demand& demand, std::size_t size, bool i
   }
   lock.lock();
   being_added_ -= wanted;
-  // The blocks that are in use will do, if there can be no further one.
+  // A failure to add a block is an error only if no other block is in use.
   if (failure && is_first) std::rethrow_exception(failure);
   if (!memory) return false;
   const auto vacant = std::ranges::find_if(blocks_, [](const Block& one) { return !one.memory; });

@@ -13,11 +13,12 @@
 namespace sluice::detail {
 
 /// The memory of a device's staging ring: a few pinned blocks, which are used in turn. Slots are
-/// cut from the front of one block after another, so those of one request mostly lie back to back.
-/// A block is used again once all its slots are back, and a slow slot holds up only its own block.
+/// allocated sequentially from each block, so the slots of one request are mostly adjacent. A block
+/// is reused once all its slots have been returned, so a slow slot delays only its own block.
 class RingMemory {
  public:
-  /// Slots that wait for a drive get blocks apart from those that the CPU fills in microseconds.
+  /// Slots that wait for a drive (`slow`) use different blocks than slots that the CPU fills in
+  /// microseconds (`quick`).
   enum class Pace { quick, slow };
 
   struct Block {
@@ -27,7 +28,7 @@ class RingMemory {
     Pace pace = Pace::quick;
   };
 
-  /// What one step asks of the ring. The ring's lock guards `rest`.
+  /// The slots that one step needs. The ring's lock guards `rest`.
   struct Demand {
     Extent rest;
     std::size_t piece;
@@ -41,39 +42,40 @@ class RingMemory {
     Block* block;
     std::byte* memory;
     Extent part;
-    /// Counts the ring's slots in the order in which they were cut.
+    /// The slot's sequence number, in order of allocation within the ring.
     std::uint64_t number;
   };
 
   explicit RingMemory(Device device) : device_(device) {}
 
   void enter();
-  /// The last to leave gives all blocks back to the pool, which keeps them pinned.
+  /// The last user to leave returns all blocks to the pinned pool, which keeps them pinned.
   void leave();
   [[nodiscard]] bool has_one_user() const { return users_ == 1; }
 
-  /// A slot for the demand's next piece, unless there is no room now. `is_done` says that there is
-  /// no next piece. For a demand that `is_starved` the ring grows beyond its usual size.
+  /// Allocates a slot for the demand's next piece. Returns nothing if there is no room now, or if
+  /// no piece is left, in which case it sets `is_done`. With `is_starved`, the ring may grow beyond
+  /// its usual size.
   [[nodiscard]] std::optional<Slot> cut(Demand& demand, bool is_starved, bool& is_done);
-  /// The demand may end as soon as this has lowered its `in_flight`.
+  /// Frees a slot. The demand may be destroyed as soon as this call has lowered its `in_flight`.
   void take_back(Demand& demand, const Slot& slot);
-  /// Changes whenever asking again may succeed.
+  /// Returns a counter that changes whenever a failed allocation is worth retrying.
   [[nodiscard]] std::uint64_t changes() const { return changes_; }
 
  private:
   using Lock = std::unique_lock<SpinLock>;
 
   [[nodiscard]] Block* block_with_room(const Demand& demand, std::size_t size);
-  /// Whether it has added a block. It drops the lock meanwhile.
+  /// Tries to add a block, and returns whether it did. Releases the lock temporarily.
   bool grow(Lock& lock, const Demand& demand, std::size_t size, bool is_starved);
-  /// It drops the lock meanwhile.
+  /// Returns the unused blocks to the pinned pool. Releases the lock temporarily.
   void give_up_free_blocks(Lock& lock);
 
   const Device device_;
   SpinLock lock_;
-  /// An entry with no memory waits for the next block.
+  /// An entry with no memory is reused for the next block.
   std::list<Block> blocks_;
-  /// By pace: the block that slots are being cut from.
+  /// For each `Pace`, the block from which slots are being allocated.
   std::array<Block*, 2> current_{};
   std::size_t being_added_ = 0;
   std::uint64_t slots_cut_ = 0;

@@ -6,12 +6,13 @@
 namespace sluice::detail {
 namespace {
 
-/// One batch runs and one waits behind it. With more, each would be smaller.
+/// One batch runs while a second is queued. With more batches, each would be smaller.
 constexpr std::size_t most_batches_in_flight = 2;
 
-/// Each look at the stream takes a lock of the runtime's, which the program's own calls need too.
-/// So there are about ten in the time that a batch takes on a PCIe 5 link. While several requests
-/// use the ring, there is also at most one in the time that a CPU takes to fill a slot.
+/// Returns the interval between polls of the stream. Each poll takes a runtime lock that the
+/// program's own calls also need. So the pump polls about ten times per batch, assuming PCIe 5. If
+/// several requests use the ring, it also polls at most once in the time that a CPU needs to fill a
+/// slot.
 std::chrono::nanoseconds time_between_looks(std::size_t batch_bytes,
                                             std::size_t shared_slot_bytes) {
   return std::chrono::nanoseconds(
@@ -53,7 +54,8 @@ void RingPump::work(bool may_block) noexcept {
       }
     }
   } catch (...) {
-    // Slots that have arrived since had no part in the failure, and get a try of their own.
+    // Slots that arrived after the collection had no part in the failure, and get their own
+    // attempt.
     if (!has_collected) (void)collect_arrivals();
     fail_all(current_error());
   }
@@ -85,8 +87,8 @@ bool RingPump::retire_ended(Clock::time_point now) {
   return batches_.size() < before;
 }
 
-// An idle engine takes anything. A busy one is worth waiting for more, and for the slots that fill
-// a request's holes.
+// If the copy engine is idle, any slot is sent. If it is busy, the pump waits for a larger batch,
+// and for the slots that fill the gaps between a request's full slots.
 std::size_t RingPump::choose_batch() {
   if (batches_.size() >= most_batches_in_flight || is_unmarked_) return 0;
   std::size_t all_bytes = 0;
@@ -121,13 +123,13 @@ bool RingPump::send_a_batch() {
   batches_.push_back({batch.size(), bytes});
   const Recipient* first = batch.front().to;
   if (const auto failure = try_copies(batch)) {
-    // Only the request whose copy is at fault fails.
+    // Retry a mixed batch slot by slot, so that only the request with the faulty copy fails.
     const bool is_shared = std::ranges::any_of(batch, [&](auto& one) { return one.to != first; });
     for (const Delivery& one : batch) {
       if (const auto own = is_shared ? try_copies({&one, 1}) : failure) tell_failure(*one.to, *own);
     }
   }
-  // For a lone small read, waiting for the stream is quicker than an event.
+  // A lone small read gets no event, because waiting for the stream is faster.
   is_unmarked_ = true;
   if (sent_.size() > 1 || first->bytes > bytes || !memory_.has_one_user()) mark();
   return true;
@@ -177,7 +179,8 @@ void RingPump::retire_oldest() {
   batches_.erase(batches_.begin());
 }
 
-/// The stream cannot be had, or its runtime has stopped it.
+/// Fails all pending slots. Called if no stream can be created, or the runtime has stopped the
+/// stream.
 void RingPump::fail_all(const Error& failure) noexcept {
   drop_stream();
   is_unmarked_ = false;

@@ -13,22 +13,24 @@
 
 namespace sluice::detail {
 
-/// Sends the full slots of a staging ring to its GPU, in batches that mix all requests. It has no
-/// thread: whoever delivers a slot, or waits for the ring, works it for everybody.
+/// Copies the full slots of a staging ring to the GPU, in batches that mix all requests. The pump
+/// has no thread of its own. Any thread that delivers a slot or waits for the ring calls `work` on
+/// behalf of all requests.
 class RingPump {
  public:
-  /// The step that some slots belong to. It lives until its `demand` has none in flight.
+  /// The step that owns a set of slots. It must live until its `demand` has no bytes in flight.
   struct Recipient {
     const Segments& segments;
     const std::size_t bytes;
     RingMemory::Demand demand;
-    /// Several pumps share its slots, which go out in any order.
+    /// Whether several pumps share the step's slots, and copy them in any order.
     const bool is_scattered;
-    /// Its slots go back unsent from then on.
+    /// Once this is set, the step's slots are freed without being copied.
     std::atomic<bool> is_stopped = false;
-    /// Unless it is scattered. It belongs to the thread that works the pump.
+    /// The end of the bytes sent so far, unless the step is scattered. Only the thread that runs
+    /// the pump accesses it.
     std::uint64_t sent_up_to = demand.rest.offset;
-    /// Whoever raises it sets `failure`.
+    /// The thread that sets this flag also sets `failure`.
     std::atomic<bool> has_failed = false;
     std::optional<Error> failure{};
   };
@@ -37,8 +39,9 @@ class RingPump {
       : device_(device), memory_(memory), largest_batch_(largest_batch), copies_(device) {}
 
   void deliver(Recipient& recipient, const RingMemory::Slot& slot);
-  /// Takes back the slots whose copies have ended and sends full ones, unless another thread is
-  /// doing so. A caller who `may_block` has nothing else to do.
+  /// Frees the slots whose copies have finished and sends the full slots, unless another thread is
+  /// already doing so. With `may_block`, the caller has nothing else to do, and may wait for the
+  /// stream.
   void work(bool may_block = false) noexcept;
   [[nodiscard]] bool is_running_dry() const;
   void release_idle_stream();
@@ -54,7 +57,7 @@ class RingPump {
     std::size_t bytes;
   };
 
-  /// Both say whether there were any.
+  /// Both functions return whether they found anything to process.
   bool collect_arrivals();
   bool retire_ended(Clock::time_point now);
   /// Moves the slots of the next batch from `full_` to `sent_`, and returns their bytes.
@@ -74,17 +77,17 @@ class RingPump {
   alignas(64) SpinLock arrivals_lock_;
   std::vector<Delivery> arrivals_;
   std::atomic<bool> has_arrivals_ = false;
-  /// The bytes of the slots that have been delivered, and are not back yet.
+  /// The total size of the slots that have been delivered, and not yet freed.
   alignas(64) std::atomic<std::size_t> unfinished_ = 0;
   std::atomic<Clock::time_point> next_look_{};
 
-  /// Guards all below.
+  /// Guards all members below.
   alignas(64) SpinLock lock_;
   std::vector<Delivery> full_;
-  /// The oldest first, in both.
+  /// `sent_` and `batches_` are both ordered oldest first.
   std::vector<Delivery> sent_;
   std::vector<Batch> batches_;
-  /// The last batch has no event behind it yet.
+  /// Whether no event has been recorded after the last batch yet.
   bool is_unmarked_ = false;
   std::size_t last_slot_bytes_ = 0;
   PackedCopies copies_;

@@ -3,10 +3,10 @@
 namespace sluice::detail {
 namespace {
 
-/// What a drive needs for its full rate of small reads.
+/// The queue depth that a drive needs to reach its full rate of small reads.
 constexpr unsigned runs_in_flight = 128;
 
-/// Its commands are the volume's blocking moves, each done when it is pushed.
+/// A queue that runs each command as a blocking move, inside `push`.
 class BlockingQueue : public IoQueue {
  public:
   explicit BlockingQueue(const Execution& execution) : execution_(execution) {}
@@ -31,7 +31,8 @@ class BlockingQueue : public IoQueue {
   std::vector<unsigned> finished_;
 };
 
-/// The offsets of its commands are positions. A command with no memory goes in place.
+/// Splits commands into contiguous runs. A command's offset is a position in the transfer. A
+/// command with null memory uses the transfer's own memory.
 class RunQueue : public SplittingQueue {
  public:
   RunQueue(const Segments& segments, unsigned depth, unsigned runs, std::unique_ptr<IoQueue> queue)
@@ -87,7 +88,8 @@ SegmentQueue::SegmentQueue(const Execution& execution, const Step& step, unsigne
           transfer_.segments.is_one_range(step.part) &&
           (step.executor == Executor::staged || transfer_.segments.is_one_place(step.part))) {
   const Volume& volume = execution.volume();
-  // Small ranges fill a drive only if there are many, and large ones need no more than the depth.
+  // Small ranges need many commands in flight to keep a drive busy. One large range needs only
+  // `depth`.
   const unsigned runs =
       is_one_run_ ? depth : std::clamp(runs_in_flight * volume.traits().width, depth, max_depth);
   queue_ = step.access == AccessMethod::queue

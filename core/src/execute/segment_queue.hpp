@@ -8,14 +8,15 @@
 
 namespace sluice::detail {
 
-/// Moves pieces of a transfer through its volume's queues, as one command for each run of a piece.
+/// Moves the pieces of a transfer through the volume's queues, with one command per contiguous run.
 class SegmentQueue {
  public:
-  /// `buffer`, if given, holds all the memory.
+  /// `buffer`, if given, contains all of the memory.
   SegmentQueue(const Execution& execution, const Step& step, unsigned depth,
                PreparedBuffer* buffer);
 
-  /// With no `packed` memory, the piece goes in place. `buffer` is as in a `Command`.
+  /// If `packed` is null, the drive accesses the transfer's memory directly. For `buffer`, see
+  /// `Command::buffer`.
   void push(unsigned slot, Extent piece, std::byte* packed = nullptr,
             PreparedBuffer* buffer = nullptr);
   [[nodiscard]] std::optional<unsigned> poll() { return queue_->poll(); }
@@ -23,7 +24,7 @@ class SegmentQueue {
 
  private:
   const Transfer& transfer_;
-  /// Every piece is one command, and `queue_` is the volume's own.
+  /// Whether every piece is one command, so that `queue_` needs no splitting layer.
   bool is_one_run_;
   std::unique_ptr<IoQueue> queue_;
 };

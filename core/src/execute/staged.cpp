@@ -1,5 +1,5 @@
-// Each piece passes through a slot of the staging ring: the storage's work and then a copy for a
-// read, a copy and then the storage's work for a write.
+// The executor `staged`: each piece passes through a slot of the staging ring. A read fills the
+// slot from the storage, and then copies it to the destination. A write does the reverse.
 
 #include <map>
 #include <mutex>
@@ -15,7 +15,7 @@
 namespace sluice::detail {
 namespace {
 
-/// The ring's blocks, as a controller that reaches only prepared memory needs them.
+/// Prepares the ring's blocks for DMA, if the volume has a controller that needs prepared memory.
 class PreparedBlocks {
  public:
   PreparedBlocks(const Volume& volume, bool is_needed) : volume_(volume), is_needed_(is_needed) {}
@@ -36,8 +36,8 @@ class PreparedBlocks {
   std::map<std::uint64_t, std::unique_ptr<PreparedBuffer>> by_serial_;
 };
 
-/// A thread of a write, or of a read past the page cache. It keeps several pieces under way, which
-/// end in any order.
+/// One thread of a write, or of a read that bypasses the page cache. It keeps several pieces in
+/// flight, which finish in any order.
 class QueueingThread {
  public:
   QueueingThread(Execution& execution, const Step& step, unsigned depth, PreparedBlocks& blocks)
@@ -56,7 +56,7 @@ class QueueingThread {
       if (advance()) {
         backoff = {};
       } else if (stream_ && stream_->marks_pending() > 0) {
-        // A copy ends within microseconds, and nothing would wake this thread for it.
+        // Poll, because a copy finishes within microseconds, and nothing would wake this thread.
         backoff.pause();
       } else {
         storage_ended(queue_->wait());
@@ -68,7 +68,7 @@ class QueueingThread {
   [[nodiscard]] bool reads() const { return execution_.transfer.reads(); }
   [[nodiscard]] bool is_idle() const { return free_.size() == slots_.size(); }
 
-  /// Whether any is under way.
+  /// Starts as many pieces as possible. Returns whether any piece is in flight.
   bool start_pieces() {
     while (!free_.empty()) {
       if (auto slot = ring_.try_take()) {
@@ -76,7 +76,7 @@ class QueueingThread {
         continue;
       }
       if (!is_idle()) break;
-      // Those who hold the ring's memory may be waiting for this queue.
+      // Release the queue before blocking: the holders of the ring's memory may be waiting for it.
       queue_.reset();
       auto slot = ring_.take();
       if (!slot) break;
@@ -100,7 +100,7 @@ class QueueingThread {
     start_storage(index);
   }
 
-  /// Whether anything ended.
+  /// Handles one finished copy or storage command. Returns whether there was one.
   bool advance() {
     if (const auto copied = stream_ ? stream_->reached() : std::nullopt) {
       start_storage(static_cast<unsigned>(*copied));
@@ -129,12 +129,13 @@ class QueueingThread {
   std::vector<std::optional<RingUser::Slot>> slots_;
   std::vector<unsigned> free_;
   PackedCopies copies_;
-  /// For a write from a GPU. Those copies go the other way than the ring's, and run beside them.
+  /// The stream for a write from a GPU. Its copies go in the opposite direction to the pump's
+  /// copies, and overlap with them.
   std::optional<CopyStream> stream_;
   std::optional<SegmentQueue> queue_;
 };
 
-/// Runs `turn` on the step's threads. One that fails stops those that wait for a slot.
+/// Runs `turn` on the step's threads. A thread that fails stops the threads that wait for a slot.
 template <class Turn>
 void take_turns_on_ring(Execution& execution, const Step& step, const Turn& turn) {
   Parallelism parallelism = execution.parallelism(step);
@@ -180,13 +181,14 @@ void run_threads_with_depth(Execution& execution, const Step& step) {
 Receipt run_staged(Execution& execution, const Step& step, Probe& probe) {
   const bool is_queued = step.access == AccessMethod::queue;
   const bool is_by_cpu = execution.transfer.reads() && !is_queued;
-  // The slots of one request lie back to back only if no padding comes between them.
+  // Use a small alignment, so that no padding separates the adjacent slots of one request.
   const std::size_t alignment = is_queued                      ? probe.queue_alignment().memory
                                 : step.piece % cache_line == 0 ? cache_line
                                                                : 1;
   const bool is_quick =
       is_by_cpu || step.part.size <= step.piece || execution.volume().traits().served_by_cpu;
-  // A slot is out for as long as the GPU copies from it, which is no part of a thread's depth.
+  // A slot stays in use while the GPU copies from it, so a queued read needs twice its depth in
+  // slots.
   const std::size_t depth =
       std::size_t{step.depth} * (is_queued && execution.transfer.reads() ? 2 : 1);
   execution.ring_user.emplace(

@@ -7,10 +7,10 @@
 namespace sluice::detail {
 
 struct StagingRing final : DeviceContext::Part {
-  /// The link idles for a few microseconds between two batches, which at this size costs 1 %.
+  /// PCIe is idle for a few microseconds between two batches, which costs 1 % at this batch size.
   static constexpr std::size_t largest_batch = 16 * mib;
-  /// A runtime takes longer to queue a small copy than the link takes to carry it. So scattered
-  /// slots are dealt out to several pumps, which threads work side by side. More gain nothing.
+  /// Enqueueing a small copy takes longer than the copy itself. So scattered slots are distributed
+  /// over several pumps, which threads run in parallel. More pumps than this gain nothing.
   static constexpr std::size_t scatter_pumps = 4;
 
   explicit StagingRing(Device owner) : device(owner) {
@@ -32,7 +32,7 @@ struct StagingRing final : DeviceContext::Part {
   }
 
   const Device device;
-  /// The CPU needs no pump: each thread copies its own slots.
+  /// Host memory needs no pump: each thread copies its own slots.
   const bool is_host = device == Device::current(Backend::host);
   RingMemory memory{device};
   std::deque<RingPump> pumps;
@@ -69,9 +69,10 @@ std::optional<RingUser::Slot> RingUser::try_take() {
 
 std::optional<RingUser::Slot> RingUser::take() {
   using Clock = std::chrono::steady_clock;
-  // Room can also come from the pool, which tells nobody.
+  // Retry periodically, because room can also appear in the pinned pool, which sends no
+  // notification.
   constexpr unsigned most_pauses_between_asks = 64;
-  // The link frees a block far sooner, so all of them are held by reads that are stuck.
+  // A GPU copy frees a block far sooner than this. After this long, stalled reads hold all blocks.
   constexpr std::chrono::milliseconds patience{5};
   const auto state = [this] {
     return std::pair(ring_.memory.changes(), own_.demand.in_flight.load());

@@ -5,18 +5,18 @@
 
 #include "execute/ring_pump.hpp"
 
-// The CPU and the drives fill staging memory best in small pieces, on many threads. A GPU's engine
-// wants few, large copies. So all requests on one device take slots from one ring, and whichever
-// thread is free sends the slots that are full, of any request, in one go.
+// The CPU and the drives fill staging memory fastest in small pieces, on many threads. A GPU's copy
+// engine needs a few large copies. So all requests on one device take slots from one ring, and
+// whichever thread is free sends the full slots of all requests in one batch.
 namespace sluice::detail {
 
 struct StagingRing;
 
-/// One step's use of its device's staging ring. Its threads may call it at once. Destruction waits
-/// for the copies that are under way.
+/// One step's handle to its device's staging ring. The step's threads may call it concurrently. The
+/// destructor waits for the copies in flight.
 class RingUser {
  public:
-  /// Staging memory for one piece. It goes back to the ring unless it is delivered.
+  /// Staging memory for one piece. The destructor frees the slot, unless it has been delivered.
   class Slot : public RingMemory::Slot {
    public:
     Slot(RingUser& user, const RingMemory::Slot& slot) : RingMemory::Slot(slot), user_(&user) {}
@@ -27,7 +27,7 @@ class RingUser {
       if (user_ != nullptr) user_->take_back(*this);
     }
 
-    /// Has its bytes copied to the transfer's memory.
+    /// Hands the slot over to be copied to the transfer's memory.
     void deliver() && {
       user_->deliver(*this);
       user_ = nullptr;
@@ -44,29 +44,29 @@ class RingUser {
     std::size_t most_in_flight;
     RingMemory::Pace pace;
     bool is_scattered;
-    /// Once it is set, asking for a slot throws. It may be null.
+    /// The cancellation flag, or null. Once the flag is set, asking for a slot throws.
     const std::atomic<bool>* is_cancelled;
   };
 
-  /// `copier` is the host for host memory.
+  /// For host memory, `copier` is the host.
   RingUser(Device copier, const Segments& segments, const Shape& shape);
   RingUser(const RingUser&) = delete;
   RingUser& operator=(const RingUser&) = delete;
   ~RingUser();
 
-  /// The slot for the next piece; nothing at the end. It may wait for room, so the caller must hold
-  /// neither another slot nor a drive's queue.
+  /// Returns the slot for the next piece, or nothing at the end. The call may wait for room, so the
+  /// caller must hold neither another slot nor a drive's queue.
   [[nodiscard]] std::optional<Slot> take();
-  /// Nothing also if there is no room now.
+  /// Like `take`, but returns nothing if there is no room now.
   [[nodiscard]] std::optional<Slot> try_take();
   /// Whether the GPU is about to run out of full slots.
   [[nodiscard]] bool is_link_waiting() const;
-  /// No thread gets another slot.
+  /// Stops handing out slots.
   void stop() { own_.is_stopped = true; }
 
-  // Once all slots have been delivered.
+  // Whether all copies have finished. Call this only after all slots have been delivered.
   [[nodiscard]] bool has_landed();
-  /// Returns the failure of a copy, if there was one.
+  /// Waits for all copies, and returns the error of a failed copy, if any.
   [[nodiscard]] const std::optional<Error>& wait_until_landed();
 
  private:

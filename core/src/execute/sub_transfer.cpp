@@ -8,7 +8,7 @@ namespace {
 Transfer within(const RequestContext& context, Transfer transfer, const Volume& volume) {
   if (!context.is_awaited_by_stream) return transfer;
   if (transfer.purpose == Purpose::ordinary) transfer.purpose = Purpose::awaited_by_stream;
-  // One thread needs just one of a controller's queues, and a stream cannot wait long for more.
+  // Use one thread, which needs only one NVMe queue. A stream cannot wait long for further queues.
   if (volume.traits().needs_mapping) transfer.options.threads = 1;
   return transfer;
 }

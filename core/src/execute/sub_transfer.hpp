@@ -5,16 +5,16 @@
 
 namespace sluice::detail {
 
-/// One transfer of a request that is made of several. This is the only way to start one, so each is
-/// cancelled, traced and kept from blocking as the request's context says. Once it is destroyed,
-/// nothing touches its memory any more.
+/// One transfer of a request that consists of several. This class is the only way to start such a
+/// transfer, so each follows the `RequestContext` for cancellation, tracing and blocking. After its
+/// destruction, nothing accesses the transfer's memory any more.
 class SubTransfer {
  public:
   SubTransfer(StorageState& storage, const Transfer& transfer, Device device,
               const RequestContext& context);
 
-  /// Moves all of it, and checks that the file has not changed meanwhile. Copies out of the staging
-  /// ring may still be under way afterwards.
+  /// Moves the whole transfer, and checks that the file has not changed meanwhile. Copies out of
+  /// the staging ring may still be in flight afterwards.
   Receipt start();
   [[nodiscard]] bool has_settled() { return execution_.has_settled(); }
   void settle();
@@ -23,7 +23,7 @@ class SubTransfer {
   static Receipt run_part(Execution& parent, Extent part, unsigned threads);
 
  private:
-  /// First, so that it ends once nothing touches the memory any more.
+  /// Declared first, so that the trace event ends after the last access to the memory.
   std::unique_ptr<TracedRequest> trace_;
   Execution execution_;
 };

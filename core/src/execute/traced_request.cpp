@@ -35,7 +35,7 @@ void TracedRequest::begin(const TracedCall* parent) {
 }
 
 TracedRequest::~TracedRequest() {
-  // Its call was refused, or it is a part of a call that failed before its turn.
+  // Record nothing if the call was rejected, or if its parent call failed before this part started.
   if (track_ == 0 && call_.number == 0) return;
   record_if_possible([this] {
     if (track_ == 0) begin();

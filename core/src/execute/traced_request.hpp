@@ -9,11 +9,11 @@
 
 namespace sluice::detail {
 
-/// One request, from its submission on. It is recorded when it ends: with `succeed`, or else as a
-/// failure.
+/// Traces one request from its submission on. The destructor records the event, as a failure unless
+/// `succeed` has been called.
 class TracedRequest {
  public:
-  /// Null unless this process traces.
+  /// Returns null unless tracing is enabled.
   [[nodiscard]] static std::unique_ptr<TracedRequest> submit(const std::string& target,
                                                              const Transfer& transfer) {
     return is_tracing() ? std::make_unique<TracedRequest>(target, transfer) : nullptr;
@@ -25,10 +25,11 @@ class TracedRequest {
   ~TracedRequest();
 
   void add_ranges(const Segments& segments);
-  /// Its call returns before it ends. `call` names how. Returns the number by which a wait names
-  /// it.
+  /// Marks the request as asynchronous. `call` is the kind of call. Returns the id by which wait
+  /// events refer to the request.
   std::uint64_t detach(const char* call);
-  /// `parent` is the call that it is a part of, if that has returned.
+  /// Marks the start of the work. `parent` is the asynchronous call that this request is a part of,
+  /// if any.
   void begin(const TracedCall* parent = nullptr);
   void add(const Receipt& receipt) { receipt_ += receipt; }
   void succeed() { has_succeeded_ = true; }

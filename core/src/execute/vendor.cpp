@@ -1,12 +1,13 @@
-// cuFile and hipFile. Both fall back silently, so a route is named only from their counts or their
-// settings.
+// The executor `vendor`: cuFile or hipFile. Both libraries fall back silently, so the reported
+// route comes only from their counters or their settings.
 
 #include "execute/executors.hpp"
 
 namespace sluice::detail {
 namespace {
 
-/// The counts are the whole process's, so only a transfer that saw one kind alone is sure of it.
+/// The counters cover the whole process, so the route is known only if exactly one counter has
+/// grown.
 Route route_between(const std::optional<VendorIo::Counts>& before,
                     const std::optional<VendorIo::Counts>& after) {
   if (!before || !after) return Route::cufile_unknown;
@@ -66,7 +67,7 @@ Receipt run_vendor(Execution& execution, const Step& step, Probe& probe) {
   move_pieces(execution, step, probe.held_buffer());
   const Route route = settled ? *settled : route_between(before, library.counts(direction));
   Receipt receipt = receipt_for(route, step.part.size);
-  // hipFile's direct route goes past the page cache, whatever descriptor it was given.
+  // hipFile's direct route bypasses the page cache, even on a descriptor without O_DIRECT.
   if (route == Route::hipfile_direct ||
       (step.access == AccessMethod::queue && library.why_it_may_use_cache() == nullptr))
     receipt.add_uncached(

@@ -23,14 +23,14 @@ struct BackgroundWrites {
   std::vector<BackgroundWrite> all;
 };
 
-/// With the links among its folders resolved, but not one that has the name itself.
+/// Returns the absolute path, with symbolic links resolved in all components except the last.
 fs::path entry_of(const fs::path& file) {
   std::error_code unseen;
   const fs::path absolute = fs::absolute(file, unseen);
   return fs::weakly_canonical(absolute.parent_path(), unseen) / absolute.filename();
 }
 
-/// `is_wanted` makes system calls, so it is asked only if some save is under way.
+/// `is_wanted` makes system calls, so it is called only for unfinished saves.
 std::vector<std::shared_ptr<Job>> saves(const std::function<bool(const fs::path&)>& is_wanted) {
   std::vector<std::pair<std::shared_ptr<Job>, fs::path>> unfinished;
   {
@@ -78,8 +78,9 @@ void finish_background_writes() {
   }
 }
 
-/// `exit` destroys the objects of its thread before any static one, and before a GPU's runtime
-/// shuts down. The handler is for an `exit` on another thread than the main one.
+/// `exit` destroys the calling thread's thread-local objects before any static object, and before a
+/// GPU runtime shuts down. The `atexit` handler below covers an `exit` from another thread than the
+/// main thread.
 [[gnu::constructor]] void finish_writes_at_exit() {
   struct Finisher {
     ~Finisher() { finish_background_writes(); }
@@ -95,7 +96,7 @@ void track_background_write(const std::shared_ptr<Job>& job, const fs::path& sav
   if (!has_handler && !has_handler.exchange(true)) std::atexit(finish_background_writes);
   auto& [mutex, all] = process_wide<BackgroundWrites>();
   const std::lock_guard lock(mutex);
-  // Only when it would have to grow, so that many writes cost no more each than few.
+  // Prune only when the vector is full, which keeps the amortized cost per write constant.
   if (all.size() == all.capacity()) {
     std::erase_if(all, [](const BackgroundWrite& one) { return one.job.expired(); });
     all.reserve(2 * all.size());

@@ -5,20 +5,21 @@
 #include <string_view>
 #include <vector>
 
-// The writes whose outcome the program has yet to ask for. A normal exit finishes them and prints
-// their failures, and whoever opens a file first waits for those that replace it.
+// Tracks the background writes whose outcome the program has not asked for yet. At a normal exit,
+// Sluice finishes these writes and prints their failures. Opening a file first waits for the writes
+// that replace it, which are called saves here.
 namespace sluice::detail {
 
 class Job;
 
-/// `saved` is the file that the write replaces once it is complete, or empty.
+/// `saved` is the file that the write will replace, or empty.
 void track_background_write(const std::shared_ptr<Job>& job, const std::filesystem::path& saved);
 
-/// Also of the file behind that name, if it is a symbolic link.
+/// Waits for the saves of `file` and, if it is a symbolic link, for the saves of its target.
 void await_saves_of(const std::filesystem::path& file);
-/// Of the files in a folder whose names begin with `prefix`.
+/// Waits for the saves of the files in `folder` whose names begin with `prefix`.
 void await_saves_in(const std::filesystem::path& folder, std::string_view prefix);
-/// The saves that those two would wait for, for a caller that waits by itself.
+/// Returns the unfinished saves of a file or in a folder, for a caller that does its own waiting.
 [[nodiscard]] std::vector<std::shared_ptr<Job>> saves_of(
     const std::filesystem::path& file_or_folder);
 

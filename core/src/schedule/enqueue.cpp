@@ -1,8 +1,9 @@
-// A request in a stream has two halves, which take turns at a gate. The stream's half is all put
-// in before the call returns: for each step a wait, the GPU's work on a slot of the gate's buffer,
-// and a signal. The gate's thread reads or writes each step's slot as a transfer of its own.
+// An enqueued request has two halves, which alternate at a `StreamGate`. The stream's half is fully
+// enqueued before the call returns. For each step it has a wait, the GPU's work on a slot of the
+// gate's buffer, and a signal. The other half runs on the gate's thread, which reads or writes each
+// step's slot as a separate transfer.
 //
-// With `base` as the value of both counters before the request:
+// The halves synchronize through two counters, which both equal `base` before the request:
 //
 //   value          the thread opens it when              the stream signals it when
 //   base + 1       earlier requests have left the gate   its earlier work has ended
@@ -37,7 +38,8 @@ class EnqueuedJob final : public Job,
     const std::shared_ptr<StreamGate> gate = job->ticket_.gate();
     const std::lock_guard lock(gate->enqueueing);
     job->base_ = gate->reserve(job->count_ + 2);
-    // The thread's half starts first, since a stream that is full takes no more until it moves.
+    // Start the thread's half first: a full stream blocks further enqueueing until it makes
+    // progress.
     gate->hand_over([job] { job->serve(); });
     try {
       job->put_in_stream_half(stream);
@@ -57,7 +59,8 @@ class EnqueuedJob final : public Job,
     return 1ms;
   }
 
-  /// A call into the runtime may block until this job has ended, so a worker makes it.
+  /// The check runs on a worker, because a call into the runtime may block until this job has
+  /// ended.
   void poll() override {
     const auto now = std::chrono::steady_clock::now();
     if (now < next_check_.load()) return;
@@ -74,13 +77,14 @@ class EnqueuedJob final : public Job,
   [[nodiscard]] std::uint64_t value_of(std::size_t step) const { return base_ + 2 + step; }
   [[nodiscard]] std::uint64_t last_value() const { return value_of(count_); }
 
-  // The caller's side.
+  // Functions that run on the caller's thread.
 
   void put_in_stream_half(StreamHandle stream) {
     gate_.hold_stream(stream, base_ + 1);
     gate_.signal_from(stream, base_ + 1);
     for (std::size_t step = 0; step < count_; ++step) {
-      // A read needs its own slot filled, and a write the slot of an earlier step emptied.
+      // A read waits until its own slot is filled. A write waits until the slot's previous step is
+      // stored.
       if (reads_ || step >= StreamGate::slots)
         gate_.hold_stream(stream, value_of(reads_ ? step : step - StreamGate::slots));
       steps_->put_in(step, stream);
@@ -91,7 +95,7 @@ class EnqueuedJob final : public Job,
     gate_.note_end(stream);
   }
 
-  /// The stream has only a part of its half, and may never give the last signal.
+  /// Called if only a part of the stream's half was enqueued, so the last signal may never come.
   void abandon(const Error& error, StreamHandle stream) noexcept {
     break_off(error);
     release_on(gate_.device(), [&](Runtime& runtime) { runtime.wait_for_stream(stream); });
@@ -104,7 +108,7 @@ class EnqueuedJob final : public Job,
     is_broken_ = true;
   }
 
-  // The side of the gate's thread.
+  // Functions that run on the gate's thread.
 
   void serve() noexcept {
     gate_.open(base_ + 1);
@@ -152,7 +156,8 @@ class EnqueuedJob final : public Job,
     throw;
   }
 
-  /// The copies that are left run all the same, and must bring no other request's bytes.
+  /// After a failure the remaining copies still run, so they must not deliver another request's
+  /// bytes.
   void clear_buffer() {
     if (count_ == 0) return;
     for (Backoff backoff; gate_.reached() < base_ + 1 + steps_done_ && !has_lost_stream_;)
@@ -200,7 +205,7 @@ void require_path_for_stream(const EnqueuedTask::Memory& memory) {
 }
 
 std::optional<Error> foreseen_failure(const EnqueuedTask& task) noexcept {
-  // An earlier request may yet make the file longer.
+  // An earlier enqueued write may still extend the file, so the read's range cannot be checked yet.
   if (task.direction() == Direction::write || process_wide<EnqueuedWrites>().unfinished > 0)
     return std::nullopt;
   try {

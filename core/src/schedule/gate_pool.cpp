@@ -17,7 +17,8 @@ struct PooledGate {
 
 namespace {
 
-/// The first gate of a device can fill its link alone. Further streams share the link anyway.
+/// A device's first gate is large enough to saturate PCIe alone. Further gates are smaller, since
+/// their streams share the bandwidth anyway.
 constexpr std::size_t first_gate_bytes = 48 * mib;
 constexpr std::size_t further_gate_bytes = 6 * mib;
 constexpr std::size_t most_gates_of_a_device = 16;
@@ -29,7 +30,7 @@ struct GatePool final : DeviceContext::Part {
 
   template <class Leaves>
   void release_idle_if(const Leaves& leaves) {
-    // They are destroyed with no lock held.
+    // The gates are destroyed after the unlock.
     std::list<PooledGate> leaving;
     const std::lock_guard lock(mutex);
     for (auto next = gates.begin(); next != gates.end();) {
@@ -41,7 +42,7 @@ struct GatePool final : DeviceContext::Part {
     release_idle_if([](const StreamGate&) { return true; });
   }
 
-  /// No call into a runtime is made under it, since the gates' threads take it.
+  /// The gates' threads take this mutex, so its holder must not call into a runtime.
   std::mutex mutex;
   std::list<PooledGate> gates;
 };
@@ -52,7 +53,7 @@ GateTicket::GateTicket(Device device, StreamHandle stream) : stream_(stream) {
   pool.release_idle_if([&](const StreamGate& gate) { return gate.context() != context; });
   std::unique_lock lock(pool.mutex);
   for (bool may_add = true;; may_add = false) {
-    // The stream's own gate; or else the least used, and of those the first.
+    // Prefer the stream's own gate, and otherwise the first of the least used gates.
     const auto load = [&](const PooledGate& one) {
       return one.streams.contains(stream) ? 0 : one.streams.size() + 1;
     };

@@ -8,11 +8,12 @@ namespace sluice::detail {
 
 struct PooledGate;
 
-/// One request's place at a gate. All unfinished requests of a stream have the same gate. Streams
-/// share one only if there can be no further one, and then take turns in the order of their calls.
+/// Assigns a gate to one request. All unfinished requests of a stream use the same gate. Streams
+/// share a gate only if no further gate can be created, and are then served in the order of their
+/// calls.
 class GateTicket {
  public:
-  /// Empty if there is no gate and none can be made. The device is current.
+  /// The ticket is empty if there is no gate and none can be created. The device must be current.
   GateTicket(Device device, StreamHandle stream);
   GateTicket(GateTicket&& other) noexcept
       : pooled_(std::exchange(other.pooled_, nullptr)), stream_(other.stream_) {}
@@ -20,9 +21,10 @@ class GateTicket {
   ~GateTicket() { give_back(); }
 
   explicit operator bool() const { return pooled_ != nullptr; }
-  /// The gate's own thread must never hold a copy, which could be the last.
+  /// The gate's own thread must never hold a copy of this pointer, which could be the last
+  /// reference.
   [[nodiscard]] const std::shared_ptr<StreamGate>& gate() const;
-  /// It makes no call into a runtime.
+  /// Releases the gate, without calling into a runtime.
   void give_back();
 
  private:

@@ -8,30 +8,31 @@
 
 namespace sluice::detail {
 
-/// A request in a stream, cut into steps that pass through the slots of a gate's buffer. Each step
-/// has a part for the stream and a part for the gate's thread, which makes no call into a runtime.
+/// An enqueued request, split into steps that pass through the slots of a gate's buffer. Each step
+/// has a part for the stream and a part for the gate's thread. The gate's thread must not call into
+/// a runtime.
 class GateSteps {
  public:
   virtual ~GateSteps() = default;
 
-  /// Host memory needs no copies, and so has no steps.
+  /// Returns the number of steps. Host memory needs no copies, and so has no steps.
   [[nodiscard]] virtual std::size_t count() const = 0;
-  /// On the caller's thread: puts all that the GPU does for a step into the stream.
+  /// Enqueues the GPU's work for a step. Runs on the caller's thread.
   virtual void put_in(std::size_t step, StreamHandle stream) = 0;
 
-  // The gate's thread calls the others.
+  // The gate's thread calls all of the following functions.
 
-  /// The stream has reached the request. For host memory this does all of the work.
+  /// Called when the stream reaches the request. For host memory, this does all of the work.
   virtual Receipt begin(const RequestContext& context) = 0;
   /// Moves a step's bytes between the storage and its slot.
   virtual Receipt serve(std::size_t step, const RequestContext& context) = 0;
-  /// If so, the stream's later work waits until `review` has seen every step.
+  /// If true, the stream's later work waits until `review` has been called for every step.
   [[nodiscard]] virtual bool needs_review() const { return false; }
-  /// The stream has passed a step of a read, and may have left results in its slot.
+  /// Called after the stream has run a step of a read, which may have left results in its slot.
   virtual void review(std::size_t /*step*/) {}
-  /// One of those calls has failed. This may throw the true cause.
+  /// Called after one of the functions above has thrown. It may throw a more precise error.
   virtual void explain_failure() const {}
-  /// All has succeeded, and the stream has left the gate.
+  /// Called after everything has succeeded, and the stream has left the gate.
   virtual void succeed(const Receipt& /*receipt*/) {}
 };
 
@@ -45,9 +46,10 @@ class EnqueuedTask : public Task {
   };
 
   [[nodiscard]] virtual Memory memory() const = 0;
-  /// Copies that are in a stream cannot be taken back, so a read that is bound to fail gets none.
+  /// Throws if the read is certain to fail. Enqueued copies cannot be withdrawn, so such a read
+  /// must not enqueue any.
   virtual void require_readable() const = 0;
-  /// Null if it cannot pass through that gate. The gate's device is current.
+  /// Returns null if the task cannot use this gate. The gate's device must be current.
   [[nodiscard]] virtual std::unique_ptr<GateSteps> steps_at(StreamGate& gate) = 0;
 };
 

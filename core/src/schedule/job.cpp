@@ -41,7 +41,7 @@ void Job::wait_for_all() {
 }
 
 void Job::wait(std::chrono::nanoseconds limit) {
-  // A small request ends in less time than it takes to sleep and be woken.
+  // Spin first: a small request finishes in less time than it takes to sleep and be woken.
   constexpr std::chrono::nanoseconds stay_awake = std::chrono::microseconds(30);
   if (has_ended()) return;
   const auto waited = [start = std::chrono::steady_clock::now()] {

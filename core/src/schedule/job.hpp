@@ -16,40 +16,42 @@
 
 namespace sluice::detail {
 
-/// What stands behind a `Request`: a task that ends in the background, and its outcome.
+/// The shared state behind a `Request`: a task that finishes in the background, and its outcome.
 class Job {
  public:
-  /// `call` is its kind, for a trace.
+  /// `call` is the kind of call, for the trace.
   explicit Job(std::unique_ptr<Task> task, const char* call = "async")
       : task_(std::move(task)), number_in_trace_(task_->detach(call)) {}
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   virtual ~Job() = default;
 
-  /// On the caller's thread, before the job can start. It follows the work now in `stream`.
+  /// Records the job's position after the work that is now in `stream`. Call this on the caller's
+  /// thread, before the job can start.
   static void order_behind(const std::shared_ptr<Job>& job, Stream stream, Order order);
-  /// From now until its end, `wait_for_all` waits for the job.
+  /// Registers the job, so that `wait_for_all` waits for it.
   static void enlist(const std::shared_ptr<Job>& job);
   static void wait_for_all();
 
-  /// Whether this is a forked child's copy, which nothing will ever end.
+  /// Whether this is a forked child's copy of the job, which will never finish.
   [[nodiscard]] bool is_inherited() const { return !maker_.is_here(); }
   [[nodiscard]] bool has_ended() const { return has_ended_.load(std::memory_order_acquire); }
   [[nodiscard]] std::uint64_t number_in_trace() const { return number_in_trace_; }
   void wait(std::chrono::nanoseconds limit = std::chrono::nanoseconds::max());
-  /// Once it has ended. Throws what the job met.
+  /// Returns the receipt, or throws the job's error. The job must have ended.
   [[nodiscard]] Receipt outcome();
   [[nodiscard]] bool is_outcome_seen() const { return is_outcome_seen_; }
-  /// In place of `outcome`, where nobody could catch an error.
+  /// Prints the job's error, if any. Use this instead of `outcome` where nobody can catch an error.
   void report_failure() noexcept;
 
   virtual void cancel() { is_cancelled_ = true; }
-  /// What a thread that waits for the job does for it. Returns how soon that is needed again.
+  /// Called by a thread that waits for the job, to help it make progress. Returns the time until
+  /// the next call is due.
   virtual std::chrono::microseconds attend() { return {}; }
-  /// The same for a thread that only asks whether it has ended.
+  /// Like `attend`, for a thread that only tests whether the job has ended.
   virtual void poll() { (void)attend(); }
 
-  /// Runs `work`, and notes a failure of it as the job's.
+  /// Runs `work` unless the job has already failed, and records an exception as the job's failure.
   template <class Work>
   void attempt(const Work& work) noexcept {
     try {
@@ -59,16 +61,17 @@ class Job {
       if (enqueued_read_) enqueued_read_->note_failure(*failure_);
     }
   }
-  /// Runs all of the task on this thread, after the earlier work of `after`, and ends.
+  /// Runs the whole task on this thread, after the earlier work of `after`, and ends the job.
   void run_here(Stream after);
-  /// Nothing touches the task's memory afterwards. The caller holds a reference to the job.
+  /// Ends the job. Nothing accesses the task's memory afterwards. The caller must hold a reference
+  /// to the job.
   void end() noexcept;
 
  protected:
   [[nodiscard]] RequestContext context() const {
     return {.is_cancelled = &is_cancelled_, .traced_call = task_->traced_call()};
   }
-  /// Once the stream has reached the job.
+  /// Call this once the stream has reached the job. See stream_order.hpp.
   void require_no_failed_read() const {
     if (write_) write_->require_no_failed_read();
   }

@@ -60,7 +60,8 @@ Operation::Operation(const StridedSpan& rows, StorageState& storage, const Strid
   Segments segments{bytes, {}, places_in(rows, rows_)};
   offsets_ = fetch_offsets(offsets);
   if (bytes > 0) {
-    // `minmax` compares neighbours with each other, a branch that random offsets defeat.
+    // `std::minmax` compares neighbours with each other, a branch that random offsets make
+    // unpredictable.
     std::uint64_t lowest = offsets_.front();
     std::uint64_t highest = lowest;
     for (const std::uint64_t offset : offsets_) {
@@ -69,7 +70,8 @@ Operation::Operation(const StridedSpan& rows, StorageState& storage, const Strid
     }
     const Extent last{highest, bytes / count};
     require_addressable(last);
-    // So that the message names one row, and not the span of all.
+    // Check the last row here, so that the error message names one row and not the span of all
+    // rows.
     if (last.end() > storage.volume.last_seen_size())
       storage.volume.require_inside(Direction::read, last);
     segments.ranges = {{lowest, last.end() - lowest}, offsets_, last.size};
@@ -82,7 +84,7 @@ Operation::Operation(Direction direction, std::vector<SegmentList> lists, Storag
                      const Options& options)
     : lists_(std::move(lists)) {
   if (lists_.empty()) {
-    // With no memory there is no space by which to judge the path.
+    // With no segments there is no memory space, so the requested path cannot be checked.
     Options plain = options;
     plain.path = Path::automatic;
     admit(storage, {direction, {}, Space::host, plain}, Device::current(Backend::host));

@@ -11,17 +11,17 @@
 
 namespace sluice::detail {
 
-/// One call of the public API that has passed every check that does not depend on when it runs. It
+/// One call of the public API, after all checks that do not depend on when it runs. The operation
 /// owns the tables that its transfers refer to.
 class Operation final : public EnqueuedTask {
  public:
-  /// One range of the storage.
+  /// Moves one range of the storage.
   Operation(Direction direction, const StridedSpan& memory, StorageState& storage,
             std::uint64_t offset, const Options& options);
-  /// Equal rows from `offsets`, which are read here.
+  /// Reads rows of equal size at `offsets`. The constructor copies the offsets.
   Operation(const StridedSpan& rows, StorageState& storage, const StridedSpan& offsets,
             const Options& options);
-  /// One transfer for each list.
+  /// Moves lists of segments, with one transfer per list.
   Operation(Direction direction, std::vector<SegmentList> lists, StorageState& storage,
             const Options& options);
 
@@ -32,7 +32,7 @@ class Operation final : public EnqueuedTask {
   [[nodiscard]] bool has_lists() const { return !lists_.empty(); }
   void wait_for_devices() const;
 
-  /// From now on a write that does not settle has failed.
+  /// From this call on, a write counts as failed unless `settle` succeeds.
   void accept() override {
     if (write_) write_->mark_harmless(false);
   }
@@ -40,7 +40,7 @@ class Operation final : public EnqueuedTask {
   [[nodiscard]] bool has_settled() override { return execution_->has_settled(); }
   void settle() override;
 
-  // For one range of the storage.
+  // The `EnqueuedTask` functions, which support only one range of the storage.
   [[nodiscard]] Memory memory() const override {
     return {execution_->transfer.space, execution_->device, execution_->transfer.options.path};
   }
@@ -51,7 +51,7 @@ class Operation final : public EnqueuedTask {
   void admit(StorageState& storage, const Transfer& transfer, Device device);
   [[nodiscard]] Transfer transfer_for(const SegmentList& list) const;
 
-  /// First, so that it ends once nothing touches the memory any more.
+  /// Declared first, so that the trace event ends after the last access to the memory.
   std::unique_ptr<TracedRequest> trace_;
   std::optional<StridedLayout> rows_;
   std::vector<std::uint64_t> offsets_;

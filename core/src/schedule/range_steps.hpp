@@ -6,8 +6,8 @@
 
 namespace sluice::detail {
 
-/// One range of a storage on its way through a gate. A step's bytes lie at the same place in their
-/// page as in the storage, so that a drive can fill the slot in place.
+/// The gate steps for one range of a storage. A step's bytes have the same offset within a page in
+/// the slot as in the storage, so that a drive can fill the slot directly.
 class RangeSteps final : public GateSteps {
  public:
   /// `trace` may be null.

@@ -1,6 +1,7 @@
-// An asynchronous request waits for its stream, then for a worker, and last for its copies out of
-// the staging ring. Only the middle takes a worker. One thread watches all requests that are at
-// either end, because neither an event nor a copy can wake anybody.
+// An asynchronous request has three phases: it waits for its stream, runs on a worker, and waits
+// for its copies out of the staging ring. Only the second phase occupies a worker. One watcher
+// thread polls all requests in the other two phases, because neither an event nor a copy can wake a
+// thread.
 
 #include "schedule/scheduler.hpp"
 
@@ -31,7 +32,7 @@ class ScheduledJob final : public Job,
     return std::make_unique<ExpectedPoolTask>(bytes_, node_);
   }
 
-  /// Its stream has reached it.
+  /// Queues the job for a worker. Called once the stream has reached the job.
   void post() noexcept {
     try {
       post_task(shared_from_this(), bytes_, node_);
@@ -40,7 +41,7 @@ class ScheduledJob final : public Job,
     }
   }
 
-  /// Ends it, unless a worker has begun it.
+  /// Ends the job with `error`, unless a worker has already started it.
   void refuse(const Error& error) noexcept {
     if (is_taken_.exchange(true)) return;
     failure_ = own_copy_of(error);
@@ -72,13 +73,13 @@ struct IdleEvents final : DeviceContext::Part {
 
 class Watcher {
  public:
-  /// The job is posted once the work now in its stream has ended. Its device is current.
+  /// Posts the job once the work that is now in `stream` has finished. The device must be current.
   void await_stream(Device device, Stream stream, std::shared_ptr<ScheduledJob> job) {
     (void)start();
     auto event = DeviceContext::part<IdleEvents>(device).events.take();
     if (!event || event->has_ended()) event = std::make_unique<Event>(device);
     event->record(stream.handle);
-    // A handle can name another stream on each thread.
+    // The key includes the thread, since one handle can name a different stream on each thread.
     const Line line{device.runtime, device.index, stream.handle, std::this_thread::get_id()};
     auto expected = job->expect();
     Job::enlist(job);
@@ -87,7 +88,7 @@ class Watcher {
     wake(lock);
   }
 
-  /// The job is ended once its copies have landed. False if there is no thread for that.
+  /// Ends the job once its copies have finished. Returns false if there is no watcher thread.
   bool await_copies(std::shared_ptr<ScheduledJob> job) {
     if (!start()) return false;
     Lock lock(arrivals_lock_);
@@ -96,7 +97,7 @@ class Watcher {
     return true;
   }
 
-  /// Lets go of a job that has ended before its stream has reached it.
+  /// Drops a job that has ended before its stream has reached it.
   void forget(const ScheduledJob* job) {
     const std::lock_guard lock(looking_);
     collect_arrivals();
@@ -106,7 +107,8 @@ class Watcher {
     }
   }
 
-  /// Whether there is a thread. At the process's limit, those who wait for requests look for it.
+  /// Starts the watcher thread if necessary, and returns whether it runs. At the process's thread
+  /// limit, the threads that wait for requests do the polling instead.
   bool start() {
     if (has_thread_) return true;
     const std::lock_guard lock(starting_);
@@ -118,7 +120,7 @@ class Watcher {
   }
   [[nodiscard]] bool has_thread() const { return has_thread_; }
 
-  /// Whether any job is left to watch.
+  /// Polls all jobs once. Returns whether any job is left to watch.
   bool look() {
     const std::lock_guard lock(looking_);
     collect_arrivals();
@@ -129,7 +131,7 @@ class Watcher {
     });
     for (auto line = lines_.begin(); line != lines_.end();) {
       std::deque<Waiting>& waiting = line->second;
-      // A stream passes its events in their order, so only the first needs a look.
+      // A stream passes its events in order, so only the first event needs to be polled.
       while (!waiting.empty() && pass_on(waiting.front())) waiting.pop_front();
       line = waiting.empty() ? lines_.erase(line) : std::next(line);
     }
@@ -145,7 +147,7 @@ class Watcher {
     std::shared_ptr<ScheduledJob> job;
   };
 
-  /// False if its stream has not reached it.
+  /// Posts a waiting job. Returns false if the stream has not reached the job yet.
   bool pass_on(Waiting& waiting) {
     try {
       const DeviceScope scope(waiting.event->device());
@@ -175,7 +177,7 @@ class Watcher {
     if (is_asleep) arrived_.notify_one();
   }
 
-  // It sleeps between its looks, since the workers may need every CPU.
+  // The watcher sleeps between polls, since the workers may need every CPU.
   [[noreturn]] void serve() {
     for (;;) {
       if (look()) {
@@ -191,7 +193,8 @@ class Watcher {
   std::mutex starting_;
   std::atomic<bool> has_thread_ = false;
 
-  /// Those who bring a job never wait for a call into a runtime.
+  /// New jobs have a separate lock, so that submitting threads never wait for a call into a
+  /// runtime.
   SpinLock arrivals_lock_;
   std::vector<std::pair<Line, Waiting>> new_waiting_;
   std::vector<std::shared_ptr<ScheduledJob>> new_settling_;
@@ -211,7 +214,7 @@ void ScheduledJob::run() noexcept {
   attempt([&] {
     require_no_failed_read();
     receipt_ = task_->start(context());
-    // With nothing else to do, this thread sees the end sooner itself.
+    // If no other task is waiting, this thread waits for the copies itself, which is faster.
     is_watched = bytes_of_waiting_tasks() > 0 && !task_->has_settled() &&
                  watcher().await_copies(shared_from_this());
   });

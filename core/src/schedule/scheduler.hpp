@@ -6,8 +6,8 @@
 
 namespace sluice::detail {
 
-/// Has the workers run a task once the work now in `after` has ended. Requests start as they
-/// become ready, so one that is held back holds back none on another stream.
+/// Runs a task on the workers once the work that is now in `after` has finished. Requests start as
+/// they become ready, so a waiting request never delays a request on another stream.
 [[nodiscard]] std::shared_ptr<Job> schedule(Stream after, std::unique_ptr<Task> task);
 
 }  // namespace sluice::detail

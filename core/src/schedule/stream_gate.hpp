@@ -13,19 +13,20 @@
 
 namespace sluice::detail {
 
-/// A place where one of the program's streams and a thread of Sluice's wait for each other: two
-/// counters, a pinned buffer, and that thread. It serves requests one after another.
+/// A rendezvous between the program's streams and one thread of Sluice's. A gate consists of two
+/// counters, a pinned buffer and the thread. It serves requests one after another.
 ///
-/// While a stream waits here, any call into the runtime may block until it goes on, on any thread.
-/// So the gate's thread makes no such call, and shares no memory or lock with threads that do.
+/// While a stream waits at a gate, any call into the runtime, on any thread, may block until the
+/// stream continues. So the gate's thread makes no such call, and shares no memory or lock with
+/// threads that do.
 class StreamGate {
  public:
-  /// Gets `wanted` bytes, or as many as the pinned limit spares. Throws `unavailable` if that is
-  /// none, or there is no thread or counter to be had. The device is current.
+  /// Allocates a buffer of `wanted` bytes, or as much as the pinned limit allows. Throws
+  /// `unavailable` if no memory, thread or counter is available. The device must be current.
   StreamGate(Device device, std::size_t wanted);
   StreamGate(const StreamGate&) = delete;
   StreamGate& operator=(const StreamGate&) = delete;
-  /// It is idle.
+  /// The gate must be idle.
   ~StreamGate();
 
   [[nodiscard]] Device device() const { return device_; }
@@ -38,30 +39,31 @@ class StreamGate {
   [[nodiscard]] std::byte* slot(std::size_t step) const {
     return pages_.data() + step % slots * slot_bytes();
   }
-  /// Device memory of a slot's size, which the requests at this gate use one after another. Null if
-  /// none can be had. The device is current.
+  /// Returns device memory of a slot's size, which the gate's requests use one after another, or
+  /// null if none is available. The device must be current.
   [[nodiscard]] std::shared_ptr<Scratch> scratch();
-  /// That of the device when the gate was made. A reset ends the gate.
+  /// The device's `context_identity` when the gate was created. A device reset invalidates the
+  /// gate.
   [[nodiscard]] std::uint64_t context() const { return context_; }
 
-  // The stream's side.
+  // Functions for the threads that enqueue work.
 
   /// Held from `reserve` until the last of a request's work is in its stream.
   std::mutex enqueueing;
-  /// Sets aside the next `count` values of the counters, and returns the value before them.
+  /// Reserves the next `count` values of the counters, and returns the value before them.
   [[nodiscard]] std::uint64_t reserve(std::uint64_t count) {
     return std::exchange(reserved_, reserved_ + count);
   }
-  /// Has the thread run `serve` after those before it.
+  /// Queues `serve` to run on the gate's thread, after all earlier requests.
   void hand_over(std::function<void()> serve);
   void hold_stream(StreamHandle stream, std::uint64_t until);
   void signal_from(StreamHandle stream, std::uint64_t value);
-  /// After a request's last work.
+  /// Records an event after a request's last work in the stream.
   void note_end(StreamHandle stream) { last_work_.record(stream); }
-  /// Throws if the runtime has given up on the device, so that the stream will never come.
+  /// Throws if the device has failed or been reset, so that the stream will never reach the gate.
   void require_alive() const;
 
-  // The thread's side.
+  // Functions for the gate's thread.
 
   void open(std::uint64_t value) {
     std::atomic_ref(*opened_).store(value, std::memory_order_release);
@@ -80,13 +82,13 @@ class StreamGate {
   LastingAllowance allowance_;
   Pages pages_;
   Pinning pinning_;
-  /// The thread raises this one and the stream waits for it.
+  /// The gate's thread raises this counter, and the stream waits for it.
   Counter opened_ = make_counter();
-  /// The other way round.
+  /// The stream raises this counter, and the gate's thread waits for it.
   Counter reached_ = make_counter();
   Event last_work_{device_};
   std::uint64_t reserved_ = 0;
-  /// `enqueueing` guards it.
+  /// Guarded by `enqueueing`.
   std::weak_ptr<Scratch> scratch_;
 
   std::mutex mutex_;

@@ -19,7 +19,8 @@ struct FailedRead {
 };
 
 struct FailedReads {
-  /// The mutex is held. Only a write that is under way can still need one that has been seen.
+  /// Drops the failures that the program has seen, unless a write in flight may still need them.
+  /// The caller holds the mutex.
   void forget_seen_ones() {
     if (writes == 0) std::erase_if(all, [](const auto& one) { return one.seen_at != not_yet; });
     has_any = !all.empty();

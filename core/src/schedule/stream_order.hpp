@@ -6,12 +6,12 @@
 #include <sluice/error.hpp>
 #include <sluice/stream.hpp>
 
-// A stream's later work runs even if an enqueued read has failed, on memory that lacks its bytes.
-// So that no file gets the results, a write fails too if it was called for before the program
-// learned of that failure.
+// A stream's later work runs even if an enqueued read has failed, and so computes on memory that
+// lacks the data. To keep such results out of files, a later write also fails if the program issued
+// it before seeing the read's failure.
 namespace sluice::detail {
 
-/// A call's place among the calls of this process.
+/// A call's stream, thread and sequence number within this process.
 struct StreamPosition {
   explicit StreamPosition(Stream in);
 
@@ -27,7 +27,7 @@ class EnqueuedRead {
   EnqueuedRead& operator=(const EnqueuedRead&) = delete;
   ~EnqueuedRead() { note_outcome_seen(); }
 
-  /// Before the stream goes on.
+  /// Must be called before the stream continues past the read.
   void note_failure(const Error& error) const noexcept;
   void note_outcome_seen() const noexcept;
 
@@ -35,7 +35,8 @@ class EnqueuedRead {
   StreamPosition position_;
 };
 
-/// A write on the host's stream, or on none, follows all enqueued reads of its thread.
+/// A write that is ordered after enqueued reads. A write on the host's stream, or with no stream,
+/// is ordered after all enqueued reads of its thread.
 class OrderedWrite {
  public:
   explicit OrderedWrite(Stream stream);
@@ -43,7 +44,8 @@ class OrderedWrite {
   OrderedWrite& operator=(const OrderedWrite&) = delete;
   ~OrderedWrite();
 
-  /// Once the stream has reached the write.
+  /// Throws if an earlier enqueued read has failed. Call this once the stream has reached the
+  /// write.
   void require_no_failed_read() const;
 
  private:

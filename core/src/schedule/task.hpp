@@ -19,22 +19,24 @@ class Task {
   virtual ~Task() = default;
 
   [[nodiscard]] virtual std::uint64_t bytes() const = 0;
-  /// Where its threads run.
+  /// Returns the NUMA node on which the task's threads run.
   [[nodiscard]] virtual int node() const = 0;
   [[nodiscard]] virtual Direction direction() const = 0;
-  /// The file that it replaces once it is complete, if any.
+  /// Returns the file that the task will replace, if any.
   [[nodiscard]] virtual std::filesystem::path saved_file() const { return {}; }
-  /// Its call can no longer refuse it.
+  /// Called once the public call can no longer reject the task.
   virtual void accept() {}
-  /// For a trace: its call, of this kind, returns before it ends. Returns its number there, or 0.
+  /// Marks the task as asynchronous in the trace. `call` is the kind of call. Returns the task's id
+  /// in the trace, or 0.
   virtual std::uint64_t detach(const char* call) = 0;
-  /// The call that `detach` has noted, if the trace is to credit several transfers to it.
+  /// Returns the call that `detach` has recorded, if the trace must attribute several transfers to
+  /// it.
   [[nodiscard]] virtual const TracedCall* traced_call() const { return nullptr; }
 
-  /// Does the storage's part. Copies out of the staging ring may still be under way afterwards.
+  /// Does the storage I/O. Copies out of the staging ring may still be in flight afterwards.
   virtual Receipt start(const RequestContext& context) = 0;
   [[nodiscard]] virtual bool has_settled() { return true; }
-  /// Waits for those copies.
+  /// Waits for the copies out of the staging ring.
   virtual void settle() {}
 
   Receipt run(const RequestContext& context = {}) {

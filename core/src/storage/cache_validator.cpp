@@ -22,7 +22,8 @@ namespace {
 using namespace std::chrono_literals;
 using MappedStores = FileSystem::MappedStores;
 
-/// One call writes at most 2 GiB. Files that are older than this need no inotify watch.
+/// An upper bound on the duration of one write call, which moves at most 2 GiB. A file whose last
+/// change is older than this needs no inotify watch.
 constexpr std::chrono::seconds longest_write = 10min;
 
 std::filesystem::path disk_of(const File& file) {
@@ -51,7 +52,8 @@ bool has_writes_in_flight(const std::filesystem::path& disk) {
   return writes > 0;
 }
 
-/// Unlike a sync, this sends nothing to a drive or a server while all pages are clean.
+/// Writes dirty pages back. Unlike a sync, this sends nothing to a drive or a server if all pages
+/// are clean.
 bool write_back(const Descriptor& file) {
   return sync_file_range(
              file.get(), 0, 0,
@@ -89,29 +91,30 @@ void CacheValidator::reset() {
 
 bool CacheValidator::is_valid() const {
   if (stores_ == MappedStores::dated_at_writeback && !write_back(fd_)) return false;
-  // Before the count is read: a writer that leaves sends IN_CLOSE_WRITE first.
+  // Check for writers before reading the count: a writer that closes sends IN_CLOSE_WRITE first.
   if (stores_ == MappedStores::undated && !has_no_writer()) return false;
   if (needs_write_count_ && (!write_count_ || write_count_ != count_writes())) return false;
   return stamp_.vouches_for(fresh_stamp(file_));
 }
 
-/// Writing a page back takes write access from its mappings, so the next store to it faults.
+/// Writing a page back write-protects it in all mappings, so the next store to it faults.
 bool CacheValidator::write_protect_mappings() const {
   switch (stores_) {
     case MappedStores::dated_at_fault: return fdatasync(fd_.get()) == 0;
     case MappedStores::dated_beneath_overlay: {
-      // A sync does nothing on a volatile overlay, and succeeds above a tmpfs. This call writes the
-      // real file back, and fails unless that lies on a disk.
+      // A sync does nothing on a volatile overlay, and succeeds above a tmpfs. FIEMAP writes the
+      // underlying file back, and fails unless that file is on a disk.
       fiemap request{};
       request.fm_length = 1;
       request.fm_flags = FIEMAP_FLAG_SYNC;
       return ioctl(fd_.get(), FS_IOC_FIEMAP, &request) == 0;
     }
     case MappedStores::dated_at_writeback:
-      // A server's clock may lag, and so make a change of its current tick look old.
+      // A server's clock may lag, which would make a change in its current tick look old.
       std::this_thread::sleep_for(std::chrono::nanoseconds(FileVersion::usual_grain));
       return write_back(fd_);
-    // `is_valid` looks for writers instead. Linux does not count the creator of a memfd as one.
+    // `is_valid` checks for writers instead. That check misses the creator of a memfd, so a file
+    // with no links is rejected.
     case MappedStores::undated: return fresh_status(file_).stx_nlink > 0;
   }
   return false;
@@ -119,8 +122,8 @@ bool CacheValidator::write_protect_mappings() const {
 
 /// Linux grants a read lease only while no descriptor and no mapping can write to the file.
 bool CacheValidator::has_no_writer() const {
-  // A writer that opens the file during the lease raises a signal here. SIGIO would end the
-  // program, and SIGURG is ignored. The end of each lease resets that choice.
+  // If a writer opens the file during the lease, this process gets a signal. The default SIGIO
+  // would kill it, whereas SIGURG is ignored. Ending a lease resets the choice of signal.
   if (fcntl(fd_.get(), F_SETSIG, SIGURG) != 0 || fcntl(fd_.get(), F_SETLEASE, F_RDLCK) != 0)
     return false;
   fcntl(fd_.get(), F_SETLEASE, F_UNLCK);
@@ -132,8 +135,8 @@ std::optional<std::uint64_t> CacheValidator::count_writes() const {
   return events_ ? events_->count() : std::nullopt;
 }
 
-/// A write by `io_submit` sends no IN_MODIFY when it ends, so it has to end before lines are read.
-/// The writes of other files count too, which is why the wait has a limit.
+/// A write by `io_submit` sends no IN_MODIFY at its completion, so it must finish before cache
+/// lines are read. The disk's count includes writes to other files, so the wait has a timeout.
 void CacheValidator::wait_for_idle_disk() const {
   const auto deadline = std::chrono::steady_clock::now() + 1s;
   while (has_writes_in_flight(disk_) && std::chrono::steady_clock::now() < deadline)

@@ -9,38 +9,39 @@
 
 namespace sluice::detail {
 
-/// Proves that a file or a block device still holds the bytes that were read from it. Its mtime
-/// cannot: a store through a mapping, the end of a direct write and a write to another device node
-/// need not move that time, and a program can set it back. A failed proof does not show a write.
+/// Checks that a file or a block device still holds the bytes that were read from it. The mtime
+/// alone cannot show this. A store through a mapping, the completion of a direct write and a write
+/// through another device node need not update the mtime, and a program can set it back. The check
+/// is conservative: it can fail even though nothing was written.
 class CacheValidator {
  public:
-  /// `file` outlives the validator.
+  /// `file` must outlive the validator.
   explicit CacheValidator(const File& file);
 
-  /// Starts a new proof, for the bytes that are read from now on. It holds only if the next write
-  /// would get a new time, as after `ChangeWatch::wait_for_timestamp_tick`.
+  /// Starts to track the bytes that are read from now on. The result is reliable only if the next
+  /// write would get a new timestamp, as after `ChangeWatch::wait_for_timestamp_tick`.
   void reset();
   [[nodiscard]] bool is_valid() const;
 
  private:
   /// Returns whether every later store through a mapping will be noticed.
   [[nodiscard]] bool write_protect_mappings() const;
-  /// False also if Linux does not say.
+  /// Also returns false if Linux cannot tell.
   [[nodiscard]] bool has_no_writer() const;
-  /// A number that changes when a write ends. Empty if the system keeps none.
+  /// Returns a number that changes whenever a write completes, or nothing if the system has none.
   [[nodiscard]] std::optional<std::uint64_t> count_writes() const;
   void wait_for_idle_disk() const;
 
   const File& file_;
   FileSystem::MappedStores stores_;
-  /// A lease needs a read-only descriptor, and a sync of the file's own would use up the report of
-  /// a lost write that `Storage::sync` owes the program.
+  /// A separate descriptor, for two reasons. A lease needs a read-only descriptor. And a sync of
+  /// the file's own descriptor would consume the write error that `Storage::sync` must report.
   Descriptor fd_;
-  /// The sysfs folder of the whole disk. It does not exist for a file system without one.
+  /// The sysfs folder of the whole disk. The folder does not exist if the file system has no disk.
   std::filesystem::path disk_;
   std::optional<WriteEvents> events_;
 
-  // As `reset` found them.
+  // The state at the last `reset`.
   Stamp stamp_{Stamp::too_recent};
   bool needs_write_count_ = false;
   std::optional<std::uint64_t> write_count_;

@@ -8,13 +8,13 @@
 namespace sluice::detail {
 namespace {
 
-/// Each takes a mapping of its own, and by default Linux allows a process twice as many.
+/// Each stripe needs a mapping of its own. By default, Linux allows a process twice this many.
 constexpr std::size_t most_mapped_stripes = 32768;
 
-/// Joins what `stamp_of` gives for each file and its share.
+/// Combines `stamp_of(file, share)` over all files that store a part of `range`.
 template <class StampOf>
 Stamp joint_stamp(Volume& volume, Extent range, const StampOf& stamp_of) {
-  // Spares small reads of one volume an allocation.
+  // Fast path, which saves small reads of a single file an allocation.
   if (File* file = volume.cached_file()) return stamp_of(*file, range);
   Stamp joint;
   if (volume.sole_drive() != nullptr) return joint;
@@ -53,7 +53,7 @@ Pages map_range(Volume& volume, Extent range) {
     fail(ErrorKind::unavailable, "cannot map {}: its stripes are not whole pages of {} bytes",
          volume.name(), page_size());
   }
-  // A new descriptor maps the copy that an overlay has made of a file.
+  // If overlayfs has copied a file up, only a new descriptor maps the copy.
   std::vector<Descriptor> reopened;
   if (may_map_old_copy(volume)) {
     for (const auto& drive : volume.drives())
@@ -75,7 +75,8 @@ Pages map_range(Volume& volume, Extent range) {
 }
 
 void fault_in(Volume& volume, const Pages& pages, Extent part, std::uint64_t offset) {
-  // Linux 6.1 tries to populate a page with a media error for ever, where a plain read fails.
+  // Read uncached pages first. Linux 6.1 retries forever to populate a page with a media error,
+  // whereas a plain read fails.
   const Extent range{offset, part.size};
   const bool is_counted = std::ranges::all_of(volume.shares(range), [](const Share& share) {
     return share.range.size == 0 ||
@@ -100,11 +101,11 @@ bool seems_cached(const Volume& volume, std::uint64_t offset) {
 
 Warmth sample_warmth(const Volume& volume, std::uint64_t size,
                      const std::function<std::uint64_t(std::uint64_t)>& offset_of) {
-  // Reading what is missing through the cache is only a little slower than bypassing it, and what
-  // is present is many times faster, so the cache wins unless three quarters are missing.
+  // A buffered read of uncached bytes is only a little slower than O_DIRECT, and a read of cached
+  // bytes is many times faster. So the page cache wins unless three quarters are uncached.
   constexpr unsigned samples = 16;
   constexpr unsigned hits_that_decide = samples / 4 + 1;
-  // A miss makes Linux fetch that page, so each sample looks at another one.
+  // A miss makes Linux fetch the sampled page, so each sample uses a different page.
   constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
   static std::atomic<std::uint64_t> samples_taken = 0;
   const std::uint64_t first = samples_taken.fetch_add(samples, std::memory_order_relaxed);
@@ -113,7 +114,7 @@ Warmth sample_warmth(const Volume& volume, std::uint64_t size,
   for (unsigned i = 0; i < samples && size > 0; ++i) {
     const std::uint64_t shift =
         ((first + i) * golden_ratio >> 16) % std::max<std::uint64_t>(stride, 1);
-    // In an order that spreads the first few over the whole.
+    // The order of the samples spreads the first few over the whole range.
     if (seems_cached(volume, offset_of(i * 7 % samples * stride + shift)) &&
         ++hits == hits_that_decide)
       return hits == i + 1 ? Warmth::warm : Warmth::mixed;

@@ -7,38 +7,41 @@
 #include "storage/volume.hpp"
 #include "storage/warmth.hpp"
 
-// A volume's bytes as the page cache has them: those of a file, of a software controller's image,
-// or of several such members.
+// Access to a volume's bytes through the page cache. The members of the volume are files, block
+// devices, or the image files of software controllers.
 namespace sluice::detail {
 
-/// False if any of the bytes are on a drive that Sluice drives itself.
+/// Returns false if any member is an NVMe drive under Sluice's own driver.
 [[nodiscard]] bool has_page_cache(Volume& volume);
-/// Whether a mapping from earlier may miss writes, as `FileSystem::may_map_old_copy` explains.
+/// Whether an existing mapping may miss writes. See `FileSystem::may_map_old_copy`.
 [[nodiscard]] bool may_map_old_copy(const Volume& volume);
 
-/// A blocking move that no software controller has a part in. A drive gets its own.
+/// A blocking move that bypasses software controllers, and accesses their image files directly. A
+/// member without a file uses `Drive::move`.
 void move_plainly(Volume& volume, Command command);
 
-// These need a page cache.
+// The following functions require `has_page_cache`.
 
 /// A shared, read-only mapping, with the stripes of all members in their order.
 [[nodiscard]] Pages map_range(Volume& volume, Extent range);
-/// Makes `part` of a mapping, which shows the volume from `offset` on, safe to copy from.
+/// Faults in `part` of a mapping, so that it is safe to copy from. `offset` is the volume offset of
+/// the start of `part`.
 void fault_in(Volume& volume, const Pages& pages, Extent part, std::uint64_t offset);
 /// Brings a range into the page cache, in order, so that read-ahead builds large folios.
 void read_and_discard(Volume& volume, Extent range);
-/// A guess at whether the byte at `offset` is cached, which takes about a microsecond.
+/// Estimates whether the byte at `offset` is cached. Takes about a microsecond.
 [[nodiscard]] bool seems_cached(const Volume& volume, std::uint64_t offset);
-/// Judges `size` bytes by 16 of them at most. `offset_of` says where each of those is stored.
+/// Estimates how much of `size` bytes is cached, from at most 16 samples. `offset_of` converts a
+/// position within these bytes to an offset in the volume.
 [[nodiscard]] Warmth sample_warmth(const Volume& volume, std::uint64_t size,
                                    const std::function<std::uint64_t(std::uint64_t)>& offset_of);
 
-// These take any volume, and look at the files that have a share of `range`.
+// The following functions accept any volume, and examine the files that store a part of `range`.
 
-/// The files' state at their last look.
+/// Returns the files' combined stamp as of their last status query.
 [[nodiscard]] Stamp last_stamp(Volume& volume, Extent range);
-/// Their state now. Throws if one no longer has its share. `was_mapped` says that the read copied
-/// from a mapping.
+/// Returns the files' current combined stamp. Throws if a file no longer contains its part of
+/// `range`. `was_mapped` tells whether the read copied from a mapping.
 [[nodiscard]] Stamp stamp_after_read(Volume& volume, Extent range, File::Look how, bool was_mapped);
 
 }  // namespace sluice::detail

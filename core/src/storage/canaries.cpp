@@ -10,14 +10,16 @@
 namespace sluice::detail {
 namespace {
 
-/// A read of one page meets the zeros about once in a thousand times, even beside a program that
-/// does nothing but truncate. So a zero that this many such reads confirm is the file's own.
+/// A read of one page sees false zeros about once in a thousand times, even while another program
+/// truncates continuously. So a zero that this many reads confirm is real file content.
 constexpr unsigned confirming_reads = 4;
 
-/// A write in place can turn a zero into another byte too, and is no reason to give up soon.
+/// The limit is generous, because an ordinary write in place can also turn a zero into another
+/// value.
 constexpr unsigned most_page_readings = 256;
 
-/// `read` lies in one page of `file`. False if no reading of it could be confirmed.
+/// Rereads `read`, which is within one page of `file`, until its zeros are confirmed. Returns false
+/// if they never are.
 bool mend_page(File& file, const Command& read, Device copier) {
   std::vector<std::byte> taken(read.size);
   copy_and_wait(copier, taken.data(), read.memory, read.size);

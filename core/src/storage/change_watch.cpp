@@ -31,7 +31,7 @@ bool ChangeWatch::has_seen_a_change() const {
 
 void ChangeWatch::wait_for_timestamp_tick() const {
   using namespace std::chrono_literals;
-  // A change of the mode, again and again, would keep a file recent for ever.
+  // The wait has a timeout, because repeated changes of the mode would keep a file recent forever.
   const auto deadline = std::chrono::steady_clock::now() + 5s;
   for (const Share& share : volume_.shares(range_)) {
     const File* file = share.drive->cached_file();

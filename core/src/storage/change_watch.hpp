@@ -10,32 +10,32 @@
 
 namespace sluice::detail {
 
-/// A network file system asks its server for these, since its cached attributes hide the writes of
-/// other hosts.
+/// Both functions force a network file system to ask its server, since cached attributes hide the
+/// writes of other machines.
 [[nodiscard]] struct statx fresh_status(const File& file);
 [[nodiscard]] Stamp fresh_stamp(const File& file);
 
-/// Tells whether the drives of a range have certainly been written to or truncated since the watch
-/// was made. `CacheValidator` covers the writes that leave a file's mtime as it is. A watch never
-/// changes, so threads and forked children can share it.
+/// Detects whether the drives of a range have certainly been written to or truncated since the
+/// watch was created. `CacheValidator` covers the writes that leave a file's mtime unchanged. A
+/// watch is immutable, so threads and forked children can share it.
 class ChangeWatch {
  public:
   ChangeWatch(Volume& volume, Extent range);
 
   [[nodiscard]] bool has_seen_a_change() const;
-  /// Waits until buffered writes have ended and the next write would get a new time: Linux dates a
-  /// write when it begins, and by a coarse clock.
+  /// Waits until buffered writes have finished and the next write would get a new timestamp. Linux
+  /// timestamps a write when it begins, and with a coarse clock.
   void wait_for_timestamp_tick() const;
 
  private:
-  /// By the last write of each file. A controller has its `WriteEpoch` for a time.
+  /// The size and mtime of each file. For an NVMe controller, its `WriteEpoch` replaces the mtime.
   using States = std::vector<FileVersion>;
   [[nodiscard]] States look() const;
 
   Volume& volume_;
   Extent range_;
   States at_start_ = look();
-  /// A truncation may get the same time as the write before it.
+  /// Needed because a truncation may get the same timestamp as the preceding write.
   Canaries canaries_{volume_, range_, Canaries::Kind::own};
 };
 

@@ -8,23 +8,26 @@
 
 namespace sluice::detail {
 
-/// A range of a file, mapped, and pinned unless `runtime` is the host's. The file may change under
-/// it at any time, so a copy from it counts only if the mapping is found sound afterwards.
+/// A mapping of a range of a file, which is pinned unless `runtime` is the host's. The file may
+/// change at any time, so a copy from the mapping is valid only if `is_sound` or
+/// `is_pinned_soundly` returns true afterwards.
 struct HeldMapping {
-  /// What one request pins for itself cannot be older than that request, and needs no witness.
+  /// A mapping that one request pins for itself is no older than the request, so it needs no
+  /// `PinWitness`.
   enum class Life { one_request, lasting };
 
   HeldMapping(Volume& volume, Extent range, Device device, Life life);
-  /// For the CPU alone. Nothing is read ahead: a page is mapped when it is first loaded from.
+  /// Creates a mapping for the CPU only. Pages are not populated, but fault in at their first load.
   HeldMapping(Volume& volume, Extent range);
 
-  /// Where the byte at an offset of the file is.
+  /// Returns the address of the byte at a file offset.
   [[nodiscard]] std::byte* at(std::uint64_t offset) const {
     return pages.data() + (offset - extent.offset);
   }
-  /// Whether the CPU's loads from `range` have all found the file's own pages.
+  /// Whether all of the CPU's loads from `range` have read the file's pages, and no substituted
+  /// zeros.
   [[nodiscard]] bool is_sound(Extent range) const { return !guard.spoils(at(range.end())); }
-  /// Whether the pages of `range` that were pinned are the file's right now.
+  /// Whether the pinned pages of `range` are still the file's current pages.
   [[nodiscard]] bool is_pinned_soundly(Extent range) const {
     return is_sound(range) && witness->vouches_for({range.offset - extent.offset, range.size});
   }

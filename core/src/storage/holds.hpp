@@ -10,14 +10,14 @@
 
 namespace sluice::detail {
 
-/// What the Registrations of one storage hold, by the range that each covers. A request that finds
-/// a hold shares it until the request ends.
+/// The registered mappings or buffers of one storage, indexed by the range that each covers. A
+/// request that finds an item shares its ownership until the request ends.
 template <class Held>
 class Holds {
   using ByStart = std::multimap<std::uint64_t, std::shared_ptr<const Held>>;
 
  public:
-  /// Requests find `held`, which is not empty, for as long as this lives.
+  /// Makes `held` visible to requests for the lifetime of the entry. Its range must not be empty.
   class Entry {
    public:
     Entry(Holds& holds, const std::shared_ptr<const Held>& held)
@@ -29,7 +29,7 @@ class Holds {
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
     ~Entry() {
-      // Released after the lock, since unpinning may wait for a device.
+      // The item is released after the unlock, since unpinning may wait for a device.
       const std::shared_ptr<const Held> leaving = place_->second;
       const std::lock_guard lock(holds_.mutex_);
       holds_.by_size_.at(size_class_).erase(place_);
@@ -44,16 +44,17 @@ class Holds {
 
   [[nodiscard]] bool is_empty() const { return count_ == 0; }
 
-  /// A hold that contains `range` and `suits`, or null.
+  /// Returns an item that contains `range` and satisfies the predicate, or null.
   template <class Suits>
   std::shared_ptr<const Held> find(Extent range, const Suits& suits) const {
-    // Spares small requests a lock that all threads would share.
+    // Fast path, so that small requests avoid a lock that all threads would share.
     if (is_empty()) return nullptr;
     const std::lock_guard lock(mutex_);
     for (auto group = by_size_.lower_bound(std::bit_floor(range.size)); group != by_size_.end();
          ++group) {
       const auto& [size_class, by_start] = *group;
-      // A hold is shorter than twice its class, so those that start too early need no look.
+      // An item is shorter than twice its size class, so the search stops at items that start too
+      // early to contain the range.
       for (auto hold = std::make_reverse_iterator(by_start.upper_bound(range.offset));
            hold != by_start.rend() && (range.end() - hold->first) / 2 < size_class; ++hold) {
         if (hold->second->extent.contains(range) && suits(*hold->second)) return hold->second;
@@ -62,7 +63,7 @@ class Holds {
     return nullptr;
   }
 
-  /// One that is over half as large as any, or null.
+  /// Returns an item that is more than half as large as the largest item, or null.
   [[nodiscard]] std::shared_ptr<const Held> large_one() const {
     const std::lock_guard lock(mutex_);
     for (auto group = by_size_.rbegin(); group != by_size_.rend(); ++group) {
@@ -74,7 +75,7 @@ class Holds {
  private:
   std::atomic<std::size_t> count_ = 0;
   mutable std::mutex mutex_;
-  /// By the largest power of two in their size.
+  /// The items by size class, which is the size rounded down to a power of two.
   std::map<std::uint64_t, ByStart> by_size_;
 };
 

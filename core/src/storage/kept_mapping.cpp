@@ -15,7 +15,8 @@ struct AllKept {
   std::set<KeptMapping*> in_use;
 };
 
-/// Page tables take a 512th of what they map, and a file beyond this is never cached whole anyway.
+/// Returns the memory size, which limits the files that are mapped whole. Page tables take 1/512 of
+/// the mapped size, and a larger file is never fully cached anyway.
 std::uint64_t memory_bytes() {
   return container_limits().memory_bytes.value_or(
       static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * page_size());
@@ -29,7 +30,7 @@ std::shared_ptr<const HeldMapping> map_whole(Volume& volume) {
     mapping->pages.expect_random_loads();
     return mapping;
   } catch (const Error&) {
-    // Without the address space for it, `pread` serves.
+    // If there is no address space for the mapping, reads use `pread`.
     return nullptr;
   }
 }
@@ -55,7 +56,7 @@ std::shared_ptr<const HeldMapping> KeptMapping::around(Volume& volume, Extent ra
     return one && one->extent.contains(range) && one->is_sound(range);
   };
   auto& all = process_wide<AllKept>();
-  // Unmapped after the lock is dropped.
+  // The old mapping is unmapped after the unlock.
   std::shared_ptr<const HeldMapping> leaving;
   const std::lock_guard lock(all.mutex);
   if (!serves(mapping_)) {

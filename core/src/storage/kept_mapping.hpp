@@ -7,15 +7,16 @@
 
 namespace sluice::detail {
 
-/// The largest read that counts as a lookup. A page that has left the cache is read alone when a
-/// load meets it, so longer reads are better off with `pread`.
+/// The largest read that counts as a lookup. A load from an uncached page of the mapping reads only
+/// that page, so `pread` is better for longer reads.
 inline constexpr std::size_t largest_lookup = 8 * kib;
 
-/// A mapping of all of a volume for small reads at random, which a system call each would slow down
-/// several times. Null unless the volume seems to be cached, and may be mapped.
+/// Maps a whole volume for small random reads, which would be several times slower with one system
+/// call each. Returns null unless the volume seems to be cached and may be mapped.
 [[nodiscard]] std::shared_ptr<const HeldMapping> map_for_lookups(Volume& volume);
 
-/// Such a mapping, kept from one request to the next: it pays only once its pages have been mapped.
+/// A mapping for lookups that is kept between requests, since it pays off only after its pages have
+/// been faulted in.
 class KeptMapping {
  public:
   KeptMapping() = default;
@@ -23,13 +24,13 @@ class KeptMapping {
   KeptMapping& operator=(const KeptMapping&) = delete;
   ~KeptMapping();
 
-  /// One that holds `range`, or null.
+  /// Returns a mapping that contains `range`, or null.
   [[nodiscard]] std::shared_ptr<const HeldMapping> around(Volume& volume, Extent range);
 
   static void release_all();
 
  private:
-  /// Guarded by the lock of the process's list.
+  /// Guarded by the mutex of the process-wide list of these mappings.
   std::shared_ptr<const HeldMapping> mapping_;
 };
 

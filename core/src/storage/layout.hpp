@@ -10,13 +10,14 @@
 
 namespace sluice::detail {
 
-/// Where a storage's bytes lie on its drives. Stripe k of the whole lies on drive k modulo their
-/// number, and each drive holds its stripes back to back. The storage is a slice of that whole.
+/// How a storage's bytes are distributed over its drives. Stripe k is stored on drive k modulo
+/// `drives`, and each drive stores its stripes contiguously. The storage is the range `slice` of
+/// the striped whole.
 struct Layout {
   static constexpr std::uint64_t endless = std::numeric_limits<off_t>::max();
 
   std::size_t drives = 1;
-  /// Of no account for one drive.
+  /// The stripe size, which is ignored if there is only one drive.
   std::uint64_t stripe = endless;
   Extent slice{0, endless};
 
@@ -32,7 +33,7 @@ struct Layout {
     return drives == 1 || stripe % unit == 0;
   }
 
-  /// The start of `range`, as far as it lies in one piece.
+  /// Returns the location of the longest prefix of `range` that is contiguous on one drive.
   [[nodiscard]] Place first_place(Extent range) const {
     const std::uint64_t offset = slice.offset + range.offset;
     if (drives == 1) return {0, {offset, range.size}};
@@ -42,13 +43,14 @@ struct Layout {
             {number / drives * stripe + within, std::min(range.size, stripe - within)}};
   }
 
-  /// All that one drive holds of `range`.
+  /// Returns the part of `range` that one drive stores, as offsets on that drive.
   [[nodiscard]] Extent on_drive(Extent range, std::size_t drive) const {
     const std::uint64_t start = held_before(slice.offset + range.offset, drive);
     return {start, held_before(slice.offset + range.end(), drive) - start};
   }
 
-  /// Where the storage ends if a drive holds only `held` bytes, and the others hold enough.
+  /// Returns the storage's size if `drive` has only `held` bytes and the other drives are large
+  /// enough.
   [[nodiscard]] std::uint64_t end_with(std::uint64_t held, std::size_t drive) const {
     std::uint64_t end = held;
     if (drives > 1) {
@@ -60,7 +62,7 @@ struct Layout {
   }
 
  private:
-  /// How many of the whole's bytes before `offset` lie on a drive.
+  /// Returns how many bytes before `offset` of the striped whole are stored on `drive`.
   [[nodiscard]] std::uint64_t held_before(std::uint64_t offset, std::size_t drive) const {
     if (drives == 1) return offset;
     const std::uint64_t lap = stripe * drives;

@@ -20,7 +20,7 @@
 namespace sluice::detail {
 namespace {
 
-/// A controller has one opener, so the Storages of a process share it.
+/// A controller can be opened only once, so all Storages of a process share it.
 class OpenControllers {
  public:
   std::shared_ptr<nvme::Controller> share(const std::string& address) {
@@ -28,7 +28,7 @@ class OpenControllers {
     Entry& entry = by_address_[address];
     if (entry.users == 0) entry.controller = open(address);
     ++entry.users;
-    // Closed under the lock, so that the next opener does not find it still busy.
+    // The controller is closed under the lock, so that the next opener does not find it still busy.
     return {entry.controller.get(), [this, &entry, opener = ProcessMark()](nvme::Controller*) {
               if (!opener.is_here()) return;
               const std::lock_guard closing(mutex_);
@@ -66,7 +66,7 @@ struct OpenedController {
       controller = process_wide<OpenControllers>().share(name.pci_address);
       return;
     }
-    // An image is as fixed in size as a drive, so there is nothing to create.
+    // An image has a fixed size, like a drive, so it is never created.
     image = std::make_shared<File>(name.file, mode == Mode::read ? Mode::read : Mode::update);
     nvme::SoftwareSettings settings{
         {{std::make_shared<VolumeMedium>(std::make_shared<Volume>(image), image->size())}}};
@@ -79,7 +79,8 @@ struct OpenedController {
   std::shared_ptr<File> image;
 };
 
-/// A member that is made again would read as zeros where its stripes were.
+/// Throws if a set that holds data lacks a member. A recreated member would read as zeros where its
+/// stripes were.
 void require_no_lost_member(const std::vector<std::string>& names) {
   const auto size_of = [](const std::string& name) {
     std::error_code is_no_file;
@@ -89,7 +90,8 @@ void require_no_lost_member(const std::vector<std::string>& names) {
   const auto is_missing = [](const std::string& name) {
     return !TargetName(name).is_controller() && access(name.c_str(), F_OK) != 0 && errno == ENOENT;
   };
-  // A set of one stripe lies wholly in its first member, and only the others' labels tell of it.
+  // If a set has only one stripe, all its data is in the first member. Once that member is lost,
+  // only the labels of the other members show that there was data.
   const auto tells_of_bytes = [&](const std::string& name) {
     if (size_of(name) > 0) return true;
     std::error_code is_no_file;
@@ -97,7 +99,8 @@ void require_no_lost_member(const std::vector<std::string>& names) {
     const auto label = StripeLabel::of(File(name, Mode::read));
     return label && label->size > 0 && label->size <= label->stripe && is_missing(names.front());
   };
-  // In this order, since another process may be making the set: it writes only when all exist.
+  // Look for data first and for missing members second. Another process may be creating the set,
+  // and it writes only after all members exist.
   const auto written = std::ranges::find_if(names, tells_of_bytes);
   if (written == names.end()) return;
   for (const std::string& name : names) {
@@ -116,8 +119,8 @@ Storage open_striped(const std::vector<std::string>& names, std::size_t stripe, 
   if (names.empty() || names.size() > max_members)
     fail(ErrorKind::invalid_argument, "a striped storage has 1 to {} members, not {}", max_members,
          names.size());
-  // A host with larger pages can read what any other has written. A direct write of its own must
-  // share no page with a neighbouring stripe.
+  // For writing, stripes must be whole pages, so that a direct write shares no page with a
+  // neighbouring stripe. Reading needs only 4 KiB, so a machine with larger pages can read any set.
   const std::size_t unit = mode == Mode::read ? 4 * kib : page_size();
   if (stripe == 0 || stripe % unit != 0 || stripe > max_stripe) {
     fail(ErrorKind::invalid_argument,
@@ -130,7 +133,7 @@ Storage open_striped(const std::vector<std::string>& names, std::size_t stripe, 
   Drives members;
   members.reserve(names.size());
   for (const std::string& name : names) members.push_back(open_target(name, mode));
-  // One member needs no label, but must not have that of a larger set.
+  // A single member needs no label, but must not carry the label of a larger set.
   if (members.size() == 1 && labels == Labels::heeded)
     (void)SetLabels({labelled_file(*members.front())}, stripe);
   return storage_of(std::move(members), mode, {names.size(), stripe}, labels);

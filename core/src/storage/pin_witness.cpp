@@ -13,12 +13,12 @@
 namespace sluice::detail {
 namespace {
 
-/// It has a word for each page of the process.
+/// The descriptor of /proc/self/pagemap, which has one word per page of the process.
 struct PageTable {
   std::atomic<int> fd = -1;
 };
 
-/// It stays open for good. One that cannot be opened now is tried again the next time.
+/// The descriptor is never closed. If opening fails, the next call tries again.
 int page_table() {
   std::atomic<int>& kept = process_wide<PageTable>().fd;
   if (kept >= 0) return kept;
@@ -32,11 +32,11 @@ int page_table() {
 
 PinWitness::PinWitness(Volume& volume, Extent range) : pages_(map_range(volume, range)) {
   fault_in(volume, pages_, {0, range.size}, range.offset);
-  // When memory is short, Linux unmaps even pinned pages, which looks like a loss and costs speed.
-  // Locking prevents that, but must not use up a limit that the program may need itself.
+  // Under memory pressure, Linux unmaps even pinned pages. They then appear to be dropped, which
+  // costs speed. mlock prevents this, but must not use up a limit that the program may need.
   if (rlimit limit{}; getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY)
     mlock(pages_.first_page(), pages_.page_bytes());
-  // Linux before 5.14 cannot populate a mapping on request, but it can lock one for a moment.
+  // Linux before 5.14 lacks MADV_POPULATE_READ, but locking the mapping briefly also populates it.
   if (!vouches_for({0, 1}) && mlock(pages_.first_page(), pages_.page_bytes()) == 0)
     munlock(pages_.first_page(), pages_.page_bytes());
 }

@@ -7,21 +7,23 @@
 
 namespace sluice::detail {
 
-/// Tells whether the pages that a GPU has pinned are still the file's own. A truncation, a punched
-/// hole or a direct write takes pages out of the page cache, and the GPU goes on reading the old
-/// ones. A file's times cannot show that: they are coarse, and are set before a write and not
-/// after.
+/// Detects whether the pages that are pinned for a GPU still belong to the file. A truncation, a
+/// punched hole or a direct write removes pages from the page cache, while the GPU keeps reading
+/// the old pages. Timestamps cannot show this: they are coarse, and are set before a write.
 ///
-/// Linux does take such pages out of every page table. So the witness is a second mapping of the
-/// range, which is populated once and never touched: a page that is missing there has been dropped.
+/// Linux does remove such pages from every page table. So this class keeps a second mapping of the
+/// range, which is populated once and never touched again. A page that is missing from that mapping
+/// has been dropped.
 class PinWitness {
  public:
-  /// It must be made before the pages are pinned.
+  /// Must be constructed before the pages are pinned.
   PinWitness(Volume& volume, Extent range);
 
-  /// `part` counts from the start of the range. False also if Linux does not say.
+  /// Whether all pages of `part` are still present. `part` is relative to the start of the range.
+  /// Also returns false if Linux cannot tell.
   [[nodiscard]] bool vouches_for(Extent part) const;
-  /// Whether it has ever failed to vouch, so that it is better asked before a copy than during one.
+  /// Whether a check has ever failed. If so, callers should check before a copy, and not only
+  /// during it.
   [[nodiscard]] bool is_in_doubt() const { return is_in_doubt_; }
 
  private:

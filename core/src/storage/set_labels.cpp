@@ -22,8 +22,8 @@ SetLabels::SetLabels(std::vector<File*> members, std::uint64_t stripe)
 
 SetLabels::Labels SetLabels::read_all() const {
   Labels labels(members_.size());
-  // Another process may be labelling them, and records a size only when all have their labels. So
-  // a member that seems to lack one beside such a label has it at a second look.
+  // Another process may be labelling the members, and it records a size only after all have labels.
+  // So if one label has a size, a second pass finds any label that the first pass missed.
   for (int looks = 0; looks < 2; ++looks) {
     for (std::size_t position = 0; position < labels.size(); ++position) {
       if (members_[position] != nullptr && !labels[position])
@@ -33,7 +33,7 @@ SetLabels::Labels SetLabels::read_all() const {
   return labels;
 }
 
-/// Such files can be used anew, whatever their labels say.
+/// Empty files can be reused for a new set, whatever their labels say.
 bool SetLabels::are_all_empty() const {
   return std::ranges::all_of(members_,
                              [](File* member) { return member != nullptr && member->size() == 0; });
@@ -78,8 +78,8 @@ void SetLabels::notice_bytes() {
   awaits_bytes_ = false;
 }
 
-/// Several processes may start one set at once, and must all come to the same number. `labels` were
-/// read before the members were last found empty.
+/// Returns the set's id. Several processes may create one set at once, and all must arrive at the
+/// same id. `labels` must have been read before the members were last found empty.
 std::uint64_t SetLabels::agree_on_set(const Labels& labels) const {
   for (const auto& label : labels) {
     if (label && !starts_afresh_) return label->set;
@@ -91,12 +91,12 @@ std::uint64_t SetLabels::agree_on_set(const Labels& labels) const {
     const bool is_just_begun = old->size == 0 && old->position == first &&
                                old->members == members_.size() && old->stripe == stripe_;
     if (is_just_begun) return old->set;
-    // It must differ from that of the emptied set, of which copies may be left.
+    // The id must differ from the id of the emptied set, since copies of old members may remain.
     std::seed_seq mix{old->set >> 32, old->set, old->position, std::uint64_t{members_.size()},
                       stripe_};
     return std::mt19937_64(mix)();
   }
-  // The first label to land names the set for all.
+  // The first process to write its label determines the id for all.
   std::random_device random;
   StripeLabel own = label_for(first, 0);
   own.set = std::uint64_t{random()} << 32 | random();
@@ -113,7 +113,7 @@ void SetLabels::put_on_members() {
   const std::lock_guard lock(*writing_);
   if (has_tried_labels_ || std::ranges::all_of(members_, std::logical_not())) return;
   Labels labels = read_all();
-  // Another process may have labelled them and written to them, since the opening or just now.
+  // Another process may have labelled and written the members at any time since they were opened.
   if (starts_afresh_ && !are_all_empty()) {
     starts_afresh_ = false;
     labels = read_all();
@@ -125,7 +125,7 @@ void SetLabels::put_on_members() {
     File* member = members_[position];
     if (member == nullptr || (!starts_afresh_ && labels[position])) continue;
     are_all_labelled_ &= label_for(position, 0).put_on(*member);
-    // After a power cut, no member may be found without a label beside one that has a size.
+    // After a power failure, no member may lack a label while another member's label has a size.
     member->sync_with_attributes();
   }
   has_tried_labels_ = true;
@@ -133,7 +133,8 @@ void SetLabels::put_on_members() {
 
 void SetLabels::record(std::uint64_t size, Occasion occasion) {
   if (!has_tried_labels_ || !are_all_labelled_) return;
-  // A label costs as much as a small write, so a growing set gets one for each stripe at most.
+  // Writing a label costs as much as a small write, so a growing set is relabelled at most once per
+  // stripe.
   const bool is_growth = occasion == Occasion::growth;
   const std::lock_guard lock(*writing_);
   std::uint64_t& last = is_growth ? last_growth_ : last_settled_;

@@ -10,24 +10,27 @@
 
 namespace sluice::detail {
 
-/// The labels of all members of a stripe set. They keep it from being opened in another shape than
-/// it was written in, and remember its size, so that a member that has been cut is noticed.
+/// The labels of all members of a stripe set. They prevent opening the set with other members,
+/// another order or another stripe size than it was written with. They also record the set's size,
+/// so that a truncated member is detected.
 class SetLabels {
  public:
-  /// `members` has null for each that is no regular file, and so has no place for a label. Throws
-  /// if the labels contradict it or `stripe`.
+  /// `members` has null for each member that is not a regular file, and so cannot carry a label.
+  /// Throws if the labels contradict `members` or `stripe`.
   SetLabels(std::vector<File*> members, std::uint64_t stripe);
 
-  /// What the labels said of the size at the opening; nothing if there were none.
+  /// The size that the labels recorded when the set was opened, or nothing if there were no labels.
   [[nodiscard]] std::optional<std::uint64_t> recorded_size() const { return recorded_size_; }
 
-  /// The set is not empty. If it was at the opening, its labels have yet to be checked.
+  /// Called when the set is found to hold data. If the set was empty when it was opened, this
+  /// checks the labels.
   void notice_bytes();
-  /// Before the first byte is written, every member gets its label.
+  /// Labels every member. Called before the first byte is written.
   void put_on_members();
-  /// Growth is noted on one member only, in case the process is killed before it settles the size.
+  /// Why a size is recorded. `growth` updates only one member's label, as a safeguard in case the
+  /// process is killed before the sync or close, which updates all labels.
   enum class Occasion { growth, sync_or_close };
-  /// Notes that the set has held `size` bytes, if this process has written to it.
+  /// Records that the set has reached `size` bytes, if this process has written to the set.
   void record(std::uint64_t size, Occasion occasion);
 
  private:

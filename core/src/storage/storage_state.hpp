@@ -19,7 +19,8 @@
 
 namespace sluice::detail {
 
-/// On a descriptor of its own: cuFile refuses some flags, O_TMPFILE among them.
+/// A vendor library's file handle. It has its own descriptor, because cuFile rejects some flags,
+/// such as O_TMPFILE.
 struct VendorHandle {
   Descriptor fd;
   std::shared_ptr<VendorIo::File> file;
@@ -28,8 +29,8 @@ struct VendorHandle {
 /// A range of addresses, prepared for the target's queues or for a vendor's library.
 struct HeldBuffer {
   Extent extent;
-  /// Whether the Registration keeps the memory alive. If not, its address may come to mean other
-  /// memory than was prepared.
+  /// Whether the Registration keeps the memory alive. If not, the program may free the memory, and
+  /// other memory may reuse the address.
   bool is_owned = false;
   std::unique_ptr<PreparedBuffer> prepared;
   std::shared_ptr<void> vendor_registration;
@@ -40,14 +41,15 @@ struct StorageResources {
   Holds<HeldMapping> mappings;
   Holds<HeldBuffer> buffers;
   KeptMapping kept_mapping;
-  /// `naive` reuses its buffer, as a program that cared about speed would.
+  /// The path `naive` reuses its buffer, as a hand-written program that cared about speed would.
   FreeList<Pages> naive_buffers;
   std::mutex vendor_mutex;
-  /// A vendor's handles of each member, by its runtime and by whether they go past the page cache.
+  /// The vendor library's handles of all members, keyed by the runtime and by whether they use
+  /// O_DIRECT.
   std::map<std::pair<const Runtime*, bool>, std::vector<VendorHandle>> vendor_files;
 };
 
-/// What the copies of a Storage, and its requests, share.
+/// The state that all copies of a Storage and its requests share.
 struct StorageState {
   StorageState(Drives drives, const Layout& layout, Labels labels, Mode how)
       : volume(std::move(drives), layout, labels),
@@ -56,20 +58,20 @@ struct StorageState {
     if (mode == Mode::replace) writes.emplace(volume.name());
   }
 
-  /// A Registration that covers all of `memory`, or null.
+  /// Returns a registered buffer that contains all of `memory`, or null.
   [[nodiscard]] std::shared_ptr<const HeldBuffer> held_buffer(ConstSpan memory) const {
     return own->buffers.find({address_of(memory.data()), memory.size()},
                              [](const HeldBuffer&) { return true; });
   }
 
   Volume volume;
-  /// The file or block device that is all of the volume, or null.
+  /// The file or block device, if the volume consists of exactly one. Otherwise null.
   File* const file;
   const Mode mode;
-  /// What is written to it will be synced at once.
+  /// Whether written data will be synced right away.
   bool is_synced_soon = mode == Mode::replace;
 
-  /// For `Mode::replace`.
+  /// Present only for `Mode::replace`.
   std::optional<WriteLedger> writes;
   PerProcess<StorageResources> own;
 };

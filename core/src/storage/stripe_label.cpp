@@ -14,7 +14,7 @@ namespace {
 
 constexpr const char* label_attribute = "user.sluice.stripe";
 constexpr unsigned label_version = 1;
-/// Every label is padded to this, so that one write replaces it whole.
+/// Every label is padded to this size, so that one write replaces it completely.
 constexpr std::size_t label_bytes = 128;
 
 std::filesystem::path label_file(const File& member) {
@@ -26,14 +26,14 @@ bool has_attributes(const File& member) {
   return fgetxattr(member.fd(), label_attribute, nullptr, 0) >= 0 || errno != ENOTSUP;
 }
 
-/// As `read` does, with errno.
+/// Returns the number of bytes read, or -1 with errno set.
 ssize_t read_label(const File& member, char* text) {
   if (has_attributes(member)) return fgetxattr(member.fd(), label_attribute, text, label_bytes);
   const Descriptor file = Descriptor::open(label_file(member), O_RDONLY | O_NONBLOCK);
   return file ? pread(file.get(), text, label_bytes, 0) : -1;
 }
 
-/// Only a member's first label must be durable: an older size is true too.
+/// Only a member's first label must be durable, since an older, smaller size is still correct.
 bool write_label(const File& member, const std::string& text, bool replaces, bool is_first) {
   if (has_attributes(member)) {
     return fsetxattr(member.fd(), label_attribute, text.data(), text.size(),
@@ -50,7 +50,7 @@ bool write_label(const File& member, const std::string& text, bool replaces, boo
 std::optional<StripeLabel> StripeLabel::of(const File& member) {
   std::array<char, label_bytes + 1> text{};
   const ssize_t size = read_label(member, text.data());
-  // An empty label is one that another process is just making.
+  // An empty label is one that another process is still creating.
   if (size == 0 || (size < 0 && (errno == ENODATA || errno == ENOENT))) return std::nullopt;
   if (size < 0) fail_system(ErrorKind::io, errno, "cannot read {}", whereabouts(member));
   StripeLabel label;

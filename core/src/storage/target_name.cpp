@@ -11,13 +11,13 @@
 namespace sluice::detail {
 namespace {
 
-/// In any letter case, or a write to NVMe:0000:05:00.0 would create a file.
+/// Prefixes match in any letter case. Otherwise a write to NVMe:0000:05:00.0 would create a file.
 std::optional<std::string> after_prefix(const std::string& text, std::string_view prefix) {
   if (strncasecmp(text.c_str(), prefix.data(), prefix.size()) != 0) return std::nullopt;
   return text.substr(prefix.size());
 }
 
-/// Nothing unless all of `text` is a number from 1 on.
+/// Returns nothing unless all of `text` is a positive integer.
 std::optional<std::uint32_t> positive_number(std::string_view text) {
   std::uint32_t number = 0;
   const char* end = text.data() + text.size();
@@ -29,7 +29,7 @@ std::optional<std::uint32_t> positive_number(std::string_view text) {
 }  // namespace
 
 TargetName::TargetName(const std::string& text) {
-  // The system would take what stands before it, which is another file's name.
+  // The system would cut the name at the null byte, and so open a different file.
   if (text.find('\0') != std::string::npos)
     fail(ErrorKind::invalid_argument, "the name that begins '{}' has a null byte in it",
          text.c_str());

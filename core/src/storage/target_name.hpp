@@ -6,8 +6,8 @@
 
 namespace sluice::detail {
 
-/// A path, `emulated[@MB/S]:FILE`, or `nvme:ADDRESS[/NSID]`. A file with such a name needs "./"
-/// before it.
+/// A parsed target name: a path, `emulated[@MB/S]:FILE`, or `nvme:ADDRESS[/NSID]`. To name a file
+/// that starts with one of these prefixes, put "./" before it.
 struct TargetName {
   enum class Kind { file, emulated, nvme };
 
@@ -17,7 +17,7 @@ struct TargetName {
   Kind kind = Kind::file;
   /// Empty for `nvme:`.
   std::string file;
-  /// What a software controller is held to; 0 for no limit.
+  /// The software controller's bandwidth limit, or 0 for no limit.
   std::uint64_t bytes_per_second = 0;
   std::string pci_address;
   std::optional<std::uint32_t> namespace_id;

@@ -41,8 +41,9 @@ const nvme::Controller* controller_of(const Drive& drive) {
   return space != nullptr ? &space->controller() : nullptr;
 }
 
-/// The same bytes twice would overwrite each other. Two namespaces of one controller gain nothing,
-/// and could wait for each other's queue.
+/// Throws if two members are the same file, since their stripes would overwrite each other. Also
+/// throws for two namespaces of one controller, which gain nothing and could deadlock on its
+/// queues.
 void require_apart(Drive& one, Drive& other) {
   const File* first = one.cached_file();
   const File* second = other.cached_file();
@@ -69,7 +70,7 @@ Volume::Volume(Drives drives, const Layout& layout, Labels labels)
       traits_(common_traits(drives_)),
       opening_order_(drives_.size()) {
   if (drives_.size() == 1) return;
-  // Each stripe takes a mapping of its own, which costs more than a small one saves.
+  // Each stripe needs a mapping of its own, which costs more than it saves if stripes are small.
   traits_.may_be_mapped &= layout.stripe >= mib && layout.has_stripes_of(page_size());
   for (std::size_t index = 0; index < drives_.size(); ++index) {
     for (std::size_t earlier = 0; earlier < index; ++earlier)
@@ -91,13 +92,13 @@ Volume::~Volume() {
     if (labels_ && opener_.is_here())
       labels_->record(known_size_, SetLabels::Occasion::sync_or_close);
   } catch (const std::exception&) {
-    // The labels keep a smaller size, which is true too.
+    // The labels then keep a smaller size, which is still correct.
   }
 }
 
 void Volume::read_labels() {
-  // With no labels, the longest member shows what the set has held. It is measured first, since
-  // another process labels the members before it writes beyond a gap.
+  // Without labels, the longest member shows the size that the set has reached. Measure the members
+  // before reading the labels, since another process writes labels before it writes past a gap.
   std::uint64_t reach = 0;
   std::set<std::uint64_t> lengths;
   std::vector<File*> files;
@@ -106,7 +107,7 @@ void Volume::read_labels() {
     const std::uint64_t held = *lengths.insert(drives_[index]->size()).first;
     if (held > 0) reach = std::max(reach, layout_.end_with(held - 1, index) + 1);
   }
-  // Members of one length were allocated so, and none of them has been cut.
+  // If all members have the same length, they were preallocated, and none has been truncated.
   if (lengths.size() == 1) reach = 0;
   const auto recorded = labels_.emplace(std::move(files), layout_.stripe).recorded_size();
   known_size_ = recorded.value_or(traits_.grows ? reach : 0);
@@ -151,7 +152,7 @@ void Volume::require_inside(Direction direction, Extent range) {
 
 void Volume::before_write(Extent range) {
   if (sole_ != nullptr) return sole_->before_write(range);
-  // A write beyond a gap fills it with zeros, which is right only if nothing was ever there.
+  // A write past a gap fills the gap with zeros, which is correct only if the gap never held data.
   const std::uint64_t needed = std::min(range.offset, known_size_.load());
   if (traits_.grows && last_seen_size() < needed) {
     if (const End end = first_gap(); end.offset < needed) {
@@ -175,9 +176,9 @@ void Volume::after_write(Extent range) {
 }
 
 void Volume::sync() {
-  // What a write adds during the sync may not be durable, and is recorded later.
+  // Take the size first: bytes that are appended during the sync may not be durable.
   const std::uint64_t size = known_size_;
-  // Side by side, and every drive gets its turn even if another fails.
+  // Sync the drives in parallel. Every drive is synced, even if another drive fails.
   std::vector<std::exception_ptr> failures(drives_.size());
   Pieces indices(drives_.size(), 1);
   for_each_piece(indices, {traits_.width, any_node}, [&](Extent index) {

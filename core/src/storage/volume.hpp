@@ -11,18 +11,19 @@
 
 namespace sluice::detail {
 
-/// The benchmark lays stripes over files that are no set, and checks the bytes itself.
+/// Whether stripe labels are checked and written. The benchmark ignores them: it stripes over files
+/// that are not a set, and verifies the bytes itself.
 enum class Labels { heeded, ignored };
 
 using Drives = std::vector<std::shared_ptr<Drive>>;
 
-/// The bytes of a range that one drive holds, and where it has them.
+/// The part of a range that one drive stores. `range` has offsets on that drive.
 struct Share {
   Drive* drive;
   std::size_t index;
   Extent range;
 
-  /// Takes this share off the front of `rest`, as a command for the drive.
+  /// Removes this share from the front of `rest`, and returns it as a command for the drive.
   [[nodiscard]] Command take_from(Command& rest) const {
     const Command part{rest.direction, rest.memory, range.size, range.offset, nullptr, rest.wait};
     rest.advance(range.size);
@@ -33,8 +34,8 @@ struct Share {
 /// The regular file that would carry a drive's label, or null.
 [[nodiscard]] File* labelled_file(Drive& drive);
 
-/// One or more drives and their layout, as one range of bytes. Calls that `Drive` has too mean the
-/// same here. Any number of threads may use it at once.
+/// One or more drives and their layout, presented as one range of bytes. Methods that `Drive` also
+/// has mean the same here. Any number of threads may use a volume at once.
 class Volume {
  public:
   explicit Volume(std::shared_ptr<Drive> drive) : Volume({std::move(drive)}, {}, Labels::ignored) {}
@@ -44,7 +45,7 @@ class Volume {
   ~Volume();
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  /// What all drives have in common. The routes are those of a single drive, or of files.
+  /// The traits that all drives have in common. With several drives, the routes are those of files.
   [[nodiscard]] const DriveTraits& traits() const { return traits_; }
   [[nodiscard]] const Drives& drives() const { return drives_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }
@@ -54,21 +55,22 @@ class Volume {
     return sole_ != nullptr ? sole_->cached_file() : nullptr;
   }
 
-  /// The start of `range`, as far as it lies in one piece.
+  /// Returns the longest prefix of `range` that is contiguous on one drive.
   [[nodiscard]] Share first_share(Extent range) const {
     const Layout::Place place = layout_.first_place(range);
     return {drives_[place.drive].get(), place.drive, place.range};
   }
-  /// One for each drive, in their order; it may be empty.
+  /// Returns one share per drive, in the drives' order. A share may be empty.
   [[nodiscard]] std::vector<Share> shares(Extent range) const;
 
-  /// As far as the drives hold the bytes without a gap.
+  /// Returns the offset of the first byte that the drives do not hold.
   [[nodiscard]] std::uint64_t size();
   [[nodiscard]] std::uint64_t last_seen_size() const { return first_gap(Sizes::last_seen).offset; }
   /// Throws if `range` runs past the end, unless it is a write that can grow the volume.
   void require_inside(Direction direction, Extent range);
   void before_write(Extent range);
-  /// Makes what lies before a write readable, as a single file does by itself.
+  /// Extends the members so that all bytes before a write are readable, as they are in a single
+  /// file.
   void after_write(Extent range);
   void sync();
   void move(Command command) const;
@@ -77,7 +79,7 @@ class Volume {
                                 const PreparedBuffer* buffer) const;
   [[nodiscard]] bool has_one_route(IoMode mode) const;
 
-  // The queues: volume_queues.cpp.
+  // Queued I/O, defined in volume_queues.cpp.
   void require_queues() const;
   void require_reach(Space space, Device device) const;
   void check_peer(const Command& command, PreparedBuffer& buffer, Device device) const;
@@ -97,7 +99,7 @@ class Volume {
 
   [[nodiscard]] End first_gap(Sizes sizes = Sizes::fresh) const;
   void read_labels();
-  /// One drive's part of a buffer that this volume has prepared, which may be null.
+  /// Returns one drive's part of `buffer`, which this volume has prepared. `buffer` may be null.
   [[nodiscard]] PreparedBuffer* part_of(const PreparedBuffer* buffer, std::size_t drive) const;
 
   Drives drives_;
@@ -105,10 +107,12 @@ class Volume {
   Drive* sole_;
   std::string name_;
   DriveTraits traits_;
-  /// Opening a controller's queue may wait for one, so all threads open them in the same order.
+  /// Opening a controller's queue may block, so all threads open queues in this order to avoid
+  /// deadlock.
   std::vector<std::size_t> opening_order_;
   std::optional<SetLabels> labels_;
-  /// A set has held this many bytes. If it holds fewer, a member has lost some.
+  /// The largest size that the stripe set is known to have reached. If the set is smaller, a member
+  /// has been truncated.
   std::atomic<std::uint64_t> known_size_ = 0;
   ProcessMark opener_;
 };

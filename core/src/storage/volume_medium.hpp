@@ -11,7 +11,8 @@
 
 namespace sluice::detail {
 
-/// The first `size` bytes of a volume, as what a software controller stores a namespace on.
+/// Presents the first `size` bytes of a volume as the backing store of a software controller's
+/// namespace.
 class VolumeMedium : public nvme::Medium {
  public:
   VolumeMedium(std::shared_ptr<Volume> volume, std::uint64_t size)
@@ -31,13 +32,14 @@ class VolumeMedium : public nvme::Medium {
 
   int flush() override {
     const int code = errno_of([&] { volume_->sync(); });
-    // `Storage::sync` has synced the file before it flushes. So this is the flush of a shutdown,
-    // whose status nobody hears, and Linux will not tell of the loss again.
+    // `Storage::sync` syncs the file before it sends a flush, so only the flush at shutdown can
+    // fail here. Nobody checks the status of that flush, and Linux will not report the loss again.
     if (code != 0) report_unseen(take_failure());
     return code;
   }
 
-  /// The first failure since the last call, which an NVMe status cannot carry; or nothing.
+  /// Returns the message of the first failure since the last call, or an empty string. An NVMe
+  /// status cannot carry the message.
   [[nodiscard]] std::string take_failure() {
     const std::lock_guard lock(mutex_);
     return std::exchange(failure_, {});

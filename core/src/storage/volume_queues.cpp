@@ -1,5 +1,5 @@
-// The part of a Volume that goes to its drives' own queues. A sole drive is handed each call as it
-// is.
+// The methods of Volume that use the drives' queues. With a single drive, each call is forwarded
+// unchanged.
 
 #include <algorithm>
 #include <exception>
@@ -13,19 +13,20 @@
 namespace sluice::detail {
 namespace {
 
-/// What each drive has prepared of one buffer.
+/// One buffer, as prepared by each drive.
 struct DriveBuffers : PreparedBuffer {
   [[nodiscard]] bool is_in_device() const override {
     return std::ranges::any_of(each, [](const auto& one) { return one && one->is_in_device(); });
   }
 
-  /// All files share one, as they share one io_uring.
+  /// Indexed by drive. All files share one prepared buffer, since they share one io_uring.
   std::vector<std::shared_ptr<PreparedBuffer>> each;
 };
 
 }  // namespace
 
-/// Cuts commands at the stripes, and keeps a queue of every controller fed, and one for all files.
+/// Splits commands at stripe boundaries, and feeds one queue per controller and one queue for all
+/// files.
 class Volume::DriveQueues : public SplittingQueue {
  public:
   DriveQueues(const Volume& volume, unsigned depth, PreparedBuffer* buffer, QueueWait wait)
@@ -39,19 +40,20 @@ class Volume::DriveQueues : public SplittingQueue {
   }
 
  private:
-  /// Room for one large command to keep every drive busy.
+  /// Enough parts in flight for one large command to keep every drive busy.
   static constexpr unsigned fewest_parts = 128;
 
   struct Part {
     unsigned slot = 0;
     std::size_t queue = 0;
-    /// Its turn, or 0 once it has finished.
+    /// The part's sequence number, or 0 once it has finished.
     std::uint64_t number = 0;
   };
   struct Fed {
     std::unique_ptr<IoQueue> queue;
     unsigned in_flight = 0;
-    /// Why a disabled controller has no queue. It fails only the commands that go to it.
+    /// The error from opening a disabled controller's queue. Only commands for that controller
+    /// fail.
     std::exception_ptr refusal;
   };
 
@@ -93,7 +95,7 @@ class Volume::DriveQueues : public SplittingQueue {
     free_.pop_back();
   }
 
-  // A queue starts its commands when it is looked at, so every one is.
+  // Polls every queue, because a queue submits its pending commands only when it is polled.
   std::optional<unsigned> poll_part() override {
     if (finished_.empty()) {
       for (Fed& fed : queues_) {
@@ -110,7 +112,8 @@ class Volume::DriveQueues : public SplittingQueue {
     return slot;
   }
 
-  // The queue with the oldest part is the one that holds the request up, and has the deadline.
+  // Waits on the queue with the oldest part. That part delays the request, and its timeout expires
+  // first.
   unsigned wait_part() override {
     if (const auto slot = poll_part()) return *slot;
     const Part* oldest = &parts_.front();
@@ -134,7 +137,7 @@ class Volume::DriveQueues : public SplittingQueue {
   std::vector<unsigned> finished_;
   std::uint64_t started_ = 0;
   std::vector<Fed> queues_;
-  /// For each drive, its place in `queues_`.
+  /// For each drive, the index of its queue in `queues_`.
   std::vector<std::size_t> queue_of_;
   FileQueue* files_ = nullptr;
   std::size_t queue_of_files_ = 0;
@@ -178,7 +181,8 @@ Alignment Volume::queue_alignment(Direction direction) const {
   Alignment all;
   for (const auto& drive : drives_) {
     const Alignment own = drive->queue_alignment(direction);
-    // A cut at a stripe moves the address by whole blocks, which must leave it aligned.
+    // Splitting at a stripe advances the memory address by whole blocks, which must keep it
+    // aligned.
     all = {std::max(all.memory, own.memory), std::max({all.block, own.block, own.memory})};
   }
   return all;
@@ -208,8 +212,8 @@ std::unique_ptr<PreparedBuffer> Volume::prepare(ConstSpan buffer, Access access)
       all->each.push_back(drive->prepare(buffer, access));
       continue;
     }
-    // A set with a controller prepares the memory of each request. Registering it with an io_uring
-    // each time would cost more than it saves, so the files of such a set go without.
+    // A set that includes a controller prepares the memory of every request. Registering the memory
+    // with an io_uring each time would cost more than it saves, so such a set's files skip that.
     if (!for_files && !traits_.needs_mapping) for_files = drive->prepare(buffer, access);
     all->each.push_back(for_files);
   }

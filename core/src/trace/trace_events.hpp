@@ -7,21 +7,21 @@
 
 #include "base/fail.hpp"
 
-// What goes into a trace. docs/traces.md has the format.
+// The events of a trace. docs/traces.md describes the format.
 namespace sluice::detail {
 
-/// For a name that is not worth copying unless there is a trace.
+/// Returns a copy of `name` if tracing is enabled, and otherwise an empty string.
 [[nodiscard]] inline std::string if_tracing(const std::string& name) {
   return is_tracing() ? name : "";
 }
 
-/// A call of the public API, as a trace knows it.
+/// A call of the public API, as recorded in a trace.
 struct TracedCall {
-  /// One that this thread makes now, and that returns before its work ends.
+  /// Describes an asynchronous call that this thread is making now.
   [[nodiscard]] static TracedCall detached(const char* kind);
 
   const char* kind = "blocking";
-  /// By which a wait names it. 0 for a blocking one.
+  /// The id by which wait events refer to the call. It is 0 for a blocking call.
   std::uint64_t number = 0;
   int thread = 0;
   std::int64_t submitted = 0;
@@ -29,14 +29,15 @@ struct TracedCall {
 
 [[nodiscard]] std::int64_t trace_clock();
 [[nodiscard]] std::string microseconds_text(std::int64_t nanoseconds);
-/// What is not UTF-8 in `text` becomes the replacement character.
+/// Returns `text` as a JSON string. Invalid UTF-8 becomes the replacement character.
 [[nodiscard]] std::string mended_json_string(const std::string& text);
 
-/// The slice ends now. `arguments` is the inside of a JSON object.
+/// Records a slice that ends now. `arguments` is the content of a JSON object, without the braces.
 void record_slice(std::string_view kind, const std::string& name, int track, std::int64_t began,
                   std::string_view arguments);
 
-/// A trace that lacks an event is better than a program that ends for want of memory for it.
+/// Calls `record`, and prints any exception. Losing a trace event is better than ending the program
+/// for lack of memory.
 template <class Record>
 void record_if_possible(const Record& record) noexcept {
   try {
@@ -46,7 +47,7 @@ void record_if_possible(const Record& record) noexcept {
   }
 }
 
-/// The time that this thread spends in a wait for a request, or in a sync of a target.
+/// Records the time that this thread spends waiting for a request, or syncing a target.
 class TracedPause {
  public:
   explicit TracedPause(std::uint64_t request);
@@ -55,7 +56,8 @@ class TracedPause {
   TracedPause& operator=(const TracedPause&) = delete;
   ~TracedPause();
 
-  /// The request goes on, so a replay must not wait for it here.
+  /// Set if the wait ended before the request did, so that a replay does not wait for the request
+  /// here.
   bool has_timed_out = false;
 
  private:

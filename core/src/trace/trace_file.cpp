@@ -23,10 +23,11 @@ namespace {
 constexpr std::string_view trace_opening =
     R"("ph":"M","name":"process_name","args":{"name":"sluice","sluice_trace":1})";
 constexpr std::string_view closing = "]\n";
-/// Above any thread's number.
+/// Larger than any thread id.
 constexpr int first_track = 10'000'000;
 
-/// Absolute, since the program may change its folder before its first request. It is never freed.
+/// The name is made absolute, since the program may change its working directory before its first
+/// request. The string is never freed.
 const std::string* const trace_name = []() noexcept -> const std::string* {
   const char* given = secure_getenv("SLUICE_TRACE");
   if (given == nullptr || *given == '\0') return nullptr;
@@ -57,7 +58,8 @@ void require_size_allowed(std::uint64_t size) {
          limit.rlim_cur);
 }
 
-/// Standard error may itself be a file at its size limit, or a pipe that nobody reads.
+/// Prints without raising SIGXFSZ or SIGPIPE. Standard error may itself be a file at its size
+/// limit, or a pipe that nobody reads.
 void report_without_signals(const char* reason) noexcept {
   sigset_t fatal;
   sigset_t usual;
@@ -74,7 +76,8 @@ void report_without_signals(const char* reason) noexcept {
   pthread_sigmask(SIG_SETMASK, &usual, nullptr);
 }
 
-/// `trace.4711.json`, and then `trace.4711-2.json`: ranks on several hosts can have the same id.
+/// Returns `trace.4711.json`, then `trace.4711-2.json`, and so on. Ranks on different machines can
+/// have the same process id.
 std::string per_process_name(int attempt) {
   std::filesystem::path name(*trace_name);
   return name.replace_extension(fmt::format("{}{}{}", getpid(),
@@ -84,13 +87,13 @@ std::string per_process_name(int attempt) {
 
 bool rename_without_replacing(const std::string& from, const std::string& to) {
   if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
-  // NFS lacks that flag.
+  // NFS does not support RENAME_NOREPLACE.
   if (link(from.c_str(), to.c_str()) != 0) return false;
   unlink(from.c_str());
   return true;
 }
 
-/// A dangling link counts.
+/// A dangling symbolic link also counts as taken.
 bool is_taken(const std::string& name) {
   struct stat status {};
   return lstat(name.c_str(), &status) == 0;
@@ -115,8 +118,8 @@ void TraceFile::open() {
     if (!is_first && std::filesystem::file_size(own, no_file) != 0 && replace_earlier_trace(own))
       return;
   }
-  // The trace gets the shared name only with its first line and its lock. Ranks that start together
-  // could not tell an empty trace from the program's own empty file.
+  // The trace gets the shared name only after it has its first line and its lock. Otherwise, ranks
+  // that start together could not tell an empty trace from an empty file of the program's.
   if (is_first && rename_without_replacing(file_name_, *trace_name)) file_name_ = *trace_name;
 }
 
@@ -125,7 +128,7 @@ bool TraceFile::create(const std::string& name) {
   if (!file_ && errno == EEXIST) return false;
   if (!file_) fail_system(ErrorKind::io, errno, "cannot open {}", *trace_name);
   file_name_ = name;
-  // Where locks fail, the file's time still tells other processes that the trace is in use.
+  // If locking fails, the file's mtime still tells other processes that the trace is in use.
   flock(file_.get(), LOCK_EX | LOCK_NB);
   try {
     write_line(first_line_);
@@ -139,7 +142,7 @@ bool TraceFile::create(const std::string& name) {
 bool TraceFile::replace_earlier_trace(const std::string& name) {
   const std::string signature = fmt::format(R"([{{{},"pid":)", trace_opening);
   Descriptor file;
-  // Opening a device can act on it.
+  // Open only a regular file, since opening a device can have side effects.
   if (std::error_code no_file; std::filesystem::is_regular_file(name, no_file)) {
     file = Descriptor::open(name, O_RDWR | O_NONBLOCK);
     if (!file) fail_system(ErrorKind::io, errno, "cannot open {}", name);
@@ -149,7 +152,7 @@ bool TraceFile::replace_earlier_trace(const std::string& name) {
   if (flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
   struct stat status {};
   if (fstat(file.get(), &status) != 0 || was_written_since_start(status)) return false;
-  // The signature stays, so that other ranks see a trace at every moment.
+  // Keep the signature, so that other ranks recognize the file as a trace at every moment.
   if (ftruncate(file.get(), std::ssize(signature)) != 0)
     fail_system(ErrorKind::io, errno, "cannot empty {}", name);
   file_ = std::move(file);
@@ -158,9 +161,9 @@ bool TraceFile::replace_earlier_trace(const std::string& name) {
   return true;
 }
 
-/// The program, or another one, may put its data under the trace's name by any means.
+/// Checks that nothing else has written to the trace file, replaced it or removed it.
 bool TraceFile::is_untouched() const {
-  // Not fstat, for which NFS would send each event to its server.
+  // Avoid fstat, which would make NFS send each event to the server.
   struct statx status {};
   return statx(file_.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_NLINK | STATX_SIZE,
                &status) == 0 &&
@@ -179,7 +182,8 @@ void TraceFile::write_line(const std::string& line) {
     const ssize_t written =
         pwrite(file_.get(), &text[done], text.size() - done, static_cast<off_t>(end_ + done));
     if (const int code = errno; written < 0 && code != EINTR) {
-      // A full disk takes a part of the line. Without that part, the trace is valid JSON again.
+      // A full disk may have accepted a part of the line. Removing that part makes the trace valid
+      // JSON.
       if (end_ > 0 && ftruncate(file_.get(), static_cast<off_t>(end_ + closing.size())) == 0)
         std::ignore = pwrite(file_.get(), closing.data(), closing.size(), static_cast<off_t>(end_));
       fail_system(ErrorKind::io, code, "cannot write {}", file_name_);

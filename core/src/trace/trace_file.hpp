@@ -12,31 +12,32 @@
 
 namespace sluice::detail {
 
-/// The file that `SLUICE_TRACE` names: a JSON array of trace events, one on each line. Every event
-/// is written at once and ends the array anew, so nothing is kept in memory and a kill loses
-/// nothing. A failure is printed once, and ends the trace but not the program. No file is written
-/// to unless it is new or begins as a trace.
+/// The file that `SLUICE_TRACE` names: a JSON array of trace events, one per line. Each event is
+/// written immediately, together with a new closing bracket, so nothing is buffered and a kill
+/// loses nothing. A failure is printed once, and stops the trace but not the program. An existing
+/// file is overwritten only if it is an earlier trace.
 class TraceFile {
  public:
   [[nodiscard]] static TraceFile& of_this_process();
-  /// Null unless this process traces.
+  /// Returns the trace's name, or null if tracing is disabled.
   [[nodiscard]] static const std::string* name();
 
-  /// `event` is the inside of a JSON object.
+  /// `event` is the content of a JSON object, without the braces.
   void append(std::string_view event) noexcept;
 
-  /// Before the program opens `target`. If that is the trace, tracing stops. A target that the
-  /// program creates must hold no events, so the trace then moves to its per-process name.
+  /// Called before the program opens `target`. If `target` is the trace file, tracing stops. If the
+  /// program creates the target, the trace also moves to its per-process name, so that the target
+  /// contains no events.
   void yield_to(const std::string& target, Mode mode);
 
-  /// Slices of one track must nest, so a request that runs beside its thread's work gets a track of
-  /// its own for that time.
+  /// Reserves a track for an asynchronous request. The slices of one track must nest, so a request
+  /// that overlaps with its thread's work needs its own track.
   [[nodiscard]] int take_track();
   void give_back(int track);
 
  private:
   void open();
-  /// Returns false if another process has the file. Throws unless the file is a trace.
+  /// Returns false if another process is using the file. Throws unless the file is a trace.
   [[nodiscard]] bool replace_earlier_trace(const std::string& name);
   /// Returns false if the name is taken.
   [[nodiscard]] bool create(const std::string& name);
@@ -51,7 +52,7 @@ class TraceFile {
   Descriptor file_;
   std::string file_name_;
   bool has_stopped_ = false;
-  /// Where the closing bracket is.
+  /// The offset of the closing bracket.
   std::uint64_t end_ = 0;
   int tracks_ = 0;
   std::set<int> free_tracks_;
