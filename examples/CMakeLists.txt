@@ -8,8 +8,13 @@ if(sluice_mpi_launcher)
   list(APPEND examples ${examples_on_ranks})
 endif()
 
-# For the linter, which then reads Kokkos once. It is never built.
+# tutorial/ is a project of its own. unit_tests/tutorial builds it against an installed Sluice.
+set(tutorial tutorial/no_io tutorial/with_checkpoints tutorial/with_output)
+
+# ci/lint joins all examples into one unit, so that clang-tidy parses Kokkos only once. Nothing
+# builds this target.
 if(SLUICE_JOIN_EXAMPLES)
+  list(APPEND examples ${tutorial})
   list(TRANSFORM examples APPEND .cpp)
   add_library(sluice_examples OBJECT EXCLUDE_FROM_ALL ${examples})
   target_link_libraries(sluice_examples PRIVATE Sluice::sluice $<TARGET_NAME_IF_EXISTS:MPI::MPI_CXX>)

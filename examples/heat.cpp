@@ -7,7 +7,7 @@
 #include <sluice/sluice.hpp>
 #include <string>
 
-#include "heat_step.hpp"
+#include "tutorial/heat.hpp"
 
 int main(int argc, char** argv) {
   Kokkos::ScopeGuard kokkos(argc, argv);
@@ -15,7 +15,7 @@ int main(int argc, char** argv) {
   const Kokkos::DefaultExecutionSpace exec;
   heat::Grid u("u", heat::side + 2, heat::side + 2, heat::side + 2);
   heat::Grid scratch("scratch", heat::side, heat::side, heat::side);
-  heat::begin(exec, u, {0, 0, 0});
+  heat::begin(exec, u);
 
   // The docs quote from here.
   sluice::Checkpoint checkpoint("run");

@@ -9,7 +9,7 @@
 #include <sluice/sluice.hpp>
 #include <string>
 
-#include "heat_step.hpp"
+#include "tutorial/heat.hpp"
 
 namespace {
 

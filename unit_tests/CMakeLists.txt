@@ -202,6 +202,18 @@ add_subdirectory(fencing)
 add_subdirectory(install)
 add_subdirectory(report)
 
+# The tutorial needs an installed Sluice, as the tests in install/ do.
+if(NOT SLUICE_SANITIZE AND SLUICE_INSTALL AND PROJECT_IS_TOP_LEVEL)
+  sluice_add_test(
+    install tutorial ${CMAKE_COMMAND} -E env "SLUICE_BUILD=${PROJECT_BINARY_DIR}"
+    "CMAKE_COMMAND=${CMAKE_COMMAND}" "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
+    "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/cli:${CMAKE_CURRENT_SOURCE_DIR}/install:${SLUICE_TEST_PACKAGES}"
+    ${SLUICE_REPORT_PYTHON} -B -m unittest discover --verbose --start-directory
+    "${CMAKE_CURRENT_SOURCE_DIR}/tutorial")
+  set_tests_properties(install.tutorial PROPERTIES RESOURCE_LOCK install
+                                                   SKIP_REGULAR_EXPRESSION "OK \\(skipped")
+endif()
+
 # Sanitizers multiply memory use, and do not follow threads across a fork.
 if(NOT SLUICE_SANITIZE)
   foreach(backend host cuda hip)

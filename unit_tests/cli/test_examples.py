@@ -1,3 +1,4 @@
+import re
 import struct
 import subprocess
 from pathlib import Path
@@ -97,3 +98,13 @@ class Examples(ProgramTest):
             body = body.partition("  // To here.")[0]
             unindented = "".join(line.removeprefix("  ") for line in body.splitlines(True))
             self.assertTrue(body in pages or unindented in pages, example.name)
+
+    def test_the_tutorial_quotes_its_programs_in_full_and_no_other_code(self):
+        page = (ROOT / "docs/tutorial.md").read_text()
+        blocks = re.findall(r"^```(?:cpp|cmake)\n(.*?)^```", page, re.M | re.S)
+        files = {file: file.read_text() for file in ROOT.glob("examples/tutorial/*.*")}
+        self.assertTrue(files)
+        for file, text in files.items():
+            self.assertTrue(file.suffix == ".hpp" or text in blocks, file.name)
+        for paragraph in "\n".join(blocks).split("\n\n"):
+            self.assertTrue(any(paragraph in text for text in files.values()), paragraph)
