@@ -41,7 +41,7 @@ std::vector<std::uint64_t> extents_to_hold(const StoredArray& source, ValueType 
   array.require_readable(source.is_converted());
   require_type_and_rank(source, type, rank);
   std::vector<std::uint64_t> extents = source.shape();
-  // A start that does not fit is left for the read to refuse.
+  // A start that is out of range is not checked here; the read rejects it later.
   for (std::size_t axis = 0; source.start() && axis < rank; ++axis) {
     const bool is_given = source.start()->size() == rank;
     extents[axis] -= std::min(extents[axis], is_given ? (*source.start())[axis] : extents[axis]);
@@ -52,7 +52,8 @@ std::vector<std::uint64_t> extents_to_hold(const StoredArray& source, ValueType 
 
 namespace {
 
-/// Views with gaps may lie between each other, so only their first and last elements count.
+/// Throws if two destinations overlap. Strided Views may interleave, so only the first and last
+/// element of such a View are compared.
 void require_apart(std::span<const ArrayPart> parts) {
   if (parts.size() < 2) return;
   std::vector<std::pair<Extent, const StoredArray*>> ranges;

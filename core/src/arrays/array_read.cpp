@@ -9,8 +9,8 @@
 namespace sluice::detail {
 namespace {
 
-/// Whether the View's bytes are simply the stored ones. A model has thousands of such arrays, and
-/// planning their boxes would take longer than their bytes do.
+/// Whether the View's bytes are identical to the stored bytes. This is a fast path: a model has
+/// thousands of such arrays, and planning their boxes would take longer than reading them.
 bool lies_as_stored(const ArraySpan& view, const StoredArray& source) {
   const ArrayDescription& array = *source.description();
   const StridedLayout& layout = view.layout();
@@ -32,7 +32,8 @@ void verify_whole(const ArrayDescription& array) {
   }
 }
 
-/// Host memory needs no copies, so the gate's thread runs all of the read.
+/// The `GateSteps` of a read into host memory. No GPU copies are needed, so the gate's thread runs
+/// the whole read.
 class HostSteps final : public GateSteps {
  public:
   explicit HostSteps(ArrayRead& read) : read_(read) {}
@@ -113,7 +114,7 @@ void ArrayRead::add_box(const BoxRead& read, const ArrayDescription& holder, Ord
   else
     plan.storage = holder.file->storage().state().get();
   if (stored.grid) plan.locate_chunks();
-  // A stream takes one plain transfer or one pipeline.
+  // A read in a stream is either one plain transfer or one pipeline, never a mix.
   if (plan.needs_no_stage() && (order == Order::after_stream || read.array->boxes.size() == 1))
     return add_plain(*holder.file, plan.memory.span(), plan.offset_of(plan.wanted.start));
   pipeline_.plans.push_back(std::move(plan));
@@ -165,7 +166,7 @@ void ArrayRead::join_segments() {
     const std::vector<Segment> segments = std::move(kept);
     StorageState& storage = *file->storage().state();
     if (segments.size() == 1) {
-      // Waking another thread takes longer than it would save.
+      // For a small read, waking another thread costs more time than it saves.
       Options options = options_;
       if (options.threads == 0 && segments[0].memory.space() == Space::host && bytes_ <= mib)
         options.threads = 1;
@@ -207,11 +208,11 @@ Receipt ArrayRead::start(const RequestContext& context) {
     of_batches.guards_files = std::ranges::all_of(
         files_, [](const auto& entry) { return entry.first->shows_every_change(); });
     receipt += pipeline_.run(of_batches);
-    // The copies of the last are left under way, so that the next request keeps the link busy.
+    // Do not wait for the last transfer's GPU copies, so that the next request can keep PCIe busy.
     for (const auto& transfer : plain_)
       receipt += transfer == plain_.back() ? transfer->start(context) : transfer->run(context);
   } catch (const Error&) {
-    // That would be the true cause.
+    // If a file has changed, report that instead: the change is the root cause of the error.
     require_unchanged();
     throw;
   }

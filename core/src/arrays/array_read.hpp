@@ -10,18 +10,20 @@
 
 namespace sluice::detail {
 
-/// The read of some stored arrays into Views. What needs no stage is a plain transfer, and all else
-/// goes through the pipeline.
+/// A task that reads stored arrays into Views. A box that needs no stage is read by a plain
+/// transfer, and all other boxes go through the `Pipeline`.
 class ArrayRead final : public ArrayTask<EnqueuedTask> {
  public:
-  /// Throws unless each View fits its array. Nothing moves before `start`. The arrays' descriptions
-  /// must outlast this read. A read in a stream has one part.
+  /// Throws unless each View matches its array in type and shape. No bytes move before `start`. The
+  /// arrays' descriptions must outlive this object. With `Order::in_stream`, `parts` has one entry.
   ArrayRead(std::span<const ArrayPart> parts, const Options& options,
             Order order = Order::after_stream);
 
-  /// It must then run on the caller's thread.
+  /// Whether an array needs its format's `Decoder`. If so, the read must run on the caller's
+  /// thread.
   [[nodiscard]] bool needs_decoder() const { return needs_decoder_; }
-  /// All of its work, if that is one plain transfer. It has none left afterwards.
+  /// If the whole read is one plain transfer, hands that transfer over and keeps no work. Otherwise
+  /// returns null.
   [[nodiscard]] std::unique_ptr<Operation> take_plain_transfer();
 
   [[nodiscard]] std::uint64_t bytes() const override { return bytes_; }
@@ -46,12 +48,13 @@ class ArrayRead final : public ArrayTask<EnqueuedTask> {
     std::optional<kernels::Conversion> conversion;
     bool is_checked;
   };
-  /// A main file, and the name of one of its data files.
+  /// A main file, and the name of one of its data files (see `Files::per_host`).
   using DataFile = std::pair<const OpenFile*, std::string>;
 
   void add(const ArrayPart& part, Order order);
   void add_box(const BoxRead& read, const ArrayDescription& holder, Order order);
-  /// Opens the next few data files that boxes wait for, or all for a read in a stream.
+  /// Opens the next few data files in `waiting` and plans their boxes. A read in a stream opens all
+  /// of them.
   void open_data_files(std::map<DataFile, std::vector<BoxRead>>& waiting, Order order);
   void add_plain(const OpenFile& file, const StridedSpan& memory, std::uint64_t offset);
   void require_path(const ArrayDescription& array, const StridedMemory& memory) const;
@@ -62,13 +65,15 @@ class ArrayRead final : public ArrayTask<EnqueuedTask> {
   std::uint64_t bytes_ = 0;
   int node_ = any_node;
   bool needs_decoder_ = false;
-  /// A file of many machines has more data files than a process may keep open.
+  /// The boxes whose data files are not open yet. A file that many machines wrote has more data
+  /// files than a process may keep open.
   std::map<DataFile, std::vector<BoxRead>> waiting_;
-  /// The arrays as their open data files hold them.
+  /// One description per array and open data file, which the plans of that file's boxes refer to.
   std::deque<ArrayDescription> holders_;
-  /// Each with the segments that are still to be joined into one transfer.
+  /// The files that are read, each with the segments that `join_segments` has yet to merge into one
+  /// transfer.
   std::map<const OpenFile*, std::vector<Segment>> files_;
-  /// Those that have been found unchanged before their chunks were located.
+  /// The files that have passed `require_current`, which must precede locating their chunks.
   std::set<const OpenFile*> current_;
   std::vector<std::unique_ptr<Operation>> plain_;
   Pipeline pipeline_{Direction::read, options_};

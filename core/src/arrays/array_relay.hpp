@@ -6,15 +6,16 @@
 
 namespace sluice::detail {
 
-/// Passes an array of any size through one buffer of bounded size, row-major. `take` gets each
-/// part, and how many bytes came before it.
+/// Reads an array of any size through one buffer of bounded size, in row-major order. Calls `take`
+/// with each part and the part's byte offset in the array.
 Receipt relay_array(const StoredArray& array, Space space, Path path,
                     const std::function<void(ConstSpan memory, std::uint64_t offset)>& take);
 
-/// Reads each box of an array that has checksums, in parts of bounded size.
+/// Verifies the checksums of an array by reading each of its boxes, in parts of bounded size.
 void verify_boxes(const StoredArray& array);
 
-/// Reads or decodes all that is stored of an array, and nothing that was never written.
+/// Reads or decodes everything that is stored of an array. Regions that were never written are
+/// skipped.
 void verify_array(const StoredArray& array, const Progress& progress);
 
 }  // namespace sluice::detail

@@ -25,7 +25,7 @@ detail::StridedLayout detail::layout_of(ValueType type, std::span<const std::uin
   }
   StridedLayout layout{sluice::element_bytes(type), static_cast<unsigned>(shape.size()),
                        padded(shape, 1), padded(strides, 0)};
-  // Signed, so that a negative number, which has wrapped around, is refused too.
+  // The arithmetic is signed, so that a negative number that has wrapped around is rejected too.
   auto bytes = static_cast<std::int64_t>(layout.element_bytes);
   std::int64_t reach = bytes;
   for (unsigned axis = max_rank; axis-- > max_rank - layout.rank;) {

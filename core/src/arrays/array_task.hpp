@@ -6,7 +6,8 @@
 
 namespace sluice::detail {
 
-/// A task of many transfers, which a trace credits to the one call behind them.
+/// A task that consists of many transfers. The trace attributes all of them to the one API call
+/// that started the task.
 template <class Base>
 class ArrayTask : public Base {
  public:

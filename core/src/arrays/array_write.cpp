@@ -6,7 +6,7 @@
 
 namespace sluice::detail {
 
-// Pieces that follow each other are one write.
+// Adjacent pieces of metadata are merged into one write.
 void write_metadata(const Storage& file, const FileFrame& frame, const RequestContext& context) {
   for (auto next = frame.metadata.begin(); next != frame.metadata.end();) {
     const std::uint64_t start = next->first;
@@ -23,7 +23,7 @@ NewFile::~NewFile() {
   try {
     if (storage_ && !storage_->state()->writes->is_committed()) storage_->discard();
   } catch (const std::exception&) {
-    // Closing it drops the file too.
+    // Ignored, because closing the file discards it too.
   }
 }
 
@@ -64,7 +64,8 @@ ArrayWrite::ArrayWrite(std::unique_ptr<Destination> destination, FileFrame frame
 
 void ArrayWrite::add(const ArrayHeading& array, const StoredBox& stored, const PlacedView& view,
                      const std::optional<kernels::Conversion>& conversion) {
-  // The pipeline joins smaller ones into batches, and writes several of those at once.
+  // Smaller boxes go through the pipeline, which merges them into batches and writes several
+  // batches at once.
   constexpr std::size_t smallest_worth_a_transfer = 64 * mib;
   if (stored.box.count() == 0) return;
   bytes_ += stored.size;
@@ -94,7 +95,8 @@ void ArrayWrite::add_chunks(std::uint64_t bytes, int node, WriteChunks write) {
 
 Receipt ArrayWrite::start(const RequestContext& outer) {
   RequestContext context = outer;
-  // Nobody else knows the file before it is published.
+  // No other program can see the file before it is published, so the transfers need not watch it
+  // for changes.
   context.guards_files = true;
   if (encoded_) encoded_->finish();
   const Storage file = destination_->open(frame_.size);
@@ -112,7 +114,8 @@ Receipt ArrayWrite::start(const RequestContext& outer) {
         .require_path();
   }
   receipt += pipeline_.run(context);
-  // First, since it seals the frame as it finds it.
+  // This must precede adding the checksum tables, because it seals the metadata that the frame
+  // holds at this point.
   if (write_chunks_) receipt += write_chunks_(file, frame_, context);
   for (const BoxPlan& plan : pipeline_.plans) {
     if (const auto& table = plan.stored.checksums)
@@ -123,8 +126,9 @@ Receipt ArrayWrite::start(const RequestContext& outer) {
   write_metadata(file, frame_, context);
   context.require_not_cancelled();
   destination_->publish();
-  // The edges of direct writes stay in the page cache. Each would restart a later reader's
-  // readahead with single pages, which take twenty times as long to map as large folios.
+  // The unaligned edges of `O_DIRECT` writes stay in the page cache, so drop them. Each would
+  // restart a later reader's readahead with single pages, which take twenty times as long to map as
+  // large folios.
   if (receipt.uncached_bytes() > receipt.bytes() / 2)
     (void)posix_fadvise(storage.file->fd(), 0, 0, POSIX_FADV_DONTNEED);
   return receipt;

@@ -9,19 +9,19 @@
 
 namespace sluice::detail {
 
-/// The file that a write of arrays fills.
+/// The file that an `ArrayWrite` writes to.
 class Destination {
  public:
   virtual ~Destination() = default;
-  /// It has its full size on return.
+  /// Returns the file, extended to `size` bytes.
   [[nodiscard]] virtual Storage open(std::uint64_t size) = 0;
-  /// All has been written, and is to become durable and take its name.
+  /// Makes the file durable and gives it its final name. Called once everything has been written.
   virtual void publish() = 0;
-  /// The name that it is to take, after the symbolic links that are followed.
+  /// The file's final name, after resolving any symbolic links that the write follows.
   [[nodiscard]] virtual std::filesystem::path name() const = 0;
 };
 
-/// A new file under one name, with one writer. It is dropped unless it is published.
+/// A new file with a single writer. The destructor discards the file unless it was published.
 class NewFile : public Destination {
  public:
   explicit NewFile(std::string name, Links links = Links::follow)
@@ -30,7 +30,7 @@ class NewFile : public Destination {
   NewFile& operator=(const NewFile&) = delete;
   ~NewFile() override;
 
-  /// Throws if it cannot be made. `open` does this too.
+  /// Creates the file, and throws if that fails. `open` calls this too.
   void create();
   Storage open(std::uint64_t size) override;
   void publish() override { storage_->commit(); }
@@ -45,29 +45,30 @@ class NewFile : public Destination {
   std::optional<Storage> storage_;
 };
 
-/// Gives a file room for `size` bytes. A full disk then shows at once, and writes past the page
-/// cache need not take turns.
+/// Preallocates `size` bytes. A full disk is then reported at once, and `O_DIRECT` writes are not
+/// serialized by extending the file.
 void reserve_room(const Storage& storage, std::uint64_t size);
 
-/// Gives back the room behind `size`.
+/// Truncates the file to `size` bytes, which frees any preallocated space beyond.
 void cut_to(const Storage& storage, std::uint64_t size);
 
 void write_metadata(const Storage& file, const FileFrame& frame, const RequestContext& context);
 
-/// The write of a frame and of some boxes, with their checksums.
+/// A task that writes a `FileFrame` and some boxes, with their checksums.
 class ArrayWrite final : public ArrayTask<Task> {
  public:
   ArrayWrite(std::unique_ptr<Destination> destination, FileFrame frame, const Options& options);
 
-  /// `view` has the elements of the box, and must last until the write has ended.
+  /// Adds a box. `view` holds the box's elements, and its memory must stay valid until the write
+  /// has ended.
   void add(const ArrayHeading& array, const StoredBox& stored, const PlacedView& view,
            const std::optional<kernels::Conversion>& conversion = std::nullopt);
-  /// The same for values that will have their stored form by the start, as the array `number` of
-  /// those that `follow` has got.
+  /// Like `add`, for values that will already be in their stored form when the write starts.
+  /// `number` is the array's index in the `EncodedArrays` that is passed to `follow`.
   void add_encoded(const ArrayHeading& array, StoredBox stored, const PlacedView& view,
                    std::size_t number);
-  /// For the compressed arrays. `write` puts their chunks into the file, and the rest into the
-  /// frame.
+  /// The callback that writes the compressed arrays. It writes their chunks to the file, and adds
+  /// their metadata to the frame.
   using WriteChunks = std::function<Receipt(const Storage&, FileFrame&, const RequestContext&)>;
   void add_chunks(std::uint64_t bytes, int node, WriteChunks write);
   void follow(std::unique_ptr<EncodedArrays> encoded) { encoded_ = std::move(encoded); }
@@ -85,7 +86,7 @@ class ArrayWrite final : public ArrayTask<Task> {
   std::uint64_t bytes_ = 0;
   int node_ = any_node;
   std::deque<ArrayHeading> arrays_;
-  /// Those that are one plain transfer each.
+  /// The boxes that need no stage. Each is written by one plain transfer.
   std::vector<BoxPlan> plain_;
   Pipeline pipeline_{Direction::write, options_};
   WriteChunks write_chunks_;

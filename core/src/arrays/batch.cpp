@@ -7,11 +7,12 @@
 namespace sluice::detail {
 namespace {
 
-/// Padding such a run to its page adds at most a 32nd.
+/// The shortest run that is padded to match its page offset in the file. Padding then adds at most
+/// 1/32 to a run.
 std::size_t shortest_padded_run() { return 32 * page_size(); }
 
-/// Gives a piece the place in its batch's buffer, from `used` on. A long run lies at the same place
-/// in its page as in the file, so that a drive can reach it there.
+/// Places a piece in its batch's buffer, at or after the offset `used`. A long run gets the same
+/// offset within a page as it has in the file, so that `O_DIRECT` can transfer it in place.
 void place_in_buffer(Piece& piece, std::size_t used) {
   const BoxPlan& plan = *piece.plan;
   const std::size_t element = plan.element_bytes();
@@ -40,7 +41,7 @@ std::uint64_t blocks_in(const Piece& piece) {
   return count;
 }
 
-/// What each chunk of a plan takes of a batch's buffer, beside its values.
+/// The buffer space and result words that each chunk of a plan needs in addition to its values.
 struct ChunkNeeds {
   ChunkNeeds(const BoxPlan& plan, bool is_on_host) {
     if (plan.form == Form::new_chunks) {
@@ -55,11 +56,11 @@ struct ChunkNeeds {
 
   std::size_t bytes = 0;
   std::size_t results = 0;
-  /// A compressed chunk takes the place of its values, and may be a little longer.
+  /// How much longer than its values a compressed chunk can be. The chunk overwrites the values.
   std::size_t growth = 0;
 };
 
-/// The box that batches are cut from, within which the last chunks are whole too.
+/// The box that batches are cut from: the stored box, rounded up to whole chunks.
 IndexBox bounds_of(const BoxPlan& plan) {
   IndexBox all{{}, plan.extents};
   for (unsigned axis = 0; plan.has_chunks() && axis < max_rank; ++axis)
@@ -71,7 +72,7 @@ std::uint64_t chunks_in(const BoxPlan& plan, const IndexBox& box) {
   return plan.has_chunks() ? chunks_meeting(box, *plan.stored.chunk_extents).count() : 0;
 }
 
-/// Whether the View can take the values of a box as they are stored.
+/// Whether the stored bytes of `box` can move directly to or from the View, without a buffer.
 bool lies_in_place(const BoxPlan& plan, const IndexBox& box, bool is_on_host) {
   const Space space = plan.memory.space;
   return (is_on_host ? is_host_memory(space) : kind_of(space) == MemoryKind::device) &&
@@ -79,7 +80,7 @@ bool lies_in_place(const BoxPlan& plan, const IndexBox& box, bool is_on_host) {
          is_row_major(plan.memory_of(box).layout);
 }
 
-/// Before any compression.
+/// The stored size of `box` before any compression. Chunks count in full.
 std::uint64_t bytes_to_move(const BoxPlan& plan, const IndexBox& box) {
   return (plan.has_chunks() ? chunks_in(plan, box) * product(plan.grain()) : box.count()) *
          plan.element_bytes();
@@ -127,7 +128,8 @@ std::vector<Segment> segments_of(const ChunkRanges& ranges, std::byte* buffer, S
 std::vector<Segment> Batch::segments(std::byte* buffer, Space space) const {
   if (ranges) return segments_of(*ranges, buffer + chunks_offset(), space);
   std::vector<Segment> all;
-  // One copy by a GPU cannot span two allocations, so only neighbours in the buffer are joined.
+  // One GPU copy cannot span two allocations, so only segments that are adjacent within the buffer
+  // are merged.
   bool is_last_in_buffer = false;
   for (const Piece& piece : pieces) {
     const Index run = piece.box.run_in(piece.plan->extents);
@@ -153,10 +155,11 @@ std::vector<Segment> Batch::segments(std::byte* buffer, Space space) const {
 }
 
 Batcher::Limits Batcher::limits_for_device(std::size_t capacity, const Options& options) {
-  // A GPU's cache joins the stores of a transposition into whole sectors from about this size on.
+  // From about this row length on, a GPU's cache coalesces a transposition's stores into whole
+  // sectors.
   constexpr std::size_t row_bytes = 64;
   constexpr std::size_t pieces_in_batch = 64;
-  // The rest is for padding and for checksums.
+  // Reserve part of the capacity for padding and checksums.
   std::size_t bytes = capacity - std::min(capacity, capacity / 16 + 2 * page_size());
   if (options.piece != 0) bytes = std::min(bytes, pieces_in_batch * options.piece);
   return {{bytes, row_bytes}, {bytes, row_bytes}, capacity, false};
@@ -202,7 +205,7 @@ Tiling::Size Batcher::within_capacity(const BoxPlan& plan, Tiling::Size size) co
   const std::size_t extra = ChunkNeeds(plan, limits_.is_on_host).bytes;
   if (extra == 0 || limits_.is_on_host) return size;
   const std::size_t chunk_bytes = product(plan.grain()) * plan.element_bytes();
-  // Values that go straight into the View take no room, and the engine is faster on more bytes.
+  // Values that go straight into the View need no buffer space, and larger transfers are faster.
   const bool is_in_place = lies_in_place(plan, plan.hull_of(plan.grain()), false);
   const std::size_t each = is_in_place ? std::max(extra, chunk_bytes / 2) : chunk_bytes + extra;
   size.bytes = std::max<std::size_t>(size.bytes / each, 1) * chunk_bytes;
@@ -214,7 +217,7 @@ Tiling::Size Batcher::size_for(const BoxPlan& plan) const {
 }
 
 bool Batcher::add(Batch& batch, BoxPlan& plan, IndexBox tile) const {
-  // Only the kernels of compression need whole chunks.
+  // Only the DEFLATE encoder and decoder need whole chunks.
   const bool is_coded =
       plan.form == Form::new_chunks || (plan.form == Form::indexed_chunks && !limits_.is_on_host);
   if (plan.form != Form::contiguous)
@@ -225,7 +228,8 @@ bool Batcher::add(Batch& batch, BoxPlan& plan, IndexBox tile) const {
               batch.results};
   const bool is_in_place = lies_in_place(plan, tile, limits_.is_on_host);
   const bool compresses = plan.form == Form::new_chunks;
-  // Compressed chunks move to the place in a page that they have in the file.
+  // Leave one page in front, so that compressed chunks can move to the page offset that they have
+  // in the file.
   if (!is_in_place)
     place_in_buffer(piece, std::max(batch.buffer_bytes, compresses ? page_size() : 0));
   const ChunkNeeds each(plan, limits_.is_on_host);

@@ -12,7 +12,8 @@ namespace sluice::detail {
 
 /// The values of one tile of a stored box, in their stored type and order.
 struct Piece {
-  /// They lie in the View itself, unless the piece has an offset in its batch's buffer.
+  /// Where the values are: in the batch's buffer if the piece has an `offset`, and otherwise in the
+  /// View itself.
   [[nodiscard]] std::byte* values(std::byte* buffer) const {
     return offset ? buffer + *offset : plan->memory_of(box).data;
   }
@@ -21,23 +22,24 @@ struct Piece {
   IndexBox box;
   StridedLayout layout;
   std::optional<std::size_t> offset;
-  /// Among its batch's results. A piece that is converted has its misfit there; its checksums
-  /// follow.
+  /// The index of the piece's first word in the batch's results. If the piece is converted, that
+  /// word holds the offset of its first misfit (see `StridedCopy`). The checksums come next.
   std::size_t first_result;
-  /// For a piece whose chunks the kernels' code compresses or decodes.
+  /// The index of the first result of the DEFLATE encoder or decoder, if the piece uses one.
   std::optional<std::size_t> first_chunk_result{};
 };
 
-/// Pieces of one file, which go through the engine together, and through the stages together.
+/// Pieces of one file that are transferred together and pass through the stages together.
 struct Batch {
   [[nodiscard]] Form form() const { return pieces.front().plan->form; }
-  /// `results` starts with all bits set if the batch `can_find_faults`.
+  /// The copies and checksums of the batch. If `can_find_faults` is set, the caller must first set
+  /// all bits of `results`.
   [[nodiscard]] StageWork stages(Direction direction, std::byte* buffer,
                                  std::uint64_t* results) const;
-  /// Where the stored bytes lie in the file and in memory.
+  /// The file offsets and memory addresses of the stored bytes.
   [[nodiscard]] std::vector<Segment> segments(std::byte* buffer, Space space) const;
 
-  /// In a buffer of the GPU's, the results follow the values, and the chunks follow those.
+  /// A batch's GPU buffer holds the values, then the results, then the chunks.
   [[nodiscard]] std::size_t results_offset() const { return round_up(buffer_bytes, 8); }
   [[nodiscard]] std::size_t results_bytes() const { return results * sizeof(std::uint64_t); }
   [[nodiscard]] std::uint64_t* results_in(std::byte* buffer) const {
@@ -49,17 +51,17 @@ struct Batch {
   [[nodiscard]] std::size_t scratch_bytes() const { return chunks_offset() + chunks_bytes; }
 
   std::vector<Piece> pieces;
-  /// The batches of a `Batcher` count from 0.
+  /// The batch's sequence number within its `Batcher`, from 0.
   std::uint64_t number = 0;
-  /// Before any compression.
+  /// The size of the stored values, before any compression.
   std::uint64_t stored_bytes = 0;
-  /// Those of all later batches.
+  /// The total size of all later batches.
   std::uint64_t bytes_to_follow = 0;
   std::size_t buffer_bytes = 0;
   std::size_t results = 0;
-  /// For the stored bytes of chunks that kernels read, or for the encoder's workspace.
+  /// Buffer space for the stored chunks that kernels read, or for the encoder's workspace.
   std::size_t chunks_bytes = 0;
-  /// Where in those bytes they lie.
+  /// For a read, where the stored chunks are within those `chunks_bytes`.
   std::optional<ChunkRanges> ranges;
   bool can_find_faults = false;
 };
@@ -67,50 +69,51 @@ struct Batch {
 [[nodiscard]] std::vector<Segment> segments_of(const ChunkRanges& ranges, std::byte* buffer,
                                                Space space);
 
-/// Cuts boxes into batches, for any number of threads.
+/// Cuts boxes into batches. Any number of threads may take batches concurrently.
 class Batcher {
  public:
   struct Limits {
-    /// For a View in the file's order of axes, and for one in another order.
+    /// The tile sizes for a View whose axis order matches the file's, and for a transposed View.
     Tiling::Size in_order;
     Tiling::Size transposed;
-    /// For the stored bytes, their padding and the results together.
+    /// The buffer size, which must hold the stored bytes, their padding and the results.
     std::size_t capacity;
-    /// Where the stages run. Stored bytes go straight to a View in such memory if they can.
+    /// Whether the stages run on the CPU. Where possible, stored bytes bypass the buffer and go
+    /// straight to a View on the side that runs the stages.
     bool is_on_host;
   };
 
-  /// For stages on a GPU, with buffers of `capacity` bytes.
+  /// The limits for stages on a GPU, with buffers of `capacity` bytes.
   [[nodiscard]] static Limits limits_for_device(std::size_t capacity, const Options& options);
   /// Whether all batches of the box stay within the capacity.
   [[nodiscard]] static bool fits(const BoxPlan& plan, const Limits& limits);
 
   Batcher(std::span<BoxPlan* const> plans, const Limits& limits);
 
-  /// Nothing at the end, or after `stop`.
+  /// The next batch, or nullopt if none is left or `stop` has been called.
   [[nodiscard]] std::optional<Batch> next();
   [[nodiscard]] std::vector<Batch> all();
   void stop();
 
-  /// Enough for any batch of chunks that are being compressed.
+  /// An upper bound on the scratch memory of any one batch that is being compressed.
   [[nodiscard]] std::size_t scratch_for_all() const;
-  /// About.
+  /// An estimate of the number of batches.
   [[nodiscard]] std::uint64_t count() const;
 
  private:
   [[nodiscard]] Tiling::Size size_for(const BoxPlan& plan) const;
-  /// Leaves room for the stored bytes of chunks, or for their workspace.
+  /// Shrinks `size` to leave room for the stored chunks or the encoder's workspace.
   [[nodiscard]] Tiling::Size within_capacity(const BoxPlan& plan, Tiling::Size size) const;
   [[nodiscard]] Batch take_pieces();
-  /// False if the batch has no room for it.
+  /// Adds a tile to the batch. Returns false if the batch cannot take it.
   bool add(Batch& batch, BoxPlan& plan, IndexBox tile) const;
 
   const Limits limits_;
   std::uint64_t count_ = 0;
-  /// Guards all below.
+  /// Guards the members below.
   std::mutex mutex_;
   std::span<BoxPlan* const> plans_;
-  /// That of the first of the boxes.
+  /// The tiling of `plans_.front()`.
   std::optional<Tiling> tiling_;
   std::uint64_t next_tile_ = 0;
   std::uint64_t bytes_left_ = 0;

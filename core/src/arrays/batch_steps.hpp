@@ -6,12 +6,12 @@
 
 namespace sluice::detail {
 
-/// A read of boxes into a GPU's memory, on its way through a gate. For each batch the stream
-/// copies a slot to the GPU, runs the kernels, and copies their results back to the end of the
+/// The `GateSteps` of an `enqueue_read` of boxes into GPU memory. For each batch, the stream copies
+/// a slot of the gate to the GPU, runs the kernels, and copies their results back to the end of the
 /// slot.
 class BatchSteps final : public GateSteps {
  public:
-  /// Null if the gate's device has no kernels or no scratch memory for them.
+  /// Returns null if the kernels or their scratch memory are unavailable on the gate's device.
   [[nodiscard]] static std::unique_ptr<BatchSteps> at(StreamGate& gate, Pipeline& pipeline,
                                                       const Options& options);
   BatchSteps(StreamGate& gate, std::vector<BoxPlan*> plans, const Batcher::Limits& limits,
@@ -28,7 +28,7 @@ class BatchSteps final : public GateSteps {
  private:
   struct Step {
     Batch batch;
-    /// Between the file and the GPU's memory.
+    /// The batch's file ranges, paired with their addresses in GPU memory.
     SegmentList list;
   };
 

@@ -5,8 +5,8 @@
 namespace sluice::detail {
 namespace {
 
-/// The engine takes a list past the page cache only if all of its ranges are whole blocks. So this
-/// leaves the whole pages of the long ranges in `segments`, and returns all else.
+/// Leaves the whole pages of the long ranges in `segments`, and returns the rest: partial pages and
+/// short ranges. A segment list can use `O_DIRECT` only if all of its ranges are whole blocks.
 std::vector<Segment> take_edges(std::vector<Segment>& segments) {
   constexpr std::size_t shortest_worth_a_command = 128 * kib;
   std::vector<Segment> edges;
@@ -30,8 +30,9 @@ std::vector<Segment> take_edges(std::vector<Segment>& segments) {
   return edges;
 }
 
-/// The partial pages at the ends of a range come through the page cache, after the rest. Unless
-/// they are asked for first, they wait in the drive's queue behind another batch.
+/// Starts readahead for the partial pages at both ends of a range. They are read through the page
+/// cache after the rest of the range, and would otherwise wait behind another batch in the drive's
+/// queue.
 void ask_for_edges(const File& file, const Segment& segment) {
   for (const std::uint64_t edge : {segment.offset, segment.offset + segment.memory.size()}) {
     if (edge % page_size() != 0) file.read_ahead({edge, 1});
@@ -95,9 +96,9 @@ Receipt BatchTransfer::start_buffered(std::vector<Segment> segments, StorageStat
                                       const Batch& batch, const Settings& settings) {
   const TraceLabel label(trace_label_of(batch));
   const Purpose purpose = purpose_of(settings, segments.front().memory.space(), true);
-  // A batch that shares its memory with its values has too few compressed bytes to push those of
-  // the last one out of the cores' caches, where a GPU reads them slowly. So none count as
-  // following.
+  // Normally, later bytes evict earlier ones from the cores' private caches, from which a GPU reads
+  // slowly. A batch whose buffer also holds its decoded values has too few compressed bytes to
+  // evict those of the previous batch, so report that no bytes follow.
   const bool is_short =
       batch.ranges && batch.form() == Form::indexed_chunks && batch.buffer_bytes > 0;
   const std::uint64_t following = is_short ? 0 : batch.bytes_to_follow;

@@ -8,25 +8,25 @@
 
 namespace sluice::detail {
 
-/// The stored bytes of a batch on their way through the engine. Once it is destroyed, nothing
-/// touches their memory any more.
+/// The transfer of a batch's stored bytes between storage and memory. After the destructor has
+/// returned, nothing accesses that memory.
 class BatchTransfer {
  public:
-  /// The same for all batches of a request.
+  /// The settings that all batches of a request share.
   struct Settings {
     Direction direction;
     Options options;
-    /// That of the buffer, and of the Views that take bytes in place.
+    /// The memory space of the buffer, and of any View that is transferred in place.
     Space space;
     std::uint64_t request_bytes;
-    /// The drive is likely to take part, and not just the page cache.
+    /// Whether the transfer is likely to reach the drive rather than only the page cache.
     bool reaches_drive;
     RequestContext context;
   };
 
   /// Copies to a GPU may still be under way on return.
   Receipt start(const Batch& batch, std::byte* buffer, const Settings& settings);
-  /// The same for stored bytes that lie in a buffer of Sluice's, and not in a View.
+  /// Like `start`, for segments that are all in one of Sluice's buffers rather than in a View.
   Receipt start_buffered(std::vector<Segment> segments, StorageState& storage, const Batch& batch,
                          const Settings& settings);
   Receipt start(std::vector<Segment> segments, StorageState& storage, Purpose purpose,
@@ -42,10 +42,11 @@ class BatchTransfer {
   std::list<SubTransfer> transfers_;
 };
 
-/// Where the CPU keeps stored bytes. A vendor's library serves only memory of its own runtime.
+/// The memory space in which the CPU buffers stored bytes. It is pinned memory for cuFile and
+/// hipFile, which accept only memory of their own runtime.
 [[nodiscard]] Space cpu_space_for(const BatchTransfer::Settings& settings);
 
-/// The name of a batch's array, if it has just one and there is a trace.
+/// The name of the batch's array. Empty if the batch spans several arrays or tracing is off.
 [[nodiscard]] std::string trace_label_of(const Batch& batch);
 
 }  // namespace sluice::detail

@@ -27,13 +27,14 @@ IndexBox BoxPlan::hull_of(const Index& unit) const {
 }
 
 void BoxPlan::locate_chunks() {
-  // The CPU gathers smaller ones sooner than it could tell a GPU where they go.
+  // The CPU gathers smaller chunks itself in less time than it needs to describe their copies to a
+  // GPU.
   constexpr std::size_t smallest_worth_a_copy = 4 * kib;
   const ChunkGrid& grid = *stored.grid;
   const std::size_t bytes = grid.chunk_bytes();
   table = grid.locate(wanted);
   bool are_plain = !grid.has_filters && bytes >= smallest_worth_a_copy;
-  // The kernel leaves it to the checksums to find damage.
+  // The inflate kernel relies on checksums to detect damage, so it requires `blocks`.
   bool are_indexed =
       blocks && bytes <= mib && IndexBox{{}, grid.extents}.run_in(extents) == grid.extents;
   for (const StoredChunk& chunk : table->all) {
@@ -59,7 +60,7 @@ Index BoxPlan::grain() const {
   if (is_decoded()) return source->decoder->chunk;
   if (has_chunks()) return *stored.chunk_extents;
   if (blocks) return blocks->extents;
-  // A few bytes more cost less than a system call for each short run.
+  // Reading a few unwanted bytes costs less than one system call per short run.
   constexpr std::size_t shortest_run_worth_a_call = 4 * kib;
   Index rows = Blocks(extents, element_bytes(), shortest_run_worth_a_call).extents;
   for (unsigned axis = 0; axis < max_rank; ++axis) {

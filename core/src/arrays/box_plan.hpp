@@ -11,7 +11,7 @@
 
 namespace sluice::detail {
 
-/// A View with the axes of a stored array, and the index at which it lies in that array.
+/// A View with the same axes as a stored array, and the View's start index in that array.
 struct PlacedView {
   [[nodiscard]] IndexBox box() const { return {start, memory.layout.extents}; }
 
@@ -22,21 +22,21 @@ struct PlacedView {
 /// How the values of a box are stored.
 enum class Form {
   contiguous,
-  /// Only its format's `Decoder` can give them.
+  /// Only the format's `Decoder` can read the values.
   decoded,
-  /// In chunks that kernels can read: with no filter, or compressed by Sluice.
+  /// Chunks that GPU kernels can read: unfiltered, or compressed by Sluice with a side index.
   plain_chunks,
   indexed_chunks,
-  /// In chunks that take the CPU.
+  /// Chunks that the CPU has to decode.
   other_chunks,
-  /// In chunks that are being compressed.
+  /// Chunks that a write is compressing.
   new_chunks,
 };
 
-/// What one stored box and one View have in common, and the stages between the two. Its indices
-/// count from the box's start, in the file's order of axes.
+/// The intersection of one stored box and one View, and the stages between the two. All indices are
+/// relative to the box's start, in the file's axis order.
 struct BoxPlan {
-  /// `array` must outlast the plan. The box and the View have some elements in common.
+  /// `array` must outlive the plan. The box and the View must intersect.
   BoxPlan(const ArrayHeading& array, const StoredBox& stored, const PlacedView& view,
           const std::optional<kernels::Conversion>& conversion);
 
@@ -45,30 +45,31 @@ struct BoxPlan {
   [[nodiscard]] std::uint64_t offset_of(const Index& index) const {
     return stored.offset + offset_by(row_major(extents, element_bytes()), index);
   }
-  /// The View's part for a box within `wanted`.
+  /// The part of the View that corresponds to `box`, which must be inside `wanted`.
   [[nodiscard]] StridedMemory memory_of(const IndexBox& box) const {
     return memory.part(box.relative_to(wanted.start));
   }
   [[nodiscard]] bool is_decoded() const { return form == Form::decoded; }
   [[nodiscard]] bool has_chunks() const { return stored.chunk_extents.has_value(); }
-  /// For a read of chunks, on a caller's thread.
+  /// Finds the chunks that a read needs, and sets `form`. Must run on a caller's thread.
   void locate_chunks();
-  /// For a write of chunks.
+  /// Sets the plan up for a write that compresses the box into chunks.
   void prepare_new_chunks();
-  /// The wanted box, and the rest of each block or chunk of these extents that it meets.
+  /// `wanted`, grown to whole blocks or chunks with the extents `unit`, and clipped to the box.
   [[nodiscard]] IndexBox hull_of(const Index& unit) const;
-  /// Whether the engine alone can move it, as one range of the file.
+  /// Whether one plain transfer of one file range can move the wanted elements.
   [[nodiscard]] bool needs_no_stage() const;
-  /// Batches take whole boxes of these extents.
+  /// The extents of the smallest unit of a batch. Tiles are multiples of this unit.
   [[nodiscard]] Index grain() const;
 
-  /// The checksum blocks of a box of whole blocks that lies as `layout` says. `visit` gets them
-  /// with no addresses, and the offset of their first byte.
+  /// Calls `visit` with the checksum blocks of `box`, which consists of whole blocks and has
+  /// `layout` in memory. Each call gets a `BlockRuns` without addresses, and the offset of its
+  /// first byte.
   void for_each_block_runs(
       const IndexBox& box, const StridedLayout& layout,
       const std::function<void(kernels::BlockRuns, std::uint64_t)>& visit) const;
 
-  // For messages.
+  // These three serve error messages.
   [[nodiscard]] std::string title() const;
   [[nodiscard]] Index index_in_array(Index index) const;
   [[nodiscard]] std::string index_text(const Index& index) const;
@@ -77,25 +78,26 @@ struct BoxPlan {
   StoredBox stored;
   Index extents;
   IndexBox wanted;
-  /// That of the wanted box.
+  /// The part of the View that corresponds to `wanted`.
   StridedMemory memory;
   Form form = Form::contiguous;
-  /// The chunks that a read needs, and the most bytes that one has with its side index.
+  /// The chunks that a read needs, and the size of the largest one including its side index.
   std::shared_ptr<const ChunkTable> table;
   std::size_t largest_chunk = 0;
-  /// Those that a write makes.
+  /// The chunks that a write produces.
   std::unique_ptr<ChunkTable> new_table;
   std::optional<Blocks> blocks;
   std::optional<kernels::Conversion> conversion;
-  /// The View's own bytes never go to the file. So the checksums fit what is written, even if
-  /// another thread or stream changes the View meanwhile.
+  /// Forces a write to copy the values to a buffer first. The checksums then match the written
+  /// bytes even if another thread or stream changes the View meanwhile.
   bool is_always_copied = false;
 
-  /// Null if the engine has no part in it.
+  /// The storage to transfer from or to. Null if the plan itself transfers nothing, as when a
+  /// `Decoder` reads the values.
   StorageState* storage = nullptr;
-  /// For a read.
+  /// The array that a read takes its values from. Null for a write.
   const ArrayDescription* source = nullptr;
-  /// Those that a write has taken.
+  /// The checksums that a write has computed.
   std::vector<std::uint64_t> checksums;
 };
 

@@ -3,7 +3,8 @@
 namespace sluice::detail {
 namespace {
 
-/// A chunk of Sluice's own lies together among the values of its piece.
+/// Describes one chunk of a piece. The values of a chunk that Sluice wrote are contiguous within
+/// the piece.
 kernels::DeflateChunk chunk_within(const Piece& piece, const IndexBox& whole, std::byte* buffer) {
   kernels::DeflateChunk chunk =
       deflate_chunk(whole.extents, piece.layout.element_bytes, whole.within(piece.box).count());

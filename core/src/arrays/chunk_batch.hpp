@@ -3,13 +3,14 @@
 #include "arrays/batch.hpp"
 #include "codecs/deflate_stages.hpp"
 
-// The work on the chunks of a batch. `buffer` has its values, its results and its chunks' memory.
+// Prepares the decoding and encoding of a batch's chunks. `buffer` is the batch's buffer, which
+// holds its values, results and chunks.
 namespace sluice::detail {
 
-/// The chunks that a read's batch needs, piece after piece.
+/// The chunks that a batch must read, in the order of its pieces.
 [[nodiscard]] std::vector<const StoredChunk*> chunks_to_read(const Batch& batch);
 
-/// What turns those into the values of the pieces, once they lie in the buffer.
+/// The work that turns the stored chunks in the buffer into the values of the pieces.
 struct ChunkDecoding {
   ChunkDecoding(const Batch& batch, std::byte* buffer);
 
@@ -17,14 +18,15 @@ struct ChunkDecoding {
   std::vector<kernels::DeflateChunk> inflations;
 };
 
-/// The chunks that a write's batch makes of its values.
+/// The chunks that a write compresses a batch's values into.
 struct ChunkEncoding {
   ChunkEncoding(const Batch& batch, std::byte* buffer);
 
-  /// From the host's copy of the batch's results.
+  /// Sets the chunks' compressed sizes from `results`, a host copy of the batch's results.
   void measure_all(const std::uint64_t* results);
   [[nodiscard]] std::uint64_t stored_bytes() const;
-  /// Gives them their places, back to back in the file and in memory, and notes those in the plans.
+  /// Places the chunks back to back, from `offset` in the file and from `memory` in memory. Records
+  /// the file offsets in the plans.
   void place(std::uint64_t offset, std::byte* memory);
 
   std::vector<kernels::DeflateChunk> chunks;

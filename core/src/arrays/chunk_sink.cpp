@@ -16,13 +16,13 @@ Receipt FileSink::put(const Segment& stored, const Batch& batch,
   return receipt;
 }
 
-// Making room waits for the writes that are under way, so it goes in long steps.
+// Preallocation waits for the writes in flight, so the file grows in large steps.
 void GrowingFileSink::reserve(Extent range, const StridedMemory& /*view*/) {
   if (range.end() <= end_) return;
   try {
     reserve_room(file_, end_ = range.end() + std::max(range.end() / 2, 8 * range.size));
   } catch (const Error&) {
-    // The chunks may fit all the same.
+    // The disk may still have space for the chunks themselves.
     reserve_room(file_, end_ = range.end());
   }
 }

@@ -6,24 +6,25 @@
 
 namespace sluice::detail {
 
-/// Takes compressed chunks, which follow each other with no gaps. This one drops them, for a caller
-/// who only wants their sizes.
+/// Receives compressed chunks, which follow each other without gaps. The base class discards them,
+/// for a caller that only needs their sizes.
 class ChunkSink {
  public:
   virtual ~ChunkSink() = default;
 
-  /// Whether a drive sets the pace.
+  /// Whether the chunks go to a file, so that a drive may limit the speed.
   [[nodiscard]] virtual bool is_file() const { return false; }
-  /// For each range in their order, on one thread at a time. Its values come from `view`.
+  /// Called for each range in order, by one thread at a time. The range's values come from `view`.
   virtual void reserve(Extent /*range*/, const StridedMemory& /*view*/) {}
-  /// For each range after `reserve`, on any thread. `stored` is free again on return.
+  /// Called for each range after its `reserve`, from any thread. The caller may reuse the memory of
+  /// `stored` on return.
   virtual Receipt put(const Segment& /*stored*/, const Batch& /*batch*/,
                       const BatchTransfer::Settings& /*settings*/) {
     return {};
   }
 };
 
-/// For a file that has room for the chunks.
+/// Writes the chunks to a file that already has space for them.
 class FileSink : public ChunkSink {
  public:
   FileSink(const Storage& file, std::uint64_t end) : file_(file), end_(end) {}
@@ -35,11 +36,11 @@ class FileSink : public ChunkSink {
 
  protected:
   const Storage& file_;
-  /// Of the room.
+  /// The end of the preallocated space.
   std::uint64_t end_;
 };
 
-/// For a file that grows with them. It may be longer than they need.
+/// Writes the chunks to a file that grows as needed. The file may end up longer than the chunks.
 class GrowingFileSink final : public FileSink {
  public:
   using FileSink::FileSink;
@@ -47,7 +48,7 @@ class GrowingFileSink final : public FileSink {
   void reserve(Extent range, const StridedMemory& view) override;
 };
 
-/// Throws for Views that gave other chunks when they were measured.
+/// Throws because a View has compressed to other chunk sizes than in the measuring pass.
 [[noreturn]] void fail_as_changed_while_saved();
 
 }  // namespace sluice::detail

@@ -1,6 +1,6 @@
-// Each thread takes a batch through the stages and the encoder, on the GPU if it can. Only then is
-// the batch's size known, so the threads take their places in the order of their batches, and go on
-// side by side.
+// Each thread takes a batch through the stages and the encoder, on the GPU if possible. A batch's
+// compressed size is known only after that. So the threads then claim their file ranges in batch
+// order, and continue in parallel.
 #include "arrays/compression.hpp"
 
 #include <condition_variable>
@@ -13,14 +13,17 @@
 namespace sluice::detail {
 namespace {
 
-/// While some wait for their sizes or their turn, the others keep the link or the drive busy.
+/// While some threads wait for their compressed sizes or for their turn, the others keep PCIe or
+/// the drive busy.
 constexpr unsigned threads_for_kernels = 6;
 
+/// Assigns consecutive file ranges to the compressed batches, in batch order.
 class Places {
  public:
   Places(ChunkSink& sink, std::uint64_t& end) : sink_(sink), end_(end) {}
 
-  /// Waits for all earlier batches to take theirs. Nothing if one of them has failed.
+  /// Waits until all earlier batches have their ranges, and returns this batch's offset. Returns
+  /// nullopt if a batch has failed.
   std::optional<std::uint64_t> take(const Batch& batch, std::uint64_t bytes) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return has_failed_ || taken_ == batch.number; });
@@ -39,7 +42,7 @@ class Places {
 
  private:
   ChunkSink& sink_;
-  /// Guards all below.
+  /// Guards the members below.
   std::mutex mutex_;
   std::condition_variable changed_;
   std::uint64_t& end_;
@@ -63,7 +66,8 @@ class Compressor {
       return store(batch, encoding, batch.results_in(buffer), memory,
                    [&] { gather_from_library(encoding.chunks); });
     }
-    // The file of a GPU's View does not depend on whether that GPU had room for the work.
+    // Run the kernels' code on the CPU, so that a GPU View gives the same file whether or not the
+    // GPU had memory for the work.
     deflate_on_host(encoding.chunks);
     encoding.measure_all(batch.results_in(buffer));
     return store(batch, encoding, batch.results_in(buffer), memory,
@@ -88,7 +92,8 @@ class Compressor {
   }
 
  private:
-  /// The chunks take the place of the values, at the same place in a page as in the file.
+  /// Gathers the chunks over the values in `buffer`, at the page offset that they will have in the
+  /// file, and passes them to the sink.
   template <class Gather>
   Receipt store(const Batch& batch, ChunkEncoding& encoding, const std::uint64_t* results,
                 Span buffer, const Gather& gather) {
@@ -111,7 +116,7 @@ class Compressor {
   std::vector<std::uint64_t> found_;
 };
 
-/// Coding takes the CPU far longer than all else, so small batches cost nothing.
+/// On the CPU, compression takes far longer than everything else, so small batches cost nothing.
 constexpr Batcher::Limits limits_for_coding_on_cpu{
     {1 * mib, 128}, {8 * mib, 128}, ~std::size_t{0}, true};
 
@@ -142,7 +147,8 @@ Receipt compress_group(std::span<BoxPlan* const> plans, BatchTransfer::Settings 
         const DeviceScope scope(device);
         Compressor compressor(settings, sink, places, results);
         for (Receipt own;;) try {
-            // Before the batch, since later batches hold their memory while they wait for it.
+            // Take scratch memory before taking a batch. Otherwise later batches could hold all of
+            // the memory while they wait for this one.
             const auto scratch =
                 stages ? await_scratch(device, scratch_bytes, settings.context, [] {}) : nullptr;
             const auto batch = batcher.next();

@@ -5,27 +5,28 @@
 
 namespace sluice::detail {
 
-/// The compression of some Views into chunks, where each View lives.
+/// Compresses Views into chunks, each on the processor whose memory holds the View.
 class Compression {
  public:
   explicit Compression(const Options& options) : pipeline_(Direction::write, options) {}
 
-  /// `view` has the elements of the box, and must last until the last `run` has ended.
+  /// Adds a box. `view` holds the box's elements, and its memory must stay valid until the last
+  /// `run` has ended.
   void add(const ArrayHeading& array, const StoredBox& stored, const PlacedView& view,
            const std::optional<kernels::Conversion>& conversion = std::nullopt);
 
   [[nodiscard]] std::uint64_t value_bytes() const { return value_bytes_; }
   [[nodiscard]] int node() const { return node_; }
 
-  /// The chunks go to `sink` from `offset` on, in an order that does not depend on timing.
+  /// Sends the chunks to `sink`, starting at `offset`. Their order does not depend on timing.
   Receipt run(ChunkSink& sink, std::uint64_t offset, const RequestContext& context);
 
-  // What the last run has made. Boxes are numbered as they were added.
+  // The results of the last `run`. Boxes are numbered in the order in which they were added.
   [[nodiscard]] std::uint64_t end() const { return end_; }
   [[nodiscard]] const std::vector<StoredChunk>& chunks_of(std::size_t box) const {
     return pipeline_.plans[box].new_table->all;
   }
-  /// Its checksums and the sizes of its side indexes, as a file has them.
+  /// The box's checksums, followed by the sizes of its side indexes, encoded as in the file.
   [[nodiscard]] std::string table_of(std::size_t box) const;
 
  private:

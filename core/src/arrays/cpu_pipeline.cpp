@@ -1,5 +1,5 @@
-// Each thread takes a batch of its own through the engine and the stages, while the bytes are in
-// its core's cache. For chunks that only the CPU can decode, a GPU still does the other stages.
+// The CPU pipeline. Each thread transfers one batch and runs its stages while the bytes are in its
+// core's cache. For chunks that only the CPU can decode, a GPU still runs the other stages.
 
 #include "arrays/cpu_stages.hpp"
 #include "arrays/pipeline.hpp"
@@ -9,10 +9,10 @@
 namespace sluice::detail {
 namespace {
 
-/// A small request has smaller batches, so that all threads get some.
+/// A small request uses smaller batches, down to this size, so that all threads get work.
 constexpr std::size_t smallest_batch = 256 * kib;
 constexpr std::size_t cached_batch = 1 * mib;
-/// A transposition needs long rows on both sides.
+/// A transposition needs long rows in both the source and the destination.
 constexpr std::size_t transposed_batch = 2 * mib;
 constexpr std::size_t decoded_batch = 16 * mib;
 constexpr std::size_t usual_row = 512;
@@ -20,11 +20,11 @@ constexpr std::size_t usual_row = 512;
 constexpr std::size_t row_for_copy_engine = 2 * kib;
 /// A drive is slower than any copy, so it gets long runs in the file and short rows in memory.
 constexpr Tiling::Size size_for_drive{8 * mib, 128};
-/// It fits a small block of scratch memory.
+/// A batch of this size fits into a small block of scratch memory.
 constexpr Tiling::Size size_for_kernels{2 * mib - 64 * kib, 64};
-/// Of the chunks that all threads decode at once.
+/// The limit on the total size of the chunks that all threads decode at once.
 constexpr std::size_t most_bytes_of_chunks = 1 * gib;
-/// They mostly wait for the drive.
+/// These threads mostly wait for the drive.
 constexpr unsigned fewest_threads_for_drive = 4;
 constexpr unsigned most_threads_for_drive = 8;
 
@@ -36,7 +36,7 @@ Batcher::Limits limits_for_cpu(const BoxPlan& first, const BatchTransfer::Settin
                          {std::min(2 * share, transposed_batch), row},
                          ~std::size_t{0},
                          true};
-  // Each thread has to get some chunks to decode.
+  // Filtered chunks keep the small batches, so that every thread gets some chunks to decode.
   if (settings.reaches_drive && !(first.table && first.stored.grid->has_filters))
     limits.in_order = limits.transposed = size_for_drive;
   if (has_kernels) limits.in_order = limits.transposed = size_for_kernels;
@@ -103,7 +103,7 @@ class CpuWorker {
     results_.review(batch, found_.data());
   }
 
-  /// False if the device has no scratch memory for them.
+  /// Runs the stages on the GPU. Returns false if the GPU has no scratch memory for them.
   bool run_kernels(const Batch& batch, const std::byte* buffer) {
     const Device device = batch.pieces.front().plan->memory.device;
     const DeviceScope scope(device);

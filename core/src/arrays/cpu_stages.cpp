@@ -29,7 +29,8 @@ void CpuStages::run(Direction direction, const Batch& batch, std::byte* buffer,
   run_on_host(work);
 }
 
-// For a View in a GPU's memory. The CPU works on a copy of its part, in the View's own order.
+// For a View in GPU memory. The CPU works on a packed host mirror of the batch's part of the View,
+// in the View's axis order.
 void CpuStages::copy_by_mirror(Direction direction, StridedCopy copy, StridedMemory view) {
   const bool reads = direction == Direction::read;
   view.data = reads ? copy.to : const_cast<std::byte*>(copy.from);

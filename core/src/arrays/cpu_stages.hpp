@@ -7,13 +7,13 @@
 
 namespace sluice::detail {
 
-/// Host memory that starts at a page. From the heap it would reach a drive in pieces of a page, at
-/// half the speed.
+/// A reusable, page-aligned host buffer. A heap allocation would reach the drive in single pages,
+/// at half the speed.
 class GrowingBuffer {
  public:
   explicit GrowingBuffer(Space space) : space_(space) {}
 
-  /// It keeps what it held only if it is large enough already.
+  /// Returns at least `bytes` bytes. The contents are lost if the buffer has to grow.
   std::byte* with_room(std::size_t bytes);
 
  private:
@@ -27,7 +27,7 @@ class GrowingBuffer {
 /// Runs the stages of batches on one thread of the CPU, for Views in any memory.
 class CpuStages {
  public:
-  /// `buffer` and `results` are the host's.
+  /// `buffer` and `results` must be host memory.
   void run(Direction direction, const Batch& batch, std::byte* buffer, std::uint64_t* results);
 
  private:

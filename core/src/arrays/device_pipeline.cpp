@@ -1,6 +1,6 @@
-// The engine moves each batch between the storage and scratch memory of the GPU, and kernels do the
-// rest. Two threads lead a batch each, so that the drive, the workers and the link go on to the
-// next batch while one ends.
+// The GPU pipeline. Each batch is transferred between the storage and scratch memory on the GPU,
+// and kernels run its stages. Two threads drive one batch each, so that the drive, the workers and
+// PCIe start on the next batch while the previous one finishes.
 
 #include "arrays/chunk_batch.hpp"
 #include "arrays/pipeline.hpp"
@@ -11,7 +11,8 @@ namespace {
 
 constexpr unsigned leading_threads = 2;
 
-/// Ends the attempt. Nothing is lost, since the CPU then does all of the work again.
+/// Thrown to abandon the GPU pipeline when scratch memory runs out. The CPU pipeline then redoes
+/// all of the work.
 struct NoScratch : std::exception {};
 
 class DeviceWorker {
@@ -20,7 +21,7 @@ class DeviceWorker {
                StageResults& results)
       : device_(device), stages_(stages), settings_(settings), results_(results) {}
 
-  /// The batch may still be under way on return.
+  /// The batch may still be in flight on return.
   Receipt read(Batch batch) {
     InFlight& next = admit(std::move(batch));
     const Receipt receipt = next.transfer.start(next.batch, next.scratch->data(), settings_);
@@ -46,12 +47,12 @@ class DeviceWorker {
   }
 
  private:
-  /// Each member ends before the memory that it uses.
+  /// The order of the members matters: each is destroyed before the memory that it uses.
   struct InFlight {
     Batch batch;
     std::unique_ptr<Scratch> scratch;
     BatchTransfer transfer;
-    /// Set once its kernels are launched.
+    /// Set once the batch's kernels have been launched.
     std::optional<CopyStream> stream;
   };
 
@@ -65,7 +66,7 @@ class DeviceWorker {
     return next;
   }
 
-  /// Does what needs no waiting.
+  /// Advances every batch in flight as far as it can go without blocking.
   void advance() {
     for (auto one = in_flight_.begin(); one != in_flight_.end();) {
       if (one->stream && one->stream->reached()) {
@@ -130,7 +131,8 @@ void prefetch_managed(std::span<BoxPlan* const> plans) {
 
 std::optional<DeviceStages> kernels_for(std::span<BoxPlan* const> plans,
                                         const Batcher::Limits& limits) {
-  // Without concurrent access, a kernel would make the program's own use of managed memory fault.
+  // On a GPU without concurrent managed access, a running kernel would make the program's own host
+  // accesses to managed memory fault.
   const bool can_serve = std::ranges::all_of(plans, [&](const BoxPlan* plan) {
     return Batcher::fits(*plan, limits) &&
            !lacks_concurrent_access(plan->memory.space, plan->memory.device);
@@ -183,7 +185,8 @@ std::optional<Receipt> run_on_device(std::span<BoxPlan* const> plans,
 } catch (const NoScratch&) {
   return std::nullopt;
 } catch (const UndecodedChunk&) {
-  // The CPU needs no side index, and so tells whether the values themselves are damaged.
+  // Fall back to the CPU. It needs no side index, so it can tell whether the values themselves are
+  // damaged.
   return std::nullopt;
 }
 

@@ -6,7 +6,7 @@ EncodedArrays::EncodedArrays(std::vector<Array> arrays, std::size_t block_bytes,
                              std::uint64_t* results)
     : arrays_(std::move(arrays)), results_(results) {
   for (const Array& array : arrays_) {
-    // The host's address space stands for the file.
+    // The plans treat the host's address space as the file, so an address serves as an offset.
     const IndexBox box = array.view.box();
     const StoredBox stored{box, address_of(array.stored),
                            box.count() * array.heading.element_bytes(),

@@ -6,22 +6,22 @@
 
 namespace sluice::detail {
 
-/// Views that a GPU brings into their stored form in pinned memory, with their checksums, as a part
-/// of one of the program's streams. Two streams of Sluice's take turns at the batches, so that the
-/// kernels of one run while the other copies. Destruction waits for both.
+/// Converts GPU Views to their stored form in pinned memory and computes their checksums, ordered
+/// within one of the program's streams. Two internal streams alternate between batches, so that the
+/// kernels of one run while the other copies. The destructor waits for both streams.
 class EncodedArrays {
  public:
   struct Array {
     ArrayHeading heading;
     PlacedView view;
     std::optional<kernels::Conversion> conversion;
-    /// Where its values go, row-major.
+    /// The destination of the array's values, in row-major order.
     std::byte* stored;
   };
 
-  /// The stream's later work may change the Views, which lie on its device. That device is current.
-  /// `results` is pinned, and has room for all checksums and misfits. Null if the device has no
-  /// kernels or no scratch memory for them.
+  /// Enqueues the work on `stream`, whose later work may change the Views. The Views must be on the
+  /// stream's device, which must be current. `results` is pinned memory with room for all checksums
+  /// and misfits. Returns null if the kernels or their scratch memory are unavailable.
   [[nodiscard]] static std::unique_ptr<EncodedArrays> enqueue(StreamHandle stream,
                                                               std::vector<Array> arrays,
                                                               std::size_t block_bytes,
@@ -31,8 +31,8 @@ class EncodedArrays {
   EncodedArrays& operator=(const EncodedArrays&) = delete;
   ~EncodedArrays();
 
-  /// Once the stream has passed: gives the scratch memory back, and sorts the checksums. Throws if
-  /// a value did not fit its new type.
+  /// Call once the stream has completed the work. Releases the scratch memory and assigns the
+  /// checksums to their arrays. Throws if a value did not fit its new type.
   void finish();
   [[nodiscard]] const std::vector<std::uint64_t>& checksums_of(std::size_t array) const {
     return plans_[array].checksums;

@@ -6,7 +6,8 @@ namespace sluice::detail {
 namespace {
 
 using Counts = std::vector<std::uint64_t>;
-/// Made only for a message, since a load may have thousands of arrays.
+/// Builds an array's title only if an error message needs it, since a load may have thousands of
+/// arrays.
 using Title = std::function<std::string()>;
 
 void require_rank(const Counts& shape, const Title& title, std::size_t rank) {
@@ -15,7 +16,7 @@ void require_rank(const Counts& shape, const Title& title, std::size_t rank) {
        title(), shape_text(shape), shape.size(), rank);
 }
 
-/// The element at which the View lies in an array of the shape `whole`.
+/// The element index at which the View starts in an array of the shape `whole`.
 Index start_in(const Counts& whole, const Title& title, const ConstArraySpan& view,
                const std::optional<Indices>& start) {
   require_rank(whole, title, view.layout().rank);
@@ -85,7 +86,7 @@ PlacedView place_view(const ConstArraySpan& view, const StoredArray& source) {
   const Index first = start_in(
       source.shape(), [&] { return array.title(); }, view, source.start());
   PlacedView placed{memory_of(view), first};
-  // Each fixed axis comes back with one element. The axes before it move one place to the front.
+  // Reinsert each fixed axis with extent 1. The axes before it shift left by one position.
   StridedLayout& layout = placed.memory.layout;
   const std::vector<std::pair<std::size_t, std::uint64_t>> last_first(source.fixed_axes().rbegin(),
                                                                       source.fixed_axes().rend());

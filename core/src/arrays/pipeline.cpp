@@ -36,7 +36,8 @@ Receipt Pipeline::run(const RequestContext& context) {
 }
 
 Receipt Pipeline::for_each_group(const RequestContext& context, const RunGroup& run_group) {
-  // Groups are numbered as they first appear, since an order by address would vary from run to run.
+  // Groups are numbered in order of first appearance, since an order by address would vary from run
+  // to run.
   std::vector<std::pair<Device, Form>> groups;
   std::vector<std::vector<BoxPlan*>> members;
   for (BoxPlan& plan : plans) {

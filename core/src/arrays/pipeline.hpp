@@ -7,9 +7,9 @@
 #include "codecs/device_stages.hpp"
 #include "memory/scratch.hpp"
 
-//   storage <- the engine -> stored bytes, a batch at a time <- stages -> Views
+//   storage <- transfer -> stored bytes, a batch at a time <- stages -> Views
 //
-// The stages run where the View is: as kernels, or else on the CPU's threads.
+// The stages run where the View is: as GPU kernels if possible, and otherwise on CPU threads.
 namespace sluice::detail {
 
 class Pipeline {
@@ -17,9 +17,10 @@ class Pipeline {
   Pipeline(Direction direction, const Options& options)
       : direction_(direction), options_(options) {}
 
-  /// Nothing touches the boxes' memory afterwards, whatever the outcome.
+  /// Runs all plans. Whether it returns or throws, nothing accesses the boxes' memory afterwards.
   Receipt run(const RequestContext& context);
-  /// Gives `run_group` the plans of each device and form, in their order in the files.
+  /// `for_each_group` groups the plans by device and `Form`, sorts each group by file offset, and
+  /// calls `run_group` with it.
   using RunGroup =
       std::function<Receipt(std::span<BoxPlan* const>, const BatchTransfer::Settings&)>;
   Receipt for_each_group(const RequestContext& context, const RunGroup& run_group);
@@ -31,36 +32,41 @@ class Pipeline {
   Options options_;
 };
 
-/// For work by the CPU. It cannot reach some managed memory while any kernel runs.
+/// Runs `work`, which accesses the Views from the CPU. On a GPU without concurrent managed access,
+/// the CPU cannot touch managed memory while any kernel runs, so this waits for the device before
+/// and after.
 Receipt while_idle_if_need_be(std::span<BoxPlan* const> plans,
                               const std::function<Receipt()>& work);
 
-/// Pages that are on the device take a kernel at full speed. Others fault one by one.
+/// Prefetches managed Views to their device. A kernel accesses resident pages at full speed, but
+/// faults on the others one by one.
 void prefetch_managed(std::span<BoxPlan* const> plans);
 
-/// Waits for memory that another batch is about to free, and does `meanwhile`. Null if there is
-/// none to wait for.
+/// Borrows scratch memory. If another batch is about to free some, waits for it and calls
+/// `meanwhile` repeatedly. Returns null if no memory is available or about to be freed.
 [[nodiscard]] std::unique_ptr<Scratch> await_scratch(Device device, std::size_t size,
                                                      const RequestContext& context,
                                                      const std::function<void()>& meanwhile);
 
-/// The kernels that can serve these boxes, which lie in the memory of the current device.
+/// The kernels for these boxes, whose Views are on the current device. Returns nullopt if kernels
+/// cannot process the boxes.
 [[nodiscard]] std::optional<DeviceStages> kernels_for(std::span<BoxPlan* const> plans,
                                                       const Batcher::Limits& limits);
 
-/// Puts a batch's stages into a stream. `scratch` is its buffer, and gets its results.
+/// Enqueues a batch's stages. `scratch` is the batch's buffer, and also receives its results.
 void launch_stages(const DeviceStages& stages, Direction direction, const Batch& batch,
                    std::byte* scratch, StreamHandle stream);
 
-// The two ways to run a group of boxes that lie on one device.
+// The two ways to run a group of boxes whose Views are on one device.
 
 Receipt run_on_cpu(std::span<BoxPlan* const> plans, BatchTransfer::Settings settings);
-/// Nothing if the device has no kernels or no scratch memory for them, or a side index is damaged.
+/// Returns nullopt if the kernels or their scratch memory are unavailable, or if a side index is
+/// damaged.
 [[nodiscard]] std::optional<Receipt> run_on_device(std::span<BoxPlan* const> plans,
                                                    BatchTransfer::Settings settings);
 
-/// Runs `work` on up to `parallelism.threads` threads, each of which takes batches until none is
-/// left, and adds their receipts up.
+/// Runs `work` on up to `parallelism.threads` threads, and returns the sum of their receipts.
+/// `work` takes batches until none is left.
 Receipt share_batches(Batcher& batcher, Parallelism parallelism,
                       const std::function<Receipt()>& work);
 

@@ -15,7 +15,7 @@ namespace {
        plan.title(), plan.index_text(start));
 }
 
-/// As it is before its conversion.
+/// The bytes of one element before its conversion.
 std::string element_at(const BoxPlan& plan, const Index& index) {
   const ArrayDescription* source = plan.source;
   const StridedMemory view = plan.memory_of({index});
@@ -81,7 +81,7 @@ void StageResults::note_misfit(const Piece& piece, std::uint64_t offset) {
     index[axis] += offset / piece.layout.strides[axis];
     offset %= piece.layout.strides[axis];
   }
-  // In the file's order of axes.
+  // Order by array name, then by index in the file's axis order.
   const auto order = [](const Misfit& one) {
     const Index whole = one.plan->index_in_array(one.index);
     return std::pair(one.plan->array->name,

@@ -7,22 +7,23 @@
 
 namespace sluice::detail {
 
-/// A kernel has found that a chunk and its side index do not fit together.
+/// Thrown if the inflate kernel finds that a chunk does not match its side index.
 struct UndecodedChunk : Error {
   using Error::Error;
 };
 
-/// Takes what the stages have found in each batch, from any thread. A read's checksums are compared
-/// with the file's, and a write's are kept in their boxes.
+/// Collects the results of each batch's stages, from any thread. A read's checksums are compared
+/// with those in the file, and a write's checksums are stored in their `BoxPlan`.
 class StageResults {
  public:
-  /// `boxes` must outlast this.
+  /// `plans` must outlive this object.
   StageResults(Direction direction, std::span<BoxPlan* const> plans, bool reaches_drive = false);
 
   /// Throws `wrong_bytes` for a damaged block.
   void review(const Batch& batch, const std::uint64_t* results);
-  /// After the last batch, since batches end in any order. Throws for the first value of an array
-  /// that did not fit its new type.
+  /// `require_all_fit` throws for the first value, in file order, that did not fit its new type.
+  /// Call it after the last batch, since batches finish in any order. With `Values::gone`, the
+  /// values can no longer be read, so the message omits the value.
   enum class Values { at_hand, gone };
   void require_all_fit(Values values = Values::at_hand) const;
 
@@ -37,7 +38,7 @@ class StageResults {
 
   const Direction direction_;
   StoredChecksums expected_;
-  /// Guards the misfit.
+  /// Guards `misfit_`.
   std::mutex mutex_;
   std::optional<Misfit> misfit_;
 };

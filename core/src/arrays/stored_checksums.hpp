@@ -8,16 +8,17 @@
 
 namespace sluice::detail {
 
-/// The checksums that files have for the boxes of one read, for any thread. They are read in
-/// windows when they are first needed: reading all at once would hold the first batches up.
+/// The stored checksums of the boxes of one read. Thread-safe. The checksums are read in windows on
+/// first use, because reading all of them at once would delay the first batches.
 class StoredChecksums {
  public:
   explicit StoredChecksums(std::span<BoxPlan* const> plans);
 
-  /// For files that are not cached. A later read would wait behind the values in the drive's queue.
+  /// Starts readahead for all windows, for files that are not cached. A later read of a window
+  /// would wait behind the values in the drive's queue.
   void read_ahead() const;
 
-  /// Those of a box's blocks with these numbers.
+  /// The checksums of the blocks with these numbers in the plan's box.
   [[nodiscard]] std::vector<std::uint64_t> of(const BoxPlan& plan, Extent numbers);
 
  private:
@@ -27,12 +28,12 @@ class StoredChecksums {
     /// The part of the window that the boxes need.
     std::uint64_t start = ~std::uint64_t{0};
     std::uint64_t end = 0;
-    /// Guards `bytes`, which never change once they are there.
+    /// Guards `bytes`, which never changes once it is loaded.
     std::mutex mutex;
     std::string bytes;
   };
 
-  /// By the file and the window's number.
+  /// Keyed by file and window number.
   std::map<std::pair<const OpenFile*, std::uint64_t>, Window> windows_;
 };
 

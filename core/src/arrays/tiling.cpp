@@ -38,7 +38,7 @@ void Tiling::choose_tiles(const StridedLayout& memory, Size size, const Index& g
   }
   for (unsigned axis = 0; axis < max_rank; ++axis) {
     along_[axis] = divide_up(hull_.extents[axis], tile_[axis]);
-    // Of about equal size, so that the last is no sliver.
+    // Even out the tile sizes, so that the last tile is not a sliver.
     if (along_[axis] > 1)
       tile_[axis] = round_up(divide_up(hull_.extents[axis], along_[axis]), grain[axis]);
   }
