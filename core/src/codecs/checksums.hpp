@@ -11,13 +11,14 @@
 
 namespace sluice::detail {
 
-/// XXH3 with 64 bits.
+/// The 64-bit XXH3 hash.
 [[nodiscard]] std::uint64_t checksum(const void* bytes, std::size_t size, std::uint64_t seed = 0);
 [[nodiscard]] kernels::Secret checksum_secret();
 
-/// How a stored box is cut for its checksums. A block takes whole axes from the last one on, and
-/// as much of the next as fits. So it lies back to back in the file, and is a box itself, which
-/// lets a reader of any layout take whole blocks. They are numbered in the file's order.
+/// The division of a stored box into checksum blocks. A block spans whole axes, starting from the
+/// last, and then as much of the next axis as fits. A block is therefore both contiguous in the
+/// file and a box, so a reader with any layout can read whole blocks. Blocks are numbered in file
+/// order.
 struct Blocks {
   Blocks(const Index& box, std::size_t element_bytes, std::size_t most_bytes);
 
@@ -25,15 +26,16 @@ struct Blocks {
   [[nodiscard]] std::uint64_t count() const { return product(along); }
 
   Index extents = all_ones;
-  /// How many there are along each axis.
+  /// The number of blocks along each axis.
   Index along{};
 };
 
-/// Where a file has the checksums of a box's blocks. Each is seeded with its block's number.
+/// The location of a box's block checksums in a file. Each checksum is seeded with its block's
+/// number.
 struct ChecksumTable {
   std::uint64_t offset = 0;
   std::size_t block_bytes = 0;
-  /// Sixteen hexadecimal digits each, and not eight bytes.
+  /// Whether a checksum is stored as 16 hexadecimal digits instead of 8 bytes.
   bool is_text = false;
 
   [[nodiscard]] Extent range_of(Extent numbers) const {
@@ -41,7 +43,7 @@ struct ChecksumTable {
     return {offset + numbers.offset * each, numbers.size * each};
   }
   [[nodiscard]] std::string encode(std::span<const std::uint64_t> checksums) const;
-  /// Damaged text gives wrong checksums, as damaged bytes do.
+  /// Does not throw for damaged text, which just yields wrong checksums, as damaged bytes do.
   [[nodiscard]] std::vector<std::uint64_t> decode(std::string_view stored) const;
 };
 

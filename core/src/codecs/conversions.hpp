@@ -9,7 +9,8 @@
 
 namespace sluice::detail {
 
-/// A pair of 4-bit values counts as a byte, and is never converted.
+/// The number format of a value type. A pair of 4-bit values counts as one byte, and is never
+/// converted.
 [[nodiscard]] constexpr kernels::NumberFormat number_format(ValueType type) {
   using enum kernels::NumberKind;
   const auto bytes = static_cast<kernels::u8>(facts_of(type).element_bytes);
@@ -36,7 +37,8 @@ namespace sluice::detail {
 
 [[nodiscard]] ValueType type_with(const kernels::NumberFormat& format);
 
-/// What happens to each value on its way, in this order.
+/// The changes applied to each value, in this order: byte swap, unpacking, type conversion and bit
+/// rounding.
 struct ValueStages {
   ValueType from;
   ValueType to;
@@ -44,13 +46,13 @@ struct ValueStages {
   std::optional<kernels::Packing> packing{};
   std::optional<unsigned> kept_bits{};
 
-  /// Nothing if the bytes stay as they are. Throws if the stages cannot apply to the types, in a
-  /// sentence about what `subject` returns.
+  /// Returns nullopt if the bytes do not change. Throws if the stages cannot apply to these types;
+  /// `subject` then names the array in the message.
   [[nodiscard]] std::optional<kernels::Conversion> conversion(
       const std::function<std::string()>& subject = {}) const;
 };
 
-/// The value of one element before `conversion` changes its type, for a message.
+/// Formats one element for an error message, as it is before `conversion` changes its type.
 [[nodiscard]] std::string value_text(const kernels::Conversion& conversion,
                                      const std::byte* element);
 

@@ -5,23 +5,24 @@
 #include "base/index_box.hpp"
 #include "kernels/deflate_format.hpp"
 
-// Compression as work that the CPU or a GPU can do alike. A chunk is deflated, then measured by the
-// host, and then gathered to where it belongs.
+// The steps of compression, described so that either the CPU or a GPU can run them. A chunk is
+// deflated, then measured by the host, and then gathered to its final place.
 namespace sluice::detail {
 
-/// One with no addresses yet, of which the first `held` values lie within the array.
+/// Describes a chunk, without addresses. Only its first `held` values are inside the array.
 [[nodiscard]] kernels::DeflateChunk deflate_chunk(const Index& extents, std::size_t element_bytes,
                                                   std::uint64_t held);
-/// Of its stream and its side index together, whatever its values.
+/// An upper bound on the size of the chunk's zlib stream plus its side index.
 [[nodiscard]] std::size_t most_stored_bytes(const kernels::DeflateChunk& chunk);
-/// Sets its sizes, from a copy of the encoder's results that the host can read.
+/// Sets the chunk's stream and index sizes from `summaries`, a host copy of the encoder's results.
 void measure(kernels::DeflateChunk& chunk, const std::uint64_t* summaries);
 
-/// Gives `launch` the arguments and the teams of each launch that the chunks need.
+/// Splits the chunks into kernel launches, and calls `launch` with the arguments and the team count
+/// of each.
 void for_each_launch(std::span<const kernels::DeflateChunk> chunks,
                      const std::function<void(const kernels::DeflateArguments&, unsigned)>& launch);
 
-// With the kernels' own code, which gives the same bytes as a GPU.
+// These two run the kernels' code on the CPU, and produce the same bytes as a GPU.
 void deflate_on_host(std::span<const kernels::DeflateChunk> chunks);
 void gather_on_host(std::span<const kernels::DeflateChunk> chunks);
 

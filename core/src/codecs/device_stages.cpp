@@ -33,7 +33,8 @@ class KernelsOfDevice final : public DeviceContext::Part {
       checked_context_ = context;
       return checked_ = stages;
     } catch (const Error& error) {
-      // Any other failure, such as a lack of memory, may be over by the next call.
+      // Only these two errors are permanent. Any other, such as a lack of memory, is retried at the
+      // next call.
       is_refused_ =
           error.kind() == ErrorKind::unavailable || error.kind() == ErrorKind::wrong_bytes;
       if (is_refused_) report_unseen(error.what() + std::string("; the CPU does their work"));
@@ -49,25 +50,25 @@ class KernelsOfDevice final : public DeviceContext::Part {
 
  private:
   const Device device_;
-  /// Guards the next three. Its holder may wait for the device.
+  /// Guards the next three members. The thread that holds it may wait for the device.
   std::mutex loading_;
   LoadedKernels module_{};
   std::optional<std::uint64_t> module_context_;
   bool is_refused_ = false;
-  /// Guards the next two.
+  /// Guards the next two members.
   SpinLock lock_;
   std::optional<DeviceStages> checked_;
   std::uint64_t checked_context_ = 0;
 };
 
-/// The largest unit that all addresses of a copy are multiples of.
+/// The largest power of two, up to 16, that divides all addresses and the run length of a copy.
 std::uint64_t unit_of(const StridedCopy& copy, const CopyLoops& all) {
   std::uint64_t numbers = 16 | all.run_bytes | address_of(copy.to) | address_of(copy.from);
   for (const Loop& loop : all.loops) numbers |= loop.to | loop.from;
   return std::uint64_t{1} << std::countr_zero(numbers);
 }
 
-/// Fills in all but the copies' addresses.
+/// Fills in everything in `arguments` except the copies' addresses.
 void describe_shape(CopyArguments& arguments, const StridedCopy& copy) {
   constexpr std::uint64_t widest_inner_loop = 64;
   const CopyLoops all(copy);

@@ -8,25 +8,25 @@
 
 namespace sluice::detail {
 
-/// The kernels of one device. The device is current for every call.
+/// The stage kernels of one device. The device must be current for every call.
 class DeviceStages {
  public:
-  /// Of one `StridedCopy`, since its kernel counts steps in 32 bits.
+  /// The size limit of one `StridedCopy`, whose kernel counts steps in 32 bits.
   static constexpr std::uint64_t largest_copy = 1 * gib;
 
-  /// Loads them at the first call, which may wait for the device, and checks them against the
-  /// host's stages. Nothing if this build has none for the device, if they are wrong, or if the
-  /// device has no room for them now.
+  /// The device's kernels. The first call loads them, which may wait for the device, and checks
+  /// them against the host's stages. Returns nullopt if this build has no kernels for the device,
+  /// if their results are wrong, or if the device is out of memory for now.
   [[nodiscard]] static std::optional<DeviceStages> of(Device device);
-  /// The same for a thread that must not wait.
+  /// Like `of`, but never loads or waits. Returns nullopt unless the kernels are already loaded.
   [[nodiscard]] static std::optional<DeviceStages> if_loaded(Device device);
 
   DeviceStages(Runtime& runtime, const LoadedKernels& kernels)
       : runtime_(&runtime), kernels_(kernels) {}
 
-  /// All of its memory is within the kernels' reach. `work` need not outlast the call.
+  /// The kernels must be able to access all memory in `work`. `work` need not outlive the call.
   void launch(const StageWork& work, StreamHandle stream) const;
-  /// One of the three kernels of compression.
+  /// Launches one of the three compression kernels: deflate, gather or inflate.
   void launch(Kernel kernel, std::span<const kernels::DeflateChunk> chunks,
               StreamHandle stream) const;
 

@@ -1,5 +1,5 @@
-// The CPU converts values with the kernels' own code, but walks memory in an order that suits its
-// caches, and takes its checksums from xxHash.
+// The stages on the CPU. Values are converted by the kernels' own code, but memory is traversed in
+// an order that suits CPU caches, and checksums come from xxHash.
 
 #include <bit>
 #include <cstring>
@@ -14,13 +14,15 @@ namespace {
 
 using kernels::Loop;
 
-/// Two loops of a copy. The destination is the denser along `across`, and the source along `down`.
+/// Two loops of a copy. The destination has its smaller stride along `across`, and the source along
+/// `down`.
 struct Plane {
   Loop across;
   Loop down;
 };
 
-/// Takes the plane's loops out of `all`, and calls `visit` with the offsets of each plane.
+/// Picks two loops of `all` as the plane, and calls `visit` with each plane's destination and
+/// source offsets.
 template <class Visit>
 void for_each_plane(CopyLoops all, const Visit& visit) {
   auto& loops = all.loops;
@@ -47,8 +49,8 @@ void gather(std::byte* to, const std::byte* from, Loop loop) {
     std::memcpy(to + step * loop.to, from + step * loop.from, bytes);
 }
 
-/// In bands of a few rows, so that each cache line of the source is used up while it is at hand.
-/// The destination is in no cache. It is asked for a band ahead, and stored a line at a time.
+/// Copies in bands of a few rows, so that each source cache line is fully used while it is cached.
+/// The destination is not cached, so it is prefetched one band ahead and stored in whole lines.
 template <std::size_t bytes>
 void copy_plane(std::byte* to, const std::byte* from, const Plane plane) {
   constexpr std::size_t square = cache_line / bytes;
@@ -89,7 +91,8 @@ void copy_unchanged(const StridedCopy& copy) {
   });
 }
 
-/// The compiler leaves most of a conversion's branches out if it knows the two `types`.
+/// If `types` names the source and destination types, the compiler removes most of the conversion's
+/// branches.
 template <ValueType... types>
 [[gnu::flatten]] void convert_plane(const StridedCopy& copy, Direction direction, Plane plane,
                                     std::uint64_t to, std::uint64_t from) {
@@ -104,7 +107,8 @@ template <ValueType... types>
   auto* const out = reinterpret_cast<kernels::u8*>(copy.to);
   const auto* const in = reinterpret_cast<const kernels::u8*>(copy.from);
   const auto [across, down] = plane;
-  // A transposition goes in strips, whose lines of the source stay in the cache from row to row.
+  // A transposition proceeds in strips, so that a strip's source cache lines stay cached from row
+  // to row.
   const std::size_t strip = down.count > 1 && down.from < across.from ? 32 : across.count;
   std::uint64_t misfit = no_misfit;
   for (std::size_t left = 0; left < across.count; left += strip) {

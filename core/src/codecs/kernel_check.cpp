@@ -10,7 +10,8 @@
 namespace sluice::detail {
 namespace {
 
-/// The sample is the first of some equal regions. The stages fill the others.
+/// The test memory consists of equal regions. The first holds the sample, and the stages write to
+/// the others.
 constexpr std::size_t region_bytes = 8 * kib;
 constexpr std::size_t regions = 7;
 
@@ -37,7 +38,8 @@ StageWork sample_work(std::byte* memory, std::span<const kernels::Conversion> co
   return work;
 }
 
-/// The sample has a plane of noise, one of runs, and one that takes small steps.
+/// Whether the GPU compresses a sample exactly as the host does. The sample's byte planes hold
+/// noise, runs, and a walk with small steps.
 bool compresses_as_host(Device device, const DeviceStages& stages, std::byte* scratch) {
   constexpr std::size_t width = 4;
   constexpr Index extents{1, 1, 1, 1, 1, 1, 30, 50};

@@ -8,7 +8,7 @@
 namespace sluice::detail {
 namespace {
 
-/// A compiler that knows the width makes vector code of this.
+/// The width is a template parameter so that the compiler vectorizes the loop.
 template <std::size_t width>
 void shuffle(unsigned char* __restrict planes, const kernels::DeflateChunk& chunk) {
   const unsigned char* __restrict values = chunk.values;
@@ -41,7 +41,7 @@ void deflate_by_library(std::span<kernels::DeflateChunk> chunks) {
           compressor, planes, bytes, chunk.workspace, most_stored_bytes(chunk)));
     };
     chunk.stream_bytes = size_by(fastest.get());
-    // Level 0 stores the bytes as they are, which always fits.
+    // Level 0 stores the bytes uncompressed, which always fits.
     if (chunk.stream_bytes == 0) chunk.stream_bytes = size_by(compressor_of(0).get());
   }
 }

@@ -8,10 +8,11 @@
 #include "kernels/block_checksums.hpp"
 #include "kernels/strided_copy.hpp"
 
-// The stages between stored bytes and a View, as work that the CPU or a GPU can do alike.
+// The stages between stored bytes and a View, described so that either the CPU or a GPU can run
+// them.
 namespace sluice::detail {
 
-/// Packs, unpacks, transposes or converts. Both layouts have the same extents.
+/// A copy that packs, unpacks, transposes or converts. Both layouts have the same extents.
 struct StridedCopy {
   std::byte* to;
   StridedLayout to_layout;
@@ -19,7 +20,8 @@ struct StridedCopy {
   StridedLayout from_layout;
   /// Null if the elements stay as they are.
   const kernels::Conversion* conversion = nullptr;
-  /// It is lowered to the offset, on the stored side, of each element that does not fit.
+  /// Receives, as a running minimum, the byte offset of the first misfit: an element whose value
+  /// the new type cannot represent. The offset refers to the stored side of the copy.
   std::uint64_t* misfit = nullptr;
 };
 
@@ -30,7 +32,7 @@ struct PlacedValues {
   Index origin;
 };
 
-/// The copy of a box of that array which both hold.
+/// The copy of `part`, a box of the array that both `to` and `from` contain.
 [[nodiscard]] inline StridedCopy copy_of_part(const IndexBox& part, PlacedValues to,
                                               PlacedValues from) {
   for (PlacedValues* side : {&to, &from}) {
@@ -40,29 +42,30 @@ struct PlacedValues {
   return {const_cast<std::byte*>(to.data), to.layout, from.data, from.layout};
 }
 
-/// What `StridedCopy::misfit` holds before the copy.
+/// The initial value of `*StridedCopy::misfit`.
 inline constexpr std::uint64_t no_misfit = ~std::uint64_t{0};
 
-/// The checksums are always those of the stored side. So a read takes them before its copies, and a
-/// write after.
+/// The copies and checksums of one batch. Checksums always cover the stored bytes, so a read
+/// computes them before its copies, and a write after.
 struct StageWork {
   Direction direction;
   std::vector<StridedCopy> copies{};
   std::vector<kernels::BlockRuns> checksums{};
 };
 
-/// A copy as nested loops, with as few as there can be.
+/// A copy expressed as the fewest possible nested loops.
 struct CopyLoops {
   explicit CopyLoops(const StridedCopy& copy);
 
-  /// The bytes that lie together on both sides. For a conversion this is 0.
+  /// The length of a run that is contiguous in both source and destination. 0 for a conversion.
   std::uint64_t run_bytes;
-  /// Around a run, by ascending stride in the destination. The rest have one step.
+  /// The loops around a run, by ascending destination stride. Entries from `count` on have one
+  /// step.
   std::array<kernels::Loop, max_rank> loops;
   unsigned count = 0;
 };
 
-/// All of its memory is the host's.
+/// Runs the stages on the calling thread. The CPU must be able to access all memory in `work`.
 void run_on_host(const StageWork& work);
 
 }  // namespace sluice::detail

@@ -12,12 +12,13 @@ namespace sluice::detail {
 
 static_assert(std::endian::native == std::endian::little, "the formats are written little-endian");
 
-/// An *element* is what one value of a View holds: one stored value, or two of 4 bits.
+/// The properties of a value type. An *element* is one entry of a View: one stored value, or a pair
+/// of 4-bit values.
 struct TypeFacts {
   ValueType type;
   std::string_view name;
   std::size_t element_bytes;
-  /// Each format's own name for it; empty if it has none.
+  /// The type's name in each format; empty if the format lacks the type.
   std::string_view in_npy;
   std::string_view in_safetensors;
 
