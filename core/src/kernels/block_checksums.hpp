@@ -2,23 +2,23 @@
 
 #include "kernels/primitives.hpp"
 
-// The kernel that gives blocks their checksums: XXH3 with 64 bits, as xxHash specifies it.
+// The kernel that computes block checksums: 64-bit XXH3, as xxHash specifies it.
 //
-// XXH3 sums each KiB of its input into eight accumulators, and scrambles those between two KiB. The
-// sums do not depend on each other, so four threads take each KiB, and only the scrambling goes in
-// order.
+// XXH3 adds each 1 KiB segment of its input to eight accumulators, and scrambles the accumulators
+// between segments. The segments' sums are independent, so four threads sum each segment in
+// parallel, and only the scrambling is sequential.
 namespace sluice::detail::kernels {
 
-/// Runs of blocks. In a run the blocks lie back to back and have consecutive numbers, and only the
-/// last may be shorter. A block's number is the seed of its checksum.
+/// Equally spaced runs of checksum blocks. Within a run, blocks are contiguous and numbered
+/// consecutively, and only the last may be shorter. A block's number is the seed of its checksum.
 struct BlockRuns {
   const u8* first;
-  /// One for each block, run after run.
+  /// The output: one checksum per block, run after run.
   u64* checksums;
   u64 block_bytes;
   u64 run_bytes;
   u64 runs;
-  /// From one run to the next: in bytes, and in the numbers of blocks.
+  /// The distance from one run to the next, in bytes and in block numbers.
   u64 run_stride;
   u64 number_stride;
   u64 first_number;
@@ -51,7 +51,7 @@ struct ChecksumArguments {
 
   struct Entry {
     BlockRuns blocks;
-    /// The first team that belongs to a later entry.
+    /// One past the last team of this entry.
     u32 end_team;
   };
 
@@ -64,7 +64,7 @@ namespace xxh3 {
 inline constexpr u32 segment_bytes = 1024;
 inline constexpr u32 stripe_bytes = 64;
 inline constexpr u32 longest_short_input = 240;
-/// A thread has one pair of a segment's accumulators.
+/// Each thread handles one pair of a segment's eight accumulators.
 inline constexpr u32 pairs = 4;
 inline constexpr u32 segments_for_team = team_size / pairs;
 
@@ -78,7 +78,7 @@ struct Pair {
   u64 odd;
 };
 
-/// Eight bytes of the secret as a seed changes it, from any offset.
+/// Eight bytes of the seeded secret, at any byte offset.
 SLUICE_PORTABLE u64 key_at(const Secret& secret, u32 offset, u64 seed = 0) {
   const u32 word = offset / 8;
   const u32 shift = offset % 8 * 8;
@@ -151,7 +151,7 @@ SLUICE_PORTABLE void add_stripe(Pair& sum, Pair data, const Secret& secret, u32 
 
 SLUICE_PORTABLE u64 last_segment_of(const Block& block) { return (block.size - 1) / segment_bytes; }
 
-/// What one segment adds to one pair of accumulators.
+/// One segment's contribution to one pair of accumulators.
 SLUICE_PORTABLE Pair sum_segment(const Secret& secret, const Block& block, u64 segment, u32 pair) {
   const u8* bytes = block.bytes + segment * segment_bytes + 16 * u64{pair};
   const u64 stripes =
@@ -163,7 +163,7 @@ SLUICE_PORTABLE Pair sum_segment(const Secret& secret, const Block& block, u64 s
                  8 * stripe + 16 * pair, block.number);
     }
   };
-  // The test stands outside the loop, so that the loop's loads can overlap.
+  // The alignment test is outside the loop, so that the loop's loads can overlap.
   is_aligned(bytes, 8)
       ? add_all([&](u32 offset) { return *reinterpret_cast<const u64*>(bytes + offset); })
       : add_all([&](u32 offset) { return load(bytes + offset, 8); });
@@ -199,11 +199,11 @@ SLUICE_PORTABLE u32 blocks_for_team(const BlockRuns& all) {
 
 struct ChecksumSharedMemory {
   Secret secret;
-  /// The size of one that the team does not have is 0.
+  /// The team's blocks. An unused entry has size 0.
   Array<Block, xxh3::segments_for_team> blocks;
-  /// By block and pair.
+  /// Indexed by block and pair.
   Array<xxh3::Pair, team_size> accumulators;
-  /// By block, segment and pair.
+  /// Indexed by block, segment and pair.
   Array<xxh3::Pair, team_size> sums;
 };
 

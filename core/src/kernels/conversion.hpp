@@ -2,8 +2,9 @@
 
 #include "kernels/primitives.hpp"
 
-// The stages that change one value: byte order, unpacking, type conversion and bit rounding.
-// Floats are rounded with integer arithmetic, so the result depends on no processor's mode.
+// The stages that change one value: byte order, unpacking, type conversion and bit rounding. Floats
+// are rounded with integer arithmetic, so the result does not depend on a processor's
+// floating-point mode.
 namespace sluice::detail::kernels {
 
 enum class NumberKind : u8 {
@@ -11,11 +12,11 @@ enum class NumberKind : u8 {
   signed_integer,
   unsigned_integer,
   ieee_float,
-  /// It has no infinity, and its last code of each sign is NaN.
+  /// A float without infinities. The largest code of each sign is NaN.
   finite_float,
-  /// It has no infinity, and the code of minus zero is NaN.
+  /// A float without infinities. The code of negative zero is NaN.
   finite_float_with_one_zero,
-  /// It has an exponent and nothing else, and its last code is NaN.
+  /// An exponent without sign or mantissa. The largest code is NaN.
   power_of_two,
 };
 
@@ -23,7 +24,7 @@ struct NumberFormat {
   bool operator==(const NumberFormat&) const = default;
 
   NumberKind kind;
-  /// Of one part. A complex number has two parts.
+  /// The size of one part. A complex number has two parts.
   u8 bytes;
   u8 parts = 1;
   u8 mantissa_bits = 0;
@@ -36,10 +37,10 @@ struct Packing {
 
   double scale = 1;
   double offset = 0;
-  /// The stored numbers that mean "no value". Either is NaN if the variable has none.
+  /// The stored numbers that mean "no value". Each is NaN if the variable does not define it.
   double fill = 0;
   double missing = 0;
-  /// The product and the sum are rounded to float32.
+  /// Whether the product and the sum are rounded to float32.
   bool is_single = false;
 };
 
@@ -51,7 +52,7 @@ struct Conversion {
   bool is_from_big_endian = false;
   bool changes_number = false;
   bool unpacks = false;
-  /// Of the result's mantissa.
+  /// How many low bits of the result's mantissa are rounded away.
   u8 dropped_bits = 0;
   Packing packing{};
 };
@@ -59,12 +60,12 @@ struct Conversion {
 inline constexpr u64 double_infinity = u64{0x7ff} << 52;
 inline constexpr u64 double_nan = u64{0xfff} << 51;
 
-/// To nearest, ties to even. `count` is 1 to 63.
+/// Shifts right by `count` bits, from 1 to 63, and rounds to nearest, ties to even.
 SLUICE_PORTABLE u64 shift_rounding(u64 value, u32 count) {
   return (value + bit(count - 1) - 1 + (value >> count & 1)) >> count;
 }
 
-/// It is exact. A NaN keeps its sign and its payload, and becomes quiet.
+/// Converts exactly. A NaN keeps its sign and its payload, and becomes quiet.
 SLUICE_PORTABLE double decode_float(const NumberFormat& format, u64 bits) {
   if (format.bytes == 8) return same_bits<double>(bits);
   if (format.kind == NumberKind::power_of_two)
@@ -85,7 +86,8 @@ SLUICE_PORTABLE double decode_float(const NumberFormat& format, u64 bits) {
   return same_bits<double>(sign | same_bits<u64>(static_cast<double>(magnitude) * unit));
 }
 
-/// Returns whether the value fits. A finite one never becomes infinite.
+/// Returns whether the value fits the format. A finite value that would become infinite does not
+/// fit.
 SLUICE_PORTABLE bool encode_float(const NumberFormat& format, double value, u64& bits) {
   const auto given = same_bits<u64>(value);
   bits = given;
@@ -119,7 +121,8 @@ SLUICE_PORTABLE bool encode_float(const NumberFormat& format, double value, u64&
   return rounded < (is_ieee ? infinity : has_one_zero ? bit(width) : low_bits(width));
 }
 
-/// Rounds an IEEE float to nearest, ties to even, but toward zero where it would become infinite.
+/// Rounds away the low `count` bits of an IEEE float: to nearest, ties to even, but toward zero
+/// where the result would be infinite.
 SLUICE_PORTABLE u64 drop_bits(const NumberFormat& format, u64 bits, u32 count) {
   const u64 unsigned_part = low_bits(8 * format.bytes - 1);
   const u64 infinity = unsigned_part - low_bits(format.mantissa_bits);
@@ -154,7 +157,8 @@ SLUICE_PORTABLE bool encode_integer(const NumberFormat& format, Integer value, u
          value.magnitude <= (format.kind == NumberKind::boolean ? 1 : low_bits(width));
 }
 
-/// If the result is to be rounded again, the bits that a double lacks become one sticky bit.
+/// If the result will be rounded again, the bits that do not fit a double are folded into one
+/// sticky bit, which avoids double rounding.
 SLUICE_PORTABLE double to_double(Integer value, bool is_rounded_again) {
   u64 magnitude = value.magnitude;
   if (is_rounded_again && magnitude >> 53 != 0)
@@ -163,7 +167,8 @@ SLUICE_PORTABLE double to_double(Integer value, bool is_rounded_again) {
   return value.is_negative ? -result : result;
 }
 
-/// Every compiler of this code is told not to fuse the product and the sum.
+/// The multiplication and the addition must not be fused. The build turns FMA contraction off for
+/// every compiler of this code.
 SLUICE_PORTABLE double unpack(const Packing& packing, double stored) {
   double value = stored * packing.scale;
   if (packing.is_single) value = static_cast<float>(value);

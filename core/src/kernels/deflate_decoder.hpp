@@ -2,13 +2,14 @@
 
 #include "kernels/deflate_format.hpp"
 
-// The kernel that decodes what the encoder writes, and no other DEFLATE. Whatever the stream and
-// its side index hold, it stays within them and within the chunk's values, and each loop has a
-// fixed bound. It leaves the Adler-32 unchecked, since checksums of the values follow it.
+// The kernel that decodes the encoder's output, and no other DEFLATE stream. Even if the stream and
+// its side index are corrupt, the kernel accesses only them and the chunk's values, and every loop
+// has a fixed bound. The Adler-32 is not checked, because the values' own checksums are verified
+// afterwards.
 namespace sluice::detail::kernels {
 namespace deflate {
 
-/// Takes bits from some bytes, by aligned words. Past their end it gives the last word again.
+/// Reads bits from a byte range, using aligned word loads. Past the end, it repeats the last word.
 struct BitReader {
   SLUICE_PORTABLE BitReader(const u8* bytes, u32 size, u32 position)
       : skipped(reinterpret_cast<u64>(bytes) % 4),
@@ -19,7 +20,7 @@ struct BitReader {
     drop((8 * skipped + position) % 32);
   }
 
-  /// Afterwards `held` has 32 bits or more.
+  /// Ensures that `held` has at least 32 bits.
   SLUICE_PORTABLE void refill() {
     if (count >= 32) return;
     held |= u64{words[lesser32(next++, last)]} << count;
@@ -29,7 +30,7 @@ struct BitReader {
     held >>= length;
     count -= length;
   }
-  /// Of those that are held, and fewer than 32.
+  /// Takes `length` bits from `held`, without a refill. `length` must be below 32.
   SLUICE_PORTABLE u32 take(u32 length) {
     const u32 bits = static_cast<u32>(held) & ((1U << length) - 1);
     drop(length);
@@ -53,7 +54,8 @@ template <class Alphabet>
 struct DecodingTable {
   static constexpr u32 size = 1 << Alphabet::longest_code;
 
-  /// For one thread, symbol after symbol. False if the length is too great.
+  /// Records a symbol's code length. One thread calls this for all symbols in order. Returns false
+  /// if the length exceeds the limit.
   SLUICE_PORTABLE bool add(u32 symbol, u32 length) {
     if (length > Alphabet::longest_code) return false;
     ranks[symbol] = static_cast<u16>(with_length[length]++ << 4 | length);
@@ -65,7 +67,7 @@ struct DecodingTable {
       filled += with_length[length] * (size >> length);
     return filled == size;
   }
-  /// For each symbol of a complete code, in any order.
+  /// Fills one symbol's `entries`. The code must be complete. Symbols may be filled in any order.
   SLUICE_PORTABLE void fill(u32 symbol) {
     const u32 length = ranks[symbol] & 15;
     if (length == 0) return;
@@ -73,7 +75,7 @@ struct DecodingTable {
          bits += 1U << length)
       entries[bits] = static_cast<u16>(symbol << 4 | length);
   }
-  /// At least 21 bits are held afterwards.
+  /// Decodes one symbol. Afterwards `in` still holds at least 21 bits.
   SLUICE_PORTABLE u32 decode(BitReader& in) const {
     in.refill();
     const u32 entry = entries[static_cast<u32>(in.held) % size];
@@ -81,25 +83,27 @@ struct DecodingTable {
     return entry >> 4;
   }
 
-  /// By the next bits of the stream: a symbol, and in the low 4 bits the length of its code.
+  /// Indexed by the next bits of the stream. An entry is `symbol << 4 | code length`.
   Array<u16, size> entries;
-  /// For each symbol, how many smaller ones have its length, and that length as in `entries`.
+  /// Indexed by symbol. An entry is `rank << 4 | code length`, where the rank counts the smaller
+  /// symbols with the same code length.
   Array<u16, Alphabet::symbols> ranks;
   CountsOfLengths with_length;
 };
 
 struct DecoderMemory {
-  /// A match that its thread could not copy has its distance in its first two bytes.
+  /// The decoded bytes. A match that was deferred to `copy_matches` holds its distance in its first
+  /// two bytes.
   PlaneBytes bytes;
-  /// The bytes of those matches, but for the first of each.
+  /// A mask of the bytes of deferred matches, without the first byte of each match.
   Array<u32, mask_words> continues;
   DecodingTable<LiteralsAndLengths> literals;
   DecodingTable<Distances> distances;
-  /// For two shares in turn: how far back each byte is to be fetched, or 0.
+  /// A double buffer for two consecutive shares: per byte, the distance to copy it from, or 0.
   Array<u16, 2 * share_bytes> reaches;
-  /// Of each share.
+  /// The encoded size of each share, in bits.
   PrefixSums bits;
-  /// The bytes of the earlier blocks, in the stream and in the side index.
+  /// The block's offsets in the stream and in the side index.
   u32 in_stream;
   u32 in_index;
   u32 header_bits;
@@ -141,7 +145,8 @@ struct Decoder {
                    [&](u32 index, u8 value) { values[u64{index * width}] = value; });
   }
 
-  /// Finds the block and its record. False if either lies outside the chunk.
+  /// Finds the block in the stream and its record in the side index. Returns false if either is
+  /// outside the chunk.
   SLUICE_PORTABLE bool locate() {
     const DeflateChunk& chunk = block.chunk;
     const u8* directory = chunk.stored + chunk.stream_bytes;
@@ -178,7 +183,8 @@ struct Decoder {
     put_values([&](u32 index) { return stream[stored_header_bytes + index]; });
   }
 
-  /// False unless it has the encoder's form, and codes that are complete.
+  /// Reads the block's header. Returns false unless it has the form that the encoder writes and
+  /// both Huffman codes are complete.
   SLUICE_PORTABLE bool read_header() const {
     BitReader in(stream, stream_bytes, 0);
     if (in.read(17) != block_prefix || in.read(30) != (lengths_of_length_codes & low_bits(30)) ||
@@ -204,17 +210,19 @@ struct Decoder {
     return symbol == all_symbols && shared.literals.is_complete() && shared.distances.is_complete();
   }
 
-  /// Each turn gives one byte, so that the threads of a warp stay together.
+  /// Decodes one share. Each iteration produces one byte, so that the threads of a warp do not
+  /// diverge.
   SLUICE_PORTABLE bool decode_share(u32 share) const {
     const u32 first = share * share_bytes;
     const u32 end = lesser32(first + share_bytes, block.size);
     const u32 start = shared.header_bits + shared.bits.before(share);
     BitReader in(stream, stream_bytes, start);
     bool is_right = true;
-    // Of the token that is under way: its next byte, and how many are to come.
+    // The current token's next byte, and how many of its bytes remain.
     u32 value = 0;
     u32 left = 0;
-    // Whether that token is left for `copy_matches`. What lies before the share is unknown too.
+    // Whether the current token is deferred to `copy_matches`. This starts at 1, because the byte
+    // before the share is unknown to this thread too.
     u32 is_unknown = 1;
     u32 continues = 0;
     for (u32 index = first; index < end; ++index) {
@@ -246,7 +254,7 @@ struct Decoder {
            load(stream + stream_bytes - 4, 4) == 0xffff0000;
   }
 
-  /// Undoes `coded_length` with 2 bits of precision, and `coded_distance` with 1.
+  /// The inverse of `coded_length` if `precision` is 2, and of `coded_distance` if it is 1.
   SLUICE_PORTABLE static u32 excess_of(u32 number, u32 precision, BitReader& in) {
     const u32 count = number >> precision > 0 ? (number >> precision) - 1 : 0;
     return ((number - (count << precision)) << count) + in.take(count);
@@ -257,7 +265,7 @@ struct Decoder {
       return at < block.size && (shared.continues[at / 32] >> at % 32 & 1) != 0;
     };
     if (!continues(index) && !continues(index + 1)) return 0;
-    // The first byte of a share continues nothing.
+    // The search ends within the share, because a share's first byte never continues a match.
     u32 word = index / 32;
     u32 starts = ~shared.continues[word] & ~0U >> (31 - index % 32);
     while (starts == 0) starts = ~shared.continues[--word];
@@ -266,7 +274,8 @@ struct Decoder {
     return distance <= start ? distance : 0;
   }
 
-  /// Share after share, with a thread for each byte. A source within the share may be a match too.
+  /// Copies the deferred matches, one share at a time with one thread per byte. A source byte in
+  /// the same share may itself belong to a match, so such chains are followed.
   SLUICE_PORTABLE void copy_matches() const {
     static_assert(share_bytes == team_size);
     const auto reach = [&](u32 index) -> u16& { return shared.reaches[index % (2 * share_bytes)]; };
@@ -285,7 +294,7 @@ struct Decoder {
   const Team& team;
   const Block block;
   DecoderMemory& shared;
-  // Each thread has its own copy of these, and all are equal.
+  // Each thread has its own copy of these members, and all copies are equal.
   const u8* stream = nullptr;
   const u8* record = nullptr;
   u32 stream_bytes = 0;

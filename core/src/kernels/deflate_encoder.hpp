@@ -3,18 +3,18 @@
 #include "kernels/deflate_search.hpp"
 #include "kernels/huffman_code.hpp"
 
-// The kernel that turns each block of a chunk into DEFLATE, in a slot of its own. It uses only
-// integers, so a CPU and every GPU give the same bytes.
+// The kernel that compresses each block of a chunk to DEFLATE, into the block's own workspace slot.
+// It uses only integer arithmetic, so a CPU and every GPU produce the same bytes.
 namespace sluice::detail::kernels {
 namespace deflate {
 
-/// Adds bits to words that have been cleared, which it may share with other threads.
+/// ORs bits into zeroed words. Other threads may write to the same words.
 template <class Team>
 struct BitWriter {
   SLUICE_PORTABLE BitWriter(const Team& own, u32* words, u32 position)
       : team(own), next(words + position / 32), count(position % 32) {}
 
-  /// At most 32 at a time.
+  /// Appends at most 32 bits.
   SLUICE_PORTABLE void put(u32 bits, u32 length) {
     held |= u64{bits} << count;
     if ((count += length) < 32) return;
@@ -33,14 +33,14 @@ struct BitWriter {
 };
 
 struct EncoderMemory {
-  /// The fixed fields, and 4 bits for each code length.
+  /// Room for a block's header: the fixed fields, and 4 bits per code length.
   static constexpr u32 header_words = (74 + 4 * all_symbols) / 32 + 1;
 
   Tokens tokens;
   HuffmanCode<LiteralsAndLengths> literals;
   HuffmanCode<Distances> distances;
   HuffmanBuilder builder;
-  /// Of each thread's tokens.
+  /// The encoded size of each thread's tokens, in bits.
   PrefixSums bits;
   Array<u32, header_words> header;
   u32 header_bits;
@@ -48,10 +48,11 @@ struct EncoderMemory {
     u32 sum;
     u32 weighted_sum;
     u32 tokens;
-    /// Over the symbols, of each count times its `fine_log2`.
+    /// The sum over all symbols of `count * fine_log2(count)`.
     u32 weighted_logs;
     SearchCounts search;
-    /// Of the bits of the shares but the last: the most, and the complement of the least.
+    /// The maximum and the complemented minimum of the shares' sizes in bits, excluding the last
+    /// share.
     u32 most_bits;
     u32 least_bits_inverted;
   } totals;
@@ -81,11 +82,11 @@ struct Encoder {
     measure();
     const u32 end =
         shared.header_bits + shared.bits.before(team_size) + shared.literals.lengths[end_of_block];
-    // An empty stored block follows, which ends on a byte.
+    // An empty stored block follows, so that the block ends on a byte boundary.
     const u32 stream_bytes = (end + 3 + 7) / 8 + 4;
     const u32 record_bytes = record_header_bytes + ((block.shares() - 1) * excess_width() + 7) / 8;
     if (stream_bytes + record_bytes >= block.size + stored_header_bytes) {
-      // A search has changed the bytes.
+      // The search has overwritten some bytes with match distances, so load them again.
       if (has_searched) load_plane();
       return store();
     }
@@ -107,7 +108,7 @@ struct Encoder {
   SLUICE_PORTABLE void add_to_adler(u32 thread) {
     const u32 first = thread * row_bytes;
     u32 sum = 0;
-    // Of each byte times its place in the row.
+    // The sum of each byte times its position in the row.
     u32 moment = 0;
     SLUICE_UNROLLED
     for (u32 step = 0; step < row_bytes / 4; ++step) {
@@ -124,26 +125,28 @@ struct Encoder {
                     ((block.size - first) * sum - moment) % adler_modulus);
   }
 
-  /// Saving a hundredth is not worth the time, neither now nor for each reader.
+  /// Whether `bits` saves at most about 1% of `bytes`. So small a gain is not worth the time to
+  /// encode or to decode.
   SLUICE_PORTABLE static bool is_hardly_less(u32 bits, u32 bytes) {
     return bits >= 8 * bytes - bytes / 12;
   }
 
-  /// By a quarter of its bytes. Most planes of doubles are noise.
+  /// Whether a sample of a quarter of the block is incompressible. Most byte planes of doubles are
+  /// noise.
   SLUICE_PORTABLE bool looks_like_noise() {
     if (block.size < block_bytes || shared.totals.search.repeats > block_bytes / 128) return false;
     count_tokens(1);
     return is_hardly_less(estimate_bits(), block_bytes / mask_words_in_row);
   }
 
-  /// Those in the first `words` of each row's masks.
+  /// Counts the symbols of the tokens that begin in the first `words` mask words of each row.
   SLUICE_PORTABLE void count_tokens(u32 words) {
     auto& counts = shared.literals.table;
     auto& distances = shared.distances.table;
     team.for_each(LiteralsAndLengths::symbols, [&](u32 symbol) {
       counts[symbol] = symbol == end_of_block ? 1 : 0;
       if (symbol == 0) shared.totals.tokens = shared.totals.weighted_logs = 0;
-      // A code needs two symbols.
+      // A Huffman code needs at least two symbols.
       if (symbol < Distances::symbols) distances[symbol] = symbol < 2 ? 1 : 0;
     });
     team.each([&](u32 thread) {
@@ -156,7 +159,7 @@ struct Encoder {
     });
   }
 
-  /// The entropy of the literals and lengths that have been counted.
+  /// The entropy, in bits, of the literals and lengths that have been counted.
   SLUICE_PORTABLE u32 estimate_bits() {
     EncoderMemory::Totals& totals = shared.totals;
     team.for_each(LiteralsAndLengths::symbols, [&](u32 symbol) {
@@ -166,7 +169,7 @@ struct Encoder {
       team.atomic_add(&totals.weighted_logs, count * fine_log2(count));
     });
     const u32 bits = (totals.tokens * fine_log2(totals.tokens) - totals.weighted_logs) / 256;
-    // All threads have read the totals before a later count clears them.
+    // This barrier ensures that all threads have read the totals before a later count clears them.
     team.each([](u32) {});
     return bits;
   }
@@ -257,7 +260,7 @@ struct Encoder {
     out.flush();
   }
 
-  /// The slot gets the block, and directly behind it its record for the side index.
+  /// Writes the encoded block to its slot, directly followed by its record for the side index.
   SLUICE_PORTABLE void emit(u32 stream_bytes, u32 record_bytes) {
     auto* words = reinterpret_cast<u32*>(block.slot());
     team.for_each((stream_bytes + record_bytes + 3) / 4, [&](u32 word) {

@@ -2,11 +2,12 @@
 
 #include "kernels/primitives.hpp"
 
-// What the kernels that write and read a shuffled zlib stream (RFC 1950 and 1951) have in common.
-// docs/formats.md describes the stream and its side index.
+// The definitions shared by the kernels that write and read a shuffled zlib stream (RFC 1950 and
+// 1951). docs/formats.md describes the stream and its side index.
 //
-// A team takes one DEFLATE block, which holds a part of one byte plane and ends on a byte. The side
-// index says where each share of a block begins, so that threads decode the shares independently.
+// A team processes one DEFLATE block, which holds part of one byte plane and ends on a byte
+// boundary. A block is divided into *shares* of 256 input bytes. The side index records where each
+// share begins in the stream, so that threads can decode the shares independently.
 namespace sluice::detail::kernels {
 
 namespace deflate {
@@ -34,36 +35,41 @@ inline constexpr u32 trailer_bytes = 6;
 inline constexpr u32 stored_header_bytes = 5;
 inline constexpr u32 adler_modulus = 65521;
 
-// The side index has the two sizes of each block, and then a record for each coded block.
+// The side index starts with a directory that holds each block's stream size and record size. One
+// record per Huffman-coded block follows.
 inline constexpr u32 directory_entry_bytes = 4;
-/// The bits of the shortest share, and the width of each share's excess over that.
+/// A record's header: the size in bits of the shortest share, and the bit width of the fields that
+/// hold each share's excess over that size.
 inline constexpr u32 record_header_bytes = 3;
 
-/// The first 17 bits of a coded block: not final, dynamic codes, and all three alphabets whole.
+/// The first 17 bits of a Huffman-coded block: not final, dynamic codes, and all three alphabets at
+/// full size.
 inline constexpr u32 block_prefix = 4 | 29 << 3 | 29 << 8 | 15 << 13;
-/// All code lengths have codes of 4 bits. These two stand for runs of zeros.
+/// Every symbol of the code-length alphabet has a 4-bit code. These two codes stand for runs of
+/// zeros.
 inline constexpr u32 few_zeros = 14;
 inline constexpr u32 many_zeros = 15;
-/// The lengths of those codes, 3 bits each in RFC 1951's order. 14, 15 and 16 are not used.
+/// The code lengths of that alphabet, 3 bits each in RFC 1951's order. The symbols 14, 15 and 16
+/// are unused.
 inline constexpr u64 lengths_of_length_codes = 0x20924924924920;
 
-/// What the encoder says of a block.
+/// The encoder's result for one block.
 struct BlockSummary {
   u16 stream_bytes;
   u16 record_bytes;
-  /// The block's own parts of the two sums of Adler-32.
+  /// The block's contributions to the two sums of Adler-32.
   u16 sum;
   u16 weighted_sum;
 };
 
-/// A symbol, and the bits that follow its code.
+/// A symbol, and the extra bits that follow its code.
 struct Coded {
   u32 symbol;
   u32 extra_count;
   u32 extra;
 };
 
-/// Up to 257.
+/// Encodes a match length of at most 257.
 SLUICE_PORTABLE Coded coded_length(u32 length) {
   const u32 excess = length - shortest_match;
   const u32 count = highest_set_bit(excess | 4) - 2;
@@ -76,7 +82,7 @@ SLUICE_PORTABLE Coded coded_distance(u32 distance) {
   return {2 * count + (excess >> count), count, excess & ((1U << count) - 1)};
 }
 
-/// DEFLATE stores a Huffman code from its highest bit on.
+/// Reverses the bits of a code, because DEFLATE stores Huffman codes most significant bit first.
 SLUICE_PORTABLE u32 reversed_code(u32 code, u32 length) {
   code = (code & 0x5555) << 1 | (code >> 1 & 0x5555);
   code = (code & 0x3333) << 2 | (code >> 2 & 0x3333);
@@ -86,14 +92,16 @@ SLUICE_PORTABLE u32 reversed_code(u32 code, u32 length) {
 
 using CountsOfLengths = Array<u32, LiteralsAndLengths::longest_code + 1>;
 
-/// As it is stored, for the symbol that has `rank` smaller ones of its length.
+/// The canonical Huffman code, bit-reversed for storing, of the symbol that has `rank` smaller
+/// symbols of the same code length.
 SLUICE_PORTABLE u32 canonical_code(const CountsOfLengths& with_length, u32 length, u32 rank) {
   u32 first = 0;
   for (u32 shorter = 1; shorter < length; ++shorter) first = (first + with_length[shorter]) << 1;
   return reversed_code(first + rank, length);
 }
 
-/// A block's bytes in shared memory. The gaps put neighbouring threads on different banks.
+/// A block's bytes in shared memory. Each row is padded by one word, so that neighbouring threads
+/// use different banks.
 struct PlaneBytes {
   static constexpr u32 words_in_row = 32;
 
@@ -102,7 +110,7 @@ struct PlaneBytes {
     return reinterpret_cast<u8*>(&words)[index + index / (4 * words_in_row) * 4];
   }
 
-  /// The bytes from any index on. Those past the block's end mean nothing.
+  /// The four bytes at any index, aligned or not. Bytes past the block's end are unspecified.
   SLUICE_PORTABLE u32 four_at(u32 index) {
     return joined(word(index / 4), word(index / 4 + 1), index);
   }
@@ -122,11 +130,11 @@ struct PlaneBytes {
 inline constexpr u32 mask_words = block_bytes / 32;
 inline constexpr u32 mask_words_in_share = share_bytes / 32;
 
-/// Sums of the numbers that up to `team_size` threads have.
+/// Prefix sums over one number per thread, for up to `team_size` threads.
 struct PrefixSums {
   static constexpr u32 group = 16;
 
-  /// By all threads, a barrier before `set`.
+  /// All threads must call this, followed by a barrier, before any calls `set`.
   SLUICE_PORTABLE void clear(u32 thread) {
     if (thread < team_size / group) groups[thread] = 0;
   }
@@ -154,8 +162,8 @@ struct DeflateChunk {
     return (count + deflate::block_bytes - 1) / deflate::block_bytes;
   }
   [[nodiscard]] SLUICE_PORTABLE u32 blocks() const { return width * blocks_in_plane(); }
-  /// The encoder leaves each block in a slot. A search first has two bytes there for each of its
-  /// own.
+  /// The workspace for one byte plane. The encoder writes each block to its own slot. A slot has
+  /// two bytes per input byte, because the match search first stores a distance per position there.
   [[nodiscard]] SLUICE_PORTABLE u32 slot_bytes_of_plane() const {
     return 2 * ((count + 7) / 8 * 8 + blocks_in_plane() * slot_margin);
   }
@@ -166,23 +174,24 @@ struct DeflateChunk {
   static constexpr u32 slot_margin = 16;
 
   u8* values = nullptr;
-  /// The zlib stream, and behind it the side index. The decoder loads the aligned words around it.
+  /// The zlib stream, followed by the side index. The decoder loads whole aligned words, so it may
+  /// read up to 3 bytes beyond either end.
   u8* stored = nullptr;
-  /// At a multiple of 8.
+  /// Aligned to 8 bytes.
   u8* workspace = nullptr;
-  /// The encoder gives a `BlockSummary` for each block. The decoder has one word, which it lowers
-  /// to 0 if the stream and its index do not fit together.
+  /// The encoder writes one `BlockSummary` per block. The decoder uses one word, which it sets to 0
+  /// if the stream does not match its side index.
   u64* results = nullptr;
-  /// Of its values. Only the first `held` are in memory, and the others are zeros.
+  /// The number of values. Only the first `held` are in memory, and the others count as zeros.
   u32 count = 0;
   u32 held = 0;
-  /// The bytes of a value.
+  /// The size of one value, in bytes.
   u32 width = 0;
   u32 stream_bytes = 0;
   u32 index_bytes = 0;
-  /// How far back, in values, a repetition is likely: a row, and a plane. 0 for none.
+  /// The likely match distances, in values: one row and one plane of the array. 0 means none.
   Array<u16, 2> distances{};
-  /// The first team of its launch that belongs to a later chunk.
+  /// One past this chunk's last team within its launch.
   u32 end_team = 0;
 };
 
@@ -193,9 +202,10 @@ struct DeflateArguments {
 
 namespace deflate {
 
-/// A team's part of a chunk.
+/// The DEFLATE block that one team processes.
 struct Block {
-  /// Neighbouring teams take the planes of the same values, which then stay in the cache.
+  /// Neighbouring teams take different byte planes of the same values, so that the values stay
+  /// cached.
   SLUICE_PORTABLE Block(const DeflateChunk& of, u32 team)
       : chunk(of),
         plane(team % of.width),
@@ -207,7 +217,7 @@ struct Block {
   [[nodiscard]] SLUICE_PORTABLE u32 shares() const {
     return (size + share_bytes - 1) / share_bytes;
   }
-  /// Its first byte, from which the others lie `chunk.width` apart.
+  /// The block's first byte. The following bytes have a stride of `chunk.width`.
   [[nodiscard]] SLUICE_PORTABLE u8* values() const {
     return chunk.values + (held > 0 ? first * chunk.width + plane : 0);
   }
@@ -219,7 +229,7 @@ struct Block {
   const DeflateChunk& chunk;
   u32 plane;
   u32 first;
-  /// In the stream's order.
+  /// The block's position in the stream.
   u32 number;
   u32 size;
   u32 held;

@@ -37,7 +37,8 @@ SLUICE_PORTABLE void gather_blocks(const Team& team, const DeflateArguments& arg
     in_stream += summary_of(chunk, earlier).stream_bytes;
     in_index += summary_of(chunk, earlier).record_bytes;
   }
-  // By words, but for the bytes at both ends. A slot has room behind its bytes.
+  // Copies whole words, except for the unaligned bytes at both ends. Reading one word too far is
+  // safe, because a slot has a margin.
   const auto copy = [&](u8* to, u32 from, u32 size) {
     const u32 head = lesser32(size, (0 - reinterpret_cast<u64>(to)) % 4);
     const u32 words = (size - head) / 4;
@@ -62,7 +63,7 @@ SLUICE_PORTABLE void gather_blocks(const Team& team, const DeflateArguments& arg
     store(directory + u64{block.number} * directory_entry_bytes, directory_entry_bytes,
           own.stream_bytes | u32{own.record_bytes} << 16);
     if (block.number > 0) return;
-    // A window of 32 KiB, and the fastest level.
+    // The zlib header: a window of 32 KiB, and the fastest level.
     store(chunk.stored, zlib_header_bytes, 0x0178);
     store(directory - trailer_bytes, 2, 0x0003);
     store(directory - 4, 4, swap_bytes(adler32_of(chunk), 4));

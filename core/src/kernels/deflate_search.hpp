@@ -2,18 +2,18 @@
 
 #include "kernels/deflate_tokens.hpp"
 
-// The encoder's search for far matches. It takes longer than all else, and a noisy field gains
-// nothing by it, so samples first decide where to look: at the previous row and plane, in a table
-// of hashes, or nowhere.
+// The encoder's search for far matches, which are those at a distance above 1. The search takes
+// longer than the rest of the encoder and gains nothing on a noisy field. So samples first decide
+// where to look: at the previous row and plane of the array, in a hash table, or nowhere.
 namespace sluice::detail::kernels::deflate {
 
-/// They start at 0.
+/// The counters of a search. All must start at 0.
 struct SearchCounts {
-  /// The bytes that equal the one before them.
+  /// The number of bytes that equal their predecessor.
   u32 repeats;
-  /// The samples that recur at each of the chunk's distances.
+  /// The number of samples that recur at each of the chunk's two distances.
   Array<u32, 2> hits;
-  /// The sequences that have been hashed, and the different hashes among them.
+  /// The number of sequences that were hashed, and the number of distinct hashes among them.
   u32 hashed;
   u32 different;
 };
@@ -21,12 +21,13 @@ struct SearchCounts {
 template <class Team>
 struct Search {
   static constexpr u32 hash_bits = 11;
-  /// Bits are counted in such parts.
+  /// Costs are fixed-point numbers, in 1/16 of a bit.
   static constexpr u32 unit = 16;
 
-  /// `tokens` has the block's runs. Returns whether it has replaced them.
+  /// On entry, `tokens` holds the block's runs. Returns whether the search has replaced them with
+  /// new tokens.
   SLUICE_PORTABLE bool run() const {
-    // Short matches only pay where literals are dear.
+    // Short matches pay off only where literals take many bits.
     if (estimated_bits > 3 * block.size && bits_of_change > 9 * unit / 2 && !leads_noise() &&
         has_recurring_sequences()) {
       find_by_hashes();
@@ -49,7 +50,8 @@ struct Search {
     return true;
   }
 
-  /// Only once all matches are found are their bytes no longer needed.
+  /// Stores each far match's distance in its first two bytes. This overwrites the input, so it must
+  /// wait until all matches are found.
   template <class DistanceAt>
   SLUICE_PORTABLE void put_distances(const DistanceAt& distance_at) const {
     team.for_each(mask_words, [&](u32 word) {
@@ -62,7 +64,7 @@ struct Search {
     });
   }
 
-  /// About.
+  /// The approximate cost of a match at this distance, in `unit`s.
   SLUICE_PORTABLE static u32 cost_of(u32 distance) {
     return (7 + highest_set_bit(distance | 2)) * unit - unit;
   }
@@ -71,8 +73,8 @@ struct Search {
     return bytes * 0x9e3779b1 >> (32 - bits);
   }
 
-  /// Whether it is one of the two highest planes of doubles that have all of their precision. Their
-  /// other planes take so much room that matches here save only a few hundredths.
+  /// Whether the block is in one of the two highest byte planes of full-precision doubles. Their
+  /// other planes take so much space that matches here save only a few percent.
   [[nodiscard]] SLUICE_PORTABLE bool leads_noise() const {
     const u32 width = block.chunk.width;
     if (width < 8 || block.plane % 8 < 6 || block.held == 0) return false;
@@ -83,7 +85,7 @@ struct Search {
     return set > 4;
   }
 
-  /// The better of the chunk's distances, or 0 if few changes of value recur there.
+  /// The better of the chunk's two distances, or 0 if too few non-constant samples recur at it.
   SLUICE_PORTABLE u32 recurring_distance() const {
     team.each([&](u32 thread) {
       for (u32 part = 0; part < mask_words_in_row; ++part) {
@@ -98,12 +100,12 @@ struct Search {
       }
     });
     const u32 which = counts.hits[1] > counts.hits[0] ? 1 : 0;
-    // The samples are a 32nd of the places.
+    // One position in 32 was sampled.
     return 32 * counts.hits[which] > changes / 4 + block.size / 128 ? block.chunk.distances[which]
                                                                     : 0;
   }
 
-  /// Sets `far` to the bytes of a thread's row that equal those at the distance.
+  /// Sets the `far` mask for each byte in a thread's row that equals the byte `distance` earlier.
   SLUICE_PORTABLE void mark_equal(u32 thread, u32 distance) const {
     const u32 first = (distance + 3) / 4 * 4;
     for (u32 word = thread * mask_words_in_row; word < (thread + 1) * mask_words_in_row; ++word) {
@@ -119,13 +121,14 @@ struct Search {
     }
   }
 
-  /// Keeps those stretches of a share's `far` that hold so many bytes which are no repeats.
+  /// Clears each stretch of a share's `far` mask that has fewer than `fewest_changes` bytes that
+  /// differ from their predecessor, or is too short for a match.
   SLUICE_PORTABLE void keep_worthwhile(u32 share, u32 fewest_changes) const {
     const u32 end_word = (share + 1) * mask_words_in_share;
     u32 start = 0;
     u32 changes_seen = 0;
     u32 is_inside = 0;
-    // A turn beyond the share ends a stretch that reaches its end.
+    // One extra iteration closes a stretch that reaches the end of the share.
     for (u32 word = share * mask_words_in_share; word <= end_word; ++word) {
       const u32 equal = word < end_word ? tokens.far(word) : 0;
       const u32 changed = word < end_word ? equal & ~tokens.continues(word) : 0;
@@ -145,8 +148,8 @@ struct Search {
     }
   }
 
-  /// Hashes the sequences of four bytes in the middle of the block into `far`, and compares the
-  /// number of collisions with what chance would give.
+  /// Hashes the four-byte sequences in the middle of the block, using `far` as a bit set, and
+  /// compares the number of collisions with the number expected by chance.
   SLUICE_PORTABLE bool has_recurring_sequences() const {
     constexpr u32 bits = 15;
     const u32 count = lesser32(block.size - lesser32(block.size, 3), block_bytes / 4);
@@ -183,8 +186,9 @@ struct Search {
   /// For each position, the distance of its best match, or 0.
   [[nodiscard]] SLUICE_PORTABLE u16* found() const { return reinterpret_cast<u16*>(block.slot()); }
 
-  /// Share after share, with a thread for each position. The masks hold a table meanwhile, which
-  /// has for each hash of three bytes its last position in two earlier shares, counted from 1.
+  /// Fills `found`, one share at a time with one thread per position. Meanwhile the masks serve as
+  /// a hash table of three-byte sequences. An entry holds the sequence's last position in each of
+  /// two earlier shares, counted from 1.
   SLUICE_PORTABLE void find_by_hashes() const {
     static_assert(1 << hash_bits == 2 * mask_words);
     const auto entry_of = [&](u32 index) {
@@ -204,7 +208,7 @@ struct Search {
     }
   }
 
-  /// It compares seven bytes at most.
+  /// The best of four candidate distances, or 0. Compares at most seven bytes.
   [[nodiscard]] SLUICE_PORTABLE u32 best_distance(u32 index, u32 entry) const {
     const u32 room = lesser32((index / share_bytes + 1) * share_bytes, block.size) - index;
     const u64 own = tokens.bytes.eight_at(index);
@@ -240,7 +244,8 @@ struct Search {
     return lesser32(next, end) - index;
   }
 
-  /// Greedily. A run only follows a literal, so that the decoder's thread knows its byte.
+  /// Parses a share into tokens greedily. A run may only follow a literal, so that the decoder's
+  /// thread knows the repeated byte.
   SLUICE_PORTABLE void parse(u32 share) const {
     const u32 end = lesser32((share + 1) * share_bytes, block.size);
     bool follows_literal = false;
@@ -269,11 +274,11 @@ struct Search {
   const Block& block;
   Tokens& tokens;
   SearchCounts& counts;
-  /// A number for each thread.
+  /// Scratch space, one number per thread.
   Array<u16, team_size>& spare;
-  /// What the block would take with runs alone.
+  /// The block's estimated size if it were encoded with runs as its only matches.
   u32 estimated_bits;
-  // Each thread has its own copy of these, and all are equal.
+  // Each thread has its own copy of these members, and all copies are equal.
   u32 changes = block.size - counts.repeats;
   u32 bits_of_change = unit * estimated_bits / changes;
 };

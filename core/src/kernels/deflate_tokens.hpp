@@ -2,22 +2,22 @@
 
 #include "kernels/deflate_format.hpp"
 
-// A block's literals and matches, as the encoder keeps them in shared memory. No match leaves its
-// share. A run is a match at the distance 1, and all others are far.
+// A block's literals and matches, as the encoder keeps them in shared memory. No match extends past
+// the end of its share. A *run* is a match at distance 1, and every other match is *far*.
 namespace sluice::detail::kernels::deflate {
 
-/// A thread has one row of `PlaneBytes`, which is half of a share.
+/// Each thread owns one row of `PlaneBytes`, which is half of a share.
 inline constexpr u32 row_bytes = block_bytes / team_size;
 inline constexpr u32 mask_words_in_row = row_bytes / 32;
 
-/// The four low bits say which bytes of the two words are equal.
+/// A 4-bit mask of the bytes in which the two words are equal.
 SLUICE_PORTABLE u32 equal_bytes(u32 one, u32 other) {
   const u32 different = one ^ other;
   const u32 zeros = ~(((different & 0x7f7f7f7f) + 0x7f7f7f7f) | different) & 0x80808080;
   return zeros * 0x00204081 >> 28;
 }
 
-/// The bits of a mask's word that stand for bytes from `first` on and before `end`.
+/// The bits of the mask word number `word` that stand for the bytes in [first, end).
 SLUICE_PORTABLE u32 bits_between(u32 word, u32 first, u32 end) {
   const auto below = [&](u32 index) {
     return static_cast<u32>(bit(lesser32(index - lesser32(index, 32 * word), 32)) - 1);
@@ -26,12 +26,14 @@ SLUICE_PORTABLE u32 bits_between(u32 word, u32 first, u32 end) {
 }
 
 struct Tokens {
-  /// The bytes of each match but its first.
+  /// The mask of all bytes of each match except its first.
   SLUICE_PORTABLE u32& continues(u32 word) { return masks[word]; }
-  /// The first byte of each far match. That and the next then hold its distance.
+  /// The mask of the first byte of each far match. That byte and the next one hold the match's
+  /// distance.
   SLUICE_PORTABLE u32& far(u32 word) { return masks[mask_words + word]; }
 
-  /// Sets `continues` to the bytes that equal the one before them. Returns how many of a row do.
+  /// Sets `continues` for the repeats in a thread's row: the bytes that equal their predecessor.
+  /// Returns their number.
   SLUICE_PORTABLE u32 mark_repeats(u32 thread, u32 size) {
     const u32 first = thread * row_bytes / 4;
     u32 previous = thread > 0 ? bytes.word(first - 1) : 0;
@@ -53,7 +55,7 @@ struct Tokens {
     return count;
   }
 
-  /// Turns three or more repeats in a row into a run.
+  /// Turns three or more consecutive repeats into a run.
   SLUICE_PORTABLE void keep_runs(u32 share) {
     u32 before = 0;
     for (u32 word = share * mask_words_in_share; word < (share + 1) * mask_words_in_share; ++word) {
@@ -65,8 +67,8 @@ struct Tokens {
     }
   }
 
-  /// For a share whose `far` has all bytes of its far matches, and `continues` its repeats. The
-  /// byte behind a far match begins no run.
+  /// Combines a share's far matches and runs. On entry, `far` marks all bytes of the far matches,
+  /// and `continues` marks the repeats. No run starts at the byte after a far match.
   SLUICE_PORTABLE void add_runs_to_far(u32 share) {
     const auto for_each_word = [&](const auto& change) {
       u32 before = 0;
@@ -90,7 +92,7 @@ struct Tokens {
     return (word + 1) % mask_words_in_share > 0 ? continues(word + 1) : 0;
   }
 
-  /// Gives `match` the length and the distance of the match that begins at `start`.
+  /// Calls `match` with the length and the distance of the match that begins at `start`.
   template <class Match>
   SLUICE_PORTABLE void give_match(u32 start, const Match& match) {
     u32 word = (start + 1) / 32;
@@ -111,7 +113,7 @@ struct Tokens {
     return {all & ~continued, all & continued};
   }
 
-  /// Visits the tokens that begin in the first `words` of a row's masks, in any order.
+  /// Visits the tokens that begin in the first `words` mask words of a thread's row, in any order.
   template <class Literal, class Match>
   SLUICE_PORTABLE void for_each(u32 thread, u32 words, u32 size, const Literal& literal,
                                 const Match& match) {
@@ -132,7 +134,7 @@ struct Tokens {
     }
   }
 
-  /// The same in the stream's order.
+  /// Visits all tokens of a thread's row in stream order.
   template <class Literal, class Match>
   SLUICE_PORTABLE void for_each_in_order(u32 thread, u32 size, const Literal& literal,
                                          const Match& match) {

@@ -1,4 +1,4 @@
-// The kernels as a GPU's compiler sees them. `kernel_names` in memory/runtime.hpp lists them.
+// The kernels' entry points for CUDA and HIP. `kernel_names` in memory/runtime.hpp lists them.
 
 #ifdef __HIP__
 #define SLUICE_PORTABLE __attribute__((device, always_inline)) inline
@@ -10,7 +10,7 @@
 #else
 #define SLUICE_PORTABLE __device__ __forceinline__
 #define SLUICE_KERNEL extern "C" __global__ __launch_bounds__(team_size) void
-// It takes so few registers that only its shared memory limits how many teams run together.
+// Limits a kernel's registers so that only its shared memory limits occupancy.
 #if __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
 #define SLUICE_CROWDED_KERNEL extern "C" __global__ __launch_bounds__(team_size, 5) void
 #else
@@ -79,8 +79,8 @@ struct GpuTeam : VendorTeam {
     for (u32 index = thread(); index < count; index += team_size) work(index);
     barrier();
   }
-  /// `put(index, get(index))` for each. A thread gets several before it puts any, so that its
-  /// loads overlap.
+  /// Calls `put(index, get(index))` for each index below `count`. A thread calls `get` several
+  /// times before `put`, so that its loads overlap.
   template <class Get, class Put>
   SLUICE_PORTABLE void move_each(u32 count, const Get& get, const Put& put) const {
     constexpr u32 together = sizeof(get(0)) == 1 ? 16 : 4;

@@ -5,7 +5,7 @@
 // Builds the Huffman codes of one DEFLATE block, in integers, so that all processors agree.
 namespace sluice::detail::kernels::deflate {
 
-/// In 256ths of a bit, and right to within three of those.
+/// The base-2 logarithm in units of 1/256, accurate to 3 units.
 SLUICE_PORTABLE u32 fine_log2(u32 number) {
   const u32 whole = highest_set_bit(number);
   const u32 fraction = (number << 8 >> whole) - 256;
@@ -14,17 +14,17 @@ SLUICE_PORTABLE u32 fine_log2(u32 number) {
 
 template <class Alphabet>
 struct HuffmanCode {
-  /// For each symbol its count, and once it is built its code, with the length from bit 16 on.
+  /// Per symbol: its count before `build`, and `length << 16 | code` afterwards.
   Array<u32, Alphabet::symbols> table;
   Array<u8, Alphabet::symbols> lengths;
 };
 
 struct HuffmanBuilder {
-  /// Two or more symbols are in use.
+  /// At least two symbols must have a nonzero count.
   template <class Team, class Alphabet>
   SLUICE_PORTABLE void build(const Team& team, HuffmanCode<Alphabet>& code) {
     constexpr u32 longest = Alphabet::longest_code;
-    // How many of the symbols in use are rarer, or as rare and smaller.
+    // A symbol's rank among the used symbols, ordered by count and then by symbol.
     const auto rank_of = [&](u32 symbol) {
       const u32 count = code.table[symbol];
       u32 rarer = 0;
@@ -41,7 +41,8 @@ struct HuffmanBuilder {
       if (code.table[symbol] > 0)
         by_rank[team.atomic_add(&used_count, 1)] = static_cast<u16>(symbol);
     });
-    // So far the order of the symbols is chance. They pass through `weights` into their own.
+    // The order in `by_rank` depends on thread timing so far. Sort it, using `weights` as a
+    // temporary.
     team.for_each(used_count,
                   [&](u32 entry) { weights[rank_of(by_rank[entry])] = by_rank[entry]; });
     team.for_each(used_count, [&](u32 rank) {
@@ -70,8 +71,9 @@ struct HuffmanBuilder {
     });
   }
 
-  /// Moffat and Katajainen's method. An entry of `weights` is first a leaf's weight, then a node's
-  /// weight, then the number of its parent, and last its depth.
+  /// Counts the leaves at each depth, by Moffat and Katajainen's in-place method. An entry of
+  /// `weights` is first a leaf's weight, then a node's weight, then the index of its parent, and
+  /// finally its depth.
   SLUICE_PORTABLE void count_depths(u32 longest) {
     const u32 nodes = used_count - 1;
     u32 leaf = 0;
@@ -98,7 +100,8 @@ struct HuffmanBuilder {
     }
   }
 
-  /// Leaves that were too deep have overfilled the code. Each turn pairs one with a shorter code.
+  /// Clamping deep leaves to `longest` has oversubscribed the code. Each iteration makes one such
+  /// leaf the sibling of a leaf with a shorter code.
   SLUICE_PORTABLE void limit_lengths(u32 longest) {
     u32 filled = 0;
     for (u32 length = 1; length <= longest; ++length)

@@ -1,13 +1,14 @@
 #pragma once
 
-// The headers of this folder compile for the host, CUDA and HIP, and include nothing else: the
-// wheel's compiler has no standard library, and AMD's code objects link no device library.
+// The headers of this folder compile for the host, CUDA and HIP, and include nothing from outside
+// the folder: NVRTC, which compiles them for the Python wheel, has no standard library, and AMD's
+// code objects link no device library.
 //
-// A kernel is a function of a team. `team.each(work)` calls `work` with the number of each of the
-// team's threads, and ends with a barrier. Threads keep nothing between two such calls but shared
-// memory, so a CPU can run them one after another, and no warp width is assumed.
-// `team.for_each(count, work)` shares the numbers below `count` out among the threads instead, and
-// so does `team.move_each(count, get, put)`.
+// A kernel is a function that takes a team (a thread block). `team.each(work)` calls `work` with
+// each thread's index, and ends with a barrier. Between two such calls, threads keep state only in
+// shared memory. So a CPU can run the threads one after another, and no warp width is assumed.
+// `team.for_each(count, work)` and `team.move_each(count, get, put)` instead distribute the indices
+// below `count` over the threads.
 
 #ifndef SLUICE_PORTABLE
 #define SLUICE_PORTABLE inline
@@ -41,7 +42,8 @@ SLUICE_PORTABLE bool is_aligned(const void* address, u32 unit) {
   return (reinterpret_cast<u64>(address) & (unit - 1)) == 0;
 }
 
-/// A little-endian number of 1, 2, 4 or 8 bytes. A GPU faults on an unaligned load.
+/// Loads a little-endian number of 1, 2, 4 or 8 bytes. Unaligned numbers are loaded bytewise,
+/// because a GPU faults on an unaligned load.
 SLUICE_PORTABLE u64 load(const u8* from, u32 bytes) {
   if (is_aligned(from, bytes)) {
     if (bytes == 8) return *reinterpret_cast<const u64*>(from);
@@ -68,7 +70,7 @@ SLUICE_PORTABLE u64 swap_bytes(u64 value, u32 bytes) {
   return (value << 32 | value >> 32) >> (64 - 8 * bytes);
 }
 
-// `word` is not 0 for the first two.
+// `lowest_set_bit` and `highest_set_bit` require a nonzero `word`.
 #ifdef __CUDACC__
 SLUICE_PORTABLE u32 lowest_set_bit(u32 word) { return __ffs(word) - 1; }
 SLUICE_PORTABLE u32 highest_set_bit(u32 word) { return 31 - __clz(word); }

@@ -4,8 +4,8 @@
 
 namespace sluice::detail::kernels {
 
-/// A team on one thread of a CPU. The tests also run its threads from the last to the first, to
-/// find code that relies on their order.
+/// A team that runs on one CPU thread. The tests also run the team's threads in reverse, to find
+/// code that relies on their order.
 template <bool is_reversed = false>
 struct SerialTeam {
   template <class Work>

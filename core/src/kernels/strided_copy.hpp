@@ -4,9 +4,9 @@
 
 // The kernel that packs, unpacks, transposes and converts.
 //
-// Threads are numbered along a nest of loops. The innermost loop takes at most a few dozen steps of
-// the destination's densest axis, and the others follow in the source's order. So the stores of
-// neighbouring threads lie together, and a team uses up the cache lines that it loads.
+// Threads are numbered along a loop nest. The innermost loop takes at most a few dozen steps along
+// the destination's smallest stride, and the other loops follow in the source's stride order. So
+// the stores of neighbouring threads coalesce, and a team fully uses the cache lines that it loads.
 namespace sluice::detail::kernels {
 
 struct Loop {
@@ -18,17 +18,19 @@ struct Loop {
   u64 from;
 };
 
-/// Some copies of one shape.
+/// The arguments of one launch: several copies of the same shape.
 struct CopyArguments {
   static constexpr u32 most_copies = 64;
-  /// Eight axes, the inside of an element, and the outer part of the innermost loop's axis.
+  /// Eight axes, one loop within an element, and one for the outer part of the innermost loop's
+  /// axis.
   static constexpr u32 most_loops = 10;
   static constexpr u32 steps_for_thread = 4;
 
   struct Copy {
     u8* to;
     const u8* from;
-    /// It is lowered to the offset, on the stored side, of each element that does not fit.
+    /// As `StridedCopy::misfit`: receives the lowest stored-side offset of an element that does not
+    /// fit.
     u64* misfit;
   };
 
@@ -36,10 +38,11 @@ struct CopyArguments {
   u32 loop_count;
   /// The product of the loops' counts.
   u32 steps;
-  /// The first loop and the last walk one axis together, which has so many elements.
+  /// The first and the last loop together traverse one axis, which has this extent.
   u32 split_extent;
   u32 teams_for_copy;
-  /// What a step copies: 1, 2, 4, 8 or 16 aligned bytes. With 0 it converts an element.
+  /// The size that a step copies: 1, 2, 4, 8 or 16 aligned bytes. 0 means that a step converts one
+  /// element.
   u32 unit_bytes;
   bool is_destination_stored;
   Conversion conversion;
@@ -51,7 +54,7 @@ struct alignas(16) TwoWords {
   u64 high;
 };
 
-/// One thread's steps. They are taken side by side, so that their loads overlap.
+/// One thread's steps. They are interleaved, so that their loads overlap.
 struct CopySteps {
   static constexpr u32 count = CopyArguments::steps_for_thread;
 
