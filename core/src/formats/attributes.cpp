@@ -29,7 +29,7 @@ std::vector<long double> Attributes::numbers(const std::string& name) const {
     } else if constexpr (detail::is_list<Held>) {
       return {held.begin(), held.end()};
     } else {
-      // No integer keeps this sign.
+      // Parsing "-0" as an integer would lose its sign.
       if (held == "-0") return {-0.0L};
       for (const auto parse :
            {spelled_by<std::int64_t>, spelled_by<std::uint64_t>, spelled_by<double>}) {

@@ -3,32 +3,36 @@
 #include "formats/description.hpp"
 #include "formats/words.hpp"
 
-// The places of an array's boxes, as numbers. A file of several ranks stores them so, and rank 0
-// sends them so to a rank that is to read some of them.
+// A *box list* serializes the locations of an array's boxes as 64-bit words. A file that several
+// ranks wrote stores such lists, and rank 0 sends them to the ranks that read some of the boxes.
 namespace sluice::detail {
 
-/// Each box has checksums, and a compressed one has its `chunks`.
+/// Every box must have checksums, and a compressed box must have its `chunks`.
 void append_box_list(Words& words, std::size_t rank, std::span<const BoxSource> sources,
                      std::span<const StoredBox> boxes);
-/// How many of those words a box takes.
+/// The number of words that one box takes in a box list.
 [[nodiscard]] inline std::uint64_t words_for(const StoredBox& stored, std::size_t rank) {
   return 2 * rank + 4 + (stored.chunk_extents ? rank + 2 * stored.chunk_count() : 0);
 }
-/// For an array that has its shape. Throws `wrong_bytes` for a box that no file could have.
+/// Reads a box list into `array`, whose shape must be set. Throws `wrong_bytes` for a box that no
+/// valid file could have.
 void take_box_list(WordReader& words, ArrayDescription& array);
 
-/// A copy whose boxes can be listed. Null unless Sluice has written the array and can check it.
+/// A copy of `array` with everything that a box list needs. Null unless Sluice wrote the array and
+/// can verify it.
 [[nodiscard]] std::shared_ptr<const ArrayDescription> listable_copy(const ArrayDescription& array);
-/// The name, type, shape and dimensions of such a copy, and its boxes with these numbers.
+/// Serializes a `listable_copy`: its name, type, shape and dimensions, and the boxes with these
+/// indices.
 void append_array(Words& words, const ArrayDescription& array, std::span<const std::size_t> boxes);
 [[nodiscard]] std::shared_ptr<ArrayDescription> take_array(WordReader& words,
                                                            std::shared_ptr<const OpenFile> file);
 
-/// Opens a file that another rank has described. Throws `replaced` unless it has that version.
+/// Opens a file that another rank has described. Throws `replaced` unless the file still has
+/// `version`.
 [[nodiscard]] std::shared_ptr<const OpenFile> open_as_described(const std::string& name,
                                                                 const FileVersion& version);
 
-/// Throws `wrong_bytes` if the index of its chunks in `file` is damaged, or another program has
+/// Throws `wrong_bytes` if the source's chunk index in `file` is damaged or another program has
 /// changed it.
 void require_as_listed(const BoxSource& source, const OpenFile& file, const std::string& array);
 /// Throws `wrong_bytes` if the data file is missing.

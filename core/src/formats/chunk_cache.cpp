@@ -19,7 +19,7 @@ ChunkKey key_of(const ChunkGrid& grid, const StoredChunk& chunk) {
 struct ChunkCache {
   using Entries = std::list<std::pair<ChunkKey, CachedChunk>>;
 
-  /// With its entry, which counts for tiny chunks.
+  /// Includes the overhead of an entry, which matters for tiny chunks.
   static std::size_t cost_of(std::size_t values) { return values + 256; }
 
   void erase(Entries::iterator entry) {
@@ -29,7 +29,7 @@ struct ChunkCache {
   }
 
   std::mutex mutex;
-  /// The newest first.
+  /// The most recently used entry comes first.
   Entries by_age;
   std::map<ChunkKey, Entries::iterator> by_key;
   std::size_t bytes = 0;

@@ -24,7 +24,7 @@ std::span<std::byte> ChunkBuffer::with_room(std::size_t size) {
   return {memory_.get(), size};
 }
 
-// A side index only speeds decoding up, so a size that cannot be right counts as none.
+// A side index only speeds up decoding, so an implausible size is treated as no index.
 void ChunkGrid::add_side_indexes(ChunkTable& table, const std::string& title) const {
   const Index steps = row_major(chunks_meeting({{}, held}, extents).extents, sizeof(std::uint64_t));
   const Index run = table.numbers.run_in(chunks_meeting({{}, held}, extents).extents);
@@ -44,7 +44,7 @@ void ChunkGrid::add_side_indexes(ChunkTable& table, const std::string& title) co
 ChunkRanges::ChunkRanges(std::span<const StoredChunk* const> chunks, std::uint64_t file_size,
                          bool is_for_kernels)
     : places(chunks.size()) {
-  // Another program's index has its nodes between the chunks.
+  // Other programs' files have index nodes between the chunks, so a range may span small gaps.
   constexpr std::uint64_t longest_gap = 16 * kib;
   std::vector<std::size_t> order(chunks.size());
   std::iota(order.begin(), order.end(), 0);

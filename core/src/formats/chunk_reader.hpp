@@ -9,14 +9,14 @@ namespace sluice::detail {
 /// Decodes chunks on the CPU, for one thread.
 class ChunkReader {
  public:
-  /// Reads the ranges into a buffer of its own, and returns that.
+  /// Reads the ranges into a buffer of the callback's own, and returns that buffer.
   using Fetch = std::function<const std::byte*(const ChunkRanges&)>;
 
-  /// Gives the elements of `box` row-major, and the fill value where there are none. Returns how
-  /// many bytes came out of the cache.
+  /// Writes the elements of `box` to `packed` in row-major order, with the fill value where none
+  /// are stored. Returns how many bytes came from the chunk cache.
   std::uint64_t read(const ChunkGrid& grid, const ChunkTable& table, const IndexBox& box,
                      std::byte* packed, const Fetch& fetch);
-  /// The same with plain system calls.
+  /// Like the overload above, but fetches the chunks with plain system calls.
   void read(const ChunkGrid& grid, const ChunkTable& table, const IndexBox& box, std::byte* packed);
 
  private:
@@ -24,7 +24,7 @@ class ChunkReader {
   ChunkBuffer stored_;
 };
 
-/// Sets `count` elements.
+/// Writes `count` copies of `element` to `to`.
 void fill_with(std::string_view element, std::byte* to, std::uint64_t count);
 
 }  // namespace sluice::detail

@@ -20,7 +20,7 @@ class HeaderContents final : public FileContents {
   }
   [[nodiscard]] const Attributes& attributes() const override { return attributes_; }
 
-  // Of tied tensors, safetensors stores one, and notes its name under each of the others.
+  // safetensors stores one of several tied tensors, and maps the other names to it in the metadata.
   [[nodiscard]] std::optional<std::string> tied_to(const std::string& name) const override {
     if (!attributes_.contains(name)) return std::nullopt;
     auto stored = attributes_.get<std::string>(name);
@@ -32,10 +32,11 @@ class HeaderContents final : public FileContents {
   Attributes attributes_;
 };
 
-/// A chunk lies together in a row-major box, and is made of whole blocks. So it is cut along one
-/// axis. A rank chooses it before it knows the others' boxes, such that like boxes get like chunks.
+/// Chooses the chunk shape of a compressed box. A chunk is contiguous in the row-major box and
+/// consists of whole checksum blocks, so the box is cut along one axis. Each rank chooses without
+/// knowing the other ranks' boxes, by a rule that gives equal boxes equal chunks.
 void choose_chunks(StoredBox& stored, const ArrayHeading& array) {
-  // Other readers keep 1 MiB of chunks by default.
+  // Other HDF5 readers have a chunk cache of 1 MiB by default.
   constexpr std::size_t chunk_bytes = 1 * mib;
   constexpr std::size_t block_bytes = 64 * kib;
   const std::size_t element_bytes = array.element_bytes();
@@ -49,7 +50,8 @@ void choose_chunks(StoredBox& stored, const ArrayHeading& array) {
   const std::uint64_t rows = extents[axis];
   const std::uint64_t row_bytes = row_major(extents, element_bytes)[axis];
   if (rows < whole[axis] && whole[axis] % rows == 0 && start[axis] % rows == 0) {
-    // The array is an ordinary dataset if the chunks of equal boxes need no padding.
+    // The array can be an ordinary chunked dataset if equal boxes divide into chunks without
+    // padding.
     const std::uint64_t even = largest_divisor(rows, chunk[axis]);
     const std::uint64_t even_block =
         std::min(block_bytes, largest_divisor(even, block[axis]) * row_bytes);
@@ -61,12 +63,12 @@ void choose_chunks(StoredBox& stored, const ArrayHeading& array) {
     }
   }
   if (rows == whole[axis] || axis != array.outer_axis()) {
-    // They are of about equal size, since the last is padded.
+    // Even out the chunk sizes, since the last chunk is padded.
     const std::uint64_t count = divide_up(rows, round_down(chunk[axis], block[axis]));
     if (chunk[axis] < rows) chunk[axis] = round_up(divide_up(rows, count), block[axis]);
     return;
   }
-  // Boxes of any lengths have only a few sizes of chunk among them.
+  // Round to a power of two, so that boxes of arbitrary lengths share a few chunk sizes.
   const std::uint64_t block_rows = std::max<std::uint64_t>(block_bytes / row_bytes, 1);
   chunk[axis] = std::min(std::bit_ceil(rows), round_down(chunk_bytes / row_bytes, block_rows));
 }
@@ -111,7 +113,7 @@ std::uint64_t ArrayDescription::set_values(ValueType stored_type,
   type = stored_type;
   type_name = facts.name;
   shape = std::move(stored_shape);
-  // Of the extents that are not 0, so that no product of some of them overflows either.
+  // Extents of 0 are skipped, so that no partial product of the extents can overflow either.
   auto bytes = static_cast<std::int64_t>(facts.element_bytes);
   for (const std::uint64_t extent : shape) {
     if (extent > 0 && __builtin_mul_overflow(bytes, extent, &bytes))
@@ -148,7 +150,7 @@ void ArrayDescription::require_readable(bool converts) const {
 }
 
 bool ArrayDescription::has_checksums() const {
-  // A list has them for all boxes.
+  // A box list has checksums for all of its boxes.
   return !sources.empty() || complete ||
          (!boxes.empty() &&
           std::ranges::all_of(boxes, [](const auto& one) { return one.checksums.has_value(); }));
@@ -185,7 +187,7 @@ void ArrayMap::add(std::shared_ptr<const ArrayDescription> array) {
     fail(ErrorKind::invalid_argument, "{} has more arrays than the limit of {}",
          array->file->name(), max_arrays);
   }
-  // Most files have them in the order of their names.
+  // Insert with a hint, since most files list their arrays in name order.
   auto& place = try_emplace(end(), array->name)->second;
   if (place) array->file->fail_damaged("it has two arrays called {}", in_quotes(array->name));
   place = std::move(array);

@@ -6,10 +6,10 @@
 
 #include "formats/open_file.hpp"
 
-// For the structures of a file that Sluice parses or writes by itself.
+// Helpers for the binary structures that Sluice parses or writes itself.
 namespace sluice::detail {
 
-/// Takes little-endian fields off some bytes. Past their end it gives zeros.
+/// Reads little-endian fields from a byte string. Past the end, it returns zeros.
 class Fields {
  public:
   explicit Fields(std::string_view bytes) : rest_(bytes) {}
@@ -31,12 +31,12 @@ class Fields {
   std::string_view rest_;
 };
 
-/// A little-endian number of up to 8 bytes.
+/// Appends a little-endian number of up to 8 bytes.
 inline void append_number(std::string& bytes, std::uint64_t number, std::size_t size = 8) {
   bytes.append(reinterpret_cast<const char*>(&number), size);
 }
 
-/// As much of the range as the file has.
+/// Reads the part of `range` that is inside the file.
 template <class File>
 [[nodiscard]] std::string read_within(const File& file, Extent range) {
   if (range.offset >= file.size()) return {};

@@ -1,4 +1,4 @@
-// Tells the formats apart, by a new file's name and by an old one's content.
+// Chooses the format: by the name for a new file, and by the content for an existing file.
 
 #include "formats/formats.hpp"
 
@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-/// Enough to tell every kind of file that is named here.
+/// The first bytes of a file, which suffice to recognize every kind of file below.
 std::string start_of(const OpenFile& file) {
   return file.read({0, std::min<std::uint64_t>(file.size(), 512)}, "its start");
 }
@@ -23,7 +23,8 @@ bool opens_an_object(std::string_view text) {
   return first != std::string_view::npos && text[first] == '{';
 }
 
-/// It has no magic. But the upper half of its header's length is zeros, which text never has.
+/// safetensors has no magic number. But the upper half of its header length is zero bytes, which
+/// never occur in text.
 bool looks_like_safetensors(std::string_view start) {
   return start.size() > 8 && start.substr(4, 4) == "\0\0\0\0"sv && opens_an_object(start.substr(8));
 }
@@ -145,7 +146,7 @@ bool is_reserved_attribute(const std::string& name, bool is_scale) {
 }
 
 void require_netcdf_name(const std::string& name, const char* of_what) {
-  // netCDF's limit.
+  // 255 bytes is netCDF's limit.
   require_at_most("the length of a name in netCDF", name.size(), 255);
   const auto is_unfit = [](unsigned char letter) {
     return letter < ' ' || letter == 0x7f || letter == '/' || letter == '\\' || letter == ':';
@@ -175,7 +176,7 @@ std::vector<FileFrame> lay_out(Format format, FileLayout& layout, const Attribut
 }
 
 std::optional<std::uint64_t> find_hdf5_signature(const OpenFile& file) {
-  // It stands behind any user block, whose size is a power of two.
+  // The signature follows any user block, whose size is a power of two.
   for (std::uint64_t at = 0; file.holds({at, hdf5_magic.size()}); at = std::max(2 * at, 512UL)) {
     if (file.read({at, hdf5_magic.size()}, "its signature") == hdf5_magic) return at;
   }
@@ -189,7 +190,7 @@ Contents describe(const std::string& name, const OpenOptions& options) {
   try {
     return describe_by_content(file);
   } catch (const Error&) {
-    // A file that is half written only looks damaged.
+    // A file that is being written can look damaged, so report the writer instead if there is one.
     file->require_unlocked();
     file->require_unchanged();
     throw;

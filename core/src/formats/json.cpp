@@ -12,16 +12,16 @@ namespace {
 
 constexpr std::size_t deepest = 16;
 
-/// Those that stand for themselves in a text.
+/// The characters that need no decoding inside a string.
 constexpr auto plain_letters = [] {
   std::array<bool, 256> all{};
   for (std::size_t code = ' '; code < 0x80; ++code) all.at(code) = code != '"' && code != '\\';
   return all;
 }();
 
-/// It reads the structure, whole numbers and ASCII texts, which is nearly all of a header, and
-/// leaves the other values to the library. That one's own walk would take a tenth of the time in
-/// which a model of small tensors reaches a GPU.
+/// Parses the structure, integers and ASCII strings, which make up nearly all of a header, and
+/// leaves other values to nlohmann::json. That library's own parser would take a tenth of the time
+/// of loading a model of small tensors to a GPU.
 class JsonWalk {
  public:
   JsonWalk(const OpenFile& file, std::string_view text, const JsonVisitor& visit,
@@ -40,7 +40,7 @@ class JsonWalk {
     if (!holds) file_.fail_damaged("its JSON is wrong or ends early, at byte {} of it", at_ + 1);
   }
 
-  /// Zero at the end.
+  /// Skips whitespace and returns the next character, or zero at the end.
   char next_letter() {
     for (; at_ < text_.size(); ++at_) {
       const char letter = text_[at_];
@@ -73,7 +73,8 @@ class JsonWalk {
     require(takes(closing));
   }
 
-  /// It lies in `decoded` unless it is plain.
+  /// Parses a string. The result points into the input if it needs no decoding, and otherwise into
+  /// `decoded`.
   std::string_view take_text(std::string& decoded) {
     require(takes('"'));
     std::size_t end = at_;
@@ -87,7 +88,7 @@ class JsonWalk {
     return found;
   }
 
-  /// A number, `true`, `false` or `null`.
+  /// Parses a number, `true`, `false` or `null`.
   JsonValue take_word() {
     const std::string_view rest = text_.substr(at_);
     for (const std::string_view special : {"NaN", "Infinity", "-Infinity"}) {

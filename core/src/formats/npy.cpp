@@ -1,5 +1,5 @@
-// NumPy's format: a header that is a Python dictionary, and then the values. The dictionary is only
-// ever read as text.
+// NumPy's format: a header that is a Python dictionary, followed by the values. The dictionary is
+// only parsed, never evaluated.
 
 #include <charconv>
 #include <cstring>
@@ -10,7 +10,7 @@
 namespace sluice::detail {
 namespace {
 
-/// The few Python literals that a header has.
+/// Parses the few kinds of Python literal that occur in a header.
 class LiteralReader {
  public:
   LiteralReader(const OpenFile& file, std::string_view text) : file_(file), rest_(text) {}
@@ -26,7 +26,7 @@ class LiteralReader {
     if (!take(word)) fail_for(in_quotes(word));
   }
 
-  /// Leaves only the brace that ends the header.
+  /// Discards the rest of the header, except for its closing brace.
   void skip_to_end() { rest_ = "}"; }
 
   void expect_end() {
@@ -34,7 +34,7 @@ class LiteralReader {
     if (!rest_.empty()) fail_for("nothing");
   }
 
-  /// Calls `item` for each one up to `closing`.
+  /// Calls `item` for each comma-separated item up to `closing`.
   template <class Item>
   void list(std::string_view closing, const Item& item) {
     while (!take(closing)) {
@@ -44,7 +44,7 @@ class LiteralReader {
   }
 
   std::string_view text() {
-    // Python 2 marks Unicode strings.
+    // Python 2 prefixes Unicode strings with "u".
     take("u");
     const std::size_t end = rest_.starts_with('\'') || rest_.starts_with('"')
                                 ? rest_.find(rest_.front(), 1)
@@ -83,7 +83,8 @@ class LiteralReader {
   std::string_view rest_;
 };
 
-/// Or else a few words for what the values are.
+/// The value type for NumPy's `descr`, or a short description of the values if they are not
+/// numbers.
 std::variant<ValueType, std::string> type_of_descr(std::string_view descr) {
   std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
   if (code == "?") code = "b1";
@@ -112,8 +113,8 @@ Extent header_range(const OpenFile& file, const std::function<std::string(Extent
   return {length_field.end(), length};
 }
 
-/// The size is all that a .npy file has to check its header against. NumPy can put several arrays
-/// into one file, and reads the first.
+/// Throws unless the array ends where the file or the next array begins. The size is the only check
+/// that a .npy header has. NumPy can append several arrays to one file, and reads the first.
 void require_end_at(const OpenFile& file, std::uint64_t end) {
   const Extent next{end, npy_magic.size()};
   if (end == file.size() || (file.holds(next) && file.read(next, "its end") == npy_magic)) return;
@@ -193,7 +194,7 @@ FileFrame lay_out_npy(PlannedArray& array) {
       fmt::format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': {}, }}",
                   array.element_bytes() == 1 ? '|' : '<', facts_of(array.type).in_npy,
                   array.is_by_columns ? "True" : "False", shape_text(array.shape));
-  // A large array starts at a page, where a drive can reach it.
+  // A large array starts on a page boundary, so that `O_DIRECT` can transfer it.
   const std::size_t start = round_up(lead + header.size() + 1, bytes >= mib ? 4 * kib : 64);
   header.resize(start - lead, ' ');
   header.back() = '\n';

@@ -13,7 +13,7 @@ class MemberDecoder final : public Decoder {
         member_(std::move(member)),
         start_(start),
         element_bytes_(array.element_bytes()) {
-    // A deflated member has no second place to start at.
+    // A deflated member can only be decoded from its start, so the whole array is one unit.
     chunk = array.box().extents;
     if (array.is_by_columns) chunk = reversed(chunk);
   }
@@ -54,7 +54,7 @@ class MemberDecoder final : public Decoder {
   std::uint64_t start_;
   std::size_t element_bytes_;
   mutable std::atomic<bool> is_verified_ = false;
-  /// The read of the next row goes on from there.
+  /// The reader of the previous call, from which a read of the next row continues.
   mutable std::unique_ptr<ZipReader> last_reader_;
 };
 
@@ -73,7 +73,8 @@ void describe_member(ArrayDescription& array, const ZipMember& member) {
   }
   const Extent values = describe_npy_values(array, read, array.title());
   if (array.refusal) {
-    // Damage can make a header name another type. A large member is not worth the time to tell.
+    // Damage can make a header name another type, so check the CRC-32. For a large member that is
+    // not worth the time.
     if (file.options().check && member.size <= 64 * mib) reader.finish([] {});
     return;
   }

@@ -21,7 +21,8 @@ Storage open_after_saves(const std::string& name) {
 }
 
 bool has_exclusive_flock(int fd) {
-  // NFS makes a lock on all bytes of it, and drops its cache of the file for one that is taken.
+  // NFS emulates `flock` with a lock on all bytes, and drops its cache of the file whenever a lock
+  // is taken. So only test for the lock there.
   if (struct statfs system{}; fstatfs(fd, &system) == 0 && system.f_type == NFS_SUPER_MAGIC) {
     struct flock first_byte {};
     first_byte.l_type = F_RDLCK;
@@ -153,7 +154,7 @@ void OpenFile::fail_as_being_written() const {
 }
 
 void OpenFile::require_unlocked() const {
-  // With this, the user tells libhdf5 to take no notice of locks.
+  // The user can tell libhdf5 to ignore locks with this variable, so honour it too.
   const char* setting = secure_getenv("HDF5_USE_FILE_LOCKING");
   const std::string_view locking = setting != nullptr ? setting : "";
   if (locking != "FALSE" && locking != "0" && has_exclusive_flock(storage_.state()->file->fd()))

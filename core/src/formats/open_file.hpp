@@ -19,17 +19,17 @@
 
 namespace sluice::detail {
 
-/// Opens a file by its name, and refuses a controller's.
+/// Opens a file by name. Rejects the name of an NVMe controller.
 [[nodiscard]] Storage storage_of_arrays(const std::string& name, Mode mode,
                                         Links links = Links::follow);
 
-/// Called between the parts of a long piece of work, which it may end by throwing.
+/// Called between the parts of a long operation. It may throw to cancel the operation.
 using Progress = std::function<void()>;
 
-/// A file of arrays, as it was when its header was read.
+/// An open file of arrays, which remembers the version that it had when its header was read.
 class OpenFile {
  public:
-  /// First waits for this process's saves of the file.
+  /// Waits for this process's pending saves of the file before opening it.
   explicit OpenFile(const std::string& name, const OpenOptions& options = {});
   OpenFile(const OpenFile&) = delete;
   OpenFile& operator=(const OpenFile&) = delete;
@@ -38,37 +38,42 @@ class OpenFile {
   [[nodiscard]] const OpenOptions& options() const { return options_; }
   [[nodiscard]] const Storage& storage() const { return storage_; }
   [[nodiscard]] const std::string& name() const { return storage_.name(); }
-  /// Absolute.
+  /// The absolute path.
   [[nodiscard]] const std::filesystem::path& path() const;
-  /// The same after all symbolic links.
+  /// The absolute path with all symbolic links resolved.
   [[nodiscard]] std::filesystem::path resolved_path() const;
   [[nodiscard]] std::uint64_t size() const { return opened_.size; }
   [[nodiscard]] const FileVersion& version() const { return opened_; }
+  /// Whether the descriptor `fd` refers to this file.
   [[nodiscard]] bool is_behind(int fd) const;
 
-  /// For metadata. `what` is for the message if the file ends too early.
+  /// Reads metadata. `what` names it in the message if the file ends too early.
   [[nodiscard]] std::string read(Extent range, std::string_view what) const;
-  /// The same for values and their checksums, on which no description rests.
+  /// Like `read`, for values and their checksums. No description depends on those, so they are not
+  /// recorded in `early_metadata_`.
   [[nodiscard]] std::string read_values(Extent range, std::string_view what) const;
-  /// For metadata that lies inside the file.
+  /// Reads metadata from a range that must be inside the file.
   void read_into(Extent range, std::byte* bytes) const;
-  /// The same for values, with a plain system call.
+  /// Like `read_into`, for values. Uses a plain system call.
   void read_values_into(Extent range, std::byte* bytes) const;
-  /// Reads a range but for its holes, to learn whether that can be done.
+  /// Reads a range, skipping its holes, to check that it is readable.
   void read_written_parts(Extent range, const Progress& progress) const;
   [[nodiscard]] bool holds(Extent range) const {
     return range.offset <= size() && range.size <= size() - range.offset;
   }
   void require_inside(Extent range, std::string_view what) const;
-  /// Throws `replaced` if it has been written since, so that its header may be another by now.
+  /// Throws `replaced` if the file has been written since it was opened, because its header may
+  /// have changed.
   void require_unchanged() const;
-  /// Whether `require_unchanged` notices any write from now on, and not just those of metadata.
+  /// Whether `require_unchanged` will notice any write from now on, and not only changes of
+  /// metadata.
   [[nodiscard]] bool shows_every_change() const { return !is_early_; }
-  /// Throws if a writer holds the lock that libhdf5 takes. A file system without locks has none.
+  /// Throws if a writer holds libhdf5's file lock. Passes on a file system without locks.
   void require_unlocked() const;
-  /// From now on `require_current` also asks for that lock.
+  /// Makes `require_current` check that lock from now on.
   void heed_locks() const { heeds_locks_ = true; }
-  /// Before values are read. Throws if the file has changed, or if newer ones may be on their way.
+  /// Call before reading values. Throws if the file has changed, or if a writer may still be
+  /// changing it.
   void require_current() const;
   [[noreturn]] void fail_as_being_written() const;
 
@@ -85,13 +90,14 @@ class OpenFile {
 
   Storage storage_;
   FileVersion opened_;
-  /// The first bytes, which a format looks at in many small parts.
+  /// A copy of the file's first bytes, which the formats read in many small parts.
   std::string head_;
   dev_t device_ = 0;
   ino_t inode_ = 0;
-  /// A write just after the opening can leave the version as it is. So the metadata that has been
-  /// read during that time is kept as checksums, and is read again until the time is over.
-  /// Each entry is an offset, a size and a checksum. The lock against forks guards them.
+  /// A write within the same timestamp tick as the opening can leave the version unchanged. So
+  /// metadata that is read during that tick is remembered by checksum, and is compared again until
+  /// the tick is over. Each entry is an offset, a size and a checksum. `lock_against_fork` guards
+  /// the set.
   mutable std::set<std::tuple<std::uint64_t, std::uint64_t, std::uint64_t>> early_metadata_;
   mutable std::atomic<bool> is_early_ = true;
   OpenOptions options_;

@@ -21,7 +21,7 @@ using safetensors::length_bytes;
 
 constexpr std::string_view metadata_key = "__metadata__";
 
-/// A model has thousands, so its description is made in place.
+/// One tensor of the header. A model has thousands, so each description is built in place.
 struct HeaderEntry {
   [[nodiscard]] bool is_whole() const {
     return has_type && has_shape && offset_count == 2 && offsets[0] <= offsets[1];
@@ -57,7 +57,7 @@ class HeaderReader {
 
   std::vector<HeaderEntry> entries;
   Attributes attributes;
-  /// Whether the metadata has Sluice's checksums, even under a key that is damaged.
+  /// Whether the metadata contains Sluice's checksums, even under a damaged key.
   bool mentions_checksums = false;
 
  private:
@@ -104,7 +104,7 @@ void describe_entry(const HeaderEntry& entry, std::uint64_t data_start) {
   const OpenFile& file = *array.file;
   array.data_start = data_start;
   const Extent range{entry.offsets[0], entry.offsets[1] - entry.offsets[0]};
-  // Asked first, since the message would cost more than all else that a tensor needs.
+  // Test first, since building the message would cost more than everything else for a tensor.
   if (const Extent data{data_start, entry.offsets[1]}; !file.holds(data))
     file.require_inside(data, "the data up to " + in_quotes(array.name));
   const auto type = type_called(array.type_name, &TypeFacts::in_safetensors);
@@ -166,7 +166,7 @@ Contents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
 }
 
 FileFrame lay_out_safetensors(std::span<PlannedArray> arrays, const Attributes& attributes) {
-  // Wide values come first, which leaves all of them aligned.
+  // Arrays with wider elements come first, which keeps all of them aligned.
   std::vector<PlannedArray*> order;
   for (PlannedArray& array : arrays) order.push_back(&array);
   std::ranges::stable_sort(order, std::greater<>(), &PlannedArray::element_bytes);
@@ -184,7 +184,7 @@ FileFrame lay_out_safetensors(std::span<PlannedArray> arrays, const Attributes& 
                           fmt::join(array->shape, ","), stored.offset, bytes);
   }
   header += fmt::format(R"("{}":{{)", metadata_key);
-  // The checksums are metadata too, and loaders of models refuse metadata that names no format.
+  // The checksums count as metadata, and model loaders reject metadata that has no "format".
   if (attributes.all().empty()) header += R"("format":"pt",)";
   for (const auto& [key, value] : attributes.all()) {
     if (!is_number(value) && !std::holds_alternative<std::string>(value))
@@ -194,7 +194,8 @@ FileFrame lay_out_safetensors(std::span<PlannedArray> arrays, const Attributes& 
     if (key != checksums_key) {
       header += fmt::format("{}:{},", json_string(key), json_string(text));
     } else if (!safetensors::looks_like_checksums(text)) {
-      // Another file's checksums come along with its metadata, and give way to the new ones.
+      // Checksums that were copied with another file's metadata are silently replaced by the new
+      // ones. Any other text under this key is an error.
       fail(ErrorKind::invalid_argument, "Sluice keeps its checksums under the key {}; use another",
            in_quotes(key));
     }

@@ -8,7 +8,7 @@ namespace {
 /// Version 1 has no checksum of the header.
 constexpr char current_version = '2';
 constexpr std::string_view json_closing = "\"}}";
-/// safetensors' own writer pads to a multiple of 8, and so with fewer spaces.
+/// safetensors' own writer pads to a multiple of 8, and so always with fewer spaces than this.
 constexpr std::size_t least_padding = 8;
 
 std::string key_text() { return fmt::format(R"("{}":")", checksums_key); }
@@ -17,12 +17,12 @@ std::string lead_text(char version, std::uint64_t header_bytes, std::size_t bloc
   return fmt::format("{}{} {:09} {:012} ", key_text(), version, header_bytes, block_bytes);
 }
 
-/// `covered` is all of the header before this text.
+/// `covered` is the part of the header that precedes this text.
 std::string header_checksum_text(std::string_view covered) {
   return fmt::format("{:016x} ", checksum(covered.data(), covered.size()));
 }
 
-/// Large, since every reader has to parse the digits of all of them.
+/// Blocks are large, since every safetensors reader has to parse the digits of all checksums.
 std::size_t block_bytes_for(std::uint64_t data_bytes) {
   constexpr std::size_t most_blocks = 1 << 18;
   return std::max(256 * kib, std::bit_ceil(data_bytes / most_blocks));
@@ -58,7 +58,8 @@ std::optional<Checksums> find_checksums(const OpenFile& file, std::string_view h
   const bool ends_as_sluices =
       json.ends_with(json_closing) && padding >= least_padding &&
       (json.substr(key).starts_with(key_text()) || looks_like_checksums(json.substr(value)));
-  // No one damage both changes how the header ends and leaves the file with the right size.
+  // A single corruption cannot both change how the header ends and leave the file with the right
+  // size.
   if (!ends_as_sluices && file.size() - length_bytes - header.size() == data_bytes)
     return std::nullopt;
   const char version = json[value];

@@ -5,29 +5,32 @@
 // The checksums in the metadata of a safetensors file. docs/formats.md describes them.
 namespace sluice::detail::safetensors {
 
-/// Of the number that a file begins with, which is the length of its header.
+/// The size of the header length, which is the first field of a file.
 inline constexpr std::size_t length_bytes = 8;
 inline constexpr std::string_view checksums_key = "sluice.checksums";
 
-/// Whether a text of the metadata begins as the one under `checksums_key` does.
+/// Whether a metadata value begins like the value of `checksums_key`.
 [[nodiscard]] bool looks_like_checksums(std::string_view text);
 
-/// In the order of their offsets, each with the bytes of one element.
+/// Boxes in the order of their offsets, each with its element size.
 using Boxes = std::vector<std::pair<StoredBox*, std::size_t>>;
-/// Gives the boxes their checksums, from `next` on. Returns where those end.
+/// Assigns the boxes consecutive checksum tables, starting at `next`. Returns the end offset of the
+/// last table.
 std::uint64_t assign_tables(const Boxes& boxes, ChecksumTable next);
 
 struct Checksums {
   ChecksumTable first;
   std::uint64_t end;
 };
-/// For a file whose metadata mentions checksums. Nothing if another program has clearly written it
-/// with the metadata of one of Sluice's. Otherwise it throws unless the header is intact.
+/// Locates the checksums of a file whose metadata mentions them. Returns nullopt if another program
+/// has clearly written the file with metadata copied from one of Sluice's. Otherwise throws unless
+/// the header is intact.
 [[nodiscard]] std::optional<Checksums> find_checksums(const OpenFile& file, std::string_view header,
                                                       std::uint64_t data_bytes);
 
-/// `opening` is a header up to the last entry of its metadata. The offsets of the boxes count from
-/// the start of the values before, and from the start of the file afterwards.
+/// Completes a header with room for the checksums. `opening` is the header up to the last entry of
+/// its metadata. The boxes' offsets are relative to the start of the values on entry, and to the
+/// start of the file on return.
 [[nodiscard]] FileFrame frame_with_checksums(const std::string& opening, const Boxes& boxes,
                                              std::uint64_t data_bytes);
 

@@ -1,4 +1,5 @@
-// A model in several safetensors files. Its index alone decides which file each array comes from.
+// A model that is sharded over several safetensors files. The index alone decides which file each
+// array comes from.
 
 #include <filesystem>
 
@@ -41,7 +42,7 @@ WeightMap weight_map_of(const OpenFile& index) {
   return std::move(*shards);
 }
 
-/// An index from elsewhere must not lead to the user's other files.
+/// Resolves a shard's name. An untrusted index must not be able to name files outside its folder.
 std::string path_of_shard(const OpenFile& index, const std::string& shard) {
   const fs::path relative(shard);
   if (relative.is_absolute() || std::count(relative.begin(), relative.end(), "..") > 0 ||
@@ -57,13 +58,14 @@ std::string path_of_shard(const OpenFile& index, const std::string& shard) {
   return path;
 }
 
-/// transformers lets a model's configuration name its weights.
+/// The weights file that config.json names, if any. transformers supports this.
 std::optional<std::string> configured_weights(const fs::path& folder) {
   constexpr std::string_view key = "transformers_weights";
   if (!fs::is_regular_file(folder / "config.json")) return std::nullopt;
   const OpenFile config(folder / "config.json");
   const std::string text = text_of(config);
-  // A file that does not matter here may be of any kind.
+  // Parse the file only if it has the key, so that an irrelevant config.json need not be valid
+  // JSON.
   if (text.find(key) == std::string::npos) return std::nullopt;
   std::optional<std::string> named;
   visit_json(
@@ -97,7 +99,7 @@ std::string model_in(const std::string& folder) {
       fail(ErrorKind::invalid_argument, "{} has several {} files and no one index; name a file",
            folder, ending);
     }
-    // One shard of several, whose index is missing, is not the model.
+    // A single shard of several, whose index is missing, is not the whole model.
     if (found.empty() || fs::path(found[0]).filename().string().find("-of-") != std::string::npos)
       continue;
     const std::string unsharded = found[0].substr(0, found[0].size() - index_ending.size());

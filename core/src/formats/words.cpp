@@ -17,7 +17,7 @@ void append_value(Words& words, const Held& held) {
   }
 }
 
-/// The alternative of an attribute's value that has the number `kind`.
+/// Reads an attribute value whose variant index is `kind`.
 template <std::size_t first = 0>
 Attributes::Value take_value(WordReader& words, std::uint64_t kind) {
   if constexpr (first + 1 < std::variant_size_v<Attributes::Value>) {

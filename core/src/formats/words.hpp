@@ -11,7 +11,7 @@
 #include "base/index_box.hpp"
 #include "base/sizes.hpp"
 
-// Lists of 64-bit numbers, which ranks send each other and files store.
+// Serialization to lists of 64-bit words, which ranks send each other and files store.
 namespace sluice::detail {
 
 inline void append(Words& words, std::initializer_list<std::uint64_t> more) {
@@ -23,7 +23,7 @@ inline void append_list(Words& words, std::span<const std::uint64_t> list) {
   words.insert(words.end(), list.begin(), list.end());
 }
 
-/// Only the axes that an array of this rank has.
+/// Appends only the last `rank` axes of the index.
 inline void append_index(Words& words, const Index& index, std::size_t rank) {
   words.insert(words.end(), index.end() - static_cast<std::ptrdiff_t>(rank), index.end());
 }
@@ -39,7 +39,7 @@ inline void append_text(Words& words, std::string_view text) {
   return {reinterpret_cast<const char*>(words.data()), words.size_bytes()};
 }
 
-/// Takes words in the order in which they were appended.
+/// Reads words in the order in which they were appended.
 class WordReader {
  public:
   explicit WordReader(std::span<const std::uint64_t> words) : rest_(words) {}

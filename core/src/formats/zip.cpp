@@ -39,7 +39,7 @@ ZipDirectory find_directory(const OpenFile& file) {
   return take(Fields(std::string_view(wide).substr(32)), 8, 8);
 }
 
-/// A number that does not fit its 32 bits stands in an extra field.
+/// Reads the ZIP64 extra field, which holds the sizes and offset that do not fit 32 bits.
 void widen(std::string_view extras, ZipMember& member) {
   for (Fields all(extras); !all.is_empty();) {
     const bool is_zip64 = all.number(2) == 1;
@@ -50,7 +50,8 @@ void widen(std::string_view extras, ZipMember& member) {
   }
 }
 
-/// Its offset is that of its own header at first, which repeats its name.
+/// Advances the member's offset from its local header to its data, and checks the header against
+/// the directory.
 void find_bytes(const OpenFile& file, ZipMember& member) {
   constexpr std::size_t header_bytes = 30;
   constexpr std::uint64_t highest_ratio = 1032;

@@ -6,7 +6,7 @@
 
 #include "formats/open_file.hpp"
 
-// As much of the ZIP format as NumPy's archives use.
+// The subset of the ZIP format that NumPy's archives use.
 struct z_stream_s;
 
 namespace sluice::detail {
@@ -17,13 +17,14 @@ struct ZipMember {
   std::uint64_t size = 0;
   std::uint32_t crc = 0;
   bool is_deflated = false;
-  /// Why it cannot be read, if so.
+  /// Why the member cannot be read. Empty if it can.
   std::string obstacle{};
 };
 
 [[nodiscard]] std::vector<ZipMember> list_zip(const OpenFile& file);
 
-/// Gives a member's bytes in their order, in bounded memory. The file and the member outlast it.
+/// Reads a member's bytes sequentially, in bounded memory. The file and the member must outlive the
+/// reader.
 class ZipReader {
  public:
   ZipReader(const OpenFile& file, const ZipMember& member);
@@ -32,9 +33,9 @@ class ZipReader {
   ~ZipReader();
 
   [[nodiscard]] std::uint64_t position() const { return position_; }
-  /// The range begins no earlier than the last one has ended.
+  /// `range` must not begin before the end of the previous read.
   void read(Extent range, std::byte* bytes);
-  /// Reads on to the end, and throws `wrong_bytes` unless the member matches its CRC-32.
+  /// Reads to the end, and throws `wrong_bytes` unless the member matches its CRC-32.
   void finish(const Progress& progress);
 
  private:
@@ -51,7 +52,7 @@ class ZipReader {
   std::uint32_t crc_ = 0;
 };
 
-/// The same check for a member that is not compressed, on all threads.
+/// Checks the CRC-32 of an uncompressed member, using all threads.
 void verify_stored_member(const OpenFile& file, const ZipMember& member);
 
 }  // namespace sluice::detail

@@ -1,4 +1,4 @@
-// Stands in the place of this folder in a build without libhdf5.
+// Replaces the rest of this folder in a build without libhdf5.
 
 #include "formats/formats.hpp"
 

@@ -31,13 +31,13 @@ void write_numbers(hid_t object, const char* name, const Number& number) {
 template <class Number>
 void write_numbers(hid_t object, const char* name, const std::vector<Number>& numbers) {
   const hsize_t count = numbers.size();
-  // libhdf5 wants an address even for no numbers.
+  // libhdf5 requires a non-null pointer even for an empty list.
   write_attribute(object, name, stored_type_of<Number>(), Id(H5Screate_simple(1, &count, nullptr)),
                   count > 0 ? static_cast<const void*>(numbers.data()) : &count);
 }
 
-/// The bytes that stand for a variable-length text in an attribute. libhdf5 hands them to a
-/// conversion that changes nothing, and so never touches the heap that they refer to.
+/// The raw global heap reference of a variable-length text attribute. libhdf5 passes it to a no-op
+/// conversion, and so never touches the heap.
 std::string text_reference(hid_t attribute, std::size_t size) {
   static constexpr const char* tag = "sluice text reference";
   const H5T_conv_t keep = [](hid_t, hid_t to, H5T_cdata_t* step, std::size_t, std::size_t,
@@ -79,7 +79,7 @@ Id write_attribute(hid_t object, const char* name, hid_t type, hid_t space, cons
 }
 
 std::vector<TextChecksum> write_attributes(hid_t object, const Attributes& attributes) {
-  // A length, an address and an index.
+  // A heap reference consists of a length, an address and an index.
   constexpr std::size_t reference_bytes = 16;
   const Id scalar(H5Screate(H5S_SCALAR));
   std::vector<TextChecksum> texts;
@@ -114,7 +114,7 @@ std::optional<Attributes::Value> read_attribute(const Reopened& hdf5, hid_t obje
   const Id space(H5Aget_space(attribute));
   const auto count = static_cast<std::uint64_t>(ok(H5Sget_simple_extent_npoints(space)));
   const H5T_class_t kind = H5Tget_class(type);
-  // That is how netCDF stores an empty text.
+  // netCDF stores an empty text as zero strings.
   if (kind == H5T_STRING && count == 0) return std::string();
   if (kind == H5T_STRING && count == 1) return read_text(hdf5, attribute, type, own);
   if (count > hdf5.file.size() || (count > 1 && H5Sget_simple_extent_ndims(space) > 1))
@@ -136,7 +136,7 @@ Attributes read_attributes(const Reopened& hdf5, hid_t object, const OwnParts* o
       read_attribute(hdf5, object, "CLASS", own) == Attributes::Value("DIMENSION_SCALE");
   Attributes attributes;
   for (const std::string& name : names) {
-    // The root group's attributes of a file of Sluice's are all the user's.
+    // In a file that Sluice wrote, all attributes of the root group are the user's.
     const bool is_users = object == hdf5.root() && own != nullptr && own->exist();
     if (!is_users && is_reserved_attribute(name, is_scale)) continue;
     if (const auto value = read_attribute(hdf5, object, name.c_str(), own))

@@ -29,7 +29,7 @@ Builder::Builder(Settings settings, const LaidOutFile* kept)
 Id Builder::creation_of(hid_t kind) const {
   constexpr unsigned in_order = H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED;
   Id creation(H5Pcreate(kind));
-  // With no times in it, a file has the same bytes whenever it is written.
+  // Without timestamps, a file has the same bytes whenever it is written.
   ok(H5Pset_obj_track_times(creation, false));
   if (!settings_.is_netcdf) return creation;
   ok(H5Pset_attr_creation_order(creation, in_order));
@@ -41,16 +41,17 @@ Id Builder::open_file(const LaidOutFile* kept) const {
   if (!scratch_ || (kept && ftruncate(scratch_.get(), static_cast<off_t>(kept->frame.size)) != 0))
     fail_system(ErrorKind::io, errno, "cannot lay out an HDF5 file");
   const Id access(H5Pcreate(H5P_FILE_ACCESS));
-  // The default driver wants a file with a real name.
+  // The default driver needs a file with a real name, which a memfd lacks.
   ok(H5Pset_fapl_stdio(access));
   ok(H5Pset_file_locking(access, false, true));
-  // From this version on, the metadata has checksums.
+  // From format version 1.10 on, the metadata has checksums.
   ok(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
   ok(H5Pset_alignment(access, settings_.is_shared ? 1 : 64 * kib, page_size()));
   const std::string name = scratch_.proc_path();
   if (kept == nullptr) {
     const Id creation = creation_of(H5P_FILE_CREATE);
-    // libhdf5 would keep the gap before each aligned part, and scan them all for the next.
+    // By default, libhdf5 would track the gap before each aligned allocation, and scan all gaps for
+    // the next one.
     if (settings_.is_shared)
       ok(H5Pset_file_space_strategy(creation, H5F_FSPACE_STRATEGY_AGGR, false, 1));
     return Id(H5Fcreate(name.c_str(), H5F_ACC_TRUNC, creation, access));
@@ -85,7 +86,7 @@ Id Builder::add_dataset(const std::string& name, hid_t type, PlannedDataset& pla
   }
   if (planned.chunk && is_compressed) {
     ok(H5Pset_shuffle(creation));
-    // The level only matters to a program that adds to the dataset.
+    // The level matters only to a program that appends to the dataset.
     ok(H5Pset_deflate(creation, 1));
   }
   Id dataset(H5Dcreate2(file_, name.c_str(), type, space_with(planned.extents, planned.rank),
@@ -177,7 +178,7 @@ void Builder::move_metadata(Direction direction, const std::string& bytes,
 void Builder::take_metadata(Extent range, FileFrame& frame) const {
   std::string bytes(range.size, '\0');
   move_metadata(Direction::read, bytes, range.offset);
-  // Zeros before it are padding, in the last page of somebody's values.
+  // Skip leading zeros. They are padding in the last page of some rank's values.
   const std::size_t first = bytes.find_first_not_of('\0');
   if (first != std::string::npos)
     frame.metadata[range.offset + first] = std::move(bytes.erase(0, first));
@@ -201,14 +202,15 @@ void Builder::add_text_checksums() {
   const std::array<std::uint64_t, 2> noted{H5Dget_offset(list),
                                            checksum(texts.data(), texts.size_bytes())};
   write_words(list, checksums_attribute, noted);
-  // While this text stays behind the others in the heap, libhdf5 gives none of their references
-  // to a text that replaces them.
+  // Keep one more text after the others in the heap. While it is there, libhdf5 never reuses their
+  // references for a text that replaces them.
   Attributes last;
   last.set("about", "checksums of the root group's texts");
   (void)write_attributes(list, last);
 }
 
-/// libhdf5 could make them along with a dataset, but would note the time in them.
+/// Creates the parent groups of `name`. libhdf5 could create them along with the dataset, but would
+/// put timestamps in them.
 void Builder::add_groups_above(const std::string& name) {
   const std::size_t last = name.rfind('/');
   if (last == std::string::npos || !groups_.insert(name.substr(0, last)).second) return;

@@ -7,31 +7,34 @@
 
 namespace sluice::detail::hdf5 {
 
-/// Has libhdf5 make one file in memory, with a hole for the values of each contiguous dataset. What
-/// it writes around the holes is the frame. It needs a `Scope`.
+/// Makes libhdf5 build one file in memory, with a hole for the values of each contiguous dataset.
+/// The bytes around the holes are the frame. Requires a `Scope`.
 class Builder {
  public:
   struct Settings {
-    /// Several ranks write to the file, and must share no page of it.
+    /// Whether several ranks write to the file. They must not share any page of it.
     bool is_shared;
-    /// netCDF adds only to a file that notes the order in which its parts were made.
+    /// Whether to track creation order, without which netCDF cannot append to the file.
     bool is_netcdf;
   };
 
-  /// With a `kept` file it goes on from there.
+  /// Continues from `kept` if that is given, and otherwise starts a new file.
   explicit Builder(Settings settings, const LaidOutFile* kept = nullptr);
 
-  /// Returns the offset of room for so many checksums.
+  /// Creates the group `.sluice`, and returns the offset of the space for `checksum_count`
+  /// checksums.
   std::uint64_t add_own_group(std::uint64_t version, std::uint64_t checksum_count);
-  /// Returns the offset of room for so many words.
+  /// Creates the dataset of box lists, and returns the offset of its `count` words.
   std::uint64_t add_lists(std::uint64_t count);
-  /// Gives a contiguous dataset's boxes their offsets.
+  /// Creates a source of a virtual dataset. If the source is contiguous, assigns its boxes their
+  /// offsets.
   void add_source(PlannedArray& array, PlannedDataset& source, const Writers& writers);
-  /// Once its sources have been added, in whichever files, and its checksums have their places.
+  /// Creates the array's dataset. Its sources must already exist, in whichever files, and its
+  /// checksums must have their offsets.
   void add_array(PlannedArray& array, const std::string& data_folder);
   void add_dimensions(std::span<const PlannedArray> arrays);
 
-  /// The file is left open for a later `Builder`, which calls `close`.
+  /// Returns the unfinished file, which a later `Builder` continues and finishes with `close`.
   [[nodiscard]] LaidOutFile set_aside();
   [[nodiscard]] FileFrame close(const Attributes& attributes);
 

@@ -15,7 +15,7 @@ StoredChunk checked_chunk(const OpenFile& file, const std::string& title, Extent
           static_cast<std::uint32_t>(skipped_filters)};
 }
 
-/// A B-tree of version 1. Its keys are the chunks' first indices, in row-major order.
+/// Walks a version 1 B-tree, whose keys are the chunks' start indices in row-major order.
 class ChunkIndex::BtreeWalk {
  public:
   BtreeWalk(const ChunkIndex& index, ChunkTable& table) : index_(index), table_(table) {
@@ -66,7 +66,7 @@ class ChunkIndex::BtreeWalk {
     const std::uint64_t level = head.number(1);
     const std::uint64_t count = head.number(2);
     const std::uint64_t size = head_bytes + count * entry_bytes;
-    // Nodes that several others lead to could make the walk endless.
+    // Limit the bytes read, since a node with several parents could make the walk endless.
     index_.require(level == node.level.value_or(level) && (bytes_read_ += size) <= file.size());
     if (size > bytes.size()) bytes = file.read({node.offset, size}, index_.subject_.title);
 
@@ -91,7 +91,8 @@ class ChunkIndex::BtreeWalk {
 
   void descend(std::uint64_t offset, std::uint64_t level) {
     waiting_.push_back({offset, level});
-    // The nodes lie all over the file, and each would wait for the drive.
+    // Start readahead, since the nodes are scattered over the file and each would wait for the
+    // drive.
     if (waiting_.size() > 1) index_.file_.storage().state()->file->read_ahead({offset, 4 * kib});
   }
 
@@ -159,8 +160,8 @@ void ChunkIndex::locate(ChunkTable& table) const {
       file_, subject_.title, {*offset_, filtered_size_.value_or(chunk_bytes_)}, skipped_filters_);
 }
 
-// A header, and a block with an entry for each chunk. A long block has its entries in pages behind
-// it, and a bit for each page that has been written.
+// A fixed array is a header and a data block with one entry per chunk. A long block instead has a
+// bitmap of the pages that were written, and is followed by those pages of entries.
 void ChunkIndex::read_fixed_array(ChunkTable& table) const {
   constexpr std::size_t sum_bytes = 4;
   const auto read_intact = [&](Extent range, std::string_view signature) {

@@ -4,11 +4,12 @@
 #include "formats/fields.hpp"
 #include "formats/hdf5/raw_metadata.hpp"
 
-// The structures that say where a dataset's chunks lie. libhdf5 takes microseconds for each chunk,
-// and only on a caller's thread. So Sluice reads the usual ones by itself.
+// HDF5's chunk indexes, which hold the locations of a dataset's chunks. libhdf5 needs microseconds
+// per chunk, and may run only on a caller's thread, so Sluice parses the common kinds of index
+// itself.
 namespace sluice::detail::hdf5 {
 
-/// Throws `wrong_bytes` unless the range can be a chunk of the file.
+/// Throws `wrong_bytes` unless `range` is a plausible chunk of the file.
 [[nodiscard]] StoredChunk checked_chunk(const OpenFile& file, const std::string& title,
                                         Extent range, std::uint64_t skipped_filters);
 
@@ -18,17 +19,18 @@ class ChunkIndex {
     /// Names the dataset in messages.
     std::string title;
     std::size_t rank;
-    /// To which the dataset can grow.
+    /// The maximum extents to which the dataset can grow.
     Index largest_extents;
   };
 
-  /// `header` is the address of a chunked dataset.
+  /// `header` is the address of a chunked dataset's object header.
   ChunkIndex(const OpenFile& file, const Addressing& addressing, std::uint64_t header,
              Subject subject);
 
-  /// False for the indexes that newer files have for datasets that can grow without a limit.
+  /// Whether Sluice can parse the index. False for the kinds that newer files use for datasets with
+  /// unlimited dimensions.
   [[nodiscard]] bool is_known() const { return kind_ != Kind::other; }
-  /// Fills in the chunks that have been written.
+  /// Fills in the locations of the chunks that have been written.
   void locate(ChunkTable& table) const;
 
  private:
@@ -36,7 +38,7 @@ class ChunkIndex {
   class BtreeWalk;
 
   void require(bool holds) const;
-  /// Nothing for the undefined address.
+  /// Returns nullopt for HDF5's undefined address.
   [[nodiscard]] std::optional<std::uint64_t> take_address(Fields& fields) const;
   void read_fixed_array(ChunkTable& table) const;
 
@@ -46,7 +48,7 @@ class ChunkIndex {
   Kind kind_ = Kind::other;
   std::size_t chunk_bytes_ = 1;
   std::optional<std::uint64_t> offset_;
-  /// Of a single chunk.
+  /// These two apply only to a single-chunk index.
   std::optional<std::uint64_t> filtered_size_;
   std::uint64_t skipped_filters_ = 0;
 };

@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::size_t chunks_in_small_table = 4096;
 
-/// libhdf5 fails for a chunk that was never written, and only its words tell that from damage.
+/// libhdf5 fails for a chunk that was never written, and only its message distinguishes that from
+/// damage.
 bool is_about_unwritten_chunk(const Failure& failure) {
   return std::ranges::any_of(
       std::array{"storage is not allocated", "storage is not initialized", "address isn't defined"},
@@ -24,7 +25,7 @@ void locate_by_library(const Dataset& dataset, const IndexBox& wanted, ChunkTabl
     Extent range;
     std::uint32_t skipped = 0;
     try {
-      // The driver leaves the buffer alone.
+      // With `raw_range` set, the driver only records the range and does not touch the buffer.
       noted = &range;
 #if H5_VERSION_GE(2, 0, 0)
       std::size_t room = std::numeric_limits<std::size_t>::max();
@@ -145,7 +146,7 @@ std::shared_ptr<const ChunkTable> Chunks::locate(const IndexBox& wanted) const {
   try {
     table = std::make_shared<const ChunkTable>(table_for(wanted, nullptr));
   } catch (const Error&) {
-    // That would be the true cause.
+    // If the file has changed, report that instead: the change is the root cause of the error.
     file->require_unchanged();
     throw;
   }
@@ -200,7 +201,8 @@ void Chunks::verify(const Dataset& dataset, const Progress& progress) const {
   const Id space(H5Dget_space(dataset.id));
   hsize_t written = 0;
   ok(H5Dget_num_chunks(dataset.id, space, &written));
-  // Finding the n-th written chunk takes libhdf5 n steps, each a hundredth of a lookup.
+  // libhdf5 needs n steps to find the n-th written chunk, and a step costs about 1/100 of a lookup.
+  // So look up every chunk unless few are written.
   if (written * written / 100 > chunks_meeting(dataset.box, extents).count())
     return for_each_part(dataset, dataset.box, decode_all);
   std::vector<hsize_t> start(dataset.rank);

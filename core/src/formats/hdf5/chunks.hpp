@@ -6,18 +6,19 @@
 
 namespace sluice::detail::hdf5 {
 
-/// Those of a chunked dataset. Throws if its chunks are so many or so large that a small file could
-/// keep a reader busy for hours, or take all of its memory.
+/// The chunk extents of a chunked dataset. Throws if the chunks are so many or so large that a
+/// small file could keep a reader busy for hours or exhaust its memory.
 [[nodiscard]] Index chunk_extents(const Dataset& dataset);
 
-/// The chunks of a dataset. Only its file has to outlast it.
+/// The chunks of a dataset. Only the `OpenFile` must outlive this object.
 class Chunks final : public ChunkGrid {
  public:
   explicit Chunks(const Dataset& dataset);
 
-  /// Whether any thread can decode them, and a table of all is small beside the file.
+  /// Whether the pipeline can read the chunks: any thread can decode them, and a table of all
+  /// chunks is small compared with the file.
   [[nodiscard]] bool suit_the_pipeline() const;
-  /// For a dataset that Sluice has compressed: where its list of the side indexes' sizes begins.
+  /// For a dataset that Sluice compressed, sets the file offset of the list of side index sizes.
   void use_side_indexes(std::uint64_t list_offset);
 
   [[nodiscard]] std::shared_ptr<const ChunkTable> locate(const IndexBox& wanted) const override;
@@ -27,14 +28,16 @@ class Chunks final : public ChunkGrid {
     return filters_.decode(stored, skipped_filters, buffers);
   }
 
-  // These take a few chunks at a time, so that their memory does not grow with the number.
+  // These two process a few chunks at a time, so their memory use does not grow with the number of
+  // chunks.
   void read(const Dataset& dataset, const IndexBox& wanted, std::byte* packed) const;
   void verify(const Dataset& dataset, const Progress& progress) const;
 
  private:
-  /// `dataset` is null unless it is open.
+  /// `dataset` is null if the dataset is not open in libhdf5.
   [[nodiscard]] ChunkTable table_for(const IndexBox& wanted, const Dataset* dataset) const;
-  /// Gives `use` parts of `wanted` that meet a bounded number of chunks, each with its table.
+  /// Splits `wanted` into parts that intersect a bounded number of chunks, and calls `use` with
+  /// each part and its table.
   void for_each_part(const Dataset& dataset, const IndexBox& wanted,
                      const std::function<void(const IndexBox&, const ChunkTable&)>& use) const;
 
@@ -43,7 +46,7 @@ class Chunks final : public ChunkGrid {
   ChunkIndex index_;
   Filters filters_;
   bool filters_partial_chunks_ = true;
-  /// For reads by rows. The lock against forks guards it.
+  /// Caches the last table, for reads row by row. `lock_against_fork` guards it.
   mutable std::shared_ptr<const ChunkTable> last_table_;
 };
 

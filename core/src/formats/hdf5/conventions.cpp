@@ -26,7 +26,8 @@ std::vector<Element> list_in(hid_t object, const char* name, hid_t type) {
   return all;
 }
 
-/// Such a dataset is refused when it is described, and does not keep the others from being read.
+/// Returns nullopt for a damaged dataset, so that the others stay readable. The damage is reported
+/// when that dataset is described.
 std::optional<Id> open_unless_damaged(const Reopened& hdf5, const Object& dataset) try {
   return hdf5.open(dataset);
 } catch (const Failure&) {
@@ -39,7 +40,7 @@ bool is_unlimited(hid_t space) {
          largest[0] == H5S_UNLIMITED;
 }
 
-/// MATLAB stores the shape of an empty array in the place of its values.
+/// MATLAB stores the shape of an empty array instead of its values.
 void apply_matlab(const Dataset& dataset, ValueType& type, std::vector<std::uint64_t>& shape) {
   const std::string empty = text_of(dataset.hdf5, dataset.id, "MATLAB_empty");
   if (empty.empty() || empty == "0") return;
@@ -59,11 +60,12 @@ void apply_matlab(const Dataset& dataset, ValueType& type, std::vector<std::uint
                                 in_quotes(matlab_class)));
   }
   type = *meant;
-  // HDF5 has the axes of all MATLAB arrays in reverse.
+  // HDF5 holds the axes of every MATLAB array in reverse order.
   std::ranges::reverse(shape);
 }
 
-/// Nothing if the variable has no such attribute. Throws unless it is one number.
+/// Returns nullopt if the variable lacks the attribute. Throws unless the attribute is a single
+/// number.
 std::optional<double> number_of(const Dataset& dataset, const char* name) {
   if (!has_attribute(dataset.id, name)) return std::nullopt;
   const auto value = read_attribute(dataset.hdf5, dataset.id, name);
@@ -90,18 +92,18 @@ std::optional<kernels::Packing> packing_of(const Dataset& dataset, ValueType typ
   const std::size_t bytes = facts_of(type).element_bytes;
   const auto special = [&](const char* name) {
     const double stored = number_of(dataset, name).value_or(std::nan(""));
-    // `_Unsigned` leaves the attributes signed.
+    // With `_Unsigned`, the values are unsigned but the attributes are still stored as signed.
     const bool wraps = stored < 0 && type != dataset.known.type;
     return wraps ? stored + std::ldexp(1.0, 8 * static_cast<int>(bytes)) : stored;
   };
   packing.fill = special("_FillValue");
-  // Without that attribute, netCDF fills with a default of the type's. For bytes that is a value
-  // like any other.
+  // Without `_FillValue`, netCDF fills with the type's default. For bytes, that default is an
+  // ordinary value.
   if (std::isnan(packing.fill) && bytes > 1 && type == dataset.known.type &&
       dataset.has_fill_value())
     ok(H5Pget_fill_value(dataset.creation, H5T_NATIVE_DOUBLE, &packing.fill));
   packing.missing = special("missing_value");
-  // CF's rule: the attributes give the unpacked type.
+  // By the CF conventions, the attributes' type determines the unpacked type.
   packing.is_single = !is_double(dataset.id, "scale_factor") &&
                       !is_double(dataset.id, "add_offset") &&
                       (bytes <= 2 || type == ValueType::float32);
@@ -174,7 +176,8 @@ std::vector<std::string> Conventions::dimensions_of(const Object& dataset) const
 }
 
 std::string Conventions::name_of(std::string path) const {
-  // netCDF renames a variable that has the name of a dimension, unless that is its first.
+  // netCDF adds this prefix to a variable that has a dimension's name, unless that dimension is the
+  // variable's first.
   constexpr std::string_view prefix = "_nc4_non_coord_";
   const std::size_t last = path.rfind('/') + 1;
   if (is_netcdf_ && path.compare(last, prefix.size(), prefix) == 0) path.erase(last, prefix.size());

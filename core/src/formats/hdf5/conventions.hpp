@@ -4,25 +4,27 @@
 
 namespace sluice::detail::hdf5 {
 
-/// What netCDF-4 and MATLAB mean by their datasets, where that is not what HDF5 stores.
+/// Applies the conventions of netCDF-4 and MATLAB, where a dataset means something other than what
+/// HDF5 stores.
 class Conventions {
  public:
   explicit Conventions(const Reopened& hdf5);
 
-  /// If so, no dataset can be described before `find_dimensions` has seen all of them.
+  /// Whether the file may be netCDF. If so, no dataset can be described before `find_dimensions`
+  /// has seen all datasets.
   [[nodiscard]] bool may_be_netcdf() const { return is_netcdf_ || tracks_order_; }
   void find_dimensions(std::span<const std::pair<std::string, Object>> datasets);
 
-  /// Whether the dataset only gives a netCDF dimension its name.
+  /// Whether the dataset is only a netCDF dimension, and not a variable.
   [[nodiscard]] bool is_dimension(const Object& dataset) const {
     return dimensions_.contains(dataset.address);
   }
-  /// The name by which the format's own library knows the dataset.
+  /// The name under which the netCDF library shows the dataset.
   [[nodiscard]] std::string name_of(std::string path) const;
-  /// The names of its first axes. That of an axis without a dimension is empty.
+  /// The names of the dataset's leading axes. An axis without a dimension has an empty name.
   [[nodiscard]] std::vector<std::string> dimensions_of(const Object& dataset) const;
-  /// Changes the type or the shape to those that are meant, and returns how the values are packed.
-  /// Throws if Sluice cannot give the values that are meant.
+  /// Adjusts `type` and `shape` to what the convention means, and returns the packing, if any.
+  /// Throws if Sluice cannot produce the intended values.
   [[nodiscard]] std::optional<kernels::Packing> apply(const Dataset& dataset, ValueType& type,
                                                       std::vector<std::uint64_t>& shape) const;
 
@@ -30,9 +32,9 @@ class Conventions {
   /// A dataset's address, and one of its axes.
   using Axis = std::pair<std::uint64_t, std::size_t>;
   struct Variables {
-    /// By their addresses.
+    /// The variables' extents, by dataset address.
     std::map<std::uint64_t, std::vector<hsize_t>> extents;
-    /// By netCDF's number of the dimension.
+    /// The variables' axes, by netCDF dimension ID.
     std::multimap<int, Axis> axes_by_dimension;
   };
 
@@ -41,7 +43,8 @@ class Conventions {
 
   const Reopened& hdf5_;
   bool is_netcdf_ = false;
-  /// netCDF tracks the order of its links. Only newer versions also sign the file.
+  /// Whether the file tracks link order, as all netCDF-4 files do. Only newer netCDF versions also
+  /// add an identifying attribute.
   bool tracks_order_ = false;
   std::set<std::uint64_t> dimensions_;
   std::map<Axis, std::string> names_;

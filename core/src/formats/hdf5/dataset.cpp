@@ -27,7 +27,7 @@ Dataset::Dataset(const Reopened& in, Object found, std::string name_in_messages)
   rank = extents.size();
   if (rank > max_rank) refuse(fmt::format("has {} axes, above the limit of {}", rank, max_rank));
   if (H5Sget_simple_extent_type(space) == H5S_NULL) refuse("has no shape and no values");
-  // Those could be any files of the user's.
+  // External storage could name any of the user's files.
   if (ok(H5Pget_external_count(creation)) > 0)
     refuse("has its values in other files, which Sluice does not open");
   box.extents = padded_index(extents, 1);
@@ -56,7 +56,7 @@ std::optional<Extent> Dataset::checked_extent() const {
   return extent;
 }
 
-// A virtual dataset may have its source in a file of Sluice's.
+// A source of a virtual dataset may be in a file that Sluice wrote, and then has checksums.
 void Dataset::verify_checksums(const IndexBox& wanted) const {
   if (ok(H5Aexists(id, checksums_attribute)) > 0)
     OwnParts(hdf5).verify_blocks(id, box, wanted, element_bytes, title);

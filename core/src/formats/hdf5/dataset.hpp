@@ -6,25 +6,25 @@
 
 namespace sluice::detail::hdf5 {
 
-/// The dataset is intact, but no array of numbers that a View could hold.
+/// Thrown for a dataset that is intact, but is not an array of numbers that a View could hold.
 struct NoNumbers : Error {
   explicit NoNumbers(const std::string& message) : Error(ErrorKind::invalid_argument, message) {}
 };
 
 /// An open dataset of numbers. Its indices count HDF5's elements.
 struct Dataset {
-  /// Throws unless it holds numbers, on at most `max_rank` axes.
+  /// Throws unless the dataset holds numbers and has at most `max_rank` axes.
   Dataset(const Reopened& in, Object found, std::string name_in_messages);
 
-  /// Gives values of the stored type, row-major. Elements that were never written, or that lie
-  /// beyond the dataset, get its fill value.
+  /// Reads values of the stored type in row-major order. Elements that were never written, or are
+  /// outside the dataset, get the fill value.
   void read(const IndexBox& wanted, std::byte* packed) const;
-  /// The same, converted to `memory_type`.
+  /// Like `read`, but converts to `memory_type`.
   void read_as(hid_t memory_type, const IndexBox& wanted, std::byte* packed) const;
   [[nodiscard]] bool has_fill_value() const;
-  /// One element, which is zeros if it has none.
+  /// The bytes of the fill value, or zeros if the dataset has none.
   [[nodiscard]] std::string fill_value() const;
-  /// Decodes all that is stored, and nothing that was never written.
+  /// Decodes everything that is stored. Regions that were never written are skipped.
   void verify(const Progress& progress) const;
 
   const Reopened& hdf5;
@@ -32,15 +32,16 @@ struct Dataset {
   std::string title;
   Id id = hdf5.open(object);
   Id type{H5Dget_type(id)};
-  /// Before the properties, since for a dataset of strings libhdf5 would read the global heap.
+  /// Must be initialized before `creation`: for a dataset of strings, getting the properties makes
+  /// libhdf5 read the global heap.
   KnownType known = numbers_in(type, title);
   std::size_t element_bytes = H5Tget_size(type);
   Id creation{H5Dget_create_plist(id)};
   H5D_layout_t layout = ok(H5Pget_layout(creation));
   std::size_t rank = 0;
-  /// As libhdf5 has them. A virtual dataset may have grown beyond.
+  /// The extents that libhdf5 reports. A virtual dataset may have grown beyond them.
   IndexBox box;
-  /// How many virtual datasets have led here.
+  /// The nesting depth of the virtual datasets that led to this one.
   unsigned depth = 0;
 
  private:
@@ -49,7 +50,8 @@ struct Dataset {
   void verify_checksums(const IndexBox& wanted) const;
 };
 
-/// Reads a dataset that is compact, converted, virtual, filtered by a plugin, or not all there.
+/// Reads a dataset that is compact, needs conversion, is virtual, uses a plugin filter, or is only
+/// partly stored.
 class DatasetDecoder final : public Decoder {
  public:
   DatasetDecoder(const ArrayDescription& array, const Dataset& dataset);

@@ -5,8 +5,8 @@
 namespace sluice::detail::hdf5 {
 namespace {
 
-/// The largest chunk that cuts plain boxes along the outer axis alone. Such a box then lies in the
-/// file just as it would with no chunks.
+/// The largest chunk shape that cuts the uncompressed boxes only along the outer axis. Such a box
+/// has the same bytes in the file as it would have without chunks.
 std::optional<Index> chunk_for_plain_boxes(const PlannedArray& array) {
   constexpr std::uint64_t largest_chunk = 2048 * mib;
   constexpr std::uint64_t smallest_cut_chunk = 64 * kib;
@@ -58,8 +58,8 @@ std::optional<PlannedDataset> own_dataset(const PlannedArray& array) {
   return own;
 }
 
-/// Plain boxes follow each other in a source of one axis. Compressed boxes are stacked along their
-/// outer axis, in a source for each shape of their rows and chunks.
+/// Uncompressed boxes follow each other in a one-dimensional source. Compressed boxes are stacked
+/// along their outer axis, with one source per combination of row shape and chunk shape.
 void plan_sources(PlannedArray& array, const Writers& writers, std::uint64_t& named) {
   const unsigned outer = array.outer_axis();
   std::map<std::tuple<unsigned, Index, std::optional<Index>>, unsigned> numbers;
@@ -80,7 +80,8 @@ void plan_sources(PlannedArray& array, const Writers& writers, std::uint64_t& na
     if (chunk) source.members.back().origin[axis] = source.extents[axis];
     const bool follows_own =
         source.members.size() > 1 && array.boxes[number - 1].writer == stored.writer;
-    // The padding of plain boxes depends on where the source comes to lie, so this is the most.
+    // The padding of uncompressed boxes depends on the source's eventual offset, so reserve the
+    // maximum.
     source.extents[axis] +=
         chunk ? round_up(stored.box.extents[axis], (*chunk)[axis])
               : stored.box.count() +

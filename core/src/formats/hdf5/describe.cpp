@@ -1,4 +1,5 @@
-// Finds the datasets of an HDF5 file, and for each either the place of its values or a decoder.
+// Finds the datasets of an HDF5 file, and gives each either the location of its values or a
+// decoder.
 
 #include <unordered_map>
 
@@ -19,7 +20,8 @@ namespace {
 
 struct Listing {
   ArrayMap arrays;
-  /// A group is listed once, however many links lead to it. This finds its arrays by the others.
+  /// A group is listed once, even if several links lead to it. This map finds its arrays under
+  /// their other names.
   std::unordered_map<std::uint64_t, std::shared_ptr<const ArrayDescription>> by_address;
 };
 
@@ -49,7 +51,7 @@ class Describer {
     return listing;
   }
 
-  /// Null if the name leads to no dataset. It reads nothing of the file's other datasets.
+  /// Describes one dataset without reading any other. Null if the name does not lead to a dataset.
   [[nodiscard]] std::shared_ptr<const ArrayDescription> describe(const std::string& name) const {
     const auto object = hdf5_.find(name);
     if (!object || object->type != H5O_TYPE_DATASET) return nullptr;
@@ -57,7 +59,8 @@ class Describer {
   }
 
  private:
-  /// What is wrong with one dataset does not keep the others from being read.
+  /// An error in this dataset is recorded in its description, so that the other datasets stay
+  /// readable.
   [[nodiscard]] ArrayDescription describe_one(const std::string& path, const Object& object) const {
     ArrayDescription array(file_, conventions_.name_of(path));
     array.read_attributes = [file = file_, object] {
@@ -83,7 +86,8 @@ class Describer {
   }
 
   void refuse(ArrayDescription& array, const Object& object, const Error& error) const {
-    // A virtual dataset may also meet these in its sources.
+    // These errors concern the whole file and are rethrown, except for a virtual dataset, where
+    // they may come from a source.
     const bool is_circumstantial =
         error.kind() == ErrorKind::replaced || error.kind() == ErrorKind::io;
     if (is_circumstantial && object.mappings.empty()) throw own_copy_of(error);
@@ -159,7 +163,8 @@ class Describer {
     return stored;
   }
 
-  /// Nothing unless the virtual dataset is one of several ranks in version 1 of the format.
+  /// The boxes of a virtual dataset that several ranks wrote in version 1 of Sluice's format. Empty
+  /// for any other dataset.
   [[nodiscard]] std::vector<StoredBox> boxes_of_ranks(const Dataset& joined,
                                                       const Mappings& mappings,
                                                       const ArrayDescription& array) const {
@@ -187,11 +192,11 @@ class Describer {
   Conventions conventions_{hdf5_};
 };
 
-/// Of another program's file, it reads no more than it is asked for. One of Sluice's is described
-/// at once, since that checks it.
+/// The contents of an HDF5 file. Another program's file is read lazily. A file that Sluice wrote is
+/// described at once, because that verifies its metadata.
 class Hdf5Contents final : public FileContents {
  public:
-  /// `depth` links have led to the file.
+  /// `depth` is the number of external links that led to the file.
   Hdf5Contents(std::shared_ptr<const OpenFile> file, unsigned depth)
       : file_(std::move(file)), depth_(depth) {
     while_reading(*file_, file_->name(), [&] {
@@ -226,7 +231,8 @@ class Hdf5Contents final : public FileContents {
         if (!found && (found = Describer(file_).describe(name))) described_.add(found);
       });
     }
-    // The listing tells a name that is missing from damage, and has what lies in other files.
+    // The full listing distinguishes a missing name from damage, and includes arrays in other
+    // files.
     if (found || (found = arrays().named(name))) return found;
     in_unchanged_file([&] {
       const auto object = Reopened(*file_).find(name);
@@ -267,7 +273,7 @@ class Hdf5Contents final : public FileContents {
   std::shared_ptr<const OpenFile> file_;
   unsigned depth_;
   Trailer trailer_ = Trailer::nothing;
-  // These change only within a `Scope`, and the listing never once it is there.
+  // These members change only within a `Scope`. `listing_` never changes once `is_listed_` is set.
   mutable std::optional<Attributes> attributes_;
   mutable ArrayMap described_;
   mutable Listing listing_;

@@ -12,7 +12,8 @@ struct Driver::Callbacks {
   };
 
   static H5FD_t* open(const char* /*name*/, unsigned /*flags*/, hid_t access, haddr_t /*largest*/) {
-    // For the sources of a virtual dataset, which Sluice opens by itself, libhdf5 has no `Driver`.
+    // libhdf5 passes no `Driver` when it tries to open a source of a virtual dataset. Fail, since
+    // Sluice opens those itself.
     const auto* given = static_cast<Driver* const*>(H5Pget_driver_info(access));
     if (given == nullptr) return nullptr;
     Driver* driver = *given;
@@ -27,7 +28,7 @@ struct Driver::Callbacks {
       *driver.raw_range = {offset, size};
       return 0;
     }
-    // libhdf5 reads ahead, also past the end of a short file.
+    // libhdf5 reads ahead, even past the end of a short file.
     const std::size_t held = std::min<haddr_t>(size, handle.size - std::min(handle.size, offset));
     auto* bytes = static_cast<std::byte*>(to);
     if (held > 0 && kind != H5FD_MEM_DRAW) driver.file_.read_into({offset, held}, bytes);
@@ -76,7 +77,7 @@ struct Driver::Callbacks {
   }
 };
 
-// Registered for each opening, since the program may call H5close between two of them.
+// The driver is registered anew for each open, since the program may call H5close in between.
 Driver::Driver(const OpenFile& file) : file_(file) {
   const H5FD_class_t table = Callbacks::table();
   id_ = ok(H5FDregister(&table));

@@ -19,8 +19,8 @@ class Driver {
   /// The driver must outlast every identifier of the file.
   [[nodiscard]] Id open();
 
-  /// While this is set, a read of raw data only notes its range there. That is the one quick way to
-  /// learn from any libhdf5 where a chunk lies.
+  /// While this is set, a read of raw data only stores its file range here. That is the only fast
+  /// way to get a chunk's location from every version of libhdf5.
   Extent* raw_range = nullptr;
 
  private:

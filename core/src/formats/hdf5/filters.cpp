@@ -11,7 +11,7 @@
 namespace sluice::detail::hdf5 {
 namespace {
 
-// As The HDF Group has registered them.
+// The filter IDs that are registered with The HDF Group.
 constexpr H5Z_filter_t lzf_filter = 32000;
 constexpr H5Z_filter_t zstd_filter = 32015;
 
@@ -27,7 +27,7 @@ std::uint32_t word_in(std::span<const std::byte> bytes) {
   return word;
 }
 
-/// Over big-endian pairs of bytes, with HDF5's sums from 1 to 65535.
+/// HDF5's Fletcher-32: over big-endian pairs of bytes, with nonzero sums reduced to 1..65535.
 std::uint32_t fletcher32(std::span<const std::byte> bytes) {
   constexpr std::size_t between_folds = 64 * kib;
   const auto fold = [](std::uint64_t sum) { return sum == 0 ? 0 : (sum - 1) % 0xffff + 1; };
@@ -51,7 +51,7 @@ bool matches_fletcher32(std::span<const std::byte> bytes, std::uint32_t stored) 
   return stored == sum || stored == ((sum & 0x00ff00ff) << 8 | (sum >> 8 & 0x00ff00ff));
 }
 
-/// A compiler that knows the width makes vector code of this.
+/// The width is a template parameter so that the compiler vectorizes the loop.
 template <std::size_t known_width>
 void interleave(std::byte* __restrict to, const std::byte* __restrict planes, std::size_t count,
                 std::size_t any_width) {
@@ -71,8 +71,8 @@ void unshuffle(std::byte* to, std::span<const std::byte> planes, std::size_t wid
   std::ranges::copy(planes.subspan(count * width), to + count * width);
 }
 
-// Each of the next three returns how many bytes it has given, and nothing if the stream is damaged
-// or they do not fit.
+// Each of the next three functions returns the decompressed size, or nullopt if the stream is
+// damaged or the output does not fit.
 
 std::optional<std::size_t> expand_zlib(std::span<std::byte> to, std::span<const std::byte> from) {
   const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> state(
@@ -89,7 +89,8 @@ std::optional<std::size_t> expand_zstd(std::span<std::byte> to, std::span<const 
   return ZSTD_isError(size) == 0 ? std::optional(size) : std::nullopt;
 }
 
-/// A control byte under 32 leads literals. Any other has a match's length in its three high bits.
+/// In LZF, a control byte below 32 precedes literals. Any other holds a match's length in its three
+/// high bits.
 std::optional<std::size_t> expand_lzf(std::span<std::byte> to, std::span<const std::byte> from) {
   std::size_t size = 0;
   for (std::size_t at = 0; at < from.size();) {
@@ -112,7 +113,8 @@ std::optional<std::size_t> expand_lzf(std::span<std::byte> to, std::span<const s
   return size;
 }
 
-/// libhdf5's two filters that pack bits read this many bytes, however few the chunk has.
+/// The number of bytes that libhdf5's N-bit and scale-offset filters read, even if the chunk is
+/// shorter.
 std::uint64_t bytes_read_by(const Filter& filter, std::span<const std::byte> chunk) {
   const std::vector<unsigned>& given = filter.parameters;
   if (given.size() < 8) return 0;
@@ -132,7 +134,7 @@ Filters::Filters(hid_t creation, std::size_t chunk_bytes, std::string subject)
     : chunk_bytes_(chunk_bytes), subject_(std::move(subject)) {
   for (int index = 0; index < ok(H5Pget_nfilters(creation)); ++index) {
     std::array<char, 64> name{};
-    // No call of libhdf5 takes more.
+    // No libhdf5 call accepts more than 256 parameters.
     std::vector<unsigned> parameters(256);
     std::size_t count = parameters.size();
     const H5Z_filter_t id =
@@ -186,7 +188,7 @@ std::span<const std::byte> Filters::undo(const Filter& filter, std::span<const s
     unshuffle(values.data(), chunk, filter.parameters[0]);
     return values;
   }
-  // An earlier filter may have made the values a little longer.
+  // An earlier filter in the pipeline may have made the data slightly longer than the values.
   const std::span<std::byte> room = spare.with_room(chunk_bytes_ + chunk_bytes_ / 8 + kib);
   const auto size = (filter.id == lzf_filter    ? expand_lzf
                      : filter.id == zstd_filter ? expand_zstd
@@ -202,7 +204,7 @@ const std::byte* Filters::undo_by_library(std::uint32_t remaining, std::span<con
     for (std::size_t index = 0; index < filters_.size(); ++index) {
       if ((remaining >> index & 1) == 0) continue;
       const Filter& filter = used.emplace_back(filters_[index]);
-      // Not earlier, since a dataset may name a filter that none of its chunks has used.
+      // This is checked only now, since a dataset may name a filter that none of its chunks uses.
       if (H5Zfilter_avail(filter.id) > 0) continue;
       fail(ErrorKind::unavailable,
            "{} needs the filter {} ({}), which libhdf5 lacks; HDF5_PLUGIN_PATH names its plugins",

@@ -7,13 +7,13 @@
 
 namespace sluice::detail::hdf5 {
 
-/// The filter pipeline of a chunked dataset. libhdf5 does not check the size of a decoded chunk,
-/// and takes whatever lies behind a short one for values. So Sluice runs the pipeline.
+/// The filter pipeline of a chunked dataset. Sluice runs it itself, because libhdf5 does not check
+/// the size of a decoded chunk, and treats whatever follows a short chunk as values.
 class Filters {
  public:
   /// `subject` names the dataset in messages.
   Filters(hid_t creation, std::size_t chunk_bytes, std::string subject);
-  /// Those of the arrays that Sluice compresses. They need no `Scope`.
+  /// The filters of the arrays that Sluice compresses. They need no `Scope`.
   [[nodiscard]] static Filters shuffle_and_deflate(std::size_t element_bytes,
                                                    std::size_t chunk_bytes, std::string subject) {
     return {{{H5Z_FILTER_SHUFFLE, "", {static_cast<unsigned>(element_bytes)}},
@@ -23,12 +23,13 @@ class Filters {
   }
 
   [[nodiscard]] bool exist() const { return !filters_.empty(); }
-  /// If so, `decode` needs a `Scope`, which this object must not outlast.
+  /// Whether libhdf5 must run a filter. If so, `decode` needs a `Scope`, which this object must not
+  /// outlive.
   [[nodiscard]] bool need_library() const;
-  /// As for the arrays that Sluice compresses.
+  /// Whether the filters are the same as in the arrays that Sluice compresses.
   [[nodiscard]] bool are_shuffle_and_deflate(std::size_t element_bytes) const;
 
-  /// As `ChunkGrid::unfilter`.
+  /// See `ChunkGrid::unfilter`.
   [[nodiscard]] const std::byte* decode(std::span<const std::byte> chunk, std::uint32_t skipped,
                                         ChunkGrid::Buffers& buffers) const;
 

@@ -1,5 +1,6 @@
-// The sizes of compressed chunks are known only in the background, where libhdf5 may not be called.
-// So libhdf5 lays their datasets out with no chunks, and this file enters them into the frame.
+// The sizes of compressed chunks are known only in the background, where libhdf5 must not be
+// called. So libhdf5 lays their datasets out without chunks, and this file adds the chunk indexes
+// to the frame.
 #include "formats/hdf5/finish.hpp"
 
 #include "formats/box_list.hpp"
@@ -14,10 +15,10 @@ namespace {
 constexpr std::size_t checksum_bytes = 4;
 const Addressing addressing;
 
-/// Reads a frame as an `OpenFile` reads a file, and changes it.
+/// Reads a frame through the same interface as an `OpenFile`, and edits it.
 struct FrameEditor {
   [[nodiscard]] std::uint64_t size() const { return frame.size; }
-  /// The rest of the piece of metadata that holds this offset.
+  /// The bytes from `offset` to the end of the piece of metadata that contains it.
   [[nodiscard]] std::span<char> from(std::uint64_t offset) const {
     auto& [start, bytes] = *std::prev(frame.metadata.upper_bound(offset));
     return std::span(bytes).subspan(std::min(offset - start, bytes.size()));
@@ -31,7 +32,7 @@ struct FrameEditor {
     fail(ErrorKind::unavailable, "this libhdf5 lays chunks out in a way that Sluice does not know");
   }
 
-  /// Changes some bytes within a structure that ends with its checksum.
+  /// Overwrites bytes within a structure, and updates the checksum at the structure's end.
   void replace(Extent structure, std::uint64_t offset, std::string_view bytes) const {
     std::ranges::copy(bytes, from(offset).begin());
     std::string sum;
@@ -48,12 +49,12 @@ std::string with_checksum(std::string bytes) {
   return bytes;
 }
 
-/// The HDF5 structure of that name, as it is to stand at `offset`.
+/// Encodes HDF5's "fixed array" chunk index, for the file offset `offset`.
 std::string fixed_array(std::span<const StoredChunk> chunks, std::size_t chunk_bytes,
                         bool has_filters, unsigned page_bits, std::uint64_t offset) {
   using namespace std::string_literals;
   constexpr std::size_t header_bytes = 28;
-  // A reader works this out by itself.
+  // Readers derive this width from the chunk size by the same formula.
   const std::size_t size_bytes = 1 + (std::bit_width(chunk_bytes) + 7) / 8;
   const char client = has_filters ? '\1' : '\0';
   std::string header = "FAHD\0"s + client;
@@ -99,8 +100,9 @@ std::vector<StoredChunk> chunks_of(const PlannedArray& array, const PlannedDatas
   return std::move(table.all);
 }
 
-/// The dataset's layout message ends with the kind of its index, that kind's own fields, and an
-/// address that is still undefined. Any index is added to `indexes`, which follows the frame.
+/// Records a dataset's chunks in the frame. The layout message ends with the index type, that
+/// type's fields, and an address that is still undefined. A separate index, if one is needed, is
+/// appended to `indexes`, which will follow the frame.
 void enter_chunks(const FrameEditor& editor, const PlannedArray& array,
                   const PlannedDataset& dataset, std::string& indexes, BoxSource& source) {
   const std::vector<StoredChunk> chunks = chunks_of(array, dataset);
@@ -150,7 +152,7 @@ void enter_list(FileFrame& frame, const PlannedArray& array, std::span<const Box
 }
 
 void close(FileFrame& frame, std::string indexes) {
-  // In a superblock of version 3.
+  // The size of a version 3 superblock, and the offset of its end-of-file address.
   constexpr Extent superblock{0, 48};
   constexpr std::uint64_t place_of_end = 28;
   if (!indexes.empty()) frame.size += (frame.metadata[frame.size] = std::move(indexes)).size();
@@ -172,8 +174,9 @@ std::uint64_t words_in_list(const PlannedArray& array, const std::string& data_f
 }
 
 void rename_data_folder(FileFrame& frame, std::string_view old_name, std::string_view name) {
-  // The mappings of a virtual dataset are one object of the global heap, behind its size. They
-  // begin with a version, their number and the first one's file, and end with a checksum.
+  // The mappings of a virtual dataset are one global heap object, preceded by its size. The object
+  // begins with a version, the number of mappings and the first mapping's file name, and ends with
+  // a checksum.
   constexpr std::size_t before_first_file = 9;
   const FrameEditor editor{frame};
   for (auto& [offset, bytes] : frame.metadata) {

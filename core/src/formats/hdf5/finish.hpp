@@ -4,11 +4,12 @@
 
 namespace sluice::detail::hdf5 {
 
-/// The length of the list that `finish_hdf5` writes for an array whose datasets are planned.
+/// The length of the box list that `finish_hdf5` writes for an array whose datasets are planned.
 [[nodiscard]] std::uint64_t words_in_list(const PlannedArray& array,
                                           const std::string& data_folder);
 
-/// Lets the virtual datasets of a frame name another folder, of the same length.
+/// Changes the data folder that the frame's virtual datasets refer to. Both names must have the
+/// same length.
 void rename_data_folder(FileFrame& frame, std::string_view old_name, std::string_view name);
 
 }  // namespace sluice::detail::hdf5

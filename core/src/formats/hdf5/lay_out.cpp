@@ -17,7 +17,7 @@ std::uint64_t most_for_each_thing() { return 4 * page_size(); }
 std::uint64_t most_bytes_of(const Attributes& attributes) {
   std::uint64_t most = 0;
   for (const auto& [name, value] : attributes.all()) {
-    // A number in a vector has 8 bytes, and 3 letters or more.
+    // A number in a vector takes 8 bytes in the file, and at least 3 characters as text.
     const bool is_text = std::holds_alternative<std::string>(value);
     most +=
         most_for_each_thing() + 2 * name.size() + (is_text ? 2 : 3) * attribute_text(value).size();
@@ -25,7 +25,8 @@ std::uint64_t most_bytes_of(const Attributes& attributes) {
   return most;
 }
 
-/// The limit holds for the file in memory too, and Linux kills a process that passes it.
+/// Throws if the file could exceed `RLIMIT_FSIZE`. The limit also applies to the in-memory file,
+/// and Linux kills a process that exceeds it.
 void require_allowed_size(const FileLayout& layout, const Attributes& attributes) {
   const Writers& writers = layout.writers;
   rlimit limit{};
@@ -45,14 +46,15 @@ void require_allowed_size(const FileLayout& layout, const Attributes& attributes
   }
 }
 
-/// What goes into one file.
+/// The sources, boxes and checksums that go into one file.
 struct FileParts {
   std::vector<std::pair<PlannedArray*, PlannedDataset*>> sources;
   std::vector<StoredBox*> boxes;
   std::uint64_t checksum_count = 0;
 };
 
-/// The checksums of each writer lie together. Their offsets count from the start of the table yet.
+/// Assigns the checksums their offsets, so far relative to the start of the table. Each writer's
+/// checksums are contiguous.
 void count_checksums(FileLayout& layout, std::span<FileParts> files) {
   constexpr std::size_t word_bytes = sizeof(std::uint64_t);
   std::vector<std::uint64_t> counts(layout.writers.count);
@@ -67,7 +69,7 @@ void count_checksums(FileLayout& layout, std::span<FileParts> files) {
   }
   for (unsigned writer = 0; writer < counts.size(); ++writer) {
     std::uint64_t& all = files[layout.writers.file_of(writer)].checksum_count;
-    // Ranks on different hosts must not write to one page.
+    // Ranks on different machines must not write to the same page.
     const std::uint64_t first = round_up(all, page_size() / word_bytes);
     all = first + std::exchange(counts[writer], first);
   }
@@ -103,7 +105,7 @@ class LayingOut {
     return all;
   }
 
-  /// What libhdf5 is working on.
+  /// What libhdf5 is working on, for an error message.
   std::string subject = "the file";
 
  private:
@@ -113,7 +115,7 @@ class LayingOut {
             file == 0 && std::ranges::any_of(layout_.arrays, has_dimensions)};
   }
 
-  /// Returns the data files from the second place on, and leaves the main file open.
+  /// Returns the data files at indices 1 and up. The main file stays open in `builder`.
   std::vector<LaidOutFile> add_datasets(std::optional<Builder>& builder) {
     std::vector<FileParts> parts(layout_.writers.file_count());
     std::uint64_t sources_named = 0;
@@ -127,7 +129,7 @@ class LayingOut {
     }
     count_checksums(layout_, parts);
     std::vector<LaidOutFile> files(parts.size());
-    // The main file comes last, since it says where the boxes lie in the others.
+    // The main file comes last, since it records where the boxes are in the other files.
     for (std::size_t file = parts.size(); file-- > 0;) {
       const std::uint64_t table_offset =
           builder.emplace(settings_of(file))
@@ -200,7 +202,7 @@ std::vector<std::uint64_t> place_chunks(std::span<FileFrame> frames, FileLayout&
   }
   for_each_plain_chunked(
       [&](StoredBox& stored, std::uint64_t /*bytes*/) { stored.offset += starts[stored.writer]; });
-  // The indexes of the chunks come next.
+  // The chunk indexes follow, on a page of their own.
   for (FileFrame& frame : frames) {
     if (writers.count > 1) frame.size = round_up(frame.size, page_size());
   }

@@ -17,7 +17,8 @@ struct LibraryMutex : std::recursive_mutex {
   std::optional<Error> from_callback;
 };
 
-/// A child would find libhdf5 in the middle of another thread's call. It gets a mutex of its own.
+/// Holds the mutex across a fork, so that a child never finds libhdf5 in the middle of another
+/// thread's call. The child gets a new mutex.
 [[gnu::constructor]] void keep_forks_out() {
   pthread_atfork([] { process_wide<LibraryMutex>().lock(); },
                  [] { process_wide<LibraryMutex>().unlock(); }, nullptr);

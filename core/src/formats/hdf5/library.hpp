@@ -10,11 +10,12 @@
 #include "base/descriptor.hpp"
 #include "base/fail.hpp"
 
-// libhdf5 is not thread-safe, and the program may be inside it. So Sluice calls it only on a
-// caller's thread.
+// libhdf5 is not thread-safe, and the program may be using it too. So Sluice calls libhdf5 only on
+// a caller's thread.
 namespace sluice::detail::hdf5 {
 
-/// Stands around all calls. They are kept from those of other callers, and print nothing.
+/// Must surround every use of libhdf5. It serializes Sluice's callers and turns off libhdf5's error
+/// printing.
 class Scope {
  public:
   Scope();
@@ -30,15 +31,16 @@ class Scope {
   bool has_silenced_ = false;
 };
 
-/// What libhdf5 says of a call that has failed. Whoever catches it knows what that means.
+/// libhdf5's report of a failed call. The code that catches it has the context to turn it into an
+/// `Error`.
 struct Failure {
   std::string cause;
   int system_error;
 };
 
-/// Throws a `Failure`, or what a callback has left for it.
+/// Throws a `Failure`, or the error that a callback has passed to `throw_from_next_failure`.
 [[noreturn]] void throw_failure();
-/// For a callback, since no exception may pass through libhdf5.
+/// Stores a callback's error for `throw_failure`, since no exception may propagate through libhdf5.
 void throw_from_next_failure(const Error& error);
 
 template <class Result>

@@ -10,9 +10,9 @@ namespace sluice::detail {
 namespace hdf5 {
 namespace {
 
-/// libhdf5 looks for a file of this name, and none can have it.
+/// libhdf5 looks for a file of this name, so the name is one that cannot exist.
 constexpr const char* file_name = "/dev/null/sluice-chunk";
-/// From here on, HDF5 leaves the numbers of filters to private use.
+/// HDF5 reserves filter IDs in this range for private use.
 constexpr H5Z_filter_t size_check = 0xfe00;
 
 void register_size_check() {
@@ -25,13 +25,14 @@ void register_size_check() {
 Id in_memory() {
   Id access(H5Pcreate(H5P_FILE_ACCESS));
   ok(H5Pset_fapl_core(access, 64 * kib, false));
-  // The headers of this version have no checksums.
+  // Object headers of the earliest version have no checksums, so the image can be patched.
   ok(H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST));
   return access;
 }
 
-/// A filter rewrites its parameters when a dataset is made, and some cannot do that twice. So the
-/// dataset is made with placeholders, and the real numbers are then put into the file's image.
+/// A filter rewrites its parameters when a dataset is created, and some filters cannot do that
+/// twice. So the dataset is created with placeholders, and the real filter IDs are then patched
+/// into the file image.
 std::string image_with(std::span<const Filter> filters, std::size_t chunk_bytes) {
   const hsize_t extent = chunk_bytes;
   const auto wanted = static_cast<unsigned>(chunk_bytes);
@@ -51,7 +52,7 @@ std::string image_with(std::span<const Filter> filters, std::size_t chunk_bytes)
   ok(H5Fget_file_image(file, image.data(), image.size()));
   std::size_t at = 0;
   for (const Filter& filter : filters) {
-    // The number, the length of the name, the flags, and the count of parameters.
+    // The filter ID, the length of the name, the flags, and the number of parameters.
     const std::array<std::uint16_t, 4> entry{size_check + 1, 0, H5Z_FLAG_OPTIONAL,
                                              static_cast<std::uint16_t>(filter.parameters.size())};
     at = image.find(reinterpret_cast<const char*>(entry.data()), at, sizeof entry);
@@ -76,7 +77,7 @@ LibraryFilters::LibraryFilters(std::span<const Filter> filters, std::size_t chun
     : file_(with_filters(filters, chunk_bytes)) {}
 
 void LibraryFilters::decode(std::span<const std::byte> stored, std::byte* values) const {
-  // Opened for each call, since libhdf5 remembers the size of the last chunk.
+  // The dataset is reopened for each call, since libhdf5 remembers the size of the last chunk.
   const auto dataset = [this] { return Id(H5Dopen2(file_, "chunk", H5P_DEFAULT)); };
   const hsize_t start = 0;
   ok(H5Dwrite_chunk(dataset(), H5P_DEFAULT, 0, &start, stored.size(), stored.data()));
@@ -87,7 +88,8 @@ void LibraryFilters::decode(std::span<const std::byte> stored, std::byte* values
 
 void add_hdf5_plugin_folder(const std::string& folder) {
   const hdf5::Scope scope;
-  // libhdf5 gives up at the first folder that is missing, as its default one often is.
+  // Prepend, because libhdf5 stops at the first missing folder, and its default folder is often
+  // missing.
   if (H5PLprepend(folder.c_str()) < 0)
     fail(ErrorKind::unavailable, "libhdf5 does not take {} as a folder of plugins", folder);
 }

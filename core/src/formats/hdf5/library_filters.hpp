@@ -14,8 +14,9 @@ struct Filter {
   std::vector<unsigned> parameters;
 };
 
-/// libhdf5 runs its filters and plugins only for a dataset. This is one of a single chunk, in
-/// memory, with a further filter in front that refuses a chunk of the wrong size.
+/// Runs libhdf5's own filters and plugins, which work only through a dataset. So this is an
+/// in-memory dataset of a single chunk, with an extra first filter that rejects a decoded chunk of
+/// the wrong size.
 class LibraryFilters {
  public:
   LibraryFilters(std::span<const Filter> filters, std::size_t chunk_bytes);

@@ -9,7 +9,7 @@ constexpr unsigned deepest_link = 2;
 
 using Described = std::shared_ptr<const ArrayDescription>;
 
-/// As an `ArrayMap` has it. The root group's is empty.
+/// A path as an `ArrayMap` key. The root group's key is empty.
 std::string name_in_listing(const std::filesystem::path& path) {
   std::string name = ("/" / path).lexically_normal().relative_path();
   if (name.ends_with('/')) name.pop_back();
@@ -22,7 +22,7 @@ Described renamed(const ArrayDescription& array, std::string name) {
   return std::make_shared<const ArrayDescription>(std::move(same));
 }
 
-/// The array or the group `target` among `all`, under the name `link`.
+/// The array `target`, or the arrays in the group `target`, renamed to be under `link`.
 std::vector<Described> arrays_under(const ArrayMap& all, const std::string& target,
                                     const std::string& link) {
   if (const Described one = all.named(target)) return {renamed(*one, link)};
@@ -79,7 +79,7 @@ void add_linked_arrays(const std::shared_ptr<const OpenFile>& file, unsigned dep
     for (const Described& array : found) linked.add(array);
   }
   for (const auto& entry : linked) arrays.add(entry.second);
-  // A soft link that leads nowhere in this file may lead through one of those.
+  // A soft link that dangles in this file may resolve through one of the external links.
   for (const OpenLink& link : links) {
     if (!link.file.empty()) continue;
     const auto target = std::filesystem::path(link.path).parent_path() / link.target;

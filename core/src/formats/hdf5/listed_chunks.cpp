@@ -1,4 +1,4 @@
-// The chunks of a box that a list has located. Reading them takes no libhdf5.
+// The chunks of a box from a box list. Reading them does not need libhdf5.
 
 #include "formats/formats.hpp"
 #include "formats/hdf5/chunk_index.hpp"

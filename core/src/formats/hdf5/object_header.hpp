@@ -8,8 +8,8 @@
 
 namespace sluice::detail::hdf5 {
 
-/// Reads all chunks of an object's header. Only version 2 has checksums. `File` is an `OpenFile`,
-/// or reads as one does.
+/// Reads all chunks of an HDF5 object header. Only version 2 headers have checksums. `File` is an
+/// `OpenFile`, or has the same interface for reading.
 template <class File>
 class ObjectHeader {
  public:
@@ -19,7 +19,7 @@ class ObjectHeader {
     const std::uint64_t offset = superblock.base + address;
     const Extent messages = take_prefix(read_within(file, {offset, longest_prefix}));
     read_chunk({offset, messages.end() + checksum_bytes_}, messages.offset);
-    // Each of these begins with a signature, which is as long as its checksum.
+    // A continuation chunk begins with a signature, which has the same length as its checksum.
     while (!continuations_.empty()) {
       const Extent next = continuations_.back();
       continuations_.pop_back();
@@ -27,9 +27,10 @@ class ObjectHeader {
     }
   }
 
-  /// The message that says where a dataset's values are. Empty for another object.
+  /// The layout message, which says where a dataset's values are. Empty if the object is not a
+  /// dataset.
   std::string layout;
-  /// Where that message begins in the file, and the chunk of the header that holds it.
+  /// The file offset of the layout message, and the header chunk that contains it.
   std::uint64_t layout_offset = 0;
   Extent layout_chunk;
 
@@ -38,7 +39,7 @@ class ObjectHeader {
     if (!holds) file_.fail_damaged("the header at the address {} is not intact", address_);
   }
 
-  /// Returns where the messages lie in the first chunk.
+  /// Parses the header's prefix, and returns the range of the messages within the first chunk.
   Extent take_prefix(std::string_view bytes) {
     constexpr unsigned has_order = 0x04;
     constexpr unsigned has_limits = 0x10;
@@ -65,7 +66,7 @@ class ObjectHeader {
   void read_chunk(Extent range, std::size_t prefix_bytes) {
     constexpr std::uint64_t layout_type = 0x08;
     constexpr std::uint64_t continuation_type = 0x10;
-    // Chunks that lead to each other would never end.
+    // Reject a cycle of continuation chunks, which would never end.
     require(range.size >= prefix_bytes + checksum_bytes_ && starts_.insert(range.offset).second);
     const std::string chunk = file_.read(range, "an object's header");
     require((bytes_read_ += range.size) <= file_.size() &&

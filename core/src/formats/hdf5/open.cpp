@@ -7,9 +7,10 @@
 namespace sluice::detail::hdf5 {
 namespace {
 
-/// The program's own handles show even where it has turned libhdf5's locks off.
+/// Searches libhdf5's open handles, which finds a writer even if the program has turned file
+/// locking off.
 bool is_written_in_this_process(const OpenFile& file) {
-  // An open dataset keeps its file open, even if the program has closed that.
+  // An open dataset keeps its file open, even after the program has closed the file.
   constexpr unsigned kinds = H5F_OBJ_FILE | H5F_OBJ_DATASET | H5F_OBJ_GROUP;
   std::vector<hid_t> objects(static_cast<std::size_t>(ok(H5Fget_obj_count(H5F_OBJ_ALL, kinds))));
   if (!objects.empty()) ok(H5Fget_obj_ids(H5F_OBJ_ALL, kinds, objects.size(), objects.data()));
@@ -138,7 +139,7 @@ std::vector<Reopened::Link> Reopened::links_in(const Object& group) const {
       std::string mappings = check_header(file, superblock, link.address);
       link.target.emplace(examine(id, link.name, in_this_file_)).mappings = std::move(mappings);
     }
-    // A soft link may lead nowhere.
+    // A soft link may dangle.
     if (link.kind == H5L_TYPE_SOFT) link.target = follow(id, link.name);
     if (!link.target) link.open = value_of_link(id, link.name, link.kind, link.value_bytes);
   }

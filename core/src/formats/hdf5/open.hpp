@@ -13,14 +13,14 @@ namespace sluice::detail::hdf5 {
 struct Object {
   std::uint64_t address;
   H5O_type_t type;
-  /// Their heap ID, for a virtual dataset.
+  /// For a virtual dataset, the heap ID of its mappings.
   std::string mappings{};
 };
 
-/// `access` is a list of properties for following links.
+/// `access` is a link access property list.
 [[nodiscard]] Object examine(hid_t group, const std::string& name, hid_t access);
 
-/// A link that leads to no object of its own file.
+/// A link that does not resolve to an object in its own file.
 struct OpenLink {
   std::string path;
   /// Empty for a soft link.
@@ -28,17 +28,17 @@ struct OpenLink {
   std::string target;
 };
 
-/// The same file, open in libhdf5. None lasts beyond a call of Sluice's, since the program may
-/// close the library.
+/// An `OpenFile`, opened in libhdf5 too. No such object outlives a call into Sluice, since the
+/// program may close the library.
 class Reopened {
  public:
   explicit Reopened(const OpenFile& opened);
 
   [[nodiscard]] hid_t root() const { return id_; }
-  /// Nothing if the name leads nowhere. It follows no link to another file.
+  /// Returns nullopt if the name does not resolve. External links are not followed.
   [[nodiscard]] std::optional<Object> find(const std::string& name) const;
-  /// The same for a name whose groups exist. It throws where `find` would take damage for a link
-  /// that leads nowhere.
+  /// Like `find`, for a name whose parent groups exist. Throws for damage that `find` would mistake
+  /// for a dangling link.
   [[nodiscard]] std::optional<Object> find_strictly(const std::string& name) const;
   [[nodiscard]] Id open(const Object& object) const;
 
@@ -46,7 +46,7 @@ class Reopened {
     std::vector<std::pair<std::string, Object>> to_datasets;
     std::vector<OpenLink> open;
   };
-  /// A group is entered once, however many links lead to it.
+  /// Lists all links. A group is entered once, even if several links lead to it.
   [[nodiscard]] Links walk() const;
 
   const OpenFile& file;
@@ -58,11 +58,11 @@ class Reopened {
   struct Link {
     std::string name;
     H5L_type_t kind;
-    /// Of a hard link.
+    /// The target's address, for a hard link.
     std::uint64_t address;
     std::size_t value_bytes;
     std::optional<Object> target{};
-    /// For one with no target. It has no path yet.
+    /// Set if there is no `target`. Its `path` is filled in later.
     OpenLink open{};
   };
   [[nodiscard]] Object checked(hid_t group, const std::string& name) const;
@@ -73,15 +73,16 @@ class Reopened {
   Id in_this_file_{H5Pcreate(H5P_LINK_ACCESS)};
 };
 
-/// Throws if libhdf5 has the file open for writing, in this process or in another. Its newest
-/// values may then be in the writer's memory.
+/// Throws if libhdf5 has the file open for writing, in this process or another. The newest values
+/// may then still be in the writer's memory.
 void require_no_writer(const OpenFile& file, const Superblock& superblock);
 
-/// What a failure of libhdf5 means while it reads `subject`, which is or lies in `file`.
+/// Translates a libhdf5 failure that occurred while reading `subject`, which is `file` or a part of
+/// it.
 [[nodiscard]] Error error_for(const Failure& failure, const OpenFile& file,
                               const std::string& subject);
 
-/// Runs `use` inside a `Scope`, and turns a failure of libhdf5 into such an `Error`.
+/// Runs `use` inside a `Scope`, and translates a `Failure` with `error_for`.
 template <class Use>
 auto while_reading(const OpenFile& file, const std::string& subject, const Use& use) {
   const Scope scope;

@@ -8,7 +8,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The file's own, and those that the user has named for libhdf5.
+/// The folders that the user has listed in `variable`, and the file's own folder.
 std::vector<fs::path> allowed_folders(const OpenFile& file, const char* variable) {
   constexpr std::string_view origin = "${ORIGIN}";
   const fs::path own = file.path().parent_path();

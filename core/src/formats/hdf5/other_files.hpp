@@ -5,20 +5,21 @@
 
 #include "formats/open_file.hpp"
 
-// The files that an HDF5 file names: the sources of a virtual dataset, and the targets of links.
+// The other files that an HDF5 file refers to: sources of virtual datasets, and targets of external
+// links.
 namespace sluice::detail::hdf5 {
 
-// The environment variables in which the user names further folders for each kind.
+// The environment variables that list additional search folders for each kind.
 inline constexpr const char* source_prefix = "HDF5_VDS_PREFIX";
 inline constexpr const char* link_prefix = "HDF5_EXT_PREFIX";
 
-/// Where such a file is looked for, in libhdf5's order.
+/// The paths at which such a file is searched for, in libhdf5's order.
 [[nodiscard]] std::vector<std::filesystem::path> places_of_other_file(const OpenFile& file,
                                                                       const std::string& name,
                                                                       const char* variable);
 
-/// Throws if it is missing, or lies outside the allowed folders. Only the name is judged, so the
-/// symbolic links that the user has made still work.
+/// Throws if the file is missing or is outside the allowed folders. The check is lexical, so the
+/// user's own symbolic links still work.
 [[nodiscard]] std::filesystem::path locate_other_file(const OpenFile& file, const std::string& name,
                                                       const char* variable);
 

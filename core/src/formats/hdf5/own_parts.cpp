@@ -20,7 +20,7 @@ OwnParts::OwnParts(const Reopened& hdf5) : file_(hdf5.file), superblock_(hdf5.su
   }
   const auto table = hdf5.find_strictly(checksums_dataset);
   if (!file_.options().check || !table) return;
-  // The table of a file with no values has no place.
+  // In a file without values, the table has no storage allocated.
   table_ = plain_extent(hdf5.open(*table)).value_or(Extent{});
   if (const auto lists = hdf5.find_strictly(lists_dataset))
     lists_ = plain_extent(hdf5.open(*lists));
@@ -54,7 +54,8 @@ std::optional<ChecksumTable> OwnParts::checksums_of(hid_t dataset, const StoredB
   const bool fits = noted.first <= held && noted.block_bytes <= mib &&
                     blocks.count() + stored.chunk_count() <= held - noted.first;
   if (!fits && !stored.chunk_extents) file_.fail_damaged("its checksums do not fit its arrays");
-  // Another program may give a dataset other chunks, and leave its header in place.
+  // Another program may recreate a dataset with other chunks, and leave its header at the same
+  // address.
   if (stored.chunk_extents && !(fits && stored.has_whole_blocks(element_bytes, noted.block_bytes)))
     return std::nullopt;
   return ChecksumTable{table_->offset + noted.first * sizeof noted.first, noted.block_bytes};

@@ -78,7 +78,7 @@ std::string check_header(const OpenFile& file, const Superblock& superblock,
 
 void GlobalHeap::list_collection(std::uint64_t address) {
   constexpr std::size_t alignment = 8;
-  // That of the collection, and that of each object.
+  // The collection's header and each object's header have the same size.
   const std::size_t header_bytes = round_up(8 + superblock_.length_bytes, alignment);
   const auto require = [&](bool holds) {
     if (!holds) file_.fail_damaged("its heap at the address {} is not intact", address);
@@ -96,7 +96,7 @@ void GlobalHeap::list_collection(std::uint64_t address) {
     const std::uint64_t index = fields.number(2);
     fields.take(6);
     const std::uint64_t length = fields.number(superblock_.length_bytes);
-    // Index 0 is the free space, which reaches to the end and counts its own header.
+    // Index 0 is the free space, which extends to the end and whose length includes its own header.
     if (index == 0) {
       require(length == size - at);
       break;

@@ -7,9 +7,9 @@
 
 #include "formats/open_file.hpp"
 
-// The few structures of the HDF5 file format that Sluice parses by itself. The global heap, which
+// The few structures of the HDF5 file format that Sluice parses itself. The global heap, which
 // holds texts and the mappings of virtual datasets, has no checksum, and libhdf5 hangs or crashes
-// on damage in it. Nothing here calls libhdf5.
+// if the heap is damaged. Nothing here calls libhdf5.
 namespace sluice::detail::hdf5 {
 
 /// Bob Jenkins's lookup3, the checksum of HDF5's metadata.
@@ -17,29 +17,29 @@ namespace sluice::detail::hdf5 {
 
 [[nodiscard]] bool ends_with_its_checksum(std::string_view bytes);
 
-/// By default that of a file which Sluice writes.
+/// How a file encodes addresses and lengths. The defaults are those of a file that Sluice writes.
 struct Addressing {
-  /// Where the superblock lies in the file. All addresses count from there.
+  /// The file offset of the superblock. All addresses are relative to it.
   std::uint64_t base = 0;
   std::size_t address_bytes = 8;
   std::size_t length_bytes = 8;
 };
 
-/// The start of a superblock.
+/// The leading fields of a superblock.
 struct Superblock : Addressing {
   /// Throws unless the file has HDF5's signature.
   explicit Superblock(const OpenFile& file);
 
-  /// Where the HDF5 data ends, and the root group's address. Only for version 3, which Sluice
-  /// writes, and if it is intact.
+  /// The end of the HDF5 data, and the root group's address. Set only for an intact superblock of
+  /// version 3, which Sluice writes.
   std::optional<std::uint64_t> end;
   std::optional<std::uint64_t> root;
-  /// libhdf5 sets this in version 3 while it has the file open for writing.
+  /// libhdf5 sets this flag in a version 3 superblock while it has the file open for writing.
   bool is_marked_open = false;
 };
 
-/// Throws unless the header of an object is intact. libhdf5 1.10 finds such damage too, but leaks
-/// memory over it. For a virtual dataset it returns the heap ID of the mappings.
+/// Throws unless an object's header is intact. libhdf5 1.10 detects such damage too, but then leaks
+/// memory. For a virtual dataset, returns the heap ID of the mappings.
 std::string check_header(const OpenFile& file, const Superblock& superblock, std::uint64_t address);
 
 class GlobalHeap {
@@ -47,9 +47,9 @@ class GlobalHeap {
   GlobalHeap(const OpenFile& file, const Superblock& superblock)
       : file_(file), superblock_(superblock) {}
 
-  /// How many bytes stand for one variable-length text in an attribute.
+  /// The size of the heap reference to a variable-length text in an attribute.
   [[nodiscard]] std::size_t reference_bytes() const { return 8 + superblock_.address_bytes; }
-  /// The text that such bytes refer to.
+  /// The text that a heap reference points to.
   [[nodiscard]] std::string text(std::string_view reference);
   /// Throws if the mappings of a virtual dataset do not match their checksum.
   void require_intact_mappings(std::string_view id);

@@ -1,4 +1,5 @@
-// A seal is a magic, the number of ranges of metadata, those ranges, and a checksum of both.
+// A seal consists of a magic number, the count of metadata ranges, those ranges, and a checksum of
+// both the metadata and the preceding fields.
 
 #include "formats/hdf5/seal.hpp"
 

@@ -8,7 +8,7 @@
 
 namespace sluice::detail::hdf5 {
 
-/// The last `rank` of an index.
+/// The last `rank` entries of an index.
 [[nodiscard]] inline std::vector<hsize_t> last_of(const Index& index, std::size_t rank) {
   return {index.end() - static_cast<std::ptrdiff_t>(rank), index.end()};
 }
@@ -39,7 +39,7 @@ inline void select_box(hid_t space, const IndexBox& box, std::size_t rank) {
   return static_cast<std::uint64_t>(ok(H5Sget_select_npoints(space)));
 }
 
-/// The box around a selection that is not empty, and has at most `max_rank` axes.
+/// The bounding box of a selection, which must not be empty or have more than `max_rank` axes.
 [[nodiscard]] inline IndexBox selected_bounds(hid_t space) {
   std::vector<hsize_t> first = extents_in(space);
   std::vector<hsize_t> last(first.size());
@@ -56,11 +56,11 @@ inline void select_box(hid_t space, const IndexBox& box, std::size_t rank) {
                                                    last_of(last, rank).data())) > 0;
 }
 
-/// Where the values of a dataset lie back to back, if they do.
+/// The file range of a dataset's values, if they are stored contiguously.
 [[nodiscard]] inline std::optional<Extent> plain_extent(hid_t dataset) {
   H5D_space_status_t status{};
   if (H5Dget_offset(dataset) == HADDR_UNDEF) return std::nullopt;
-  // Behind a user block, the offset of a dataset that has no place yet looks like a real one.
+  // In a file with a user block, the offset of an unallocated dataset looks like a valid one.
   ok(H5Dget_space_status(dataset, &status));
   if (status != H5D_SPACE_STATUS_ALLOCATED) return std::nullopt;
   return Extent{H5Dget_offset(dataset), H5Dget_storage_size(dataset)};

@@ -5,7 +5,7 @@
 namespace sluice::detail::hdf5 {
 namespace {
 
-/// From the highest bit down: the sign, the exponent, and the mantissa.
+/// A float's fields are, from the highest bit down: the sign, the exponent, and the mantissa.
 struct FloatFields {
   ValueType type;
   std::size_t exponent_bits;
@@ -149,7 +149,7 @@ std::variant<KnownType, std::string> recognise(hid_t stored) {
 }
 
 bool is_big_endian_of(hid_t stored, hid_t in_memory) {
-  // libhdf5 cannot change the order of an enumeration.
+  // libhdf5 cannot change the byte order of an enumeration.
   return H5Tget_class(stored) != H5T_ENUM && H5Tget_order(stored) == H5T_ORDER_BE &&
          ok(H5Tequal(little_endian(stored), in_memory)) > 0;
 }

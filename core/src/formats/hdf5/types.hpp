@@ -7,25 +7,27 @@
 
 namespace sluice::detail::hdf5 {
 
-/// That of one element, as h5py has it. A type that HDF5 lacks is opaque, with its name for a tag.
+/// The HDF5 type of one element, as in h5py. A type that HDF5 lacks is opaque, and tagged with its
+/// name.
 [[nodiscard]] Id type_for(ValueType type);
 
 struct KnownType {
   ValueType type;
-  /// What libhdf5 must convert the values to.
+  /// The HDF5 type that libhdf5 must convert the values to.
   Id in_memory;
 };
 
-/// Or else a few words for what the values are.
+/// The value type for an HDF5 type, or a short description of the values if Sluice cannot read
+/// them.
 [[nodiscard]] std::variant<KnownType, std::string> recognise(hid_t stored);
 
-/// Whether the two differ only in their order of bytes.
+/// Whether `stored` is the big-endian counterpart of `in_memory`.
 [[nodiscard]] bool is_big_endian_of(hid_t stored, hid_t in_memory);
 
-/// Takes over a text that libhdf5 has allocated.
+/// Copies and frees a string that libhdf5 has allocated.
 [[nodiscard]] std::string owned_text(char* text);
 
-/// Text of any length, in UTF-8.
+/// The type of a variable-length UTF-8 string.
 [[nodiscard]] Id text_type();
 
 }  // namespace sluice::detail::hdf5

@@ -9,10 +9,10 @@ namespace sluice::detail::hdf5 {
 namespace {
 
 constexpr unsigned deepest_nesting = 4;
-/// How many numbered sources past a missing one are looked for.
+/// After a missing numbered source, this many further numbers are tried, to detect a gap.
 constexpr hsize_t longest_gap = 100;
 
-/// Gives `use` the source of a mapping. Any failure names the source.
+/// Opens the source of a mapping and passes it to `use`. Any error message names the source.
 void use_source(const Dataset& dataset, const Mapping& mapping,
                 const std::function<void(const Dataset&)>& use) try {
   if (dataset.depth == deepest_nesting) {
@@ -69,7 +69,7 @@ std::string source_name(const Getter& get, hid_t creation, std::size_t mapping, 
   return name;
 }
 
-/// A regular hyperslab that has no end on one axis.
+/// A regular hyperslab that is unlimited along one axis.
 class UnlimitedSelection {
  public:
   static std::optional<UnlimitedSelection> in(hid_t space) {
@@ -85,7 +85,8 @@ class UnlimitedSelection {
     return std::nullopt;
   }
 
-  /// How many indices it selects on its unlimited axis, in a dataset.
+  /// The number of indices that it selects along its unlimited axis, in a dataset with these
+  /// extents.
   [[nodiscard]] hsize_t length_in(const Index& extents) const {
     const hsize_t extent = last_of(extents, rank_).at(axis_);
     const hsize_t reach = extent - std::min(extent, start_[axis_]);
@@ -140,7 +141,7 @@ Index extents_of(const Dataset& source) {
   return source.layout == H5D_VIRTUAL ? Mappings(source).extents : source.box.extents;
 }
 
-/// What a mapping selects, in a space of the extents that its source has today.
+/// A mapping's source selection, in a dataspace with the source's current extents.
 Id selection_in(const Dataset& source, const Mapping& mapping) {
   Id whole = space_with(extents_of(source), source.rank);
   const bool is_whole = H5Sget_select_type(mapping.source_selection) == H5S_SEL_ALL;
@@ -162,7 +163,7 @@ struct MappedRead {
     const std::uint64_t count = selected_count(from);
     if (count == 0) return;
     const IndexBox hull = selected_bounds(from);
-    // The box around a selection with long strides may be far larger than its values.
+    // The bounding box of a selection with long strides may be far larger than the selection.
     if (hull.count() > 4 * count + always_affordable) return read_halves(part);
     std::vector<std::byte> values(hull.count() * dataset.element_bytes);
     source.read_as(dataset.type, hull, values.data());
@@ -242,8 +243,8 @@ Mappings::Mappings(const Dataset& dataset) : extents(dataset.box.extents) {
           [&](const Dataset& source) { length = growing_source->length_in(extents_of(source)); });
       add_growing(mapping_with(growing->first(length), growing_source->first(length)));
     } else {
-      // Each block has a source of its own, and the first that is missing ends them. Reading that
-      // one is an error if it is the first of all, or if other sources reach further.
+      // Each block has its own source, and the first missing source ends the sequence. Reading that
+      // block is an error if it is the very first, or if other sources extend beyond it.
       const auto numbered = [&](hsize_t block) {
         return mapping_with(growing->block(block), stored_source(), block);
       };

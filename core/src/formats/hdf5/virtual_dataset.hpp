@@ -2,13 +2,14 @@
 
 #include "formats/hdf5/dataset.hpp"
 
-// libhdf5 gives fill values, and no error, for a source that it cannot open. It also follows a name
-// to any file. So Sluice opens the sources of a virtual dataset by itself, one at a time.
+// For a source that it cannot open, libhdf5 returns fill values and no error. It also opens any
+// file that a mapping names. So Sluice opens the sources of a virtual dataset itself, one at a
+// time.
 namespace sluice::detail::hdf5 {
 
 /// One source, and where its values go.
 struct Mapping {
-  /// As the virtual dataset names them. "." is its own file.
+  /// The names as the virtual dataset stores them. The file "." is the virtual dataset's own.
   std::string file;
   std::string dataset;
   Id virtual_selection;
@@ -16,15 +17,15 @@ struct Mapping {
 };
 
 struct Mappings {
-  /// Opens the sources of mappings without an end, to learn how far they reach today.
+  /// Opens the sources of unlimited mappings to find their current extents.
   explicit Mappings(const Dataset& dataset);
 
   std::vector<Mapping> all;
-  /// Those of the virtual dataset.
+  /// The current extents of the virtual dataset.
   Index extents;
 };
 
-/// Leaves the elements that have no source as they are.
+/// Elements that have no source are left unchanged in `packed`.
 void read_virtual(const Dataset& dataset, const IndexBox& wanted, std::byte* packed);
 void verify_virtual(const Dataset& dataset, const Progress& progress);
 
