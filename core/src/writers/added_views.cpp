@@ -44,7 +44,7 @@ AllocationClaim::AllocationClaim(const void* allocation) : allocation_(allocatio
 AllocationClaim::~AllocationClaim() {
   auto& [mutex, counts] = process_wide<Claims>();
   const std::lock_guard lock(mutex);
-  // A forked child has none of its parent's.
+  // The count can go negative in a forked child, which does not inherit its parent's claims.
   if (--counts[allocation_] <= 0) counts.erase(allocation_);
 }
 
@@ -152,7 +152,8 @@ std::vector<const NamedSpan*> KeptViews::take_for(NamedSpan::Use use) {
           "the current one again, remove the name, or hand the only View of it over with std::move",
           in_quotes(name));
     }
-    // A box that is missing shows in the others.
+    // An unallocated View with a `Placement` is allowed, since the other ranks' boxes reveal a
+    // missing one.
     if (view.is_unallocated && spread_of(view) != Spread::placed) {
       fail(
           ErrorKind::invalid_argument,

@@ -9,24 +9,25 @@
 
 #include "formats/formats.hpp"
 
-// A save takes its values later than `add`. These refuse the Views that by then would not hold what
-// the program meant.
+// Checks on the Views that a program adds. A save reads the values later than `add`, so these
+// checks reject Views that by then would not hold what the program intended.
 namespace sluice::detail {
 
-/// Gives an array its settings, and an owner if it lies in `Buffer`s. `format` is that of its file,
-/// or nothing for a checkpoint.
+/// Creates an added array's settings, and keeps its memory alive if that belongs to `Buffer`s.
+/// `format` is the file's format, or nullopt for a checkpoint.
 AddedArray adopt(NamedSpan& view, std::optional<Format> format);
 
-/// Throws unless the blocks have one type and one shape, and a number each.
+/// Throws unless all blocks have the same type and shape, and each has a number.
 void require_like_blocks(const NamedSpan& view, const BlockList& blocks);
 
-/// Throws for a scalar.
+/// Throws if the View is a scalar, which has no axis to concatenate along.
 void require_rows(const NamedSpan& view);
 
-/// Finds one View under two names, as when a program fills a scratch View anew before each `add`.
+/// Detects one View that is added under two names, as when a program refills a scratch View before
+/// each `add`.
 class DistinctViews {
  public:
-  /// `view` has to stay where it is, unless this throws.
+  /// Throws if the View's memory was added before. Otherwise `view` must stay at its address.
   void add(const NamedSpan& view);
 
  private:
@@ -34,24 +35,24 @@ class DistinctViews {
       by_address_;
 };
 
-/// The Views of a checkpoint or a series, which it uses again and again.
+/// The Views that a checkpoint or a series holds on to, and uses for every save or restore.
 class KeptViews {
  public:
-  /// In place of any earlier one of that name.
+  /// Replaces any earlier View of the same name.
   void add(NamedSpan view);
   [[nodiscard]] bool contains(const std::string& name) const { return views_.contains(name); }
-  /// False if there is none of that name.
+  /// Returns false if no View has this name.
   bool remove(const std::string& name);
-  /// Another box may now take the place of each.
+  /// Marks all Views as used, after which `add` may replace one with a different box.
   void note_tried() { untried_.clear(); }
-  /// For a save or a restore, in the order of their names.
+  /// Checks the Views for a save or a restore, and returns them in name order.
   [[nodiscard]] std::vector<const NamedSpan*> take_for(NamedSpan::Use use);
   void note_restored();
 
  private:
   std::map<std::string, NamedSpan> views_;
   ArrayNames names_;
-  /// Those that no save or restore has tried.
+  /// The Views that no save or restore has used yet.
   ArrayNames untried_;
 };
 

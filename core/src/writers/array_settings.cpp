@@ -15,7 +15,7 @@ void require_in_hdf5(const detail::ArraySettings& settings, const char* wish, co
   require_hdf5_for(settings.format.value_or(detail::Format::hdf5), settings.name, wish, feature);
 }
 
-/// Nothing changes unless the new stages can be used.
+/// Replaces the stages. If the new stages are invalid, throws and changes nothing.
 void change_stages(detail::ArraySettings& settings, const char* call,
                    const detail::ValueStages& stages) {
   using namespace detail;

@@ -9,13 +9,14 @@
 
 namespace sluice::detail {
 
-/// The attributes of a file or an array, as one rank has them. Those of rank 0 are saved.
+/// The attributes of a file or an array on one rank. Only rank 0's attributes are saved.
 struct OwnAttributes {
   void set(const std::string& name, const Attributes::Value& value) {
     values.set(name, value);
     fresh.insert(name);
   }
-  /// For a file that has the attribute `step`. `owner` is its kind, for a message.
+  /// Like `set`, but rejects the reserved name `step`. `owner` names the kind of file in the
+  /// message.
   void set_beside_step(const char* owner, const std::string& name, const Attributes::Value& value);
 
   Attributes values;
@@ -25,22 +26,23 @@ struct OwnAttributes {
 
 inline constexpr const char* step_attribute = "step";
 
-/// What stands behind an `AddedArray`.
+/// The state that an `AddedArray` handle refers to.
 struct ArraySettings {
   [[nodiscard]] std::optional<kernels::Conversion> conversion() const {
     return stages.conversion([this] { return in_quotes(name); });
   }
-  /// Throws unless there are no dimensions, or one for each of so many axes.
+  /// Throws unless `dimensions` is empty or has `axes` names.
   void require_dimensions_for(std::size_t axes) const;
 
   std::string name;
   ValueStages stages;
-  /// That of its file. An array of a checkpoint has none, and keeps its values as they are.
+  /// The file's format. Nullopt for an array of a checkpoint, whose values must be stored
+  /// unchanged.
   std::optional<Format> format{};
-  /// Unknown on a rank that has none of the array's blocks.
+  /// The number of axes. Unknown on an MPI rank that has none of the array's blocks.
   std::optional<std::size_t> rank{};
   bool is_compressed = false;
-  /// Its file has been committed or discarded.
+  /// Whether the array's file has been committed or discarded.
   bool is_closed = false;
   std::vector<std::string> dimensions{};
   OwnAttributes attributes{};

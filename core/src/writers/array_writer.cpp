@@ -30,18 +30,18 @@ class FileFront final : public Front {
   [[nodiscard]] std::string hidden_prefix() const override { return SharedFile::prefix_for(file); }
 
   std::filesystem::path file;
-  /// In the order of their names, so that the file does not depend on that of the calls.
+  /// Sorted by name, so that the file does not depend on the order of the `add` calls.
   std::map<std::string, NamedSpan> views;
 };
 
-/// What a request in the background needs until its `wait()`.
+/// The state that an asynchronous commit needs until its `wait()`.
 struct Commit {
   Commit(Ranks ranks, const JointWriter::Settings& settings)
       : writer(std::move(ranks), settings, [] {}) {}
 
   FileFront front;
   JointWriter writer;
-  /// Once it is concluded.
+  /// Set once the commit has concluded on all ranks.
   std::optional<std::variant<Receipt, Error>> outcome;
 };
 
@@ -63,7 +63,7 @@ class SpanWriter::State {
       if (group.leads()) (made_ = std::make_unique<SoleFile>(name, links))->create();
       commit_->front.file = made_ ? made_->name() : Replacement(name, links).destination();
     });
-    // It has only shown that the file can be made.
+    // With several ranks, this file only served to check that the file can be created.
     if (group.size() > 1) made_.reset();
   }
   State(const State&) = delete;
@@ -151,7 +151,7 @@ class SpanWriter::State {
     for (const auto& [name, view] : commit_->front.views) view.settings->is_closed = true;
   }
 
-  /// The writer is spent afterwards, whatever comes of the write.
+  /// Closes the writer for good, whether or not the write then succeeds.
   std::shared_ptr<Commit> close() {
     require_open();
     close_settings();
@@ -160,7 +160,7 @@ class SpanWriter::State {
 
   std::unique_ptr<ArrayWrite> prepare(Commit& commit, Stream after) {
     JointWriter::Save save{commit.front, commit.front.file, attributes, {}, std::move(made_)};
-    // An earlier save could end later, and take this one's place.
+    // Otherwise an earlier save could finish later and overwrite this one.
     await_saves_of(save.file);
     commit.writer.begin(Call::commit);
     return commit.writer.prepare(after, std::move(save));

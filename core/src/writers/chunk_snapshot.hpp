@@ -8,19 +8,19 @@
 
 namespace sluice::detail {
 
-/// The snapshot of compressed arrays, which is their chunks. It grows with them, and is kept from
-/// one save to the next.
+/// The snapshot of compressed arrays, which consists of their chunks. Its memory grows as needed,
+/// and is reused from one save to the next.
 class ChunkSnapshot final : public ChunkSink {
  public:
   explicit ChunkSnapshot(const SnapshotOptions& options) : options_(options) {}
 
-  /// For new chunks, from the offset 0 on. Nothing may still use the last ones.
+  /// Prepares for new chunks, starting at offset 0. The previous chunks must no longer be in use.
   void clear();
   void reserve(Extent range, const StridedMemory& view) override;
   Receipt put(const Segment& stored, const Batch& batch,
               const BatchTransfer::Settings& settings) override;
 
-  /// Each lies at the same place in a page as its offset.
+  /// The stored chunks. Each part's address and file offset are equal modulo the page size.
   [[nodiscard]] const std::vector<Segment>& parts() const { return parts_; }
 
  private:
@@ -29,7 +29,7 @@ class ChunkSnapshot final : public ChunkSink {
   SnapshotOptions options_;
   std::deque<SnapshotBlock> blocks_;
   const SnapshotBlock* last_block_ = nullptr;
-  /// Guards the parts while chunks are coming in.
+  /// Guards `parts_` while chunks are being added.
   std::mutex mutex_;
   std::vector<Segment> parts_;
 };

@@ -7,23 +7,25 @@
 
 namespace sluice::detail {
 
-/// The compressed boxes of one rank in one save. Its chunks lie together.
+/// The compressed boxes of one rank in one save. The rank's chunks are contiguous in the file.
 class CompressedSave {
  public:
   CompressedSave(std::span<const OwnBox> boxes, const Options& options);
 
   [[nodiscard]] bool is_empty() const { return count_ == 0; }
 
-  /// Ranks cannot talk in the background, so they compress before the file is laid out. With no
-  /// snapshot the chunks are only measured, and are made again later.
+  /// Compresses before the file is laid out, since ranks cannot communicate in the background.
+  /// Without a snapshot, the chunks are only measured, and the write compresses them again.
   void compress(Stream stream, ChunkSnapshot* snapshot);
-  /// The bytes of all chunks, and then the offset and the size of each.
+  /// Appends the total size of the chunks, and then the offset and size of each.
   void append_chunks(Words& words) const;
 
-  /// After `compress`, once the boxes have their places. The chunks go to the offset `room`.
+  /// Adds the chunks to `write`, at the file offset `room`. Call after `compress`, once the boxes
+  /// have their offsets.
   void add_to(ArrayWrite& write, std::span<const OwnBox> boxes, std::uint64_t room) const;
-  /// In place of all that, for the one writer of a file. The chunks go straight to the end of the
-  /// frame. `finish` then gets the frame, and the words of `append_chunks`.
+  /// `stream_to` replaces the three calls above if the file has a single writer. The chunks are
+  /// written directly after the frame as they are compressed. `finish` then gets the frame and the
+  /// words of `append_chunks`.
   using Finish = std::function<void(FileFrame&, const Words&)>;
   void stream_to(ArrayWrite& write, std::span<const OwnBox> boxes, Finish finish) const;
 

@@ -20,8 +20,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Under the lock against forks. A child that kept these open would keep the folders locked after
-/// its parent was killed.
+/// The descriptors of all held locks, guarded by `lock_against_fork`. A child that kept them open
+/// would keep the folders locked after its parent was killed.
 std::set<int>* locked_descriptors = nullptr;
 
 [[gnu::constructor]] void close_locks_in_children() {
@@ -32,7 +32,8 @@ std::set<int>* locked_descriptors = nullptr;
   });
 }
 
-/// Two lines: one for people, and one that no other process has ever had. Empty if it has ended.
+/// Identifies a process in two lines: one for people, and one that is unique to the process. Empty
+/// if the process has ended.
 std::string signature_of(long process) {
   constexpr int fields_up_to_start_time = 20;
   const std::string status = read_attribute(fmt::format("/proc/{}/stat", process));
@@ -48,7 +49,8 @@ std::string signature_of(long process) {
                      read_attribute("/proc/sys/kernel/random/boot_id"), field);
 }
 
-/// Opening it anew has a network file system fetch it.
+/// Reads the holder's signature. The file is opened anew, so that a network file system revalidates
+/// its cache.
 std::string holder_in(const fs::path& name) {
   std::array<char, 256> text{};
   const Descriptor file = Descriptor::open(name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
@@ -93,7 +95,7 @@ FolderLock::~FolderLock() {
   try {
     if (is_still_held()) unlink(name_.c_str());
   } catch (const Error&) {
-    // A file that stays keeps no job out.
+    // Ignored, because a leftover lock file does not block any job.
   }
   close_file();
 }
@@ -119,7 +121,7 @@ bool FolderLock::is_still_held() {
   if (signed_.is_still_that_of(name_)) return true;
   const std::string holder = holder_in(name_);
   if (holder == signature_) return true;
-  // If there is none, the user has emptied the folder.
+  // If there is no holder, the user has emptied the folder.
   successor_ = holder;
   close_file();
   return false;
@@ -133,7 +135,7 @@ void FolderLock::require_not_lost() {
 bool FolderLock::try_to_lock() {
   Descriptor file = Descriptor::open(name_, O_RDWR | O_CREAT | O_NOFOLLOW, DEFFILEMODE);
   if (!file) fail_system(ErrorKind::io, errno, "cannot create {}", name_.string());
-  // After a kill, whoever else may write to the folder must be able to take it.
+  // After a kill, any other user who may write to the folder must be able to take the lock.
   fchmod(file.get(), DEFFILEMODE);
   struct flock whole {};
   whole.l_type = F_WRLCK;
@@ -142,7 +144,7 @@ bool FolderLock::try_to_lock() {
     const std::string holder = holder_in(name_);
     if (is_taken || (holder != signature_ && runs_on_this_machine(holder))) fail_for(holder);
   }
-  // Its last holder may have removed it meanwhile.
+  // The previous holder may have removed the file meanwhile.
   if (!has_the_name(file, name_)) return false;
   const auto lock = lock_against_fork();
   if (locked_descriptors == nullptr) locked_descriptors = new std::set<int>;
@@ -160,7 +162,7 @@ void FolderLock::hold(const std::function<void()>& on_taking) {
     if (tries == most_tries) fail_for("");
   }
   try {
-    // First, since it may free the room for the signature.
+    // This runs first, since it may free the disk space that the signature needs.
     on_taking();
     move_by_calls(
         file_.get(), name_,

@@ -10,13 +10,13 @@
 
 namespace sluice::detail {
 
-/// Makes this process the one writer of a folder's checkpoints or of a series, by a lock on a
-/// hidden file. Linux drops the lock when the process ends, however it ends. The file also names
-/// its holder, for file systems that have no locks or whose locks other machines do not see.
+/// Makes this process the only writer of a folder's checkpoints or of a series, by locking a hidden
+/// file. Linux releases the lock when the process ends for any reason. The file also names its
+/// holder, for file systems whose locks are missing or invisible to other machines.
 class FolderLock {
  public:
-  /// All that this process has for one file are the same. It holds nothing yet. `work` follows
-  /// "another job" in a sentence.
+  /// The process-wide lock object for `file`. This call does not take the lock. `work` completes
+  /// the message "another job ...", as in "saves checkpoints".
   [[nodiscard]] static std::shared_ptr<FolderLock> of(const std::filesystem::path& file,
                                                       const std::string& work);
 
@@ -25,9 +25,10 @@ class FolderLock {
   FolderLock& operator=(const FolderLock&) = delete;
   ~FolderLock();
 
-  /// Throws if another job has the folder. `on_taking` runs if this call is the one that takes it.
+  /// Takes the lock unless this process holds it already, and then runs `on_taking`. Throws if
+  /// another job holds it.
   void hold(const std::function<void()>& on_taking);
-  /// Throws if this process had the folder, and another job has taken it since.
+  /// Throws if this process held the lock and another job has taken it since.
   void require_not_lost();
 
  private:
@@ -41,9 +42,10 @@ class FolderLock {
   std::string signature_;
   std::mutex mutex_;
   Descriptor file_;
-  /// The time that it was given with the signature, which saves reading it at each save.
+  /// The version that the lock file got when it was signed. Comparing it avoids reading the file at
+  /// each save.
   FileVersion signed_;
-  /// The job that has taken the folder from this one.
+  /// The signature of the job that has taken the lock from this one.
   std::string successor_;
 };
 

@@ -39,8 +39,8 @@ void join_placed(PlannedArray& array, std::span<WordReader> said, FaceAxes& face
     add_box(array, array.stored_box(without_last_faces(boxes[rank], whole, faces)), rank);
 }
 
-/// Gives the array the other extents of the first rank that has rows or blocks. `shapes` has
-/// nothing for a rank that has none.
+/// Takes the array's inner extents from the first rank that has rows or blocks, and throws if
+/// another rank differs. `shapes` has nullopt for a rank that has none.
 void take_inner_shape(PlannedArray& array, Spread spread,
                       std::span<const std::optional<CountSpan>> shapes) {
   std::optional<std::size_t> first;

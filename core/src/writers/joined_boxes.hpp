@@ -4,8 +4,9 @@
 
 namespace sluice::detail {
 
-/// Rank 0's `array` with its whole shape and the boxes of all ranks, each of which has `said` where
-/// its values lie. Throws unless they hold every value once. It corrects `faces`.
+/// On rank 0, merges the boxes of all ranks into one array with its global shape. `said` has each
+/// rank's description of its part. Throws unless the boxes cover every value exactly once. Updates
+/// `faces` to the axes on which the boxes share faces.
 [[nodiscard]] PlannedArray joined_boxes(const OwnArray& array, std::vector<WordReader> said,
                                         FaceAxes& faces);
 

@@ -11,7 +11,8 @@ namespace {
        odd - lists.begin(), odd->front());
 }
 
-/// Returns what each rank says of its own values in the next array.
+/// Advances to the next array, checks that all ranks agree on it, and returns each rank's
+/// description of its own part.
 std::vector<WordReader> next_array(std::span<WordReader> shapes) {
   std::vector<WordReader> own;
   std::span<const std::uint64_t> leaders;
@@ -24,7 +25,8 @@ std::vector<WordReader> next_array(std::span<WordReader> shapes) {
   return own;
 }
 
-/// Unlike `==`, this tells the two zeros apart, and takes NaN for itself.
+/// Serializes a value for a bitwise comparison, which unlike `==` distinguishes 0 from -0 and
+/// matches NaN with itself.
 Words words_of(const Attributes::Value& value) {
   Attributes one;
   one.set("", value);

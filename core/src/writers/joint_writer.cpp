@@ -8,8 +8,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Stands for the file of a rank that has failed after the ranks have last talked. The others learn
-/// of it as of any failed write. It is made while that failure is being handled.
+/// A destination that rethrows the current exception, so it must be constructed in a handler. A
+/// rank that fails after the last collective writes to this, and the other ranks learn of the
+/// failure as of any failed write.
 class FailedFile final : public Destination {
  public:
   Storage open(std::uint64_t /*size*/) override { throw own_copy_of(error_); }
@@ -49,7 +50,8 @@ class JointWriter::Saving {
   Saving(JointWriter& writer, Stream stream, Save save)
       : writer_(writer), stream_(stream), save_(std::move(save)) {}
 
-  /// Returns rank 0's answer.
+  /// Sends this rank's description to rank 0, and returns rank 0's answer. Repeats if rank 0
+  /// corrects the shared faces.
   Words consult() {
     for (;;) try {
         Words answer = group_.consult([this] { return describe(); },
@@ -103,7 +105,7 @@ class JointWriter::Saving {
     return write;
   }
 
-  /// The next snapshot must not meet the copies of this one.
+  /// Waits for this snapshot's copies, which must not overlap with those of the next snapshot.
   void drop_snapshot() {
     encoded_.reset();
     if (stream_.backend != Backend::host && settings_.snapshot != Snapshot::none)
@@ -116,7 +118,8 @@ class JointWriter::Saving {
   [[nodiscard]] bool is_shared() const {
     return group_.size() > 1 || settings_.files == Files::per_host;
   }
-  /// One writer with no snapshot needs the sizes of its chunks only at the end.
+  /// Whether to compress on the fly. A single writer without a snapshot needs the chunks' sizes
+  /// only at the end.
   [[nodiscard]] bool streams_chunks() const {
     return !is_shared() && settings_.snapshot == Snapshot::none && !compressed_->is_empty();
   }
@@ -128,7 +131,7 @@ class JointWriter::Saving {
     compressed_.emplace(own_->boxes, settings_.transfer);
     if (!streams_chunks())
       compressed_->compress(stream_, has_snapshot ? &writer_.chunk_snapshot_ : nullptr);
-    // Now, so that the GPU copies while the file is laid out.
+    // Start the snapshot now, so that the GPU copies while the file is laid out.
     if (has_snapshot) encoded_ = writer_.snapshot_.take(stream_, own_->boxes);
     Words words;
     append_text(words, save_.file.filename().native());
@@ -139,7 +142,7 @@ class JointWriter::Saving {
     return words;
   }
 
-  // The rest, but for `take_destination`, is rank 0's.
+  // The remaining functions run only on rank 0, except for `take_destination`.
 
   void decide(std::span<const Words> questions, std::span<Words> answers) {
     std::vector<WordReader> said(questions.begin(), questions.end());
@@ -186,7 +189,7 @@ class JointWriter::Saving {
     fs::create_directory(save_.file.parent_path() / layout.data_folder);
   }
 
-  /// Returns where the compressed chunks of each rank go.
+  /// Returns the file offset of each rank's compressed chunks.
   std::vector<std::uint64_t> lay_files_out(std::span<WordReader> said,
                                            std::vector<FileFrame>& frames) {
     Attributes attributes = save_.attributes.values;
@@ -241,7 +244,7 @@ class JointWriter::Saving {
   std::optional<OwnPart> own_;
   std::optional<CompressedSave> compressed_;
   std::unique_ptr<EncodedArrays> encoded_;
-  /// That of the file which takes this rank's values, if this rank writes it.
+  /// The frame of the file that receives this rank's values, if this rank writes that frame.
   FileFrame frame_;
   std::optional<FileFrame> main_frame_;
 };
@@ -280,7 +283,7 @@ Receipt JointWriter::conclude(Call call, const std::function<Receipt()>& outcome
   } catch (...) {
     own.failure = current_error();
   }
-  // If the ranks are out of step, this throws, and the save is still to be concluded.
+  // If the ranks are in different calls, this throws, and the save stays pending.
   const RankGroup::Outcome all = group_.enter(call, own);
   const Pending done = *std::exchange(pending_, std::nullopt);
   if (!all.failure && all.has_named_file) {

@@ -9,30 +9,32 @@
 
 namespace sluice::detail {
 
-/// What `ArrayWriter`, `Checkpoint` and `Series` each add to the writer that they share.
+/// The hooks through which `ArrayWriter`, `Checkpoint` and `Series` customize the writer that they
+/// share.
 class Front {
  public:
   virtual ~Front() = default;
 
-  /// In the order of their names. They must last until the save has returned.
+  /// The arrays to save, in name order. They must stay valid until the save returns.
   [[nodiscard]] virtual std::vector<const NamedSpan*> arrays() = 0;
-  /// On rank 0, whenever the shapes have changed.
+  /// Called on rank 0 whenever the shapes have changed. May modify the planned arrays.
   virtual void arrange(std::span<PlannedArray> /*arrays*/) const {}
-  /// On rank 0, before any file is made. It may refuse the save, or add words for each rank.
+  /// Called on rank 0 before any file is created. May throw to reject the save, or append words to
+  /// each rank's answer.
   virtual void plan(const FileLayout& /*layout*/, std::span<Words> /*answers*/) {}
-  /// On rank 0: how the name begins under which several ranks fill the file.
+  /// Called on rank 0. The prefix of the hidden name under which several ranks write the file.
   [[nodiscard]] virtual std::string hidden_prefix() const = 0;
-  /// On each rank, with its words from `plan`.
+  /// Called on each rank, with the words that `plan` appended for that rank.
   [[nodiscard]] virtual std::shared_ptr<Publication> publication(WordReader& /*words*/) {
     return std::make_shared<Publication>();
   }
-  /// On rank 0, once all ranks know that the file has its name.
+  /// Called on rank 0, once all ranks know that the file has its final name.
   virtual void note_saved(std::uint64_t /*size*/, const std::string& /*data_folder*/) {}
 };
 
 /// Writes files of arrays from any number of ranks. Each rank describes its part to rank 0, which
-/// lays the file out and tells each where its values go. A save takes one `minimum`, one `gather`
-/// and one `scatter`.
+/// lays out the file and tells each rank where its values go. A save takes three collectives: one
+/// `minimum`, one `gather` and one `scatter`.
 class JointWriter {
  public:
   using Call = RankGroup::Call;
@@ -49,32 +51,34 @@ class JointWriter {
   struct Save {
     Front& front;
     std::filesystem::path file;
-    /// No longer fresh once the save has begun.
+    /// The file's attributes. The save clears their `fresh` set.
     OwnAttributes& attributes;
     std::optional<std::uint64_t> step{};
-    /// For a writer that is alone, if it has made its file already.
+    /// The file, if a single writer has created it already.
     std::unique_ptr<SoleFile> made{};
   };
 
-  /// All ranks make it together. Rank 0 runs `prepare`.
+  /// Collective. Rank 0 runs `prepare`.
   JointWriter(Ranks ranks, const Settings& settings, const std::function<void()>& prepare);
 
   [[nodiscard]] const RankGroup& group() const { return group_; }
 
-  /// Begins a public call on all ranks. It concludes the last save, and throws what that has met.
+  /// Begins a public call on all ranks. Concludes the previous save, and throws its error if it
+  /// failed.
   void begin(Call call);
-  /// After `begin`. Takes the values after the earlier work of `stream`, and goes on in the
-  /// background. `front` must last until the next `begin`.
+  /// Starts a save, after `begin`. The values are captured after the earlier work in `stream`, and
+  /// the write continues in the background. `save.front` must stay valid until the next `begin`.
   void start(Stream stream, Save save);
-  /// The receipt of the last save, having concluded it.
+  /// Concludes the last save, and returns its receipt.
   Receipt wait();
 
-  // The steps of `start` and `begin`, for a front that runs the write itself.
+  // The individual steps of `start` and `begin`, for a caller that runs the write itself.
 
-  /// Once this has returned on one rank, it has on all. A later failure is the write's.
+  /// Collective: it returns on all ranks or throws on all. Any later failure is reported by the
+  /// write.
   [[nodiscard]] std::unique_ptr<ArrayWrite> prepare(Stream stream, Save save);
   [[nodiscard]] Request submit(Stream stream, std::unique_ptr<ArrayWrite> write) const;
-  /// `outcome` gives this rank's receipt of the prepared write, or throws its failure.
+  /// Collective. `outcome` returns this rank's receipt of the prepared write, or throws its error.
   Receipt conclude(Call call, const std::function<Receipt()>& outcome);
 
  private:
@@ -86,7 +90,7 @@ class JointWriter {
     std::filesystem::path file;
     std::filesystem::path hidden{};
     std::shared_ptr<Publication> publication{};
-    /// Of the file, on rank 0. A write that compresses as it goes sets it at its end.
+    /// The file's size, on rank 0. A write that compresses on the fly sets it when it ends.
     std::shared_ptr<std::uint64_t> size = std::make_shared<std::uint64_t>();
   };
 
@@ -95,11 +99,11 @@ class JointWriter {
   SnapshotMemory snapshot_{{settings_.snapshot, settings_.transfer.path}};
   ChunkSnapshot chunk_snapshot_{{settings_.snapshot, settings_.transfer.path}};
   FacesByName faces_;
-  /// A write that compresses as it goes needs it in the background.
+  /// Shared, because a write that compresses on the fly uses the plan in the background.
   std::shared_ptr<JointPlan> plan_ = std::make_shared<JointPlan>();
   std::optional<Pending> pending_;
   Receipt saved_;
-  /// Last, since its end waits for the write.
+  /// Declared last, since its destructor waits for the write, which uses the other members.
   Request request_;
 };
 

@@ -9,7 +9,7 @@
 namespace sluice::detail {
 namespace {
 
-/// Of its values, whatever its layout and its space.
+/// A hash of the View's values that does not depend on its layout or memory space.
 std::uint64_t fingerprint(const ArrayHeading& array, const PlacedView& view) {
   if (view.box().count() == 0) return 0;
   const StoredBox stored{view.box(), 0, view.memory.layout.bytes(),
@@ -33,7 +33,7 @@ Words common_words(const OwnArray& array) {
   return words;
 }
 
-/// What `common_words` says behind the name, each part as it would stand in a sentence.
+/// Decodes the fields of `common_words` after the name, each as a phrase for an error message.
 std::vector<std::string> common_facts(WordReader& words) {
   static constexpr std::array spreads{"no Placement", "a Placement", "concatenated rows", "blocks"};
   std::vector<std::string> facts{spreads.at(words.next())};
@@ -41,7 +41,7 @@ std::vector<std::string> common_facts(WordReader& words) {
   facts.emplace_back(words.next() != 0 ? "compression" : "no compression");
   const std::uint64_t bits = words.next();
   facts.push_back(bits == ~0U ? "no keep_bits" : fmt::format("keep_bits({})", bits));
-  // Rank 0 has told all of them the shared faces.
+  // Skip the shared faces. They cannot differ, since all ranks got them from rank 0.
   (void)words.next();
   facts.push_back("the shape " + shape_text(words.list()));
   std::vector<std::string> dimensions;
@@ -101,7 +101,7 @@ OwnPart::OwnPart(std::span<const NamedSpan* const> views, const FacesByName& fac
     OwnArray& array = arrays.emplace_back(OwnArray{view, heading_of(view->name, view->memory)});
     array.heading.type = settings.stages.to;
     array.heading.is_compressed = settings.is_compressed;
-    // `add` cannot tell, since `as` may follow it.
+    // `add` cannot check the type, since a call of `as` may follow it.
     require_storable_type(settings.format.value_or(Format::hdf5), view->name, settings.stages.to);
     array.heading.is_by_columns =
         settings.format == Format::npy && !is_in_row_order(view->memory.layout());
@@ -166,7 +166,7 @@ void OwnPart::add_blocks(OwnArray& array, Words& own) {
   const std::vector<std::uint64_t> shape = heading_of("", blocks.spans.front()).shape;
   append_list(own, shape);
   array.heading = with_unknown_length(array.heading, Spread::blocks, shape);
-  // Neighbouring numbers then lie together in the file.
+  // Sort by block number, so that consecutive blocks are adjacent in the file.
   std::vector<std::size_t> order(blocks.spans.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t block) { return blocks.numbers[block]; });

@@ -11,51 +11,52 @@
 
 namespace sluice::detail {
 
-/// The alternatives of a `Distribution`, in their order.
+/// Names the alternatives of the variant `Distribution`, in the same order.
 enum class Spread { whole, placed, concatenated, blocks };
 [[nodiscard]] inline Spread spread_of(const NamedSpan& view) {
   return static_cast<Spread>(view.distribution.index());
 }
 
+/// An array of a save, as one rank sees it.
 struct OwnArray {
   const NamedSpan* added;
-  /// With the stored type. Only rank 0 learns how many rows or blocks there are in all, so here
-  /// that extent is 0.
+  /// Has the stored type. For concatenated rows and for blocks the first extent is 0, because only
+  /// rank 0 learns the total.
   ArrayHeading heading;
   FaceAxes shared_faces{};
 };
 
-/// Some values that this rank stores. The box is not empty.
+/// A non-empty box that this rank stores.
 struct OwnBox {
   const OwnArray* array;
   StoredBox stored;
   PlacedView view;
   std::optional<kernels::Conversion> conversion;
-  /// Its number among the `EncodedArrays` of a snapshot, if it is one of those.
+  /// The box's index in the snapshot's `EncodedArrays`, if it is encoded there.
   std::optional<std::size_t> encoded{};
 };
 
-/// For each array that has shared faces, as rank 0 has found them.
+/// The shared faces of each array that has any, as determined by rank 0.
 using FacesByName = std::map<std::string, FaceAxes>;
 
-/// One rank's part of a save, and what it tells rank 0 about it.
+/// One rank's part of a save, and the description of it that the rank sends to rank 0.
 class OwnPart {
  public:
-  /// To let rank 0 compare the values that several ranks have, it reads them, after the earlier
-  /// work of `stream`.
+  /// Hashes the values that several ranks hold, so that rank 0 can compare them. That reads the
+  /// values, after waiting for the earlier work in `stream`.
   OwnPart(std::span<const NamedSpan* const> views, const FacesByName& faces, const RankGroup& group,
           Stream stream);
 
-  /// Takes what `JointPlan::append_places` has said.
+  /// Reads the file offsets that `JointPlan::append_places` has written.
   void take_places(WordReader& words);
 
   std::deque<OwnArray> arrays;
   /// In the order of their arrays.
   std::vector<OwnBox> boxes;
-  /// The number of arrays. Then for each a list of all that the ranks must have alike, which begins
-  /// with the name, and a list that says where this rank's values lie.
+  /// The number of arrays, and then two lists per array. The first holds what must be equal on all
+  /// ranks, starting with the name. The second says where this rank's values are in the array.
   Words shapes;
-  /// For each array a hash of values that others have too, and its fresh attributes.
+  /// Per array: a hash of the values that other ranks hold too, and the newly set attributes.
   Words facts;
 
  private:
@@ -69,17 +70,20 @@ class OwnPart {
   Stream stream_;
 };
 
-/// For two of the lists in `OwnPart::shapes` that should be alike.
+/// Throws an error that names the first difference between rank 0's list in `OwnPart::shapes` and
+/// the same list of `rank`.
 [[noreturn]] void fail_for_difference(std::span<const std::uint64_t> leaders,
                                       std::span<const std::uint64_t> others, std::size_t rank);
 
-/// Nothing on rank 0, whose attributes the others are compared with.
+/// Appends the newly set attributes. Rank 0 appends an empty set, since its attributes are the
+/// reference.
 void append_fresh(Words& words, const OwnAttributes& own, const RankGroup& group);
 
-/// A heading for rows or blocks whose own shape is `shape`, and whose total is not known.
+/// Sets the shape of an array of rows or blocks from the local `shape`, with 0 as the unknown first
+/// extent.
 [[nodiscard]] ArrayHeading with_unknown_length(ArrayHeading heading, Spread spread,
                                                std::span<const std::uint64_t> shape);
-/// The box of such rows, or of one such block, as if it were the array's first.
+/// The box of such rows, or of one such block, as if it started at index 0.
 [[nodiscard]] IndexBox first_box_of(const ArrayHeading& heading, Spread spread,
                                     std::span<const std::uint64_t> shape);
 

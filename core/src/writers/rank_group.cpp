@@ -7,7 +7,7 @@
 namespace sluice::detail {
 namespace {
 
-// A message ends with a word that says whether the rest is a result or a failure.
+// The last word of a message is 0 if the rest is a result, and 1 if it is an error.
 
 Words message_of(const Error& error) {
   Words words{static_cast<std::uint64_t>(error.kind()),
@@ -32,7 +32,7 @@ Error error_in(const Words& message, std::optional<std::size_t> rank) {
   return {kind, (rank ? fmt::format("rank {}: ", *rank) : "") + words.text(), code};
 }
 
-/// Throws the failure, or leaves the result.
+/// Throws if the message is an error, and otherwise strips it down to the result.
 void unwrap(Words& message, std::optional<std::size_t> rank = std::nullopt) {
   if (message.back() != 0) throw error_in(message, rank);
   message.pop_back();

@@ -10,36 +10,38 @@
 
 namespace sluice::detail {
 
-/// Keeps ranks in step: what one of them meets, all of them throw. Only rank 0 ever receives
-/// something of every rank.
+/// Collectives that keep the ranks consistent: an error on one rank is thrown on all. Only rank 0
+/// ever receives data from every rank.
 class RankGroup {
  public:
   enum class Call { constructor, save, wait, restore, commit, write };
 
-  /// How a rank's part of the last save has ended.
+  /// The outcome of one rank's part of the last save.
   struct Outcome {
     std::optional<Error> failure{};
     bool has_named_file = false;
   };
 
-  /// All ranks make it together. Rank 0 runs `prepare`.
+  /// Collective. Rank 0 runs `prepare`.
   RankGroup(Ranks ranks, const std::function<void()>& prepare);
 
   [[nodiscard]] unsigned rank() const { return ranks_.rank; }
   [[nodiscard]] unsigned size() const { return ranks_.size; }
   [[nodiscard]] bool leads() const { return rank() == 0; }
-  /// On rank 0: for each rank the number of its machine, from 1 on.
+  /// On rank 0, the number of each rank's machine, from 1.
   [[nodiscard]] const std::vector<unsigned>& hosts() const { return hosts_; }
 
   /// Begins a public call, with one collective. Throws unless all ranks are in this call of this
-  /// group. Returns the first rank's failure, and whether any rank has named the file.
+  /// group. Returns the error of the lowest rank that failed, and whether any rank has given the
+  /// file its final name.
   Outcome enter(Call call, const Outcome& own) const;
 
-  /// Every rank runs `work`.
+  /// Runs `work` on every rank. If it throws on any rank, all ranks throw.
   void agree(const std::function<void()>& work) const;
-  /// Rank 0 runs `work`, and all get its result.
+  /// Runs `work` on rank 0, and broadcasts its result.
   Words from_leader(const std::function<Words()>& work) const;
-  /// Every rank runs `ask`. Rank 0 then runs `answer`, which adds to the answer for each rank.
+  /// `consult` runs `ask` on every rank and gathers the results. Rank 0 then runs `answer`, which
+  /// appends to each rank's answer, and the answers are scattered.
   using Answer = std::function<void(std::span<const Words> questions, std::span<Words> answers)>;
   Words consult(const std::function<Words()>& ask, const Answer& answer) const;
 
@@ -48,7 +50,7 @@ class RankGroup {
   [[noreturn]] void fail_as_out_of_step(Call call) const;
 
   Ranks ranks_;
-  /// Tells the group from others on the same communicator.
+  /// Distinguishes this group from others on the same communicator.
   std::uint64_t identity_ = 0;
   std::vector<unsigned> hosts_;
 };

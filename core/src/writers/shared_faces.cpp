@@ -5,8 +5,8 @@
 namespace sluice::detail {
 namespace {
 
-/// An element that also lies on a shared face of another axis is in twice as many boxes as the
-/// others, and so has half of their weight.
+/// Hashes one layer. An element that is also on a shared face of another axis belongs to twice as
+/// many boxes as the other elements, and so gets half of their weight.
 std::uint64_t hash_of_face(const PlacedView& view, const Index& whole, FaceAxes axes, unsigned axis,
                            std::uint64_t layer) {
   const IndexBox box = view.box();

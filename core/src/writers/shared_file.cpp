@@ -16,7 +16,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view data_infix = ".data-";
 
-/// One that is to replace `name` is private until it has got that file's permissions.
+/// Creates `file`. If it will replace `name`, it stays private until it has received that file's
+/// permissions.
 Descriptor create_like(const fs::path& name, const fs::path& file, int flags) {
   const bool replaces = FileVersion::of(name).has_value();
   Descriptor made =
@@ -66,7 +67,7 @@ std::size_t SharedFile::create(const fs::path& hidden, const fs::path& name) {
   return round_up(std::clamp<std::size_t>(status.st_blksize, 1, largest_preferred), page_size());
 }
 
-// The hidden file goes last, so that after a kill it still shows what is left.
+// The hidden file is removed last, so that after a kill it still identifies the leftovers.
 void SharedFile::remove(const fs::path& hidden) noexcept try {
   const std::string name = hidden.filename();
   const std::string data_suffix =
@@ -79,7 +80,7 @@ void SharedFile::remove(const fs::path& hidden) noexcept try {
   }
   unlink(hidden.c_str());
 } catch (const std::exception&) {
-  // The next job removes them.
+  // Ignored, because the next job removes the leftovers.
 }
 
 void SharedFile::remove_all(const fs::path& folder, std::string_view prefix) {
@@ -88,7 +89,7 @@ void SharedFile::remove_all(const fs::path& folder, std::string_view prefix) {
   for (const fs::path& entry : fs::directory_iterator(folder, unseen)) {
     if (entry.filename().native().starts_with(prefix)) found.push_back(entry);
   }
-  // Each comes before the files in which its ranks have met, and takes those along.
+  // Sorting puts each hidden file before its marker files, which are removed along with it.
   std::ranges::sort(found);
   for (const fs::path& entry : found) {
     if (fs::exists(fs::symlink_status(entry, unseen))) remove(entry);
@@ -100,7 +101,7 @@ fs::path SharedFile::own_file() const {
 }
 
 Storage SharedFile::open(std::uint64_t size) try {
-  // Whichever rank of a machine comes first makes its data file.
+  // Whichever rank of a machine arrives first creates the machine's data file.
   if (!part_.data_file.empty()) {
     const Descriptor made = create_like(part_.name, own_file(), 0);
     if (size > 0 && FileVersion::of(part_.name)) copy_access(part_.name, made);
@@ -117,9 +118,9 @@ Storage SharedFile::open(std::uint64_t size) try {
       ENOENT);
 }
 
-// The ranks meet in pairs, as in a tournament. The first of a pair to arrive makes an empty file
-// and is done, and the second goes on to the next round. Creating a file exclusively is atomic on
-// the server, so no client's cache can hide an arrival.
+// The ranks are paired as in a knockout tournament. The first of a pair to arrive creates an empty
+// marker file and is done, and the second advances to the next round. Exclusive creation is atomic
+// on the server, so no client's cache can hide an arrival.
 bool SharedFile::is_last_to_finish() const {
   for (std::uint64_t span = 1; span < part_.ranks; span *= 2) {
     const std::uint64_t first_of_pair = round_down(part_.rank, 2 * span);
@@ -148,7 +149,7 @@ void SharedFile::publish() {
   const FolderOf folder(name());
   const Descriptor main = Descriptor::open(part_.hidden, O_RDONLY);
   if (!main) fail_system(ErrorKind::io, errno, "cannot put {} in place", name().string());
-  // The folder of the data files must be durable before any name leads to it.
+  // The folder of the data files must be durable before any final name refers to it.
   if (has_data_file) folder.sync(main.get());
   publication_->before_naming(main.get());
   if (std::rename(part_.hidden.c_str(), name().c_str()) != 0)

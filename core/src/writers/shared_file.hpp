@@ -5,21 +5,22 @@
 
 #include "arrays/array_write.hpp"
 
-// Where the write of a `JointWriter` goes.
+// The destinations of a `JointWriter`'s write.
 namespace sluice::detail {
 
-/// What a checkpoint or a series does around a file's taking its name, in the background.
+/// The hooks that a checkpoint or a series runs in the background, before and after a file gets its
+/// final name.
 class Publication {
  public:
   virtual ~Publication() = default;
 
-  /// On each rank, once its own bytes are written.
+  /// Called on each rank, once its own bytes are written.
   virtual void prepare() {}
-  /// The next two run on the one rank that names the file, which is open as `fd`.
+  /// The next two are called only on the rank that renames the file. `fd` is the open file.
   virtual void before_naming(int /*fd*/) {}
   virtual void after_naming() {}
 
-  /// Whether this rank has named the file.
+  /// Whether this rank has given the file its final name.
   std::atomic<bool> has_named_file = false;
 };
 
@@ -33,36 +34,38 @@ class SoleFile final : public NewFile {
   std::shared_ptr<Publication> publication;
 };
 
-/// One rank's hold on a file that all ranks fill under a hidden name. No rank may use MPI in the
-/// background, so they learn through the folder which of them has finished last. That one gives the
-/// file its name.
+/// One rank's handle to a file that all ranks write under a hidden name. No rank may use MPI in the
+/// background, so the ranks find out through the file system which of them finishes last. That rank
+/// gives the file its final name.
 class SharedFile final : public Destination {
  public:
-  /// Of the random end of a hidden name, which a folder of data files has too.
+  /// The length of the random suffix of a hidden name. The folder of data files has the same
+  /// suffix.
   static constexpr std::size_t token_letters = 16;
   [[nodiscard]] static std::string fresh_token();
-  /// How hidden names begin that belong to this name, and to no other in its folder.
+  /// The prefix of the hidden names for `name`, which no other file in the folder shares.
   [[nodiscard]] static std::string prefix_for(const std::filesystem::path& name);
   /// The name of the folder for the data files of `file`.
   [[nodiscard]] static std::string data_folder_of(const std::filesystem::path& file,
                                                   std::string_view token);
 
-  /// On rank 0. Returns the file system's preferred size of a write.
+  /// Creates the hidden file, on rank 0. Returns the file system's preferred write size.
   static std::size_t create(const std::filesystem::path& hidden, const std::filesystem::path& name);
-  /// Removes a hidden file, and what its ranks have left. Its data files go too, unless the file
-  /// has another name.
+  /// Removes a hidden file and its ranks' marker files. Also removes its data files, unless the
+  /// file has another hard link.
   static void remove(const std::filesystem::path& hidden) noexcept;
-  /// The same for all in a folder whose names begin with `prefix`.
+  /// Calls `remove` for every entry of `folder` whose name begins with `prefix`.
   static void remove_all(const std::filesystem::path& folder, std::string_view prefix);
 
   struct Part {
     std::filesystem::path name;
     std::filesystem::path hidden;
-    /// Relative to the folder. Empty if this rank's values go to the hidden file.
+    /// This rank's data file, relative to the folder. Empty if the rank's values go to the hidden
+    /// file.
     std::string data_file;
     unsigned rank;
     unsigned ranks;
-    /// On rank 0, if it has a data file: all of the hidden file.
+    /// On rank 0, if there are data files: the entire content of the hidden file.
     std::optional<FileFrame> main_frame;
   };
   SharedFile(Part part, std::shared_ptr<Publication> publication)

@@ -9,7 +9,8 @@
 namespace sluice::detail {
 namespace {
 
-/// Within a GPU, a copy that leaves gaps out takes twice as long as one that takes them along.
+/// Whether the copy includes the View's gaps. Within a GPU, a copy that packs takes twice as long
+/// as one that includes the gaps.
 bool keeps_gaps(Snapshot place, const StridedMemory& view) {
   const std::uint64_t bytes = view.layout.bytes();
   return place == Snapshot::device && !is_host_memory(view.space) &&
@@ -31,22 +32,23 @@ void copy_by_cpu(const StridedMemory& copy, const StridedMemory& view) {
                  });
 }
 
-/// Its device is current.
+/// Enqueues the copy. The View's device must be current.
 void copy_in(StreamHandle stream, const StridedMemory& copy, const StridedMemory& view) {
   if (copy.layout.strides == view.layout.strides)
     return view.device.runtime->copy(copy.data, view.data, view.layout.reach(), stream);
   copy_strided(Direction::write, view, copy.data, stream);
 }
 
-/// Returns the offset of so many further bytes.
+/// Reserves `size` bytes in the block, and returns their offset.
 std::size_t reserve(SnapshotBlock& block, std::size_t size) {
-  // A large array starts at a page, as it does in the file, so that a drive can take it from here.
+  // A large array starts on a page boundary, as in the file, so that `O_DIRECT` can write it from
+  // here.
   const std::size_t offset = round_up(block.used, size >= 64 * kib ? page_size() : 256);
   block.used = round_up(offset + size, sizeof(std::uint64_t));
   return offset;
 }
 
-/// In whichever type it comes to be.
+/// The size of a box's copy in either the View's type or the stored type, whichever is larger.
 std::size_t bytes_of_copy(Snapshot place, const OwnBox& box) {
   return std::max(layout_of_copy(place, box.view.memory).reach(), box.stored.size);
 }
@@ -76,7 +78,8 @@ std::vector<StridedMemory> SnapshotMemory::make_room(std::span<OwnBox* const> bo
     (void)reserve(block_for(box->view.memory), bytes_of_copy(options_.snapshot, *box));
   for (SnapshotBlock& block : blocks_) {
     const std::size_t needed = std::exchange(block.used, 0) + spare_bytes;
-    // One that has grown once, as with particles or blocks, is likely to grow again.
+    // A block that has grown once, as with particles or mesh blocks, is likely to grow again, so
+    // add headroom.
     if (needed > block.memory.size())
       block.allocate(needed + (block.memory.size() > 0 ? needed / 8 : 0));
   }
@@ -108,13 +111,15 @@ std::unique_ptr<EncodedArrays> SnapshotMemory::take(Stream stream, std::span<Own
     boxes.push_back(&box);
     follows_stream |= !goes_in_stream && !box.array->added->is_constant;
     if (!goes_in_stream || options_.snapshot != Snapshot::pinned) continue;
-    // Each piece that is converted has one more result, and at least one block.
+    // A converted piece has one extra result. Each piece has at least one block, so doubling the
+    // block count suffices.
     results +=
         (box.conversion ? 2 : 1) *
         Blocks(view.layout.extents, box.array->heading.element_bytes(), hdf5_block_bytes).count();
   }
   std::vector<StridedMemory> copies = make_room(boxes, results * sizeof results);
-  // These first, so that the caller does not wait for the stream's copies too.
+  // Do the blocking copies first, so that the caller does not also wait for the copies in the
+  // stream.
   if (follows_stream) wait_for(stream);
   for (const std::size_t index : others) copy_and_finish(copies[index], boxes[index]->view.memory);
   const DeviceScope scope(device);

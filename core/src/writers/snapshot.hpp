@@ -11,26 +11,29 @@
 
 namespace sluice::detail {
 
-/// `copy` has the View's extents, and no gaps unless it has the View's strides too.
+/// Copies `view` to `copy`, and waits. `copy` has the View's extents, and is either packed or has
+/// the View's strides.
 void copy_and_finish(const StridedMemory& copy, const StridedMemory& view);
 
-/// Copies of some Views. The memory is kept from one time to the next, since allocating it takes
-/// far longer than the copy.
+/// The memory for the copies of a snapshot. It is reused from one save to the next, since
+/// allocating it takes far longer than the copy.
 class SnapshotMemory {
  public:
   explicit SnapshotMemory(const SnapshotOptions& options) : options_(options) {}
 
-  /// Points the plain boxes to their copies, which are there once `stream` has passed its present
-  /// end. Its later work may change the Views. Nothing may still use the last copies.
+  /// Copies the uncompressed boxes, and points their Views at the copies. The copies are complete
+  /// once `stream` has run the work enqueued so far, and its later work may change the Views. The
+  /// previous copies must no longer be in use.
   ///
-  /// A copy that crosses the link is given its stored form on the way, if the GPU can do that, so
-  /// that the write has no work left for the CPU. Those are returned. Any other copy has the type
-  /// of its View, and the order of its strides.
+  /// If the GPU can, it converts a copy that crosses PCIe to its stored form on the way, so that
+  /// the write has no work left for the CPU. Those arrays are returned. Any other copy keeps its
+  /// View's type and axis order.
   [[nodiscard]] std::unique_ptr<EncodedArrays> take(Stream stream, std::span<OwnBox> boxes);
 
  private:
   [[nodiscard]] SnapshotBlock& block_for(const StridedMemory& view);
-  /// Behind the copies, each block has `spare_bytes` more, from its `used` on.
+  /// Allocates the copies. Each block also gets `spare_bytes` after its copies, starting at its
+  /// `used`.
   [[nodiscard]] std::vector<StridedMemory> make_room(std::span<OwnBox* const> boxes,
                                                      std::size_t spare_bytes);
 

@@ -10,7 +10,7 @@ namespace sluice::detail {
 namespace {
 
 Space space_of_copy(const SnapshotOptions& options, Space view) {
-  // A vendor's library serves only memory of its own runtime.
+  // cuFile and hipFile accept only memory of their own runtime.
   if (is_vendors(options.path) ? view == Space::host : is_host_memory(view)) return Space::host;
   const bool is_on_device = options.snapshot == Snapshot::device && !is_host_memory(view);
   return space_with(backend_of(view), is_on_device ? MemoryKind::device : MemoryKind::pinned);

@@ -10,19 +10,19 @@ namespace sluice::detail {
 
 struct SnapshotOptions {
   Snapshot snapshot;
-  /// That of the write.
+  /// The path of the write that follows.
   Path path;
 };
 
 /// One allocation of a snapshot.
 struct SnapshotBlock {
-  /// An empty one, of the kind that takes a copy of `view`.
+  /// An empty block, in the memory space and on the device where a copy of `view` belongs.
   SnapshotBlock(const SnapshotOptions& options, const StridedMemory& view);
 
   [[nodiscard]] bool has_kind_of(const SnapshotBlock& other) const {
     return space == other.space && device == other.device;
   }
-  /// It loses what it held.
+  /// Replaces the allocation, which loses its contents.
   void allocate(std::size_t size);
 
   Space space;

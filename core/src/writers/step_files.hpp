@@ -4,18 +4,18 @@
 #include <set>
 #include <string>
 
-// Files that are named by a step, as those of a checkpoint and of a series are.
+// Files that are named after a step, as in a checkpoint folder or a series.
 namespace sluice::detail {
 
-/// As in `step-0000000040.h5`, for the prefix `step-`.
+/// For example `step-0000000040.h5`, for the prefix `step-` and step 40.
 [[nodiscard]] std::string step_file_name(std::string_view prefix, std::uint64_t step);
-/// Of all entries that have such a name.
+/// The steps of all entries in `folder` that have such a name.
 [[nodiscard]] std::set<std::uint64_t> steps_in(const std::filesystem::path& folder,
                                                std::string_view prefix);
 
-/// Makes a folder and those above it, if they are missing.
+/// Creates a folder and its missing parents, and syncs each new entry to disk.
 void create_durably(const std::filesystem::path& folder);
-/// Has a network file system forget which names it has found there, and which not.
+/// Makes a network file system revalidate its cached positive and negative lookups in the folder.
 void refresh_folder(const std::filesystem::path& folder);
 
 }  // namespace sluice::detail
