@@ -13,7 +13,8 @@ namespace {
 
 using Call = RankGroup::Call;
 
-/// Anything else, such as a lack of memory or another shape, would hit an older one just as well.
+/// Whether an error means that this checkpoint is damaged. Any other error, such as a lack of
+/// memory or a different shape, would affect an older checkpoint too.
 bool is_damage(const Error& error) {
   return error.kind() == ErrorKind::wrong_bytes || error.kind() == ErrorKind::out_of_range ||
          (error.kind() == ErrorKind::io && error.system_error() == EIO);
@@ -46,7 +47,8 @@ class SpanCheckpoint::State final : Front {
 
   std::optional<std::uint64_t> restore(Stream after, std::optional<std::uint64_t> step,
                                        const Preview& preview) {
-    // A job that is running may remove the newest checkpoint while this one reads it.
+    // A running job may remove the newest checkpoint while this job reads it, so the restore
+    // retries with a new listing.
     constexpr int most_listings = 100;
     wait_for(after);
     with_own_errors([&] { begin(Call::restore); });
@@ -100,8 +102,8 @@ class SpanCheckpoint::State final : Front {
     writer_.begin(call);
   }
 
-  /// The newest first. Views that cannot be restored are refused in an empty folder too, unless a
-  /// preview may yet replace them.
+  /// The steps to try, newest first. Views that cannot be restored are rejected even if the folder
+  /// is empty, unless a preview may still replace them.
   Words candidates(std::optional<std::uint64_t> wanted, bool has_preview) {
     const Words own = wanted ? Words{*wanted} : Words();
     const auto ask = [&] {
@@ -148,7 +150,7 @@ class SpanCheckpoint::State final : Front {
           continue;
         }
         if (newest_damage && error.kind() == ErrorKind::invalid_argument) {
-          // This kind would say that no View has changed.
+          // Do not throw `invalid_argument`, which promises that no View has changed.
           fail(ErrorKind::wrong_bytes, "{}, and an older checkpoint does not fit: {}",
                *newest_damage, error.what());
         }
@@ -211,12 +213,12 @@ class SpanCheckpoint::State final : Front {
   CheckpointOptions options_;
   CheckpointFolder folder_;
   bool is_previewing_ = false;
-  /// What the program's function has thrown on this rank, if that is no `Error`.
+  /// An exception other than `Error` that the preview function has thrown on this rank.
   std::exception_ptr thrown_by_preview_;
-  /// Of the last save.
+  /// The step and file version of the last save.
   std::uint64_t step_ = 0;
   FileVersion version_;
-  /// After all that a write uses, since its end waits for the write.
+  /// Declared after everything that a write uses, since its destructor waits for the write.
   JointWriter writer_;
   const RankGroup& group_ = writer_.group();
 };

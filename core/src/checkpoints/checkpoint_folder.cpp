@@ -17,7 +17,8 @@ constexpr std::string_view step_prefix = "step-";
 
 std::string name_of(std::uint64_t step) { return step_file_name(step_prefix, step); }
 
-/// Empty unless the checkpoint has its values in data files that Sluice has named for it.
+/// The folder of the checkpoint's data files. Empty unless there is one and Sluice has named it for
+/// this checkpoint.
 std::string data_folder_in(const FileContents& contents, const fs::path& file) {
   for (const auto& [name, array] : contents.arrays()) {
     for (const BoxSource& source : array->sources) {
@@ -68,8 +69,8 @@ std::vector<std::uint64_t> CheckpointFolder::steps_to_restore() {
   return seen_ = steps();
 }
 
-// No other job writes checkpoints here now, so those that are unfinished are of killed jobs, on
-// whichever machine those ran.
+// This job holds the lock, so any unfinished checkpoint is from a killed job, on whichever machine
+// that job ran.
 void CheckpointFolder::remove_leftovers() const {
   for (const fs::path& entry : fs::directory_iterator(path_)) {
     const std::string name = entry.filename();
@@ -100,7 +101,8 @@ CheckpointFolder::Kind CheckpointFolder::kind_of(std::uint64_t step, Known& know
     if (is_own) known.data_folder = data_folder_in(*contents, file_of(step));
     return *(known.kind = is_own ? Kind::own : Kind::foreign);
   } catch (const Error& error) {
-    // Any other failure may pass, and is no reason to fail the save.
+    // Do not remember any other error, which may be transient. It is no reason to fail the save
+    // either.
     if (error.kind() == ErrorKind::wrong_bytes) known.kind = Kind::foreign;
     return Kind::foreign;
   }
@@ -125,7 +127,7 @@ void CheckpointFolder::require_none_later_than(std::uint64_t step,
   }
 }
 
-// The lock does not show a job that has already ended, nor another `Checkpoint` of this process.
+// The lock cannot reveal a job that has already ended, or another `Checkpoint` in this process.
 void CheckpointFolder::require_none_unseen(const std::vector<std::uint64_t>& held) {
   for (const std::uint64_t step : held) {
     if (step < reached_ || std::ranges::binary_search(seen_, step, std::greater<>())) continue;
@@ -167,11 +169,12 @@ std::vector<Retention::Outgoing> CheckpointFolder::plan_save(std::uint64_t step,
   std::vector<Retention::Outgoing> outgoing;
   unsigned kept = 1;
   for (const std::uint64_t old : held) {
-    // A job that keeps all of its checkpoints need not look at them.
+    // A job that keeps all of its checkpoints need not examine them.
     if (old > step || (old < step && held.size() < keep_)) continue;
     Known* known = look_at(old);
     if (known == nullptr || kind_of(old, *known) != Kind::own) continue;
-    // That of another program would lose arrays.
+    // Do not overwrite a checkpoint that has arrays which this save lacks: it may be another
+    // program's.
     if (old == step && !known->is_verified && !has_only(old, arrays)) continue;
     if (old < step && kept < keep_)
       ++kept;
@@ -200,7 +203,7 @@ void CheckpointFolder::note_damage(std::uint64_t step, FileVersion version) {
 bool may_be_a_checkpoint(const fs::path& file) {
   std::error_code error;
   const fs::file_type type = fs::status(file, error).type();
-  // One that cannot be examined may well be the newest.
+  // A file that cannot be examined may well be the newest checkpoint, so do not skip it.
   return type == fs::file_type::regular || (type == fs::file_type::none && error.value() != ELOOP);
 }
 

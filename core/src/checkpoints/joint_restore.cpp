@@ -21,13 +21,14 @@ void require_checksums(const StoredArray& stored) {
 }
 
 ArrayPart part_with(const ConstArraySpan& memory, StoredArray source) {
-  // Spans that cannot be written to have been refused.
+  // The `const_cast` is safe, since read-only spans have already been rejected.
   return {{memory.layout(), memory.type(), const_cast<void*>(memory.data()), memory.space()},
           std::move(source)};
 }
 
-/// Planning the read of a block takes about as long as its bytes need on the link. So only the
-/// first ones of an array, which show whether all fit, are planned before any bytes move.
+/// Planning the read of a block takes about as long as moving its bytes over PCIe. So only this
+/// many blocks per array are planned before any bytes move, which suffices to show that all blocks
+/// match.
 constexpr std::size_t first_blocks = 128;
 
 struct LaterBlocks {
@@ -35,7 +36,8 @@ struct LaterBlocks {
   StoredArray stored;
 };
 
-/// The parts that fill a View, or its first blocks. Concatenated rows are read from `first_row` on.
+/// Appends the parts that fill a View, or its first blocks. Concatenated rows are read starting at
+/// `first_row`.
 void append_parts(std::vector<ArrayPart>& parts, const NamedSpan& view, const StoredArray& stored,
                   std::uint64_t first_row) {
   const auto add = [&](const ConstArraySpan& memory, StoredArray source) {
@@ -71,7 +73,8 @@ void append_parts(std::vector<ArrayPart>& parts, const NamedSpan& view, const St
   }
 }
 
-/// Each read is planned while those before it move.
+/// Runs `first`, and then reads the remaining blocks. Each read is planned while the earlier ones
+/// are in flight.
 Receipt read_in_turn(std::unique_ptr<ArrayRead> first, std::span<const LaterBlocks> later,
                      const Options& options) {
   constexpr std::size_t most_blocks = 1024;
@@ -102,7 +105,7 @@ Receipt read_in_turn(std::unique_ptr<ArrayRead> first, std::span<const LaterBloc
     return receipt;
   } catch (...) {
     for (const Request& request : in_flight) request.cancel();
-    // Their own failures would only hide the first.
+    // Ignore these requests' own errors, which would only hide the first one.
     for (Request& request : in_flight) try {
         (void)request.wait();
       } catch (const Error&) {
@@ -111,7 +114,7 @@ Receipt read_in_turn(std::unique_ptr<ArrayRead> first, std::span<const LaterBloc
   }
 }
 
-/// What one rank wants of an array.
+/// The part of an array that one rank requests.
 struct Wish {
   static void append_to(Words& words, const NamedSpan& view) {
     append_text(words, view.name);
@@ -134,8 +137,8 @@ struct Wish {
         starts(words.list()),
         shape(words.list()) {}
 
-  /// Each reaches at least as far as the wanted elements. A wish that does not fit the array is
-  /// left for its own rank to refuse.
+  /// Boxes that cover at least the requested elements. A request that does not match the array is
+  /// not checked here; its own rank rejects it.
   [[nodiscard]] std::vector<IndexBox> boxes_in(const ArrayHeading& array,
                                                std::uint64_t first_row) const {
     const std::size_t rank = array.shape.size();
@@ -166,7 +169,7 @@ struct Wish {
 
   std::string name;
   Spread spread;
-  /// Those of its blocks on the first axis, or that of its box on each axis.
+  /// The block numbers, or the start of the box on each axis.
   std::span<const std::uint64_t> starts;
   std::span<const std::uint64_t> shape;
 };
@@ -187,7 +190,8 @@ JointRestore::JointRestore(const RankGroup& group, const std::filesystem::path& 
   });
 }
 
-// An array of one box is sent whole, since a program may well read it before it allocates the rest.
+// An array of one box is sent with its location, since a program may well read it before allocating
+// the other arrays.
 Words JointRestore::summarize() {
   ArrayMap all;
   for (const StoredArray& stored : file_->arrays()) {
@@ -210,7 +214,7 @@ void JointRestore::take_summary(const Words& summary) {
   WordReader words(summary);
   opened_ = open_as_described(name_, {words.next(), words.next()});
   Attributes attributes = take_attributes(words);
-  // For whatever else a program asks of the file.
+  // Describes arrays from the file on demand, for anything that the summary lacks.
   struct Described {
     const std::shared_ptr<const ArrayDescription>& array(const OpenFile& opened,
                                                          const std::string& name) {
@@ -295,7 +299,7 @@ Receipt JointRestore::read(const std::function<std::vector<const NamedSpan*>()>&
         return words;
       },
       [this](auto questions, auto answers) { answer(questions, answers); });
-  // A description lasts only while somebody holds it.
+  // These are declared out here to keep the descriptions alive, which the read does not own.
   std::vector<ArrayPart> parts;
   std::vector<LaterBlocks> later;
   std::unique_ptr<ArrayRead> read;

@@ -9,19 +9,20 @@
 
 namespace sluice::detail {
 
-/// The read of one checkpoint by all ranks. Rank 0 reads the metadata, and sends each other rank
-/// the names and shapes, and then the places of just the boxes that it wants.
+/// The collective read of one checkpoint. Rank 0 reads the metadata. It sends every other rank the
+/// names and shapes, and later the locations of only those boxes that the rank needs.
 class JointRestore {
  public:
-  /// All ranks make it together. The others run `refresh` before they open the file.
+  /// Collective. Ranks other than 0 run `refresh` before they open the file.
   JointRestore(const RankGroup& group, const std::filesystem::path& name,
                const CheckpointOptions& options, const std::function<void()>& refresh);
 
   [[nodiscard]] const ArrayFile& file() const { return *file_; }
 
-  /// All ranks call it together. None changes a View unless all of them can.
+  /// Collective. No rank changes a View unless the Views of all ranks match the file.
   Receipt read(const std::function<std::vector<const NamedSpan*>()>& take_views);
-  /// On rank 0: whether the ranks together have asked for as many values as each array has.
+  /// On rank 0, whether the ranks together have requested at least as many values as each array
+  /// has.
   [[nodiscard]] bool has_read_all() const { return has_read_all_; }
 
  private:
@@ -33,9 +34,10 @@ class JointRestore {
   std::filesystem::path name_;
   const CheckpointOptions& options_;
   std::optional<ArrayFile> file_;
-  /// On rank 0, the arrays as it sends them. Empty if each rank has to describe the file itself.
+  /// On rank 0, the arrays in the form that it sends. Empty if each rank has to describe the file
+  /// itself.
   ArrayMap listable_;
-  /// On a rank that is sent them.
+  /// The file, on a rank that receives the descriptions from rank 0.
   std::shared_ptr<const OpenFile> opened_;
   bool has_read_all_ = false;
 };

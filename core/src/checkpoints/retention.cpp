@@ -14,7 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Unlike `fs::equivalent`, it follows no symbolic link, which would keep no data.
+/// Unlike `fs::equivalent`, this does not follow symbolic links, since a symbolic link would not
+/// preserve the data.
 bool are_hard_links(const fs::path& one, const fs::path& other) {
   struct stat first {};
   struct stat second {};
@@ -22,8 +23,8 @@ bool are_hard_links(const fs::path& one, const fs::path& other) {
          first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-/// Returns the arrays for each rank to verify, or why the file cannot be verified. The boxes are
-/// dealt out in turn, from the rank `next` on.
+/// Returns the arrays for each rank to verify, or the reason why the file cannot be verified. The
+/// boxes are distributed round-robin, starting at rank `next`.
 std::variant<std::vector<Words>, Error> shares_of(const fs::path& file, std::size_t ranks,
                                                   std::size_t& next) try {
   std::vector<Words> shares(ranks);
@@ -86,7 +87,8 @@ Retention::Retention(fs::path file, WordReader& words)
     WordReader share(words.list());
     try {
       if (!failure.empty()) throw Error(ErrorKind::wrong_bytes, failure);
-      // Here, since opening it in the background would wait for the save that replaces it.
+      // Open the file now, since opening it in the background would wait for the very save that
+      // replaces it.
       const auto opened = share.size() > 0 ? open_as_described(path_of(one), one.version) : nullptr;
       while (share.size() > 0)
         unverified_.emplace_back(path_of(one), StoredArray(take_array(share, opened)));
@@ -102,8 +104,8 @@ void Retention::prepare() {
       if (const auto* error = std::get_if<Error>(&share)) throw own_copy_of(*error);
       verify_boxes(std::get<StoredArray>(share));
     } catch (const Error& error) {
-      // The error may pass and this save may fail, so the old name stays until the new checkpoint
-      // is durable. The second name then keeps the data.
+      // The error may be transient and this save may fail, so the old name stays until the new
+      // checkpoint is durable. After that, the hard link preserves the data.
       set_aside(name, OldName::kept, error.what());
     }
   }
@@ -119,7 +121,7 @@ void Retention::before_naming(int fd) {
   version_.stamp(fd);
   const auto replaced = std::ranges::find(outgoing_, file_.filename().string(), &Outgoing::name);
   if (replaced != outgoing_.end() && replaced->version.is_still_that_of(file_)) {
-    // Without this second name, its data files would only stay.
+    // Without this hidden link, the replaced checkpoint's data files would never be removed.
     if (!replaced->data_folder.empty())
       std::ignore = link(file_.c_str(), hidden_name_of(*replaced).c_str());
   } else if (fs::exists(fs::symlink_status(file_))) {

@@ -14,45 +14,46 @@
 namespace sluice::detail {
 
 enum class OldName { removed, kept };
-/// Gives a file a name such as `step-0000000040.set-aside-1.h5`, and says so. Several ranks may try
-/// it at once.
+/// Renames or links a file to a name such as `step-0000000040.set-aside-1.h5`, and prints a notice.
+/// Several ranks may call this concurrently.
 void set_aside(const std::filesystem::path& file, OldName old_name, std::string_view why);
 
 inline constexpr std::string_view hidden_checkpoint_prefix = ".sluice-checkpoint-";
 
-/// What becomes of the files in a folder when a new checkpoint takes its name. Rank 0 plans it, and
-/// the rank that finishes last carries it out. Only intact checkpoints are removed or overwritten.
+/// Decides what happens to the other files in the folder when a new checkpoint gets its final name.
+/// Rank 0 makes the plan, and the rank that finishes last carries it out. Only intact checkpoints
+/// are removed or overwritten.
 class Retention final : public Publication {
  public:
-  /// A checkpoint that the new one is to replace, or makes outdated.
+  /// A checkpoint that the new one replaces or makes obsolete.
   struct Outgoing {
     std::string name;
     FileVersion version;
-    /// Whether this job has saved or restored all of its values.
+    /// Whether this job has saved or restored all values of the checkpoint.
     bool is_verified;
-    /// Empty if it has no data files.
+    /// Empty if the checkpoint has no data files.
     std::string data_folder{};
   };
 
-  /// On rank 0. It adds the plan to the words of each rank, with that rank's share of the boxes
-  /// that have yet to be verified. The new file gets the time of `version`.
+  /// Called on rank 0. Appends the plan to each rank's words, with that rank's share of the boxes
+  /// that still need verifying. The new file gets the modification time of `version`.
   static void share_out(const std::filesystem::path& file, FileVersion version,
                         std::span<const Outgoing> outgoing, std::span<Words> ranks);
-  /// On each rank's own thread.
+  /// Reads the plan. Runs on each rank, on the caller's thread.
   Retention(std::filesystem::path file, WordReader& words);
 
-  /// Reads this rank's share, and gives a second name to any checkpoint that it cannot verify.
+  /// Verifies this rank's share, and sets aside a hard link to any checkpoint that fails.
   void prepare() override;
-  /// Gives whatever else has the new file's name a second one.
+  /// Sets aside a hard link to any unexpected file that has the new file's name.
   void before_naming(int fd) override;
-  /// Removes the outdated checkpoints.
+  /// Removes the obsolete checkpoints.
   void after_naming() noexcept override;
 
  private:
   [[nodiscard]] std::filesystem::path path_of(const Outgoing& one) const {
     return file_.parent_path() / one.name;
   }
-  /// The name under which a checkpoint waits for its data files to be removed.
+  /// The hidden name that a checkpoint has while its data files are being removed.
   [[nodiscard]] std::filesystem::path hidden_name_of(const Outgoing& one) const;
 
   std::filesystem::path file_;
