@@ -25,7 +25,8 @@ std::vector<std::uint64_t> whole_shape_of(const NamedSpan& array) {
   return heading_of("", array.memory).shape;
 }
 
-/// An array with no names for its axes lies along `leading` with its first ones.
+/// Names the axes of an array that has no names: the first ones after `leading`, and the rest after
+/// the array.
 void name_dimensions(NamedSpan& array, const std::vector<std::string>& leading) {
   std::vector<std::string>& names = array.settings->dimensions;
   if (!names.empty() || !may_lie_on_grid(array)) return;
@@ -40,7 +41,7 @@ List permuted(const List& list, std::span<const std::size_t> order) {
   return result;
 }
 
-/// The axis `order[n]` becomes the axis `n`. Only the description changes.
+/// Makes axis `order[n]` the new axis `n`. No values move.
 void permute_axes(NamedSpan& array, std::span<const std::size_t> order) {
   const StridedLayout& old = array.memory.layout();
   StridedLayout layout{old.element_bytes};
@@ -137,7 +138,7 @@ void Grid::add_own(NamedSpan coordinate) {
        in_quotes(coordinate.name));
 }
 
-// An axis that has no positions counts its points.
+// An axis without positions gets the coordinates 0, 1, 2 and so on.
 void Grid::add_missing_coordinates() {
   for (const std::string& axis : axes) {
     if (axis.empty() || (stored.contains(axis) && stored.at(axis).is_constant)) continue;
@@ -187,7 +188,7 @@ void Grid::put_on_grid(NamedSpan& array) {
   const bool is_on_cells = shape[order.front()] + 1 == points.front();
   for (std::size_t axis = 0; axis < order.size(); ++axis) {
     if (shape[order[axis]] + (is_on_cells ? 1 : 0) == points[axis]) continue;
-    // The axis that decided on cells is the odd one, if this one is on points.
+    // If this axis matches the points, blame the first axis, which suggested cells.
     const std::size_t odd = shape[order[axis]] == points[axis] ? 0 : axis;
     fail(ErrorKind::invalid_argument,
          "{} has {} values along {}, but that coordinate has {}; an array must be as long as its "

@@ -22,7 +22,7 @@ JointWriter::Settings settings_for(const SeriesOptions& options) {
   return {Format::hdf5, options.snapshot, options.transfer, Files::one, true};
 }
 
-/// Names the dimensions of concatenated rows or of blocks by the array's own name.
+/// Names the dimensions of concatenated rows or of blocks after the array.
 void name_own_dimensions(PlannedArray& array) {
   for (std::size_t axis = 0; axis < array.shape.size(); ++axis)
     array.dimensions.push_back(axis == 0 ? array.name + "_index"
@@ -77,7 +77,8 @@ class SpanSeries::State final : Front {
     time_ = time;
     writer_.start(stream, {*this, name_.file_of(step), attributes, step});
     for (const NamedSpan* view : added_) view->settings->attributes.fresh.clear();
-    // A View that the program removes is freed at once.
+    // Drop the grid's copies of the Views, so that a View that the program removes is freed at
+    // once.
     grid_.reset();
   }
 
@@ -107,20 +108,23 @@ class SpanSeries::State final : Front {
         time_settings;
     std::vector<const NamedSpan*> all;
     for (auto& [name, array] : grid_->stored) {
-      // So that the ranks compare it, and a change of it makes a new layout.
+      // Naming the dimensions marks the array as points in what the ranks compare, so a change also
+      // triggers a new layout.
       if (points_.contains(name) && array.settings->dimensions.empty())
         array.settings->dimensions = {name + "_index", name + "_axis"};
       all.push_back(&array);
     }
-    // The ranks compare them in this order, and all else follows from the program's coordinates.
+    // The program's coordinates come first. The ranks compare arrays in this order, and everything
+    // else depends on the coordinates.
     std::stable_partition(all.begin(), all.end(), [this](const NamedSpan* array) {
       return find_coordinate(array->name) != coordinates_.end();
     });
     return all;
   }
 
-  /// Null unless some particles are as many as the array has rows. Those that it had in the last
-  /// step come first, and then those that were declared last before it.
+  /// The particles that an array belongs to: a set of points with as many rows as the array, or
+  /// null. Prefers the points that the array had in the last step, and then those that were
+  /// declared last before it.
   [[nodiscard]] const PlannedArray* points_of(const PlannedArray& array,
                                               std::span<const PlannedArray> all) const {
     const PlannedArray* found = nullptr;
@@ -182,16 +186,16 @@ class SpanSeries::State final : Front {
   std::string last_points_;
   /// For each concatenated array, the points that were declared last before it.
   std::map<std::string, std::string> rows_;
-  /// On rank 0, and the points that it was last stored with.
+  /// On rank 0, for each concatenated array, the points that it was last stored with.
   mutable std::map<std::string, std::string> last_owners_;
   PerProcess<std::shared_ptr<FolderLock>> lock_;
 
-  // Of the last write.
+  // The state of the last write.
   std::uint64_t step_ = 0;
   double time_ = 0;
   std::vector<const NamedSpan*> added_;
   std::optional<Grid> grid_;
-  /// After all that a write uses, since its end waits for the write.
+  /// Declared after everything that a write uses, since its destructor waits for the write.
   JointWriter writer_;
 };
 

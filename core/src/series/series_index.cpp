@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// No pattern that finds the files of the series finds this name.
+/// The name for a superseded file. No pattern that matches the series' files matches this name.
 fs::path superseded(const fs::path& file) { return file.string() + ".superseded"; }
 
 std::optional<std::string> text_in(const fs::path& file) {
@@ -67,8 +67,8 @@ XdmfSteps IndexUpdate::indexed_steps() const {
 void IndexUpdate::before_naming(int /*fd*/) {
   refresh_folder(name_.folder());
   const std::set<std::uint64_t> held = steps_in(name_.folder(), name_.prefix());
-  // It names the first step to give up while the files of such steps are being renamed, so that the
-  // next job can finish that after a kill.
+  // While the files of abandoned steps are being renamed, this file holds the first such step, so
+  // that the next job can finish the renaming after a kill.
   const fs::path going_back = name_.hidden(".back");
   const std::optional<std::string> unfinished = text_in(going_back);
   std::uint64_t first = step_;

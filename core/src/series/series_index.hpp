@@ -11,32 +11,32 @@ class SeriesName {
   explicit SeriesName(const std::string& name);
 
   [[nodiscard]] std::filesystem::path folder() const { return path_.parent_path(); }
-  /// How the name of each step's file begins.
+  /// The prefix of each step's file name.
   [[nodiscard]] std::string prefix() const { return path_.filename().string() + "-"; }
   [[nodiscard]] std::filesystem::path file_of(std::uint64_t step) const;
   [[nodiscard]] std::filesystem::path index() const { return path_.string() + ".xdmf"; }
-  /// A hidden file beside the index.
+  /// The name of a hidden file next to the index.
   [[nodiscard]] std::filesystem::path hidden(std::string_view suffix) const;
-  /// For a `FolderLock`.
+  /// The `work` phrase for the series' `FolderLock`.
   [[nodiscard]] std::string work() const;
 
  private:
   std::filesystem::path path_;
 };
 
-/// Enters a step into the index. After a kill at any moment the index is whole, and names only
-/// files that are there and belong to it.
+/// Adds a step to the XDMF index. After a kill at any moment, the index is intact and refers only
+/// to files that exist and belong to it.
 class IndexUpdate final : public Publication {
  public:
   IndexUpdate(SeriesName name, std::uint64_t step, IndexedStep entry)
       : name_(std::move(name)), step_(step), entry_(std::move(entry)) {}
 
-  /// Takes this and all later steps out of the series, and prepares the next index.
+  /// Removes this step and all later steps from the series, and prepares the next index.
   void before_naming(int fd) override;
   void after_naming() override;
 
  private:
-  /// The hidden name of an index whose last file may not have its name yet.
+  /// The hidden name of the next index, whose newest file may not have its final name yet.
   [[nodiscard]] std::filesystem::path next_index() const { return name_.hidden(".next"); }
   [[nodiscard]] XdmfSteps indexed_steps() const;
 

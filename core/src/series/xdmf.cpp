@@ -19,7 +19,7 @@ constexpr std::string_view collection_start =
 constexpr std::string_view collection_end = "</Grid><!-- all -->";
 constexpr std::string_view end_mark = "<!-- end of the steps -->";
 
-/// For an attribute's value or an element's text.
+/// Escapes text for an XML attribute value or element.
 std::string escaped(const std::string& text) {
   (void)json_string(text);
   std::string result;
@@ -40,7 +40,8 @@ std::string escaped(const std::string& text) {
   return result;
 }
 
-/// Nothing for a type that viewers lack. libhdf5 converts to the one that is named.
+/// The XDMF number type, or nullopt for a type that viewers lack. libhdf5 converts the values to
+/// the named type.
 std::optional<std::string_view> number_type_of(ValueType type) {
   using enum ValueType;
   switch (type) {
@@ -63,7 +64,8 @@ std::optional<std::string_view> number_type_of(ValueType type) {
 using Counts = std::vector<std::uint64_t>;
 
 std::string data_item(const XdmfStep& step, const PlannedArray& array, const Counts& shape) {
-  // VTK trims all but ASCII from both ends of the text.
+  // VTK trims non-ASCII characters from both ends of the text, so guard the ends with "./" and
+  // "/.".
   const auto is_ascii = [](unsigned char letter) { return letter < 0x80; };
   return fmt::format(R"(<DataItem Format="HDF" {} Dimensions="{}">{}{}:/{}{}</DataItem>)",
                      number_type_of(array.type).value_or(""), fmt::join(shape, " "),
@@ -71,15 +73,15 @@ std::string data_item(const XdmfStep& step, const PlannedArray& array, const Cou
                      escaped(array.name), is_ascii(array.name.back()) ? "" : "/.");
 }
 
-/// `shape` is that of the array's `places` first axes behind that of time, with a 1 for each axis
-/// of space that it lacks. Any further axes count components.
+/// An XDMF `Attribute` element. `shape` holds the extents of the array's first `places` axes after
+/// time, with a 1 for each spatial axis that the array lacks. Any further axes are components.
 std::string attribute(const XdmfStep& step, const PlannedArray& array, Counts shape,
                       std::size_t places, bool is_on_cells) {
   const auto components = std::span(array.shape).subspan(1 + places);
   const std::uint64_t count = product(padded(components, 1));
   if (!number_type_of(array.type) || array.box().count() == 0) return "";
   if (count > 1) shape.push_back(count);
-  // VTK takes any number of components for a "Vector", and misreads a "Matrix".
+  // VTK accepts any number of components for a "Vector", but misreads a "Matrix".
   const char* kind = count == 1 ? "Scalar" : count == 9 ? "Tensor" : "Vector";
   std::string units;
   if (array.attributes.contains("units")) {
@@ -101,8 +103,9 @@ const PlannedArray& array_named(const XdmfStep& step, const std::string& name) {
   return *std::ranges::find(step.arrays, name, &PlannedArray::name);
 }
 
-/// It has three axes even if the arrays have fewer, since viewers put a 2-D mesh into the y-z
-/// plane. VTK reads values on cells only if the mesh is `thick` on all of them.
+/// The mesh has three axes even if the arrays have fewer, since viewers put a 2-D mesh into the y-z
+/// plane. VTK reads cell values only if the mesh has a thickness along every axis, which `is_thick`
+/// provides.
 Mesh rectilinear_mesh(const XdmfStep& step, const SpaceAxes& axes, bool is_thick) {
   Counts points;
   std::string geometry;
@@ -124,7 +127,7 @@ Mesh rectilinear_mesh(const XdmfStep& step, const SpaceAxes& axes, bool is_thick
                       fmt::join(points, " "), geometry)};
 }
 
-/// There is one for each set of axes that some array lies along.
+/// Adds one mesh for each set of axes that some array is defined on.
 void add_rectilinear_meshes(const XdmfStep& step, std::vector<Mesh>& meshes) {
   std::map<std::pair<SpaceAxes, bool>, Mesh, std::greater<>> by_axes;
   for (const PlannedArray& array : step.arrays) {
@@ -190,7 +193,7 @@ std::string xdmf_meshes(const XdmfStep& step) {
 std::string xdmf_index(const XdmfSteps& steps) {
   std::map<double, std::uint64_t> last_at;
   for (const auto& [number, step] : steps) last_at[step.time] = number;
-  // VTK shows only the steps that have the form of the first.
+  // VTK shows only the steps that have the same structure as the first.
   const bool are_grids =
       std::ranges::all_of(steps, [](const auto& one) { return is_one_grid(one.second.meshes); });
   std::string text =
@@ -213,7 +216,7 @@ ParsedIndex parse_xdmf_index(const std::string& index) {
   std::optional<std::uint64_t> open;
   std::istringstream lines(index);
   for (std::string line; std::getline(lines, line);) {
-    // An editor may have indented it.
+    // Skip indentation, which an editor may have added.
     const std::string_view text =
         std::string_view(line).substr(std::min(line.find('<'), line.size()));
     if (text.starts_with(end_mark)) return {std::move(steps), true};

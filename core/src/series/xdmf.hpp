@@ -10,18 +10,18 @@
 namespace sluice::detail {
 
 struct XdmfStep {
-  /// The name of its file, with no folder.
+  /// The name of the step's file, without its folder.
   std::string file;
-  /// As they are stored.
+  /// The arrays in their stored form.
   std::span<const PlannedArray> arrays;
   const SpaceAxes& axes;
-  /// Of a layer of cells, on an axis that its array lacks.
+  /// The thickness of a layer of cells along an axis that the array lacks.
   double thickness;
   /// The names of the arrays that hold positions of particles.
   const std::set<std::string>& points;
 };
 
-/// A `Grid` element for each mesh that a viewer can show.
+/// The XML text of one `Grid` element per mesh that a viewer can show.
 [[nodiscard]] std::string xdmf_meshes(const XdmfStep& step);
 
 struct IndexedStep {
@@ -29,12 +29,13 @@ struct IndexedStep {
   std::string meshes;
 };
 using XdmfSteps = std::map<std::uint64_t, IndexedStep>;
-/// Of several steps with one time it takes the last, since VTK would show none of them.
+/// The text of the index. If several steps have the same time, only the last is listed, since VTK
+/// would otherwise show none of them.
 [[nodiscard]] std::string xdmf_index(const XdmfSteps& steps);
 
 struct ParsedIndex {
   XdmfSteps steps;
-  /// Otherwise it has been cut off, or `xdmf_index` has not made it.
+  /// False if the index is truncated, or was not written by `xdmf_index`.
   bool is_whole = false;
 };
 [[nodiscard]] ParsedIndex parse_xdmf_index(const std::string& index);
