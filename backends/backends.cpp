@@ -1,4 +1,4 @@
-// The list of backends: a new one is a folder, and a case here.
+// The list of backends. To add a backend, add its folder, and a case in `built_in_runtime`.
 
 #include "backends.hpp"
 
@@ -7,8 +7,8 @@
 namespace sluice::detail {
 namespace {
 
-/// Starts a runtime once, and remembers a refusal too. The runtime is never destroyed, so that
-/// static objects of the program can still free their memory.
+/// Starts a runtime once, and also remembers a failure to start. The runtime is never destroyed, so
+/// that the program's static objects can still free their memory.
 template <std::unique_ptr<Runtime> (*start)()>
 Runtime& started() {
   static Runtime* runtime = nullptr;
@@ -20,7 +20,7 @@ Runtime& started() {
   return *runtime;
 }
 
-/// Started with the program, so that no child is forked in the middle of that.
+/// The host runtime starts with the program, so that no fork can interrupt its initialization.
 [[maybe_unused]] const Runtime& host_runtime = started<start_host_runtime>();
 
 }  // namespace
@@ -29,7 +29,7 @@ Runtime& built_in_runtime(Backend backend) {
   switch (backend) {
     case Backend::host:
       return started<start_host_runtime>();
-// HIP over CUDA takes its place, or the two would claim the same memory.
+// HIP over CUDA replaces the CUDA backend, since both would claim the same memory.
 #if defined(SLUICE_WITH_CUDA) && !defined(__HIP_PLATFORM_NVIDIA__)
     case Backend::cuda: return started<start_cuda_runtime>();
 #endif

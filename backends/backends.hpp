@@ -4,7 +4,7 @@
 
 #include "memory/runtime.hpp"
 
-// Each backend starts its runtime, or throws an `unavailable` error with the reason.
+// Each function starts a backend's runtime, or throws `unavailable` with the reason.
 namespace sluice::detail {
 
 std::unique_ptr<Runtime> start_host_runtime();

@@ -12,7 +12,8 @@
 
 namespace sluice::detail {
 
-/// The body that CUDA and HIP share. `Api` is a table of one vendor's names.
+/// The implementation that CUDA and HIP share. `Api` is a table of one vendor's types and
+/// functions.
 template <class Api>
 class GpuRuntime : public Runtime {
  public:
@@ -49,7 +50,7 @@ class GpuRuntime : public Runtime {
   bool is_capturing(StreamHandle stream) override {
     auto state = Api::not_capturing;
     const Status status = Api::query_capture(native(stream), &state);
-    // The default stream answers so while a stream that it waits for is being captured.
+    // The default stream returns this status while a stream that it waits for is being captured.
     if (status == Api::waits_for_a_capture) {
       forget(status);
       return true;
@@ -101,7 +102,7 @@ class GpuRuntime : public Runtime {
   Location locate(const void* pointer) override {
     typename Api::PointerAttributes attributes{};
     const Status status = Api::pointer_attributes(&attributes, pointer);
-    // Older runtimes answer so for memory that they have never seen.
+    // Older runtimes return this status for memory that they do not know.
     if (status == Api::invalid_value) {
       forget(status);
       return {};
@@ -174,12 +175,13 @@ class GpuRuntime : public Runtime {
 
   void prefetch(const void* memory, std::size_t size, std::optional<int> device,
                 StreamHandle stream) override {
-    // A device without concurrent managed access refuses, and migrates at its next launch instead.
+    // A device without concurrent managed access rejects the prefetch, and migrates at its next
+    // launch.
     forget(Api::prefetch(memory, size, device, native(stream)));
   }
 
   bool is_known_idle(StreamHandle stream) override {
-    // What follows the default stream also follows other streams.
+    // Work that is ordered after the default stream must also wait for other streams.
     if (stream == nullptr || native(stream) == Api::legacy_stream()) return false;
     const Status status = Api::query_stream(native(stream));
     forget(status);
@@ -228,8 +230,8 @@ class GpuRuntime : public Runtime {
 
   static NativeStream native(StreamHandle stream) { return static_cast<NativeStream>(stream); }
 
-  /// Clears the thread's last error if it is ours, so that the program's next launch check does not
-  /// trip over it.
+  /// Clears the thread's last error if it is `status`, so that the program's next launch check does
+  /// not report Sluice's error.
   static void forget(Status status) noexcept {
     if (status != Api::success && Api::peek_last_error() == status) (void)Api::take_last_error();
   }
@@ -245,10 +247,10 @@ class GpuRuntime : public Runtime {
   }
 
  private:
-  /// What the devices of both vendors report.
+  /// The maximum pitch that the devices of both vendors report.
   static constexpr std::size_t largest_pitch = (std::size_t{1} << 31) - 1;
 
-  /// As sysfs spells it.
+  /// Returns the device's PCI address in the form that sysfs uses.
   static std::string pci_address(int device) {
     std::array<char, 32> text{};
     check(Api::pci_bus_id(text.data(), text.size(), device), "tell a device's PCI address",

@@ -10,7 +10,7 @@ struct KernelImage {
   const void* bytes;
 };
 
-/// Null if this build has none.
+/// Returns null if this build has no image for the architecture.
 [[nodiscard]] const KernelImage* kernel_image_for(std::string_view architecture);
 
 }  // namespace sluice::detail

@@ -30,7 +30,7 @@ class VendorLibrary::Handle : public File {
     constexpr int not_direct = 5020;
     FileDescription description{.handle = {.fd = fd}};
     int error = library.register_file_(&handle_, &description).error;
-    // The cuFile of CUDA 12.0 and 12.1 takes no other descriptor.
+    // The cuFile of CUDA 12.0 and 12.1 accepts only descriptors with O_DIRECT.
     if ((error == wrong_flags || error == not_direct) && turns_direct(fd)) {
       library.takes_only_o_direct_ = true;
       error = library.register_file_(&handle_, &description).error;

@@ -9,8 +9,9 @@
 
 namespace sluice::detail {
 
-/// What cuFile and hipFile share: the same calls under another prefix, with the same structures and
-/// error numbers. The library is loaded at run time, and never closed.
+/// The code that cuFile and hipFile share. They have the same functions under different prefixes,
+/// with the same structures and error numbers. The library is loaded at run time, and never
+/// unloaded.
 class VendorLibrary : public VendorIo {
  public:
   struct Outcome {
@@ -18,14 +19,14 @@ class VendorLibrary : public VendorIo {
     int runtime_error;
   };
   struct FileDescription {
-    int type = 1;  // a descriptor
+    int type = 1;  // the handle is a file descriptor
     union {
       int fd;
       void* on_windows;
     } handle{};
     const void* operations = nullptr;
   };
-  /// Below it, a failed transfer has set `errno`.
+  /// The library's own error numbers start here. After a lower number, `errno` has the cause.
   static constexpr int first_own_error = 5001;
 
   std::unique_ptr<File> open(int fd, const std::string& name) final;
@@ -33,10 +34,10 @@ class VendorLibrary : public VendorIo {
   bool may_bypass_cache() final { return takes_only_o_direct_ || has_direct_driver(); }
 
  protected:
-  /// `prefix` is that of its calls, and its name in messages.
+  /// `prefix` is the prefix of the library's functions, and also its name in error messages.
   VendorLibrary(std::string prefix, const char* file);
 
-  /// Null if this version of the library lacks it.
+  /// Returns a function of the library, or null if this version lacks it.
   template <class Function>
   [[nodiscard]] Function* find(const char* call) const {
     return reinterpret_cast<Function*>(address_of_call(call, false));
@@ -46,7 +47,7 @@ class VendorLibrary : public VendorIo {
     return reinterpret_cast<Function*>(address_of_call(call, true));
   }
 
-  /// Zero, or the library's error.
+  /// Returns 0 or the library's error number.
   [[nodiscard]] int open_driver() const { return require<Outcome()>("DriverOpen")().error; }
   [[nodiscard]] std::string describe(int error) const;
   [[nodiscard]] virtual const char* words_for(int error) const = 0;

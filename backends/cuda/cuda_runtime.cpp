@@ -115,8 +115,8 @@ struct CudaApi {
 
 class CudaRuntime : public GpuRuntime<CudaApi> {
  public:
-  // The runtime cannot go back to a device without making a context there. The driver's stack of
-  // contexts goes back to exactly what the thread had, which may be none.
+  // The runtime API cannot return to a device without creating a context there. Popping the
+  // driver's context stack restores exactly what the thread had, which may be no context.
   void visit_device(int device) override {
     // Gives the runtime its own reference, so that the context outlives the visit.
     check(cudaInitDevice(device, 0, 0), "start the device");
@@ -137,8 +137,8 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
   }
 
 #if CUDART_VERSION >= 12080
-  // One call for many copies takes 0.5 us for each, against 2 us for a call of its own. On an idle
-  // stream it takes 4 us for each, so the calls start small and keep the stream busy.
+  // A batched call takes 0.5 us per copy, compared with 2 us for a separate call. On an idle stream
+  // it takes 4 us per copy, so the batches start small and grow, which keeps the stream busy.
   void copy_many(std::span<const Copy> copies, StreamHandle stream) override {
     constexpr std::size_t most_in_one_call = 128;
     const bool is_default_stream = stream == nullptr || native(stream) == cudaStreamLegacy;
@@ -150,7 +150,7 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
     }
   }
 
-  /// False if the driver is too old for that.
+  /// Returns false if the driver is too old for batched copies.
   bool copy_in_one_call(std::span<const Copy> copies, StreamHandle stream) {
     if (!copies_in_batches_) return false;
     std::vector<void*> to;
@@ -214,7 +214,8 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
     int major = 0;
     check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, current_device()),
           "describe the device");
-    // Machine code runs on all of its major version. The driver compiles PTX for any later one.
+    // Machine code runs on every GPU of the same major version. For later GPUs, the driver compiles
+    // PTX.
     const KernelImage* image = kernel_image_for(fmt::format("sm_{}0", major));
     if (image == nullptr) image = kernel_image_for("compute_75");
     CUmodule module = nullptr;
@@ -284,7 +285,8 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
            static_cast<int>(result));
   }
 
-  /// A new thread has none, and compute-sanitizer reports each call that fails for that reason.
+  /// Whether this thread has a current context. A new thread has none, and compute-sanitizer
+  /// reports every call that fails for that reason.
   bool has_context() {
     CUcontext context = nullptr;
     return get_context_(&context) == CUDA_SUCCESS && context != nullptr;
@@ -295,7 +297,8 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
     return get_attribute_(&value, attribute, current_device()) == CUDA_SUCCESS && value != 0;
   }
 
-  /// cuFile keeps streams and buffers of a device, and never learns that a reset has ended them.
+  /// cuFile caches streams and buffers per device, and does not notice that a reset has destroyed
+  /// them.
   void require_context_known_to_cufile() {
     const std::uint64_t now = context_identity();
     if (now == 0) return;
@@ -304,7 +307,7 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
       fail(ErrorKind::unavailable, "cuFile does not outlive a reset of its device");
   }
 
-  /// Found through the runtime, so that the program starts on a machine with no driver.
+  /// Looks up a driver function through the runtime, so that the program starts without a driver.
   template <class Function>
   static Function* driver_function(const char* name) {
     void* function = nullptr;
@@ -338,7 +341,7 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
   SLUICE_DRIVER(launch_, cuLaunchKernel);
 #undef SLUICE_DRIVER
   std::atomic<bool> copies_in_batches_ = true;
-  /// By device.
+  /// For each device, the identity of the context in which cuFile was first used.
   std::vector<std::atomic<std::uint64_t>> contexts_of_cufile_ =
       std::vector<std::atomic<std::uint64_t>>(static_cast<std::size_t>(device_count()));
 };
@@ -346,7 +349,7 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
 }  // namespace
 
 std::unique_ptr<Runtime> start_cuda_runtime() {
-  // CUDA's own words are the same for an old driver as for none, and name no version.
+  // CUDA's own error message is the same for an old driver as for none, and names no version.
   int served = 0;
   if (cudaDriverGetVersion(&served) == cudaSuccess && served / 1000 < CUDART_VERSION / 1000) {
     if (served == 0) fail(ErrorKind::unavailable, "CUDA finds no driver (libcuda.so.1)");

@@ -32,7 +32,7 @@ class CufileLibrary final : public VendorLibrary {
            "cuFile does not start: {}; with CUFILE_LOGFILE_PATH set, it logs why", describe(error));
     }
     has_direct_driver_ = may_go_direct(properties);
-    // Counting costs cuFile time, so it is on only where the route is in doubt.
+    // Statistics slow cuFile down, so they are enabled only if the route is uncertain.
     if (has_direct_driver_) start_counting();
   }
 
@@ -49,8 +49,9 @@ class CufileLibrary final : public VendorLibrary {
 
   bool has_direct_driver() override { return has_direct_driver_; }
 
-  /// Each release tells of it in another place. The numbers are those of cuFile 1.20's header,
-  /// since the library may be newer than the header that Sluice was built with.
+  /// Whether cuFile may use a direct route. Each release reports this differently. The constants
+  /// are from cuFile 1.20's header, since the library may be newer than the header that Sluice was
+  /// built with.
   [[nodiscard]] bool may_go_direct(const CUfileDrvProps_t& properties) const {
     constexpr unsigned supports_peer_to_peer = 1U << 4;
     constexpr int kinds_of_storage = 15;
@@ -72,7 +73,7 @@ class CufileLibrary final : public VendorLibrary {
 #ifdef CUFILE_GPU_UUID_LEN  // came with the statistics, in cuFile 1.15
   std::optional<Counts> counts(Direction direction) override {
     if (get_statistics_ == nullptr) return std::nullopt;
-    // With room to spare: a newer library may fill in more than this header knows of.
+    // The buffer is oversized, because a newer library may write more than this header declares.
     std::array<CUfileStatsLevel3_t, 4> statistics{};
     if (get_statistics_(statistics.data()).err != CU_FILE_SUCCESS) return std::nullopt;
     const bool reads = direction == Direction::read;
@@ -84,7 +85,7 @@ class CufileLibrary final : public VendorLibrary {
       sum.bounced += reads ? gpu.n_posix_reads : gpu.n_posix_writes;
       total += reads ? gpu.n_total_reads : gpu.n_total_writes;
     }
-    // Counts that do not add up were laid out by another version, and prove nothing.
+    // Counts that do not add up come from another version's layout, and cannot be trusted.
     if (sum.direct + sum.bounced != total) return std::nullopt;
     return sum;
   }

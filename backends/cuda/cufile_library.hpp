@@ -4,7 +4,7 @@
 
 namespace sluice::detail {
 
-/// Loads and opens cuFile at first use, so that no program needs it in order to start.
+/// Loads and initializes cuFile at the first call, so that programs start without the library.
 VendorIo& cufile_library();
 
 }  // namespace sluice::detail

@@ -18,7 +18,7 @@ bool has_user_chosen_a_place() {
   if (std::getenv("CUFILE_LOGFILE_PATH") != nullptr) return true;
   const char* chosen = std::getenv("CUFILE_ENV_PATH_JSON");
   std::ifstream settings(chosen != nullptr ? chosen : "/etc/cufile.json");
-  // The only key of that name is logging.dir, which the stock file has in a comment.
+  // The only key named "dir" is logging.dir, which is commented out in the default file.
   for (std::string line; std::getline(settings, line);) {
     if (line.find("\"dir\"") < line.find("//")) return true;
   }
@@ -28,8 +28,9 @@ bool has_user_chosen_a_place() {
 
 }  // namespace
 
-// cuFile heeds no call for this, only the variable. setenv may free the list that another thread is
-// searching, so a copy takes its place instead, and that is never freed.
+// cuFile takes its log path only from the environment variable, and from no API call. setenv may
+// free the list that another thread is searching, so `environ` is pointed at a copy that is never
+// freed.
 CufileLogSilenced::CufileLogSilenced() {
   if (has_user_chosen_a_place()) return;
   const auto lock = lock_against_fork();
@@ -42,7 +43,7 @@ CufileLogSilenced::CufileLogSilenced() {
 }
 
 CufileLogSilenced::~CufileLogSilenced() {
-  // If the program has set a variable meanwhile, the list is its own again.
+  // If the program has called setenv meanwhile, `environ` is no longer the copy, and is left alone.
   if (own_environment_ != nullptr && environ == own_environment_) environ = programs_environment_;
 }
 

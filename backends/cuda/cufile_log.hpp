@@ -2,8 +2,8 @@
 
 namespace sluice::detail {
 
-/// cuFile opens its log when it starts, by default as `cufile.log` in the current folder. While
-/// this lives, it finds /dev/null named instead, unless the user has chosen a place.
+/// cuFile opens its log at startup, by default as `cufile.log` in the current folder. While this
+/// object exists, the environment names /dev/null instead, unless the user has chosen a log path.
 class CufileLogSilenced {
  public:
   CufileLogSilenced();

@@ -36,7 +36,7 @@ struct HipApi {
   static constexpr std::string_view doorbells_need = "root";
 #else
   static constexpr bool is_on_amd = true;
-  // ROCm does not support the flag. If it refuses a read-only mapping, `mapped` is unavailable.
+  // ROCm lacks the read-only flag. If it rejects a read-only mapping, `mapped` is unavailable.
   static constexpr unsigned register_read_only = 0;
   static constexpr std::string_view doorbells_need = "the driver from amdgpu-dkms";
 #endif
@@ -78,7 +78,7 @@ struct HipApi {
   static constexpr auto query_stream = hipStreamQuery;
   static constexpr auto query_event = hipEventQuery;
 #ifdef __HIP_PLATFORM_NVIDIA__
-  // This platform's headers lack the two.
+  // HIP's headers for NVIDIA lack these two functions.
   static Status exchange_capture_mode(hipStreamCaptureMode* mode) {
     return hipCUDAErrorTohipError(cudaThreadExchangeStreamCaptureMode(mode));
   }
@@ -90,7 +90,7 @@ struct HipApi {
   static constexpr auto query_capture = hipStreamIsCapturing;
 #endif
 
-  /// Older headers have no name for it.
+  /// Older headers have no name for the legacy default stream.
   static Stream legacy_stream() {
     return reinterpret_cast<Stream>(1);  // NOLINT(performance-no-int-to-ptr)
   }
@@ -98,7 +98,7 @@ struct HipApi {
   static Status allocate_device(void** memory, std::size_t size) { return hipMalloc(memory, size); }
 
   static Status allocate_pinned(void** memory, std::size_t size) {
-    // Rings live here, and without the flag HIP_HOST_COHERENT would decide.
+    // Rings are stored here and must be coherent. Without the flag, HIP_HOST_COHERENT would decide.
     return hipHostMalloc(memory, size, hipHostMallocPortable | hipHostMallocCoherent);
   }
 
@@ -109,7 +109,7 @@ struct HipApi {
   static Status host_register(void* memory, std::size_t size, unsigned flags) {
     const Status status = hipHostRegister(memory, size, flags);
     if (!is_on_amd || status != invalid_value || (flags & register_io_memory) == 0) return status;
-    // ROCm 7.0 and 7.1 refuse the flag, which earlier releases ignore.
+    // ROCm 7.0 and 7.1 reject the I/O memory flag, which earlier releases ignore.
     (void)take_last_error();
     return hipHostRegister(memory, size, flags & ~register_io_memory);
   }
@@ -142,11 +142,12 @@ struct HipApi {
 
 class HipRuntime : public GpuRuntime<HipApi> {
  public:
-  /// On AMD a View is coarse-grained: the GPU's cache meets other writers only between kernels.
+  /// On AMD, a View's memory is coarse-grained: it is coherent with other writers only between
+  /// kernels.
   bool is_coherent_in_kernels() override { return !HipApi::is_on_amd; }
 
 #ifdef __HIP_PLATFORM_NVIDIA__
-  // This platform leaves out HIP's own calls for counters.
+  // HIP for NVIDIA lacks the calls for stream counters, so these functions call CUDA's driver.
   std::uint64_t* create_counter() override {
     return static_cast<std::uint64_t*>(allocate(MemoryKind::pinned, sizeof(std::uint64_t)));
   }
@@ -176,7 +177,7 @@ class HipRuntime : public GpuRuntime<HipApi> {
   LoadedKernels load_kernels() override {
     hipDeviceProp_t properties{};
     check(hipGetDeviceProperties(&properties, current_device()), "describe the device");
-    // Features follow a colon, and the kernels suit any.
+    // Strip the target features after the colon, since the kernels work with any features.
     const std::string_view target = properties.gcnArchName;
     const std::string_view architecture = target.substr(0, target.find(':'));
     const KernelImage* image = kernel_image_for(architecture);
@@ -223,7 +224,7 @@ class HipRuntime : public GpuRuntime<HipApi> {
     forget(hipDeviceGetAttribute(&can_wait, hipDeviceAttributeCanUseStreamWaitValue,
                                  current_device()));
     if (can_wait == 0) return nullptr;
-    // A stream waits only for signal memory, which the host reaches too.
+    // A stream can wait only on signal memory, which the host can also access.
     void* counter = nullptr;
     check(hipExtMallocWithFlags(&counter, sizeof(std::uint64_t), hipMallocSignalMemory),
           "allocate a signal");
@@ -263,7 +264,8 @@ class HipRuntime : public GpuRuntime<HipApi> {
  private:
   using Export = int(const void* memory, std::size_t size, int* fd, std::uint64_t* offset);
 
-  /// From the HSA runtime under HIP: it has had the call for longer, and tells the offset.
+  /// Returns the export function of the HSA runtime beneath HIP. HSA has had this function for
+  /// longer than HIP has, and also returns the offset.
   static Export* exporter() {
     static void* const function = dlsym(RTLD_DEFAULT, "hsa_amd_portable_export_dmabuf");
     if (function != nullptr) return reinterpret_cast<Export*>(function);

@@ -12,7 +12,8 @@
 namespace sluice::detail {
 namespace {
 
-/// Both now and at the program's start, since hipFile reads a setting once, at a moment of its own.
+/// Whether `variable` has this value now, and also had it at the program's start. Both matter,
+/// since hipFile reads each setting once, at an unspecified time.
 bool has_always_been(const std::string& variable, const char* value) {
   const char* now =
       std::getenv(variable.c_str());  // NOLINT(concurrency-mt-unsafe): as hipFile does
@@ -35,7 +36,7 @@ class HipfileLibrary final : public VendorLibrary {
   bool has_direct_driver() override { return true; }
   std::optional<Counts> counts(Direction /*direction*/) override { return std::nullopt; }
 
-  /// hipFile has no call that tells how it has served a request. Only its settings prove anything.
+  /// hipFile cannot report how it has served a request, so only its settings determine the route.
   std::optional<Route> settled_route() override {
     if (has_always_been("HIPFILE_FORCE_COMPAT_MODE", "true")) return Route::hipfile_compat;
     return has_always_been("HIPFILE_ALLOW_COMPAT_MODE", "false") ? Route::hipfile_direct

@@ -4,7 +4,7 @@
 
 namespace sluice::detail {
 
-/// Loads and opens hipFile at first use, so that no program needs it in order to start.
+/// Loads and initializes hipFile at the first call, so that programs start without the library.
 VendorIo& hipfile_library();
 
 }  // namespace sluice::detail

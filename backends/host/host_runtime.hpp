@@ -7,7 +7,7 @@
 
 namespace sluice::detail {
 
-/// The CPU as a device: every operation has ended when its call returns.
+/// The CPU as a device. Every operation is synchronous.
 class HostRuntime : public Runtime {
  public:
   int device_count() override { return 1; }
@@ -39,7 +39,7 @@ class HostRuntime : public Runtime {
   void await_event(EventHandle /*event*/, StreamHandle /*stream*/) override {}
 
  private:
-  /// Guarded by the lock against forks.
+  /// Guarded by `lock_against_fork`.
   std::map<void*, Pages> allocations_;
 };
 

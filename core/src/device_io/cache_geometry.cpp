@@ -12,14 +12,15 @@ namespace sluice::detail {
 namespace {
 
 constexpr std::size_t usual_line_bytes = 4 * kib;
-/// A slot names its line by a number from one on.
+/// A slot identifies its line by a 32-bit number that starts at 1.
 constexpr std::uint64_t most_lines = 0xffffffff;
-/// A ring's commands and tallies then come to less than 2 % of the cache.
+/// With one ring per this many cache bytes, a ring's commands and counters take under 2 % of the
+/// cache.
 constexpr std::size_t cache_bytes_for_a_ring = 128 * kib;
-/// A command for each thread of a warp. A wider wavefront seldom has more misses.
+/// One command per thread of a warp. A wider wavefront seldom has more misses than this.
 constexpr unsigned commands_of_a_round = 32;
-/// A cohort holds its ring for some 30 microseconds, mostly for a few lines, so it takes many small
-/// rings to fill a link.
+/// The limit on the bounce buffers of all rings. A cohort holds its ring for about 30 microseconds,
+/// usually for only a few lines, so saturating PCIe takes many small rings.
 constexpr std::size_t most_bounce_bytes = 64 * mib;
 constexpr unsigned most_tallies = 1024;
 
@@ -66,7 +67,8 @@ CacheGeometry::CacheGeometry(std::uint64_t value_count, std::size_t value_bytes,
          line_bytes, most_cache_slots);
   }
   slots = static_cast<std::uint32_t>(wanted);
-  // A hit on trial updates no heat, which a cache that never evicts has no use for.
+  // If all lines fit, nearly all slots are trial slots. Hits in those skip updating the line's
+  // heat, which a cache that never evicts does not need.
   trial_slots = lines <= slots ? slots - 1 : std::max(slots / 8, 1U);
 
   const std::uint64_t cache_bytes = std::uint64_t{slots} * line_bytes;

@@ -7,9 +7,9 @@
 
 namespace sluice::detail {
 
-/// How large the parts of a cache are. Throws for options that are past a limit.
+/// The sizes of a cache's parts. The constructor throws if an option exceeds a limit.
 struct CacheGeometry {
-  /// `usual_cache_bytes` is for options that name no size.
+  /// `usual_cache_bytes` is the cache size to use if the options give none.
   CacheGeometry(std::uint64_t value_count, std::size_t value_bytes, int concurrency,
                 std::size_t usual_cache_bytes, const CacheOptions& options);
 
@@ -22,7 +22,8 @@ struct CacheGeometry {
   KernelOptions rings;
 };
 
-/// A quarter of what is free on a GPU. The host has the page cache too, and so takes little.
+/// Returns the default cache size. On a GPU it is a quarter of the free memory. On the host it is
+/// small, since the host also has the page cache.
 [[nodiscard]] std::size_t usual_cache_bytes(Device device);
 
 }  // namespace sluice::detail

@@ -39,7 +39,7 @@ CacheSession::CacheSession(Stream stream, int concurrency, CachedRange range,
     const File* file = share.drive->cached_file();
     if (file != nullptr && share.range.size > 0) validators_.emplace_back(*file);
   }
-  // Checksums say something about later reads only if the file is watched from before the check.
+  // A checksum check covers later reads only if the file is watched from before the check.
   if (range_.checksummed_array) start_watching();
 }
 
@@ -47,7 +47,7 @@ void CacheSession::open_rings() {
   auto fresh = std::make_unique<KernelSession>(range_.storage.state(), stream_, slots_, true,
                                                geometry_.rings);
   fresh->leave_the_end_to_its_owner();
-  // What changes in them from one kernel to the next concerns only writes.
+  // One copy suffices: the fields of a RingSet that change between kernels concern only writes.
   copy_and_wait(device_, &layout_.state->rings, &fresh->ring_set(), sizeof(RingSet));
   reads_ = std::move(fresh);
 }
@@ -99,7 +99,7 @@ void CacheSession::start_watching() {
   Volume& volume = range_.storage.state()->volume;
   if (range_.file) range_.file->require_unchanged();
   volume.require_inside(Direction::read, range_.bytes);
-  // Rings take a file that is shorter than they found it for one that was cut under a kernel.
+  // Reopen the rings if the file has shrunk, or they would report a truncation during a kernel.
   if (volume.size() < reads_->ring_set().target_size) open_rings();
   watch_.emplace(volume, range_.bytes);
   revalidate();
@@ -123,10 +123,10 @@ bool CacheSession::may_be_stale() const {
 
 const CacheLayout& CacheSession::begin(const std::function<void()>& fence) {
   if (watch_) {
-    // The validators come first, since their writeback can move a file's time.
+    // Run the validators first, since their writeback can update a file's timestamp.
     const bool is_in_doubt = may_be_stale();
     const bool has_changed = watch_->has_seen_a_change();
-    // A change after a handle has been given is for `collect` to report.
+    // If a handle has already been given out, leave the change for `collect` to report.
     if (has_changed && !has_given_handle_) {
       fence();
       empty();
@@ -157,7 +157,7 @@ Receipt CacheSession::collect(KernelSession::Occasion occasion) {
     }
     if (was_used && range_.checksummed_array && may_be_stale()) range_.verify_checksums();
   } catch (...) {
-    // Lines may hold anything, and those of failed reads are still claimed.
+    // The lines may hold wrong data, and the lines of failed reads are still claimed.
     empty();
     throw;
   }
@@ -197,7 +197,7 @@ void CacheSession::fail_as(const CacheMisuse& misuse) const {
          "a kernel copied from {} into a View that has gaps, is not row-major, or is null",
          range_.title);
   }
-  // A negative index has become a huge one on its way here.
+  // Print the index as signed, since a negative index has been converted to a huge unsigned value.
   const auto first = static_cast<std::int64_t>(misuse.first);
   fail(ErrorKind::out_of_range, "{} has {} values, and so {}", range_.title, size(),
        misuse.count == 1 ? fmt::format("no index {}", first)

@@ -11,8 +11,8 @@
 
 namespace sluice::detail {
 
-/// What stands behind a `CacheService`: the cache's memory, a `KernelSession` whose window is the
-/// slots, and a watch on the storage that keeps the lines from going stale.
+/// The state behind a `CacheService`: the cache's memory, a `KernelSession` that reads into the
+/// cache's slots, and a watch on the storage that keeps lines from going stale.
 class CacheSession {
  public:
   CacheSession(Stream stream, int concurrency, CachedRange range, const CacheOptions& options);
@@ -35,7 +35,8 @@ class CacheSession {
   void drop_lines();
   void empty();
   void start_watching();
-  /// With no line in the cache. Lines that are read afterwards hold until `may_be_stale`.
+  /// The cache must be empty. Lines that are read afterwards are valid until `may_be_stale` is
+  /// true.
   void revalidate();
   [[nodiscard]] bool may_be_stale() const;
   [[nodiscard]] CacheStatistics take_statistics();
@@ -48,18 +49,18 @@ class CacheSession {
   CachedRange range_;
   CacheGeometry geometry_;
   Buffer slots_;
-  /// The entries, and then the owners.
+  /// The table's entries, followed by the owner of each slot.
   Buffer table_;
-  /// A `CacheState`, and then the tallies.
+  /// A `CacheState`, followed by the `CacheTally` counters.
   Buffer shared_;
   std::unique_ptr<KernelSession> reads_;
   CacheLayout layout_;
-  /// Begun at the last `empty`. Without it, the cache holds nothing.
+  /// Created at the first use after `empty`. While there is no watch, the cache holds no lines.
   std::optional<ChangeWatch> watch_;
-  /// One for each file or block device that holds some of the range.
+  /// One validator per file or block device that stores a part of the range.
   std::deque<CacheValidator> validators_;
   bool has_given_handle_ = false;
-  /// The sums of the tallies at the last `collect`.
+  /// The sums of the `CacheTally` counters at the last `collect`.
   CacheTally counted_;
   CacheStatistics statistics_;
 };

@@ -9,7 +9,8 @@
 namespace sluice::detail {
 namespace {
 
-/// It follows the array's name in a sentence.
+/// Returns why the array is not one plain row-major range, or null. The text follows the array's
+/// name in an error message.
 const char* why_not_in_one_piece(const ArrayDescription& array) {
   if (array.box().count() == 0) return nullptr;
   if (array.is_decoded() || (!array.boxes.empty() && array.boxes.front().chunk_extents))

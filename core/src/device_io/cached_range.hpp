@@ -9,24 +9,24 @@
 
 namespace sluice::detail {
 
-/// The values that a cache stands in front of, back to back in a storage. Making one throws unless
-/// they are all there.
+/// The contiguous values in a storage that a cache serves. The constructors throw unless the
+/// storage contains all of the values.
 struct CachedRange {
   CachedRange(const Storage& from, std::uint64_t offset, std::uint64_t values,
               std::size_t size_of_one);
-  /// Row-major.
+  /// The array must be stored row-major.
   CachedRange(const StoredArray& array, ValueType type);
 
-  /// A kernel checks no checksums, so this reads an array that has them, whole. Throws
-  /// `wrong_bytes`.
+  /// Reads the whole array and verifies its checksums, if it has any, because kernels do not verify
+  /// them. Throws `wrong_bytes` on a mismatch.
   void verify_checksums() const;
 
   Storage storage;
   Extent bytes;
   std::size_t value_bytes;
-  /// For messages.
+  /// The name for error messages.
   std::string title;
-  /// Set for an array, whose header holds only as long as its file stays the same.
+  /// Set for a stored array, whose header is valid only while its file stays unchanged.
   std::shared_ptr<const OpenFile> file;
   std::optional<StoredArray> checksummed_array;
 };

@@ -22,14 +22,16 @@ NvmeDrive* drive_of(StorageState& storage) {
   return volume.cached_file() == nullptr ? dynamic_cast<NvmeDrive*>(volume.sole_drive()) : nullptr;
 }
 
-/// A runtime pins a page once, and all readers need the same doorbells and the same edge flags.
+/// Shares pinned memory between readers. A runtime can pin a page only once, and all readers need
+/// the same doorbells and the same edge flags.
 class SharedPinnings {
  public:
   std::shared_ptr<Pinning> share(Device device, std::span<std::uint32_t> words, Access access) {
     const std::lock_guard lock(mutex_);
     std::weak_ptr<Pinning>& known = by_place_[{device.runtime, words.data()}];
     if (auto pinning = known.lock()) return pinning;
-    // The module maps a page when it is first touched, and a runtime takes only mapped ones.
+    // Touch every page: sluice.ko maps a page at its first use, and a runtime pins only mapped
+    // pages.
     for (std::size_t word = 0; word < words.size(); word += page_bytes / sizeof(std::uint32_t))
       (void)load_relaxed(&words[word]);
     const std::size_t lead = address_of(words.data()) % page_size();
@@ -57,7 +59,7 @@ KernelRings::Layout::Layout(const NvmeDrive* drive, const KernelOptions& options
       bounce_bytes(static_cast<std::uint32_t>(round_up(
           options.round_bytes != 0 ? options.round_bytes : usual_round_bytes, page_bytes))) {
   if (drive != nullptr) {
-    // Rings of one page have consecutive bus addresses wherever they lie.
+    // A ring that fits one page always has consecutive bus addresses.
     constexpr std::uint32_t slots_in_a_page = page_bytes / sizeof(nvme::Submission);
     slots = std::min({slots, slots_in_a_page, drive->controller().identity().max_queue_entries});
     bounce_bytes = static_cast<std::uint32_t>(round_up(bounce_bytes, drive->block_size()));
@@ -103,7 +105,7 @@ KernelRings::KernelRings(StorageState& storage, Device device, const KernelOptio
   try {
     create_queues(rings_that_fit(options));
     if (auto* software = dynamic_cast<nvme::SoftwareController*>(&transport)) {
-      // One CPU is left to the thread that waits for the kernel, or runs it.
+      // Leave one CPU for the thread that waits for the kernel, or runs it on the host.
       const unsigned spare = std::max(default_threads(device.numa_node()), 2U) - 1;
       servers_.emplace(*software, queues_,
                        std::min(options.threads != 0 ? options.threads : spare, count()),
@@ -119,7 +121,7 @@ void KernelRings::start_software_controller(StorageState& storage, unsigned ring
   for (const Share& share : storage.volume.shares({})) {
     if (auto* relayed = dynamic_cast<NvmeDrive*>(share.drive)) relayed->controller().require_own();
   }
-  // The session keeps the storage, and so its volume.
+  // A non-owning pointer, since the session keeps the storage and its volume alive.
   const std::shared_ptr<Volume> volume(std::shared_ptr<void>(), &storage.volume);
   medium_ = std::make_shared<WatchedMedium>(volume, storage.own->mappings.large_one());
   nvme::SoftwareSettings settings{{{medium_}}};

@@ -15,9 +15,9 @@
 
 namespace sluice::detail {
 
-/// Queue pairs that a kernel drives, with their bounce memory, all in host memory that both the
-/// kernel and the controller reach. The controller is the target's own if that is a drive, and
-/// otherwise a software one in front of its file or its members.
+/// The NVMe queue pairs that a kernel drives, and their bounce buffers. All are in host memory that
+/// both the kernel and the controller can access. If the target is an NVMe drive, its own
+/// controller is used. Otherwise a software controller serves the target's file or members.
 class KernelRings {
  public:
   KernelRings(StorageState& storage, Device device, const KernelOptions& options);
@@ -29,32 +29,34 @@ class KernelRings {
   [[nodiscard]] std::uint32_t count() const { return static_cast<std::uint32_t>(queues_.size()); }
   [[nodiscard]] std::uint32_t depth() const { return layout_.slots - 1; }
   [[nodiscard]] std::uint32_t bounce_bytes() const { return layout_.bounce_bytes; }
-  /// With the kernel's addresses, and no commands yet.
+  /// Returns a ring with the addresses that the kernel uses. The caller sets its `commands` table.
   [[nodiscard]] TeamRing ring(std::uint32_t index) const;
   [[nodiscard]] const nvme::DmaMapping& mapping() const { return mapped_->mapping; }
   [[nodiscard]] std::uintptr_t kernel_address(std::uintptr_t host_address) const {
     return host_address - address_of(pages_.data()) + address_of(for_kernel_);
   }
-  /// `sink_bytes` that reads may overwrite, for no one to look at.
+  /// Returns a buffer of `sink_bytes` bytes for reads whose data is discarded.
   [[nodiscard]] const std::byte* sink() const { return pages_.data() + Layout::doorbell_bytes; }
   static constexpr std::size_t sink_bytes = most_bytes_per_team_command + 4 * nvme::page_bytes;
 
-  /// With the kernel's address. Null unless the kernels have to rewrite partial blocks.
+  /// Returns the kernel's address of the `EdgeLock` flags, or null unless the kernels must
+  /// read-modify-write partial blocks.
   [[nodiscard]] std::uint32_t* edge_flags() const;
   [[nodiscard]] std::uint32_t edge_party() const { return edge_party_->number(); }
 
-  /// What the software controller works on; null for a drive.
+  /// Returns the software controller's backing store, or null for a real drive.
   [[nodiscard]] WatchedMedium* medium() const { return medium_.get(); }
 
   void wake();
   void lend_thread(std::uint32_t ring) {
     if (servers_) servers_->lend_thread(ring);
   }
-  /// When this returns, no command of these rings touches memory.
+  /// Deletes the queues. Afterwards, no command of these rings accesses memory.
   void close() noexcept;
 
  private:
-  /// The software controller's doorbells, the sink, and then these parts for each ring.
+  /// The memory holds the software controller's doorbells, then the sink, and then the rings. The
+  /// offsets below are relative to the start of a ring.
   struct Layout {
     static constexpr std::size_t doorbell_bytes =
         round_up(nvme::doorbell_bytes_for(nvme::most_given_queues + 1), 64 * kib);

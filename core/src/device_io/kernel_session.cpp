@@ -54,7 +54,7 @@ KernelSession::KernelSession(std::shared_ptr<StorageState> storage, Stream strea
   set_.memory_size = memory.size();
   set_.own_bus = place_on_device(rings_.mapping());
   set_.own_bus.start = rings_.kernel_address(set_.own_bus.start);
-  // As before a host thread's first read, one block shows that DMA arrives at all.
+  // Read one block to check that DMA data arrives, as a host thread does before its first read.
   if (std::byte first{}; target.traits().needs_mapping && set_.target_size > 0)
     target.move({Direction::read, &first, 1, 0});
   if (memory.size() > 0 && device_.runtime->is_coherent_in_kernels()) map_memory(memory, writable);
@@ -63,12 +63,13 @@ KernelSession::KernelSession(std::shared_ptr<StorageState> storage, Stream strea
 
 KernelSession::~KernelSession() {
   try {
-    // This also lets commit() know how writes went that no finish() has followed.
+    // This also tells commit() the outcome of writes that no finish() has followed.
     if (is_collected_at_end_ && !final_failure_) collect(Occasion::end);
   } catch (const std::exception& error) {
     report_unseen(std::string("a KernelReader that nobody finished failed: ") + error.what());
   }
-  // Before the mappings go, since a kernel may have left commands in flight.
+  // Close the rings before the mappings are destroyed, since a kernel may have left commands in
+  // flight.
   rings_.close();
 }
 
@@ -85,8 +86,8 @@ nvme::BusMap KernelSession::place_on_device(const nvme::DmaMapping& mapping) {
   return map;
 }
 
-/// Memory that the controller cannot reach is no failure: the teams bounce, and the receipt says
-/// so.
+/// It is not an error if the controller cannot access the memory. The teams then use bounce
+/// buffers, and the receipt says so.
 void KernelSession::map_memory(ConstSpan memory, bool writable) {
   NvmeDrive& target = rings_.target();
   if (&target == storage_->volume.sole_drive()) held_ = storage_->held_buffer(memory);
@@ -104,7 +105,8 @@ void KernelSession::map_memory(ConstSpan memory, bool writable) {
   prepare_ordering_read(memory.space());
 }
 
-/// It starts just before the end of a page, and so has three pages and needs a list.
+/// The ordering read starts just before the end of a page, so it spans three pages and needs a PRP
+/// list. The list is in the GPU's memory.
 void KernelSession::prepare_ordering_read(Space space) {
   const auto size = static_cast<std::uint32_t>(round_up(nvme::page_bytes + 8, set_.block_size()));
   if (size > std::min<std::uint64_t>(controller().largest_transfer(), set_.target_size))
@@ -152,14 +154,14 @@ const RingSet& KernelSession::begin() {
   if (peer_) {
     PeerProof& proof = rings_.target().peer_proof();
     proof.require_trust(*peer_);
-    // A kernel cannot read its first write back, so it bounces until the host has done so.
+    // A kernel cannot verify its first write, so writes bounce until the host has verified one.
     set_.writes_in_place = proof.has_proven_writing(*peer_);
   }
   auto& ledger = storage_->writes;
   set_.can_write = storage_->mode != Mode::read && !(ledger && ledger->is_committed());
   if (set_.can_write && ledger && !writes_) writes_.emplace(*ledger);
   if (WatchedMedium* medium = rings_.medium()) {
-    // Kernels may be running on an earlier handle, and their file must stay watched as it is.
+    // Do not restart the watch while kernels may be running with an earlier handle.
     if (!has_given_handle_) medium->start_watching();
     medium->heed_the_guard();
   }
@@ -223,7 +225,7 @@ Receipt KernelSession::take_outcome(const RingFailure& failure, Occasion occasio
   std::string cause;
   if (WatchedMedium* medium = rings_.medium()) {
     cause = medium->take_failure();
-    // What becomes of a file after the last finish() is no failure of this reader.
+    // A change to the file after the last finish() is not a failure of this reader.
     if (occasion == Occasion::finish || receipt.bytes() > 0 || failure.status != 0)
       medium->require_whole();
     if (receipt.bytes() > 0) medium->require_untruncated();
@@ -235,7 +237,7 @@ Receipt KernelSession::take_outcome(const RingFailure& failure, Occasion occasio
 void KernelSession::give_up(const Error& error) {
   rings_.close();
   final_failure_ = error;
-  // A kernel that still has a handle must not ring doorbells that are no longer ours.
+  // A kernel that still has a handle must not ring the doorbells of deleted queues.
   for (TeamRing& ring : ring_states_) ring.lease = lease_closed;
   const RingFailure lost{.controller_lost = 1};
   copy(set_.rings, ring_states_.data(), ring_states_.size() * sizeof(TeamRing));

@@ -12,8 +12,8 @@
 
 namespace sluice::detail {
 
-/// What stands behind a `KernelService`: it lays out the teams' shared state in the memory of
-/// their device, and turns what they left there into a receipt or an error.
+/// The state behind a `KernelService`. It lays out the teams' shared state in device memory, and
+/// afterwards turns the teams' results into a receipt or an error.
 class KernelSession {
  public:
   KernelSession(std::shared_ptr<StorageState> storage, Stream stream, ConstSpan memory,
@@ -27,12 +27,12 @@ class KernelSession {
   /// Throws in a forked child.
   void require_own() const;
   [[nodiscard]] const RingSet& begin();
-  /// What `begin` returns, but for what it decides about writes.
+  /// Returns the same object as `begin`, without updating the fields that control writes.
   [[nodiscard]] const RingSet& ring_set() const { return set_; }
   Receipt collect(Occasion occasion = Occasion::finish);
-  /// Whether a failure has cost it its rings.
+  /// Whether a failure has closed the session's rings permanently.
   [[nodiscard]] bool has_given_up() const { return final_failure_.has_value(); }
-  /// For an owner that makes the last `collect` itself.
+  /// Tells the destructor not to call `collect`, because the owner makes that last call itself.
   void leave_the_end_to_its_owner() { is_collected_at_end_ = false; }
   [[nodiscard]] nvme::Controller& controller() const { return rings_.target().controller(); }
 
@@ -56,17 +56,17 @@ class KernelSession {
   Device device_;
   Space device_space_;
   Space memory_space_;
-  /// The Buffer that the memory lies in, if any.
+  /// The Buffer that contains the memory, if any.
   std::shared_ptr<const void> memory_owner_;
   KernelRings rings_;
   std::shared_ptr<const HeldBuffer> held_;
   std::unique_ptr<PreparedBuffer> prepared_;
   Route in_place_route_ = Route::emulated;
-  /// Set if the drive reaches the memory in that device itself.
+  /// Set if the drive accesses the memory on this device directly, by peer-to-peer DMA.
   std::optional<Device> peer_;
   std::list<Buffer> on_device_;
   std::unique_ptr<PreparedBuffer> ordering_list_;
-  /// As it was last put on the device, or fetched from there.
+  /// The host's copy of the rings' state, as last copied to or from the device.
   std::vector<TeamRing> ring_states_;
   RingSet set_;
   bool has_given_handle_ = false;

@@ -13,8 +13,9 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-/// A kernel has no way to wake a thread, so a request that comes after a quiet spell waits for
-/// the end of a nap. That is at most a tenth of the spell.
+/// An idle thread spins, then yields, then sleeps. A kernel cannot wake a thread, so a request
+/// after an idle period waits for the current sleep to end. A sleep lasts at most a tenth of the
+/// idle period so far.
 constexpr Clock::duration spinning_time = 50us;
 constexpr Clock::duration wakeful_time = 2ms;
 constexpr Clock::duration longest_nap = 5ms;
@@ -32,7 +33,7 @@ RingServers::RingServers(nvme::SoftwareController& controller, std::vector<std::
       }));
     }
   } catch (const Error&) {
-    // An idle thread looks at all queues, so one is enough.
+    // An idle thread polls all queues, so one thread is enough.
     if (threads_.empty() && !teams_serve_too) throw;
   } catch (...) {
     stop();
@@ -57,8 +58,8 @@ bool RingServers::serve_some(std::size_t first, std::size_t end) {
   return served;
 }
 
-// A thread keeps to its own rings while they have work, and otherwise helps with one other thread's
-// worth of them.
+// A thread serves its own rings while they have work. Otherwise it polls the same number of other
+// threads' rings.
 void RingServers::serve(std::size_t first, std::size_t end) {
   std::size_t other = end;
   const auto help = [&] {

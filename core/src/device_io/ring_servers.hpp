@@ -11,20 +11,21 @@
 
 namespace sluice::detail {
 
-/// The threads of a software controller whose rings belong to a kernel. They make no call to a GPU
-/// runtime, since that could wait for the very kernel that is waiting for them.
+/// The threads that run a software controller for a kernel's rings. They never call into a GPU
+/// runtime, since such a call could wait for the very kernel that is waiting for them.
 class RingServers {
  public:
-  /// At the process's limit there are fewer threads. With `teams_serve_too`, there may be none.
+  /// At the process's thread limit, fewer threads start. With `teams_serve_too`, even zero threads
+  /// are acceptable.
   RingServers(nvme::SoftwareController& controller, std::vector<std::uint16_t> queues,
               unsigned threads, int node, bool teams_serve_too);
   RingServers(const RingServers&) = delete;
   RingServers& operator=(const RingServers&) = delete;
   ~RingServers() { stop(); }
 
-  /// Ends their naps, because a kernel is about to start.
+  /// Wakes the sleeping threads, because a kernel is about to start.
   void wake();
-  /// The caller serves one of the queues, by its place in the list.
+  /// Serves one queue on the calling thread. `index` refers to the constructor's `queues`.
   void lend_thread(std::size_t index) { (void)serve_some(index, index + 1); }
 
  private:

@@ -68,7 +68,8 @@ int WatchedMedium::read(std::byte* to, std::size_t size, std::uint64_t offset) {
 
 int WatchedMedium::write(const std::byte* from, std::size_t size, std::uint64_t offset) {
   const int refusal = errno_of([&] {
-    // The write would make a file that was cut here grow back, with zeros, and no canary would die.
+    // If the file was truncated in its unwatched part, this write would regrow it with zeros
+    // unnoticed.
     if (offset + size > watched_bytes_) require_whole();
     volume().before_write({offset, size});
   });

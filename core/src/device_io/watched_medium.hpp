@@ -9,27 +9,28 @@
 
 namespace sluice::detail {
 
-/// What the software controller of a KernelReader works on. A kernel uses its bytes at once, and a
-/// look at the file for each command would cost more than the command. So canaries watch for a
-/// truncation while kernels run, and the few bytes that they cannot watch are checked as they are
-/// read.
+/// The backing store of a KernelReader's software controller. A kernel uses data as soon as it
+/// arrives, and a status query per command would cost more than the command. So canaries watch for
+/// a truncation while kernels run, and the few bytes that canaries cannot watch are checked as they
+/// are read.
 class WatchedMedium : public VolumeMedium {
  public:
-  /// Reads come out of `held` as long as that is safe. If it is null, small ones come out of a
-  /// mapping of the medium's own.
+  /// Reads copy from the mapping `held` while that is safe. If `held` is null, small reads use a
+  /// mapping that the medium creates.
   WatchedMedium(const std::shared_ptr<Volume>& volume, std::shared_ptr<const HeldMapping> held);
 
   int read(std::byte* to, std::size_t size, std::uint64_t offset) override;
   int write(const std::byte* from, std::size_t size, std::uint64_t offset) override;
 
-  /// Before kernels start, with no command in flight.
+  /// Call this before kernels start, with no command in flight.
   void start_watching();
-  /// Before each kernel, since the program may have installed a handler of SIGBUS at any time, and
-  /// an overlay may have copied the file from under its mapping.
+  /// Disables the mapping if it is unsafe. Call this before each kernel: the program may have
+  /// installed a SIGBUS handler at any time, and overlayfs may have copied the file up.
   void heed_the_guard();
-  /// After the kernels have ended. Throws if a file is now too short, or has been replaced.
+  /// Throws if a file is now too short, or has been replaced. Call this after the kernels have
+  /// finished.
   void require_whole();
-  /// Throws if a file has been truncated since the watching began.
+  /// Throws if a file has been truncated since `start_watching`.
   void require_untruncated() const;
 
  private:
@@ -37,7 +38,7 @@ class WatchedMedium : public VolumeMedium {
 
   std::shared_ptr<const HeldMapping> held_;
   std::optional<Canaries> canaries_;
-  /// The canaries watch the volume up to here.
+  /// The canaries watch the volume up to this offset.
   std::uint64_t watched_bytes_ = 0;
 };
 

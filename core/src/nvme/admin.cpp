@@ -10,7 +10,7 @@
 namespace sluice::detail::nvme {
 namespace {
 
-/// Hyper-V's controller takes only multiples of this.
+/// Hyper-V's controller accepts only admin queue sizes that are multiples of 64.
 constexpr std::uint32_t admin_slots = 64;
 
 constexpr std::uint8_t delete_submission_queue = 0x00;
@@ -38,7 +38,8 @@ Admin::~Admin() {
     registers_.throw_if_abandoned();
     registers_.shut_down(shutdown_time_);
   } catch (const Error&) {
-    // Whatever had to be durable was flushed by sync(), which reports its own failures.
+    // The error is ignored: sync() has flushed all data that must be durable, and reports its
+    // failures.
   }
   registers_.stop();
 }
@@ -81,7 +82,7 @@ void Admin::allow_retry_delays() {
 }
 
 std::uint32_t Admin::request_queues(std::uint32_t wanted) {
-  // Both counts, there and back, are zero-based.
+  // The counts are zero-based, both in the request and in the result.
   const std::uint32_t granted = run({.opcode = set_features,
                                      .dword10 = number_of_queues_feature,
                                      .dword11 = (wanted - 1) << 16 | (wanted - 1)},

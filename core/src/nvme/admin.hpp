@@ -8,15 +8,15 @@
 
 namespace sluice::detail::nvme {
 
-/// A queue pair's memory, as the controller sees it.
+/// The bus addresses and the size of a queue pair's rings.
 struct RingAddresses {
   std::uint64_t submissions = 0;
   std::uint64_t completions = 0;
   std::uint32_t slots = 0;
 };
 
-/// The admin queue and its commands (section 5), for one thread at a time. The controller is
-/// enabled for as long as this lives.
+/// The admin queue and its commands (NVMe specification, section 5). One thread may use it at a
+/// time. The constructor enables the controller, and the destructor shuts it down.
 class Admin {
  public:
   explicit Admin(Registers& registers);
@@ -25,10 +25,10 @@ class Admin {
   ~Admin();
 
   [[nodiscard]] const Registers& registers() const { return registers_; }
-  /// It lasts until the next call.
+  /// Runs an Identify command. The returned page is valid until the next admin command.
   [[nodiscard]] std::span<const std::byte> identify_page(std::uint32_t structure,
                                                          std::uint32_t namespace_id);
-  /// Without this a controller names no delay for a retry.
+  /// Enables Advanced Command Retry. Without that feature, a controller reports no retry delays.
   void allow_retry_delays();
   void expect_shutdown_to_take(Duration time) { shutdown_time_ = time; }
   /// Returns how many I/O queue pairs the controller grants, at most `wanted`.
@@ -36,7 +36,7 @@ class Admin {
   void create(std::uint16_t id, const RingAddresses& rings);
   void remove(std::uint16_t id);
 
-  /// False in a forked child, whose exit must leave the parent's controller running.
+  /// Returns false in a forked child, whose exit must leave the parent's controller running.
   [[nodiscard]] bool is_owner() const { return owner_.is_here(); }
 
  private:

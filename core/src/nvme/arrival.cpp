@@ -11,7 +11,8 @@
 namespace sluice::detail::nvme {
 namespace {
 
-/// Drawn for each process, so that no drive can hold it by chance or by an earlier run.
+/// The pattern is random for each process, so that a drive cannot hold it by chance or from an
+/// earlier run.
 const std::array<std::byte, 16>& pattern() {
   struct Drawn {
     Drawn() {

@@ -4,13 +4,15 @@
 #include <span>
 #include <string>
 
-// DMA to a wrong address completes with success, so only poisoned memory proves anything.
+// DMA to a wrong address completes with success. The only way to check that data has arrived is to
+// poison the destination first.
 namespace sluice::detail::nvme {
 
-/// Marks both ends of memory, a block or more, that a command is to overwrite.
+/// Writes a poison pattern to both ends of `memory`, which a command is about to overwrite.
+/// `memory` must be at least one block long.
 void poison(std::span<std::byte> memory);
-/// Throws if `memory` shows that the command's success was a lie. `all_ones_is_data` is false
-/// for structures that cannot consist of 0xFF.
+/// Throws `wrong_bytes` if a command has reported success, but `memory` shows that no data arrived.
+/// Pass false for `all_ones_is_data` if valid data cannot consist only of 0xFF bytes.
 void require_arrival(const std::string& controller, std::span<const std::byte> memory,
                      bool all_ones_is_data);
 

@@ -9,9 +9,9 @@
 namespace sluice::detail::nvme {
 namespace {
 
-/// Each command id has PRP lists of its own, and this keeps them to three pages.
+/// Each command id has its own PRP lists. This limit keeps those lists to three pages per id.
 constexpr std::uint32_t most_bytes_per_command = 4 * mib;
-/// Most requests fit this, so that a queue is seldom built twice.
+/// The minimum queue capacity. Most requests fit, so a queue seldom has to be recreated.
 constexpr std::uint32_t usual_capacity = 63;
 
 }  // namespace
@@ -39,13 +39,13 @@ Controller::~Controller() {
       if (place.queue) admin_.remove(place.queue->id());
     }
   } catch (const Error&) {
-    // Stopping the controller, which comes next, drops the rest.
+    // The controller is stopped next, which deletes the remaining queues.
   }
 }
 
 Controller::Place& Controller::take_place(QueueWait wait) {
   require_own();
-  // A thread comes back to the place that it had, so that threads share no cache line.
+  // Each thread tries its previous queue first, so that threads do not share cache lines.
   thread_local std::size_t favourite = 0;
   std::optional<std::chrono::steady_clock::time_point> deadline;
   for (Backoff backoff;; backoff.pause()) {
@@ -82,7 +82,7 @@ void Controller::rebuild_queue(Place& place, std::uint32_t capacity) {
 std::optional<std::uint16_t> Controller::give_queue(const RingAddresses& rings) {
   require_own();
   const std::lock_guard lock(admin_mutex_);
-  // From the far end, and never the first, which host threads can therefore always wait for.
+  // Search from the last queue, and never take the first, so that host threads always have a queue.
   for (std::size_t index = places_.size() - 1; index > 0; --index) {
     Place& place = places_[index];
     if (place.lent.exchange(true, std::memory_order_acquire)) continue;

@@ -13,7 +13,7 @@
 
 namespace sluice::detail::nvme {
 
-/// For the rings of kernels. Host threads keep one more.
+/// The maximum number of queue pairs that GPU kernels may use. Host threads always keep one more.
 inline constexpr unsigned most_given_queues = 1024;
 
 /// An enabled controller, which lends its I/O queues to threads.
@@ -31,7 +31,7 @@ class Controller {
   [[nodiscard]] bool has_write_cache() const { return identified_.has_write_cache; }
   [[nodiscard]] const auto& retry_delays() const { return identified_.retry_delays; }
   [[nodiscard]] Transport& transport() const { return registers_.transport(); }
-  /// What Sluice puts into one command.
+  /// The maximum number of bytes that Sluice puts into one command.
   [[nodiscard]] std::uint32_t largest_transfer() const { return largest_transfer_; }
 
   [[nodiscard]] Registers& registers() { return registers_; }
@@ -40,8 +40,8 @@ class Controller {
     if (!admin_.is_owner()) fail_in_forked_child(registers_.name());
   }
 
-  /// Whether to send a command again, as Linux would. It counts `retries`, and waits as long as the
-  /// controller asks.
+  /// Returns whether to retry a command, by the same rules as Linux. If so, it increments `retries`
+  /// and sleeps for the delay that the controller asks for.
   [[nodiscard]] bool readies_retry(const Completion& completion, unsigned& retries) const {
     if (!completion.invites_retry() || retries == most_retries) return false;
     ++retries;
@@ -50,13 +50,15 @@ class Controller {
     return true;
   }
 
-  /// Makes a queue pair of rings that the caller drives itself. Nothing if none can be spared.
+  /// Creates a queue pair on rings that the caller owns and drives. Returns the queue's id, or
+  /// nothing if no queue is free.
   [[nodiscard]] std::optional<std::uint16_t> give_queue(const RingAddresses& rings);
-  /// When this returns, no command of that queue touches memory.
+  /// Deletes a queue pair from `give_queue`. Afterwards, no command of that queue accesses memory.
   void take_queue_back(std::uint16_t id) noexcept;
 
-  /// A queue pair for one thread, with room for `depth` commands if the controller allows that.
-  /// It waits while all are lent, so a thread holds one at a time. Its end drains the queue.
+  /// Exclusive use of a queue pair by one thread, with room for `depth` commands if the controller
+  /// allows that. The constructor waits while all queues are in use, so a thread must hold only one
+  /// lease at a time. The destructor drains the queue.
   class Lease {
    public:
     Lease(Controller& controller, std::uint32_t depth, QueueWait wait = QueueWait::unlimited);
@@ -71,7 +73,7 @@ class Controller {
   };
 
  private:
-  /// A queue id. Its queue is created at first use.
+  /// The state of one queue id. The queue is created at its first use.
   struct alignas(64) Place {
     std::atomic<bool> lent = false;
     std::unique_ptr<Queue> queue;
@@ -81,7 +83,8 @@ class Controller {
   void rebuild_queue(Place& place, std::uint32_t capacity);
 
   Registers registers_;
-  // Before `admin_`, whose end stops the controller, so that their memory goes only after that.
+  // Declared before `admin_`, whose destructor stops the controller, so that the queues' memory is
+  // freed only afterwards.
   std::vector<Place> places_;
   std::mutex admin_mutex_;
   Admin admin_;

@@ -22,7 +22,8 @@ Number number_at(std::span<const std::byte> page, std::size_t offset) {
   return value;
 }
 
-/// The field is ASCII, padded with spaces. Anything else must not reach a terminal.
+/// The field is ASCII, padded with spaces. Other bytes are replaced, so that they never reach a
+/// terminal.
 std::string text_at(std::span<const std::byte> page, std::size_t offset, std::size_t size) {
   std::string text(reinterpret_cast<const char*>(&page[offset]), size);
   std::replace_if(
@@ -42,7 +43,7 @@ NamespaceIdentity decode_namespace(std::uint32_t id, std::span<const std::byte> 
           format & 0xffff};
 }
 
-/// From a namespace's descriptors. That of NVM is zero.
+/// Returns the command set identifier from a namespace's descriptors. The NVM command set is 0.
 unsigned command_set_in(std::span<const std::byte> page) {
   constexpr unsigned command_set_type = 4;
   for (std::size_t at = 0; at + 4 < page.size() && page[at + 1] != std::byte{0};
@@ -53,7 +54,8 @@ unsigned command_set_in(std::span<const std::byte> page) {
   return 0;
 }
 
-/// One that cannot be used is kept, since the next would otherwise take its place as the first.
+/// An unusable namespace is still listed. Otherwise the next namespace would silently become the
+/// first, which is the default.
 NamespaceIdentity identify_namespace(Admin& admin, std::uint32_t id) {
   NamespaceIdentity space{id};
   space.problem = refusal_of(
@@ -69,7 +71,7 @@ NamespaceIdentity identify_namespace(Admin& admin, std::uint32_t id) {
   return space;
 }
 
-/// Without a list from the controller, every id up to its highest is tried.
+/// If the controller has no list of active namespaces, every id up to `highest` is tried.
 std::vector<NamespaceIdentity> identify_namespaces(Admin& admin, std::uint32_t highest) {
   std::vector<std::uint32_t> ids(page_bytes / sizeof(std::uint32_t));
   const Registers& registers = admin.registers();

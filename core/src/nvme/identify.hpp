@@ -8,10 +8,10 @@
 
 namespace sluice::detail::nvme {
 
-/// All that the driver takes from a controller's Identify data (5.15).
+/// The fields that the driver uses from a controller's Identify data (section 5.15).
 struct Identified {
   ControllerIdentity identity;
-  /// By a completion's `retry_delay()`.
+  /// Indexed by `Completion::retry_delay()`.
   std::array<Duration, 4> retry_delays{};
   Duration shutdown_time{};
   bool has_write_cache = true;

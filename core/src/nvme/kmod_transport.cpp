@@ -73,7 +73,8 @@ class KmodTransport : public PciTransport {
 
   void stop_dma() noexcept override {
     sluice_header request{SLUICE_UAPI_VERSION, sizeof request};
-    // It fails only once the controller is unbound, and that has stopped it.
+    // This call fails only if the controller has been unbound, and unbinding has already stopped
+    // it.
     ioctl(node_.get(), SLUICE_IOC_STOP, &request);
   }
 
@@ -106,7 +107,7 @@ class KmodTransport : public PciTransport {
     fail_to_pin(code, request.bytes);
   }
 
-  /// Takes over the module's mapping, which this process sees at `start`.
+  /// Takes ownership of a mapping that the module has made. `start` is its address in this process.
   DmaMapping describe(std::uintptr_t start, const sluice_map& mapped) const {
     try {
       std::vector<sluice_segment> segments(mapped.segments);
@@ -129,7 +130,8 @@ class KmodTransport : public PciTransport {
     }
   }
 
-  /// In a forked child, and after an unbind, the module refuses, and nothing is left to do.
+  /// In a forked child and after an unbind, the module rejects the call, and there is nothing to
+  /// undo.
   void unmap(std::uint32_t handle) const noexcept {
     sluice_unmap request{{}, handle, 0};
     (void)call(SLUICE_IOC_UNMAP, request);

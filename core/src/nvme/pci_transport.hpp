@@ -10,8 +10,8 @@
 
 namespace sluice::detail::nvme {
 
-/// What the transports of real controllers share: the registers are a mapped BAR, and the kernel
-/// pins memory for the process that opened them.
+/// The base of the transports for real controllers. The registers are a mapped BAR, and Linux pins
+/// memory on behalf of the process that opened the controller.
 class PciTransport : public Transport {
  public:
   [[nodiscard]] PciId pci_id() const override { return id_; }

@@ -31,13 +31,14 @@ Queue::Queue(Registers& registers, std::uint16_t id, std::uint32_t slots,
 
 Completion Queue::wait_with_deadline() {
   using Clock = std::chrono::steady_clock;
-  // A healthy drive answers sooner than this, and is waited for with no system call and no read
-  // of a register, which stalls the CPU for a microsecond.
+  // A healthy drive answers within this time. Until then the wait makes no system call and reads no
+  // register, since a register read stalls the CPU for a microsecond.
   constexpr std::chrono::milliseconds between_checks{10};
   const auto start = Clock::now();
   auto next_check = start + between_checks;
   for (Backoff backoff;;) {
-    // The clock first, so that a thread that was held up still takes a last look.
+    // Read the clock first, so that a thread that was descheduled polls once more before it times
+    // out.
     const auto now = Clock::now();
     if (const auto completion = poll()) return *completion;
     registers_.throw_if_abandoned();
@@ -63,7 +64,7 @@ void Queue::drain() noexcept {
   try {
     wait_all([](const Completion&) {});
   } catch (const Error&) {
-    // The controller has been stopped, which its next user will be told.
+    // The controller has been stopped, and its next user will get the error.
   }
 }
 

@@ -10,8 +10,8 @@
 
 namespace sluice::detail::nvme {
 
-/// The engine on a host thread: a queue pair with its memory, and waits that have a deadline.
-/// One thread uses it at a time. It is destroyed only once the controller has let go of it.
+/// A queue pair for a host thread: the queue engine, its memory, and waits with a timeout. One
+/// thread may use it at a time. It may be destroyed only after the controller has stopped using it.
 class Queue {
  public:
   static constexpr std::uint32_t most_bounce_bytes = 128 * kib;
@@ -24,7 +24,7 @@ class Queue {
   [[nodiscard]] std::uint64_t completions_address() const { return bus(layout_.completions); }
   [[nodiscard]] QueuePair& engine() { return engine_; }
 
-  /// Memory that is already mapped, for at most one command at a time.
+  /// Returns a bounce buffer that is already mapped for DMA. Only one command may use it at a time.
   [[nodiscard]] std::span<std::byte> bounce() const {
     return {pages_.data() + layout_.bounce, layout_.end - layout_.bounce};
   }
@@ -36,13 +36,14 @@ class Queue {
     set_prps(entry, address_of(data), size, mapping, list, mapping_);
   }
 
-  /// Starts what has been prepared, and takes a completion if there is one.
+  /// Submits the prepared commands, and returns a completion if there is one.
   [[nodiscard]] std::optional<Completion> poll() {
     Completion completion;
     return try_take(completion) ? std::optional(completion) : std::nullopt;
   }
 
-  /// At least one command is in flight. If this throws, the controller has been stopped.
+  /// Waits for a completion. At least one command must be in flight. If this throws, the controller
+  /// has been stopped.
   [[nodiscard]] Completion wait() {
     Completion completion;
     return try_take(completion) ? completion : wait_with_deadline();
@@ -59,17 +60,17 @@ class Queue {
     }
   }
 
-  /// When this returns, no command of this queue touches memory.
+  /// Waits until no command of this queue can access memory.
   void drain() noexcept;
 
  private:
   struct Layout {
     Layout(std::uint32_t slots, std::uint32_t largest_transfer);
     std::size_t list_bytes;
-    /// In `rings_`, after the submissions.
+    /// The offset of the completion ring in `rings_`, after the submission ring.
     std::size_t completions;
     std::size_t rings;
-    /// In `pages_`, after the PRP lists.
+    /// The offset of the bounce buffer in `pages_`, after the PRP lists.
     std::size_t bounce;
     std::size_t end;
   };
@@ -78,7 +79,8 @@ class Queue {
     return ring_mapping_(address_of(rings_.data() + offset));
   }
 
-  /// Doorbells ring only when nothing is left to reap, so that each covers a batch.
+  /// Rings the doorbells only when no completion is left to reap, so that each write covers a
+  /// batch.
   bool try_take(Completion& completion) {
     QueuePair::Reaped reaped = engine_.reap(completion);
     if (reaped == QueuePair::Reaped::nothing) {

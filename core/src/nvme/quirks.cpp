@@ -18,8 +18,8 @@ Quirks quirks_of(PciId id) {
     case 0x8086'0a53:  // Intel P3520
     case 0x8086'0a54:  // Intel P4500, P4600
       return {.pause_at_start = 2000ms};
-    // These take the last entry of a page of PRPs for a link even if it is data. No list of so
-    // short a transfer reaches that far.
+    // These models treat the last entry of a PRP list page as a link, even if it points to data.
+    // The list of a 64 KiB transfer never reaches that entry.
     case 0x1217'8760:  // O2 Micro
     case 0x1344'6004:  // Micron 4100AT
     case 0x1e0f'0032:  // Kioxia XG10d

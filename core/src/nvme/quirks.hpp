@@ -10,21 +10,22 @@ struct PciId {
   std::uint16_t device = 0;
 };
 
-/// Where a model of drive departs from the specification, as Linux's and SPDK's drivers have found.
+/// The ways in which a drive model departs from the specification, as found by the drivers of Linux
+/// and SPDK.
 struct Quirks {
-  /// It is not ready for its registers straight after VFIO has reset it.
+  /// The delay between a reset by VFIO and the first access to the registers.
   std::chrono::milliseconds pause_at_start{};
-  /// Its status must not be read sooner after it has been disabled.
+  /// The delay between disabling the controller and reading its status.
   std::chrono::milliseconds pause_after_reset{};
-  /// It misses a doorbell that is rung sooner after a queue's creation.
+  /// The delay after creating a queue. The controller misses a doorbell that is rung sooner.
   std::chrono::microseconds pause_after_new_queue{};
-  /// What it has, if its capabilities claim queues of one entry.
+  /// The real maximum queue size, for a controller whose capabilities claim a size of one entry.
   std::uint32_t true_queue_entries = 0;
   std::uint32_t largest_transfer = ~0U;
   unsigned address_bits = 64;
-  /// It heeds a queue's priority whatever the arbitration, and zero is urgent.
+  /// The controller applies queue priorities in every arbitration mode, and priority 0 is urgent.
   bool needs_medium_priority = false;
-  /// It claims NVMe 1.1, but has only the Identify of 1.0.
+  /// The controller claims NVMe 1.1, but supports only the Identify command of 1.0.
   bool lacks_namespace_list = false;
   bool may_not_report_shutdown = false;
 };

@@ -9,7 +9,7 @@
 namespace sluice::detail::nvme {
 namespace {
 
-// Offsets and fields, from section 3.1.
+// Register offsets and fields, from section 3.1 of the NVMe specification.
 constexpr std::size_t capabilities_register = 0x00;
 constexpr std::size_t version_register = 0x08;
 constexpr std::size_t interrupt_mask_register = 0x0c;
@@ -65,7 +65,7 @@ Registers::Registers(std::string name, std::unique_ptr<Transport> transport,
          "{} lacks the NVM command set, 4 KiB pages or I/O queues (CAP is {:#x})", name_,
          capabilities_);
   }
-  // What a reset does to a controller that is still getting ready is undefined (3.1.5).
+  // Wait first: resetting a controller that is still becoming ready is undefined (section 3.1.5).
   if ((transport_->read_register(configuration_register) & enable_bit) != 0)
     await_status(ready, ready, ready_timeout(), fatal);
   if (!disable()) abandon(ErrorKind::timeout, "it did not reset");
@@ -101,7 +101,8 @@ std::uint32_t* Registers::completion_doorbell(std::uint16_t queue) const {
 
 Duration Registers::ready_timeout() const {
   std::uint32_t units = std::max<std::uint32_t>(1, capabilities_ >> 24 & 0xff);
-  // That field ends at two minutes. Some drives have the smaller number in the newer register.
+  // CAP.TO cannot exceed about two minutes, so CRTO may hold a longer time. Some drives report a
+  // shorter time in CRTO, so the larger value is used.
   if ((capabilities_ & has_ready_timeouts) != 0)
     units = std::max(units, transport_->read_register(ready_timeouts_register) & 0xffff);
   return std::chrono::milliseconds(500) * units;
@@ -111,7 +112,8 @@ bool Registers::await_status(std::uint32_t mask, std::uint32_t value, Duration t
                              std::uint32_t hopeless) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   for (Backoff backoff;; backoff.pause()) {
-    // The clock first, so that a thread that was held up still takes a last look.
+    // Read the clock first, so that a thread that was descheduled polls once more before it times
+    // out.
     const bool late = std::chrono::steady_clock::now() > deadline;
     const std::uint32_t status = transport_->read_register(status_register);
     if (status == all_ones || (status & hopeless) != 0) return false;
@@ -131,7 +133,8 @@ void Registers::enable(std::uint64_t admin_submissions, std::uint64_t admin_comp
   transport_->write_register(admin_sizes_register, (slots - 1) << 16 | (slots - 1));
   write_address(*transport_, admin_submissions_register, admin_submissions);
   write_address(*transport_, admin_completions_register, admin_completions);
-  // The time that it needs can depend on the configuration.
+  // The ready timeout can depend on the configuration, so read the capabilities again after setting
+  // it.
   transport_->write_register(configuration_register, configured);
   read_capabilities();
   transport_->write_register(configuration_register, enabled);
@@ -139,7 +142,7 @@ void Registers::enable(std::uint64_t admin_submissions, std::uint64_t admin_comp
     check_health();
     abandon(ErrorKind::timeout, "it never got ready");
   }
-  // Every queue is polled.
+  // Mask all interrupts, since every queue is polled.
   transport_->write_register(interrupt_mask_register, all_ones);
 }
 
@@ -165,7 +168,8 @@ void Registers::give_up(ErrorKind kind, const std::string& cause) {
   if (!failure_) {
     stop();
     failure_.emplace(kind, fmt::format("{}: {}; the controller has been disabled", name_, cause));
-    // Release, and only now: whoever sees this goes on to free memory that had commands in flight.
+    // A release store, after `stop`: a thread that sees the flag frees memory that had commands in
+    // flight.
     abandoned_.store(true, std::memory_order_release);
   }
 }
@@ -178,7 +182,7 @@ void Registers::abandon(ErrorKind kind, const std::string& cause) {
 void Registers::check_health() {
   throw_if_abandoned();
   const std::uint32_t status = transport_->read_register(status_register);
-  // All ones would also pass for ready and for fatal.
+  // Test for all ones first, since that value also has the ready and fatal bits set.
   if (status == all_ones) abandon(ErrorKind::controller, gone);
   if ((status & fatal) != 0) abandon(ErrorKind::controller, "it reports a fatal status (CSTS.CFS)");
 }

@@ -16,7 +16,7 @@ namespace sluice::detail::nvme {
 
 using Duration = std::chrono::steady_clock::duration;
 
-/// A controller's life as its registers see it: reset, enabled, and then shut down or failed.
+/// Manages a controller's life cycle through its registers: reset, enable, and shutdown or failure.
 class Registers {
  public:
   /// Checks the capabilities, and resets the controller.
@@ -27,26 +27,27 @@ class Registers {
   [[nodiscard]] Duration command_timeout() const { return command_timeout_; }
   [[nodiscard]] const Quirks& quirks() const { return quirks_; }
   [[nodiscard]] std::uint32_t max_queue_entries() const;
-  /// As major * 65536 + minor * 256.
+  /// Returns the NVMe version, as major * 65536 + minor * 256.
   [[nodiscard]] std::uint32_t version() const;
-  /// Whether a namespace may have another command set than NVM's.
+  /// Whether a namespace may have a command set other than NVM.
   [[nodiscard]] bool has_other_command_sets() const;
-  /// The queue pairs, the admin one included, whose doorbells the transport has.
+  /// Returns the number of queue pairs, including the admin queue, whose doorbells the transport
+  /// has mapped.
   [[nodiscard]] std::size_t reachable_queues() const;
   [[nodiscard]] std::uint32_t* submission_doorbell(std::uint16_t queue) const;
   [[nodiscard]] std::uint32_t* completion_doorbell(std::uint16_t queue) const;
 
   void enable(std::uint64_t admin_submissions, std::uint64_t admin_completions,
               std::uint32_t slots);
-  /// Tells the controller to make everything durable and get ready for losing power.
-  /// `expected` is how long it has said that this takes.
+  /// Tells the controller to make everything durable and prepare for power loss. `expected` is the
+  /// shutdown time from the controller's Identify data.
   void shut_down(Duration expected);
-  /// When this returns, the controller touches no memory.
+  /// Stops the controller. Afterwards, it accesses no memory.
   void stop() noexcept;
 
-  /// Stops the controller for good. All its users get the first such error.
+  /// Stops the controller permanently. All of its users get the error from the first such call.
   void give_up(ErrorKind kind, const std::string& cause);
-  /// The same, and then throws it.
+  /// Like `give_up`, but also throws the error.
   [[noreturn]] void abandon(ErrorKind kind, const std::string& cause);
   /// Abandons a controller that is gone or reports a fatal status.
   void check_health();
@@ -59,7 +60,8 @@ class Registers {
     return std::size_t{1} << (capabilities_ >> 32 & 0xf);
   }
   [[nodiscard]] Duration ready_timeout() const;
-  /// Whether the masked status took the value in time, with no `hopeless` bit set.
+  /// Waits until `status & mask` equals `value`. Returns false after the timeout, or as soon as a
+  /// `hopeless` bit is set.
   bool await_status(std::uint32_t mask, std::uint32_t value, Duration timeout,
                     std::uint32_t hopeless);
   void read_capabilities();

@@ -7,7 +7,7 @@
 namespace sluice::detail::nvme {
 namespace {
 
-/// "Unrecovered Read Error (NVMe status 0x281)".
+/// Returns a text such as "Unrecovered Read Error (NVMe status 0x281)".
 std::string status_text(std::uint16_t status) {
   const std::map<std::uint16_t, const char*> names{
       {0x001, "Invalid Command Opcode"},

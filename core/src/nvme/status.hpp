@@ -10,7 +10,8 @@ namespace sluice::detail::nvme {
 /// Throws an `io` error that says `what` could not be done, and carries the status.
 [[noreturn]] void fail_status(const std::string& what, std::uint16_t status);
 
-/// Runs `work`, and gives the message if the controller has refused one of its commands.
+/// Runs `work`. If a command fails with an NVMe status, returns the error message. Returns an empty
+/// string on success.
 template <class Work>
 std::string refusal_of(const Work& work) try {
   work();

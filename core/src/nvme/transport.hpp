@@ -16,14 +16,14 @@
 
 namespace sluice::detail::nvme {
 
-/// Memory that a controller can reach until this is destroyed. It must not outlive its
-/// transport.
+/// Memory that a controller can access by DMA while this object exists. The mapping must not
+/// outlive its transport.
 class DmaMapping {
  public:
-  /// Consecutive bus addresses from `bus_start`, which is that of the page at `start`.
+  /// Maps the page at `start` to `bus_start`, and later pages to consecutive bus addresses.
   DmaMapping(std::uintptr_t start, std::uint64_t bus_start, std::function<void()> undo = {})
       : map_{start, bus_start}, undo_(std::move(undo)) {}
-  /// A bus address for each page from `start` on.
+  /// `pages` has the bus address of each page from `start` on.
   DmaMapping(std::uintptr_t start, std::vector<std::uint64_t> pages,
              std::function<void()> undo = {}, bool in_device = false)
       : pages_(std::move(pages)),
@@ -39,10 +39,10 @@ class DmaMapping {
   /// The bus address of a byte.
   std::uint64_t operator()(std::uintptr_t address) const { return map_(address); }
   [[nodiscard]] const BusMap& bus_map() const { return map_; }
-  /// What `bus_map` points to; empty if the bus addresses are consecutive.
+  /// The table that `bus_map` points to. It is empty if the bus addresses are consecutive.
   [[nodiscard]] std::span<const std::uint64_t> pages() const { return pages_; }
 
-  /// Whether all of it really is a device's own memory, wherever it was asked to be.
+  /// Whether the whole mapping really is in a GPU's own memory, which a driver may have migrated.
   [[nodiscard]] bool is_in_device() const { return in_device_; }
 
  private:
@@ -52,7 +52,8 @@ class DmaMapping {
   bool in_device_ = false;
 };
 
-/// A child has a copy of the rings, but the parent's doorbells: it would replay old commands.
+/// Throws for a forked child. The child has a copy of the rings but shares the parent's doorbells,
+/// so it would replay old commands.
 [[noreturn]] inline void fail_in_forked_child(const std::string& controller) {
   fail(ErrorKind::unavailable, "{} belongs to the process that opened it, not to a forked child",
        controller);
@@ -71,18 +72,18 @@ class Transport {
   virtual ~Transport() = default;
 
   [[nodiscard]] virtual PciId pci_id() const { return {}; }
-  /// Whether opening it has reset the device on its bus, as VFIO does.
+  /// Whether opening the transport has reset the PCI device, as VFIO does.
   [[nodiscard]] virtual bool has_reset_device() const { return true; }
   [[nodiscard]] virtual std::uint32_t read_register(std::size_t offset) = 0;
   virtual void write_register(std::size_t offset, std::uint32_t value) = 0;
-  /// The registers from offset 0x1000 on, which the engine writes itself.
+  /// The registers from offset 0x1000 on, which the queue engine writes directly.
   [[nodiscard]] virtual std::span<std::uint32_t> doorbells() = 0;
 
   /// Zeroed memory for rings, which need consecutive bus addresses.
   [[nodiscard]] virtual Pages allocate_rings(std::size_t size) { return Pages::anonymous(size); }
-  /// For such memory.
+  /// Maps memory from `allocate_rings` to consecutive bus addresses.
   [[nodiscard]] virtual DmaMapping map_contiguous(std::byte* memory, std::size_t size) = 0;
-  /// `access` is the controller's.
+  /// `access` is the access that the controller needs to the memory.
   [[nodiscard]] virtual DmaMapping map(const std::byte* memory, std::size_t size,
                                        Access access) = 0;
 
@@ -91,7 +92,7 @@ class Transport {
     fail(ErrorKind::unavailable, "{}", host_memory_only);
   }
 
-  /// The owner of a queue calls this while it waits. A controller in software does its work here.
+  /// The owner of a queue calls this while it waits. The software controller serves commands here.
   virtual void lend_thread(std::uint16_t /*queue*/) {}
   /// Cuts the controller off from memory, even if it no longer obeys its registers.
   virtual void stop_dma() noexcept = 0;

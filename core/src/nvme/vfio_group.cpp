@@ -32,7 +32,8 @@ Extent usable_bus_range(int container) {
     std::array<std::byte, 4096> capabilities;
   } reply{};
   reply.info.argsz = sizeof reply;
-  // Kernels before 5.4 do not say. Every IOMMU has 39 bits, and reserves nothing above 4 GiB.
+  // Linux before 5.4 does not report the ranges. Every IOMMU has at least 39 address bits, and
+  // reserves nothing above 4 GiB.
   const Extent assumed{4 * gib, 500 * gib};
   if (ioctl(container, VFIO_IOMMU_GET_INFO, &reply) != 0) return assumed;
   const auto read_at = [&](auto& value, std::size_t offset) {
@@ -121,7 +122,8 @@ std::optional<std::uint64_t> VfioGroup::map(Extent pages, bool is_writable, unsi
   return bus;
 }
 
-/// The first gap that fits. It lies within a huge page as the pages do, so the IOMMU can use those.
+/// Returns the first gap that fits. The bus address has the same offset within a huge page as the
+/// host address, so that the IOMMU can use huge pages.
 std::uint64_t VfioGroup::free_bus_address(Extent pages, unsigned bits) const {
   const auto after = [&](std::uint64_t used) {
     return round_up(used + 1, huge_page_size) + pages.offset % huge_page_size;

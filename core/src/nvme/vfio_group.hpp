@@ -12,18 +12,20 @@
 
 namespace sluice::detail::nvme {
 
-/// Throws if the result of a call on behalf of the drive at `address` is negative.
+/// Returns `result`, or throws if it is negative. `address` is the PCI address for the error
+/// message.
 int require_of_vfio(int result, const char* action, const std::string& address);
 
-/// An IOMMU group with its bus addresses. Linux lets a group be opened once, so all drives in it
-/// share this.
+/// An IOMMU group and its bus address space. Linux lets a group be opened only once, so all drives
+/// in the group share this object.
 class VfioGroup {
  public:
   [[nodiscard]] static std::shared_ptr<VfioGroup> of(const PciDevice& device);
   explicit VfioGroup(const PciDevice& device);
 
   [[nodiscard]] Descriptor open_device(const std::string& address) const;
-  /// Gives whole pages a bus address of at most `bits` bits, or sets `errno` and gives none.
+  /// Maps whole pages, and returns a bus address of at most `bits` bits. On failure, it sets
+  /// `errno` and returns nothing.
   [[nodiscard]] std::optional<std::uint64_t> map(Extent pages, bool is_writable, unsigned bits);
   void unmap(std::uint64_t bus) noexcept;
 
@@ -37,7 +39,7 @@ class VfioGroup {
   Extent bus_range_;
   ProcessMark owner_;
   std::mutex mutex_;
-  /// Sizes by bus address.
+  /// The size of each mapping, by bus address.
   std::map<std::uint64_t, std::uint64_t> mapped_;
 };
 

@@ -36,7 +36,7 @@ class VfioTransport : public PciTransport {
 
   void stop_dma() noexcept override {
     set_command(PCI_COMMAND_MEMORY | PCI_COMMAND_INTX_DISABLE);
-    // The answer to a read cannot overtake writes that the controller sent before it.
+    // This read flushes earlier DMA: its completion cannot overtake the controller's posted writes.
     (void)read_register(0);
   }
 

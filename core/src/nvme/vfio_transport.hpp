@@ -7,8 +7,8 @@
 
 namespace sluice::detail::nvme {
 
-/// Reaches a controller that is bound to vfio-pci. The IOMMU confines it to what is mapped, and
-/// the kernel resets it if the process dies.
+/// Opens a controller that is bound to vfio-pci. The IOMMU confines the controller to mapped
+/// memory, and Linux resets the controller if the process dies.
 [[nodiscard]] std::unique_ptr<Transport> open_vfio_transport(const PciDevice& device);
 
 }  // namespace sluice::detail::nvme

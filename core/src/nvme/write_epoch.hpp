@@ -5,16 +5,16 @@
 
 namespace sluice::detail::nvme {
 
-/// A drive has no time of its last change. This stands in for one, since all writes to a drive that
-/// Sluice drives are this process's own.
+/// A substitute for a modification time, which a drive does not have. A counter suffices, because
+/// only this process writes to a drive that is under Sluice's driver.
 class WriteEpoch {
  public:
-  /// Most calls only load, so that threads which write side by side do not contend.
+  /// Records a write. Most calls only load the word, so that parallel writers do not contend.
   void note() {
     if ((word_.load(std::memory_order_relaxed) & is_written) == 0) word_ |= is_written;
   }
 
-  /// Two calls differ if a write has been noted between them.
+  /// Two calls return different values if a write has been recorded between them.
   [[nodiscard]] std::uint64_t now() {
     std::uint64_t word = word_;
     while ((word & is_written) != 0 && !word_.compare_exchange_weak(word, word + 1)) {

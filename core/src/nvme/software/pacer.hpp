@@ -9,15 +9,16 @@
 
 namespace sluice::detail::nvme {
 
-/// The media of a slower drive: one command after another, each for as long as its bytes take.
-/// Nobody sleeps. As on a drive, announced commands get on while the host looks elsewhere.
+/// Limits the software controller's bandwidth. It models a drive that serves one command at a time,
+/// each for (size / bandwidth) seconds. No thread sleeps. As on a real drive, submitted commands
+/// make progress while the host is not polling.
 class Pacer {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// One ring's place in the line.
+  /// The pacing state of one ring.
   struct Turn {
-    /// When each of its waiting commands was first seen.
+    /// When each of the ring's waiting commands was first seen.
     std::list<Clock::time_point> seen;
     std::optional<Clock::time_point> due;
   };
@@ -26,7 +27,7 @@ class Pacer {
 
   [[nodiscard]] bool holds_back() const { return bytes_per_second_ != 0; }
 
-  /// Whether the first of a ring's `waiting` commands has had its time. If so, it is to be served.
+  /// Whether the first of a ring's `waiting` commands is due. If so, the caller must serve it.
   [[nodiscard]] bool admits(Turn& turn, std::size_t bytes, std::uint32_t waiting) {
     const Clock::time_point now = Clock::now();
     turn.seen.resize(waiting, now);

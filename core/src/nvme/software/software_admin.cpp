@@ -1,4 +1,4 @@
-// The software controller's admin commands (section 5).
+// The software controller's admin commands (NVMe specification, section 5).
 
 #include <algorithm>
 #include <bit>
@@ -37,13 +37,13 @@ void describe_controller(const SoftwareSettings& settings, IdentifyPage& page) {
   page.put<std::uint8_t>(77, settings.transfer_limit_power);
   page.put<std::uint32_t>(80, 0x00010400);  // version
   page.put<std::uint8_t>(512, 0x66);        // submission entries have 64 bytes
-  page.put<std::uint8_t>(513, 0x44);        // completion entries have 16
+  page.put<std::uint8_t>(513, 0x44);        // completion entries have 16 bytes
   page.put<std::uint32_t>(516, highest_id);
   page.put<std::uint8_t>(525, 1);  // there is a volatile write cache
 }
 
 void describe_namespace(const SoftwareNamespace& space, IdentifyPage& page) {
-  // Its size, its capacity and its use.
+  // The namespace's size, capacity and utilization.
   for (const std::size_t offset : {0, 8, 16}) {
     page.put<std::uint64_t>(offset, divide_up(space.medium->size(), space.block_size));
   }
@@ -66,7 +66,7 @@ SoftwareController::Answer SoftwareController::run_admin(Dwords command) {
     case 0x05: return create_queue(command, true);
     case 0x06: return identify(command);
     case 0x09:
-      // Of Set Features there is only Number of Queues.
+      // The only feature that Set Features supports is Number of Queues.
       if ((command[10] & 0xff) != 7) return {answers::invalid_field};
       return {answers::success, (settings_.io_queues - 1) * 0x10001};
     default: return {answers::invalid_opcode};

@@ -1,4 +1,4 @@
-// The software controller's registers (section 3.1) and rings (4.1).
+// The software controller's registers and rings (NVMe specification, sections 3.1 and 4.1).
 
 #include "nvme/software/software_controller.hpp"
 
@@ -26,7 +26,8 @@ enum : std::size_t {
   acq = 12
 };
 
-// A bus address is the host's own. Scattering marks it, and swaps its page with a neighbour.
+// A bus address normally equals the host address. `scatters_pages` sets a marker bit, and swaps
+// each page with a nearby page.
 constexpr std::uint64_t scattered_mark = std::uint64_t{1} << 62;
 constexpr std::uint64_t scattered_bits = scattered_mark | std::uint64_t{5} << 12;
 
@@ -95,8 +96,9 @@ void SoftwareController::configure(std::uint32_t value) {
   enabled_ = !broken_;
 }
 
-// A server raises its flag and then looks at `enabled_`; this clears `enabled_` and then looks at
-// the flags. All are sequentially consistent, so no command is under way once this returns.
+// A serving thread sets `being_served` and then reads `enabled_`. This function clears `enabled_`
+// and then reads `being_served`. All of these accesses are sequentially consistent, so no command
+// is in progress when it returns.
 void SoftwareController::disable() noexcept {
   enabled_ = false;
   for (const Rings& rings : queues_) {
@@ -127,7 +129,7 @@ bool SoftwareController::try_serve(std::uint16_t queue) {
   Rings& rings = queues_[queue];
   if (rings.being_served.exchange(true)) return false;
   const std::uint64_t before = rings.served;
-  // The mapping may change while no command is in flight, so it is not looked at then.
+  // The mapping may change while no command is in flight, so read it only if there are commands.
   const auto has_commands_for_a_mapping = [&] {
     return __atomic_load_n(&doorbell(queue, false), __ATOMIC_ACQUIRE) !=
                rings.submissions.position &&
@@ -150,7 +152,7 @@ bool SoftwareController::try_serve(std::uint16_t queue) {
 
 inline SoftwareController::Answer SoftwareController::execute(std::uint16_t queue, Dwords command,
                                                               LastNamespace& last) {
-  // Fused operations, or SGLs.
+  // Fused operations and SGLs are not supported.
   if ((command[0] & 0xff00) != 0) [[unlikely]]
     return {answers::invalid_field};
   if (command[1] != last.id) [[unlikely]] {
@@ -159,7 +161,8 @@ inline SoftwareController::Answer SoftwareController::execute(std::uint16_t queu
     if (space == nullptr) return {answers::invalid_namespace};
     last = {space, space->id};
   }
-  // Out of line: a transfer is long enough to hide the jump, and a Flush is not.
+  // Transfers are placed out of line: a transfer is long enough to hide the jump, and a Flush is
+  // not.
   if ((command[0] & 0xff) != 0) [[unlikely]]
     return {transfer(command, *last.space)};
   if (writes_done_ != writes_flushed_) [[unlikely]]
@@ -169,7 +172,7 @@ inline SoftwareController::Answer SoftwareController::execute(std::uint16_t queu
 
 template <bool is_paced, bool looks_ahead>
 void SoftwareController::serve(std::uint16_t queue, Rings& rings) {
-  // Acquire: the host has finished with the entries that these doorbells announce or give back.
+  // Acquire: the host has finished with the entries that these doorbells submit or release.
   const std::uint32_t tail = __atomic_load_n(&doorbell(queue, false), __ATOMIC_ACQUIRE);
   const std::uint32_t host_head = __atomic_load_n(&doorbell(queue, true), __ATOMIC_ACQUIRE);
   Ring& in = rings.submissions;
@@ -182,8 +185,9 @@ void SoftwareController::serve(std::uint16_t queue, Rings& rings) {
   rings.taken_up_to.store(tail, std::memory_order_relaxed);
 
   LastNamespace last;
-  // Each run stops where a ring wraps, the submissions end, or the completion ring is full. The
-  // last slot is a run of its own, so that the head that a run reports only counts up.
+  // Commands are served in runs. A run ends where a ring wraps, the submissions end, or the
+  // completion ring is full. The last slot is a separate run, so that the reported head only
+  // increases within a run.
   for (;;) {
     const std::uint32_t head = in.position;
     const std::uint32_t last_free = (host_head == 0 ? out.entries : host_head) - 1;
@@ -194,7 +198,8 @@ void SoftwareController::serve(std::uint16_t queue, Rings& rings) {
     Dwords command = in.memory + std::size_t{16} * head;
     if (looks_ahead) {
       prefetch_bytes(reinterpret_cast<const std::byte*>(command), std::size_t{64} * count);
-      // Nothing hides the wait for the first command's data, so a whole page of it is asked for.
+      // No earlier work hides the latency of the first command's data, so prefetch a whole page of
+      // it.
       prefetch_data(command, 4096);
       for (std::size_t i = 1; i < std::min(count, ranges_ahead); ++i)
         prefetch_data(command + 16 * i);

@@ -17,26 +17,28 @@
 
 namespace sluice::detail::nvme {
 
-/// What a namespace is stored on. Each call returns 0 or an errno.
+/// The backing store of a namespace. `read`, `write` and `flush` return 0 or an errno.
 class Medium {
  public:
   virtual ~Medium() = default;
-  /// Fixed, and of any length: the rest of the last block reads as zeros and takes no writes.
+  /// The size is fixed, and need not be whole blocks. The rest of the last block reads as zeros and
+  /// ignores writes.
   [[nodiscard]] virtual std::uint64_t size() const = 0;
   virtual int read(std::byte* to, std::size_t size, std::uint64_t offset) = 0;
   virtual int write(const std::byte* from, std::size_t size, std::uint64_t offset) = 0;
   virtual int flush() = 0;
-  /// Some of its bytes, from `extent.offset` on, that can be read with plain loads.
+  /// A range of the medium that can be read with plain loads. `data` corresponds to
+  /// `extent.offset`.
   struct Mapping {
     const std::byte* data = nullptr;
     Extent extent;
-    /// Says afterwards whether the loads found the medium's bytes.
+    /// Tells after a copy whether the loads have read the medium's real bytes.
     const FaultGuard* guard = nullptr;
   };
-  /// It changes only while no command is in flight.
+  /// May change only while no command is in flight.
   Mapping mapping;
   std::size_t largest_mapped_read = ~std::size_t{0};
-  /// Takes the mapping out of use at any time.
+  /// Disables the mapping. Unlike `mapping`, this flag may change at any time.
   std::atomic<bool> shuns_mapping = false;
 };
 
@@ -60,16 +62,17 @@ struct SoftwareSettings {
   std::uint32_t io_queues = 256;
   /// DSTRD. The default gives each doorbell a cache line of its own.
   std::uint32_t doorbell_stride_power = usual_doorbell_stride_power;
-  /// MDTS: the largest transfer is 2 to this power pages, and 0 states no limit.
+  /// MDTS: the largest transfer is 2^transfer_limit_power pages, and 0 means no limit.
   std::uint8_t transfer_limit_power = 8;
-  /// Gives the pages of data bus addresses that are out of order.
+  /// Whether data pages get bus addresses that are not consecutive.
   bool scatters_pages = false;
-  /// Adds the vendor's command 0x81: a Write that stores only dword 15 bytes of its data, from byte
-  /// dword 14 on. Rewriting a whole block would undo what others write to the same file meanwhile.
+  /// Enables the vendor-specific command 0x81, a Write that stores only a part of its data. Dword
+  /// 14 is the part's offset, and dword 15 is its size. Rewriting a whole block would undo
+  /// concurrent writes to the same file.
   bool writes_parts_of_blocks = false;
-  /// Holds it to the rate of a slower drive; 0 for no limit.
+  /// The bandwidth limit, which emulates a slower drive, or 0 for no limit.
   std::uint64_t bytes_per_second = 0;
-  /// Zeroed memory for the doorbells, if a GPU has to reach them: `doorbell_bytes` of it.
+  /// Zeroed memory of `doorbell_bytes()` bytes for the doorbells, if a GPU must access them.
   std::byte* doorbell_memory = nullptr;
 
   [[nodiscard]] std::size_t doorbell_bytes() const {
@@ -83,7 +86,8 @@ class SoftwareController : public Transport {
 
   [[nodiscard]] bool scatters_pages() const { return settings_.scatters_pages; }
   [[nodiscard]] bool writes_parts_of_blocks() const { return settings_.writes_parts_of_blocks; }
-  /// How many commands have been taken from I/O queues. Ask while none is in use.
+  /// Returns the number of commands served from I/O queues. Call it only while no I/O queue is in
+  /// use.
   [[nodiscard]] std::uint64_t io_commands_served() const;
 
   std::uint32_t read_register(std::size_t offset) override;
@@ -92,10 +96,10 @@ class SoftwareController : public Transport {
   DmaMapping map_contiguous(std::byte* memory, std::size_t size) override;
   DmaMapping map(const std::byte* memory, std::size_t size, Access access) override;
   void lend_thread(std::uint16_t queue) override { (void)SoftwareController::try_serve(queue); }
-  /// Serves all that the queue's doorbell has announced, unless another thread is doing so.
-  /// Returns whether it took a command.
+  /// Serves all commands that the queue's doorbell has announced, unless another thread is doing
+  /// so. Returns whether it served any command.
   virtual bool try_serve(std::uint16_t queue);
-  /// A quick look, for a thread that watches many queues.
+  /// A cheap test for pending commands, for a thread that polls many queues.
   [[nodiscard]] virtual bool seems_to_have_work(std::uint16_t queue) {
     const Rings& rings = queues_[queue];
     return load_relaxed(&doorbell(queue, false)) !=
@@ -106,17 +110,18 @@ class SoftwareController : public Transport {
   [[nodiscard]] static std::byte* memory_at(std::uint64_t bus_address);
 
  private:
-  /// A command as its sixteen dwords, still in its ring, where the host wrote it as other types.
+  /// A command is read as sixteen dwords, in place in its ring, where the host wrote it as other
+  /// types.
   using Dword [[gnu::may_alias]] = std::uint32_t;
   using Dwords = const Dword*;
   struct Answer {
     std::uint32_t status = 0;
     std::uint32_t result = 0;
   };
-  /// Spares a run of I/O commands the search for their namespace.
+  /// Caches the namespace lookup across consecutive I/O commands.
   struct LastNamespace {
     const SoftwareNamespace* space = nullptr;
-    /// At first wider than any id.
+    /// The initial value matches no 32-bit id.
     std::uint64_t id = ~std::uint64_t{0};
   };
   struct Ring {
@@ -124,7 +129,7 @@ class SoftwareController : public Transport {
     std::uint32_t entries = 0;
     std::uint32_t position = 0;
   };
-  /// Each submission queue posts to the completion queue with its own id.
+  /// A queue pair. Each submission queue posts to the completion queue with the same id.
   struct alignas(64) Rings {
     Ring submissions;
     Ring completions;
@@ -132,7 +137,7 @@ class SoftwareController : public Transport {
     std::uint64_t served = 0;
     Pacer::Turn turn;
     std::atomic<bool> being_served = false;
-    /// The doorbell's value that a thread has served, or is serving.
+    /// The doorbell value up to which a thread has served commands, or is serving them.
     alignas(64) std::atomic<std::uint32_t> taken_up_to = 0;
   };
 
@@ -169,15 +174,15 @@ class SoftwareController : public Transport {
 
   SoftwareSettings settings_;
   Pacer pacer_;
-  /// The first 0x38 bytes, as they were last written.
+  /// The first 0x38 bytes of the register space, as they were last written.
   std::array<std::atomic<std::uint32_t>, 14> registers_{};
-  /// Whole pages, as a drive's are, so that pinning them takes in no other data.
+  /// The doorbells have whole pages, as on a real drive, so that pinning them pins no other data.
   std::optional<Pages> doorbell_memory_;
   std::span<std::uint32_t> doorbells_;
   std::vector<Rings> queues_;
   std::atomic<bool> enabled_ = false;
   std::atomic<bool> broken_ = false;
-  /// A flush has something to do while these two differ.
+  /// A flush has work to do only if these two counters differ.
   alignas(64) std::atomic<std::uint64_t> writes_done_ = 0;
   std::atomic<std::uint64_t> writes_flushed_ = 0;
 };

@@ -1,4 +1,5 @@
-// The software controller's data transfers: PRPs (section 4.3), and Read, Write and Flush (6).
+// The software controller's data transfers: PRPs (NVMe specification, section 4.3), and the Read,
+// Write and Flush commands (section 6).
 
 #include <algorithm>
 #include <cerrno>
@@ -21,7 +22,8 @@ std::uint32_t write_status(int code) {
 
 }  // namespace
 
-/// Calls `visit(memory, size, done)` for each run of adjacent pages, until one gives a status.
+/// Calls `visit(memory, size, done)` for each run of adjacent pages, until a call returns an error
+/// status.
 template <class Visit>
 std::uint32_t SoftwareController::walk_prps(Dwords command, std::size_t size, const Visit& visit) {
   const std::uint64_t first = command[6] | std::uint64_t{command[7]} << 32;
@@ -133,7 +135,8 @@ std::uint32_t SoftwareController::flush_all() {
   for (const SoftwareNamespace& space : settings_.namespaces) {
     if (const int code = space.medium->flush()) return write_status(code);
   }
-  // A slower flush may put a smaller number here afterwards, which only costs another flush.
+  // A slower concurrent flush may store a smaller number afterwards, which only costs an extra
+  // flush.
   writes_flushed_ = covered;
   return answers::success;
 }

@@ -11,7 +11,7 @@ namespace sluice::detail::nvme {
 
 [[nodiscard]] std::unique_ptr<Transport> software_transport(SoftwareSettings settings);
 
-/// A software controller, and the driver on it. `name` is for messages.
+/// Starts a software controller, and returns the driver for it. `name` is for error messages.
 [[nodiscard]] inline std::shared_ptr<Controller> start_software_controller(
     const std::string& name, SoftwareSettings settings) {
   return make_for_this_process<Controller>(name, software_transport(std::move(settings)));

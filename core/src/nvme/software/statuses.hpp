@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// The statuses that the software controller gives: the type times 256, plus the code (4.6.1).
+// The software controller's status values: status code type * 256 + status code (section 4.6.1).
 namespace sluice::detail::nvme::answers {
 
 inline constexpr std::uint32_t do_not_retry = 0x4000;
