@@ -6,7 +6,8 @@ if(NOT EXISTS "${SLUICE_KERNEL_DIR}/Makefile")
 endif()
 find_program(SLUICE_MAKE NAMES gmake make REQUIRED)
 
-# Kbuild writes next to the sources, so it gets a copy. It knows best what is out of date.
+# Kbuild writes its output next to the sources, so it builds in a copy. The target always runs, and
+# Kbuild decides what is out of date.
 file(GLOB sources CONFIGURE_DEPENDS Kbuild *.c *.h)
 list(FILTER sources EXCLUDE REGEX "(\\.mod\\.c|/features\\.h)$")
 set(copy "${CMAKE_CURRENT_BINARY_DIR}/module")

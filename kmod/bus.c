@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a bus address really leads to. */
+/* Finds out which kind of memory a bus address refers to. */
 #include <linux/dma-mapping.h>
 #include <linux/iommu.h>
 #include <linux/ioport.h>
@@ -19,15 +19,18 @@ bool sluice_is_behind_iommu(struct device *dev)
 	return translating_domain(dev);
 }
 
-/* Requests make no system call, so nobody could sync or bounce for them. */
+/*
+ * Returns true if DMA to `table` would need cache syncs or bounce buffers. Such
+ * memory is unusable, because I/O runs in user space with no system call.
+ */
 bool sluice_needs_sync(struct device *dev, struct sg_table *table)
 {
 	struct scatterlist *entry;
 	unsigned int i;
 
 	/*
-	 * An IOMMU never bounces whole pages, but older kernels answer
-	 * dma_need_sync() with yes for everything behind one.
+	 * An IOMMU never bounces whole pages, but on older kernels
+	 * dma_need_sync() returns true for every device behind an IOMMU.
 	 */
 	if (sluice_is_behind_iommu(dev))
 		return !device_iommu_capable(dev, IOMMU_CAP_CACHE_COHERENCY);
@@ -41,14 +44,15 @@ bool sluice_needs_sync(struct device *dev, struct sg_table *table)
 
 static phys_addr_t translate(struct iommu_domain *domain, u64 bus_address)
 {
-	/* Traffic that a switch turns round has no entry in the IOMMU. */
+	/* Peer-to-peer traffic that stays in a switch has no IOMMU entry. */
 	return (domain ? iommu_iova_to_phys(domain, bus_address) : 0) ?:
 		       bus_address;
 }
 
 /*
- * Where a GPU is coherent with the CPU, as on Grace, NVIDIA's driver adds its
- * memory to the system's. No other exporter's memory of that kind is a GPU's.
+ * Where a GPU is coherent with the CPU, as on Grace, NVIDIA's driver adds the
+ * GPU's memory to system RAM as driver-managed memory. For any other exporter,
+ * driver-managed RAM does not count as device memory.
  */
 static bool is_device_memory(phys_addr_t start, u64 bytes, const char *exporter)
 {
@@ -63,8 +67,9 @@ static bool is_device_memory(phys_addr_t start, u64 bytes, const char *exporter)
 }
 
 /*
- * An exporter may have moved its buffer to system memory without saying so,
- * and the page pointers in its table mean nothing to an importer.
+ * Counts the bytes of a segment that are device memory, by physical address. An
+ * exporter may silently have moved its buffer to system memory, and an importer
+ * must not use the page pointers in the exporter's table.
  */
 u64 sluice_device_bytes(struct device *dev, struct sluice_segment segment,
 			const char *exporter)

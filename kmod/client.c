@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Who owns a controller: open, close, and the opener's death. */
+/*
+ * Ownership of a controller: open, close, and the exit of the owning process.
+ */
 #include <linux/capability.h>
 #include <linux/fs.h>
 #include <linux/module.h>
@@ -14,7 +16,8 @@ int sluice_lock_as_owner(struct sluice_client *client)
 {
 	struct sluice_controller *controller = client->controller;
 
-	/* Not killable: SLUICE_IOC_STOP must not return before DMA has ended.
+	/*
+	 * Not killable: SLUICE_IOC_STOP must not return before DMA has stopped.
 	 */
 	mutex_lock(&controller->lock);
 	if (controller->owner == client)
@@ -23,13 +26,13 @@ int sluice_lock_as_owner(struct sluice_client *client)
 	return -ENODEV;
 }
 
-/* The one way in which ownership ends. */
+/* Ends the client's ownership. No other function does. */
 void sluice_evict(struct sluice_client *client)
 {
 	struct sluice_controller *controller = client->controller;
 
 	lockdep_assert_held(&controller->lock);
-	/* First, so that the process cannot enable the controller again. */
+	/* Revoke first, so the process cannot enable the controller again. */
 	sluice_revoke_registers(client);
 	sluice_stop(controller);
 	sluice_unmap_all(client);
@@ -37,8 +40,9 @@ void sluice_evict(struct sluice_client *client)
 }
 
 /*
- * Runs when the opener exits or execs, which closing the file would miss while
- * a child holds the descriptor, and from mmu_notifier_unregister().
+ * Runs when the owning process exits or calls exec, and from
+ * mmu_notifier_unregister(). The file's release callback is not enough, because
+ * a child process may still hold the descriptor.
  */
 static void give_up_controller(struct mmu_notifier *death, struct mm_struct *mm)
 {
@@ -93,7 +97,10 @@ static struct sluice_client *new_client(struct sluice_controller *controller,
 	if (!client)
 		return NULL;
 
-	/* misc_deregister() waits for open, so the driver still has its own. */
+	/*
+	 * misc_deregister() waits for open() to return, so the driver still
+	 * holds its reference to the controller here.
+	 */
 	kref_get(&controller->references);
 	client->controller = controller;
 	client->mm = current->mm;
@@ -102,7 +109,7 @@ static struct sluice_client *new_client(struct sluice_controller *controller,
 	xa_init_flags(&client->mappings, XA_FLAGS_ALLOC1);
 	mutex_init(&client->registers_lock);
 
-	/* Now, because an unbind has no way to fail. */
+	/* Allocate the dummy pages now, because an unbind cannot fail. */
 	client->dummy_registers = alloc_page(GFP_KERNEL_ACCOUNT);
 	client->dummy_doorbells = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
 	if (!client->dummy_registers || !client->dummy_doorbells) {
@@ -122,7 +129,9 @@ static int sluice_open(struct inode *inode, struct file *file)
 
 	if (!capable(CAP_SYS_RAWIO) || !current->mm)
 		return -EPERM;
-	/* With no IOMMU, the opener can have the drive overwrite the kernel. */
+	/*
+	 * With no IOMMU, the caller could make the drive overwrite the kernel.
+	 */
 	if (!sluice_is_behind_iommu(&controller->pdev->dev)) {
 		error = security_locked_down(LOCKDOWN_PCI_ACCESS);
 		if (error)
@@ -132,7 +141,7 @@ static int sluice_open(struct inode *inode, struct file *file)
 	client = new_client(controller, file);
 	if (!client)
 		return -ENOMEM;
-	/* This also keeps client->mm allocated. */
+	/* Registering the notifier also keeps client->mm allocated. */
 	error = mmu_notifier_register(&client->death, client->mm);
 	if (error)
 		goto free;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Gives a controller access to memory, and takes it away. */
+/* Enables and disables a controller's DMA. */
 #include <linux/io.h>
 #include <linux/iopoll.h>
 #include <linux/nvme.h>
@@ -11,7 +11,7 @@
 
 static bool is_idle(u32 status)
 {
-	/* All ones: it has left the bus. */
+	/* A status of all ones means that the controller has left the bus. */
 	return status == U32_MAX || !(status & NVME_CSTS_RDY);
 }
 
@@ -54,7 +54,7 @@ void sluice_stop(struct sluice_controller *controller)
 	if (!pci_device_is_present(pdev))
 		return;
 
-	/* Its writes arrive before the answer to this read. */
+	/* PCIe delivers the controller's writes before this read completes. */
 	readl(controller->registers + NVME_REG_CSTS);
 	if (!pci_wait_for_pending_transaction(pdev))
 		pci_warn(pdev, "still has reads pending\n");

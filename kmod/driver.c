@@ -20,7 +20,10 @@ void sluice_put_controller(struct sluice_controller *controller)
 	kref_put(&controller->references, free_controller);
 }
 
-/* A write to new_id matches too, and would take every drive of a model. */
+/*
+ * Only a device with driver_override set may bind. A write to new_id also
+ * causes a probe, and would otherwise claim every drive of one model.
+ */
 static bool was_asked_for(struct pci_dev *pdev)
 {
 #ifdef HAVE_PCI_DRIVER_OVERRIDE
@@ -38,8 +41,8 @@ static bool has_mappable_registers(struct pci_dev *pdev)
 }
 
 /*
- * A BAR can be smaller than a page of 64 KiB. A process maps all of the page,
- * so no other device may be in the rest of it, now or later.
+ * With 64 KiB pages, a BAR can be smaller than a page. A process maps the whole
+ * page, so the rest of the page is reserved to keep other devices out.
  */
 static int reserve_rest_of_page(struct sluice_controller *controller)
 {
@@ -103,7 +106,9 @@ static int sluice_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	if (error)
 		return error;
 	dma_set_max_seg_size(&pdev->dev, UINT_MAX);
-	/* Linux's driver leaves its own behind, which would only waste IOVAs.
+	/*
+	 * Clear the mask that Linux's nvme driver leaves set. The mask would
+	 * only waste IOVAs.
 	 */
 	dma_set_min_align_mask(&pdev->dev, 0);
 
@@ -125,7 +130,7 @@ static int sluice_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 		goto release;
 	}
 
-	/* Every queue is polled, and the line may be shared. */
+	/* Disable INTx: every queue is polled, and the line may be shared. */
 	pci_intx(pdev, 0);
 	sluice_stop(controller);
 
@@ -144,7 +149,10 @@ put:
 	return error;
 }
 
-/* Also keeps the controller from writing into a kernel started by kexec. */
+/*
+ * At shutdown, this stops the controller from writing into a kernel that kexec
+ * starts.
+ */
 static void sluice_shutdown(struct pci_dev *pdev)
 {
 	struct sluice_controller *controller = pci_get_drvdata(pdev);
@@ -169,8 +177,9 @@ static void sluice_remove(struct pci_dev *pdev)
 }
 
 /*
- * Sleep would lose the queues, which only their process can make again.
- * Processes are frozen by now, so no open can follow this check.
+ * Rejects system sleep while the controller has an owner. Sleep would destroy
+ * the queues, which only the owning process can create again. Processes are
+ * frozen by now, so no open() can follow this check.
  */
 static int sluice_prepare_sleep(struct device *dev)
 {

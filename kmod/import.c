@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Another driver's memory, through a dma-buf that is pinned where it lies. */
+/* Imports another driver's memory as a dma-buf, and pins the buffer. */
 #include <linux/dma-buf.h>
 #include <linux/dma-resv.h>
 #include <linux/module.h>
@@ -21,7 +21,7 @@ struct imported {
 };
 
 #ifdef HAVE_MOVE_NOTIFY
-/* These kernels insist on the callback, though a pinned buffer never moves. */
+/* These kernels require the callback, though a pinned buffer never moves. */
 static void ignore_move(struct dma_buf_attachment *attachment)
 {
 }
@@ -108,7 +108,10 @@ static int attach(struct sluice_client *client, struct dma_buf *buffer,
 	imported->mapping.exporter = buffer->exp_name ?: "";
 	imported->mapping.release = release_imported;
 
-	/* The real device, so that the exporter can judge the way to it. */
+	/*
+	 * Attach the real PCI device, so that the exporter can check whether
+	 * peer-to-peer DMA to that device works.
+	 */
 	imported->attachment =
 		dma_buf_dynamic_attach(buffer, &client->controller->pdev->dev,
 				       &attach_operations, imported);

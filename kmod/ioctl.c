@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Copies requests in, checks them, and copies the answers out. */
+/* Copies ioctl requests in, validates them, and copies the results out. */
 #include <linux/fs.h>
 #include <linux/sched.h>
 #include <linux/uaccess.h>
@@ -70,7 +70,9 @@ static int serve(struct sluice_client *client, unsigned int command,
 	case SLUICE_IOC_STOP:
 		return stop(client);
 	default:
-		/* A known number, with another size or direction. */
+		/*
+		 * The ioctl number is known, but its size or direction is not.
+		 */
 		return -EINVAL;
 	}
 }
@@ -90,7 +92,7 @@ long sluice_ioctl(struct file *file, unsigned int command,
 	if (current->mm != client->mm)
 		return -EPERM;
 
-	/* The version first, since another one may have other sizes. */
+	/* Check the version first: another version may have other sizes. */
 	if (copy_from_user(&request.header, user, sizeof(request.header)))
 		return -EFAULT;
 	if (request.header.version != SLUICE_UAPI_VERSION)
@@ -106,7 +108,7 @@ long sluice_ioctl(struct file *file, unsigned int command,
 	if (!copy_to_user(user, &request, size))
 		return 0;
 
-	/* The caller never learnt the handle. */
+	/* The caller did not receive the handle, so remove the mapping. */
 	if (command == SLUICE_IOC_PIN || command == SLUICE_IOC_IMPORT)
 		sluice_unmap(client, request.map.handle);
 	return -EFAULT;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A client's mappings by handle, and their segments. */
+/* Keeps a client's DMA mappings by handle, and lists their segments. */
 #include <linux/mm.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
@@ -7,8 +7,9 @@
 #include "sluice.h"
 
 /*
- * Cuts the mapping's range out of its table, and joins neighbours. Returns the
- * number of segments, and stores them too unless `segments` is NULL.
+ * Splits the mapping's range of its table into segments, merging entries with
+ * consecutive bus addresses. Returns the number of segments. Also stores the
+ * segments, unless `segments` is NULL.
  */
 static int list_segments(const struct sluice_mapping *mapping,
 			 struct sluice_segment *segments)
@@ -69,7 +70,10 @@ static int count_device_bytes(struct device *dev,
 	return 0;
 }
 
-/* Fills in the request's answers. On failure the mapping stays the caller's. */
+/*
+ * Gives the mapping a handle, and fills in the request's output fields. On
+ * failure, the caller still owns the mapping.
+ */
 int sluice_add_mapping(struct sluice_client *client,
 		       struct sluice_mapping *mapping,
 		       struct sluice_map *request)
@@ -142,7 +146,7 @@ int sluice_unmap(struct sluice_client *client, u32 handle)
 	return error;
 }
 
-/* Only once the controller has been stopped. */
+/* The caller must have stopped the controller. */
 void sluice_unmap_all(struct sluice_client *client)
 {
 	struct sluice_mapping *mapping;

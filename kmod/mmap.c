@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a process can map: the registers, and memory for rings. */
+/* mmap() of the controller's registers, and of memory for rings. */
 #include <linux/fs.h>
 #include <linux/mm.h>
 #include <linux/sched.h>
@@ -16,9 +16,10 @@ static void set_flags(struct vm_area_struct *vma, unsigned long flags)
 }
 
 /*
- * After a revocation the process sees what it would of an unplugged drive, and
- * gets no SIGBUS. Doorbells past the first page have one apart, or ringing one
- * would overwrite the ones that the status reads as.
+ * After a revocation, the process gets no SIGBUS. It reads all ones from a
+ * dummy page, as from an unplugged drive. The doorbells beyond the first page
+ * map to a second dummy page, so that a write to a doorbell cannot change the
+ * status that the process reads.
  */
 static vm_fault_t fault_registers(struct vm_fault *fault)
 {
@@ -62,7 +63,7 @@ static int map_registers(struct sluice_client *client,
 	if (vma->vm_pgoff >= pages || vma_pages(vma) > pages - vma->vm_pgoff)
 		return -EINVAL;
 
-	/* Only faults insert pages, so a revocation cannot miss one. */
+	/* Only page faults map pages, so a revocation cannot miss a page. */
 	set_flags(vma, VM_IO | VM_PFNMAP | VM_DONTDUMP);
 	vma->vm_page_prot = pgprot_noncached(vma->vm_page_prot);
 	vma->vm_private_data = client;
@@ -70,7 +71,10 @@ static int map_registers(struct sluice_client *client,
 	return 0;
 }
 
-/* Ordinary pages that are neighbours. They live as long as a mapping or pin. */
+/*
+ * Maps physically contiguous pages. The pages stay allocated for as long as
+ * they are mapped or pinned.
+ */
 static int map_rings(struct sluice_client *client, struct vm_area_struct *vma)
 {
 	unsigned long bytes = vma->vm_end - vma->vm_start, i;

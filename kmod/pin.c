@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Host memory: charged to the process, pinned, and mapped for the device. */
+/* Charges host memory to the process, pins it, and maps it for DMA. */
 #include <linux/capability.h>
 #include <linux/dma-mapping.h>
 #include <linux/mm.h>
@@ -8,7 +8,7 @@
 
 #include "sluice.h"
 
-/* The fast path of pinning keeps interrupts off for a whole call. */
+/* Limits one call of pin_user_pages_fast(), which runs with interrupts off. */
 #define PAGES_PER_CALL 4096UL
 
 struct pinned {
@@ -90,7 +90,10 @@ static int map_pages(struct sluice_client *client, struct pinned *pinned,
 	struct device *dev = &client->controller->pdev->dev;
 	int error;
 
-	/* Only bounce buffers set such a limit, and they would overflow. */
+	/*
+	 * A limit on the mapping size means that the device uses bounce
+	 * buffers, which these pages would overflow.
+	 */
 	if (!sluice_is_behind_iommu(dev) &&
 	    dma_max_mapping_size(dev) != SIZE_MAX)
 		return -EOPNOTSUPP;
@@ -123,7 +126,7 @@ int sluice_pin(struct sluice_client *client, struct sluice_map *request)
 	error = charge(client->mm, pinned, request->bytes >> PAGE_SHIFT);
 	if (error)
 		goto free;
-	/* Before the lock, since faulting the pages in may take any time. */
+	/* Pin before locking, since faulting pages in can block for long. */
 	error = pin_pages(pinned, request);
 	if (error)
 		goto free;

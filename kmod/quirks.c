@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The faults of particular drives that concern the module too. */
+/* Workarounds for particular drive models that the module needs too. */
 #include <linux/delay.h>
 
 #include "sluice.h"
@@ -27,7 +27,7 @@ unsigned int sluice_address_bits(struct pci_dev *pdev)
 	return pci_match_id(with_48_bits, pdev) ? 48 : 64;
 }
 
-/* Such a drive can hang if its status is read sooner. */
+/* These drives can hang if their status is read too soon after a reset. */
 void sluice_pause_after_reset(struct pci_dev *pdev)
 {
 	if (pci_match_id(slow_to_reset, pdev))

@@ -25,7 +25,10 @@
 
 #define SLUICE_DOORBELLS 0x1000
 
-/* A bound device. Open files keep the structure, but not the hardware. */
+/*
+ * A PCI device that is bound to this driver. An open file keeps this structure
+ * allocated after an unbind, but can no longer use the hardware.
+ */
 struct sluice_controller {
 	struct kref references;
 	struct pci_dev *pdev;
@@ -42,14 +45,17 @@ struct sluice_controller {
 	bool gone;
 };
 
-/* An open file. It owns the controller from open until it is evicted. */
+/*
+ * An open file of the device node. The client owns the controller from open()
+ * until sluice_evict().
+ */
 struct sluice_client {
 	struct sluice_controller *controller;
 	struct mm_struct *mm;
 	struct mmu_notifier death;
 	struct xarray mappings;
 
-	/* Keeps a fault from mapping the BAR while it is being revoked. */
+	/* Stops a page fault from mapping the BAR during a revocation. */
 	struct mutex registers_lock;
 	bool revoked;
 	struct address_space *address_space;
@@ -57,7 +63,10 @@ struct sluice_client {
 	struct page *dummy_doorbells;
 };
 
-/* Memory that the controller can reach: `bytes` from `offset` into `table`. */
+/*
+ * Memory that is mapped for DMA: `bytes` bytes, starting `offset` bytes into
+ * `table`.
+ */
 struct sluice_mapping {
 	struct sg_table *table;
 	u64 offset;

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
 /*
- * What sluice.ko offers a process. A controller bound to it has the node
- * /dev/sluice-ADDRESS, for one opener with CAP_SYS_RAWIO. Opening allows the
- * controller DMA.
+ * The user-space interface of sluice.ko. Each bound controller has the device
+ * node /dev/sluice-ADDRESS. The node can be open only once at a time, and
+ * opening it needs CAP_SYS_RAWIO. Opening the node enables the controller's
+ * DMA.
  */
 #ifndef SLUICE_UAPI_H
 #define SLUICE_UAPI_H
@@ -14,21 +15,23 @@
 #define SLUICE_NODE_PREFIX "sluice-"
 
 /*
- * Offsets for a shared mmap. A forked child inherits neither kind.
+ * Offsets for mmap() with MAP_SHARED. A forked child inherits neither mapping.
  *
- * Once the controller is unbound, its registers read all ones and its
- * doorbells lead nowhere. Each mapping at SLUICE_MMAP_RINGS is fresh, zeroed
- * memory that SLUICE_IOC_PIN gives consecutive bus addresses.
+ * SLUICE_MMAP_REGISTERS maps the controller's registers. After an unbind, the
+ * registers read as all ones, and writes to the doorbells have no effect.
+ *
+ * Each mapping at SLUICE_MMAP_RINGS is new, zeroed memory. SLUICE_IOC_PIN gives
+ * that memory consecutive bus addresses.
  */
 #define SLUICE_MMAP_REGISTERS 0ULL
 #define SLUICE_MMAP_RINGS (1ULL << 40)
 #define SLUICE_MAX_RING_BYTES (1U << 20)
 
 /*
- * Starts every request. Any of them fails with
+ * Every request starts with this header. Every ioctl fails with
  *   EPROTO  for another version,
  *   EINVAL  for another size, an unknown flag or a reserved field that is set,
- *   EPERM   in another process than the opener,
+ *   EPERM   in a process other than the one that opened the node,
  *   ENODEV  once the controller is unbound.
  */
 struct sluice_header {
@@ -45,14 +48,14 @@ struct sluice_info {
 #define SLUICE_MAP_WRITABLE (1U << 0)
 
 /*
- * Whole pages that the controller can reach until SLUICE_IOC_UNMAP.
+ * Maps whole pages for the controller's DMA, until SLUICE_IOC_UNMAP.
  *
- * SLUICE_IOC_PIN takes an address of the caller's, and ignores `dma_buf`.
- *   ENOMEM      past RLIMIT_MEMLOCK
- *   EFAULT      not memory that can be pinned so
- *   EOPNOTSUPP  DMA to it would be bounced, or is not coherent
- * SLUICE_IOC_IMPORT takes an offset into `dma_buf`, and passes on the
- * exporter's errors. The descriptor may be closed afterwards.
+ * For SLUICE_IOC_PIN, `start` is a user address, and `dma_buf` is ignored.
+ *   ENOMEM      RLIMIT_MEMLOCK would be exceeded
+ *   EFAULT      the range cannot be pinned with the requested access
+ *   EOPNOTSUPP  DMA to the range would be bounced, or is not coherent
+ * For SLUICE_IOC_IMPORT, `start` is an offset into `dma_buf`. The call passes
+ * on the exporter's errors. The descriptor may be closed afterwards.
  *   EBADF       not a dma-buf, or a read-only one with SLUICE_MAP_WRITABLE
  * Both fail with EINVAL for a range that is empty, unaligned or too long.
  */
@@ -73,9 +76,10 @@ struct sluice_segment {
 };
 
 /*
- * Copies out the segments of a mapping, which cover it in order. Neighbours
- * with consecutive bus addresses are one. ENOENT for an unknown handle, and
- * EINVAL unless `count` is the mapping's.
+ * Copies the segments of a mapping to user space. The segments cover the
+ * mapping in order, and adjacent segments with consecutive bus addresses are
+ * merged. Fails with ENOENT for an unknown handle, and with EINVAL if `count`
+ * is not the mapping's number of segments.
  */
 struct sluice_segments {
 	struct sluice_header header;
@@ -84,7 +88,10 @@ struct sluice_segments {
 	__u64 segments; /* the address of `count` struct sluice_segment */
 };
 
-/* No command in flight may use the mapping. ENOENT for an unknown handle. */
+/*
+ * Removes a mapping, which no command in flight may still use. Fails with
+ * ENOENT for an unknown handle.
+ */
 struct sluice_unmap {
 	struct sluice_header header;
 	__u32 handle;
@@ -97,7 +104,7 @@ struct sluice_unmap {
 #define SLUICE_IOC_IMPORT _IOWR(SLUICE_IOC_TYPE, 2, struct sluice_map)
 #define SLUICE_IOC_SEGMENTS _IOW(SLUICE_IOC_TYPE, 3, struct sluice_segments)
 #define SLUICE_IOC_UNMAP _IOW(SLUICE_IOC_TYPE, 4, struct sluice_unmap)
-/* Disables the controller and takes DMA from it, until the next open. */
+/* Disables the controller and its DMA until the node is opened again. */
 #define SLUICE_IOC_STOP _IOW(SLUICE_IOC_TYPE, 5, struct sluice_header)
 
 #endif
