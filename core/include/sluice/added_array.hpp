@@ -1,6 +1,6 @@
 #pragma once
 
-// How arrays are given to an `ArrayWriter`, a `Checkpoint` or a `Series`.
+// The types with which a program adds arrays to an `ArrayWriter`, a `Checkpoint` or a `Series`.
 
 #include <functional>
 #include <memory>
@@ -15,67 +15,90 @@
 
 namespace sluice {
 
-/// Where one rank's View lies in the array that all ranks hold together. Neighbours may share a
-/// face, which is one layer of the same values.
+/// The position of one rank's box (its rectangular part) in a global array that is distributed over
+/// the ranks.
+///
+/// For a save, the boxes of all ranks must cover every element exactly once, and a box may be
+/// empty. As an exception, neighbouring boxes may share one layer of elements, as they do in a
+/// face-centred or nodal field. Both ranks must then hold the same bits in that layer. For a
+/// restore, boxes may overlap in any way.
+///
+/// For a View of `Kokkos::Array` or `std::array`, both members also have that array's axis, at the
+/// end.
 struct Placement {
+  /// The shape of the global array.
   Indices shape;
+  /// The global index of the first element of this rank's box.
   Indices start;
 };
 
-/// Says that the ranks' Views follow each other along their first axis, in the order of the ranks.
-/// Each may have any number of rows, or none.
+/// The type of the tag `concatenated`.
 struct Concatenated {
+  /// The constructor is explicit, so that `{}` is not taken for this tag.
   explicit Concatenated() = default;
 };
+
+/// A tag for `add`: the global array is the ranks' arrays concatenated along the first axis, in
+/// rank order.
+///
+/// Each rank may have any number of rows, including none. For a restore, the ranks may divide the
+/// rows in any way, but their counts must add up to the stored count.
 inline constexpr Concatenated concatenated{};
 
 namespace detail {
 
 struct ArraySettings;
 
-/// One rank's blocks of an array, and the index of each on the array's first axis.
+/// One rank's blocks of an array, and the index of each block on the array's first axis.
 struct BlockList {
   std::vector<ConstArraySpan> spans;
   std::vector<std::uint64_t> numbers;
 };
 
-/// The first alternative is an array that all ranks have whole.
+/// How an array is distributed over the ranks. `std::monostate` means that it is replicated.
 using Distribution = std::variant<std::monostate, Placement, Concatenated, BlockList>;
 
+/// An array that has been added to a writer, a checkpoint or a series.
 struct NamedSpan {
+  /// The moment at which `on_use` is called: before a save, before a restore, or after a restore.
   enum class Use { save, restore, restored };
 
-  /// The blocks, or else `memory`.
+  /// Returns the blocks if the array has blocks, and `memory` otherwise.
   [[nodiscard]] std::span<const ConstArraySpan> spans() const {
     const auto* blocks = std::get_if<BlockList>(&distribution);
     return blocks != nullptr ? std::span(blocks->spans) : std::span(&memory, 1);
   }
 
   std::string name;
-  /// For blocks it only has their type.
+  /// The array's memory. For an array of blocks, only its element type is meaningful.
   ConstArraySpan memory;
-  /// Keeps the memory. It is let go of on the caller's thread.
+  /// Keeps the memory alive. It is released on the thread that calls Sluice.
   std::shared_ptr<const void> owner{};
   Distribution distribution{};
-  /// Whether the program has let go of the memory since, so that it can only be out of date.
+  /// Returns whether the program has dropped all of its references to the memory, as after
+  /// `Kokkos::resize`. The values are then stale.
   std::function<bool()> is_abandoned{};
-  /// For a container with two copies of its values, which points the spans to the right one.
+  /// For a `DualView`: points the spans at the side that a save or a restore must use.
   std::function<void(NamedSpan&, Use)> on_use{};
-  /// Its values cannot change before the commit, so another name may have the same memory.
+  /// Whether the values cannot change before the commit, so that another name may share the memory.
   bool may_repeat = false;
   bool is_read_only = false;
-  /// It is a variable that the program may since have given an allocation.
+  /// Whether the View was a variable with no allocation, which the program may have allocated
+  /// since.
   bool is_unallocated = false;
-  /// It is Sluice's own copy in host memory, which no stream uses and nothing changes.
+  /// Whether the memory is Sluice's own copy on the host, which no stream uses and nothing
+  /// modifies.
   bool is_constant = false;
   std::shared_ptr<ArraySettings> settings{};
 };
 
+/// Returns an empty span that only carries an element type.
 [[nodiscard]] inline ConstArraySpan no_values(ValueType type) {
   return {type, nullptr, Space::host, {0}};
 }
 
-/// Counts the Views of one allocation that Sluice holds, to tell them from the program's.
+/// Counts the references that Sluice holds to one allocation, so that they can be subtracted from
+/// the View's use count.
 class AllocationClaim {
  public:
   explicit AllocationClaim(const void* allocation);
@@ -83,7 +106,7 @@ class AllocationClaim {
   AllocationClaim& operator=(const AllocationClaim&) = delete;
   ~AllocationClaim();
 
-  /// This one included.
+  /// Returns the number of claims on the allocation, including this one.
   [[nodiscard]] int count() const;
 
  private:
@@ -92,28 +115,61 @@ class AllocationClaim {
 
 }  // namespace detail
 
-/// Says how an array that has just been added is stored. Each call throws `invalid_argument` if it
-/// cannot apply to the array. A checkpoint refuses those that change values.
+/// A handle that sets how an added array is stored. `add` returns it.
+///
+/// Each member function returns the same handle, so calls can be chained:
+/// @code{.cpp}
+/// writer.add("u", u).as(sluice::ValueType::float32).keep_bits(10).compressed();
+/// @endcode
+/// The settings apply to all later saves of the array, until its name is added again. All ranks
+/// must give an array the same settings. Every member function throws `invalid_argument` if the
+/// array's ArrayWriter or SpanWriter has been committed, discarded or destroyed.
 class AddedArray {
  public:
-  /// Converts the values on their way. A float is rounded to nearest. A value that does not fit
-  /// fails the commit.
+  /// Converts the values to another type when they are saved. The array in memory does not change.
+  ///
+  /// Floats are rounded to nearest, with ties to even. If a value does not fit `type`, the save
+  /// fails with `invalid_argument`.
+  /// @param type The element type in the file.
+  /// @throws sluice::Error `invalid_argument` if the array belongs to a checkpoint, the file format
+  ///   lacks `type`, or the conversion is from complex to real, or to or from 4-bit floats.
   AddedArray as(ValueType type) const;
-  /// Rounds each stored float to so many bits of mantissa: to nearest, ties to even. NaN and the
-  /// infinities stay, and no finite value becomes infinite.
+
+  /// Rounds each stored float to fewer mantissa bits, so that the array compresses better.
+  ///
+  /// Rounding is to nearest, with ties to even, so the relative error of a normal value is at most
+  /// `2^-(bits + 1)`. NaN and the infinities are kept. A finite value that would round up to
+  /// infinity is rounded down instead.
+  /// @param bits The number of mantissa bits to keep, at most 64.
+  /// @throws sluice::Error `invalid_argument` if the array belongs to a checkpoint, `bits` is too
+  ///   large, or the stored type has no infinity, as is the case for integers.
   AddedArray keep_bits(unsigned bits) const;
-  /// Stores it in chunks, with the filters shuffle and deflate. That loses nothing, and needs HDF5.
+
+  /// Compresses the array losslessly, in chunks with the HDF5 filters shuffle and deflate. A scalar
+  /// or an empty array stays uncompressed.
+  /// @throws sluice::Error `invalid_argument` if the file is not HDF5.
   AddedArray compressed() const;
-  /// Names each axis, as netCDF does. For blocks, the first name is that of the block numbers. An
-  /// array of one axis that has a dimension's name is that dimension's coordinate. It needs HDF5.
+
+  /// Names the axes of the array, as netCDF dimensions. A one-dimensional array that has the name
+  /// of a dimension becomes that dimension's coordinate.
+  /// @param names One name per axis, in the order of the View's axes. For an array of blocks, the
+  ///   first name is that of the axis of block numbers.
+  /// @throws sluice::Error `invalid_argument` if the file is not HDF5, the number of names is not
+  ///   the number of axes, or a name is not valid in netCDF (see Series).
   AddedArray dimensions(const std::vector<std::string>& names) const;
-  /// Gives the array an attribute: a text, a number or a vector of numbers. It needs HDF5.
+
+  /// Sets an attribute of the array.
+  /// @tparam Value A string, a number or a `std::vector` of numbers.
+  /// @param name The name of the attribute, of at most `max_name_bytes`.
+  /// @param value Its value.
+  /// @throws sluice::Error `invalid_argument` if the file is not HDF5, or `name` is empty, too
+  ///   long, or reserved by netCDF, HDF5 or Sluice.
   template <class Value>
   AddedArray set(const std::string& name, const Value& value) const {
     return set_value(name, Attributes::value_of(value));
   }
 
-  /// For Sluice's own use.
+  /// @private For Sluice's own use.
   explicit AddedArray(std::shared_ptr<detail::ArraySettings> settings)
       : settings_(std::move(settings)) {}
 
@@ -123,23 +179,44 @@ class AddedArray {
   std::shared_ptr<detail::ArraySettings> settings_;
 };
 
-/// The calls by which `SpanWriter`, `SpanCheckpoint` and `SpanSeries` take their arrays.
+/// The functions that add arrays to a SpanWriter, a SpanCheckpoint or a SpanSeries.
+///
+/// These functions only record the span; the values are read when the array is saved. They use no
+/// MPI, so a bad argument is rejected only on the rank that passes it. They throw
+/// `invalid_argument` in the same cases as the `add` functions for Views.
+/// @tparam Span `ArraySpan` for a checkpoint, and `ConstArraySpan` otherwise.
 template <class Span>
 class SpanAdder {
  public:
-  /// With a placement it is this rank's box of a larger array. Without, it must have the same
-  /// values on all ranks.
+  /// Adds a whole array, or this rank's box of a distributed array.
+  /// @param name The name of the array.
+  /// @param values The memory of the array or the box.
+  /// @param placement The position of the box in the global array. Without a placement, the array
+  ///   must have the same values on all ranks, and is stored once.
+  /// @return A handle that sets how the array is stored.
   AddedArray add(const std::string& name, const Span& values,
                  std::optional<Placement> placement = std::nullopt) {
     return add_named({name, values, nullptr,
                       placement ? detail::Distribution(*placement) : detail::Distribution()});
   }
-  /// This rank's rows of a larger array.
+
+  /// Adds this rank's rows of an array that is concatenated over the ranks.
+  /// @param name The name of the array.
+  /// @param values The memory of this rank's rows.
+  /// @param how The tag `sluice::concatenated`.
+  /// @return A handle that sets how the array is stored.
   AddedArray add(const std::string& name, const Span& values, Concatenated how) {
     return add_named({name, values, nullptr, how});
   }
-  /// This rank's blocks of the array `[number, ...]`, which all have this type and one shape. To be
-  /// saved, the numbers of all ranks must be those from 0 on, each once.
+
+  /// Adds this rank's blocks of an array whose first axis is the block number.
+  /// @param name The name of the array.
+  /// @param type The element type of all blocks.
+  /// @param blocks The memory of each block. All blocks must have the same shape. The list is
+  ///   copied.
+  /// @param numbers The number of each block. For a save, the N blocks of all ranks must have the
+  ///   numbers 0 to N - 1, each once. For a restore, any rank may ask for any blocks.
+  /// @return A handle that sets how the array is stored.
   AddedArray add_blocks(const std::string& name, ValueType type, std::span<const Span> blocks,
                         std::span<const std::uint64_t> numbers) {
     return add_named(
@@ -147,10 +224,11 @@ class SpanAdder {
          detail::BlockList{{blocks.begin(), blocks.end()}, {numbers.begin(), numbers.end()}}});
   }
 
-  /// For Sluice's own use.
+  /// @private For Sluice's own use.
   virtual AddedArray add_named(detail::NamedSpan array) = 0;
 
  protected:
+  /// An object cannot be destroyed through a pointer to this base class.
   ~SpanAdder() = default;
 };
 

@@ -18,7 +18,10 @@ template <class Number>
 inline constexpr bool is_list<std::vector<Number>> = std::is_arithmetic_v<Number>;
 }  // namespace detail
 
-/// The named texts, numbers and vectors of numbers that a file or one of its arrays has.
+/// The named metadata of a file or of one array: strings, numbers and vectors of numbers.
+///
+/// `ArrayFile::attributes()` and `StoredArray::attributes()` return this type. It is a plain value
+/// in memory, so changing it does not change a file.
 class Attributes {
   template <class Number>
   using Wide = std::conditional_t<
@@ -26,11 +29,15 @@ class Attributes {
       std::conditional_t<std::is_unsigned_v<Number>, std::uint64_t, std::int64_t>>;
 
  public:
+  /// The value of one attribute. Numbers are widened to 64 bits.
   using Value =
       std::variant<std::int64_t, std::uint64_t, double, std::string, std::vector<std::int64_t>,
                    std::vector<std::uint64_t>, std::vector<double>>;
 
-  /// A number keeps 64 bits.
+  /// Converts a string, a number or a `std::vector` of numbers to a `Value`.
+  /// @tparam Given The type of the argument.
+  /// @param given The value to convert.
+  /// @return The value, with each number widened to `std::int64_t`, `std::uint64_t` or `double`.
   template <class Given>
   [[nodiscard]] static Value value_of(const Given& given) {
     if constexpr (std::is_same_v<Given, Value>)
@@ -43,14 +50,25 @@ class Attributes {
       return std::string(given);
   }
 
+  /// Sets an attribute, and replaces any attribute of the same name.
+  /// @tparam Given A string, a number or a `std::vector` of numbers.
+  /// @param name The name of the attribute.
+  /// @param value Its value.
   template <class Given>
   void set(const std::string& name, const Given& value) {
     values_[name] = value_of(value);
   }
 
-  /// Throws if there is none of that name, or `Wanted` cannot hold it; only a floating-point type
-  /// may round. Text that spells a number is one too, since safetensors has nothing else. One
-  /// number is also a vector.
+  /// Returns the value of an attribute, converted to a given type.
+  ///
+  /// A string that spells a number can be read as that number, because safetensors stores only
+  /// strings. A single number can be read as a vector of length 1. Any attribute can be read as a
+  /// string.
+  /// @tparam Wanted `std::string`, an arithmetic type, or a `std::vector` of an arithmetic type.
+  /// @param name The name of the attribute.
+  /// @throws sluice::Error `invalid_argument` if there is no such attribute, or `Wanted` cannot
+  ///   hold the value. An integer type must hold it exactly, and a floating-point type may round
+  ///   it.
   template <class Wanted>
   [[nodiscard]] Wanted get(const std::string& name) const {
     if constexpr (std::is_arithmetic_v<Wanted>) {
@@ -67,12 +85,14 @@ class Attributes {
     }
   }
 
+  /// Returns whether there is an attribute called `name`.
   [[nodiscard]] bool contains(const std::string& name) const { return values_.contains(name); }
+  /// Returns all attributes by name. The reference is valid while this object lives.
   [[nodiscard]] const std::map<std::string, Value>& all() const { return values_; }
 
  private:
   [[nodiscard]] const Value& find(const std::string& name) const;
-  /// That type holds every 64-bit integer and every double exactly.
+  /// `long double` holds every 64-bit integer and every double exactly.
   [[nodiscard]] std::vector<long double> numbers(const std::string& name) const;
 
   template <class Wanted>

@@ -1,6 +1,6 @@
 #pragma once
 
-// Everything that needs no Kokkos. It comes with the CMake target Sluice::core.
+// The part of the library that needs no Kokkos. Link the CMake target Sluice::core.
 
 #include <sluice/language.hpp>
 

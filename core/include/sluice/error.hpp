@@ -6,23 +6,46 @@
 
 namespace sluice {
 
+/// The category of an Error.
 enum class ErrorKind {
-  invalid_argument,  ///< the call can never work as written
-  unavailable,       ///< this machine, target or space cannot do it; the message says why
-  out_of_range,      ///< the request runs past the end of the target
-  io,                ///< the operating system or the drive reported a failure
-  replaced,          ///< the name now belongs to another file than the one that was opened
+  /// The call can never work as written.
+  invalid_argument,
+  /// This machine, build, target or memory space does not support the call. The message says why.
+  unavailable,
+  /// The request extends past the end of the target.
+  out_of_range,
+  /// The operating system or the drive reported a failure.
+  io,
+  /// The name now refers to a different file than the one that was opened, or a file of arrays has
+  /// been modified since it was opened.
+  replaced,
+  /// An allocation failed, or would exceed a limit.
   out_of_memory,
-  runtime,      ///< a CUDA or HIP call failed
-  wrong_bytes,  ///< a check found other bytes than were expected
-  timeout,      ///< an NVMe controller did not answer in time, and has been disabled
-  controller,   ///< an NVMe controller is gone or broken, and has been disabled
-  cancelled,    ///< `Request::cancel` has stopped it
+  /// A CUDA, HIP or MPI call failed.
+  runtime,
+  /// A check found other bytes than expected, as in a damaged file of arrays.
+  wrong_bytes,
+  /// An NVMe controller did not answer in time, and has been disabled.
+  timeout,
+  /// An NVMe controller is gone or broken, and has been disabled.
+  controller,
+  /// `Request::cancel()` stopped the request.
+  cancelled,
 };
 
-/// Every failure in Sluice. `what()` is a full sentence for the user.
+/// The exception that Sluice throws for every failure.
+///
+/// `what()` is a message for the user, and kind() is the category to test in code. Besides the
+/// kinds that a function lists, any call that allocates can throw `out_of_memory`, and any call
+/// that uses a GPU can throw `runtime`. A failure that no call is left to throw, such as one found
+/// by a destructor, is printed to standard error.
 class Error : public std::runtime_error {
  public:
+  /// Constructs an error.
+  /// @param kind The category.
+  /// @param message The text that `what()` returns.
+  /// @param system_error An `errno` value, or 0.
+  /// @param nvme_status An NVMe status, or 0.
   Error(ErrorKind kind, const std::string& message, int system_error = 0,
         std::uint16_t nvme_status = 0)
       : std::runtime_error(message),
@@ -30,10 +53,11 @@ class Error : public std::runtime_error {
         system_error_(system_error),
         nvme_status_(nvme_status) {}
 
+  /// Returns the category of the failure.
   [[nodiscard]] ErrorKind kind() const noexcept { return kind_; }
-  /// The errno behind the failure, or 0.
+  /// Returns the `errno` value that caused the failure, or 0 if there is none.
   [[nodiscard]] int system_error() const noexcept { return system_error_; }
-  /// The controller's status code type times 256 plus its status code, or 0.
+  /// Returns the NVMe status as 256 * (status code type) + (status code), or 0 if there is none.
   [[nodiscard]] std::uint16_t nvme_status() const noexcept { return nvme_status_; }
 
  private:

@@ -4,15 +4,17 @@
 
 namespace sluice::detail {
 
-/// Something of Kokkos's that Sluice holds, and must let go of when Kokkos is finalized.
+/// An object that holds Kokkos resources, and must release them when Kokkos is finalized.
 class Finalizable {
  public:
   virtual ~Finalizable() = default;
+  /// Releases the resources.
   virtual void end() = 0;
 
-  /// Returns true to the first caller, who sees to it that `end_all` is called.
+  /// Registers `held` for `end_all`. Returns true to the first caller only, which must arrange for
+  /// `end_all` to be called.
   [[nodiscard]] static bool enlist(const std::shared_ptr<Finalizable>& held);
-  /// Waits for all requests, and ends all that are enlisted and still live.
+  /// Waits for all requests, then calls `end` on every registered object that still exists.
   static void end_all();
 };
 

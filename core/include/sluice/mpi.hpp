@@ -1,7 +1,7 @@
 #pragma once
 
-// Lets `ArrayWriter`, `Checkpoint` and `Series` take a communicator. The program links MPI; the
-// library does not.
+// Lets `ArrayWriter`, `Checkpoint`, `Series` and their counterparts for spans take an `MPI_Comm`.
+// The program must link MPI, because the library does not.
 
 #include <sluice/language.hpp>
 
@@ -26,7 +26,7 @@ struct RanksOf<MPI_Comm> {
     require(MPI_Comm_rank(communicator, &rank));
     require(MPI_Comm_size(communicator, &size));
     require(MPI_Get_processor_name(host.data(), &length));
-    // Only rank 0 has a list of all ranks.
+    // Only rank 0 needs a list with an entry per rank.
     const int listed = rank == 0 ? size : 0;
     return {static_cast<unsigned>(rank),
             static_cast<unsigned>(size),
@@ -51,7 +51,8 @@ struct RanksOf<MPI_Comm> {
     return static_cast<int>(words);
   }
 
-  // Some MPI libraries compare unsigned numbers as signed ones, so the words are made signed.
+  // Some MPI libraries compare unsigned numbers as signed ones. Flipping the sign bit makes the
+  // signed comparison give the unsigned order.
   static void minimum(MPI_Comm communicator, Words& words) {
     constexpr std::uint64_t sign = std::uint64_t{1} << 63;
     for (std::uint64_t& word : words) word ^= sign;

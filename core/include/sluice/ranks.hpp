@@ -7,27 +7,28 @@
 
 namespace sluice::detail {
 
-/// What ranks send each other.
+/// A message between ranks.
 using Words = std::vector<std::uint64_t>;
 
-/// The processes that write files together. <sluice/mpi.hpp> makes this of a communicator. The
-/// collectives are called only if there are several ranks, and only on the program's own thread.
+/// The group of processes that write files together. <sluice/mpi.hpp> makes one from a
+/// communicator. The collectives are called only if there are several ranks, and only on the thread
+/// that calls Sluice.
 struct Ranks {
   unsigned rank = 0;
   unsigned size = 1;
   /// The name of the machine that this rank runs on.
   std::string host{};
-  /// Replaces each word by the smallest that any rank has in its place.
+  /// An all-reduce: replaces each word by its minimum over all ranks.
   std::function<void(Words&)> minimum{};
-  /// Rank 0 gets the words of each rank. The others get nothing.
+  /// Returns the message of every rank on rank 0, and an empty list on the other ranks.
   std::function<std::vector<Words>(const Words&)> gather{};
-  /// Rank 0 gives words for each rank, and each gets its own.
+  /// Rank 0 passes one message per rank. Returns this rank's message.
   std::function<Words(const std::vector<Words>&)> scatter{};
-  /// All ranks get the words of `root`.
+  /// Copies the message of `root` to all ranks.
   std::function<void(Words&, unsigned root)> broadcast{};
 };
 
-/// <sluice/mpi.hpp> specializes it.
+/// Makes `Ranks` from a communicator. <sluice/mpi.hpp> specializes this for `MPI_Comm`.
 template <class Communicator>
 struct RanksOf;
 

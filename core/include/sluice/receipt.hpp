@@ -7,25 +7,41 @@
 
 namespace sluice {
 
-/// The way that bytes really went.
+/// How bytes really moved, as a Receipt reports it. Path is the method that the caller asks for.
 enum class Route {
-  naive,            ///< plain pread or pwrite on ordinary memory, and a blocking copy for a GPU
-  staged,           ///< through a buffer on the way
-  mapped,           ///< copied out of a mapping of the file
-  o_direct,         ///< between the drive and the caller's memory, by Linux's driver
-  dma,              ///< between the drive and host memory, by Sluice's queue engine
-  p2p,              ///< between the drive and a device's memory
-  gds,              ///< cuFile, which counted only direct transfers
-  cufile_compat,    ///< cuFile, through its own bounce buffers
-  cufile_unknown,   ///< cuFile, which did not say how
-  emulated,         ///< served by the software controller
-  direct_unproven,  ///< with O_DIRECT, on a file system that may have used a cache all the same
-  decoded,          ///< decoded on one thread, or out of the cache of decoded chunks
-  hipfile_direct,   ///< hipFile, which was forbidden to fall back
-  hipfile_compat,   ///< hipFile, which was told to use its own bounce buffers
-  hipfile_unknown,  ///< hipFile, which may have done either
+  /// By plain `pread` or `pwrite` on ordinary memory, with a blocking copy for GPU memory.
+  naive,
+  /// Through an intermediate buffer.
+  staged,
+  /// Copied from a memory mapping of the file.
+  mapped,
+  /// Between the drive and the caller's memory, with `O_DIRECT` and Linux's driver.
+  o_direct,
+  /// Between the drive and host memory, with Sluice's NVMe driver.
+  dma,
+  /// Between the drive and GPU memory (peer-to-peer DMA), with Sluice's NVMe driver.
+  p2p,
+  /// Through cuFile, whose statistics counted only direct (GPUDirect Storage) transfers.
+  gds,
+  /// Through cuFile's bounce buffers (its compatibility mode).
+  cufile_compat,
+  /// Through cuFile, whose statistics counted both kinds of transfer or were not available.
+  cufile_unknown,
+  /// Through the software NVMe controller.
+  emulated,
+  /// With `O_DIRECT`, on a file system that may have used a cache anyway.
+  direct_unproven,
+  /// Decoded on the calling thread, or copied from the cache of decoded chunks.
+  decoded,
+  /// Through hipFile, with `HIPFILE_ALLOW_COMPAT_MODE=false`.
+  hipfile_direct,
+  /// Through hipFile's bounce buffers, with `HIPFILE_FORCE_COMPAT_MODE=true`.
+  hipfile_compat,
+  /// Through hipFile with neither setting, so either directly or through its bounce buffers.
+  hipfile_unknown,
 };
 
+/// Every Route.
 inline constexpr std::array all_routes{Route::naive,
                                        Route::staged,
                                        Route::mapped,
@@ -42,26 +58,40 @@ inline constexpr std::array all_routes{Route::naive,
                                        Route::hipfile_compat,
                                        Route::hipfile_unknown};
 
+/// Returns the name of `route`, with a hyphen in place of the underscore, as in "o-direct".
 [[nodiscard]] std::string_view to_string(Route route);
 
-/// What a transfer did, filled in by the code that moved the bytes.
+/// The number of bytes that a transfer moved, per Route.
+///
+/// The code that moves the bytes fills in the receipt, so a receipt shows what happened and not
+/// what was asked for. A default-constructed receipt has no bytes. For a stored array, the counts
+/// are of stored bytes: compressed bytes, and whole chunks or checksum blocks.
 class Receipt {
  public:
+  /// Returns the number of bytes moved by all routes together.
   [[nodiscard]] std::uint64_t bytes() const noexcept;
+  /// Returns the number of bytes moved by `route`.
   [[nodiscard]] std::uint64_t bytes(Route route) const noexcept;
-  /// Bytes that `direct` or a vendor's path could not move in place, because of alignment.
+
+  /// Returns the number of bytes that the path `direct`, `cufile` or `hipfile` could not move in
+  /// place, and passed through an intermediate buffer. The causes are misalignment, and arrays that
+  /// are transposed, packed, converted or decoded.
   [[nodiscard]] std::uint64_t bounced_bytes() const noexcept { return bounced_; }
-  /// Bytes that are known to have gone past the page cache. For cuFile: that it was told to move
-  /// so.
+  /// Returns the number of bytes that are known to have bypassed the page cache. For cuFile, these
+  /// are the bytes that it was asked to move with `O_DIRECT`.
   [[nodiscard]] std::uint64_t uncached_bytes() const noexcept { return uncached_; }
-  /// The route that carried most; nothing for an empty transfer.
+  /// Returns the route that carried the most bytes, or `std::nullopt` if no byte moved.
   [[nodiscard]] std::optional<Route> route() const noexcept;
 
+  /// @private For Sluice's own use.
   void add(Route route, std::uint64_t bytes) noexcept {
     by_route_[static_cast<std::size_t>(route)] += bytes;
   }
+  /// @private For Sluice's own use.
   void add_bounced(std::uint64_t bytes) noexcept { bounced_ += bytes; }
+  /// @private For Sluice's own use.
   void add_uncached(std::uint64_t bytes) noexcept { uncached_ += bytes; }
+  /// Adds all counts of `other` to this receipt, and returns this receipt.
   Receipt& operator+=(const Receipt& other) noexcept;
 
  private:

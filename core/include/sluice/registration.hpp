@@ -11,48 +11,99 @@
 namespace sluice {
 namespace detail {
 
-/// `is_kept` says that the caller keeps the memory alive for as long as the result lives.
+/// Registers `buffer` for as long as the result lives. `is_kept` says that the caller keeps the
+/// memory alive for at least that long.
 [[nodiscard]] std::shared_ptr<const void> register_buffer(const Storage& storage, Span buffer,
                                                           bool is_kept);
 
-/// The View API gives this a `keep_registered` for the kinds of memory that it can keep alive.
+/// The View API specializes this, with a function `keep_registered`, for each type of memory that a
+/// `Registration` can keep alive.
 template <class Memory>
 struct Keeper {};
 
 }  // namespace detail
 
-/// Pays a set-up cost once, for as long as the object lives, instead of once a request.
-/// Requests on the same `Storage` that lie inside it use it without being told. It keeps the
-/// `Storage` open. A forked child's requests do not use it.
+/// Maps a file, or registers memory for I/O, once instead of once per request. It can be moved, but
+/// not copied.
+///
+/// While the object lives, every request on the same Storage that falls inside the registered range
+/// uses it automatically. Enqueued requests and the requests of a forked child do not. A
+/// Registration keeps its Storage open.
+///
+/// While a file is mapped, writes through the same Storage use the page cache, so that the mapping
+/// shows them. The paths `direct`, `cufile` and `hipfile` are then unavailable for writes. If the
+/// file loses the mapped pages, as it does when it is truncated or rewritten, requests continue as
+/// if there were no registration.
 class [[nodiscard]] Registration {
  public:
-  /// Maps the whole file and, for a GPU's space, pins it. If the file loses those pages, as it does
-  /// when it is truncated or rewritten, requests go on as if there were no registration.
+  /// Maps a whole file or block device into memory.
+  /// @param storage The target to map.
+  /// @param space The memory space that will be read into. For device or managed memory, the
+  ///   mapping is also pinned for the calling thread's current device.
+  /// @throws sluice::Error `unavailable` if `storage` is an NVMe controller, or `space` cannot be
+  ///   used.
   Registration(const Storage& storage, Space space);
-  /// The same for a range of the file.
+
+  /// Maps a range of a file or block device into memory.
+  /// @param storage The target to map.
+  /// @param space The memory space that will be read into, as for a whole file.
+  /// @param offset The position of the range's first byte.
+  /// @param size The number of bytes in the range.
+  /// @throws sluice::Error `out_of_range` if the range extends past the end of the target, and
+  ///   `unavailable` as for a whole file.
   Registration(const Storage& storage, Space space, std::uint64_t offset, std::size_t size)
       : Registration({}, storage, space, offset, size) {}
-  /// The same by the device of a stream, and not by the calling thread's current one.
+  /// Like the constructor for a range, but pins the mapping for the device of the stream `on`, and
+  /// not for the calling thread's current device.
   Registration(Stream on, const Storage& storage, Space space, std::uint64_t offset,
                std::size_t size);
-  /// Prepares `buffer` for `direct` or, if it is device memory and the target a file, its vendor's
-  /// path. Memory of a `Buffer` is kept alive. Any other must outlive the registration.
+
+  /// Registers memory for the path `direct`. Device memory that is used with a file is registered
+  /// with cuFile or hipFile instead.
+  ///
+  /// Registered host memory counts against `ulimit -l`. Device memory that is registered for an
+  /// NVMe controller takes up space in the GPU's PCIe BAR.
+  /// @param storage The target that the memory will be used with.
+  /// @param buffer The memory. If it is part of a Buffer, the registration keeps it alive. Any
+  ///   other memory must outlive the registration.
+  /// @throws sluice::Error `unavailable` if this machine cannot register the memory for this
+  ///   target, and `invalid_argument` if the memory is not in the space that `buffer` names.
   Registration(const Storage& storage, Span buffer)
       : held_(detail::register_buffer(storage, buffer, false)), holds_buffer_(true) {}
-  /// The same for a View, or `span_of` one. It keeps the View, and ends at `Kokkos::finalize`.
+
+  /// Registers the memory of a View, as the constructor for a `Span` does.
+  ///
+  /// The registration keeps the View's allocation alive. `Kokkos::finalize` ends the registration
+  /// and releases the View.
+  /// @tparam Memory A `Kokkos::View`, or the result of span_of().
+  /// @param storage The target that the memory will be used with.
+  /// @param view The View. Any gaps between its elements are registered too.
   template <class Memory, class = decltype(&detail::Keeper<Memory>::keep_registered)>
   Registration(const Storage& storage, const Memory& view)
       : held_(detail::Keeper<Memory>::keep_registered(storage, view)), holds_buffer_(true) {}
 
+  /// Takes over another registration.
   Registration(Registration&&) noexcept = default;
+  /// Ends this registration, and takes over another one.
   Registration& operator=(Registration&&) noexcept = default;
+  /// Ends the registration. Unpinning a mapping waits for all work on its device.
   ~Registration() = default;
 
-  /// The registered range of the file, at the address where code on `backend` can read it. It
-  /// throws if that no longer shows the file.
+  /// Returns the mapped range of the file, for code that reads it in place. mapped_view() returns
+  /// the same range as a View.
+  /// @param backend Where the code that reads the mapping runs.
+  /// @return The range, at an address that is valid on `backend` while the registration lives.
+  /// @throws sluice::Error `invalid_argument` if the registration holds memory and not a file, or
+  ///   was not made for the device or managed memory of a GPU `backend`.
+  /// @throws sluice::Error `out_of_range` or `io` if the mapping no longer shows the file.
   [[nodiscard]] ConstSpan mapping(Backend backend = Backend::host) const;
-  /// Throws if the file has been written to, truncated or replaced since the first `mapping()`. A
-  /// load cannot fail, so call this after the code that has read the mapping in place.
+
+  /// Checks that the file has not changed since the first call of mapping().
+  ///
+  /// A load from a mapping cannot report a failure, so call this after the code that reads the
+  /// mapping in place has finished. For a registration of memory, it does nothing.
+  /// @throws sluice::Error `io` if the file has been written to, `out_of_range` if it has been
+  ///   truncated, and `replaced` if its name now refers to a different file.
   void check() const;
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
-// The whole library. It comes with the CMake target Sluice::sluice.
+// The whole library, except for MPI support (<sluice/mpi.hpp>). Link the CMake target
+// Sluice::sluice.
 
 #include <sluice/core.hpp>
 #include <sluice/kokkos/aligned_view.hpp>

@@ -4,16 +4,27 @@
 
 namespace sluice {
 
-/// The GPU stream whose earlier work a transfer must follow. `Stream{}` follows nothing.
+/// A GPU stream that a transfer is ordered with. It takes the place of a Kokkos execution space
+/// instance in the calls that need no Kokkos.
+///
+/// `Stream{}` names no stream, so a transfer that takes it waits for nothing. A Stream does not own
+/// its handle. `stream_of(exec)` returns the Stream of an execution space instance.
 struct Stream {
+  /// The runtime that owns the stream. `Backend::host` means that there is no stream.
   Backend backend = Backend::host;
+  /// The `cudaStream_t` or `hipStream_t`. Null is the default stream.
   void* handle = nullptr;
-  /// The stream's device; -1 means the calling thread's current one.
+  /// The index of the stream's device. -1 is the calling thread's current device.
   int device = -1;
 
-  /// `handle` is a `cudaStream_t`; null is the default stream.
+  /// Wraps a CUDA stream.
+  /// @param handle A `cudaStream_t`. Null is the default stream.
+  /// @param device The index of the stream's device. -1 is the calling thread's current device.
   static Stream cuda(void* handle, int device = -1) { return {Backend::cuda, handle, device}; }
-  /// `handle` is a `hipStream_t`; null is the default stream.
+
+  /// Wraps a HIP stream.
+  /// @param handle A `hipStream_t`. Null is the default stream.
+  /// @param device The index of the stream's device. -1 is the calling thread's current device.
   static Stream hip(void* handle, int device = -1) { return {Backend::hip, handle, device}; }
 };
 

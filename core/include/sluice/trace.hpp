@@ -4,19 +4,27 @@
 
 namespace sluice {
 
-/// Whether this process records its requests, as it does if `SLUICE_TRACE` names a file.
+/// Returns whether this process records its requests in a trace. It does so if the environment
+/// variable `SLUICE_TRACE` names a file.
 [[nodiscard]] bool is_tracing() noexcept;
 
-/// In a trace, names the requests that this thread submits while it lives. The innermost that is
-/// not empty counts.
+/// A scope guard that labels, in the trace, the requests that the current thread submits.
+///
+/// Labels nest, and the innermost label that is not empty applies. A transfer of a View carries the
+/// View's label. Make a TraceLabel a local variable, so that labels are destroyed on their own
+/// thread and in reverse order.
 class TraceLabel {
  public:
+  /// Applies the label `text` until this object is destroyed.
   explicit TraceLabel(std::string text) noexcept;
+  /// A label cannot be copied.
   TraceLabel(const TraceLabel&) = delete;
+  /// A label cannot be assigned.
   TraceLabel& operator=(const TraceLabel&) = delete;
+  /// Restores the enclosing label.
   ~TraceLabel();
 
-  /// Empty if the calling thread has none.
+  /// Returns the label that applies on the calling thread, or an empty string if there is none.
   [[nodiscard]] static std::string current();
 
  private:

@@ -1,7 +1,7 @@
 #pragma once
 
-// Kokkos's containers as arrays of typed values. They are told apart by what they can do, so that a
-// program compiles only the headers of those that it uses.
+// Describes Kokkos containers as arrays of typed values. Containers are recognized by their member
+// functions, so that a program compiles only the headers of the containers that it uses.
 
 #include <array>
 #include <string>
@@ -12,18 +12,24 @@
 
 namespace sluice {
 
+/// `Kokkos::complex<float>` is stored as `complex64`.
 template <>
 struct ValueTypeOf<Kokkos::complex<float>> : IsStoredAs<ValueType::complex64> {};
+/// `Kokkos::complex<double>` is stored as `complex128`.
 template <>
 struct ValueTypeOf<Kokkos::complex<double>> : IsStoredAs<ValueType::complex128> {};
 
-/// One field of each struct in a container. `member` makes it.
+/// One field of every struct in a container, as an array of its own. member() returns this type.
+/// @tparam Container The type of the container of structs.
+/// @tparam Field The type of the field.
 template <class Container, class Field>
 struct Member {
+  /// The type of the field.
   using field_type = Field;
 
+  /// The container, which shares its allocation with the one that was passed to member().
   Container structs;
-  /// Of the field in its struct.
+  /// The offset of the field within an element of the container, in bytes.
   std::size_t offset;
 };
 
@@ -53,9 +59,10 @@ template <class Argument, class Type = std::remove_cvref_t<Argument>>
 concept ArrayContainer = KokkosView<Type> || DualContainer<Type> || OffsetContainer<Type> ||
     DynamicRankContainer<Type> || is_member<Type>;
 
-/// Of a `DualView`. Every other container has its one View on both.
+/// A side of a `DualView`. For any other container, both sides are the same View.
 enum class Side { device, host };
 
+/// Returns the plain View inside a container.
 template <Side side = Side::device, class Container>
 auto view_in(const Container& container) {
   if constexpr (is_member<Container>)
@@ -76,7 +83,7 @@ using ViewIn = decltype(view_in(std::declval<const Container&>()));
 template <class Container>
 inline constexpr bool is_read_only = std::is_const_v<typename ViewIn<Container>::value_type>;
 
-/// The container itself, or the one that it is a `member` of.
+/// For a `Member`, returns the container of structs. Returns any other container itself.
 template <class Container>
 auto& whole_of(Container& container) {
   if constexpr (is_member<std::remove_const_t<Container>>)
@@ -84,11 +91,12 @@ auto& whole_of(Container& container) {
   else
     return container;
 }
+/// Whether the container is a `DualView`, or a `Member` of one.
 template <class Container>
 inline constexpr bool has_two_sides =
     DualContainer<std::remove_cvref_t<decltype(whole_of(std::declval<Container&>()))>>;
 
-/// A value that is a small array has further axes.
+/// Splits an element type into its scalar type and, if it is a small array, its extra axes.
 template <class Value>
 struct Components {
   using Scalar = Value;
@@ -118,7 +126,8 @@ struct ComponentsIn<Member<Container, Field>> : Components<std::remove_cv_t<Fiel
 
 template <class Value>
 constexpr ValueType stored_type_of() {
-  // Without a GPU, Kokkos's two short floats are other names for `float`.
+  // `ValueTypeOf` comes first, because without a GPU, Kokkos's `half_t` and `bhalf_t` are aliases
+  // of `float`.
   if constexpr (requires { ValueTypeOf<Value>::value; }) {
     return ValueTypeOf<Value>::value;
   } else if constexpr (std::is_enum_v<Value>) {
@@ -135,7 +144,8 @@ constexpr ValueType stored_type_of() {
   }
 }
 
-/// A program's own `ValueTypeOf` for a small array comes first.
+/// Whether `Components` applies to the elements. A `ValueTypeOf` that the program has specialized
+/// for a small array takes precedence.
 template <class Container>
 inline constexpr bool has_components = is_member<Container> || !requires {
   ValueTypeOf<typename ViewIn<Container>::non_const_value_type>::value;
@@ -149,6 +159,7 @@ constexpr ValueType value_type_in() {
     return stored_type_of<typename ViewIn<Container>::non_const_value_type>();
 }
 
+/// Returns one side of a container as an `ArraySpan`, or a `ConstArraySpan` if it is read-only.
 template <Side side = Side::device, class Container>
 auto typed_span_of(const Container& container) {
   const auto view = view_in<side>(container);
@@ -177,7 +188,7 @@ auto typed_span_of(const Container& container) {
       layout, value_type_in<Container>(), first, values.space());
 }
 
-/// The values that a save takes.
+/// Returns the memory that a save reads: for a `DualView`, the side that was modified last.
 template <class Container>
 ConstArraySpan newest_span_of(const Container& container) {
   if constexpr (has_two_sides<Container>) {
@@ -186,8 +197,8 @@ ConstArraySpan newest_span_of(const Container& container) {
   return typed_span_of(container);
 }
 
-/// A read fills the device's side of a `DualView`. This brings that side up to date, for the values
-/// that the read leaves alone.
+/// Returns the memory that a read fills. For a `DualView` that is the device side, which is
+/// synchronized first, so that the elements which the read does not write are current too.
 template <class Container>
 ArraySpan destination_of(const Container& container) {
   static_assert(!is_read_only<Container>, "a read needs a View whose values are not const");
@@ -198,8 +209,8 @@ ArraySpan destination_of(const Container& container) {
   return typed_span_of(container);
 }
 
-/// Only a read that has ended can be copied to the host's side of a `DualView`. After any other,
-/// that side is marked as out of date.
+/// Marks the device side of a `DualView` as modified by a read. If the read has ended, it also
+/// copies that side to the host. Otherwise the host side stays marked as out of date.
 template <class Container>
 void note_read_into(const Container& container, [[maybe_unused]] bool has_ended) {
   if constexpr (has_two_sides<Container>) {
@@ -211,13 +222,21 @@ void note_read_into(const Container& container, [[maybe_unused]] bool has_ended)
 
 }  // namespace detail
 
-/// One field of a container of structs, as an array of its own. A field that is a small array has
-/// further axes. It holds the container.
+/// Selects one field of a container of structs, so that the field can be saved or read as an array
+/// of its own.
+///
+/// For example, `member(particles, &Particle::position)` has the shape `(n, 3)` if `position` is a
+/// `double[3]`. A read or a restore leaves the other fields unchanged.
+/// @param structs A View or other container of structs, or another Member, for a nested field.
+/// @param field A pointer to a data member of the element type. The member is a number, or a small
+///   array of numbers.
+/// @return A Member, which `add`, `save` and the reads of stored arrays take in place of a View. It
+///   shares the allocation of `structs`.
 template <detail::ArrayContainer Container, class Field, class Struct>
 [[nodiscard]] Member<Container, Field> member(const Container& structs, Field Struct::*field) {
   using Value = typename detail::ComponentsIn<Container>::Scalar;
   static_assert(std::is_base_of_v<Struct, Value>, "the field must be one of the View's value type");
-  // The container's own structs may lie where the host cannot look.
+  // The offset is measured on a local object, because the container may be in device memory.
   alignas(Value) std::array<std::byte, sizeof(Value)> room{};
   const auto& sample = *reinterpret_cast<const Value*>(room.data());
   auto offset =

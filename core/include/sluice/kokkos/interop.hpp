@@ -16,7 +16,7 @@ concept KokkosView = Kokkos::is_view<T>::value;
 template <class T>
 concept ExecutionSpace = Kokkos::is_execution_space<T>::value;
 
-// A memory space with no overload here fails to compile, rather than being taken for the host's.
+// A memory space with no overload here fails to compile, instead of being treated as host memory.
 constexpr Space space_for(std::type_identity<Kokkos::HostSpace>) { return Space::host; }
 
 template <ExecutionSpace Exec>
@@ -36,7 +36,7 @@ inline void fence_all([[maybe_unused]] const char* label) {
 #endif
 }
 
-/// A host execution space has no stream to wait on, so it is fenced here.
+/// A host execution space has no stream to wait on, so this overload fences it.
 template <ExecutionSpace Exec>
 Stream stream_of(const Exec& exec) {
   fence(exec, "sluice: earlier work of a host execution space");
@@ -74,7 +74,7 @@ inline Stream stream_of(const kokkos_hip::HIP& exec) {
 }
 #endif
 
-/// The same for one that only says where memory is to be.
+/// Like `stream_of`, but never fences. For callers that only need the device on which to allocate.
 template <ExecutionSpace Exec>
 Stream place_of(const Exec& exec) {
   if constexpr (std::is_same_v<typename Exec::memory_space, Kokkos::HostSpace>) {
@@ -84,7 +84,7 @@ Stream place_of(const Exec& exec) {
   }
 }
 
-/// Calls `visit` with the `std::type_identity` of each memory space above.
+/// Calls `visit` with the `std::type_identity` of each memory space that `space_for` supports.
 template <class Visit>
 void for_each_memory_space(const Visit& visit) {
   visit(std::type_identity<Kokkos::HostSpace>{});
@@ -102,7 +102,7 @@ void for_each_memory_space(const Visit& visit) {
 #endif
 }
 
-/// Shows a public call to Kokkos Tools.
+/// A Kokkos Tools region around a public call.
 class Region {
  public:
   explicit Region(const char* name) { Kokkos::Profiling::pushRegion(name); }
@@ -119,7 +119,9 @@ namespace sluice {
 /// host's has neither, and is fenced instead.
 using detail::stream_of;
 
-/// Sluice's name for a Kokkos memory space.
+/// The Space that corresponds to a Kokkos memory space, as in `space_v<Kokkos::CudaSpace>`.
+/// @tparam MemorySpace `Kokkos::HostSpace`, or a device, pinned or managed space of CUDA or HIP.
+///   Any other space fails to compile.
 template <class MemorySpace>
 inline constexpr Space space_v = detail::space_for(std::type_identity<MemorySpace>{});
 

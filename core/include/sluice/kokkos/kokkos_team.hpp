@@ -5,12 +5,13 @@
 
 #include <sluice/kernel/primitives.hpp>
 
-/// For a call that reaches the queue engine.
+// Marks a device function that calls the queue engine. For Sluice's own use.
 #define SLUICE_ENGINE_CALL SLUICE_INLINE_ON_AMD KOKKOS_FUNCTION
 
 namespace sluice::detail {
 
-/// A Kokkos team, with its vector lanes counted as threads.
+/// Adapts a Kokkos team handle to the `Team` interface of team_round.hpp. Each vector lane counts
+/// as a thread.
 template <class Member>
 struct KokkosTeam {
   const Member& member;

@@ -14,18 +14,36 @@
 
 namespace sluice {
 
-/// A few Views through which a range of storage passes, so that later tiles are read while kernels
-/// work on this one. Copies share the Views, and only one stream can use them at a time.
+/// Streams a range of a Storage through a ring of Views (tiles), so that the next tiles are read
+/// while kernels work on the current one. The range may be larger than the GPU's memory.
+///
+/// @code{.cpp}
+/// sluice::TileRing<float> ring(values_per_tile);
+/// ring.stream(exec, file, [&](auto tile, std::uint64_t first) { launch(exec, tile, first); });
+/// @endcode
+///
+/// Copies of a ring share its tiles, so a ring and its copies can run only one stream() at a time.
+/// A ring holds Views, and so must be destroyed before `Kokkos::finalize`.
+/// @tparam Value The element type.
+/// @tparam MemorySpace The Kokkos memory space of the tiles.
 template <class Value, class MemorySpace = Kokkos::DefaultExecutionSpace::memory_space>
 class TileRing {
  public:
+  /// The type of the View that the consumer receives.
   using Tile = Kokkos::View<Value*, MemorySpace>;
 
-  /// With one tile, reading and working take turns.
+  /// Allocates the tiles with the default instance of `MemorySpace`'s execution space, and fences
+  /// that instance.
+  /// @param values_per_tile The number of elements in a tile, at least 1.
+  /// @param tiles The number of tiles, from 1 to `max_depth`. With one tile, reads and kernels do
+  ///   not overlap.
+  /// @throws sluice::Error `invalid_argument` if an argument is outside its limits, and the errors
+  ///   of aligned_view().
   explicit TileRing(std::size_t values_per_tile, unsigned tiles = default_tiles)
       : TileRing(typename MemorySpace::execution_space(), values_per_tile, tiles) {}
 
-  /// On the device of `exec`.
+  /// Like the other constructor, but allocates the tiles on the device of the execution space
+  /// instance `exec`, and fences `exec`.
   template <detail::ExecutionSpace Exec>
   TileRing(const Exec& exec, std::size_t values_per_tile, unsigned tiles = default_tiles) {
     if (values_per_tile == 0 || tiles == 0 || tiles > max_depth)
@@ -37,10 +55,25 @@ class TileRing {
     detail::fence(exec, "sluice::TileRing: the tiles are being zeroed");
   }
 
-  /// Calls `consume(tile, first)` for each tile of `count` values from the byte `offset` on, in
-  /// order and on this thread. `first` counts the values before the tile, and the last tile may be
-  /// shorter. `consume` launches its kernels on `exec` and need not fence: the tile is not refilled
-  /// until they have ended. When this returns or throws, no read and no such kernel is left.
+  /// Reads a range tile by tile, and passes each tile to a function.
+  ///
+  /// The function is called in order, on the calling thread, when the tile's data is usable. It
+  /// must launch its kernels on `exec`, and need not fence: a tile is refilled only after those
+  /// kernels have finished. When stream() returns or throws, all reads have ended and `exec` has
+  /// been fenced.
+  /// @param exec The execution space instance on which `consume` launches its kernels.
+  /// @param source The target to read from.
+  /// @param offset The position of the first element in `source`, in bytes.
+  /// @param count The number of elements to read.
+  /// @param consume A function `consume(Tile tile, std::uint64_t first)`, where `first` is the
+  ///   number of elements in the earlier tiles. The last tile may be shorter than the others. An
+  ///   exception from the function ends the stream, and is rethrown.
+  /// @param options The path and the tuning parameters of each read.
+  /// @return The sum of the receipts of the reads.
+  /// @throws sluice::Error `out_of_range` before any tile is consumed, if the range extends past
+  ///   the end of `source`.
+  /// @throws sluice::Error `invalid_argument` if the ring has been moved from or is already
+  ///   streaming. The other errors of a transfer are listed under Storage.
   template <detail::ExecutionSpace Exec, class Consume>
   Receipt stream(const Exec& exec, const Storage& source, std::uint64_t offset, std::uint64_t count,
                  Consume&& consume, const Options& options = {}) const {
@@ -81,7 +114,9 @@ class TileRing {
     return receipt;
   }
 
-  /// All of `source`, which must be whole values.
+  /// Like the other overload, but streams all of `source`.
+  /// @throws sluice::Error `invalid_argument` if the size of `source` is not a multiple of
+  ///   `sizeof(Value)`.
   template <detail::ExecutionSpace Exec, class Consume>
   Receipt stream(const Exec& exec, const Storage& source, Consume&& consume,
                  const Options& options = {}) const {
@@ -96,7 +131,7 @@ class TileRing {
   }
 
  private:
-  /// One stream's use of the tiles.
+  /// A scope guard that gives one `stream` call exclusive use of the tiles.
   class Turn {
    public:
     explicit Turn(std::atomic<bool>& is_streaming) : is_streaming_(is_streaming) {
@@ -113,7 +148,7 @@ class TileRing {
     std::atomic<bool>& is_streaming_;
   };
 
-  /// Before any tile is consumed.
+  /// Checks the whole range, so that a bad range fails before any tile is consumed.
   static void require_inside(const Storage& source, std::uint64_t offset, std::uint64_t count) {
     const std::uint64_t size = source.size();
     if (offset <= size && count <= (size - offset) / sizeof(Value)) return;
@@ -128,7 +163,7 @@ class TileRing {
       try {
         read.wait();
       } catch (const std::exception&) {
-        // The first failure is the one that the caller gets.
+        // The caller gets the first failure, so later failures are dropped.
       }
     }
   }

@@ -1,7 +1,7 @@
 #pragma once
 
-// How the transfers of Views show in Kokkos Tools and in a trace. Tools need not be thread-safe, so
-// all of it happens on the caller's thread.
+// Reports the transfers of Views to Kokkos Tools and to the trace. A tool need not be thread-safe,
+// so all events are sent from the calling thread.
 
 #include <Kokkos_Core.hpp>
 #include <cstdint>
@@ -18,7 +18,7 @@ TraceLabel trace_label_of(const View& view) {
   return TraceLabel(is_tracing() ? view.label() : std::string());
 }
 
-/// A blocking transfer, as a deep copy from or to the space "Storage".
+/// Reports a blocking transfer as a deep copy from or to a memory space called "Storage".
 class ToolsCopy {
  public:
   template <class View>
@@ -46,8 +46,8 @@ class ToolsCopy {
   bool is_watched_;
 };
 
-/// What a request keeps until it is waited for: its View, and a profile section. Unlike regions,
-/// sections may overlap.
+/// Holds the View of an asynchronous request, and a profile section, until the request is waited
+/// for. Sections are used because, unlike regions, they may overlap.
 template <class View>
 class ViewInFlight {
  public:

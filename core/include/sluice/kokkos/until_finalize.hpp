@@ -1,7 +1,7 @@
 #pragma once
 
-// A View that is released after Kokkos::finalize aborts the program, and so does a fence. So what
-// Sluice holds of Kokkos ends at finalize, even if the request or the reader lives on.
+// Releasing a View or fencing after Kokkos::finalize aborts the program. Sluice therefore releases
+// its Kokkos objects in a finalize hook, even if the request or the reader that owns them lives on.
 
 #include <Kokkos_Core.hpp>
 #include <memory>
@@ -12,7 +12,7 @@
 
 namespace sluice::detail {
 
-/// A `Value` that lasts until its last owner goes, or Kokkos is finalized.
+/// Holds a `Value` until its last owner is destroyed or Kokkos is finalized, whichever comes first.
 template <class Value>
 class UntilFinalize : public Finalizable {
  public:

@@ -1,6 +1,7 @@
 #pragma once
 
-// The calls by which `ArrayWriter`, `Checkpoint` and `Series` take Views, and how they hold them.
+// The functions that add Views to an `ArrayWriter`, a `Checkpoint` or a `Series`, and the reference
+// counting that detects a View which the program has dropped.
 
 #include <algorithm>
 #include <deque>
@@ -14,15 +15,17 @@
 
 namespace sluice::detail {
 
+/// Sluice's reference to one added container.
 template <class Container>
 struct HeldContainer {
   explicit HeldContainer(const Container& added)
       : container(added), claim(record_of(view_in(added))) {
-    // Both sides may be one allocation.
+    // The host side gets a claim too, because both sides of a `DualView` may be one allocation.
     if (has_two_sides<Container>) host_claim.emplace(record_of(view_in<Side::host>(added)));
   }
 
-  /// How many Views of the same allocation the program has. One of them is made here.
+  /// Returns how many references to the allocation the program holds. The `- 1` is for the
+  /// temporary View that this function makes.
   [[nodiscard]] int holders() const {
     return std::max(static_cast<int>(view_in(container).use_count()) - 1 - claim.count(), 0);
   }
@@ -30,19 +33,22 @@ struct HeldContainer {
   Container container;
   AllocationClaim claim;
   std::optional<AllocationClaim> host_claim;
-  /// False if the program has handed it over.
+  /// Whether the program is expected to keep a reference. False if it has handed the container
+  /// over.
   bool is_programs = false;
 };
 
-/// An argument of `add` that outlives the temporaries in the View's argument. Compilers evaluate
-/// arguments from either end, so the name is one of these, and a last parameter is another.
+/// An argument of `add` that releases `on_end` after the temporaries in the View argument have been
+/// destroyed. Compilers evaluate arguments from either end, so both the first parameter (the name)
+/// and the last have this type.
 struct UntilEndOfStatement {
-  // No aggregate, so that a list in braces can only be a `Placement`.
+  // The constructor keeps this from being an aggregate, so a braced list can only be a `Placement`.
   UntilEndOfStatement() = default;
 
   mutable std::shared_ptr<void> on_end;
 };
 
+/// The name parameter of `add`. It converts from any string.
 struct AddedName : UntilEndOfStatement {
   template <class Text, class = std::enable_if_t<std::is_convertible_v<Text, std::string>>>
   AddedName(Text&& given) : text(std::forward<Text>(given)) {}
@@ -50,7 +56,7 @@ struct AddedName : UntilEndOfStatement {
   std::string text;
 };
 
-/// Points the spans of `array` to the sides that a save or a restore needs.
+/// Points the spans of `array` at the sides of the `DualView`s that a save or a restore must use.
 template <class Container>
 void use_sides(const std::deque<HeldContainer<Container>>& all, NamedSpan& array,
                NamedSpan::Use use) {
@@ -65,8 +71,8 @@ void use_sides(const std::deque<HeldContainer<Container>>& all, NamedSpan& array
   }
 }
 
-/// Holds the one container of an array, or its blocks. They are `named` if they are the program's
-/// variables, and not temporaries.
+/// Takes references to the containers of an array: one container, or one per block. `are_named`
+/// says that they are the program's variables, and not temporaries.
 template <class Container, class Range>
 NamedSpan hold(const AddedName& name, Range&& containers, bool are_named, Distribution distribution,
                const UntilEndOfStatement& last) {
@@ -76,7 +82,8 @@ NamedSpan hold(const AddedName& name, Range&& containers, bool are_named, Distri
   auto* blocks = std::get_if<BlockList>(&array.distribution);
   for (const Container& container : containers) {
     auto& one = kept->emplace_back(container);
-    // An rvalue is handed over, unless it is a part of a View that outlasts the statement.
+    // An rvalue counts as handed over, unless it is a subview of a View that outlives the
+    // statement.
     one.is_programs = one.holders() > (are_named ? 0 : has_two_sides<Container> ? 2 : 1);
     blocks != nullptr ? blocks->spans.push_back(typed_span_of(container))
                       : (void)(array.memory = typed_span_of(container));
@@ -97,7 +104,7 @@ NamedSpan hold(const AddedName& name, Range&& containers, bool are_named, Distri
     };
   }
   array.is_read_only = is_read_only<Container>;
-  // Whatever the program gives such a View later is another allocation.
+  // If the program allocates such a View later, Sluice's copy will not see the allocation.
   array.is_unallocated = are_named && blocks == nullptr && array.memory.data() == nullptr &&
                          view_in(kept->front().container).use_count() == 0;
   return array;
@@ -111,18 +118,43 @@ NamedSpan hold_one(const AddedName& name, Argument&& container, Distribution dis
                          std::is_lvalue_reference_v<Argument>, std::move(distribution), last);
 }
 
-/// A container is a `View`, `DualView`, `OffsetView` or `DynRankView`, or a `member` of one. Each
-/// call keeps its containers.
+/// The functions that add Views to an ArrayWriter, a Checkpoint or a Series.
+///
+/// A *container* is a `Kokkos::View`, `DualView`, `OffsetView` or `DynRankView`, or a member() of
+/// one, in any memory space and layout. Its elements are numbers, or small arrays of numbers, which
+/// add axes at the end. Of a `DualView`, the side that is newer at the time of the save is stored.
+///
+/// These functions keep the container's allocation alive, but do not copy or fence: the values are
+/// read when the array is saved. The program must keep the memory of an unmanaged View alive. The
+/// functions use no MPI, so a bad argument is rejected only on the rank that passes it.
+///
+/// The `add` functions throw `invalid_argument` if the file format cannot hold the name. An
+/// ArrayWriter also rejects a name or memory that it already has, and any array after its commit. A
+/// Checkpoint or a Series also rejects a second box under one name, if nothing has saved or
+/// restored the first box.
+/// @tparam Spans The class that does the work: SpanWriter, SpanCheckpoint or SpanSeries.
 template <class Spans>
 class ViewAdder {
  public:
-  /// On several ranks, it must have the same values on all.
+  /// Adds a whole array. On several ranks, it must have the same values on every rank, and is
+  /// stored once.
+  /// @param name The name of the array, as a string. In HDF5, slashes make groups, except in a
+  ///   Series.
+  /// @param view The container that holds the values.
+  /// @param last For Sluice's own use. Do not pass it.
+  /// @return A handle that sets how the array is stored.
   template <ArrayContainer Container>
   AddedArray add(const AddedName& name, Container&& view, const UntilEndOfStatement& last = {}) {
     return spans_.add_named(hold_one(name, std::forward<Container>(view), {}, last));
   }
 
-  /// This rank's one box of a larger array.
+  /// Adds this rank's box of a distributed array. A rank has one box per array.
+  /// @param name The name of the array, as a string.
+  /// @param view The container that holds the box, without ghost cells.
+  /// @param placement The global shape and the start of the box, as in
+  ///   `{.shape = {nx, ny}, .start = {x0, y0}}`.
+  /// @param last For Sluice's own use. Do not pass it.
+  /// @return A handle that sets how the array is stored.
   template <ArrayContainer Container>
   AddedArray add(const AddedName& name, Container&& view, Placement placement,
                  const UntilEndOfStatement& last = {}) {
@@ -130,16 +162,28 @@ class ViewAdder {
         hold_one(name, std::forward<Container>(view), std::move(placement), last));
   }
 
-  /// This rank's rows of a larger array.
+  /// Adds this rank's rows of an array that is concatenated over the ranks, such as particle data.
+  /// Add the array again whenever the number of rows has changed.
+  /// @param name The name of the array, as a string.
+  /// @param view The container that holds the rows. A rank with no rows passes an allocated View of
+  ///   extent 0.
+  /// @param how The tag `sluice::concatenated`.
+  /// @param last For Sluice's own use. Do not pass it.
+  /// @return A handle that sets how the array is stored.
   template <ArrayContainer Container>
   AddedArray add(const AddedName& name, Container&& view, Concatenated how,
                  const UntilEndOfStatement& last = {}) {
     return spans_.add_named(hold_one(name, std::forward<Container>(view), how, last));
   }
 
-  /// This rank's blocks of the array `[number, ...]`: a range of containers of one shape, and a
-  /// range of their numbers. To be saved, the numbers of all ranks must be those from 0 on, each
-  /// once. A restore may ask for any.
+  /// Adds this rank's blocks of an array whose first axis is the block number, such as the blocks
+  /// of an adaptive mesh. It needs HDF5. Add the blocks again whenever the mesh has changed.
+  /// @param name The name of the array, as a string.
+  /// @param views A range of containers that all have the same shape. It may be empty.
+  /// @param numbers A range with the number of each block. For a save, the N blocks of all ranks
+  ///   must have the numbers 0 to N - 1, each once. For a restore, any rank may ask for any blocks.
+  /// @param last For Sluice's own use. Do not pass it.
+  /// @return A handle that sets how the array is stored.
   template <class Views, class Numbers>
   AddedArray add_blocks(const AddedName& name, Views&& views, const Numbers& numbers,
                         const UntilEndOfStatement& last = {}) {
@@ -151,15 +195,25 @@ class ViewAdder {
         std::move(blocks), last));
   }
 
-  /// An attribute of the file: a text, a number or a vector of numbers.
+  /// Sets an attribute of the file. For a Checkpoint or a Series, it applies to all later files. On
+  /// several ranks, the value of rank 0 is stored, and a save fails if another rank has set a
+  /// different value.
+  /// @tparam Value A string or a number. HDF5 also takes a `std::vector` of numbers. A `.npy` file
+  ///   takes no attributes, and its commit fails if one is set.
+  /// @param name The name of the attribute.
+  /// @param value Its value.
+  /// @throws sluice::Error `invalid_argument` if an ArrayWriter has been committed or discarded, or
+  ///   if a Checkpoint or a Series is given a name that is "step", empty or too long.
   template <class Value>
   void set(const std::string& name, const Value& value) {
     spans_.set(name, value);
   }
 
  protected:
+  /// @private For Sluice's own use.
   explicit ViewAdder(Spans spans) : spans_(std::move(spans)) {}
 
+  /// @private For Sluice's own use.
   Spans spans_;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// A View as a range of bytes.
+// Describes the memory of a View as a range of bytes.
 
 #include <cstddef>
 #include <memory>
@@ -16,8 +16,8 @@
 namespace sluice {
 namespace detail {
 
-// Kokkos 3's own `span_is_contiguous` is wrong for some strides, and its `span` and `size` can
-// overflow past 2^32 values. So a View is judged by its extents and strides alone.
+// In Kokkos 3, `span_is_contiguous` is wrong for some strides, and `span` and `size` can overflow
+// past 2^32 elements. These functions therefore use only a View's extents and strides.
 
 template <class View>
 inline constexpr int rank_of = View::traits::dimension::rank;
@@ -29,11 +29,12 @@ KOKKOS_FUNCTION std::size_t value_count(const View& view) {
   return count;
 }
 
-/// Whether the values fill one range of memory, each with a place of its own.
+/// Whether the elements fill one range of memory, with no gaps and no aliasing.
 template <class View>
 KOKKOS_FUNCTION bool is_packed(const View& view) {
   const std::size_t count = value_count(view);
-  // From the inside out, some axis must always step over just what the earlier ones have filled.
+  // From the innermost axis outwards, some axis must have a stride equal to the number of elements
+  // that the axes before it cover.
   for (std::size_t filled = 1; filled < count;) {
     int axis = 0;
     while (axis < rank_of<View> && (view.extent(axis) == 1 || view.stride(axis) != filled)) ++axis;
@@ -43,7 +44,7 @@ KOKKOS_FUNCTION bool is_packed(const View& view) {
   return true;
 }
 
-/// The address of the first value, and the bytes of all values without their gaps.
+/// Returns the address of the first element, and the total size of the elements without gaps.
 template <class View>
 auto values_of(const View& view) {
   using Value = typename View::value_type;
@@ -67,10 +68,12 @@ StridedSpan strided_span_of(const View& view) {
   return {detail::values_of(view), layout_of_view(view)};
 }
 
-/// Kokkos counts the references to an allocation in this, which lives as long as the memory does.
+/// The record in which Kokkos counts the references to an allocation. It lives as long as the
+/// memory.
 using AllocationRecord = Kokkos::Impl::SharedAllocationRecord<void, void>;
 
-/// Null for a View that owns nothing. Kokkos has no public way to ask.
+/// Returns the allocation record of a View, or null for an unmanaged View. Kokkos has no public way
+/// to get the record.
 template <class View>
 AllocationRecord* record_of(const View& view) {
   if constexpr (requires { view.impl_track(); })
@@ -79,8 +82,8 @@ AllocationRecord* record_of(const View& view) {
     return nullptr;
 }
 
-/// A span from which a `Registration` can take a reference to the View's memory. It holds none
-/// itself, since Kokkos's count may not be atomic.
+/// A span that points to a View's allocation record, so that a `Registration` can take a reference
+/// to the memory. The span itself takes no reference, because Kokkos's count may not be atomic.
 template <class Void>
 struct ViewSpan : BasicSpan<Void> {
   using BasicSpan<Void>::BasicSpan;
@@ -90,7 +93,7 @@ struct ViewSpan : BasicSpan<Void> {
   AllocationRecord* record = nullptr;
 };
 
-/// The memory from a View's first value to the end of its last, with any gaps between them.
+/// Returns the memory from a View's first element to the end of its last, gaps included.
 template <class View>
 auto hull_of(const View& view) {
   const auto values = detail::values_of(view);
@@ -100,7 +103,12 @@ auto hull_of(const View& view) {
 
 }  // namespace detail
 
-/// The bytes of a contiguous View, as a `Span` or a `ConstSpan`. One with gaps is refused.
+/// Returns the memory of a contiguous View, for the calls that take spans or segments. It does not
+/// fence.
+/// @param view A `Kokkos::View` of any rank and memory space.
+/// @return An object that converts to `Span`, or only to `ConstSpan` if the elements are const. It
+///   does not keep the View alive.
+/// @throws sluice::Error `invalid_argument` if the View is strided or padded.
 template <detail::KokkosView View>
 auto span_of(const View& view) {
   if (!detail::is_packed(view)) {

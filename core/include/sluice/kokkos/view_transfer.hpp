@@ -1,7 +1,6 @@
 #pragma once
 
-// The View API. A View's values are stored back to back in the order of its strides, whatever gaps
-// it has in memory. Offsets count bytes.
+// Transfers of raw bytes between Views and a `Storage`. Offsets count bytes.
 
 #include <algorithm>
 #include <cstdint>
@@ -25,7 +24,7 @@ StridedSpan memory_for(const View& view) {
   return strided_span_of(view);
 }
 
-/// The caller has fenced.
+/// A blocking transfer. The caller must have fenced.
 template <Direction direction, class View>
 Receipt move_view(const View& view, const Storage& storage, std::uint64_t offset,
                   const Options& options) {
@@ -47,7 +46,19 @@ Request start_view(Order order, const Exec& exec, const View& view, const Storag
 
 }  // namespace detail
 
-/// Fences everything first, as `deep_copy` does.
+/// Fences all execution spaces, as `Kokkos::deep_copy` does, then reads raw bytes into a View. The
+/// host and any kernel can use the data when the call returns.
+///
+/// In storage, the elements are contiguous and in the order of the View's strides. Gaps in a
+/// subview or a padded View are not stored, and not touched. No layout is recorded, so bytes that
+/// were written from `LayoutLeft` are read transposed into `LayoutRight`.
+/// @tparam View A `Kokkos::View` of any rank, layout and memory space.
+/// @param destination The View to fill. Its elements must not be const.
+/// @param source The target to read from.
+/// @param offset The position of the first byte in `source`.
+/// @param options The path and the tuning parameters.
+/// @return The number of bytes moved, per route.
+/// @throws sluice::Error The errors of a transfer, which are listed under Storage.
 template <detail::KokkosView View>
 Receipt read(const View& destination, const Storage& source, std::uint64_t offset = 0,
              const Options& options = {}) {
@@ -56,7 +67,15 @@ Receipt read(const View& destination, const Storage& source, std::uint64_t offse
   return detail::move_view<Direction::read>(destination, source, offset, options);
 }
 
-/// Fences `exec` only. The data is usable everywhere on return.
+/// Fences one execution space instance, then reads raw bytes into a View. The host and any kernel
+/// can use the data when the call returns.
+/// @param exec The instance to fence.
+/// @param destination The View to fill. Its elements must not be const.
+/// @param source The target to read from.
+/// @param offset The position of the first byte in `source`.
+/// @param options The path and the tuning parameters.
+/// @return The number of bytes moved, per route.
+/// @throws sluice::Error The errors of a transfer, which are listed under Storage.
 template <detail::ExecutionSpace Exec, detail::KokkosView View>
 Receipt read(const Exec& exec, const View& destination, const Storage& source,
              std::uint64_t offset = 0, const Options& options = {}) {
@@ -65,7 +84,18 @@ Receipt read(const Exec& exec, const View& destination, const Storage& source,
   return detail::move_view<Direction::read>(destination, source, offset, options);
 }
 
-/// Starts after the earlier work of `exec`, without blocking. The data is usable after `wait()`.
+/// Starts reading raw bytes into a View in the background, and returns at once.
+///
+/// The read begins when the earlier work of `exec` has finished, and later work on `exec` does not
+/// wait for it. Do not use the View until `Request::wait()` has returned.
+/// @param exec The instance whose earlier work must finish first. A host execution space is fenced.
+/// @param destination The View to fill. Its elements must not be const.
+/// @param source The target to read from.
+/// @param offset The position of the first byte in `source`.
+/// @param options The path and the tuning parameters.
+/// @return The Request for the transfer. It keeps the View alive, and destroying it waits.
+/// @throws sluice::Error `invalid_argument` or `unavailable`, as listed under Storage.
+///   `Request::wait()` throws the failures of the transfer itself.
 template <detail::ExecutionSpace Exec, detail::KokkosView View>
 Request read_async(const Exec& exec, const View& destination, const Storage& source,
                    std::uint64_t offset = 0, const Options& options = {}) {
@@ -74,8 +104,20 @@ Request read_async(const Exec& exec, const View& destination, const Storage& sou
                                              offset, options);
 }
 
-/// Ordered as `deep_copy(exec, ...)` is: later work on `exec` finds the data. A failure is thrown
-/// by `wait()`.
+/// Enqueues a read of raw bytes into a View, ordered as `Kokkos::deep_copy(exec, ...)` is: after
+/// the earlier work of `exec` and before its later work.
+///
+/// On a GPU the call returns at once, and on a host execution space it does the read itself. Later
+/// kernels run even if the read fails, so always call `Request::wait()`. The overload for a `Span`
+/// describes failures, the allowed paths, and the other cases in which the call blocks.
+/// @param exec The instance in whose order the read runs.
+/// @param destination The View to fill. Its elements must not be const.
+/// @param source The target to read from.
+/// @param offset The position of the first byte in `source`.
+/// @param options The path and the tuning parameters.
+/// @return The Request for the transfer. It keeps the View alive, and destroying it waits.
+/// @throws sluice::Error `invalid_argument` or `unavailable`, as listed under Storage.
+///   `Request::wait()` throws the failures of the transfer itself.
 template <detail::ExecutionSpace Exec, detail::KokkosView View>
 Request enqueue_read(const Exec& exec, const View& destination, const Storage& source,
                      std::uint64_t offset = 0, const Options& options = {}) {
@@ -84,8 +126,19 @@ Request enqueue_read(const Exec& exec, const View& destination, const Storage& s
                                              offset, options);
 }
 
-/// Fills row `i` of `rows` from `offsets(i)`. A View of rank 1 is cut into equal rows. Fences
-/// `exec` only.
+/// Fences one execution space instance, then gathers rows of equal size from scattered offsets. The
+/// data is usable when the call returns.
+/// @param exec The instance to fence.
+/// @param rows The View to fill, with one index on its first axis per offset. A View of rank 1 is
+///   split into equal rows. Any layout works, and `LayoutRight` is the fastest.
+/// @param source The target to read from.
+/// @param offsets A View of up to `max_batch` 64-bit byte offsets, in any memory space. Row `i` is
+///   read from `offsets(i)`.
+/// @param options The path and the tuning parameters.
+/// @return The number of bytes moved, per route.
+/// @throws sluice::Error `invalid_argument` if there are too many offsets or not one row per
+///   offset, and `out_of_range` if a row extends past the end of `source`. Both are checked before
+///   any byte moves. The other errors of a transfer are listed under Storage.
 template <detail::ExecutionSpace Exec, detail::KokkosView Rows, detail::KokkosView Offsets>
 Receipt read_batch(const Exec& exec, const Rows& rows, const Storage& source,
                    const Offsets& offsets, const Options& options = {}) {
@@ -109,7 +162,18 @@ Receipt read_batch(const Exec& exec, const Rows& rows, const Storage& source,
   return detail::read_rows(Stream{}, by_rows, source, detail::strided_span_of(offsets), options);
 }
 
-/// Fences everything first, as `deep_copy` does.
+/// Fences all execution spaces, as `Kokkos::deep_copy` does, then writes a View as raw bytes.
+///
+/// The elements are stored contiguously, in the order of the View's strides and without its gaps. A
+/// file grows as needed. The View may be modified when the call returns, but the bytes are durable
+/// only after `Storage::sync()` or `Storage::commit()`.
+/// @tparam View A `Kokkos::View` of any rank, layout and memory space.
+/// @param destination The target to write to. It must not be open with `Mode::read`.
+/// @param source The View to write.
+/// @param offset The position of the first byte in `destination`.
+/// @param options The path and the tuning parameters.
+/// @return The number of bytes moved, per route.
+/// @throws sluice::Error The errors of a transfer, which are listed under Storage.
 template <detail::KokkosView View>
 Receipt write(const Storage& destination, const View& source, std::uint64_t offset = 0,
               const Options& options = {}) {
@@ -118,7 +182,15 @@ Receipt write(const Storage& destination, const View& source, std::uint64_t offs
   return detail::move_view<Direction::write>(source, destination, offset, options);
 }
 
-/// Fences `exec` only.
+/// Fences one execution space instance, then writes a View as raw bytes. The View may be modified
+/// when the call returns.
+/// @param exec The instance to fence.
+/// @param destination The target to write to. It must not be open with `Mode::read`.
+/// @param source The View to write.
+/// @param offset The position of the first byte in `destination`.
+/// @param options The path and the tuning parameters.
+/// @return The number of bytes moved, per route.
+/// @throws sluice::Error The errors of a transfer, which are listed under Storage.
 template <detail::ExecutionSpace Exec, detail::KokkosView View>
 Receipt write(const Exec& exec, const Storage& destination, const View& source,
               std::uint64_t offset = 0, const Options& options = {}) {
@@ -127,7 +199,18 @@ Receipt write(const Exec& exec, const Storage& destination, const View& source,
   return detail::move_view<Direction::write>(source, destination, offset, options);
 }
 
-/// Starts after the earlier work of `exec`, without blocking. Leave `source` alone until `wait()`.
+/// Starts writing a View as raw bytes in the background, and returns at once.
+///
+/// The write begins when the earlier work of `exec` has finished, and later work on `exec` does not
+/// wait for it. Do not modify the View until `Request::wait()` has returned.
+/// @param exec The instance whose earlier work must finish first. A host execution space is fenced.
+/// @param destination The target to write to. It must not be open with `Mode::read`.
+/// @param source The View to write.
+/// @param offset The position of the first byte in `destination`.
+/// @param options The path and the tuning parameters.
+/// @return The Request for the transfer. It keeps the View alive, and destroying it waits.
+/// @throws sluice::Error `invalid_argument` or `unavailable`, as listed under Storage.
+///   `Request::wait()` throws the failures of the transfer itself.
 template <detail::ExecutionSpace Exec, detail::KokkosView View>
 Request write_async(const Exec& exec, const Storage& destination, const View& source,
                     std::uint64_t offset = 0, const Options& options = {}) {
@@ -136,8 +219,19 @@ Request write_async(const Exec& exec, const Storage& destination, const View& so
                                               destination, offset, options);
 }
 
-/// Ordered as `deep_copy(exec, ...)` is: later work on `exec` may change `source`. A failure is
-/// thrown by `wait()`.
+/// Enqueues a write of a View as raw bytes, ordered as `Kokkos::deep_copy(exec, ...)` is: after the
+/// earlier work of `exec` and before its later work, which may modify the View.
+///
+/// On a GPU the call returns at once, and on a host execution space it does the write itself. The
+/// paths, and the other cases in which the call blocks, are those of `enqueue_read` for a `Span`.
+/// @param exec The instance in whose order the write runs.
+/// @param destination The target to write to. It must not be open with `Mode::read`.
+/// @param source The View to write.
+/// @param offset The position of the first byte in `destination`.
+/// @param options The path and the tuning parameters.
+/// @return The Request for the transfer. It keeps the View alive, and destroying it waits.
+/// @throws sluice::Error `invalid_argument` or `unavailable`, as listed under Storage.
+///   `Request::wait()` throws the failures of the transfer itself.
 template <detail::ExecutionSpace Exec, detail::KokkosView View>
 Request enqueue_write(const Exec& exec, const Storage& destination, const View& source,
                       std::uint64_t offset = 0, const Options& options = {}) {
@@ -146,8 +240,8 @@ Request enqueue_write(const Exec& exec, const Storage& destination, const View& 
                                               offset, options);
 }
 
-// Segments, after the earlier work of `exec`. A request does not keep the Views that they lie in.
-
+/// Like the overload that takes a Stream, but waits for the earlier work of the execution space
+/// instance `exec`. Use span_of() to make a segment from a View.
 template <detail::ExecutionSpace Exec>
 Receipt read_segments(const Exec& exec, std::span<const Segment> destinations,
                       const Storage& source, const Options& options = {}) {
@@ -155,6 +249,10 @@ Receipt read_segments(const Exec& exec, std::span<const Segment> destinations,
   return read_segments(detail::stream_of(exec), destinations, source, options);
 }
 
+/// Like the overload that takes a Stream, but starts after the earlier work of the execution space
+/// instance `exec`. A host execution space is fenced.
+///
+/// The request does not keep the Views that the segments point into alive.
 template <detail::ExecutionSpace Exec>
 Request read_segments_async(const Exec& exec, std::span<const Segment> destinations,
                             const Storage& source, const Options& options = {}) {
@@ -162,6 +260,9 @@ Request read_segments_async(const Exec& exec, std::span<const Segment> destinati
   return read_segments_async(detail::stream_of(exec), destinations, source, options);
 }
 
+/// Like the overload that takes a Stream, but waits for the earlier work of the execution space
+/// instance `exec`.
+/// @tparam Segments A contiguous range of `Segment` or `ConstSegment`, such as a `std::vector`.
 template <detail::ExecutionSpace Exec, class Segments>
 Receipt write_segments(const Exec& exec, const Storage& destination, const Segments& sources,
                        const Options& options = {}) {
@@ -169,6 +270,11 @@ Receipt write_segments(const Exec& exec, const Storage& destination, const Segme
   return write_segments(detail::stream_of(exec), destination, sources, options);
 }
 
+/// Like the overload that takes a Stream, but starts after the earlier work of the execution space
+/// instance `exec`. A host execution space is fenced.
+///
+/// The request does not keep the Views that the segments point into alive.
+/// @tparam Segments A contiguous range of `Segment` or `ConstSegment`, such as a `std::vector`.
 template <detail::ExecutionSpace Exec, class Segments>
 Request write_segments_async(const Exec& exec, const Storage& destination, const Segments& sources,
                              const Options& options = {}) {
