@@ -1,6 +1,6 @@
-// A quadtree of blocks that is refined every ten steps. All ranks know the tree, and take turns at
-// owning its blocks. Any other number of ranks can go on from its checkpoints, which have a data
-// file for each machine.
+// A quadtree of blocks that is refined every ten steps. Every rank holds the whole tree, and the
+// blocks are assigned to the ranks round-robin. Each checkpoint has one data file per machine, and
+// a job with any number of ranks can resume from it.
 //
 //   mpiexec -n 4 sluice_example_amr_blocks [STEPS]
 
@@ -14,10 +14,10 @@
 namespace amr_example {
 
 constexpr int side = 8;
-/// With one layer of ghost cells.
+/// A block has one layer of ghost cells.
 using Block = Kokkos::View<double**>;
-/// For each block its level, and its place on that level.
-// NOLINTNEXTLINE(modernize-avoid-c-arrays): Kokkos spells a fixed extent so
+/// One row per block: the level of the block, and its two indices on that level.
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): this is Kokkos's syntax for a fixed extent
 using Tree = Kokkos::View<int* [3], Kokkos::LayoutRight, Kokkos::HostSpace>;
 
 auto interior(const Block& block) {
@@ -25,13 +25,14 @@ auto interior(const Block& block) {
 }
 
 struct Mesh {
-  /// Allocates the blocks of this rank that it does not have yet.
+  /// Allocates each block that this rank owns and has not allocated yet.
   void allocate() {
     for (int number = rank; number < tree.extent_int(0); number += ranks)
       blocks.try_emplace(number, "block", side + 2, side + 2);
   }
 
-  /// The first child takes its parent's number and values, and the other three start from zero.
+  /// Splits a block into four. The first child takes the parent's number and values, and the other
+  /// three start from zero.
   void refine(int parent) {
     const int count = tree.extent_int(0);
     const std::array place{tree(parent, 0) + 1, 2 * tree(parent, 1), 2 * tree(parent, 2)};

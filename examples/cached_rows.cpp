@@ -1,4 +1,4 @@
-// Looks rows up in a table of embeddings, which need not fit the GPU.
+// Looks up rows in a table of embeddings that may be larger than the GPU's memory.
 
 #include <iostream>
 #include <sluice/sluice.hpp>

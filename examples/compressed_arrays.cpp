@@ -1,3 +1,5 @@
+// Writes one array compressed twice: rounded in an output file, and exactly in a checkpoint.
+
 #include <iostream>
 #include <sluice/sluice.hpp>
 

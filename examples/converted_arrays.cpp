@@ -1,3 +1,5 @@
+// Stores an array of doubles as rounded floats, and reads one plane back as doubles.
+
 #include <iostream>
 #include <sluice/sluice.hpp>
 

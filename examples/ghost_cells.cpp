@@ -1,4 +1,4 @@
-// Saves the interior of a grid without its ghost cells, and reads it into another.
+// Saves the interior of a grid without its ghost cells, and reads it into a second grid.
 
 #include <iostream>
 #include <sluice/sluice.hpp>

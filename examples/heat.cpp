@@ -1,5 +1,5 @@
-// The heat equation in a cube. Kill it at any moment and start it again: it goes on from its last
-// checkpoint, and ends with the same result.
+// The heat equation in a cube. If you kill the program and start it again, it resumes from its last
+// checkpoint and ends with the same result.
 //
 //   sluice_example_heat [STEPS]
 

@@ -1,5 +1,5 @@
-// heat.cpp on several ranks, each with a box of the cube. Any other number of ranks can go on from
-// its checkpoints, and so can heat.cpp.
+// heat.cpp on several ranks, each of which owns a box of the cube. A job with any number of ranks
+// can resume from the checkpoints, and so can heat.cpp.
 //
 //   mpiexec -n 4 sluice_example_heat_on_ranks [STEPS]
 
@@ -36,7 +36,7 @@ Share share_of_cube() {
   return share;
 }
 
-// Through the host, which is slow but short, and needs nothing special of MPI.
+// The faces pass through host memory. This is slow, but simple, and needs no GPU-aware MPI.
 void exchange_ghost_cells(const heat::Grid& u, MPI_Comm ranks) {
   const auto host = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), u);
   const auto layer = [&](int axis, int index) {

@@ -1,4 +1,4 @@
-// Reads a file, doubles its values and writes them, with no wait in between.
+// Reads a file, doubles its values and writes the result. The host does not wait between the steps.
 
 #include <iostream>
 #include <sluice/sluice.hpp>

@@ -1,4 +1,4 @@
-// Adds a file up in a kernel that reads it, a tile at a time.
+// Sums the values of a file in a kernel that reads the file itself, one tile at a time.
 
 #include <iostream>
 #include <sluice/sluice.hpp>

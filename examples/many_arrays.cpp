@@ -1,4 +1,4 @@
-// Reads several arrays, each from its own place in one file, as one request.
+// Reads several arrays from different offsets of one file, in a single request.
 
 #include <iostream>
 #include <sluice/sluice.hpp>

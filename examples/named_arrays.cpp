@@ -1,3 +1,5 @@
+// Writes an array and an attribute to an HDF5 file, and reads a box of the array back.
+
 #include <iostream>
 #include <sluice/sluice.hpp>
 

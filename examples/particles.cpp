@@ -1,5 +1,6 @@
-// Particles that drift through a periodic box and migrate between ranks, each of which owns a slab
-// along x. One more is born in each step. Any other number of ranks can go on from its checkpoints.
+// Particles that drift through a periodic box and migrate between ranks. Each rank owns a slab
+// along x, and each step creates one new particle. A job with any number of ranks can resume from
+// the checkpoints.
 //
 //   mpiexec -n 4 sluice_example_particles [STEPS]
 
@@ -34,7 +35,8 @@ void drift(const Particles& particles) {
       });
 }
 
-// Through the host, which is slow but short, and needs nothing special of MPI.
+// Sends each particle to the rank that owns its position. The particles pass through host memory,
+// which is slow, but simple, and needs no GPU-aware MPI.
 Particles migrate(const Particles& particles, const std::vector<Particle>& born, int ranks) {
   const auto host = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), particles);
   std::vector<Particle> own(host.data(), host.data() + host.size());

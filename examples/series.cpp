@@ -1,4 +1,4 @@
-// A wave that travels along x, as output for ParaView and xarray.
+// Writes a wave that travels along x as output for ParaView and xarray.
 //
 //   sluice_example_series [FIRST_STEP [LAST_STEP]]
 

@@ -1,3 +1,5 @@
+// Writes and reads a matrix through plain pointers, without Kokkos.
+
 #include <iostream>
 #include <sluice/core.hpp>
 #include <vector>

@@ -7,8 +7,8 @@ add_library(sluice_test_files STATIC support/files.cpp support/process_limits.cp
 target_include_directories(sluice_test_files PUBLIC .)
 target_link_libraries(sluice_test_files PUBLIC sluice_internal GTest::gtest)
 
-# The library has no hooks for tests. Instead the linker sends its calls of one function to `target`,
-# which gets that function's symbol as the macro `name`.
+# The library has no hooks for tests. Instead, the linker redirects the library's calls of `symbol`
+# to a wrapper in `target`. The macro `name` gives the symbol to `target`'s sources.
 function(sluice_intercept target name symbol source)
   target_compile_definitions(${target} PRIVATE ${name}="${symbol}")
   target_link_options(${target} INTERFACE -Wl,--wrap=${symbol} -Wl,--undefined=__wrap_${symbol})
@@ -27,7 +27,7 @@ target_link_libraries(sluice_simulated_gpu PUBLIC sluice_internal)
 sluice_intercept(sluice_simulated_gpu SLUICE_BUILT_IN_RUNTIME
                  _ZN6sluice6detail16built_in_runtimeENS_7BackendE backends/backends.cpp)
 
-# The program of the library's tests, with a simulated GPU and faults in system calls on request.
+# The main function of the library's tests. It can simulate a GPU, and inject faults into system calls.
 add_library(sluice_test_main STATIC support/main.cpp support/system_faults.cpp)
 target_link_libraries(sluice_test_main PUBLIC sluice_simulated_gpu sluice_test_files)
 foreach(call pread pwrite io_uring_submit_and_wait fsync fdatasync fstatfs fgetxattr open flock fcntl
@@ -59,7 +59,7 @@ if(TARGET sluice_hdf5)
   target_link_libraries(sluice_array_tests PRIVATE sluice_hdf5)
 endif()
 target_compile_options(sluice_array_tests PRIVATE ${lightly_optimized})
-# For the soak's saboteur, and for simulated ranks.
+# The soak test's fault injection and the simulated ranks include headers from bench/.
 target_include_directories(sluice_array_tests PRIVATE ../bench)
 target_compile_definitions(sluice_array_tests PRIVATE "SLUICE_VERSION_1_FILES=\"${CMAKE_CURRENT_SOURCE_DIR}/arrays/version_1\"")
 
@@ -114,7 +114,7 @@ set_target_properties(sluice_stand_in_hipfile PROPERTIES OUTPUT_NAME hipfile SOV
 add_dependencies(sluice_tests sluice_stand_in_hipfile)
 target_compile_definitions(sluice_tests PRIVATE "SLUICE_STAND_IN_HIPFILE=\"$<TARGET_FILE:sluice_stand_in_hipfile>\"")
 
-# What only NVIDIA's own runtime can show.
+# These tests need NVIDIA's real runtime, and not the simulated one.
 find_package(CUDAToolkit 12 QUIET)
 if(SLUICE_CUDA AND CUDAToolkit_FOUND AND NOT SLUICE_HIP_ON_NVIDIA)
   add_executable(sluice_cuda_tests cuda/program_test.cpp)
