@@ -1,0 +1,3 @@
+repo:
+  namespace: sluice
+  api: v2.0
