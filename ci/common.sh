@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the scripts in this folder share. They run from the repository's root.
+# Functions that the scripts in this folder share. Call them from the repository's root.
 
 # Installs those of the named Debian packages that are missing.
 install_packages() {
@@ -16,7 +16,7 @@ install_packages() {
   ((${#missing[@]} > 0)) || return 0
   echo "Installing ${missing[*]}" >&2
   ((EUID == 0)) || sudo=(sudo)
-  # Scripts may run side by side, and apt would refuse the second.
+  # Scripts may run side by side, and a second apt would fail on the lock.
   flock /etc/apt "${sudo[@]}" apt-get update -qq
   flock /etc/apt "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
@@ -51,13 +51,13 @@ install_python_tools() {
   [[ -d build-python/venv ]] || /usr/bin/python3 -m venv build-python/venv
   export VIRTUAL_ENV=$PWD/build-python/venv UV_SYSTEM_CERTS=1
   PATH=$VIRTUAL_ENV/bin:$PATH
-  # It unpacks PyTorch several times faster than pip.
+  # uv unpacks PyTorch several times faster than pip.
   pip install --quiet uv
   build_requirements | uv pip install --quiet --requirements -
 }
 
-# own_apt FOLDER ARCHITECTURE SUITE...: fetches those package lists of Debian's for
-# `apt-get -c FOLDER/config`, which knows nothing of what this machine has installed.
+# own_apt FOLDER ARCHITECTURE SUITE...: fetches the package lists of those Debian suites into FOLDER.
+# `apt-get -c FOLDER/config` then uses the lists, and ignores what this machine has installed.
 own_apt() {
   local folder=$1 architecture=$2 suite
   mkdir -p "$folder"/{lists,cache/archives}/partial "$folder/none"
@@ -86,7 +86,8 @@ END
   timeout 600 apt-get -qq -c "$folder/config" update --error-on=any
 }
 
-# unpack_packages DOWNLOADS FOLDER: all .deb files in the first. The second appears only when whole.
+# unpack_packages DOWNLOADS FOLDER: unpacks all .deb files in DOWNLOADS into FOLDER. FOLDER appears
+# only when it is complete.
 unpack_packages() {
   local package
   for package in "$1"/*.deb; do dpkg -x "$package" "$1/files"; done

@@ -1,4 +1,4 @@
-# For CMAKE_PROJECT_INCLUDE. Parsing the same outside headers again is a third of a build.
+# For CMAKE_PROJECT_INCLUDE. Precompiles third-party headers, which take a third of a build's time.
 function(sluice_precompile_headers)
   set(everywhere <algorithm> <chrono> <filesystem> <functional> <map> <memory> <mutex> <thread>)
   foreach(target sluice_engine sluice_arrays sluice_bench)

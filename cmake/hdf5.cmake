@@ -1,13 +1,13 @@
 # Finds libhdf5, for the build and for the installed package.
 
-# CMake's own module needs the C language, which a program that uses Sluice need not enable.
+# CMake's FindHDF5 needs the C language, which a project that uses Sluice may not have enabled.
 function(sluice_find_hdf5)
   set(roots ${HDF5_ROOT} $ENV{HDF5_ROOT})
   find_path(SLUICE_HDF5_INCLUDE_DIR H5pubconf.h HINTS ${roots} PATH_SUFFIXES include hdf5/serial)
   find_library(SLUICE_HDF5_LIBRARY NAMES hdf5 hdf5_serial NAMES_PER_DIR HINTS ${roots} PATH_SUFFIXES lib)
 endfunction()
 
-# As MAJOR.MINOR and as MAJOR.MINOR.PATCH, or "none".
+# Sets `series` to MAJOR.MINOR and `release` to MAJOR.MINOR.PATCH, or both to "none".
 function(sluice_hdf5_version series release)
   set(${series} none PARENT_SCOPE)
   set(${release} none PARENT_SCOPE)

@@ -1,6 +1,6 @@
 # Finds the HIP runtime, for the build and for the installed package.
 
-# HIP's own CMake package insists on its compiler, which Sluice does not need.
+# HIP's own CMake package requires the HIP compiler, which Sluice does not need.
 function(sluice_find_hip)
   set(roots ${hip_ROOT} $ENV{hip_ROOT} $ENV{ROCM_PATH} /opt/rocm)
   find_path(SLUICE_HIP_INCLUDE_DIR hip/hip_runtime_api.h HINTS ${roots} PATH_SUFFIXES include)

@@ -1,4 +1,4 @@
-# What `cmake --install` puts where. All of it can be moved with its prefix.
+# The install rules. The installed prefix is relocatable.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME sluice)
@@ -25,7 +25,8 @@ install(FILES "${PROJECT_BINARY_DIR}/package/SluiceConfig.cmake"
               "${PROJECT_BINARY_DIR}/package/SluiceConfigVersion.cmake" cmake/hip.cmake
               cmake/hdf5.cmake cmake/kokkos.cmake DESTINATION "${package_dir}")
 
-# A toolkit is seldom where the loader looks, and may be missing where the prefix is copied to.
+# Install a copy of libcudart. The toolkit is seldom on the loader's search path, and may be missing
+# on a machine to which the prefix is copied.
 if(sluice_cuda_major)
   file(REAL_PATH "${CUDA_cudart_LIBRARY}" cudart)
   install(FILES "${cudart}" DESTINATION "${sluice_private_dir}" RENAME libcudart.so.${sluice_cuda_major})
@@ -36,7 +37,7 @@ if(SLUICE_BUILD_BENCH)
     file(RELATIVE_PATH from_programs "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/sluice")
     set_property(TARGET sluice APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${from_programs}")
   endif()
-  # For libraries outside the system's folders, and for cuFile, which is loaded from the toolkit's.
+  # The run path must find libraries outside the system's folders, and cuFile in the toolkit's folder.
   set_target_properties(sluice PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   # CMake leaves out folders inside the checkout, where a user with no root may keep dependencies.
   foreach(prefix IN LISTS CMAKE_PREFIX_PATH Kokkos_ROOT CUDAToolkit_LIBRARY_ROOT)
@@ -49,14 +50,15 @@ if(SLUICE_BUILD_BENCH)
   set_target_properties(sluice PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS sluice)
 
-  # The launcher looks for its package there.
+  # The sluice-report launcher looks for its Python package in ../share/sluice.
   cmake_path(SET modules_dir NORMALIZE "${CMAKE_INSTALL_BINDIR}/../share/sluice")
   install(PROGRAMS "${PROJECT_BINARY_DIR}/bin/sluice-report" TYPE BIN)
   install(DIRECTORY python/sluice_report DESTINATION "${modules_dir}"
           FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
 endif()
 
-# The module's sources, only on request: cmake --install BUILD --component dkms --prefix /usr
+# The kernel module's sources are installed only on request:
+#   cmake --install BUILD --component dkms --prefix /usr
 file(GLOB module_sources CONFIGURE_DEPENDS kmod/*.c kmod/*.h)
 list(FILTER module_sources EXCLUDE REGEX "(\\.mod\\.c|/features\\.h)$")
 install(FILES ${module_sources} kmod/dkms.conf kmod/Kbuild kmod/Makefile

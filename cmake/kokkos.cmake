@@ -1,15 +1,15 @@
-# Finds Kokkos, for the build and for the installed package: the one that the including project
-# has already, the one under Kokkos_ROOT, or the system's. Arguments go to find_package.
+# Finds Kokkos, for the build and for the installed package. It prefers the including project's
+# Kokkos::kokkos, then Kokkos_ROOT, then the system's Kokkos. Arguments go to find_package.
 macro(sluice_find_kokkos)
   if(NOT TARGET Kokkos::kokkos)
-    # Otherwise Kokkos 3 warns, and forces this into the whole project's cache.
+    # Otherwise Kokkos 3 warns, and forces CMAKE_CXX_EXTENSIONS into the project's cache.
     set(_sluice_extensions ${CMAKE_CXX_EXTENSIONS})
     set(CMAKE_CXX_EXTENSIONS OFF)
-    # Debian's Kokkos 5.2 names two archives that it does not ship, of parts that are all headers.
+    # Debian's Kokkos 5.2 names two archives that it does not ship. Both components are header-only.
     # These variables are the only way past the fatal check in its generated KokkosTargets.cmake.
     set(_cmake_import_check_xcframework_for_Kokkos::kokkosalgorithms /)
     set(_cmake_import_check_xcframework_for_Kokkos::kokkossimd /)
-    # So that a project that has added Sluice's directory gets the mended target too (CMake 3.24).
+    # Global targets let a parent project see the fixed Kokkos::kokkos too. This needs CMake 3.24.
     set(_sluice_global ${CMAKE_FIND_PACKAGE_TARGETS_GLOBAL})
     if(PROJECT_NAME STREQUAL "Sluice" AND NOT PROJECT_IS_TOP_LEVEL)
       set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)

@@ -1,4 +1,4 @@
-# Finds what the Python package is built with. pip has put all of it into the Python that builds.
+# Finds the build dependencies of the Python package, which pip has installed in the build's Python.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
              OPTIONAL_COMPONENTS Development.SABIModule)
 
@@ -10,7 +10,7 @@ endfunction()
 
 sluice_python_folder(nanobind_ROOT nanobind)
 
-# A static runtime cannot clash with the one that PyTorch brings, and finds the driver by itself.
+# The CUDA runtime is linked statically, so it cannot clash with PyTorch's. It loads the driver itself.
 if(SLUICE_CUDA)
   sluice_python_folder(runtime nvidia.cuda_runtime)
   sluice_python_folder(compiler nvidia.cuda_nvcc)

@@ -1,5 +1,5 @@
-# Run by cpack. Adds the packages that own what this build used to the dependencies. CPack itself
-# covers only the system's shared libraries, and passes over any other in silence.
+# Run by cpack. Finds the Debian package that owns each file that this build used, and adds it to
+# Depends. CPack itself covers only the system's shared libraries, and silently skips any others.
 if(NOT CPACK_GENERATOR STREQUAL "DEB")
   return()
 endif()
@@ -9,7 +9,7 @@ function(find_owner file)
   cmake_path(GET file PARENT_PATH folder)
   cmake_path(GET file FILENAME name)
   file(REAL_PATH "${folder}" folder)
-  # dpkg knows a file under /lib or under /usr/lib, although they are one folder.
+  # dpkg knows a file under /lib or under /usr/lib, although the two are the same folder.
   string(REGEX REPLACE "^/usr/lib" "/lib" unmerged "${folder}")
   execute_process(COMMAND dpkg-query --search "${folder}/${name}" "${unmerged}/${name}"
                   OUTPUT_VARIABLE found ERROR_QUIET)
@@ -37,7 +37,7 @@ foreach(file IN LISTS files)
   list(APPEND owners ${owner})
 endforeach()
 
-# The View API is all headers, so a Kokkos of the user's own is theirs to bring.
+# The View API is header-only, so a Kokkos that no package owns is no error. Users supply their own.
 if(CPACK_SLUICE_KOKKOS_FILE)
   find_owner("${CPACK_SLUICE_KOKKOS_FILE}")
   list(APPEND owners ${owner})

@@ -8,7 +8,7 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_COMPONENTS_ALL sluice dkms)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-# Whatever the umask.
+# The folders' permissions must not depend on the umask.
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
@@ -29,7 +29,7 @@ if(SLUICE_BUILD_BENCH)
   set(CPACK_SLUICE_NEEDED_FILES "${SLUICE_REPORT_PYTHON}")
 endif()
 
-# What find_package(Sluice) looks for. depends.cmake turns files into packages.
+# The files that find_package(Sluice) looks for. depends.cmake finds the packages that own them.
 get_directory_property(uring DIRECTORY core DEFINITION SLUICE_URING_LINK_LIBRARIES)
 get_directory_property(hwloc DIRECTORY core DEFINITION SLUICE_HWLOC_LINK_LIBRARIES)
 get_directory_property(codecs DIRECTORY core DEFINITION SLUICE_CODECS_LINK_LIBRARIES)
