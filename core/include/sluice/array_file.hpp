@@ -172,6 +172,7 @@ class ArrayFile {
   /// Returns all arrays, sorted by name. The list includes arrays that Sluice cannot read.
   [[nodiscard]] std::vector<StoredArray> arrays() const;
   /// Returns whether the file has an array called `name`.
+  /// @param name The name of the array, as `operator[]` takes it.
   [[nodiscard]] bool contains(const std::string& name) const;
 
   /// Returns the array that has a given name.

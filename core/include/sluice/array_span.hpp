@@ -16,8 +16,10 @@ namespace sluice {
 class Indices : public std::vector<std::uint64_t> {
  public:
   /// Takes the numbers from a vector.
+  /// @param values One number per axis.
   Indices(std::vector<std::uint64_t> values) : vector(std::move(values)) {}
   /// Takes one integer per axis, and converts each to `std::uint64_t`.
+  /// @param values One number per axis.
   template <class... Integers, class = std::enable_if_t<(std::is_integral_v<Integers> && ...)>>
   Indices(Integers... values) {
     (push_back(static_cast<std::uint64_t>(values)), ...);
@@ -54,10 +56,15 @@ class BasicArraySpan {
       : BasicArraySpan(detail::layout_of(type, shape, strides), type, data, space) {}
   /// Like the constructor that takes a ValueType, but gets the element type from the pointer,
   /// through ValueTypeOf.
+  /// @param data The address of the element whose indices are all 0.
+  /// @param space The memory space that holds the elements.
+  /// @param shape The extent of each axis.
+  /// @param strides The stride of each axis, in elements. By default, the array is row-major.
   template <class Value, ValueType type = ValueTypeOf<std::remove_const_t<Value>>::value>
   BasicArraySpan(Value* data, Space space, const Indices& shape, const Indices& strides = {})
       : BasicArraySpan(type, data, space, shape, strides) {}
   /// Converts an `ArraySpan` to a `ConstArraySpan`.
+  /// @param other The span to convert.
   template <class Other, class = std::enable_if_t<std::is_convertible_v<Other*, Void*>>>
   BasicArraySpan(const BasicArraySpan<Other>& other)
       : BasicArraySpan(other.layout(), other.type(), other.data(), other.space()) {}

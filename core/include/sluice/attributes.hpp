@@ -86,6 +86,7 @@ class Attributes {
   }
 
   /// Returns whether there is an attribute called `name`.
+  /// @param name The name of the attribute.
   [[nodiscard]] bool contains(const std::string& name) const { return values_.contains(name); }
   /// Returns all attributes by name. The reference is valid while this object lives.
   [[nodiscard]] const std::map<std::string, Value>& all() const { return values_; }

@@ -39,8 +39,10 @@ class Buffer {
   /// @param size The number of bytes.
   Buffer(Stream on, Space space, std::size_t size);
   /// Takes over the memory of `other`, which becomes empty.
+  /// @param other The object to move from.
   Buffer(Buffer&& other) noexcept;
   /// Releases this buffer's memory, and takes over the memory of `other`, which becomes empty.
+  /// @param other The object to move from.
   Buffer& operator=(Buffer&& other) noexcept;
   /// Releases the memory. It is freed once nothing in Sluice uses it.
   ~Buffer();

@@ -41,11 +41,13 @@ inline constexpr std::array all_paths{Path::automatic, Path::naive,  Path::stage
                                       Path::direct,    Path::cufile, Path::hipfile};
 
 /// Returns whether `path` uses a GPU vendor's library, that is, cuFile or hipFile.
+/// @param path A path.
 [[nodiscard]] constexpr bool is_vendors(Path path) {
   return path == Path::cufile || path == Path::hipfile;
 }
 
 /// Returns the name of `path`. The name of `Path::automatic` is "auto".
+/// @param path A path.
 [[nodiscard]] std::string_view to_string(Path path);
 
 /// Returns the Path that has a given name.

@@ -59,6 +59,7 @@ inline constexpr std::array all_routes{Route::naive,
                                        Route::hipfile_unknown};
 
 /// Returns the name of `route`, with a hyphen in place of the underscore, as in "o-direct".
+/// @param route A route.
 [[nodiscard]] std::string_view to_string(Route route);
 
 /// The number of bytes that a transfer moved, per Route.
@@ -71,11 +72,12 @@ class Receipt {
   /// Returns the number of bytes moved by all routes together.
   [[nodiscard]] std::uint64_t bytes() const noexcept;
   /// Returns the number of bytes moved by `route`.
+  /// @param route A route.
   [[nodiscard]] std::uint64_t bytes(Route route) const noexcept;
 
-  /// Returns the number of bytes that the path `direct`, `cufile` or `hipfile` could not move in
-  /// place, and passed through an intermediate buffer. The causes are misalignment, and arrays that
-  /// are transposed, packed, converted or decoded.
+  /// Returns the number of bytes that the path `direct`, `cufile` or `hipfile`, or a kernel's own
+  /// I/O, could not move in place and passed through an intermediate buffer. Typical causes are
+  /// misalignment, and arrays that are transposed, packed, converted or decoded.
   [[nodiscard]] std::uint64_t bounced_bytes() const noexcept { return bounced_; }
   /// Returns the number of bytes that are known to have bypassed the page cache. For cuFile, these
   /// are the bytes that it was asked to move with `O_DIRECT`.
@@ -92,6 +94,7 @@ class Receipt {
   /// @private For Sluice's own use.
   void add_uncached(std::uint64_t bytes) noexcept { uncached_ += bytes; }
   /// Adds all counts of `other` to this receipt, and returns this receipt.
+  /// @param other The receipt to add.
   Receipt& operator+=(const Receipt& other) noexcept;
 
  private:

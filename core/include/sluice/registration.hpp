@@ -55,6 +55,11 @@ class [[nodiscard]] Registration {
       : Registration({}, storage, space, offset, size) {}
   /// Like the constructor for a range, but pins the mapping for the device of the stream `on`, and
   /// not for the calling thread's current device.
+  /// @param on A stream that selects the device. A stream of another backend is ignored.
+  /// @param storage The target to map.
+  /// @param space The memory space that will be read into.
+  /// @param offset The position of the range's first byte.
+  /// @param size The number of bytes in the range.
   Registration(Stream on, const Storage& storage, Space space, std::uint64_t offset,
                std::size_t size);
 

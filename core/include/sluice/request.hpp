@@ -38,6 +38,7 @@ class [[nodiscard]] Request {
   Request(Request&& other) noexcept = default;
   /// Waits for this request's transfer as the destructor does, then takes over the transfer of
   /// `other`.
+  /// @param other The object to move from.
   Request& operator=(Request&& other) noexcept;
   /// Waits for the transfer. A failure that wait() has not thrown is printed to standard error.
   ~Request();

@@ -106,6 +106,7 @@ class SpanWriter final : public SpanAdder<ConstArraySpan> {
   SpanWriter(const std::string& file, Communicator communicator, const Options& options = {})
       : SpanWriter(detail::RanksOf<Communicator>::make(communicator), file, options, Naming::own) {}
   /// Takes over the file of `other`, which may then only be destroyed.
+  /// @param other The object to move from.
   SpanWriter(SpanWriter&& other) noexcept;
   /// Drops the file if it has not been committed. If arrays were added and discard() was not
   /// called, it prints a warning to standard error.
@@ -128,6 +129,8 @@ class SpanWriter final : public SpanAdder<ConstArraySpan> {
   /// @throws sluice::Error As `ArrayWriter::commit()` does.
   Receipt commit();
   /// Like commit(), but waits only for the earlier work of the stream `after`.
+  /// @param after The stream whose earlier work must finish first. `Stream{}` waits for nothing.
+  /// @return The number of bytes moved, per route.
   Receipt commit(Stream after);
 
   /// Starts the commit in the background, after the earlier work of a stream. The call is
@@ -184,6 +187,7 @@ class SpanCheckpoint final : public SpanAdder<ArraySpan> {
                  const CheckpointOptions& options = {})
       : SpanCheckpoint(detail::RanksOf<Communicator>::make(communicator), folder, options) {}
   /// Takes over the state of `other`, which may then only be destroyed.
+  /// @param other The object to move from.
   SpanCheckpoint(SpanCheckpoint&& other) noexcept;
   /// Waits for the last save, and prints a failure to standard error. It uses no MPI.
   ~SpanCheckpoint();
@@ -227,6 +231,10 @@ class SpanCheckpoint final : public SpanAdder<ArraySpan> {
   std::optional<std::uint64_t> restore(Stream after, const Preview& preview = {});
 
   /// Like the other overload, but reads the checkpoint of `step`, and tries no other.
+  /// @param after The stream whose work must finish before the arrays are written.
+  /// @param step The step to restore.
+  /// @param preview An optional function that sees the checkpoint before it is read.
+  /// @return The step of the checkpoint.
   /// @throws sluice::Error `invalid_argument` if the folder has no checkpoint of that step, and
   ///   `wrong_bytes` if that checkpoint is damaged.
   std::uint64_t restore(Stream after, std::uint64_t step, const Preview& preview = {});
@@ -276,6 +284,7 @@ class SpanSeries final : public SpanAdder<ConstArraySpan> {
   SpanSeries(const std::string& name, Communicator communicator, const SeriesOptions& options = {})
       : SpanSeries(detail::RanksOf<Communicator>::make(communicator), name, options) {}
   /// Takes over the state of `other`, which may then only be destroyed.
+  /// @param other The object to move from.
   SpanSeries(SpanSeries&& other) noexcept;
   /// Waits for the last step, and prints a failure to standard error. It uses no MPI.
   ~SpanSeries();

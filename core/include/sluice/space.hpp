@@ -41,8 +41,10 @@ inline constexpr std::array all_spaces{Space::host,         Space::cuda, Space::
                                        Space::hip_managed};
 
 /// Returns the name of `backend`: "host", "cuda" or "hip".
+/// @param backend A backend.
 [[nodiscard]] std::string_view to_string(Backend backend);
 /// Returns the name of `space`, with a hyphen in place of the underscore, as in "cuda-pinned".
+/// @param space A memory space.
 [[nodiscard]] std::string_view to_string(Space space);
 
 /// Returns the Space that has a given name.
@@ -50,6 +52,7 @@ inline constexpr std::array all_spaces{Space::host,         Space::cuda, Space::
 /// @throws sluice::Error `invalid_argument` if no space has that name.
 [[nodiscard]] Space parse_space(std::string_view name);
 /// Returns the runtime that owns `space`. Pinned memory belongs to its GPU runtime.
+/// @param space A memory space.
 [[nodiscard]] Backend backend_of(Space space);
 
 /// Checks whether this build and machine can use a memory space. The call starts that space's GPU

@@ -33,6 +33,7 @@ class BasicSpan {
   BasicSpan(Void* data, std::size_t size) : BasicSpan(data, size, space_of(data)) {}
 
   /// Converts a `Span` to a `ConstSpan`.
+  /// @param other The span to convert.
   template <class Other, class = std::enable_if_t<std::is_convertible_v<Other*, Void*>>>
   BasicSpan(const BasicSpan<Other>& other) : BasicSpan(other.data(), other.size(), other.space()) {}
 

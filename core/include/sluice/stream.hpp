@@ -8,7 +8,11 @@ namespace sluice {
 /// instance in the calls that need no Kokkos.
 ///
 /// `Stream{}` names no stream, so a transfer that takes it waits for nothing. A Stream does not own
-/// its handle. `stream_of(exec)` returns the Stream of an execution space instance.
+/// its handle.
+///
+/// In a Kokkos program, `sluice::stream_of(exec)` returns the stream and the device of an execution
+/// space instance. A host execution space has no stream, so `stream_of` fences it and returns
+/// `Stream{}`.
 struct Stream {
   /// The runtime that owns the stream. `Backend::host` means that there is no stream.
   Backend backend = Backend::host;

@@ -16,6 +16,7 @@ namespace sluice {
 class TraceLabel {
  public:
   /// Applies the label `text` until this object is destroyed.
+  /// @param text The label. If it is empty, the enclosing label still applies.
   explicit TraceLabel(std::string text) noexcept;
   /// A label cannot be copied.
   TraceLabel(const TraceLabel&) = delete;

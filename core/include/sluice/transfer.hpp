@@ -118,6 +118,11 @@ Receipt read_batch(Stream after, Span rows, const Storage& source, ConstSpan off
                    const Options& options = {});
 /// Like the overload that takes a Stream, but first waits for all earlier work on the devices of
 /// `rows` and `offsets`.
+/// @param rows The memory to fill. It is split into one row per offset.
+/// @param source The target to read from.
+/// @param offsets An array of byte offsets of type `std::uint64_t`, in any memory space.
+/// @param options The path and the tuning parameters.
+/// @return The number of bytes moved, per route.
 Receipt read_batch(Span rows, const Storage& source, ConstSpan offsets,
                    const Options& options = {});
 
@@ -189,6 +194,11 @@ Request enqueue_write(Stream stream, const Storage& destination, ConstSpan sourc
 Receipt write_segments(Stream after, const Storage& destination,
                        std::span<const ConstSegment> sources, const Options& options = {});
 /// Like the overload for `ConstSegment`, for a list of `Segment`.
+/// @param after The stream whose earlier work must finish first. `Stream{}` waits for nothing.
+/// @param destination The target to write to. It must not be open with `Mode::read`.
+/// @param sources The memory and the offset of each range.
+/// @param options The path and the tuning parameters.
+/// @return The number of bytes moved, per route.
 Receipt write_segments(Stream after, const Storage& destination, std::span<const Segment> sources,
                        const Options& options = {});
 
@@ -205,6 +215,11 @@ Receipt write_segments(Stream after, const Storage& destination, std::span<const
 Request write_segments_async(Stream after, const Storage& destination,
                              std::span<const ConstSegment> sources, const Options& options = {});
 /// Like the overload for `ConstSegment`, for a list of `Segment`.
+/// @param after The stream whose earlier work must finish first. `Stream{}` waits for nothing.
+/// @param destination The target to write to. It must not be open with `Mode::read`.
+/// @param sources The memory and the offset of each range.
+/// @param options The path and the tuning parameters.
+/// @return The Request for the transfer. Destroying it waits for the transfer.
 Request write_segments_async(Stream after, const Storage& destination,
                              std::span<const Segment> sources, const Options& options = {});
 

@@ -60,6 +60,7 @@ enum class ValueType : std::uint8_t {
 };
 
 /// Returns the name that NumPy or ml_dtypes uses for `type`, such as "float32" or "bool".
+/// @param type An element type.
 [[nodiscard]] std::string_view to_string(ValueType type);
 
 /// Returns the ValueType that has a given name.
@@ -68,6 +69,7 @@ enum class ValueType : std::uint8_t {
 [[nodiscard]] ValueType parse_value_type(std::string_view name);
 /// Returns the size of one element of `type` in bytes. For `float4_e2m1fn`, an element is a pair of
 /// values.
+/// @param type An element type.
 [[nodiscard]] std::size_t element_bytes(ValueType type);
 
 /// The bit pattern of a float that has no built-in C++ type, for use as the element type of a View

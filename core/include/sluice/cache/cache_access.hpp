@@ -1,6 +1,7 @@
 #pragma once
 
-// The calls of a cohort on a cache, in values. Each thread has arguments of its own.
+// The accesses of a coalesced group to a cache, in units of elements. Each thread passes its own
+// arguments.
 
 #include <sluice/cache/cache_miss.hpp>
 
@@ -12,7 +13,7 @@ class CacheAccess {
   SLUICE_FUNCTION CacheAccess(const Team& cohort, const CacheLayout& layout)
       : cohort_(cohort), layout_(layout) {}
 
-  /// Zeros if it cannot be had.
+  /// Returns one element, or zeros if it cannot be read.
   template <class Value>
   SLUICE_FUNCTION Value value_at(std::uint64_t index) const {
     Value value{};
@@ -27,7 +28,8 @@ class CacheAccess {
       part.is_wanted = !table.confirm(part.line, entry);
     }
     if (cohort_.those_with(part.is_wanted)) {
-      // A variable whose address is taken leaves the registers, which `value` should not.
+      // The miss fills a copy, because taking the address of `value` would move it out of
+      // registers.
       Value fetched = value;
       part.to = reinterpret_cast<std::byte*>(&fetched);
       (void)serve_miss(cohort_, layout_.state, part);
@@ -36,8 +38,8 @@ class CacheAccess {
     return value;
   }
 
-  /// Copies `values` of them from `first` on. Of the lines that they lie in, this thread takes
-  /// number `share`, and then every one that is `shares` further.
+  /// Copies `values` elements, starting at index `first`. Of the lines that hold them, this thread
+  /// handles number `share`, and then every `shares`-th line.
   SLUICE_FUNCTION KernelStatus read(std::byte* to, std::uint64_t first, std::uint64_t values,
                                     std::uint32_t share = 0, std::uint32_t shares = 1) const {
     KernelStatus status = KernelStatus::ok;
@@ -59,7 +61,7 @@ class CacheAccess {
     }
   }
 
-  /// The line is one of the array's.
+  /// Loads a line into the cache. `line` must be in range.
   SLUICE_FUNCTION void prefetch(std::uint32_t line) const {
     (void)serve_miss(cohort_, layout_.state, {true, line});
   }
@@ -90,7 +92,7 @@ class CacheAccess {
     misuse.count = values;
   }
 
-  /// One thread counts for all whose parts have the usual size.
+  /// Updates the statistics. To save atomics, one thread counts all parts that have `usual_size`.
   SLUICE_FUNCTION void count(const LinePart& part, std::uint32_t usual_size) const {
     const std::uint64_t usual = cohort_.those_with(part.size == usual_size).size();
     if (cohort_.rank() == 0) count(usual, usual * usual_size);
@@ -107,7 +109,7 @@ class CacheAccess {
   const CacheLayout& layout_;
 };
 
-/// What any thread has met since the host last looked.
+/// Returns the failure of any thread since the host last collected the results.
 SLUICE_FUNCTION KernelStatus failure_of(const CacheLayout& layout) {
   const KernelStatus failure = failure_of_reads(layout.state->rings);
   if (failure != KernelStatus::ok) return failure;

@@ -1,6 +1,7 @@
 #pragma once
 
-// What the threads that use a cache share. The host lays it out, and reads it when they have ended.
+// The state that the threads which use a cache share. The host initializes it, and reads it back
+// after the kernels have ended.
 
 #include <cstddef>
 #include <cstdint>
@@ -10,7 +11,8 @@
 
 namespace sluice::detail {
 
-/// There are many, so that cohorts seldom count in the same one. They only count up.
+/// One shard of the statistics. A cache has many shards, so that groups seldom contend for one. The
+/// counters only increase.
 struct alignas(64) CacheTally {
   std::uint64_t lookups = 0;
   std::uint64_t bytes_used = 0;
@@ -19,7 +21,7 @@ struct alignas(64) CacheTally {
   std::uint64_t evictions = 0;
 };
 
-/// The first call that asked for something which the array does not have.
+/// The first call with an invalid argument: an index out of range, or a destination with gaps.
 struct CacheMisuse {
   std::uint32_t status = 0;
   std::uint64_t first = 0;
@@ -28,7 +30,8 @@ struct CacheMisuse {
 
 struct CacheState;
 
-/// Constant. Pointers are the kernel's.
+/// The parameters of a cache, which are constant. All pointers are addresses that the kernel can
+/// use.
 struct CacheLayout {
   SLUICE_FUNCTION std::uint32_t line_bytes() const { return value_bytes << line_shift; }
   SLUICE_FUNCTION std::uint32_t line_of(std::uint64_t index) const {
@@ -45,17 +48,18 @@ struct CacheLayout {
   std::byte* slots = nullptr;
   CacheTally* tallies = nullptr;
   CacheState* state = nullptr;
-  /// Of the first value in the storage, where the first line starts.
+  /// The byte offset of the first element in the target. The first line starts there.
   std::uint64_t offset = 0;
   std::uint64_t value_count = 0;
   std::uint32_t value_bytes = 0;
-  /// A line has this power of two of values.
+  /// The base-2 logarithm of the number of elements in a line.
   std::uint32_t line_shift = 0;
-  /// One less than a power of two.
+  /// The index of the last shard. It is one less than a power of two, and so serves as a mask.
   std::uint32_t last_tally = 0;
 };
 
-/// A miss finds all that it needs here, so a kernel's own copy of the layout stays in registers.
+/// Everything that a miss needs. A miss reads it from here, so that the kernel's own copy of the
+/// layout can stay in registers.
 struct CacheState {
   CacheLayout layout;
   RingSet rings;

@@ -1,10 +1,11 @@
 #pragma once
 
-// How a cohort gets the parts of lines that its threads want.
+// Serves the cache misses of a coalesced group.
 //
-// It takes a ring before it claims lines and slots, and waits for neither of the three. While it
-// has them it waits for the controller alone. A thread that has read a line takes its own part
-// before anyone can evict it, so every read ends at least one thread's wait.
+// The group leases a ring first, and then claims lines and slots. It never blocks on any of the
+// three, and while it holds them it waits only for the controller, so it cannot deadlock. A thread
+// that has read a line copies its own part before the line can be evicted, so every read lets at
+// least one thread finish.
 
 #include <sluice/cache/cache_memory.hpp>
 #include <sluice/cache/cohort_copy.hpp>
@@ -19,7 +20,7 @@
 #endif
 
 #if defined(SLUICE_THREAD_SANITIZER) && !SLUICE_ON_DEVICE
-// NOLINTBEGIN(bugprone-reserved-identifier): the sanitizer's own
+// NOLINTBEGIN(bugprone-reserved-identifier): ThreadSanitizer's names
 extern "C" void AnnotateIgnoreReadsBegin(const char* file, int line);
 extern "C" void AnnotateIgnoreReadsEnd(const char* file, int line);
 // NOLINTEND(bugprone-reserved-identifier)
@@ -27,8 +28,8 @@ extern "C" void AnnotateIgnoreReadsEnd(const char* file, int line);
 
 namespace sluice::detail {
 
-/// For a copy from a slot that may be refilled meanwhile. Such a copy is thrown away, which the
-/// thread sanitizer cannot know.
+/// Runs a copy from a slot that another thread may be refilling. The caller discards the copy in
+/// that case, which ThreadSanitizer cannot know, so the reads are hidden from the sanitizer.
 template <class Copy>
 SLUICE_FUNCTION void copy_on_trust(const Copy& copy) {
 #if defined(SLUICE_THREAD_SANITIZER) && !SLUICE_ON_DEVICE
@@ -38,11 +39,11 @@ SLUICE_FUNCTION void copy_on_trust(const Copy& copy) {
 #else
   copy();
 #endif
-  // The loads come before the look at the entry that confirms them.
+  // The copy's loads are ordered before the load of the entry that validates them.
   order_loads();
 }
 
-/// What one thread wants of one line. A prefetch wants no bytes of it.
+/// The bytes that one thread needs from one line. For a prefetch, `size` is zero.
 struct LinePart {
   SLUICE_FUNCTION OwnCopy copy_from(const std::byte* slot) const {
     return {to, slot + place, size};
@@ -55,8 +56,8 @@ struct LinePart {
   std::byte* to = nullptr;
 };
 
-/// Copies the parts whose lines are present, which are then no longer wanted. Returns the entry
-/// that this thread saw.
+/// Copies the parts whose lines are present, and clears their `is_wanted`. Returns the entry that
+/// this thread saw.
 template <class Team>
 SLUICE_FUNCTION LineEntry copy_if_present(const Team& cohort, const CacheLayout& layout,
                                           LinePart& part) {
@@ -73,7 +74,7 @@ SLUICE_FUNCTION LineEntry copy_if_present(const Team& cohort, const CacheLayout&
   return entry;
 }
 
-/// What a read of any thread has met since the host last looked.
+/// Returns the failure of any thread's read since the host last collected the results.
 SLUICE_FUNCTION KernelStatus failure_of_reads(const RingSet& rings) {
   if (load_relaxed(&rings.failure->controller_lost) != 0) return KernelStatus::controller_lost;
   return static_cast<KernelStatus>(load_relaxed(&rings.failure->status));
@@ -88,7 +89,7 @@ class CacheMiss {
         rings_(state.rings),
         io_(cohort, state.rings, cohort.number()) {}
 
-  /// A part that cannot be had becomes zeros.
+  /// Fills each thread's part. A part that cannot be read is set to zeros.
   SLUICE_FUNCTION KernelStatus serve(LinePart part) {
     Watchdog watchdog(rings_);
     for (bool is_stuck = false;;) {
@@ -105,8 +106,9 @@ class CacheMiss {
   }
 
  private:
-  /// Pauses if the cohort `is_stuck`. Once any read has failed, nothing more is read or waited for,
-  /// and its line and its slot stay claimed until the host empties the cache.
+  /// Returns the failure of any read so far, after a pause if the group `is_stuck`. After a failed
+  /// read, no thread reads or waits any more. The line and the slot of that read stay claimed until
+  /// the host empties the cache.
   SLUICE_FUNCTION KernelStatus go_on(Watchdog& watchdog, bool is_stuck) const {
     KernelStatus failure = KernelStatus::ok;
     if (cohort_.rank() == 0) {
@@ -117,12 +119,13 @@ class CacheMiss {
     return static_cast<KernelStatus>(cohort_.share(static_cast<std::uint64_t>(failure)));
   }
 
-  /// The cohort has a ring, and gives it back. False if it has read nothing.
+  /// Reads the missing lines on the ring that the group holds, and releases the ring. Returns false
+  /// if no line was read.
   SLUICE_FUNCTION bool fill(LinePart& part, LineEntry seen, bool is_missing) {
     const LineTable table(layout_.table);
     const bool is_prefetch = part.size == 0;
     const SlotClaim claim = is_missing ? table.claim(part.line, seen, is_prefetch) : SlotClaim{};
-    // The evicted line's entry comes before the bytes that overwrite it.
+    // The update of the evicted line's entry is ordered before the stores that overwrite its slot.
     order_accesses();
     const TeamRange range = claim ? range_of(part.line, claim.slot) : TeamRange{};
     if (io_.read_on_taken_ring(range) != KernelStatus::ok) return false;
@@ -151,8 +154,9 @@ class CacheMiss {
   TeamIo<Team> io_;
 };
 
-/// Apart, so that the queue engine is in a kernel once and not at each place that indexes. With
-/// relocatable device code it would then take all registers, whatever a kernel's launch bounds.
+/// Not inlined, so that a kernel contains the queue engine once, and not at every indexing site.
+/// The exceptions are HIP and relocatable device code, where a separate function could take more
+/// registers than the kernel's launch bounds allow.
 template <class Team>
 #if !defined(__CUDACC_RDC__) && !defined(__HIP_DEVICE_COMPILE__)
 __attribute__((noinline))

@@ -1,8 +1,11 @@
 #pragma once
 
-// The threads of one warp or wavefront that have come to a call together, or one host thread. They
-// take each step of the call together, so none ever waits for another that is not running. It is a
-// `Team` of the queue engine, and every thread of it makes every call.
+// A coalesced group, as in CUDA's cooperative groups: the threads of one warp or wavefront that are
+// active at a call. On the host, it is one thread.
+//
+// All threads of the group take each step of the call together, so no thread waits for a thread
+// that is not running. The group is a `Team` for the queue engine (see team_round.hpp), and all of
+// its threads must make every call.
 
 #include <cstdint>
 
@@ -10,7 +13,7 @@
 
 namespace sluice::detail {
 
-/// A set of a cohort's threads, by their lanes.
+/// A subset of a group's threads, as a mask of lanes.
 struct LaneSet {
   SLUICE_FUNCTION explicit operator bool() const { return bits != 0; }
   SLUICE_FUNCTION int first() const {
@@ -77,7 +80,7 @@ class Cohort {
   SLUICE_FUNCTION std::uint32_t rank() const {
     return __popcll(members_.bits & ((std::uint64_t{1} << in_block() % width()) - 1));
   }
-  /// Cohorts that run at the same time mostly differ in its low bits.
+  /// Returns a hash of the warp. Groups that run at the same time mostly differ in its low bits.
   SLUICE_FUNCTION std::uint32_t number() const {
     return (blockIdx.x + blockIdx.y * gridDim.x) * 37 + in_block() / width();
   }
@@ -91,7 +94,7 @@ class Cohort {
   }
 #endif
 
-  /// Whether the other threads of the cohort would find other memory at this address.
+  /// Whether `address` is in thread-private memory, which the group's other threads cannot access.
   SLUICE_FUNCTION static bool is_private([[maybe_unused]] const void* address) {
 #if defined(__CUDA_ARCH__)
     return __isLocal(address) != 0;
@@ -109,7 +112,7 @@ class Cohort {
   }
   SLUICE_FUNCTION static std::uint32_t width() {
 #if defined(__CUDA_ARCH__)
-    return 32;  // as its masks are; `warpSize` is no constant there, and would cost a division
+    return 32;  // `warpSize` is not a constant in CUDA, and would cost a division
 #else
     return warpSize;
 #endif

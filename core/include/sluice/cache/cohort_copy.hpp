@@ -1,6 +1,6 @@
 #pragma once
 
-// A cohort's copy, in which each thread has bytes of its own to move.
+// A cooperative copy for a coalesced group, in which each thread has its own range to copy.
 
 #include <cstring>
 
@@ -9,7 +9,9 @@
 
 namespace sluice::detail {
 
+/// One thread's copy.
 struct OwnCopy {
+  /// Whether both addresses and the size are multiples of `sizeof(Unit)`.
   template <class Unit>
   SLUICE_FUNCTION bool is_made_of() const {
     const std::uintptr_t bits =
@@ -24,7 +26,7 @@ struct OwnCopy {
 
 template <class Unit>
 SLUICE_FUNCTION void copy_by(OwnCopy copy) {
-  // By memcpy, since the bytes may be those of any type.
+  // memcpy avoids aliasing violations, because the bytes may belong to any type.
   for (std::uint32_t at = 0; at < copy.size; at += sizeof(Unit)) {
     memcpy(__builtin_assume_aligned(copy.to + at, sizeof(Unit)),
            __builtin_assume_aligned(copy.from + at, sizeof(Unit)), sizeof(Unit));
@@ -40,6 +42,7 @@ SLUICE_FUNCTION void copy_alone(OwnCopy copy) {
 #endif
 }
 
+/// Broadcasts the copy of `lane` to all threads of the group.
 template <class Team>
 SLUICE_FUNCTION OwnCopy copy_of(const Team& cohort, int lane, OwnCopy own) {
   // NOLINTBEGIN(performance-no-int-to-ptr): threads exchange only numbers
@@ -51,8 +54,8 @@ SLUICE_FUNCTION OwnCopy copy_of(const Team& cohort, int lane, OwnCopy own) {
   // NOLINTEND(performance-no-int-to-ptr)
 }
 
-/// A GPU is fast only if neighbouring threads move neighbouring bytes, so all threads work through
-/// the longer copies together, one after another. Needs a barrier on both sides.
+/// Does the copies of all threads. A GPU is fast only with coalesced accesses, so the whole group
+/// works through each long copy in turn. The caller must put a barrier before and after the call.
 template <class Team>
 SLUICE_FUNCTION void copy_together(const Team& cohort, OwnCopy own) {
   const std::uint32_t stride = cohort.size() * sizeof(Chunk);
@@ -60,12 +63,12 @@ SLUICE_FUNCTION void copy_together(const Team& cohort, OwnCopy own) {
       own.size >= stride / 2 && own.is_made_of<Chunk>() && !cohort.is_private(own.to);
   if (!is_shared) copy_alone(own);
 
-  // Each thread keeps several loads under way, also of different threads' copies.
+  // Each thread keeps several loads in flight, which may belong to different threads' copies.
   constexpr std::uint32_t together = 4;
   const std::uint32_t place = cohort.rank() * sizeof(Chunk);
   OwnCopy rest;
   for (LaneSet waiting = cohort.those_with(is_shared); waiting || rest.size > 0;) {
-    // NOLINTBEGIN(modernize-avoid-c-arrays): std::array is the host's only
+    // NOLINTBEGIN(modernize-avoid-c-arrays): std::array is host-only
     Chunk chunks[together]{};
     std::byte* places[together];
     // NOLINTEND(modernize-avoid-c-arrays)

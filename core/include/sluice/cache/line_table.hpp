@@ -1,14 +1,15 @@
 #pragma once
 
-// Which line of a stored array lies in which slot of a cache, and the steps by which one thread
-// changes that. No step waits.
+// The table that maps the lines of a stored array to the slots of a cache, and the steps by which
+// one thread updates the table. No step waits.
 //
-// A reader holds nothing. It looks at the line's entry, copies from the slot, and keeps the copy
-// only if the entry is still the same. So a hit writes nothing that other threads read.
+// Reads are optimistic, as with a seqlock. A reader loads the line's entry, copies from the slot,
+// and keeps the copy only if the entry has not changed. A hit therefore takes no lock.
 //
-// Eviction is 2Q. A line that is missed goes into one of the few trial slots, which are reused in
-// turn, however often it is hit there. Only a line that is missed again soon after goes into a main
-// slot, where a clock spares those that are hit. A scan therefore passes through the trial slots.
+// The eviction policy is 2Q. A missed line goes into one of a few probationary slots, which are
+// reused in FIFO order however often they are hit. Only a line that is missed again soon after its
+// eviction goes into a main slot. The main slots use CLOCK, which spares lines that have been hit.
+// A scan therefore displaces only the probationary slots.
 
 #include <cstdint>
 
@@ -19,7 +20,8 @@ namespace sluice::detail {
 inline constexpr std::uint32_t most_cache_slots = 1U << 28;
 inline constexpr std::uint32_t no_slot = 0xffffffff;
 
-/// From the top: 32 bits of a stamp, 28 of a slot, 2 of a state and 2 of heat.
+/// The table entry of one line. From the most significant bit: a stamp (32 bits), a slot (28), a
+/// state (2), and a saturating count of hits (2).
 struct LineEntry {
   enum State : std::uint32_t { absent, evicted_on_trial, loading, present };
   static constexpr std::uint32_t most_heat = 3;
@@ -29,7 +31,7 @@ struct LineEntry {
     return {std::uint64_t{stamp} << 32 | slot << 4 | state << 2 | heat};
   }
 
-  /// The number of the fill that brought the line in, or that evicted it.
+  /// The sequence number of the fill that loaded the line, or that evicted it.
   SLUICE_FUNCTION std::uint32_t stamp() const { return static_cast<std::uint32_t>(word >> 32); }
   SLUICE_FUNCTION std::uint32_t slot() const { return static_cast<std::uint32_t>(word) >> 4; }
   SLUICE_FUNCTION State state() const { return static_cast<State>(word >> 2 & 3); }
@@ -40,28 +42,29 @@ struct LineEntry {
   std::uint64_t word = 0;
 };
 
-/// They only count up.
+/// The counters of the eviction policy, which only increase. The last two are the clock hands.
 struct CacheHands {
   std::uint32_t fills = 0;
-  /// The slots that have ever been used.
+  /// The number of slots that have ever been used.
   std::uint32_t used = 0;
   std::uint32_t trial = 0;
   std::uint32_t main = 0;
 };
 
-/// All zeros is an empty cache.
+/// The memory of the table. If the memory is zeroed, the cache is empty.
 struct LineTableMemory {
-  /// A `LineEntry` for each line of the array.
+  /// One `LineEntry` per line of the array.
   std::uint64_t* entries = nullptr;
-  /// For each slot, its line plus one. It is zero while one thread has the slot to itself.
+  /// Per slot, the number of its line plus one. Zero while one thread has exclusive use of the
+  /// slot.
   std::uint32_t* owners = nullptr;
   CacheHands* hands = nullptr;
   std::uint32_t slots = 0;
-  /// They come first. There is at least one of each kind.
+  /// The number of probationary slots, which come first. There is at least one slot of each kind.
   std::uint32_t trial_slots = 0;
 };
 
-/// Every access of the table goes through this, so that a model can stand in for it.
+/// The atomic operations on the table. Tests replace this policy with a model of the memory.
 struct DeviceWords {
   template <class Word>
   SLUICE_FUNCTION static Word load(const Word* word) {
@@ -86,7 +89,7 @@ struct DeviceWords {
   }
 };
 
-/// A slot that one thread has to itself, from `claim` to `publish`.
+/// A slot that one thread has exclusive use of, from `claim` until `publish`.
 struct SlotClaim {
   SLUICE_FUNCTION explicit operator bool() const { return slot != no_slot; }
 
@@ -100,13 +103,13 @@ class LineTable {
  public:
   SLUICE_FUNCTION explicit LineTable(const LineTableMemory& memory) : memory_(memory) {}
 
-  /// Acquire: a present line's bytes come before the copy from its slot.
+  /// Loads a line's entry. Acquire: if the line is present, its bytes are visible afterwards.
   SLUICE_FUNCTION LineEntry look(std::uint32_t line) const {
     return {Words::acquire(entry_of(line))};
   }
 
-  /// Whether what was copied from the slot of `seen` is that line. `order_loads` must stand
-  /// between the copy and this.
+  /// Returns whether the bytes that were copied from the slot of `seen` belong to `line`, and
+  /// counts the hit. The caller must call `order_loads` between the copy and this function.
   SLUICE_FUNCTION bool confirm(std::uint32_t line, LineEntry seen) const {
     const LineEntry now{Words::load(entry_of(line))};
     if ((now.word ^ seen.word) > LineEntry::most_heat) return false;
@@ -114,8 +117,9 @@ class LineTable {
     return true;
   }
 
-  /// Takes a missing line and a slot for it, or neither. `order_accesses` must stand between this
-  /// and the first store to the slot. A line that is `foreseen` takes the next main slot.
+  /// Claims both a missing line and a slot for it, or neither. The caller must call
+  /// `order_accesses` before its first store to the slot. A prefetched line takes the next main
+  /// slot.
   SLUICE_FUNCTION SlotClaim claim(std::uint32_t line, LineEntry seen, bool foreseen) const {
     const std::uint64_t loading = LineEntry::of(LineEntry::loading).word;
     if (!Words::replace(entry_of(line), seen.word, loading)) return {};
@@ -135,18 +139,20 @@ class LineTable {
     return taken;
   }
 
-  /// The slot holds the line now.
+  /// Marks the line as present in its slot.
   SLUICE_FUNCTION void publish(std::uint32_t line, SlotClaim taken) const {
-    // Heat decides nothing on trial, and a hit leaves an entry with the most of it alone.
+    // Hits do not matter in a probationary slot. A saturated count keeps them from writing to the
+    // entry.
     const std::uint32_t heat = taken.slot < memory_.trial_slots ? LineEntry::most_heat : 0;
-    // Release: the bytes come before the entry, and the entry before whoever evicts it.
+    // Release: the bytes are visible before the entry, and the entry before the slot can be
+    // evicted.
     Words::release(entry_of(line),
                    LineEntry::of(LineEntry::present, taken.stamp, taken.slot, heat).word);
     Words::release(memory_.owners + taken.slot, line + 1);
   }
 
  private:
-  /// The thread holds a ring meanwhile, so it does not search for long.
+  /// The number of slots to try for an eviction. It is small because the thread holds a ring.
   SLUICE_FUNCTION static std::uint32_t tries_among(std::uint32_t slots) {
     return slots < 8 ? slots : 8;
   }
@@ -155,7 +161,7 @@ class LineTable {
     return memory_.entries + line;
   }
 
-  /// The main slots go first, in the order in which they will be evicted.
+  /// Takes a slot that has never been used. Main slots are taken first, in their eviction order.
   SLUICE_FUNCTION std::uint32_t take_unused() const {
     if (Words::load(&memory_.hands->used) >= memory_.slots) return no_slot;
     const std::uint32_t before = Words::count(&memory_.hands->used);
@@ -190,7 +196,7 @@ class LineTable {
     return no_slot;
   }
 
-  /// False if the line was cold already.
+  /// Decrements a line's count of hits. Returns false if the count was already zero.
   SLUICE_FUNCTION bool cool(std::uint32_t line) const {
     const LineEntry entry{Words::load(entry_of(line))};
     if (entry.heat() == 0) return false;

@@ -1,6 +1,7 @@
 #pragma once
 
-// A team's copy between a round's bounce memory, which is the host's, and its tiles.
+// A team's copy between the bounce buffer of a round, which is in host memory, and the team's
+// tiles.
 
 #include <cstring>
 
@@ -8,7 +9,7 @@
 
 namespace sluice::detail {
 
-/// The most that a GPU's thread moves in one access.
+/// The widest unit that a GPU thread can load or store in one access.
 struct alignas(16) Chunk {
   std::uint64_t low;
   std::uint64_t high;
@@ -20,10 +21,11 @@ struct BouncedRound {
   Claim claim;
 };
 
-/// Where the chunks of a round's bounce memory belong. Ask in rising order.
+/// Maps the chunks of a round's bounce buffer to addresses in the tiles. Call `find` with
+/// increasing offsets.
 class ChunkFinder {
  public:
-  /// The chunk's bytes from `first` to before `end` are wanted, at `memory`.
+  /// The chunk's bytes in [`first`, `end`) belong at `memory`.
   struct Place {
     std::byte* memory;
     std::int32_t first;
@@ -67,17 +69,18 @@ class ChunkFinder {
   TeamCommand command_;
 };
 
-/// Neighbouring threads take neighbouring chunks, so that the link carries whole lines.
+/// Copies from the bounce buffer to the tiles. Neighbouring threads take neighbouring chunks, so
+/// that the accesses over PCIe are coalesced.
 template <class Team>
 SLUICE_FUNCTION void copy_chunks_out(const Team& team, const RingSet& set,
                                      const BouncedRound& round) {
-  // Loads across the link take a microsecond, so each thread keeps several under way.
+  // A load over PCIe takes about a microsecond, so each thread keeps several in flight.
   constexpr std::uint32_t together = 4;
   const std::uint32_t stride = team.size() * sizeof(Chunk);
   const std::uint32_t total = round.claim.bounce_bytes();
   ChunkFinder finder(set, round.commands, round.claim.commands());
   for (std::uint32_t at = team.rank() * sizeof(Chunk); at < total; at += together * stride) {
-    Chunk chunks[together];  // NOLINT(modernize-avoid-c-arrays): std::array is the host's only
+    Chunk chunks[together];  // NOLINT(modernize-avoid-c-arrays): std::array is host-only
     for (std::uint32_t i = 0; i < together; ++i) {
       if (at + i * stride < total)
         chunks[i] = *reinterpret_cast<const Chunk*>(round.bounce + at + i * stride);
@@ -121,7 +124,8 @@ SLUICE_FUNCTION void copy_chunks_in(const Team& team, const RingSet& set,
   }
 }
 
-/// Out of the bounce memory for a read, and into it for a write. Needs a barrier on both sides.
+/// Copies out of the bounce buffer after a read, or into it before a write. The caller must put a
+/// barrier before and after the call.
 template <class Team>
 SLUICE_FUNCTION void copy_bounced(const Team& team, const RingSet& set, const BouncedRound& round,
                                   bool out) {

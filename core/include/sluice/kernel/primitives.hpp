@@ -1,7 +1,8 @@
 #pragma once
 
-// The few things that differ between a host thread, a CUDA kernel and a HIP kernel. Kokkos's own
-// atomics do not do: they have no system scope, and in a Serial-only build are not atomic.
+// The atomics, fences and clocks that differ between a host thread, a CUDA kernel and a HIP kernel.
+// Kokkos's atomics are not enough: they have no system scope, and are not atomic in a Serial-only
+// build.
 
 #include <chrono>
 #include <cstdint>
@@ -12,7 +13,8 @@
 #include <hip/hip_runtime.h>
 #endif
 
-// On AMD a callee's registers come on top of its kernel's, which can then pass its launch bounds.
+// On AMD, the registers of a function that is not inlined add to those of its kernel, which can
+// then exceed its launch bounds.
 #if defined(__HIP_DEVICE_COMPILE__)
 #define SLUICE_INLINE_ON_AMD __attribute__((always_inline))
 #else
@@ -33,10 +35,11 @@
 
 namespace sluice::detail {
 
-/// Who must see an access: one team, the teams of one device, or a controller as well.
+/// The observers of an access: one team, all teams of one device, or the NVMe controller as well.
 enum class Scope { team, device, system };
 
-/// Orders all earlier accesses, the team's before its last barrier included, before the store.
+/// A release store. All earlier accesses are ordered before it, including those that the team made
+/// before its last barrier.
 template <Scope scope = Scope::system>
 SLUICE_FUNCTION void store_release(std::uint32_t* word, std::uint32_t value) {
 #if defined(__CUDA_ARCH__)
@@ -53,7 +56,8 @@ SLUICE_FUNCTION void store_release(std::uint32_t* word, std::uint32_t value) {
 #endif
 }
 
-/// Orders the load before all later accesses, the team's after its next barrier included.
+/// An acquire load. All later accesses are ordered after it, including those that the team makes
+/// after its next barrier.
 template <Scope scope = Scope::system>
 SLUICE_FUNCTION std::uint32_t load_acquire(const std::uint32_t* word) {
   std::uint32_t value = 0;
@@ -72,7 +76,7 @@ SLUICE_FUNCTION std::uint32_t load_acquire(const std::uint32_t* word) {
   return value;
 }
 
-/// Acquires, for the device, if the word was `expected`. Returns what it was.
+/// A compare-and-swap, which on success is an acquire at device scope. Returns the old value.
 SLUICE_FUNCTION std::uint32_t compare_exchange(std::uint32_t* word, std::uint32_t expected,
                                                std::uint32_t desired) {
 #if defined(__CUDA_ARCH__)
@@ -86,7 +90,7 @@ SLUICE_FUNCTION std::uint32_t compare_exchange(std::uint32_t* word, std::uint32_
   return expected;
 }
 
-// The same three for a wide word, which only the threads of one device share.
+// The same three operations on 64-bit words, which only the threads of one device share.
 
 SLUICE_FUNCTION void store_release(std::uint64_t* word, std::uint64_t value) {
 #if defined(__CUDA_ARCH__)
@@ -123,14 +127,14 @@ SLUICE_FUNCTION std::uint64_t compare_exchange(std::uint64_t* word, std::uint64_
   return expected;
 }
 
-/// Orders this thread's earlier accesses before its later ones, for the device.
+/// A fence at device scope, which orders this thread's earlier accesses before its later ones.
 SLUICE_FUNCTION void order_accesses() {
 #if defined(__CUDA_ARCH__)
   asm volatile("fence.acq_rel.gpu;" : : : "memory");
 #elif defined(__HIP_DEVICE_COMPILE__)
   __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "agent");
 #elif defined(__x86_64__)
-  asm volatile("" ::: "memory");  // the CPU keeps that order by itself
+  asm volatile("" ::: "memory");  // x86 needs only a compiler barrier
 #elif defined(__aarch64__)
   asm volatile("dmb ish" ::: "memory");
 #else
@@ -138,7 +142,8 @@ SLUICE_FUNCTION void order_accesses() {
 #endif
 }
 
-/// The same for its earlier loads only. On recent NVIDIA GPUs it then does not wait for stores.
+/// Like `order_accesses`, but only for earlier loads. On recent NVIDIA GPUs, this fence does not
+/// wait for earlier stores.
 SLUICE_FUNCTION void order_loads() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && \
     __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
@@ -148,8 +153,8 @@ SLUICE_FUNCTION void order_loads() {
 #endif
 }
 
-/// Stores 1, for the whole system, and comes before every later `load_flag`. Of two parties that
-/// each raise a flag and then load the other's, at least one finds it raised.
+/// Stores 1 at system scope, ordered before every later `load_flag`. As in Dekker's algorithm, if
+/// two parties each raise a flag and then load the other's, at least one sees a raised flag.
 SLUICE_FUNCTION void raise_flag(std::uint32_t* word) {
 #if defined(__CUDA_ARCH__)
   asm volatile("st.relaxed.sys.u32 [%0], 1; fence.sc.sys;" : : "l"(word) : "memory");
@@ -166,7 +171,7 @@ SLUICE_FUNCTION bool load_flag(const std::uint32_t* word) {
 #endif
 }
 
-// These order nothing.
+// Relaxed operations, which order no other access.
 
 template <Scope scope = Scope::system>
 SLUICE_FUNCTION std::uint32_t load_relaxed(const std::uint32_t* word) {
@@ -213,7 +218,7 @@ SLUICE_FUNCTION Word fetch_add(Word* word, std::type_identity_t<Word> value) {
 #endif
 }
 
-/// For a count that the thread does not read. A GPU's thread then need not wait for its memory.
+/// An atomic add that returns nothing, so a GPU thread need not wait for the memory access.
 SLUICE_FUNCTION void add_to(std::uint64_t* count, std::uint64_t value) {
 #if defined(__CUDA_ARCH__)
   asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;"
@@ -224,7 +229,7 @@ SLUICE_FUNCTION void add_to(std::uint64_t* count, std::uint64_t value) {
 #endif
 }
 
-/// A steady clock, of the device that the caller runs on.
+/// Reads a steady clock of the device on which the caller runs.
 SLUICE_FUNCTION std::uint64_t nanoseconds_now() {
 #if defined(__CUDA_ARCH__)
   std::uint64_t now = 0;
@@ -240,22 +245,23 @@ SLUICE_FUNCTION std::uint64_t nanoseconds_now() {
 #endif
 }
 
-/// Paces a spin, and ends it at a deadline. The pauses grow with the wait, since every look at
-/// host memory takes a share of the link.
+/// A spin-wait with backoff and a deadline. The pauses grow with the wait, because every poll of
+/// host memory uses PCIe bandwidth.
 class Patience {
  public:
   SLUICE_FUNCTION explicit Patience(std::uint64_t nanoseconds) : allowed_(nanoseconds) {}
 
-  /// False once the deadline has passed, and the caller has had one more look.
+  /// Pauses once. After the deadline has passed, it returns true one more time, so that the caller
+  /// polls again, and then false.
   SLUICE_FUNCTION bool pause() {
     if (late_) return false;
-    // Reading a GPU's clock takes long enough to matter to a wait that ends this soon.
+    // The first few pauses skip the clock, because reading a GPU's clock would slow a short wait.
     if (unclocked_ > 0) {
       --unclocked_;
       return true;
     }
     const std::uint64_t now = nanoseconds_now();
-    // A GPU's clock can be set, so only its steps forward count.
+    // A GPU's clock can be set back, so only forward steps count.
     if (last_ != 0 && now > last_) waited_ += now - last_;
     last_ = now;
     late_ = waited_ - excused_ > allowed_;
@@ -270,10 +276,10 @@ class Patience {
     return true;
   }
 
-  /// Whether the wait is still so short that anything but looking again would lengthen it.
+  /// Whether the wait is still so short that sleeping, or any other extra work, would lengthen it.
   SLUICE_FUNCTION bool is_fresh() const { return waited_ < 8000; }
 
-  /// Counts the deadline from the last pause on. The pauses stay as long as they are.
+  /// Restarts the deadline from the last pause, and keeps the current length of the pauses.
   SLUICE_FUNCTION void extend() {
     excused_ = waited_;
     late_ = false;

@@ -11,13 +11,13 @@
 
 namespace sluice::detail::nvme {
 
-/// The controller's page, whatever the host's is.
+/// The controller's memory page size, which is independent of the host's.
 inline constexpr std::uint32_t page_bytes = 4096;
 inline constexpr std::uint32_t entries_per_list_page = page_bytes / sizeof(std::uint64_t);
-/// How often a command that has failed is sent again, as by Linux.
+/// The number of times that a failed command is sent again. Linux uses the same number.
 inline constexpr unsigned most_retries = 5;
 
-/// A submission queue entry (4.2). Like all of NVMe it is little-endian.
+/// A submission queue entry (4.2). Like all NVMe structures, it is little-endian.
 struct alignas(64) Submission {
   std::uint8_t opcode = 0;
   std::uint8_t flags = 0;
@@ -46,23 +46,24 @@ struct Completion {
   SLUICE_FUNCTION std::uint16_t id() const { return static_cast<std::uint16_t>(tail_word); }
   /// The status code type times 256, plus the status code. Zero is success.
   SLUICE_FUNCTION std::uint16_t status() const { return (tail_word >> 17) & 0x7ff; }
-  /// Whether it has failed, but may succeed if it is sent again.
+  /// Whether the command has failed with the Do Not Retry bit clear.
   SLUICE_FUNCTION bool invites_retry() const { return status() != 0 && tail_word >> 31 == 0; }
-  /// Which of the controller's three delays is to come before that, or zero.
+  /// The Command Retry Delay field: which of the controller's three delays must precede a retry, or
+  /// zero for none.
   SLUICE_FUNCTION std::uint32_t retry_delay() const { return tail_word >> 28 & 3; }
 };
 
 static_assert(sizeof(Submission) == 64 && sizeof(Completion) == 16);
 
-/// `write_part` is a vendor's command, which only Sluice's software controller knows.
+/// `write_part` is a vendor-specific command that only Sluice's software controller implements.
 enum class IoOpcode : std::uint8_t { flush = 0x00, write = 0x01, read = 0x02, write_part = 0x81 };
 
-/// Turns the addresses of some mapped memory into the controller's.
+/// Translates the virtual addresses of a mapped range of memory to bus addresses.
 struct BusMap {
-  /// Of the first page.
+  /// The virtual address of the first page.
   std::uintptr_t start = 0;
   std::uint64_t bus_start = 0;
-  /// A bus address for each page; null if they are consecutive from `bus_start`.
+  /// One bus address per page, or null if the pages are contiguous from `bus_start`.
   const std::uint64_t* pages = nullptr;
 
   SLUICE_FUNCTION std::uint64_t operator()(std::uintptr_t address) const {
@@ -71,21 +72,22 @@ struct BusMap {
   }
 };
 
-/// Where a queue pair lives. The completion ring starts out zeroed.
+/// The memory of a queue pair. The completion ring must start out zeroed.
 struct QueueMemory {
   Submission* submissions = nullptr;
   Completion* completions = nullptr;
   std::uint32_t* submission_doorbell = nullptr;
   std::uint32_t* completion_doorbell = nullptr;
-  /// `slots` words of the owner's own, for the command ids; null if it works in rounds only.
+  /// A free list of command ids, of `slots` words, which only the owner accesses. Null if the queue
+  /// pair is used only in rounds.
   std::uint32_t* id_links = nullptr;
-  /// From 2 to 65535.
+  /// The number of entries in each ring, from 2 to 65535.
   std::uint32_t slots = 0;
 };
 
-/// One submission ring with its completion ring. It has one owner at a time, who calls `prepare`
-/// for each command, `ring` once for all of them, and then `reap`; or who is a team, and works in
-/// rounds.
+/// A submission ring and its completion ring, with one owner at a time. A host thread calls
+/// `prepare` for each command, `ring` once for all of them, and then `reap`. A team works in rounds
+/// instead.
 class QueuePair {
  public:
   enum class Reaped { nothing, completion, unknown_id };
@@ -100,7 +102,8 @@ class QueuePair {
   SLUICE_FUNCTION std::uint32_t in_flight() const { return in_flight_; }
   SLUICE_FUNCTION bool is_full() const { return in_flight_ == capacity(); }
 
-  /// The next entry, cleared and with a free id below `capacity()`. The ring must not be full.
+  /// Returns the next entry, cleared and with a free id below `capacity()`. The ring must not be
+  /// full.
   SLUICE_FUNCTION Submission& prepare(std::uint8_t opcode, std::uint32_t namespace_id) {
     const std::uint32_t id = free_id_;
     free_id_ = memory_.id_links[id];
@@ -111,7 +114,8 @@ class QueuePair {
 #if SLUICE_ON_DEVICE
     entry = {opcode, 0, static_cast<std::uint16_t>(id), namespace_id};
 #else
-    // A host's rate is bound by its stores, and field by field this takes seven.
+    // On the host, the command rate is limited by stores. This takes four, where storing field by
+    // field takes seven.
     using Quarter [[gnu::vector_size(16), gnu::may_alias]] = std::uint64_t;
     auto* quarters = reinterpret_cast<Quarter*>(&entry);
     quarters[0] = Quarter{opcode | id << 16 | std::uint64_t{namespace_id} << 32, 0};
@@ -120,7 +124,8 @@ class QueuePair {
     return entry;
   }
 
-  /// Announces what has been reaped and prepared since the last call, with one write for each.
+  /// Tells the controller what has been reaped and prepared since the last call, with at most one
+  /// write per doorbell.
   SLUICE_FUNCTION void ring() {
     // Release: the entries, their lists and their data come before the doorbell.
     if (announced_head_ != head_)
@@ -148,8 +153,8 @@ class QueuePair {
     return Reaped::completion;
   }
 
-  // A round starts and ends with nothing in flight, so its commands have the ids from 0 on, and
-  // many threads can write and look at its entries at once. One of them starts and ends it.
+  // A round starts and ends with nothing in flight, so its command ids count from 0, and many
+  // threads can write and poll its entries at once. One thread calls `start_round` and `end_round`.
 
   SLUICE_FUNCTION Submission& round_entry(std::uint32_t index) const {
     return memory_.submissions[wrap(tail_ + index)];
@@ -160,7 +165,8 @@ class QueuePair {
     tail_ = wrap(tail_ + count);
     // Release: the entries, their lists and their data come before the doorbell.
     store_release(memory_.submission_doorbell, tail_);
-    // The last round's slots are given back only now, so that the release did not wait for this.
+    // The previous round's completion slots are returned only now, so that the release above did
+    // not have to wait for this store.
     if (announced_head_ != head_)
       store_relaxed(memory_.completion_doorbell, announced_head_ = head_);
   }
@@ -179,13 +185,13 @@ class QueuePair {
     in_flight_ = 0;
   }
 
-  /// Runs `work` on a copy and keeps the outcome. Through a batch the copy stays in registers,
-  /// where this object would be read again after every store to a ring.
+  /// Runs `work` on a local copy of this object, and then stores the copy's state. The copy can
+  /// stay in registers, whereas the compiler would reload this object after every store to a ring.
   template <class Work>
   SLUICE_FUNCTION void batch(const Work& work) {
     QueuePair copy = *this;
     work(copy);
-    // One by one: a wide copy would stall on the narrow stores before it.
+    // Field by field, because a wide copy would stall on the narrow stores that precede it.
     tail_ = copy.tail_;
     head_ = copy.head_;
     announced_tail_ = copy.announced_tail_;
@@ -196,9 +202,9 @@ class QueuePair {
   }
 
  private:
-  /// In a completion's `tail_word`.
+  /// The phase tag in a completion's `tail_word`.
   static constexpr std::uint32_t phase_bit = 1U << 16;
-  /// A free id links to the next free one.
+  /// The value in `id_links` of an id that is in flight. A free id holds the next free id instead.
   static constexpr std::uint32_t id_in_use = 0xffffffff;
 
   SLUICE_FUNCTION std::uint32_t wrap(std::uint32_t slot) const {
@@ -215,34 +221,35 @@ class QueuePair {
   std::uint32_t in_flight_ = 0;
 };
 
-/// How much of `size` the next command takes. `largest` is a multiple of the block size.
+/// Returns how many of `size` bytes the next command transfers. `largest` is a multiple of the
+/// block size.
 SLUICE_FUNCTION std::uint32_t next_transfer(std::uint64_t size, std::uint32_t largest) {
   return size < largest ? static_cast<std::uint32_t>(size) : largest;
 }
 
-/// For a read or a write of 1 to 65536 blocks.
+/// Sets the block range of a read or a write. `count` is from 1 to 65536.
 SLUICE_FUNCTION void set_blocks(Submission& entry, std::uint64_t first, std::uint32_t count) {
   entry.dword10 = static_cast<std::uint32_t>(first);
   entry.dword11 = static_cast<std::uint32_t>(first >> 32);
   entry.dword12 = count - 1;
 }
 
-/// Turns a write of one block into one of `size` bytes of it, from byte `first` on.
+/// Turns a write of one block into a write of `size` bytes of that block, starting at byte `first`.
 SLUICE_FUNCTION void set_part(Submission& entry, std::uint32_t first, std::uint32_t size) {
   entry.opcode = static_cast<std::uint8_t>(IoOpcode::write_part);
   entry.dword14 = first;
   entry.dword15 = size;
 }
 
-/// The list pages that a transfer of `size` bytes can need, however it is aligned.
+/// Returns the most PRP list pages that a transfer of `size` bytes can need, at any alignment.
 SLUICE_FUNCTION std::uint32_t list_pages_for(std::uint32_t size) {
   const std::uint32_t entries = (size + page_bytes - 1) / page_bytes;
   return entries < 2 ? 0 : (entries - 2) / (entries_per_list_page - 1) + 1;
 }
 
-/// Describes `size` bytes at `data`, a multiple of 4 (4.3). `data_bus` and `list_bus` give the bus
-/// address of a byte, and `list` is `list_pages_for(size)` whole pages that stay as they are until
-/// the command completes.
+/// Sets the PRPs for `size` bytes at the address `data`, which must be a multiple of 4 (4.3).
+/// `data_bus` and `list_bus` translate addresses to bus addresses. `list` points to
+/// `list_pages_for(size)` whole pages, which must stay unchanged until the command completes.
 template <class DataBus, class ListBus>
 SLUICE_FUNCTION void set_prps(Submission& entry, std::uintptr_t data, std::uint32_t size,
                               const DataBus& data_bus, std::uint64_t* list,

@@ -1,6 +1,11 @@
 #pragma once
 
-// What the teams of a kernel share. The host lays it out, and reads it when the kernel has ended.
+// The state that the teams of a kernel share. The host initializes it, and reads it back after the
+// kernel has ended.
+//
+// A *ring* is an NVMe queue pair with its bounce buffer. A *round* is the batch of commands that a
+// team submits with one doorbell write. An *edge* is a block that a write covers only in part, and
+// that therefore needs a read-modify-write.
 
 #include <cstddef>
 #include <cstdint>
@@ -10,11 +15,13 @@
 
 namespace sluice::detail {
 
-/// A PRP list for this much has at most 32 entries, so the lists of a ring are small.
+/// The PRP list for a command of this size has at most 32 entries, which keeps a ring's lists
+/// small.
 inline constexpr std::uint32_t most_bytes_per_team_command = 128 * 1024;
 inline constexpr std::uint32_t list_entries_per_command = 32;
 inline constexpr std::uint32_t edge_lock_count = 1021;
-/// The host, and the readers that may write to drives. Each has a flag in every edge lock.
+/// The number of parties that can write to drives at once: the host, and 15 readers. Each party has
+/// one flag in every edge lock.
 inline constexpr std::uint32_t edge_parties = 16;
 
 SLUICE_FUNCTION bool has_other_flag(const std::uint32_t* flags, std::uint32_t own) {
@@ -24,28 +31,28 @@ SLUICE_FUNCTION bool has_other_flag(const std::uint32_t* flags, std::uint32_t ow
   return false;
 }
 
-/// Bytes that are still to move, in memory and on the target.
+/// A range that has yet to be transferred: its address in memory, its size and its target offset.
 struct TeamRange {
   std::byte* memory = nullptr;
   std::uint64_t size = 0;
   std::uint64_t offset = 0;
 };
 
-/// One command of a round. It covers the whole blocks around its range.
+/// One command of a round. The NVMe command covers all blocks that the range touches.
 struct alignas(32) TeamCommand {
   std::byte* memory;
   std::uint64_t offset;
   std::uint32_t size;
-  /// Its share of the ring's bounce memory, which follows that of the command before it. Empty if
-  /// the controller works on `memory` itself.
+  /// The command's range in the ring's bounce buffer, which directly follows that of the previous
+  /// command. The range is empty if the controller accesses `memory` directly.
   std::uint32_t bounce_start;
   std::uint32_t bounce_end;
-  /// Zero until it has completed. If it has failed, that completion's `tail_word`.
+  /// Zero until the command has completed. If it has failed, the `tail_word` of its completion.
   std::uint32_t completed;
 };
 
-/// How many commands, and how much bounce memory, in one word for one atomic. It holds the largest
-/// command from each of 1024 threads.
+/// A number of commands and an amount of bounce memory, packed into one word so that one atomic add
+/// claims both. The word does not overflow even if 1024 threads each claim the largest command.
 struct Claim {
   std::uint32_t word;
 
@@ -56,36 +63,37 @@ struct Claim {
   SLUICE_FUNCTION std::uint32_t bounce_bytes() const { return (word & 0xfffff) * 512; }
 };
 
-/// What a team's threads have asked of a round, and the first part of that, which fits.
+/// The sum of the claims that a team's threads have made in a round, and the prefix of those claims
+/// that fits the ring.
 struct RoundTally {
   Claim asked;
   Claim granted;
   std::uint32_t more_rounds;
 };
 
-/// The low bits of a ring's lease word. Above them is the number of a round that has been parked,
-/// and otherwise nothing.
+/// The low bits of a ring's lease word. The upper bits hold the number of the round if the round
+/// has been parked, and zero otherwise.
 enum LeaseState : std::uint32_t {
   lease_free,
   lease_busy,
-  /// A round is in flight, and its team has gone off to compute. Any team may finish it.
+  /// A round is in flight, and its team has returned to computing. Any team may finish the round.
   lease_parked,
   lease_closed,
   lease_states,
 };
 
-/// All but the lease, and the count of tickets, is changed only by the team that has the ring.
+/// One ring. Only the team that holds the ring modifies it, except for `lease` and `open_tickets`.
 struct alignas(128) TeamRing {
   nvme::QueuePair pair;
   TeamCommand* commands = nullptr;
   std::byte* bounce = nullptr;
   std::uint64_t* lists = nullptr;
 
-  /// For a team that is no block of a GPU.
+  /// Used only by teams that are not a whole GPU thread block. A block uses shared memory instead.
   RoundTally tally{};
-  /// Grows with every round that ends, and while a slow one gets on.
+  /// Increases with each finished round, and with partial completions of a slow round.
   std::uint32_t progress = 0;
-  /// The last failure of a parked round that another team finished, whichever round that was.
+  /// The status of the last parked round that failed after another team had taken it over.
   std::uint32_t taken_over_status = 0;
   std::uint32_t reads = 0;
   std::uint32_t status = 0;
@@ -96,8 +104,9 @@ struct alignas(128) TeamRing {
   std::uint64_t open_tickets = 0;
 };
 
+/// The first failure of the kernels, and the flags that the host reads back.
 struct alignas(128) RingFailure {
-  /// Of the first failure, which the next three describe.
+  /// The status of the first failure. The next three fields describe that failure.
   std::uint32_t status = 0;
   std::uint32_t nvme_status = 0;
   std::uint32_t reads = 0;
@@ -106,20 +115,22 @@ struct alignas(128) RingFailure {
   std::uint32_t writes_were_tried = 0;
 };
 
-/// Constant while a kernel runs. Pointers are the kernel's.
+/// The parameters of a reader, which are constant while a kernel runs. All pointers are addresses
+/// that the kernel can use.
 struct RingSet {
   TeamRing* rings = nullptr;
   RingFailure* failure = nullptr;
-  /// Held while a block that a write covers only partly is read, changed and written. They keep
-  /// this reader's threads apart, and the flags, in host memory, keep those from all other parties.
-  /// Both are null if the controller can write a part of a block.
+
+  /// The locks that are held during the read-modify-write of an edge. `edge_locks` excludes the
+  /// other threads of this reader. `edge_flags`, in host memory, excludes the other parties. Both
+  /// are null if the controller can write part of a block.
   std::uint32_t* edge_locks = nullptr;
   std::uint32_t* edge_flags = nullptr;
   std::uint32_t edge_party = 0;
   std::uint32_t ring_count = 0;
   std::uint32_t bounce_bytes = 0;
   std::uint64_t timeout_nanoseconds = 0;
-  /// In tenths of a second, 16 bits for each `retry_delay()` that a completion can have.
+  /// One delay of 16 bits, in tenths of a second, per value of `Completion::retry_delay()`.
   std::uint64_t retry_delays = 0;
 
   std::uint64_t target_size = 0;
@@ -131,22 +142,24 @@ struct RingSet {
 
   std::uintptr_t memory_start = 0;
   std::uint64_t memory_size = 0;
-  /// Whether the controller reaches that memory, through `memory_bus`.
+  /// Whether the controller can access the reader's memory directly, through `memory_bus`.
   bool reads_in_place = false;
   bool writes_in_place = false;
   nvme::BusMap memory_bus;
-  /// For bounce memory and PRP lists.
+  /// The bus addresses of the bounce buffers and the PRP lists.
   nvme::BusMap own_bus;
-  /// A read whose PRP list lies in the GPU's memory, or no blocks if none is needed.
+  /// The read command that `TeamRound::order_data` sends, whose PRP list is in GPU memory. `blocks`
+  /// is zero if no such read is needed.
   struct {
     std::uint32_t blocks = 0;
     std::uint64_t prp1 = 0;
     std::uint64_t prp2 = 0;
   } ordering_read;
-  /// Lets a team on the host do the software controller's work, instead of waiting for it.
+  /// Lets a team on the host do the software controller's work, instead of waiting for that work.
   void (*lend_thread)(void* servers, std::uint32_t ring) = nullptr;
   void* servers = nullptr;
-  /// They differ in a forked child, which must not ring its parent's doorbells.
+  /// The current process generation, and the generation that made the rings. They differ in a
+  /// forked child, which must not ring its parent's doorbells.
   unsigned (*generation_now)() = nullptr;
   unsigned generation = 0;
 
@@ -162,7 +175,7 @@ struct RingSet {
   }
   SLUICE_FUNCTION bool rewrites_edges() const { return edge_locks != nullptr; }
   SLUICE_FUNCTION std::uint32_t block_size() const { return 1U << block_shift; }
-  /// How far into its block an offset is.
+  /// Returns the position of `offset` within its block.
   SLUICE_FUNCTION std::uint32_t lead(std::uint64_t offset) const {
     return static_cast<std::uint32_t>(offset) & (block_size() - 1);
   }

@@ -1,9 +1,11 @@
 #pragma once
 
-// A team's request, from leasing a ring through its rounds to giving the ring back.
+// Runs a team's request: lease a ring, run rounds on it, and release the ring.
 //
-// No team waits for a ring while it has one that is busy, and a parked ring can be taken over by
-// anyone. So any number of teams, each with any number of tickets, can share any number of rings.
+// A ring is *busy* while a team works on it, and *parked* while a round is in flight and its team
+// has returned to computing. No team waits for a ring while it holds a busy one, and any team can
+// take over a parked ring. So any number of teams, each with any number of tickets, can share any
+// number of rings without deadlock.
 
 #include <sluice/kernel/team_round.hpp>
 
@@ -14,20 +16,22 @@ template <class Team>
 class TeamIo;
 }
 
-/// A request that a team has submitted. Each thread keeps its own, and passes it to `wait`.
+/// A request that a team has submitted through KernelIo. Each thread keeps its own ticket, and must
+/// pass it to `KernelIo::wait()` before the kernel ends.
 class [[nodiscard]] KernelTicket {
  public:
-  /// What is known so far; `wait` has the last word.
+  /// Returns the status so far. Only the result of `KernelIo::wait()` is final.
   SLUICE_FUNCTION KernelStatus status() const { return status_; }
 
  private:
   template <class Team>
   friend class detail::TeamIo;
 
+  /// This thread's whole range, and the part of it that has not been submitted yet.
   detail::TeamRange whole_;
   detail::TeamRange rest_;
   std::uint32_t ring_ = 0;
-  /// The ring's lease word while this request's round is parked on it, and otherwise 0.
+  /// The ring's lease word while this request's round is parked on the ring, and 0 otherwise.
   std::uint32_t parked_ = 0;
   KernelStatus status_ = KernelStatus::ok;
   bool reads_ = true;
@@ -39,11 +43,11 @@ namespace detail {
 template <class Team>
 class TeamIo {
  public:
-  /// Teams with different numbers start on different rings.
+  /// `team_number` selects the first ring to try, so that different teams start on different rings.
   SLUICE_FUNCTION TeamIo(const Team& team, const RingSet& set, std::uint32_t team_number)
       : team_(team), set_(set), ring_(team_number % set.ring_count) {}
 
-  /// This thread's part of a range that all threads name.
+  /// Returns this thread's part of a range that all threads have passed.
   SLUICE_FUNCTION TeamRange share_of(TeamRange range) const {
     if (fault_of(range) != KernelStatus::ok) return team_.rank() == 0 ? range : TeamRange{};
     const std::uint64_t lead = set_.lead(range.offset);
@@ -57,7 +61,8 @@ class TeamIo {
     return {range.memory + (first - lead), end - first, range.offset + (first - lead)};
   }
 
-  /// `own` is this thread's range, and may be empty. With `park`, returns with a round in flight.
+  /// Runs a request. `own` is this thread's range, and may be empty. If `park` is set, the call
+  /// returns while a round is in flight.
   SLUICE_FUNCTION KernelTicket submit(TeamRange own, bool reads, bool park) {
     KernelTicket ticket;
     ticket.whole_ = ticket.rest_ = own;
@@ -82,8 +87,8 @@ class TeamIo {
       ticket.status_ = round().finish_parked();
       if (ends_here(ticket)) return ticket.status_;
     } else {
-      // The ring remembers only that some round has failed after its team had left. To learn
-      // whether it was this one, the request runs again, and this time its team stays.
+      // The ring records only that some parked round has failed, and not which one. To find out
+      // whether it was this round, the request runs again, and this time is not parked.
       const bool is_suspect = ticket.status_ != KernelStatus::ok;
       if (ticket.status_ == KernelStatus::controller_lost || (!is_suspect && !ticket.more_) ||
           !take_any_ring(ticket))
@@ -94,8 +99,8 @@ class TeamIo {
     return ticket.status_;
   }
 
-  /// For a team that has better things to do than to wait for a ring. Each call looks at a few more
-  /// of them. If it returns true, `read_on_taken_ring` must follow.
+  /// Tries to lease a ring without waiting. Each call checks the next few rings. If it returns
+  /// true, the team must call `read_on_taken_ring`.
   SLUICE_FUNCTION bool try_take_ring() {
     constexpr std::uint32_t looks = 4;
     std::uint64_t found = no_ring;
@@ -113,7 +118,7 @@ class TeamIo {
     return found != no_ring;
   }
 
-  /// Reads this thread's range, which may be empty, and gives the ring back.
+  /// Reads this thread's range, which may be empty, and releases the ring.
   SLUICE_FUNCTION KernelStatus read_on_taken_ring(TeamRange own) {
     KernelTicket ticket;
     ticket.whole_ = own;
@@ -145,7 +150,7 @@ class TeamIo {
     return KernelStatus::ok;
   }
 
-  /// The team has a ring.
+  /// Resets the ticket to its whole range, and validates that range. The team must hold a ring.
   SLUICE_FUNCTION void start_over(KernelTicket& ticket) const {
     const TeamRange own = ticket.rest_ = ticket.whole_;
     if (own.size == 0) return;
@@ -164,7 +169,7 @@ class TeamIo {
         if (claimed.commands() == 0) team_.barrier();
       }
       if (claimed.commands() > 0) {
-        // Never parked, so that whoever holds an edge's lock is about to give it back.
+        // This round is never parked, so the holder of an edge lock always releases it soon.
         ticket.status_ = round().rewrite_edges(claimed);
         ticket.more_ = true;
       } else {
@@ -185,13 +190,15 @@ class TeamIo {
     }
   }
 
-  /// After a round: gives the ring back, or gets it ready for the next.
+  /// After a round, releases the ring or prepares it for the next round. Returns whether the
+  /// request has ended.
   SLUICE_FUNCTION bool ends_here(const KernelTicket& ticket) {
     const bool ends = !ticket.more_ || ticket.status_ != KernelStatus::ok;
     pass_on(ends ? lease_free : lease_busy, ticket.status_);
     return ends;
   }
 
+  /// Resets the ring after a round, and sets its lease to `state`.
   SLUICE_FUNCTION void pass_on(LeaseState state, KernelStatus outcome) {
     team_.barrier();
     if (leads()) {
@@ -200,24 +207,26 @@ class TeamIo {
           outcome != KernelStatus::ok && load_relaxed(&set_.failure->controller_lost) != 0;
       round().clear_tally();
       ring().status = 0;
-      // Release: the tiles and the ring's state come before whoever sees this round as ended.
+      // Release: the tiles and the ring's state are visible to any thread that sees the new lease.
       store_release<Scope::device>(&ring().lease, lost ? lease_closed : state);
     }
     if (state == lease_busy) team_.barrier();
   }
 
-  /// Only the first thread of a team looks at the lease word in its ticket.
+  /// Parks the round that is in flight. Only the leader's ticket gets the full lease word, because
+  /// no other thread compares it.
   SLUICE_FUNCTION void leave_parked(KernelTicket& ticket) {
     ticket.ring_ = ring_;
     ticket.parked_ = lease_parked;
     if (!leads()) return;
     ticket.parked_ += (load_relaxed(&ring().progress) % (1U << 29) + 1) * lease_states;
     fetch_add(&ring().open_tickets, 1);
-    // Release: the round's commands come before whoever finishes it.
+    // Release: the round's commands are visible to the team that finishes the round.
     store_release<Scope::device>(&ring().lease, ticket.parked_);
   }
 
-  /// For one thread. The ring's number, and above it whether a round is parked on it.
+  /// For one thread. Leases a ring and returns its number, with the bit `was_parked` set if a round
+  /// is parked on it. Returns `no_ring` on a timeout.
   SLUICE_FUNCTION std::uint64_t find_ring() const {
     if (compare_exchange(&ring().lease, lease_free, lease_busy) == lease_free) return ring_;
     Watchdog watchdog(set_);
@@ -253,7 +262,7 @@ class TeamIo {
       }
       ring_ = static_cast<std::uint32_t>(found);
 #if SLUICE_ON_DEVICE
-      // Fetches all of the ring's state at once. Its uses would otherwise miss one after another.
+      // Prefetches the ring's whole state. Its fields would otherwise miss the cache one by one.
       if (team_.rank() < sizeof(TeamRing) / 32)
         (void)load_relaxed<Scope::team>(reinterpret_cast<const std::uint32_t*>(&ring()) +
                                         team_.rank() * 8);
@@ -266,7 +275,8 @@ class TeamIo {
     }
   }
 
-  /// False if another team has finished the round, or the controller is lost.
+  /// Tries to lease the ring on which the ticket's round is parked. Returns false if another team
+  /// has finished that round, or the controller is lost.
   SLUICE_FUNCTION bool take_back(KernelTicket& ticket) {
     ring_ = ticket.ring_;
     constexpr std::uint64_t ours = ~std::uint64_t{0};
@@ -277,7 +287,7 @@ class TeamIo {
       if (compare_exchange(&ring().lease, ticket.parked_, busy) != ticket.parked_) {
         Watchdog watchdog(set_);
         bool lost = false;
-        // Acquire: what that team has put into our tiles comes before our use of them.
+        // Acquire: the data that the other team has copied into this team's tiles becomes visible.
         while (!lost && load_acquire<Scope::device>(&ring().lease) == busy)
           lost = !watchdog.pause();
         if (lost) TeamRound<Team>::record_failure(set_, KernelStatus::controller_lost, true, {});

@@ -1,11 +1,13 @@
 #pragma once
 
-// One round of a team on a ring that it has leased: each thread claims at most one command, the
-// team writes the entries, one thread rings the doorbell, and the team takes the data.
+// One round of a team on a ring that it has leased. Each thread claims at most one command, the
+// team writes the submission entries, one thread rings the doorbell, and the team collects the
+// data.
 //
-// A `Team` has `rank()`, `size()` and `barrier()`, and `share(word)`, a barrier that gives every
-// thread the word of rank 0. On a GPU it is a whole block, unless it has `is_part_of_a_block`.
-// Every thread calls every function here that says nothing else.
+// A `Team` has `rank()`, `size()`, `barrier()` and `share(word)`. The last is a barrier that also
+// broadcasts the word of rank 0. On a GPU, a team is a whole thread block, unless it defines
+// `is_part_of_a_block`. All threads of the team call each function, unless its comment says "For
+// one thread".
 
 #include <sluice/kernel/bounce_copy.hpp>
 #include <sluice/kernel/watchdog.hpp>
@@ -18,7 +20,7 @@ class TeamRound {
   SLUICE_FUNCTION TeamRound(const Team& team, const RingSet& set, TeamRing& ring)
       : team_(team), set_(set), ring_(ring) {}
 
-  /// For one thread. The team learns of it from `status()`, after a barrier.
+  /// For one thread. Records a failure, which the team sees in `status()` after the next barrier.
   SLUICE_FUNCTION void fail(KernelStatus status, bool reads, TeamRange range,
                             std::uint32_t nvme_status = 0) const {
     compare_exchange(&ring_.status, 0, static_cast<std::uint32_t>(status));
@@ -38,13 +40,13 @@ class TeamRound {
   SLUICE_FUNCTION KernelStatus status() const {
     return static_cast<KernelStatus>(load_relaxed<Scope::team>(&ring_.status));
   }
-  /// Whether some thread has bytes left that did not get into this round.
+  /// Whether some thread has bytes left that did not fit into this round.
   SLUICE_FUNCTION bool has_more() const {
     return load_relaxed<Scope::team>(&tally().more_rounds) != 0;
   }
 
-  /// Takes the start of each thread's `rest` into the round, as far as it has room. Partial blocks
-  /// that a write has to read first go into rounds of their own, which are claimed with `edges`.
+  /// Claims one command for the start of each thread's `rest`, as far as the round has room. Edges
+  /// need a read-modify-write, so they go into separate rounds, which are claimed with `edges`.
   SLUICE_FUNCTION Claim claim(TeamRange& rest, bool reads, bool edges) const {
     if (rest.size > 0) {
       const Step step = next_step(rest, reads);
@@ -58,7 +60,7 @@ class TeamRound {
     return granted();
   }
 
-  /// Sends what has been claimed, which is not nothing.
+  /// Submits the claimed commands. There must be at least one.
   SLUICE_FUNCTION void start(Claim round, bool reads) const {
     if (!reads) copy_bounced(team_, set_, {ring_.commands, ring_.bounce, round}, false);
     write_entries(round.commands(), reads);
@@ -69,9 +71,10 @@ class TeamRound {
     }
   }
 
-  /// Waits for what has been started, and delivers it.
+  /// Waits for the round, and copies the data of bounced reads into the tiles.
   SLUICE_FUNCTION KernelStatus finish(Claim round, bool reads) const {
-    // Fetched now, since seeing a completion empties a GPU's nearest cache.
+    // Loaded before the wait, because the acquire load of a completion invalidates a GPU's L1
+    // cache.
     const BouncedRound data{ring_.commands, ring_.bounce, round};
     KernelStatus outcome = await(round.commands());
     if (outcome == KernelStatus::ok && reads && set_.ordering_read.blocks != 0)
@@ -86,16 +89,16 @@ class TeamRound {
     return outcome;
   }
 
-  /// The same for a round that was parked, by this team or another.
+  /// Finishes a round that this team or another team has parked.
   SLUICE_FUNCTION KernelStatus finish_parked() const {
     const std::uint32_t count = ring_.pair.in_flight();
     const Claim round = Claim::of(count, ring_.commands[count - 1].bounce_end);
     const bool reads = ring_.reads != 0;
-    team_.barrier();  // before the round ends for the first thread
+    team_.barrier();  // all threads read the ring before the leader ends the round
     return finish(round, reads);
   }
 
-  /// Reads, changes and writes the blocks of a round that was claimed with `edges`.
+  /// Does the read-modify-write of a round that was claimed with `edges`, and releases its locks.
   SLUICE_FUNCTION KernelStatus rewrite_edges(Claim round) const {
     start(round, true);
     KernelStatus outcome = await(round.commands());
@@ -111,7 +114,7 @@ class TeamRound {
     return outcome;
   }
 
-  /// For one thread, before a barrier that comes before the claims.
+  /// For one thread. Resets the claims. A barrier must follow before the next `claim`.
   SLUICE_FUNCTION void clear_tally() const { tally() = {}; }
 
  private:
@@ -124,7 +127,7 @@ class TeamRound {
   SLUICE_FUNCTION RoundTally& tally() const {
 #if SLUICE_ON_DEVICE
     if constexpr (!requires { Team::is_part_of_a_block; }) {
-      // A block's own memory answers ten times sooner than the device's.
+      // Shared memory has a tenth of the latency of global memory.
       __shared__ RoundTally tally;
       return tally;
     }
@@ -140,7 +143,8 @@ class TeamRound {
     return command.bounce_start == command.bounce_end;
   }
 
-  /// A read that is bounced anyway takes its partial blocks along. Otherwise they go by themselves.
+  /// Chooses the next command for `rest`. A read that is bounced anyway includes its partial
+  /// blocks. Otherwise, each partial block gets a command of its own.
   SLUICE_FUNCTION Step next_step(const TeamRange& rest, bool reads) const {
     const bool reachable = (reads ? set_.reads_in_place : set_.writes_in_place) &&
                            (reinterpret_cast<std::uintptr_t>(rest.memory) - rest.offset) % 4 == 0;
@@ -157,7 +161,8 @@ class TeamRound {
     return claim.commands() <= ring_.pair.capacity() && claim.bounce_bytes() <= set_.bounce_bytes;
   }
 
-  /// Claims only grow, so those that fit are the first ones, with no gaps between them.
+  /// Claims room for one command. The sum of the claims only grows, so the claims that fit are the
+  /// first ones, and are contiguous.
   SLUICE_FUNCTION bool take(TeamRange& rest, Step step) const {
     const Claim own = Claim::of(
         1, step.in_place ? 0 : set_.blocks_around(rest.offset, step.size) << set_.block_shift);
@@ -185,7 +190,7 @@ class TeamRound {
     return false;
   }
   SLUICE_FUNCTION void unlock(std::uint64_t offset) const {
-    // Release: the flag is down before another thread of this party can raise it again.
+    // Release: the flag is cleared before another thread of this party can set it again.
     store_release(flags_of(offset) + set_.edge_party, 0);
     store_release<Scope::device>(&set_.edge_locks[lock_of(offset)], 0);
   }
@@ -210,7 +215,7 @@ class TeamRound {
 
   SLUICE_FUNCTION void write_entries(std::uint32_t count, bool reads) const {
 #if SLUICE_ON_DEVICE
-    // Four neighbouring threads store an entry, so that it crosses the link in one piece.
+    // Four neighbouring threads store one entry, so that it crosses PCIe as one coalesced write.
     for (std::uint32_t quarter = team_.rank(); quarter < 4 * count; quarter += team_.size()) {
       const nvme::Submission entry = entry_for(quarter / 4, reads);
       Chunk chunks[4];
@@ -232,7 +237,7 @@ class TeamRound {
 #endif
   }
 
-  /// For one thread. False if the controller is lost.
+  /// For one thread. Waits for completion number `index`. Returns false if the controller is lost.
   SLUICE_FUNCTION bool await_entry(const nvme::QueuePair& pair, std::uint32_t index,
                                    nvme::Completion& completion) const {
     std::uint32_t posted = 0;
@@ -253,7 +258,8 @@ class TeamRound {
     return true;
   }
 
-  /// For one thread. False unless a command of the round has completed, once and with success.
+  /// For one thread. Waits for completion number `index`. Returns true only if it reports success
+  /// for a command of this round that had not completed before.
   SLUICE_FUNCTION bool take_completion(const nvme::QueuePair& pair, std::uint32_t index) const {
     nvme::Completion completion;
     if (!await_entry(pair, index, completion)) return false;
@@ -264,31 +270,32 @@ class TeamRound {
       return false;
     }
     if (completion.status() == 0) return true;
-    // Not recorded yet, since `retry_failures` may mend it.
+    // The failure is not recorded yet, because `retry_failures` may recover from it.
     store_relaxed(&ring_.commands[id].completed, completion.tail_word);
     compare_exchange(&ring_.status, 0, static_cast<std::uint32_t>(KernelStatus::drive_error));
     return false;
   }
 
-  /// For one thread. Waits until its round has `paused` for `until` nanoseconds in all. That is cut
-  /// to a quarter of the timeout, so that nobody who waits for this ring or its edges gives up.
+  /// For one thread. Waits until the round's total pause, `paused`, reaches `until` nanoseconds.
+  /// The total is capped at a quarter of the timeout, so that teams which wait for this ring or its
+  /// edge locks do not time out.
   SLUICE_FUNCTION void pause_until(std::uint64_t until, std::uint64_t& paused) const {
     if (until > set_.timeout_nanoseconds / 4) until = set_.timeout_nanoseconds / 4;
     if (until <= paused) return;
-    // A kernel that has failed already is only to end soon.
+    // The pause ends early if the kernel has already failed.
     for (Patience rest(until - paused); rest.pause() && load_relaxed(&set_.failure->status) == 0;) {
     }
     paused = until;
   }
 
-  /// For one thread, with nothing in flight. Sends a command by itself until it succeeds, may not
-  /// be sent again, or has had its `tries`. `last` is its latest completion, if it has had one.
-  /// False if the controller is lost. The entry is made for each try, which spares registers.
+  /// For one thread, with nothing in flight. Sends one command at most `tries` times, until it
+  /// succeeds or the controller forbids a retry. `last` is the command's latest completion, if any.
+  /// Returns false if the controller is lost. The entry is rebuilt for each try, to save registers.
   template <class MakeEntry>
   SLUICE_FUNCTION bool send_alone(std::uint32_t id, const MakeEntry& make_entry,
                                   nvme::Completion& last, unsigned tries,
                                   std::uint64_t& paused) const {
-    // The pauses for the round's earlier commands count towards this one's first delay.
+    // The pauses for the round's earlier commands count towards this command's first delay.
     for (std::uint64_t failed_at = 0; tries > 0 && (last.status() == 0 || last.invites_retry());
          --tries, failed_at = paused) {
       pause_until(failed_at + set_.nanoseconds_before_retry(last), paused);
@@ -305,7 +312,7 @@ class TeamRound {
     return true;
   }
 
-  /// For one thread, after a round of which the drive has failed some commands.
+  /// For one thread. Retries the commands of the round that the drive has failed.
   SLUICE_FUNCTION KernelStatus retry_failures(std::uint32_t count) const {
     if (load_relaxed(&set_.failure->controller_lost) != 0) return KernelStatus::controller_lost;
     store_relaxed(&ring_.status, 0);
@@ -326,7 +333,8 @@ class TeamRound {
     return KernelStatus::ok;
   }
 
-  /// One thread waits for the last completion, so that the others seldom have to look twice.
+  /// Waits for all completions. The leader first waits for the last one, so that the other threads
+  /// seldom have to poll more than once.
   SLUICE_FUNCTION KernelStatus await(std::uint32_t count) const {
     KernelStatus outcome = KernelStatus::ok;
     if (leads()) {
@@ -356,9 +364,9 @@ class TeamRound {
     return static_cast<KernelStatus>(team_.share(static_cast<std::uint64_t>(leaders)));
   }
 
-  /// A kernel can see a completion before the data that the drive wrote into the GPU's memory.
-  /// For one more command the drive has to read from that memory, and on PCIe a read cannot
-  /// overtake writes.
+  /// Makes the data of the round visible. A kernel can see a completion before the data that the
+  /// drive wrote into GPU memory. This sends one more command, for which the drive must read from
+  /// GPU memory, and on PCIe a read cannot overtake earlier writes.
   SLUICE_FUNCTION KernelStatus order_data() const {
     const auto make_entry = [&] {
       nvme::Submission entry{static_cast<std::uint8_t>(nvme::IoOpcode::read), 0, 0,

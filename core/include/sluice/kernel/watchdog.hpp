@@ -4,14 +4,16 @@
 
 namespace sluice::detail {
 
-/// Paces one thread's wait. The queue for a ring, or behind a slow file, may be long; it is too
-/// long only when no ring has made progress for the whole timeout.
+/// Paces one thread's spin-wait, and detects a lost controller. A wait for a ring or for a slow
+/// file may legitimately be long, so it times out only if no ring has made progress for the whole
+/// timeout.
 class Watchdog {
  public:
   SLUICE_FUNCTION explicit Watchdog(const RingSet& set)
       : set_(set), patience_(set.timeout_nanoseconds / looks) {}
 
-  /// False once the controller counts as lost. Now and then, `report` may add to a ring's progress.
+  /// Pauses once. Returns false if the controller counts as lost. Before each check for progress it
+  /// calls `report`, which may increase a ring's progress counter.
   template <class Report>
   SLUICE_FUNCTION bool pause(const Report& report) {
     if (patience_.pause())
@@ -31,6 +33,7 @@ class Watchdog {
   }
 
  private:
+  /// The number of checks for progress within one timeout.
   static constexpr std::uint32_t looks = 4;
 
   const RingSet& set_;

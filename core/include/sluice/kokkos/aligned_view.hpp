@@ -50,6 +50,8 @@ Kokkos::View<Value*, MemorySpace> aligned_view(const Exec& exec, const std::stri
 /// Like the overload that takes an execution space instance, but uses the default instance of
 /// `MemorySpace`'s execution space. It fences that instance, so the View is zeroed when the call
 /// returns.
+/// @param label The label of the View.
+/// @param count The number of elements.
 template <class Value, class MemorySpace = Kokkos::DefaultExecutionSpace::memory_space>
 Kokkos::View<Value*, MemorySpace> aligned_view(const std::string& label, std::size_t count) {
   const typename MemorySpace::execution_space exec;

@@ -156,6 +156,10 @@ template <detail::KokkosView View>
 
 /// Like `load(source, options)`, but allocates the View on the device of `exec`, and fences only
 /// `exec`.
+/// @param exec The instance to allocate with and to fence.
+/// @param source The array to read.
+/// @param options The path and the tuning parameters.
+/// @return The new View, whose label is the name of the array.
 template <detail::KokkosView View, detail::ExecutionSpace Exec>
 [[nodiscard]] View load(const Exec& exec, const StoredArray& source, const Options& options = {}) {
   auto view = detail::view_to_hold<View>(source, detail::DynamicAxes<View>(), exec);
@@ -233,6 +237,8 @@ class ArrayWriter : public detail::ViewAdder<SpanWriter> {
   }
 
   /// Like commit(), but fences only the execution space instance `exec`.
+  /// @param exec The instance to fence.
+  /// @return The number of bytes that this rank moved, per route.
   template <detail::ExecutionSpace Exec>
   Receipt commit(const Exec& exec) {
     const detail::Region region("sluice::ArrayWriter::commit");
@@ -292,6 +298,11 @@ Receipt save(const std::string& file, const View& view, const Options& options =
 }
 
 /// Like `save(file, view, options)`, but fences only the execution space instance `exec`.
+/// @param exec The instance to fence.
+/// @param file The path of the file. Its extension selects the format.
+/// @param view The values. The array is named after the View's label.
+/// @param options The path and the tuning parameters.
+/// @return The number of bytes moved, per route.
 template <detail::ExecutionSpace Exec, detail::ArrayContainer View>
 Receipt save(const Exec& exec, const std::string& file, const View& view,
              const Options& options = {}) {

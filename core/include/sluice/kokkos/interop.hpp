@@ -115,8 +115,8 @@ class Region {
 
 namespace sluice {
 
-/// The stream and the device of an execution space instance, for the calls that take no Views. A
-/// host's has neither, and is fenced instead.
+/// Returns the Stream of an execution space instance, for the calls that take no Views. A host
+/// execution space has no stream, so this function fences it and returns `Stream{}`.
 using detail::stream_of;
 
 /// The Space that corresponds to a Kokkos memory space, as in `space_v<Kokkos::CudaSpace>`.

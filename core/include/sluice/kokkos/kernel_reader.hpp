@@ -81,6 +81,10 @@ class KernelIo {
 
   /// Like read(), but returns while the first round of commands is in flight. Do not use the tile
   /// until wait() has returned for the ticket.
+  /// @param team The team handle of the `Kokkos::TeamPolicy`.
+  /// @param tile The View to fill. All threads pass the same View.
+  /// @param offset The position of the first byte in the target. All threads pass the same offset.
+  /// @return The ticket that this thread must pass to wait().
   template <class Member, class View>
   SLUICE_ENGINE_CALL KernelTicket submit_read(const Member& team, const View& tile,
                                               std::uint64_t offset) const {
@@ -88,6 +92,10 @@ class KernelIo {
   }
   /// Like read_each(), but returns while the first round of commands is in flight. Do not use the
   /// tiles until wait() has returned for the ticket.
+  /// @param team The team handle of the `Kokkos::TeamPolicy`.
+  /// @param tile This thread's View to fill. It may be empty.
+  /// @param offset The position of this thread's first byte in the target.
+  /// @return The ticket that this thread must pass to wait().
   template <class Member, class View>
   SLUICE_ENGINE_CALL KernelTicket submit_read_each(const Member& team, const View& tile,
                                                    std::uint64_t offset) const {
@@ -95,6 +103,10 @@ class KernelIo {
   }
   /// Like write(), but returns while the first round of commands is in flight. Do not modify the
   /// tile until wait() has returned for the ticket.
+  /// @param team The team handle of the `Kokkos::TeamPolicy`.
+  /// @param tile The View to write. All threads pass the same View.
+  /// @param offset The position of the first byte in the target. All threads pass the same offset.
+  /// @return The ticket that this thread must pass to wait().
   template <class Member, class View>
   SLUICE_ENGINE_CALL KernelTicket submit_write(const Member& team, const View& tile,
                                                std::uint64_t offset) const {
@@ -102,6 +114,10 @@ class KernelIo {
   }
   /// Like write_each(), but returns while the first round of commands is in flight. Do not modify
   /// the tiles until wait() has returned for the ticket.
+  /// @param team The team handle of the `Kokkos::TeamPolicy`.
+  /// @param tile This thread's View to write. It may be empty.
+  /// @param offset The position of this thread's first byte in the target.
+  /// @return The ticket that this thread must pass to wait().
   template <class Member, class View>
   SLUICE_ENGINE_CALL KernelTicket submit_write_each(const Member& team, const View& tile,
                                                     std::uint64_t offset) const {

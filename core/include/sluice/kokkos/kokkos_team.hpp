@@ -29,7 +29,7 @@ struct KokkosTeam {
   KOKKOS_FUNCTION std::uint64_t share(std::uint64_t word) const {
     member.team_broadcast(word, 0);
 #if !SLUICE_ON_DEVICE
-    barrier();  // on the host a broadcast is none
+    barrier();  // on the host, team_broadcast is not a barrier
 #endif
     return word;
   }

@@ -94,6 +94,9 @@ class Series : public detail::ViewAdder<SpanSeries> {
     return coordinate(name, positions_in(view_in(positions)));
   }
   /// Like the overload for a View, but takes the positions from a vector and does not fence.
+  /// @param name The name of the coordinate and of its dimension, such as "x".
+  /// @param positions The positions along the whole axis. They must be the same on all ranks.
+  /// @return A handle that sets how the coordinate is stored.
   AddedArray coordinate(const std::string& name, std::vector<double> positions) {
     return spans_.coordinate(name, std::move(positions));
   }

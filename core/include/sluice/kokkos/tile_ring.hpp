@@ -44,6 +44,9 @@ class TileRing {
 
   /// Like the other constructor, but allocates the tiles on the device of the execution space
   /// instance `exec`, and fences `exec`.
+  /// @param exec The instance to allocate with and to fence.
+  /// @param values_per_tile The number of elements in a tile, at least 1.
+  /// @param tiles The number of tiles, from 1 to `max_depth`.
   template <detail::ExecutionSpace Exec>
   TileRing(const Exec& exec, std::size_t values_per_tile, unsigned tiles = default_tiles) {
     if (values_per_tile == 0 || tiles == 0 || tiles > max_depth)
@@ -115,6 +118,11 @@ class TileRing {
   }
 
   /// Like the other overload, but streams all of `source`.
+  /// @param exec The execution space instance on which `consume` launches its kernels.
+  /// @param source The target to read from.
+  /// @param consume A function `consume(Tile tile, std::uint64_t first)`.
+  /// @param options The path and the tuning parameters of each read.
+  /// @return The sum of the receipts of the reads.
   /// @throws sluice::Error `invalid_argument` if the size of `source` is not a multiple of
   ///   `sizeof(Value)`.
   template <detail::ExecutionSpace Exec, class Consume>

@@ -242,6 +242,11 @@ Request enqueue_write(const Exec& exec, const Storage& destination, const View& 
 
 /// Like the overload that takes a Stream, but waits for the earlier work of the execution space
 /// instance `exec`. Use span_of() to make a segment from a View.
+/// @param exec The instance whose earlier work must finish first.
+/// @param destinations The memory and the offset of each range.
+/// @param source The target to read from.
+/// @param options The path and the tuning parameters.
+/// @return The number of bytes moved, per route.
 template <detail::ExecutionSpace Exec>
 Receipt read_segments(const Exec& exec, std::span<const Segment> destinations,
                       const Storage& source, const Options& options = {}) {
@@ -253,6 +258,11 @@ Receipt read_segments(const Exec& exec, std::span<const Segment> destinations,
 /// instance `exec`. A host execution space is fenced.
 ///
 /// The request does not keep the Views that the segments point into alive.
+/// @param exec The instance whose earlier work must finish first.
+/// @param destinations The memory and the offset of each range.
+/// @param source The target to read from.
+/// @param options The path and the tuning parameters.
+/// @return The Request for the transfer. Destroying it waits for the transfer.
 template <detail::ExecutionSpace Exec>
 Request read_segments_async(const Exec& exec, std::span<const Segment> destinations,
                             const Storage& source, const Options& options = {}) {
@@ -263,6 +273,11 @@ Request read_segments_async(const Exec& exec, std::span<const Segment> destinati
 /// Like the overload that takes a Stream, but waits for the earlier work of the execution space
 /// instance `exec`.
 /// @tparam Segments A contiguous range of `Segment` or `ConstSegment`, such as a `std::vector`.
+/// @param exec The instance whose earlier work must finish first.
+/// @param destination The target to write to. It must not be open with `Mode::read`.
+/// @param sources The memory and the offset of each range.
+/// @param options The path and the tuning parameters.
+/// @return The number of bytes moved, per route.
 template <detail::ExecutionSpace Exec, class Segments>
 Receipt write_segments(const Exec& exec, const Storage& destination, const Segments& sources,
                        const Options& options = {}) {
@@ -275,6 +290,11 @@ Receipt write_segments(const Exec& exec, const Storage& destination, const Segme
 ///
 /// The request does not keep the Views that the segments point into alive.
 /// @tparam Segments A contiguous range of `Segment` or `ConstSegment`, such as a `std::vector`.
+/// @param exec The instance whose earlier work must finish first.
+/// @param destination The target to write to. It must not be open with `Mode::read`.
+/// @param sources The memory and the offset of each range.
+/// @param options The path and the tuning parameters.
+/// @return The Request for the transfer. Destroying it waits for the transfer.
 template <detail::ExecutionSpace Exec, class Segments>
 Request write_segments_async(const Exec& exec, const Storage& destination, const Segments& sources,
                              const Options& options = {}) {
