@@ -38,13 +38,13 @@ class GpuRuntime : public Runtime {
 
   int relax_capture_mode() override {
     auto mode = Api::capture_relaxed;
-    forget(Api::exchange_capture_mode(&mode));
+    clear_error(Api::exchange_capture_mode(&mode));
     return static_cast<int>(mode);
   }
 
   void restore_capture_mode(int earlier) noexcept override {
     auto mode = static_cast<std::remove_const_t<decltype(Api::capture_relaxed)>>(earlier);
-    forget(Api::exchange_capture_mode(&mode));
+    clear_error(Api::exchange_capture_mode(&mode));
   }
 
   bool is_capturing(StreamHandle stream) override {
@@ -52,7 +52,7 @@ class GpuRuntime : public Runtime {
     const Status status = Api::query_capture(native(stream), &state);
     // The default stream returns this status while a stream that it waits for is being captured.
     if (status == Api::waits_for_a_capture) {
-      forget(status);
+      clear_error(status);
       return true;
     }
     check(status, "look at a stream");
@@ -89,7 +89,7 @@ class GpuRuntime : public Runtime {
   }
 
   void release(MemoryKind kind, void* memory) noexcept override {
-    forget(kind == MemoryKind::pinned ? Api::free_pinned(memory) : Api::free_device(memory));
+    clear_error(kind == MemoryKind::pinned ? Api::free_pinned(memory) : Api::free_device(memory));
   }
 
   std::size_t free_device_bytes() override {
@@ -104,7 +104,7 @@ class GpuRuntime : public Runtime {
     const Status status = Api::pointer_attributes(&attributes, pointer);
     // Older runtimes return this status for memory that they do not know.
     if (status == Api::invalid_value) {
-      forget(status);
+      clear_error(status);
       return {};
     }
     check(status, "look up a pointer");
@@ -131,7 +131,7 @@ class GpuRuntime : public Runtime {
     return address;
   }
 
-  void unpin(void* memory) noexcept override { forget(Api::host_unregister(memory)); }
+  void unpin(void* memory) noexcept override { clear_error(Api::host_unregister(memory)); }
 
   StreamHandle create_stream() override {
     NativeStream stream{};
@@ -140,7 +140,7 @@ class GpuRuntime : public Runtime {
   }
 
   void destroy_stream(StreamHandle stream) noexcept override {
-    forget(Api::destroy_stream(native(stream)));
+    clear_error(Api::destroy_stream(native(stream)));
   }
 
   void copy(void* to, const void* from, std::size_t size, StreamHandle stream) override {
@@ -177,14 +177,14 @@ class GpuRuntime : public Runtime {
                 StreamHandle stream) override {
     // A device without concurrent managed access rejects the prefetch, and migrates at its next
     // launch.
-    forget(Api::prefetch(memory, size, device, native(stream)));
+    clear_error(Api::prefetch(memory, size, device, native(stream)));
   }
 
   bool is_known_idle(StreamHandle stream) override {
     // Work that is ordered after the default stream must also wait for other streams.
     if (stream == nullptr || native(stream) == Api::legacy_stream()) return false;
     const Status status = Api::query_stream(native(stream));
-    forget(status);
+    clear_error(status);
     return status == Api::success;
   }
 
@@ -201,7 +201,7 @@ class GpuRuntime : public Runtime {
   }
 
   void destroy_event(EventHandle event) noexcept override {
-    forget(Api::destroy_event(static_cast<NativeEvent>(event)));
+    clear_error(Api::destroy_event(static_cast<NativeEvent>(event)));
   }
 
   void record(EventHandle event, StreamHandle stream) override {
@@ -211,7 +211,7 @@ class GpuRuntime : public Runtime {
   bool has_happened(EventHandle event) override {
     const Status status = Api::query_event(static_cast<NativeEvent>(event));
     if (status == Api::not_ready) {
-      forget(status);
+      clear_error(status);
       return false;
     }
     check(status, "finish the work of a stream");
@@ -232,13 +232,13 @@ class GpuRuntime : public Runtime {
 
   /// Clears the thread's last error if it is `status`, so that the program's next launch check does
   /// not report Sluice's error.
-  static void forget(Status status) noexcept {
+  static void clear_error(Status status) noexcept {
     if (status != Api::success && Api::peek_last_error() == status) (void)Api::take_last_error();
   }
 
   static void check(Status status, std::string_view action, ErrorKind kind = ErrorKind::runtime) {
     if (status == Api::success) return;
-    forget(status);
+    clear_error(status);
     fail(status == Api::out_of_memory ? ErrorKind::out_of_memory : kind, "{} cannot {}: {}{}",
          Api::name, action, Api::error_text(status),
          status == Api::system_call_failed

@@ -73,7 +73,7 @@ void* VendorLibrary::address_of_call(const char* call, bool is_needed) const {
 }
 
 std::string VendorLibrary::describe(int error) const {
-  return fmt::format("{} ({})", words_for(error), error);
+  return fmt::format("{} ({})", error_text(error), error);
 }
 
 std::unique_ptr<VendorIo::File> VendorLibrary::open(int fd, const std::string& name) {

@@ -50,7 +50,7 @@ class VendorLibrary : public VendorIo {
   /// Returns 0 or the library's error number.
   [[nodiscard]] int open_driver() const { return require<Outcome()>("DriverOpen")().error; }
   [[nodiscard]] std::string describe(int error) const;
-  [[nodiscard]] virtual const char* words_for(int error) const = 0;
+  [[nodiscard]] virtual const char* error_text(int error) const = 0;
   [[nodiscard]] virtual const char* why_it_refuses_files(int /*error*/) const { return ""; }
 
  private:

@@ -176,7 +176,7 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
 #endif
     const bool is_lacking =
         status == cudaErrorCallRequiresNewerDriver || status == cudaErrorNotSupported;
-    is_lacking ? forget(status) : check(status, "copy");
+    is_lacking ? clear_error(status) : check(status, "copy");
     if (is_lacking) copies_in_batches_ = false;
     return !is_lacking;
   }

@@ -36,7 +36,7 @@ class CufileLibrary final : public VendorLibrary {
     if (has_direct_driver_) start_counting();
   }
 
-  [[nodiscard]] const char* words_for(int error) const override {
+  [[nodiscard]] const char* error_text(int error) const override {
     return cufileop_status_error(static_cast<CUfileOpError>(error));
   }
 

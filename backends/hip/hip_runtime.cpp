@@ -215,14 +215,14 @@ class HipRuntime : public GpuRuntime<HipApi> {
     hipDeviceptr_t start = nullptr;
     std::size_t size = 0;
     const Status status = hipMemGetAddressRange(&start, &size, const_cast<void*>(pointer));
-    forget(status);
+    clear_error(status);
     return status == hipSuccess ? Extent{address_of(start), size} : Extent{};
   }
 
   std::uint64_t* create_counter() override {
     int can_wait = 0;
-    forget(hipDeviceGetAttribute(&can_wait, hipDeviceAttributeCanUseStreamWaitValue,
-                                 current_device()));
+    clear_error(hipDeviceGetAttribute(&can_wait, hipDeviceAttributeCanUseStreamWaitValue,
+                                      current_device()));
     if (can_wait == 0) return nullptr;
     // A stream can wait only on signal memory, which the host can also access.
     void* counter = nullptr;
@@ -231,7 +231,7 @@ class HipRuntime : public GpuRuntime<HipApi> {
     return static_cast<std::uint64_t*>(counter);
   }
 
-  void destroy_counter(std::uint64_t* counter) noexcept override { forget(hipFree(counter)); }
+  void destroy_counter(std::uint64_t* counter) noexcept override { clear_error(hipFree(counter)); }
 
   void await_counter(std::uint64_t* counter, std::uint64_t value, StreamHandle stream) override {
     check(hipStreamWaitValue64(native(stream), counter, value, hipStreamWaitValueGte,

@@ -37,20 +37,20 @@ class HipfileLibrary final : public VendorLibrary {
   std::optional<Counts> counts(Direction /*direction*/) override { return std::nullopt; }
 
   /// hipFile cannot report how it has served a request, so only its settings determine the route.
-  std::optional<Route> settled_route() override {
+  std::optional<Route> fixed_route() override {
     if (has_always_been("HIPFILE_FORCE_COMPAT_MODE", "true")) return Route::hipfile_compat;
     return has_always_been("HIPFILE_ALLOW_COMPAT_MODE", "false") ? Route::hipfile_direct
                                                                  : Route::hipfile_unknown;
   }
 
   const char* why_it_may_use_cache() override {
-    if (settled_route() == Route::hipfile_direct) return nullptr;
+    if (fixed_route() == Route::hipfile_direct) return nullptr;
     return "hipFile may fall back to the page cache, unless the program starts with "
            "HIPFILE_ALLOW_COMPAT_MODE=false";
   }
 
  private:
-  [[nodiscard]] const char* words_for(int error) const override { return error_text_(error); }
+  [[nodiscard]] const char* error_text(int error) const override { return error_text_(error); }
 
   const char* (*error_text_)(int) = require<const char*(int)>("GetOpErrorString");
 };

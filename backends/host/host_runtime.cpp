@@ -16,7 +16,7 @@ void* HostRuntime::allocate(MemoryKind /*kind*/, std::size_t size) {
 
 void HostRuntime::release(MemoryKind /*kind*/, void* memory) noexcept {
   auto lock = lock_against_fork();
-  const auto leaving = allocations_.extract(memory);
+  const auto released = allocations_.extract(memory);
   // Unlock before the pages are unmapped, which is slow for a large allocation.
   lock.unlock();
 }

@@ -18,15 +18,15 @@ class RegisteredMapping {
   RegisteredMapping(const Storage& storage, Extent range, Device device)
       : storage_(storage),
         stamp_at_start_(last_stamp(volume(), range)),
-        held_(std::make_shared<const HeldMapping>(volume(), range, device,
-                                                  HeldMapping::Life::lasting)),
+        held_(std::make_shared<const FileMapping>(volume(), range, device,
+                                                  FileMapping::Lifetime::persistent)),
         entry_(storage.state()->own->mappings, held_) {}
   RegisteredMapping(const RegisteredMapping&) = delete;
   RegisteredMapping& operator=(const RegisteredMapping&) = delete;
 
   ~RegisteredMapping() {
     try {
-      if (!has_thrown_ && is_stale_for_kernels()) report_unseen(stale_words());
+      if (!has_thrown_ && is_stale_for_kernels()) report_unseen(stale_message());
     } catch (const Error&) {
       // If the file can no longer be examined, nothing is known about what the kernels have read.
     }
@@ -39,7 +39,7 @@ class RegisteredMapping {
            "for its kernels to read it, register the file for the space {}", to_string(backend));
     }
     if (backend != Backend::host) is_shown_to_kernels_ = true;
-    require_sound();
+    require_intact();
     start_watching();
     held_->guard.announce_faults();
     return backend == Backend::host ? held_->pages.data()
@@ -49,7 +49,7 @@ class RegisteredMapping {
   [[nodiscard]] std::size_t size() const { return held_->extent.size; }
 
   void check() const {
-    require_sound();
+    require_intact();
     const ChangeWatch* watch = watch_;
     if (watch == nullptr || !watch->has_seen_a_change()) return;
     fail(ErrorKind::io, "{} has changed while it was read in place; make a new Registration",
@@ -65,15 +65,15 @@ class RegisteredMapping {
       own_watch_ = std::move(fresh);
   }
 
-  void require_sound() const {
+  void require_intact() const {
     require_here();
     try {
       volume().require_inside(Direction::read, held_->extent);
-      if (!held_->is_sound(held_->extent)) {
+      if (!held_->is_intact(held_->extent)) {
         fail(ErrorKind::io, "{} has lost bytes under its mapping, which now shows zeros for them",
              storage_.name());
       }
-      if (is_stale_for_kernels()) throw Error(ErrorKind::io, stale_words());
+      if (is_stale_for_kernels()) throw Error(ErrorKind::io, stale_message());
     } catch (const Error&) {
       has_thrown_ = true;
       throw;
@@ -85,22 +85,22 @@ class RegisteredMapping {
   /// A forked child inherits the mapping and may read it on the host, unless kernels have been
   /// given its address.
   void require_here() const {
-    if (maker_.is_here() || !is_shown_to_kernels_) return;
+    if (creator_.is_this_process() || !is_shown_to_kernels_) return;
     fail(ErrorKind::unavailable, "a forked child cannot use its parent's pinned mapping");
   }
 
   [[nodiscard]] bool is_stale_for_kernels() const {
     if (!is_shown_to_kernels_) return false;
     for (const Share& share : volume().shares(held_->extent))
-      (void)share.drive->cached_file()->look(File::Look::by_descriptor);
+      (void)share.drive->cached_file()->query_status(File::StatMode::by_descriptor);
     // The pin check also fails after memory pressure, so an unchanged stamp overrides it. A block
     // device has no timestamps.
-    const bool is_unchanged =
-        volume().traits().grows && stamp_at_start_.vouches_for(last_stamp(volume(), held_->extent));
-    return !is_unchanged && !held_->is_pinned_soundly(held_->extent);
+    const bool is_unchanged = volume().traits().grows &&
+                              stamp_at_start_.is_unchanged_at(last_stamp(volume(), held_->extent));
+    return !is_unchanged && !held_->is_pinning_intact(held_->extent);
   }
 
-  [[nodiscard]] std::string stale_words() const {
+  [[nodiscard]] std::string stale_message() const {
     return fmt::format(
         "{} was truncated or rewritten under its pinned mapping, so kernels that read it in place "
         "since then have seen old bytes; make a new Registration",
@@ -108,10 +108,10 @@ class RegisteredMapping {
   }
 
   Storage storage_;
-  ProcessMark maker_;
+  ProcessMark creator_;
   Stamp stamp_at_start_;
-  std::shared_ptr<const HeldMapping> held_;
-  Holds<HeldMapping>::Entry entry_;
+  std::shared_ptr<const FileMapping> held_;
+  Holds<FileMapping>::Entry entry_;
   /// Created when the program first gets the mapping's address.
   mutable std::atomic<const ChangeWatch*> watch_ = nullptr;
   mutable std::unique_ptr<const ChangeWatch> own_watch_;

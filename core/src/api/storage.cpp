@@ -45,7 +45,7 @@ void Storage::commit() const {
   }
   const detail::TracedPause pause(name());
   with_own_errors([&] {
-    state_->writes->commit([&](bool& has_the_name) { state_->file->commit(has_the_name); });
+    state_->writes->commit([&](bool& is_published) { state_->file->commit(is_published); });
     // An earlier call may have given the file its name, and failed to make that durable.
     state_->file->require_nothing_lost();
   });
@@ -71,8 +71,8 @@ std::optional<std::string> Storage::why_unavailable(Path path, Space space,
       // Pinning one page is the only way to learn whether the runtime accepts a mapping of this
       // file.
       if (path == Path::mapped && size() > 0) {
-        const detail::HeldMapping trial(state_->volume, {0, 1}, empty.copier(),
-                                        detail::HeldMapping::Life::one_request);
+        const detail::FileMapping trial(state_->volume, {0, 1}, empty.copier(),
+                                        detail::FileMapping::Lifetime::one_request);
       }
     });
   });

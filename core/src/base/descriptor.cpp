@@ -11,14 +11,14 @@ namespace sluice::detail {
 namespace {
 
 // Both variables are guarded by `lock_against_fork`.
-constinit unsigned number_takers = 0;
+constinit unsigned reservation_count = 0;
 constinit std::array<bool, 3> is_placeholder{};
 
 }  // namespace
 
 StandardNumbersTaken::StandardNumbersTaken() {
   const auto lock = lock_against_fork();
-  ++number_takers;
+  ++reservation_count;
   for (int number = 0; number <= STDERR_FILENO; ++number) {
     if (fcntl(number, F_GETFD) >= 0) continue;
     // Reads and writes fail on an O_PATH descriptor just as they do on a closed descriptor.
@@ -31,7 +31,7 @@ StandardNumbersTaken::StandardNumbersTaken() {
 StandardNumbersTaken::~StandardNumbersTaken() {
   const int code = errno;
   const auto lock = lock_against_fork();
-  if (--number_takers > 0) return;
+  if (--reservation_count > 0) return;
   for (int number = 0; number <= STDERR_FILENO; ++number) {
     // The program may have replaced the placeholder with a file of its own, by dup2.
     if (std::exchange(is_placeholder.at(static_cast<std::size_t>(number)), false) &&

@@ -30,19 +30,19 @@ class FreeList {
 
   /// Adds an object. If the list already has `most` objects, the oldest is destroyed.
   void put(std::unique_ptr<T> item, std::size_t most = std::numeric_limits<std::size_t>::max()) {
-    std::unique_ptr<T> leaving;
+    std::unique_ptr<T> released;
     const std::lock_guard lock(mutex_);
     idle_.push_back(std::move(item));
     if (idle_.size() <= most) return;
-    leaving = std::move(idle_.front());
+    released = std::move(idle_.front());
     idle_.erase(idle_.begin());
   }
 
   void clear() {
     // The objects are destroyed after the unlock, since a destructor may wait for a device.
-    std::vector<std::unique_ptr<T>> leaving;
+    std::vector<std::unique_ptr<T>> released;
     const std::lock_guard lock(mutex_);
-    leaving.swap(idle_);
+    released.swap(idle_);
   }
 
  private:

@@ -29,10 +29,10 @@ class Permits {
   void take() {
     for (;;) {
       ++awake_;
-      const auto bedtime = std::chrono::steady_clock::now() + stay_awake;
+      const auto spin_deadline = std::chrono::steady_clock::now() + spin_time;
       bool is_late = false;
       for (Backoff backoff; permits_ == 0 && !is_late; backoff.pause())
-        is_late = std::chrono::steady_clock::now() >= bedtime;
+        is_late = std::chrono::steady_clock::now() >= spin_deadline;
       --awake_;
       if (try_take()) return;
       if (!is_late) continue;
@@ -45,7 +45,7 @@ class Permits {
 
  private:
   /// The spin time, which is about the cost of a wake-up.
-  static constexpr std::chrono::microseconds stay_awake{100};
+  static constexpr std::chrono::microseconds spin_time{100};
 
   bool try_take() {
     for (unsigned seen = permits_; seen > 0;) {

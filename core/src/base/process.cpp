@@ -33,7 +33,7 @@ constinit std::mutex fork_mutex;
 }  // namespace
 
 ForkWatch::ForkWatch() : count_(fork_count) {}
-bool ForkWatch::has_seen_one() const { return count_ % 2 != 0 || count_ != fork_count; }
+bool ForkWatch::has_seen_fork() const { return count_ % 2 != 0 || count_ != fork_count; }
 
 std::unique_lock<std::mutex> lock_against_fork() { return std::unique_lock(fork_mutex); }
 

@@ -17,7 +17,7 @@ extern std::atomic<unsigned> process_generation;
 class ForkWatch {
  public:
   ForkWatch();
-  [[nodiscard]] bool has_seen_one() const;
+  [[nodiscard]] bool has_seen_fork() const;
 
  private:
   unsigned count_;
@@ -30,11 +30,11 @@ class ForkWatch {
 /// Records the process that constructed it, and detects a forked child without a system call.
 class ProcessMark {
  public:
-  [[nodiscard]] bool is_here() const { return maker_ == now(); }
+  [[nodiscard]] bool is_this_process() const { return creator_ == now(); }
 
  private:
   static unsigned now() { return process_generation.load(std::memory_order_relaxed); }
-  unsigned maker_ = now();
+  unsigned creator_ = now();
 };
 
 template <class T>
@@ -47,9 +47,9 @@ struct Marked {
 /// child leaves its parent's object untouched, since another thread may have been changing the
 /// object at the time of the fork.
 template <class T>
-T& own_or_new(std::atomic<Marked<T>*>& place) {
+T& get_or_create(std::atomic<Marked<T>*>& place) {
   Marked<T>* seen = place.load(std::memory_order_acquire);
-  if (seen != nullptr && seen->mark.is_here()) [[likely]]
+  if (seen != nullptr && seen->mark.is_this_process()) [[likely]]
     return seen->value;
   auto fresh = std::make_unique<Marked<T>>();
   return (place.compare_exchange_strong(seen, fresh.get()) ? fresh.release() : seen)->value;
@@ -61,7 +61,7 @@ T& own_or_new(std::atomic<Marked<T>*>& place) {
 template <class T>
 T& process_wide() {
   static constinit std::atomic<Marked<T>*> place = nullptr;
-  return own_or_new(place);
+  return get_or_create(place);
 }
 
 /// A data member with a separate value in each process. The value is constructed at its first use.
@@ -73,10 +73,10 @@ class PerProcess {
   PerProcess& operator=(const PerProcess&) = delete;
   ~PerProcess() {
     const Marked<T>* last = place_.load(std::memory_order_acquire);
-    if (last != nullptr && last->mark.is_here()) delete last;
+    if (last != nullptr && last->mark.is_this_process()) delete last;
   }
 
-  T& operator*() const { return own_or_new(place_); }
+  T& operator*() const { return get_or_create(place_); }
   T* operator->() const { return &**this; }
 
  private:
@@ -87,7 +87,7 @@ class PerProcess {
 template <class T, class... Arguments>
 std::shared_ptr<T> make_for_this_process(Arguments&&... arguments) {
   return {new T(std::forward<Arguments>(arguments)...), [mark = ProcessMark()](T* object) {
-            if (mark.is_here()) delete object;
+            if (mark.is_this_process()) delete object;
           }};
 }
 

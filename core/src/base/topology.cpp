@@ -49,7 +49,7 @@ hwloc_obj_t find_node(int node) {
   return hwloc_get_numanode_obj_by_os_index(topology(), static_cast<unsigned>(node));
 }
 
-std::atomic<int> settled_node = any_node;
+std::atomic<int> bound_node = any_node;
 
 const hwloc_obj& node_or_machine(int node) {
   const hwloc_obj* found = node == any_node ? hwloc_get_root_obj(topology()) : find_node(node);
@@ -144,11 +144,11 @@ void settle_on(int node) {
   hwloc_set_cpubind(topology(), is_there ? usable.get() : place.cpuset, HWLOC_CPUBIND_PROCESS);
   // Threads inherit this memory policy, and a GPU runtime's pinned memory follows it.
   hwloc_set_membind(topology(), place.nodeset, HWLOC_MEMBIND_BIND, HWLOC_MEMBIND_BYNODESET);
-  settled_node = node;
+  bound_node = node;
 }
 
-int settled_node_or(int near) {
-  const int settled = settled_node.load(std::memory_order_relaxed);
+int bound_node_or(int near) {
+  const int settled = bound_node.load(std::memory_order_relaxed);
   return settled != any_node ? settled : near;
 }
 

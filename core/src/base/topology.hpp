@@ -34,7 +34,7 @@ void take_share_of_node(int node, unsigned index, unsigned parts);
 /// Binds all threads and new memory to `node`, regardless of where the GPU is.
 void settle_on(int node);
 /// Returns the node that was passed to `settle_on`, or `near` if there is none.
-[[nodiscard]] int settled_node_or(int near);
+[[nodiscard]] int bound_node_or(int near);
 /// Returns the CPUs that the process may use, in the form "0-3,8".
 [[nodiscard]] std::string usable_cpu_list();
 

@@ -7,7 +7,7 @@
 
 namespace sluice::detail {
 
-void WorkerThreads::summon(Lock& lock, unsigned wanted) {
+void WorkerThreads::wake_workers(Lock& lock, unsigned wanted) {
   // Each new thread starts further threads, so the first request starts its threads in parallel.
   constexpr unsigned most_started_at_once = 2;
   const unsigned woken = std::min(wanted, idle_);

@@ -22,10 +22,10 @@ class WorkerThreads {
   WorkerThreads(int node, std::function<void()> body) : node_(node), body_(std::move(body)) {}
 
   [[nodiscard]] unsigned count() const { return count_; }
-  [[nodiscard]] unsigned on_their_way(unsigned busy) const { return count_ - idle_ - busy; }
+  [[nodiscard]] unsigned waking_count(unsigned busy) const { return count_ - idle_ - busy; }
 
   /// Wakes or starts up to `wanted` more threads, within the process's limit. Releases the lock.
-  void summon(Lock& lock, unsigned wanted);
+  void wake_workers(Lock& lock, unsigned wanted);
   /// Blocks a thread that has found no work. Returns with the lock held. The result is false if the
   /// thread must exit.
   [[nodiscard]] bool idle(Lock& lock);

@@ -46,8 +46,8 @@ thread_local OwnTask own_task;
 thread_local const ThreadPool* at_work_for = nullptr;
 
 /// A parallel loop, which its owning thread shares with helpers.
-struct Shared {
-  const std::function<bool()>& turn;
+struct ParallelLoop {
+  const std::function<bool()>& body;
   unsigned threads;
   unsigned size_class;
   /// Whether the loop belongs to a task and can use all workers.
@@ -57,12 +57,12 @@ struct Shared {
   std::atomic<bool> has_failed = false;
   std::exception_ptr failure{};
 
-  template <class Stays>
-  void take_turns_while(const Stays& stays) noexcept {
+  template <class Predicate>
+  void run_while(const Predicate& should_continue) noexcept {
     try {
       while (!is_over.load(std::memory_order_relaxed)) {
-        if (!turn()) is_over = true;
-        if (!stays()) return;
+        if (!body()) is_over = true;
+        if (!should_continue()) return;
       }
     } catch (...) {
       if (!has_failed.exchange(true)) failure = std::current_exception();
@@ -78,21 +78,21 @@ class ThreadPool {
       : threads(std::min(usable_cpus(node), most_default_threads)),
         threads_(node, [this] { serve(); }) {}
 
-  void share(Shared& work) {
+  void share(ParallelLoop& work) {
     Lock lock(lock_);
-    shared_.push_back(&work);
-    shared_count_ = shared_.size();
+    loops_.push_back(&work);
+    loop_count_ = loops_.size();
     const ThreadPool* const before = std::exchange(at_work_for, this);
     threads_at_work_ += before != this ? 1 : 0;
     if (own_task.pool == this) end_planning();
-    summon(lock);
-    work.take_turns_while([] { return true; });
+    wake_workers(lock);
+    work.run_while([] { return true; });
     lock.lock();
-    std::erase(shared_, &work);
-    shared_count_ = shared_.size();
+    std::erase(loops_, &work);
+    loop_count_ = loops_.size();
     at_work_for = before;
     threads_at_work_ -= before != this ? 1 : 0;
-    summon(lock);
+    wake_workers(lock);
     for (Backoff backoff; work.helpers > 0;) backoff.pause();
     if (work.failure) std::rethrow_exception(work.failure);
   }
@@ -102,16 +102,16 @@ class ThreadPool {
     classes_[class_of(bytes)].waiting.emplace_back(std::move(task), bytes);
     waiting_bytes_ += bytes;
     ++unfinished_tasks_;
-    summon(lock);
+    wake_workers(lock);
   }
 
   void let_next_start() {
     Lock lock(lock_);
     end_planning();
-    summon(lock);
+    wake_workers(lock);
   }
 
-  bool run_stranded() {
+  bool run_task_inline() {
     if (threads_.count() > 0) return false;
     Lock lock(lock_);
     return threads_.count() == 0 && run_a_task(lock);
@@ -124,7 +124,7 @@ class ThreadPool {
   void stop_idle() {
     Lock lock(lock_);
     // Wait briefly for threads that have just finished their work, and are about to become idle.
-    for (int tries = 0; tries < 1000 && threads_.on_their_way(busy_) > 0; ++tries) {
+    for (int tries = 0; tries < 1000 && threads_.waking_count(busy_) > 0; ++tries) {
       lock.unlock();
       std::this_thread::sleep_for(std::chrono::microseconds(20));
       lock.lock();
@@ -153,7 +153,7 @@ class ThreadPool {
     if (is_ordered) room = std::min(room, 1U);
     if (size_class >= first_large_class) {
       unsigned leading = tasks.planning;
-      for (const Shared* work : shared_)
+      for (const ParallelLoop* work : loops_)
         leading += work->leads && work->size_class == size_class && !work->is_over ? 1 : 0;
       room = std::min(room, most_leading_tasks - std::min(leading, most_leading_tasks));
     }
@@ -161,24 +161,24 @@ class ThreadPool {
   }
 
   /// Concurrent requests share one budget of threads, so that they do not oversubscribe the CPUs.
-  [[nodiscard]] unsigned most_threads_beside(const Shared& work) const {
+  [[nodiscard]] unsigned thread_budget(const ParallelLoop& work) const {
     return std::max(threads, work.threads);
   }
 
-  [[nodiscard]] unsigned vacancies(const Shared& work) const {
-    const unsigned most = most_threads_beside(work);
+  [[nodiscard]] unsigned helpers_wanted(const ParallelLoop& work) const {
+    const unsigned most = thread_budget(work);
     if (work.is_over) return 0;
     return std::min(work.threads - 1 - work.helpers,
                     most - std::min<unsigned>(threads_at_work_, most));
   }
 
   /// Wakes as many threads as the pending work can use. Releases the lock.
-  void summon(Lock& lock) {
+  void wake_workers(Lock& lock) {
     unsigned wanted = 0;
-    for (const Shared* work : shared_) wanted = std::max(wanted, vacancies(*work));
+    for (const ParallelLoop* work : loops_) wanted = std::max(wanted, helpers_wanted(*work));
     for (unsigned size_class = 0; size_class < size_classes; ++size_class)
       wanted += startable(size_class);
-    threads_.summon(lock, wanted - std::min(wanted, threads_.on_their_way(busy_)));
+    threads_.wake_workers(lock, wanted - std::min(wanted, threads_.waking_count(busy_)));
   }
 
   void end_planning() {
@@ -187,7 +187,7 @@ class ThreadPool {
 
   bool run_a_task(Lock& lock) {
     for (unsigned tried = 0; tried < size_classes; ++tried) {
-      const unsigned size_class = task_turn_ = (task_turn_ + 1) % size_classes;
+      const unsigned size_class = last_task_class_ = (last_task_class_ + 1) % size_classes;
       if (startable(size_class) == 0) continue;
       SizeClass& tasks = classes_[size_class];
       auto [task, bytes] = std::move(tasks.waiting.front());
@@ -198,7 +198,7 @@ class ThreadPool {
       ++tasks.running;
       ++running_tasks_;
       busy_ += is_worker;
-      is_worker != 0 ? summon(lock) : lock.unlock();
+      is_worker != 0 ? wake_workers(lock) : lock.unlock();
       task->run();
       task.reset();
       lock.lock();
@@ -214,23 +214,23 @@ class ThreadPool {
   }
 
   bool help(Lock& lock) {
-    Shared* work = nullptr;
-    const auto wait_of = [this](const Shared* one) {
-      return (one->size_class + size_classes - help_turn_) % size_classes;
+    ParallelLoop* work = nullptr;
+    const auto wait_of = [this](const ParallelLoop* one) {
+      return (one->size_class + size_classes - next_help_class_) % size_classes;
     };
-    for (Shared* candidate : shared_) {
-      if (vacancies(*candidate) > 0 && (work == nullptr || wait_of(candidate) < wait_of(work)))
+    for (ParallelLoop* candidate : loops_) {
+      if (helpers_wanted(*candidate) > 0 && (work == nullptr || wait_of(candidate) < wait_of(work)))
         work = candidate;
     }
     if (work == nullptr) return false;
-    help_turn_ = (work->size_class + 1) % size_classes;
+    next_help_class_ = (work->size_class + 1) % size_classes;
     ++work->helpers;
     ++threads_at_work_;
     ++busy_;
-    summon(lock);
-    const unsigned most = most_threads_beside(*work);
+    wake_workers(lock);
+    const unsigned most = thread_budget(*work);
     at_work_for = this;
-    work->take_turns_while([&] { return shared_count_ == 1 && threads_at_work_ <= most; });
+    work->run_while([&] { return loop_count_ == 1 && threads_at_work_ <= most; });
     at_work_for = nullptr;
     --threads_at_work_;
     --busy_;
@@ -246,21 +246,21 @@ class ThreadPool {
     }
   }
 
-  /// 1 on a worker, and 0 on a thread of the program that is in `run_stranded_task`.
+  /// 1 on a worker, and 0 on a thread of the program that is in `run_task_if_no_worker`.
   static inline thread_local unsigned is_worker = 0;
 
   SpinLock lock_;
   std::array<SizeClass, size_classes> classes_;
   /// The active parallel loops, oldest first.
-  std::vector<Shared*> shared_;
+  std::vector<ParallelLoop*> loops_;
   unsigned running_tasks_ = 0;
   std::atomic<std::size_t> waiting_bytes_ = 0;
-  unsigned task_turn_ = 0;
-  unsigned help_turn_ = 0;
+  unsigned last_task_class_ = 0;
+  unsigned next_help_class_ = 0;
   std::atomic<std::size_t> unfinished_tasks_ = 0;
   std::atomic<unsigned> busy_ = 0;
   // Helpers read these two counters after every iteration.
-  alignas(64) std::atomic<std::size_t> shared_count_ = 0;
+  alignas(64) std::atomic<std::size_t> loop_count_ = 0;
   std::atomic<unsigned> threads_at_work_ = 0;
   WorkerThreads threads_;
 };
@@ -285,12 +285,12 @@ ThreadPool& pool_of(int node) {
 
 unsigned default_threads(int node) { return pool_of(node).threads; }
 
-void share_turns(const Parallelism& parallelism, const std::function<bool()>& turn) {
+void run_on_pool(const Parallelism& parallelism, const std::function<bool()>& body) {
   ThreadPool& pool = pool_of(parallelism.node);
   const bool is_task = own_task.pool == &pool;
-  Shared work{turn, parallelism.threads,
-              is_task ? own_task.size_class : class_of(parallelism.bytes),
-              is_task && (parallelism.threads >= pool.threads || parallelism.is_nested)};
+  ParallelLoop work{body, parallelism.threads,
+                    is_task ? own_task.size_class : class_of(parallelism.bytes),
+                    is_task && (parallelism.threads >= pool.threads || parallelism.is_nested)};
   pool.share(work);
 }
 
@@ -319,13 +319,13 @@ void post_task(std::shared_ptr<PoolTask> task, std::size_t bytes, int node) {
   pool_of(node).post(std::move(task), bytes);
 }
 
-bool is_one_of_many_tasks() { return own_task.pool != nullptr && own_task.pool->has_many_tasks(); }
+bool is_pool_saturated() { return own_task.pool != nullptr && own_task.pool->has_many_tasks(); }
 
 std::size_t bytes_of_waiting_tasks() {
   return own_task.pool != nullptr ? own_task.pool->waiting_bytes() : 0;
 }
 
-std::size_t bytes_of_coming_tasks() {
+std::size_t bytes_of_pending_tasks() {
   return own_task.pool != nullptr ? bytes_of_waiting_tasks() + own_task.pool->expected_bytes : 0;
 }
 
@@ -333,7 +333,7 @@ void let_next_task_start() {
   if (own_task.is_planning) own_task.pool->let_next_start();
 }
 
-bool run_stranded_task(int node) { return pool_of(node).run_stranded(); }
+bool run_task_if_no_worker(int node) { return pool_of(node).run_task_inline(); }
 
 void stop_idle_workers() {
   auto& pools = process_wide<ThreadPools>();

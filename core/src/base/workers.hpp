@@ -24,14 +24,14 @@ struct Parallelism {
   bool is_nested = false;
 };
 
-void share_turns(const Parallelism& parallelism, const std::function<bool()>& turn);
+void run_on_pool(const Parallelism& parallelism, const std::function<bool()>& body);
 
-/// Calls `turn` repeatedly, on this thread and on workers as they become free, until one call
+/// Calls `body` repeatedly, on this thread and on workers as they become free, until one call
 /// returns false or throws. An exception is rethrown after all threads have finished.
-template <class Turn>
-void take_turns(const Parallelism& parallelism, const Turn& turn) {
-  if (parallelism.threads > 1) return share_turns(parallelism, std::cref(turn));
-  while (turn()) {
+template <class Body>
+void take_turns(const Parallelism& parallelism, const Body& body) {
+  if (parallelism.threads > 1) return run_on_pool(parallelism, std::cref(body));
+  while (body()) {
   }
 }
 
@@ -80,18 +80,18 @@ inline constexpr unsigned most_tasks = 16;
 void post_task(std::shared_ptr<PoolTask> task, std::size_t bytes, int node);
 /// Whether the calling thread runs a task, and there are enough other tasks to keep all threads
 /// busy.
-[[nodiscard]] bool is_one_of_many_tasks();
+[[nodiscard]] bool is_pool_saturated();
 /// Returns the total size of the tasks that wait for a worker, or 0 if the calling thread is not
 /// running a task.
 [[nodiscard]] std::size_t bytes_of_waiting_tasks();
 /// Like `bytes_of_waiting_tasks`, but includes each `ExpectedPoolTask`.
-[[nodiscard]] std::size_t bytes_of_coming_tasks();
+[[nodiscard]] std::size_t bytes_of_pending_tasks();
 /// Large tasks start only two at a time, because a task finishes sooner if all workers share it. A
 /// large task that cannot use all workers calls this function to let the next task start.
 void let_next_task_start();
 /// Runs one queued task on the calling thread if the process's thread limit has left the pool with
 /// no worker. Threads that wait for a task call this. Returns whether a task was run.
-bool run_stranded_task(int node);
+bool run_task_if_no_worker(int node);
 
 void stop_idle_workers();
 

@@ -78,7 +78,7 @@ CacheGeometry::CacheGeometry(std::uint64_t value_count, std::size_t value_bytes,
       std::clamp<std::uint64_t>(std::min<std::uint64_t>({static_cast<unsigned>(concurrency),
                                                          cache_bytes / cache_bytes_for_a_ring,
                                                          most_bounce_bytes / round_bytes}),
-                                1, nvme::most_given_queues));
+                                1, nvme::most_external_queues));
   tallies = std::min(std::bit_ceil(4 * ring_count), most_tallies);
   rings = {.rings = ring_count,
            .depth = commands_of_a_round,

@@ -46,7 +46,7 @@ CacheSession::CacheSession(Stream stream, int concurrency, CachedRange range,
 void CacheSession::open_rings() {
   auto fresh = std::make_unique<KernelSession>(range_.storage.state(), stream_, slots_, true,
                                                geometry_.rings);
-  fresh->leave_the_end_to_its_owner();
+  fresh->skip_final_collect();
   // One copy suffices: the fields of a RingSet that change between kernels concern only writes.
   copy_and_wait(device_, &layout_.state->rings, &fresh->ring_set(), sizeof(RingSet));
   reads_ = std::move(fresh);
@@ -54,7 +54,7 @@ void CacheSession::open_rings() {
 
 CacheSession::~CacheSession() {
   try {
-    if (!reads_->has_given_up()) collect(KernelSession::Occasion::end);
+    if (!reads_->has_given_up()) collect(KernelSession::Trigger::end);
   } catch (const std::exception& error) {
     report_unseen(std::string("a CachedArray that nobody finished failed: ") + error.what());
   }
@@ -142,14 +142,14 @@ const CacheLayout& CacheSession::begin(const std::function<void()>& fence) {
   return layout_;
 }
 
-Receipt CacheSession::collect(KernelSession::Occasion occasion) {
+Receipt CacheSession::collect(KernelSession::Trigger trigger) {
   has_given_handle_ = false;
   statistics_ = {};
   CacheStatistics counted = take_statistics();
   const CacheMisuse misuse = take_misuse();
   Receipt receipt;
   try {
-    receipt = reads_->collect(occasion);
+    receipt = reads_->collect(trigger);
     const bool was_used = counted.hits + counted.misses + counted.prefetches > 0;
     if (was_used && (!watch_ || watch_->has_seen_a_change())) {
       fail(ErrorKind::io, "{} has changed while kernels read it through a cache",

@@ -26,7 +26,7 @@ class CacheSession {
   [[nodiscard]] CacheFootprint footprint() const;
   [[nodiscard]] LineRange lines_to_prefetch(std::uint64_t first, std::uint64_t count) const;
   [[nodiscard]] const CacheLayout& begin(const std::function<void()>& fence);
-  Receipt collect(KernelSession::Occasion occasion = KernelSession::Occasion::finish);
+  Receipt collect(KernelSession::Trigger trigger = KernelSession::Trigger::finish);
   [[nodiscard]] CacheStatistics statistics() const { return statistics_; }
 
  private:

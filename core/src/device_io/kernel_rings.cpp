@@ -73,9 +73,9 @@ KernelRings::Layout::Layout(const NvmeDrive* drive, const KernelOptions& options
 }
 
 std::size_t KernelRings::rings_that_fit(const KernelOptions& options) const {
-  if (allowance_.size() >= Layout::first_ring + layout_.ring_bytes)
+  if (reservation_.size() >= Layout::first_ring + layout_.ring_bytes)
     return std::min<std::size_t>(options.rings,
-                                 (allowance_.size() - Layout::first_ring) / layout_.ring_bytes);
+                                 (reservation_.size() - Layout::first_ring) / layout_.ring_bytes);
   fail(ErrorKind::out_of_memory,
        "a KernelReader or a CachedArray may pin half of what others have left of the pinned limit, "
        "which is too little for a ring of {} bytes; raise it with set_pinned_limit",
@@ -85,7 +85,7 @@ std::size_t KernelRings::rings_that_fit(const KernelOptions& options) const {
 KernelRings::KernelRings(StorageState& storage, Device device, const KernelOptions& options)
     : target_(drive_of(storage)),
       layout_(target_, options),
-      allowance_(Layout::first_ring + options.rings * layout_.ring_bytes),
+      reservation_(Layout::first_ring + options.rings * layout_.ring_bytes),
       pages_(Pages::anonymous(Layout::first_ring + rings_that_fit(options) * layout_.ring_bytes,
                               device.numa_node())),
       pinning_(device, pages_.data(), pages_.size(), Access::read_write),
@@ -123,7 +123,7 @@ void KernelRings::start_software_controller(StorageState& storage, unsigned ring
   }
   // A non-owning pointer, since the session keeps the storage and its volume alive.
   const std::shared_ptr<Volume> volume(std::shared_ptr<void>(), &storage.volume);
-  medium_ = std::make_shared<WatchedMedium>(volume, storage.own->mappings.large_one());
+  medium_ = std::make_shared<WatchedMedium>(volume, storage.own->mappings.find_large());
   nvme::SoftwareSettings settings{{{medium_}}};
   settings.io_queues = ring_count + 1;
   settings.doorbell_memory = pages_.data();
@@ -139,7 +139,7 @@ void KernelRings::create_queues(std::size_t wanted) {
   for (std::size_t index = 0; index < wanted; ++index) {
     const std::uintptr_t start =
         address_of(pages_.data()) + Layout::first_ring + index * layout_.ring_bytes;
-    const auto queue = target_->controller().give_queue(
+    const auto queue = target_->controller().create_external_queue(
         {mapping()(start), mapping()(start + layout_.completions), layout_.slots});
     if (!queue) break;
     queues_.push_back(*queue);
@@ -175,7 +175,7 @@ void KernelRings::wake() {
 void KernelRings::close() noexcept {
   servers_.reset();
   for (const std::uint16_t queue : std::exchange(queues_, {}))
-    target_->controller().take_queue_back(queue);
+    target_->controller().delete_external_queue(queue);
 }
 
 }  // namespace sluice::detail

@@ -59,7 +59,7 @@ class KernelRings {
   /// offsets below are relative to the start of a ring.
   struct Layout {
     static constexpr std::size_t doorbell_bytes =
-        round_up(nvme::doorbell_bytes_for(nvme::most_given_queues + 1), 64 * kib);
+        round_up(nvme::doorbell_bytes_for(nvme::most_external_queues + 1), 64 * kib);
     static constexpr std::size_t first_ring = doorbell_bytes + sink_bytes;
     Layout(const NvmeDrive* drive, const KernelOptions& options);
 
@@ -82,7 +82,7 @@ class KernelRings {
 
   NvmeDrive* target_;
   Layout layout_;
-  LastingAllowance allowance_;
+  PersistentReservation reservation_;
   Pages pages_;
   Pinning pinning_;
   std::byte* for_kernel_;

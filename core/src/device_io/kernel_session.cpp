@@ -64,7 +64,7 @@ KernelSession::KernelSession(std::shared_ptr<StorageState> storage, Stream strea
 KernelSession::~KernelSession() {
   try {
     // This also tells commit() the outcome of writes that no finish() has followed.
-    if (is_collected_at_end_ && !final_failure_) collect(Occasion::end);
+    if (is_collected_at_end_ && !final_failure_) collect(Trigger::end);
   } catch (const std::exception& error) {
     report_unseen(std::string("a KernelReader that nobody finished failed: ") + error.what());
   }
@@ -152,10 +152,10 @@ const RingSet& KernelSession::begin() {
   if (final_failure_) throw Error(*final_failure_);
   controller().registers().throw_if_abandoned();
   if (peer_) {
-    PeerProof& proof = rings_.target().peer_proof();
-    proof.require_trust(*peer_);
+    PeerProof& dma_check = rings_.target().peer_proof();
+    dma_check.require_no_failed_check(*peer_);
     // A kernel cannot verify its first write, so writes bounce until the host has verified one.
-    set_.writes_in_place = proof.has_proven_writing(*peer_);
+    set_.writes_in_place = dma_check.has_verified_writing(*peer_);
   }
   auto& ledger = storage_->writes;
   set_.can_write = storage_->mode != Mode::read && !(ledger && ledger->is_committed());
@@ -163,14 +163,14 @@ const RingSet& KernelSession::begin() {
   if (WatchedMedium* medium = rings_.medium()) {
     // Do not restart the watch while kernels may be running with an earlier handle.
     if (!has_given_handle_) medium->start_watching();
-    medium->heed_the_guard();
+    medium->disable_mapping_if_unsafe();
   }
   has_given_handle_ = true;
   rings_.wake();
   return set_;
 }
 
-Receipt KernelSession::collect(Occasion occasion) {
+Receipt KernelSession::collect(Trigger trigger) {
   if (final_failure_) throw Error(*final_failure_);
   has_given_handle_ = false;
   wait_unless_concurrent(memory_space_, device_);
@@ -179,7 +179,7 @@ Receipt KernelSession::collect(Occasion occasion) {
   copy(ring_states_.data(), set_.rings, ring_states_.size() * sizeof(TeamRing));
   if (failure.writes_were_tried != 0) controller().writes().note();
   try {
-    const Receipt receipt = take_outcome(failure, occasion);
+    const Receipt receipt = take_outcome(failure, trigger);
     end_writes(true);
     return receipt;
   } catch (...) {
@@ -193,7 +193,7 @@ void KernelSession::end_writes(bool harmless) {
   writes_.reset();
 }
 
-Receipt KernelSession::take_outcome(const RingFailure& failure, Occasion occasion) {
+Receipt KernelSession::take_outcome(const RingFailure& failure, Trigger trigger) {
   if (failure.controller_lost != 0) {
     try {
       controller().registers().check_health();
@@ -226,8 +226,8 @@ Receipt KernelSession::take_outcome(const RingFailure& failure, Occasion occasio
   if (WatchedMedium* medium = rings_.medium()) {
     cause = medium->take_failure();
     // A change to the file after the last finish() is not a failure of this reader.
-    if (occasion == Occasion::finish || receipt.bytes() > 0 || failure.status != 0)
-      medium->require_whole();
+    if (trigger == Trigger::finish || receipt.bytes() > 0 || failure.status != 0)
+      medium->require_full_size();
     if (receipt.bytes() > 0) medium->require_untruncated();
   }
   if (failure.status != 0) fail_as(failure, cause);

@@ -22,18 +22,18 @@ class KernelSession {
   KernelSession& operator=(const KernelSession&) = delete;
   ~KernelSession();
 
-  enum class Occasion { finish, end };
+  enum class Trigger { finish, end };
 
   /// Throws in a forked child.
   void require_own() const;
   [[nodiscard]] const RingSet& begin();
   /// Returns the same object as `begin`, without updating the fields that control writes.
   [[nodiscard]] const RingSet& ring_set() const { return set_; }
-  Receipt collect(Occasion occasion = Occasion::finish);
+  Receipt collect(Trigger trigger = Trigger::finish);
   /// Whether a failure has closed the session's rings permanently.
   [[nodiscard]] bool has_given_up() const { return final_failure_.has_value(); }
   /// Tells the destructor not to call `collect`, because the owner makes that last call itself.
-  void leave_the_end_to_its_owner() { is_collected_at_end_ = false; }
+  void skip_final_collect() { is_collected_at_end_ = false; }
   [[nodiscard]] nvme::Controller& controller() const { return rings_.target().controller(); }
 
  private:
@@ -47,7 +47,7 @@ class KernelSession {
   void map_memory(ConstSpan memory, bool writable);
   void prepare_ordering_read(Space space);
   void lay_out_rings();
-  [[nodiscard]] Receipt take_outcome(const RingFailure& failure, Occasion occasion);
+  [[nodiscard]] Receipt take_outcome(const RingFailure& failure, Trigger trigger);
   void end_writes(bool harmless);
   [[noreturn]] void give_up(const Error& error);
   [[noreturn]] void fail_as(const RingFailure& failure, const std::string& cause) const;

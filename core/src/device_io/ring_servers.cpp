@@ -17,8 +17,8 @@ using Clock = std::chrono::steady_clock;
 /// after an idle period waits for the current sleep to end. A sleep lasts at most a tenth of the
 /// idle period so far.
 constexpr Clock::duration spinning_time = 50us;
-constexpr Clock::duration wakeful_time = 2ms;
-constexpr Clock::duration longest_nap = 5ms;
+constexpr Clock::duration yielding_time = 2ms;
+constexpr Clock::duration longest_sleep = 5ms;
 
 }  // namespace
 
@@ -78,12 +78,12 @@ void RingServers::serve(std::size_t first, std::size_t end) {
     if (idle_since == Clock::time_point{}) idle_since = now;
     if (now - idle_since < spinning_time) {
       cpu_relax();
-    } else if (now - idle_since < wakeful_time) {
+    } else if (now - idle_since < yielding_time) {
       std::this_thread::yield();
     } else {
       std::unique_lock lock(mutex_);
-      const Clock::duration nap = std::min((now - idle_since) / 10, longest_nap);
-      if (woken_.wait_for(lock, nap) == std::cv_status::no_timeout) idle_since = {};
+      const Clock::duration sleep_time = std::min((now - idle_since) / 10, longest_sleep);
+      if (woken_.wait_for(lock, sleep_time) == std::cv_status::no_timeout) idle_since = {};
     }
   }
 }

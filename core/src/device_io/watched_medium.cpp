@@ -8,7 +8,7 @@
 namespace sluice::detail {
 
 WatchedMedium::WatchedMedium(const std::shared_ptr<Volume>& volume,
-                             std::shared_ptr<const HeldMapping> held)
+                             std::shared_ptr<const FileMapping> held)
     : VolumeMedium(volume, volume->size()), held_(std::move(held)) {
   if (!held_) {
     held_ = map_for_lookups(*volume);
@@ -34,12 +34,12 @@ void WatchedMedium::start_watching() {
   if (usable.extent.size != mapping.extent.size) mapping = usable;
 }
 
-void WatchedMedium::heed_the_guard() {
-  shuns_mapping =
-      mapping.data != nullptr && (!FaultGuard::is_in_place() || may_map_old_copy(volume()));
+void WatchedMedium::disable_mapping_if_unsafe() {
+  is_mapping_disabled =
+      mapping.data != nullptr && (!FaultGuard::is_installed() || may_map_old_copy(volume()));
 }
 
-void WatchedMedium::require_whole() {
+void WatchedMedium::require_full_size() {
   for (const Share& share : volume().shares({0, size()})) {
     File* file = share.drive->cached_file();
     if (file == nullptr) continue;
@@ -62,7 +62,7 @@ int WatchedMedium::read(std::byte* to, std::size_t size, std::uint64_t offset) {
   return errno_of([&] {
     const Command command{Direction::read, to, size, offset};
     move_plainly(volume(), command);
-    canaries_->mend_false_zeros(command, Device::current(Backend::host));
+    canaries_->fix_false_zeros(command, Device::current(Backend::host));
   });
 }
 
@@ -70,7 +70,7 @@ int WatchedMedium::write(const std::byte* from, std::size_t size, std::uint64_t 
   const int refusal = errno_of([&] {
     // If the file was truncated in its unwatched part, this write would regrow it with zeros
     // unnoticed.
-    if (offset + size > watched_bytes_) require_whole();
+    if (offset + size > watched_bytes_) require_full_size();
     volume().before_write({offset, size});
   });
   return refusal != 0 ? refusal : VolumeMedium::write(from, size, offset);

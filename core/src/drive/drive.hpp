@@ -24,7 +24,7 @@ struct Alignment {
   std::size_t block = 1;
 
   /// Whether `command` is aligned.
-  [[nodiscard]] bool admits(const Command& command) const {
+  [[nodiscard]] bool is_aligned(const Command& command) const {
     return ((address_of(command.memory) & (memory - 1)) |
             ((command.offset | command.size) & (block - 1))) == 0;
   }

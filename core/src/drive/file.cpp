@@ -100,8 +100,8 @@ void File::read_ahead(Extent range) const {
                 POSIX_FADV_WILLNEED);
 }
 
-File::Sighting File::look(Look how) {
-  Sighting seen{};
+File::Status File::query_status(StatMode how) {
+  Status seen{};
   if (is_block_device()) {
     if (ioctl(fd(), BLKGETSIZE64, &seen.size) != 0)
       fail_system(ErrorKind::io, errno, "cannot tell the size of {}", name());
@@ -110,12 +110,12 @@ File::Sighting File::look(Look how) {
     // Do not ask for the ctime just after a write. After each such query, Linux gives the next
     // write a fine-grained timestamp, and journals it.
     const std::int64_t since_write = clock - last_write_.load(std::memory_order_relaxed);
-    const bool is_recent = since_write >= 0 && since_write <= FileVersion::usual_grain;
+    const bool is_recent = since_write >= 0 && since_write <= FileVersion::usual_granularity;
     const unsigned wanted = STATX_INO | STATX_SIZE | (is_recent ? 0 : STATX_CTIME);
     // One call by name returns the size, and shows whether the name still refers to this file. A
     // file that has only been unlinked stays usable, since no newer file has taken its place.
     struct statx now;
-    if (how != Look::by_name || !can_be_replaced_.load(std::memory_order_relaxed) ||
+    if (how != StatMode::by_name || !can_be_replaced_.load(std::memory_order_relaxed) ||
         statx(AT_FDCWD, absolute_name_.c_str(), AT_NO_AUTOMOUNT, wanted, &now) != 0) {
       if (statx(thread_descriptors_.current(), "", AT_EMPTY_PATH, wanted, &now) != 0)
         fail_system(ErrorKind::io, errno, "cannot examine {}", name());
@@ -186,14 +186,14 @@ void File::sync_with_attributes() {
   syncs_->run(name(), [&] { require_synced(fsync(fd()), name()); });
 }
 
-void File::commit(bool& has_the_name) {
+void File::commit(bool& is_published) {
   // Open the folder first, so that running out of descriptors leaves the old file in place.
   const FolderOf folder(replacement_->destination());
   // The old file's permissions may have changed since this file was opened.
-  replacement_->pass_on_access(fd_);
+  replacement_->copy_permissions(fd_);
   sync_with_attributes();
   replacement_->put_in_place(fd_);
-  has_the_name = true;
+  is_published = true;
   can_be_replaced_ = true;
   syncs_->run(name(), [&] { folder.sync(fd()); });
 }
@@ -264,7 +264,7 @@ bool File::is_same_as(const File& other) const {
 }
 
 void File::extend_to(std::uint64_t size) {
-  if (size == 0 || look(Look::by_descriptor).size >= size) return;
+  if (size == 0 || query_status(StatMode::by_descriptor).size >= size) return;
   // If the file system lacks fallocate, the gap stays unreadable until it is written.
   if (fallocate(fd(), 0, static_cast<off_t>(size - 1), 1) != 0 && errno != EOPNOTSUPP)
     fail_system(ErrorKind::io, errno, "cannot extend {} to {} bytes", name(), size);

@@ -27,8 +27,8 @@ class File : public Drive {
  public:
   /// How to query the file's status. Only a query by name detects that the file has been replaced,
   /// but it takes longer.
-  enum class Look { by_name, by_descriptor };
-  struct Sighting {
+  enum class StatMode { by_name, by_descriptor };
+  struct Status {
     std::uint64_t size;
     Stamp stamp;
   };
@@ -36,7 +36,7 @@ class File : public Drive {
   File(const std::string& name, Mode mode, Links links = Links::follow);
   ~File() override;
 
-  std::uint64_t size() override { return look(Look::by_name).size; }
+  std::uint64_t size() override { return query_status(StatMode::by_name).size; }
   [[nodiscard]] std::uint64_t last_seen_size() const override {
     return last_seen_size_.load(std::memory_order_relaxed);
   }
@@ -58,16 +58,17 @@ class File : public Drive {
   void sync_with_attributes();
   /// Throws if a sync has ever failed.
   void require_nothing_lost() const { syncs_->require_no_failure(name()); }
-  /// Publishes a `Mode::replace` file under its final name. Sets `has_the_name` after the rename,
+  /// Publishes a `Mode::replace` file under its final name. Sets `is_published` after the rename,
   /// and before the rename is made durable.
-  void commit(bool& has_the_name);
+  void commit(bool& is_published);
   void discard() { replacement_->discard(); }
   [[nodiscard]] const std::filesystem::path& replaced_name() const {
     return replacement_->destination();
   }
 
   [[nodiscard]] bool is_block_device() const { return S_ISBLK(identity_.st_mode); }
-  /// Returns the file's absolute name, with all symbolic links resolved.
+  /// Returns the file's absolute name, with all symbolic links resolved. For a writable file, this
+  /// is the name at the time of opening.
   [[nodiscard]] std::filesystem::path resolved_name() const;
   /// Starts to read a short range into the page cache, and returns at once.
   void read_ahead(Extent range) const;
@@ -84,7 +85,7 @@ class File : public Drive {
   /// Extends the file to `size` bytes. Never shortens it, even if other threads write concurrently.
   void extend_to(std::uint64_t size);
 
-  [[nodiscard]] Sighting look(Look how);
+  [[nodiscard]] Status query_status(StatMode how);
   /// Returns the stamp from an earlier status query.
   [[nodiscard]] Stamp last_stamp() const { return {last_stamp_.load(std::memory_order_relaxed)}; }
   /// Waits for a truncation that is in progress but does not show in the file's status yet. Call

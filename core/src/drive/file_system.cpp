@@ -105,7 +105,7 @@ FileSystem::FileSystem(int fd, bool is_block_device) : fd_(fd) {
       default: break;
     }
   }
-  judge_direct(static_cast<std::size_t>(status.f_bsize));
+  classify_direct_io(static_cast<std::size_t>(status.f_bsize));
   if (kind_ == Kind::overlay && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
     overlay_ctime_ = ctime_of(fd);
 }
@@ -124,7 +124,7 @@ bool FileSystem::may_map_old_copy() const {
   return overlay_ctime_ && overlay_ctime_ != ctime_of(fd_);
 }
 
-void FileSystem::judge_direct(std::size_t block_size) {
+void FileSystem::classify_direct_io(std::size_t block_size) {
   const std::optional<Alignment> reported = reported_alignment(fd_);
   if (kind_ == Kind::memory || (reported && reported->block == 0)) {
     direct_ = Direct::buffered;

@@ -74,7 +74,7 @@ class FileSystem {
   enum class Kind { block_device, ext4, xfs, f2fs, btrfs, overlay, memory, other };
   enum class Direct { buffered, unproven, proven };
 
-  void judge_direct(std::size_t block_size);
+  void classify_direct_io(std::size_t block_size);
   [[nodiscard]] bool has_encoded_extents(Extent range) const;
 
   int fd_ = -1;

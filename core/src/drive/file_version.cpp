@@ -24,11 +24,12 @@ FileVersion FileVersion::with(const struct statx& status, statx_timestamp time) 
 }
 
 bool FileVersion::is_too_recent(std::int64_t now) const {
-  const std::int64_t grain = nanoseconds % second == 0 ? 2 * std::int64_t{second} : usual_grain;
+  const std::int64_t granularity =
+      nanoseconds % second == 0 ? 2 * std::int64_t{second} : usual_granularity;
   // A time far in the future comes from a server's clock. It is not treated as recent, because it
   // would stay recent for too long.
   const auto age = static_cast<std::int64_t>(static_cast<std::uint64_t>(now) - nanoseconds);
-  return age <= grain && age >= -2 * grain;
+  return age <= granularity && age >= -2 * granularity;
 }
 
 std::optional<FileVersion> FileVersion::of(const std::filesystem::path& file) {

@@ -13,7 +13,7 @@ namespace sluice::detail {
 struct FileVersion {
   /// The usual timestamp granularity in nanoseconds, which allows for file systems that count
   /// hundredths of a second. Lustre's granularity is 1 s, and FAT's is 2 s.
-  static constexpr std::int64_t usual_grain = 10'000'000;
+  static constexpr std::int64_t usual_granularity = 10'000'000;
 
   /// Reads the coarse clock that Linux uses for file timestamps. It ticks every few milliseconds.
   [[nodiscard]] static std::int64_t clock_nanoseconds();

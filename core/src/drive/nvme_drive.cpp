@@ -88,7 +88,7 @@ class NvmeDrive::BlockQueue : public SplittingQueue {
   }
 
   void push(unsigned slot, const Command& command) override {
-    drive_.prove_once(queue_, command);
+    drive_.verify_first_read(queue_, command);
     SplittingQueue::push(slot, command);
   }
 
@@ -128,7 +128,7 @@ class NvmeDrive::BlockQueue : public SplittingQueue {
   /// Returns the slot of a completed part, or nothing if the part has been resubmitted for a retry.
   std::optional<unsigned> slot_of(const nvme::Completion& completion) {
     Part& part = parts_[completion.id()];
-    if (drive_.controller_->readies_retry(completion, part.retries)) {
+    if (drive_.controller_->wait_for_retry(completion, part.retries)) {
       send(Part(part));
       return std::nullopt;
     }
@@ -177,7 +177,7 @@ std::uint16_t NvmeDrive::status_of(const Lease& queue, const Prepare& prepare) c
   for (unsigned retries = 0;;) {
     prepare();
     const nvme::Completion completion = queue->wait();
-    if (!controller_->readies_retry(completion, retries)) return completion.status();
+    if (!controller_->wait_for_retry(completion, retries)) return completion.status();
   }
 }
 
@@ -202,13 +202,13 @@ void NvmeDrive::read_into_bounce(const Lease& queue, Extent blocks) const {
   nvme::require_arrival(name(), bounce, true);
 }
 
-void NvmeDrive::prove_once(const Lease& queue, const Command& command) {
-  if (proven_.load(std::memory_order_relaxed) || command.direction != Direction::read ||
+void NvmeDrive::verify_first_read(const Lease& queue, const Command& command) {
+  if (is_dma_verified_.load(std::memory_order_relaxed) || command.direction != Direction::read ||
       queue->engine().in_flight() > 0) {
     return;
   }
   read_into_bounce(queue, {command.offset, namespace_.block_size});
-  proven_.store(true, std::memory_order_relaxed);
+  is_dma_verified_.store(true, std::memory_order_relaxed);
 }
 
 void NvmeDrive::write_part_of_block(const Lease& queue, const Command& part) const {
@@ -276,7 +276,7 @@ std::unique_ptr<IoQueue> NvmeDrive::open_queue(unsigned depth, PreparedBuffer* b
 void NvmeDrive::run_queued(const Command& command, PreparedBuffer* buffer) {
   if (command.size > controller_->largest_transfer()) return Drive::run_queued(command, buffer);
   const Lease queue(*controller_, 1, command.wait);
-  prove_once(queue, command);
+  verify_first_read(queue, command);
   run(queue, command, mapping_of(buffer));
 }
 
@@ -288,12 +288,12 @@ std::unique_ptr<PreparedBuffer> NvmeDrive::prepare(ConstSpan buffer, Access acce
   };
   if (is_host_memory(buffer.space())) return map_for(access)(buffer);
   require_reach(buffer.space(), Device::owning(buffer));
-  return peer_proof_.map_proven(buffer, map_for(access), map_for(Access::read_write));
+  return peer_dma_check_.map_verified(buffer, map_for(access), map_for(Access::read_write));
 }
 
 void NvmeDrive::check_peer(const Command& command, PreparedBuffer& buffer, Device device) {
-  command.direction == Direction::read ? peer_proof_.require_trust(device)
-                                       : peer_proof_.prove_writing(command, buffer, device);
+  command.direction == Direction::read ? peer_dma_check_.require_no_failed_check(device)
+                                       : peer_dma_check_.verify_writing(command, buffer, device);
 }
 
 void NvmeDrive::require_reach(Space space, Device device) {

@@ -42,7 +42,7 @@ class NvmeDrive : public Drive {
   std::unique_ptr<PreparedBuffer> prepare(ConstSpan buffer, Access access) override;
 
   [[nodiscard]] nvme::Controller& controller() const { return *controller_; }
-  [[nodiscard]] PeerProof& peer_proof() { return peer_proof_; }
+  [[nodiscard]] PeerProof& peer_proof() { return peer_dma_check_; }
   [[nodiscard]] std::uint32_t namespace_id() const { return namespace_.id; }
   [[nodiscard]] std::uint32_t block_size() const { return namespace_.block_size; }
   /// Whether the controller can write a partial block. If not, Sluice does a read-modify-write
@@ -77,7 +77,7 @@ class NvmeDrive : public Drive {
   void write_part_of_block(const Lease& queue, const Command& part) const;
   /// Checks at the first read that DMA data really arrives, which a completion status does not
   /// show.
-  void prove_once(const Lease& queue, const Command& command);
+  void verify_first_read(const Lease& queue, const Command& command);
   /// Poisons the bounce buffer, reads into it, and checks that the data has arrived. No other
   /// command may be in flight.
   void read_into_bounce(const Lease& queue, Extent blocks) const;
@@ -89,8 +89,8 @@ class NvmeDrive : public Drive {
   unsigned block_shift_;
   bool writes_parts_of_blocks_;
   SyncRecord flushes_;
-  std::atomic<bool> proven_ = false;
-  PeerProof peer_proof_{*this};
+  std::atomic<bool> is_dma_verified_ = false;
+  PeerProof peer_dma_check_{*this};
 };
 
 }  // namespace sluice::detail

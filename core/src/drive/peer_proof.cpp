@@ -43,8 +43,8 @@ PeerProof::Peer* PeerProof::find(Device device) {
   return found == peers_.end() ? nullptr : &*found;
 }
 
-std::unique_ptr<PreparedBuffer> PeerProof::map_proven(ConstSpan memory, const Map& map,
-                                                      const Map& map_trial) {
+std::unique_ptr<PreparedBuffer> PeerProof::map_verified(ConstSpan memory, const Map& map,
+                                                        const Map& map_trial) {
   const Device device = Device::owning(memory);
   const DeviceScope scope(device);
   std::unique_lock lock(mutex_);
@@ -97,14 +97,14 @@ void PeerProof::try_reading(Peer& peer, const Map& map) {
   }
 }
 
-void PeerProof::require_trust(Device device) {
+void PeerProof::require_no_failed_check(Device device) {
   if (!has_failure_) return;
   const std::lock_guard lock(mutex_);
   if (const Peer* peer = find(device); peer != nullptr && peer->failure)
     throw Error(*peer->failure);
 }
 
-void PeerProof::prove_writing(const Command& write, PreparedBuffer& mapped, Device device) {
+void PeerProof::verify_writing(const Command& write, PreparedBuffer& mapped, Device device) {
   const std::lock_guard lock(mutex_);
   Peer& peer = *find(device);
   if (peer.failure) throw Error(*peer.failure);
@@ -122,7 +122,7 @@ void PeerProof::prove_writing(const Command& write, PreparedBuffer& mapped, Devi
   throw Error(*peer.failure);
 }
 
-bool PeerProof::has_proven_writing(Device device) {
+bool PeerProof::has_verified_writing(Device device) {
   const std::lock_guard lock(mutex_);
   const Peer* peer = find(device);
   return peer != nullptr && peer->has_written;

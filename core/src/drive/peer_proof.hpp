@@ -26,15 +26,15 @@ class PeerProof {
   /// Maps device memory for DMA. The first call for a device reads the same blocks into poisoned
   /// device memory and into host memory. If the results differ, this call and all later calls
   /// throw.
-  [[nodiscard]] std::unique_ptr<PreparedBuffer> map_proven(ConstSpan memory, const Map& map,
-                                                           const Map& map_trial);
+  [[nodiscard]] std::unique_ptr<PreparedBuffer> map_verified(ConstSpan memory, const Map& map,
+                                                             const Map& map_trial);
   /// Throws if a test has failed for this device, so that no further DMA is misdirected.
-  void require_trust(Device device);
+  void require_no_failed_check(Device device);
   /// Tests writing, which can fail even if reading works. There is no harmless test write, so the
   /// start of the first real write is written separately and read back. `write` consists of whole
   /// blocks in `mapped`.
-  void prove_writing(const Command& write, PreparedBuffer& mapped, Device device);
-  [[nodiscard]] bool has_proven_writing(Device device);
+  void verify_writing(const Command& write, PreparedBuffer& mapped, Device device);
+  [[nodiscard]] bool has_verified_writing(Device device);
 
  private:
   struct Peer {

@@ -44,7 +44,7 @@ Replacement::Replacement(std::string name, Links links)
 }
 
 Replacement::~Replacement() {
-  if (opener_.is_here()) discard();
+  if (opener_.is_this_process()) discard();
 }
 
 void Replacement::discard() {
@@ -57,7 +57,7 @@ bool Replacement::replaces_link() const {
   return fs::is_symlink(destination_, unseen);
 }
 
-void Replacement::pass_on_access(const Descriptor& file) const {
+void Replacement::copy_permissions(const Descriptor& file) const {
   if (!replaces_link()) copy_access(destination_, file);
 }
 
@@ -87,7 +87,7 @@ Descriptor Replacement::create() {
   }
   if (!file) fail_system(ErrorKind::io, errno, "cannot create {}", name_);
   set_in_use(file, true);
-  pass_on_access(file);
+  copy_permissions(file);
   return file;
 }
 

@@ -26,7 +26,7 @@ class Replacement {
   /// process leaves nothing behind.
   [[nodiscard]] Descriptor create();
   /// Gives `file` the owner and the permissions of the file that it replaces, if there is one.
-  void pass_on_access(const Descriptor& file) const;
+  void copy_permissions(const Descriptor& file) const;
   /// Gives `file` its final name. The file's data must already be durable.
   void put_in_place(const Descriptor& file);
   /// Unlinks the hidden name, if the file has one.

@@ -28,7 +28,7 @@ struct Stamp {
   }
 
   /// Whether the files are certainly unchanged between this stamp and `later`.
-  [[nodiscard]] bool vouches_for(Stamp later) const {
+  [[nodiscard]] bool is_unchanged_at(Stamp later) const {
     return word != too_recent && word == later.word;
   }
 };

@@ -23,8 +23,8 @@ ThreadDescriptors::~ThreadDescriptors() {
 }
 
 void ThreadDescriptors::open_if_contended() {
-  const unsigned place = thread_place();
-  const unsigned before = last_to_ask_.exchange(place);
+  const unsigned place = thread_index();
+  const unsigned before = last_checker_.exchange(place);
   if (before == place || before == places) return;
   // Reopen the file, since dup would share the open file. On failure, the shared descriptor still
   // works.

@@ -23,17 +23,17 @@ class ThreadDescriptors {
   /// Returns the calling thread's own descriptor if it has one, and otherwise the shared
   /// descriptor.
   [[nodiscard]] int current() const {
-    const int own = by_thread_[thread_place()].load(std::memory_order_acquire);
+    const int own = by_thread_[thread_index()].load(std::memory_order_acquire);
     return own >= 0 ? own : shared_.get();
   }
 
   /// Like `current`, but counts the read, and opens a descriptor for the thread if there is
   /// contention.
   [[nodiscard]] int for_small_read() {
-    constexpr unsigned reads_between_asks = 256;
+    constexpr unsigned reads_between_checks = 256;
     thread_local unsigned reads = 0;
     const int fd = current();
-    if (fd == shared_.get() && ++reads % reads_between_asks == 0) open_if_contended();
+    if (fd == shared_.get() && ++reads % reads_between_checks == 0) open_if_contended();
     return fd;
   }
 
@@ -42,7 +42,7 @@ class ThreadDescriptors {
 
   /// Returns the thread's index. Threads with the same index share a descriptor, which is only
   /// slower.
-  static unsigned thread_place() {
+  static unsigned thread_index() {
     static std::atomic<unsigned> threads_seen = 0;
     thread_local const unsigned place = threads_seen++ % places;
     return place;
@@ -51,7 +51,7 @@ class ThreadDescriptors {
 
   const Descriptor& shared_;
   std::array<std::atomic<int>, places> by_thread_;
-  std::atomic<unsigned> last_to_ask_ = places;
+  std::atomic<unsigned> last_checker_ = places;
 };
 
 }  // namespace sluice::detail

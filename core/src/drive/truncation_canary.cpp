@@ -21,7 +21,8 @@ TruncationCanary::TruncationCanary(File& file, std::uint64_t size) : file_(file)
     Pages page = Pages::copy_of_page(file.fd(), last_page, file.name());
     if (const int code = copy_without_signals(page.data(), &mark_, sizeof mark_)) {
       // Either the file has just been truncated, or the system forbids `process_vm_readv`.
-      is_known_dead_ = code == EFAULT && file.look(File::Look::by_descriptor).size <= last_page;
+      is_known_dead_ =
+          code == EFAULT && file.query_status(File::StatMode::by_descriptor).size <= last_page;
       return;
     }
     page_.emplace(std::move(page));
@@ -32,7 +33,7 @@ TruncationCanary::TruncationCanary(File& file, std::uint64_t size) : file_(file)
 bool TruncationCanary::is_alive() const {
   if (!page_) return !is_known_dead_;
   file_.await_truncation();
-  if (!holds_without_signals(reinterpret_cast<const std::uint32_t*>(page_->data()), mark_))
+  if (!equals_without_signals(reinterpret_cast<const std::uint32_t*>(page_->data()), mark_))
     is_known_dead_ = true;
   return !is_known_dead_;
 }

@@ -111,7 +111,7 @@ class UringQueue : public FileQueue {
     if (borrowed_) process_wide<FreeList<Uring>>().put(std::move(borrowed_), most_kept_rings);
   }
 
-  void turn_to(int fd, const std::string& name) override {
+  void select_file(int fd, const std::string& name) override {
     fd_ = fd;
     name_ = &name;
   }

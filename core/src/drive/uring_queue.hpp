@@ -20,7 +20,7 @@ inline constexpr unsigned most_kept_rings = 16;
 class FileQueue : public IoQueue {
  public:
   /// Directs later commands to this file. `name` is for error messages, and must outlive the queue.
-  virtual void turn_to(int fd, const std::string& name) = 0;
+  virtual void select_file(int fd, const std::string& name) = 0;
 };
 
 /// Opens a queue whose commands initially go to `fd`. `buffer` is null or a result of

@@ -26,7 +26,7 @@ CachedSource::CachedSource(const Execution& execution, const Step& step, Probe& 
 }
 
 void CachedSource::read(Extent part, std::byte* packed, bool is_behind) {
-  const bool is_in_tail = step_.part.end() - part.offset <= step_.cooled_tail;
+  const bool is_in_tail = step_.part.end() - part.offset <= step_.evicted_tail;
   const bool streams = is_in_tail
                            ? step_.streaming != Streaming::never
                            : is_behind && step_.streaming == Streaming::also_while_link_waits;
@@ -71,9 +71,9 @@ void CachedSource::read_through_windows(Extent range, std::byte* memory, bool st
   }
 }
 
-std::shared_ptr<const HeldMapping> CachedSource::window_around(std::uint64_t offset) {
+std::shared_ptr<const FileMapping> CachedSource::window_around(std::uint64_t offset) {
   // The old window is unmapped after the unlock.
-  std::shared_ptr<const HeldMapping> leaving;
+  std::shared_ptr<const FileMapping> released;
   // Linux maps a huge page of the page cache with one entry if the mapping covers the whole page.
   const std::uint64_t origin = round_down(covered_.offset, huge_page_size);
   const std::uint64_t number = (offset - origin) / window_bytes;
@@ -84,8 +84,8 @@ std::shared_ptr<const HeldMapping> CachedSource::window_around(std::uint64_t off
   const std::uint64_t end =
       std::min(start + window_bytes, round_up(covered_.end(), huge_page_size));
   try {
-    leaving = std::exchange(window, std::make_shared<const HeldMapping>(
-                                        execution_.volume(), Extent{start, end - start}));
+    released = std::exchange(window, std::make_shared<const FileMapping>(
+                                         execution_.volume(), Extent{start, end - start}));
   } catch (const Error& error) {
     if (step_.is_guess) throw Error(ErrorKind::unavailable, error.what());
     throw;
@@ -93,7 +93,7 @@ std::shared_ptr<const HeldMapping> CachedSource::window_around(std::uint64_t off
   return window;
 }
 
-void CachedSource::copy(const HeldMapping& mapping, Extent range, std::byte* memory,
+void CachedSource::copy(const FileMapping& mapping, Extent range, std::byte* memory,
                         bool streams) const {
   const std::byte* from = mapping.at(range.offset);
   if (!is_guarded_) {
@@ -110,7 +110,7 @@ void CachedSource::copy(const HeldMapping& mapping, Extent range, std::byte* mem
   } else {
     std::memcpy(memory, from, range.size);
   }
-  if (!mapping.is_sound(range)) fail_lost_pages(execution_, step_);
+  if (!mapping.is_intact(range)) fail_lost_pages(execution_, step_);
 }
 
 }  // namespace sluice::detail

@@ -21,19 +21,19 @@ class CachedSource {
  private:
   void copy_rows(Extent part, std::byte* packed, bool streams) const;
   void read_through_windows(Extent range, std::byte* memory, bool streams);
-  [[nodiscard]] std::shared_ptr<const HeldMapping> window_around(std::uint64_t offset);
-  void copy(const HeldMapping& mapping, Extent range, std::byte* memory, bool streams) const;
+  [[nodiscard]] std::shared_ptr<const FileMapping> window_around(std::uint64_t offset);
+  void copy(const FileMapping& mapping, Extent range, std::byte* memory, bool streams) const;
 
   const Execution& execution_;
   const Step& step_;
   /// A Registration's mapping or the storage's mapping for lookups, if the step uses either.
-  const HeldMapping* mapping_ = nullptr;
+  const FileMapping* mapping_ = nullptr;
   bool is_guarded_ = true;
   /// The range of the storage that the windows (temporary mappings) cover.
   Extent covered_{};
   std::mutex windows_mutex_;
   /// The last two windows stay mapped, since one thread may lag behind the others.
-  std::array<std::shared_ptr<const HeldMapping>, 2> windows_;
+  std::array<std::shared_ptr<const FileMapping>, 2> windows_;
 };
 
 /// Throws for a mapping that no longer shows its file. If the step was optional, the error is

@@ -50,7 +50,7 @@ bool validate_read(Execution& read, const Canaries& canaries) {
                                                               Extent range) {
     if (canaries.watches(range)) return;
     read.segments().for_each_run(Direction::read, {position, range.size}, [&](const Command& run) {
-      canaries.mend_false_zeros(run, read.copier());
+      canaries.fix_false_zeros(run, read.copier());
     });
   });
   // Check the canaries last, so that they also cover the rereads that have just confirmed zeros.
@@ -72,12 +72,13 @@ Receipt checked_read(Execution& execution) {
   // A status query is a third of the time of a small read. So a small read skips its first query,
   // and uses the result of the previous request's query.
   constexpr std::size_t largest_small_read = 64 * kib;
-  const bool looks_late = file != nullptr && size > 0 && size <= largest_small_read &&
-                          !file->is_block_device() &&
-                          covered.end() <= volume.sole_drive()->last_seen_size();
-  if (!looks_late) volume.require_inside(Direction::read, covered);
+  const bool skips_first_stat = file != nullptr && size > 0 && size <= largest_small_read &&
+                                !file->is_block_device() &&
+                                covered.end() <= volume.sole_drive()->last_seen_size();
+  if (!skips_first_stat) volume.require_inside(Direction::read, covered);
   if (size == 0) return {};
-  const File::Look look = looks_late ? File::Look::by_name : File::Look::by_descriptor;
+  const File::StatMode stat_mode =
+      skips_first_stat ? File::StatMode::by_name : File::StatMode::by_descriptor;
   constexpr unsigned most_readings = 4;
   for (unsigned readings = 0; readings < most_readings; ++readings) {
     const Stamp before = last_stamp(volume, covered);
@@ -85,9 +86,9 @@ Receipt checked_read(Execution& execution) {
     if (readings > 0 || before.word == Stamp::too_recent)
       canaries.emplace(volume, covered, Canaries::Kind::shared);
     const Receipt receipt = move_all(execution);
-    const Stamp after = stamp_after_read(volume, covered, look, execution.has_read_mapping);
+    const Stamp after = stamp_after_read(volume, covered, stat_mode, execution.has_read_mapping);
     // Linux does not start a truncation while a direct read is in progress.
-    if (before.vouches_for(after) || receipt.uncached_bytes() == size) return receipt;
+    if (before.is_unchanged_at(after) || receipt.uncached_bytes() == size) return receipt;
     if (canaries) wait_unless_concurrent(execution.transfer.space, execution.device);
     if (canaries && move_inside(execution, [&] { return validate_read(execution, *canaries); }))
       return receipt;

@@ -25,7 +25,7 @@ Receipt run_cpu_copy(Execution& execution, const Step& step, Probe& probe) {
     for_each_piece(pieces, execution.parallelism(step), move);
   } else if (step.part.size > thresholds::smallest_copy_piece) {
     // Run through the pool, which then counts this thread, and starts no helper on its CPU.
-    share_turns({1, execution.node, step.part.size}, [&] {
+    run_on_pool({1, execution.node, step.part.size}, [&] {
       move(step.part);
       return false;
     });

@@ -40,9 +40,9 @@ Receipt Execution::run(const Step& step, Probe& probe) {
   require_not_cancelled();
   // A copy from a Registration's mapping lets the next task start only after enqueueing its copies,
   // which keeps requests in order.
-  const bool is_held_copy =
+  const bool is_registered_copy =
       step.executor == Executor::device_copy && step.access == AccessMethod::held_mapping;
-  if (step.threads == 1 && !is_held_copy) let_next_task_start();
+  if (step.threads == 1 && !is_registered_copy) let_next_task_start();
   if (step.is_from_mapping()) has_read_mapping.store(true, std::memory_order_relaxed);
   Receipt receipt = executors[static_cast<std::size_t>(step.executor)](*this, step, probe);
   if (step.is_bounced) receipt.add_bounced(step.part.size);
@@ -51,7 +51,7 @@ Receipt Execution::run(const Step& step, Probe& probe) {
 
 void Execution::settle() {
   if (!ring_user) return;
-  const std::optional<Error> failure = ring_user->wait_until_landed();
+  const std::optional<Error> failure = ring_user->wait_for_copies();
   ring_user.reset();
   if (failure) throw Error(*failure);
 }

@@ -34,7 +34,7 @@ class Execution {
   /// Waits for the copies out of the staging ring, and throws if one has failed.
   void settle();
   /// Whether `settle` would return at once.
-  [[nodiscard]] bool has_settled() { return !ring_user || ring_user->has_landed(); }
+  [[nodiscard]] bool has_settled() { return !ring_user || ring_user->have_copies_finished(); }
 
   // Helpers for the executors.
 

@@ -29,9 +29,9 @@ void PackedCopies::add(Direction direction, const Segments& segments, Extent par
     std::byte* staged = packed + (position - part.offset);
     if (block.bytes() > block.width)
       return device_.runtime->copy_pitched(direction, block, staged, stream);
-    held_back_.push_back(direction == Direction::read ? Copy{block.start, staged, block.width}
-                                                      : Copy{staged, block.start, block.width});
-    if (held_back_.size() == most_held_back) flush(stream);
+    deferred_.push_back(direction == Direction::read ? Copy{block.start, staged, block.width}
+                                                     : Copy{staged, block.start, block.width});
+    if (deferred_.size() == most_deferred) flush(stream);
   });
 }
 
@@ -64,8 +64,8 @@ bool PackedCopies::add_by_kernel(Direction direction, const Segments& segments, 
 }
 
 void PackedCopies::flush(StreamHandle stream) {
-  if (!held_back_.empty()) device_.runtime->copy_many(held_back_, stream);
-  forget();
+  if (!deferred_.empty()) device_.runtime->copy_many(deferred_, stream);
+  discard();
 }
 
 void copy_strided(Direction direction, const StridedMemory& memory, std::byte* packed,

@@ -24,7 +24,7 @@ class PackedCopies {
   void flush(StreamHandle stream);
 
   /// Drops the deferred copies, after a failure.
-  void forget() { held_back_.clear(); }
+  void discard() { deferred_.clear(); }
 
   void copy(Direction direction, const Segments& segments, Extent part, std::byte* packed,
             StreamHandle stream) {
@@ -35,14 +35,14 @@ class PackedCopies {
  private:
   /// Limits the deferred copies, so that the copy engine starts while the rest are still being
   /// added.
-  static constexpr std::size_t most_held_back = 4096;
+  static constexpr std::size_t most_deferred = 4096;
 
   /// Copies with a kernel. Returns false if the copy engine must be used instead.
   bool add_by_kernel(Direction direction, const Segments& segments, Extent part, std::byte* packed,
                      StreamHandle stream);
 
   Device device_;
-  std::vector<Copy> held_back_;
+  std::vector<Copy> deferred_;
 };
 
 /// Enqueues a copy between all of `memory` and `packed`, which holds the elements in the order of

@@ -8,17 +8,17 @@ namespace sluice::detail {
 
 unsigned Probe::cpus() { return default_threads(node_); }
 
-bool Probe::is_one_of_many() { return is_one_of_many_tasks(); }
+bool Probe::is_one_of_many() { return is_pool_saturated(); }
 
-std::uint64_t Probe::bytes_to_follow() { return bytes_of_coming_tasks(); }
+std::uint64_t Probe::bytes_to_follow() { return bytes_of_pending_tasks(); }
 
 Warmth Probe::warmth() {
-  if (!warmth_) {
-    warmth_ = sample_warmth(storage_.volume, part_.size, [this](std::uint64_t position) {
+  if (!cache_residency_) {
+    cache_residency_ = sample_warmth(storage_.volume, part_.size, [this](std::uint64_t position) {
       return transfer_.segments.ranges.first({part_.offset + position, 1}).offset;
     });
   }
-  return *warmth_;
+  return *cache_residency_;
 }
 
 void Probe::require_vendor(bool uncached) {
@@ -37,8 +37,8 @@ bool Probe::find_mapping(const Runtime* runtime) {
       may_map_old_copy(storage_.volume))
     return false;
   const Extent range = transfer_.segments.covered(part_);
-  auto found = storage_.own->mappings.find(range, [&](const HeldMapping& held) {
-    return held.is_sound(range) && (runtime == nullptr || held.runtime == runtime);
+  auto found = storage_.own->mappings.find(range, [&](const FileMapping& held) {
+    return held.is_intact(range) && (runtime == nullptr || held.runtime == runtime);
   });
   if (!found) return false;
   mapping_ = std::move(found);

@@ -42,7 +42,7 @@ class Probe final : public Facts {
   bool is_guarded() override;
 
   /// The mapping that the last successful query has found.
-  [[nodiscard]] const HeldMapping& mapping() const { return *mapping_; }
+  [[nodiscard]] const FileMapping& mapping() const { return *mapping_; }
   /// Returns the registered buffer that contains the transfer's memory, or null.
   [[nodiscard]] const HeldBuffer* held_buffer();
 
@@ -56,9 +56,9 @@ class Probe final : public Facts {
   Extent part_;
   Device device_;
   int node_;
-  std::optional<Warmth> warmth_;
+  std::optional<Warmth> cache_residency_;
   std::optional<bool> is_guarded_;
-  std::shared_ptr<const HeldMapping> mapping_;
+  std::shared_ptr<const FileMapping> mapping_;
   std::shared_ptr<const HeldBuffer> buffer_;
 };
 

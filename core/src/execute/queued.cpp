@@ -55,9 +55,9 @@ Receipt move_prepared(const Execution& execution, const Step& step, PreparedBuff
 Receipt map_and_move(const Execution& execution, const Step& step) {
   const Transfer& transfer = execution.transfer;
   std::size_t window_size = std::min(step.part.size, 128 * mib);
-  std::optional<PinAllowance> allowance;
+  std::optional<PinnedReservation> reservation;
   if (is_host_memory(transfer.space) && transfer.purpose == Purpose::ordinary)
-    window_size = allowance.emplace(window_size).size();
+    window_size = reservation.emplace(window_size).size();
   Receipt receipt;
   transfer.segments.for_each_place(step.part, [&](Extent place, std::byte* memory) {
     for (Pieces windows(place, window_size); const auto window = windows.claim();) {
@@ -94,7 +94,7 @@ Receipt run_queued(Execution& execution, const Step& step, Probe& probe) {
       held == nullptr && execution.volume().traits().needs_mapping
           ? map_and_move(execution, step)
           : move_prepared(execution, step, held != nullptr ? held->prepared.get() : nullptr);
-  if (forks.has_seen_one() && execution.transfer.reads() &&
+  if (forks.has_seen_fork() && execution.transfer.reads() &&
       is_host_memory(execution.transfer.space)) {
     read_shared_pages_again(execution, step.part);
   }

@@ -21,10 +21,11 @@ void RingMemory::enter() { ++users_; }
 void RingMemory::leave() {
   if (--users_ > 0) return;
   Lock lock(lock_);
-  give_up_free_blocks(lock);
+  release_free_blocks(lock);
 }
 
-std::optional<RingMemory::Slot> RingMemory::cut(Demand& demand, bool is_starved, bool& is_done) {
+std::optional<RingMemory::Slot> RingMemory::allocate(Demand& demand, bool is_starved,
+                                                     bool& is_done) {
   Lock lock(lock_);
   for (;;) {
     const std::size_t size = std::min(demand.piece, demand.rest.size);
@@ -36,7 +37,8 @@ std::optional<RingMemory::Slot> RingMemory::cut(Demand& demand, bool is_starved,
       return std::nullopt;
     }
     const std::size_t start = round_up(block->used, demand.alignment);
-    const Slot slot{block, block->memory->data() + start, {demand.rest.offset, size}, slots_cut_++};
+    const Slot slot{
+        block, block->memory->data() + start, {demand.rest.offset, size}, slots_allocated_++};
     block->used = start + size;
     ++block->slots;
     demand.rest = demand.rest.after(size);
@@ -69,7 +71,7 @@ bool RingMemory::grow(Lock& lock, const Demand& demand, std::size_t size, bool i
   const bool is_first = in_use + being_added_ == 0;
   if (!is_first && is_pinned_memory_short()) return false;
   // The free blocks are too small, and holding them may keep the pool from lending a larger block.
-  if (is_first) give_up_free_blocks(lock);
+  if (is_first) release_free_blocks(lock);
   const std::size_t wanted = std::max(
       size, is_first ? std::clamp(std::bit_ceil(demand.rest.size), min_pinned_limit, usual_block)
                      : usual_block);
@@ -94,25 +96,25 @@ bool RingMemory::grow(Lock& lock, const Demand& demand, std::size_t size, bool i
   return true;
 }
 
-void RingMemory::take_back(Demand& demand, const Slot& slot) {
+void RingMemory::release(Demand& demand, const Slot& slot) {
   {
     Lock lock(lock_);
     if (Block& block = *slot.block; --block.slots == 0) {
       block.used = 0;
       std::ranges::replace(current_, &block, nullptr);
       ++changes_;
-      if (is_pinned_memory_short()) give_up_free_blocks(lock);
+      if (is_pinned_memory_short()) release_free_blocks(lock);
     }
   }
   demand.in_flight -= slot.part.size;
 }
 
-void RingMemory::give_up_free_blocks(Lock& lock) {
+void RingMemory::release_free_blocks(Lock& lock) {
   for (Block& block : blocks_) {
     if (block.slots > 0 || !block.memory) continue;
-    std::optional<Staging> leaving = std::exchange(block.memory, std::nullopt);
+    std::optional<Staging> released = std::exchange(block.memory, std::nullopt);
     lock.unlock();
-    leaving.reset();
+    released.reset();
     lock.lock();
   }
 }

@@ -56,9 +56,9 @@ class RingMemory {
   /// Allocates a slot for the demand's next piece. Returns nothing if there is no room now, or if
   /// no piece is left, in which case it sets `is_done`. With `is_starved`, the ring may grow beyond
   /// its usual size.
-  [[nodiscard]] std::optional<Slot> cut(Demand& demand, bool is_starved, bool& is_done);
+  [[nodiscard]] std::optional<Slot> allocate(Demand& demand, bool is_starved, bool& is_done);
   /// Frees a slot. The demand may be destroyed as soon as this call has lowered its `in_flight`.
-  void take_back(Demand& demand, const Slot& slot);
+  void release(Demand& demand, const Slot& slot);
   /// Returns a counter that changes whenever a failed allocation is worth retrying.
   [[nodiscard]] std::uint64_t changes() const { return changes_; }
 
@@ -69,7 +69,7 @@ class RingMemory {
   /// Tries to add a block, and returns whether it did. Releases the lock temporarily.
   bool grow(Lock& lock, const Demand& demand, std::size_t size, bool is_starved);
   /// Returns the unused blocks to the pinned pool. Releases the lock temporarily.
-  void give_up_free_blocks(Lock& lock);
+  void release_free_blocks(Lock& lock);
 
   const Device device_;
   SpinLock lock_;
@@ -78,7 +78,7 @@ class RingMemory {
   /// For each `Pace`, the block from which slots are being allocated.
   std::array<Block*, 2> current_{};
   std::size_t being_added_ = 0;
-  std::uint64_t slots_cut_ = 0;
+  std::uint64_t slots_allocated_ = 0;
   std::atomic<unsigned> users_ = 0;
   alignas(64) std::atomic<std::uint64_t> changes_ = 0;
 };

@@ -13,13 +13,12 @@ constexpr std::size_t most_batches_in_flight = 2;
 /// program's own calls also need. So the pump polls about ten times per batch, assuming PCIe 5. If
 /// several requests use the ring, it also polls at most once in the time that a CPU needs to fill a
 /// slot.
-std::chrono::nanoseconds time_between_looks(std::size_t batch_bytes,
-                                            std::size_t shared_slot_bytes) {
+std::chrono::nanoseconds poll_interval_for(std::size_t batch_bytes, std::size_t shared_slot_bytes) {
   return std::chrono::nanoseconds(
       std::max(batch_bytes / 512, std::min(shared_slot_bytes, 256 * kib) / 9));
 }
 
-void tell_failure(RingPump::Recipient& recipient, const Error& failure) {
+void record_failure(RingPump::Recipient& recipient, const Error& failure) {
   if (!recipient.has_failed.exchange(true)) recipient.failure = own_copy_of(failure);
   recipient.is_stopped = true;
 }
@@ -39,7 +38,7 @@ void RingPump::deliver(Recipient& recipient, const RingMemory::Slot& slot) {
 void RingPump::work(bool may_block) noexcept {
   if (unfinished_.load(std::memory_order_relaxed) == 0) return;
   const Clock::time_point now = Clock::now();
-  const bool is_due = now >= next_look_.load(std::memory_order_relaxed);
+  const bool is_due = now >= next_poll_.load(std::memory_order_relaxed);
   if (!(is_due || (has_arrivals_ && memory_.has_one_user())) || !lock_.try_lock()) return;
   const std::lock_guard lock(lock_, std::adopt_lock);
   bool has_collected = false;
@@ -61,7 +60,7 @@ void RingPump::work(bool may_block) noexcept {
   }
 }
 
-bool RingPump::is_running_dry() const {
+bool RingPump::is_underfed() const {
   return unfinished_.load(std::memory_order_relaxed) < largest_batch_;
 }
 
@@ -81,8 +80,8 @@ bool RingPump::collect_arrivals() {
 bool RingPump::retire_ended(Clock::time_point now) {
   const std::size_t before = batches_.size();
   while (!batches_.empty() && stream_->reached()) retire_oldest();
-  next_look_.store(now + time_between_looks(batches_.empty() ? 0 : batches_.front().bytes,
-                                            memory_.has_one_user() ? 0 : last_slot_bytes_),
+  next_poll_.store(now + poll_interval_for(batches_.empty() ? 0 : batches_.front().bytes,
+                                           memory_.has_one_user() ? 0 : last_slot_bytes_),
                    std::memory_order_relaxed);
   return batches_.size() < before;
 }
@@ -126,7 +125,8 @@ bool RingPump::send_a_batch() {
     // Retry a mixed batch slot by slot, so that only the request with the faulty copy fails.
     const bool is_shared = std::ranges::any_of(batch, [&](auto& one) { return one.to != first; });
     for (const Delivery& one : batch) {
-      if (const auto own = is_shared ? try_copies({&one, 1}) : failure) tell_failure(*one.to, *own);
+      if (const auto own = is_shared ? try_copies({&one, 1}) : failure)
+        record_failure(*one.to, *own);
     }
   }
   // A lone small read gets no event, because waiting for the stream is faster.
@@ -149,7 +149,7 @@ std::optional<Error> RingPump::try_copies(std::span<const Delivery> batch) noexc
     copies_.flush(stream);
     return std::nullopt;
   } catch (...) {
-    copies_.forget();
+    copies_.discard();
     return current_error();
   }
 }
@@ -173,7 +173,7 @@ void RingPump::retire_oldest() {
   const auto ended = std::span(sent_).first(batches_.front().slots);
   for (const Delivery& one : ended) {
     unfinished_ -= one.slot.part.size;
-    memory_.take_back(one.to->demand, one.slot);
+    memory_.release(one.to->demand, one.slot);
   }
   sent_.erase(sent_.begin(), sent_.begin() + std::ssize(ended));
   batches_.erase(batches_.begin());
@@ -186,7 +186,7 @@ void RingPump::fail_all(const Error& failure) noexcept {
   is_unmarked_ = false;
   sent_.insert(sent_.end(), full_.begin(), full_.end());
   full_.clear();
-  for (const Delivery& one : sent_) tell_failure(*one.to, failure);
+  for (const Delivery& one : sent_) record_failure(*one.to, failure);
   batches_.assign(1, {sent_.size(), 0});
   retire_oldest();
 }

@@ -43,7 +43,7 @@ class RingPump {
   /// already doing so. With `may_block`, the caller has nothing else to do, and may wait for the
   /// stream.
   void work(bool may_block = false) noexcept;
-  [[nodiscard]] bool is_running_dry() const;
+  [[nodiscard]] bool is_underfed() const;
   void release_idle_stream();
 
  private:
@@ -79,7 +79,7 @@ class RingPump {
   std::atomic<bool> has_arrivals_ = false;
   /// The total size of the slots that have been delivered, and not yet freed.
   alignas(64) std::atomic<std::size_t> unfinished_ = 0;
-  std::atomic<Clock::time_point> next_look_{};
+  std::atomic<Clock::time_point> next_poll_{};
 
   /// Guards all members below.
   alignas(64) SpinLock lock_;

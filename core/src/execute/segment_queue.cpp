@@ -63,12 +63,12 @@ class RunQueue : public SplittingQueue {
 
   std::optional<unsigned> poll_part() override {
     const auto place = queue_->poll();
-    return place ? std::optional(vacate(*place)) : std::nullopt;
+    return place ? std::optional(release_part(*place)) : std::nullopt;
   }
 
-  unsigned wait_part() override { return vacate(queue_->wait()); }
+  unsigned wait_part() override { return release_part(queue_->wait()); }
 
-  unsigned vacate(unsigned place) {
+  unsigned release_part(unsigned place) {
     free_.push_back(place);
     return slot_of_[place];
   }

@@ -135,15 +135,15 @@ class QueueingThread {
   std::optional<SegmentQueue> queue_;
 };
 
-/// Runs `turn` on the step's threads. A thread that fails stops the threads that wait for a slot.
-template <class Turn>
-void take_turns_on_ring(Execution& execution, const Step& step, const Turn& turn) {
+/// Runs `body` on the step's threads. A thread that fails stops the threads that wait for a slot.
+template <class Body>
+void parallel_while_on_ring(Execution& execution, const Step& step, const Body& body) {
   Parallelism parallelism = execution.parallelism(step);
   parallelism.threads = static_cast<unsigned>(
       std::min(std::size_t{parallelism.threads}, divide_up(step.part.size, step.piece)));
   take_turns(parallelism, [&] {
     try {
-      return turn();
+      return body();
     } catch (...) {
       execution.ring_user->stop();
       throw;
@@ -153,10 +153,10 @@ void take_turns_on_ring(Execution& execution, const Step& step, const Turn& turn
 
 void fill_by_cpu(Execution& execution, const Step& step, Probe& probe) {
   CachedSource source(execution, step, probe);
-  take_turns_on_ring(execution, step, [&] {
+  parallel_while_on_ring(execution, step, [&] {
     auto slot = execution.ring_user->take();
     if (!slot) return false;
-    source.read(slot->part, slot->memory, execution.ring_user->is_link_waiting());
+    source.read(slot->part, slot->memory, execution.ring_user->is_gpu_waiting());
     const bool is_last = slot->part.end() == step.part.end();
     std::move(*slot).deliver();
     return !is_last;
@@ -169,7 +169,7 @@ void run_threads_with_depth(Execution& execution, const Step& step) {
                         step.access == AccessMethod::queue && volume.traits().needs_mapping);
   const auto depth = static_cast<unsigned>(
       std::min(std::size_t{step.depth}, divide_up(step.part.size, step.piece)));
-  take_turns_on_ring(execution, step, [&] {
+  parallel_while_on_ring(execution, step, [&] {
     const DeviceScope scope(execution.copier());
     QueueingThread(execution, step, depth, blocks).run();
     return false;

@@ -50,30 +50,31 @@ RingUser::RingUser(Device copier, const Segments& segments, const Shape& shape)
 
 RingUser::~RingUser() {
   stop();
-  (void)wait_until_landed();
+  (void)wait_for_copies();
   ring_.memory.leave();
 }
 
-std::optional<RingUser::Slot> RingUser::cut(bool is_starved, bool& is_done) {
+std::optional<RingUser::Slot> RingUser::allocate(bool is_starved, bool& is_done) {
   if (is_cancelled_ != nullptr && *is_cancelled_) throw cancellation();
   is_done = own_.is_stopped;
-  const auto slot = is_done ? std::nullopt : ring_.memory.cut(own_.demand, is_starved, is_done);
+  const auto slot =
+      is_done ? std::nullopt : ring_.memory.allocate(own_.demand, is_starved, is_done);
   return slot ? std::optional<Slot>(std::in_place, *this, *slot) : std::nullopt;
 }
 
 std::optional<RingUser::Slot> RingUser::try_take() {
   ring_.work();
   bool is_done = false;
-  return cut(false, is_done);
+  return allocate(false, is_done);
 }
 
 std::optional<RingUser::Slot> RingUser::take() {
   using Clock = std::chrono::steady_clock;
   // Retry periodically, because room can also appear in the pinned pool, which sends no
   // notification.
-  constexpr unsigned most_pauses_between_asks = 64;
+  constexpr unsigned most_pauses_between_retries = 64;
   // A GPU copy frees a block far sooner than this. After this long, stalled reads hold all blocks.
-  constexpr std::chrono::milliseconds patience{5};
+  constexpr std::chrono::milliseconds starvation_timeout{5};
   const auto state = [this] {
     return std::pair(ring_.memory.changes(), own_.demand.in_flight.load());
   };
@@ -81,10 +82,11 @@ std::optional<RingUser::Slot> RingUser::take() {
   std::optional<Clock::time_point> since;
   for (Backoff backoff;;) {
     bool is_done = false;
-    if (auto slot = cut(since && Clock::now() - *since > patience, is_done); slot || is_done)
+    if (auto slot = allocate(since && Clock::now() - *since > starvation_timeout, is_done);
+        slot || is_done)
       return slot;
     if (!since) since = Clock::now();
-    for (unsigned pauses = 0; pauses < most_pauses_between_asks && state() == before; ++pauses) {
+    for (unsigned pauses = 0; pauses < most_pauses_between_retries && state() == before; ++pauses) {
       ring_.work();
       backoff.pause();
     }
@@ -95,21 +97,19 @@ std::optional<RingUser::Slot> RingUser::take() {
 void RingUser::deliver(const RingMemory::Slot& slot) {
   if (!ring_.is_host) return ring_.pump_for(own_, slot).deliver(own_, slot);
   copy_packed_by_cpu(Direction::read, own_.segments, slot.part, slot.memory);
-  take_back(slot);
+  release(slot);
 }
 
-void RingUser::take_back(const RingMemory::Slot& slot) {
-  ring_.memory.take_back(own_.demand, slot);
-}
+void RingUser::release(const RingMemory::Slot& slot) { ring_.memory.release(own_.demand, slot); }
 
-bool RingUser::is_link_waiting() const { return ring_.pumps.front().is_running_dry(); }
+bool RingUser::is_gpu_waiting() const { return ring_.pumps.front().is_underfed(); }
 
-bool RingUser::has_landed() {
+bool RingUser::have_copies_finished() {
   if (own_.demand.in_flight > 0) ring_.work();
   return own_.demand.in_flight == 0;
 }
 
-const std::optional<Error>& RingUser::wait_until_landed() {
+const std::optional<Error>& RingUser::wait_for_copies() {
   for (Backoff backoff; own_.demand.in_flight > 0;) {
     ring_.work(true);
     if (own_.demand.in_flight > 0) backoff.pause();

@@ -24,7 +24,7 @@ class RingUser {
         : RingMemory::Slot(other), user_(std::exchange(other.user_, nullptr)) {}
     Slot& operator=(Slot&&) = delete;
     ~Slot() {
-      if (user_ != nullptr) user_->take_back(*this);
+      if (user_ != nullptr) user_->release(*this);
     }
 
     /// Hands the slot over to be copied to the transfer's memory.
@@ -60,19 +60,19 @@ class RingUser {
   /// Like `take`, but returns nothing if there is no room now.
   [[nodiscard]] std::optional<Slot> try_take();
   /// Whether the GPU is about to run out of full slots.
-  [[nodiscard]] bool is_link_waiting() const;
+  [[nodiscard]] bool is_gpu_waiting() const;
   /// Stops handing out slots.
   void stop() { own_.is_stopped = true; }
 
   // Whether all copies have finished. Call this only after all slots have been delivered.
-  [[nodiscard]] bool has_landed();
+  [[nodiscard]] bool have_copies_finished();
   /// Waits for all copies, and returns the error of a failed copy, if any.
-  [[nodiscard]] const std::optional<Error>& wait_until_landed();
+  [[nodiscard]] const std::optional<Error>& wait_for_copies();
 
  private:
-  [[nodiscard]] std::optional<Slot> cut(bool is_starved, bool& is_done);
+  [[nodiscard]] std::optional<Slot> allocate(bool is_starved, bool& is_done);
   void deliver(const RingMemory::Slot& slot);
-  void take_back(const RingMemory::Slot& slot);
+  void release(const RingMemory::Slot& slot);
 
   StagingRing& ring_;
   const std::atomic<bool>* is_cancelled_;

@@ -7,7 +7,7 @@ namespace sluice::detail {
 
 TracedRequest::TracedRequest(const std::string& target, const Transfer& transfer)
     : label_(TraceLabel::current()),
-      target_(mended_json_string(target)),
+      target_(to_json_string(target)),
       direction_(transfer.direction),
       space_(transfer.space),
       path_(transfer.options.path),
@@ -51,7 +51,7 @@ TracedRequest::~TracedRequest() {
                     : route         ? to_string(*route)
                                     : "none",
                     receipt_.bytes(), receipt_.uncached_bytes(), ranges_));
-    if (call_.number != 0) TraceFile::of_this_process().give_back(track_);
+    if (call_.number != 0) TraceFile::of_this_process().release_track(track_);
   });
 }
 

@@ -62,10 +62,10 @@ const std::vector<VendorHandle>& vendor_files(StorageState& storage, Device devi
 Receipt run_vendor(Execution& execution, const Step& step, Probe& probe) {
   VendorIo& library = execution.device.runtime->vendor_io();
   const Direction direction = execution.transfer.direction;
-  const std::optional<Route> settled = library.settled_route();
-  const auto before = settled ? std::nullopt : library.counts(direction);
+  const std::optional<Route> fixed = library.fixed_route();
+  const auto before = fixed ? std::nullopt : library.counts(direction);
   move_pieces(execution, step, probe.held_buffer());
-  const Route route = settled ? *settled : route_between(before, library.counts(direction));
+  const Route route = fixed ? *fixed : route_between(before, library.counts(direction));
   Receipt receipt = receipt_for(route, step.part.size);
   // hipFile's direct route bypasses the page cache, even on a descriptor without O_DIRECT.
   if (route == Route::hipfile_direct ||

@@ -64,7 +64,7 @@ class Buffer::Allocation {
     }
     // A forked child can free its own copy of host memory, but has no GPU runtime to free other
     // memory.
-    if (kind_ != MemoryKind::pageable && !maker_.is_here()) return;
+    if (kind_ != MemoryKind::pageable && !creator_.is_this_process()) return;
     detail::release_on(device_, [this](auto& runtime) { runtime.release(kind_, memory_); });
   }
 
@@ -73,7 +73,7 @@ class Buffer::Allocation {
 
  private:
   detail::Device device_;
-  detail::ProcessMark maker_;
+  detail::ProcessMark creator_;
   MemoryKind kind_;
   std::size_t size_;
   std::byte* memory_ = nullptr;

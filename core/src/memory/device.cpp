@@ -70,7 +70,7 @@ Pinning::~Pinning() {
   });
 }
 
-bool Pinning::is_undone() const {
+bool Pinning::was_reset() const {
   // Fast path: the device is nearly always current already.
   if (device_.runtime->context_identity() == context_) return false;
   const DeviceScope scope(device_);

@@ -26,7 +26,7 @@ struct Device {
   /// The device that `memory` belongs to. Throws if the runtime places it in another space.
   [[nodiscard]] static Device owning(ConstSpan memory);
 
-  [[nodiscard]] int numa_node() const { return settled_node_or(runtime->numa_node(index)); }
+  [[nodiscard]] int numa_node() const { return bound_node_or(runtime->numa_node(index)); }
   bool operator==(const Device&) const = default;
 };
 
@@ -110,7 +110,7 @@ class Pinning {
   ~Pinning();
 
   /// Whether a device reset has unpinned the memory.
-  [[nodiscard]] bool is_undone() const;
+  [[nodiscard]] bool was_reset() const;
   /// Returns the address at which kernels access the byte at `pinned`.
   [[nodiscard]] void* kernel_address(void* pinned) const;
 

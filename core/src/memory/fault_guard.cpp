@@ -13,40 +13,40 @@
 namespace sluice::detail {
 namespace {
 
-using GuardPlace = FaultGuard::Place;
+using GuardEntry = FaultGuard::Entry;
 
-constexpr std::uintptr_t nothing_spoiled = std::numeric_limits<std::uintptr_t>::max();
+constexpr std::uintptr_t no_fault = std::numeric_limits<std::uintptr_t>::max();
 
 // The signal handler cannot take a lock, so entries are reused and never freed. All changes to the
 // lists are made under `lock_against_fork`.
-constinit std::atomic<GuardPlace*> guard_places = nullptr;
-constinit GuardPlace* free_guard_places = nullptr;
+constinit std::atomic<GuardEntry*> guard_entries = nullptr;
+constinit GuardEntry* free_guard_entries = nullptr;
 constinit bool has_installed_handler = false;
 struct sigaction programs_action;
 
-GuardPlace* place_around(std::uintptr_t address) {
-  for (GuardPlace* place = guard_places; place != nullptr; place = place->next) {
-    const std::uintptr_t start = place->start;
+GuardEntry* entry_containing(std::uintptr_t address) {
+  for (GuardEntry* entry = guard_entries; entry != nullptr; entry = entry->next) {
+    const std::uintptr_t start = entry->start;
     // Reading `start` again confirms that `start` and `end` belong to the same mapping.
-    if (start != 0 && start <= address && address < place->end && place->start == start)
-      return place;
+    if (start != 0 && start <= address && address < entry->end && entry->start == start)
+      return entry;
   }
   return nullptr;
 }
 
-bool lay_zeros_from(std::uintptr_t address, GuardPlace& place) {
+bool map_zeros_from(std::uintptr_t address, GuardEntry& entry) {
   const std::uintptr_t page = round_down(address, page_size());
   // Record the fault first, so that any thread that sees the zeros also sees the record.
-  std::uintptr_t before = place.spoiled_from;
-  while (page < before && !place.spoiled_from.compare_exchange_weak(before, page)) {
+  std::uintptr_t before = entry.faulted_from;
+  while (page < before && !entry.faulted_from.compare_exchange_weak(before, page)) {
   }
-  if (place.announces && before == nothing_spoiled) {
+  if (entry.announces && before == no_fault) {
     constexpr std::string_view words =
         "sluice: a file has lost bytes under a mapped_view, which now shows zeros for them\n";
     [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, words.data(), words.size());
   }
   // Use the raw system call, since a library's wrapper of mmap may not be async-signal-safe.
-  return syscall(SYS_mmap, page, place.end - page, PROT_READ,
+  return syscall(SYS_mmap, page, entry.end - page, PROT_READ,
                  MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != -1;
 }
 
@@ -68,10 +68,10 @@ void pass_to_the_program(int signal, siginfo_t* cause, void* context) {
 void handle_bus_error(int signal, siginfo_t* cause, void* context) {
   const int code = errno;
   const std::uintptr_t address = address_of(cause->si_addr);
-  GuardPlace* place = cause->si_code == BUS_ADRERR ? place_around(address) : nullptr;
-  const bool is_mended = place != nullptr && lay_zeros_from(address, *place);
+  GuardEntry* entry = cause->si_code == BUS_ADRERR ? entry_containing(address) : nullptr;
+  const bool is_handled = entry != nullptr && map_zeros_from(address, *entry);
   errno = code;
-  if (!is_mended) pass_to_the_program(signal, cause, context);
+  if (!is_handled) pass_to_the_program(signal, cause, context);
 }
 
 /// If another handler has replaced Sluice's, it is left in place. That handler may forward signals
@@ -87,31 +87,31 @@ void install_handler() {
   sigaction(SIGBUS, &action, nullptr);
 }
 
-GuardPlace& take_guard_place() {
+GuardEntry& acquire_guard_entry() {
   const auto lock = lock_against_fork();
   install_handler();
-  if (free_guard_places != nullptr)
-    return *std::exchange(free_guard_places, free_guard_places->next_free);
-  guard_places = new GuardPlace{.next = guard_places};
-  return *guard_places;
+  if (free_guard_entries != nullptr)
+    return *std::exchange(free_guard_entries, free_guard_entries->next_free);
+  guard_entries = new GuardEntry{.next = guard_entries};
+  return *guard_entries;
 }
 
 }  // namespace
 
-FaultGuard::FaultGuard(const Pages& pages) : place_(take_guard_place()) {
-  place_.spoiled_from = nothing_spoiled;
-  place_.announces = false;
-  place_.end = address_of(pages.first_page()) + pages.page_bytes();
-  place_.start = address_of(pages.first_page());
+FaultGuard::FaultGuard(const Pages& pages) : entry_(acquire_guard_entry()) {
+  entry_.faulted_from = no_fault;
+  entry_.announces = false;
+  entry_.end = address_of(pages.first_page()) + pages.page_bytes();
+  entry_.start = address_of(pages.first_page());
 }
 
 FaultGuard::~FaultGuard() {
-  place_.start = 0;
+  entry_.start = 0;
   const auto lock = lock_against_fork();
-  place_.next_free = std::exchange(free_guard_places, &place_);
+  entry_.next_free = std::exchange(free_guard_entries, &entry_);
 }
 
-bool FaultGuard::is_in_place() {
+bool FaultGuard::is_installed() {
   struct sigaction action {};
   sigset_t blocked;
   return sigaction(SIGBUS, nullptr, &action) == 0 && action.sa_sigaction == handle_bus_error &&
@@ -119,10 +119,10 @@ bool FaultGuard::is_in_place() {
 }
 
 bool FaultGuard::put_in_place() {
-  if (is_in_place()) return true;
+  if (is_installed()) return true;
   const auto lock = lock_against_fork();
   install_handler();
-  return is_in_place();
+  return is_installed();
 }
 
 int copy_without_signals(void* to, const void* from, std::size_t size) {
@@ -133,7 +133,7 @@ int copy_without_signals(void* to, const void* from, std::size_t size) {
   return static_cast<std::size_t>(copied) == size ? 0 : EFAULT;
 }
 
-bool holds_without_signals(const std::uint32_t* word, std::uint32_t value) {
+bool equals_without_signals(const std::uint32_t* word, std::uint32_t value) {
   // Linux compares the word first. The call then wakes no waiter and requeues no waiter.
   return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, word, value) == 0;
 }

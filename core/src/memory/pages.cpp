@@ -77,7 +77,7 @@ Pages::Pages(Pages&& other) noexcept
 }
 
 Pages::~Pages() {
-  if (mapping_ != nullptr && (!owner_ || owner_->is_here())) munmap(mapping_, mapped_);
+  if (mapping_ != nullptr && (!owner_ || owner_->is_this_process())) munmap(mapping_, mapped_);
 }
 
 void Pages::keep_from_children() {

@@ -28,7 +28,7 @@ struct PinnedBlock {
 
   [[nodiscard]] std::size_t size() const { return pages.size(); }
   void pin() {
-    if (!pinning || pinning->is_undone())
+    if (!pinning || pinning->was_reset())
       pinning.emplace(device, pages.data(), size(), Access::read_write);
   }
 
@@ -67,16 +67,16 @@ class PinnedPool {
                                           Staging::Need need) {
     const std::size_t smallest = round_up(least, granule);
     for (;; free_oldest(lock)) {
-      if (smallest > whole_limit()) {
+      if (smallest > shared_limit()) {
         fail(ErrorKind::unavailable, "a piece of {} bytes exceeds the pinned limit of {}{}", least,
              limit_,
-             lasting_ > 0 ? ", less what KernelReaders, CachedArrays and enqueued requests hold"
-                          : "");
+             persistent_ > 0 ? ", less what KernelReaders, CachedArrays and enqueued requests hold"
+                             : "");
       }
       // Under a small limit, blocks are kept small, so that one can be copied while another is
       // filled.
       const std::size_t ideal =
-          std::max(smallest, round_down(std::min(wanted, whole_limit() / 4), granule));
+          std::max(smallest, round_down(std::min(wanted, shared_limit() / 4), granule));
       if (auto block = take_idle(device, ideal, 4 * ideal)) return block;
       if (room() >= ideal) return allocate(lock, device, ideal);
       if (auto block = take_idle(device, least, limit_)) return block;
@@ -87,17 +87,17 @@ class PinnedPool {
 
   [[nodiscard]] bool is_short() const { return waiters_ > 0 || is_claimed_ || is_overdrawn_; }
 
-  void give_back(std::unique_ptr<PinnedBlock> block) {
+  void release(std::unique_ptr<PinnedBlock> block) {
     std::unique_lock lock(mutex_);
     idle_.push_back(std::move(block));
-    shrink_to(lock, whole_limit());
+    shrink_to(lock, shared_limit());
     changed_.notify_all();
   }
 
   std::size_t reserve(std::size_t wanted) {
     std::unique_lock lock(mutex_);
     wanted = round_up(wanted, granule);
-    while (room() < std::max(granule, std::min(wanted, whole_limit()) / 2)) make_room(lock);
+    while (room() < std::max(granule, std::min(wanted, shared_limit()) / 2)) make_room(lock);
     const std::size_t granted = std::min(wanted, room());
     pinned_ += granted;
     return granted;
@@ -106,32 +106,32 @@ class PinnedPool {
   void unreserve(std::size_t size) {
     const std::lock_guard lock(mutex_);
     pinned_ -= size;
-    is_overdrawn_ = pinned_ > whole_limit();
+    is_overdrawn_ = pinned_ > shared_limit();
     changed_.notify_all();
   }
 
-  std::size_t set_aside(std::size_t wanted) {
+  std::size_t reserve_persistent(std::size_t wanted) {
     std::unique_lock lock(mutex_);
     const auto share = [&] {
-      return std::min(round_up(wanted, granule), round_down(whole_limit() / 2, granule));
+      return std::min(round_up(wanted, granule), round_down(shared_limit() / 2, granule));
     };
     while (room() < share()) make_room(lock);
     const std::size_t granted = share();
-    lasting_ += granted;
+    persistent_ += granted;
     changed_.notify_all();
     return granted;
   }
 
-  void take_back(std::size_t size) {
+  void unreserve_persistent(std::size_t size) {
     const std::lock_guard lock(mutex_);
-    lasting_ -= size;
+    persistent_ -= size;
     changed_.notify_all();
   }
 
   void set_limit(std::size_t limit) {
     std::unique_lock lock(mutex_);
     limit_ = limit;
-    shrink_to(lock, whole_limit());
+    shrink_to(lock, shared_limit());
     changed_.notify_all();
   }
 
@@ -147,7 +147,7 @@ class PinnedPool {
 
   std::size_t pinned() {
     const std::lock_guard lock(mutex_);
-    return pinned_ + lasting_;
+    return pinned_ + persistent_;
   }
 
  private:
@@ -155,11 +155,11 @@ class PinnedPool {
 
   /// Returns the part of the limit that requests share. If the limit has been lowered below the
   /// long-lived reservations, requests still get one granule.
-  [[nodiscard]] std::size_t whole_limit() const {
-    return round_down(std::max(limit_, lasting_ + granule) - lasting_, granule);
+  [[nodiscard]] std::size_t shared_limit() const {
+    return round_down(std::max(limit_, persistent_ + granule) - persistent_, granule);
   }
   [[nodiscard]] std::size_t room() const {
-    return whole_limit() - std::min(pinned_, whole_limit());
+    return shared_limit() - std::min(pinned_, shared_limit());
   }
 
   /// Removes and returns the smallest idle block of `size` to `most` bytes, or null.
@@ -199,7 +199,7 @@ class PinnedPool {
 
   void shrink_to(Lock& lock, std::size_t size) {
     while (pinned_ > size && !idle_.empty()) free_oldest(lock);
-    is_overdrawn_ = pinned_ > whole_limit();
+    is_overdrawn_ = pinned_ > shared_limit();
   }
 
   /// Frees an idle block. If there is none, all pinned memory is borrowed, so this waits for a
@@ -231,7 +231,7 @@ class PinnedPool {
       round_down(container_limits().memory_bytes.value_or(~std::uint64_t{0}) / 8, granule), granule,
       default_pinned_limit);
   std::size_t pinned_ = 0;
-  std::size_t lasting_ = 0;
+  std::size_t persistent_ = 0;
 };
 
 PinnedPool& pool() { return process_wide<PinnedPool>(); }
@@ -254,7 +254,7 @@ Staging& Staging::operator=(Staging&& other) noexcept {
   return *this;
 }
 Staging::~Staging() {
-  if (block_) pool().give_back(std::move(block_));
+  if (block_) pool().release(std::move(block_));
 }
 std::byte* Staging::data() const { return block_->pages.data(); }
 std::size_t Staging::size() const { return block_->size(); }
@@ -262,11 +262,12 @@ std::uint64_t Staging::serial() const { return block_->serial; }
 
 bool is_pinned_memory_short() { return pool().is_short(); }
 
-PinAllowance::PinAllowance(std::size_t wanted) : size_(pool().reserve(wanted)) {}
-PinAllowance::~PinAllowance() { pool().unreserve(size_); }
+PinnedReservation::PinnedReservation(std::size_t wanted) : size_(pool().reserve(wanted)) {}
+PinnedReservation::~PinnedReservation() { pool().unreserve(size_); }
 
-LastingAllowance::LastingAllowance(std::size_t wanted) : size_(pool().set_aside(wanted)) {}
-LastingAllowance::~LastingAllowance() { pool().take_back(size_); }
+PersistentReservation::PersistentReservation(std::size_t wanted)
+    : size_(pool().reserve_persistent(wanted)) {}
+PersistentReservation::~PersistentReservation() { pool().unreserve_persistent(size_); }
 
 void set_pinned_cap(std::size_t bytes) { pool().set_limit(bytes); }
 void release_idle_staging() { pool().release_idle(); }

@@ -42,13 +42,13 @@ class Staging {
 
 /// Reserves a share of the pinned limit, for memory that the caller pins itself. The constructor
 /// may wait for other requests to finish, so the calling request must hold no other pinned memory.
-class PinAllowance {
+class PinnedReservation {
  public:
   /// Reserves `wanted` bytes. Near the limit it may reserve fewer, but at least `min_pinned_limit`.
-  explicit PinAllowance(std::size_t wanted);
-  PinAllowance(const PinAllowance&) = delete;
-  PinAllowance& operator=(const PinAllowance&) = delete;
-  ~PinAllowance();
+  explicit PinnedReservation(std::size_t wanted);
+  PinnedReservation(const PinnedReservation&) = delete;
+  PinnedReservation& operator=(const PinnedReservation&) = delete;
+  ~PinnedReservation();
 
   [[nodiscard]] std::size_t size() const { return size_; }
 
@@ -58,14 +58,14 @@ class PinAllowance {
 
 /// Reserves a share of the pinned limit for as long as the user likes. Requests never wait for such
 /// a share to be released.
-class LastingAllowance {
+class PersistentReservation {
  public:
   /// Reserves `wanted` bytes, but at most half of what the other long-lived reservations have left.
   /// The size may be 0.
-  explicit LastingAllowance(std::size_t wanted);
-  LastingAllowance(const LastingAllowance&) = delete;
-  LastingAllowance& operator=(const LastingAllowance&) = delete;
-  ~LastingAllowance();
+  explicit PersistentReservation(std::size_t wanted);
+  PersistentReservation(const PersistentReservation&) = delete;
+  PersistentReservation& operator=(const PersistentReservation&) = delete;
+  ~PersistentReservation();
 
   [[nodiscard]] std::size_t size() const { return size_; }
 

@@ -16,7 +16,7 @@ struct ScratchBlock {
   ScratchPool& pool;
   std::size_t size;
   std::uint64_t context;
-  std::optional<Scratch::Loan> loan;
+  std::optional<Scratch::Loan> lifetime;
   /// Null while the block is being allocated.
   std::byte* memory = nullptr;
 };
@@ -26,36 +26,37 @@ class ScratchPool final : public DeviceContext::Part {
  public:
   explicit ScratchPool(Device device) : device_(device) {}
 
-  ScratchBlock* lend(std::size_t wanted, Scratch::Loan loan, bool& is_worth_waiting) {
+  ScratchBlock* lend(std::size_t wanted, Scratch::Loan lifetime, bool& is_worth_waiting) {
     const std::uint64_t context = device_.runtime->context_identity();
     const std::size_t size = wanted <= small ? small : Scratch::largest;
     std::unique_lock lock(mutex_);
     // Drop the blocks that a device reset has freed.
-    blocks_.remove_if([&](const ScratchBlock& one) { return !one.loan && one.context != context; });
-    if (ScratchBlock* idle = take_idle(size, loan)) return idle;
+    blocks_.remove_if(
+        [&](const ScratchBlock& one) { return !one.lifetime && one.context != context; });
+    if (ScratchBlock* idle = take_idle(size, lifetime)) return idle;
     if (std::ranges::count(blocks_, size, &ScratchBlock::size) <
         (size == small ? most_small : most_large)) {
-      if (ScratchBlock* fresh = allocate(lock, {*this, size, context, loan})) return fresh;
+      if (ScratchBlock* fresh = allocate(lock, {*this, size, context, lifetime})) return fresh;
     }
     is_worth_waiting = std::ranges::any_of(blocks_, [&](const ScratchBlock& one) {
-      return one.size >= size && one.memory != nullptr && one.loan != Scratch::Loan::to_stream;
+      return one.size >= size && one.memory != nullptr && one.lifetime != Scratch::Loan::to_stream;
     });
-    return take_idle(Scratch::largest, loan);
+    return take_idle(Scratch::largest, lifetime);
   }
 
-  void take_back(ScratchBlock& block) {
+  void release(ScratchBlock& block) {
     const std::lock_guard lock(mutex_);
-    block.loan.reset();
+    block.lifetime.reset();
   }
 
   void release_idle() override {
-    std::list<ScratchBlock> leaving;
+    std::list<ScratchBlock> released;
     std::unique_lock lock(mutex_);
     for (auto next = blocks_.begin(); next != blocks_.end();) {
-      if (const auto one = next++; !one->loan) leaving.splice(leaving.end(), blocks_, one);
+      if (const auto one = next++; !one->lifetime) released.splice(released.end(), blocks_, one);
     }
     lock.unlock();
-    for (const ScratchBlock& block : leaving) {
+    for (const ScratchBlock& block : released) {
       release_on(device_, [&](Runtime& runtime) {
         if (runtime.context_identity() == block.context)
           runtime.release(MemoryKind::device, block.memory);
@@ -69,11 +70,11 @@ class ScratchPool final : public DeviceContext::Part {
   static constexpr std::ptrdiff_t most_large = 6;
   static_assert(most_small * small + most_large * Scratch::largest == 256 * mib);
 
-  ScratchBlock* take_idle(std::size_t size, Scratch::Loan loan) {
+  ScratchBlock* take_idle(std::size_t size, Scratch::Loan lifetime) {
     const auto idle = std::ranges::find_if(
-        blocks_, [&](const ScratchBlock& one) { return !one.loan && one.size == size; });
+        blocks_, [&](const ScratchBlock& one) { return !one.lifetime && one.size == size; });
     if (idle == blocks_.end()) return nullptr;
-    idle->loan = loan;
+    idle->lifetime = lifetime;
     return &*idle;
   }
 
@@ -100,15 +101,15 @@ class ScratchPool final : public DeviceContext::Part {
   std::list<ScratchBlock> blocks_;
 };
 
-std::unique_ptr<Scratch> Scratch::borrow(Device device, std::size_t size, Loan loan,
+std::unique_ptr<Scratch> Scratch::borrow(Device device, std::size_t size, Loan lifetime,
                                          bool* is_worth_waiting) {
   bool unasked = false;
   ScratchBlock* block = DeviceContext::part<ScratchPool>(device).lend(
-      size, loan, is_worth_waiting != nullptr ? *is_worth_waiting : unasked);
+      size, lifetime, is_worth_waiting != nullptr ? *is_worth_waiting : unasked);
   return block != nullptr ? std::make_unique<Scratch>(*block) : nullptr;
 }
 
-Scratch::~Scratch() { block_.pool.take_back(block_); }
+Scratch::~Scratch() { block_.pool.release(block_); }
 
 std::byte* Scratch::data() const { return block_.memory; }
 

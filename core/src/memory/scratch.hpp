@@ -23,7 +23,8 @@ class Scratch {
 
   /// Returns null if no memory is available now. `is_worth_waiting` then tells whether a `brief`
   /// borrower will return a suitable block. The device must be current.
-  [[nodiscard]] static std::unique_ptr<Scratch> borrow(Device device, std::size_t size, Loan loan,
+  [[nodiscard]] static std::unique_ptr<Scratch> borrow(Device device, std::size_t size,
+                                                       Loan lifetime,
                                                        bool* is_worth_waiting = nullptr);
   explicit Scratch(ScratchBlock& block) : block_(block) {}
   Scratch(const Scratch&) = delete;

@@ -44,7 +44,7 @@ class VendorIo {
   [[nodiscard]] virtual const char* why_it_may_use_cache() { return nullptr; }
   /// Returns the route that every transfer takes, or nothing if the route must be derived from
   /// `counts`.
-  [[nodiscard]] virtual std::optional<Route> settled_route() {
+  [[nodiscard]] virtual std::optional<Route> fixed_route() {
     return has_direct_driver() ? std::nullopt : std::optional(Route::cufile_compat);
   }
 };

@@ -73,7 +73,7 @@ void Admin::allow_retry_delays() {
   const std::span<std::byte> data = queue_.bounce();
   std::ranges::fill(data, std::byte{0});
   data[0] = std::byte{1};
-  (void)refusal_of([&] {
+  (void)command_error_of([&] {
     run({.opcode = set_features,
          .prp1 = queue_.own_mapping()(address_of(data.data())),
          .dword10 = host_behavior_feature},

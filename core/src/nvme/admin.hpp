@@ -37,7 +37,7 @@ class Admin {
   void remove(std::uint16_t id);
 
   /// Returns false in a forked child, whose exit must leave the parent's controller running.
-  [[nodiscard]] bool is_owner() const { return owner_.is_here(); }
+  [[nodiscard]] bool is_owner() const { return owner_.is_this_process(); }
 
  private:
   Completion run(const Submission& command, const char* what);

@@ -20,45 +20,45 @@ Controller::Controller(std::string name, std::unique_ptr<Transport> transport,
                        Duration command_timeout)
     : registers_(std::move(name), std::move(transport), command_timeout),
       admin_(registers_),
-      identified_(identify_controller(admin_)),
+      identify_data_(identify_controller(admin_)),
       largest_transfer_(std::min(most_bytes_per_command, registers_.quirks().largest_transfer)) {
   if (const std::uint64_t stated = identity().max_transfer_bytes;
       stated != 0 && stated < largest_transfer_)
     largest_transfer_ = static_cast<std::uint32_t>(stated);
-  if (identified_.retry_delays[1] > Duration::zero()) admin_.allow_retry_delays();
-  admin_.expect_shutdown_to_take(identified_.shutdown_time);
+  if (identify_data_.retry_delays[1] > Duration::zero()) admin_.allow_retry_delays();
+  admin_.expect_shutdown_to_take(identify_data_.shutdown_time);
   const auto wanted =
-      std::min<std::size_t>(most_given_queues + 1, registers_.reachable_queues() - 1);
-  places_ = std::vector<Place>(admin_.request_queues(static_cast<std::uint32_t>(wanted)));
+      std::min<std::size_t>(most_external_queues + 1, registers_.reachable_queues() - 1);
+  pool_ = std::vector<PooledQueue>(admin_.request_queues(static_cast<std::uint32_t>(wanted)));
 }
 
 Controller::~Controller() {
   if (!admin_.is_owner()) return;
   try {
-    for (const Place& place : places_) {
-      if (place.queue) admin_.remove(place.queue->id());
+    for (const PooledQueue& pooled : pool_) {
+      if (pooled.queue) admin_.remove(pooled.queue->id());
     }
   } catch (const Error&) {
     // The controller is stopped next, which deletes the remaining queues.
   }
 }
 
-Controller::Place& Controller::take_place(QueueWait wait) {
+Controller::PooledQueue& Controller::acquire_queue(QueueWait wait) {
   require_own();
   // Each thread tries its previous queue first, so that threads do not share cache lines.
-  thread_local std::size_t favourite = 0;
+  thread_local std::size_t preferred = 0;
   std::optional<std::chrono::steady_clock::time_point> deadline;
   for (Backoff backoff;; backoff.pause()) {
     registers_.throw_if_abandoned();
-    std::size_t index = favourite < places_.size() ? favourite : 0;
-    for (std::size_t tried = 0; tried < places_.size(); ++tried) {
-      Place& place = places_[index];
-      if (!place.lent.load(std::memory_order_relaxed) &&
-          !place.lent.exchange(true, std::memory_order_acquire)) {
-        favourite = index;
-        return place;
+    std::size_t index = preferred < pool_.size() ? preferred : 0;
+    for (std::size_t tried = 0; tried < pool_.size(); ++tried) {
+      PooledQueue& pooled = pool_[index];
+      if (!pooled.lent.load(std::memory_order_relaxed) &&
+          !pooled.lent.exchange(true, std::memory_order_acquire)) {
+        preferred = index;
+        return pooled;
       }
-      index = index + 1 == places_.size() ? 0 : index + 1;
+      index = index + 1 == pool_.size() ? 0 : index + 1;
     }
     if (wait == QueueWait::unlimited) continue;
     const auto now = std::chrono::steady_clock::now();
@@ -69,30 +69,30 @@ Controller::Place& Controller::take_place(QueueWait wait) {
   }
 }
 
-void Controller::rebuild_queue(Place& place, std::uint32_t capacity) {
-  const auto id = static_cast<std::uint16_t>(&place - places_.data() + 1);
+void Controller::rebuild_queue(PooledQueue& pooled, std::uint32_t capacity) {
+  const auto id = static_cast<std::uint16_t>(&pooled - pool_.data() + 1);
   auto fresh = std::make_unique<Queue>(registers_, id, capacity + 1, largest_transfer_);
   const std::lock_guard lock(admin_mutex_);
-  if (place.queue) admin_.remove(place.queue->id());
-  place.queue.reset();
+  if (pooled.queue) admin_.remove(pooled.queue->id());
+  pooled.queue.reset();
   admin_.create(id, {fresh->submissions_address(), fresh->completions_address(), capacity + 1});
-  place.queue = std::move(fresh);
+  pooled.queue = std::move(fresh);
 }
 
-std::optional<std::uint16_t> Controller::give_queue(const RingAddresses& rings) {
+std::optional<std::uint16_t> Controller::create_external_queue(const RingAddresses& rings) {
   require_own();
   const std::lock_guard lock(admin_mutex_);
   // Search from the last queue, and never take the first, so that host threads always have a queue.
-  for (std::size_t index = places_.size() - 1; index > 0; --index) {
-    Place& place = places_[index];
-    if (place.lent.exchange(true, std::memory_order_acquire)) continue;
+  for (std::size_t index = pool_.size() - 1; index > 0; --index) {
+    PooledQueue& pooled = pool_[index];
+    if (pooled.lent.exchange(true, std::memory_order_acquire)) continue;
     const auto id = static_cast<std::uint16_t>(index + 1);
     try {
-      if (place.queue) admin_.remove(id);
-      place.queue.reset();
+      if (pooled.queue) admin_.remove(id);
+      pooled.queue.reset();
       admin_.create(id, rings);
     } catch (...) {
-      place.lent.store(false, std::memory_order_release);
+      pooled.lent.store(false, std::memory_order_release);
       throw;
     }
     return id;
@@ -100,7 +100,7 @@ std::optional<std::uint16_t> Controller::give_queue(const RingAddresses& rings) 
   return std::nullopt;
 }
 
-void Controller::take_queue_back(std::uint16_t id) noexcept {
+void Controller::delete_external_queue(std::uint16_t id) noexcept {
   if (!admin_.is_owner()) return;
   const std::lock_guard lock(admin_mutex_);
   try {
@@ -108,25 +108,25 @@ void Controller::take_queue_back(std::uint16_t id) noexcept {
   } catch (const Error& error) {
     registers_.give_up(error.kind(), error.what());
   }
-  places_[id - 1].lent.store(false, std::memory_order_release);
+  pool_[id - 1].lent.store(false, std::memory_order_release);
 }
 
 Controller::Lease::Lease(Controller& controller, std::uint32_t depth, QueueWait wait)
-    : place_(controller.take_place(wait)) {
+    : pooled_(controller.acquire_queue(wait)) {
   const std::uint32_t capacity = std::min(std::clamp(depth, usual_capacity, max_depth),
                                           controller.identity().max_queue_entries - 1);
-  if (place_.queue && place_.queue->engine().capacity() >= capacity) return;
+  if (pooled_.queue && pooled_.queue->engine().capacity() >= capacity) return;
   try {
-    controller.rebuild_queue(place_, capacity);
+    controller.rebuild_queue(pooled_, capacity);
   } catch (...) {
-    place_.lent.store(false, std::memory_order_release);
+    pooled_.lent.store(false, std::memory_order_release);
     throw;
   }
 }
 
 Controller::Lease::~Lease() {
-  if (place_.queue->engine().in_flight() > 0) place_.queue->drain();
-  place_.lent.store(false, std::memory_order_release);
+  if (pooled_.queue->engine().in_flight() > 0) pooled_.queue->drain();
+  pooled_.lent.store(false, std::memory_order_release);
 }
 
 }  // namespace sluice::detail::nvme

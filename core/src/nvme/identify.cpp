@@ -58,13 +58,13 @@ unsigned command_set_in(std::span<const std::byte> page) {
 /// first, which is the default.
 NamespaceIdentity identify_namespace(Admin& admin, std::uint32_t id) {
   NamespaceIdentity space{id};
-  space.problem = refusal_of(
+  space.problem = command_error_of(
       [&] { space = decode_namespace(id, admin.identify_page(namespace_structure, id)); });
   if (!space.problem.empty()) return space;
   constexpr unsigned zoned = 2;
   unsigned command_set = 0;
   if (admin.registers().has_other_command_sets())
-    (void)refusal_of(
+    (void)command_error_of(
         [&] { command_set = command_set_in(admin.identify_page(namespace_descriptors, id)); });
   if (command_set != 0)
     space.problem = command_set == zoned ? "it is zoned" : "it has no plain blocks";
@@ -79,7 +79,7 @@ std::vector<NamespaceIdentity> identify_namespaces(Admin& admin, std::uint32_t h
     std::memcpy(ids.data(), admin.identify_page(active_namespace_list, 0).data(), page_bytes);
   };
   const bool has_list = registers.version() >= 0x1'0100 &&
-                        !registers.quirks().lacks_namespace_list && refusal_of(ask).empty();
+                        !registers.quirks().lacks_namespace_list && command_error_of(ask).empty();
   if (!has_list) {
     ids.resize(std::min<std::size_t>(highest, ids.size()));
     std::iota(ids.begin(), ids.end(), 1);
@@ -95,15 +95,15 @@ std::vector<NamespaceIdentity> identify_namespaces(Admin& admin, std::uint32_t h
 
 }  // namespace
 
-Identified identify_controller(Admin& admin) {
+IdentifyData identify_controller(Admin& admin) {
   const auto page = admin.identify_page(controller_structure, 0);
   const unsigned power = number_at<std::uint8_t>(page, 77);
-  Identified found{{text_at(page, 24, 40),
-                    text_at(page, 4, 20),
-                    text_at(page, 64, 8),
-                    power == 0 || power > 40 ? 0 : std::uint64_t{page_bytes} << power,
-                    admin.registers().max_queue_entries(),
-                    {}}};
+  IdentifyData found{{text_at(page, 24, 40),
+                      text_at(page, 4, 20),
+                      text_at(page, 64, 8),
+                      power == 0 || power > 40 ? 0 : std::uint64_t{page_bytes} << power,
+                      admin.registers().max_queue_entries(),
+                      {}}};
   for (std::size_t which = 1; which < found.retry_delays.size(); ++which)
     found.retry_delays.at(which) =
         std::chrono::milliseconds(100) * number_at<std::uint16_t>(page, 126 + 2 * which);

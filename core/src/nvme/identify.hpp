@@ -9,7 +9,7 @@
 namespace sluice::detail::nvme {
 
 /// The fields that the driver uses from a controller's Identify data (section 5.15).
-struct Identified {
+struct IdentifyData {
   ControllerIdentity identity;
   /// Indexed by `Completion::retry_delay()`.
   std::array<Duration, 4> retry_delays{};
@@ -17,6 +17,6 @@ struct Identified {
   bool has_write_cache = true;
 };
 
-[[nodiscard]] Identified identify_controller(Admin& admin);
+[[nodiscard]] IdentifyData identify_controller(Admin& admin);
 
 }  // namespace sluice::detail::nvme

@@ -15,10 +15,10 @@ Descriptor open_node(const PciDevice& device) {
   const std::string node = kmod_node(device);
   if (Descriptor opened = Descriptor::open(node, O_RDWR)) return opened;
   const int code = errno;
-  const std::string cure = code == EBUSY
-                               ? fmt::format("another program has it; 'fuser -v {}' names it", node)
-                               : "it takes root, or the node and CAP_SYS_RAWIO";
-  fail_system(ErrorKind::io, code, "cannot open {} ({})", node, cure);
+  const std::string fix = code == EBUSY
+                              ? fmt::format("another program has it; 'fuser -v {}' names it", node)
+                              : "it takes root, or the node and CAP_SYS_RAWIO";
+  fail_system(ErrorKind::io, code, "cannot open {} ({})", node, fix);
 }
 
 class KmodTransport : public PciTransport {

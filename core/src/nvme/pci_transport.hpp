@@ -38,7 +38,7 @@ class PciTransport : public Transport {
   }
 
   void require_owner() const {
-    if (!owner_.is_here()) fail_in_forked_child(address_);
+    if (!owner_.is_this_process()) fail_in_forked_child(address_);
   }
 
   [[noreturn]] void fail_to_pin(int code, std::uint64_t bytes) const {

@@ -35,7 +35,7 @@ constexpr std::uint32_t shutdown_field = 3U << 2;
 constexpr std::uint32_t shutdown_complete = 2U << 2;
 constexpr std::uint32_t all_ones = ~0U;
 
-constexpr const char* gone =
+constexpr const char* unreachable_message =
     "its registers read all ones: it is unplugged, powered down, or cut off by a PCIe error";
 
 void write_address(Transport& transport, std::size_t offset, std::uint64_t address) {
@@ -53,7 +53,8 @@ Registers::Registers(std::string name, std::unique_ptr<Transport> transport,
       quirks_(quirks_of(transport_->pci_id())) {
   if (transport_->has_reset_device()) std::this_thread::sleep_for(quirks_.pause_at_start);
   read_capabilities();
-  if (capabilities_ == ~std::uint64_t{0}) fail(ErrorKind::controller, "{}: {}", name_, gone);
+  if (capabilities_ == ~std::uint64_t{0})
+    fail(ErrorKind::controller, "{}: {}", name_, unreachable_message);
   if (capabilities_ == 0) {
     fail(ErrorKind::controller,
          "{}: its registers read all zeros: it is held in reset, or is no NVMe controller", name_);
@@ -109,14 +110,14 @@ Duration Registers::ready_timeout() const {
 }
 
 bool Registers::await_status(std::uint32_t mask, std::uint32_t value, Duration timeout,
-                             std::uint32_t hopeless) {
+                             std::uint32_t abort_bits) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   for (Backoff backoff;; backoff.pause()) {
     // Read the clock first, so that a thread that was descheduled polls once more before it times
     // out.
     const bool late = std::chrono::steady_clock::now() > deadline;
     const std::uint32_t status = transport_->read_register(status_register);
-    if (status == all_ones || (status & hopeless) != 0) return false;
+    if (status == all_ones || (status & abort_bits) != 0) return false;
     if ((status & mask) == value) return true;
     if (late) return false;
   }
@@ -183,7 +184,7 @@ void Registers::check_health() {
   throw_if_abandoned();
   const std::uint32_t status = transport_->read_register(status_register);
   // Test for all ones first, since that value also has the ready and fatal bits set.
-  if (status == all_ones) abandon(ErrorKind::controller, gone);
+  if (status == all_ones) abandon(ErrorKind::controller, unreachable_message);
   if ((status & fatal) != 0) abandon(ErrorKind::controller, "it reports a fatal status (CSTS.CFS)");
 }
 

@@ -61,9 +61,9 @@ class Registers {
   }
   [[nodiscard]] Duration ready_timeout() const;
   /// Waits until `status & mask` equals `value`. Returns false after the timeout, or as soon as a
-  /// `hopeless` bit is set.
+  /// `abort_bits` bit is set.
   bool await_status(std::uint32_t mask, std::uint32_t value, Duration timeout,
-                    std::uint32_t hopeless);
+                    std::uint32_t abort_bits);
   void read_capabilities();
   bool disable();
 

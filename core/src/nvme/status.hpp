@@ -13,7 +13,7 @@ namespace sluice::detail::nvme {
 /// Runs `work`. If a command fails with an NVMe status, returns the error message. Returns an empty
 /// string on success.
 template <class Work>
-std::string refusal_of(const Work& work) try {
+std::string command_error_of(const Work& work) try {
   work();
   return {};
 } catch (const Error& error) {

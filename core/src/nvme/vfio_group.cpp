@@ -18,11 +18,11 @@ Descriptor open_group(const PciDevice& device) {
   const std::string node = device.vfio_group_node();
   if (Descriptor group = Descriptor::open(node, O_RDWR)) return group;
   const int code = errno;
-  const std::string cure = code == EBUSY
-                               ? fmt::format("another program has it; 'fuser -v {}' names it", node)
-                               : fmt::format("to be granted it, run 'sudo chown $USER {}'", node);
+  const std::string fix = code == EBUSY
+                              ? fmt::format("another program has it; 'fuser -v {}' names it", node)
+                              : fmt::format("to be granted it, run 'sudo chown $USER {}'", node);
   fail_system(ErrorKind::io, code, "cannot open {}, the IOMMU group of {} ({})", node,
-              device.address(), cure);
+              device.address(), fix);
 }
 
 /// The largest range of bus addresses that the IOMMU can translate and has not reserved.
@@ -143,7 +143,7 @@ std::uint64_t VfioGroup::free_bus_address(Extent pages, unsigned bits) const {
 
 void VfioGroup::unmap(std::uint64_t bus) noexcept {
   // A forked child shares the container, and must leave the parent's mappings in it.
-  if (!owner_.is_here()) return;
+  if (!owner_.is_this_process()) return;
   const std::lock_guard lock(mutex_);
   vfio_iommu_type1_dma_unmap request{};
   request.argsz = sizeof request;

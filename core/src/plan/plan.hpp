@@ -55,7 +55,7 @@ struct Step {
   /// The number of bytes at the end of the step that must be kept out of, or evicted from, the
   /// cores' private caches. A GPU reads data in a private cache at a third of the PCIe bandwidth.
   /// Earlier bytes need no such care, because later pieces evict them.
-  std::size_t cooled_tail = 0;
+  std::size_t evicted_tail = 0;
   Streaming streaming = Streaming::never;
   /// Whether each piece needs many small copies to the GPU.
   bool is_scattered = false;

@@ -58,10 +58,10 @@ class Planner {
   // One function per path.
 
   void automatic() {
-    const bool may_use_held = transfer_.reads() && !must_bypass() && !ruled_out_.held_mapping;
-    if (may_use_held && on_host() && facts_.holds_mapping() && facts_.is_guarded())
+    const bool may_use_registered = transfer_.reads() && !must_bypass() && !ruled_out_.held_mapping;
+    if (may_use_registered && on_host() && facts_.holds_mapping() && facts_.is_guarded())
       return copy_by_cpu(whole_, AccessMethod::held_mapping);
-    if (may_use_held && !on_host() &&
+    if (may_use_registered && !on_host() &&
         segments_.mean_range(whole_) >= std::min(whole_.size, smallest_device_copy) &&
         facts_.holds_pinned_mapping()) {
       return copy_by_device(AccessMethod::held_mapping);
@@ -107,7 +107,7 @@ class Planner {
     const Alignment alignment = facts_.queue_alignment();
     // Fast path for a single aligned run. Splitting a small run would cost as much as moving it.
     if (const Command run = segments_.first_run(transfer_.direction, whole_);
-        run.size == whole_.size && alignment.admits(run)) {
+        run.size == whole_.size && alignment.is_aligned(run)) {
       return through_queues(Executor::queued, whole_, alignment);
     }
     const auto bounce_edge = [&](Extent edge) {
@@ -135,7 +135,7 @@ class Planner {
       mark_bounced();
     };
     const auto move_blocks = [&](Extent blocks) {
-      if (spares_edges && !all_runs_admitted(blocks, alignment)) return bounce(blocks);
+      if (spares_edges && !are_all_runs_aligned(blocks, alignment)) return bounce(blocks);
       add(Executor::vendor, uncached ? AccessMethod::queue : AccessMethod::calls, blocks,
           alignment.block);
     };
@@ -166,10 +166,10 @@ class Planner {
         std::max(whole_.size, transfer_.request_bytes) >= smallest_worth_bypassing;
     if (!transfer_.reads()) return is_large && facts_.is_bound_for_drive();
     if (!is_large && range_count() < fewest_ranges_worth_a_queue) return false;
-    return !gathers_from_held(whole_) && facts_.warmth() == Warmth::cold;
+    return !gathers_from_registered(whole_) && facts_.warmth() == Warmth::cold;
   }
 
-  [[nodiscard]] bool gathers_from_held(Extent part) const {
+  [[nodiscard]] bool gathers_from_registered(Extent part) const {
     return !segments_.is_one_range(part) && !ruled_out_.held_mapping && facts_.holds_mapping() &&
            facts_.is_guarded();
   }
@@ -187,7 +187,7 @@ class Planner {
   /// Returns the fastest way for the CPU to copy `part` out of the page cache.
   [[nodiscard]] AccessMethod cached_access(Extent part) const {
     if (!transfer_.reads() || !drive_.is_file) return AccessMethod::calls;
-    if (gathers_from_held(part)) return AccessMethod::held_mapping;
+    if (gathers_from_registered(part)) return AccessMethod::held_mapping;
     if (!drive_.may_be_mapped || ruled_out_.other_mappings) return AccessMethod::calls;
     const bool are_lookups = are_many_lookups(part);
     const bool is_sweep =
@@ -214,10 +214,10 @@ class Planner {
     return (offsets | sizes) % alignment.block == 0 && sizes % alignment.memory == 0;
   }
 
-  [[nodiscard]] bool all_runs_admitted(Extent part, Alignment alignment) const {
+  [[nodiscard]] bool are_all_runs_aligned(Extent part, Alignment alignment) const {
     while (part.size > 0) {
       const Command run = segments_.first_run(transfer_.direction, part);
-      if (!alignment.admits(run)) return false;
+      if (!alignment.is_aligned(run)) return false;
       part = part.after(run.size);
     }
     return true;
@@ -227,7 +227,7 @@ class Planner {
     const bool maps_each_place =
         drive_.needs_mapping && !segments_.is_one_place(blocks) && !facts_.holds_buffer();
     if (maps_each_place && segments_.mean_place(blocks) < smallest_worth_exporting) return false;
-    return all_runs_admitted(blocks, alignment);
+    return are_all_runs_aligned(blocks, alignment);
   }
 
   /// The unaligned edges are moved last, so that a failed write does not extend the file beyond the
@@ -252,7 +252,7 @@ class Planner {
   // Construction of steps.
 
   /// Whether the caller's options demand this method, so that no other plan may replace it.
-  [[nodiscard]] bool is_asked_for(Executor executor, AccessMethod access) const {
+  [[nodiscard]] bool is_required(Executor executor, AccessMethod access) const {
     switch (access) {
       case AccessMethod::calls: return true;
       case AccessMethod::own_mapping: return options_.path == Path::mapped;
@@ -267,7 +267,7 @@ class Planner {
 
   void add(Executor executor, AccessMethod access, Extent part, std::size_t unit = 1) {
     Step& step = plan_.add({executor, access, part});
-    step.is_guess = !is_asked_for(executor, access);
+    step.is_guess = !is_required(executor, access);
     tune(step, transfer_, facts_, unit);
   }
 

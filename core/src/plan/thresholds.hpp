@@ -42,7 +42,7 @@ inline constexpr std::size_t lone_piece = mib;
 /// it.
 inline constexpr std::size_t largest_short_read = 64 * mib;
 /// This much of the end of a longer read would also still be in the private caches.
-inline constexpr std::size_t cooled_tail = 32 * mib;
+inline constexpr std::size_t evicted_tail = 32 * mib;
 /// Demoting cache lines pays off only if at least this many threads share the extra work.
 inline constexpr unsigned fewest_threads_that_demote = 8;
 /// With more threads, non-temporal stores are slower than ordinary stores.
@@ -53,7 +53,7 @@ inline constexpr std::size_t shortest_range_that_streams = 4 * kib;
 /// Enqueueing a copy of up to this size takes at least about as long as the copy itself.
 inline constexpr std::size_t largest_scattered_place = 64 * kib;
 /// From this transfer size on, several threads enqueue such small copies.
-inline constexpr std::size_t smallest_worth_dealing_out = 4 * mib;
+inline constexpr std::size_t smallest_worth_scatter_pumps = 4 * mib;
 
 /// The most staging memory that one read from the page cache may hold.
 inline constexpr std::size_t staged_in_flight = 64 * mib;

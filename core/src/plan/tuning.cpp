@@ -25,7 +25,7 @@ void choose_stores(Step& step, const Transfer& transfer, Facts& facts, bool is_o
   const std::uint64_t following = transfer.bytes_to_follow + facts.bytes_to_follow();
   const bool is_short = step.part.size + following <= largest_short_read;
   const std::uint64_t tail =
-      is_short ? step.part.size : cooled_tail - std::min(following, cooled_tail);
+      is_short ? step.part.size : evicted_tail - std::min(following, evicted_tail);
   const std::uint64_t sharing =
       is_one_of_many ? facts.cpus()
                      : std::min<std::uint64_t>(step.threads, divide_up(step.part.size, step.piece));
@@ -35,7 +35,7 @@ void choose_stores(Step& step, const Transfer& transfer, Facts& facts, bool is_o
         sharing <= most_threads_that_stream ? Streaming::also_while_link_waits : Streaming::in_tail;
   }
   if (step.streaming != Streaming::never || sharing >= fewest_threads_that_demote)
-    step.cooled_tail = tail;
+    step.evicted_tail = tail;
 }
 
 void tune_cached_read(Step& step, const Transfer& transfer, Facts& facts) {
@@ -95,7 +95,7 @@ void tune(Step& step, const Transfer& transfer, Facts& facts, std::size_t unit) 
       : transfer.reads()                 ? tune_cached_read(step, transfer, facts)
                                          : tune_cached_write(step, options, facts);
       step.is_scattered = !segments.places.list.empty() && step.threads > 1 &&
-                          step.part.size >= smallest_worth_dealing_out &&
+                          step.part.size >= smallest_worth_scatter_pumps &&
                           segments.mean_place(step.part) <= largest_scattered_place;
       break;
     case Executor::device_copy: step.piece = given_or(options.piece, pinned_window); break;

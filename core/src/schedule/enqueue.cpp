@@ -42,18 +42,18 @@ class EnqueuedJob final : public Job,
     // progress.
     gate->hand_over([job] { job->serve(); });
     try {
-      job->put_in_stream_half(stream);
+      job->enqueue_stream_half(stream);
     } catch (...) {
       job->abandon(current_error(), stream);
     }
-    job->is_put_in_ = true;
+    job->is_enqueued_ = true;
   }
 
-  std::chrono::microseconds attend() override {
+  std::chrono::microseconds make_progress() override {
     try {
       if (const auto gate = gate_for_waiters_.lock()) gate->require_alive();
     } catch (const Error& error) {
-      break_off(error);
+      abort_with(error);
       has_lost_stream_ = true;
     }
     return 1ms;
@@ -69,7 +69,7 @@ class EnqueuedJob final : public Job,
   }
 
   void run() noexcept override {
-    if (!has_ended()) (void)attend();
+    if (!has_ended()) (void)make_progress();
     next_check_ = std::chrono::steady_clock::now() + time_between_checks;
   }
 
@@ -79,7 +79,7 @@ class EnqueuedJob final : public Job,
 
   // Functions that run on the caller's thread.
 
-  void put_in_stream_half(StreamHandle stream) {
+  void enqueue_stream_half(StreamHandle stream) {
     gate_.hold_stream(stream, base_ + 1);
     gate_.signal_from(stream, base_ + 1);
     for (std::size_t step = 0; step < count_; ++step) {
@@ -97,15 +97,15 @@ class EnqueuedJob final : public Job,
 
   /// Called if only a part of the stream's half was enqueued, so the last signal may never come.
   void abandon(const Error& error, StreamHandle stream) noexcept {
-    break_off(error);
+    abort_with(error);
     release_on(gate_.device(), [&](Runtime& runtime) { runtime.wait_for_stream(stream); });
     has_lost_stream_ = true;
   }
 
-  void break_off(const Error& error) {
-    const std::lock_guard lock(breakage_mutex_);
-    if (!breakage_) breakage_ = own_copy_of(error);
-    is_broken_ = true;
+  void abort_with(const Error& error) {
+    const std::lock_guard lock(abort_mutex_);
+    if (!abort_error_) abort_error_ = own_copy_of(error);
+    is_aborted_ = true;
   }
 
   // Functions that run on the gate's thread.
@@ -119,16 +119,16 @@ class EnqueuedJob final : public Job,
     });
     if (failure_ && reads_) clear_buffer();
     gate_.open(last_value());
-    for (Backoff backoff; !is_put_in_ || (gate_.reached() < last_value() && !has_lost_stream_);)
+    for (Backoff backoff; !is_enqueued_ || (gate_.reached() < last_value() && !has_lost_stream_);)
       backoff.pause();
     attempt([this] {
-      require_unbroken();
+      require_not_aborted();
       steps_->succeed(receipt_);
       task_->settle();
     });
     if (!reads_) --process_wide<EnqueuedWrites>().unfinished;
     steps_.reset();
-    ticket_.give_back();
+    ticket_.release();
     end();
   }
 
@@ -166,13 +166,13 @@ class EnqueuedJob final : public Job,
   }
 
   void await(std::uint64_t value) {
-    for (Backoff backoff; gate_.reached() < value; backoff.pause()) require_unbroken();
+    for (Backoff backoff; gate_.reached() < value; backoff.pause()) require_not_aborted();
   }
 
-  void require_unbroken() {
-    if (!is_broken_) return;
-    const std::lock_guard lock(breakage_mutex_);
-    throw own_copy_of(*breakage_);
+  void require_not_aborted() {
+    if (!is_aborted_) return;
+    const std::lock_guard lock(abort_mutex_);
+    throw own_copy_of(*abort_error_);
   }
 
   GateTicket ticket_;
@@ -187,11 +187,11 @@ class EnqueuedJob final : public Job,
   static constexpr auto time_between_checks = 100ms;
   std::atomic<std::chrono::steady_clock::time_point> next_check_{std::chrono::steady_clock::now() +
                                                                  time_between_checks};
-  std::atomic<bool> is_put_in_ = false;
-  std::atomic<bool> is_broken_ = false;
+  std::atomic<bool> is_enqueued_ = false;
+  std::atomic<bool> is_aborted_ = false;
   std::atomic<bool> has_lost_stream_ = false;
-  std::mutex breakage_mutex_;
-  std::optional<Error> breakage_;
+  std::mutex abort_mutex_;
+  std::optional<Error> abort_error_;
 };
 
 void require_path_for_stream(const EnqueuedTask::Memory& memory) {
@@ -204,7 +204,7 @@ void require_path_for_stream(const EnqueuedTask::Memory& memory) {
        to_string(path), to_string(memory.space));
 }
 
-std::optional<Error> foreseen_failure(const EnqueuedTask& task) noexcept {
+std::optional<Error> certain_failure(const EnqueuedTask& task) noexcept {
   // An earlier enqueued write may still extend the file, so the read's range cannot be checked yet.
   if (task.direction() == Direction::write || process_wide<EnqueuedWrites>().unfinished > 0)
     return std::nullopt;
@@ -243,7 +243,7 @@ std::shared_ptr<Job> enqueue(Stream stream, std::unique_ptr<EnqueuedTask> task) 
   }
   const DeviceScope scope(device);
   require_running(device, stream.handle);
-  if (const auto failure = foreseen_failure(*task)) return run_here(failure);
+  if (const auto failure = certain_failure(*task)) return run_here(failure);
   if (lacks_concurrent_access(memory.space, memory.device)) return run_here();
   GateTicket ticket(device, stream.handle);
   std::unique_ptr<GateSteps> steps = ticket ? task->steps_at(*ticket.gate()) : nullptr;

@@ -31,11 +31,11 @@ struct GatePool final : DeviceContext::Part {
   template <class Leaves>
   void release_idle_if(const Leaves& leaves) {
     // The gates are destroyed after the unlock.
-    std::list<PooledGate> leaving;
+    std::list<PooledGate> released;
     const std::lock_guard lock(mutex);
     for (auto next = gates.begin(); next != gates.end();) {
       const auto one = next++;
-      if (one->streams.empty() && leaves(*one->gate)) leaving.splice(leaving.end(), gates, one);
+      if (one->streams.empty() && leaves(*one->gate)) released.splice(released.end(), gates, one);
     }
   }
   void release_idle() override {
@@ -80,7 +80,7 @@ GateTicket::GateTicket(Device device, StreamHandle stream) : stream_(stream) {
 
 const std::shared_ptr<StreamGate>& GateTicket::gate() const { return pooled_->gate; }
 
-void GateTicket::give_back() {
+void GateTicket::release() {
   if (pooled_ == nullptr) return;
   const std::lock_guard lock(DeviceContext::part<GatePool>(pooled_->gate->device()).mutex);
   pooled_->streams.erase(pooled_->streams.find(stream_));

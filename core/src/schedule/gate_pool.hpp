@@ -18,14 +18,14 @@ class GateTicket {
   GateTicket(GateTicket&& other) noexcept
       : pooled_(std::exchange(other.pooled_, nullptr)), stream_(other.stream_) {}
   GateTicket& operator=(GateTicket&&) = delete;
-  ~GateTicket() { give_back(); }
+  ~GateTicket() { release(); }
 
   explicit operator bool() const { return pooled_ != nullptr; }
   /// The gate's own thread must never hold a copy of this pointer, which could be the last
   /// reference.
   [[nodiscard]] const std::shared_ptr<StreamGate>& gate() const;
   /// Releases the gate, without calling into a runtime.
-  void give_back();
+  void release();
 
  private:
   PooledGate* pooled_ = nullptr;

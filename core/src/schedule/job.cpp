@@ -42,16 +42,16 @@ void Job::wait_for_all() {
 
 void Job::wait(std::chrono::nanoseconds limit) {
   // Spin first: a small request finishes in less time than it takes to sleep and be woken.
-  constexpr std::chrono::nanoseconds stay_awake = std::chrono::microseconds(30);
+  constexpr std::chrono::nanoseconds spin_time = std::chrono::microseconds(30);
   if (has_ended()) return;
   const auto waited = [start = std::chrono::steady_clock::now()] {
     return std::chrono::steady_clock::now() - start;
   };
-  for (Backoff backoff; !has_ended() && waited() < std::min(stay_awake, limit);) backoff.pause();
+  for (Backoff backoff; !has_ended() && waited() < std::min(spin_time, limit);) backoff.pause();
   while (!has_ended() && waited() < limit) {
-    const std::chrono::nanoseconds patience = attend();
+    const std::chrono::nanoseconds interval = make_progress();
     std::unique_lock lock(mutex_);
-    ended_.wait_for(lock, std::min(patience, limit - waited()), [this] { return has_ended(); });
+    ended_.wait_for(lock, std::min(interval, limit - waited()), [this] { return has_ended(); });
   }
 }
 

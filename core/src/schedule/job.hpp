@@ -34,7 +34,7 @@ class Job {
   static void wait_for_all();
 
   /// Whether this is a forked child's copy of the job, which will never finish.
-  [[nodiscard]] bool is_inherited() const { return !maker_.is_here(); }
+  [[nodiscard]] bool is_inherited() const { return !creator_.is_this_process(); }
   [[nodiscard]] bool has_ended() const { return has_ended_.load(std::memory_order_acquire); }
   [[nodiscard]] std::uint64_t number_in_trace() const { return number_in_trace_; }
   void wait(std::chrono::nanoseconds limit = std::chrono::nanoseconds::max());
@@ -47,9 +47,9 @@ class Job {
   virtual void cancel() { is_cancelled_ = true; }
   /// Called by a thread that waits for the job, to help it make progress. Returns the time until
   /// the next call is due.
-  virtual std::chrono::microseconds attend() { return {}; }
-  /// Like `attend`, for a thread that only tests whether the job has ended.
-  virtual void poll() { (void)attend(); }
+  virtual std::chrono::microseconds make_progress() { return {}; }
+  /// Like `make_progress`, for a thread that only tests whether the job has ended.
+  virtual void poll() { (void)make_progress(); }
 
   /// Runs `work` unless the job has already failed, and records an exception as the job's failure.
   template <class Work>
@@ -83,7 +83,7 @@ class Job {
 
  private:
   std::uint64_t number_in_trace_;
-  ProcessMark maker_;
+  ProcessMark creator_;
   std::optional<EnqueuedRead> enqueued_read_;
   std::optional<OrderedWrite> write_;
   std::atomic<bool> is_outcome_seen_ = false;

@@ -37,12 +37,12 @@ class ScheduledJob final : public Job,
     try {
       post_task(shared_from_this(), bytes_, node_);
     } catch (...) {
-      refuse(current_error());
+      reject(current_error());
     }
   }
 
   /// Ends the job with `error`, unless a worker has already started it.
-  void refuse(const Error& error) noexcept {
+  void reject(const Error& error) noexcept {
     if (is_taken_.exchange(true)) return;
     failure_ = own_copy_of(error);
     end();
@@ -50,7 +50,7 @@ class ScheduledJob final : public Job,
 
   void run() noexcept override;
   void cancel() override;
-  std::chrono::microseconds attend() override;
+  std::chrono::microseconds make_progress() override;
 
   [[nodiscard]] bool has_settled() { return failure_ || task_->has_settled(); }
   void settle_and_end() {
@@ -80,11 +80,11 @@ class Watcher {
     if (!event || event->has_ended()) event = std::make_unique<Event>(device);
     event->record(stream.handle);
     // The key includes the thread, since one handle can name a different stream on each thread.
-    const Line line{device.runtime, device.index, stream.handle, std::this_thread::get_id()};
+    const StreamKey key{device.runtime, device.index, stream.handle, std::this_thread::get_id()};
     auto expected = job->expect();
     Job::enlist(job);
     Lock lock(arrivals_lock_);
-    new_waiting_.emplace_back(line, Waiting{std::move(event), std::move(expected), std::move(job)});
+    new_waiting_.emplace_back(key, Waiting{std::move(event), std::move(expected), std::move(job)});
     wake(lock);
   }
 
@@ -98,10 +98,10 @@ class Watcher {
   }
 
   /// Drops a job that has ended before its stream has reached it.
-  void forget(const ScheduledJob* job) {
-    const std::lock_guard lock(looking_);
+  void remove(const ScheduledJob* job) {
+    const std::lock_guard lock(poll_mutex_);
     collect_arrivals();
-    for (auto& [line, waiting] : lines_) {
+    for (auto& [key, waiting] : waiting_by_stream_) {
       const auto found = std::ranges::find(waiting, job, [](auto& one) { return one.job.get(); });
       if (found != waiting.end()) waiting.erase(found);
     }
@@ -121,26 +121,26 @@ class Watcher {
   [[nodiscard]] bool has_thread() const { return has_thread_; }
 
   /// Polls all jobs once. Returns whether any job is left to watch.
-  bool look() {
-    const std::lock_guard lock(looking_);
+  bool poll_jobs() {
+    const std::lock_guard lock(poll_mutex_);
     collect_arrivals();
     std::erase_if(settling_, [](const auto& job) {
       const bool has_settled = job->has_settled();
       if (has_settled) job->settle_and_end();
       return has_settled;
     });
-    for (auto line = lines_.begin(); line != lines_.end();) {
-      std::deque<Waiting>& waiting = line->second;
+    for (auto stream = waiting_by_stream_.begin(); stream != waiting_by_stream_.end();) {
+      std::deque<Waiting>& waiting = stream->second;
       // A stream passes its events in order, so only the first event needs to be polled.
-      while (!waiting.empty() && pass_on(waiting.front())) waiting.pop_front();
-      line = waiting.empty() ? lines_.erase(line) : std::next(line);
+      while (!waiting.empty() && try_post(waiting.front())) waiting.pop_front();
+      stream = waiting.empty() ? waiting_by_stream_.erase(stream) : std::next(stream);
     }
-    return !settling_.empty() || !lines_.empty();
+    return !settling_.empty() || !waiting_by_stream_.empty();
   }
 
  private:
   using Lock = std::unique_lock<SpinLock>;
-  using Line = std::tuple<Runtime*, int, StreamHandle, std::thread::id>;
+  using StreamKey = std::tuple<Runtime*, int, StreamHandle, std::thread::id>;
   struct Waiting {
     std::unique_ptr<Event> event;
     std::unique_ptr<ExpectedPoolTask> expected;
@@ -148,7 +148,7 @@ class Watcher {
   };
 
   /// Posts a waiting job. Returns false if the stream has not reached the job yet.
-  bool pass_on(Waiting& waiting) {
+  bool try_post(Waiting& waiting) {
     try {
       const DeviceScope scope(waiting.event->device());
       if (!waiting.event->has_happened()) return false;
@@ -158,14 +158,14 @@ class Watcher {
       waiting.job->post();
     } catch (...) {
       waiting.event.reset();
-      waiting.job->refuse(current_error());
+      waiting.job->reject(current_error());
     }
     return true;
   }
 
   void collect_arrivals() {
     const Lock lock(arrivals_lock_);
-    for (auto& [line, waiting] : new_waiting_) lines_[line].push_back(std::move(waiting));
+    for (auto& [key, waiting] : new_waiting_) waiting_by_stream_[key].push_back(std::move(waiting));
     std::ranges::move(new_settling_, std::back_inserter(settling_));
     new_waiting_.clear();
     new_settling_.clear();
@@ -180,7 +180,7 @@ class Watcher {
   // The watcher sleeps between polls, since the workers may need every CPU.
   [[noreturn]] void serve() {
     for (;;) {
-      if (look()) {
+      if (poll_jobs()) {
         std::this_thread::sleep_for(poll_interval);
         continue;
       }
@@ -196,13 +196,13 @@ class Watcher {
   /// New jobs have a separate lock, so that submitting threads never wait for a call into a
   /// runtime.
   SpinLock arrivals_lock_;
-  std::vector<std::pair<Line, Waiting>> new_waiting_;
+  std::vector<std::pair<StreamKey, Waiting>> new_waiting_;
   std::vector<std::shared_ptr<ScheduledJob>> new_settling_;
   bool is_asleep_ = false;
   std::condition_variable_any arrived_;
 
-  std::mutex looking_;
-  std::map<Line, std::deque<Waiting>> lines_;
+  std::mutex poll_mutex_;
+  std::map<StreamKey, std::deque<Waiting>> waiting_by_stream_;
   std::vector<std::shared_ptr<ScheduledJob>> settling_;
 };
 
@@ -224,13 +224,13 @@ void ScheduledJob::run() noexcept {
 void ScheduledJob::cancel() {
   Job::cancel();
   if (is_taken_) return;
-  watcher().forget(this);
-  refuse(cancellation());
+  watcher().remove(this);
+  reject(cancellation());
 }
 
-std::chrono::microseconds ScheduledJob::attend() {
-  if (!watcher().has_thread()) (void)watcher().look();
-  if (run_stranded_task(node_)) return {};
+std::chrono::microseconds ScheduledJob::make_progress() {
+  if (!watcher().has_thread()) (void)watcher().poll_jobs();
+  if (run_task_if_no_worker(node_)) return {};
   return watcher().has_thread() || is_taken_ ? 10ms : poll_interval * 10;
 }
 

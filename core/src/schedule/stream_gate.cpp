@@ -5,9 +5,9 @@
 namespace sluice::detail {
 namespace {
 
-Pages pages_within(const LastingAllowance& allowance, Device device) {
-  if (allowance.size() == 0) fail(ErrorKind::unavailable, "the pinned limit spares no memory");
-  Pages pages = Pages::anonymous(allowance.size(), device.numa_node());
+Pages pages_within(const PersistentReservation& reservation, Device device) {
+  if (reservation.size() == 0) fail(ErrorKind::unavailable, "the pinned limit spares no memory");
+  Pages pages = Pages::anonymous(reservation.size(), device.numa_node());
   pages.keep_from_children();
   pages.touch();
   return pages;
@@ -17,8 +17,8 @@ Pages pages_within(const LastingAllowance& allowance, Device device) {
 
 StreamGate::StreamGate(Device device, std::size_t wanted)
     : device_(device),
-      allowance_(wanted),
-      pages_(pages_within(allowance_, device)),
+      reservation_(wanted),
+      pages_(pages_within(reservation_, device)),
       pinning_(device, pages_.data(), pages_.size(), Access::read_write),
       thread_(start_thread("sluice-gate", device.numa_node(), [this] { serve(); })) {}
 

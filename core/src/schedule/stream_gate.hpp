@@ -79,7 +79,7 @@ class StreamGate {
 
   Device device_;
   std::uint64_t context_ = device_.runtime->context_identity();
-  LastingAllowance allowance_;
+  PersistentReservation reservation_;
   Pages pages_;
   Pinning pinning_;
   /// The gate's thread raises this counter, and the stream waits for it.

@@ -94,7 +94,7 @@ bool CacheValidator::is_valid() const {
   // Check for writers before reading the count: a writer that closes sends IN_CLOSE_WRITE first.
   if (stores_ == MappedStores::undated && !has_no_writer()) return false;
   if (needs_write_count_ && (!write_count_ || write_count_ != count_writes())) return false;
-  return stamp_.vouches_for(fresh_stamp(file_));
+  return stamp_.is_unchanged_at(fresh_stamp(file_));
 }
 
 /// Writing a page back write-protects it in all mappings, so the next store to it faults.
@@ -111,7 +111,7 @@ bool CacheValidator::write_protect_mappings() const {
     }
     case MappedStores::dated_at_writeback:
       // A server's clock may lag, which would make a change in its current tick look old.
-      std::this_thread::sleep_for(std::chrono::nanoseconds(FileVersion::usual_grain));
+      std::this_thread::sleep_for(std::chrono::nanoseconds(FileVersion::usual_granularity));
       return write_back(fd_);
     // `is_valid` checks for writers instead. That check misses the creator of a memfd, so a file
     // with no links is rejected.

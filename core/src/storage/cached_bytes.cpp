@@ -126,11 +126,11 @@ Stamp last_stamp(Volume& volume, Extent range) {
   return joint_stamp(volume, range, [](const File& file, Extent) { return file.last_stamp(); });
 }
 
-Stamp stamp_after_read(Volume& volume, Extent range, File::Look how, bool was_mapped) {
+Stamp stamp_after_read(Volume& volume, Extent range, File::StatMode how, bool was_mapped) {
   return joint_stamp(volume, range, [&](File& file, Extent share) {
     if (file.is_block_device()) return Stamp{};
     if (was_mapped) file.await_truncation();
-    const File::Sighting seen = file.look(how);
+    const File::Status seen = file.query_status(how);
     if (seen.size >= share.end()) return seen.stamp;
     require_inside(file, share);
     fail(ErrorKind::io, "{} was truncated while it was being read", file.name());

@@ -42,6 +42,7 @@ void read_and_discard(Volume& volume, Extent range);
 [[nodiscard]] Stamp last_stamp(Volume& volume, Extent range);
 /// Returns the files' current combined stamp. Throws if a file no longer contains its part of
 /// `range`. `was_mapped` tells whether the read copied from a mapping.
-[[nodiscard]] Stamp stamp_after_read(Volume& volume, Extent range, File::Look how, bool was_mapped);
+[[nodiscard]] Stamp stamp_after_read(Volume& volume, Extent range, File::StatMode how,
+                                     bool was_mapped);
 
 }  // namespace sluice::detail

@@ -20,7 +20,7 @@ constexpr unsigned most_page_readings = 256;
 
 /// Rereads `read`, which is within one page of `file`, until its zeros are confirmed. Returns false
 /// if they never are.
-bool mend_page(File& file, const Command& read, Device copier) {
+bool fix_page(File& file, const Command& read, Device copier) {
   std::vector<std::byte> taken(read.size);
   copy_and_wait(copier, taken.data(), read.memory, read.size);
   const auto confirms = [](std::byte was, std::byte is) {
@@ -83,7 +83,7 @@ std::uint64_t Canaries::watched_before(std::uint64_t end) const {
   return watched;
 }
 
-void Canaries::mend_false_zeros(Command read, Device copier) const {
+void Canaries::fix_false_zeros(Command read, Device copier) const {
   while (read.size > 0) {
     const Share share = volume_.first_share({read.offset, read.size});
     Command rest = share.take_from(read);
@@ -93,7 +93,7 @@ void Canaries::mend_false_zeros(Command read, Device copier) const {
     while (rest.size > 0) {
       Command page = rest;
       page.size = std::min(rest.size, page_size() - rest.offset % page_size());
-      if (!mend_page(canary->file(), page, copier)) fail_changing(volume_);
+      if (!fix_page(canary->file(), page, copier)) fail_changing(volume_);
       rest.advance(page.size);
     }
   }

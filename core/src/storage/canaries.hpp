@@ -30,7 +30,7 @@ class Canaries {
   /// Checks the bytes of a finished read that no canary watches, and reads them again if necessary.
   /// These are the bytes in each file's last page. `copier` must be able to access the read's
   /// memory.
-  void mend_false_zeros(Command read, Device copier) const;
+  void fix_false_zeros(Command read, Device copier) const;
 
  private:
   Volume& volume_;

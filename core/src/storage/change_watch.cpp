@@ -26,7 +26,7 @@ Stamp fresh_stamp(const File& file) {
 ChangeWatch::ChangeWatch(Volume& volume, Extent range) : volume_(volume), range_(range) {}
 
 bool ChangeWatch::has_seen_a_change() const {
-  return canaries_.truncated_file() != nullptr || look() != at_start_;
+  return canaries_.truncated_file() != nullptr || query_states() != at_start_;
 }
 
 void ChangeWatch::wait_for_timestamp_tick() const {
@@ -43,7 +43,7 @@ void ChangeWatch::wait_for_timestamp_tick() const {
   }
 }
 
-ChangeWatch::States ChangeWatch::look() const {
+ChangeWatch::States ChangeWatch::query_states() const {
   States states;
   for (const Share& share : volume_.shares(range_)) {
     if (share.range.size == 0) continue;

@@ -30,11 +30,11 @@ class ChangeWatch {
  private:
   /// The size and mtime of each file. For an NVMe controller, its `WriteEpoch` replaces the mtime.
   using States = std::vector<FileVersion>;
-  [[nodiscard]] States look() const;
+  [[nodiscard]] States query_states() const;
 
   Volume& volume_;
   Extent range_;
-  States at_start_ = look();
+  States at_start_ = query_states();
   /// Needed because a truncation may get the same timestamp as the preceding write.
   Canaries canaries_{volume_, range_, Canaries::Kind::own};
 };

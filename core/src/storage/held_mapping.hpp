@@ -9,16 +9,16 @@
 namespace sluice::detail {
 
 /// A mapping of a range of a file, which is pinned unless `runtime` is the host's. The file may
-/// change at any time, so a copy from the mapping is valid only if `is_sound` or
-/// `is_pinned_soundly` returns true afterwards.
-struct HeldMapping {
+/// change at any time, so a copy from the mapping is valid only if `is_intact` or
+/// `is_pinning_intact` returns true afterwards.
+struct FileMapping {
   /// A mapping that one request pins for itself is no older than the request, so it needs no
   /// `PinWitness`.
-  enum class Life { one_request, lasting };
+  enum class Lifetime { one_request, persistent };
 
-  HeldMapping(Volume& volume, Extent range, Device device, Life life);
+  FileMapping(Volume& volume, Extent range, Device device, Lifetime lifetime);
   /// Creates a mapping for the CPU only. Pages are not populated, but fault in at their first load.
-  HeldMapping(Volume& volume, Extent range);
+  FileMapping(Volume& volume, Extent range);
 
   /// Returns the address of the byte at a file offset.
   [[nodiscard]] std::byte* at(std::uint64_t offset) const {
@@ -26,17 +26,20 @@ struct HeldMapping {
   }
   /// Whether all of the CPU's loads from `range` have read the file's pages, and no substituted
   /// zeros.
-  [[nodiscard]] bool is_sound(Extent range) const { return !guard.spoils(at(range.end())); }
+  [[nodiscard]] bool is_intact(Extent range) const {
+    return !guard.has_faulted_before(at(range.end()));
+  }
   /// Whether the pinned pages of `range` are still the file's current pages.
-  [[nodiscard]] bool is_pinned_soundly(Extent range) const {
-    return is_sound(range) && witness->vouches_for({range.offset - extent.offset, range.size});
+  [[nodiscard]] bool is_pinning_intact(Extent range) const {
+    return is_intact(range) &&
+           stale_pin_detector->has_all_pages({range.offset - extent.offset, range.size});
   }
 
   Extent extent;
   Pages pages;
   FaultGuard guard;
   Runtime* runtime;
-  std::optional<PinWitness> witness;
+  std::optional<PinWitness> stale_pin_detector;
   std::optional<Pinning> pinning;
 };
 

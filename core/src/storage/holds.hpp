@@ -12,32 +12,32 @@ namespace sluice::detail {
 
 /// The registered mappings or buffers of one storage, indexed by the range that each covers. A
 /// request that finds an item shares its ownership until the request ends.
-template <class Held>
+template <class Item>
 class Holds {
-  using ByStart = std::multimap<std::uint64_t, std::shared_ptr<const Held>>;
+  using ByStart = std::multimap<std::uint64_t, std::shared_ptr<const Item>>;
 
  public:
-  /// Makes `held` visible to requests for the lifetime of the entry. Its range must not be empty.
+  /// Makes `item` visible to requests for the lifetime of the entry. Its range must not be empty.
   class Entry {
    public:
-    Entry(Holds& holds, const std::shared_ptr<const Held>& held)
-        : holds_(holds), size_class_(std::bit_floor(held->extent.size)) {
-      const std::lock_guard lock(holds.mutex_);
-      place_ = holds.by_size_[size_class_].emplace(held->extent.offset, held);
-      ++holds.count_;
+    Entry(Holds& registry, const std::shared_ptr<const Item>& item)
+        : registry_(registry), size_class_(std::bit_floor(item->extent.size)) {
+      const std::lock_guard lock(registry.mutex_);
+      place_ = registry.by_size_[size_class_].emplace(item->extent.offset, item);
+      ++registry.count_;
     }
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
     ~Entry() {
       // The item is released after the unlock, since unpinning may wait for a device.
-      const std::shared_ptr<const Held> leaving = place_->second;
-      const std::lock_guard lock(holds_.mutex_);
-      holds_.by_size_.at(size_class_).erase(place_);
-      --holds_.count_;
+      const std::shared_ptr<const Item> released = place_->second;
+      const std::lock_guard lock(registry_.mutex_);
+      registry_.by_size_.at(size_class_).erase(place_);
+      --registry_.count_;
     }
 
    private:
-    Holds& holds_;
+    Holds& registry_;
     std::uint64_t size_class_;
     typename ByStart::iterator place_;
   };
@@ -45,8 +45,8 @@ class Holds {
   [[nodiscard]] bool is_empty() const { return count_ == 0; }
 
   /// Returns an item that contains `range` and satisfies the predicate, or null.
-  template <class Suits>
-  std::shared_ptr<const Held> find(Extent range, const Suits& suits) const {
+  template <class Predicate>
+  std::shared_ptr<const Item> find(Extent range, const Predicate& matches) const {
     // Fast path, so that small requests avoid a lock that all threads would share.
     if (is_empty()) return nullptr;
     const std::lock_guard lock(mutex_);
@@ -55,16 +55,18 @@ class Holds {
       const auto& [size_class, by_start] = *group;
       // An item is shorter than twice its size class, so the search stops at items that start too
       // early to contain the range.
-      for (auto hold = std::make_reverse_iterator(by_start.upper_bound(range.offset));
-           hold != by_start.rend() && (range.end() - hold->first) / 2 < size_class; ++hold) {
-        if (hold->second->extent.contains(range) && suits(*hold->second)) return hold->second;
+      for (auto candidate = std::make_reverse_iterator(by_start.upper_bound(range.offset));
+           candidate != by_start.rend() && (range.end() - candidate->first) / 2 < size_class;
+           ++candidate) {
+        if (candidate->second->extent.contains(range) && matches(*candidate->second))
+          return candidate->second;
       }
     }
     return nullptr;
   }
 
   /// Returns an item that is more than half as large as the largest item, or null.
-  [[nodiscard]] std::shared_ptr<const Held> large_one() const {
+  [[nodiscard]] std::shared_ptr<const Item> find_large() const {
     const std::lock_guard lock(mutex_);
     for (auto group = by_size_.rbegin(); group != by_size_.rend(); ++group) {
       if (!group->second.empty()) return group->second.begin()->second;

@@ -10,7 +10,7 @@
 namespace sluice::detail {
 namespace {
 
-struct AllKept {
+struct LookupMappings {
   std::mutex mutex;
   std::set<KeptMapping*> in_use;
 };
@@ -22,11 +22,11 @@ std::uint64_t memory_bytes() {
       static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * page_size());
 }
 
-std::shared_ptr<const HeldMapping> map_whole(Volume& volume) {
+std::shared_ptr<const FileMapping> map_whole(Volume& volume) {
   const std::uint64_t size = volume.last_seen_size();
   if (size == 0 || size > memory_bytes()) return nullptr;
   try {
-    auto mapping = std::make_shared<const HeldMapping>(volume, Extent{0, size});
+    auto mapping = std::make_shared<const FileMapping>(volume, Extent{0, size});
     mapping->pages.expect_random_loads();
     return mapping;
   } catch (const Error&) {
@@ -37,7 +37,7 @@ std::shared_ptr<const HeldMapping> map_whole(Volume& volume) {
 
 }  // namespace
 
-std::shared_ptr<const HeldMapping> map_for_lookups(Volume& volume) {
+std::shared_ptr<const FileMapping> map_for_lookups(Volume& volume) {
   const auto same = [](std::uint64_t offset) { return offset; };
   const bool is_warm = volume.traits().may_be_mapped &&
                        sample_warmth(volume, volume.last_seen_size(), same) == Warmth::warm;
@@ -45,33 +45,33 @@ std::shared_ptr<const HeldMapping> map_for_lookups(Volume& volume) {
 }
 
 KeptMapping::~KeptMapping() {
-  auto& all = process_wide<AllKept>();
+  auto& all = process_wide<LookupMappings>();
   const std::lock_guard lock(all.mutex);
   all.in_use.erase(this);
 }
 
-std::shared_ptr<const HeldMapping> KeptMapping::around(Volume& volume, Extent range) {
+std::shared_ptr<const FileMapping> KeptMapping::around(Volume& volume, Extent range) {
   if (may_map_old_copy(volume)) return nullptr;
-  const auto serves = [&](const std::shared_ptr<const HeldMapping>& one) {
-    return one && one->extent.contains(range) && one->is_sound(range);
+  const auto serves = [&](const std::shared_ptr<const FileMapping>& one) {
+    return one && one->extent.contains(range) && one->is_intact(range);
   };
-  auto& all = process_wide<AllKept>();
+  auto& all = process_wide<LookupMappings>();
   // The old mapping is unmapped after the unlock.
-  std::shared_ptr<const HeldMapping> leaving;
+  std::shared_ptr<const FileMapping> released;
   const std::lock_guard lock(all.mutex);
   if (!serves(mapping_)) {
     all.in_use.insert(this);
-    leaving = std::exchange(mapping_, map_whole(volume));
+    released = std::exchange(mapping_, map_whole(volume));
   }
   return serves(mapping_) ? mapping_ : nullptr;
 }
 
 void KeptMapping::release_all() {
-  auto& all = process_wide<AllKept>();
-  std::vector<std::shared_ptr<const HeldMapping>> leaving;
+  auto& all = process_wide<LookupMappings>();
+  std::vector<std::shared_ptr<const FileMapping>> released;
   const std::lock_guard lock(all.mutex);
   for (KeptMapping* kept : std::exchange(all.in_use, {}))
-    leaving.push_back(std::move(kept->mapping_));
+    released.push_back(std::move(kept->mapping_));
 }
 
 }  // namespace sluice::detail

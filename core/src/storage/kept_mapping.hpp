@@ -13,7 +13,7 @@ inline constexpr std::size_t largest_lookup = 8 * kib;
 
 /// Maps a whole volume for small random reads, which would be several times slower with one system
 /// call each. Returns null unless the volume seems to be cached and may be mapped.
-[[nodiscard]] std::shared_ptr<const HeldMapping> map_for_lookups(Volume& volume);
+[[nodiscard]] std::shared_ptr<const FileMapping> map_for_lookups(Volume& volume);
 
 /// A mapping for lookups that is kept between requests, since it pays off only after its pages have
 /// been faulted in.
@@ -25,13 +25,13 @@ class KeptMapping {
   ~KeptMapping();
 
   /// Returns a mapping that contains `range`, or null.
-  [[nodiscard]] std::shared_ptr<const HeldMapping> around(Volume& volume, Extent range);
+  [[nodiscard]] std::shared_ptr<const FileMapping> around(Volume& volume, Extent range);
 
   static void release_all();
 
  private:
   /// Guarded by the mutex of the process-wide list of these mappings.
-  std::shared_ptr<const HeldMapping> mapping_;
+  std::shared_ptr<const FileMapping> mapping_;
 };
 
 }  // namespace sluice::detail

@@ -30,7 +30,7 @@ class OpenControllers {
     ++entry.users;
     // The controller is closed under the lock, so that the next opener does not find it still busy.
     return {entry.controller.get(), [this, &entry, opener = ProcessMark()](nvme::Controller*) {
-              if (!opener.is_here()) return;
+              if (!opener.is_this_process()) return;
               const std::lock_guard closing(mutex_);
               if (--entry.users == 0) entry.controller.reset();
             }};
@@ -92,7 +92,7 @@ void require_no_lost_member(const std::vector<std::string>& names) {
   };
   // If a set has only one stripe, all its data is in the first member. Once that member is lost,
   // only the labels of the other members show that there was data.
-  const auto tells_of_bytes = [&](const std::string& name) {
+  const auto shows_data = [&](const std::string& name) {
     if (size_of(name) > 0) return true;
     std::error_code is_no_file;
     if (name == names.front() || !std::filesystem::is_regular_file(name, is_no_file)) return false;
@@ -101,7 +101,7 @@ void require_no_lost_member(const std::vector<std::string>& names) {
   };
   // Look for data first and for missing members second. Another process may be creating the set,
   // and it writes only after all members exist.
-  const auto written = std::ranges::find_if(names, tells_of_bytes);
+  const auto written = std::ranges::find_if(names, shows_data);
   if (written == names.end()) return;
   for (const std::string& name : names) {
     if (!is_missing(name)) continue;

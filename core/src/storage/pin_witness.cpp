@@ -37,11 +37,11 @@ PinWitness::PinWitness(Volume& volume, Extent range) : pages_(map_range(volume, 
   if (rlimit limit{}; getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY)
     mlock(pages_.first_page(), pages_.page_bytes());
   // Linux before 5.14 lacks MADV_POPULATE_READ, but locking the mapping briefly also populates it.
-  if (!vouches_for({0, 1}) && mlock(pages_.first_page(), pages_.page_bytes()) == 0)
+  if (!has_all_pages({0, 1}) && mlock(pages_.first_page(), pages_.page_bytes()) == 0)
     munlock(pages_.first_page(), pages_.page_bytes());
 }
 
-bool PinWitness::vouches_for(Extent part) const {
+bool PinWitness::has_all_pages(Extent part) const {
   constexpr std::uint64_t is_present = std::uint64_t{1} << 63;
   std::array<std::uint64_t, 2048> words;
   const Extent addresses = pages_around(pages_.data() + part.offset, part.size);
@@ -53,7 +53,7 @@ bool PinWitness::vouches_for(Extent part) const {
     const std::size_t count = got > 0 ? static_cast<std::size_t>(got) / sizeof(std::uint64_t) : 0;
     if (count == 0 || !std::all_of(words.begin(), words.begin() + count,
                                    [](std::uint64_t word) { return (word & is_present) != 0; })) {
-      is_in_doubt_ = true;
+      has_ever_failed_ = true;
       return false;
     }
     page += count;

@@ -21,14 +21,14 @@ class PinWitness {
 
   /// Whether all pages of `part` are still present. `part` is relative to the start of the range.
   /// Also returns false if Linux cannot tell.
-  [[nodiscard]] bool vouches_for(Extent part) const;
+  [[nodiscard]] bool has_all_pages(Extent part) const;
   /// Whether a check has ever failed. If so, callers should check before a copy, and not only
   /// during it.
-  [[nodiscard]] bool is_in_doubt() const { return is_in_doubt_; }
+  [[nodiscard]] bool has_ever_failed() const { return has_ever_failed_; }
 
  private:
   Pages pages_;
-  mutable std::atomic<bool> is_in_doubt_ = false;
+  mutable std::atomic<bool> has_ever_failed_ = false;
 };
 
 }  // namespace sluice::detail

@@ -24,7 +24,7 @@ SetLabels::Labels SetLabels::read_all() const {
   Labels labels(members_.size());
   // Another process may be labelling the members, and it records a size only after all have labels.
   // So if one label has a size, a second pass finds any label that the first pass missed.
-  for (int looks = 0; looks < 2; ++looks) {
+  for (int pass = 0; pass < 2; ++pass) {
     for (std::size_t position = 0; position < labels.size(); ++position) {
       if (members_[position] != nullptr && !labels[position])
         labels[position] = StripeLabel::of(*members_[position]);
@@ -53,7 +53,7 @@ void SetLabels::require_fit(const Labels& labels) const {
           "{} was written as member {} of {} with a stripe of {} bytes, and is opened as member {} "
           "of {} with a stripe of {}; {} says so",
           member.name(), label.position + 1, label.members, label.stripe, position + 1,
-          members_.size(), stripe_, StripeLabel::whereabouts(member));
+          members_.size(), stripe_, StripeLabel::describe_location(member));
     }
     if (first != nullptr && label.set != first->set) {
       fail(ErrorKind::invalid_argument, "{} and {} belong to different stripe sets",
@@ -68,7 +68,8 @@ void SetLabels::require_fit(const Labels& labels) const {
     fail(ErrorKind::invalid_argument,
          "{} has no stripe label, and {} has: it is another file, or a copy that was made without "
          "'cp -a'. If it is the right one, remove {} and those of the other members",
-         members_[position]->name(), first_member->name(), StripeLabel::whereabouts(*first_member));
+         members_[position]->name(), first_member->name(),
+         StripeLabel::describe_location(*first_member));
   }
 }
 
@@ -131,11 +132,11 @@ void SetLabels::put_on_members() {
   has_tried_labels_ = true;
 }
 
-void SetLabels::record(std::uint64_t size, Occasion occasion) {
+void SetLabels::record(std::uint64_t size, Trigger trigger) {
   if (!has_tried_labels_ || !are_all_labelled_) return;
   // Writing a label costs as much as a small write, so a growing set is relabelled at most once per
   // stripe.
-  const bool is_growth = occasion == Occasion::growth;
+  const bool is_growth = trigger == Trigger::growth;
   const std::lock_guard lock(*writing_);
   std::uint64_t& last = is_growth ? last_growth_ : last_settled_;
   const std::uint64_t known = std::max(last, recorded_size_.value_or(0));

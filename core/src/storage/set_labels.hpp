@@ -29,9 +29,9 @@ class SetLabels {
   void put_on_members();
   /// Why a size is recorded. `growth` updates only one member's label, as a safeguard in case the
   /// process is killed before the sync or close, which updates all labels.
-  enum class Occasion { growth, sync_or_close };
+  enum class Trigger { growth, sync_or_close };
   /// Records that the set has reached `size` bytes, if this process has written to the set.
-  void record(std::uint64_t size, Occasion occasion);
+  void record(std::uint64_t size, Trigger trigger);
 
  private:
   using Labels = std::vector<std::optional<StripeLabel>>;

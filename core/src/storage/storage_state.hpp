@@ -38,7 +38,7 @@ struct HeldBuffer {
 
 /// What a process keeps for a storage. A forked child starts with none of it.
 struct StorageResources {
-  Holds<HeldMapping> mappings;
+  Holds<FileMapping> mappings;
   Holds<HeldBuffer> buffers;
   KeptMapping kept_mapping;
   /// The path `naive` reuses its buffer, as a hand-written program that cared about speed would.

@@ -52,7 +52,7 @@ std::optional<StripeLabel> StripeLabel::of(const File& member) {
   const ssize_t size = read_label(member, text.data());
   // An empty label is one that another process is still creating.
   if (size == 0 || (size < 0 && (errno == ENODATA || errno == ENOENT))) return std::nullopt;
-  if (size < 0) fail_system(ErrorKind::io, errno, "cannot read {}", whereabouts(member));
+  if (size < 0) fail_system(ErrorKind::io, errno, "cannot read {}", describe_location(member));
   StripeLabel label;
   unsigned version = 0;
   const int fields = std::sscanf(text.data(),
@@ -61,14 +61,14 @@ std::optional<StripeLabel> StripeLabel::of(const File& member) {
                                  &version, &label.set, &label.position, &label.members,
                                  &label.stripe, &label.size);
   if (fields > 0 && version > label_version) {
-    fail(ErrorKind::unavailable, "{} has version {}, and this Sluice reads {}", whereabouts(member),
-         version, label_version);
+    fail(ErrorKind::unavailable, "{} has version {}, and this Sluice reads {}",
+         describe_location(member), version, label_version);
   }
-  if (fields != 6) fail(ErrorKind::io, "{} is damaged", whereabouts(member));
+  if (fields != 6) fail(ErrorKind::io, "{} is damaged", describe_location(member));
   return label;
 }
 
-std::string StripeLabel::whereabouts(const File& member) {
+std::string StripeLabel::describe_location(const File& member) {
   return has_attributes(member)
              ? fmt::format("the attribute {} of {}", label_attribute, member.name())
              : "the label " + label_file(member).string();
@@ -82,7 +82,7 @@ bool StripeLabel::put_on(const File& member, Existing existing) const {
     return true;
   const int code = errno;
   if (code == EACCES || code == EPERM || code == ENOTSUP) return false;
-  fail_system(ErrorKind::io, code, "cannot write {}", whereabouts(member));
+  fail_system(ErrorKind::io, code, "cannot write {}", describe_location(member));
 }
 
 }  // namespace sluice::detail

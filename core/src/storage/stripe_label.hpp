@@ -23,7 +23,7 @@ struct StripeLabel {
   /// Reads the label of `member`. Returns nothing if there is no label.
   [[nodiscard]] static std::optional<StripeLabel> of(const File& member);
   /// Describes where the label of `member` is stored, for a user who has to remove it.
-  [[nodiscard]] static std::string whereabouts(const File& member);
+  [[nodiscard]] static std::string describe_location(const File& member);
 
   enum class Existing { replace, keep };
   /// Writes the label. Returns false if this user is not allowed to.

@@ -89,8 +89,8 @@ Volume::Volume(Drives drives, const Layout& layout, Labels labels)
 
 Volume::~Volume() {
   try {
-    if (labels_ && opener_.is_here())
-      labels_->record(known_size_, SetLabels::Occasion::sync_or_close);
+    if (labels_ && opener_.is_this_process())
+      labels_->record(known_size_, SetLabels::Trigger::sync_or_close);
   } catch (const std::exception&) {
     // The labels then keep a smaller size, which is still correct.
   }
@@ -172,7 +172,7 @@ void Volume::after_write(Extent range) {
   for (const Share& share : shares({0, range.offset}))
     share.drive->cached_file()->extend_to(share.range.end());
   if (range.end() > known_size_) (void)size();
-  if (labels_) labels_->record(known_size_, SetLabels::Occasion::growth);
+  if (labels_) labels_->record(known_size_, SetLabels::Trigger::growth);
 }
 
 void Volume::sync() {
@@ -191,7 +191,7 @@ void Volume::sync() {
   for (const std::exception_ptr& failure : failures) {
     if (failure) std::rethrow_exception(failure);
   }
-  if (labels_) labels_->record(size, SetLabels::Occasion::sync_or_close);
+  if (labels_) labels_->record(size, SetLabels::Trigger::sync_or_close);
 }
 
 void Volume::move(Command command) const {

@@ -49,7 +49,7 @@ class Volume::DriveQueues : public SplittingQueue {
     /// The part's sequence number, or 0 once it has finished.
     std::uint64_t number = 0;
   };
-  struct Fed {
+  struct DriveQueue {
     std::unique_ptr<IoQueue> queue;
     unsigned in_flight = 0;
     /// The error from opening a disabled controller's queue. Only commands for that controller
@@ -83,26 +83,26 @@ class Volume::DriveQueues : public SplittingQueue {
 
   void start_part(unsigned slot, Command& rest) override {
     const Share share = volume_.first_share({rest.offset, rest.size});
-    Fed& fed = queues_[queue_of_[share.index]];
-    if (fed.refusal) std::rethrow_exception(fed.refusal);
-    if (fed.queue.get() == files_)
-      files_->turn_to(share.drive->cached_file()->direct_fd(), share.drive->name());
+    DriveQueue& drive_queue = queues_[queue_of_[share.index]];
+    if (drive_queue.refusal) std::rethrow_exception(drive_queue.refusal);
+    if (drive_queue.queue.get() == files_)
+      files_->select_file(share.drive->cached_file()->direct_fd(), share.drive->name());
     parts_[free_.back()] = {slot, queue_of_[share.index], ++started_};
     Command part = share.take_from(rest);
     part.buffer = volume_.part_of(rest.buffer, share.index);
-    fed.queue->push(free_.back(), part);
-    ++fed.in_flight;
+    drive_queue.queue->push(free_.back(), part);
+    ++drive_queue.in_flight;
     free_.pop_back();
   }
 
   // Polls every queue, because a queue submits its pending commands only when it is polled.
   std::optional<unsigned> poll_part() override {
     if (finished_.empty()) {
-      for (Fed& fed : queues_) {
-        while (fed.in_flight > 0) {
-          const auto place = fed.queue->poll();
+      for (DriveQueue& drive_queue : queues_) {
+        while (drive_queue.in_flight > 0) {
+          const auto place = drive_queue.queue->poll();
           if (!place) break;
-          finished_.push_back(vacate(*place));
+          finished_.push_back(release_part(*place));
         }
       }
     }
@@ -120,10 +120,10 @@ class Volume::DriveQueues : public SplittingQueue {
     for (const Part& part : parts_) {
       if (part.number != 0 && (oldest->number == 0 || part.number < oldest->number)) oldest = &part;
     }
-    return vacate(queues_[oldest->queue].queue->wait());
+    return release_part(queues_[oldest->queue].queue->wait());
   }
 
-  unsigned vacate(unsigned place) {
+  unsigned release_part(unsigned place) {
     Part& part = parts_[place];
     part.number = 0;
     --queues_[part.queue].in_flight;
@@ -136,7 +136,7 @@ class Volume::DriveQueues : public SplittingQueue {
   std::vector<unsigned> free_;
   std::vector<unsigned> finished_;
   std::uint64_t started_ = 0;
-  std::vector<Fed> queues_;
+  std::vector<DriveQueue> queues_;
   /// For each drive, the index of its queue in `queues_`.
   std::vector<std::size_t> queue_of_;
   FileQueue* files_ = nullptr;

@@ -37,18 +37,18 @@ class WriteLedger {
   /// Runs `sync`, and notes how it went.
   void sync(const std::function<void()>& sync);
   /// Runs `publish`, unless that has been done. It sets its argument once the file has the name.
-  void commit(const std::function<void(bool& has_the_name)>& publish);
+  void commit(const std::function<void(bool& is_published)>& publish);
   /// Runs `drop`, unless the file is committed.
   void discard(const std::function<void()>& drop);
 
  private:
-  struct Book {
+  struct State {
     unsigned in_flight = 0;
     bool is_written = false;
     bool is_synced = false;
     bool has_failed_write = false;
     /// The caller has been thrown an error, and so knows that there is no new file.
-    bool is_excused = false;
+    bool has_reported_error = false;
     bool is_committed = false;
     bool is_discarded = false;
   };
@@ -57,7 +57,7 @@ class WriteLedger {
   ProcessMark opener_;
   ForkWatch forks_;
   int exceptions_at_opening_ = std::uncaught_exceptions();
-  SharedWithChildren<Book> book_;
+  SharedWithChildren<State> state_;
 };
 
 }  // namespace sluice::detail

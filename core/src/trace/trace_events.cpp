@@ -25,7 +25,7 @@ std::string microseconds_text(std::int64_t nanoseconds) {
   return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
 }
 
-std::string mended_json_string(const std::string& text) {
+std::string to_json_string(const std::string& text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
@@ -33,7 +33,7 @@ void record_slice(std::string_view kind, const std::string& name, int track, std
                   std::string_view arguments) {
   TraceFile::of_this_process().append(
       fmt::format(R"("ph":"X","cat":"{}","name":{},"tid":{},"ts":{},"dur":{},"args":{{{}}})", kind,
-                  mended_json_string(name), track, microseconds_text(began),
+                  to_json_string(name), track, microseconds_text(began),
                   microseconds_text(trace_clock() - began), arguments));
 }
 
@@ -53,7 +53,7 @@ TracedPause::~TracedPause() {
   record_if_possible([this] {
     const std::string kind = target_ != nullptr ? "sync" : has_timed_out ? "timeout" : "wait";
     record_slice(kind, kind, thread_id(), began_,
-                 target_ != nullptr ? "\"target\":" + mended_json_string(*target_)
+                 target_ != nullptr ? "\"target\":" + to_json_string(*target_)
                                     : fmt::format("\"id\":{}", request_));
   });
 }

@@ -30,7 +30,7 @@ struct TracedCall {
 [[nodiscard]] std::int64_t trace_clock();
 [[nodiscard]] std::string microseconds_text(std::int64_t nanoseconds);
 /// Returns `text` as a JSON string. Invalid UTF-8 becomes the replacement character.
-[[nodiscard]] std::string mended_json_string(const std::string& text);
+[[nodiscard]] std::string to_json_string(const std::string& text);
 
 /// Records a slice that ends now. `arguments` is the content of a JSON object, without the braces.
 void record_slice(std::string_view kind, const std::string& name, int track, std::int64_t began,

@@ -238,7 +238,7 @@ int TraceFile::take_track() {
   return first_track + number;
 }
 
-void TraceFile::give_back(int track) {
+void TraceFile::release_track(int track) {
   const std::lock_guard lock(mutex_);
   free_tracks_.insert(track);
 }

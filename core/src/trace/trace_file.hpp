@@ -33,7 +33,7 @@ class TraceFile {
   /// Reserves a track for an asynchronous request. The slices of one track must nest, so a request
   /// that overlaps with its thread's work needs its own track.
   [[nodiscard]] int take_track();
-  void give_back(int track);
+  void release_track(int track);
 
  private:
   void open();

@@ -17,7 +17,7 @@ class Pacer {
   using Clock = std::chrono::steady_clock;
 
   /// The pacing state of one ring.
-  struct Turn {
+  struct RingState {
     /// When each of the ring's waiting commands was first seen.
     std::list<Clock::time_point> seen;
     std::optional<Clock::time_point> due;
@@ -25,23 +25,23 @@ class Pacer {
 
   explicit Pacer(std::uint64_t bytes_per_second) : bytes_per_second_(bytes_per_second) {}
 
-  [[nodiscard]] bool holds_back() const { return bytes_per_second_ != 0; }
+  [[nodiscard]] bool is_limited() const { return bytes_per_second_ != 0; }
 
   /// Whether the first of a ring's `waiting` commands is due. If so, the caller must serve it.
-  [[nodiscard]] bool admits(Turn& turn, std::size_t bytes, std::uint32_t waiting) {
+  [[nodiscard]] bool is_due(RingState& pacing, std::size_t bytes, std::uint32_t waiting) {
     const Clock::time_point now = Clock::now();
-    turn.seen.resize(waiting, now);
-    if (!turn.due) {
+    pacing.seen.resize(waiting, now);
+    if (!pacing.due) {
       const std::chrono::duration<double> needed(static_cast<double>(bytes) /
                                                  static_cast<double>(bytes_per_second_));
       const std::lock_guard lock(mutex_);
       busy_until_ =
-          std::max(busy_until_, turn.seen.front()) + std::chrono::ceil<Clock::duration>(needed);
-      turn.due = busy_until_;
+          std::max(busy_until_, pacing.seen.front()) + std::chrono::ceil<Clock::duration>(needed);
+      pacing.due = busy_until_;
     }
-    if (now < *turn.due) return false;
-    turn.due.reset();
-    turn.seen.pop_front();
+    if (now < *pacing.due) return false;
+    pacing.due.reset();
+    pacing.seen.pop_front();
     return true;
   }
 

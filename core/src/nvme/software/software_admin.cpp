@@ -58,7 +58,7 @@ void describe_namespace(const SoftwareNamespace& space, IdentifyPage& page) {
 
 }  // namespace
 
-SoftwareController::Answer SoftwareController::run_admin(Dwords command) {
+SoftwareController::Result SoftwareController::run_admin(Dwords command) {
   switch (command[0] & 0xff) {
     case 0x00: return delete_queue(command, false);
     case 0x01: return create_queue(command, false);
@@ -67,17 +67,17 @@ SoftwareController::Answer SoftwareController::run_admin(Dwords command) {
     case 0x06: return identify(command);
     case 0x09:
       // The only feature that Set Features supports is Number of Queues.
-      if ((command[10] & 0xff) != 7) return {answers::invalid_field};
-      return {answers::success, (settings_.io_queues - 1) * 0x10001};
-    default: return {answers::invalid_opcode};
+      if ((command[10] & 0xff) != 7) return {statuses::invalid_field};
+      return {statuses::success, (settings_.io_queues - 1) * 0x10001};
+    default: return {statuses::invalid_opcode};
   }
 }
 
-SoftwareController::Answer SoftwareController::identify(Dwords command) {
+SoftwareController::Result SoftwareController::identify(Dwords command) {
   IdentifyPage page;
   switch (command[10] & 0xff) {
     case 0:
-      if (command[1] == 0) return {answers::invalid_namespace};
+      if (command[1] == 0) return {statuses::invalid_namespace};
       // An inactive namespace is all zeros.
       if (const SoftwareNamespace* space = find_namespace(command[1]))
         describe_namespace(*space, page);
@@ -90,24 +90,24 @@ SoftwareController::Answer SoftwareController::identify(Dwords command) {
       }
       break;
     }
-    default: return {answers::invalid_field};
+    default: return {statuses::invalid_field};
   }
   return {deliver(command, page.bytes)};
 }
 
-SoftwareController::Answer SoftwareController::create_queue(Dwords command, bool completion) {
+SoftwareController::Result SoftwareController::create_queue(Dwords command, bool completion) {
   const std::uint32_t id = command[10] & 0xffff;
   const std::uint32_t entries = (command[10] >> 16) + 1;
   const std::uint64_t address = command[6] | std::uint64_t{command[7]} << 32;
-  if (id == 0 || id >= queues_.size()) return {answers::invalid_queue_id};
+  if (id == 0 || id >= queues_.size()) return {statuses::invalid_queue_id};
   Rings& rings = queues_[id];
   Ring& ring = completion ? rings.completions : rings.submissions;
-  if (ring.memory != nullptr) return {answers::invalid_queue_id};
-  if (entries < 2 || entries > settings_.queue_entries) return {answers::invalid_queue_size};
-  if ((command[11] & 1) == 0 || address == 0) return {answers::invalid_field};
-  if (address % 4096 != 0) return {answers::invalid_prp_offset};
+  if (ring.memory != nullptr) return {statuses::invalid_queue_id};
+  if (entries < 2 || entries > settings_.queue_entries) return {statuses::invalid_queue_size};
+  if ((command[11] & 1) == 0 || address == 0) return {statuses::invalid_field};
+  if (address % 4096 != 0) return {statuses::invalid_prp_offset};
   if (!completion && (command[11] >> 16 != id || rings.completions.memory == nullptr)) {
-    return {answers::invalid_completion_queue};
+    return {statuses::invalid_completion_queue};
   }
   ring = {reinterpret_cast<std::uint32_t*>(memory_at(address)), entries};
   if (completion) rings.phase = 1;
@@ -116,13 +116,13 @@ SoftwareController::Answer SoftwareController::create_queue(Dwords command, bool
   return {};
 }
 
-SoftwareController::Answer SoftwareController::delete_queue(Dwords command, bool completion) {
+SoftwareController::Result SoftwareController::delete_queue(Dwords command, bool completion) {
   const std::uint32_t id = command[10] & 0xffff;
-  if (id == 0 || id >= queues_.size()) return {answers::invalid_queue_id};
+  if (id == 0 || id >= queues_.size()) return {statuses::invalid_queue_id};
   Rings& rings = queues_[id];
   Ring& ring = completion ? rings.completions : rings.submissions;
-  if (ring.memory == nullptr) return {answers::invalid_queue_id};
-  if (completion && rings.submissions.memory != nullptr) return {answers::invalid_queue_deletion};
+  if (ring.memory == nullptr) return {statuses::invalid_queue_id};
+  if (completion && rings.submissions.memory != nullptr) return {statuses::invalid_queue_deletion};
   ring = {};
   return {};
 }

@@ -136,7 +136,7 @@ bool SoftwareController::try_serve(std::uint16_t queue) {
            settings_.namespaces.front().medium->mapping.data != nullptr;
   };
   if (enabled_ && !broken_ && rings.submissions.memory != nullptr) {
-    if (pacer_.holds_back()) {
+    if (pacer_.is_limited()) {
       serve<true, false>(queue, rings);
     } else if (queue != 0 && has_commands_for_a_mapping()) {
       serve<false, true>(queue, rings);
@@ -150,15 +150,15 @@ bool SoftwareController::try_serve(std::uint16_t queue) {
   return took;
 }
 
-inline SoftwareController::Answer SoftwareController::execute(std::uint16_t queue, Dwords command,
+inline SoftwareController::Result SoftwareController::execute(std::uint16_t queue, Dwords command,
                                                               LastNamespace& last) {
   // Fused operations and SGLs are not supported.
   if ((command[0] & 0xff00) != 0) [[unlikely]]
-    return {answers::invalid_field};
+    return {statuses::invalid_field};
   if (command[1] != last.id) [[unlikely]] {
     if (queue == 0) return run_admin(command);
     const SoftwareNamespace* space = find_namespace(command[1]);
-    if (space == nullptr) return {answers::invalid_namespace};
+    if (space == nullptr) return {statuses::invalid_namespace};
     last = {space, space->id};
   }
   // Transfers are placed out of line: a transfer is long enough to hide the jump, and a Flush is
@@ -211,18 +211,18 @@ void SoftwareController::serve(std::uint16_t queue, Rings& rings) {
     std::uint32_t taken = 0;
     for (; taken < count; command += 16) {
       if (is_paced && queue != 0 &&
-          !pacer_.admits(rings.turn, bytes_of(command),
+          !pacer_.is_due(rings.pacing, bytes_of(command),
                          (tail + in.entries - head - taken) % in.entries))
         break;
       if (looks_ahead && taken + ranges_ahead < count) prefetch_data(command + 16 * ranges_ahead);
       const std::uint32_t id = command[0] >> 16;
-      const Answer answer = execute(queue, command, last);
+      const Result outcome = execute(queue, command, last);
       ++taken;
-      const std::uint64_t result = answer.result;
+      const std::uint64_t result = outcome.result;
       std::memcpy(entry, &result, sizeof result);
       entry[2] = next_head_and_queue + taken - 1;
       // Release: the data and the rest of the entry come before the phase tag.
-      __atomic_store_n(&entry[3], id | phase_tag | answer.status << 17, __ATOMIC_RELEASE);
+      __atomic_store_n(&entry[3], id | phase_tag | outcome.status << 17, __ATOMIC_RELEASE);
       entry += 4;
     }
     rings.served += taken;

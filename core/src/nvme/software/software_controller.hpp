@@ -39,7 +39,7 @@ class Medium {
   Mapping mapping;
   std::size_t largest_mapped_read = ~std::size_t{0};
   /// Disables the mapping. Unlike `mapping`, this flag may change at any time.
-  std::atomic<bool> shuns_mapping = false;
+  std::atomic<bool> is_mapping_disabled = false;
 };
 
 struct SoftwareNamespace {
@@ -114,7 +114,7 @@ class SoftwareController : public Transport {
   /// types.
   using Dword [[gnu::may_alias]] = std::uint32_t;
   using Dwords = const Dword*;
-  struct Answer {
+  struct Result {
     std::uint32_t status = 0;
     std::uint32_t result = 0;
   };
@@ -135,7 +135,7 @@ class SoftwareController : public Transport {
     Ring completions;
     std::uint32_t phase = 1;
     std::uint64_t served = 0;
-    Pacer::Turn turn;
+    Pacer::RingState pacing;
     std::atomic<bool> being_served = false;
     /// The doorbell value up to which a thread has served commands, or is serving them.
     alignas(64) std::atomic<std::uint32_t> taken_up_to = 0;
@@ -149,13 +149,13 @@ class SoftwareController : public Transport {
   void disable() noexcept;
   template <bool is_paced, bool looks_ahead>
   void serve(std::uint16_t queue, Rings& rings);
-  Answer execute(std::uint16_t queue, Dwords command, LastNamespace& last);
+  Result execute(std::uint16_t queue, Dwords command, LastNamespace& last);
 
   // Admin commands: software_admin.cpp.
-  Answer run_admin(Dwords command);
-  Answer identify(Dwords command);
-  Answer create_queue(Dwords command, bool completion);
-  Answer delete_queue(Dwords command, bool completion);
+  Result run_admin(Dwords command);
+  Result identify(Dwords command);
+  Result create_queue(Dwords command, bool completion);
+  Result delete_queue(Dwords command, bool completion);
 
   // Data: software_data.cpp.
   [[nodiscard]] const SoftwareNamespace* find_namespace(std::uint32_t id) const {

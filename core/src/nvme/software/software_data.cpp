@@ -16,8 +16,8 @@ namespace {
 constexpr std::size_t page = 4096;
 
 std::uint32_t write_status(int code) {
-  if (code == 0) return answers::success;
-  return code == ENOSPC || code == EDQUOT ? answers::capacity_exceeded : answers::write_fault;
+  if (code == 0) return statuses::success;
+  return code == ENOSPC || code == EDQUOT ? statuses::capacity_exceeded : statuses::write_fault;
 }
 
 }  // namespace
@@ -28,14 +28,14 @@ template <class Visit>
 std::uint32_t SoftwareController::walk_prps(Dwords command, std::size_t size, const Visit& visit) {
   const std::uint64_t first = command[6] | std::uint64_t{command[7]} << 32;
   std::uint64_t second = command[8] | std::uint64_t{command[9]} << 32;
-  if (first == 0) return answers::invalid_field;
-  if (first % 4 != 0) return answers::invalid_prp_offset;
+  if (first == 0) return statuses::invalid_field;
+  if (first % 4 != 0) return statuses::invalid_prp_offset;
 
   std::byte* run = memory_at(first);
   std::size_t run_size = std::min(size, page - first % page);
   std::size_t done = 0;
   const bool second_is_list = size - run_size > page;
-  if (second_is_list && (second == 0 || second % 8 != 0)) return answers::invalid_prp_offset;
+  if (second_is_list && (second == 0 || second % 8 != 0)) return statuses::invalid_prp_offset;
   const auto take_list_entry = [&] {
     std::uint64_t entry = 0;
     std::memcpy(&entry, memory_at(second), sizeof entry);
@@ -46,10 +46,10 @@ std::uint32_t SoftwareController::walk_prps(Dwords command, std::size_t size, co
     const std::size_t left = size - done - run_size;
     if (second_is_list && second % page == page - 8 && left > page) {
       second = take_list_entry();
-      if (second == 0 || second % page != 0) return answers::invalid_prp_offset;
+      if (second == 0 || second % page != 0) return statuses::invalid_prp_offset;
     }
     const std::uint64_t address = second_is_list ? take_list_entry() : second;
-    if (address == 0 || address % page != 0) return answers::invalid_prp_offset;
+    if (address == 0 || address % page != 0) return statuses::invalid_prp_offset;
     if (memory_at(address) != run + run_size) {
       if (const std::uint32_t status = visit(run, run_size, done)) return status;
       done += std::exchange(run_size, 0);
@@ -64,14 +64,14 @@ std::uint32_t SoftwareController::deliver(Dwords command, std::span<const std::b
   return walk_prps(command, data.size(),
                    [&](std::byte* memory, std::size_t size, std::size_t done) {
                      std::memcpy(memory, &data[done], size);
-                     return answers::success;
+                     return statuses::success;
                    });
 }
 
 std::uint32_t SoftwareController::transfer(Dwords command, const SoftwareNamespace& space) {
   const std::uint32_t opcode = command[0] & 0xff;
   const bool writes_part = opcode == 0x81 && settings_.writes_parts_of_blocks;
-  if (opcode != 1 && opcode != 2 && !writes_part) return answers::invalid_opcode;
+  if (opcode != 1 && opcode != 2 && !writes_part) return statuses::invalid_opcode;
   const bool reads = opcode == 2;
   Medium& medium = *space.medium;
   const std::uint64_t length = medium.size();
@@ -79,15 +79,15 @@ std::uint32_t SoftwareController::transfer(Dwords command, const SoftwareNamespa
   const std::size_t bytes = (std::size_t{command[12] & 0xffff} + 1) * space.block_size;
   const unsigned limit = settings_.transfer_limit_power;
   if ((limit != 0 && bytes > page << limit) || space.metadata_bytes != 0)
-    return answers::invalid_field;
+    return statuses::invalid_field;
   std::uint64_t start = 0;
   // The last block must begin inside the medium.
   if (__builtin_mul_overflow(first_block, space.block_size, &start) || start >= length ||
       bytes - space.block_size >= length - start) {
-    return answers::lba_out_of_range;
+    return statuses::lba_out_of_range;
   }
   const Extent kept = writes_part ? Extent{command[14], command[15]} : Extent{0, bytes};
-  if (kept.end() > bytes) return answers::invalid_field;
+  if (kept.end() > bytes) return statuses::invalid_field;
 
   return walk_prps(command, bytes, [&](std::byte* memory, std::size_t size, std::size_t done) {
     const std::uint64_t offset = start + done;
@@ -95,21 +95,21 @@ std::uint32_t SoftwareController::transfer(Dwords command, const SoftwareNamespa
     if (!reads) {
       const std::size_t first = std::max<std::size_t>(kept.offset, done) - done;
       const std::size_t end = std::clamp<std::size_t>(kept.end(), done, done + stored) - done;
-      if (first >= end) return answers::success;
+      if (first >= end) return statuses::success;
       const int code = medium.write(memory + first, end - first, offset + first);
       ++writes_done_;
       return write_status(code);
     }
     std::fill(memory + stored, memory + size, std::byte{0});
-    if (stored == 0) return answers::success;
+    if (stored == 0) return statuses::success;
     if (medium.mapping.extent.contains({offset, stored}) && stored <= medium.largest_mapped_read &&
-        !medium.shuns_mapping.load(std::memory_order_relaxed)) {
+        !medium.is_mapping_disabled.load(std::memory_order_relaxed)) {
       const std::byte* mapped = medium.mapping.data + (offset - medium.mapping.extent.offset);
       std::memcpy(memory, mapped, stored);
-      if (!medium.mapping.guard->spoils(mapped + stored)) return answers::success;
+      if (!medium.mapping.guard->has_faulted_before(mapped + stored)) return statuses::success;
     }
-    return medium.read(memory, stored, offset) == 0 ? answers::success
-                                                    : answers::unrecovered_read_error;
+    return medium.read(memory, stored, offset) == 0 ? statuses::success
+                                                    : statuses::unrecovered_read_error;
   });
 }
 
@@ -131,14 +131,14 @@ std::size_t SoftwareController::bytes_of(Dwords command) const {
 
 std::uint32_t SoftwareController::flush_all() {
   const std::uint64_t covered = writes_done_;
-  if (covered == writes_flushed_) return answers::success;
+  if (covered == writes_flushed_) return statuses::success;
   for (const SoftwareNamespace& space : settings_.namespaces) {
     if (const int code = space.medium->flush()) return write_status(code);
   }
   // A slower concurrent flush may store a smaller number afterwards, which only costs an extra
   // flush.
   writes_flushed_ = covered;
-  return answers::success;
+  return statuses::success;
 }
 
 }  // namespace sluice::detail::nvme

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 // The software controller's status values: status code type * 256 + status code (section 4.6.1).
-namespace sluice::detail::nvme::answers {
+namespace sluice::detail::nvme::statuses {
 
 inline constexpr std::uint32_t do_not_retry = 0x4000;
 
@@ -21,4 +21,4 @@ inline constexpr std::uint32_t invalid_queue_deletion = do_not_retry | 0x10c;
 inline constexpr std::uint32_t write_fault = do_not_retry | 0x280;
 inline constexpr std::uint32_t unrecovered_read_error = do_not_retry | 0x281;
 
-}  // namespace sluice::detail::nvme::answers
+}  // namespace sluice::detail::nvme::statuses
