@@ -33,12 +33,19 @@ highlight_language = "text"
 breathe_projects = {"sluice": os.environ["DOCS_BUILD"] + "/xml"}
 breathe_default_project = "sluice"
 cpp_index_common_prefix = ["sluice::"]
+python_use_unqualified_type_names = True
 maximum_signature_line_length = 90
 toc_object_entries_show_parents = "hide"
 
 # The reference is built without the compiled module and without the package's dependencies.
 autodoc_mock_imports = ["sluice._native", "ml_dtypes", "numpy", "torch", "tqdm"]
-autodoc_default_options = {"members": True, "undoc-members": True, "inherited-members": "tuple"}
+autodoc_default_options = {
+    "members": True,
+    "undoc-members": True,
+    "special-members": "__add__,__contains__,__dlpack__,__getitem__,__iter__,__len__",
+    # All inherited members except those of these classes.
+    "inherited-members": "tuple,BaseException",
+}
 autodoc_member_order = "bysource"
 autodoc_preserve_defaults = True
 default_role = "py:obj"

@@ -99,8 +99,8 @@ def faults() -> Iterator[str]:
 def directive_for(declaration: Declaration) -> str:
     kind, name = declaration.xml.attrib["kind"], f"sluice::{declaration.name}"
     if kind in ("class", "struct"):
-        return f".. doxygen{kind}:: {name}\n   :members:\n"
-    return f".. doxygen{kind}:: {name}{text_of(declaration.xml.find('argsstring'))}\n"
+        return f"```{{doxygen{kind}}} {name}\n:members:\n```"
+    return f"```{{doxygen{kind}}} {name}{text_of(declaration.xml.find('argsstring'))}\n```"
 
 
 def expand_blocks(_app: Any, _page: str, source: list[str]) -> None:
@@ -108,12 +108,21 @@ def expand_blocks(_app: Any, _page: str, source: list[str]) -> None:
 
     def expanded(block: re.Match[str]) -> str:
         listed = [each for line in block[1].splitlines() for each in listed_by(line)]
-        return "```{eval-rst}\n" + "\n".join(map(directive_for, listed)) + "```"
+        return "\n".join(map(directive_for, listed))
 
     source[0] = BLOCK.sub(expanded, source[0])
 
 
+def keep_indentation(_app: Any) -> None:
+    """Gives each space in a code block its own element. Breathe drops an element of several."""
+    start = '<highlight class="normal">'
+    for file in Path(os.environ["DOCS_BUILD"], "xml").glob("*.xml"):
+        text = file.read_text()
+        file.write_text(re.sub("<sp/>(?=<sp/>)", f"<sp/></highlight>{start}", text))
+
+
 def setup(app: Any) -> None:
+    app.connect("builder-inited", keep_indentation)
     app.connect("source-read", expand_blocks)
 
 

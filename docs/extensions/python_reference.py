@@ -4,6 +4,7 @@ Each name in the `__all__` of a public module must be on a page. Each object on 
 docstring that describes all its parameters.
 """
 
+import dataclasses
 import importlib
 import inspect
 import logging
@@ -11,6 +12,8 @@ import re
 from typing import Any
 
 MODULES = ["sluice", "sluice.torch", "sluice.torch.distributed"]
+# Only Sluice constructs these classes, so the reference does not show their parameters.
+NOT_CONSTRUCTED = {"ArrayInfo", "PrefetchLoader", "Request", "TensorMeta", "TensorSlices"}
 log = logging.getLogger("sphinx.sluice")
 
 
@@ -22,8 +25,8 @@ def check_docstring(
     if not text or text.startswith(("Alias for field", name.rpartition(".")[2] + "(")):
         log.warning("%s is undocumented", name)
     if kind in ("class", "exception"):
-        # The fields of a named tuple or a dataclass are checked as its attributes.
-        if hasattr(value, "_fields") or hasattr(value, "__dataclass_fields__"):
+        # The fields of a dataclass are checked as its attributes.
+        if value.__name__ in NOT_CONSTRUCTED or dataclasses.is_dataclass(value):
             return
         value = value.__init__
     if inspect.isfunction(value):
@@ -33,6 +36,17 @@ def check_docstring(
             log.warning("the parameter %s of %s is undocumented", parameter, name)
         for parameter in sorted(set(documented) - parameters):
             log.warning("%s has no parameter %s", name, parameter)
+
+
+def hide_constructor(_app: Any, _kind: str, name: str, *_rest: Any) -> tuple[str, None] | None:
+    return ("", None) if name.rpartition(".")[2] in NOT_CONSTRUCTED else None
+
+
+def unlink_bytes(_app: Any, tree: Any) -> None:
+    """Sphinx would link the built-in type `bytes` to the property `Receipt.bytes`."""
+    for link in list(tree.findall(lambda node: "reftarget" in getattr(node, "attributes", ()))):
+        if (link.get("reftype"), link["reftarget"]) == ("class", "bytes"):
+            link.replace_self(link.children)
 
 
 def check_listed(app: Any, environment: Any) -> None:
@@ -47,4 +61,6 @@ def check_listed(app: Any, environment: Any) -> None:
 def setup(app: Any) -> None:
     # By then Napoleon has turned `Args:` into `:param`.
     app.connect("autodoc-process-docstring", check_docstring, priority=900)
+    app.connect("autodoc-process-signature", hide_constructor)
+    app.connect("doctree-read", unlink_bytes)
     app.connect("env-check-consistency", check_listed)
