@@ -13,12 +13,12 @@ namespace sluice::python {
 namespace {
 
 using Counts = std::vector<std::uint64_t>;
-/// An address, the name of a type, the shape and the strides in elements, and the name of a space.
-/// Without strides it is row-major.
+/// An array in memory: its address, type name, shape, strides in elements, and memory space name.
+/// An array without strides is row-major.
 using Layout = std::tuple<std::uintptr_t, std::string, Counts, std::optional<Counts>, std::string>;
 using AttributeValue = std::variant<std::int64_t, std::uint64_t, double, Text,
                                     std::vector<std::int64_t>, std::vector<double>>;
-/// A name, the values, and the bits of mantissa to keep.
+/// The array's name, its memory, and the number of mantissa bits to keep.
 using ArrayToSave = std::tuple<Text, Layout, std::optional<unsigned>>;
 
 ArraySpan span_of(const Layout& layout) {
@@ -27,11 +27,11 @@ ArraySpan span_of(const Layout& layout) {
           strides.value_or(Counts())};
 }
 
-/// The parts of one request. They gather here, since thousands of Python's objects would set off
-/// its garbage collector, which takes longer than a load.
+/// Collects the parts of one read request. The list is kept in C++, since thousands of Python
+/// objects would trigger the garbage collector, which takes longer than the load.
 class Batch {
  public:
-  /// Each returns the bytes of all parts so far.
+  /// `add` and `add_whole` return the size of the batch so far, in bytes.
   std::uint64_t add(const Layout& layout, const StoredArray& stored,
                     const std::optional<Counts>& start) {
     return push({span_of(layout), start ? stored.at(*start) : stored});
@@ -43,12 +43,12 @@ class Batch {
     return push({{type_, pointer_at(address), space_, stored.shape()}, stored});
   }
 
-  /// For a batch that is too small for Ctrl-C to matter, and that waits for no stream.
+  /// A blocking read, for a batch that follows no stream and is too small for Ctrl-C to matter.
   [[nodiscard]] Receipt read(const Options& options) const {
-    return made_without_gil([&] { return read_arrays(Stream{}, parts_, options); });
+    return result_without_gil([&] { return read_arrays(Stream{}, parts_, options); });
   }
 
-  Pending start(const Options& options, const Streams& streams, nb::object owners) const {
+  OwningRequest start(const Options& options, const Streams& streams, nb::object owners) const {
     return {streams, std::move(owners),
             [&](Stream after) { return read_arrays_async(after, parts_, options); }};
   }
@@ -64,14 +64,14 @@ class Batch {
   ValueType type_ = ValueType::uint8;
 };
 
-Pending write_arrays(const Text& name, bool is_as_safetensors, bool compresses,
-                     const std::vector<ArrayToSave>& arrays,
-                     const std::vector<std::pair<Text, AttributeValue>>& attributes,
-                     const Options& options, const Streams& streams, nb::object owners) {
+OwningRequest write_arrays(const Text& name, bool is_as_safetensors, bool compresses,
+                           const std::vector<ArrayToSave>& arrays,
+                           const std::vector<std::pair<Text, AttributeValue>>& attributes,
+                           const Options& options, const Streams& streams, nb::object owners) {
   return {streams, std::move(owners), [&](Stream after) {
             using enum SpanWriter::Naming;
             SpanWriter writer(name.bytes, options, is_as_safetensors ? as_safetensors : own);
-            // Nothing runs between these and the commit, so tensors may share their memory.
+            // No user code runs before the commit, so several names may share their memory.
             for (const auto& [key, layout, kept_bits] : arrays) {
               const AddedArray added = writer.add_named(
                   {.name = key.bytes, .memory = span_of(layout), .may_repeat = true});
@@ -92,7 +92,8 @@ Pending write_arrays(const Text& name, bool is_as_safetensors, bool compresses,
           }};
 }
 
-/// The library would wait for them too, but Ctrl-C could not interrupt it.
+/// Waits for this process's background saves of a file. The library would wait for them too, but
+/// Ctrl-C could not interrupt that wait.
 void await_saves(const Text& name) {
   for (const auto& job : detail::saves_of(name.bytes)) {
     while (!job->has_ended()) {
@@ -102,7 +103,7 @@ void await_saves(const Text& name) {
   }
 }
 
-/// Python gives a packed netCDF variable as its values are meant.
+/// Python applies the scale and offset of a packed netCDF variable by default.
 StoredArray unpacked(const StoredArray& stored) {
   return stored.unpacked_type() ? stored.converted() : stored;
 }
@@ -118,19 +119,20 @@ nb::dict attributes_of(const Owner& owner) {
   return all;
 }
 
-/// That of its first box.
+/// The file offset of the array's first box.
 std::uint64_t offset_of(const detail::ArrayDescription& array) {
   return array.boxes.empty() ? 0 : array.boxes.front().offset;
 }
 
-/// Some arrays of a file, in the order in which they are stored. Python gets each only when it
-/// comes to it, and can let go of them all while their bytes still move: for thousands of small
-/// tensors, either takes as long as a few hundred of them need on the link.
-class Chosen {
+/// The arrays that a read has selected, in the order in which they are stored. Python wraps each
+/// array only when it gets there, and can release the list while the bytes are still moving. With
+/// thousands of small tensors, wrapping or releasing all takes as long as copying a few hundred to
+/// the GPU.
+class ChosenArrays {
  public:
-  /// The named ones, or all. Members that are no arrays of numbers are then left out, unless they
-  /// are all that the file has.
-  Chosen(const ArrayFile& file, const std::optional<std::vector<Text>>& names, bool converts)
+  /// Selects the named arrays, or all arrays without `names`. In that case, members that are not
+  /// numeric arrays are left out, unless the file has nothing else.
+  ChosenArrays(const ArrayFile& file, const std::optional<std::vector<Text>>& names, bool converts)
       : file_(file), names_(names.value_or(std::vector<Text>())) {
     if (!names) arrays_ = file.arrays();
     const auto is_left_out = [](const StoredArray& one) { return one.description()->is_left_out; };
@@ -154,7 +156,7 @@ class Chosen {
 
   [[nodiscard]] std::size_t size() const { return order_.size(); }
 
-  /// With the name by which it was asked for.
+  /// Returns an array and the name by which it was requested.
   [[nodiscard]] std::pair<Text, StoredArray> at(std::size_t place) const {
     const std::size_t number = std::get<2>(order_.at(place));
     return {names_.empty() ? Text{arrays_[number].name()} : names_[number], arrays_[number]};
@@ -166,18 +168,19 @@ class Chosen {
     file_.reset();
   }
 
-  /// A sentence for each.
+  /// For each member that was left out, a sentence that gives the reason.
   std::vector<Text> left_out;
 
  private:
   std::optional<ArrayFile> file_;
   std::vector<Text> names_;
   std::vector<StoredArray> arrays_;
-  /// The number of a file, an offset in it, and the number of an array.
+  /// The sort keys: the index of the array's file, the offset in that file, and the index in
+  /// `arrays_`.
   std::vector<std::tuple<std::size_t, std::uint64_t, std::size_t>> order_;
 };
 
-/// The extents of what is decoded in one go. Nothing for values that lie back to back.
+/// The extents of one chunk, which is the unit of decoding. Empty for contiguous values.
 std::optional<Counts> chunk_of(const StoredArray& stored) {
   const detail::ArrayDescription& array = *stored.description();
   const auto chunk = array.is_decoded()    ? array.decoder->chunk
@@ -191,7 +194,7 @@ std::optional<Counts> chunk_of(const StoredArray& stored) {
 /// A name, the name of a type, a shape, and the offset of the row-major values.
 using PlainArray = std::tuple<Text, std::string, Counts, std::uint64_t>;
 
-/// For a format that only the caller knows.
+/// Opens a file whose format only the caller knows, with the arrays that the caller has located.
 ArrayFile file_with(const Text& name, const std::vector<PlainArray>& listed) {
   const auto file = std::make_shared<const detail::OpenFile>(name.bytes);
   detail::ArrayMap arrays;
@@ -234,13 +237,13 @@ void bind_arrays(nb::module_& module) {
   nb::class_<ArrayFile>(module, "ArrayFile")
       .def_static("open",
                   [](const Text& name, bool check, bool raw, bool outside_sources) {
-                    return made_without_gil([&] {
+                    return result_without_gil([&] {
                       return ArrayFile(name.bytes, {check, raw, outside_sources});
                     });
                   })
       .def_static("with_arrays",
                   [](const Text& name, const std::vector<PlainArray>& listed) {
-                    return made_without_gil([&] { return file_with(name, listed); });
+                    return result_without_gil([&] { return file_with(name, listed); });
                   })
       .def("arrays", &ArrayFile::arrays)
       .def("attributes", attributes_of<ArrayFile>)
@@ -248,13 +251,13 @@ void bind_arrays(nb::module_& module) {
            [](const ArrayFile& file, const Text& name) { return file.contains(name.bytes); })
       .def("find",
            [](const ArrayFile& file, const Text& name) { return unpacked(file[name.bytes]); });
-  nb::class_<Chosen>(module, "Chosen")
+  nb::class_<ChosenArrays>(module, "ChosenArrays")
       .def(nb::init<const ArrayFile&, const std::optional<std::vector<Text>>&, bool>(), nb::arg(),
            nb::arg().none(), nb::arg())
-      .def_ro("left_out", &Chosen::left_out)
-      .def("size", &Chosen::size)
-      .def("at", &Chosen::at)
-      .def("clear", &Chosen::clear);
+      .def_ro("left_out", &ChosenArrays::left_out)
+      .def("size", &ChosenArrays::size)
+      .def("at", &ChosenArrays::at)
+      .def("clear", &ChosenArrays::clear);
   nb::class_<Batch>(module, "Batch")
       .def(nb::init<>())
       .def("add", &Batch::add, nb::arg(), nb::arg(), nb::arg().none())

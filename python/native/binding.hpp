@@ -11,22 +11,23 @@
 
 #include <sluice/core.hpp>
 
-// What the parts of `sluice._native` share. It takes plain addresses: the package's Python half
-// finds them, and has checked what may be done with them.
+// Declarations shared by the sources of `sluice._native`. The module takes plain addresses. The
+// Python package finds the addresses, and checks that they may be read or written.
 namespace sluice::python {
 
 namespace nb = nanobind;
 
-/// A name or a message. Bytes that are not UTF-8 come and go as Python has them in file names.
+/// A name or a message. Bytes that are not UTF-8 are converted with "surrogateescape", as Python
+/// does for file names.
 struct Text {
   std::string bytes;
 };
 
-/// Runs `work` while other Python threads do. It must not touch Python's objects.
+/// Runs `work` with the GIL released, so `work` must not touch Python objects.
 void without_gil(const std::function<void()>& work);
 
 template <class Make>
-auto made_without_gil(const Make& make) {
+auto result_without_gil(const Make& make) {
   std::optional<decltype(make())> made;
   without_gil([&] { made.emplace(make()); });
   return std::move(*made);
@@ -36,19 +37,21 @@ inline void* pointer_at(std::uintptr_t address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-/// Each is the name of a device's space, a handle, and the device's number.
+/// Each stream is the name of a device memory space, a stream handle and a device number.
 using Streams = std::vector<std::tuple<std::string, std::uintptr_t, int>>;
 
-/// A request, with the Python objects that hold its memory.
-class Pending {
+/// A request, together with the Python objects that own its memory.
+class OwningRequest {
  public:
-  /// `start` runs without the GIL, and gets a stream that is behind the work of all `streams`.
-  Pending(const Streams& streams, nb::object owners, const std::function<Request(Stream)>& start);
-  Pending(Pending&&) = default;
-  ~Pending();
+  /// `start` runs without the GIL. Following the stream that `start` receives is enough to follow
+  /// all `streams`.
+  OwningRequest(const Streams& streams, nb::object owners,
+                const std::function<Request(Stream)>& start);
+  OwningRequest(OwningRequest&&) = default;
+  ~OwningRequest();
 
   [[nodiscard]] bool test_for(double seconds) const;
-  /// Once it has ended.
+  /// Returns the receipt or throws the failure. Call this only after the request has ended.
   Receipt outcome();
   void cancel() const;
 

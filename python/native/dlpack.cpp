@@ -1,4 +1,4 @@
-// Memory that other libraries show to Sluice through DLPack, and memory that Sluice shows to them.
+// Imports other libraries' arrays through DLPack, and exports memory that Sluice allocates.
 
 #include <nanobind/ndarray.h>
 
@@ -41,9 +41,9 @@ nb::dlpack::dtype in_dlpack(const detail::TypeFacts& facts) {
           static_cast<std::uint16_t>(facts.values_per_element())};
 }
 
-/// What a capsule shows. Its memory lasts as long as this does.
-struct Borrowed {
-  explicit Borrowed(nb::handle capsule) {
+/// The array in a DLPack capsule. This object keeps the array's memory alive.
+struct DlpackArray {
+  explicit DlpackArray(nb::handle capsule) {
     nb::ndarray<> writable;
     is_writable = nb::try_cast(capsule, writable, false);
     if (is_writable) array = nb::ndarray<nb::ro>(writable);
@@ -64,13 +64,13 @@ struct Borrowed {
   bool is_writable;
 };
 
-/// With the device's number, and an object that has `__dlpack__`.
+/// Returns the address, the device's number, and an owner that has `__dlpack__`.
 std::tuple<std::uintptr_t, int, nb::ndarray<nb::array_api>> allocate_on_gpu(
     int number, std::string_view type, const std::vector<std::size_t>& shape) {
   const detail::TypeFacts& facts = detail::facts_of(parse_value_type(type));
   std::size_t bytes = facts.element_bytes;
   for (const std::size_t extent : shape) bytes *= extent;
-  auto buffer = made_without_gil([&] {
+  auto buffer = result_without_gil([&] {
     const detail::Device device = detail::Device::of(Stream::cuda(nullptr, number));
     number = device.index;
     const detail::DeviceScope scope(device);
@@ -87,7 +87,7 @@ std::tuple<std::uintptr_t, int, nb::ndarray<nb::array_api>> allocate_on_gpu(
 nb::ndarray<nb::numpy, std::uint8_t> allocate_pinned(std::string_view space, int number,
                                                      std::size_t bytes) {
   using Pages = std::shared_ptr<std::byte>;
-  auto pages = std::make_unique<Pages>(made_without_gil([&] {
+  auto pages = std::make_unique<Pages>(result_without_gil([&] {
     const Stream stream{backend_of(parse_space(space)), nullptr, number};
     return detail::allocate_pinned_pages(detail::Device::of(stream), bytes);
   }));
@@ -100,12 +100,12 @@ nb::ndarray<nb::numpy, std::uint8_t> allocate_pinned(std::string_view space, int
 }  // namespace
 
 void bind_dlpack(nb::module_& module) {
-  using Own = const Borrowed&;
-  nb::class_<Borrowed>(module, "Borrowed")
+  using Own = const DlpackArray&;
+  nb::class_<DlpackArray>(module, "DlpackArray")
       .def(nb::init<nb::handle>())
-      .def_ro("is_writable", &Borrowed::is_writable)
+      .def_ro("is_writable", &DlpackArray::is_writable)
       .def_prop_ro("address", [](Own one) { return detail::address_of(one.array.data()); })
-      .def_prop_ro("dtype", &Borrowed::dtype)
+      .def_prop_ro("dtype", &DlpackArray::dtype)
       .def_prop_ro("element_bits",
                    [](Own one) { return one.array.dtype().bits * one.array.dtype().lanes; })
       .def_prop_ro("shape", [](Own one) { return one.for_each_axis(one.array.shape_ptr()); })

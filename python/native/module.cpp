@@ -44,7 +44,7 @@ void without_gil(const std::function<void()>& work) {
 
 NB_MODULE(_native, module) {
   using namespace sluice::python;
-  // Daemon threads keep their objects to the end.
+  // Daemon threads hold their objects until the process ends, which is not a leak.
   nb::set_leak_warnings(false);
   nb::object make_error = nb::module_::import_("sluice.errors").attr("error_for");
   nb::register_exception_translator(raise_in_python, make_error.release().ptr());

@@ -5,8 +5,9 @@
 namespace sluice::python {
 namespace {
 
-/// A request follows only one stream, so the caller waits for the others.
-Stream behind_all(const Streams& streams) {
+/// A request can follow only one stream, so this waits for all streams but the last, and returns
+/// the last.
+Stream join_streams(const Streams& streams) {
   Stream last;
   for (const auto& [space, handle, device] : streams) {
     detail::wait_for(last);
@@ -33,27 +34,27 @@ nb::dict routes_of(const Receipt& receipt) {
 
 }  // namespace
 
-Pending::Pending(const Streams& streams, nb::object owners,
-                 const std::function<Request(Stream)>& start)
+OwningRequest::OwningRequest(const Streams& streams, nb::object owners,
+                             const std::function<Request(Stream)>& start)
     : owners_(std::move(owners)) {
-  without_gil([&] { request_ = start(behind_all(streams)); });
+  without_gil([&] { request_ = start(join_streams(streams)); });
 }
 
-Pending::~Pending() {
+OwningRequest::~OwningRequest() {
   if (!request_.test()) without_gil([this] { request_ = {}; });
 }
 
-bool Pending::test_for(double seconds) const {
-  const auto patience = std::chrono::nanoseconds(static_cast<std::int64_t>(seconds * 1e9));
-  return request_.test() || made_without_gil([&] { return request_.test_for(patience); });
+bool OwningRequest::test_for(double seconds) const {
+  const auto timeout = std::chrono::nanoseconds(static_cast<std::int64_t>(seconds * 1e9));
+  return request_.test() || result_without_gil([&] { return request_.test_for(timeout); });
 }
 
-Receipt Pending::outcome() {
+Receipt OwningRequest::outcome() {
   const nb::object owners = std::exchange(owners_, {});
   return request_.wait();
 }
 
-void Pending::cancel() const {
+void OwningRequest::cancel() const {
   without_gil([this] { request_.cancel(); });
 }
 
@@ -68,10 +69,10 @@ void bind_requests(nb::module_& module) {
       .def_prop_ro("routes", routes_of)
       .def_prop_ro("bounced_bytes", &Receipt::bounced_bytes)
       .def_prop_ro("uncached_bytes", &Receipt::uncached_bytes);
-  nb::class_<Pending>(module, "Request")
-      .def("test_for", &Pending::test_for)
-      .def("outcome", &Pending::outcome)
-      .def("cancel", &Pending::cancel);
+  nb::class_<OwningRequest>(module, "Request")
+      .def("test_for", &OwningRequest::test_for)
+      .def("outcome", &OwningRequest::outcome)
+      .def("cancel", &OwningRequest::cancel);
 }
 
 }  // namespace sluice::python

@@ -20,20 +20,21 @@ Storage open_striped(const std::vector<Text>& members, std::size_t stripe, std::
   std::vector<std::string> names;
   names.reserve(members.size());
   for (const Text& member : members) names.push_back(member.bytes);
-  return made_without_gil([&] { return Storage::striped(names, stripe, parse_mode(mode)); });
+  return result_without_gil([&] { return Storage::striped(names, stripe, parse_mode(mode)); });
 }
 
 Receipt move_on_host(const Storage& storage, bool writes, std::uintptr_t address, std::size_t size,
                      std::uint64_t offset, const Options& options) {
   const Span memory(pointer_at(address), size, Space::host);
-  return made_without_gil([&] {
+  return result_without_gil([&] {
     return writes ? write(storage, memory, offset, options)
                   : read(memory, storage, offset, options);
   });
 }
 
-Pending start_transfer(const Storage& storage, bool writes, const std::vector<SegmentTuple>& given,
-                       const Options& options, const Streams& streams, nb::object owners) {
+OwningRequest start_transfer(const Storage& storage, bool writes,
+                             const std::vector<SegmentTuple>& given, const Options& options,
+                             const Streams& streams, nb::object owners) {
   return {streams, std::move(owners), [&](Stream after) {
             std::vector<Segment> segments;
             segments.reserve(given.size());
@@ -53,10 +54,11 @@ Pending start_transfer(const Storage& storage, bool writes, const std::vector<Se
 
 void bind_storage(nb::module_& module) {
   nb::class_<Storage>(module, "Storage")
-      .def_static("open",
-                  [](const Text& name, std::string_view mode) {
-                    return made_without_gil([&] { return Storage(name.bytes, parse_mode(mode)); });
-                  })
+      .def_static(
+          "open",
+          [](const Text& name, std::string_view mode) {
+            return result_without_gil([&] { return Storage(name.bytes, parse_mode(mode)); });
+          })
       .def_static("striped", open_striped)
       .def_prop_ro("name", [](const Storage& storage) { return Text{storage.name()}; })
       .def("size", &Storage::size)

@@ -1,4 +1,4 @@
-"""New arrays for a load, and the form in which NumPy's go into a file."""
+"""Allocates the arrays that a load returns, and prepares NumPy arrays for a save."""
 
 from __future__ import annotations
 
@@ -12,27 +12,50 @@ import numpy as np
 from . import _native
 from .errors import Error
 from .loading import Allocator
-from .memory import Memory, has_own_places, memory_of, memory_of_dlpack_to_save
+from .memory import Memory, has_distinct_addresses, memory_of, memory_of_dlpack_to_save
 from .selection import PACKED
 
 NumpyArray = np.ndarray[Any, Any]
 
 
 class DeviceArray:
-    """An array in a GPU's memory. The `from_dlpack` of PyTorch, CuPy or JAX shares it."""
+    """A row-major array in CUDA memory, as `load` returns for a GPU.
+
+    The `from_dlpack` function of PyTorch, CuPy or JAX shares the memory without a copy. The memory
+    is freed when this object and all arrays that share the memory are gone. The constructor leaves
+    the values uninitialized.
+
+    Args:
+        dtype: The name of the element type, such as ``"float32"``.
+        shape: The extent of each axis.
+        device: The number of the CUDA device, or -1 for the current device.
+
+    Raises:
+        Error: ``unavailable`` if there is no CUDA driver or device, and ``out_of_memory`` if the
+            array does not fit.
+    """
 
     def __init__(self, dtype: str, shape: Sequence[int], device: int) -> None:
+        #: The extent of each axis. 4-bit values are stored in pairs, which halves the last extent.
         self.shape = tuple(shape)
+        #: The name of the element type.
         self.dtype = dtype
-        self._address, self._number, self._shown = _native.allocate_on_gpu(
+        self._address, self._number, self._exporter = _native.allocate_on_gpu(
             device, self.dtype, self.shape
         )
+        #: The device that holds the array, such as ``"cuda:0"``.
         self.device = f"cuda:{self._number}"
 
     def __dlpack__(self, **request: Any) -> Any:
-        return self._shown.__dlpack__(**request)
+        """Returns a DLPack capsule that shares the memory and keeps it alive.
+
+        Args:
+            **request: The keywords of the DLPack protocol, such as ``stream``.
+        """
+        return self._exporter.__dlpack__(**request)
 
     def __dlpack_device__(self) -> tuple[int, int]:
+        """Returns DLPack's code for CUDA, which is 2, and the number of the device."""
         return 2, self._number
 
     def __repr__(self) -> str:
@@ -40,6 +63,7 @@ class DeviceArray:
 
 
 def allocator_for(device: object) -> Allocator:
+    """Returns the allocator of NumPy arrays for "cpu", or of `DeviceArray` objects for "cuda"."""
     name = str(device)
     if name == "cpu":
         return _ON_HOST
@@ -65,7 +89,7 @@ def _numpy_type(name: str) -> np.dtype[Any]:
 
 
 def type_name_of(dtype: Any) -> str:
-    """For a name, or a type of NumPy, ml_dtypes or PyTorch."""
+    """Returns Sluice's name for a type name, or for a type of NumPy, ml_dtypes or PyTorch."""
     name = str(dtype).removeprefix("torch.")
     try:
         given = (
@@ -89,7 +113,10 @@ def _on_host(name: str, dtype: str, shape: Sequence[int]) -> tuple[Any, int]:
 
 
 def _unpacked(pairs: NumpyArray) -> NumpyArray:
-    """ml_dtypes has a byte for each 4-bit value. In a file the first of two has the low bits."""
+    """Expands pairs of 4-bit values to one byte per value, as ml_dtypes requires.
+
+    In a file, the first value of a pair is in the low bits of the byte.
+    """
     values: NumpyArray = np.stack([pairs & 15, pairs >> 4], axis=-1)
     return values.reshape(*pairs.shape[:-1], 2 * pairs.shape[-1]).view(_numpy_type(PACKED))
 
@@ -98,7 +125,7 @@ _ON_HOST = Allocator(_on_host, unpack=_unpacked)
 
 
 def memory_to_save(given: Any) -> Memory:
-    """An array that cannot go into a file as it lies is copied."""
+    """Describes an array for a save. An array whose layout cannot be written is copied first."""
     if isinstance(given, (np.generic, int, float, complex, list, tuple)):
         try:
             given = np.asarray(given)
@@ -115,6 +142,6 @@ def memory_to_save(given: Any) -> Memory:
         pairs = bits[..., ::2] & 15 | bits[..., 1::2] << 4
         return memory_of(pairs, is_destination=False)._replace(dtype=PACKED)
     strides = [0 if step % given.itemsize else step // given.itemsize for step in given.strides]
-    if not given.dtype.isnative or not has_own_places(given.shape, strides):
+    if not given.dtype.isnative or not has_distinct_addresses(given.shape, strides):
         given = given.astype(given.dtype.newbyteorder("="), order="C")
     return memory_of(given, is_destination=False)

@@ -13,7 +13,7 @@ import numpy as np
 
 from . import _native
 from .allocation import allocator_for, memory_to_save, type_name_of
-from .closable import Closable, lasting_name
+from .closable import Closable, absolute_name
 from .errors import Error, checked_text, require_dict
 from .loading import Allocator, Choice, read_into, read_new
 from .memory import Memory, is_tensor, memory_of, overlaps, streams_of
@@ -30,31 +30,40 @@ from .requests import (
 from .selection import select
 from .writes import finished_at_exit
 
-# By an array's name: an index as NumPy has it, or a `Shard`.
+# Maps the name of an array to a NumPy index or a `Shard`.
 Slices = Mapping[str, Any]
 Attribute = int | float | str | list[int] | list[float]
 _Found = TypeVar("_Found")
 
 
 class _Heading(NamedTuple):
+    #: The name of the array in its file.
     name: str
+    #: The extent of each axis.
     shape: tuple[int, ...]
+    #: The name of the type that a load returns, such as ``"float32"``.
     dtype: str
+    #: Whether a read verifies the array's checksums.
     is_checksummed: bool
 
 
 class ArrayInfo(_Heading):
-    """What a file says of one array. Its attributes are read when they are asked for."""
+    """A named tuple that describes one stored array, as ``file[name]`` returns it.
+
+    The object keeps the file open. A pickled copy has only the four fields of the tuple, without
+    `attributes` and `dimensions`.
+    """
 
     _stored: _native.StoredArray
 
     @property
     def attributes(self) -> dict[str, Attribute]:
+        """The array's own attributes, which only HDF5 has. Each access reads them from the file."""
         return self._stored.attributes()
 
     @property
     def dimensions(self) -> tuple[str, ...]:
-        """The name of each axis, as netCDF has it. That of an axis without one is empty."""
+        """The netCDF name of each axis. An axis without a name has the empty string."""
         return tuple(self._stored.dimensions())
 
     def __reduce__(self) -> tuple[type[_Heading], tuple[object, ...]]:
@@ -62,16 +71,34 @@ class ArrayInfo(_Heading):
 
 
 class LeftOutWarning(UserWarning):
-    """A file has members that are no arrays of numbers, and `load` has given all others."""
+    """Warns that a load skipped members of the file that are not numeric arrays.
+
+    Examples are strings, records and links that cannot be followed. The load returns all other
+    arrays.
+    """
 
 
 class ArrayFile(Closable[_native.ArrayFile]):
-    """A file of arrays, or a sharded model by its index or its folder. Iterating gives the names.
+    """An open HDF5, ``.npy``, ``.npz`` or safetensors file, or a sharded model.
 
-    `check=False` is for a file that another program has changed in place, which its checksums
-    would take for damage. `raw=True` gives the numbers of a packed netCDF variable as they are
-    stored. `outside_sources=True` lets a virtual dataset or a link take values from outside its
-    file's folder. `receipt` is that of the last load.
+    The content of the file determines its format. The constructor first waits for any background
+    saves of the same file by this process.
+
+    Use the object in a ``with`` block, or call `close`. A forked child can keep using the object
+    for host memory. An unpickled copy opens the file again.
+
+    Args:
+        path: The file. For a sharded model, its index or its folder.
+        check: If False, no checksum is verified. Use this for a file that another program has
+            changed in place, since the checksums would report that change as damage.
+        raw: If True, a packed netCDF variable is returned as stored, without applying its
+            ``scale_factor`` and ``add_offset``.
+        outside_sources: If True, an HDF5 virtual dataset or link may take values from files outside
+            the folder of `path`.
+
+    Raises:
+        Error: ``io`` if the file cannot be opened, and ``wrong_bytes`` if the file is damaged or
+            has no known format.
     """
 
     def __init__(
@@ -82,7 +109,9 @@ class ArrayFile(Closable[_native.ArrayFile]):
         raw: bool = False,
         outside_sources: bool = False,
     ) -> None:
+        #: The name by which the file was opened.
         self.name = file_name(path)
+        #: The `Receipt` of the last `load` or `read_into` on this object.
         self.receipt = NOTHING_MOVED
         if plugins := getattr(sys.modules.get("hdf5plugin"), "PLUGIN_PATH", None):
             _use_plugins(plugins)
@@ -90,25 +119,43 @@ class ArrayFile(Closable[_native.ArrayFile]):
         self._handle = _native.ArrayFile.open(
             self.name, bool(check), bool(raw), bool(outside_sources)
         )
-        self._opening = lasting_name(self.name), check, raw, outside_sources
+        self._opening = absolute_name(self.name), check, raw, outside_sources
 
     @classmethod
     def _with_arrays(
         cls, path: FileName, arrays: Sequence[tuple[str, str, Sequence[int], int]]
     ) -> ArrayFile:
-        """For a file whose row-major arrays the caller has located: name, type, shape, offset."""
+        """Opens a file of any format, in which the caller has located row-major arrays.
+
+        Each entry of `arrays` is a name, a type, a shape and a byte offset.
+        """
         file = cls.__new__(cls)
         file.name, file.receipt = file_name(path), NOTHING_MOVED
         file._handle = _native.ArrayFile.with_arrays(file.name, arrays)
         return file
 
     def __iter__(self) -> Iterator[str]:
+        """Iterates over the names of the arrays, in sorted order."""
         return (stored.name for stored in self._opened().arrays())
 
     def __contains__(self, name: str) -> bool:
+        """Returns whether the file has an array of this name.
+
+        Args:
+            name: The name to look for.
+        """
         return self._opened().contains(checked_text("a name", name))
 
     def __getitem__(self, name: str) -> ArrayInfo:
+        """Describes one array without reading its values.
+
+        Args:
+            name: The name of the array. For ``u.npy``, the name is ``"u"``.
+
+        Raises:
+            Error: ``invalid_argument`` if the file has no such array. For an array that Sluice
+                cannot read, the error gives the reason.
+        """
         stored = self._find(name).converted()
         info = ArrayInfo(name, tuple(stored.shape), stored.dtype, stored.is_checksummed)
         info._stored = stored
@@ -116,6 +163,10 @@ class ArrayFile(Closable[_native.ArrayFile]):
 
     @property
     def attributes(self) -> dict[str, Attribute]:
+        """The file's attributes: strings, numbers and lists of numbers.
+
+        safetensors stores only strings, so a number saved in that format comes back as a string.
+        """
         return self._opened().attributes()
 
     def load(
@@ -128,7 +179,26 @@ class ArrayFile(Closable[_native.ArrayFile]):
         options: Options | None = None,
         progress: bool = True,
     ) -> dict[str, Any]:
-        """As `sluice.load`."""
+        """Reads arrays into new memory, as `sluice.load` does, and sets `receipt`.
+
+        The call blocks until all values have arrived. The arrays do not depend on the file
+        afterwards.
+
+        Args:
+            device: ``"cpu"``, ``"cuda"`` for the current GPU, or ``"cuda:NUMBER"``.
+            names: The arrays to read. By default, all numeric arrays are read.
+            slices: Maps the name of an array to the part to read, as for `sluice.load`.
+            dtype: The type to which every array is converted. By default, nothing is converted.
+            options: How to move the bytes.
+            progress: Whether a load that takes over a second shows a progress bar on a terminal.
+
+        Returns:
+            A dict from name to row-major array, in the order in which the arrays are stored.
+
+        Raises:
+            Error: As `sluice.load`, and ``replaced`` if the file has been replaced or written to
+                since it was opened.
+        """
         wanted = "" if dtype is None else type_name_of(dtype)
         choice = self._choose(names, slices, (lambda *_: wanted) if wanted else None)
         return self._load(choice, allocator_for(device), options, progress)
@@ -142,15 +212,38 @@ class ArrayFile(Closable[_native.ArrayFile]):
         options: Options | None = None,
         progress: bool = True,
     ) -> Receipt:
-        """Fills arrays that exist, of any layout, each from the array of its name.
+        """Fills existing arrays, each from the stored array of the same name.
 
-        With `convert` they may have other types than the stored ones.
+        The read starts after the work that is already in each destination's current stream. The
+        call blocks until all values have arrived, and any stream can then use them.
+
+        All names, shapes and types are checked before any destination changes. If the read itself
+        fails, the destinations may be partly filled.
+
+        Args:
+            destinations: Maps a name to a writable NumPy array, PyTorch tensor, buffer or DLPack
+                object. A destination may have any order of axes and any gaps, but no negative
+                strides. Destinations must not overlap.
+            slices: Maps the name of an array to the part to read, as for `sluice.load`. The
+                destination then has the shape of that part.
+            convert: If True, values are converted to the type of their destination. If False, the
+                destination must have the stored type.
+            options: How to move the bytes.
+            progress: Whether a read that takes over a second shows a progress bar on a terminal.
+
+        Returns:
+            The receipt of the read, which is also stored in `receipt`.
+
+        Raises:
+            Error: ``invalid_argument`` for an unknown name, an unsuitable destination, or a value
+                that does not fit the destination's type. ``wrong_bytes`` if the file is damaged.
+                ``replaced`` if the file has been replaced or written to since it was opened.
         """
         require_dict("destinations", destinations)
         converted = (lambda name, _: memories[name].dtype) if convert else None
         choice = self._choose(destinations, slices, converted)
         memories: dict[str, Memory] = {
-            name: about(name, memory_of, array, is_destination=True)
+            name: with_array_name(name, memory_of, array, is_destination=True)
             for name, array in destinations.items()
         }
         for name, other in overlaps(memories):
@@ -171,10 +264,11 @@ class ArrayFile(Closable[_native.ArrayFile]):
         slices: Slices | None,
         converted: Callable[[str, str], str] | None = None,
     ) -> Choice:
+        """Looks up the arrays and slices of a read. See `Choice` for `converted`."""
         if names is not None:
             names = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
             names = list(dict.fromkeys(checked_text("a name", name) for name in names))
-        chosen = _native.Chosen(self._opened(), names, converted is not None)
+        chosen = _native.ChosenArrays(self._opened(), names, converted is not None)
         if chosen.left_out:
             _warn_of(chosen.left_out)
         parts = {}
@@ -204,11 +298,38 @@ def load(
     raw: bool = False,
     outside_sources: bool = False,
 ) -> dict[str, Any]:
-    """Returns all arrays, or the named ones: as NumPy's on "cpu", and as `DeviceArray`s on a GPU.
+    """Reads the arrays of a file into new memory.
 
-    Without `names`, members that are no arrays of numbers are left out, with a `LeftOutWarning`.
-    Of an array that `slices` names, only that part is read. With `dtype`, every array is converted
-    to that type on its way. `raw` and `outside_sources` are as for `ArrayFile`.
+    The call blocks until all values have arrived, and any stream can then use them. The arrays do
+    not depend on the file afterwards. Ctrl-C cancels the load.
+
+    Args:
+        path: An HDF5, ``.npy``, ``.npz`` or safetensors file. For a sharded model, its index or its
+            folder.
+        device: ``"cpu"`` returns NumPy arrays. ``"cuda"`` (the current GPU) or ``"cuda:NUMBER"``
+            returns `DeviceArray` objects.
+        names: The arrays to read. By default, all numeric arrays are read, and a `LeftOutWarning`
+            names the file's other members.
+        slices: Maps the name of an array to the part to read. A part is a `Shard`, or a NumPy index
+            made of integers, ``...`` and slices without a step.
+        dtype: The type to which every array is converted: a name, or a type of NumPy, ml_dtypes or
+            PyTorch. By default, each array keeps its stored type.
+        options: How to move the bytes.
+        progress: Whether a load that takes over a second shows a progress bar on a terminal.
+        raw: If True, a packed netCDF variable is returned as stored, without applying its
+            ``scale_factor`` and ``add_offset``.
+        outside_sources: If True, an HDF5 virtual dataset or link may take values from files outside
+            the folder of `path`.
+
+    Returns:
+        A dict from name to row-major array, in the order in which the arrays are stored. For
+        ``u.npy``, the key is ``"u"``.
+
+    Raises:
+        Error: ``invalid_argument`` for an unknown name, an invalid slice, or a value that does not
+            fit `dtype`. ``io`` if the file cannot be read, and ``wrong_bytes`` if it is damaged.
+            ``unavailable`` if the device cannot be used, and ``out_of_memory`` if the arrays do not
+            fit.
     """
     with ArrayFile(path, raw=raw, outside_sources=outside_sources) as file:
         return file.load(
@@ -225,16 +346,40 @@ def save(
     keep_bits: int | Mapping[str, int] | None = None,
     options: Options | None = None,
 ) -> Receipt:
-    """Replaces the file all at once, durably. Its extension picks the format.
+    """Writes arrays to a file, which replaces any earlier file atomically.
 
-    A .npy file takes one array, with or without a name. `compress` loses nothing, and needs HDF5.
-    `keep_bits` first rounds floats to so many bits of mantissa: all arrays, or the named ones.
+    The save starts after the work that is already in each array's current stream, and after this
+    process's earlier saves of the same file. The call blocks until the file is durable. No other
+    thread may change the arrays during the call. If the save fails or Ctrl-C cancels it, the
+    earlier file stays in place.
+
+    Args:
+        path: The file. Its extension selects the format: ``.h5``, ``.npy`` or ``.safetensors``. A
+            symbolic link is followed.
+        arrays: Maps a name to a NumPy array, PyTorch tensor, buffer or DLPack object of any layout.
+            A ``.npy`` file takes one array, with or without a dict around it.
+        attributes: Strings, numbers and lists of numbers to store with the file. safetensors cannot
+            store lists, and ``.npy`` cannot store attributes.
+        compress: Whether to compress the arrays losslessly. Only HDF5 supports compression.
+        keep_bits: Rounds floating-point values to this many mantissa bits, so that they compress
+            better. A number applies to all arrays, which must then all be floating-point. A dict
+            applies to the arrays that it names. The arrays in memory do not change.
+        options: How to move the bytes.
+
+    Returns:
+        The receipt of the write.
+
+    Raises:
+        Error: ``invalid_argument`` if the format cannot store an array or an attribute as
+            requested, and ``io`` if the file cannot be written.
     """
     if not isinstance(arrays, Mapping):
         if not file_name(path).lower().endswith(".npy"):
             raise Error("only a .npy file takes an array with no name; pass a dict")
         arrays = {"array": arrays}
-    memories = {name: about(name, _any_memory_to_save, array) for name, array in arrays.items()}
+    memories = {
+        name: with_array_name(name, _any_memory_to_save, array) for name, array in arrays.items()
+    }
     attributes = {} if attributes is None else attributes
     if not isinstance(compress, (bool, np.bool_)):
         raise Error(f"compress is True or False, and not {compress!r}")
@@ -261,6 +406,7 @@ def start_save(
     compress: bool = False,
     kept_bits: Mapping[str, int] | None = None,
 ) -> Request:
+    """Starts a save in the background. The request keeps `memories` alive."""
     require_dict("attributes", attributes)
     name = file_name(path)
     bits = kept_bits or {}
@@ -277,8 +423,10 @@ def start_save(
     return finished_at_exit(Request(save))
 
 
-def about(name: str, find: Callable[..., _Found], *arguments: Any, **keywords: Any) -> _Found:
-    """Names the array in the message of a failure."""
+def with_array_name(
+    name: str, find: Callable[..., _Found], *arguments: Any, **keywords: Any
+) -> _Found:
+    """Calls `find`, and puts the array's name in front of the message of any `Error`."""
     try:
         return find(*arguments, **keywords)
     except Error as error:
@@ -287,14 +435,14 @@ def about(name: str, find: Callable[..., _Found], *arguments: Any, **keywords: A
 
 @functools.cache
 def _use_plugins(folder: str) -> None:
-    """hdf5plugin registers its filters only with h5py's libhdf5."""
+    """Adds hdf5plugin's filters to Sluice's libhdf5. hdf5plugin registers them only with h5py."""
     _native.add_hdf5_plugin_folder(folder)
 
 
 def _warn_of(reasons: list[str]) -> None:
     most = 10
     more = [f"and {len(reasons) - most} more"] if len(reasons) > most else []
-    # The warning belongs to the first caller outside this package.
+    # Attribute the warning to the first caller outside this package.
     level, frame = 1, sys._getframe()
     while frame.f_back is not None and frame.f_globals.get("__package__") == __package__:
         level, frame = level + 1, frame.f_back

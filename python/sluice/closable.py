@@ -1,4 +1,4 @@
-"""What a `Storage` and an `ArrayFile` share: a native handle, which closing lets go of."""
+"""The base class of `Storage` and `ArrayFile`, which owns a native handle until it is closed."""
 
 from __future__ import annotations
 
@@ -23,12 +23,16 @@ class Closable(Generic[Handle]):
         self.close()
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-        """Another process opens the file again."""
+        """Pickles the object so that another process opens the file again."""
         self._opened()
         return self._opener(), ()
 
     def close(self) -> None:
-        """Requests that are in flight go on."""
+        """Closes this object. Later reads and writes through it raise `Error`.
+
+        Requests that are in flight continue, and keep the file open until they end. Closing twice
+        has no effect.
+        """
         self._handle = None
 
     def _opened(self) -> Handle:
@@ -41,6 +45,6 @@ class Closable(Generic[Handle]):
         raise NotImplementedError
 
 
-def lasting_name(name: str) -> str:
-    """It means the same file after a change of the current folder."""
+def absolute_name(name: str) -> str:
+    """Returns a name that refers to the same file after the working directory changes."""
     return name if name.startswith("/") else f"{os.getcwd()}/{name}"

@@ -1,4 +1,4 @@
-"""Reads many arrays in batches, so that later ones are allocated while earlier ones move."""
+"""Reads many arrays in batches, and allocates each batch while earlier batches are being read."""
 
 from __future__ import annotations
 
@@ -18,31 +18,33 @@ from .requests import (
     Options,
     Receipt,
     Request,
-    abandon,
+    cancel_and_wait,
     native_options,
     receipt_from,
 )
 from .selection import PACKED, Selection, select
 
-# A small first batch starts the link early. Later ones grow slowly enough that each is allocated
-# while the one before it moves, up to what still shows progress.
+# Batch sizes, in bytes. A small first batch starts the transfer early. The size then grows slowly
+# enough that allocating a batch takes less time than reading the previous batch. The upper limit
+# keeps the progress bar moving.
 _FIRST_BATCH = 8 << 20
 _LARGEST_BATCH = 256 << 20
-# Arrays that exist take no time to add unless they are many, and one request moves them sooner.
+# Existing arrays need no allocation, so one large request is faster than several small ones. A
+# batch with fewer than _FEWEST_PARTS such arrays may therefore grow to _FEW_PARTS_BATCH bytes.
 _FEWEST_PARTS = 32
 _FEW_PARTS_BATCH = 1 << 30
-# Some arrays are decoded within the call, which Ctrl-C has to wait for.
+# Some arrays are decoded inside the native call. This limit bounds how long Ctrl-C has to wait.
 _LARGEST_DECODED = 32 << 20
-_MOST_IN_FLIGHT = 6
+_MAX_IN_FLIGHT = 6
 
 
 class Choice(NamedTuple):
-    """Some arrays, in the order in which they are stored."""
+    """The arrays that a read has selected, in the order in which they are stored."""
 
-    chosen: _native.Chosen
-    # For those that are not wanted whole.
+    chosen: _native.ChosenArrays
+    # The part to read, for each array that is not read in full.
     slices: Mapping[str, Selection]
-    # From a name and its stored type to the type that it is converted to.
+    # Maps an array's name and stored type to the type to convert to.
     converted: Callable[[str, str], str] | None = None
 
     def arrays(self) -> Iterator[tuple[str, _native.StoredArray]]:
@@ -60,12 +62,12 @@ class Choice(NamedTuple):
 
 
 class Allocator(NamedTuple):
-    # From a name, a type and a shape in elements, to a new row-major array and its address.
+    # Takes a name, a type and a shape in elements. Returns a new row-major array and its address.
     make: Callable[[str, str, Sequence[int]], tuple[Any, int]]
     space: str = "host"
-    # Its work may still use the memory that a new array gets.
+    # The read must follow this stream, whose work may still use the memory that `make` returns.
     stream: Stream | None = None
-    # Turns a loaded array of pairs of 4-bit values into the form that its library has for them.
+    # Converts an array of packed 4-bit pairs to the form that the array's library uses.
     unpack: Callable[[Any], Any] | None = None
 
 
@@ -75,13 +77,13 @@ def read_new(
     try:
         return _read_new(choice, allocator, options, progress)
     except BaseException as error:
-        # Its frames would keep the arrays, just when a program that lacks memory tries again.
+        # The traceback would keep the arrays alive while a program that ran out of memory retries.
         traceback.clear_frames(error.__traceback__)
         raise
 
 
-class Arriving:
-    """New arrays that one request fills in the background. Their allocator unpacks nothing."""
+class BackgroundLoad:
+    """New arrays that one request fills in the background. The allocator must have no `unpack`."""
 
     def __init__(self, choice: Choice, allocator: Allocator, options: Options | None) -> None:
         self._arrays: dict[str, Any] = {}
@@ -92,17 +94,17 @@ class Arriving:
         self._request: Request | None = Request(started)
 
     def take(self, name: str) -> Any:
-        """Waits for all of them, and raises what any has met."""
+        """Waits for the entire request and returns one array. Raises if any array's read failed."""
         if (request := self._request) is not None:
             request.wait()
             self._request = None
         return self._arrays.pop(name)
 
     @staticmethod
-    def give_up(some: Iterable[Arriving]) -> None:
-        """Frees the arrays that have not been taken."""
+    def cancel_all(some: Iterable[BackgroundLoad]) -> None:
+        """Cancels the loads, and frees the arrays that have not been taken."""
         distinct = set(some)
-        abandon(one._request for one in distinct if one._request is not None)
+        cancel_and_wait(one._request for one in distinct if one._request is not None)
         for one in distinct:
             one._arrays.clear()
 
@@ -131,7 +133,7 @@ def _read_new(
 def _add_new(
     parts: _Parts, choice: Choice, allocator: Allocator, arrays: dict[str, Any]
 ) -> list[str]:
-    """Allocates each array into `arrays`. Returns the names of those with 4-bit values."""
+    """Allocates each chosen array into `arrays`. Returns the names of the 4-bit arrays."""
     make, space, _, _ = allocator
     packed = []
     for name, stored in choice.arrays():
@@ -144,18 +146,18 @@ def _add_new(
             size = _native.element_bytes(part.dtype)
             parts.add(part, Memory(address, part.dtype, part.shape, None, space, size, None, None))
         else:
-            # A small tensor crosses the link in the time that Python takes for a few calls.
+            # This branch avoids Python calls, since a few take as long as copying a small tensor.
             if choice.converted is not None:
                 dtype = choice.converted(name, dtype)
             arrays[name], address = make(name, dtype, stored.shape)
-            parts.has_grown(parts.batch.add_whole(stored, dtype, address, space), stored)
+            parts.on_added(parts.batch.add_whole(stored, dtype, address, space), stored)
     return packed
 
 
 def read_into(
     choice: Choice, memories: Mapping[str, Memory], options: Options | None, progress: bool
 ) -> Receipt:
-    """The memories lie apart. None of them changes unless all fit."""
+    """Fills `memories`, which must not overlap. Checks all shapes and types before reading."""
     selections = {name: choice.selection(name, stored) for name, stored in choice.arrays()}
     for name, selection in selections.items():
         wanted, memory = (selection.dtype, tuple(selection.shape)), memories[name]
@@ -172,7 +174,7 @@ def read_into(
 
 
 class _Parts:
-    """Gathers what a request is to read."""
+    """Collects the destinations and sources of one read request."""
 
     def __init__(self) -> None:
         self.batch = _native.Batch()
@@ -185,14 +187,14 @@ class _Parts:
             memory = memory._replace(shape=shape, strides=strides)
         is_large = memory.bytes > _LARGEST_DECODED
         for part, start in _slabs(selection, memory) if is_large else [(memory, selection.start)]:
-            self.has_grown(self.batch.add(part.layout, selection.stored, start), selection.stored)
+            self.on_added(self.batch.add(part.layout, selection.stored, start), selection.stored)
 
-    def has_grown(self, size: int, last: _native.StoredArray) -> None:
-        """`batch` has just got a part of `last`, and so has `size` bytes."""
+    def on_added(self, size: int, last: _native.StoredArray) -> None:
+        """Called when a part of the array `last` has brought `batch` to `size` bytes."""
 
 
 class _Reads(_Parts):
-    """Starts a request whenever enough has been added. `owners` holds all of the memory."""
+    """Starts a request whenever a batch is full. `owners` keeps all destinations alive."""
 
     def __init__(
         self, options: Options | None, bar: ProgressBar, owners: object, fewest_parts: int = 1
@@ -215,16 +217,16 @@ class _Reads(_Parts):
 
     def __exit__(self, *_exception: object) -> None:
         if self._in_flight:
-            abandon(request for request, _ in self._in_flight)
+            cancel_and_wait(request for request, _ in self._in_flight)
         self._bar.close()
 
     def follow(self, stream: Stream | None) -> None:
-        """What is added from now on waits for the work that this stream has by then."""
+        """Makes the parts added from now on wait for the work queued in `stream`."""
         if stream not in (None, self._stream):
             self._start()
             self._stream = stream
 
-    def has_grown(self, size: int, last: _native.StoredArray) -> None:
+    def on_added(self, size: int, last: _native.StoredArray) -> None:
         self._size = size
         self._parts += 1
         is_full = size >= (self._limit if self._parts >= self._fewest_parts else _FEW_PARTS_BATCH)
@@ -233,9 +235,9 @@ class _Reads(_Parts):
             self._limit = next(self._limits)
 
     def finish(self, choice: Choice) -> Receipt:
-        """`choice` is used up. It is let go of while the last batches move."""
+        """Waits for all batches. Clears `choice` while the last batches are being read."""
         if self._stream is None and self._size < _FIRST_BATCH and not self._in_flight:
-            # Handing so little to another thread would take longer than reading it.
+            # Handing such a small read to another thread would take longer than the read itself.
             return receipt_from(self.batch.read(self._options))
         self._start()
         self._bar.expect(sum(size for _, size in self._in_flight))
@@ -246,7 +248,7 @@ class _Reads(_Parts):
     def _start(self) -> None:
         if self._size == 0:
             return
-        self._finish_all_but(_MOST_IN_FLIGHT - 1)
+        self._finish_all_but(_MAX_IN_FLIGHT - 1)
         streams = [] if self._stream is None else [self._stream]
         request = Request(self.batch.start(self._options, streams, self._owners))
         self._in_flight.append((request, self._size))
@@ -259,7 +261,7 @@ class _Reads(_Parts):
 
 
 def _slabs(selection: Selection, memory: Memory) -> Iterator[tuple[Memory, list[int] | None]]:
-    """Cuts a large array along its outermost axis in the file, between its chunks."""
+    """Splits a large array along its outermost stored axis, at chunk boundaries."""
     stored = selection.stored
     start = selection.start or [0] * len(memory.shape)
     axes = [axis for axis, extent in enumerate(memory.shape) if extent > 1]
@@ -268,7 +270,7 @@ def _slabs(selection: Selection, memory: Memory) -> Iterator[tuple[Memory, list[
     chunk = stored.chunk
     largest = _LARGEST_DECODED if stored.is_decoded else _LARGEST_BATCH
     grain = 1 if chunk is None else chunk[axis]
-    # A View of the other order wants long rows.
+    # Transposing a column-major array needs long contiguous runs.
     if stored.is_by_columns:
         grain = max(grain, 4096 // memory.element_bytes)
     step = max(largest * memory.shape[axis] // memory.bytes // grain, 1) * grain

@@ -1,4 +1,4 @@
-"""Finds where an object has its values, and which stream may still be working on them."""
+"""Finds the address and layout of a Python array, and the stream that may still be using it."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ import numpy as np
 from . import _native
 from .errors import Error
 
-# The name of a device's space, a handle, and the device's number.
+# A stream is the name of a device memory space, a stream handle and a device number.
 Stream = tuple[str, int, int]
 
-# By DLPack's number for a kind of device: the space, and the handle of its legacy default stream.
+# Maps a DLPack device type to its memory space and the handle of its legacy default stream.
 _DLPACK_DEVICES = {
     1: ("host", None),
     2: ("cuda", 1),
@@ -28,7 +28,7 @@ _DLPACK_DEVICES = {
 
 
 class Memory(NamedTuple):
-    """Its shape and strides count elements: values, or pairs of 4-bit ones."""
+    """An array in memory. Shape and strides count elements; two 4-bit values form one element."""
 
     address: int
     dtype: str
@@ -66,19 +66,20 @@ def streams_of(memories: Iterable[Memory]) -> list[Stream]:
     return list({memory.stream for memory in memories if memory.stream is not None})
 
 
-def reach_of(shape: Sequence[int], strides: Sequence[int]) -> int:
-    """In elements, from the first to the end of the last."""
+def span_in_elements(shape: Sequence[int], strides: Sequence[int]) -> int:
+    """Returns the number of elements from the first element to the last, including any gaps."""
     return 1 + sum((extent - 1) * stride for extent, stride in zip(shape, strides))
 
 
 def overlaps(memories: Mapping[str, Memory]) -> Iterator[tuple[str, str]]:
-    """Pairs that share memory. Without the second of each, the rest lie apart.
+    """Yields pairs of names whose arrays share memory.
 
-    Those with gaps may lie between each other, so of them only the first element counts.
+    Removing the second array of each pair leaves no overlap. Arrays with gaps may interleave, so
+    only their first element is compared.
     """
     ranges = []
     for number, (key, memory) in enumerate(memories.items()):
-        reach = reach_of(memory.shape, memory.strides or ())
+        reach = span_in_elements(memory.shape, memory.strides or ())
         size = (
             memory.bytes if reach * memory.element_bytes <= memory.bytes else memory.element_bytes
         )
@@ -92,8 +93,11 @@ def overlaps(memories: Mapping[str, Memory]) -> Iterator[tuple[str, str]]:
             kept = end, key
 
 
-def simplified(shape: Sequence[int], strides: Sequence[int]) -> list[int] | None:
-    """The strides for a `Memory`. An axis with one element may come with any stride."""
+def normalized_strides(shape: Sequence[int], strides: Sequence[int]) -> list[int] | None:
+    """Returns the strides for a `Memory`, which are None for a contiguous row-major array.
+
+    The stride of an axis with one element is arbitrary, and is ignored.
+    """
     count = 1
     for extent, stride in zip(reversed(shape), reversed(strides)):
         if extent != 1 and stride != count and 0 not in shape:
@@ -102,8 +106,8 @@ def simplified(shape: Sequence[int], strides: Sequence[int]) -> list[int] | None
     return None
 
 
-def has_own_places(shape: Sequence[int], strides: Sequence[int] | None) -> bool:
-    """Whether the strides ascend, and give each element a place of its own."""
+def has_distinct_addresses(shape: Sequence[int], strides: Sequence[int] | None) -> bool:
+    """Returns whether the strides are positive and give each element a distinct address."""
     reach = 1
     for stride, extent in sorted(zip(strides or (), shape)):
         if extent > 1 and stride < reach:
@@ -113,13 +117,13 @@ def has_own_places(shape: Sequence[int], strides: Sequence[int] | None) -> bool:
 
 
 def is_tensor(given: object) -> bool:
-    """It never imports PyTorch: a program that has a tensor has done so."""
+    """Does not import PyTorch, since a program that has a tensor has already imported it."""
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(given, torch.Tensor)
 
 
 def memory_of(given: Any, *, is_destination: bool) -> Memory:
-    """For a NumPy array, a PyTorch tensor, or any other buffer or DLPack object."""
+    """Describes a NumPy array, a PyTorch tensor, or any other buffer or DLPack object."""
     if is_tensor(given):
         from .torch.tensors import memory_of_tensor
 
@@ -133,20 +137,20 @@ def memory_of(given: Any, *, is_destination: bool) -> Memory:
         memory, is_writable = _of_numpy(array), array.flags.writeable
     if is_destination and not is_writable:
         raise Error(f"the destination, of the type {type(given).__name__}, is read-only")
-    if not has_own_places(memory.shape, memory.strides):
+    if not has_distinct_addresses(memory.shape, memory.strides):
         raise Error("the array's strides are negative or make it overlap itself; use a copy of it")
     return memory
 
 
 def memory_of_dlpack_to_save(given: Any) -> Memory:
-    """An array that is reversed or broadcast is copied, where it lies."""
+    """Describes a DLPack object. A reversed or broadcast array is first copied on its device."""
     memory, _ = _of_dlpack(given)
-    if has_own_places(memory.shape, memory.strides):
+    if has_distinct_addresses(memory.shape, memory.strides):
         return memory
     if memory.space != "host":
         return memory_of(given.copy() if hasattr(given, "copy") else given, is_destination=False)
     size = memory.element_bytes
-    # NumPy lacks some of DLPack's types, so it only sees their bytes.
+    # NumPy lacks some of DLPack's types, so it copies the elements as raw bytes.
     interface = {
         "version": 3,
         "data": (memory.address, True),
@@ -166,9 +170,11 @@ def _of_numpy(array: np.ndarray[Any, Any]) -> Memory:
     byte_strides = zip(array.shape, array.strides)
     if any(extent > 1 and stride % array.itemsize for extent, stride in byte_strides):
         raise Error("the array is not contiguous, and its strides are no whole values")
-    strides = simplified(array.shape, [stride // array.itemsize for stride in array.strides])
+    strides = normalized_strides(
+        array.shape, [stride // array.itemsize for stride in array.strides]
+    )
     name = array.dtype.name
-    # These have the name of a stored type, and other bytes.
+    # These types have the name of a stored type but another representation, so must not match it.
     if not array.dtype.isnative:
         name = f"{name} in the other byte order"
     elif name == "float4_e2m1fn":
@@ -179,7 +185,7 @@ def _of_numpy(array: np.ndarray[Any, Any]) -> Memory:
 
 def _array_of_buffer(given: Any) -> np.ndarray[Any, Any]:
     try:
-        # While the view lives, its object can be neither resized nor closed.
+        # While the memoryview lives, the object can be neither resized nor closed.
         return np.asarray(memoryview(given))
     except (TypeError, ValueError, BufferError, NotImplementedError) as error:
         raise Error(f"{type(given).__name__} gives neither a buffer nor DLPack: {error}") from None
@@ -191,25 +197,25 @@ def _of_dlpack(given: Any) -> tuple[Memory, bool]:
         if kind not in _DLPACK_DEVICES:
             raise Error(f"Sluice cannot reach DLPack's device type {int(kind)}", "unavailable")
         space, handle = _DLPACK_DEVICES[kind]
-        # The producer makes the stream that it is given wait for its own current one.
+        # The producer makes the stream `handle` wait for the producer's current stream.
         try:
             capsule = given.__dlpack__(stream=handle, max_version=(1, 1), copy=False)
         except TypeError:
             capsule = given.__dlpack__(stream=handle)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise Error(f"{type(given).__name__} refuses to show its memory: {error}") from error
-    array = _native.Borrowed(capsule)
+    array = _native.DlpackArray(capsule)
     if array.element_bits % 8:
         raise Error(f"values of {array.element_bits} bits are no whole bytes")
     stream = None if handle is None else (space.removesuffix("-managed"), handle, number)
     if space == "cuda" and 0 not in array.shape:
-        # CuPy says so of any memory that a GPU reaches, as a Grace Hopper's does the system's.
+        # CuPy reports CUDA for all GPU-accessible memory, such as system memory on Grace Hopper.
         space = _native.space_of(array.address)
     memory = Memory(
         array.address,
         array.dtype,
         array.shape,
-        simplified(array.shape, array.strides),
+        normalized_strides(array.shape, array.strides),
         space,
         array.element_bits // 8,
         stream,

@@ -1,4 +1,4 @@
-"""The bar that appears on a terminal once a load has proved to be long."""
+"""The progress bar that appears on a terminal when a load has taken more than a second."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class ProgressBar:
         self._bar: Any = None
 
     def expect(self, rest: int) -> None:
-        """This much is still to come, so nothing needs to be counted."""
+        """Sets the number of bytes that remain, so that `count_bytes` need not be called."""
         total = self._done + rest
         self._count_bytes = lambda: total
 
@@ -38,7 +38,8 @@ class ProgressBar:
     def _draw(self) -> Any:
         from tqdm import tqdm
 
-        # tqdm's own lock would fix the start method of `multiprocessing`, and its thread stay.
+        # tqdm's default lock would fix the start method of `multiprocessing`, and tqdm's monitor
+        # thread would outlive the bar.
         bar: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
         bar.set_lock(threading.RLock())
         total = self._count_bytes()

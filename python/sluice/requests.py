@@ -1,4 +1,4 @@
-"""How a transfer is tuned, waited for and accounted for."""
+"""The options of a transfer, the request that represents it, and its receipt."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from .errors import Error, checked_count, checked_text
 
 FileName = str | bytes | os.PathLike[str]
 
-# Python handles a signal only between two calls.
-_SECONDS_BETWEEN_SIGNALS = 0.05
+# Python handles signals only between native calls, so a wait returns to Python this often.
+_SIGNAL_POLL_SECONDS = 0.05
 
 
 def file_name(name: FileName) -> str:
-    """Its bytes, in the form in which the native half takes text."""
+    """Converts a file name to the string form that the native module takes."""
     try:
         return os.fsencode(name).decode("utf-8", "surrogateescape")
     except (TypeError, UnicodeEncodeError):
@@ -27,12 +27,25 @@ def file_name(name: FileName) -> str:
 
 @dataclass(frozen=True)
 class Options:
-    """Zero leaves a number to Sluice. A named path runs as named, or is unavailable."""
+    """How a transfer moves its bytes. The defaults let Sluice choose.
 
+    The fields are checked by the call that receives the options, which raises `Error` with the kind
+    ``invalid_argument`` for a value that is out of range.
+    """
+
+    #: The :doc:`path </docs/paths>`: ``"auto"``, ``"naive"``, ``"staged"``, ``"mapped"`` or
+    #: ``"direct"``. The default build has neither ``"cufile"`` nor ``"hipfile"``. If a
+    #: named path cannot run, the transfer raises ``unavailable`` and tries no other path.
     path: str = "auto"
+    #: The maximum number of threads that work on one request, up to 256. 0 lets Sluice choose.
     threads: int = 0
+    #: The maximum number of pieces in flight per thread, up to 4096. 0 lets Sluice choose.
     depth: int = 0
+    #: The size in bytes of the pieces into which a large request is split, from 512 B to 1 GiB. 0
+    #: lets Sluice choose.
     piece: int = 0
+    #: Whether the paths ``auto`` and ``staged`` go through the page cache: ``"auto"``, ``"use"``,
+    #: or ``"bypass"`` for ``O_DIRECT``.
     page_cache: str = "auto"
 
 
@@ -55,22 +68,31 @@ _DEFAULTS = native_options(Options())
 
 @dataclass(frozen=True)
 class Receipt:
-    """What a transfer did. `routes` has the bytes that went each way."""
+    """How many bytes a transfer moved, and by which :doc:`routes </docs/concepts>`."""
 
+    #: The number of bytes per route, such as ``{"staged": 4096}``. Unused routes are absent.
     routes: dict[str, int] = field(default_factory=dict)
+    #: The bytes that were meant to move in place, but went through a buffer because of alignment.
     bounced_bytes: int = 0
+    #: The bytes that are known to have bypassed the page cache.
     uncached_bytes: int = 0
 
     @property
     def bytes(self) -> int:
+        """The total number of bytes over all routes."""
         return sum(self.routes.values())
 
     @property
     def route(self) -> str | None:
-        """The one that carried most."""
+        """The route that carried the most bytes, or None if nothing was moved."""
         return Counter(self.routes).most_common(1)[0][0] if self.routes else None
 
     def __add__(self, other: Receipt) -> Receipt:
+        """Returns the sum of two receipts.
+
+        Args:
+            other: The receipt to add.
+        """
         return Receipt(
             dict(Counter(self.routes) + Counter(other.routes)),
             self.bounced_bytes + other.bounced_bytes,
@@ -86,37 +108,59 @@ def receipt_from(native: _native.Receipt) -> Receipt:
 
 
 class Request:
-    """A transfer in flight. It keeps its objects alive, and dropping it waits for its end."""
+    """A transfer that runs in the background, as the ``_async`` calls return it.
+
+    A request keeps its file and its buffers alive. Dropping the last reference to a request waits
+    for the transfer, so keep the request while other work should overlap with the transfer. A
+    failure that no `wait` has raised is then printed to standard error.
+
+    Requests have no order among themselves. A process that exits normally finishes its writes
+    first.
+    """
 
     def __init__(self, native: _native.Request) -> None:
         self._handle = native
-        self._is_seen = False
+        self._was_waited_for = False
 
     def test(self) -> bool:
-        """Whether `wait` would return or raise at once."""
+        """Returns whether the transfer has ended, successfully or not. Does not block."""
         return self._handle.test_for(0)
 
     def wait(self) -> Receipt:
-        """Raises what the transfer has met. Ctrl-C cancels it."""
+        """Blocks until the transfer has ended. Any stream can then use the data.
+
+        Ctrl-C cancels the transfer. Any other exception from a signal handler leaves the transfer
+        running. Calling `wait` again gives the same outcome.
+
+        Returns:
+            The receipt of the transfer.
+
+        Raises:
+            Error: The transfer's failure, or ``cancelled`` after `cancel`.
+        """
         try:
             self._await_end()
         except KeyboardInterrupt:
-            abandon([self])
+            cancel_and_wait([self])
             raise
-        self._is_seen = True
+        self._was_waited_for = True
         return receipt_from(self._handle.outcome())
 
     def cancel(self) -> None:
-        """Stops the transfer at its next piece, and returns at once."""
+        """Asks the transfer to stop before its next piece, and returns immediately.
+
+        The buffers are in use until `wait` returns or raises. `wait` raises ``cancelled``, unless
+        the transfer was about to end anyway. A cancelled save leaves the earlier file in place.
+        """
         self._handle.cancel()
 
     def _await_end(self) -> None:
-        while not self._handle.test_for(_SECONDS_BETWEEN_SIGNALS):
+        while not self._handle.test_for(_SIGNAL_POLL_SECONDS):
             pass
 
 
-def abandon(requests: Iterable[Request]) -> None:
-    """For a call that is failing anyway. Nothing touches their memory afterwards."""
+def cancel_and_wait(requests: Iterable[Request]) -> None:
+    """Cancels the requests and waits until none touches its memory. Ignores their errors."""
     pending = list(requests)
     for request in pending:
         request.cancel()
@@ -127,16 +171,29 @@ def abandon(requests: Iterable[Request]) -> None:
 
 
 def finish(request: Request) -> Receipt:
-    """For a blocking call, whose caller has nothing to wait with if a signal's handler raises."""
+    """Waits on behalf of a blocking call, and cancels the request if a signal handler raises.
+
+    The caller of a blocking call never sees the request, and so could not wait for it later.
+    """
     try:
         return request.wait()
     except BaseException:
-        abandon([request])
+        cancel_and_wait([request])
         raise
 
 
 def wait_all(requests: Iterable[Request]) -> Receipt:
-    """Waits for all, failed or not. Then it raises the first failure, or returns the sum."""
+    """Blocks until all requests have ended, even if some fail. Ctrl-C cancels them all.
+
+    Args:
+        requests: The requests to wait for.
+
+    Returns:
+        The sum of their receipts.
+
+    Raises:
+        Error: The failure of the first request in `requests` that failed.
+    """
     pending = list(requests)
     total = Receipt()
     failures = []
@@ -147,7 +204,7 @@ def wait_all(requests: Iterable[Request]) -> Receipt:
             except Error as error:
                 failures.append(error)
     except KeyboardInterrupt:
-        abandon(pending)
+        cancel_and_wait(pending)
         raise
     if failures:
         raise failures[0]

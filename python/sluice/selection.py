@@ -1,4 +1,4 @@
-"""Turns an index, as NumPy has it, into a box of a stored array."""
+"""Converts a NumPy index or a `Shard` into an index box of a stored array."""
 
 from __future__ import annotations
 
@@ -15,29 +15,37 @@ PACKED = "float4_e2m1fn"
 
 @dataclass(frozen=True)
 class Shard:
-    """The part of `rank`, when the dimension `dim` is cut for `ranks` as by `torch.chunk`."""
+    """One rank's part of an array that is split as by ``torch.chunk``. Use it in ``slices``.
 
+    Each rank gets ``ceil(extent / ranks)`` indices along `dim`, until none are left. For example,
+    an extent of 5 on 4 ranks gives parts of 2, 2, 1 and 0 indices. A load raises `Error` with the
+    kind ``invalid_argument`` if `dim` or `rank` is out of range.
+    """
+
+    #: The axis to split. A negative number counts from the last axis.
     dim: int
+    #: The part to take, from 0 to ``ranks - 1``.
     rank: int
+    #: The number of parts.
     ranks: int
 
 
 class Selection(NamedTuple):
     stored: _native.StoredArray
     dtype: str
-    # Of the result, in elements. It lacks the axes that an integer has picked from.
+    # The shape of the result in elements, without the axes that an integer index has dropped.
     shape: Sequence[int]
-    # The box, in values. None means all of the array.
+    # The first index of the box, counted in values. None means the entire array.
     start: list[int] | None = None
     dropped_axes: Sequence[int] = ()
 
 
 def select(stored: _native.StoredArray, index: Any = None) -> Selection:
-    """`index` is a `Shard`, or made of integers, `...` and slices with no step."""
+    """`index` is a `Shard`, or is made of integers, `...` and slices without a step."""
     dtype = stored.dtype
     if index is None and dtype != PACKED:
         return Selection(stored, dtype, stored.shape)
-    picks = picks_of(stored, ... if index is None else index)
+    picks = axis_indices(stored, ... if index is None else index)
     if any(isinstance(pick, range) and pick.step != 1 for pick in picks):
         raise Error(f"a slice of {stored.name!r} cannot have a step")
     start = [pick.start if isinstance(pick, range) else pick for pick in picks]
@@ -50,36 +58,36 @@ def select(stored: _native.StoredArray, index: Any = None) -> Selection:
     return Selection(stored, dtype, shape, start, dropped)
 
 
-def picks_of(stored: _native.StoredArray, index: Any) -> list[int | range]:
-    """What the index takes from each axis."""
+def axis_indices(stored: _native.StoredArray, index: Any) -> list[int | range]:
+    """Returns the integer or the range that `index` selects on each axis."""
     shape = stored.shape
     try:
         if isinstance(index, Shard):
-            return _picks_of_shard(shape, index)
+            return _axis_indices_of_shard(shape, index)
         parts = list(index) if isinstance(index, tuple) else [index]
         rest = next((at for at, part in enumerate(parts) if part is ...), len(parts))
         parts[rest : rest + 1] = []
         if len(parts) > len(shape):
             raise IndexError("it has too many parts")
         parts[rest:rest] = [slice(None)] * (len(shape) - len(parts))
-        return [_pick(extent, part) for extent, part in zip(shape, parts)]
+        return [_axis_index(extent, part) for extent, part in zip(shape, parts)]
     except (IndexError, TypeError, ValueError) as error:
         raise Error(
             f"cannot take {index!r} from {stored.name!r}, of the shape {tuple(shape)}: {error}"
         ) from None
 
 
-def _pick(extent: int, part: Any) -> int | range:
+def _axis_index(extent: int, part: Any) -> int | range:
     if isinstance(part, slice):
         return range(extent)[part]
-    # NumPy takes these for masks and lists, which are no boxes.
+    # NumPy treats these as masks and index lists, which do not select a box.
     is_mask = isinstance(part, bool) or "bool" in str(getattr(part, "dtype", ""))
     if is_mask or len(getattr(part, "shape", ())) > 0:
         raise TypeError("only integers, slices and one ... can be its parts")
     return range(extent)[operator.index(part)]
 
 
-def _picks_of_shard(shape: list[int], shard: Shard) -> list[int | range]:
+def _axis_indices_of_shard(shape: list[int], shard: Shard) -> list[int | range]:
     if not 0 <= shard.rank < shard.ranks:
         raise ValueError("there is no such rank")
     if not -len(shape) <= shard.dim < len(shape):

@@ -1,4 +1,4 @@
-"""The writes that are in flight. They end while the interpreter still keeps their memory."""
+"""Finishes the writes in flight at exit, before the interpreter frees their memory."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ def finished_at_exit(write: Request) -> Request:
 
 
 def _finish_all() -> None:
-    # Only those that there are now, since daemon threads may go on making more.
+    # Wait only for the writes that exist now, since daemon threads may keep starting more.
     for write in [reference() for reference in _writes.copy()]:
         try:
-            if write is not None and not write._is_seen:
+            if write is not None and not write._was_waited_for:
                 write.wait()
         except Error as error:
             if error.kind != "cancelled":

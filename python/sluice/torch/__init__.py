@@ -1,4 +1,4 @@
-"""PyTorch's tensors and modules, with the calls that `safetensors.torch` has for files."""
+"""Loads and saves PyTorch tensors and modules, with the file functions of `safetensors.torch`."""
 
 from .files import load_file, save_file, save_file_async
 from .modules import load_model, save_model

@@ -1,4 +1,4 @@
-"""Dicts of tensors, from and to whole files."""
+"""Loads and saves entire files as dicts of tensors."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 import torch
 
 from ..allocation import type_name_of
-from ..arrays import ArrayFile, Slices, about, start_save
+from ..arrays import ArrayFile, Slices, start_save, with_array_name
 from ..errors import Error, checked_text, require_dict
 from ..memory import Memory
 from ..requests import FileName, Options, Receipt, Request, finish
 from ..selection import PACKED
-from .snapshots import Snapshot, checked_place
+from .snapshots import Snapshot, checked_snapshot
 from .tensors import (
     Device,
     memory_of_snapshot,
@@ -35,10 +35,30 @@ def load_file(
     progress: bool = True,
     backend: str | None = None,
 ) -> dict[str, torch.Tensor]:
-    """Loads a file, an index or a model's folder. Each tensor has memory of its own.
+    """Reads the tensors of a file into new memory, like ``safetensors.torch.load_file``.
 
-    With `dtype`, floating-point tensors are converted to that type on their way.
-    `backend` chooses a way of reading in safetensors, and is ignored.
+    The read starts after the work that is already in the device's current stream. The call blocks
+    until all values have arrived, and any stream can then use them. Each tensor is a separate
+    allocation from PyTorch's allocator, and does not depend on the file afterwards.
+
+    Args:
+        filename: A file that `sluice.ArrayFile` can open. For a sharded model, its index or its
+            folder.
+        device: The device of the tensors. An integer is the number of a GPU.
+        names: The tensors to read. By default, all tensors are read.
+        slices: Maps the name of a tensor to the part to read. A part is a `sluice.Shard`, or an
+            index made of integers, ``...`` and slices without a step.
+        dtype: The floating-point type to which floating-point tensors are converted. Integer and
+            4-bit tensors keep their type.
+        options: How to move the bytes.
+        progress: Whether a load that takes over a second shows a progress bar on a terminal.
+        backend: Ignored. It is accepted for compatibility with safetensors.
+
+    Returns:
+        A dict from name to contiguous tensor, in the order in which the tensors are stored.
+
+    Raises:
+        sluice.Error: As `sluice.load`.
     """
     with ArrayFile(filename) as file:
         choice = file._choose(names, slices, None if dtype is None else _floats_to(dtype))
@@ -62,7 +82,27 @@ def save_file(
     *,
     options: Options | None = None,
 ) -> Receipt:
-    """Replaces a safetensors file all at once, durably. Tensors may be strided or share memory."""
+    """Writes tensors to a safetensors file, which replaces any earlier file atomically.
+
+    The save starts after the work that is already in each tensor's current stream, and after this
+    process's earlier saves of the same file. The call blocks until the file is durable. If the save
+    fails, the earlier file stays in place.
+
+    Args:
+        tensors: Maps a name to a tensor on the CPU or a GPU. Tensors may be strided. Tensors that
+            share memory are stored once per name.
+        filename: The file, with any extension. As in safetensors, a symbolic link is replaced, and
+            not followed.
+        metadata: Strings to store in the header. The default is ``{"format": "pt"}``.
+        options: How to move the bytes.
+
+    Returns:
+        The receipt of the write.
+
+    Raises:
+        sluice.Error: ``invalid_argument`` for a sparse, quantized, nested or meta tensor, and for a
+            wrapper such as a DTensor. ``io`` if the file cannot be written.
+    """
     return finish(_start(tensors, tensor_memory_to_save, filename, metadata, options))
 
 
@@ -74,14 +114,35 @@ def save_file_async(
     snapshot: str = "pinned",
     options: Options | None = None,
 ) -> Request:
-    """Copies the tensors, which may then change at once, and saves the copies in the background.
+    """Takes a snapshot of the tensors, and saves the snapshot in the background.
 
-    `snapshot` is where the copies of a GPU's tensors are: "pinned" or "device".
+    The copies of GPU tensors are queued in each tensor's current stream, so later work in that
+    stream may change the tensors as soon as the call returns. CPU tensors are copied during the
+    call. The call also waits for this process's earlier saves of the same file.
+
+    The snapshot's memory is kept for the next save. `release_snapshots` frees the pinned memory,
+    and ``torch.cuda.empty_cache()`` frees the GPU memory.
+
+    Args:
+        tensors: As for `save_file`.
+        filename: As for `save_file`.
+        metadata: As for `save_file`.
+        snapshot: Where to keep the copies of GPU tensors: ``"pinned"`` for pinned host memory, or
+            ``"device"`` for the tensor's own GPU.
+        options: How to move the bytes.
+
+    Returns:
+        The request, whose ``wait()`` returns when the file is durable. Keep the request, since
+        dropping it waits for the save.
+
+    Raises:
+        sluice.Error: ``invalid_argument`` as for `save_file`, and ``out_of_memory`` if the snapshot
+            does not fit. The request's ``wait()`` raises any failure of the write.
     """
-    place = checked_place(snapshot)
+    place = checked_snapshot(snapshot)
     require_dict("tensors", tensors)
     for name, tensor in tensors.items():
-        about(name, require_plain, tensor)
+        with_array_name(name, require_plain, tensor)
     with Snapshot(tensors.values, place) as copies:
         return _start(
             tensors,
@@ -103,5 +164,5 @@ def _start(
     given = metadata or {}
     require_dict("metadata", given)
     texts = {key: checked_text(f"the metadata {key!r}", value) for key, value in given.items()}
-    memories = {name: about(name, memory_for, tensor) for name, tensor in tensors.items()}
+    memories = {name: with_array_name(name, memory_for, tensor) for name, tensor in tensors.items()}
     return start_save(filename, memories, texts, options, is_as_safetensors=True)

@@ -1,4 +1,4 @@
-"""Fills tensors that exist from a file, with the results of `Tensor.copy_`."""
+"""Fills existing tensors from a file, with the same results as `Tensor.copy_`."""
 
 from __future__ import annotations
 
@@ -7,43 +7,46 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..arrays import ArrayFile, about
+from ..arrays import ArrayFile, with_array_name
 from ..loading import read_into
 from ..memory import Memory, overlaps
 from ..requests import Options
-from .tensors import holds_its_values, memory_of_tensor, tensor_allocator
+from .tensors import has_plain_storage, memory_of_tensor, tensor_allocator
 
-# The bytes of the tensors that are loaded together, to be copied from.
-_LARGEST_DETOUR = 256 << 20
+# Tensors that cannot be filled directly go through temporaries, in groups of about this size.
+_TEMPORARY_BYTES = 256 << 20
 
 
 class Part(NamedTuple):
     name: str
-    # Into the stored tensor, or None for all of it.
+    # The index into the stored tensor, or None for the entire tensor.
     box: Any
     destination: torch.Tensor
 
 
 def fill(file: ArrayFile, parts: Iterable[Part], options: Options | None, progress: bool) -> None:
-    """It reads straight into a tensor that has the stored type and memory of its own."""
-    straight: dict[str, Part] = {}
+    """Reads directly into each tensor that has the stored type and shares no memory.
+
+    The other tensors are loaded into temporaries and then copied.
+    """
+    direct: dict[str, Part] = {}
     memories: dict[str, Memory] = {}
     others = []
     for part in parts:
-        memory = None if part.name in straight else _memory_to_fill(file, part)
+        memory = None if part.name in direct else _memory_to_fill(file, part)
         if memory is None:
             others.append(part)
         else:
-            straight[part.name], memories[part.name] = part, memory
+            direct[part.name], memories[part.name] = part, memory
     for _, name in list(overlaps(memories)):
         del memories[name]
-        others.append(straight.pop(name))
-    read_into(file._choose(straight, _boxes(straight.values())), memories, options, progress)
+        others.append(direct.pop(name))
+    read_into(file._choose(direct, _boxes(direct.values())), memories, options, progress)
 
     group: dict[str, Part] = {}
     size, device = 0, None
     for part in others:
-        if size >= _LARGEST_DETOUR or part.name in group or part.destination.device != device:
+        if size >= _TEMPORARY_BYTES or part.name in group or part.destination.device != device:
             _load_and_copy(file, group, device, options)
             group, size, device = {}, 0, part.destination.device
         group[part.name] = part
@@ -53,9 +56,9 @@ def fill(file: ArrayFile, parts: Iterable[Part], options: Options | None, progre
 
 def _memory_to_fill(file: ArrayFile, part: Part) -> Memory | None:
     tensor = part.destination
-    if not holds_its_values(tensor):
+    if not has_plain_storage(tensor):
         return None
-    memory = about(part.name, memory_of_tensor, tensor, is_destination=True)
+    memory = with_array_name(part.name, memory_of_tensor, tensor, is_destination=True)
     return memory if memory.dtype == file._find(part.name).dtype else None
 
 

@@ -1,4 +1,4 @@
-"""Models of transformers. It finds the files and builds the model, and Sluice reads the weights."""
+"""Reads the weights of a transformers model. transformers finds the files and builds the model."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from ..errors import Error
 from ..requests import FileName, Options, file_name, native_options
 from .opened import TensorSlices, safe_open
 from .prefetched import PrefetchLoader
-from .read_ahead import by_numbers
+from .read_ahead import in_natural_order
 from .tensors import Device, spare_bytes, tensor_allocator
 
-# Before it takes a weight, transformers reserves room for the whole model, maybe in a wider type.
-# So the weights start ahead of that only on a GPU with room for them so many times.
-_ROOM_FOR_AN_EARLY_START = 4
+# Before transformers takes the first weight, it reserves memory for the entire model, possibly in a
+# wider type. So the weights start loading early only if they fit in the GPU this many times.
+_PREFETCH_MEMORY_FACTOR = 4
 # transformers has no hook for a reader, so two of its functions are replaced during a call.
 _replacing = threading.RLock()
 
@@ -34,7 +34,29 @@ def from_pretrained(
     options: Options | None = None,
     **keywords: Any,
 ) -> Any:
-    """`model_class.from_pretrained(name, **keywords)`, onto one device."""
+    """Calls ``model_class.from_pretrained``, and lets Sluice read the safetensors weights.
+
+    The call blocks until the model is loaded. It needs transformers 5 and accelerate. transformers
+    reads other formats, such as ``.bin`` files, itself.
+
+    During the call, Sluice replaces two functions of ``transformers.modeling_utils`` for the
+    calling thread, and sets the environment variable ``HF_DEACTIVATE_ASYNC_LOAD``. Calls from
+    several threads run one at a time.
+
+    Args:
+        model_class: A model class of transformers, such as ``AutoModelForCausalLM``.
+        name: The model's name or folder, as transformers takes it.
+        device: The one device that gets the entire model.
+        options: How to move the bytes.
+        **keywords: Passed on to ``model_class.from_pretrained``. ``device_map`` is not allowed.
+
+    Returns:
+        What ``model_class.from_pretrained`` returns.
+
+    Raises:
+        sluice.Error: ``invalid_argument`` for ``device_map`` or an unsuitable `model_class`, and
+            otherwise as `load_file`. Errors of transformers pass through unchanged.
+    """
     from transformers import modeling_utils
 
     native_options(options)
@@ -79,7 +101,7 @@ def _replaced_on_this_thread(
 
 @contextlib.contextmanager
 def _without_loading_threads() -> Iterator[None]:
-    """Those of transformers would only wait for Sluice's, and contend for the GIL."""
+    """Disables the loading threads of transformers, which would only contend for the GIL."""
     switch = "HF_DEACTIVATE_ASYNC_LOAD"
     if switch in os.environ:
         yield
@@ -92,7 +114,7 @@ def _without_loading_threads() -> Iterator[None]:
 
 
 class _Weights:
-    """The files of one call. `stack` frees what transformers has not taken from them."""
+    """The weight files of one call. `stack` frees the tensors that transformers has not taken."""
 
     def __init__(
         self, device: Device, options: Options | None, stack: contextlib.ExitStack
@@ -103,16 +125,14 @@ class _Weights:
         self._started: dict[str, PrefetchLoader] = {}
 
     def start(self, paths: list[str]) -> None:
-        """The weights then arrive while transformers builds the modules."""
-        room = _ROOM_FOR_AN_EARLY_START * sum(map(os.path.getsize, filter(os.path.exists, paths)))
+        """Starts the reads if memory allows, so that they overlap with building the modules."""
+        room = _PREFETCH_MEMORY_FACTOR * sum(map(os.path.getsize, filter(os.path.exists, paths)))
         if spare_bytes(tensor_allocator(self.device), room) < room:
             return
         for path in paths:
             with ArrayFile(path) as file:
-                plan = dict.fromkeys(by_numbers(file))
-                loader = PrefetchLoader(
-                    file, plan, self.device, self._options, is_in_plans_order=True
-                )
+                plan = dict.fromkeys(in_natural_order(file))
+                loader = PrefetchLoader(file, plan, self.device, self._options, in_plan_order=True)
             self._started[path] = self._stack.enter_context(loader)
 
     def open(self, path: str, **_settings: object) -> safe_open:

@@ -1,4 +1,4 @@
-"""Copies of tensors, from which a save goes on in the background."""
+"""Copies tensors, so that a save can continue in the background while the originals change."""
 
 from __future__ import annotations
 
@@ -15,23 +15,23 @@ from .. import _native
 from ..errors import Error
 from .tensors import GPU_SPACE, allocation_failure, is_pinned
 
-# Of each copy within its block, in bytes.
+# The alignment of each copy within its block, in bytes.
 _ALIGNMENT = 256
-# In seconds: how long a snapshot waits for the block of an earlier one, before it pins another.
-_LONGEST_RELEASE = 0.02
+# The seconds that a snapshot waits for an earlier snapshot's block before it pins a new block.
+_RELEASE_TIMEOUT = 0.02
 
 
-def checked_place(snapshot: str) -> str:
+def checked_snapshot(snapshot: str) -> str:
     if snapshot not in ("pinned", "device"):
         raise Error(f"unknown snapshot {snapshot!r}; choose from 'pinned' and 'device'")
     return snapshot
 
 
 class Snapshot:
-    """Makes copies in the order of each tensor's stream, whose later work may change the tensor.
+    """Queues each copy in the tensor's current stream, whose later work may change the tensor.
 
-    `tensors` lists all that will be copied. It is called only to size a new pinned block, since
-    the first copy would have to wait for it.
+    `tensors` lists all tensors that will be copied. It is called only to size a new pinned block,
+    since calling it every time would delay the first copy.
     """
 
     def __init__(self, tensors: Callable[[], Iterable[torch.Tensor]], place: str) -> None:
@@ -76,7 +76,11 @@ class Snapshot:
 
 
 def release_snapshots() -> None:
-    """Frees the pinned memory that is kept for later snapshots."""
+    """Frees the pinned host memory that is kept for later snapshots.
+
+    `save_file_async` and `~sluice.torch.distributed.StorageWriter` keep this memory, because
+    pinning takes longer than copying. Memory that an unfinished save is using is not freed.
+    """
     for device in list(_idle):
         _idle_block(device, math.inf)
 
@@ -85,34 +89,39 @@ class _Block:
     def __init__(self, device: int, size: int) -> None:
         self.device = device
         self.memory = _native.allocate_pinned(GPU_SPACE, device, size)
-        # A save that fails or is cancelled lets go of its block without waiting for the copies.
+        # A failed or cancelled save releases its block early, so the next user waits for this
+        # event.
         self.last_copy = torch.cuda.Event()
         _blocks.add(self)
 
 
-# For each GPU, the blocks that no snapshot uses. Pinning takes several times as long as copying.
-# A finalizer appends to a list without the lock, since it may run while its thread holds that.
+# The unused blocks of each GPU. They are kept because pinning takes several times as long as
+# copying. A finalizer appends without taking the lock, since its own thread may be holding the
+# lock.
 _idle: dict[int, list[_Block]] = defaultdict(list)
 _lock = threading.Lock()
 _blocks: weakref.WeakSet[_Block] = weakref.WeakSet()
 
 
 def _awaited_block(device: int, least_size: int) -> _Block | None:
-    """PyTorch reports the end of a save just before its thread lets go of the snapshot."""
-    deadline = time.monotonic() + _LONGEST_RELEASE
+    """Waits briefly for an idle block.
+
+    PyTorch reports the end of a save just before its thread releases the snapshot.
+    """
+    deadline = time.monotonic() + _RELEASE_TIMEOUT
     while _blocks and not _idle[device] and time.monotonic() < deadline:
         time.sleep(0.001)
     return _idle_block(device, least_size)
 
 
 def _idle_block(device: int, least_size: float) -> _Block | None:
-    """The largest one, if it has that size. Those that are much smaller are freed."""
+    """Takes the largest idle block if it has `least_size` bytes. Frees much smaller blocks."""
     with _lock:
         idle = _idle[device]
         blocks = [idle.pop() for _ in range(len(idle))]
         blocks.sort(key=lambda one: int(one.memory.size))
         size = max(least_size, blocks[-1].memory.size * 3 // 4 if blocks else 0)
-        # Saves that overlap need one each.
+        # Keep all blocks of a similar size, since overlapping saves need one block each.
         kept = [one for one in blocks if one.memory.size >= size]
         idle += kept[:-1]
     for block in blocks:
@@ -121,7 +130,7 @@ def _idle_block(device: int, least_size: float) -> _Block | None:
 
 
 class _Lease:
-    """The use of a block, which becomes idle again with the last tensor that lies in it."""
+    """One use of a block. The block becomes idle when the last tensor in the block is freed."""
 
     def __init__(self, block: _Block) -> None:
         self._block = block
@@ -135,7 +144,7 @@ class _Lease:
     def empty_like(self, tensor: torch.Tensor) -> torch.Tensor:
         offset = self._memory.size - self.room
         self.room -= _room_for(tensor)
-        # Each has a storage of its own, so that pickling it does not take the whole block along.
+        # Each copy has its own storage object, so that pickling a copy omits the rest of the block.
         flat = torch.frombuffer(
             self._memory, dtype=tensor.dtype, count=tensor.numel(), offset=offset
         )

@@ -1,4 +1,4 @@
-"""Tensors as memory. They come from PyTorch's allocators, and follow its current streams."""
+"""Describes tensors as `Memory`, with PyTorch's current streams, and allocates new tensors."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import torch
 
 from ..errors import Error
 from ..loading import Allocator
-from ..memory import Memory, Stream, has_own_places, reach_of, simplified
+from ..memory import Memory, Stream, has_distinct_addresses, span_in_elements, normalized_strides
 from ..selection import PACKED
 
 Device: TypeAlias = "str | int | torch.device | None"
@@ -32,18 +32,18 @@ def _current_stream(device: torch.device | None) -> Stream:
 
 
 def is_pinned(tensor: torch.Tensor) -> bool:
-    """A copy with non_blocking=True may then still be under way."""
+    """Returns whether this is pinned host memory, which a non-blocking copy may still be using."""
     return bool(not tensor.is_cuda and torch.cuda.is_initialized() and tensor.is_pinned())
 
 
-def holds_its_values(tensor: torch.Tensor) -> bool:
-    """Whether it is of a kind that has each value as it is, in a place of its own."""
+def has_plain_storage(tensor: torch.Tensor) -> bool:
+    """Returns whether each value is stored unmodified, at its own address in CPU or GPU memory."""
     return (
         type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
         and tensor.layout == torch.strided
         and tensor.device.type in ("cpu", "cuda")
         and not (tensor.is_quantized or tensor.is_nested or tensor.is_conj() or tensor.is_neg())
-        and (tensor.is_contiguous() or has_own_places(tensor.shape, tensor.stride()))
+        and (tensor.is_contiguous() or has_distinct_addresses(tensor.shape, tensor.stride()))
     )
 
 
@@ -56,14 +56,14 @@ def require_plain(tensor: torch.Tensor) -> None:
         raise Error("a lazy or meta tensor has no memory yet")
     if tensor.device.type not in ("cpu", "cuda"):
         raise Error(f"Sluice cannot reach the device {tensor.device}", "unavailable")
-    # A wrapper such as DTensor has a shape but no memory, and sharding can take a tensor's away.
+    # A wrapper such as DTensor has a shape but no memory, and sharding can free a tensor's storage.
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise Error(f"a {type(tensor).__name__} does not hold its values itself")
     try:
         held = tensor.untyped_storage().nbytes() // tensor.element_size() - tensor.storage_offset()
     except RuntimeError as error:
         raise Error(f"the tensor has no memory: {error}") from None
-    if tensor.numel() > 0 and reach_of(tensor.shape, tensor.stride()) > held:
+    if tensor.numel() > 0 and span_in_elements(tensor.shape, tensor.stride()) > held:
         raise Error("the tensor's memory has been released")
 
 
@@ -86,11 +86,11 @@ def _memory_of_plain(tensor: torch.Tensor) -> Memory:
         tensor.data_ptr(),
         type_name(tensor.dtype),
         tuple(tensor.shape),
-        simplified(tensor.shape, tensor.stride()),
+        normalized_strides(tensor.shape, tensor.stride()),
         GPU_SPACE if tensor.is_cuda else "host",
         tensor.element_size(),
         stream,
-        # Assigning to the tensor's `data` would let go of its memory.
+        # Hold the storage and not the tensor, since assigning to `tensor.data` frees the memory.
         tensor.untyped_storage(),
     )
 
@@ -99,7 +99,7 @@ def tensor_memory_to_save(tensor: torch.Tensor) -> Memory:
     require_plain(tensor)
     try:
         tensor = tensor.detach().resolve_conj().resolve_neg()
-        if not has_own_places(tensor.shape, tensor.stride()):
+        if not has_distinct_addresses(tensor.shape, tensor.stride()):
             tensor = tensor.contiguous()
     except RuntimeError as error:
         raise allocation_failure("a plain copy of it", error) from None
@@ -107,7 +107,7 @@ def tensor_memory_to_save(tensor: torch.Tensor) -> Memory:
 
 
 def memory_of_snapshot(tensor: torch.Tensor, copy: torch.Tensor) -> Memory:
-    """That of the copy, which is complete once the tensor's stream has passed it."""
+    """Describes `copy`, which is complete once the work queued in the stream of `tensor` ends."""
     memory = _memory_of_plain(copy)
     return memory._replace(stream=_current_stream(tensor.device)) if tensor.is_cuda else memory
 
@@ -138,7 +138,7 @@ def tensor_allocator(given: Device) -> Allocator:
         if dtype is None:
             raise Error(f"{name!r} is {stored}, which this PyTorch lacks")
         try:
-            # It takes a third less time than `torch.empty`.
+            # `torch.empty_strided` takes a third less time than `torch.empty`.
             tensor = torch.empty_strided(shape, strides, dtype=dtype, device=device)
         except RuntimeError as error:
             raise allocation_failure(repr(name), error) from None
@@ -148,7 +148,11 @@ def tensor_allocator(given: Device) -> Allocator:
 
 
 def allocators_on(given: Device) -> Callable[[], Allocator]:
-    """The result gives the allocator for now, which is one object while all that it heeds stays."""
+    """Returns a function that gives the allocator for the current state of PyTorch.
+
+    The function returns the same object as long as the device, the stream and the inference mode
+    stay the same.
+    """
     tensor_allocator(given)
     device = _device_of("cpu" if given is None else given)
     allocator_in = lru_cache(maxsize=8)(lambda *_state: tensor_allocator(device))
@@ -158,7 +162,7 @@ def allocators_on(given: Device) -> Callable[[], Allocator]:
 
     def current() -> Allocator:
         index = torch.cuda.current_device() if named is None else named
-        # `torch.cuda.current_stream` takes half as long as a small tensor needs on the link.
+        # `torch.cuda.current_stream` would add half the time that a small tensor's copy takes.
         stream = torch._C._cuda_getCurrentRawStream(index)
         return allocator_in(torch.is_inference_mode_enabled(), index, stream)
 
@@ -166,7 +170,7 @@ def allocators_on(given: Device) -> Callable[[], Allocator]:
 
 
 def spare_bytes(allocator: Allocator, enough: int) -> int:
-    """What it could still allocate, counted up to `enough`."""
+    """Returns how many bytes the allocator could still allocate, capped at `enough`."""
     if allocator.stream is None:
         return enough
     device = allocator.stream[2]

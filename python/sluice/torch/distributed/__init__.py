@@ -1,4 +1,4 @@
-"""Storage for `torch.distributed.checkpoint`, in a form that PyTorch's own reader opens too."""
+"""Storage for `torch.distributed.checkpoint`, in a format that PyTorch's own reader also opens."""
 
 from .reader import StorageReader
 from .writer import StorageWriter

@@ -1,4 +1,7 @@
-"""PyTorch's reader takes each tensor from a zip archive of `torch.save`, within a larger file."""
+"""Builds and locates `torch.save` zip archives inside a larger file.
+
+PyTorch's reader expects each tensor of a checkpoint to be such an archive.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ import torch
 from ...errors import Error
 from ..tensors import type_name
 
-_MOST_AXES = 8
+_MAX_AXES = 8
 _PLAIN_TYPES = frozenset(
     """bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 bfloat16 float32 float64
     complex64 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu""".split()
@@ -21,19 +24,19 @@ _PLAIN_TYPES = frozenset(
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
-    """Whether safetensors holds its values just as such an archive does."""
+    """Returns whether safetensors and `torch.save` store the tensor's values as the same bytes."""
     return (
         type(tensor) in (torch.Tensor, torch.nn.Parameter)
         and type_name(tensor.dtype) in _PLAIN_TYPES
         and tensor.layout == torch.strided
         and not (tensor.is_nested or tensor.is_conj() or tensor.is_neg())
-        and tensor.ndim <= _MOST_AXES
+        and tensor.ndim <= _MAX_AXES
         and tensor.numel() > 0
     )
 
 
-class _Hollow:
-    """A file that keeps the runs of bytes between its seeks."""
+class _RunRecorder:
+    """A mock file that records each run of bytes written between two seeks."""
 
     def __init__(self) -> None:
         self.runs = [bytearray()]
@@ -51,25 +54,25 @@ class _Hollow:
 
 @lru_cache(maxsize=4096)
 def frame_of(dtype: torch.dtype, shape: torch.Size) -> tuple[bytes, bytes]:
-    """The bytes of such an archive before and behind the row-major values, of which it has some."""
-    hollow = _Hollow()
+    """Returns the archive's bytes before and after the values of a non-empty row-major tensor."""
+    recorder = _RunRecorder()
     with torch.serialization.skip_data():
-        # Its memory is never touched, and so takes no room.
-        torch.save(torch.empty(shape, dtype=dtype, device="cpu"), hollow)
-    head, tail = hollow.runs
+        # The tensor's pages are never touched, so they take no physical memory.
+        torch.save(torch.empty(shape, dtype=dtype, device="cpu"), recorder)
+    head, tail = recorder.runs
     return bytes(head), bytes(tail)
 
 
 class Located(NamedTuple):
     dtype: torch.dtype
-    # The tensor's axes, from the outermost in the archive on, and their extents.
+    # The tensor's axes in stored order, outermost first, and their extents.
     axes: list[int]
     shape: list[int]
     offset: int
 
 
-class _Stretch(io.RawIOBase):
-    """A part of a file. PyTorch's own class for that seeks the wrong way from its end."""
+class _FileRange(io.RawIOBase):
+    """A byte range of a file. PyTorch's own class for this seeks the wrong way from the end."""
 
     def __init__(self, file: IO[bytes], offset: int, size: int) -> None:
         self._file, self._offset, self._size, self._at = file, offset, size, 0
@@ -90,12 +93,12 @@ class _Stretch(io.RawIOBase):
 
 
 def locate(file: IO[bytes], offset: int, size: int, title: str) -> Located | None:
-    """Where the one tensor of the archive in those bytes lies in the file.
+    """Finds the values of the one tensor in the archive that occupies these bytes of `file`.
 
-    None unless the values are there as they are, with no gap.
+    Returns None unless the values are stored uncompressed and contiguously.
     """
     try:
-        found = _locate(_Stretch(file, offset, size))
+        found = _locate(_FileRange(file, offset, size))
     except Exception as error:
         raise Error(f"{title} is damaged: {error!r}", "wrong_bytes") from None
     return found and found._replace(offset=offset + found.offset)
@@ -119,7 +122,7 @@ def _locate(archive: Any) -> Located | None:
     first = int(tensor.storage_offset()) * tensor.element_size()
     if not tensor.permute(axes).is_contiguous() or first + tensor.nbytes > values.file_size:
         return None
-    # A member's header ends with the lengths of two texts that follow it.
+    # A zip member's header ends with the lengths of the name and the extra field that follow.
     archive.seek(values.header_offset + 26)
     start = sum(struct.unpack("<HH", archive.read(4))) + archive.tell()
     return Located(tensor.dtype, axes, [tensor.shape[axis] for axis in axes], start + first)

@@ -1,4 +1,4 @@
-"""The files of a checkpoint: one of safetensors for each rank, and their `.metadata`."""
+"""The files of a checkpoint: one safetensors file per rank, and `.metadata`."""
 
 from __future__ import annotations
 
@@ -23,20 +23,20 @@ from ...storage import Storage
 METADATA = ".metadata"
 _DATA_FILE = re.compile(r"data-(?P<id>[0-9a-f]{24})\.safetensors")
 _DATA_FILE_OF_PYTORCH = re.compile(r"__[0-9]+_[0-9]+\.distcp")
-# Behind the pickle, where its readers do not look: the id of its last data file, and the checksum
-# of all bytes before that checksum.
+# The seal follows the pickle in `.metadata`, where pickle readers do not look. It holds the id of
+# the checkpoint's newest data file, and a checksum of all bytes that precede the checksum.
 _SEAL = re.compile(rb"\nsluice 1 (?P<id>[0-9a-f]{24}) (?P<checksum>[0-9a-f]{64})")
 _SEAL_BYTES = len("\nsluice 1  ") + 24 + 64
 
 _start_lock = threading.Lock()
 _commit_lock = threading.Lock()
 _last_start = 0
-# For each folder, the start of the last save that this process has put in place there.
+# Per folder, the start time of the last save that this process has committed.
 _committed: dict[Path, int] = {}
 
 
 def start_of_save() -> int:
-    """The time in nanoseconds, which never stands still or goes back within a process."""
+    """Returns the time in nanoseconds, strictly increasing within a process."""
     global _last_start
     with _start_lock:
         _last_start = max(_last_start + 1, time.time_ns())
@@ -51,7 +51,7 @@ def path_of(folder: FileName) -> Path:
 
 
 def new_data_file(began: int) -> str:
-    """That of a save that began later sorts behind it."""
+    """Returns a unique file name. Names sort in the order in which their saves began."""
     return f"data-{began:016x}{secrets.token_hex(4)}.safetensors"
 
 
@@ -64,7 +64,7 @@ def name_of_values(index: MetadataIndex) -> str:
 
 
 def name_of_bytes(index: MetadataIndex) -> str:
-    """For an item that is stored as its planner or `torch.save` gave it."""
+    """Returns the name of an item stored as the bytes from its planner or from `torch.save`."""
     return f"{name_of_values(index)} as bytes"
 
 
@@ -73,12 +73,12 @@ def numbered(number: int, name: str) -> str:
 
 
 def numbered_names(stored: Iterable[str]) -> dict[str, str]:
-    """By what they are without their numbers."""
+    """Maps each name without its number to the stored name."""
     return {name.partition(" ")[2]: name for name in stored}
 
 
 @contextlib.contextmanager
-def failing_as_sluice() -> Iterator[None]:
+def os_errors_translated() -> Iterator[None]:
     try:
         yield
     except Error:
@@ -88,8 +88,8 @@ def failing_as_sluice() -> Iterator[None]:
 
 
 def make(folder: Path) -> None:
-    """Durably, with its parents."""
-    with failing_as_sluice():
+    """Creates the folder and its parents durably."""
+    with os_errors_translated():
         new = [one for one in (folder, *folder.parents) if not one.exists()]
         folder.mkdir(parents=True, exist_ok=True)
         for one in new:
@@ -101,7 +101,7 @@ def make(folder: Path) -> None:
 
 
 def commit(folder: Path, began: int, metadata: Metadata, files: set[str]) -> None:
-    """Puts a checkpoint in place all at once, unless a later save has overtaken it."""
+    """Commits a checkpoint atomically, unless a save that began later has been committed."""
     folder = folder.resolve()
     with _commit_lock:
         unused: Iterable[str] = files
@@ -114,13 +114,13 @@ def commit(folder: Path, began: int, metadata: Metadata, files: set[str]) -> Non
 
 
 def _replace_metadata(folder: Path, metadata: Metadata, files: set[str]) -> list[str]:
-    """Returns the files that it outdates."""
+    """Replaces `.metadata`, and returns the data files that are now obsolete."""
     last = max(_ids_of(files).values(), default="0" * 24)
     sealed = pickle.dumps(metadata) + f"\nsluice 1 {last} ".encode()
     sealed += hashlib.sha256(sealed).hexdigest().encode()
-    with failing_as_sluice():
+    with os_errors_translated():
         present = set(os.listdir(folder))
-        # A client of NFS may list a folder as it was some seconds ago.
+        # An NFS client's listing of a folder may be several seconds old.
         for name in files - present:
             if not (folder / name).exists():
                 raise Error(f"{folder / name} is not there; all ranks must share the folder", "io")
@@ -136,9 +136,9 @@ def _ids_of(names: Iterable[str]) -> dict[str, str]:
 
 
 def _replaced(names: set[str], earlier_metadata: bytes) -> list[str]:
-    """The earlier checkpoint's files, and those of saves before it that never ended.
+    """Selects the previous checkpoint's files, and the files of older saves that never finished.
 
-    A save that began later may still be running.
+    Files of a save that began later are kept, since that save may still be running.
     """
     seal = _SEAL.fullmatch(earlier_metadata[-_SEAL_BYTES:])
     if seal is None:
@@ -147,7 +147,7 @@ def _replaced(names: set[str], earlier_metadata: bytes) -> list[str]:
 
 
 def read_metadata(file: Path) -> Metadata:
-    with failing_as_sluice():
+    with os_errors_translated():
         content = file.read_bytes()
     seal = _SEAL.fullmatch(content[-_SEAL_BYTES:])
     if seal and hashlib.sha256(content[:-64]).hexdigest().encode() != seal["checksum"]:

@@ -25,7 +25,25 @@ from .archives import Located, locate
 
 
 class StorageReader(dcp.FileSystemReader):  # type: ignore[misc]
-    """For `dcp.load`. It reads each rank's part of a tensor straight into its place."""
+    """The ``storage_reader`` for ``torch.distributed.checkpoint.load``.
+
+    The reader opens checkpoints from `StorageWriter` and from PyTorch's ``FileSystemWriter``. Each
+    rank reads its part of a tensor directly into the destination, after the work that is already in
+    the destination's current stream. ``load`` blocks until the read has ended. PyTorch calls the
+    methods of this class; a program only constructs it.
+
+    PyTorch's format stores the metadata and all non-tensor values as pickles. Load only a
+    checkpoint that you would trust as a program.
+
+    Args:
+        folder: The checkpoint's folder. URLs are not supported.
+        options: How to move the bytes.
+
+    Raises:
+        sluice.Error: ``invalid_argument`` for a URL or invalid options. During a load, ``io`` for a
+            missing file and ``wrong_bytes`` for a damaged file. PyTorch wraps most failures of a
+            load in its ``CheckpointException``.
+    """
 
     def __init__(self, folder: FileName, *, options: Options | None = None) -> None:
         native_options(options)
@@ -34,11 +52,13 @@ class StorageReader(dcp.FileSystemReader):  # type: ignore[misc]
         self._failure: Error | None = None
 
     def read_metadata(self, *args: Any, **kwargs: Any) -> Metadata:
+        """Reads `.metadata`, and verifies its checksum if Sluice wrote the file."""
         rank = kwargs.get("rank")
         file = Path(self.path, files.METADATA if rank is None else f"__{rank}{files.METADATA}")
         earlier, self._failure = self._failure, None
         if rank is not None and earlier is not None and not file.exists():
-            # `dcp.load` has swallowed that failure, and would swallow this one too.
+            # `dcp.load` swallowed the earlier failure and would swallow this one too, so
+            # `set_up_storage_reader` raises the failure.
             self._failure = earlier
             return Metadata({})
         try:
@@ -51,11 +71,13 @@ class StorageReader(dcp.FileSystemReader):  # type: ignore[misc]
         return metadata
 
     def set_up_storage_reader(self, *args: Any, **kwargs: Any) -> None:
+        """Raises any failure of `read_metadata` that PyTorch has swallowed."""
         if self._failure is not None:
             raise self._failure
         super().set_up_storage_reader(*args, **kwargs)
 
     def read_data(self, plan: LoadPlan, planner: LoadPlanner) -> Future[None]:
+        """Reads this rank's items before it returns. PyTorch decodes those that Sluice cannot."""
         by_file: dict[str, list[ReadItem]] = defaultdict(list)
         for item in plan.items:
             by_file[self.storage_data[item.storage_index].relative_path].append(item)
@@ -65,7 +87,7 @@ class StorageReader(dcp.FileSystemReader):  # type: ignore[misc]
                 self._read_own(Path(self.path, name), items, planner)
             else:
                 left += self._read_archives(Path(self.path, name), items, planner)
-        with files.failing_as_sluice():
+        with files.os_errors_translated():
             return super().read_data(dataclasses.replace(plan, items=left), planner)
 
     def _read_own(self, path: Path, items: list[ReadItem], planner: LoadPlanner) -> None:
@@ -88,10 +110,10 @@ class StorageReader(dcp.FileSystemReader):  # type: ignore[misc]
     def _read_archives(
         self, path: Path, items: list[ReadItem], planner: LoadPlanner
     ) -> list[ReadItem]:
-        """Returns the items that only PyTorch can decode."""
+        """Reads from a `FileSystemWriter` file. Returns the items that only PyTorch can decode."""
         arrays: dict[str, Located | None] = {}
         plain, left = [], []
-        with files.failing_as_sluice(), open(path, "rb") as stream:
+        with files.os_errors_translated(), open(path, "rb") as stream:
             size = stream.seek(0, io.SEEK_END)
             for item in items:
                 place = self.storage_data[item.storage_index]
@@ -120,7 +142,7 @@ class StorageReader(dcp.FileSystemReader):  # type: ignore[misc]
         items: Sequence[tuple[ReadItem, str, list[int] | None]],
         planner: LoadPlanner,
     ) -> None:
-        """Each item comes with its stored name, and the order of its axes if they have another."""
+        """Each entry is an item, its stored name, and its stored axis order (None: row-major)."""
         targets = [planner.resolve_tensor(item).detach() for item, _, _ in items]
         parts = []
         for (item, name, axes), target in zip(items, targets):

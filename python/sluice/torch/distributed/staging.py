@@ -1,4 +1,4 @@
-"""The snapshot of a nested state, from which a save goes on in the background."""
+"""Takes the snapshot of a nested state dict, so that a save can continue in the background."""
 
 from __future__ import annotations
 
@@ -11,18 +11,22 @@ from torch.distributed._shard.sharded_tensor import Shard, ShardedTensor
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass, transform_subclass
 
 from ..snapshots import Snapshot
-from ..tensors import holds_its_values
+from ..tensors import has_plain_storage
 
 
 def staged(state: Any, place: str) -> Any:
-    """It is complete on return, since planners and other processes may read it in any way."""
+    """Returns a deep copy of `state`, with the copies of GPU tensors in `place`.
+
+    The copies are complete on return, since planners and other processes may read them without
+    following any stream.
+    """
     tensors = {id(tensor): tensor for tensor in _tensors_in(state)}
 
     def parts() -> Iterator[torch.Tensor]:
         return (part for tensor in tensors.values() for part in _parts_of(tensor))
 
-    with Snapshot(lambda: filter(holds_its_values, parts()), place) as snapshot:
-        # By the original's `id`, as `deepcopy` takes them.
+    with Snapshot(lambda: filter(has_plain_storage, parts()), place) as snapshot:
+        # Keyed by the `id` of the original tensor, as the memo of `deepcopy` is.
         copies = {key: _copy(tensor, snapshot) for key, tensor in tensors.items()}
     result = copy.deepcopy(state, copies)
     for device in {part.get_device() for part in parts() if part.is_cuda}:
@@ -43,7 +47,7 @@ def _is_wrapper(tensor: torch.Tensor) -> bool:
 
 
 def _parts_of(tensor: Any) -> Iterator[torch.Tensor]:
-    """The tensors that have its values on this rank."""
+    """Yields the plain tensors that hold this rank's values of `tensor`."""
     if isinstance(tensor, ShardedTensor):
         inner = [shard.tensor for shard in tensor.local_shards()]
     elif _is_wrapper(tensor):
@@ -65,7 +69,7 @@ def _copy(tensor: torch.Tensor, snapshot: Snapshot) -> torch.Tensor:
             lambda _, inner: _copy(inner, snapshot) if torch.is_tensor(inner) else inner,
         )
         return wrapper
-    return snapshot.copy_of(tensor) if holds_its_values(tensor) else tensor.detach().clone()
+    return snapshot.copy_of(tensor) if has_plain_storage(tensor) else tensor.detach().clone()
 
 
 def _copy_of_sharded(tensor: ShardedTensor, snapshot: Snapshot) -> ShardedTensor:
@@ -74,7 +78,7 @@ def _copy_of_sharded(tensor: ShardedTensor, snapshot: Snapshot) -> ShardedTensor
     )
     shards = []
     for shard in tensor.local_shards():
-        # A new `Shard` would refuse a tensor on another device than its metadata names.
+        # The constructor of `Shard` would reject a tensor that is not on the metadata's device.
         copied: Shard = copy.copy(shard)
         copied.tensor = _copy(shard.tensor, snapshot)
         shards.append(copied)
