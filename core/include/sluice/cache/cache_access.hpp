@@ -10,29 +10,29 @@ namespace sluice::detail {
 template <class Team>
 class CacheAccess {
  public:
-  SLUICE_FUNCTION CacheAccess(const Team& cohort, const CacheLayout& layout)
-      : cohort_(cohort), layout_(layout) {}
+  SLUICE_FUNCTION CacheAccess(const Team& group, const CacheLayout& layout)
+      : group_(group), layout_(layout) {}
 
   /// Returns one element, or zeros if it cannot be read.
   template <class Value>
   SLUICE_FUNCTION Value value_at(std::uint64_t index) const {
     Value value{};
-    if (cohort_.rank() == 0) count(cohort_.size(), cohort_.size() * sizeof(Value));
-    LinePart part{admits(index, 1), layout_.line_of(index), layout_.place_in_line(index),
+    if (group_.rank() == 0) count(group_.size(), group_.size() * sizeof(Value));
+    LinePart part{check_range(index, 1), layout_.line_of(index), layout_.place_in_line(index),
                   sizeof(Value)};
     const LineTable table(layout_.table);
     if (const LineEntry entry = part.is_wanted ? table.look(part.line) : LineEntry{};
         entry.is_present()) {
       const std::byte* bytes = layout_.slot(entry.slot()) + part.place;
-      copy_on_trust([&] { value = *reinterpret_cast<const Value*>(bytes); });
+      copy_optimistically([&] { value = *reinterpret_cast<const Value*>(bytes); });
       part.is_wanted = !table.confirm(part.line, entry);
     }
-    if (cohort_.those_with(part.is_wanted)) {
+    if (group_.those_with(part.is_wanted)) {
       // The miss fills a copy, because taking the address of `value` would move it out of
       // registers.
       Value fetched = value;
       part.to = reinterpret_cast<std::byte*>(&fetched);
-      (void)serve_miss(cohort_, layout_.state, part);
+      (void)serve_miss(group_, layout_.state, part);
       value = fetched;
     }
     return value;
@@ -43,27 +43,27 @@ class CacheAccess {
   SLUICE_FUNCTION KernelStatus read(std::byte* to, std::uint64_t first, std::uint64_t values,
                                     std::uint32_t share = 0, std::uint32_t shares = 1) const {
     KernelStatus status = KernelStatus::ok;
-    if (!admits(first, values)) {
+    if (!check_range(first, values)) {
       status = KernelStatus::outside_target;
     } else if (to == nullptr && values > 0) {
-      refuse(status = KernelStatus::outside_memory, first, values);
+      record_misuse(status = KernelStatus::outside_memory, first, values);
     }
     const std::uint64_t end = status == KernelStatus::ok && values > 0 ? first + values : 0;
     for (std::uint64_t line = std::uint64_t{layout_.line_of(first)} + share;; line += shares) {
       LinePart part = part_of(line, to, first, end);
-      const LaneSet wanting = cohort_.those_with(part.is_wanted);
+      const LaneSet wanting = group_.those_with(part.is_wanted);
       if (!wanting) return status;
-      count(part, cohort_.word_of(wanting.first(), part.size));
-      (void)copy_if_present(cohort_, layout_, part);
-      if (!cohort_.those_with(part.is_wanted)) continue;
-      const KernelStatus outcome = serve_miss(cohort_, layout_.state, part);
+      count(part, group_.word_of(wanting.first(), part.size));
+      (void)copy_if_present(group_, layout_, part);
+      if (!group_.those_with(part.is_wanted)) continue;
+      const KernelStatus outcome = serve_miss(group_, layout_.state, part);
       if (outcome != KernelStatus::ok) status = outcome;
     }
   }
 
   /// Loads a line into the cache. `line` must be in range.
   SLUICE_FUNCTION void prefetch(std::uint32_t line) const {
-    (void)serve_miss(cohort_, layout_.state, {true, line});
+    (void)serve_miss(group_, layout_.state, {true, line});
   }
 
  private:
@@ -78,14 +78,14 @@ class CacheAccess {
             values * layout_.value_bytes, to + (start - first) * layout_.value_bytes};
   }
 
-  SLUICE_FUNCTION bool admits(std::uint64_t first, std::uint64_t values) const {
+  SLUICE_FUNCTION bool check_range(std::uint64_t first, std::uint64_t values) const {
     if (first <= layout_.value_count && values <= layout_.value_count - first) return true;
-    refuse(KernelStatus::outside_target, first, values);
+    record_misuse(KernelStatus::outside_target, first, values);
     return false;
   }
 
-  SLUICE_FUNCTION void refuse(KernelStatus status, std::uint64_t first,
-                              std::uint64_t values) const {
+  SLUICE_FUNCTION void record_misuse(KernelStatus status, std::uint64_t first,
+                                     std::uint64_t values) const {
     CacheMisuse& misuse = layout_.state->misuse;
     if (compare_exchange(&misuse.status, 0, static_cast<std::uint32_t>(status)) != 0) return;
     misuse.first = first;
@@ -94,18 +94,18 @@ class CacheAccess {
 
   /// Updates the statistics. To save atomics, one thread counts all parts that have `usual_size`.
   SLUICE_FUNCTION void count(const LinePart& part, std::uint32_t usual_size) const {
-    const std::uint64_t usual = cohort_.those_with(part.size == usual_size).size();
-    if (cohort_.rank() == 0) count(usual, usual * usual_size);
+    const std::uint64_t usual = group_.those_with(part.size == usual_size).size();
+    if (group_.rank() == 0) count(usual, usual * usual_size);
     if (part.is_wanted && part.size != usual_size) count(1, part.size);
   }
 
   SLUICE_FUNCTION void count(std::uint64_t lookups, std::uint64_t bytes) const {
-    CacheTally& tally = layout_.tallies[cohort_.number() & layout_.last_tally];
+    CacheTally& tally = layout_.tallies[group_.number() & layout_.last_tally];
     add_to(&tally.lookups, lookups);
     add_to(&tally.bytes_used, bytes);
   }
 
-  const Team& cohort_;
+  const Team& group_;
   const CacheLayout& layout_;
 };
 

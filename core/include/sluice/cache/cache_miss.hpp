@@ -31,7 +31,7 @@ namespace sluice::detail {
 /// Runs a copy from a slot that another thread may be refilling. The caller discards the copy in
 /// that case, which ThreadSanitizer cannot know, so the reads are hidden from the sanitizer.
 template <class Copy>
-SLUICE_FUNCTION void copy_on_trust(const Copy& copy) {
+SLUICE_FUNCTION void copy_optimistically(const Copy& copy) {
 #if defined(SLUICE_THREAD_SANITIZER) && !SLUICE_ON_DEVICE
   AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
   copy();
@@ -45,7 +45,7 @@ SLUICE_FUNCTION void copy_on_trust(const Copy& copy) {
 
 /// The bytes that one thread needs from one line. For a prefetch, `size` is zero.
 struct LinePart {
-  SLUICE_FUNCTION OwnCopy copy_from(const std::byte* slot) const {
+  SLUICE_FUNCTION ThreadCopy copy_from(const std::byte* slot) const {
     return {to, slot + place, size};
   }
 
@@ -59,17 +59,17 @@ struct LinePart {
 /// Copies the parts whose lines are present, and clears their `is_wanted`. Returns the entry that
 /// this thread saw.
 template <class Team>
-SLUICE_FUNCTION LineEntry copy_if_present(const Team& cohort, const CacheLayout& layout,
+SLUICE_FUNCTION LineEntry copy_if_present(const Team& group, const CacheLayout& layout,
                                           LinePart& part) {
   const LineTable table(layout.table);
   const LineEntry entry = part.is_wanted ? table.look(part.line) : LineEntry{};
-  if (!cohort.those_with(entry.is_present())) return entry;
-  cohort.barrier();
-  copy_on_trust([&] {
-    copy_together(cohort,
-                  entry.is_present() ? part.copy_from(layout.slot(entry.slot())) : OwnCopy{});
+  if (!group.those_with(entry.is_present())) return entry;
+  group.barrier();
+  copy_optimistically([&] {
+    copy_cooperatively(
+        group, entry.is_present() ? part.copy_from(layout.slot(entry.slot())) : ThreadCopy{});
   });
-  cohort.barrier();
+  group.barrier();
   if (entry.is_present() && table.confirm(part.line, entry)) part.is_wanted = false;
   return entry;
 }
@@ -83,25 +83,26 @@ SLUICE_FUNCTION KernelStatus failure_of_reads(const RingSet& rings) {
 template <class Team>
 class CacheMiss {
  public:
-  SLUICE_FUNCTION CacheMiss(const Team& cohort, const CacheState& state)
-      : cohort_(cohort),
+  SLUICE_FUNCTION CacheMiss(const Team& group, const CacheState& state)
+      : group_(group),
         layout_(state.layout),
         rings_(state.rings),
-        io_(cohort, state.rings, cohort.number()) {}
+        io_(group, state.rings, group.number()) {}
 
   /// Fills each thread's part. A part that cannot be read is set to zeros.
   SLUICE_FUNCTION KernelStatus serve(LinePart part) {
     Watchdog watchdog(rings_);
     for (bool is_stuck = false;;) {
-      const LineEntry entry = copy_if_present(cohort_, layout_, part);
-      if (!cohort_.those_with(part.is_wanted)) return KernelStatus::ok;
-      if (const KernelStatus failure = go_on(watchdog, is_stuck); failure != KernelStatus::ok) {
+      const LineEntry entry = copy_if_present(group_, layout_, part);
+      if (!group_.those_with(part.is_wanted)) return KernelStatus::ok;
+      if (const KernelStatus failure = pause_and_check(watchdog, is_stuck);
+          failure != KernelStatus::ok) {
         for (std::uint32_t at = 0; part.is_wanted && at < part.size; ++at) part.to[at] = {};
         return part.is_wanted ? failure : KernelStatus::ok;
       }
       const bool is_missing = part.is_wanted && entry.is_missing();
       is_stuck =
-          !(cohort_.those_with(is_missing) && io_.try_take_ring() && fill(part, entry, is_missing));
+          !(group_.those_with(is_missing) && io_.try_take_ring() && fill(part, entry, is_missing));
     }
   }
 
@@ -109,14 +110,14 @@ class CacheMiss {
   /// Returns the failure of any read so far, after a pause if the group `is_stuck`. After a failed
   /// read, no thread reads or waits any more. The line and the slot of that read stay claimed until
   /// the host empties the cache.
-  SLUICE_FUNCTION KernelStatus go_on(Watchdog& watchdog, bool is_stuck) const {
+  SLUICE_FUNCTION KernelStatus pause_and_check(Watchdog& watchdog, bool is_stuck) const {
     KernelStatus failure = KernelStatus::ok;
-    if (cohort_.rank() == 0) {
+    if (group_.rank() == 0) {
       if (rings_.is_inherited() || (is_stuck && !watchdog.pause()))
         TeamRound<Team>::record_failure(rings_, KernelStatus::controller_lost, true, {});
       failure = failure_of_reads(rings_);
     }
-    return static_cast<KernelStatus>(cohort_.share(static_cast<std::uint64_t>(failure)));
+    return static_cast<KernelStatus>(group_.share(static_cast<std::uint64_t>(failure)));
   }
 
   /// Reads the missing lines on the ring that the group holds, and releases the ring. Returns false
@@ -129,16 +130,16 @@ class CacheMiss {
     order_accesses();
     const TeamRange range = claim ? range_of(part.line, claim.slot) : TeamRange{};
     if (io_.read_on_taken_ring(range) != KernelStatus::ok) return false;
-    copy_together(cohort_, claim ? part.copy_from(range.memory) : OwnCopy{});
-    cohort_.barrier();
+    copy_cooperatively(group_, claim ? part.copy_from(range.memory) : ThreadCopy{});
+    group_.barrier();
     if (claim) {
       table.publish(part.line, claim);
       part.is_wanted = false;
-      CacheTally& tally = layout_.tallies[cohort_.number() & layout_.last_tally];
+      CacheTally& tally = layout_.tallies[group_.number() & layout_.last_tally];
       add_to(is_prefetch ? &tally.prefetches : &tally.misses, 1);
       if (claim.has_evicted) add_to(&tally.evictions, 1);
     }
-    return static_cast<bool>(cohort_.those_with(static_cast<bool>(claim)));
+    return static_cast<bool>(group_.those_with(static_cast<bool>(claim)));
   }
 
   SLUICE_FUNCTION TeamRange range_of(std::uint32_t line, std::uint32_t slot) const {
@@ -148,7 +149,7 @@ class CacheMiss {
             layout_.offset + start};
   }
 
-  const Team& cohort_;
+  const Team& group_;
   const CacheLayout& layout_;
   const RingSet& rings_;
   TeamIo<Team> io_;
@@ -162,8 +163,8 @@ template <class Team>
 __attribute__((noinline))
 #endif
 SLUICE_FUNCTION KernelStatus
-serve_miss(Team cohort, const CacheState* state, LinePart part) {
-  return CacheMiss<Team>(cohort, *state).serve(part);
+serve_miss(Team group, const CacheState* state, LinePart part) {
+  return CacheMiss<Team>(group, *state).serve(part);
 }
 
 }  // namespace sluice::detail

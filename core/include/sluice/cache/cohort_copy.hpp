@@ -10,10 +10,10 @@
 namespace sluice::detail {
 
 /// One thread's copy.
-struct OwnCopy {
+struct ThreadCopy {
   /// Whether both addresses and the size are multiples of `sizeof(Unit)`.
   template <class Unit>
-  SLUICE_FUNCTION bool is_made_of() const {
+  SLUICE_FUNCTION bool is_aligned_to() const {
     const std::uintptr_t bits =
         reinterpret_cast<std::uintptr_t>(to) | reinterpret_cast<std::uintptr_t>(from) | size;
     return bits % sizeof(Unit) == 0;
@@ -25,7 +25,7 @@ struct OwnCopy {
 };
 
 template <class Unit>
-SLUICE_FUNCTION void copy_by(OwnCopy copy) {
+SLUICE_FUNCTION void copy_by(ThreadCopy copy) {
   // memcpy avoids aliasing violations, because the bytes may belong to any type.
   for (std::uint32_t at = 0; at < copy.size; at += sizeof(Unit)) {
     memcpy(__builtin_assume_aligned(copy.to + at, sizeof(Unit)),
@@ -33,10 +33,10 @@ SLUICE_FUNCTION void copy_by(OwnCopy copy) {
   }
 }
 
-SLUICE_FUNCTION void copy_alone(OwnCopy copy) {
+SLUICE_FUNCTION void copy_per_thread(ThreadCopy copy) {
 #if SLUICE_ON_DEVICE
-  if (copy.is_made_of<Chunk>()) return copy_by<Chunk>(copy);
-  copy.is_made_of<std::uint32_t>() ? copy_by<std::uint32_t>(copy) : copy_by<std::byte>(copy);
+  if (copy.is_aligned_to<Chunk>()) return copy_by<Chunk>(copy);
+  copy.is_aligned_to<std::uint32_t>() ? copy_by<std::uint32_t>(copy) : copy_by<std::byte>(copy);
 #else
   if (copy.size > 0) std::memcpy(copy.to, copy.from, copy.size);
 #endif
@@ -44,37 +44,37 @@ SLUICE_FUNCTION void copy_alone(OwnCopy copy) {
 
 /// Broadcasts the copy of `lane` to all threads of the group.
 template <class Team>
-SLUICE_FUNCTION OwnCopy copy_of(const Team& cohort, int lane, OwnCopy own) {
+SLUICE_FUNCTION ThreadCopy broadcast_copy(const Team& group, int lane, ThreadCopy own) {
   // NOLINTBEGIN(performance-no-int-to-ptr): threads exchange only numbers
   return {
-      reinterpret_cast<std::byte*>(cohort.word_of(lane, reinterpret_cast<std::uintptr_t>(own.to))),
+      reinterpret_cast<std::byte*>(group.word_of(lane, reinterpret_cast<std::uintptr_t>(own.to))),
       reinterpret_cast<const std::byte*>(
-          cohort.word_of(lane, reinterpret_cast<std::uintptr_t>(own.from))),
-      cohort.word_of(lane, own.size)};
+          group.word_of(lane, reinterpret_cast<std::uintptr_t>(own.from))),
+      group.word_of(lane, own.size)};
   // NOLINTEND(performance-no-int-to-ptr)
 }
 
 /// Does the copies of all threads. A GPU is fast only with coalesced accesses, so the whole group
 /// works through each long copy in turn. The caller must put a barrier before and after the call.
 template <class Team>
-SLUICE_FUNCTION void copy_together(const Team& cohort, OwnCopy own) {
-  const std::uint32_t stride = cohort.size() * sizeof(Chunk);
+SLUICE_FUNCTION void copy_cooperatively(const Team& group, ThreadCopy own) {
+  const std::uint32_t stride = group.size() * sizeof(Chunk);
   const bool is_shared =
-      own.size >= stride / 2 && own.is_made_of<Chunk>() && !cohort.is_private(own.to);
-  if (!is_shared) copy_alone(own);
+      own.size >= stride / 2 && own.is_aligned_to<Chunk>() && !group.is_private(own.to);
+  if (!is_shared) copy_per_thread(own);
 
   // Each thread keeps several loads in flight, which may belong to different threads' copies.
-  constexpr std::uint32_t together = 4;
-  const std::uint32_t place = cohort.rank() * sizeof(Chunk);
-  OwnCopy rest;
-  for (LaneSet waiting = cohort.those_with(is_shared); waiting || rest.size > 0;) {
+  constexpr std::uint32_t unroll = 4;
+  const std::uint32_t place = group.rank() * sizeof(Chunk);
+  ThreadCopy rest;
+  for (LaneSet waiting = group.those_with(is_shared); waiting || rest.size > 0;) {
     // NOLINTBEGIN(modernize-avoid-c-arrays): std::array is host-only
-    Chunk chunks[together]{};
-    std::byte* places[together];
+    Chunk chunks[unroll]{};
+    std::byte* places[unroll];
     // NOLINTEND(modernize-avoid-c-arrays)
-    for (std::uint32_t i = 0; i < together; ++i) {
+    for (std::uint32_t i = 0; i < unroll; ++i) {
       if (rest.size == 0 && waiting) {
-        rest = copy_of(cohort, waiting.first(), own);
+        rest = broadcast_copy(group, waiting.first(), own);
         waiting.drop_first();
       }
       places[i] = place < rest.size ? rest.to + place : nullptr;
@@ -82,7 +82,7 @@ SLUICE_FUNCTION void copy_together(const Team& cohort, OwnCopy own) {
       const std::uint32_t step = rest.size < stride ? rest.size : stride;
       rest = {rest.to + step, rest.from + step, rest.size - step};
     }
-    for (std::uint32_t i = 0; i < together; ++i) {
+    for (std::uint32_t i = 0; i < unroll; ++i) {
       if (places[i] != nullptr) *reinterpret_cast<Chunk*>(places[i]) = chunks[i];
     }
   }

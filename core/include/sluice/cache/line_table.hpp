@@ -23,19 +23,19 @@ inline constexpr std::uint32_t no_slot = 0xffffffff;
 /// The table entry of one line. From the most significant bit: a stamp (32 bits), a slot (28), a
 /// state (2), and a saturating count of hits (2).
 struct LineEntry {
-  enum State : std::uint32_t { absent, evicted_on_trial, loading, present };
-  static constexpr std::uint32_t most_heat = 3;
+  enum State : std::uint32_t { absent, evicted_from_probation, loading, present };
+  static constexpr std::uint32_t max_hits = 3;
 
   SLUICE_FUNCTION static LineEntry of(State state, std::uint32_t stamp = 0, std::uint32_t slot = 0,
-                                      std::uint32_t heat = 0) {
-    return {std::uint64_t{stamp} << 32 | slot << 4 | state << 2 | heat};
+                                      std::uint32_t hits = 0) {
+    return {std::uint64_t{stamp} << 32 | slot << 4 | state << 2 | hits};
   }
 
   /// The sequence number of the fill that loaded the line, or that evicted it.
   SLUICE_FUNCTION std::uint32_t stamp() const { return static_cast<std::uint32_t>(word >> 32); }
   SLUICE_FUNCTION std::uint32_t slot() const { return static_cast<std::uint32_t>(word) >> 4; }
   SLUICE_FUNCTION State state() const { return static_cast<State>(word >> 2 & 3); }
-  SLUICE_FUNCTION std::uint32_t heat() const { return word & most_heat; }
+  SLUICE_FUNCTION std::uint32_t hits() const { return word & max_hits; }
   SLUICE_FUNCTION bool is_present() const { return state() == present; }
   SLUICE_FUNCTION bool is_missing() const { return state() < loading; }
 
@@ -47,7 +47,7 @@ struct CacheHands {
   std::uint32_t fills = 0;
   /// The number of slots that have ever been used.
   std::uint32_t used = 0;
-  std::uint32_t trial = 0;
+  std::uint32_t probation = 0;
   std::uint32_t main = 0;
 };
 
@@ -65,7 +65,7 @@ struct LineTableMemory {
 };
 
 /// The atomic operations on the table. Tests replace this policy with a model of the memory.
-struct DeviceWords {
+struct DeviceAtomics {
   template <class Word>
   SLUICE_FUNCTION static Word load(const Word* word) {
     return load_relaxed(word);
@@ -98,43 +98,44 @@ struct SlotClaim {
   bool has_evicted = false;
 };
 
-template <class Words = DeviceWords>
+template <class Atomics = DeviceAtomics>
 class LineTable {
  public:
   SLUICE_FUNCTION explicit LineTable(const LineTableMemory& memory) : memory_(memory) {}
 
   /// Loads a line's entry. Acquire: if the line is present, its bytes are visible afterwards.
   SLUICE_FUNCTION LineEntry look(std::uint32_t line) const {
-    return {Words::acquire(entry_of(line))};
+    return {Atomics::acquire(entry_of(line))};
   }
 
   /// Returns whether the bytes that were copied from the slot of `seen` belong to `line`, and
   /// counts the hit. The caller must call `order_loads` between the copy and this function.
   SLUICE_FUNCTION bool confirm(std::uint32_t line, LineEntry seen) const {
-    const LineEntry now{Words::load(entry_of(line))};
-    if ((now.word ^ seen.word) > LineEntry::most_heat) return false;
-    if (now.heat() < LineEntry::most_heat) Words::replace(entry_of(line), now.word, now.word + 1);
+    const LineEntry now{Atomics::load(entry_of(line))};
+    if ((now.word ^ seen.word) > LineEntry::max_hits) return false;
+    if (now.hits() < LineEntry::max_hits) Atomics::replace(entry_of(line), now.word, now.word + 1);
     return true;
   }
 
   /// Claims both a missing line and a slot for it, or neither. The caller must call
   /// `order_accesses` before its first store to the slot. A prefetched line takes the next main
   /// slot.
-  SLUICE_FUNCTION SlotClaim claim(std::uint32_t line, LineEntry seen, bool foreseen) const {
+  SLUICE_FUNCTION SlotClaim claim(std::uint32_t line, LineEntry seen, bool is_prefetch) const {
     const std::uint64_t loading = LineEntry::of(LineEntry::loading).word;
-    if (!Words::replace(entry_of(line), seen.word, loading)) return {};
-    const std::uint32_t now = Words::load(&memory_.hands->fills);
-    const bool has_come_back =
-        seen.state() == LineEntry::evicted_on_trial && now - seen.stamp() <= memory_.slots;
+    if (!Atomics::replace(entry_of(line), seen.word, loading)) return {};
+    const std::uint32_t now = Atomics::load(&memory_.hands->fills);
+    const bool was_evicted_recently =
+        seen.state() == LineEntry::evicted_from_probation && now - seen.stamp() <= memory_.slots;
     SlotClaim taken{take_unused()};
     if (!taken) {
-      taken.slot = foreseen || has_come_back ? evict_from_main(!foreseen) : evict_from_trial(now);
+      taken.slot = is_prefetch || was_evicted_recently ? evict_from_main(!is_prefetch)
+                                                       : evict_from_probation(now);
       taken.has_evicted = true;
     }
     if (taken) {
-      taken.stamp = Words::count(&memory_.hands->fills);
+      taken.stamp = Atomics::count(&memory_.hands->fills);
     } else {
-      Words::release(entry_of(line), seen.word);
+      Atomics::release(entry_of(line), seen.word);
     }
     return taken;
   }
@@ -143,12 +144,12 @@ class LineTable {
   SLUICE_FUNCTION void publish(std::uint32_t line, SlotClaim taken) const {
     // Hits do not matter in a probationary slot. A saturated count keeps them from writing to the
     // entry.
-    const std::uint32_t heat = taken.slot < memory_.trial_slots ? LineEntry::most_heat : 0;
+    const std::uint32_t hits = taken.slot < memory_.trial_slots ? LineEntry::max_hits : 0;
     // Release: the bytes are visible before the entry, and the entry before the slot can be
     // evicted.
-    Words::release(entry_of(line),
-                   LineEntry::of(LineEntry::present, taken.stamp, taken.slot, heat).word);
-    Words::release(memory_.owners + taken.slot, line + 1);
+    Atomics::release(entry_of(line),
+                     LineEntry::of(LineEntry::present, taken.stamp, taken.slot, hits).word);
+    Atomics::release(memory_.owners + taken.slot, line + 1);
   }
 
  private:
@@ -163,44 +164,44 @@ class LineTable {
 
   /// Takes a slot that has never been used. Main slots are taken first, in their eviction order.
   SLUICE_FUNCTION std::uint32_t take_unused() const {
-    if (Words::load(&memory_.hands->used) >= memory_.slots) return no_slot;
-    const std::uint32_t before = Words::count(&memory_.hands->used);
+    if (Atomics::load(&memory_.hands->used) >= memory_.slots) return no_slot;
+    const std::uint32_t before = Atomics::count(&memory_.hands->used);
     return before < memory_.slots ? (memory_.trial_slots + before) % memory_.slots : no_slot;
   }
 
   SLUICE_FUNCTION bool evict(std::uint32_t slot, std::uint32_t owner, LineEntry afterwards) const {
-    if (owner == 0 || !Words::replace(memory_.owners + slot, owner, 0U)) return false;
-    Words::release(entry_of(owner - 1), afterwards.word);
+    if (owner == 0 || !Atomics::replace(memory_.owners + slot, owner, 0U)) return false;
+    Atomics::release(entry_of(owner - 1), afterwards.word);
     return true;
   }
 
-  SLUICE_FUNCTION std::uint32_t evict_from_trial(std::uint32_t now) const {
+  SLUICE_FUNCTION std::uint32_t evict_from_probation(std::uint32_t now) const {
     for (std::uint32_t left = tries_among(memory_.trial_slots); left > 0; --left) {
-      const std::uint32_t slot = Words::turn(&memory_.hands->trial, memory_.trial_slots);
-      if (evict(slot, Words::load(memory_.owners + slot),
-                LineEntry::of(LineEntry::evicted_on_trial, now)))
+      const std::uint32_t slot = Atomics::turn(&memory_.hands->probation, memory_.trial_slots);
+      if (evict(slot, Atomics::load(memory_.owners + slot),
+                LineEntry::of(LineEntry::evicted_from_probation, now)))
         return slot;
     }
     return no_slot;
   }
 
-  SLUICE_FUNCTION std::uint32_t evict_from_main(bool spares_warm_lines) const {
+  SLUICE_FUNCTION std::uint32_t evict_from_main(bool spares_hit_lines) const {
     const std::uint32_t main_slots = memory_.slots - memory_.trial_slots;
     for (std::uint32_t left = tries_among(main_slots); left > 0; --left) {
       const std::uint32_t slot =
-          memory_.trial_slots + Words::turn(&memory_.hands->main, main_slots);
-      const std::uint32_t owner = Words::load(memory_.owners + slot);
-      if (owner != 0 && spares_warm_lines && left > 1 && cool(owner - 1)) continue;
+          memory_.trial_slots + Atomics::turn(&memory_.hands->main, main_slots);
+      const std::uint32_t owner = Atomics::load(memory_.owners + slot);
+      if (owner != 0 && spares_hit_lines && left > 1 && decrement_hits(owner - 1)) continue;
       if (evict(slot, owner, {})) return slot;
     }
     return no_slot;
   }
 
   /// Decrements a line's count of hits. Returns false if the count was already zero.
-  SLUICE_FUNCTION bool cool(std::uint32_t line) const {
-    const LineEntry entry{Words::load(entry_of(line))};
-    if (entry.heat() == 0) return false;
-    Words::replace(entry_of(line), entry.word, entry.word - 1);
+  SLUICE_FUNCTION bool decrement_hits(std::uint32_t line) const {
+    const LineEntry entry{Atomics::load(entry_of(line))};
+    if (entry.hits() == 0) return false;
+    Atomics::replace(entry_of(line), entry.word, entry.word - 1);
     return true;
   }
 

@@ -75,17 +75,17 @@ template <class Team>
 SLUICE_FUNCTION void copy_chunks_out(const Team& team, const RingSet& set,
                                      const BouncedRound& round) {
   // A load over PCIe takes about a microsecond, so each thread keeps several in flight.
-  constexpr std::uint32_t together = 4;
+  constexpr std::uint32_t unroll = 4;
   const std::uint32_t stride = team.size() * sizeof(Chunk);
   const std::uint32_t total = round.claim.bounce_bytes();
   ChunkFinder finder(set, round.commands, round.claim.commands());
-  for (std::uint32_t at = team.rank() * sizeof(Chunk); at < total; at += together * stride) {
-    Chunk chunks[together];  // NOLINT(modernize-avoid-c-arrays): std::array is host-only
-    for (std::uint32_t i = 0; i < together; ++i) {
+  for (std::uint32_t at = team.rank() * sizeof(Chunk); at < total; at += unroll * stride) {
+    Chunk chunks[unroll];  // NOLINT(modernize-avoid-c-arrays): std::array is host-only
+    for (std::uint32_t i = 0; i < unroll; ++i) {
       if (at + i * stride < total)
         chunks[i] = *reinterpret_cast<const Chunk*>(round.bounce + at + i * stride);
     }
-    for (std::uint32_t i = 0; i < together; ++i) {
+    for (std::uint32_t i = 0; i < unroll; ++i) {
       if (at + i * stride >= total) continue;
       const ChunkFinder::Place place = finder.find(at + i * stride);
       if (place.is_aligned()) {

@@ -256,16 +256,16 @@ class Patience {
   SLUICE_FUNCTION bool pause() {
     if (late_) return false;
     // The first few pauses skip the clock, because reading a GPU's clock would slow a short wait.
-    if (unclocked_ > 0) {
-      --unclocked_;
+    if (unclocked_pauses_ > 0) {
+      --unclocked_pauses_;
       return true;
     }
     const std::uint64_t now = nanoseconds_now();
     // A GPU's clock can be set back, so only forward steps count.
     if (last_ != 0 && now > last_) waited_ += now - last_;
     last_ = now;
-    late_ = waited_ - excused_ > allowed_;
-    if (is_fresh()) return true;
+    late_ = waited_ - deadline_start_ > allowed_;
+    if (is_short()) return true;
 #if defined(__CUDA_ARCH__)
     __nanosleep(static_cast<unsigned>(waited_ < 64'000 ? waited_ / 8 : 8000));
 #elif defined(__HIP_DEVICE_COMPILE__)
@@ -277,11 +277,11 @@ class Patience {
   }
 
   /// Whether the wait is still so short that sleeping, or any other extra work, would lengthen it.
-  SLUICE_FUNCTION bool is_fresh() const { return waited_ < 8000; }
+  SLUICE_FUNCTION bool is_short() const { return waited_ < 8000; }
 
   /// Restarts the deadline from the last pause, and keeps the current length of the pauses.
   SLUICE_FUNCTION void extend() {
-    excused_ = waited_;
+    deadline_start_ = waited_;
     late_ = false;
   }
 
@@ -289,8 +289,8 @@ class Patience {
   std::uint64_t allowed_;
   std::uint64_t last_ = 0;
   std::uint64_t waited_ = 0;
-  std::uint64_t excused_ = 0;
-  std::uint32_t unclocked_ = 6;
+  std::uint64_t deadline_start_ = 0;
+  std::uint32_t unclocked_pauses_ = 6;
   bool late_ = false;
 };
 

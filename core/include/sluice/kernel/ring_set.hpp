@@ -65,7 +65,7 @@ struct Claim {
 
 /// The sum of the claims that a team's threads have made in a round, and the prefix of those claims
 /// that fits the ring.
-struct RoundTally {
+struct RoundClaims {
   Claim asked;
   Claim granted;
   std::uint32_t more_rounds;
@@ -90,7 +90,7 @@ struct alignas(128) TeamRing {
   std::uint64_t* lists = nullptr;
 
   /// Used only by teams that are not a whole GPU thread block. A block uses shared memory instead.
-  RoundTally tally{};
+  RoundClaims claims{};
   /// Increases with each finished round, and with partial completions of a slow round.
   std::uint32_t progress = 0;
   /// The status of the last parked round that failed after another team had taken it over.

@@ -49,7 +49,7 @@ class TeamIo {
 
   /// Returns this thread's part of a range that all threads have passed.
   SLUICE_FUNCTION TeamRange share_of(TeamRange range) const {
-    if (fault_of(range) != KernelStatus::ok) return team_.rank() == 0 ? range : TeamRange{};
+    if (validate(range) != KernelStatus::ok) return team_.rank() == 0 ? range : TeamRange{};
     const std::uint64_t lead = set_.lead(range.offset);
     const std::uint64_t total = lead + range.size;
     std::uint64_t share = set_.largest_command;
@@ -71,9 +71,9 @@ class TeamIo {
       ticket.status_ = KernelStatus::controller_lost;
       return ticket;
     }
-    if (!reads && leads()) store_relaxed(&set_.failure->writes_were_tried, 1);
+    if (!reads && is_leader()) store_relaxed(&set_.failure->writes_were_tried, 1);
     if (!take_any_ring(ticket)) return ticket;
-    start_over(ticket);
+    restart(ticket);
     run_rounds(ticket, park);
     return ticket;
   }
@@ -81,11 +81,11 @@ class TeamIo {
   SLUICE_FUNCTION KernelStatus wait(KernelTicket& ticket) {
     if (ticket.parked_ == 0) return ticket.status_;
     if (set_.is_inherited()) return KernelStatus::controller_lost;
-    const bool still_ours = take_back(ticket);
+    const bool still_ours = reclaim_ring(ticket);
     ticket.parked_ = 0;
     if (still_ours) {
       ticket.status_ = round().finish_parked();
-      if (ends_here(ticket)) return ticket.status_;
+      if (release_if_done(ticket)) return ticket.status_;
     } else {
       // The ring records only that some parked round has failed, and not which one. To find out
       // whether it was this round, the request runs again, and this time is not parked.
@@ -93,7 +93,7 @@ class TeamIo {
       if (ticket.status_ == KernelStatus::controller_lost || (!is_suspect && !ticket.more_) ||
           !take_any_ring(ticket))
         return ticket.status_;
-      if (is_suspect) start_over(ticket);
+      if (is_suspect) restart(ticket);
     }
     run_rounds(ticket, false);
     return ticket.status_;
@@ -102,13 +102,13 @@ class TeamIo {
   /// Tries to lease a ring without waiting. Each call checks the next few rings. If it returns
   /// true, the team must call `read_on_taken_ring`.
   SLUICE_FUNCTION bool try_take_ring() {
-    constexpr std::uint32_t looks = 4;
+    constexpr std::uint32_t checks = 4;
     std::uint64_t found = no_ring;
-    for (std::uint32_t look = 0; leads() && found == no_ring && look < looks; ++look) {
+    for (std::uint32_t check = 0; is_leader() && found == no_ring && check < checks; ++check) {
       if (load_relaxed(&ring().lease) == lease_free &&
           compare_exchange(&ring().lease, lease_free, lease_busy) == lease_free) {
         found = ring_;
-        round().clear_tally();
+        round().reset_claims();
       } else {
         ring_ = ring_ + 1 == set_.ring_count ? 0 : ring_ + 1;
       }
@@ -122,7 +122,7 @@ class TeamIo {
   SLUICE_FUNCTION KernelStatus read_on_taken_ring(TeamRange own) {
     KernelTicket ticket;
     ticket.whole_ = own;
-    start_over(ticket);
+    restart(ticket);
     run_rounds(ticket, false);
     return ticket.status_;
   }
@@ -131,7 +131,7 @@ class TeamIo {
   static constexpr std::uint32_t no_ring = 0xffffffff;
   static constexpr std::uint64_t was_parked = std::uint64_t{1} << 32;
 
-  SLUICE_FUNCTION bool leads() const { return team_.rank() == 0; }
+  SLUICE_FUNCTION bool is_leader() const { return team_.rank() == 0; }
   SLUICE_FUNCTION TeamRing& ring() const { return set_.rings[ring_]; }
   SLUICE_FUNCTION TeamRound<Team> round() const { return {team_, set_, ring()}; }
   SLUICE_FUNCTION static std::uint32_t state_of(std::uint32_t lease) {
@@ -141,7 +141,7 @@ class TeamIo {
     return lease - state_of(lease) + state;
   }
 
-  SLUICE_FUNCTION KernelStatus fault_of(TeamRange range) const {
+  SLUICE_FUNCTION KernelStatus validate(TeamRange range) const {
     const std::uint64_t within = reinterpret_cast<std::uintptr_t>(range.memory) - set_.memory_start;
     if (within > set_.memory_size || range.size > set_.memory_size - within)
       return KernelStatus::outside_memory;
@@ -151,11 +151,11 @@ class TeamIo {
   }
 
   /// Resets the ticket to its whole range, and validates that range. The team must hold a ring.
-  SLUICE_FUNCTION void start_over(KernelTicket& ticket) const {
+  SLUICE_FUNCTION void restart(KernelTicket& ticket) const {
     const TeamRange own = ticket.rest_ = ticket.whole_;
     if (own.size == 0) return;
     const KernelStatus fault =
-        (ticket.reads_ ? set_.can_read : set_.can_write) ? fault_of(own) : KernelStatus::read_only;
+        (ticket.reads_ ? set_.can_read : set_.can_write) ? validate(own) : KernelStatus::read_only;
     if (fault == KernelStatus::ok) return;
     round().fail(fault, ticket.reads_, own);
     ticket.rest_ = {};
@@ -180,32 +180,32 @@ class TeamIo {
           if (park) return leave_parked(ticket);
           ticket.status_ = round().finish(claimed, ticket.reads_);
         } else {
-          if (ticket.more_ && leads() && !for_locks.pause())
+          if (ticket.more_ && is_leader() && !for_locks.pause())
             round().fail(KernelStatus::controller_lost, false, {});
           team_.barrier();
           ticket.status_ = round().status();
         }
       }
-      if (ends_here(ticket)) return;
+      if (release_if_done(ticket)) return;
     }
   }
 
   /// After a round, releases the ring or prepares it for the next round. Returns whether the
   /// request has ended.
-  SLUICE_FUNCTION bool ends_here(const KernelTicket& ticket) {
+  SLUICE_FUNCTION bool release_if_done(const KernelTicket& ticket) {
     const bool ends = !ticket.more_ || ticket.status_ != KernelStatus::ok;
-    pass_on(ends ? lease_free : lease_busy, ticket.status_);
+    set_lease(ends ? lease_free : lease_busy, ticket.status_);
     return ends;
   }
 
   /// Resets the ring after a round, and sets its lease to `state`.
-  SLUICE_FUNCTION void pass_on(LeaseState state, KernelStatus outcome) {
+  SLUICE_FUNCTION void set_lease(LeaseState state, KernelStatus outcome) {
     team_.barrier();
-    if (leads()) {
+    if (is_leader()) {
       // Commands may still be in flight on a ring whose controller is lost.
       const bool lost =
           outcome != KernelStatus::ok && load_relaxed(&set_.failure->controller_lost) != 0;
-      round().clear_tally();
+      round().reset_claims();
       ring().status = 0;
       // Release: the tiles and the ring's state are visible to any thread that sees the new lease.
       store_release<Scope::device>(&ring().lease, lost ? lease_closed : state);
@@ -218,7 +218,7 @@ class TeamIo {
   SLUICE_FUNCTION void leave_parked(KernelTicket& ticket) {
     ticket.ring_ = ring_;
     ticket.parked_ = lease_parked;
-    if (!leads()) return;
+    if (!is_leader()) return;
     ticket.parked_ += (load_relaxed(&ring().progress) % (1U << 29) + 1) * lease_states;
     fetch_add(&ring().open_tickets, 1);
     // Release: the round's commands are visible to the team that finishes the round.
@@ -250,10 +250,10 @@ class TeamIo {
   SLUICE_FUNCTION bool take_any_ring(KernelTicket& ticket) {
     for (;;) {
       std::uint64_t found = no_ring;
-      if (leads()) found = find_ring();
+      if (is_leader()) found = find_ring();
       if (found != no_ring) {
         ring_ = static_cast<std::uint32_t>(found);
-        round().clear_tally();
+        round().reset_claims();
       }
       found = team_.share(found);
       if (found == no_ring) {
@@ -269,19 +269,19 @@ class TeamIo {
 #endif
       if ((found & was_parked) == 0) return true;
       const KernelStatus others = round().finish_parked();
-      if (leads() && others != KernelStatus::ok)
+      if (is_leader() && others != KernelStatus::ok)
         store_relaxed(&ring().taken_over_status, static_cast<std::uint32_t>(others));
-      pass_on(lease_free, others);
+      set_lease(lease_free, others);
     }
   }
 
   /// Tries to lease the ring on which the ticket's round is parked. Returns false if another team
   /// has finished that round, or the controller is lost.
-  SLUICE_FUNCTION bool take_back(KernelTicket& ticket) {
+  SLUICE_FUNCTION bool reclaim_ring(KernelTicket& ticket) {
     ring_ = ticket.ring_;
     constexpr std::uint64_t ours = ~std::uint64_t{0};
     std::uint64_t outcome = ours;
-    if (leads()) {
+    if (is_leader()) {
       fetch_add(&ring().open_tickets, ~std::uint64_t{0});
       const std::uint32_t busy = with_state(ticket.parked_, lease_busy);
       if (compare_exchange(&ring().lease, ticket.parked_, busy) != ticket.parked_) {

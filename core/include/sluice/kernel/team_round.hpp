@@ -42,7 +42,7 @@ class TeamRound {
   }
   /// Whether some thread has bytes left that did not fit into this round.
   SLUICE_FUNCTION bool has_more() const {
-    return load_relaxed<Scope::team>(&tally().more_rounds) != 0;
+    return load_relaxed<Scope::team>(&claims().more_rounds) != 0;
   }
 
   /// Claims one command for the start of each thread's `rest`, as far as the round has room. Edges
@@ -54,7 +54,7 @@ class TeamRound {
       if (edges ? is_edge && try_lock(rest.offset) : !is_edge) {
         if (!take(rest, step) && edges) unlock(rest.offset);
       }
-      if (rest.size > 0 && !edges) store_relaxed(&tally().more_rounds, 1);
+      if (rest.size > 0 && !edges) store_relaxed(&claims().more_rounds, 1);
     }
     team_.barrier();
     return granted();
@@ -65,7 +65,7 @@ class TeamRound {
     if (!reads) copy_bounced(team_, set_, {ring_.commands, ring_.bounce, round}, false);
     write_entries(round.commands(), reads);
     team_.barrier();
-    if (leads()) {
+    if (is_leader()) {
       ring_.reads = reads;
       ring_.pair.start_round(round.commands());
     }
@@ -79,7 +79,7 @@ class TeamRound {
     KernelStatus outcome = await(round.commands());
     if (outcome == KernelStatus::ok && reads && set_.ordering_read.blocks != 0)
       outcome = order_data();
-    if (leads()) fetch_add(&ring_.progress, 1);
+    if (is_leader()) fetch_add(&ring_.progress, 1);
     if (outcome != KernelStatus::ok) return outcome;
     if (reads) copy_bounced(team_, set_, data, true);
     for (std::uint32_t index = team_.rank(); index < round.commands(); index += team_.size()) {
@@ -115,7 +115,7 @@ class TeamRound {
   }
 
   /// For one thread. Resets the claims. A barrier must follow before the next `claim`.
-  SLUICE_FUNCTION void clear_tally() const { tally() = {}; }
+  SLUICE_FUNCTION void reset_claims() const { claims() = {}; }
 
  private:
   struct Step {
@@ -124,20 +124,20 @@ class TeamRound {
     bool in_place;
   };
 
-  SLUICE_FUNCTION RoundTally& tally() const {
+  SLUICE_FUNCTION RoundClaims& claims() const {
 #if SLUICE_ON_DEVICE
     if constexpr (!requires { Team::is_part_of_a_block; }) {
       // Shared memory has a tenth of the latency of global memory.
-      __shared__ RoundTally tally;
-      return tally;
+      __shared__ RoundClaims claims;
+      return claims;
     }
 #endif
-    return ring_.tally;
+    return ring_.claims;
   }
 
-  SLUICE_FUNCTION bool leads() const { return team_.rank() == 0; }
+  SLUICE_FUNCTION bool is_leader() const { return team_.rank() == 0; }
   SLUICE_FUNCTION Claim granted() const {
-    return Claim{load_relaxed<Scope::team>(&tally().granted.word)};
+    return Claim{load_relaxed<Scope::team>(&claims().granted.word)};
   }
   SLUICE_FUNCTION static bool is_in_place(const TeamCommand& command) {
     return command.bounce_start == command.bounce_end;
@@ -166,10 +166,10 @@ class TeamRound {
   SLUICE_FUNCTION bool take(TeamRange& rest, Step step) const {
     const Claim own = Claim::of(
         1, step.in_place ? 0 : set_.blocks_around(rest.offset, step.size) << set_.block_shift);
-    const Claim before{fetch_add(&tally().asked.word, own.word)};
+    const Claim before{fetch_add(&claims().asked.word, own.word)};
     const Claim after{before.word + own.word};
     if (!fits(after)) return false;
-    fetch_add(&tally().granted.word, own.word);
+    fetch_add(&claims().granted.word, own.word);
     ring_.commands[before.commands()] = {rest.memory,           rest.offset,          step.size,
                                          before.bounce_bytes(), after.bounce_bytes(), 0};
     rest = {rest.memory + step.size, rest.size - step.size, rest.offset + step.size};
@@ -292,9 +292,9 @@ class TeamRound {
   /// succeeds or the controller forbids a retry. `last` is the command's latest completion, if any.
   /// Returns false if the controller is lost. The entry is rebuilt for each try, to save registers.
   template <class MakeEntry>
-  SLUICE_FUNCTION bool send_alone(std::uint32_t id, const MakeEntry& make_entry,
-                                  nvme::Completion& last, unsigned tries,
-                                  std::uint64_t& paused) const {
+  SLUICE_FUNCTION bool send_with_retries(std::uint32_t id, const MakeEntry& make_entry,
+                                         nvme::Completion& last, unsigned tries,
+                                         std::uint64_t& paused) const {
     // The pauses for the round's earlier commands count towards this command's first delay.
     for (std::uint64_t failed_at = 0; tries > 0 && (last.status() == 0 || last.invites_retry());
          --tries, failed_at = paused) {
@@ -321,7 +321,7 @@ class TeamRound {
       nvme::Completion last{.tail_word = load_relaxed(&ring_.commands[id].completed)};
       if (last.status() == 0) continue;
       const auto make_entry = [&] { return entry_for(id, ring_.reads != 0); };
-      if (!send_alone(id, make_entry, last, nvme::most_retries, paused)) return status();
+      if (!send_with_retries(id, make_entry, last, nvme::most_retries, paused)) return status();
       if (last.status() != 0) {
         const TeamCommand& command = ring_.commands[id];
         fail(KernelStatus::drive_error, ring_.reads != 0,
@@ -337,7 +337,7 @@ class TeamRound {
   /// seldom have to poll more than once.
   SLUICE_FUNCTION KernelStatus await(std::uint32_t count) const {
     KernelStatus outcome = KernelStatus::ok;
-    if (leads()) {
+    if (is_leader()) {
       nvme::QueuePair pair = ring_.pair;
       outcome = status();
       if (!take_completion(pair, count - 1)) outcome = status();
@@ -351,7 +351,7 @@ class TeamRound {
       for (std::uint32_t index = team_.rank(); index < count - 1; index += team_.size())
         take_completion(ring_.pair, index);
       team_.barrier();
-      if (leads()) {
+      if (is_leader()) {
         ring_.pair.end_round();
         outcome = status();
       }
@@ -360,8 +360,8 @@ class TeamRound {
     return shared(outcome);
   }
 
-  SLUICE_FUNCTION KernelStatus shared(KernelStatus leaders) const {
-    return static_cast<KernelStatus>(team_.share(static_cast<std::uint64_t>(leaders)));
+  SLUICE_FUNCTION KernelStatus shared(KernelStatus leader_status) const {
+    return static_cast<KernelStatus>(team_.share(static_cast<std::uint64_t>(leader_status)));
   }
 
   /// Makes the data of the round visible. A kernel can see a completion before the data that the
@@ -377,13 +377,13 @@ class TeamRound {
       return entry;
     };
     std::uint64_t paused = 0;
-    if (nvme::Completion last; leads() &&
-                               send_alone(0, make_entry, last, 1 + nvme::most_retries, paused) &&
-                               last.status() != 0) {
+    if (nvme::Completion last;
+        is_leader() && send_with_retries(0, make_entry, last, 1 + nvme::most_retries, paused) &&
+        last.status() != 0) {
       fail(KernelStatus::drive_error, true,
            {nullptr, set_.ordering_read.blocks << set_.block_shift, 0}, last.status());
     }
-    return shared(leads() ? status() : KernelStatus::ok);
+    return shared(is_leader() ? status() : KernelStatus::ok);
   }
 
   const Team& team_;

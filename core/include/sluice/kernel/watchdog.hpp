@@ -10,22 +10,21 @@ namespace sluice::detail {
 class Watchdog {
  public:
   SLUICE_FUNCTION explicit Watchdog(const RingSet& set)
-      : set_(set), patience_(set.timeout_nanoseconds / looks) {}
+      : set_(set), wait_(set.timeout_nanoseconds / checks) {}
 
   /// Pauses once. Returns false if the controller counts as lost. Before each check for progress it
   /// calls `report`, which may increase a ring's progress counter.
   template <class Report>
   SLUICE_FUNCTION bool pause(const Report& report) {
-    if (patience_.pause())
-      return patience_.is_fresh() || load_relaxed(&set_.failure->controller_lost) == 0;
-    patience_.extend();
+    if (wait_.pause()) return wait_.is_short() || load_relaxed(&set_.failure->controller_lost) == 0;
+    wait_.extend();
     report();
     std::uint32_t progress = 0;
     for (std::uint32_t ring = 0; ring < set_.ring_count; ++ring)
       progress += load_relaxed(&set_.rings[ring].progress);
-    silent_looks_ = progress == progress_ ? silent_looks_ + 1 : 0;
+    idle_checks_ = progress == progress_ ? idle_checks_ + 1 : 0;
     progress_ = progress;
-    return silent_looks_ < looks;
+    return idle_checks_ < checks;
   }
 
   SLUICE_FUNCTION bool pause() {
@@ -34,12 +33,12 @@ class Watchdog {
 
  private:
   /// The number of checks for progress within one timeout.
-  static constexpr std::uint32_t looks = 4;
+  static constexpr std::uint32_t checks = 4;
 
   const RingSet& set_;
-  Patience patience_;
+  Patience wait_;
   std::uint32_t progress_ = 0;
-  std::uint32_t silent_looks_ = 0;
+  std::uint32_t idle_checks_ = 0;
 };
 
 }  // namespace sluice::detail

@@ -92,8 +92,8 @@ class CachedValues {
         .read(reinterpret_cast<std::byte*>(start_of(row)), first, detail::value_count(row),
               threads.rank(), threads.size());
     threads.barrier();
-    const KernelStatus leaders = threads.rank() == 0 ? status() : KernelStatus::ok;
-    return static_cast<KernelStatus>(threads.share(static_cast<std::uint64_t>(leaders)));
+    const KernelStatus leader_status = threads.rank() == 0 ? status() : KernelStatus::ok;
+    return static_cast<KernelStatus>(threads.share(static_cast<std::uint64_t>(leader_status)));
   }
 
   /// Returns `ok`, or the failure that any thread has had since the last `CachedArray::finish()`.

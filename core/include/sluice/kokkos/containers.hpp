@@ -85,16 +85,16 @@ inline constexpr bool is_read_only = std::is_const_v<typename ViewIn<Container>:
 
 /// For a `Member`, returns the container of structs. Returns any other container itself.
 template <class Container>
-auto& whole_of(Container& container) {
+auto& container_of(Container& container) {
   if constexpr (is_member<std::remove_const_t<Container>>)
-    return whole_of(container.structs);
+    return container_of(container.structs);
   else
     return container;
 }
 /// Whether the container is a `DualView`, or a `Member` of one.
 template <class Container>
-inline constexpr bool has_two_sides =
-    DualContainer<std::remove_cvref_t<decltype(whole_of(std::declval<Container&>()))>>;
+inline constexpr bool is_dual =
+    DualContainer<std::remove_cvref_t<decltype(container_of(std::declval<Container&>()))>>;
 
 /// Splits an element type into its scalar type and, if it is a small array, its extra axes.
 template <class Value>
@@ -173,8 +173,8 @@ auto typed_span_of(const Container& container) {
   const auto values = detail::values_of(view);
   StridedLayout layout{sizeof(typename ViewIn<Container>::value_type)};
   int rank = rank_of<ViewIn<Container>>;
-  if constexpr (DynamicRankContainer<std::remove_cvref_t<decltype(whole_of(container))>>)
-    rank = static_cast<int>(whole_of(container).rank());
+  if constexpr (DynamicRankContainer<std::remove_cvref_t<decltype(container_of(container))>>)
+    rank = static_cast<int>(container_of(container).rank());
   for (int axis = 0; axis < rank; ++axis)
     layout.add_axis(view.extent(axis), view.stride(axis) * layout.element_bytes);
   if constexpr (has_components<Container>) {
@@ -191,8 +191,8 @@ auto typed_span_of(const Container& container) {
 /// Returns the memory that a save reads: for a `DualView`, the side that was modified last.
 template <class Container>
 ConstArraySpan newest_span_of(const Container& container) {
-  if constexpr (has_two_sides<Container>) {
-    if (whole_of(container).need_sync_device()) return typed_span_of<Side::host>(container);
+  if constexpr (is_dual<Container>) {
+    if (container_of(container).need_sync_device()) return typed_span_of<Side::host>(container);
   }
   return typed_span_of(container);
 }
@@ -202,8 +202,8 @@ ConstArraySpan newest_span_of(const Container& container) {
 template <class Container>
 ArraySpan destination_of(const Container& container) {
   static_assert(!is_read_only<Container>, "a read needs a View whose values are not const");
-  if constexpr (has_two_sides<Container>) {
-    auto dual = whole_of(container);
+  if constexpr (is_dual<Container>) {
+    auto dual = container_of(container);
     dual.sync_device();
   }
   return typed_span_of(container);
@@ -213,8 +213,8 @@ ArraySpan destination_of(const Container& container) {
 /// copies that side to the host. Otherwise the host side stays marked as out of date.
 template <class Container>
 void note_read_into(const Container& container, [[maybe_unused]] bool has_ended) {
-  if constexpr (has_two_sides<Container>) {
-    auto dual = whole_of(container);
+  if constexpr (is_dual<Container>) {
+    auto dual = container_of(container);
     dual.modify_device();
     if (has_ended) dual.sync_host();
   }

@@ -257,8 +257,8 @@ class KernelReader {
   /// Chooses the default number of rings. A CPU runs few teams at once, and two rings per thread
   /// let each team have two tickets in flight.
   static KernelOptions with_rings(const Exec& exec, KernelOptions options) {
-    constexpr int most_by_default = 128;
-    if (options.rings == 0) options.rings = 2 * std::min(exec.concurrency(), most_by_default / 2);
+    constexpr int max_default_rings = 128;
+    if (options.rings == 0) options.rings = 2 * std::min(exec.concurrency(), max_default_rings / 2);
     return options;
   }
 

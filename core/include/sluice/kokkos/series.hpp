@@ -88,7 +88,7 @@ class Series : public detail::ViewAdder<SpanSeries> {
   AddedArray coordinate(const std::string& name, const Container& positions) {
     using namespace detail;
     static_assert(!is_member<Container>, "a coordinate is a View of rank 1");
-    if constexpr (has_two_sides<Container>) {
+    if constexpr (is_dual<Container>) {
       if (positions.need_sync_device()) return coordinate(name, positions.view_host());
     }
     return coordinate(name, positions_in(view_in(positions)));

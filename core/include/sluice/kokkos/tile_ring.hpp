@@ -83,7 +83,7 @@ class TileRing {
     const detail::Region region("sluice::TileRing::stream");
     if (tiles_.empty())
       throw Error(ErrorKind::invalid_argument, "this TileRing has been moved from");
-    const Turn turn(*is_streaming_);
+    const StreamingGuard guard(*is_streaming_);
     require_inside(source, offset, count);
     const std::uint64_t per_tile = tiles_.front().size();
     const std::uint64_t total = (count + per_tile - 1) / per_tile;
@@ -140,17 +140,17 @@ class TileRing {
 
  private:
   /// A scope guard that gives one `stream` call exclusive use of the tiles.
-  class Turn {
+  class StreamingGuard {
    public:
-    explicit Turn(std::atomic<bool>& is_streaming) : is_streaming_(is_streaming) {
+    explicit StreamingGuard(std::atomic<bool>& is_streaming) : is_streaming_(is_streaming) {
       if (!is_streaming.exchange(true)) return;
       throw Error(ErrorKind::invalid_argument,
                   "this TileRing, or a copy of it, is streaming already; make another for each "
                   "stream that runs at the same time");
     }
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn() { is_streaming_ = false; }
+    StreamingGuard(const StreamingGuard&) = delete;
+    StreamingGuard& operator=(const StreamingGuard&) = delete;
+    ~StreamingGuard() { is_streaming_ = false; }
 
    private:
     std::atomic<bool>& is_streaming_;

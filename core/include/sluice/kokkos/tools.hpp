@@ -23,8 +23,8 @@ class ToolsCopy {
  public:
   template <class View>
   ToolsCopy(Direction direction, const View& view, const std::string& stored)
-      : is_watched_(Kokkos::Tools::profileLibraryLoaded()) {
-    if (!is_watched_) return;
+      : has_tool_(Kokkos::Tools::profileLibraryLoaded()) {
+    if (!has_tool_) return;
     const ConstSpan values = detail::values_of(view);
     const auto memory = Kokkos::Tools::make_space_handle(View::memory_space::name());
     const auto storage = Kokkos::Tools::make_space_handle("Storage");
@@ -39,11 +39,11 @@ class ToolsCopy {
   ToolsCopy(const ToolsCopy&) = delete;
   ToolsCopy& operator=(const ToolsCopy&) = delete;
   ~ToolsCopy() {
-    if (is_watched_) Kokkos::Tools::endDeepCopy();
+    if (has_tool_) Kokkos::Tools::endDeepCopy();
   }
 
  private:
-  bool is_watched_;
+  bool has_tool_;
 };
 
 /// Holds the View of an asynchronous request, and a profile section, until the request is waited
@@ -52,8 +52,8 @@ template <class View>
 class ViewInFlight {
  public:
   ViewInFlight(Direction direction, const View& view)
-      : view_(view), is_watched_(Kokkos::Tools::profileLibraryLoaded()) {
-    if (!is_watched_) return;
+      : view_(view), has_tool_(Kokkos::Tools::profileLibraryLoaded()) {
+    if (!has_tool_) return;
     const std::string call = direction == Direction::read ? "sluice::read " : "sluice::write ";
     Kokkos::Tools::createProfileSection(call + view.label(), &section_);
     Kokkos::Tools::startSection(section_);
@@ -61,14 +61,14 @@ class ViewInFlight {
   ViewInFlight(const ViewInFlight&) = delete;
   ViewInFlight& operator=(const ViewInFlight&) = delete;
   ~ViewInFlight() {
-    if (!is_watched_) return;
+    if (!has_tool_) return;
     Kokkos::Tools::stopSection(section_);
     Kokkos::Tools::destroyProfileSection(section_);
   }
 
  private:
   View view_;
-  bool is_watched_;
+  bool has_tool_;
   std::uint32_t section_ = 0;
 };
 

@@ -21,12 +21,12 @@ struct HeldContainer {
   explicit HeldContainer(const Container& added)
       : container(added), claim(record_of(view_in(added))) {
     // The host side gets a claim too, because both sides of a `DualView` may be one allocation.
-    if (has_two_sides<Container>) host_claim.emplace(record_of(view_in<Side::host>(added)));
+    if (is_dual<Container>) host_claim.emplace(record_of(view_in<Side::host>(added)));
   }
 
   /// Returns how many references to the allocation the program holds. The `- 1` is for the
   /// temporary View that this function makes.
-  [[nodiscard]] int holders() const {
+  [[nodiscard]] int program_references() const {
     return std::max(static_cast<int>(view_in(container).use_count()) - 1 - claim.count(), 0);
   }
 
@@ -35,7 +35,7 @@ struct HeldContainer {
   std::optional<AllocationClaim> host_claim;
   /// Whether the program is expected to keep a reference. False if it has handed the container
   /// over.
-  bool is_programs = false;
+  bool is_held_by_program = false;
 };
 
 /// An argument of `add` that releases `on_end` after the temporaries in the View argument have been
@@ -84,21 +84,23 @@ NamedSpan hold(const AddedName& name, Range&& containers, bool are_named, Distri
     auto& one = kept->emplace_back(container);
     // An rvalue counts as handed over, unless it is a subview of a View that outlives the
     // statement.
-    one.is_programs = one.holders() > (are_named ? 0 : has_two_sides<Container> ? 2 : 1);
+    one.is_held_by_program = one.program_references() > (are_named            ? 0
+                                                         : is_dual<Container> ? 2
+                                                                              : 1);
     blocks != nullptr ? blocks->spans.push_back(typed_span_of(container))
                       : (void)(array.memory = typed_span_of(container));
   }
   name.on_end = last.on_end = {nullptr, [held](void*) {
                                  if (!held->value) return;
                                  for (auto& one : *held->value)
-                                   one.is_programs &= one.holders() > 0;
+                                   one.is_held_by_program &= one.program_references() > 0;
                                }};
   array.is_abandoned = [&kept] {
     return kept && std::any_of(kept->begin(), kept->end(), [](const auto& one) {
-             return one.is_programs && one.holders() == 0;
+             return one.is_held_by_program && one.program_references() == 0;
            });
   };
-  if constexpr (has_two_sides<Container>) {
+  if constexpr (is_dual<Container>) {
     array.on_use = [&kept](NamedSpan& same, NamedSpan::Use use) {
       if (kept) use_sides(*kept, same, use);
     };
