@@ -33,7 +33,6 @@ highlight_language = "text"
 breathe_projects = {"sluice": os.environ["DOCS_BUILD"] + "/xml"}
 breathe_default_project = "sluice"
 cpp_index_common_prefix = ["sluice::"]
-python_use_unqualified_type_names = True
 maximum_signature_line_length = 90
 toc_object_entries_show_parents = "hide"
 
