@@ -120,31 +120,32 @@ NamedSpan hold_one(const AddedName& name, Argument&& container, Distribution dis
                          std::is_lvalue_reference_v<Argument>, std::move(distribution), last);
 }
 
-/// The functions that add Views to an ArrayWriter, a Checkpoint or a Series.
-///
-/// A *container* is a `Kokkos::View`, `DualView`, `OffsetView` or `DynRankView`, or a member() of
-/// one, in any memory space and layout. Its elements are numbers, or small arrays of numbers, which
-/// add axes at the end. Of a `DualView`, the side that is newer at the time of the save is stored.
-///
-/// These functions keep the container's allocation alive, but do not copy or fence: the values are
-/// read when the array is saved. The program must keep the memory of an unmanaged View alive. The
-/// functions use no MPI, so a bad argument is rejected only on the rank that passes it.
-///
-/// The `add` functions throw `invalid_argument` if the file format cannot hold the name. An
-/// ArrayWriter also rejects a name or memory that it already has, and any array after its commit. A
-/// Checkpoint or a Series also rejects a second box under one name, if nothing has saved or
-/// restored the first box.
-/// @tparam Spans The class that does the work: SpanWriter, SpanCheckpoint or SpanSeries.
+/// The public functions that add Views to an `ArrayWriter`, a `Checkpoint` or a `Series`. The
+/// reference shows them as members of those classes, so the common rules are on the first `add`.
+/// `Spans` is the class that does the work, such as `SpanWriter`.
 template <class Spans>
 class ViewAdder {
  public:
   /// Adds a whole array. On several ranks, it must have the same values on every rank, and is
   /// stored once.
+  ///
+  /// The following holds for every `add` and for add_blocks(). A *container* is a `Kokkos::View`,
+  /// `DualView`, `OffsetView` or `DynRankView`, or a member() of one, in any memory space and
+  /// layout. Its elements are numbers, or small arrays of numbers, which add axes at the end. Of a
+  /// `DualView`, the side that is newer at the time of the save is stored.
+  ///
+  /// The call keeps the container's allocation alive, but does not copy or fence: the values are
+  /// read when the array is saved. The program must keep the memory of an unmanaged View alive. The
+  /// call uses no MPI, so a bad argument is rejected only on the rank that passes it.
   /// @param name The name of the array, as a string. In HDF5, slashes make groups, except in a
   ///   Series.
   /// @param view The container that holds the values.
   /// @param last For Sluice's own use. Do not pass it.
   /// @return A handle that sets how the array is stored.
+  /// @throws sluice::Error `invalid_argument` if the file format cannot hold the name. An
+  ///   ArrayWriter also rejects a name or memory that it already has, and any array after its
+  ///   commit. A Checkpoint or a Series also rejects a second box under one name, if nothing has
+  ///   saved or restored the first box.
   template <ArrayContainer Container>
   AddedArray add(const AddedName& name, Container&& view, const UntilEndOfStatement& last = {}) {
     return spans_.add_named(hold_one(name, std::forward<Container>(view), {}, last));
