@@ -20,12 +20,12 @@ struct OpenArrays {
   }
 
   [[nodiscard]] std::string listing() const {
-    constexpr std::size_t most_named = 8;
+    constexpr std::size_t max_named = 8;
     std::string text;
     std::size_t named = 0;
     for (const auto& entry : arrays()) {
-      if (named++ == most_named)
-        return fmt::format("{} and {} more", text, arrays().size() - most_named);
+      if (named++ == max_named)
+        return fmt::format("{} and {} more", text, arrays().size() - max_named);
       text += (named > 1 ? ", " : "") + in_quotes(entry.first);
     }
     return named > 0 ? text : "none";
@@ -54,7 +54,7 @@ namespace {
 
 /// Throws if two destinations overlap. Strided Views may interleave, so only the first and last
 /// element of such a View are compared.
-void require_apart(std::span<const ArrayPart> parts) {
+void require_disjoint(std::span<const ArrayPart> parts) {
   if (parts.size() < 2) return;
   std::vector<std::pair<Extent, const StoredArray*>> ranges;
   for (const auto& [memory, source] : parts) {
@@ -76,7 +76,7 @@ void require_apart(std::span<const ArrayPart> parts) {
 Request start_reads(Order order, Stream stream, std::span<const ArrayPart> parts,
                     const Options& options) {
   return with_own_errors([&] {
-    require_apart(parts);
+    require_disjoint(parts);
     auto read = std::make_unique<ArrayRead>(parts, options, order);
     const auto start = [&]() -> std::shared_ptr<Job> {
       if (read->needs_decoder()) return run_in_order(order, stream, std::move(read));
@@ -124,7 +124,7 @@ Request enqueue_read(Stream stream, const ArraySpan& destination, const StoredAr
 
 Receipt read_arrays(Stream after, std::span<const ArrayPart> parts, const Options& options) {
   return detail::with_own_errors([&] {
-    detail::require_apart(parts);
+    detail::require_disjoint(parts);
     detail::ArrayRead read(parts, options);
     detail::wait_for(after);
     return read.run();

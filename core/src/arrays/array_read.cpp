@@ -11,7 +11,7 @@ namespace {
 
 /// Whether the View's bytes are identical to the stored bytes. This is a fast path: a model has
 /// thousands of such arrays, and planning their boxes would take longer than reading them.
-bool lies_as_stored(const ArraySpan& view, const StoredArray& source) {
+bool matches_stored_bytes(const ArraySpan& view, const StoredArray& source) {
   const ArrayDescription& array = *source.description();
   const StridedLayout& layout = view.layout();
   return !source.start() && array.boxes.size() == 1 &&
@@ -64,7 +64,7 @@ void ArrayRead::add(const ArrayPart& part, Order order) {
   const ArrayDescription& array = *source.description();
   array.require_readable(source.is_converted());
   if (array.is_verified_by_decoder && source.is_checksummed()) verify_whole(array);
-  if (lies_as_stored(span, source)) {
+  if (matches_stored_bytes(span, source)) {
     bytes_ += span.bytes();
     return add_plain(*array.file, {{span.data(), span.bytes(), span.space()}},
                      array.boxes.front().offset);
@@ -88,7 +88,7 @@ void ArrayRead::add(const ArrayPart& part, Order order) {
     return add_box(read_of({array.box()}), array, order);
   }
   std::uint64_t covered = 0;
-  for (const std::size_t number : array.boxes_meeting(view.box())) {
+  for (const std::size_t number : array.boxes_intersecting(view.box())) {
     const StoredBox& stored = array.boxes[number];
     covered += view.box().within(stored.box).count();
     if (array.sources.empty() || array.sources[stored.source].file.empty())
@@ -110,7 +110,7 @@ void ArrayRead::add_box(const BoxRead& read, const ArrayDescription& holder, Ord
   BoxPlan plan(holder, stored, read.view, read.conversion);
   plan.source = &holder;
   if (holder.is_decoded())
-    plan.form = Form::decoded;
+    plan.form = StorageForm::decoded;
   else
     plan.storage = holder.file->storage().state().get();
   if (stored.grid) plan.locate_chunks();
@@ -121,8 +121,8 @@ void ArrayRead::add_box(const BoxRead& read, const ArrayDescription& holder, Ord
 }
 
 void ArrayRead::open_data_files(std::map<DataFile, std::vector<BoxRead>>& waiting, Order order) {
-  constexpr std::size_t most_open = 32;
-  for (std::size_t open = 0; !waiting.empty() && (open < most_open || order == Order::in_stream);
+  constexpr std::size_t max_open = 32;
+  for (std::size_t open = 0; !waiting.empty() && (open < max_open || order == Order::in_stream);
        ++open) {
     const auto next = waiting.extract(waiting.begin());
     const auto file = open_data_file(*next.key().first, next.key().second);
@@ -133,7 +133,7 @@ void ArrayRead::open_data_files(std::map<DataFile, std::vector<BoxRead>>& waitin
       const ArrayDescription*& holder = holders[&source];
       if (holder == nullptr) {
         require_as_listed(source, *file, read.array->name);
-        static_cast<ArrayHeading&>(holders_.emplace_back(file, "")) = *read.array;
+        static_cast<ArraySpec&>(holders_.emplace_back(file, "")) = *read.array;
         holder = &holders_.back();
       }
       add_box(read, *holder, order);

@@ -8,8 +8,8 @@
 namespace sluice::detail {
 namespace {
 
-Receipt relay_parts(const StoredArray& array, const IndexBox& all, Space space, Path path,
-                    const std::function<void(ConstSpan)>& take) {
+Receipt read_box_in_parts(const StoredArray& array, const IndexBox& all, Space space, Path path,
+                          const std::function<void(ConstSpan)>& take) {
   constexpr std::size_t part_bytes = 64 * mib;
   const ValueType type = array.type();
   const std::size_t element_bytes = array.description()->element_bytes();
@@ -35,22 +35,22 @@ Receipt relay_parts(const StoredArray& array, const IndexBox& all, Space space, 
 Receipt relay_array(const StoredArray& array, Space space, Path path,
                     const std::function<void(ConstSpan, std::uint64_t)>& take) {
   std::uint64_t offset = 0;
-  return relay_parts(array, array.description()->box(), space, path, [&](ConstSpan part) {
+  return read_box_in_parts(array, array.description()->box(), space, path, [&](ConstSpan part) {
     take(part, std::exchange(offset, offset + part.size()));
   });
 }
 
 void verify_boxes(const StoredArray& array) {
   for (const StoredBox& stored : array.description()->boxes)
-    relay_parts(array, stored.box, Space::host, Path::automatic, [](ConstSpan) {});
+    read_box_in_parts(array, stored.box, Space::host, Path::automatic, [](ConstSpan) {});
 }
 
 void verify_array(const StoredArray& array, const Progress& progress) {
   const ArrayDescription& stored = *array.description();
   stored.require_readable(true);
   if (array.is_checksummed() && !stored.is_verified_by_decoder) {
-    return (void)relay_parts(array, stored.box(), Space::host, Path::automatic,
-                             [&](ConstSpan) { progress(); });
+    return (void)read_box_in_parts(array, stored.box(), Space::host, Path::automatic,
+                                   [&](ConstSpan) { progress(); });
   }
   if (stored.decoder) stored.decoder->verify(progress);
   if (!stored.decoder && !stored.boxes.empty())

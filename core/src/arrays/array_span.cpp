@@ -8,7 +8,7 @@ namespace sluice {
 std::string_view to_string(ValueType type) { return detail::facts_of(type).name; }
 
 ValueType parse_value_type(std::string_view name) {
-  if (const auto type = detail::type_called(name, &detail::TypeFacts::name)) return *type;
+  if (const auto type = detail::type_named(name, &detail::TypeFacts::name)) return *type;
   detail::fail(ErrorKind::invalid_argument,
                "Sluice takes only arrays of numbers in this machine's byte order, and not {}",
                name);

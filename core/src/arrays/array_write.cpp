@@ -37,11 +37,11 @@ std::filesystem::path NewFile::name() const {
 
 Storage NewFile::open(std::uint64_t size) {
   create();
-  reserve_room(*storage_, size);
+  preallocate(*storage_, size);
   return *storage_;
 }
 
-void reserve_room(const Storage& storage, std::uint64_t size) {
+void preallocate(const Storage& storage, std::uint64_t size) {
   File& file = *storage.state()->file;
   file.before_write({0, size});
   const auto length = static_cast<off_t>(size);
@@ -52,7 +52,7 @@ void reserve_room(const Storage& storage, std::uint64_t size) {
     fail_system(ErrorKind::io, errno, "cannot make room for {} bytes in {}", size, file.name());
 }
 
-void cut_to(const Storage& storage, std::uint64_t size) {
+void truncate_to(const Storage& storage, std::uint64_t size) {
   const File& file = *storage.state()->file;
   if (ftruncate(file.fd(), static_cast<off_t>(size)) != 0)
     fail_system(ErrorKind::io, errno, "cannot set the size of {}", file.name());
@@ -62,7 +62,7 @@ ArrayWrite::ArrayWrite(std::unique_ptr<Destination> destination, FileFrame frame
                        const Options& options)
     : destination_(std::move(destination)), frame_(std::move(frame)), options_(options) {}
 
-void ArrayWrite::add(const ArrayHeading& array, const StoredBox& stored, const PlacedView& view,
+void ArrayWrite::add(const ArraySpec& array, const StoredBox& stored, const PlacedView& view,
                      const std::optional<kernels::Conversion>& conversion) {
   // Smaller boxes go through the pipeline, which merges them into batches and writes several
   // batches at once.
@@ -81,7 +81,7 @@ void ArrayWrite::add(const ArrayHeading& array, const StoredBox& stored, const P
   }
 }
 
-void ArrayWrite::add_encoded(const ArrayHeading& array, StoredBox stored, const PlacedView& view,
+void ArrayWrite::add_encoded(const ArraySpec& array, StoredBox stored, const PlacedView& view,
                              std::size_t number) {
   encoded_tables_.emplace_back(*std::exchange(stored.checksums, std::nullopt), number);
   add(array, stored, view);

@@ -47,10 +47,10 @@ class NewFile : public Destination {
 
 /// Preallocates `size` bytes. A full disk is then reported at once, and `O_DIRECT` writes are not
 /// serialized by extending the file.
-void reserve_room(const Storage& storage, std::uint64_t size);
+void preallocate(const Storage& storage, std::uint64_t size);
 
 /// Truncates the file to `size` bytes, which frees any preallocated space beyond.
-void cut_to(const Storage& storage, std::uint64_t size);
+void truncate_to(const Storage& storage, std::uint64_t size);
 
 void write_metadata(const Storage& file, const FileFrame& frame, const RequestContext& context);
 
@@ -61,11 +61,11 @@ class ArrayWrite final : public ArrayTask<Task> {
 
   /// Adds a box. `view` holds the box's elements, and its memory must stay valid until the write
   /// has ended.
-  void add(const ArrayHeading& array, const StoredBox& stored, const PlacedView& view,
+  void add(const ArraySpec& array, const StoredBox& stored, const PlacedView& view,
            const std::optional<kernels::Conversion>& conversion = std::nullopt);
   /// Like `add`, for values that will already be in their stored form when the write starts.
   /// `number` is the array's index in the `EncodedArrays` that is passed to `follow`.
-  void add_encoded(const ArrayHeading& array, StoredBox stored, const PlacedView& view,
+  void add_encoded(const ArraySpec& array, StoredBox stored, const PlacedView& view,
                    std::size_t number);
   /// The callback that writes the compressed arrays. It writes their chunks to the file, and adds
   /// their metadata to the frame.
@@ -85,7 +85,7 @@ class ArrayWrite final : public ArrayTask<Task> {
   Options options_;
   std::uint64_t bytes_ = 0;
   int node_ = any_node;
-  std::deque<ArrayHeading> arrays_;
+  std::deque<ArraySpec> arrays_;
   /// The boxes that need no stage. Each is written by one plain transfer.
   std::vector<BoxPlan> plain_;
   Pipeline pipeline_{Direction::write, options_};

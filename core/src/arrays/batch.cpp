@@ -18,7 +18,7 @@ void place_in_buffer(Piece& piece, std::size_t used) {
   const std::size_t element = plan.element_bytes();
   const Index run = piece.box.run_in(plan.extents);
   const std::uint64_t in_file = plan.offset_of(piece.box.start);
-  if (plan.form != Form::contiguous || product(run) * element < shortest_padded_run() ||
+  if (plan.form != StorageForm::contiguous || product(run) * element < shortest_padded_run() ||
       in_file % element != 0) {
     piece.offset = round_up(used, element);
     return;
@@ -44,7 +44,7 @@ std::uint64_t blocks_in(const Piece& piece) {
 /// The buffer space and result words that each chunk of a plan needs in addition to its values.
 struct ChunkNeeds {
   ChunkNeeds(const BoxPlan& plan, bool is_on_host) {
-    if (plan.form == Form::new_chunks) {
+    if (plan.form == StorageForm::new_chunks) {
       const kernels::DeflateChunk chunk = deflate_chunk(plan.grain(), plan.element_bytes(), 0);
       bytes = chunk.workspace_bytes();
       results = chunk.blocks();
@@ -69,11 +69,11 @@ IndexBox bounds_of(const BoxPlan& plan) {
 }
 
 std::uint64_t chunks_in(const BoxPlan& plan, const IndexBox& box) {
-  return plan.has_chunks() ? chunks_meeting(box, *plan.stored.chunk_extents).count() : 0;
+  return plan.has_chunks() ? chunks_intersecting(box, *plan.stored.chunk_extents).count() : 0;
 }
 
 /// Whether the stored bytes of `box` can move directly to or from the View, without a buffer.
-bool lies_in_place(const BoxPlan& plan, const IndexBox& box, bool is_on_host) {
+bool can_transfer_in_place(const BoxPlan& plan, const IndexBox& box, bool is_on_host) {
   const Space space = plan.memory.space;
   return (is_on_host ? is_host_memory(space) : kind_of(space) == MemoryKind::device) &&
          !plan.conversion && !plan.is_always_copied && box.within(plan.wanted) == box &&
@@ -172,7 +172,7 @@ bool Batcher::fits(const BoxPlan& plan, const Limits& limits) {
   const bool has_tiny_blocks =
       plan.blocks && plan.blocks->count() > 1 &&
       product(plan.blocks->extents) * plan.element_bytes() < smallest_block;
-  return !has_tiny_blocks && plan.form != Form::other_chunks &&
+  return !has_tiny_blocks && plan.form != StorageForm::other_chunks &&
          bytes + ChunkNeeds(plan, false).bytes <=
              limits_for_device(limits.capacity, {}).in_order.bytes;
 }
@@ -206,7 +206,7 @@ Tiling::Size Batcher::within_capacity(const BoxPlan& plan, Tiling::Size size) co
   if (extra == 0 || limits_.is_on_host) return size;
   const std::size_t chunk_bytes = product(plan.grain()) * plan.element_bytes();
   // Values that go straight into the View need no buffer space, and larger transfers are faster.
-  const bool is_in_place = lies_in_place(plan, plan.hull_of(plan.grain()), false);
+  const bool is_in_place = can_transfer_in_place(plan, plan.hull_of(plan.grain()), false);
   const std::size_t each = is_in_place ? std::max(extra, chunk_bytes / 2) : chunk_bytes + extra;
   size.bytes = std::max<std::size_t>(size.bytes / each, 1) * chunk_bytes;
   return size;
@@ -218,16 +218,16 @@ Tiling::Size Batcher::size_for(const BoxPlan& plan) const {
 
 bool Batcher::add(Batch& batch, BoxPlan& plan, IndexBox tile) const {
   // Only the DEFLATE encoder and decoder need whole chunks.
-  const bool is_coded =
-      plan.form == Form::new_chunks || (plan.form == Form::indexed_chunks && !limits_.is_on_host);
-  if (plan.form != Form::contiguous)
+  const bool is_coded = plan.form == StorageForm::new_chunks ||
+                        (plan.form == StorageForm::indexed_chunks && !limits_.is_on_host);
+  if (plan.form != StorageForm::contiguous)
     tile = tile.within(plan.hull_of(is_coded      ? plan.grain()
                                     : plan.blocks ? plan.blocks->extents
                                                   : all_ones));
   Piece piece{&plan, tile, row_major_layout(tile.extents, plan.element_bytes()), std::nullopt,
               batch.results};
-  const bool is_in_place = lies_in_place(plan, tile, limits_.is_on_host);
-  const bool compresses = plan.form == Form::new_chunks;
+  const bool is_in_place = can_transfer_in_place(plan, tile, limits_.is_on_host);
+  const bool compresses = plan.form == StorageForm::new_chunks;
   // Leave one page in front, so that compressed chunks can move to the page offset that they have
   // in the file.
   if (!is_in_place)

@@ -23,7 +23,7 @@ struct Piece {
   StridedLayout layout;
   std::optional<std::size_t> offset;
   /// The index of the piece's first word in the batch's results. If the piece is converted, that
-  /// word holds the offset of its first misfit (see `StridedCopy`). The checksums come next.
+  /// word locates its first conversion error (see `StridedCopy`). The checksums come next.
   std::size_t first_result;
   /// The index of the first result of the DEFLATE encoder or decoder, if the piece uses one.
   std::optional<std::size_t> first_chunk_result{};
@@ -31,7 +31,7 @@ struct Piece {
 
 /// Pieces of one file that are transferred together and pass through the stages together.
 struct Batch {
-  [[nodiscard]] Form form() const { return pieces.front().plan->form; }
+  [[nodiscard]] StorageForm form() const { return pieces.front().plan->form; }
   /// The copies and checksums of the batch. If `can_find_faults` is set, the caller must first set
   /// all bits of `results`.
   [[nodiscard]] StageWork stages(Direction direction, std::byte* buffer,

@@ -33,7 +33,7 @@ std::vector<Segment> take_edges(std::vector<Segment>& segments) {
 /// Starts readahead for the partial pages at both ends of a range. They are read through the page
 /// cache after the rest of the range, and would otherwise wait behind another batch in the drive's
 /// queue.
-void ask_for_edges(const File& file, const Segment& segment) {
+void read_edges_ahead(const File& file, const Segment& segment) {
   for (const std::uint64_t edge : {segment.offset, segment.offset + segment.memory.size()}) {
     if (edge % page_size() != 0) file.read_ahead({edge, 1});
   }
@@ -73,7 +73,7 @@ Space cpu_space_for(const BatchTransfer::Settings& settings) {
 }
 
 std::string trace_label_of(const Batch& batch) {
-  const ArrayHeading* array = batch.pieces.front().plan->array;
+  const ArraySpec* array = batch.pieces.front().plan->array;
   return array == batch.pieces.back().plan->array ? if_tracing(array->name) : "";
 }
 
@@ -100,7 +100,7 @@ Receipt BatchTransfer::start_buffered(std::vector<Segment> segments, StorageStat
   // slowly. A batch whose buffer also holds its decoded values has too few compressed bytes to
   // evict those of the previous batch, so report that no bytes follow.
   const bool is_short =
-      batch.ranges && batch.form() == Form::indexed_chunks && batch.buffer_bytes > 0;
+      batch.ranges && batch.form() == StorageForm::indexed_chunks && batch.buffer_bytes > 0;
   const std::uint64_t following = is_short ? 0 : batch.bytes_to_follow;
   const Receipt receipt = start(std::move(segments), storage, purpose, following, settings);
   return with_bounced(receipt, receipt.bytes(), settings.options.path);
@@ -112,7 +112,7 @@ Receipt BatchTransfer::start(std::vector<Segment> segments, StorageState& storag
                     settings.options,   purpose, settings.request_bytes,
                     bytes_to_follow};
   if (settings.reaches_drive && transfer.reads() && segments.size() == 1)
-    ask_for_edges(*storage.file, segments.front());
+    read_edges_ahead(*storage.file, segments.front());
   const std::vector<Segment> edges =
       settings.reaches_drive && segments.size() > 1 ? take_edges(segments) : std::vector<Segment>();
   Receipt receipt = start_lists(segments, transfer, storage, settings.context);

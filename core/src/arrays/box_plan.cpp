@@ -2,7 +2,7 @@
 
 namespace sluice::detail {
 
-BoxPlan::BoxPlan(const ArrayHeading& array, const StoredBox& stored, const PlacedView& view,
+BoxPlan::BoxPlan(const ArraySpec& array, const StoredBox& stored, const PlacedView& view,
                  const std::optional<kernels::Conversion>& conversion)
     : array(&array),
       stored(stored),
@@ -42,18 +42,20 @@ void BoxPlan::locate_chunks() {
     are_indexed &= chunk.index_bytes > 0;
     largest_chunk = std::max(largest_chunk, std::size_t{chunk.size} + chunk.index_bytes);
   }
-  form = are_plain ? Form::plain_chunks : are_indexed ? Form::indexed_chunks : Form::other_chunks;
+  form = are_plain     ? StorageForm::plain_chunks
+         : are_indexed ? StorageForm::indexed_chunks
+                       : StorageForm::other_chunks;
 }
 
 void BoxPlan::prepare_new_chunks() {
-  form = Form::new_chunks;
+  form = StorageForm::new_chunks;
   is_always_copied = true;
   new_table = std::make_unique<ChunkTable>(wanted, *stored.chunk_extents);
 }
 
 bool BoxPlan::needs_no_stage() const {
-  return !blocks && !conversion && form == Form::contiguous && is_in_row_order(memory.layout) &&
-         wanted.run_in(extents) == wanted.extents;
+  return !blocks && !conversion && form == StorageForm::contiguous &&
+         is_in_row_order(memory.layout) && wanted.run_in(extents) == wanted.extents;
 }
 
 Index BoxPlan::grain() const {

@@ -20,7 +20,7 @@ struct PlacedView {
 };
 
 /// How the values of a box are stored.
-enum class Form {
+enum class StorageForm {
   contiguous,
   /// Only the format's `Decoder` can read the values.
   decoded,
@@ -37,7 +37,7 @@ enum class Form {
 /// relative to the box's start, in the file's axis order.
 struct BoxPlan {
   /// `array` must outlive the plan. The box and the View must intersect.
-  BoxPlan(const ArrayHeading& array, const StoredBox& stored, const PlacedView& view,
+  BoxPlan(const ArraySpec& array, const StoredBox& stored, const PlacedView& view,
           const std::optional<kernels::Conversion>& conversion);
 
   [[nodiscard]] std::size_t element_bytes() const { return array->element_bytes(); }
@@ -49,7 +49,7 @@ struct BoxPlan {
   [[nodiscard]] StridedMemory memory_of(const IndexBox& box) const {
     return memory.part(box.relative_to(wanted.start));
   }
-  [[nodiscard]] bool is_decoded() const { return form == Form::decoded; }
+  [[nodiscard]] bool is_decoded() const { return form == StorageForm::decoded; }
   [[nodiscard]] bool has_chunks() const { return stored.chunk_extents.has_value(); }
   /// Finds the chunks that a read needs, and sets `form`. Must run on a caller's thread.
   void locate_chunks();
@@ -74,13 +74,13 @@ struct BoxPlan {
   [[nodiscard]] Index index_in_array(Index index) const;
   [[nodiscard]] std::string index_text(const Index& index) const;
 
-  const ArrayHeading* array;
+  const ArraySpec* array;
   StoredBox stored;
   Index extents;
   IndexBox wanted;
   /// The part of the View that corresponds to `wanted`.
   StridedMemory memory;
-  Form form = Form::contiguous;
+  StorageForm form = StorageForm::contiguous;
   /// The chunks that a read needs, and the size of the largest one including its side index.
   std::shared_ptr<const ChunkTable> table;
   std::size_t largest_chunk = 0;

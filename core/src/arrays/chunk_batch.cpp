@@ -19,7 +19,7 @@ std::vector<const StoredChunk*> chunks_to_read(const Batch& batch) {
   std::vector<const StoredChunk*> chunks;
   for (const Piece& piece : batch.pieces) {
     const ChunkTable& table = *piece.plan->table;
-    chunks_meeting(piece.box, table.extents).for_each(all_ones, [&](const Index& chunk) {
+    chunks_intersecting(piece.box, table.extents).for_each(all_ones, [&](const Index& chunk) {
       chunks.push_back(&table.all[table.place_of(chunk)]);
     });
   }
@@ -28,15 +28,16 @@ std::vector<const StoredChunk*> chunks_to_read(const Batch& batch) {
 
 ChunkDecoding::ChunkDecoding(const Batch& batch, std::byte* buffer) {
   auto place = batch.ranges->places.begin();
-  (batch.form() == Form::plain_chunks ? placements.copies.reserve(batch.ranges->places.size())
-                                      : inflations.reserve(batch.ranges->places.size()));
+  (batch.form() == StorageForm::plain_chunks
+       ? placements.copies.reserve(batch.ranges->places.size())
+       : inflations.reserve(batch.ranges->places.size()));
   for (const Piece& piece : batch.pieces) {
     const ChunkTable& table = *piece.plan->table;
     const PlacedValues values{piece.values(buffer), piece.layout, piece.box.start};
     const StridedLayout in_chunk = row_major_layout(table.extents, piece.layout.element_bytes);
     table.for_each(piece.box, [&](std::size_t number, const IndexBox& whole) {
       std::byte* stored = buffer + batch.chunks_offset() + *place++;
-      if (batch.form() == Form::plain_chunks) {
+      if (batch.form() == StorageForm::plain_chunks) {
         return placements.copies.push_back(
             copy_of_part(whole.within(piece.box), values, {stored, in_chunk, whole.start}));
       }

@@ -20,10 +20,10 @@ Receipt FileSink::put(const Segment& stored, const Batch& batch,
 void GrowingFileSink::reserve(Extent range, const StridedMemory& /*view*/) {
   if (range.end() <= end_) return;
   try {
-    reserve_room(file_, end_ = range.end() + std::max(range.end() / 2, 8 * range.size));
+    preallocate(file_, end_ = range.end() + std::max(range.end() / 2, 8 * range.size));
   } catch (const Error&) {
     // The disk may still have space for the chunks themselves.
-    reserve_room(file_, end_ = range.end());
+    preallocate(file_, end_ = range.end());
   }
 }
 

@@ -18,9 +18,9 @@ namespace {
 constexpr unsigned threads_for_kernels = 6;
 
 /// Assigns consecutive file ranges to the compressed batches, in batch order.
-class Places {
+class OffsetAllocator {
  public:
-  Places(ChunkSink& sink, std::uint64_t& end) : sink_(sink), end_(end) {}
+  OffsetAllocator(ChunkSink& sink, std::uint64_t& end) : sink_(sink), end_(end) {}
 
   /// Waits until all earlier batches have their ranges, and returns this batch's offset. Returns
   /// nullopt if a batch has failed.
@@ -52,12 +52,12 @@ class Places {
 
 class Compressor {
  public:
-  Compressor(const BatchTransfer::Settings& settings, ChunkSink& sink, Places& places,
+  Compressor(const BatchTransfer::Settings& settings, ChunkSink& sink, OffsetAllocator& offsets,
              StageResults& results)
-      : settings_(settings), sink_(sink), places_(places), results_(results) {}
+      : settings_(settings), sink_(sink), offsets_(offsets), results_(results) {}
 
   Receipt on_cpu(const Batch& batch) {
-    std::byte* buffer = buffer_.with_room(batch.scratch_bytes());
+    std::byte* buffer = buffer_.ensure_size(batch.scratch_bytes());
     stages_.run(Direction::write, batch, buffer, batch.results_in(buffer));
     ChunkEncoding encoding(batch, buffer);
     const Span memory(buffer, 0, cpu_space_for(settings_));
@@ -99,7 +99,7 @@ class Compressor {
                 Span buffer, const Gather& gather) {
     results_.review(batch, results);
     const std::uint64_t bytes = encoding.stored_bytes();
-    const auto offset = places_.take(batch, bytes);
+    const auto offset = offsets_.take(batch, bytes);
     if (!offset) return {};
     std::byte* stored = static_cast<std::byte*>(buffer.data()) + *offset % page_size();
     encoding.place(*offset, stored);
@@ -109,7 +109,7 @@ class Compressor {
 
   const BatchTransfer::Settings& settings_;
   ChunkSink& sink_;
-  Places& places_;
+  OffsetAllocator& offsets_;
   StageResults& results_;
   CpuStages stages_;
   GrowingBuffer buffer_{cpu_space_for(settings_)};
@@ -141,11 +141,11 @@ Receipt compress_group(std::span<BoxPlan* const> plans, BatchTransfer::Settings 
   settings.reaches_drive = sink.is_file();
   const std::size_t scratch_bytes = std::min(Scratch::largest, batcher.scratch_for_all());
   StageResults results(Direction::write, plans);
-  Places places(sink, end);
+  OffsetAllocator offsets(sink, end);
   const Receipt receipt =
       share_batches(batcher, {threads, *settings.context.node, settings.request_bytes}, [&] {
         const DeviceScope scope(device);
-        Compressor compressor(settings, sink, places, results);
+        Compressor compressor(settings, sink, offsets, results);
         for (Receipt own;;) try {
             // Take scratch memory before taking a batch. Otherwise later batches could hold all of
             // the memory while they wait for this one.
@@ -157,7 +157,7 @@ Receipt compress_group(std::span<BoxPlan* const> plans, BatchTransfer::Settings 
             own += scratch ? compressor.on_device(*batch, *stages, scratch->data())
                            : compressor.on_cpu(*batch);
           } catch (...) {
-            places.give_up();
+            offsets.give_up();
             throw;
           }
       });
@@ -167,7 +167,7 @@ Receipt compress_group(std::span<BoxPlan* const> plans, BatchTransfer::Settings 
 
 }  // namespace
 
-void Compression::add(const ArrayHeading& array, const StoredBox& stored, const PlacedView& view,
+void Compression::add(const ArraySpec& array, const StoredBox& stored, const PlacedView& view,
                       const std::optional<kernels::Conversion>& conversion) {
   value_bytes_ += stored.size;
   if (view.memory.space != Space::host) node_ = view.memory.device.numa_node();
@@ -180,8 +180,7 @@ Receipt Compression::run(ChunkSink& sink, std::uint64_t offset, const RequestCon
   end_ = offset;
   return pipeline_.for_each_group(
       context, [&](auto plans, const BatchTransfer::Settings& settings) {
-        return while_idle_if_need_be(plans,
-                                     [&] { return compress_group(plans, settings, sink, end_); });
+        return with_cpu_access(plans, [&] { return compress_group(plans, settings, sink, end_); });
       });
 }
 

@@ -12,7 +12,7 @@ class Compression {
 
   /// Adds a box. `view` holds the box's elements, and its memory must stay valid until the last
   /// `run` has ended.
-  void add(const ArrayHeading& array, const StoredBox& stored, const PlacedView& view,
+  void add(const ArraySpec& array, const StoredBox& stored, const PlacedView& view,
            const std::optional<kernels::Conversion>& conversion = std::nullopt);
 
   [[nodiscard]] std::uint64_t value_bytes() const { return value_bytes_; }
@@ -30,7 +30,7 @@ class Compression {
   [[nodiscard]] std::string table_of(std::size_t box) const;
 
  private:
-  std::deque<ArrayHeading> arrays_;
+  std::deque<ArraySpec> arrays_;
   Pipeline pipeline_;
   std::uint64_t value_bytes_ = 0;
   int node_ = any_node;

@@ -23,10 +23,10 @@ constexpr Tiling::Size size_for_drive{8 * mib, 128};
 /// A batch of this size fits into a small block of scratch memory.
 constexpr Tiling::Size size_for_kernels{2 * mib - 64 * kib, 64};
 /// The limit on the total size of the chunks that all threads decode at once.
-constexpr std::size_t most_bytes_of_chunks = 1 * gib;
+constexpr std::size_t max_decoded_bytes = 1 * gib;
 /// These threads mostly wait for the drive.
-constexpr unsigned fewest_threads_for_drive = 4;
-constexpr unsigned most_threads_for_drive = 8;
+constexpr unsigned min_threads_for_drive = 4;
+constexpr unsigned max_threads_for_drive = 8;
 
 Batcher::Limits limits_for_cpu(const BoxPlan& first, const BatchTransfer::Settings& settings,
                                unsigned threads, bool has_kernels) {
@@ -52,8 +52,8 @@ unsigned threads_for_cpu(const BoxPlan& first, const BatchTransfer::Settings& se
   const unsigned usual = default_threads(*settings.context.node);
   if (!settings.reaches_drive) return usual;
   return settings.direction == Direction::read
-             ? std::max(usual, fewest_threads_for_drive)
-             : std::clamp(usual, fewest_threads_for_drive, most_threads_for_drive);
+             ? std::max(usual, min_threads_for_drive)
+             : std::clamp(usual, min_threads_for_drive, max_threads_for_drive);
 }
 
 class CpuWorker {
@@ -63,7 +63,7 @@ class CpuWorker {
       : settings_(settings), kernels_(kernels), results_(results) {}
 
   Receipt run(const Batch& batch) {
-    std::byte* buffer = buffer_.with_room(batch.buffer_bytes);
+    std::byte* buffer = buffer_.ensure_size(batch.buffer_bytes);
     const bool reads = settings_.direction == Direction::read;
     if (!reads) run_stages(batch, buffer);
     Receipt receipt;
@@ -83,7 +83,7 @@ class CpuWorker {
     const BoxPlan& plan = *piece.plan;
     Receipt receipt;
     const auto fetch = [&](const ChunkRanges& ranges) {
-      std::byte* stored = stored_.with_room(ranges.bytes);
+      std::byte* stored = stored_.ensure_size(ranges.bytes);
       BatchTransfer transfer;
       receipt = transfer.start_buffered(segments_of(ranges, stored, settings_.space), *plan.storage,
                                         batch, settings_);
@@ -132,7 +132,7 @@ class CpuWorker {
 std::optional<DeviceStages> kernels_after_decoding(std::span<BoxPlan* const> plans) {
   const StridedMemory& first = plans.front()->memory;
   const bool can_serve = std::ranges::all_of(plans, [](const BoxPlan* plan) {
-    return plan->form == Form::other_chunks && !is_host_memory(plan->memory.space) &&
+    return plan->form == StorageForm::other_chunks && !is_host_memory(plan->memory.space) &&
            !lacks_concurrent_access(plan->memory.space, plan->memory.device);
   });
   if (!can_serve) return std::nullopt;
@@ -147,7 +147,7 @@ Receipt run_on_cpu(std::span<BoxPlan* const> plans, BatchTransfer::Settings sett
   unsigned threads = threads_for_cpu(*plans.front(), settings);
   for (const BoxPlan* plan : plans) {
     if (!plan->table) continue;
-    const std::size_t most = most_bytes_of_chunks / plan->stored.grid->chunk_bytes();
+    const std::size_t most = max_decoded_bytes / plan->stored.grid->chunk_bytes();
     threads = static_cast<unsigned>(std::clamp<std::size_t>(most, 1, threads));
   }
   const std::optional<DeviceStages> kernels = kernels_after_decoding(plans);

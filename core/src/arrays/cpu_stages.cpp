@@ -5,7 +5,7 @@
 
 namespace sluice::detail {
 
-std::byte* GrowingBuffer::with_room(std::size_t bytes) {
+std::byte* GrowingBuffer::ensure_size(std::size_t bytes) {
   if (bytes <= size_) return data_;
   const std::size_t size = bytes >= mib / 2 ? round_up(bytes, huge_page_size) : bytes;
   size_ = 0;
@@ -19,7 +19,7 @@ std::byte* GrowingBuffer::with_room(std::size_t bytes) {
 
 void CpuStages::run(Direction direction, const Batch& batch, std::byte* buffer,
                     std::uint64_t* results) {
-  std::fill_n(results, batch.results, no_misfit);
+  std::fill_n(results, batch.results, no_error_offset);
   StageWork work = batch.stages(direction, buffer, results);
   const StridedMemory& memory = batch.pieces.front().plan->memory;
   if (!is_host_memory(memory.space)) {
@@ -35,7 +35,7 @@ void CpuStages::copy_by_mirror(Direction direction, StridedCopy copy, StridedMem
   const bool reads = direction == Direction::read;
   view.data = reads ? copy.to : const_cast<std::byte*>(copy.from);
   view.layout = reads ? copy.to_layout : copy.from_layout;
-  std::byte* mirror = mirror_.with_room(view.layout.bytes());
+  std::byte* mirror = mirror_.ensure_size(view.layout.bytes());
   (reads ? copy.to_layout : copy.from_layout) = packed_like(view.layout);
   reads ? (void)(copy.to = mirror) : (void)(copy.from = mirror);
   if (reads) run_on_host({direction, {copy}});

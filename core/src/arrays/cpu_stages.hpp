@@ -14,7 +14,7 @@ class GrowingBuffer {
   explicit GrowingBuffer(Space space) : space_(space) {}
 
   /// Returns at least `bytes` bytes. The contents are lost if the buffer has to grow.
-  std::byte* with_room(std::size_t bytes);
+  std::byte* ensure_size(std::size_t bytes);
 
  private:
   Space space_;

@@ -9,7 +9,7 @@
 namespace sluice::detail {
 namespace {
 
-constexpr unsigned leading_threads = 2;
+constexpr unsigned driver_threads = 2;
 
 /// Thrown to abandon the GPU pipeline when scratch memory runs out. The CPU pipeline then redoes
 /// all of the work.
@@ -165,13 +165,13 @@ std::optional<Receipt> run_on_device(std::span<BoxPlan* const> plans,
   prefetch_managed(plans);
   Batcher batcher(plans, limits);
   unsigned& threads = settings.options.threads;
-  const unsigned leaders =
-      threads == 1 || batcher.count() == 1 || plans.front()->is_decoded() ? 1 : leading_threads;
-  threads /= leaders;
+  const unsigned drivers =
+      threads == 1 || batcher.count() == 1 || plans.front()->is_decoded() ? 1 : driver_threads;
+  threads /= drivers;
   settings.space = space_with(backend_of(settings.space), MemoryKind::device);
   StageResults results(settings.direction, plans, settings.reaches_drive);
   const Receipt receipt =
-      share_batches(batcher, {leaders, *settings.context.node, settings.request_bytes, true}, [&] {
+      share_batches(batcher, {drivers, *settings.context.node, settings.request_bytes, true}, [&] {
         DeviceWorker worker(device, *stages, settings, results);
         const bool reads = settings.direction == Direction::read;
         Receipt own;

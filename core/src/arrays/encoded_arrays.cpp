@@ -8,10 +8,9 @@ EncodedArrays::EncodedArrays(std::vector<Array> arrays, std::size_t block_bytes,
   for (const Array& array : arrays_) {
     // The plans treat the host's address space as the file, so an address serves as an offset.
     const IndexBox box = array.view.box();
-    const StoredBox stored{box, address_of(array.stored),
-                           box.count() * array.heading.element_bytes(),
+    const StoredBox stored{box, address_of(array.stored), box.count() * array.spec.element_bytes(),
                            ChecksumTable{0, block_bytes}};
-    order_.push_back(&plans_.emplace_back(array.heading, stored, array.view, array.conversion));
+    order_.push_back(&plans_.emplace_back(array.spec, stored, array.view, array.conversion));
     plans_.back().is_always_copied = true;
   }
 }
@@ -24,22 +23,22 @@ std::unique_ptr<EncodedArrays> EncodedArrays::enqueue(StreamHandle stream,
                                                       std::vector<Array> arrays,
                                                       std::size_t block_bytes,
                                                       std::uint64_t* results) {
-  auto made = std::make_unique<EncodedArrays>(std::move(arrays), block_bytes, results);
+  auto encoded = std::make_unique<EncodedArrays>(std::move(arrays), block_bytes, results);
   const Batcher::Limits limits = Batcher::limits_for_device(Scratch::largest, {});
-  const auto stages = kernels_for(made->order_, limits);
+  const auto stages = kernels_for(encoded->order_, limits);
   if (!stages) return nullptr;
-  made->batches_ = Batcher(made->order_, limits).all();
+  encoded->batches_ = Batcher(encoded->order_, limits).all();
   std::size_t largest = 0;
-  for (const Batch& batch : made->batches_)
+  for (const Batch& batch : encoded->batches_)
     largest = std::max(largest, batch.results_offset() + batch.results_bytes());
-  while (made->encoders_.size() < std::min<std::size_t>(2, made->batches_.size())) {
-    auto scratch = Scratch::borrow(made->device_, largest, Scratch::Loan::to_stream);
+  while (encoded->encoders_.size() < std::min<std::size_t>(2, encoded->batches_.size())) {
+    auto scratch = Scratch::borrow(encoded->device_, largest, Scratch::Loan::to_stream);
     if (!scratch) break;
-    made->encoders_.emplace_back(made->device_, std::move(scratch));
+    encoded->encoders_.emplace_back(encoded->device_, std::move(scratch));
   }
-  if (made->encoders_.empty()) return nullptr;
-  made->put_in(stream, *stages);
-  return made;
+  if (encoded->encoders_.empty()) return nullptr;
+  encoded->put_in(stream, *stages);
+  return encoded;
 }
 
 void EncodedArrays::put_in(StreamHandle stream, const DeviceStages& stages) {
@@ -74,7 +73,7 @@ void EncodedArrays::finish() {
   const std::uint64_t* results = results_;
   for (const Batch& batch : batches_)
     sorted.review(batch, std::exchange(results, results + batch.results));
-  sorted.require_all_fit(StageResults::Values::gone);
+  sorted.require_all_fit(StageResults::Values::unreadable);
 }
 
 }  // namespace sluice::detail

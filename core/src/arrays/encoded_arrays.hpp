@@ -12,7 +12,7 @@ namespace sluice::detail {
 class EncodedArrays {
  public:
   struct Array {
-    ArrayHeading heading;
+    ArraySpec spec;
     PlacedView view;
     std::optional<kernels::Conversion> conversion;
     /// The destination of the array's values, in row-major order.
@@ -21,7 +21,7 @@ class EncodedArrays {
 
   /// Enqueues the work on `stream`, whose later work may change the Views. The Views must be on the
   /// stream's device, which must be current. `results` is pinned memory with room for all checksums
-  /// and misfits. Returns null if the kernels or their scratch memory are unavailable.
+  /// and conversion errors. Returns null if the kernels or their scratch memory are unavailable.
   [[nodiscard]] static std::unique_ptr<EncodedArrays> enqueue(StreamHandle stream,
                                                               std::vector<Array> arrays,
                                                               std::size_t block_bytes,

@@ -20,7 +20,7 @@ void require_rank(const Counts& shape, const Title& title, std::size_t rank) {
 Index start_in(const Counts& whole, const Title& title, const ConstArraySpan& view,
                const std::optional<Indices>& start) {
   require_rank(whole, title, view.layout().rank);
-  const Counts shape = heading_of("", view).shape;
+  const Counts shape = spec_of("", view).shape;
   if (!start) {
     if (shape == whole) return {};
     fail(ErrorKind::invalid_argument, "{} has the shape {}, but the View has {}", title(),
@@ -43,10 +43,10 @@ Index start_in(const Counts& whole, const Title& title, const ConstArraySpan& vi
 
 }  // namespace
 
-ArrayHeading heading_of(std::string name, const ConstArraySpan& view) {
-  ArrayHeading heading{std::move(name), view.type(), view.shape()};
-  if (!heading.shape.empty()) heading.shape.back() *= facts_of(view.type()).values_per_element();
-  return heading;
+ArraySpec spec_of(std::string name, const ConstArraySpan& view) {
+  ArraySpec spec{std::move(name), view.type(), view.shape()};
+  if (!spec.shape.empty()) spec.shape.back() *= facts_of(view.type()).values_per_element();
+  return spec;
 }
 
 StridedMemory memory_of(const ConstArraySpan& view) {
@@ -74,7 +74,7 @@ void require_type_and_rank(const StoredArray& source, ValueType type, std::size_
       source.shape(), [&] { return array.title(); }, rank);
 }
 
-PlacedView place_view(const ConstArraySpan& view, const ArrayHeading& array,
+PlacedView place_view(const ConstArraySpan& view, const ArraySpec& array,
                       const std::optional<Indices>& start) {
   const Index first = start_in(
       array.shape, [&] { return in_quotes(array.name); }, view, start);

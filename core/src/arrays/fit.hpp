@@ -7,7 +7,7 @@
 namespace sluice::detail {
 
 /// The name, type and shape of an array that consists of exactly the View's values.
-[[nodiscard]] ArrayHeading heading_of(std::string name, const ConstArraySpan& view);
+[[nodiscard]] ArraySpec spec_of(std::string name, const ConstArraySpan& view);
 
 /// The View's memory. Throws if its elements alias each other, or are not in the View's declared
 /// memory space.
@@ -17,7 +17,7 @@ namespace sluice::detail {
 void require_type_and_rank(const StoredArray& source, ValueType type, std::size_t rank);
 
 /// Locates the View at `start` in the array. Without `start`, the View must have the array's shape.
-[[nodiscard]] PlacedView place_view(const ConstArraySpan& view, const ArrayHeading& array,
+[[nodiscard]] PlacedView place_view(const ConstArraySpan& view, const ArraySpec& array,
                                     const std::optional<Indices>& start);
 /// Locates a View that has passed `require_type_and_rank`. The result includes the axes that
 /// `source` has fixed with `index()`.

@@ -31,14 +31,14 @@ Receipt Pipeline::run(const RequestContext& context) {
     if (!is_host_memory(settings.space)) {
       if (const auto receipt = run_on_device(group, settings)) return *receipt;
     }
-    return while_idle_if_need_be(group, [&] { return run_on_cpu(group, settings); });
+    return with_cpu_access(group, [&] { return run_on_cpu(group, settings); });
   });
 }
 
 Receipt Pipeline::for_each_group(const RequestContext& context, const RunGroup& run_group) {
   // Groups are numbered in order of first appearance, since an order by address would vary from run
   // to run.
-  std::vector<std::pair<Device, Form>> groups;
+  std::vector<std::pair<Device, StorageForm>> groups;
   std::vector<std::vector<BoxPlan*>> members;
   for (BoxPlan& plan : plans) {
     const std::pair key(copier_for(plan.memory.space, plan.memory.device), plan.form);
@@ -70,8 +70,7 @@ Receipt Pipeline::for_each_group(const RequestContext& context, const RunGroup& 
   return receipt;
 }
 
-Receipt while_idle_if_need_be(std::span<BoxPlan* const> plans,
-                              const std::function<Receipt()>& work) {
+Receipt with_cpu_access(std::span<BoxPlan* const> plans, const std::function<Receipt()>& work) {
   const bool must_be_idle = std::ranges::any_of(plans, [](const BoxPlan* plan) {
     return lacks_concurrent_access(plan->memory.space, plan->memory.device);
   });

@@ -19,8 +19,8 @@ class Pipeline {
 
   /// Runs all plans. Whether it returns or throws, nothing accesses the boxes' memory afterwards.
   Receipt run(const RequestContext& context);
-  /// `for_each_group` groups the plans by device and `Form`, sorts each group by file offset, and
-  /// calls `run_group` with it.
+  /// `for_each_group` groups the plans by device and `StorageForm`, sorts each group by file
+  /// offset, and calls `run_group` with it.
   using RunGroup =
       std::function<Receipt(std::span<BoxPlan* const>, const BatchTransfer::Settings&)>;
   Receipt for_each_group(const RequestContext& context, const RunGroup& run_group);
@@ -35,8 +35,7 @@ class Pipeline {
 /// Runs `work`, which accesses the Views from the CPU. On a GPU without concurrent managed access,
 /// the CPU cannot touch managed memory while any kernel runs, so this waits for the device before
 /// and after.
-Receipt while_idle_if_need_be(std::span<BoxPlan* const> plans,
-                              const std::function<Receipt()>& work);
+Receipt with_cpu_access(std::span<BoxPlan* const> plans, const std::function<Receipt()>& work);
 
 /// Prefetches managed Views to their device. A kernel accesses resident pages at full speed, but
 /// faults on the others one by one.

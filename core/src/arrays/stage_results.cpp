@@ -51,7 +51,7 @@ void StageResults::review(const Batch& batch, const std::uint64_t* results) {
                       piece.plan->title(), piece.plan->index_text(piece.box.start)));
     }
     const std::uint64_t* own = results + piece.first_result;
-    if (piece.plan->conversion) note_misfit(piece, *own++);
+    if (piece.plan->conversion) note_conversion_error(piece, *own++);
     if (piece.plan->blocks) review_checksums(piece, own);
   }
 }
@@ -73,8 +73,8 @@ void StageResults::review_checksums(const Piece& piece, const std::uint64_t* fou
   });
 }
 
-void StageResults::note_misfit(const Piece& piece, std::uint64_t offset) {
-  if (offset == no_misfit) return;
+void StageResults::note_conversion_error(const Piece& piece, std::uint64_t offset) {
+  if (offset == no_error_offset) return;
   const BoxPlan& plan = *piece.plan;
   Index index = piece.box.within(plan.wanted).start;
   for (unsigned axis = 0; axis < max_rank; ++axis) {
@@ -82,26 +82,26 @@ void StageResults::note_misfit(const Piece& piece, std::uint64_t offset) {
     offset %= piece.layout.strides[axis];
   }
   // Order by array name, then by index in the file's axis order.
-  const auto order = [](const Misfit& one) {
+  const auto order = [](const ConversionError& one) {
     const Index whole = one.plan->index_in_array(one.index);
     return std::pair(one.plan->array->name,
                      one.plan->array->is_by_columns ? reversed(whole) : whole);
   };
   const std::lock_guard lock(mutex_);
-  if (!misfit_ || order({&plan, index}) < order(*misfit_)) misfit_ = {&plan, index};
+  if (!first_error_ || order({&plan, index}) < order(*first_error_)) first_error_ = {&plan, index};
 }
 
 void StageResults::require_all_fit(Values values) const {
-  if (!misfit_) return;
-  const BoxPlan& plan = *misfit_->plan;
+  if (!first_error_) return;
+  const BoxPlan& plan = *first_error_->plan;
   std::string value = "a value";
-  if (values == Values::at_hand) {
-    const std::string element = element_at(plan, misfit_->index);
+  if (values == Values::readable) {
+    const std::string element = element_at(plan, first_error_->index);
     value = "the value " +
             value_text(*plan.conversion, reinterpret_cast<const std::byte*>(element.data()));
   }
   fail(ErrorKind::invalid_argument, "{} has {} at the index {}, which does not fit {}",
-       plan.title(), value, plan.index_text(misfit_->index),
+       plan.title(), value, plan.index_text(first_error_->index),
        to_string(type_with(plan.conversion->to)));
 }
 

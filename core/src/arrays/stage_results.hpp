@@ -21,26 +21,26 @@ class StageResults {
 
   /// Throws `wrong_bytes` for a damaged block.
   void review(const Batch& batch, const std::uint64_t* results);
-  /// `require_all_fit` throws for the first value, in file order, that did not fit its new type.
-  /// Call it after the last batch, since batches finish in any order. With `Values::gone`, the
-  /// values can no longer be read, so the message omits the value.
-  enum class Values { at_hand, gone };
-  void require_all_fit(Values values = Values::at_hand) const;
+  /// Whether the values can still be read, so that an error message can show one.
+  enum class Values { readable, unreadable };
+  /// Throws for the first value, in file order, that did not fit its new type. Call it after the
+  /// last batch, since batches finish in any order.
+  void require_all_fit(Values values = Values::readable) const;
 
  private:
-  struct Misfit {
+  struct ConversionError {
     const BoxPlan* plan;
     Index index;
   };
 
   void review_checksums(const Piece& piece, const std::uint64_t* found);
-  void note_misfit(const Piece& piece, std::uint64_t offset);
+  void note_conversion_error(const Piece& piece, std::uint64_t offset);
 
   const Direction direction_;
   StoredChecksums expected_;
-  /// Guards `misfit_`.
+  /// Guards `first_error_`.
   std::mutex mutex_;
-  std::optional<Misfit> misfit_;
+  std::optional<ConversionError> first_error_;
 };
 
 }  // namespace sluice::detail

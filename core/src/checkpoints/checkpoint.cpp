@@ -28,7 +28,7 @@ const CheckpointOptions& checked(const CheckpointOptions& options) {
 
 }  // namespace
 
-class SpanCheckpoint::State final : Front {
+class SpanCheckpoint::State final : SaveHooks {
  public:
   State(const std::string& folder, Ranks ranks, const CheckpointOptions& options)
       : options_(checked(options)),
@@ -49,7 +49,7 @@ class SpanCheckpoint::State final : Front {
                                        const Preview& preview) {
     // A running job may remove the newest checkpoint while this job reads it, so the restore
     // retries with a new listing.
-    constexpr int most_listings = 100;
+    constexpr int max_listings = 100;
     wait_for(after);
     with_own_errors([&] { begin(Call::restore); });
     const Preview then_wait = [&](const ArrayFile& file) {
@@ -61,7 +61,7 @@ class SpanCheckpoint::State final : Front {
       try {
         return with_own_errors([&] { return restore_newest(step, preview ? then_wait : preview); });
       } catch (const Error& error) {
-        if (error.kind() == ErrorKind::replaced && listings < most_listings) continue;
+        if (error.kind() == ErrorKind::replaced && listings < max_listings) continue;
         if (thrown_by_preview_) std::rethrow_exception(std::exchange(thrown_by_preview_, nullptr));
         throw;
       }
@@ -71,8 +71,8 @@ class SpanCheckpoint::State final : Front {
   [[nodiscard]] std::vector<std::uint64_t> steps() const { return folder_.steps_of_files(); }
   [[nodiscard]] bool compresses() const { return options_.compress; }
 
-  KeptViews views;
-  OwnAttributes attributes;
+  RegisteredViews views;
+  LocalAttributes attributes;
   std::vector<std::string> passed_over;
   Receipt restored;
 
@@ -110,7 +110,7 @@ class SpanCheckpoint::State final : Front {
       if (!has_preview) (void)views.take_for(NamedSpan::Use::restore);
       return Words(own);
     };
-    return group_.consult(ask, [&](auto questions, auto answers) {
+    return group_.exchange_with_root(ask, [&](auto questions, auto answers) {
       const auto text_of = [](const Words& step) {
         return step.empty() ? "the newest checkpoint" : fmt::format("step {}", step.front());
       };
@@ -134,13 +134,13 @@ class SpanCheckpoint::State final : Front {
     std::optional<std::string> newest_damage;
     for (const std::uint64_t step : candidates(wanted, preview != nullptr)) {
       const std::filesystem::path name = folder_.file_of(step);
-      const auto version = group_.leads() ? FileVersion::of(name) : std::nullopt;
+      const auto version = group_.is_root() ? FileVersion::of(name) : std::nullopt;
       try {
         const std::uint64_t stored_step = restore_from(step, version, preview);
         folder_.note_going_back(wanted.has_value());
         return stored_step;
       } catch (const Error& error) {
-        const Words found = group_.from_leader([&] {
+        const Words found = group_.from_root([&] {
           if (version ? !version->is_still_that_of(name) : !exists(symlink_status(name)))
             fail(ErrorKind::replaced, "{} has changed while it was being restored", name.string());
           return Words{may_be_a_checkpoint(name) ? 1U : 0U};
@@ -168,10 +168,10 @@ class SpanCheckpoint::State final : Front {
 
   void pass_over(const std::string& why) {
     passed_over.push_back(why);
-    if (group_.leads()) report_unseen("passing over a checkpoint: " + why);
+    if (group_.is_root()) report_unseen("passing over a checkpoint: " + why);
   }
 
-  void show(const Preview& preview, const ArrayFile& file) {
+  void run_preview(const Preview& preview, const ArrayFile& file) {
     views.note_tried();
     is_previewing_ = true;
     std::exception_ptr thrown;
@@ -193,17 +193,18 @@ class SpanCheckpoint::State final : Front {
 
   std::uint64_t restore_from(std::uint64_t step, const std::optional<FileVersion>& version,
                              const Preview& preview) {
-    JointRestore joint(group_, folder_.file_of(step), options_, [this] { folder_.refresh(); });
+    CollectiveRestore collective(group_, folder_.file_of(step), options_,
+                                 [this] { folder_.refresh(); });
     std::uint64_t stored_step = step;
-    restored = joint.read([&] {
-      if (preview) show(preview, joint.file());
-      if (joint.file().attributes().contains(step_attribute))
-        stored_step = joint.file().get<std::uint64_t>(step_attribute);
+    restored = collective.read([&] {
+      if (preview) run_preview(preview, collective.file());
+      if (collective.file().attributes().contains(step_attribute))
+        stored_step = collective.file().get<std::uint64_t>(step_attribute);
       return views.take_for(NamedSpan::Use::restore);
     });
     views.note_restored();
-    if (version && joint.has_read_all()) folder_.note_restored(step, *version);
-    for (const auto& [name, value] : joint.file().attributes().all()) {
+    if (version && collective.has_read_all()) folder_.note_restored(step, *version);
+    for (const auto& [name, value] : collective.file().attributes().all()) {
       attributes.values.set(name, value);
       attributes.fresh.erase(name);
     }
@@ -219,7 +220,7 @@ class SpanCheckpoint::State final : Front {
   std::uint64_t step_ = 0;
   FileVersion version_;
   /// Declared after everything that a write uses, since its destructor waits for the write.
-  JointWriter writer_;
+  CollectiveWriter writer_;
   const RankGroup& group_ = writer_.group();
 };
 

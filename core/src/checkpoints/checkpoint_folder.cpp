@@ -83,7 +83,7 @@ void CheckpointFolder::remove_leftovers() const {
   SharedFile::remove_all(path_, hidden_checkpoint_prefix);
 }
 
-CheckpointFolder::Known* CheckpointFolder::look_at(std::uint64_t step) {
+CheckpointFolder::FileState* CheckpointFolder::state_of(std::uint64_t step) {
   const auto known = known_.find(step);
   if (known != known_.end() && known->second.version.is_still_that_of(file_of(step)))
     return &known->second;
@@ -91,7 +91,7 @@ CheckpointFolder::Known* CheckpointFolder::look_at(std::uint64_t step) {
   return version ? &(known_[step] = {*version}) : nullptr;
 }
 
-CheckpointFolder::Kind CheckpointFolder::kind_of(std::uint64_t step, Known& known) const {
+CheckpointFolder::Kind CheckpointFolder::kind_of(std::uint64_t step, FileState& known) const {
   if (known.kind) return *known.kind;
   try {
     const Contents contents = describe(file_of(step));
@@ -112,7 +112,7 @@ void CheckpointFolder::require_none_later_than(std::uint64_t step,
                                                const std::vector<std::uint64_t>& held) {
   for (const std::uint64_t later : held) {
     if (later <= step) return;
-    const Known* known = look_at(later);
+    const FileState* known = state_of(later);
     const bool is_passed_over =
         known != nullptr ? known->kind == Kind::damaged : !may_be_a_checkpoint(file_of(later));
     if (is_passed_over) continue;
@@ -131,7 +131,7 @@ void CheckpointFolder::require_none_later_than(std::uint64_t step,
 void CheckpointFolder::require_none_unseen(const std::vector<std::uint64_t>& held) {
   for (const std::uint64_t step : held) {
     if (step < reached_ || std::ranges::binary_search(seen_, step, std::greater<>())) continue;
-    Known* known = look_at(step);
+    FileState* known = state_of(step);
     if (known == nullptr || kind_of(step, *known) != Kind::own) continue;
     throw Error(ErrorKind::unavailable,
                 fmt::format("another job has saved {} while this one ran; restore that, or give "
@@ -171,7 +171,7 @@ std::vector<Retention::Outgoing> CheckpointFolder::plan_save(std::uint64_t step,
   for (const std::uint64_t old : held) {
     // A job that keeps all of its checkpoints need not examine them.
     if (old > step || (old < step && held.size() < keep_)) continue;
-    Known* known = look_at(old);
+    FileState* known = state_of(old);
     if (known == nullptr || kind_of(old, *known) != Kind::own) continue;
     // Do not overwrite a checkpoint that has arrays which this save lacks: it may be another
     // program's.

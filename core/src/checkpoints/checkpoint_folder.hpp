@@ -55,7 +55,7 @@ class CheckpointFolder {
     foreign,
     damaged,
   };
-  struct Known {
+  struct FileState {
     FileVersion version;
     std::optional<Kind> kind{};
     bool is_verified = false;
@@ -64,8 +64,8 @@ class CheckpointFolder {
 
   [[nodiscard]] std::vector<std::uint64_t> steps() const;
   /// What is known of a step's file, or null if that name is not a regular file.
-  [[nodiscard]] Known* look_at(std::uint64_t step);
-  [[nodiscard]] Kind kind_of(std::uint64_t step, Known& known) const;
+  [[nodiscard]] FileState* state_of(std::uint64_t step);
+  [[nodiscard]] Kind kind_of(std::uint64_t step, FileState& known) const;
   void require_none_later_than(std::uint64_t step, const std::vector<std::uint64_t>& held);
   void require_none_unseen(const std::vector<std::uint64_t>& held);
   [[nodiscard]] bool has_only(std::uint64_t step, std::span<const PlannedArray> arrays) const;
@@ -73,7 +73,7 @@ class CheckpointFolder {
 
   std::filesystem::path path_;
   unsigned keep_;
-  std::map<std::uint64_t, Known> known_;
+  std::map<std::uint64_t, FileState> known_;
   /// The steps that existed at construction or at the last restore or save, and the step that this
   /// job last restored or saved.
   std::vector<std::uint64_t> seen_;

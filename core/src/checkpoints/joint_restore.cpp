@@ -52,15 +52,15 @@ void append_parts(std::vector<ArrayPart>& parts, const NamedSpan& view, const St
     if (placement->shape != shape) fail_for_shape("the ranks have " + shape_text(placement->shape));
     add(view.memory, stored.at(placement->start));
   } else if (const auto* blocks = std::get_if<BlockList>(&view.distribution)) {
-    require_like_blocks(view, *blocks);
+    require_uniform_blocks(view, *blocks);
     for (std::size_t block = 0; block < blocks->numbers.size(); ++block) {
       const std::uint64_t number = blocks->numbers[block];
       if (shape.empty() || number >= shape.front())
         fail_for_shape(fmt::format("block {} is wanted", number));
       if (block < first_blocks) add(blocks->spans[block], stored.index(0, number));
     }
-  } else if (spread_of(view) == Spread::concatenated) {
-    std::vector<std::uint64_t> start = heading_of("", view.memory).shape;
+  } else if (distribution_kind(view) == DistributionKind::concatenated) {
+    std::vector<std::uint64_t> start = spec_of("", view.memory).shape;
     if (start.front() == 0) return;
     if (shape.empty() ||
         !std::ranges::equal(std::span(start).subspan(1), std::span(shape).subspan(1)))
@@ -75,10 +75,10 @@ void append_parts(std::vector<ArrayPart>& parts, const NamedSpan& view, const St
 
 /// Runs `first`, and then reads the remaining blocks. Each read is planned while the earlier ones
 /// are in flight.
-Receipt read_in_turn(std::unique_ptr<ArrayRead> first, std::span<const LaterBlocks> later,
-                     const Options& options) {
-  constexpr std::size_t most_blocks = 1024;
-  constexpr std::size_t most_in_flight = 4;
+Receipt read_overlapped(std::unique_ptr<ArrayRead> first, std::span<const LaterBlocks> later,
+                        const Options& options) {
+  constexpr std::size_t max_blocks = 1024;
+  constexpr std::size_t max_in_flight = 4;
   std::deque<Request> in_flight;
   Receipt receipt;
   const auto finish_all_but = [&](std::size_t count) {
@@ -87,7 +87,7 @@ Receipt read_in_turn(std::unique_ptr<ArrayRead> first, std::span<const LaterBloc
   const auto start = [&](std::unique_ptr<ArrayRead> read) {
     if (later.empty() || read->needs_decoder()) return (void)(receipt += read->run());
     in_flight.emplace_back(schedule(Stream{}, std::move(read)));
-    finish_all_but(most_in_flight);
+    finish_all_but(max_in_flight);
   };
   try {
     start(std::move(first));
@@ -95,7 +95,7 @@ Receipt read_in_turn(std::unique_ptr<ArrayRead> first, std::span<const LaterBloc
     std::size_t count = first_blocks;
     for (const auto& [blocks, stored] : later) {
       for (std::size_t next = first_blocks; next < blocks->spans.size(); parts.clear()) {
-        count = std::min(count * 3 / 2, most_blocks);
+        count = std::min(count * 3 / 2, max_blocks);
         for (; parts.size() < count && next < blocks->spans.size(); ++next)
           parts.push_back(part_with(blocks->spans[next], stored.index(0, blocks->numbers[next])));
         start(std::make_unique<ArrayRead>(parts, options));
@@ -115,11 +115,11 @@ Receipt read_in_turn(std::unique_ptr<ArrayRead> first, std::span<const LaterBloc
 }
 
 /// The part of an array that one rank requests.
-struct Wish {
+struct Selection {
   static void append_to(Words& words, const NamedSpan& view) {
     append_text(words, view.name);
-    words.push_back(static_cast<std::uint64_t>(spread_of(view)));
-    const std::vector<std::uint64_t> shape = heading_of("", view.memory).shape;
+    words.push_back(static_cast<std::uint64_t>(distribution_kind(view)));
+    const std::vector<std::uint64_t> shape = spec_of("", view.memory).shape;
     if (const auto* blocks = std::get_if<BlockList>(&view.distribution)) {
       append_list(words, blocks->numbers);
     } else if (const auto* placement = std::get_if<Placement>(&view.distribution)) {
@@ -127,22 +127,22 @@ struct Wish {
     } else {
       append_list(words, {});
     }
-    if (spread_of(view) == Spread::concatenated) require_rows(view);
+    if (distribution_kind(view) == DistributionKind::concatenated) require_rows(view);
     append_list(words, shape);
   }
 
-  explicit Wish(WordReader& words)
+  explicit Selection(WordReader& words)
       : name(words.text()),
-        spread(static_cast<Spread>(words.next())),
+        kind(static_cast<DistributionKind>(words.next())),
         starts(words.list()),
         shape(words.list()) {}
 
   /// Boxes that cover at least the requested elements. A request that does not match the array is
   /// not checked here; its own rank rejects it.
-  [[nodiscard]] std::vector<IndexBox> boxes_in(const ArrayHeading& array,
+  [[nodiscard]] std::vector<IndexBox> boxes_in(const ArraySpec& array,
                                                std::uint64_t first_row) const {
     const std::size_t rank = array.shape.size();
-    if (spread == Spread::whole || rank == 0) return {array.box()};
+    if (kind == DistributionKind::replicated || rank == 0) return {array.box()};
     const unsigned pair = facts_of(array.type).values_per_element();
     std::vector<IndexBox> boxes;
     const auto add_rows = [&](std::uint64_t first, std::uint64_t count) {
@@ -150,9 +150,9 @@ struct Wish {
       box.start[max_rank - rank] = first / (rank == 1 ? pair : 1);
       box.extents[max_rank - rank] = count / (rank == 1 ? pair : 1);
     };
-    if (spread == Spread::concatenated) {
+    if (kind == DistributionKind::concatenated) {
       add_rows(first_row, shape.front());
-    } else if (spread == Spread::blocks) {
+    } else if (kind == DistributionKind::blocks) {
       for (auto first = starts.begin(); first != starts.end();) {
         auto end = first + 1;
         while (end != starts.end() && *end == end[-1] + 1) ++end;
@@ -168,7 +168,7 @@ struct Wish {
   }
 
   std::string name;
-  Spread spread;
+  DistributionKind kind;
   /// The block numbers, or the start of the box on each axis.
   std::span<const std::uint64_t> starts;
   std::span<const std::uint64_t> shape;
@@ -176,15 +176,16 @@ struct Wish {
 
 }  // namespace
 
-JointRestore::JointRestore(const RankGroup& group, const std::filesystem::path& name,
-                           const CheckpointOptions& options, const std::function<void()>& refresh)
+CollectiveRestore::CollectiveRestore(const RankGroup& group, const std::filesystem::path& name,
+                                     const CheckpointOptions& options,
+                                     const std::function<void()>& refresh)
     : group_(group), name_(name), options_(options) {
-  const Words summary = group.from_leader([&] {
+  const Words summary = group.from_root([&] {
     file_.emplace(name);
     return group.size() > 1 ? summarize() : Words();
   });
-  group.agree([&] {
-    if (group.leads()) return;
+  group.run_on_all([&] {
+    if (group.is_root()) return;
     refresh();
     summary.empty() ? (void)file_.emplace(name) : take_summary(summary);
   });
@@ -192,7 +193,7 @@ JointRestore::JointRestore(const RankGroup& group, const std::filesystem::path& 
 
 // An array of one box is sent with its location, since a program may well read it before allocating
 // the other arrays.
-Words JointRestore::summarize() {
+Words CollectiveRestore::summarize() {
   ArrayMap all;
   for (const StoredArray& stored : file_->arrays()) {
     auto copy = listable_copy(*stored.description());
@@ -210,7 +211,7 @@ Words JointRestore::summarize() {
   return words;
 }
 
-void JointRestore::take_summary(const Words& summary) {
+void CollectiveRestore::take_summary(const Words& summary) {
   WordReader words(summary);
   opened_ = open_as_described(name_, {words.next(), words.next()});
   Attributes attributes = take_attributes(words);
@@ -239,18 +240,18 @@ void JointRestore::take_summary(const Words& summary) {
   file_.emplace(contents_with(std::move(arrays), std::move(attributes)), name_);
 }
 
-void JointRestore::answer(std::span<const Words> questions, std::span<Words> answers) {
-  std::vector<WordReader> said(questions.begin(), questions.end());
+void CollectiveRestore::answer(std::span<const Words> questions, std::span<Words> answers) {
+  std::vector<WordReader> messages(questions.begin(), questions.end());
   const std::uint64_t count = questions.front().front();
-  for (std::size_t rank = 0; rank < said.size(); ++rank) {
-    if (const std::uint64_t other = said[rank].next(); other != count)
+  for (std::size_t rank = 0; rank < messages.size(); ++rank) {
+    if (const std::uint64_t other = messages[rank].next(); other != count)
       fail(ErrorKind::invalid_argument, "rank 0 restores {} arrays, but rank {} restores {}", count,
            rank, other);
   }
   std::size_t read_whole = 0;
   for (std::uint64_t number = 0; number < count; ++number) {
-    WordReader leaders = said.front();
-    const Wish first(leaders);
+    WordReader root_words = messages.front();
+    const Selection first(root_words);
     const StoredArray stored = (*file_)[first.name];
     const auto array = listable_.empty() ? stored.description() : listable_.named(first.name);
     if (!array)
@@ -258,26 +259,26 @@ void JointRestore::answer(std::span<const Words> questions, std::span<Words> ans
     array->require_readable();
     std::uint64_t rows = 0;
     std::uint64_t wanted = 0;
-    for (std::size_t rank = 0; rank < said.size(); ++rank) {
-      const Wish wish(said[rank]);
-      if (wish.name != first.name ||
-          (wish.spread == Spread::concatenated) != (first.spread == Spread::concatenated)) {
+    for (std::size_t rank = 0; rank < messages.size(); ++rank) {
+      const Selection selection(messages[rank]);
+      if (selection.name != first.name || (selection.kind == DistributionKind::concatenated) !=
+                                              (first.kind == DistributionKind::concatenated)) {
         fail(ErrorKind::invalid_argument, "rank {} restores {} where rank 0 restores {}{}", rank,
-             in_quotes(wish.name), in_quotes(first.name),
-             wish.name == first.name ? ", and only one of them has it concatenated" : "");
+             in_quotes(selection.name), in_quotes(first.name),
+             selection.name == first.name ? ", and only one of them has it concatenated" : "");
       }
       answers[rank].push_back(rows);
       const bool is_sent = rank > 0 && !listable_.empty();
       std::set<std::size_t> boxes;
-      for (const IndexBox& box : wish.boxes_in(*array, rows)) {
+      for (const IndexBox& box : selection.boxes_in(*array, rows)) {
         wanted += box.count();
         if (is_sent)
-          std::ranges::copy(array->boxes_meeting(box), std::inserter(boxes, boxes.end()));
+          std::ranges::copy(array->boxes_intersecting(box), std::inserter(boxes, boxes.end()));
       }
       if (is_sent) append_array(answers[rank], *array, std::vector(boxes.begin(), boxes.end()));
-      if (wish.spread == Spread::concatenated) rows += wish.shape.front();
+      if (selection.kind == DistributionKind::concatenated) rows += selection.shape.front();
     }
-    if (first.spread == Spread::concatenated &&
+    if (first.kind == DistributionKind::concatenated &&
         (array->shape.empty() || rows != array->shape.front())) {
       fail(ErrorKind::invalid_argument,
            "{} has the shape {}, but the rows of the concatenated Views add up to {}; size them in "
@@ -289,13 +290,13 @@ void JointRestore::answer(std::span<const Words> questions, std::span<Words> ans
   has_read_all_ = read_whole == count && count == file_->arrays().size();
 }
 
-Receipt JointRestore::read(const std::function<std::vector<const NamedSpan*>()>& take_views) {
+Receipt CollectiveRestore::read(const std::function<std::vector<const NamedSpan*>()>& take_views) {
   std::vector<const NamedSpan*> views;
-  const Words told = group_.consult(
+  const Words told = group_.exchange_with_root(
       [&] {
         views = take_views();
         Words words{views.size()};
-        for (const NamedSpan* view : views) Wish::append_to(words, *view);
+        for (const NamedSpan* view : views) Selection::append_to(words, *view);
         return words;
       },
       [this](auto questions, auto answers) { answer(questions, answers); });
@@ -303,7 +304,7 @@ Receipt JointRestore::read(const std::function<std::vector<const NamedSpan*>()>&
   std::vector<ArrayPart> parts;
   std::vector<LaterBlocks> later;
   std::unique_ptr<ArrayRead> read;
-  group_.agree([&] {
+  group_.run_on_all([&] {
     WordReader words(told);
     for (const NamedSpan* view : views) {
       const std::uint64_t first_row = words.next();
@@ -318,7 +319,7 @@ Receipt JointRestore::read(const std::function<std::vector<const NamedSpan*>()>&
     read = std::make_unique<ArrayRead>(parts, options_.transfer);
   });
   Receipt receipt;
-  group_.agree([&] { receipt = read_in_turn(std::move(read), later, options_.transfer); });
+  group_.run_on_all([&] { receipt = read_overlapped(std::move(read), later, options_.transfer); });
   return receipt;
 }
 

@@ -11,11 +11,11 @@ namespace sluice::detail {
 
 /// The collective read of one checkpoint. Rank 0 reads the metadata. It sends every other rank the
 /// names and shapes, and later the locations of only those boxes that the rank needs.
-class JointRestore {
+class CollectiveRestore {
  public:
   /// Collective. Ranks other than 0 run `refresh` before they open the file.
-  JointRestore(const RankGroup& group, const std::filesystem::path& name,
-               const CheckpointOptions& options, const std::function<void()>& refresh);
+  CollectiveRestore(const RankGroup& group, const std::filesystem::path& name,
+                    const CheckpointOptions& options, const std::function<void()>& refresh);
 
   [[nodiscard]] const ArrayFile& file() const { return *file_; }
 

@@ -24,8 +24,8 @@ std::uint64_t checksum(const void* bytes, std::size_t size, std::uint64_t seed) 
 
 kernels::Secret checksum_secret() { return std::bit_cast<kernels::Secret>(XXH3_kSecret); }
 
-Blocks::Blocks(const Index& box, std::size_t element_bytes, std::size_t most_bytes) {
-  std::uint64_t room = most_bytes / element_bytes;
+Blocks::Blocks(const Index& box, std::size_t element_bytes, std::size_t max_bytes) {
+  std::uint64_t room = max_bytes / element_bytes;
   for (unsigned axis = max_rank; axis-- > 0;) {
     extents[axis] = std::max<std::uint64_t>(std::min(box[axis], room), 1);
     room = extents[axis] == box[axis] ? room / extents[axis] : 0;

@@ -20,7 +20,7 @@ namespace sluice::detail {
 /// file and a box, so a reader with any layout can read whole blocks. Blocks are numbered in file
 /// order.
 struct Blocks {
-  Blocks(const Index& box, std::size_t element_bytes, std::size_t most_bytes);
+  Blocks(const Index& box, std::size_t element_bytes, std::size_t max_bytes);
 
   [[nodiscard]] std::uint64_t number_at(const Index& index) const;
   [[nodiscard]] std::uint64_t count() const { return product(along); }

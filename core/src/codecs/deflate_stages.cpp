@@ -53,7 +53,7 @@ void for_each_launch(
   kernels::DeflateArguments arguments;
   for (auto next = chunks.begin(); next != chunks.end();) {
     unsigned teams = 0;
-    for (unsigned count = 0; next != chunks.end() && count < arguments.most_chunks; ++next)
+    for (unsigned count = 0; next != chunks.end() && count < arguments.max_chunks; ++next)
       (arguments.chunks[count++] = *next).end_team = teams += next->blocks();
     launch(arguments, teams);
   }

@@ -83,7 +83,7 @@ void describe_shape(CopyArguments& arguments, const StridedCopy& copy) {
   if (is_transposed && whole.count > widest_inner_loop) first->count = widest_inner_loop / 2;
   *end++ = {divide_up(whole.count, first->count), first->count * whole.to,
             first->count * whole.from};
-  std::fill(end, first + CopyArguments::most_loops, Loop{});
+  std::fill(end, first + CopyArguments::max_loops, Loop{});
   arguments.loop_count = static_cast<unsigned>(end - first);
   arguments.steps = 1;
   for (const Loop& loop : std::span(first, end))
@@ -140,7 +140,7 @@ void DeviceStages::launch_copies(const StageWork& work, StreamHandle stream) con
     require_at_most("the size of a kernel's copy", first.to_layout.bytes(), largest_copy);
     describe_shape(arguments, first);
     unsigned count = 0;
-    for (; next != work.copies.end() && count < CopyArguments::most_copies &&
+    for (; next != work.copies.end() && count < CopyArguments::max_copies &&
            has_shape_of(*next, first);
          ++next) {
       arguments.copies[count++] = {reinterpret_cast<kernels::u8*>(next->to),
@@ -156,7 +156,7 @@ void DeviceStages::launch_checksums(const StageWork& work, StreamHandle stream) 
   for (auto next = work.checksums.begin(); next != work.checksums.end();) {
     unsigned teams = 0;
     for (unsigned count = 0;
-         next != work.checksums.end() && count < kernels::ChecksumArguments::most_entries; ++next) {
+         next != work.checksums.end() && count < kernels::ChecksumArguments::max_entries; ++next) {
       teams += static_cast<unsigned>(divide_up(next->blocks(), blocks_for_team(*next)));
       arguments.entries[count++] = {*next, teams};
     }

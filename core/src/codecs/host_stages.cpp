@@ -110,7 +110,7 @@ template <ValueType... types>
   // A transposition proceeds in strips, so that a strip's source cache lines stay cached from row
   // to row.
   const std::size_t strip = down.count > 1 && down.from < across.from ? 32 : across.count;
-  std::uint64_t misfit = no_misfit;
+  std::uint64_t misfit = no_error_offset;
   for (std::size_t left = 0; left < across.count; left += strip) {
     const std::size_t right = std::min(left + strip, across.count);
     for (std::size_t row = 0; row < down.count; ++row) {
@@ -122,7 +122,7 @@ template <ValueType... types>
       }
     }
   }
-  if (misfit != no_misfit) *copy.misfit = std::min(*copy.misfit, misfit);
+  if (misfit != no_error_offset) *copy.misfit = std::min(*copy.misfit, misfit);
 }
 
 struct KnownConversion {

@@ -21,10 +21,10 @@ void shuffle(unsigned char* __restrict planes, const kernels::DeflateChunk& chun
 }
 
 auto compressor_of(int level) {
-  std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> made(
+  std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> result(
       libdeflate_alloc_compressor(level), libdeflate_free_compressor);
-  if (!made) throw std::bad_alloc();
-  return made;
+  if (!result) throw std::bad_alloc();
+  return result;
 }
 
 }  // namespace

@@ -20,8 +20,8 @@ struct StridedCopy {
   StridedLayout from_layout;
   /// Null if the elements stay as they are.
   const kernels::Conversion* conversion = nullptr;
-  /// Receives, as a running minimum, the byte offset of the first misfit: an element whose value
-  /// the new type cannot represent. The offset refers to the stored side of the copy.
+  /// Receives, as a running minimum, the byte offset of the first element whose value the new type
+  /// cannot represent. The offset refers to the stored side of the copy.
   std::uint64_t* misfit = nullptr;
 };
 
@@ -43,7 +43,7 @@ struct PlacedValues {
 }
 
 /// The initial value of `*StridedCopy::misfit`.
-inline constexpr std::uint64_t no_misfit = ~std::uint64_t{0};
+inline constexpr std::uint64_t no_error_offset = ~std::uint64_t{0};
 
 /// The copies and checksums of one batch. Checksums always cover the stored bytes, so a read
 /// computes them before its copies, and a write after.

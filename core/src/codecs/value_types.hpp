@@ -60,8 +60,8 @@ inline constexpr std::array<TypeFacts, 21> all_types{{
 }
 
 /// The type that is called `name` in one column of the table.
-[[nodiscard]] inline std::optional<ValueType> type_called(std::string_view name,
-                                                          std::string_view TypeFacts::*column) {
+[[nodiscard]] inline std::optional<ValueType> type_named(std::string_view name,
+                                                         std::string_view TypeFacts::*column) {
   const auto* found = std::ranges::find(all_types, name, column);
   return name.empty() || found == all_types.end() ? std::nullopt : std::optional(found->type);
 }

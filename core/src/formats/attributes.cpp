@@ -8,7 +8,7 @@ namespace sluice {
 namespace {
 
 template <class Number>
-std::optional<long double> spelled_by(const std::string& text) {
+std::optional<long double> parse_number(const std::string& text) {
   Number number{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
@@ -32,8 +32,8 @@ std::vector<long double> Attributes::numbers(const std::string& name) const {
       // Parsing "-0" as an integer would lose its sign.
       if (held == "-0") return {-0.0L};
       for (const auto parse :
-           {spelled_by<std::int64_t>, spelled_by<std::uint64_t>, spelled_by<double>}) {
-        if (const auto spelled = parse(held)) return {*spelled};
+           {parse_number<std::int64_t>, parse_number<std::uint64_t>, parse_number<double>}) {
+        if (const auto parsed = parse(held)) return {*parsed};
       }
       refuse(name);
     }

@@ -8,7 +8,7 @@ bool is_within_folder(const std::filesystem::path& name) {
          name.native().find('\0') == std::string::npos;
 }
 
-bool lies_in(const IndexBox& box, const Index& whole) {
+bool is_inside(const IndexBox& box, const Index& whole) {
   for (unsigned axis = 0; axis < max_rank; ++axis) {
     if (box.start[axis] >= whole[axis] || box.extents[axis] - 1 >= whole[axis] - box.start[axis])
       return false;
@@ -57,7 +57,7 @@ void take_box_list(WordReader& words, ArrayDescription& array) {
   for (StoredBox& stored : array.boxes) {
     stored.box = words.box(rank);
     stored.source = static_cast<unsigned>(up_to(array.sources.size()));
-    require(lies_in(stored.box, whole) && stored.source < array.sources.size());
+    require(is_inside(stored.box, whole) && stored.source < array.sources.size());
     stored.size = stored.box.count() * array.element_bytes();
     stored.checksums = {up_to(largest_offset), up_to(mib)};
     stored.offset = up_to(largest_offset);
@@ -123,7 +123,7 @@ std::shared_ptr<const OpenFile> open_as_described(const std::string& name,
   auto file = std::make_shared<const OpenFile>(name);
   if (!version.matches(file->version()) && !file->version().matches(version))
     fail(ErrorKind::replaced, "{} has changed since rank 0 opened it", name);
-  file->heed_locks();
+  file->enable_lock_checks();
   return file;
 }
 
@@ -138,7 +138,7 @@ std::shared_ptr<const OpenFile> open_data_file(const OpenFile& main, const std::
   const bool is_linked = is_symlink(main.path());
   const std::filesystem::path beside = is_linked ? main.resolved_path() : main.path();
   auto file = std::make_shared<const OpenFile>(beside.parent_path() / name, main.options());
-  file->heed_locks();
+  file->enable_lock_checks();
   return file;
 } catch (const Error& error) {
   if (error.system_error() != ENOENT) throw;

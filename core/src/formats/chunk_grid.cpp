@@ -4,7 +4,7 @@
 
 namespace sluice::detail {
 
-IndexBox chunks_meeting(const IndexBox& elements, const Index& chunk) {
+IndexBox chunks_intersecting(const IndexBox& elements, const Index& chunk) {
   IndexBox numbers = elements;
   for (unsigned axis = 0; axis < max_rank; ++axis) {
     if (chunk[axis] == 1) continue;
@@ -14,7 +14,7 @@ IndexBox chunks_meeting(const IndexBox& elements, const Index& chunk) {
   return numbers;
 }
 
-std::span<std::byte> ChunkBuffer::with_room(std::size_t size) {
+std::span<std::byte> ChunkBuffer::ensure_size(std::size_t size) {
   if (size > capacity_) {
     capacity_ = 0;
     memory_.reset();
@@ -26,12 +26,13 @@ std::span<std::byte> ChunkBuffer::with_room(std::size_t size) {
 
 // A side index only speeds up decoding, so an implausible size is treated as no index.
 void ChunkGrid::add_side_indexes(ChunkTable& table, const std::string& title) const {
-  const Index steps = row_major(chunks_meeting({{}, held}, extents).extents, sizeof(std::uint64_t));
-  const Index run = table.numbers.run_in(chunks_meeting({{}, held}, extents).extents);
+  const Index steps =
+      row_major(chunks_intersecting({{}, held}, extents).extents, sizeof(std::uint64_t));
+  const Index run = table.numbers.run_in(chunks_intersecting({{}, held}, extents).extents);
   table.numbers.for_each(run, [&](const Index& first) {
     const std::string list = file->read_values(
         {*side_index_list + offset_by(steps, first), product(run) * sizeof(std::uint64_t)}, title);
-    Fields sizes(list);
+    FieldReader sizes(list);
     for (StoredChunk& chunk : std::span(table.all).subspan(table.place_of(first), product(run))) {
       const std::uint64_t size = sizes.number(sizeof size);
       if (chunk.skipped_filters == 0 && size < chunk.size &&

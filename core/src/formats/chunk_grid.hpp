@@ -26,13 +26,15 @@ struct StoredChunk {
 };
 
 /// The box of chunk coordinates of the chunks that intersect `elements`.
-[[nodiscard]] IndexBox chunks_meeting(const IndexBox& elements, const Index& chunk);
+[[nodiscard]] IndexBox chunks_intersecting(const IndexBox& elements, const Index& chunk);
 
 /// The locations of a box of chunks, in row-major order.
 struct ChunkTable {
   /// All chunks start out as unwritten.
   ChunkTable(const IndexBox& elements, const Index& chunk_extents)
-      : extents(chunk_extents), numbers(chunks_meeting(elements, extents)), all(numbers.count()) {}
+      : extents(chunk_extents),
+        numbers(chunks_intersecting(elements, extents)),
+        all(numbers.count()) {}
 
   /// The index in `all` of the chunk with these chunk coordinates.
   [[nodiscard]] std::size_t place_of(const Index& chunk) const {
@@ -42,7 +44,7 @@ struct ChunkTable {
   /// box.
   template <class Visit>
   void for_each(const IndexBox& elements, const Visit& visit) const {
-    chunks_meeting(elements, extents).for_each(all_ones, [&](const Index& chunk) {
+    chunks_intersecting(elements, extents).for_each(all_ones, [&](const Index& chunk) {
       IndexBox box{chunk, extents};
       for (unsigned axis = 0; axis < max_rank; ++axis) box.start[axis] *= extents[axis];
       visit(place_of(chunk), box);
@@ -59,7 +61,7 @@ struct ChunkTable {
 class ChunkBuffer {
  public:
   /// Returns `size` bytes. The contents are lost if the buffer has to grow.
-  std::span<std::byte> with_room(std::size_t size);
+  std::span<std::byte> ensure_size(std::size_t size);
   [[nodiscard]] const std::byte* data() const { return memory_.get(); }
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
 

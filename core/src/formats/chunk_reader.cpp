@@ -64,7 +64,7 @@ std::uint64_t ChunkReader::read(const ChunkGrid& grid, const ChunkTable& table, 
 void ChunkReader::read(const ChunkGrid& grid, const ChunkTable& table, const IndexBox& box,
                        std::byte* packed) {
   read(grid, table, box, packed, [&](const ChunkRanges& ranges) {
-    std::byte* bytes = stored_.with_room(ranges.bytes).data();
+    std::byte* bytes = stored_.ensure_size(ranges.bytes).data();
     for (const auto& [in_file, place] : ranges.ranges)
       grid.file->read_values_into(in_file, bytes + place);
     return bytes;

@@ -35,7 +35,7 @@ class HeaderContents final : public FileContents {
 /// Chooses the chunk shape of a compressed box. A chunk is contiguous in the row-major box and
 /// consists of whole checksum blocks, so the box is cut along one axis. Each rank chooses without
 /// knowing the other ranks' boxes, by a rule that gives equal boxes equal chunks.
-void choose_chunks(StoredBox& stored, const ArrayHeading& array) {
+void choose_chunks(StoredBox& stored, const ArraySpec& array) {
   // Other HDF5 readers have a chunk cache of 1 MiB by default.
   constexpr std::size_t chunk_bytes = 1 * mib;
   constexpr std::size_t block_bytes = 64 * kib;
@@ -75,20 +75,20 @@ void choose_chunks(StoredBox& stored, const ArrayHeading& array) {
 
 }  // namespace
 
-IndexBox ArrayHeading::box() const {
+IndexBox ArraySpec::box() const {
   IndexBox all{{}, padded(shape, 1)};
   all.extents.back() /= facts_of(type).values_per_element();
   return all;
 }
 
-unsigned ArrayHeading::outer_axis() const {
+unsigned ArraySpec::outer_axis() const {
   const Index whole = box().extents;
   unsigned axis = 0;
   while (axis + 1 < max_rank && whole[axis] == 1) ++axis;
   return axis;
 }
 
-StoredBox ArrayHeading::stored_box(const IndexBox& some, std::uint64_t offset) const {
+StoredBox ArraySpec::stored_box(const IndexBox& some, std::uint64_t offset) const {
   StoredBox stored{some, offset, some.count() * element_bytes()};
   // HDF5 has no chunks for a scalar.
   if (is_compressed && !shape.empty() && some.count() > 0) choose_chunks(stored, *this);
@@ -105,7 +105,7 @@ bool StoredBox::has_whole_blocks(std::size_t element_bytes, std::size_t block_by
 }
 
 ArrayDescription::ArrayDescription(std::shared_ptr<const OpenFile> file, std::string name)
-    : ArrayHeading{std::move(name)}, file(std::move(file)) {}
+    : ArraySpec{std::move(name)}, file(std::move(file)) {}
 
 std::uint64_t ArrayDescription::set_values(ValueType stored_type,
                                            std::vector<std::uint64_t> stored_shape) {
@@ -164,7 +164,7 @@ void ArrayDescription::index_boxes() {
   tree = std::make_shared<const BoxTree>(std::move(all));
 }
 
-std::vector<std::size_t> ArrayDescription::boxes_meeting(const IndexBox& wanted) const {
+std::vector<std::size_t> ArrayDescription::boxes_intersecting(const IndexBox& wanted) const {
   if (boxes.size() > 1) return tree->meeting(wanted);
   return std::vector<std::size_t>(!boxes.empty() && boxes.front().box.meets(wanted));
 }

@@ -27,7 +27,7 @@ struct StoredBox {
     return {box.extents, element_bytes, checksums->block_bytes};
   }
   [[nodiscard]] std::uint64_t chunk_count() const {
-    return chunk_extents ? chunks_meeting({{}, box.extents}, *chunk_extents).count() : 0;
+    return chunk_extents ? chunks_intersecting({{}, box.extents}, *chunk_extents).count() : 0;
   }
   /// Whether no checksum block would straddle two chunks.
   [[nodiscard]] bool has_whole_blocks(std::size_t element_bytes, std::size_t block_bytes) const;
@@ -79,7 +79,7 @@ class Decoder {
 };
 
 /// An array's name, type and shape, without the location of its values.
-struct ArrayHeading {
+struct ArraySpec {
   std::string name;
   ValueType type = ValueType::uint8;
   /// In values, so a pair of 4-bit values counts as two.
@@ -90,7 +90,7 @@ struct ArrayHeading {
   /// Whether a write is to compress the array.
   bool is_compressed = false;
 
-  bool operator==(const ArrayHeading&) const = default;
+  bool operator==(const ArraySpec&) const = default;
   [[nodiscard]] std::size_t element_bytes() const { return facts_of(type).element_bytes; }
   /// The box of all elements. The array must be readable.
   [[nodiscard]] IndexBox box() const;
@@ -101,7 +101,7 @@ struct ArrayHeading {
   [[nodiscard]] StoredBox stored_box(const IndexBox& some, std::uint64_t offset = 0) const;
 };
 
-struct ArrayDescription : ArrayHeading {
+struct ArrayDescription : ArraySpec {
   ArrayDescription(std::shared_ptr<const OpenFile> file, std::string name);
 
   /// Sets the type and shape, and returns the size in bytes. Marks the array as unreadable if no
@@ -117,11 +117,11 @@ struct ArrayDescription : ArrayHeading {
   /// `converts` it.
   void require_readable(bool converts = false) const;
   [[nodiscard]] bool has_checksums() const;
-  /// Builds the tree for `boxes_meeting`. Call it after all boxes are added, if there may be
+  /// Builds the tree for `boxes_intersecting`. Call it after all boxes are added, if there may be
   /// several.
   void index_boxes();
   /// The indices of the boxes that intersect `wanted`.
-  [[nodiscard]] std::vector<std::size_t> boxes_meeting(const IndexBox& wanted) const;
+  [[nodiscard]] std::vector<std::size_t> boxes_intersecting(const IndexBox& wanted) const;
   /// The array's name and file, for messages.
   [[nodiscard]] std::string title() const;
 

@@ -10,9 +10,9 @@
 namespace sluice::detail {
 
 /// Reads little-endian fields from a byte string. Past the end, it returns zeros.
-class Fields {
+class FieldReader {
  public:
-  explicit Fields(std::string_view bytes) : rest_(bytes) {}
+  explicit FieldReader(std::string_view bytes) : rest_(bytes) {}
 
   [[nodiscard]] bool is_empty() const { return rest_.empty(); }
   [[nodiscard]] std::size_t size() const { return rest_.size(); }

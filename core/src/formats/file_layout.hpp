@@ -30,7 +30,7 @@ struct PlannedDataset {
   std::uint64_t address = 0;
 };
 
-struct PlannedArray : ArrayHeading {
+struct PlannedArray : ArraySpec {
   [[nodiscard]] bool is_virtual() const { return !datasets.front().name.empty(); }
   /// Whether the file stores a box list for the array.
   [[nodiscard]] bool is_listed() const { return boxes.size() > 1 || is_virtual(); }

@@ -107,11 +107,11 @@ void require_storable_type(Format format, const std::string& name, ValueType typ
   }
 }
 
-void require_hdf5_for(Format format, const std::string& name, const char* wish,
+void require_hdf5_for(Format format, const std::string& name, const char* action,
                       const char* feature) {
   if (format == Format::hdf5) return;
   fail(ErrorKind::invalid_argument, "{} cannot {}, since {} has no {}; use .h5", in_quotes(name),
-       wish, format == Format::npy ? ".npy" : "safetensors", feature);
+       action, format == Format::npy ? ".npy" : "safetensors", feature);
 }
 
 void require_writable(Format format, const std::string& name, const ArrayNames& earlier) {
@@ -184,9 +184,9 @@ std::optional<std::uint64_t> find_hdf5_signature(const OpenFile& file) {
 }
 
 Contents describe(const std::string& name, const OpenOptions& options) {
-  std::error_code unseen;
+  std::error_code ignored;
   const auto file = std::make_shared<const OpenFile>(
-      std::filesystem::is_directory(name, unseen) ? model_in(name) : name, options);
+      std::filesystem::is_directory(name, ignored) ? model_in(name) : name, options);
   try {
     return describe_by_content(file);
   } catch (const Error&) {

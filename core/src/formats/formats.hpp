@@ -12,9 +12,9 @@ enum class Format { hdf5, npy, safetensors };
 [[nodiscard]] Format format_to_write(const std::string& name);
 using ArrayNames = std::set<std::string>;
 void require_storable_type(Format format, const std::string& name, ValueType type);
-/// Throws unless the format is HDF5. The message is "NAME cannot `wish`, since FORMAT has no
+/// Throws unless the format is HDF5. The message is "NAME cannot `action`, since FORMAT has no
 /// `feature`".
-void require_hdf5_for(Format format, const std::string& name, const char* wish,
+void require_hdf5_for(Format format, const std::string& name, const char* action,
                       const char* feature);
 /// Throws if the format cannot store an array of this name in addition to the `earlier` ones.
 void require_writable(Format format, const std::string& name, const ArrayNames& earlier);

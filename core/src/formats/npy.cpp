@@ -53,7 +53,7 @@ class LiteralReader {
     return std::exchange(rest_, rest_.substr(end + 1)).substr(1, end - 1);
   }
 
-  bool truth() {
+  bool boolean() {
     if (take("True")) return true;
     expect("False");
     return false;
@@ -88,7 +88,7 @@ class LiteralReader {
 std::variant<ValueType, std::string> type_of_descr(std::string_view descr) {
   std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
   if (code == "?") code = "b1";
-  if (const auto type = type_called(code, &TypeFacts::in_npy)) return *type;
+  if (const auto type = type_named(code, &TypeFacts::in_npy)) return *type;
   const char kind = code.empty() ? ' ' : code.front();
   return fmt::format("{} ({})",
                      kind == 'O'                  ? "Python objects"
@@ -125,7 +125,7 @@ void require_end_at(const OpenFile& file, std::uint64_t end) {
 
 Extent describe_npy_values(ArrayDescription& array, const std::function<std::string(Extent)>& read,
                            const std::string& subject) {
-  constexpr std::size_t most_axes_in_numpy = 64;
+  constexpr std::size_t max_axes_in_numpy = 64;
   const OpenFile* file = array.file.get();
   const Extent range = header_range(*file, read);
   const std::string header = read(range);
@@ -149,12 +149,12 @@ Extent describe_npy_values(ArrayDescription& array, const std::function<std::str
       has_fields = reader.take("[") || reader.take("(");
       has_fields ? reader.skip_to_end() : (void)(descr = reader.text());
     } else if (key == "fortran_order") {
-      is_by_columns = reader.truth();
+      is_by_columns = reader.boolean();
     } else if (key == "shape") {
       reader.expect("(");
       shape.emplace();
       reader.list(")", [&] {
-        if (shape->size() == most_axes_in_numpy) file->fail_damaged("its shape has too many axes");
+        if (shape->size() == max_axes_in_numpy) file->fail_damaged("its shape has too many axes");
         shape->push_back(reader.count());
       });
     } else {

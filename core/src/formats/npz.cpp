@@ -59,7 +59,7 @@ class MemberDecoder final : public Decoder {
 };
 
 void describe_member(ArrayDescription& array, const ZipMember& member) {
-  if (!member.obstacle.empty()) return array.refuse(member.obstacle);
+  if (!member.why_unreadable.empty()) return array.refuse(member.why_unreadable);
   const OpenFile& file = *array.file;
   ZipReader reader(file, member);
   const auto read = [&](Extent range) {

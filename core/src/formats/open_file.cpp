@@ -76,7 +76,7 @@ struct statx OpenFile::status() const {
   return now;
 }
 
-bool OpenFile::is_behind(int fd) const {
+bool OpenFile::is_same_file(int fd) const {
   struct stat other {};
   return fstat(fd, &other) == 0 && other.st_dev == device_ && other.st_ino == inode_;
 }
@@ -163,7 +163,7 @@ void OpenFile::require_unlocked() const {
 
 void OpenFile::require_current() const {
   require_unchanged();
-  if (heeds_locks_) require_unlocked();
+  if (checks_locks_) require_unlocked();
 }
 
 void OpenFile::require_unchanged() const {

@@ -45,7 +45,7 @@ class OpenFile {
   [[nodiscard]] std::uint64_t size() const { return opened_.size; }
   [[nodiscard]] const FileVersion& version() const { return opened_; }
   /// Whether the descriptor `fd` refers to this file.
-  [[nodiscard]] bool is_behind(int fd) const;
+  [[nodiscard]] bool is_same_file(int fd) const;
 
   /// Reads metadata. `what` names it in the message if the file ends too early.
   [[nodiscard]] std::string read(Extent range, std::string_view what) const;
@@ -71,7 +71,7 @@ class OpenFile {
   /// Throws if a writer holds libhdf5's file lock. Passes on a file system without locks.
   void require_unlocked() const;
   /// Makes `require_current` check that lock from now on.
-  void heed_locks() const { heeds_locks_ = true; }
+  void enable_lock_checks() const { checks_locks_ = true; }
   /// Call before reading values. Throws if the file has changed, or if a writer may still be
   /// changing it.
   void require_current() const;
@@ -101,7 +101,7 @@ class OpenFile {
   mutable std::set<std::tuple<std::uint64_t, std::uint64_t, std::uint64_t>> early_metadata_;
   mutable std::atomic<bool> is_early_ = true;
   OpenOptions options_;
-  mutable std::atomic<bool> heeds_locks_ = false;
+  mutable std::atomic<bool> checks_locks_ = false;
 };
 
 }  // namespace sluice::detail

@@ -23,7 +23,7 @@ constexpr std::string_view metadata_key = "__metadata__";
 
 /// One tensor of the header. A model has thousands, so each description is built in place.
 struct HeaderEntry {
-  [[nodiscard]] bool is_whole() const {
+  [[nodiscard]] bool is_complete() const {
     return has_type && has_shape && offset_count == 2 && offsets[0] <= offsets[1];
   }
 
@@ -107,7 +107,7 @@ void describe_entry(const HeaderEntry& entry, std::uint64_t data_start) {
   // Test first, since building the message would cost more than everything else for a tensor.
   if (const Extent data{data_start, entry.offsets[1]}; !file.holds(data))
     file.require_inside(data, "the data up to " + in_quotes(array.name));
-  const auto type = type_called(array.type_name, &TypeFacts::in_safetensors);
+  const auto type = type_named(array.type_name, &TypeFacts::in_safetensors);
   if (!type) {
     return array.refuse(fmt::format("has the type {}, which Sluice does not read",
                                     in_quotes(std::exchange(array.type_name, "unknown"))));
@@ -134,7 +134,7 @@ Contents describe_safetensors(const std::shared_ptr<const OpenFile>& file) {
   visit_json(*file, header, [&](auto path, const JsonValue& value) { reader.take(path, value); });
 
   for (const HeaderEntry& entry : reader.entries) {
-    if (!entry.is_whole())
+    if (!entry.is_complete())
       file->fail_damaged("{} lacks a type, a shape or two ascending offsets",
                          in_quotes(entry.array->name));
   }

@@ -9,7 +9,7 @@ namespace {
 constexpr char current_version = '2';
 constexpr std::string_view json_closing = "\"}}";
 /// safetensors' own writer pads to a multiple of 8, and so always with fewer spaces than this.
-constexpr std::size_t least_padding = 8;
+constexpr std::size_t min_padding = 8;
 
 std::string key_text() { return fmt::format(R"("{}":")", checksums_key); }
 
@@ -24,8 +24,8 @@ std::string header_checksum_text(std::string_view covered) {
 
 /// Blocks are large, since every safetensors reader has to parse the digits of all checksums.
 std::size_t block_bytes_for(std::uint64_t data_bytes) {
-  constexpr std::size_t most_blocks = 1 << 18;
-  return std::max(256 * kib, std::bit_ceil(data_bytes / most_blocks));
+  constexpr std::size_t max_blocks = 1 << 18;
+  return std::max(256 * kib, std::bit_ceil(data_bytes / max_blocks));
 }
 
 }  // namespace
@@ -56,7 +56,7 @@ std::optional<Checksums> find_checksums(const OpenFile& file, std::string_view h
   const std::size_t value = json.substr(0, digits_end).rfind('"') + 1;
   const std::size_t key = value - std::min(value, key_text().size());
   const bool ends_as_sluices =
-      json.ends_with(json_closing) && padding >= least_padding &&
+      json.ends_with(json_closing) && padding >= min_padding &&
       (json.substr(key).starts_with(key_text()) || looks_like_checksums(json.substr(value)));
   // A single corruption cannot both change how the header ends and leave the file with the right
   // size.
@@ -91,7 +91,7 @@ FileFrame frame_with_checksums(const std::string& opening, const Boxes& boxes,
                                      header_checksum_text("").size();
   const std::uint64_t digits_end = assign_tables(boxes, {digits_start, block_bytes, true});
   const std::uint64_t data_start =
-      round_up(digits_end + json_closing.size() + least_padding, data_bytes >= mib ? 4 * kib : 64);
+      round_up(digits_end + json_closing.size() + min_padding, data_bytes >= mib ? 4 * kib : 64);
   const std::uint64_t length = data_start - length_bytes;
   require_at_most("the header of a safetensors file, in bytes,", length, max_header_bytes);
   for (const auto& [stored, element_bytes] : boxes) stored->offset += data_start;

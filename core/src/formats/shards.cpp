@@ -51,7 +51,7 @@ std::string path_of_shard(const OpenFile& index, const std::string& shard) {
   const fs::path folder = fs::path(index.name()).parent_path();
   const fs::path path = (folder.empty() ? "." : folder) / relative;
   await_saves_of(path);
-  if (std::error_code unseen; !fs::exists(path, unseen) && !unseen) {
+  if (std::error_code ignored; !fs::exists(path, ignored) && !ignored) {
     fail_system(ErrorKind::io, ENOENT, "cannot open the shard {}, which {} names", path.string(),
                 index.name());
   }

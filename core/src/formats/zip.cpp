@@ -27,23 +27,23 @@ ZipDirectory find_directory(const OpenFile& file) {
   const std::size_t at = tail.rfind("PK\x05\x06", size - std::min(size, record_bytes));
   if (at == std::string::npos)
     fail(ErrorKind::wrong_bytes, "{} is cut off: it lacks a ZIP archive's directory", file.name());
-  const auto take = [](Fields record, std::size_t count_bytes, std::size_t place_bytes) {
+  const auto take = [](FieldReader record, std::size_t count_bytes, std::size_t place_bytes) {
     const std::array numbers{record.number(count_bytes), record.number(place_bytes),
                              record.number(place_bytes)};
     return ZipDirectory{numbers[0], {numbers[2], numbers[1]}};
   };
   if (at < locator_bytes || tail.compare(at - locator_bytes, 4, "PK\x06\x07") != 0)
-    return take(Fields(std::string_view(tail).substr(at + 10)), 2, 4);
-  const std::string wide =
-      file.read({Fields(std::string_view(tail).substr(at - 12)).number(8), 56}, "its directory");
-  return take(Fields(std::string_view(wide).substr(32)), 8, 8);
+    return take(FieldReader(std::string_view(tail).substr(at + 10)), 2, 4);
+  const std::string wide = file.read(
+      {FieldReader(std::string_view(tail).substr(at - 12)).number(8), 56}, "its directory");
+  return take(FieldReader(std::string_view(wide).substr(32)), 8, 8);
 }
 
 /// Reads the ZIP64 extra field, which holds the sizes and offset that do not fit 32 bits.
 void widen(std::string_view extras, ZipMember& member) {
-  for (Fields all(extras); !all.is_empty();) {
+  for (FieldReader all(extras); !all.is_empty();) {
     const bool is_zip64 = all.number(2) == 1;
-    Fields one(all.take(all.number(2)));
+    FieldReader one(all.take(all.number(2)));
     for (std::uint64_t* number : {&member.size, &member.stored.size, &member.stored.offset}) {
       if (is_zip64 && *number == 0xffffffff) *number = one.number(8);
     }
@@ -57,7 +57,7 @@ void find_bytes(const OpenFile& file, ZipMember& member) {
   constexpr std::uint64_t highest_ratio = 1032;
   const std::string header =
       file.read({member.stored.offset, header_bytes + member.name.size()}, in_quotes(member.name));
-  Fields lengths(std::string_view(header).substr(header_bytes - 4));
+  FieldReader lengths(std::string_view(header).substr(header_bytes - 4));
   const std::uint64_t name_bytes = lengths.number(2);
   member.stored.offset += header_bytes + name_bytes + lengths.number(2);
   file.require_inside(member.stored, in_quotes(member.name));
@@ -81,7 +81,7 @@ std::vector<ZipMember> list_zip(const OpenFile& file) {
   require_at_most("the size of a ZIP archive's directory", range.size, max_header_bytes);
   const std::string directory = file.read(range, "its directory");
   std::vector<ZipMember> members;
-  for (Fields fields(directory); !fields.is_empty();) {
+  for (FieldReader fields(directory); !fields.is_empty();) {
     if (!fields.take(8).starts_with("PK\x01\x02")) file.fail_damaged("its directory is not intact");
     ZipMember& member = members.emplace_back();
     const bool is_encrypted = (fields.number(2) & 1) != 0;
@@ -98,9 +98,10 @@ std::vector<ZipMember> list_zip(const OpenFile& file) {
     fields.take(lengths[2]);
     member.is_deflated = method == Z_DEFLATED;
     if (is_encrypted)
-      member.obstacle = "is encrypted";
+      member.why_unreadable = "is encrypted";
     else if (method != 0 && !member.is_deflated)
-      member.obstacle = fmt::format("is compressed by ZIP's method {}, and not by deflate", method);
+      member.why_unreadable =
+          fmt::format("is compressed by ZIP's method {}, and not by deflate", method);
     else
       find_bytes(file, member);
   }

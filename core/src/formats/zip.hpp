@@ -18,7 +18,7 @@ struct ZipMember {
   std::uint32_t crc = 0;
   bool is_deflated = false;
   /// Why the member cannot be read. Empty if it can.
-  std::string obstacle{};
+  std::string why_unreadable{};
 };
 
 [[nodiscard]] std::vector<ZipMember> list_zip(const OpenFile& file);

@@ -39,7 +39,7 @@ SLUICE_PORTABLE Block block_of(const BlockRuns& all, u64 index) {
   const u64 run = index / all.blocks_in_run();
   const u64 within = index % all.blocks_in_run();
   return {all.first + run * all.run_stride + within * all.block_bytes,
-          lesser(all.block_bytes, all.run_bytes - within * all.block_bytes),
+          min64(all.block_bytes, all.run_bytes - within * all.block_bytes),
           all.first_number + run * all.number_stride + within};
 }
 
@@ -47,7 +47,7 @@ SLUICE_PORTABLE Block block_of(const BlockRuns& all, u64 index) {
 using Secret = Array<u64, 24>;
 
 struct ChecksumArguments {
-  static constexpr u32 most_entries = 48;
+  static constexpr u32 max_entries = 48;
 
   struct Entry {
     BlockRuns blocks;
@@ -56,7 +56,7 @@ struct ChecksumArguments {
   };
 
   Secret secret;
-  Array<Entry, most_entries> entries;
+  Array<Entry, max_entries> entries;
 };
 
 namespace xxh3 {
@@ -154,8 +154,7 @@ SLUICE_PORTABLE u64 last_segment_of(const Block& block) { return (block.size - 1
 /// One segment's contribution to one pair of accumulators.
 SLUICE_PORTABLE Pair sum_segment(const Secret& secret, const Block& block, u64 segment, u32 pair) {
   const u8* bytes = block.bytes + segment * segment_bytes + 16 * u64{pair};
-  const u64 stripes =
-      lesser(segment_bytes, block.size - 1 - segment * segment_bytes) / stripe_bytes;
+  const u64 stripes = min64(segment_bytes, block.size - 1 - segment * segment_bytes) / stripe_bytes;
   Pair sum{};
   const auto add_all = [&](const auto& word_at) {
     for (u32 stripe = 0; stripe < stripes; ++stripe) {
@@ -185,7 +184,7 @@ SLUICE_PORTABLE u64 scramble(u64 accumulator, u64 key) {
 }
 
 /// How many segments of one block a team sums at a time: a power of two.
-SLUICE_PORTABLE u32 segments_side_by_side(const BlockRuns& all) {
+SLUICE_PORTABLE u32 parallel_segments(const BlockRuns& all) {
   u32 count = 1;
   while (count < segments_for_team && u64{count} * segment_bytes < all.block_bytes) count *= 2;
   return count;
@@ -194,7 +193,7 @@ SLUICE_PORTABLE u32 segments_side_by_side(const BlockRuns& all) {
 }  // namespace xxh3
 
 SLUICE_PORTABLE u32 blocks_for_team(const BlockRuns& all) {
-  return xxh3::segments_for_team / xxh3::segments_side_by_side(all);
+  return xxh3::segments_for_team / xxh3::parallel_segments(all);
 }
 
 struct ChecksumSharedMemory {
@@ -214,7 +213,7 @@ SLUICE_PORTABLE void block_checksums(const Team& team, const ChecksumArguments& 
   u32 entry = 0;
   while (arguments.entries[entry].end_team <= team.number) ++entry;
   const BlockRuns& all = arguments.entries[entry].blocks;
-  const u32 width = segments_side_by_side(all);
+  const u32 width = parallel_segments(all);
   const u32 blocks = segments_for_team / width;
   const u32 first_team = entry == 0 ? 0 : arguments.entries[entry - 1].end_team;
   const u64 first_block = u64{team.number - first_team} * blocks;

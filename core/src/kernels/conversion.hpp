@@ -67,29 +67,29 @@ SLUICE_PORTABLE u64 shift_rounding(u64 value, u32 count) {
 
 /// Converts exactly. A NaN keeps its sign and its payload, and becomes quiet.
 SLUICE_PORTABLE double decode_float(const NumberFormat& format, u64 bits) {
-  if (format.bytes == 8) return same_bits<double>(bits);
+  if (format.bytes == 8) return bit_cast<double>(bits);
   if (format.kind == NumberKind::power_of_two)
-    return same_bits<double>(bits == 255 ? double_nan : (bits + 1023 - format.bias) << 52);
+    return bit_cast<double>(bits == 255 ? double_nan : (bits + 1023 - format.bias) << 52);
   const u32 width = 8 * format.bytes - 1;
   const u64 sign = bits >> width << 63;
   const u64 magnitude = bits & low_bits(width);
   const u64 exponent = magnitude >> format.mantissa_bits;
   const u64 widened = magnitude << (52 - format.mantissa_bits);
   if (format.kind == NumberKind::ieee_float && exponent == low_bits(width - format.mantissa_bits))
-    return same_bits<double>(sign | widened | (widened << 12 != 0 ? double_nan : double_infinity));
+    return bit_cast<double>(sign | widened | (widened << 12 != 0 ? double_nan : double_infinity));
   if (format.kind == NumberKind::finite_float && magnitude == low_bits(width))
-    return same_bits<double>(sign | double_nan);
+    return bit_cast<double>(sign | double_nan);
   if (format.kind == NumberKind::finite_float_with_one_zero && bits == bit(width))
-    return same_bits<double>(double_nan);
-  if (exponent > 0) return same_bits<double>(sign | (widened + ((u64{1023} - format.bias) << 52)));
-  const auto unit = same_bits<double>((u64{1024} - format.bias - format.mantissa_bits) << 52);
-  return same_bits<double>(sign | same_bits<u64>(static_cast<double>(magnitude) * unit));
+    return bit_cast<double>(double_nan);
+  if (exponent > 0) return bit_cast<double>(sign | (widened + ((u64{1023} - format.bias) << 52)));
+  const auto unit = bit_cast<double>((u64{1024} - format.bias - format.mantissa_bits) << 52);
+  return bit_cast<double>(sign | bit_cast<u64>(static_cast<double>(magnitude) * unit));
 }
 
 /// Returns whether the value fits the format. A finite value that would become infinite does not
 /// fit.
 SLUICE_PORTABLE bool encode_float(const NumberFormat& format, double value, u64& bits) {
-  const auto given = same_bits<u64>(value);
+  const auto given = bit_cast<u64>(value);
   bits = given;
   if (format.bytes == 8) return true;
   const u64 magnitude = given & low_bits(63);
@@ -116,7 +116,7 @@ SLUICE_PORTABLE bool encode_float(const NumberFormat& format, double value, u64&
   const u64 rounded =
       exponent > 0
           ? shift_rounding(significand, narrowing) + (u64(exponent - 1) << format.mantissa_bits)
-          : shift_rounding(significand, static_cast<u32>(lesser(narrowing + 1 - exponent, 63)));
+          : shift_rounding(significand, static_cast<u32>(min64(narrowing + 1 - exponent, 63)));
   bits = rounded | (has_one_zero && rounded == 0 ? 0 : sign);
   return rounded < (is_ieee ? infinity : has_one_zero ? bit(width) : low_bits(width));
 }
@@ -175,9 +175,9 @@ SLUICE_PORTABLE double unpack(const Packing& packing, double stored) {
   value += packing.offset;
   if (packing.is_single) value = static_cast<float>(value);
   // Processors differ in the NaNs that their arithmetic makes.
-  const bool is_nan = (same_bits<u64>(value) & low_bits(63)) > double_infinity;
+  const bool is_nan = (bit_cast<u64>(value) & low_bits(63)) > double_infinity;
   return is_nan || stored == packing.fill || stored == packing.missing
-             ? same_bits<double>(double_nan)
+             ? bit_cast<double>(double_nan)
              : value;
 }
 

@@ -23,7 +23,7 @@ struct BitReader {
   /// Ensures that `held` has at least 32 bits.
   SLUICE_PORTABLE void refill() {
     if (count >= 32) return;
-    held |= u64{words[lesser32(next++, last)]} << count;
+    held |= u64{words[min32(next++, last)]} << count;
     count += 32;
   }
   SLUICE_PORTABLE void drop(u32 length) {
@@ -100,15 +100,15 @@ struct DecoderMemory {
   DecodingTable<LiteralsAndLengths> literals;
   DecodingTable<Distances> distances;
   /// A double buffer for two consecutive shares: per byte, the distance to copy it from, or 0.
-  Array<u16, 2 * share_bytes> reaches;
+  Array<u16, 2 * share_bytes> copy_distances;
   /// The encoded size of each share, in bits.
   PrefixSums bits;
   /// The block's offsets in the stream and in the side index.
   u32 in_stream;
   u32 in_index;
   u32 header_bits;
-  u32 is_header_right;
-  u32 has_matches_left;
+  u32 is_header_valid;
+  u32 has_deferred_matches;
 };
 
 template <class Team>
@@ -118,12 +118,12 @@ struct Decoder {
     if (record_bytes == 0) return copy_stored();
     if (record_bytes < record_header_bytes || record[2] > 16) return refuse();
     team.each([&](u32 thread) {
-      if (thread == team_size - 1) shared.is_header_right = read_header() ? 1 : 0;
+      if (thread == team_size - 1) shared.is_header_valid = read_header() ? 1 : 0;
       if (thread + 1 >= block.shares()) return;
       BitReader in(record, record_bytes, 8 * record_header_bytes + thread * record[2]);
       shared.bits.set(team, thread, (load(record, 2) + in.read(record[2])) & 0xffff);
     });
-    if (shared.is_header_right == 0) return refuse();
+    if (shared.is_header_valid == 0) return refuse();
     team.for_each(LiteralsAndLengths::symbols, [&](u32 symbol) {
       shared.literals.fill(symbol);
       if (symbol < Distances::symbols) shared.distances.fill(symbol);
@@ -131,7 +131,7 @@ struct Decoder {
     team.for_each(block.shares(), [&](u32 share) {
       if (!decode_share(share)) refuse();
     });
-    if (shared.has_matches_left != 0) copy_matches();
+    if (shared.has_deferred_matches != 0) copy_matches();
     put_values([&](u32 index) { return shared.bytes.byte(index); });
   }
 
@@ -157,7 +157,7 @@ struct Decoder {
     team.each([&](u32 thread) {
       shared.bits.clear(thread);
       if (thread > 0) return;
-      shared.has_matches_left = 0;
+      shared.has_deferred_matches = 0;
       shared.in_stream = zlib_header_bytes;
       shared.in_index = chunk.blocks() * directory_entry_bytes;
     });
@@ -214,42 +214,42 @@ struct Decoder {
   /// diverge.
   SLUICE_PORTABLE bool decode_share(u32 share) const {
     const u32 first = share * share_bytes;
-    const u32 end = lesser32(first + share_bytes, block.size);
+    const u32 end = min32(first + share_bytes, block.size);
     const u32 start = shared.header_bits + shared.bits.before(share);
     BitReader in(stream, stream_bytes, start);
-    bool is_right = true;
+    bool is_valid = true;
     // The current token's next byte, and how many of its bytes remain.
     u32 value = 0;
     u32 left = 0;
     // Whether the current token is deferred to `copy_matches`. This starts at 1, because the byte
     // before the share is unknown to this thread too.
-    u32 is_unknown = 1;
+    u32 is_deferred = 1;
     u32 continues = 0;
     for (u32 index = first; index < end; ++index) {
       if (left > 0) {
-        continues |= is_unknown << index % 32;
-        value >>= 8 * is_unknown;
+        continues |= is_deferred << index % 32;
+        value >>= 8 * is_deferred;
       } else if (const u32 symbol = shared.literals.decode(in); symbol < end_of_block) {
         value = symbol;
         left = 1;
-        is_unknown = 0;
+        is_deferred = 0;
       } else {
         const u32 number = symbol - (end_of_block + 1);
         left = shortest_match + excess_of(number % 32, 2, in);
         const u32 distance = 1 + excess_of(shared.distances.decode(in), 1, in);
-        is_right &= number < 28 && left <= end - index && distance <= index;
-        if (distance > 1) is_unknown = 1;
-        if (is_unknown != 0) value = distance;
+        is_valid &= number < 28 && left <= end - index && distance <= index;
+        if (distance > 1) is_deferred = 1;
+        if (is_deferred != 0) value = distance;
       }
       --left;
       shared.bytes.byte(index) = static_cast<u8>(value);
       if (index % 32 < 31 && index + 1 < end) continue;
       shared.continues[index / 32] = continues;
-      if (continues != 0) team.atomic_or(&shared.has_matches_left, 1);
+      if (continues != 0) team.atomic_or(&shared.has_deferred_matches, 1);
       continues = 0;
     }
-    if (end < block.size) return is_right && in.position() == start + shared.bits.values[share];
-    return is_right && shared.literals.decode(in) == end_of_block && in.take(3) == 0 &&
+    if (end < block.size) return is_valid && in.position() == start + shared.bits.values[share];
+    return is_valid && shared.literals.decode(in) == end_of_block && in.take(3) == 0 &&
            (in.position() + 7) / 8 + 4 == stream_bytes &&
            load(stream + stream_bytes - 4, 4) == 0xffff0000;
   }
@@ -260,7 +260,7 @@ struct Decoder {
     return ((number - (count << precision)) << count) + in.take(count);
   }
 
-  [[nodiscard]] SLUICE_PORTABLE u32 reach_of(u32 index) const {
+  [[nodiscard]] SLUICE_PORTABLE u32 distance_of(u32 index) const {
     const auto continues = [&](u32 at) {
       return at < block.size && (shared.continues[at / 32] >> at % 32 & 1) != 0;
     };
@@ -278,10 +278,12 @@ struct Decoder {
   /// the same share may itself belong to a match, so such chains are followed.
   SLUICE_PORTABLE void copy_matches() const {
     static_assert(share_bytes == team_size);
-    const auto reach = [&](u32 index) -> u16& { return shared.reaches[index % (2 * share_bytes)]; };
+    const auto reach = [&](u32 index) -> u16& {
+      return shared.copy_distances[index % (2 * share_bytes)];
+    };
     for (u32 next = 0; next <= block.shares() * share_bytes; next += share_bytes) {
       team.each([&](u32 thread) {
-        reach(next + thread) = static_cast<u16>(reach_of(next + thread));
+        reach(next + thread) = static_cast<u16>(distance_of(next + thread));
         if (next == 0) return;
         const u32 first = next - share_bytes;
         u32 source = first + thread;

@@ -48,13 +48,13 @@ struct EncoderMemory {
     u32 sum;
     u32 weighted_sum;
     u32 tokens;
-    /// The sum over all symbols of `count * fine_log2(count)`.
+    /// The sum over all symbols of `count * fixed_point_log2(count)`.
     u32 weighted_logs;
     SearchCounts search;
     /// The maximum and the complemented minimum of the shares' sizes in bits, excluding the last
     /// share.
-    u32 most_bits;
-    u32 least_bits_inverted;
+    u32 max_bits;
+    u32 min_bits_inverted;
   } totals;
 };
 
@@ -68,14 +68,14 @@ struct Encoder {
       team.atomic_add(&shared.totals.search.repeats,
                       shared.tokens.mark_repeats(thread, block.size));
     });
-    team.for_each(most_shares, [&](u32 share) { shared.tokens.keep_runs(share); });
+    team.for_each(max_shares, [&](u32 share) { shared.tokens.keep_runs(share); });
     const bool is_noise = looks_like_noise();
     if (!is_noise) count_tokens(mask_words_in_row);
     const u32 estimate = is_noise ? 8 * block.size : estimate_bits();
     const bool has_searched =
         Search<Team>{team, block, shared.tokens, shared.totals.search, shared.bits.values, estimate}
             .run();
-    if (!has_searched && is_hardly_less(estimate, block.size)) return store();
+    if (!has_searched && saves_too_little(estimate, block.size)) return store();
     if (has_searched) count_tokens(mask_words_in_row);
     shared.builder.build(team, shared.literals);
     shared.builder.build(team, shared.distances);
@@ -127,7 +127,7 @@ struct Encoder {
 
   /// Whether `bits` saves at most about 1% of `bytes`. So small a gain is not worth the time to
   /// encode or to decode.
-  SLUICE_PORTABLE static bool is_hardly_less(u32 bits, u32 bytes) {
+  SLUICE_PORTABLE static bool saves_too_little(u32 bits, u32 bytes) {
     return bits >= 8 * bytes - bytes / 12;
   }
 
@@ -136,7 +136,7 @@ struct Encoder {
   SLUICE_PORTABLE bool looks_like_noise() {
     if (block.size < block_bytes || shared.totals.search.repeats > block_bytes / 128) return false;
     count_tokens(1);
-    return is_hardly_less(estimate_bits(), block_bytes / mask_words_in_row);
+    return saves_too_little(estimate_bits(), block_bytes / mask_words_in_row);
   }
 
   /// Counts the symbols of the tokens that begin in the first `words` mask words of each row.
@@ -166,9 +166,9 @@ struct Encoder {
       const u32 count = shared.literals.table[symbol];
       if (count == 0) return;
       team.atomic_add(&totals.tokens, count);
-      team.atomic_add(&totals.weighted_logs, count * fine_log2(count));
+      team.atomic_add(&totals.weighted_logs, count * fixed_point_log2(count));
     });
-    const u32 bits = (totals.tokens * fine_log2(totals.tokens) - totals.weighted_logs) / 256;
+    const u32 bits = (totals.tokens * fixed_point_log2(totals.tokens) - totals.weighted_logs) / 256;
     // This barrier ensures that all threads have read the totals before a later count clears them.
     team.each([](u32) {});
     return bits;
@@ -188,7 +188,7 @@ struct Encoder {
     u32 zeros = 0;
     const auto put_zeros = [&] {
       for (u32 run = 0; zeros >= 11; zeros -= run) {
-        run = lesser32(zeros, 138);
+        run = min32(zeros, 138);
         put(reversed_code(many_zeros, 4) | (run - 11) << 4, 11);
       }
       zeros >= 3 ? put(reversed_code(few_zeros, 4) | (zeros - 3) << 4, 7) : put(0, 4 * zeros);
@@ -231,14 +231,14 @@ struct Encoder {
     team.each([&](u32 thread) {
       if (thread == team_size - 1) write_header();
       if (thread + 1 >= block.shares()) return;
-      team.atomic_max(&shared.totals.most_bits, bits_of_share(thread));
-      team.atomic_max(&shared.totals.least_bits_inverted, ~bits_of_share(thread));
+      team.atomic_max(&shared.totals.max_bits, bits_of_share(thread));
+      team.atomic_max(&shared.totals.min_bits_inverted, ~bits_of_share(thread));
     });
   }
 
   [[nodiscard]] SLUICE_PORTABLE u32 excess_width() const {
     if (block.shares() == 1) return 0;
-    return highest_set_bit((shared.totals.most_bits - ~shared.totals.least_bits_inverted) << 1 | 1);
+    return highest_set_bit((shared.totals.max_bits - ~shared.totals.min_bits_inverted) << 1 | 1);
   }
 
   SLUICE_PORTABLE void emit_tokens(u32 thread, u32* words) {
@@ -268,7 +268,7 @@ struct Encoder {
     });
     team.each([&](u32 thread) {
       emit_tokens(thread, words);
-      const u32 least = ~shared.totals.least_bits_inverted & 0xffff;
+      const u32 least = ~shared.totals.min_bits_inverted & 0xffff;
       const u32 width = excess_width();
       if (thread + 1 < block.shares()) {
         BitWriter out(team, words, 8 * (stream_bytes + record_header_bytes) + thread * width);
@@ -297,10 +297,10 @@ struct Encoder {
 
   SLUICE_PORTABLE void report(u32 stream_bytes, u32 record_bytes) {
     team.for_each(1, [&](u32) {
-      block.chunk.results[block.number] = same_bits<u64>(
-          BlockSummary{static_cast<u16>(stream_bytes), static_cast<u16>(record_bytes),
-                       static_cast<u16>(shared.totals.sum % adler_modulus),
-                       static_cast<u16>(shared.totals.weighted_sum % adler_modulus)});
+      block.chunk.results[block.number] =
+          bit_cast<u64>(BlockSummary{static_cast<u16>(stream_bytes), static_cast<u16>(record_bytes),
+                                     static_cast<u16>(shared.totals.sum % adler_modulus),
+                                     static_cast<u16>(shared.totals.weighted_sum % adler_modulus)});
     });
   }
 

@@ -14,7 +14,7 @@ namespace deflate {
 
 inline constexpr u32 block_bytes = 32768;
 inline constexpr u32 share_bytes = 256;
-inline constexpr u32 most_shares = block_bytes / share_bytes;
+inline constexpr u32 max_shares = block_bytes / share_bytes;
 
 inline constexpr u32 end_of_block = 256;
 inline constexpr u32 shortest_match = 3;
@@ -196,8 +196,8 @@ struct DeflateChunk {
 };
 
 struct DeflateArguments {
-  static constexpr u32 most_chunks = 60;
-  Array<DeflateChunk, most_chunks> chunks;
+  static constexpr u32 max_chunks = 60;
+  Array<DeflateChunk, max_chunks> chunks;
 };
 
 namespace deflate {
@@ -211,8 +211,8 @@ struct Block {
         plane(team % of.width),
         first(team / of.width * block_bytes),
         number(plane * of.blocks_in_plane() + team / of.width),
-        size(lesser32(block_bytes, of.count - first)),
-        held(lesser32(size, of.held - lesser32(of.held, first))) {}
+        size(min32(block_bytes, of.count - first)),
+        held(min32(size, of.held - min32(of.held, first))) {}
 
   [[nodiscard]] SLUICE_PORTABLE u32 shares() const {
     return (size + share_bytes - 1) / share_bytes;

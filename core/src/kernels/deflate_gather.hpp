@@ -7,7 +7,7 @@ namespace sluice::detail::kernels {
 namespace deflate {
 
 SLUICE_PORTABLE BlockSummary summary_of(const DeflateChunk& chunk, u32 block) {
-  return same_bits<BlockSummary>(chunk.results[block]);
+  return bit_cast<BlockSummary>(chunk.results[block]);
 }
 
 SLUICE_PORTABLE u32 adler32_of(const DeflateChunk& chunk) {
@@ -16,7 +16,7 @@ SLUICE_PORTABLE u32 adler32_of(const DeflateChunk& chunk) {
   for (u32 number = 0; number < chunk.blocks(); ++number) {
     const u32 first = number % chunk.blocks_in_plane() * block_bytes;
     const BlockSummary block = summary_of(chunk, number);
-    weighted += lesser32(block_bytes, chunk.count - first) * sum + block.weighted_sum;
+    weighted += min32(block_bytes, chunk.count - first) * sum + block.weighted_sum;
     weighted %= adler_modulus;
     sum = (sum + block.sum) % adler_modulus;
   }
@@ -40,7 +40,7 @@ SLUICE_PORTABLE void gather_blocks(const Team& team, const DeflateArguments& arg
   // Copies whole words, except for the unaligned bytes at both ends. Reading one word too far is
   // safe, because a slot has a margin.
   const auto copy = [&](u8* to, u32 from, u32 size) {
-    const u32 head = lesser32(size, (0 - reinterpret_cast<u64>(to)) % 4);
+    const u32 head = min32(size, (0 - reinterpret_cast<u64>(to)) % 4);
     const u32 words = (size - head) / 4;
     const auto* source = reinterpret_cast<const u32*>(block.slot()) + (from + head) / 4;
     auto* target = reinterpret_cast<u32*>(to + head);

@@ -28,8 +28,8 @@ struct Search {
   /// new tokens.
   SLUICE_PORTABLE bool run() const {
     // Short matches pay off only where literals take many bits.
-    if (estimated_bits > 3 * block.size && bits_of_change > 9 * unit / 2 && !leads_noise() &&
-        has_recurring_sequences()) {
+    if (estimated_bits > 3 * block.size && bits_of_change > 9 * unit / 2 &&
+        !is_top_plane_of_noise() && has_recurring_sequences()) {
       find_by_hashes();
       team.for_each(2 * mask_words, [&](u32 word) { tokens.masks[word] = 0; });
       team.for_each(block.shares(), [&](u32 share) { parse(share); });
@@ -75,7 +75,7 @@ struct Search {
 
   /// Whether the block is in one of the two highest byte planes of full-precision doubles. Their
   /// other planes take so much space that matches here save only a few percent.
-  [[nodiscard]] SLUICE_PORTABLE bool leads_noise() const {
+  [[nodiscard]] SLUICE_PORTABLE bool is_top_plane_of_noise() const {
     const u32 width = block.chunk.width;
     if (width < 8 || block.plane % 8 < 6 || block.held == 0) return false;
     const u8* lowest = block.values() - block.plane % 8;
@@ -121,9 +121,9 @@ struct Search {
     }
   }
 
-  /// Clears each stretch of a share's `far` mask that has fewer than `fewest_changes` bytes that
+  /// Clears each stretch of a share's `far` mask that has fewer than `min_changes` bytes that
   /// differ from their predecessor, or is too short for a match.
-  SLUICE_PORTABLE void keep_worthwhile(u32 share, u32 fewest_changes) const {
+  SLUICE_PORTABLE void keep_worthwhile(u32 share, u32 min_changes) const {
     const u32 end_word = (share + 1) * mask_words_in_share;
     u32 start = 0;
     u32 changes_seen = 0;
@@ -140,7 +140,7 @@ struct Search {
           continue;
         }
         changes_seen += count_set_bits(changed & bits_between(word, start, edge));
-        if (changes_seen >= fewest_changes && edge - start >= shortest_match) continue;
+        if (changes_seen >= min_changes && edge - start >= shortest_match) continue;
         for (u32 part = start / 32; 32 * part < edge; ++part)
           tokens.far(part) &= ~bits_between(part, start, edge);
       }
@@ -152,7 +152,7 @@ struct Search {
   /// compares the number of collisions with the number expected by chance.
   SLUICE_PORTABLE bool has_recurring_sequences() const {
     constexpr u32 bits = 15;
-    const u32 count = lesser32(block.size - lesser32(block.size, 3), block_bytes / 4);
+    const u32 count = min32(block.size - min32(block.size, 3), block_bytes / 4);
     const u32 first = (block.size - count) / 2 / 32 * 32;
     team.each([&](u32 thread) {
       u32 hashed = 0;
@@ -196,7 +196,7 @@ struct Search {
     };
     team.for_each(2 * mask_words, [&](u32 word) { tokens.masks[word] = 0; });
     for (u32 first = 0; first + shortest_match <= block.size; first += share_bytes) {
-      const u32 count = lesser32(share_bytes, block.size - (shortest_match - 1) - first);
+      const u32 count = min32(share_bytes, block.size - (shortest_match - 1) - first);
       team.for_each(count, [&](u32 offset) {
         const u32 entry = *entry_of(first + offset);
         spare[offset] = static_cast<u16>(entry >> 16);
@@ -210,7 +210,7 @@ struct Search {
 
   /// The best of four candidate distances, or 0. Compares at most seven bytes.
   [[nodiscard]] SLUICE_PORTABLE u32 best_distance(u32 index, u32 entry) const {
-    const u32 room = lesser32((index / share_bytes + 1) * share_bytes, block.size) - index;
+    const u32 room = min32((index / share_bytes + 1) * share_bytes, block.size) - index;
     const u64 own = tokens.bytes.eight_at(index);
     u32 best = 0;
     u32 best_gain = 0;
@@ -221,7 +221,7 @@ struct Search {
       const u32 length = low != 0
                              ? lowest_set_bit(low) / 8
                              : 4 + lowest_set_bit(static_cast<u32>(different >> 32) | 1U << 31) / 8;
-      const u32 saved = lesser32(length, room) * bits_of_change;
+      const u32 saved = min32(length, room) * bits_of_change;
       if (length < shortest_match || saved <= cost_of(distance) + best_gain) return;
       best = distance;
       best_gain = saved - cost_of(distance);
@@ -241,13 +241,13 @@ struct Search {
       next += lowest_set_bit(different) / 8;
       break;
     }
-    return lesser32(next, end) - index;
+    return min32(next, end) - index;
   }
 
   /// Parses a share into tokens greedily. A run may only follow a literal, so that the decoder's
   /// thread knows the repeated byte.
   SLUICE_PORTABLE void parse(u32 share) const {
-    const u32 end = lesser32((share + 1) * share_bytes, block.size);
+    const u32 end = min32((share + 1) * share_bytes, block.size);
     bool follows_literal = false;
     for (u32 index = share * share_bytes; index + shortest_match <= end;) {
       const u32 distance = found()[index];

@@ -20,7 +20,7 @@ SLUICE_PORTABLE u32 equal_bytes(u32 one, u32 other) {
 /// The bits of the mask word number `word` that stand for the bytes in [first, end).
 SLUICE_PORTABLE u32 bits_between(u32 word, u32 first, u32 end) {
   const auto below = [&](u32 index) {
-    return static_cast<u32>(bit(lesser32(index - lesser32(index, 32 * word), 32)) - 1);
+    return static_cast<u32>(bit(min32(index - min32(index, 32 * word), 32)) - 1);
   };
   return below(end) & ~below(first);
 }
@@ -94,7 +94,7 @@ struct Tokens {
 
   /// Calls `match` with the length and the distance of the match that begins at `start`.
   template <class Match>
-  SLUICE_PORTABLE void give_match(u32 start, const Match& match) {
+  SLUICE_PORTABLE void visit_match(u32 start, const Match& match) {
     u32 word = (start + 1) / 32;
     u32 ends = ~continues(word) & ~0U << (start + 1) % 32;
     while (ends == 0) ends = ~continues_after(word++);
@@ -130,7 +130,7 @@ struct Tokens {
         }
       }
       for (u32 rest = starts.matches; rest != 0; rest &= rest - 1)
-        give_match(32 * word + lowest_set_bit(rest), match);
+        visit_match(32 * word + lowest_set_bit(rest), match);
     }
   }
 
@@ -144,7 +144,7 @@ struct Tokens {
       for (u32 rest = starts.literals | starts.matches; rest != 0; rest &= rest - 1) {
         const u32 place = lowest_set_bit(rest);
         (starts.literals >> place & 1) != 0 ? literal(own[place])
-                                            : give_match(32 * word + place, match);
+                                            : visit_match(32 * word + place, match);
       }
     }
   }

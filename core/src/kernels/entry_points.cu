@@ -4,7 +4,7 @@
 #define SLUICE_PORTABLE __attribute__((device, always_inline)) inline
 #define SLUICE_KERNEL \
   extern "C" __attribute__((global, amdgpu_flat_work_group_size(team_size, team_size))) void
-#define SLUICE_CROWDED_KERNEL SLUICE_KERNEL
+#define SLUICE_HIGH_OCCUPANCY_KERNEL SLUICE_KERNEL
 #define SLUICE_ARGUMENTS const
 #define SLUICE_SHARED __attribute__((shared))
 #else
@@ -12,9 +12,9 @@
 #define SLUICE_KERNEL extern "C" __global__ __launch_bounds__(team_size) void
 // Limits a kernel's registers so that only its shared memory limits occupancy.
 #if __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-#define SLUICE_CROWDED_KERNEL extern "C" __global__ __launch_bounds__(team_size, 5) void
+#define SLUICE_HIGH_OCCUPANCY_KERNEL extern "C" __global__ __launch_bounds__(team_size, 5) void
 #else
-#define SLUICE_CROWDED_KERNEL SLUICE_KERNEL
+#define SLUICE_HIGH_OCCUPANCY_KERNEL SLUICE_KERNEL
 #endif
 // Without this, each thread would copy all arguments to its own memory.
 #define SLUICE_ARGUMENTS const __grid_constant__
@@ -107,7 +107,7 @@ SLUICE_KERNEL sluice_block_checksums(SLUICE_ARGUMENTS ChecksumArguments argument
   block_checksums(own_team(), arguments, shared);
 }
 
-SLUICE_CROWDED_KERNEL sluice_deflate_blocks(SLUICE_ARGUMENTS DeflateArguments arguments) {
+SLUICE_HIGH_OCCUPANCY_KERNEL sluice_deflate_blocks(SLUICE_ARGUMENTS DeflateArguments arguments) {
   SLUICE_SHARED deflate::EncoderMemory shared;
   deflate_blocks(own_team(), arguments, shared);
 }
@@ -116,7 +116,7 @@ SLUICE_KERNEL sluice_gather_blocks(SLUICE_ARGUMENTS DeflateArguments arguments) 
   gather_blocks(own_team(), arguments);
 }
 
-SLUICE_CROWDED_KERNEL sluice_inflate_blocks(SLUICE_ARGUMENTS DeflateArguments arguments) {
+SLUICE_HIGH_OCCUPANCY_KERNEL sluice_inflate_blocks(SLUICE_ARGUMENTS DeflateArguments arguments) {
   SLUICE_SHARED deflate::DecoderMemory shared;
   inflate_blocks(own_team(), arguments, shared);
 }

@@ -6,7 +6,7 @@
 namespace sluice::detail::kernels::deflate {
 
 /// The base-2 logarithm in units of 1/256, accurate to 3 units.
-SLUICE_PORTABLE u32 fine_log2(u32 number) {
+SLUICE_PORTABLE u32 fixed_point_log2(u32 number) {
   const u32 whole = highest_set_bit(number);
   const u32 fraction = (number << 8 >> whole) - 256;
   return 256 * whole + fraction + (fraction * (256 - fraction) * 89 >> 16);
@@ -95,8 +95,8 @@ struct HuffmanBuilder {
     for (u32 node = nodes - 1; node-- > 0;) {
       const u32 depth = weights[weights[node]] + 1;
       weights[node] = static_cast<u16>(depth);
-      --with_length[lesser32(depth, longest)];
-      with_length[lesser32(depth + 1, longest)] += 2;
+      --with_length[min32(depth, longest)];
+      with_length[min32(depth + 1, longest)] += 2;
     }
   }
 

@@ -33,8 +33,8 @@ struct Array {
   Element elements[count];  // NOLINT(modernize-avoid-c-arrays): there is no std::array here
 };
 
-SLUICE_PORTABLE u64 lesser(u64 one, u64 other) { return one < other ? one : other; }
-SLUICE_PORTABLE u32 lesser32(u32 one, u32 other) { return one < other ? one : other; }
+SLUICE_PORTABLE u64 min64(u64 one, u64 other) { return one < other ? one : other; }
+SLUICE_PORTABLE u32 min32(u32 one, u32 other) { return one < other ? one : other; }
 SLUICE_PORTABLE u64 bit(u32 number) { return u64{1} << number; }
 SLUICE_PORTABLE u64 low_bits(u32 count) { return count < 64 ? bit(count) - 1 : ~u64{0}; }
 
@@ -82,7 +82,7 @@ SLUICE_PORTABLE u32 count_set_bits(u32 word) { return __builtin_popcount(word); 
 #endif
 
 template <class To, class From>
-SLUICE_PORTABLE To same_bits(From from) {
+SLUICE_PORTABLE To bit_cast(From from) {
 #ifdef __CUDACC__
   To to;
   memcpy(&to, &from, sizeof to);

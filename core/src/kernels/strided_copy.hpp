@@ -20,10 +20,10 @@ struct Loop {
 
 /// The arguments of one launch: several copies of the same shape.
 struct CopyArguments {
-  static constexpr u32 most_copies = 64;
+  static constexpr u32 max_copies = 64;
   /// Eight axes, one loop within an element, and one for the outer part of the innermost loop's
   /// axis.
-  static constexpr u32 most_loops = 10;
+  static constexpr u32 max_loops = 10;
   static constexpr u32 steps_for_thread = 4;
 
   struct Copy {
@@ -34,7 +34,7 @@ struct CopyArguments {
     u64* misfit;
   };
 
-  Array<Loop, most_loops> loops;
+  Array<Loop, max_loops> loops;
   u32 loop_count;
   /// The product of the loops' counts.
   u32 steps;
@@ -46,7 +46,7 @@ struct CopyArguments {
   u32 unit_bytes;
   bool is_destination_stored;
   Conversion conversion;
-  Array<Copy, most_copies> copies;
+  Array<Copy, max_copies> copies;
 };
 
 struct alignas(16) TwoWords {

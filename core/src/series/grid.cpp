@@ -12,24 +12,24 @@ namespace {
 
 const std::vector<std::string> usual_axes{"x", "y", "z"};
 
-bool may_lie_on_grid(const NamedSpan& array) {
-  return !array.is_constant && spread_of(array) <= Spread::placed;
+bool may_be_on_grid(const NamedSpan& array) {
+  return !array.is_constant && distribution_kind(array) <= DistributionKind::placed;
 }
 
 std::vector<std::uint64_t> whole_shape_of(const NamedSpan& array) {
   if (const auto* placement = std::get_if<Placement>(&array.distribution)) {
-    const ArrayHeading whole{array.name, array.memory.type(), placement->shape};
+    const ArraySpec whole{array.name, array.memory.type(), placement->shape};
     (void)place_view(array.memory, whole, placement->start);
     return placement->shape;
   }
-  return heading_of("", array.memory).shape;
+  return spec_of("", array.memory).shape;
 }
 
 /// Names the axes of an array that has no names: the first ones after `leading`, and the rest after
 /// the array.
 void name_dimensions(NamedSpan& array, const std::vector<std::string>& leading) {
   std::vector<std::string>& names = array.settings->dimensions;
-  if (!names.empty() || !may_lie_on_grid(array)) return;
+  if (!names.empty() || !may_be_on_grid(array)) return;
   for (std::size_t axis = 0; axis < *array.settings->rank; ++axis)
     names.push_back(axis < leading.size() ? leading[axis] : fmt::format("{}_{}", array.name, axis));
 }
@@ -88,7 +88,7 @@ Grid::Grid(std::span<const NamedSpan> coordinates, std::span<const NamedSpan* co
              in_quotes(array.name), in_quotes(name),
              is_taken ? ", which the series would add itself" : " twice");
       }
-      if (may_lie_on_grid(array) &&
+      if (may_be_on_grid(array) &&
           std::ranges::count(usual_axes, name) > std::ranges::count(candidates, name))
         candidates.push_back(name);
     }
@@ -146,7 +146,7 @@ void Grid::add_missing_coordinates() {
     for (const auto& [name, array] : stored) {
       const std::vector<std::string>& names = array.settings->dimensions;
       const auto place = std::ranges::find(names, axis);
-      if (place == names.end() || !may_lie_on_grid(array)) continue;
+      if (place == names.end() || !may_be_on_grid(array)) continue;
       indices.resize(std::max(indices.size(), whole_shape_of(array)[place - names.begin()]));
     }
     std::iota(indices.begin(), indices.end(), 0.0);
@@ -176,7 +176,7 @@ void Grid::put_on_grid(NamedSpan& array) {
     const std::string& axis = axes[number];
     const auto place = std::ranges::find(names, axis);
     if (place == names.end()) continue;
-    if (!may_lie_on_grid(array)) {
+    if (!may_be_on_grid(array)) {
       fail(ErrorKind::invalid_argument, "{} lies along the coordinate {}, and so needs a Placement",
            in_quotes(array.name), in_quotes(axis));
     }

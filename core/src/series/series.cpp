@@ -16,7 +16,7 @@ using namespace detail;
 
 namespace {
 
-JointWriter::Settings settings_for(const SeriesOptions& options) {
+CollectiveWriter::Settings settings_for(const SeriesOptions& options) {
   require_hdf5();
   require_valid(options.transfer);
   return {Format::hdf5, options.snapshot, options.transfer, Files::one, true};
@@ -31,7 +31,7 @@ void name_own_dimensions(PlannedArray& array) {
 
 }  // namespace
 
-class SpanSeries::State final : Front {
+class SpanSeries::State final : SaveHooks {
  public:
   State(const std::string& name, Ranks ranks, const SeriesOptions& options)
       : name_(name), writer_(std::move(ranks), settings_for(options), [this] {
@@ -44,7 +44,7 @@ class SpanSeries::State final : Front {
     AddedArray added = adopt(view, Format::hdf5);
     require_at_most("the rank of an array in a series", view.settings->rank.value_or(0),
                     max_rank - 1);
-    const bool has_rows = spread_of(view) == Spread::concatenated;
+    const bool has_rows = distribution_kind(view) == DistributionKind::concatenated;
     views_.add(std::move(view));
     is_points ? (void)points_.insert(last_points_ = name) : (void)points_.erase(name);
     has_rows ? (void)(rows_[name] = last_points_) : (void)rows_.erase(name);
@@ -85,7 +85,7 @@ class SpanSeries::State final : Front {
   Receipt wait() { return writer_.wait(); }
 
   const std::shared_ptr<ArraySettings> time_settings = coordinate_array(time_name, {0}).settings;
-  OwnAttributes attributes;
+  LocalAttributes attributes;
 
  private:
   static void require_free(const std::string& name, bool is_free) {
@@ -179,7 +179,7 @@ class SpanSeries::State final : Front {
   }
 
   SeriesName name_;
-  KeptViews views_;
+  RegisteredViews views_;
   /// In the order in which they were first given.
   std::vector<NamedSpan> coordinates_;
   std::set<std::string> points_;
@@ -196,7 +196,7 @@ class SpanSeries::State final : Front {
   std::vector<const NamedSpan*> added_;
   std::optional<Grid> grid_;
   /// Declared after everything that a write uses, since its destructor waits for the write.
-  JointWriter writer_;
+  CollectiveWriter writer_;
 };
 
 SpanSeries::SpanSeries(Ranks ranks, const std::string& name, const SeriesOptions& options)

@@ -55,7 +55,7 @@ XdmfSteps IndexUpdate::indexed_steps() const {
   if (const auto left = text_in(next_index())) return parse_xdmf_index(*left).steps;
   const auto text = text_in(name_.index());
   ParsedIndex index = parse_xdmf_index(text.value_or(""));
-  if (!text || index.is_whole) return std::move(index.steps);
+  if (!text || index.is_intact) return std::move(index.steps);
   fs::path kept = superseded(name_.index());
   while (fs::exists(fs::symlink_status(kept))) kept = superseded(kept);
   fs::copy_file(name_.index(), kept);

@@ -36,7 +36,7 @@ using XdmfSteps = std::map<std::uint64_t, IndexedStep>;
 struct ParsedIndex {
   XdmfSteps steps;
   /// False if the index is truncated, or was not written by `xdmf_index`.
-  bool is_whole = false;
+  bool is_intact = false;
 };
 [[nodiscard]] ParsedIndex parse_xdmf_index(const std::string& index);
 

@@ -70,7 +70,7 @@ AddedArray adopt(NamedSpan& view, std::optional<Format> format) {
   return AddedArray(view.settings);
 }
 
-void require_like_blocks(const NamedSpan& view, const BlockList& blocks) {
+void require_uniform_blocks(const NamedSpan& view, const BlockList& blocks) {
   if (blocks.spans.size() != blocks.numbers.size()) {
     fail(ErrorKind::invalid_argument, "{} has {} blocks, but {} block numbers",
          in_quotes(view.name), blocks.spans.size(), blocks.numbers.size());
@@ -116,7 +116,7 @@ void DistinctViews::add(const NamedSpan& view) {
   }
 }
 
-void KeptViews::add(NamedSpan view) {
+void RegisteredViews::add(NamedSpan view) {
   require_writable(Format::hdf5, view.name, names_);
   const std::string name = view.name;
   if (untried_.contains(name)) {
@@ -134,13 +134,13 @@ void KeptViews::add(NamedSpan view) {
   untried_.insert(name);
 }
 
-bool KeptViews::remove(const std::string& name) {
+bool RegisteredViews::remove(const std::string& name) {
   names_.erase(name);
   untried_.erase(name);
   return views_.erase(name) > 0;
 }
 
-std::vector<const NamedSpan*> KeptViews::take_for(NamedSpan::Use use) {
+std::vector<const NamedSpan*> RegisteredViews::take_for(NamedSpan::Use use) {
   note_tried();
   DistinctViews distinct;
   std::vector<const NamedSpan*> all;
@@ -154,7 +154,7 @@ std::vector<const NamedSpan*> KeptViews::take_for(NamedSpan::Use use) {
     }
     // An unallocated View with a `Placement` is allowed, since the other ranks' boxes reveal a
     // missing one.
-    if (view.is_unallocated && spread_of(view) != Spread::placed) {
+    if (view.is_unallocated && distribution_kind(view) != DistributionKind::placed) {
       fail(
           ErrorKind::invalid_argument,
           "the program had not allocated the View that it added as {}, so what it has now would be "
@@ -174,7 +174,7 @@ std::vector<const NamedSpan*> KeptViews::take_for(NamedSpan::Use use) {
   return all;
 }
 
-void KeptViews::note_restored() {
+void RegisteredViews::note_restored() {
   for (auto& [name, view] : views_) {
     if (view.on_use) view.on_use(view, NamedSpan::Use::restored);
   }

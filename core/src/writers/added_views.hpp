@@ -18,7 +18,7 @@ namespace sluice::detail {
 AddedArray adopt(NamedSpan& view, std::optional<Format> format);
 
 /// Throws unless all blocks have the same type and shape, and each has a number.
-void require_like_blocks(const NamedSpan& view, const BlockList& blocks);
+void require_uniform_blocks(const NamedSpan& view, const BlockList& blocks);
 
 /// Throws if the View is a scalar, which has no axis to concatenate along.
 void require_rows(const NamedSpan& view);
@@ -36,7 +36,7 @@ class DistinctViews {
 };
 
 /// The Views that a checkpoint or a series holds on to, and uses for every save or restore.
-class KeptViews {
+class RegisteredViews {
  public:
   /// Replaces any earlier View of the same name.
   void add(NamedSpan view);

@@ -11,8 +11,9 @@ void require_open(const detail::ArraySettings& settings, const char* call) {
                call, detail::in_quotes(settings.name));
 }
 
-void require_in_hdf5(const detail::ArraySettings& settings, const char* wish, const char* feature) {
-  require_hdf5_for(settings.format.value_or(detail::Format::hdf5), settings.name, wish, feature);
+void require_in_hdf5(const detail::ArraySettings& settings, const char* action,
+                     const char* feature) {
+  require_hdf5_for(settings.format.value_or(detail::Format::hdf5), settings.name, action, feature);
 }
 
 /// Replaces the stages. If the new stages are invalid, throws and changes nothing.
@@ -86,8 +87,8 @@ void ArraySettings::require_dimensions_for(std::size_t axes) const {
        axes, dimensions.size());
 }
 
-void OwnAttributes::set_beside_step(const char* owner, const std::string& name,
-                                    const Attributes::Value& value) {
+void LocalAttributes::set_beside_step(const char* owner, const std::string& name,
+                                      const Attributes::Value& value) {
   if (name == step_attribute)
     fail(ErrorKind::invalid_argument, "{} sets the attribute 'step' itself", owner);
   require_hdf5_attribute(name, value);

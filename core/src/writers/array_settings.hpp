@@ -10,7 +10,7 @@
 namespace sluice::detail {
 
 /// The attributes of a file or an array on one rank. Only rank 0's attributes are saved.
-struct OwnAttributes {
+struct LocalAttributes {
   void set(const std::string& name, const Attributes::Value& value) {
     values.set(name, value);
     fresh.insert(name);
@@ -45,7 +45,7 @@ struct ArraySettings {
   /// Whether the array's file has been committed or discarded.
   bool is_closed = false;
   std::vector<std::string> dimensions{};
-  OwnAttributes attributes{};
+  LocalAttributes attributes{};
 };
 
 }  // namespace sluice::detail

@@ -14,7 +14,7 @@ using namespace detail;
 
 namespace detail {
 
-class FileFront final : public Front {
+class FileHooks final : public SaveHooks {
  public:
   [[nodiscard]] std::vector<const NamedSpan*> arrays() override {
     std::vector<const NamedSpan*> all;
@@ -36,11 +36,11 @@ class FileFront final : public Front {
 
 /// The state that an asynchronous commit needs until its `wait()`.
 struct Commit {
-  Commit(Ranks ranks, const JointWriter::Settings& settings)
+  Commit(Ranks ranks, const CollectiveWriter::Settings& settings)
       : writer(std::move(ranks), settings, [] {}) {}
 
-  FileFront front;
-  JointWriter writer;
+  FileHooks hooks;
+  CollectiveWriter writer;
   /// Set once the commit has concluded on all ranks.
   std::optional<std::variant<Receipt, Error>> outcome;
 };
@@ -56,15 +56,15 @@ class SpanWriter::State {
     require_valid(options);
     if (ranks.size > 1) require_hdf5_for(format_, name, "be written by several ranks", "boxes");
     commit_ = std::make_shared<Commit>(
-        std::move(ranks), JointWriter::Settings{.format = format_, .transfer = options});
+        std::move(ranks), CollectiveWriter::Settings{.format = format_, .transfer = options});
     const Links links = naming == Naming::own ? Links::follow : Links::replace;
     const RankGroup& group = commit_->writer.group();
-    group.agree([&] {
-      if (group.leads()) (made_ = std::make_unique<SoleFile>(name, links))->create();
-      commit_->front.file = made_ ? made_->name() : Replacement(name, links).destination();
+    group.run_on_all([&] {
+      if (group.is_root()) (created_ = std::make_unique<SingleWriterFile>(name, links))->create();
+      commit_->hooks.file = created_ ? created_->name() : Replacement(name, links).destination();
     });
     // With several ranks, this file only served to check that the file can be created.
-    if (group.size() > 1) made_.reset();
+    if (group.size() > 1) created_.reset();
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -79,17 +79,17 @@ class SpanWriter::State {
   AddedArray add(NamedSpan view) {
     require_open();
     require_writable(format_, view.name, names_);
-    if (spread_of(view) == Spread::blocks)
+    if (distribution_kind(view) == DistributionKind::blocks)
       require_hdf5_for(format_, view.name, "have blocks", "boxes");
     for (const ConstArraySpan& span : view.spans()) (void)memory_of(span);
     if (names_.contains(view.name))
       fail(ErrorKind::invalid_argument, "{} has an array {} already", name_, in_quotes(view.name));
     AddedArray added = adopt(view, format_);
-    const auto kept = commit_->front.views.emplace(std::string(view.name), std::move(view)).first;
+    const auto kept = commit_->hooks.views.emplace(std::string(view.name), std::move(view)).first;
     try {
       if (!kept->second.may_repeat) distinct_.add(kept->second);
     } catch (...) {
-      commit_->front.views.erase(kept);
+      commit_->hooks.views.erase(kept);
       throw;
     }
     names_.insert(kept->first);
@@ -99,7 +99,7 @@ class SpanWriter::State {
   void wait_for_devices() const {
     require_open();
     std::vector<Device> devices;
-    for (const auto& [name, view] : commit_->front.views) {
+    for (const auto& [name, view] : commit_->hooks.views) {
       for (const ConstArraySpan& span : view.spans()) {
         const Device device = memory_of(span).device;
         if (std::ranges::count(devices, device) == 0) wait_for(devices.emplace_back(device));
@@ -120,7 +120,7 @@ class SpanWriter::State {
   Request commit_async(Stream after) {
     const std::shared_ptr<Commit> commit = close();
     Request request = commit->writer.submit(after, prepare(*commit, after));
-    for (const auto& [name, view] : std::exchange(commit->front.views, {}))
+    for (const auto& [name, view] : std::exchange(commit->hooks.views, {}))
       request.keep_alive(view.owner);
     if (commit->writer.group().size() == 1) return request;
     request.conclude_by([commit](const std::function<Receipt()>& own) {
@@ -137,18 +137,18 @@ class SpanWriter::State {
 
   void discard() {
     if (commit_) (void)close();
-    made_.reset();
+    created_.reset();
   }
 
   void require_open() const {
     if (!commit_) fail(ErrorKind::invalid_argument, "{} has been committed or discarded", name_);
   }
 
-  OwnAttributes attributes;
+  LocalAttributes attributes;
 
  private:
   void close_settings() noexcept {
-    for (const auto& [name, view] : commit_->front.views) view.settings->is_closed = true;
+    for (const auto& [name, view] : commit_->hooks.views) view.settings->is_closed = true;
   }
 
   /// Closes the writer for good, whether or not the write then succeeds.
@@ -159,7 +159,8 @@ class SpanWriter::State {
   }
 
   std::unique_ptr<ArrayWrite> prepare(Commit& commit, Stream after) {
-    JointWriter::Save save{commit.front, commit.front.file, attributes, {}, std::move(made_)};
+    CollectiveWriter::Save save{
+        commit.hooks, commit.hooks.file, attributes, {}, std::move(created_)};
     // Otherwise an earlier save could finish later and overwrite this one.
     await_saves_of(save.file);
     commit.writer.begin(Call::commit);
@@ -169,7 +170,7 @@ class SpanWriter::State {
   std::string name_;
   Format format_;
   std::shared_ptr<Commit> commit_;
-  std::unique_ptr<SoleFile> made_;
+  std::unique_ptr<SingleWriterFile> created_;
   ArrayNames names_;
   DistinctViews distinct_;
   int exceptions_at_opening_ = std::uncaught_exceptions();

@@ -30,9 +30,9 @@ Receipt compress_again(Compression& compression, std::size_t boxes, const Storag
   return receipt;
 }
 
-std::vector<std::uint64_t> table_offsets(std::span<const OwnBox> boxes) {
+std::vector<std::uint64_t> table_offsets(std::span<const LocalBox> boxes) {
   std::vector<std::uint64_t> offsets;
-  for (const OwnBox& box : boxes) {
+  for (const LocalBox& box : boxes) {
     if (box.stored.chunk_extents) offsets.push_back(box.stored.checksums->offset);
   }
   return offsets;
@@ -40,11 +40,11 @@ std::vector<std::uint64_t> table_offsets(std::span<const OwnBox> boxes) {
 
 }  // namespace
 
-CompressedSave::CompressedSave(std::span<const OwnBox> boxes, const Options& options)
+CompressedSave::CompressedSave(std::span<const LocalBox> boxes, const Options& options)
     : options_(options), compression_(std::make_shared<Compression>(options)) {
-  for (const OwnBox& box : boxes) {
+  for (const LocalBox& box : boxes) {
     if (!box.stored.chunk_extents) continue;
-    compression_->add(box.array->heading, box.stored, box.view, box.conversion);
+    compression_->add(box.array->spec, box.stored, box.view, box.conversion);
     ++count_;
   }
 }
@@ -70,7 +70,7 @@ void CompressedSave::add_tables(FileFrame& frame, std::span<const std::uint64_t>
     frame.metadata[offsets[box]] = compression_->table_of(box);
 }
 
-void CompressedSave::add_to(ArrayWrite& write, std::span<const OwnBox> boxes,
+void CompressedSave::add_to(ArrayWrite& write, std::span<const LocalBox> boxes,
                             std::uint64_t room) const {
   if (is_empty()) return;
   const Extent range{room, compression_->end()};
@@ -86,7 +86,7 @@ void CompressedSave::add_to(ArrayWrite& write, std::span<const OwnBox> boxes,
                    });
 }
 
-void CompressedSave::stream_to(ArrayWrite& write, std::span<const OwnBox> boxes,
+void CompressedSave::stream_to(ArrayWrite& write, std::span<const LocalBox> boxes,
                                Finish finish) const {
   write.add_chunks(compression_->value_bytes(), compression_->node(),
                    [*this, tables = table_offsets(boxes), finish = std::move(finish)](
@@ -98,8 +98,8 @@ void CompressedSave::stream_to(ArrayWrite& write, std::span<const OwnBox> boxes,
                      append_chunks(chunks);
                      finish(frame, chunks);
                      add_tables(frame, tables);
-                     reserve_room(file, frame.size);
-                     cut_to(file, frame.size);
+                     preallocate(file, frame.size);
+                     truncate_to(file, frame.size);
                      return receipt;
                    });
 }

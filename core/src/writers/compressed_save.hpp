@@ -10,7 +10,7 @@ namespace sluice::detail {
 /// The compressed boxes of one rank in one save. The rank's chunks are contiguous in the file.
 class CompressedSave {
  public:
-  CompressedSave(std::span<const OwnBox> boxes, const Options& options);
+  CompressedSave(std::span<const LocalBox> boxes, const Options& options);
 
   [[nodiscard]] bool is_empty() const { return count_ == 0; }
 
@@ -22,12 +22,12 @@ class CompressedSave {
 
   /// Adds the chunks to `write`, at the file offset `room`. Call after `compress`, once the boxes
   /// have their offsets.
-  void add_to(ArrayWrite& write, std::span<const OwnBox> boxes, std::uint64_t room) const;
+  void add_to(ArrayWrite& write, std::span<const LocalBox> boxes, std::uint64_t room) const;
   /// `stream_to` replaces the three calls above if the file has a single writer. The chunks are
   /// written directly after the frame as they are compressed. `finish` then gets the frame and the
   /// words of `append_chunks`.
   using Finish = std::function<void(FileFrame&, const Words&)>;
-  void stream_to(ArrayWrite& write, std::span<const OwnBox> boxes, Finish finish) const;
+  void stream_to(ArrayWrite& write, std::span<const LocalBox> boxes, Finish finish) const;
 
  private:
   void add_tables(FileFrame& frame, std::span<const std::uint64_t> offsets) const;

@@ -154,12 +154,12 @@ bool FolderLock::try_to_lock() {
 }
 
 void FolderLock::hold(const std::function<void()>& on_taking) {
-  constexpr int most_tries = 100;
+  constexpr int max_tries = 100;
   const std::lock_guard guard(mutex_);
   if (is_still_held()) return;
   if (!successor_.empty()) fail_for(successor_);
   for (int tries = 1; !try_to_lock(); ++tries) {
-    if (tries == most_tries) fail_for("");
+    if (tries == max_tries) fail_for("");
   }
   try {
     // This runs first, since it may free the disk space that the signature needs.

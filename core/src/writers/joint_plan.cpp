@@ -14,15 +14,16 @@ namespace {
 /// Advances to the next array, checks that all ranks agree on it, and returns each rank's
 /// description of its own part.
 std::vector<WordReader> next_array(std::span<WordReader> shapes) {
-  std::vector<WordReader> own;
-  std::span<const std::uint64_t> leaders;
+  std::vector<WordReader> local;
+  std::span<const std::uint64_t> root_words;
   for (WordReader& words : shapes) {
     const auto common = words.list();
-    if (own.empty()) leaders = common;
-    if (!std::ranges::equal(common, leaders)) fail_for_difference(leaders, common, own.size());
-    own.emplace_back(words.list());
+    if (local.empty()) root_words = common;
+    if (!std::ranges::equal(common, root_words))
+      fail_for_difference(root_words, common, local.size());
+    local.emplace_back(words.list());
   }
-  return own;
+  return local;
 }
 
 /// Serializes a value for a bitwise comparison, which unlike `==` distinguishes 0 from -0 and
@@ -35,9 +36,9 @@ Words words_of(const Attributes::Value& value) {
   return words;
 }
 
-void require_leaders_attributes(const Attributes& saved, WordReader& said, std::size_t rank,
-                                const std::string* array) {
-  const Attributes fresh = take_attributes(said);
+void require_same_attributes(const Attributes& saved, WordReader& messages, std::size_t rank,
+                             const std::string* array) {
+  const Attributes fresh = take_attributes(messages);
   for (const auto& [name, value] : fresh.all()) {
     if (saved.contains(name) && words_of(saved.all().at(name)) == words_of(value)) continue;
     fail(ErrorKind::invalid_argument,
@@ -51,13 +52,14 @@ void require_leaders_attributes(const Attributes& saved, WordReader& said, std::
 
 }  // namespace
 
-bool JointPlan::join(const OwnPart& own, std::span<WordReader> said, FacesByName& faces,
-                     const std::function<void(std::span<PlannedArray>)>& arrange) {
+bool CollectivePlan::join(const LocalPart& local, std::span<WordReader> messages,
+                          FacesByName& faces,
+                          const std::function<void(std::span<PlannedArray>)>& arrange) {
   Words attributes;
-  for (const OwnArray& array : own.arrays)
+  for (const LocalArray& array : local.arrays)
     append_attributes(attributes, array.added->settings->attributes.values);
   std::vector<std::span<const std::uint64_t>> lists;
-  for (WordReader& words : said) lists.push_back(words.list());
+  for (WordReader& words : messages) lists.push_back(words.list());
   if (attributes == attributes_ && std::ranges::equal(lists, shapes_, std::ranges::equal))
     return true;
   forget();
@@ -67,18 +69,18 @@ bool JointPlan::join(const OwnPart& own, std::span<WordReader> said, FacesByName
   shapes.reserve(lists.size());
   for (const auto list : lists) shapes.emplace_back(list.subspan(1));
   const auto has_ended = [](const WordReader& words) { return words.size() == 0; };
-  bool are_faces_right = true;
-  for (const OwnArray& array : own.arrays) {
+  bool are_faces_correct = true;
+  for (const LocalArray& array : local.arrays) {
     if (std::ranges::any_of(shapes, has_ended)) fail_for_count(lists);
     FaceAxes axes = array.shared_faces;
-    layout.arrays.push_back(joined_boxes(array, next_array(shapes), axes));
+    layout.arrays.push_back(merge_boxes(array, next_array(shapes), axes));
     if (axes == array.shared_faces) continue;
-    faces[array.heading.name] = axes;
-    are_faces_right = false;
+    faces[array.spec.name] = axes;
+    are_faces_correct = false;
   }
   if (!std::ranges::all_of(shapes, has_ended)) fail_for_count(lists);
-  if (!are_faces_right) return false;
-  places_.assign(said.size(), {});
+  if (!are_faces_correct) return false;
+  places_.assign(messages.size(), {});
   for (PlannedArray& array : layout.arrays) {
     const std::size_t first_axis = max_rank - std::max<std::size_t>(array.shape.size(), 1);
     for (StoredBox& stored : array.boxes) {
@@ -91,15 +93,15 @@ bool JointPlan::join(const OwnPart& own, std::span<WordReader> said, FacesByName
   return true;
 }
 
-void JointPlan::require_same_values(const OwnPart& own, const Attributes& attributes,
-                                    std::span<WordReader> said) {
-  std::vector<std::uint64_t> sums(own.arrays.size());
-  for (std::size_t rank = 0; rank < said.size(); ++rank) {
-    WordReader& words = said[rank];
-    for (auto sum = sums.begin(); const OwnArray& array : own.arrays) {
+void CollectivePlan::require_same_values(const LocalPart& local, const Attributes& attributes,
+                                         std::span<WordReader> messages) {
+  std::vector<std::uint64_t> sums(local.arrays.size());
+  for (std::size_t rank = 0; rank < messages.size(); ++rank) {
+    WordReader& words = messages[rank];
+    for (auto sum = sums.begin(); const LocalArray& array : local.arrays) {
       const NamedSpan& added = *array.added;
       const std::uint64_t hash = words.next();
-      if (rank == 0 || spread_of(added) != Spread::whole) {
+      if (rank == 0 || distribution_kind(added) != DistributionKind::replicated) {
         *sum += hash;
       } else if (hash != *sum) {
         fail(ErrorKind::invalid_argument, "{} has {}other values on rank {} than on rank 0{}",
@@ -107,29 +109,29 @@ void JointPlan::require_same_values(const OwnPart& own, const Attributes& attrib
              added.is_constant ? "" : "; give each rank's View its Placement");
       }
       ++sum;
-      require_leaders_attributes(added.settings->attributes.values, words, rank, &added.name);
+      require_same_attributes(added.settings->attributes.values, words, rank, &added.name);
     }
-    require_leaders_attributes(attributes, words, rank, nullptr);
+    require_same_attributes(attributes, words, rank, nullptr);
   }
-  for (auto sum = sums.begin(); const OwnArray& array : own.arrays) {
-    if (*sum++ == 0 || spread_of(*array.added) != Spread::placed) continue;
+  for (auto sum = sums.begin(); const LocalArray& array : local.arrays) {
+    if (*sum++ == 0 || distribution_kind(*array.added) != DistributionKind::placed) continue;
     fail(ErrorKind::invalid_argument,
          "the boxes of {} overlap by one layer, but neighbours have other values there; make a "
          "shared face the same on both, or add the Views without their ghost cells",
-         in_quotes(array.heading.name));
+         in_quotes(array.spec.name));
   }
 }
 
-void JointPlan::take_chunks(unsigned rank, WordReader& said, std::uint64_t room) {
+void CollectivePlan::take_chunks(unsigned rank, WordReader& messages, std::uint64_t room) {
   for (const Place& place : places_[rank]) {
     if (!place.stored->chunk_extents) continue;
     place.stored->chunks.resize(place.stored->chunk_count());
     for (StoredChunk& chunk : place.stored->chunks)
-      chunk = {room + said.next(), static_cast<std::uint32_t>(said.next())};
+      chunk = {room + messages.next(), static_cast<std::uint32_t>(messages.next())};
   }
 }
 
-void JointPlan::append_places(unsigned rank, Words& words) const {
+void CollectivePlan::append_places(unsigned rank, Words& words) const {
   words.reserve(words.size() + 5 * places_[rank].size() + 32);
   for (const auto& [stored, first_axis] : places_[rank]) {
     const ChecksumTable table = stored->checksums.value_or(ChecksumTable{0, 0});

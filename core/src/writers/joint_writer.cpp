@@ -45,17 +45,18 @@ FileFrame take_frame(WordReader& words) {
 }  // namespace
 
 /// The steps of one save.
-class JointWriter::Saving {
+class CollectiveWriter::Saving {
  public:
-  Saving(JointWriter& writer, Stream stream, Save save)
+  Saving(CollectiveWriter& writer, Stream stream, Save save)
       : writer_(writer), stream_(stream), save_(std::move(save)) {}
 
   /// Sends this rank's description to rank 0, and returns rank 0's answer. Repeats if rank 0
   /// corrects the shared faces.
-  Words consult() {
+  Words exchange_with_root() {
     for (;;) try {
-        Words answer = group_.consult([this] { return describe(); },
-                                      [this](auto said, auto answers) { decide(said, answers); });
+        Words answer = group_.exchange_with_root(
+            [this] { return describe(); },
+            [this](auto messages, auto answers) { decide(messages, answers); });
         WordReader words(answer);
         if (words.next() != 0) return answer;
         writer_.faces_.clear();
@@ -74,31 +75,31 @@ class JointWriter::Saving {
 
   std::unique_ptr<ArrayWrite> make_write(const Words& answer) {
     save_.attributes.fresh.clear();
-    for (const OwnArray& array : own_->arrays) array.added->settings->attributes.fresh.clear();
+    for (const LocalArray& array : local_->arrays) array.added->settings->attributes.fresh.clear();
     WordReader words(answer);
     (void)words.next();
-    pending.publication = save_.front.publication(words);
-    own_->take_places(words);
+    pending.publication = save_.hooks.publication(words);
+    local_->take_places(words);
     const std::uint64_t room = words.next();
     std::unique_ptr<Destination> destination = take_destination(words);
     auto write =
         std::make_unique<ArrayWrite>(std::move(destination), std::move(frame_), settings_.transfer);
     write->follow(std::move(encoded_));
-    for (const OwnBox& box : own_->boxes) {
+    for (const LocalBox& box : local_->boxes) {
       if (box.stored.chunk_extents) continue;
-      box.encoded ? write->add_encoded(box.array->heading, box.stored, box.view, *box.encoded)
-                  : write->add(box.array->heading, box.stored, box.view, box.conversion);
+      box.encoded ? write->add_encoded(box.array->spec, box.stored, box.view, *box.encoded)
+                  : write->add(box.array->spec, box.stored, box.view, box.conversion);
     }
     if (!streams_chunks()) {
-      compressed_->add_to(*write, own_->boxes, room);
+      compressed_->add_to(*write, local_->boxes, room);
       return write;
     }
     compressed_->stream_to(
-        *write, own_->boxes,
+        *write, local_->boxes,
         [plan = writer_.plan_, size = pending.size](FileFrame& frame, const Words& chunks) {
-          WordReader said(chunks);
-          (void)said.next();
-          plan->take_chunks(0, said, 0);
+          WordReader messages(chunks);
+          (void)messages.next();
+          plan->take_chunks(0, messages, 0);
           finish_hdf5({&frame, 1}, plan->layout);
           *size = frame.size;
         });
@@ -125,18 +126,18 @@ class JointWriter::Saving {
   }
 
   Words describe() {
-    pending = {&save_.front, save_.file};
-    own_.emplace(save_.front.arrays(), writer_.faces_, group_, stream_);
+    pending = {&save_.hooks, save_.file};
+    local_.emplace(save_.hooks.arrays(), writer_.faces_, group_, stream_);
     const bool has_snapshot = settings_.snapshot != Snapshot::none;
-    compressed_.emplace(own_->boxes, settings_.transfer);
+    compressed_.emplace(local_->boxes, settings_.transfer);
     if (!streams_chunks())
       compressed_->compress(stream_, has_snapshot ? &writer_.chunk_snapshot_ : nullptr);
     // Start the snapshot now, so that the GPU copies while the file is laid out.
-    if (has_snapshot) encoded_ = writer_.snapshot_.take(stream_, own_->boxes);
+    if (has_snapshot) encoded_ = writer_.snapshot_.take(stream_, local_->boxes);
     Words words;
     append_text(words, save_.file.filename().native());
-    append_list(words, own_->shapes);
-    words.insert(words.end(), own_->facts.begin(), own_->facts.end());
+    append_list(words, local_->shapes);
+    words.insert(words.end(), local_->facts.begin(), local_->facts.end());
     append_fresh(words, save_.attributes, group_);
     streams_chunks() ? words.push_back(0) : compressed_->append_chunks(words);
     return words;
@@ -145,17 +146,17 @@ class JointWriter::Saving {
   // The remaining functions run only on rank 0, except for `take_destination`.
 
   void decide(std::span<const Words> questions, std::span<Words> answers) {
-    std::vector<WordReader> said(questions.begin(), questions.end());
+    std::vector<WordReader> messages(questions.begin(), questions.end());
     const std::string name = save_.file.filename();
-    for (std::size_t rank = 0; rank < said.size(); ++rank) {
-      const std::string other = said[rank].text();
+    for (std::size_t rank = 0; rank < messages.size(); ++rank) {
+      const std::string other = messages[rank].text();
       if (other == name) continue;
       fail(ErrorKind::invalid_argument,
            "rank 0 writes {}, but rank {} writes {}; all ranks must give the same name and step",
            in_quotes(name), rank, in_quotes(other));
     }
-    if (!plan_.join(*own_, said, writer_.faces_,
-                    [&](auto arrays) { save_.front.arrange(arrays); })) {
+    if (!plan_.join(*local_, messages, writer_.faces_,
+                    [&](auto arrays) { save_.hooks.arrange(arrays); })) {
       Words again{0};
       for (const auto& [array, axes] : writer_.faces_) {
         append_text(again, array);
@@ -163,12 +164,12 @@ class JointWriter::Saving {
       }
       return (void)std::ranges::fill(answers, again);
     }
-    JointPlan::require_same_values(*own_, save_.attributes.values, said);
+    CollectivePlan::require_same_values(*local_, save_.attributes.values, messages);
     std::ranges::fill(answers, Words{1});
-    save_.front.plan(plan_.layout, answers);
+    save_.hooks.plan(plan_.layout, answers);
     if (is_shared()) create_shared_file();
     std::vector<FileFrame> frames;
-    const std::vector<std::uint64_t> rooms = lay_files_out(said, frames);
+    const std::vector<std::uint64_t> rooms = lay_files_out(messages, frames);
     for (unsigned rank = 0; rank < answers.size(); ++rank) {
       plan_.append_places(rank, answers[rank]);
       answers[rank].push_back(rooms[rank]);
@@ -181,7 +182,7 @@ class JointWriter::Saving {
   void create_shared_file() {
     FileLayout& layout = plan_.layout;
     const std::string token = SharedFile::fresh_token();
-    pending.hidden = save_.file.parent_path() / (save_.front.hidden_prefix() + token);
+    pending.hidden = save_.file.parent_path() / (save_.hooks.hidden_prefix() + token);
     layout.writers = {group_.size(), SharedFile::create(pending.hidden, save_.file)};
     if (settings_.files != Files::per_host) return;
     layout.writers.data_files = group_.hosts();
@@ -190,19 +191,19 @@ class JointWriter::Saving {
   }
 
   /// Returns the file offset of each rank's compressed chunks.
-  std::vector<std::uint64_t> lay_files_out(std::span<WordReader> said,
+  std::vector<std::uint64_t> lay_files_out(std::span<WordReader> messages,
                                            std::vector<FileFrame>& frames) {
     Attributes attributes = save_.attributes.values;
     if (save_.step) attributes.set(step_attribute, *save_.step);
     plan_.layout.is_reused = settings_.is_repeated;
     frames = lay_out(settings_.format, plan_.layout, attributes);
     std::vector<std::uint64_t> rooms;
-    for (WordReader& words : said) rooms.push_back(words.next());
+    for (WordReader& words : messages) rooms.push_back(words.next());
     if (settings_.format != Format::hdf5) return rooms;
     rooms = place_chunks(frames, plan_.layout, rooms);
     if (streams_chunks()) return rooms;
-    for (unsigned rank = 0; rank < said.size(); ++rank) {
-      if (said[rank].size() > 0) plan_.take_chunks(rank, said[rank], rooms[rank]);
+    for (unsigned rank = 0; rank < messages.size(); ++rank) {
+      if (messages[rank].size() > 0) plan_.take_chunks(rank, messages[rank], rooms[rank]);
     }
     finish_hdf5(frames, plan_.layout);
     return rooms;
@@ -222,9 +223,10 @@ class JointWriter::Saving {
 
   std::unique_ptr<Destination> take_destination(WordReader& words) {
     if (words.size() == 0) {
-      if (!save_.made) save_.made = std::make_unique<SoleFile>(save_.file, Links::replace);
-      save_.made->publication = pending.publication;
-      return std::move(save_.made);
+      if (!save_.created)
+        save_.created = std::make_unique<SingleWriterFile>(save_.file, Links::replace);
+      save_.created->publication = pending.publication;
+      return std::move(save_.created);
     }
     const fs::path hidden = save_.file.parent_path() / words.text();
     const std::string data_file = words.text();
@@ -235,13 +237,13 @@ class JointWriter::Saving {
         pending.publication);
   }
 
-  JointWriter& writer_;
+  CollectiveWriter& writer_;
   const Settings& settings_ = writer_.settings_;
   const RankGroup& group_ = writer_.group_;
-  JointPlan& plan_ = *writer_.plan_;
+  CollectivePlan& plan_ = *writer_.plan_;
   Stream stream_;
   Save save_;
-  std::optional<OwnPart> own_;
+  std::optional<LocalPart> local_;
   std::optional<CompressedSave> compressed_;
   std::unique_ptr<EncodedArrays> encoded_;
   /// The frame of the file that receives this rank's values, if this rank writes that frame.
@@ -249,13 +251,13 @@ class JointWriter::Saving {
   std::optional<FileFrame> main_frame_;
 };
 
-JointWriter::JointWriter(Ranks ranks, const Settings& settings,
-                         const std::function<void()>& prepare)
+CollectiveWriter::CollectiveWriter(Ranks ranks, const Settings& settings,
+                                   const std::function<void()>& prepare)
     : settings_(settings), group_(std::move(ranks), prepare) {}
 
-std::unique_ptr<ArrayWrite> JointWriter::prepare(Stream stream, Save save) {
+std::unique_ptr<ArrayWrite> CollectiveWriter::prepare(Stream stream, Save save) {
   Saving saving(*this, stream, std::move(save));
-  const Words answer = saving.consult();
+  const Words answer = saving.exchange_with_root();
   std::unique_ptr<ArrayWrite> write;
   try {
     write = saving.make_write(answer);
@@ -267,14 +269,14 @@ std::unique_ptr<ArrayWrite> JointWriter::prepare(Stream stream, Save save) {
   return write;
 }
 
-Request JointWriter::submit(Stream stream, std::unique_ptr<ArrayWrite> write) const try {
+Request CollectiveWriter::submit(Stream stream, std::unique_ptr<ArrayWrite> write) const try {
   return Request(schedule(stream, std::move(write)));
 } catch (...) {
   if (group_.size() == 1) throw;
   return Request(schedule(Stream{}, write_that_fails()));
 }
 
-Receipt JointWriter::conclude(Call call, const std::function<Receipt()>& outcome) {
+Receipt CollectiveWriter::conclude(Call call, const std::function<Receipt()>& outcome) {
   RankGroup::Outcome own;
   Receipt receipt;
   try {
@@ -287,7 +289,7 @@ Receipt JointWriter::conclude(Call call, const std::function<Receipt()>& outcome
   const RankGroup::Outcome all = group_.enter(call, own);
   const Pending done = *std::exchange(pending_, std::nullopt);
   if (!all.failure && all.has_named_file) {
-    if (group_.leads()) done.front->note_saved(*done.size, plan_->layout.data_folder);
+    if (group_.is_root()) done.hooks->note_saved(*done.size, plan_->layout.data_folder);
     return receipt;
   }
   if (!done.hidden.empty()) SharedFile::remove(done.hidden);
@@ -298,13 +300,13 @@ Receipt JointWriter::conclude(Call call, const std::function<Receipt()>& outcome
        done.file.string());
 }
 
-void JointWriter::begin(Call call) {
+void CollectiveWriter::begin(Call call) {
   if (!pending_) return (void)group_.enter(call, {});
   saved_ = {};
   saved_ = conclude(call, [this] { return request_.wait(); });
 }
 
-void JointWriter::start(Stream stream, Save save) {
+void CollectiveWriter::start(Stream stream, Save save) {
   std::unique_ptr<ArrayWrite> write = prepare(stream, std::move(save));
   try {
     request_ = submit(stream, std::move(write));
@@ -316,7 +318,7 @@ void JointWriter::start(Stream stream, Save save) {
   if (settings_.snapshot == Snapshot::none) (void)wait();
 }
 
-Receipt JointWriter::wait() {
+Receipt CollectiveWriter::wait() {
   if (pending_) begin(Call::wait);
   return saved_;
 }

@@ -11,9 +11,9 @@ namespace sluice::detail {
 
 /// The hooks through which `ArrayWriter`, `Checkpoint` and `Series` customize the writer that they
 /// share.
-class Front {
+class SaveHooks {
  public:
-  virtual ~Front() = default;
+  virtual ~SaveHooks() = default;
 
   /// The arrays to save, in name order. They must stay valid until the save returns.
   [[nodiscard]] virtual std::vector<const NamedSpan*> arrays() = 0;
@@ -35,7 +35,7 @@ class Front {
 /// Writes files of arrays from any number of ranks. Each rank describes its part to rank 0, which
 /// lays out the file and tells each rank where its values go. A save takes three collectives: one
 /// `minimum`, one `gather` and one `scatter`.
-class JointWriter {
+class CollectiveWriter {
  public:
   using Call = RankGroup::Call;
 
@@ -49,17 +49,17 @@ class JointWriter {
   };
 
   struct Save {
-    Front& front;
+    SaveHooks& hooks;
     std::filesystem::path file;
     /// The file's attributes. The save clears their `fresh` set.
-    OwnAttributes& attributes;
+    LocalAttributes& attributes;
     std::optional<std::uint64_t> step{};
     /// The file, if a single writer has created it already.
-    std::unique_ptr<SoleFile> made{};
+    std::unique_ptr<SingleWriterFile> created{};
   };
 
   /// Collective. Rank 0 runs `prepare`.
-  JointWriter(Ranks ranks, const Settings& settings, const std::function<void()>& prepare);
+  CollectiveWriter(Ranks ranks, const Settings& settings, const std::function<void()>& prepare);
 
   [[nodiscard]] const RankGroup& group() const { return group_; }
 
@@ -67,7 +67,7 @@ class JointWriter {
   /// failed.
   void begin(Call call);
   /// Starts a save, after `begin`. The values are captured after the earlier work in `stream`, and
-  /// the write continues in the background. `save.front` must stay valid until the next `begin`.
+  /// the write continues in the background. `save.hooks` must stay valid until the next `begin`.
   void start(Stream stream, Save save);
   /// Concludes the last save, and returns its receipt.
   Receipt wait();
@@ -86,7 +86,7 @@ class JointWriter {
 
   /// A save that has been prepared and not concluded.
   struct Pending {
-    Front* front;
+    SaveHooks* hooks;
     std::filesystem::path file;
     std::filesystem::path hidden{};
     std::shared_ptr<Publication> publication{};
@@ -100,7 +100,7 @@ class JointWriter {
   ChunkSnapshot chunk_snapshot_{{settings_.snapshot, settings_.transfer.path}};
   FacesByName faces_;
   /// Shared, because a write that compresses on the fly uses the plan in the background.
-  std::shared_ptr<JointPlan> plan_ = std::make_shared<JointPlan>();
+  std::shared_ptr<CollectivePlan> plan_ = std::make_shared<CollectivePlan>();
   std::optional<Pending> pending_;
   Receipt saved_;
   /// Declared last, since its destructor waits for the write, which uses the other members.

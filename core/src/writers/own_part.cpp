@@ -10,7 +10,7 @@ namespace sluice::detail {
 namespace {
 
 /// A hash of the View's values that does not depend on its layout or memory space.
-std::uint64_t fingerprint(const ArrayHeading& array, const PlacedView& view) {
+std::uint64_t fingerprint(const ArraySpec& array, const PlacedView& view) {
   if (view.box().count() == 0) return 0;
   const StoredBox stored{view.box(), 0, view.memory.layout.bytes(),
                          ChecksumTable{0, hdf5_block_bytes}};
@@ -20,23 +20,23 @@ std::uint64_t fingerprint(const ArrayHeading& array, const PlacedView& view) {
   return std::reduce(checksums.begin(), checksums.end());
 }
 
-Words common_words(const OwnArray& array) {
+Words common_words(const LocalArray& array) {
   const ArraySettings& settings = *array.added->settings;
-  const Spread spread = spread_of(*array.added);
+  const DistributionKind kind = distribution_kind(*array.added);
   Words words;
-  append_text(words, array.heading.name);
-  append(words, {static_cast<std::uint64_t>(spread), static_cast<std::uint64_t>(array.heading.type),
+  append_text(words, array.spec.name);
+  append(words, {static_cast<std::uint64_t>(kind), static_cast<std::uint64_t>(array.spec.type),
                  settings.is_compressed ? 1U : 0U, settings.stages.kept_bits.value_or(~0U),
                  array.shared_faces.to_ulong()});
-  append_list(words, spread <= Spread::placed ? array.heading.shape : Words());
+  append_list(words, kind <= DistributionKind::placed ? array.spec.shape : Words());
   for (const std::string& dimension : settings.dimensions) append_text(words, dimension);
   return words;
 }
 
 /// Decodes the fields of `common_words` after the name, each as a phrase for an error message.
-std::vector<std::string> common_facts(WordReader& words) {
-  static constexpr std::array spreads{"no Placement", "a Placement", "concatenated rows", "blocks"};
-  std::vector<std::string> facts{spreads.at(words.next())};
+std::vector<std::string> common_phrases(WordReader& words) {
+  static constexpr std::array kinds{"no Placement", "a Placement", "concatenated rows", "blocks"};
+  std::vector<std::string> facts{kinds.at(words.next())};
   facts.push_back(fmt::format("the type {}", to_string(static_cast<ValueType>(words.next()))));
   facts.emplace_back(words.next() != 0 ? "compression" : "no compression");
   const std::uint64_t bits = words.next();
@@ -50,100 +50,100 @@ std::vector<std::string> common_facts(WordReader& words) {
   return facts;
 }
 
-Attributes fresh_ones_of(const OwnAttributes& own) {
+Attributes fresh_attributes_of(const LocalAttributes& local) {
   Attributes fresh;
-  for (const std::string& name : own.fresh) fresh.set(name, own.values.all().at(name));
+  for (const std::string& name : local.fresh) fresh.set(name, local.values.all().at(name));
   return fresh;
 }
 
 }  // namespace
 
-void fail_for_difference(std::span<const std::uint64_t> leaders,
+void fail_for_difference(std::span<const std::uint64_t> root_words,
                          std::span<const std::uint64_t> others, std::size_t rank) {
-  WordReader first(leaders);
+  WordReader first(root_words);
   WordReader second(others);
   const std::string name = first.text();
   if (const std::string other = second.text(); other != name) {
     fail(ErrorKind::invalid_argument, "rank {} saves {} where rank 0 saves {}", rank,
          in_quotes(other), in_quotes(name));
   }
-  const auto expected = common_facts(first);
-  const auto found = common_facts(second);
+  const auto expected = common_phrases(first);
+  const auto found = common_phrases(second);
   std::size_t odd = 0;
   while (odd + 1 < found.size() && found[odd] == expected[odd]) ++odd;
   fail(ErrorKind::invalid_argument, "{} has {} on rank {}, but {} on rank 0", in_quotes(name),
        found[odd], rank, expected[odd]);
 }
 
-void append_fresh(Words& words, const OwnAttributes& own, const RankGroup& group) {
-  append_attributes(words, group.leads() ? Attributes() : fresh_ones_of(own));
+void append_fresh(Words& words, const LocalAttributes& local, const RankGroup& group) {
+  append_attributes(words, group.is_root() ? Attributes() : fresh_attributes_of(local));
 }
 
-ArrayHeading with_unknown_length(ArrayHeading heading, Spread spread,
-                                 std::span<const std::uint64_t> shape) {
-  heading.shape.assign(shape.begin() + (spread == Spread::concatenated ? 1 : 0), shape.end());
-  heading.shape.insert(heading.shape.begin(), 0);
-  return heading;
+ArraySpec with_unknown_length(ArraySpec spec, DistributionKind kind,
+                              std::span<const std::uint64_t> shape) {
+  spec.shape.assign(shape.begin() + (kind == DistributionKind::concatenated ? 1 : 0), shape.end());
+  spec.shape.insert(spec.shape.begin(), 0);
+  return spec;
 }
 
-IndexBox first_box_of(const ArrayHeading& heading, Spread spread,
+IndexBox first_box_of(const ArraySpec& spec, DistributionKind kind,
                       std::span<const std::uint64_t> shape) {
-  ArrayHeading own{"", heading.type, heading.shape};
-  own.shape.front() = spread == Spread::concatenated ? shape.front() : 1;
-  return own.box();
+  ArraySpec local{"", spec.type, spec.shape};
+  local.shape.front() = kind == DistributionKind::concatenated ? shape.front() : 1;
+  return local.box();
 }
 
-OwnPart::OwnPart(std::span<const NamedSpan* const> views, const FacesByName& faces,
-                 const RankGroup& group, Stream stream)
+LocalPart::LocalPart(std::span<const NamedSpan* const> views, const FacesByName& faces,
+                     const RankGroup& group, Stream stream)
     : shapes{views.size()}, group_(group), stream_(stream) {
   for (const NamedSpan* view : views) {
     const ArraySettings& settings = *view->settings;
-    OwnArray& array = arrays.emplace_back(OwnArray{view, heading_of(view->name, view->memory)});
-    array.heading.type = settings.stages.to;
-    array.heading.is_compressed = settings.is_compressed;
+    LocalArray& array = arrays.emplace_back(LocalArray{view, spec_of(view->name, view->memory)});
+    array.spec.type = settings.stages.to;
+    array.spec.is_compressed = settings.is_compressed;
     // `add` cannot check the type, since a call of `as` may follow it.
     require_storable_type(settings.format.value_or(Format::hdf5), view->name, settings.stages.to);
-    array.heading.is_by_columns =
+    array.spec.is_by_columns =
         settings.format == Format::npy && !is_in_row_order(view->memory.layout());
-    Words own;
+    Words local;
     std::uint64_t hash = 0;
-    switch (spread_of(*view)) {
-      case Spread::whole: hash = add_whole(array); break;
-      case Spread::placed:
+    switch (distribution_kind(*view)) {
+      case DistributionKind::replicated: hash = add_replicated(array); break;
+      case DistributionKind::placed:
         if (faces.contains(view->name)) array.shared_faces = faces.at(view->name);
-        hash = add_placed(array, own);
+        hash = add_placed(array, local);
         break;
-      case Spread::concatenated: add_rows(array, own); break;
-      case Spread::blocks: add_blocks(array, own);
+      case DistributionKind::concatenated: add_rows(array, local); break;
+      case DistributionKind::blocks: add_blocks(array, local);
     }
     append_list(shapes, common_words(array));
-    append_list(shapes, own);
+    append_list(shapes, local);
     facts.push_back(hash);
     append_fresh(facts, settings.attributes, group);
   }
 }
 
-void OwnPart::add_box(const OwnArray& array, const PlacedView& view) {
+void LocalPart::add_box(const LocalArray& array, const PlacedView& view) {
   if (view.box().count() == 0) return;
   boxes.push_back(
-      {&array, array.heading.stored_box(view.box()), view, array.added->settings->conversion()});
+      {&array, array.spec.stored_box(view.box()), view, array.added->settings->conversion()});
 }
 
-std::uint64_t OwnPart::add_whole(const OwnArray& array) {
+std::uint64_t LocalPart::add_replicated(const LocalArray& array) {
   const NamedSpan& added = *array.added;
   const PlacedView view{memory_of(added.memory)};
-  if (group_.leads()) add_box(array, view);
+  if (group_.is_root()) add_box(array, view);
   if (group_.size() == 1) return 0;
   if (!added.is_constant) wait_for(stream_);
-  return fingerprint(heading_of(added.name, added.memory), view);
+  return fingerprint(spec_of(added.name, added.memory), view);
 }
 
-std::uint64_t OwnPart::add_placed(OwnArray& array, Words& own) {
+std::uint64_t LocalPart::add_placed(LocalArray& array, Words& local) {
   const auto& placement = std::get<Placement>(array.added->distribution);
-  array.heading.shape = placement.shape;
-  const PlacedView view = place_view(array.added->memory, array.heading, placement.start);
-  append_box(own, view.box(), placement.shape.size());
-  const Index whole = array.heading.box().extents;
+  array.spec.shape = placement.shape;
+  const PlacedView view = place_view(array.added->memory, array.spec, placement.start);
+  append_box(local, view.box(), placement.shape.size());
+  const Index whole = array.spec.box().extents;
   PlacedView stored = view;
   stored.memory.layout.extents = without_last_faces(view.box(), whole, array.shared_faces).extents;
   add_box(array, stored);
@@ -152,40 +152,40 @@ std::uint64_t OwnPart::add_placed(OwnArray& array, Words& own) {
   return face_balance(view, whole, array.shared_faces);
 }
 
-void OwnPart::add_rows(OwnArray& array, Words& own) {
-  own = array.heading.shape;
+void LocalPart::add_rows(LocalArray& array, Words& local) {
+  local = array.spec.shape;
   require_rows(*array.added);
-  array.heading = with_unknown_length(array.heading, Spread::concatenated, own);
+  array.spec = with_unknown_length(array.spec, DistributionKind::concatenated, local);
   add_box(array, {memory_of(array.added->memory)});
 }
 
-void OwnPart::add_blocks(OwnArray& array, Words& own) {
+void LocalPart::add_blocks(LocalArray& array, Words& local) {
   const auto& blocks = std::get<BlockList>(array.added->distribution);
-  require_like_blocks(*array.added, blocks);
+  require_uniform_blocks(*array.added, blocks);
   if (blocks.spans.empty()) return;
-  const std::vector<std::uint64_t> shape = heading_of("", blocks.spans.front()).shape;
-  append_list(own, shape);
-  array.heading = with_unknown_length(array.heading, Spread::blocks, shape);
+  const std::vector<std::uint64_t> shape = spec_of("", blocks.spans.front()).shape;
+  append_list(local, shape);
+  array.spec = with_unknown_length(array.spec, DistributionKind::blocks, shape);
   // Sort by block number, so that consecutive blocks are adjacent in the file.
   std::vector<std::size_t> order(blocks.spans.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t block) { return blocks.numbers[block]; });
   boxes.reserve(boxes.size() + order.size());
   for (const std::size_t block : order) {
-    own.push_back(blocks.numbers[block]);
+    local.push_back(blocks.numbers[block]);
     add_box(array, {memory_of(blocks.spans[block])});
   }
 }
 
-void OwnPart::take_places(WordReader& words) {
-  for (OwnBox& box : boxes) {
+void LocalPart::take_places(WordReader& words) {
+  for (LocalBox& box : boxes) {
     box.stored.offset = words.next();
     if (const ChecksumTable table{words.next(), words.next(), words.next() != 0};
         table.block_bytes > 0)
       box.stored.checksums = table;
     const std::uint64_t row = words.next();
-    if (spread_of(*box.array->added) < Spread::concatenated) continue;
-    const std::size_t axis = max_rank - box.array->heading.shape.size();
+    if (distribution_kind(*box.array->added) < DistributionKind::concatenated) continue;
+    const std::size_t axis = max_rank - box.array->spec.shape.size();
     box.view.start[axis] = box.stored.box.start[axis] = row;
   }
 }

@@ -12,23 +12,23 @@
 namespace sluice::detail {
 
 /// Names the alternatives of the variant `Distribution`, in the same order.
-enum class Spread { whole, placed, concatenated, blocks };
-[[nodiscard]] inline Spread spread_of(const NamedSpan& view) {
-  return static_cast<Spread>(view.distribution.index());
+enum class DistributionKind { replicated, placed, concatenated, blocks };
+[[nodiscard]] inline DistributionKind distribution_kind(const NamedSpan& view) {
+  return static_cast<DistributionKind>(view.distribution.index());
 }
 
 /// An array of a save, as one rank sees it.
-struct OwnArray {
+struct LocalArray {
   const NamedSpan* added;
   /// Has the stored type. For concatenated rows and for blocks the first extent is 0, because only
   /// rank 0 learns the total.
-  ArrayHeading heading;
+  ArraySpec spec;
   FaceAxes shared_faces{};
 };
 
 /// A non-empty box that this rank stores.
-struct OwnBox {
-  const OwnArray* array;
+struct LocalBox {
+  const LocalArray* array;
   StoredBox stored;
   PlacedView view;
   std::optional<kernels::Conversion> conversion;
@@ -40,19 +40,19 @@ struct OwnBox {
 using FacesByName = std::map<std::string, FaceAxes>;
 
 /// One rank's part of a save, and the description of it that the rank sends to rank 0.
-class OwnPart {
+class LocalPart {
  public:
   /// Hashes the values that several ranks hold, so that rank 0 can compare them. That reads the
   /// values, after waiting for the earlier work in `stream`.
-  OwnPart(std::span<const NamedSpan* const> views, const FacesByName& faces, const RankGroup& group,
-          Stream stream);
+  LocalPart(std::span<const NamedSpan* const> views, const FacesByName& faces,
+            const RankGroup& group, Stream stream);
 
-  /// Reads the file offsets that `JointPlan::append_places` has written.
+  /// Reads the file offsets that `CollectivePlan::append_places` has written.
   void take_places(WordReader& words);
 
-  std::deque<OwnArray> arrays;
+  std::deque<LocalArray> arrays;
   /// In the order of their arrays.
-  std::vector<OwnBox> boxes;
+  std::vector<LocalBox> boxes;
   /// The number of arrays, and then two lists per array. The first holds what must be equal on all
   /// ranks, starting with the name. The second says where this rank's values are in the array.
   Words shapes;
@@ -60,31 +60,31 @@ class OwnPart {
   Words facts;
 
  private:
-  [[nodiscard]] std::uint64_t add_whole(const OwnArray& array);
-  [[nodiscard]] std::uint64_t add_placed(OwnArray& array, Words& own);
-  void add_rows(OwnArray& array, Words& own);
-  void add_blocks(OwnArray& array, Words& own);
-  void add_box(const OwnArray& array, const PlacedView& view);
+  [[nodiscard]] std::uint64_t add_replicated(const LocalArray& array);
+  [[nodiscard]] std::uint64_t add_placed(LocalArray& array, Words& local);
+  void add_rows(LocalArray& array, Words& local);
+  void add_blocks(LocalArray& array, Words& local);
+  void add_box(const LocalArray& array, const PlacedView& view);
 
   const RankGroup& group_;
   Stream stream_;
 };
 
-/// Throws an error that names the first difference between rank 0's list in `OwnPart::shapes` and
+/// Throws an error that names the first difference between rank 0's list in `LocalPart::shapes` and
 /// the same list of `rank`.
-[[noreturn]] void fail_for_difference(std::span<const std::uint64_t> leaders,
+[[noreturn]] void fail_for_difference(std::span<const std::uint64_t> root_words,
                                       std::span<const std::uint64_t> others, std::size_t rank);
 
 /// Appends the newly set attributes. Rank 0 appends an empty set, since its attributes are the
 /// reference.
-void append_fresh(Words& words, const OwnAttributes& own, const RankGroup& group);
+void append_fresh(Words& words, const LocalAttributes& local, const RankGroup& group);
 
 /// Sets the shape of an array of rows or blocks from the local `shape`, with 0 as the unknown first
 /// extent.
-[[nodiscard]] ArrayHeading with_unknown_length(ArrayHeading heading, Spread spread,
-                                               std::span<const std::uint64_t> shape);
+[[nodiscard]] ArraySpec with_unknown_length(ArraySpec spec, DistributionKind kind,
+                                            std::span<const std::uint64_t> shape);
 /// The box of such rows, or of one such block, as if it started at index 0.
-[[nodiscard]] IndexBox first_box_of(const ArrayHeading& heading, Spread spread,
+[[nodiscard]] IndexBox first_box_of(const ArraySpec& spec, DistributionKind kind,
                                     std::span<const std::uint64_t> shape);
 
 }  // namespace sluice::detail

@@ -47,7 +47,7 @@ RankGroup::RankGroup(Ranks ranks, const std::function<void()>& prepare) : ranks_
     append_text(words, ranks_.host);
     return words;
   };
-  identity_ = consult(name_host, [&](auto names, auto identities) {
+  identity_ = exchange_with_root(name_host, [&](auto names, auto identities) {
                 std::map<Words, unsigned> numbers;
                 for (const Words& name : names)
                   hosts_.push_back(numbers.try_emplace(name, numbers.size() + 1).first->second);
@@ -56,39 +56,39 @@ RankGroup::RankGroup(Ranks ranks, const std::function<void()>& prepare) : ranks_
               }).front();
 }
 
-RankGroup::Outcome RankGroup::enter(Call call, const Outcome& own) const {
-  if (size() == 1) return own;
+RankGroup::Outcome RankGroup::enter(Call call, const Outcome& local) const {
+  if (size() == 1) return local;
   const std::uint64_t place = identity_ << 8 | static_cast<std::uint64_t>(call);
-  Words least{place, ~place, own.failure ? rank() : size(), own.has_named_file ? 0U : 1U};
+  Words least{place, ~place, local.failure ? rank() : size(), local.has_named_file ? 0U : 1U};
   ranks_.minimum(least);
   if (least[0] != ~least[1]) fail_as_out_of_step(call);
-  if (least[2] < size()) return {failure_of(static_cast<unsigned>(least[2]), own.failure)};
+  if (least[2] < size()) return {failure_of(static_cast<unsigned>(least[2]), local.failure)};
   return {std::nullopt, least[3] == 0};
 }
 
 void RankGroup::fail_as_out_of_step(Call call) const {
   constexpr std::array names{"a constructor", "save", "wait", "restore", "commit", "write"};
-  const Words own{identity_, static_cast<std::uint64_t>(call)};
-  (void)consult(
-      [&] { return Words(own); },
+  const Words local{identity_, static_cast<std::uint64_t>(call)};
+  (void)exchange_with_root(
+      [&] { return Words(local); },
       [&](std::span<const Words> calls, std::span<Words> /*answers*/) {
         const auto other =
-            std::ranges::find_if(calls, [&](const Words& one) { return one != own; });
+            std::ranges::find_if(calls, [&](const Words& one) { return one != local; });
         fail(ErrorKind::invalid_argument,
              "rank 0 calls {} while rank {} calls {}{}; all ranks must make the same calls",
-             names.at(own[1]), other - calls.begin(), names.at(other->back()),
+             names.at(local[1]), other - calls.begin(), names.at(other->back()),
              other->front() == identity_ ? "" : " of another Checkpoint, Series or ArrayWriter");
       });
   std::terminate();
 }
 
-Error RankGroup::failure_of(unsigned rank, const std::optional<Error>& own) const {
-  Words message = rank == this->rank() ? message_of(*own) : Words();
+Error RankGroup::failure_of(unsigned rank, const std::optional<Error>& local) const {
+  Words message = rank == this->rank() ? message_of(*local) : Words();
   ranks_.broadcast(message, rank);
   return error_in(message, rank);
 }
 
-void RankGroup::agree(const std::function<void()>& work) const {
+void RankGroup::run_on_all(const std::function<void()>& work) const {
   if (size() == 1) return work();
   std::optional<Error> failure;
   try {
@@ -101,16 +101,16 @@ void RankGroup::agree(const std::function<void()>& work) const {
   if (first[0] < size()) throw failure_of(static_cast<unsigned>(first[0]), failure);
 }
 
-Words RankGroup::from_leader(const std::function<Words()>& work) const {
+Words RankGroup::from_root(const std::function<Words()>& work) const {
   if (size() == 1) return work();
-  Words message = leads() ? message_of(work) : Words();
+  Words message = is_root() ? message_of(work) : Words();
   ranks_.broadcast(message, 0);
   unwrap(message);
   return message;
 }
 
-Words RankGroup::consult(const std::function<Words()>& ask, const Answer& answer) const {
-  std::vector<Words> answers(leads() ? size() : 0);
+Words RankGroup::exchange_with_root(const std::function<Words()>& ask, const Answer& answer) const {
+  std::vector<Words> answers(is_root() ? size() : 0);
   if (size() == 1) {
     const Words question = ask();
     answer({&question, 1}, answers);
@@ -119,14 +119,14 @@ Words RankGroup::consult(const std::function<Words()>& ask, const Answer& answer
   std::vector<Words> questions = ranks_.gather(message_of(ask));
   try {
     for (std::size_t rank = 0; rank < questions.size(); ++rank) unwrap(questions[rank], rank);
-    if (leads()) answer(questions, answers);
+    if (is_root()) answer(questions, answers);
     for (Words& words : answers) words.push_back(0);
   } catch (...) {
     std::ranges::fill(answers, message_of(current_error()));
   }
-  Words own = ranks_.scatter(answers);
-  unwrap(own);
-  return own;
+  Words local = ranks_.scatter(answers);
+  unwrap(local);
+  return local;
 }
 
 }  // namespace sluice::detail

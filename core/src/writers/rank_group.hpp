@@ -27,26 +27,26 @@ class RankGroup {
 
   [[nodiscard]] unsigned rank() const { return ranks_.rank; }
   [[nodiscard]] unsigned size() const { return ranks_.size; }
-  [[nodiscard]] bool leads() const { return rank() == 0; }
+  [[nodiscard]] bool is_root() const { return rank() == 0; }
   /// On rank 0, the number of each rank's machine, from 1.
   [[nodiscard]] const std::vector<unsigned>& hosts() const { return hosts_; }
 
   /// Begins a public call, with one collective. Throws unless all ranks are in this call of this
   /// group. Returns the error of the lowest rank that failed, and whether any rank has given the
   /// file its final name.
-  Outcome enter(Call call, const Outcome& own) const;
+  Outcome enter(Call call, const Outcome& local) const;
 
   /// Runs `work` on every rank. If it throws on any rank, all ranks throw.
-  void agree(const std::function<void()>& work) const;
+  void run_on_all(const std::function<void()>& work) const;
   /// Runs `work` on rank 0, and broadcasts its result.
-  Words from_leader(const std::function<Words()>& work) const;
-  /// `consult` runs `ask` on every rank and gathers the results. Rank 0 then runs `answer`, which
-  /// appends to each rank's answer, and the answers are scattered.
+  Words from_root(const std::function<Words()>& work) const;
+  /// `exchange_with_root` runs `ask` on every rank and gathers the results. Rank 0 then runs
+  /// `answer`, which appends to each rank's answer, and the answers are scattered.
   using Answer = std::function<void(std::span<const Words> questions, std::span<Words> answers)>;
-  Words consult(const std::function<Words()>& ask, const Answer& answer) const;
+  Words exchange_with_root(const std::function<Words()>& ask, const Answer& answer) const;
 
  private:
-  [[nodiscard]] Error failure_of(unsigned rank, const std::optional<Error>& own) const;
+  [[nodiscard]] Error failure_of(unsigned rank, const std::optional<Error>& local) const;
   [[noreturn]] void fail_as_out_of_step(Call call) const;
 
   Ranks ranks_;

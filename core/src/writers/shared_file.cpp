@@ -20,10 +20,10 @@ constexpr std::string_view data_infix = ".data-";
 /// permissions.
 Descriptor create_like(const fs::path& name, const fs::path& file, int flags) {
   const bool replaces = FileVersion::of(name).has_value();
-  Descriptor made =
+  Descriptor created =
       Descriptor::open(file, O_CREAT | O_RDWR | flags, replaces ? S_IRUSR | S_IWUSR : DEFFILEMODE);
-  if (!made) fail_system(ErrorKind::io, errno, "cannot create {}", name.string());
-  return made;
+  if (!created) fail_system(ErrorKind::io, errno, "cannot create {}", name.string());
+  return created;
 }
 
 bool has_one_name(const fs::path& file) {
@@ -35,7 +35,7 @@ bool has_one_name(const fs::path& file) {
 
 }  // namespace
 
-void SoleFile::publish() {
+void SingleWriterFile::publish() {
   publication->prepare();
   publication->before_naming(storage().state()->file->fd());
   NewFile::publish();
@@ -84,15 +84,15 @@ void SharedFile::remove(const fs::path& hidden) noexcept try {
 }
 
 void SharedFile::remove_all(const fs::path& folder, std::string_view prefix) {
-  std::error_code unseen;
+  std::error_code ignored;
   std::vector<fs::path> found;
-  for (const fs::path& entry : fs::directory_iterator(folder, unseen)) {
+  for (const fs::path& entry : fs::directory_iterator(folder, ignored)) {
     if (entry.filename().native().starts_with(prefix)) found.push_back(entry);
   }
   // Sorting puts each hidden file before its marker files, which are removed along with it.
   std::ranges::sort(found);
   for (const fs::path& entry : found) {
-    if (fs::exists(fs::symlink_status(entry, unseen))) remove(entry);
+    if (fs::exists(fs::symlink_status(entry, ignored))) remove(entry);
   }
 }
 
@@ -103,12 +103,12 @@ fs::path SharedFile::own_file() const {
 Storage SharedFile::open(std::uint64_t size) try {
   // Whichever rank of a machine arrives first creates the machine's data file.
   if (!part_.data_file.empty()) {
-    const Descriptor made = create_like(part_.name, own_file(), 0);
-    if (size > 0 && FileVersion::of(part_.name)) copy_access(part_.name, made);
+    const Descriptor created = create_like(part_.name, own_file(), 0);
+    if (size > 0 && FileVersion::of(part_.name)) copy_access(part_.name, created);
   }
   storage_ = storage_of_arrays(own_file(), Mode::update);
   storage_->state()->is_synced_soon = true;
-  if (size > 0) reserve_room(*storage_, size);
+  if (size > 0) preallocate(*storage_, size);
   return *storage_;
 } catch (const Error& error) {
   if (error.system_error() != ENOENT) throw;
@@ -125,10 +125,10 @@ bool SharedFile::is_last_to_finish() const {
   for (std::uint64_t span = 1; span < part_.ranks; span *= 2) {
     const std::uint64_t first_of_pair = round_down(part_.rank, 2 * span);
     if (first_of_pair + span >= part_.ranks) continue;
-    const std::string meeting = fmt::format("{}.{}", part_.hidden.string(), first_of_pair + span);
-    if (Descriptor::open(meeting, O_CREAT | O_EXCL | O_WRONLY, S_IRUSR | S_IWUSR)) return false;
-    if (errno != EEXIST) fail_system(ErrorKind::io, errno, "cannot create {}", meeting);
-    unlink(meeting.c_str());
+    const std::string marker = fmt::format("{}.{}", part_.hidden.string(), first_of_pair + span);
+    if (Descriptor::open(marker, O_CREAT | O_EXCL | O_WRONLY, S_IRUSR | S_IWUSR)) return false;
+    if (errno != EEXIST) fail_system(ErrorKind::io, errno, "cannot create {}", marker);
+    unlink(marker.c_str());
   }
   return true;
 }
@@ -140,7 +140,7 @@ void SharedFile::publish() {
   if (has_data_file) FolderOf(own_file()).sync(own.fd());
   if (part_.main_frame) {
     const Storage main = storage_of_arrays(part_.hidden, Mode::update);
-    reserve_room(main, part_.main_frame->size);
+    preallocate(main, part_.main_frame->size);
     write_metadata(main, *part_.main_frame, {});
     main.state()->file->sync_with_attributes();
   }

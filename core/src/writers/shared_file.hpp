@@ -5,7 +5,7 @@
 
 #include "arrays/array_write.hpp"
 
-// The destinations of a `JointWriter`'s write.
+// The destinations of a `CollectiveWriter`'s write.
 namespace sluice::detail {
 
 /// The hooks that a checkpoint or a series runs in the background, before and after a file gets its
@@ -25,7 +25,7 @@ class Publication {
 };
 
 /// A file with one writer.
-class SoleFile final : public NewFile {
+class SingleWriterFile final : public NewFile {
  public:
   using NewFile::NewFile;
 

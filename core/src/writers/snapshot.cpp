@@ -49,7 +49,7 @@ std::size_t reserve(SnapshotBlock& block, std::size_t size) {
 }
 
 /// The size of a box's copy in either the View's type or the stored type, whichever is larger.
-std::size_t bytes_of_copy(Snapshot place, const OwnBox& box) {
+std::size_t bytes_of_copy(Snapshot place, const LocalBox& box) {
   return std::max(layout_of_copy(place, box.view.memory).reach(), box.stored.size);
 }
 
@@ -71,10 +71,10 @@ SnapshotBlock& SnapshotMemory::block_for(const StridedMemory& view) {
   return found != blocks_.end() ? *found : blocks_.emplace_back(empty);
 }
 
-std::vector<StridedMemory> SnapshotMemory::make_room(std::span<OwnBox* const> boxes,
-                                                     std::size_t spare_bytes) {
+std::vector<StridedMemory> SnapshotMemory::allocate_copies(std::span<LocalBox* const> boxes,
+                                                           std::size_t spare_bytes) {
   for (SnapshotBlock& block : blocks_) block.used = 0;
-  for (const OwnBox* box : boxes)
+  for (const LocalBox* box : boxes)
     (void)reserve(block_for(box->view.memory), bytes_of_copy(options_.snapshot, *box));
   for (SnapshotBlock& block : blocks_) {
     const std::size_t needed = std::exchange(block.used, 0) + spare_bytes;
@@ -85,7 +85,7 @@ std::vector<StridedMemory> SnapshotMemory::make_room(std::span<OwnBox* const> bo
   }
   std::vector<StridedMemory> copies;
   copies.reserve(boxes.size());
-  for (const OwnBox* box : boxes) {
+  for (const LocalBox* box : boxes) {
     SnapshotBlock& block = block_for(box->view.memory);
     const std::size_t offset = reserve(block, bytes_of_copy(options_.snapshot, *box));
     copies.push_back({static_cast<std::byte*>(block.memory.data()) + offset,
@@ -95,14 +95,14 @@ std::vector<StridedMemory> SnapshotMemory::make_room(std::span<OwnBox* const> bo
   return copies;
 }
 
-std::unique_ptr<EncodedArrays> SnapshotMemory::take(Stream stream, std::span<OwnBox> all) {
+std::unique_ptr<EncodedArrays> SnapshotMemory::take(Stream stream, std::span<LocalBox> all) {
   const Device device = Device::of(stream);
-  std::vector<OwnBox*> boxes;
+  std::vector<LocalBox*> boxes;
   std::vector<std::size_t> in_stream;
   std::vector<std::size_t> others;
   bool follows_stream = false;
   std::uint64_t results = 0;
-  for (OwnBox& box : all) {
+  for (LocalBox& box : all) {
     if (box.stored.chunk_extents) continue;
     const StridedMemory& view = box.view.memory;
     const bool goes_in_stream = !is_host_memory(view.space) && view.device == device &&
@@ -115,9 +115,9 @@ std::unique_ptr<EncodedArrays> SnapshotMemory::take(Stream stream, std::span<Own
     // block count suffices.
     results +=
         (box.conversion ? 2 : 1) *
-        Blocks(view.layout.extents, box.array->heading.element_bytes(), hdf5_block_bytes).count();
+        Blocks(view.layout.extents, box.array->spec.element_bytes(), hdf5_block_bytes).count();
   }
-  std::vector<StridedMemory> copies = make_room(boxes, results * sizeof results);
+  std::vector<StridedMemory> copies = allocate_copies(boxes, results * sizeof results);
   // Do the blocking copies first, so that the caller does not also wait for the copies in the
   // stream.
   if (follows_stream) wait_for(stream);
@@ -129,8 +129,8 @@ std::unique_ptr<EncodedArrays> SnapshotMemory::take(Stream stream, std::span<Own
     std::vector<EncodedArrays::Array> wanted;
     wanted.reserve(in_stream.size());
     for (const std::size_t index : in_stream) {
-      const OwnBox& box = *boxes[index];
-      wanted.push_back({box.array->heading, box.view, box.conversion, copies[index].data});
+      const LocalBox& box = *boxes[index];
+      wanted.push_back({box.array->spec, box.view, box.conversion, copies[index].data});
     }
     const SnapshotBlock& block = block_for(wanted.front().view.memory);
     encoded = EncodedArrays::enqueue(
@@ -138,11 +138,11 @@ std::unique_ptr<EncodedArrays> SnapshotMemory::take(Stream stream, std::span<Own
         static_cast<std::uint64_t*>(block.memory.data()) + block.used / sizeof results);
   }
   for (std::size_t number = 0; number < in_stream.size(); ++number) {
-    OwnBox& box = *boxes[in_stream[number]];
+    LocalBox& box = *boxes[in_stream[number]];
     StridedMemory& copy = copies[in_stream[number]];
     if (encoded) {
       box.encoded = number;
-      copy.layout = row_major_layout(copy.layout.extents, box.array->heading.element_bytes());
+      copy.layout = row_major_layout(copy.layout.extents, box.array->spec.element_bytes());
     } else {
       copy_in(stream.handle, copy, box.view.memory);
     }

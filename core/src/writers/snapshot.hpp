@@ -28,14 +28,14 @@ class SnapshotMemory {
   /// If the GPU can, it converts a copy that crosses PCIe to its stored form on the way, so that
   /// the write has no work left for the CPU. Those arrays are returned. Any other copy keeps its
   /// View's type and axis order.
-  [[nodiscard]] std::unique_ptr<EncodedArrays> take(Stream stream, std::span<OwnBox> boxes);
+  [[nodiscard]] std::unique_ptr<EncodedArrays> take(Stream stream, std::span<LocalBox> boxes);
 
  private:
   [[nodiscard]] SnapshotBlock& block_for(const StridedMemory& view);
   /// Allocates the copies. Each block also gets `spare_bytes` after its copies, starting at its
   /// `used`.
-  [[nodiscard]] std::vector<StridedMemory> make_room(std::span<OwnBox* const> boxes,
-                                                     std::size_t spare_bytes);
+  [[nodiscard]] std::vector<StridedMemory> allocate_copies(std::span<LocalBox* const> boxes,
+                                                           std::size_t spare_bytes);
 
   SnapshotOptions options_;
   std::vector<SnapshotBlock> blocks_;

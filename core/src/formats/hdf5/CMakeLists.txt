@@ -19,7 +19,7 @@ target_sources(
   PRIVATE attributes.cpp builder.cpp chunk_index.cpp chunks.cpp conventions.cpp dataset.cpp
           dataset_plan.cpp describe.cpp dimensions.cpp driver.cpp filters.cpp finish.cpp lay_out.cpp
           library.cpp library_filters.cpp links.cpp listed_chunks.cpp open.cpp
-          other_files.cpp own_parts.cpp raw_metadata.cpp seal.cpp types.cpp virtual_dataset.cpp)
+          other_files.cpp raw_metadata.cpp seal.cpp sluice_metadata.cpp types.cpp virtual_dataset.cpp)
 add_library(sluice_hdf5 INTERFACE)
 target_include_directories(sluice_hdf5 SYSTEM INTERFACE "${SLUICE_HDF5_INCLUDE_DIR}")
 target_link_libraries(sluice_hdf5 INTERFACE "${SLUICE_HDF5_LIBRARY}")

@@ -56,12 +56,13 @@ std::string text_reference(hid_t attribute, std::size_t size) {
   return reference;
 }
 
-std::string read_text(const Reopened& hdf5, hid_t attribute, hid_t type, const OwnParts* own) {
+std::string read_text(const FileHandle& hdf5, hid_t attribute, hid_t type,
+                      const SluiceMetadata* metadata) {
   std::string text;
   if (ok(H5Tis_variable_str(type)) > 0) {
     const std::string reference = text_reference(attribute, hdf5.heap.reference_bytes());
     text = hdf5.heap.text(reference);
-    if (own != nullptr) own->require_same_text(reference, text);
+    if (metadata != nullptr) metadata->require_same_text(reference, text);
   } else {
     text.resize(H5Tget_size(type));
     ok(H5Aread(attribute, type, text.data()));
@@ -106,8 +107,8 @@ std::vector<TextChecksum> write_attributes(hid_t object, const Attributes& attri
   return texts;
 }
 
-std::optional<Attributes::Value> read_attribute(const Reopened& hdf5, hid_t object,
-                                                const char* name, const OwnParts* own) {
+std::optional<Attributes::Value> read_attribute(const FileHandle& hdf5, hid_t object,
+                                                const char* name, const SluiceMetadata* metadata) {
   if (ok(H5Aexists(object, name)) == 0) return std::nullopt;
   const Id attribute(H5Aopen(object, name, H5P_DEFAULT));
   const Id type(H5Aget_type(attribute));
@@ -116,7 +117,7 @@ std::optional<Attributes::Value> read_attribute(const Reopened& hdf5, hid_t obje
   const H5T_class_t kind = H5Tget_class(type);
   // netCDF stores an empty text as zero strings.
   if (kind == H5T_STRING && count == 0) return std::string();
-  if (kind == H5T_STRING && count == 1) return read_text(hdf5, attribute, type, own);
+  if (kind == H5T_STRING && count == 1) return read_text(hdf5, attribute, type, metadata);
   if (count > hdf5.file.size() || (count > 1 && H5Sget_simple_extent_ndims(space) > 1))
     return std::nullopt;
   if (kind == H5T_FLOAT) return read_numbers<double>(attribute, count);
@@ -125,7 +126,7 @@ std::optional<Attributes::Value> read_attribute(const Reopened& hdf5, hid_t obje
   return read_numbers<std::int64_t>(attribute, count);
 }
 
-Attributes read_attributes(const Reopened& hdf5, hid_t object, const OwnParts* own) {
+Attributes read_attributes(const FileHandle& hdf5, hid_t object, const SluiceMetadata* metadata) {
   std::vector<std::string> names;
   const auto note = [](hid_t, const char* name, const H5A_info_t*, void* all) noexcept -> herr_t {
     static_cast<std::vector<std::string>*>(all)->emplace_back(name);
@@ -133,13 +134,13 @@ Attributes read_attributes(const Reopened& hdf5, hid_t object, const OwnParts* o
   };
   ok(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, note, &names));
   const bool is_scale =
-      read_attribute(hdf5, object, "CLASS", own) == Attributes::Value("DIMENSION_SCALE");
+      read_attribute(hdf5, object, "CLASS", metadata) == Attributes::Value("DIMENSION_SCALE");
   Attributes attributes;
   for (const std::string& name : names) {
     // In a file that Sluice wrote, all attributes of the root group are the user's.
-    const bool is_users = object == hdf5.root() && own != nullptr && own->exist();
+    const bool is_users = object == hdf5.root() && metadata != nullptr && metadata->exist();
     if (!is_users && is_reserved_attribute(name, is_scale)) continue;
-    if (const auto value = read_attribute(hdf5, object, name.c_str(), own))
+    if (const auto value = read_attribute(hdf5, object, name.c_str(), metadata))
       attributes.set(name, *value);
   }
   return attributes;

@@ -5,7 +5,7 @@
 
 #include <sluice/attributes.hpp>
 
-#include "formats/hdf5/own_parts.hpp"
+#include "formats/hdf5/sluice_metadata.hpp"
 
 namespace sluice::detail::hdf5 {
 
@@ -13,12 +13,12 @@ Id write_attribute(hid_t object, const char* name, hid_t type, hid_t space, cons
 /// Returns the checksums of the text attributes.
 std::vector<TextChecksum> write_attributes(hid_t object, const Attributes& attributes);
 /// Reads the attributes that are a text, a number or a list of numbers, and skips all others.
-[[nodiscard]] Attributes read_attributes(const Reopened& hdf5, hid_t object,
-                                         const OwnParts* own = nullptr);
+[[nodiscard]] Attributes read_attributes(const FileHandle& hdf5, hid_t object,
+                                         const SluiceMetadata* metadata = nullptr);
 /// Returns nullopt if the attribute is missing, or is not a text, a number or a list of numbers.
-[[nodiscard]] std::optional<Attributes::Value> read_attribute(const Reopened& hdf5, hid_t object,
-                                                              const char* name,
-                                                              const OwnParts* own = nullptr);
+[[nodiscard]] std::optional<Attributes::Value> read_attribute(
+    const FileHandle& hdf5, hid_t object, const char* name,
+    const SluiceMetadata* metadata = nullptr);
 
 void write_words(hid_t object, const char* name, std::span<const std::uint64_t> words);
 /// Returns false unless the object has this attribute with exactly `words.size()` values.

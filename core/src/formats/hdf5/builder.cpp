@@ -8,7 +8,7 @@
 #include "formats/hdf5/dataset_plan.hpp"
 #include "formats/hdf5/dimensions.hpp"
 #include "formats/hdf5/finish.hpp"
-#include "formats/hdf5/own_parts.hpp"
+#include "formats/hdf5/sluice_metadata.hpp"
 #include "formats/hdf5/spaces.hpp"
 #include "formats/hdf5/types.hpp"
 
@@ -61,7 +61,7 @@ Id Builder::open_file(const LaidOutFile* kept) const {
   return Id(H5Fopen(name.c_str(), H5F_ACC_RDWR, access));
 }
 
-std::uint64_t Builder::add_own_group(std::uint64_t version, std::uint64_t checksum_count) {
+std::uint64_t Builder::add_sluice_group(std::uint64_t version, std::uint64_t checksum_count) {
   const Id group(
       H5Gcreate2(file_, std::string(sluice_group).c_str(), H5P_DEFAULT, as_group_, H5P_DEFAULT));
   write_words(group, version_attribute, {&version, 1});
@@ -149,7 +149,7 @@ void Builder::add_dimensions(std::span<const PlannedArray> arrays) {
   if (settings_.is_netcdf) write_dimensions(file_, links_, creation_of(H5P_DATASET_CREATE), arrays);
 }
 
-LaidOutFile Builder::set_aside() {
+LaidOutFile Builder::suspend() {
   ok(H5Fclose(file_.release()));
   std::ranges::sort(holes_, {}, &Extent::offset);
   FileFrame frame{static_cast<std::uint64_t>(lseek(scratch_.get(), 0, SEEK_END))};
@@ -165,7 +165,7 @@ LaidOutFile Builder::set_aside() {
 FileFrame Builder::close(const Attributes& attributes) {
   std::ranges::copy(write_attributes(file_, attributes), std::back_inserter(texts_));
   add_text_checksums();
-  return set_aside().frame;
+  return suspend().frame;
 }
 
 void Builder::move_metadata(Direction direction, const std::string& bytes,

@@ -23,7 +23,7 @@ class Builder {
 
   /// Creates the group `.sluice`, and returns the offset of the space for `checksum_count`
   /// checksums.
-  std::uint64_t add_own_group(std::uint64_t version, std::uint64_t checksum_count);
+  std::uint64_t add_sluice_group(std::uint64_t version, std::uint64_t checksum_count);
   /// Creates the dataset of box lists, and returns the offset of its `count` words.
   std::uint64_t add_lists(std::uint64_t count);
   /// Creates a source of a virtual dataset. If the source is contiguous, assigns its boxes their
@@ -35,7 +35,7 @@ class Builder {
   void add_dimensions(std::span<const PlannedArray> arrays);
 
   /// Returns the unfinished file, which a later `Builder` continues and finishes with `close`.
-  [[nodiscard]] LaidOutFile set_aside();
+  [[nodiscard]] LaidOutFile suspend();
   [[nodiscard]] FileFrame close(const Attributes& attributes);
 
  private:

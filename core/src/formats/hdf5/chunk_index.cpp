@@ -43,7 +43,7 @@ class ChunkIndex::BtreeWalk {
     Index chunk{};
   };
 
-  [[nodiscard]] Key take_key(Fields& fields) const {
+  [[nodiscard]] Key take_key(FieldReader& fields) const {
     Key key{fields.number(4), fields.number(4)};
     for (std::size_t axis = max_rank - index_.subject_.rank; axis < max_rank; ++axis) {
       const std::uint64_t start = fields.number(8);
@@ -62,7 +62,7 @@ class ChunkIndex::BtreeWalk {
         16 + 8 * index_.subject_.rank + index_.addressing_.address_bytes;
     std::string bytes = read_within(file, {node.offset, head_bytes + usual_entries * entry_bytes});
     index_.require(bytes.size() >= head_bytes && bytes.starts_with("TREE\x01"));
-    Fields head(std::string_view(bytes).substr(5));
+    FieldReader head(std::string_view(bytes).substr(5));
     const std::uint64_t level = head.number(1);
     const std::uint64_t count = head.number(2);
     const std::uint64_t size = head_bytes + count * entry_bytes;
@@ -70,7 +70,7 @@ class ChunkIndex::BtreeWalk {
     index_.require(level == node.level.value_or(level) && (bytes_read_ += size) <= file.size());
     if (size > bytes.size()) bytes = file.read({node.offset, size}, index_.subject_.title);
 
-    Fields entries(std::string_view(bytes).substr(head_bytes));
+    FieldReader entries(std::string_view(bytes).substr(head_bytes));
     std::optional<Index> previous;
     // A child holds the chunks from its key on, up to the next key.
     std::optional<std::uint64_t> candidate;
@@ -116,7 +116,7 @@ ChunkIndex::ChunkIndex(const OpenFile& file, const Addressing& addressing, std::
     : file_(file), addressing_(addressing), subject_(std::move(subject)) {
   constexpr unsigned has_filtered_size = 0x02;
   const std::string message = ObjectHeader(file, addressing, header).layout;
-  Fields fields(message);
+  FieldReader fields(message);
   const std::uint64_t version = fields.number(1);
   fields.take(1);
   if (version == 3) {
@@ -145,10 +145,10 @@ void ChunkIndex::require(bool holds) const {
          subject_.title);
 }
 
-std::optional<std::uint64_t> ChunkIndex::take_address(Fields& fields) const {
+std::optional<std::uint64_t> ChunkIndex::take_address(FieldReader& fields) const {
   const std::string_view bytes = fields.take(addressing_.address_bytes);
   if (bytes.find_first_not_of('\xff') == std::string_view::npos) return std::nullopt;
-  return addressing_.base + Fields(bytes).number(bytes.size());
+  return addressing_.base + FieldReader(bytes).number(bytes.size());
 }
 
 void ChunkIndex::locate(ChunkTable& table) const {
@@ -172,13 +172,13 @@ void ChunkIndex::read_fixed_array(ChunkTable& table) const {
   const std::size_t address_bytes = addressing_.address_bytes;
   const std::string header =
       read_intact({*offset_, 8 + addressing_.length_bytes + address_bytes}, "FAHD");
-  Fields fields(std::string_view(header).substr(5));
+  FieldReader fields(std::string_view(header).substr(5));
   const bool is_filtered = fields.number(1) == 1;
   const std::uint64_t entry_bytes = fields.number(1);
   const std::uint64_t page_bits = fields.number(1);
   const std::uint64_t count = fields.number(addressing_.length_bytes);
   const auto block_offset = take_address(fields);
-  const Index along = chunks_meeting({{}, subject_.largest_extents}, table.extents).extents;
+  const Index along = chunks_intersecting({{}, subject_.largest_extents}, table.extents).extents;
   require(page_bits < 32 && count == product(along) && count <= file_.size() &&
           table.numbers.within({{}, along}) == table.numbers &&
           entry_bytes >= address_bytes + (is_filtered ? 5 : 0));
@@ -204,7 +204,7 @@ void ChunkIndex::read_fixed_array(ChunkTable& table) const {
                       "");
       loaded = wanted;
     }
-    Fields entry(std::string_view(page).substr(number % in_page * entry_bytes, entry_bytes));
+    FieldReader entry(std::string_view(page).substr(number % in_page * entry_bytes, entry_bytes));
     const auto offset = take_address(entry);
     if (!offset) return;
     const std::uint64_t size = is_filtered ? entry.number(entry.size() - 4) : chunk_bytes_;

@@ -39,7 +39,7 @@ class ChunkIndex {
 
   void require(bool holds) const;
   /// Returns nullopt for HDF5's undefined address.
-  [[nodiscard]] std::optional<std::uint64_t> take_address(Fields& fields) const;
+  [[nodiscard]] std::optional<std::uint64_t> take_address(FieldReader& fields) const;
   void read_fixed_array(ChunkTable& table) const;
 
   const OpenFile& file_;

@@ -54,7 +54,7 @@ Index largest_extents(const Dataset& dataset) {
 
 Index chunk_extents(const Dataset& dataset) {
   constexpr std::uint64_t small_chunk = 512;
-  constexpr std::uint64_t most_small_chunks = 1 << 22;
+  constexpr std::uint64_t max_small_chunks = 1 << 22;
   constexpr std::uint64_t large_chunk = 256 * mib;
   std::vector<hsize_t> extents(dataset.rank);
   const int rank =
@@ -68,12 +68,12 @@ Index chunk_extents(const Dataset& dataset) {
          dataset.title);
   const Index chunk = padded_index(extents, 1);
   // Each stored chunk takes at least a byte of the file.
-  const std::uint64_t count = chunks_meeting(dataset.box, chunk).count();
-  if (bytes < small_chunk && count > dataset.hdf5.file.size() + most_small_chunks) {
+  const std::uint64_t count = chunks_intersecting(dataset.box, chunk).count();
+  if (bytes < small_chunk && count > dataset.hdf5.file.size() + max_small_chunks) {
     fail(ErrorKind::invalid_argument,
          "{} has {} chunks of {} bytes, and the limit is {} chunks under {} bytes that were never "
          "written; h5repack can give it larger ones",
-         dataset.title, count, bytes, most_small_chunks, small_chunk);
+         dataset.title, count, bytes, max_small_chunks, small_chunk);
   }
   if (bytes > std::numeric_limits<std::uint32_t>::max() ||
       (bytes > large_chunk && product(chunk) / 16 > dataset.box.count())) {
@@ -104,8 +104,8 @@ Chunks::Chunks(const Dataset& dataset)
   filters_partial_chunks_ = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) == 0;
 }
 
-bool Chunks::suit_the_pipeline() const {
-  return !filters_.need_library() && chunks_meeting({{}, held}, extents).count() <=
+bool Chunks::can_use_pipeline() const {
+  return !filters_.need_library() && chunks_intersecting({{}, held}, extents).count() <=
                                          16 * chunks_in_small_table + file->size() / 256;
 }
 
@@ -121,7 +121,7 @@ ChunkTable Chunks::table_for(const IndexBox& wanted, const Dataset* dataset) con
     locate_by_library(*dataset, wanted, table);
   } else {
     while_reading(*file, title_, [&] {
-      const Reopened hdf5(*file);
+      const FileHandle hdf5(*file);
       const Dataset reopened(hdf5, object_, title_);
       if (reopened.box.extents != held)
         fail(ErrorKind::replaced, "{} has changed since it was opened", title_);
@@ -138,7 +138,7 @@ ChunkTable Chunks::table_for(const IndexBox& wanted, const Dataset* dataset) con
 }
 
 std::shared_ptr<const ChunkTable> Chunks::locate(const IndexBox& wanted) const {
-  const IndexBox numbers = chunks_meeting(wanted, extents);
+  const IndexBox numbers = chunks_intersecting(wanted, extents);
   auto lock = lock_against_fork();
   std::shared_ptr<const ChunkTable> table = last_table_;
   lock.unlock();
@@ -160,7 +160,7 @@ void Chunks::for_each_part(
     const std::function<void(const IndexBox&, const ChunkTable&)>& use) const {
   const std::size_t most =
       std::clamp<std::size_t>(16 * mib / chunk_bytes(), 1, chunks_in_small_table);
-  Index step = Blocks(chunks_meeting(wanted, extents).extents, 1, most).extents;
+  Index step = Blocks(chunks_intersecting(wanted, extents).extents, 1, most).extents;
   for (unsigned axis = 0; axis < max_rank; ++axis) step[axis] *= extents[axis];
   wanted.from_multiple_of(extents).for_each(step, [&](const Index& start) {
     const IndexBox part = IndexBox{start, step}.within(wanted);
@@ -175,7 +175,7 @@ void Chunks::read(const Dataset& dataset, const IndexBox& wanted, std::byte* pac
   for_each_part(
       dataset, wanted.within({{}, held}), [&](const IndexBox& part, const ChunkTable& table) {
         std::byte* own =
-            part == wanted ? packed : values.with_room(part.count() * element_bytes).data();
+            part == wanted ? packed : values.ensure_size(part.count() * element_bytes).data();
         reader.read(*this, table, part, own);
         if (part == wanted) return;
         run_on_host(
@@ -193,7 +193,7 @@ void Chunks::verify(const Dataset& dataset, const Progress& progress) const {
     for (const StoredChunk& chunk : table.all) {
       if (!chunk.is_written()) continue;
       progress();
-      const std::span<std::byte> bytes = stored.with_room(chunk.size);
+      const std::span<std::byte> bytes = stored.ensure_size(chunk.size);
       file->read_values_into({chunk.offset, chunk.size}, bytes.data());
       (void)unfilter(bytes, chunk.skipped_filters, buffers);
     }
@@ -203,7 +203,7 @@ void Chunks::verify(const Dataset& dataset, const Progress& progress) const {
   ok(H5Dget_num_chunks(dataset.id, space, &written));
   // libhdf5 needs n steps to find the n-th written chunk, and a step costs about 1/100 of a lookup.
   // So look up every chunk unless few are written.
-  if (written * written / 100 > chunks_meeting(dataset.box, extents).count())
+  if (written * written / 100 > chunks_intersecting(dataset.box, extents).count())
     return for_each_part(dataset, dataset.box, decode_all);
   std::vector<hsize_t> start(dataset.rank);
   for (hsize_t number = 0; number < written; ++number) {

@@ -17,7 +17,7 @@ class Chunks final : public ChunkGrid {
 
   /// Whether the pipeline can read the chunks: any thread can decode them, and a table of all
   /// chunks is small compared with the file.
-  [[nodiscard]] bool suit_the_pipeline() const;
+  [[nodiscard]] bool can_use_pipeline() const;
   /// For a dataset that Sluice compressed, sets the file offset of the list of side index sizes.
   void use_side_indexes(std::uint64_t list_offset);
 

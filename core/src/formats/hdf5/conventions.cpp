@@ -12,7 +12,7 @@ namespace {
 bool has_attribute(hid_t object, const char* name) { return ok(H5Aexists(object, name)) > 0; }
 
 /// Empty if there is no such attribute.
-std::string text_of(const Reopened& hdf5, hid_t object, const char* name) {
+std::string text_of(const FileHandle& hdf5, hid_t object, const char* name) {
   const auto value = read_attribute(hdf5, object, name);
   return value ? attribute_text(*value) : "";
 }
@@ -28,7 +28,7 @@ std::vector<Element> list_in(hid_t object, const char* name, hid_t type) {
 
 /// Returns nullopt for a damaged dataset, so that the others stay readable. The damage is reported
 /// when that dataset is described.
-std::optional<Id> open_unless_damaged(const Reopened& hdf5, const Object& dataset) try {
+std::optional<Id> open_unless_damaged(const FileHandle& hdf5, const Object& dataset) try {
   return hdf5.open(dataset);
 } catch (const Failure&) {
   return std::nullopt;
@@ -50,7 +50,7 @@ void apply_matlab(const Dataset& dataset, ValueType& type, std::vector<std::uint
                                                   {"single", "float32"},
                                                   {"logical", "uint8"},
                                                   {"char", "uint16"}};
-  const auto meant = type_called(
+  const auto meant = type_named(
       others.contains(matlab_class) ? others.at(matlab_class) : matlab_class, &TypeFacts::name);
   shape.assign(std::min<std::uint64_t>(dataset.box.count(), max_rank + 1), 1);
   if (shape.size() <= max_rank)
@@ -112,7 +112,7 @@ std::optional<kernels::Packing> packing_of(const Dataset& dataset, ValueType typ
 
 }  // namespace
 
-Conventions::Conventions(const Reopened& hdf5) : hdf5_(hdf5) {
+Conventions::Conventions(const FileHandle& hdf5) : hdf5_(hdf5) {
   unsigned order = 0;
   const Id root(H5Gopen2(hdf5_.root(), "/", H5P_DEFAULT));
   ok(H5Pget_link_creation_order(Id(H5Gget_create_plist(root)), &order));
@@ -195,7 +195,7 @@ std::optional<kernels::Packing> Conventions::apply(const Dataset& dataset, Value
   if (hdf5_.file.options().raw) return std::nullopt;
   const std::string is_unsigned = text_of(hdf5_, dataset.id, "_Unsigned");
   if (is_unsigned == "true" || is_unsigned == "True")
-    type = type_called(fmt::format("u{}", facts_of(type).name), &TypeFacts::name).value_or(type);
+    type = type_named(fmt::format("u{}", facts_of(type).name), &TypeFacts::name).value_or(type);
   return packing_of(dataset, type);
 }
 

@@ -8,7 +8,7 @@ namespace sluice::detail::hdf5 {
 /// HDF5 stores.
 class Conventions {
  public:
-  explicit Conventions(const Reopened& hdf5);
+  explicit Conventions(const FileHandle& hdf5);
 
   /// Whether the file may be netCDF. If so, no dataset can be described before `find_dimensions`
   /// has seen all datasets.
@@ -41,7 +41,7 @@ class Conventions {
   void attach(const std::string& name, const Object& dimension, const Variables& variables);
   void add_missing_records(const Dataset& dataset, std::vector<std::uint64_t>& shape) const;
 
-  const Reopened& hdf5_;
+  const FileHandle& hdf5_;
   bool is_netcdf_ = false;
   /// Whether the file tracks link order, as all netCDF-4 files do. Only newer netCDF versions also
   /// add an identifying attribute.

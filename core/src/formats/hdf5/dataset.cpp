@@ -4,7 +4,7 @@
 
 #include "formats/chunk_reader.hpp"
 #include "formats/hdf5/chunks.hpp"
-#include "formats/hdf5/own_parts.hpp"
+#include "formats/hdf5/sluice_metadata.hpp"
 #include "formats/hdf5/spaces.hpp"
 #include "formats/hdf5/virtual_dataset.hpp"
 
@@ -17,7 +17,7 @@ KnownType Dataset::numbers_in(hid_t stored, const std::string& subject) {
                               std::get<std::string>(recognised)));
 }
 
-Dataset::Dataset(const Reopened& in, Object found, std::string name_in_messages)
+Dataset::Dataset(const FileHandle& in, Object found, std::string name_in_messages)
     : hdf5(in), object(std::move(found)), title(std::move(name_in_messages)) {
   const auto refuse = [&](const std::string& why) {
     throw NoNumbers(fmt::format("{} {}", title, why));
@@ -59,7 +59,7 @@ std::optional<Extent> Dataset::checked_extent() const {
 // A source of a virtual dataset may be in a file that Sluice wrote, and then has checksums.
 void Dataset::verify_checksums(const IndexBox& wanted) const {
   if (ok(H5Aexists(id, checksums_attribute)) > 0)
-    OwnParts(hdf5).verify_blocks(id, box, wanted, element_bytes, title);
+    SluiceMetadata(hdf5).verify_blocks(id, box, wanted, element_bytes, title);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): `read_virtual` limits the depth
@@ -110,7 +110,7 @@ DatasetDecoder::DatasetDecoder(const ArrayDescription& array, const Dataset& dat
 
 void DatasetDecoder::use_dataset(const std::function<void(const Dataset&)>& use) const {
   while_reading(*file_, title_, [&] {
-    const Reopened hdf5(*file_);
+    const FileHandle hdf5(*file_);
     use(Dataset(hdf5, object_, title_));
   });
 }

@@ -14,7 +14,7 @@ struct NoNumbers : Error {
 /// An open dataset of numbers. Its indices count HDF5's elements.
 struct Dataset {
   /// Throws unless the dataset holds numbers and has at most `max_rank` axes.
-  Dataset(const Reopened& in, Object found, std::string name_in_messages);
+  Dataset(const FileHandle& in, Object found, std::string name_in_messages);
 
   /// Reads values of the stored type in row-major order. Elements that were never written, or are
   /// outside the dataset, get the fill value.
@@ -27,7 +27,7 @@ struct Dataset {
   /// Decodes everything that is stored. Regions that were never written are skipped.
   void verify(const Progress& progress) const;
 
-  const Reopened& hdf5;
+  const FileHandle& hdf5;
   Object object;
   std::string title;
   Id id = hdf5.open(object);

@@ -1,6 +1,6 @@
 #include "formats/hdf5/dataset_plan.hpp"
 
-#include "formats/hdf5/own_parts.hpp"
+#include "formats/hdf5/sluice_metadata.hpp"
 
 namespace sluice::detail::hdf5 {
 namespace {
@@ -23,7 +23,7 @@ std::optional<Index> chunk_for_plain_boxes(const PlannedArray& array) {
   const std::uint64_t row_bytes = product(chunk) * array.element_bytes();
   chunk[outer] = largest_divisor(rows > 0 ? rows : whole[outer], largest_chunk / row_bytes);
   const std::uint64_t bytes = chunk[outer] * row_bytes;
-  const std::uint64_t count = chunks_meeting(array.box(), chunk).count();
+  const std::uint64_t count = chunks_intersecting(array.box(), chunk).count();
   const std::uint64_t padding = count * bytes - product(whole) * array.element_bytes();
   const bool is_finely_cut = count > array.boxes.size() &&
                              (bytes < smallest_cut_chunk ||

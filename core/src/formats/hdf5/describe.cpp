@@ -29,18 +29,18 @@ class Describer {
  public:
   explicit Describer(std::shared_ptr<const OpenFile> file) : file_(std::move(file)) {}
 
-  [[nodiscard]] bool is_sluices() const { return own_.exist(); }
+  [[nodiscard]] bool is_sluices() const { return metadata_.exist(); }
   [[nodiscard]] bool may_be_netcdf() const { return conventions_.may_be_netcdf(); }
   [[nodiscard]] Attributes attributes() const {
-    return read_attributes(hdf5_, hdf5_.root(), &own_);
+    return read_attributes(hdf5_, hdf5_.root(), &metadata_);
   }
 
   [[nodiscard]] Listing describe_all(unsigned depth, const DescribeLinked& describe_linked) {
-    const std::string own_prefix = std::string(sluice_group) + "/";
+    const std::string sluice_prefix = std::string(sluice_group) + "/";
     Listing listing;
-    auto [datasets, open_links] = hdf5_.walk();
-    std::erase_if(datasets, [&](const auto& one) { return one.first.starts_with(own_prefix); });
-    add_linked_arrays(file_, depth, open_links, describe_linked, listing.arrays);
+    auto [datasets, unresolved_links] = hdf5_.walk();
+    std::erase_if(datasets, [&](const auto& one) { return one.first.starts_with(sluice_prefix); });
+    add_linked_arrays(file_, depth, unresolved_links, describe_linked, listing.arrays);
     conventions_.find_dimensions(datasets);
     for (const auto& [path, object] : datasets) {
       if (conventions_.is_dimension(object)) continue;
@@ -66,9 +66,9 @@ class Describer {
     array.read_attributes = [file = file_, object] {
       file->require_current();
       return while_reading(*file, file->name(), [&] {
-        const Reopened hdf5(*file);
-        const OwnParts own(hdf5);
-        return read_attributes(hdf5, hdf5.open(object), &own);
+        const FileHandle hdf5(*file);
+        const SluiceMetadata metadata(hdf5);
+        return read_attributes(hdf5, hdf5.open(object), &metadata);
       });
     };
     try {
@@ -88,9 +88,9 @@ class Describer {
   void refuse(ArrayDescription& array, const Object& object, const Error& error) const {
     // These errors concern the whole file and are rethrown, except for a virtual dataset, where
     // they may come from a source.
-    const bool is_circumstantial =
+    const bool concerns_whole_file =
         error.kind() == ErrorKind::replaced || error.kind() == ErrorKind::io;
-    if (is_circumstantial && object.mappings.empty()) throw own_copy_of(error);
+    if (concerns_whole_file && object.mappings.empty()) throw own_copy_of(error);
     array.refusal = error;
     array.boxes.clear();
     if (error.kind() != ErrorKind::invalid_argument) return;
@@ -134,7 +134,7 @@ class Describer {
                                      dataset.box.extents.end());
     if (!shape.empty()) shape.back() *= facts_of(dataset.known.type).values_per_element();
     if (array.set_values(dataset.known.type, std::move(shape)) == 0 || array.refusal ||
-        !own_.take_listed_boxes(dataset.id, dataset.object, array))
+        !metadata_.take_listed_boxes(dataset.id, dataset.object, array))
       return false;
     array.decoder = std::make_shared<DatasetDecoder>(array, dataset);
     return true;
@@ -147,18 +147,18 @@ class Describer {
     if (!extent || extent->size != box.count() * array.element_bytes()) return std::nullopt;
     file_->require_inside(*extent, in_quotes(array.name));
     StoredBox stored{box, extent->offset, extent->size};
-    stored.checksums = own_.checksums_of(dataset.id, stored, array.element_bytes());
+    stored.checksums = metadata_.checksums_of(dataset.id, stored, array.element_bytes());
     return stored;
   }
 
   [[nodiscard]] std::optional<StoredBox> chunked_box_of(const Dataset& dataset, const IndexBox& box,
                                                         const ArrayDescription& array) const {
     const auto chunks = std::make_shared<Chunks>(dataset);
-    if (!chunks->suit_the_pipeline()) return std::nullopt;
+    if (!chunks->can_use_pipeline()) return std::nullopt;
     StoredBox stored = array.stored_box(box, dataset.object.address);
     stored.chunk_extents = chunks->extents;
     stored.grid = chunks;
-    stored.checksums = own_.checksums_of(dataset.id, stored, array.element_bytes());
+    stored.checksums = metadata_.checksums_of(dataset.id, stored, array.element_bytes());
     if (stored.checksums) chunks->use_side_indexes(stored.side_index_list(array.element_bytes()));
     return stored;
   }
@@ -187,8 +187,8 @@ class Describer {
   }
 
   std::shared_ptr<const OpenFile> file_;
-  Reopened hdf5_{*file_};
-  OwnParts own_{hdf5_};
+  FileHandle hdf5_{*file_};
+  SluiceMetadata metadata_{hdf5_};
   Conventions conventions_{hdf5_};
 };
 
@@ -209,7 +209,7 @@ class Hdf5Contents final : public FileContents {
       if (describer.is_sluices()) attributes_ = describer.attributes();
       if (describer.is_sluices() || describer.may_be_netcdf()) list(describer);
     });
-    file_->heed_locks();
+    file_->enable_lock_checks();
   }
 
   [[nodiscard]] const ArrayMap& arrays() const override {
@@ -235,7 +235,7 @@ class Hdf5Contents final : public FileContents {
     // files.
     if (found || (found = arrays().named(name))) return found;
     in_unchanged_file([&] {
-      const auto object = Reopened(*file_).find(name);
+      const auto object = FileHandle(*file_).find(name);
       if (!object || !listing_.by_address.contains(object->address)) return;
       ArrayDescription renamed = *listing_.by_address.at(object->address);
       renamed.name = name;
@@ -248,7 +248,7 @@ class Hdf5Contents final : public FileContents {
     while_reading(*file_, file_->name(), [&] {
       if (attributes_) return;
       file_->require_current();
-      const Reopened hdf5(*file_);
+      const FileHandle hdf5(*file_);
       attributes_ = read_attributes(hdf5, hdf5.root());
     });
     return *attributes_;

@@ -184,12 +184,12 @@ std::span<const std::byte> Filters::undo(const Filter& filter, std::span<const s
   if (filter.id == H5Z_FILTER_SHUFFLE) {
     require(filter.parameters.size() == 1 && filter.parameters[0] > 0, "is shuffled by no width");
     if (filter.parameters[0] == 1) return chunk;
-    const std::span<std::byte> values = spare.with_room(chunk.size());
+    const std::span<std::byte> values = spare.ensure_size(chunk.size());
     unshuffle(values.data(), chunk, filter.parameters[0]);
     return values;
   }
   // An earlier filter in the pipeline may have made the data slightly longer than the values.
-  const std::span<std::byte> room = spare.with_room(chunk_bytes_ + chunk_bytes_ / 8 + kib);
+  const std::span<std::byte> room = spare.ensure_size(chunk_bytes_ + chunk_bytes_ / 8 + kib);
   const auto size = (filter.id == lzf_filter    ? expand_lzf
                      : filter.id == zstd_filter ? expand_zstd
                                                 : expand_zlib)(room, chunk);
@@ -215,7 +215,7 @@ const std::byte* Filters::undo_by_library(std::uint32_t remaining, std::span<con
   }
   const Filter& outermost = filters_[std::bit_width(remaining) - 1];
   require(chunk.size() >= bytes_read_by(outermost, chunk), "is too short");
-  library_->decode(chunk, spare.with_room(chunk_bytes_).data());
+  library_->decode(chunk, spare.ensure_size(chunk_bytes_).data());
   return spare.data();
 }
 

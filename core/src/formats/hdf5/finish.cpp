@@ -103,11 +103,11 @@ std::vector<StoredChunk> chunks_of(const PlannedArray& array, const PlannedDatas
 /// Records a dataset's chunks in the frame. The layout message ends with the index type, that
 /// type's fields, and an address that is still undefined. A separate index, if one is needed, is
 /// appended to `indexes`, which will follow the frame.
-void enter_chunks(const FrameEditor& editor, const PlannedArray& array,
-                  const PlannedDataset& dataset, std::string& indexes, BoxSource& source) {
+void record_chunks(const FrameEditor& editor, const PlannedArray& array,
+                   const PlannedDataset& dataset, std::string& indexes, BoxSource& source) {
   const std::vector<StoredChunk> chunks = chunks_of(array, dataset);
   const ObjectHeader header(editor, addressing, dataset.address);
-  Fields message(header.layout);
+  FieldReader message(header.layout);
   const bool is_chunked = message.take(3).starts_with("\4\2");
   const std::uint64_t axes = message.number(1);
   message.take(axes * message.number(1));
@@ -141,7 +141,8 @@ std::vector<BoxSource> sources_of(const PlannedArray& array, const std::string& 
   return sources;
 }
 
-void enter_list(FileFrame& frame, const PlannedArray& array, std::span<const BoxSource> sources) {
+void record_box_list(FileFrame& frame, const PlannedArray& array,
+                     std::span<const BoxSource> sources) {
   const FrameEditor editor{frame};
   const std::string layout = ObjectHeader(editor, addressing, array.address).layout;
   Words list{checksum(layout.data(), layout.size())};
@@ -182,7 +183,8 @@ void rename_data_folder(FileFrame& frame, std::string_view old_name, std::string
   for (auto& [offset, bytes] : frame.metadata) {
     for (std::size_t at = 0; (at = bytes.find(old_name, at)) != std::string::npos;) {
       const std::size_t start = at - before_first_file;
-      const std::size_t end = start + Fields(std::string_view(bytes).substr(start - 8)).number(8);
+      const std::size_t end =
+          start + FieldReader(std::string_view(bytes).substr(start - 8)).number(8);
       if (end > bytes.size() || end < at + name.size() + checksum_bytes) editor.fail_damaged();
       for (; (at = bytes.find(old_name, at)) < end; at += name.size())
         name.copy(&bytes[at], name.size());
@@ -201,10 +203,10 @@ void finish_hdf5(std::span<FileFrame> frames, const FileLayout& layout) {
     std::vector<BoxSource> sources = hdf5::sources_of(array, layout.data_folder);
     for (auto source = sources.begin(); const PlannedDataset& dataset : array.datasets) {
       if (dataset.chunk)
-        hdf5::enter_chunks({frames[dataset.file]}, array, dataset, indexes[dataset.file], *source);
+        hdf5::record_chunks({frames[dataset.file]}, array, dataset, indexes[dataset.file], *source);
       ++source;
     }
-    if (array.is_listed()) hdf5::enter_list(frames.front(), array, sources);
+    if (array.is_listed()) hdf5::record_box_list(frames.front(), array, sources);
   }
   for (std::size_t file = 0; file < frames.size(); ++file)
     hdf5::close(frames[file], std::move(indexes[file]));

@@ -6,21 +6,21 @@
 #include "formats/hdf5/builder.hpp"
 #include "formats/hdf5/dataset_plan.hpp"
 #include "formats/hdf5/finish.hpp"
-#include "formats/hdf5/own_parts.hpp"
+#include "formats/hdf5/sluice_metadata.hpp"
 
 namespace sluice::detail {
 namespace hdf5 {
 namespace {
 
-std::uint64_t most_for_each_thing() { return 4 * page_size(); }
+std::uint64_t max_bytes_per_object() { return 4 * page_size(); }
 
-std::uint64_t most_bytes_of(const Attributes& attributes) {
+std::uint64_t max_bytes_of(const Attributes& attributes) {
   std::uint64_t most = 0;
   for (const auto& [name, value] : attributes.all()) {
     // A number in a vector takes 8 bytes in the file, and at least 3 characters as text.
     const bool is_text = std::holds_alternative<std::string>(value);
     most +=
-        most_for_each_thing() + 2 * name.size() + (is_text ? 2 : 3) * attribute_text(value).size();
+        max_bytes_per_object() + 2 * name.size() + (is_text ? 2 : 3) * attribute_text(value).size();
   }
   return most;
 }
@@ -31,13 +31,13 @@ void require_allowed_size(const FileLayout& layout, const Attributes& attributes
   const Writers& writers = layout.writers;
   rlimit limit{};
   if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return;
-  std::uint64_t most = 5 * most_for_each_thing() + most_bytes_of(attributes);
+  std::uint64_t most = 5 * max_bytes_per_object() + max_bytes_of(attributes);
   for (const PlannedArray& array : layout.arrays) {
     const std::uint64_t bytes = array.box().count() * array.element_bytes();
-    most += (array.is_compressed ? 0 : bytes) + bytes / 256 + most_bytes_of(array.attributes) +
+    most += (array.is_compressed ? 0 : bytes) + bytes / 256 + max_bytes_of(array.attributes) +
             array.boxes.size() * kib +
             (1 + writers.count + array.dimensions.size() + array.name.size() / 2) *
-                most_for_each_thing();
+                max_bytes_per_object();
   }
   if (most > limit.rlim_cur) {
     fail_system(ErrorKind::io, EFBIG,
@@ -79,9 +79,9 @@ void count_checksums(FileLayout& layout, std::span<FileParts> files) {
   }
 }
 
-class LayingOut {
+class LayoutPass {
  public:
-  explicit LayingOut(FileLayout& layout) : layout_(layout) {}
+  explicit LayoutPass(FileLayout& layout) : layout_(layout) {}
 
   std::vector<FileFrame> frames(const Attributes& attributes) {
     if (layout_.kept_folder.size() != layout_.data_folder.size()) layout_.kept.clear();
@@ -90,7 +90,7 @@ class LayingOut {
     if (layout_.kept.empty()) {
       std::vector<LaidOutFile> files = add_datasets(main);
       if (layout_.is_reused || files.size() > 1) {
-        files.front() = main->set_aside();
+        files.front() = main->suspend();
         layout_.kept = std::move(files);
       }
     } else if (!layout_.data_folder.empty()) {
@@ -133,13 +133,14 @@ class LayingOut {
     for (std::size_t file = parts.size(); file-- > 0;) {
       const std::uint64_t table_offset =
           builder.emplace(settings_of(file))
-              .add_own_group(words_in_lists > 0 ? format_version : 1, parts[file].checksum_count);
+              .add_sluice_group(words_in_lists > 0 ? format_version : 1,
+                                parts[file].checksum_count);
       for (StoredBox* stored : parts[file].boxes) stored->checksums->offset += table_offset;
       for (const auto& [array, source] : parts[file].sources) {
         subject = in_quotes(array->name);
         builder->add_source(*array, *source, layout_.writers);
       }
-      if (file > 0) files[file] = builder->set_aside();
+      if (file > 0) files[file] = builder->suspend();
     }
     if (words_in_lists > 0) builder->add_lists(words_in_lists);
     for (PlannedArray& array : layout_.arrays) {
@@ -160,7 +161,7 @@ class LayingOut {
 std::vector<FileFrame> lay_out_hdf5(FileLayout& layout, const Attributes& attributes) {
   hdf5::require_allowed_size(layout, attributes);
   const hdf5::Scope scope;
-  hdf5::LayingOut work(layout);
+  hdf5::LayoutPass work(layout);
   try {
     return work.frames(attributes);
   } catch (const hdf5::Failure& failure) {

@@ -19,7 +19,7 @@ struct LibraryMutex : std::recursive_mutex {
 
 /// Holds the mutex across a fork, so that a child never finds libhdf5 in the middle of another
 /// thread's call. The child gets a new mutex.
-[[gnu::constructor]] void keep_forks_out() {
+[[gnu::constructor]] void lock_across_forks() {
   pthread_atfork([] { process_wide<LibraryMutex>().lock(); },
                  [] { process_wide<LibraryMutex>().unlock(); }, nullptr);
 }

@@ -34,7 +34,7 @@ std::vector<Described> arrays_under(const ArrayMap& all, const std::string& targ
   return found;
 }
 
-Described refused(const std::shared_ptr<const OpenFile>& file, const OpenLink& link,
+Described refused(const std::shared_ptr<const OpenFile>& file, const UnresolvedLink& link,
                   const Error& cause) {
   ArrayDescription array(file, link.path);
   const std::string why = fmt::format("is a link to {} in {}: {}", in_quotes(link.target),
@@ -48,10 +48,10 @@ Described refused(const std::shared_ptr<const OpenFile>& file, const OpenLink& l
 }  // namespace
 
 void add_linked_arrays(const std::shared_ptr<const OpenFile>& file, unsigned depth,
-                       std::span<const OpenLink> links, const DescribeLinked& describe,
+                       std::span<const UnresolvedLink> links, const DescribeLinked& describe,
                        ArrayMap& arrays) {
   std::map<std::string, Contents> opened;
-  const auto follow = [&](const OpenLink& link) -> std::vector<Described> {
+  const auto follow = [&](const UnresolvedLink& link) -> std::vector<Described> {
     if (depth == deepest_link)
       fail(ErrorKind::invalid_argument, "links are followed only {} files deep", deepest_link);
     Contents& other = opened[link.file];
@@ -68,7 +68,7 @@ void add_linked_arrays(const std::shared_ptr<const OpenFile>& file, unsigned dep
     return group;
   };
   ArrayMap linked;
-  for (const OpenLink& link : links) {
+  for (const UnresolvedLink& link : links) {
     if (link.file.empty()) continue;
     std::vector<Described> found;
     try {
@@ -80,7 +80,7 @@ void add_linked_arrays(const std::shared_ptr<const OpenFile>& file, unsigned dep
   }
   for (const auto& entry : linked) arrays.add(entry.second);
   // A soft link that dangles in this file may resolve through one of the external links.
-  for (const OpenLink& link : links) {
+  for (const UnresolvedLink& link : links) {
     if (!link.file.empty()) continue;
     const auto target = std::filesystem::path(link.path).parent_path() / link.target;
     for (const Described& array : arrays_under(linked, name_in_listing(target), link.path))

@@ -11,7 +11,7 @@ using DescribeLinked = std::function<Contents(std::shared_ptr<const OpenFile>, u
 /// Adds the arrays that a file's external links lead to, under the links' names. A link that cannot
 /// be followed becomes an unreadable array.
 void add_linked_arrays(const std::shared_ptr<const OpenFile>& file, unsigned depth,
-                       std::span<const OpenLink> links, const DescribeLinked& describe,
+                       std::span<const UnresolvedLink> links, const DescribeLinked& describe,
                        ArrayMap& arrays);
 
 }  // namespace sluice::detail::hdf5

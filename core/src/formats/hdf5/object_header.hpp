@@ -44,7 +44,7 @@ class ObjectHeader {
     constexpr unsigned has_order = 0x04;
     constexpr unsigned has_limits = 0x10;
     constexpr unsigned has_times = 0x20;
-    Fields fields(bytes);
+    FieldReader fields(bytes);
     if (!bytes.starts_with("OHDR")) {
       require(fields.take(8).starts_with('\1'));
       return {16, fields.number(4)};
@@ -71,7 +71,7 @@ class ObjectHeader {
     const std::string chunk = file_.read(range, "an object's header");
     require((bytes_read_ += range.size) <= file_.size() &&
             (checksum_bytes_ == 0 || ends_with_its_checksum(chunk)));
-    Fields all(
+    FieldReader all(
         std::string_view(chunk).substr(prefix_bytes, range.size - prefix_bytes - checksum_bytes_));
     while (!all.is_empty()) {
       const std::uint64_t type = all.number(type_bytes_);
@@ -86,7 +86,7 @@ class ObjectHeader {
         layout_chunk = range;
       }
       if (type != continuation_type) continue;
-      Fields place(body);
+      FieldReader place(body);
       continuations_.push_back({superblock_.base + place.number(superblock_.address_bytes),
                                 place.number(superblock_.length_bytes)});
     }

@@ -20,7 +20,8 @@ bool is_written_in_this_process(const OpenFile& file) {
     void* fd = nullptr;
     return H5Fget_intent(id, &intent) >= 0 && (intent & H5F_ACC_RDWR) != 0 &&
            H5Pget_driver(Id(H5Fget_access_plist(id))) == H5FD_SEC2 &&
-           H5Fget_vfd_handle(id, H5P_DEFAULT, &fd) >= 0 && file.is_behind(*static_cast<int*>(fd));
+           H5Fget_vfd_handle(id, H5P_DEFAULT, &fd) >= 0 &&
+           file.is_same_file(*static_cast<int*>(fd));
   });
 }
 
@@ -34,7 +35,8 @@ std::uint64_t address_of([[maybe_unused]] hid_t group, const H5L_info_t& hard_li
 #endif
 }
 
-OpenLink value_of_link(hid_t group, const std::string& name, H5L_type_t kind, std::size_t bytes) {
+UnresolvedLink value_of_link(hid_t group, const std::string& name, H5L_type_t kind,
+                             std::size_t bytes) {
   std::string value(std::min(bytes, 64 * kib), '\0');
   if (kind != H5L_TYPE_SOFT && kind != H5L_TYPE_EXTERNAL)
     return {"", "a link of an unknown kind", ""};
@@ -71,7 +73,7 @@ Error error_for(const Failure& failure, const OpenFile& file, const std::string&
                       is_cut ? "cut off" : "damaged, or needs a newer libhdf5", failure.cause)};
 }
 
-Reopened::Reopened(const OpenFile& opened)
+FileHandle::FileHandle(const OpenFile& opened)
     : file(opened), id_(open_root(file, superblock, driver)) {
   const auto refuse = [](const char*, const char*, const char*, const char*, unsigned*, hid_t,
                          void*) -> herr_t { return -1; };
@@ -92,13 +94,13 @@ Object examine(hid_t group, const std::string& name, hid_t access) {
 #endif
 }
 
-Object Reopened::checked(hid_t group, const std::string& name) const {
+Object FileHandle::checked(hid_t group, const std::string& name) const {
   Object object = examine(group, name, in_this_file_);
   object.mappings = check_header(file, superblock, object.address);
   return object;
 }
 
-std::optional<Object> Reopened::follow(hid_t group, const std::string& name) const {
+std::optional<Object> FileHandle::follow(hid_t group, const std::string& name) const {
   try {
     return checked(group, name);
   } catch (const Failure&) {
@@ -106,14 +108,14 @@ std::optional<Object> Reopened::follow(hid_t group, const std::string& name) con
   }
 }
 
-std::optional<Object> Reopened::find(const std::string& name) const { return follow(id_, name); }
+std::optional<Object> FileHandle::find(const std::string& name) const { return follow(id_, name); }
 
-std::optional<Object> Reopened::find_strictly(const std::string& name) const {
+std::optional<Object> FileHandle::find_strictly(const std::string& name) const {
   if (ok(H5Lexists(id_, name.c_str(), in_this_file_)) == 0) return std::nullopt;
   return checked(id_, name);
 }
 
-Id Reopened::open(const Object& object) const {
+Id FileHandle::open(const Object& object) const {
   if (!object.mappings.empty()) heap.require_intact_mappings(object.mappings);
 #if H5_VERSION_GE(1, 12, 0)
   H5O_token_t token{};
@@ -124,7 +126,7 @@ Id Reopened::open(const Object& object) const {
 #endif
 }
 
-std::vector<Reopened::Link> Reopened::links_in(const Object& group) const {
+std::vector<FileHandle::Link> FileHandle::links_in(const Object& group) const {
   const Id id = open(group);
   std::vector<Link> links;
   const auto note = [](hid_t in, const char* name, const H5L_info_t* link, void* all) noexcept {
@@ -147,7 +149,7 @@ std::vector<Reopened::Link> Reopened::links_in(const Object& group) const {
 }
 
 // libhdf5's own walk is recursive, and overflows the stack in a deep hierarchy.
-Reopened::Links Reopened::walk() const {
+FileHandle::Links FileHandle::walk() const {
   struct Level {
     std::vector<Link> links;
     std::size_t path_bytes;

@@ -21,7 +21,7 @@ struct Object {
 [[nodiscard]] Object examine(hid_t group, const std::string& name, hid_t access);
 
 /// A link that does not resolve to an object in its own file.
-struct OpenLink {
+struct UnresolvedLink {
   std::string path;
   /// Empty for a soft link.
   std::string file;
@@ -30,9 +30,9 @@ struct OpenLink {
 
 /// An `OpenFile`, opened in libhdf5 too. No such object outlives a call into Sluice, since the
 /// program may close the library.
-class Reopened {
+class FileHandle {
  public:
-  explicit Reopened(const OpenFile& opened);
+  explicit FileHandle(const OpenFile& opened);
 
   [[nodiscard]] hid_t root() const { return id_; }
   /// Returns nullopt if the name does not resolve. External links are not followed.
@@ -44,7 +44,7 @@ class Reopened {
 
   struct Links {
     std::vector<std::pair<std::string, Object>> to_datasets;
-    std::vector<OpenLink> open;
+    std::vector<UnresolvedLink> open;
   };
   /// Lists all links. A group is entered once, even if several links lead to it.
   [[nodiscard]] Links walk() const;
@@ -63,7 +63,7 @@ class Reopened {
     std::size_t value_bytes;
     std::optional<Object> target{};
     /// Set if there is no `target`. Its `path` is filled in later.
-    OpenLink open{};
+    UnresolvedLink open{};
   };
   [[nodiscard]] Object checked(hid_t group, const std::string& name) const;
   [[nodiscard]] std::optional<Object> follow(hid_t group, const std::string& name) const;

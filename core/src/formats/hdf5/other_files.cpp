@@ -40,7 +40,7 @@ std::vector<fs::path> places_of_other_file(const OpenFile& file, const std::stri
 
 fs::path locate_other_file(const OpenFile& file, const std::string& name, const char* variable) {
   for (const fs::path& place : places_of_other_file(file, name, variable)) {
-    if (std::error_code unseen; !fs::exists(place, unseen) && !unseen) continue;
+    if (std::error_code ignored; !fs::exists(place, ignored) && !ignored) continue;
     if (file.options().outside_sources) return place;
     for (const fs::path& folder : allowed_folders(file, variable)) {
       const fs::path below = place.lexically_normal().lexically_relative(folder.lexically_normal());

@@ -13,14 +13,15 @@ namespace sluice::detail::hdf5 {
 bool ends_with_its_checksum(std::string_view bytes) {
   const std::size_t end = bytes.size() - sizeof(std::uint32_t);
   return bytes.size() > sizeof(std::uint32_t) &&
-         Fields(bytes.substr(end)).number(sizeof(std::uint32_t)) == lookup3(bytes.substr(0, end));
+         FieldReader(bytes.substr(end)).number(sizeof(std::uint32_t)) ==
+             lookup3(bytes.substr(0, end));
 }
 
 std::uint32_t lookup3(std::string_view bytes) {
   std::array<std::uint32_t, 3> state{};
   state.fill(0xdeadbeef + static_cast<std::uint32_t>(bytes.size()));
   const auto word = [&](std::size_t turn) -> std::uint32_t& { return state.at(turn % 3); };
-  for (Fields fields(bytes); !fields.is_empty();) {
+  for (FieldReader fields(bytes); !fields.is_empty();) {
     for (std::uint32_t& one : state) one += static_cast<std::uint32_t>(fields.number(4));
     std::size_t turn = 0;
     if (fields.is_empty()) {
@@ -47,7 +48,7 @@ Superblock::Superblock(const OpenFile& file) {
   base = *signature;
   const std::string bytes = read_within(file, {base, longest});
   if (bytes.size() < longest) file.require_inside({base, longest}, "its superblock");
-  Fields fields(bytes);
+  FieldReader fields(bytes);
   fields.take(hdf5_magic.size());
   const std::uint64_t version = fields.number(1);
   if (version < 2) fields.take(4);
@@ -68,7 +69,7 @@ std::string check_header(const OpenFile& file, const Superblock& superblock,
                          std::uint64_t address) {
   constexpr std::uint64_t virtual_class = 3;
   const ObjectHeader header(file, superblock, address);
-  Fields layout(header.layout);
+  FieldReader layout(header.layout);
   if (layout.number(1) < 4 || layout.number(1) != virtual_class) return {};
   const std::string_view id = layout.take(superblock.address_bytes + 4);
   // A dataset with no mappings has the undefined address.
@@ -88,11 +89,11 @@ void GlobalHeap::list_collection(std::uint64_t address) {
   const std::uint64_t start = superblock_.base + address;
   const std::string header = read_within(file_, {start, header_bytes});
   require(header.size() == header_bytes && header.starts_with("GCOL\x01"));
-  const std::uint64_t size = Fields(header.substr(8)).number(superblock_.length_bytes);
+  const std::uint64_t size = FieldReader(header.substr(8)).number(superblock_.length_bytes);
   require(size >= header_bytes && file_.holds({start, size}));
   for (std::uint64_t at = header_bytes; size - at >= header_bytes;) {
     const std::string entry = file_.read({start + at, header_bytes}, "its heap");
-    Fields fields(entry);
+    FieldReader fields(entry);
     const std::uint64_t index = fields.number(2);
     fields.take(6);
     const std::uint64_t length = fields.number(superblock_.length_bytes);
@@ -110,7 +111,7 @@ void GlobalHeap::list_collection(std::uint64_t address) {
 }
 
 std::string GlobalHeap::object(std::string_view id) {
-  Fields fields(id);
+  FieldReader fields(id);
   const std::uint64_t address = fields.number(superblock_.address_bytes);
   if (collection_ != address) list_collection(address);
   const auto found = objects_.find(fields.number(4));
@@ -120,7 +121,7 @@ std::string GlobalHeap::object(std::string_view id) {
 }
 
 std::string GlobalHeap::text(std::string_view reference) {
-  const std::uint64_t length = Fields(reference).number(4);
+  const std::uint64_t length = FieldReader(reference).number(4);
   if (length == 0) return {};
   std::string found = object(reference.substr(4));
   if (found.size() != length)

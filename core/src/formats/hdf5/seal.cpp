@@ -12,7 +12,7 @@ constexpr std::string_view seal_magic = "SLUICE\x01\n";
 constexpr std::size_t word_bytes = sizeof(std::uint64_t);
 
 std::uint64_t word_at(std::string_view bytes, std::size_t offset) {
-  return Fields(bytes.substr(offset)).number(word_bytes);
+  return FieldReader(bytes.substr(offset)).number(word_bytes);
 }
 
 std::uint64_t chained(std::string_view bytes, std::uint64_t earlier) {

@@ -35,7 +35,7 @@ Id integer_type(std::size_t bytes, bool is_signed) {
   return type;
 }
 
-Id truth_type() {
+Id bool_type() {
   Id type(H5Tenum_create(H5T_STD_I8LE));
   for (const std::int8_t value : std::array<std::int8_t, 2>{0, 1})
     ok(H5Tenum_insert(type, value != 0 ? "TRUE" : "FALSE", &value));
@@ -75,7 +75,7 @@ bool has_members(hid_t type, const char* first, const char* second) {
 }
 
 std::optional<ValueType> integer_of(std::size_t bytes, bool is_signed) {
-  return type_called(fmt::format("{}{}", is_signed ? 'i' : 'u', bytes), &TypeFacts::in_npy);
+  return type_named(fmt::format("{}{}", is_signed ? 'i' : 'u', bytes), &TypeFacts::in_npy);
 }
 
 }  // namespace
@@ -87,7 +87,7 @@ std::string owned_text(char* text) {
 
 Id type_for(ValueType type) {
   const TypeFacts& facts = facts_of(type);
-  if (type == ValueType::boolean) return truth_type();
+  if (type == ValueType::boolean) return bool_type();
   if (facts.is_complex())
     return complex_type(type == ValueType::complex64 ? ValueType::float32 : ValueType::float64);
   if (type <= ValueType::uint64) return integer_type(facts.element_bytes, type <= ValueType::int64);
@@ -136,7 +136,7 @@ std::variant<KnownType, std::string> recognise(hid_t stored) {
     }
 #endif
     case H5T_OPAQUE: {
-      const auto type = type_called(owned_text(H5Tget_tag(stored)), &TypeFacts::name);
+      const auto type = type_named(owned_text(H5Tget_tag(stored)), &TypeFacts::name);
       return converted(type >= ValueType::float8_e4m3fn && bytes == 1 ? type : std::nullopt,
                        "opaque values");
     }

@@ -19,7 +19,7 @@ void use_source(const Dataset& dataset, const Mapping& mapping,
     fail(ErrorKind::invalid_argument, "virtual datasets are nested more than {} deep",
          deepest_nesting);
   }
-  const auto use_in = [&](const Reopened& hdf5) {
+  const auto use_in = [&](const FileHandle& hdf5) {
     const auto object = hdf5.find(mapping.dataset);
     if (!object || object->type != H5O_TYPE_DATASET)
       fail_system(ErrorKind::io, ENOENT, "cannot open that dataset");
@@ -35,7 +35,7 @@ void use_source(const Dataset& dataset, const Mapping& mapping,
     const Superblock superblock(file);
     require_no_writer(file, superblock);
     (void)check_trailer(file, superblock);
-    use_in(Reopened(file));
+    use_in(FileHandle(file));
   });
   file.require_unchanged();
 } catch (const Error& error) {

@@ -1,4 +1,4 @@
-#include "formats/hdf5/own_parts.hpp"
+#include "formats/hdf5/sluice_metadata.hpp"
 
 #include <cstring>
 
@@ -10,7 +10,8 @@
 
 namespace sluice::detail::hdf5 {
 
-OwnParts::OwnParts(const Reopened& hdf5) : file_(hdf5.file), superblock_(hdf5.superblock) {
+SluiceMetadata::SluiceMetadata(const FileHandle& hdf5)
+    : file_(hdf5.file), superblock_(hdf5.superblock) {
   const auto group = hdf5.find_strictly(std::string(sluice_group));
   std::uint64_t version = 0;
   if (!group || !read_words(hdf5.open(*group), version_attribute, {&version, 1})) return;
@@ -27,7 +28,7 @@ OwnParts::OwnParts(const Reopened& hdf5) : file_(hdf5.file), superblock_(hdf5.su
   if (const auto texts = hdf5.find_strictly(texts_dataset)) read_text_checksums(hdf5.open(*texts));
 }
 
-void OwnParts::read_text_checksums(hid_t dataset) {
+void SluiceMetadata::read_text_checksums(hid_t dataset) {
   const auto extent = plain_extent(dataset);
   std::array<std::uint64_t, 2> noted{};
   if (!extent || !read_words(dataset, checksums_attribute, noted) || noted[0] != extent->offset)
@@ -42,8 +43,8 @@ void OwnParts::read_text_checksums(hid_t dataset) {
   }
 }
 
-std::optional<ChecksumTable> OwnParts::checksums_of(hid_t dataset, const StoredBox& stored,
-                                                    std::size_t element_bytes) const {
+std::optional<ChecksumTable> SluiceMetadata::checksums_of(hid_t dataset, const StoredBox& stored,
+                                                          std::size_t element_bytes) const {
   std::array<std::uint64_t, 3> words{};
   if (!table_ || table_->size == 0 || !read_words(dataset, checksums_attribute, words))
     return std::nullopt;
@@ -61,8 +62,8 @@ std::optional<ChecksumTable> OwnParts::checksums_of(hid_t dataset, const StoredB
   return ChecksumTable{table_->offset + noted.first * sizeof noted.first, noted.block_bytes};
 }
 
-bool OwnParts::take_listed_boxes(hid_t dataset, const Object& object,
-                                 ArrayDescription& array) const {
+bool SluiceMetadata::take_listed_boxes(hid_t dataset, const Object& object,
+                                       ArrayDescription& array) const {
   std::array<std::uint64_t, 4> attribute{};
   if (!lists_ || !read_words(dataset, checksums_attribute, attribute)) return false;
   const auto noted = std::bit_cast<ListAttribute>(attribute);
@@ -95,8 +96,8 @@ bool OwnParts::take_listed_boxes(hid_t dataset, const Object& object,
   return true;
 }
 
-void OwnParts::verify_blocks(hid_t dataset, const IndexBox& all, const IndexBox& wanted,
-                             std::size_t element_bytes, const std::string& title) const {
+void SluiceMetadata::verify_blocks(hid_t dataset, const IndexBox& all, const IndexBox& wanted,
+                                   std::size_t element_bytes, const std::string& title) const {
   const auto extent = plain_extent(dataset);
   const auto table = extent
                          ? checksums_of(dataset, {all, extent->offset, extent->size}, element_bytes)
@@ -116,7 +117,7 @@ void OwnParts::verify_blocks(hid_t dataset, const IndexBox& all, const IndexBox&
   });
 }
 
-void OwnParts::require_same_text(std::string_view reference, std::string_view text) const {
+void SluiceMetadata::require_same_text(std::string_view reference, std::string_view text) const {
   const auto noted = texts_.find(checksum(reference.data(), reference.size()));
   if (noted != texts_.end() && noted->second != checksum(text.data(), text.size()))
     file_.fail_damaged("the text {} does not match its checksum", in_quotes(text));

@@ -43,9 +43,9 @@ inline constexpr const char* texts_dataset = ".sluice/texts";
 
 /// Reads the checksums and box lists that Sluice has added to a file. There are none if another
 /// program wrote the file, or if the caller has turned checking off.
-class OwnParts {
+class SluiceMetadata {
  public:
-  explicit OwnParts(const Reopened& hdf5);
+  explicit SluiceMetadata(const FileHandle& hdf5);
 
   [[nodiscard]] bool exist() const { return table_.has_value(); }
   /// Returns nullopt for a dataset that another program has created or moved.
