@@ -28,6 +28,8 @@ include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/**.md"
 # Sphinx would otherwise walk through the build folders.
 exclude_patterns = ["build*", ".git"]
 myst_heading_anchors = 6
+# With this, the file of an `<img>` is checked and copied too.
+myst_enable_extensions = ["html_image"]
 highlight_language = "text"
 
 breathe_projects = {"sluice": os.environ["DOCS_BUILD"] + "/xml"}

@@ -13,7 +13,14 @@ from typing import Any
 
 MODULES = ["sluice", "sluice.torch", "sluice.torch.distributed"]
 # Only Sluice constructs these classes, so the reference does not show their parameters.
-NOT_CONSTRUCTED = {"ArrayInfo", "PrefetchLoader", "Request", "TensorMeta", "TensorSlices"}
+NOT_CONSTRUCTED = {
+    "ArrayInfo",
+    "PrefetchLoader",
+    "Receipt",
+    "Request",
+    "TensorMeta",
+    "TensorSlices",
+}
 log = logging.getLogger("sphinx.sluice")
 
 
@@ -22,20 +29,28 @@ def check_docstring(
 ) -> None:
     text = "\n".join(lines).strip()
     # Python makes up a docstring for a named tuple, for its fields and for a dataclass.
-    if not text or text.startswith(("Alias for field", name.rpartition(".")[2] + "(")):
+    if text.startswith(("Alias for field", name.rpartition(".")[2] + "(")):
         log.warning("%s is undocumented", name)
     if kind in ("class", "exception"):
         # The fields of a dataclass are checked as its attributes.
         if value.__name__ in NOT_CONSTRUCTED or dataclasses.is_dataclass(value):
             return
         value = value.__init__
-    if inspect.isfunction(value):
+    if inspect.isfunction(value) or inspect.ismethod(value):
         documented = re.findall(r"^:(?:param|keyword) [\\*]*(\w+): \S", text, re.MULTILINE)
         parameters = set(inspect.signature(value).parameters) - {"self", "cls"}
         for parameter in sorted(parameters.difference(documented)):
             log.warning("the parameter %s of %s is undocumented", parameter, name)
         for parameter in sorted(set(documented) - parameters):
             log.warning("%s has no parameter %s", name, parameter)
+
+
+def check_described(_app: Any, tree: Any) -> None:
+    """Looks at the page, since autodoc has no event for an attribute that lacks a comment."""
+    for entry in tree.findall(lambda node: node.tagname == "desc" and node["domain"] == "py"):
+        signature, content = entry[0], entry[-1]
+        if all(child.tagname in ("desc", "index") for child in content):
+            log.warning("%s is undocumented", signature["ids"][0])
 
 
 def hide_constructor(_app: Any, _kind: str, name: str, *_rest: Any) -> tuple[str, None] | None:
@@ -62,5 +77,6 @@ def setup(app: Any) -> None:
     # By then Napoleon has turned `Args:` into `:param`.
     app.connect("autodoc-process-docstring", check_docstring, priority=900)
     app.connect("autodoc-process-signature", hide_constructor)
+    app.connect("doctree-read", check_described)
     app.connect("doctree-read", unlink_bytes)
     app.connect("env-check-consistency", check_listed)

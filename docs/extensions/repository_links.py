@@ -43,6 +43,11 @@ def resolve_links(app: Any, tree: Any) -> None:
         is_to_page = link.get("refdomain") == "doc" and link["reftarget"] in app.env.found_docs
         if link.get("reftype") != "myst" or is_to_page:
             continue
+        if link.line is None:
+            # MyST leaves such a node for `#anchor` when the page has no matching heading.
+            log.warning("%s.md: the link to #%s is broken", page, link["reftarget"])
+            link.replace_self(link.children)
+            continue
         if link.get("refdomain") == "doc":
             path = link["reftarget"] + ".md"
         else:

@@ -109,7 +109,6 @@ class ArrayFile(Closable[_native.ArrayFile]):
         raw: bool = False,
         outside_sources: bool = False,
     ) -> None:
-        #: The name by which the file was opened.
         self.name = file_name(path)
         #: The `Receipt` of the last `load` or `read_into` on this object.
         self.receipt = NOTHING_MOVED
@@ -163,7 +162,7 @@ class ArrayFile(Closable[_native.ArrayFile]):
 
     @property
     def attributes(self) -> dict[str, Attribute]:
-        """The file's attributes: strings, numbers and lists of numbers.
+        """The file's attributes, which are strings, numbers and lists of numbers.
 
         safetensors stores only strings, so a number saved in that format comes back as a string.
         """

@@ -13,6 +13,7 @@ Self = TypeVar("Self", bound="Closable[Any]")
 
 
 class Closable(Generic[Handle]):
+    #: The name of the file or target.
     name: str
     _handle: Handle | None
 

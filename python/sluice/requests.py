@@ -33,9 +33,9 @@ class Options:
     ``invalid_argument`` for a value that is out of range.
     """
 
-    #: The :doc:`path </docs/paths>`: ``"auto"``, ``"naive"``, ``"staged"``, ``"mapped"`` or
-    #: ``"direct"``. The default build has neither ``"cufile"`` nor ``"hipfile"``. If a
-    #: named path cannot run, the transfer raises ``unavailable`` and tries no other path.
+    #: The :doc:`path </docs/paths>`, which is ``"auto"``, ``"naive"``, ``"staged"``, ``"mapped"``
+    #: or ``"direct"``. The default build has neither ``"cufile"`` nor ``"hipfile"``. If a named
+    #: path cannot run, the transfer raises ``unavailable`` and tries no other path.
     path: str = "auto"
     #: The maximum number of threads that work on one request, up to 256. 0 lets Sluice choose.
     threads: int = 0
@@ -44,8 +44,8 @@ class Options:
     #: The size in bytes of the pieces into which a large request is split, from 512 B to 1 GiB. 0
     #: lets Sluice choose.
     piece: int = 0
-    #: Whether the paths ``auto`` and ``staged`` go through the page cache: ``"auto"``, ``"use"``,
-    #: or ``"bypass"`` for ``O_DIRECT``.
+    #: Whether the paths ``auto`` and ``staged`` go through the page cache. The choices are
+    #: ``"auto"``, ``"use"``, and ``"bypass"`` for ``O_DIRECT``.
     page_cache: str = "auto"
 
 

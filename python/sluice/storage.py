@@ -275,7 +275,6 @@ class Storage(Closable[_native.Storage]):
     def _attach(self, native: _native.Storage, mode: str) -> None:
         self._handle = native
         self._mode = mode
-        #: The name of the target.
         self.name = native.name
 
     def _opener(self) -> Callable[[], Storage]:

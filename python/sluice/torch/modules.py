@@ -57,8 +57,8 @@ def load_model(
         backend: Ignored. It is accepted for compatibility with safetensors.
 
     Returns:
-        Two lists: the module's names that are missing from the file, and the file's names that the
-        module does not use.
+        A pair of lists. The first has the module's names that are missing from the file, and the
+        second has the file's names that the module does not use.
 
     Raises:
         sluice.Error: As `sluice.load`. If names or shapes do not match, or if tied tensors have
