@@ -19,7 +19,7 @@ NO_DRIVER = "views: error while loading shared libraries: libcuda.so.1"
 
 
 def run(*command, code=0, **options):
-    """Returns both outputs, as one."""
+    """Runs the command, and returns its standard output and standard error as one text."""
     result = subprocess.run(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
     )
@@ -40,6 +40,9 @@ def cache_of(build):
     return {name.partition(":")[0]: value for name, _, value in entries}
 
 
+VERSION = cache_of(BUILD)["CMAKE_PROJECT_VERSION"]
+
+
 class ScratchTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
@@ -49,7 +52,7 @@ class ScratchTest(unittest.TestCase):
 
 
 class Consumer:
-    """The tests of one class share it, so that the library is compiled once."""
+    """A copy of consumer/. The tests of a class share one, so the library is compiled once."""
 
     def __init__(self, folder, way, *arguments):
         self.folder = folder
@@ -71,7 +74,7 @@ class Consumer:
         )
 
     def result_of(self, program):
-        """Builds it, and returns what it made of DATA."""
+        """Builds the program, runs it on DATA, and returns the bytes that it wrote."""
         self.configure(kokkos=program == "views")
         run(CMAKE, "--build", self.build, "--target", program)
         (self.folder / "in.bin").write_bytes(DATA)
@@ -82,7 +85,7 @@ class Consumer:
 
 
 class BothApis:
-    """The tests of every way to get Sluice. The class that inherits them sets `consumer`."""
+    """Builds and runs a program on each API. The class that inherits these sets `consumer`."""
 
     def test_the_pointer_api_needs_no_kokkos(self):
         self.assertEqual(self.consumer.result_of("pointers"), DATA[::-1])
@@ -92,7 +95,7 @@ class BothApis:
 
 
 def copy_of_the_sources(folder):
-    """With the changes that are not committed, and without the builds."""
+    """Copies the working tree, with its uncommitted changes and without its build folders."""
     for name in ("backends", "bench", "cmake", "core", "kmod", "packaging", "python", "unit_tests"):
         shutil.copytree(CHECKOUT / name, folder / name)
     shutil.copy(CHECKOUT / "CMakeLists.txt", folder)

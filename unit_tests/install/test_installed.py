@@ -7,6 +7,7 @@ from consumer_project import (
     CHECKOUT,
     CMAKE,
     DATA,
+    VERSION,
     BothApis,
     Consumer,
     ScratchTest,
@@ -17,7 +18,7 @@ from consumer_project import (
 
 
 def install(prefix):
-    # The manifest of a real installation is what its owner uninstalls by.
+    # Keep the manifest of an earlier, real installation: the user needs it to uninstall.
     manifest, kept = BUILD / "install_manifest.txt", BUILD / "install_manifest.kept"
     if manifest.exists():
         manifest.rename(kept)
@@ -61,10 +62,30 @@ class Installed(BothApis, ScratchTest):
         for wanted, says in (
             ("COMPONENTS;kokkos", "Set Kokkos_ROOT"),
             ("COMPONENTS;gears", "Sluice_FOUND to FALSE"),
-            ("99", 'requested version "99"'),
         ):
             said = self.consumer.configure(f"-DWANTED={wanted}", kokkos=False, code=1)
             self.assertIn(says, " ".join(said.split()))
+
+    def test_a_request_for_this_version_or_an_earlier_one_is_met(self):
+        for wanted in ("0.1", "0.2", f"{VERSION};EXACT"):
+            self.consumer.configure(f"-DWANTED={wanted}", kokkos=False)
+            self.assertEqual(Path(cache_of(self.consumer.build)["Sluice_DIR"]), self.package)
+
+    def test_a_request_for_a_newer_version_is_rejected(self):
+        major, minor, patch = map(int, VERSION.split("."))
+        for wanted in (f"{major}.{minor}.{patch + 1}", f"{major}.{minor + 1}", f"{major + 1}"):
+            said = self.consumer.configure(f"-DWANTED={wanted}", kokkos=False, code=1)
+            self.assertIn(f'requested version "{wanted}"', " ".join(said.split()))
+
+    def test_the_version_is_the_same_everywhere(self):
+        self.assertEqual(self.start("sluice", "--version"), f"sluice {VERSION}\n")
+        for file, pattern in (
+            ("CHANGELOG.md", r"^## ([\d.]+)"),
+            ("CITATION.cff", r"^version: (.*)"),
+            ("kmod/dkms.conf", r"^PACKAGE_VERSION=(.*)"),
+        ):
+            first = re.search(pattern, (CHECKOUT / file).read_text(), re.MULTILINE)
+            self.assertEqual(first[1], VERSION, file)
 
     def test_the_program_needs_no_gpu_driver_and_nothing_from_the_build(self):
         dynamic = run("readelf", "--dynamic", self.prefix / "bin" / "sluice")
@@ -84,5 +105,6 @@ class Installed(BothApis, ScratchTest):
         self.start("sluice", "bench", *row.split(), "--duration", "0.01", "--out", "a.json")
         verdict = self.start("sluice-report", "compare", "a.json", "a.json", "--json")
         self.assertTrue(json.JSONDecoder().raw_decode(verdict, verdict.index("{"))[0]["passed"])
-        modules = {m for m in files_under(CHECKOUT / "bench" / "report") if m.endswith(".py")}
-        self.assertLessEqual(modules - {"launcher.py"}, files_under(self.prefix / "share/sluice"))
+        modules = {m for m in files_under(CHECKOUT / "python/sluice_report") if m.endswith(".py")}
+        self.assertIn("cli.py", modules)
+        self.assertLessEqual(modules, files_under(self.prefix / "share/sluice/sluice_report"))

@@ -8,6 +8,7 @@ from consumer_project import (
     BUILD,
     CHECKOUT,
     CMAKE,
+    VERSION,
     BothApis,
     Consumer,
     ScratchTest,
@@ -43,6 +44,10 @@ class Packages(BothApis, ScratchTest):
     def depends(self, package):
         return {entry.split()[0] for entry in self.field(package, "Depends").split(",")}
 
+    def test_both_packages_have_the_project_version(self):
+        for package in self.debs:
+            self.assertEqual(self.field(package, "Version"), VERSION)
+
     def test_each_library_of_the_program_is_inside_or_a_dependency(self):
         dynamic = run("readelf", "--dynamic", self.prefix / "bin" / "sluice")
         needed = re.findall(r"NEEDED.*\[(.*)\]", dynamic)
@@ -57,9 +62,8 @@ class Packages(BothApis, ScratchTest):
 
     def test_the_dkms_package_has_all_that_the_module_is_built_from(self):
         self.assertEqual(self.depends("sluice-dkms"), {"dkms"})
-        version = self.field("sluice-dkms", "Version")
-        sources = self.scratch / "sluice-dkms" / "usr" / "src" / f"sluice-{version}"
-        self.assertIn(f"PACKAGE_VERSION={version}\n", (sources / "dkms.conf").read_text())
+        sources = self.scratch / "sluice-dkms" / "usr" / "src" / f"sluice-{VERSION}"
+        self.assertIn(f"PACKAGE_VERSION={VERSION}\n", (sources / "dkms.conf").read_text())
         objects = re.findall(r"^sluice-y := (.*)", (sources / "Kbuild").read_text(), re.MULTILINE)
         wanted = {name.replace(".o", ".c") for name in objects[0].split()} | {"probes.c"}
         wanted |= {header.name for header in (CHECKOUT / "kmod").glob("sluice*.h")}
