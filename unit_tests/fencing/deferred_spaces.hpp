@@ -45,8 +45,6 @@ struct DeferredView {
   using array_layout = Kokkos::LayoutRight;
   [[nodiscard]] std::size_t extent(int /*dimension*/) const { return size(); }
 
-  friend const void* allocation_of(const DeferredView& view) { return view.buffer.get(); }
-
   std::shared_ptr<Buffer> buffer;
 };
 
@@ -73,7 +71,7 @@ inline void launch_prefetch(const test::DeferredExec& exec, const CacheLayout& l
                             LineRange lines) {
   test::SimulatedGpu::get()->enqueue(exec.stream, [layout, lines] {
     for (std::uint32_t line = 0; line < lines.count; ++line)
-      CacheAccess(Cohort(), layout).prefetch(lines.first + line);
+      CacheAccess(CoalescedGroup(), layout).prefetch(lines.first + line);
     return true;
   });
 }
