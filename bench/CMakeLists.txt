@@ -15,13 +15,15 @@ add_custom_target(
   BYPRODUCTS "${build_info}"
   COMMENT "Noting the commit")
 
-# The files that include Kokkos, apart, because a GPU-enabled Kokkos brings its own compiler.
+# The files that include Kokkos form a separate library, because a GPU-enabled Kokkos brings its own
+# compiler.
 add_library(sluice_bench_kokkos STATIC graph/traversal.cpp kernels/busy_loop.cpp kernels/kokkos_runtime.cpp
                                        kernels/row_gather.cpp kernels/scattered_reads.cpp)
 target_include_directories(sluice_bench_kokkos PRIVATE .)
 target_link_libraries(sluice_bench_kokkos PRIVATE Sluice::sluice sluice_internal)
 
-# Only beside this Kokkos: the system's Kokkos Kernels would bring the system's Kokkos along.
+# Look for Kokkos Kernels only next to the Kokkos in use. The system's Kokkos Kernels would pull in
+# the system's Kokkos.
 find_package(KokkosKernels QUIET NO_DEFAULT_PATH HINTS "${Kokkos_DIR}/.." ${KokkosKernels_ROOT}
              $ENV{KokkosKernels_ROOT})
 message(STATUS "Sluice: Kokkos Kernels in ${KokkosKernels_DIR}")
@@ -104,7 +106,7 @@ add_library(
   workload/iolog.cpp
   workload/recording.cpp
   workload/trace_reader.cpp)
-# With the usual 100,000 states, a filter's repeats can overflow the stack.
+# With std::regex's default limit of 100,000 states, a filter's repeats can overflow the stack.
 set_source_files_properties(cli/row_filter.cpp PROPERTIES COMPILE_DEFINITIONS _GLIBCXX_REGEX_STATE_LIMIT=10000)
 add_dependencies(sluice_bench sluice_build_info)
 target_include_directories(sluice_bench PUBLIC . PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
@@ -152,7 +154,7 @@ endif()
 
 add_subdirectory(doctor)
 
-# These only parse and print, and compile in half the time this way.
+# These files only parse and print, and -O1 halves their compile time.
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT CMAKE_UNITY_BUILD)
   get_target_property(for_text sluice_bench SOURCES)
   list(FILTER for_text INCLUDE REGEX "_command|command_line|experiment|cli/bench_|result|machine|table|doctor/")

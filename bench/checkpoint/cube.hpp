@@ -9,12 +9,12 @@
 
 namespace sluice::bench {
 
-/// A cube of doubles with two layers of ghost cells. It stands for a subview, since a host-only
-/// Kokkos has no View of a GPU's memory.
+/// A cube of doubles with two layers of ghost cells. The suites use it in place of a subview, since
+/// a host-only Kokkos has no View of GPU memory.
 struct Cube {
   static constexpr std::uint64_t ghosts = 2;
 
-  /// The largest whose side is a multiple of four.
+  /// The largest cube that fits in `bytes` and whose side is a multiple of four.
   [[nodiscard]] static Cube within(std::uint64_t bytes) {
     const double values = static_cast<double>(bytes) / sizeof(double);
     return {detail::round_down(static_cast<std::uint64_t>(std::cbrt(values) + 1e-6), 4)};
@@ -29,7 +29,7 @@ struct Cube {
   [[nodiscard]] bool is_inner_row(std::uint64_t row) const {
     return row / side - ghosts < inner() && row % side - ghosts < inner();
   }
-  /// In bytes, for a row by its number among the inner ones.
+  /// The byte offset of the first interior element of interior row `number`.
   [[nodiscard]] std::uint64_t start_of_inner_row(std::uint64_t number) const {
     return ((number / inner() + ghosts) * side + number % inner() + ghosts) * row_pitch() +
            ghosts * sizeof(double);

@@ -43,7 +43,8 @@ Content FlowField::content(bool is_rounded) const {
 }
 
 double with_10_bits(double value) {
-  // The sum has its last bit where the result is to have it.
+  // Adding `shifter` moves the sum's last bit to the 10th mantissa bit of `value`, so the addition
+  // does the rounding.
   const double shifter = std::ldexp(1.5, value == 0 ? 0 : std::ilogb(value) + 42);
   return value + shifter - shifter;
 }

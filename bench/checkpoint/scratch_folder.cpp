@@ -22,7 +22,7 @@ ScratchFolder::ScratchFolder(const fs::path& parent) {
   std::error_code unseen;
   for (const fs::path& entry : fs::directory_iterator(parent, unseen)) {
     if (!entry.filename().string().starts_with(folder_prefix)) continue;
-    // An empty one may be so new that it is not locked yet.
+    // Keep an empty folder: it may be so new that its owner has not locked it yet.
     const detail::Descriptor other = open_folder(entry);
     if (other && !fs::is_empty(entry, unseen) && flock(other.get(), LOCK_EX | LOCK_NB) == 0)
       fs::remove_all(entry, unseen);

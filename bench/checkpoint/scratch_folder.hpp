@@ -6,8 +6,8 @@
 
 namespace sluice::bench {
 
-/// A hidden folder for files that need names. It is removed with its owner or, after a kill, by the
-/// next one in the same place.
+/// A hidden temporary folder, for files that need names. The destructor removes it. If the process
+/// is killed, the next `ScratchFolder` in the same parent removes it.
 class ScratchFolder {
  public:
   explicit ScratchFolder(const std::filesystem::path& parent);

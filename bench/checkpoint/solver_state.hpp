@@ -7,24 +7,25 @@
 
 namespace sluice::bench {
 
-/// What a solver keeps in one allocation, and gives to a checkpoint.
+/// The layout of a solver's state within one allocation, as it is added to a checkpoint.
 class SolverState {
  public:
   enum class Form {
-    /// The interior of one cube, in either layout.
+    /// The interior of one cube, in LayoutRight or LayoutLeft.
     right,
     left,
-    /// The interiors of cubes of 32 cells a side, in the GPU's default layout.
+    /// The interiors of many cubes of 32^3 cells each, in LayoutLeft (the default on a GPU).
     blocks,
     /// Particles of 8 floats, as an array of structs or as one array for each field.
     structs,
     arrays,
   };
 
-  /// About `size` bytes are stored. For blocks, the ghost cells come on top of that.
+  /// About `size` bytes are stored. For `blocks`, the ghost cells take memory in addition to
+  /// `size`.
   SolverState(Form form, std::uint64_t size);
 
-  /// For the first two forms.
+  /// Only for the forms `right` and `left`.
   [[nodiscard]] const Cube& cube() const { return cube_; }
   [[nodiscard]] std::uint64_t bytes() const;
   [[nodiscard]] std::uint64_t stored_bytes() const;
@@ -38,7 +39,7 @@ class SolverState {
 
   Form form_;
   Cube cube_;
-  /// Of cubes, or of particles.
+  /// The number of cubes or particles.
   std::uint64_t count_ = 1;
 };
 

@@ -13,8 +13,8 @@
 namespace sluice::bench {
 namespace {
 
-/// Timed seconds that the rows share when no duration is given. Finding iteration counts,
-/// poisoning and checking take several times as long again.
+/// The timed seconds that are divided among the rows if no duration is given. Finding iteration
+/// counts, poisoning and checking add several times as much.
 constexpr double default_timed_seconds = 8;
 
 std::vector<Suite> chosen_suites(const BenchArguments& arguments) {
@@ -39,13 +39,14 @@ void require_sensible(const BenchArguments& arguments, const std::vector<Suite>&
 
 bool is_ceiling_row(const RowName& name) { return name.word("suite") == "ceiling"; }
 
-/// A ceiling that came along with other suites is not what was asked for.
+/// False for a `ceiling` row that was added only as a reference for other suites.
 bool is_asked_for(const Result& row, const Plan& plan) {
   return !is_ceiling_row(row.name) || plan.sweep().ceiling_named ||
          std::ranges::all_of(plan.rows, is_ceiling_row, &Row::name);
 }
 
-/// A row that failed its check is a finding. One that could not run says nothing about the target.
+/// A row that failed its check counts as a finding. A row that could not run says nothing about the
+/// target.
 Yield yield_of(const Results& results, const Plan& plan, bool has_failed_check) {
   const auto is_finding = [&](const Result& row) {
     return !row.error() && (results.was_cut_short || is_asked_for(row, plan));
@@ -54,7 +55,8 @@ Yield yield_of(const Results& results, const Plan& plan, bool has_failed_check) 
                                                                            : Yield::nothing;
 }
 
-/// The plan's omissions come first, and scratch files go by the names that the user knows.
+/// Prepares results for output: puts the plan's omissions first, and replaces the internal names of
+/// scratch files in messages.
 Results as_reported(Results results, Plan& plan) {
   results.unavailable.insert(results.unavailable.begin(), plan.unavailable.begin(),
                              plan.unavailable.end());
@@ -76,7 +78,7 @@ Results measure_plan(Plan& plan, const BenchArguments& arguments, Ranks& ranks, 
   schedule.duration = arguments.duration.value_or(
       std::clamp(default_timed_seconds / static_cast<double>(plan.rows.size() + 1), 0.05, 0.5));
   if (schedule.precision) {
-    // Many short repetitions tell more about a median than a few long ones.
+    // Many short repetitions estimate a median better than a few long ones.
     schedule.duration = arguments.duration.value_or(0.05);
     schedule.repetitions = std::max(schedule.repetitions, 2U);
     schedule.interleave = true;
@@ -109,7 +111,8 @@ void add_facts(const std::string& prefix, const Facts& more, Facts& facts) {
   for (const auto& [key, value] : more) facts[prefix + key] = value;
 }
 
-/// Rank 0's machine and targets in full, and of each rank where it is.
+/// Adds to `facts` a full description of rank 0's machine and targets, and the placement of every
+/// rank.
 void gather_facts(const BenchArguments& arguments, const std::vector<BenchTarget>& targets,
                   Facts place, Ranks& ranks, Facts& facts) {
   const auto& named = targets.front().members().empty() ? targets : targets.front().members();
@@ -162,7 +165,7 @@ ExitCode run_on_ranks(const BenchArguments& arguments, Ranks& ranks, Output& out
   const bool had_rows = !plan.rows.empty();
   ranks.each([&] { apply_filter(arguments.filter, plan.rows); });
   if (arguments.list) {
-    // The others wait here until they are dismissed.
+    // The other ranks wait here until rank 0 ends the job.
     if (!ranks.leads()) ranks.each([] {});
     for (const Row& row : plan.rows) fmt::print("{}\n", row.name.text());
     if (!plan.rows.empty()) return done;
@@ -193,7 +196,7 @@ ExitCode run_bench(const BenchArguments& arguments) {
   try {
     return run_on_ranks(arguments, ranks, output);
   } catch (const Error& error) {
-    // A mistake on the command line fails every rank alike, and leaves an older result alone.
+    // A mistake on the command line fails on every rank, and must not replace an earlier result.
     if (ranks.failed_in_part() && error.kind() != ErrorKind::invalid_argument)
       output.save_failure(error.what());
     throw;

@@ -42,7 +42,7 @@ bool Output::save(const std::string& json, Yield yield) {
     return false;
   const Storage out(arguments_.out, Mode::replace);
   write(out, {json.data(), json.size(), Space::host});
-  // Other data may have taken the name during the run.
+  // Check again: another file may have taken the name during the run.
   publish(out, [&] { rows_of_earlier_result(arguments_.out); });
   return true;
 }
@@ -54,7 +54,7 @@ bool Output::save_incomplete(const Results& results, const std::string& why, Yie
   try {
     return save(result_json(results, noted, arguments_.style), yield);
   } catch (const Error& error) {
-    // Other data under the name must not cost the run its table, or hide why it failed.
+    // If another file has taken the name, the run must still print its table and its own error.
     if (error.kind() != ErrorKind::invalid_argument) throw;
     return false;
   }
@@ -67,7 +67,7 @@ void Output::save_progress(const Results& so_far, Yield yield) {
 }
 
 void Output::save_failure(const std::string& message) {
-  // Rows that this run has saved are worth more than the message, too.
+  // Do not replace rows that this run has saved either: they are worth more than the message.
   last_saved_.reset();
   if (!is_finished_) save_incomplete({}, message, Yield::nothing);
 }
@@ -77,7 +77,7 @@ void Output::finish(const Results& results, Yield yield) {
   if (results.was_cut_short) facts["incomplete"] = cut_short;
   const std::string json = result_json(results, facts, arguments_.style);
   const auto names = chosen_or(arguments_.targets, std::array{"."});
-  // The table first: if the file cannot be written, the figures are not lost.
+  // Print the table first, so that the figures are not lost if the file cannot be written.
   std::fputs(
       (arguments_.print_json ? json : result_table(results, targets_of_one_run(names))).c_str(),
       stdout);

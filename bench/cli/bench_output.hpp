@@ -8,27 +8,30 @@
 
 namespace sluice::bench {
 
-/// Whether a run has come far enough to take the place of an earlier result.
+/// Whether a run has produced anything that justifies replacing an earlier result file.
 enum class Yield { nothing, findings };
 
-/// The table and the result file of a run. Only rank 0 writes either. The file never replaces
-/// anything but a result, and a run that yields nothing never replaces one that has rows.
+/// Prints the table and writes the result file of a run, on rank 0 only. The only kind of file that
+/// it replaces is an earlier result. A run that measured nothing never replaces a result that has
+/// rows.
 class Output {
  public:
   Output(const BenchArguments& arguments, const Ranks& ranks);
 
-  /// Once it is known to be no target. A wrong name is found now, and not after the run.
+  /// Checks that the `--out` file can be replaced, so that a bad name fails before the run. Call it
+  /// once that file is known not to be a target.
   void claim_file();
-  /// At most once a second. A launcher kills all ranks when one dies, and this is what is left.
+  /// Saves the results so far, at most once per second. A launcher kills all ranks when one dies,
+  /// and this file is then all that remains.
   void save_progress(const Results& so_far, Yield yield);
-  /// For a run that ends before its first row.
+  /// Saves the error of a run that ended before its first row.
   void save_failure(const std::string& message);
   void finish(const Results& results, Yield yield);
 
   Facts facts;
 
  private:
-  /// Returns false if it has kept an earlier result instead.
+  /// Returns false if an earlier result was kept instead.
   bool save(const std::string& json, Yield yield);
   bool save_incomplete(const Results& results, const std::string& why, Yield yield);
 

@@ -48,7 +48,8 @@ std::vector<BenchTarget> open_targets(const BenchArguments& arguments,
 
   std::vector<Place> places;
   for (const BenchTarget& target : targets) {
-    // A scratch file is the rank's own, and so is a drive that it could open.
+    // Ranks that share a target each get a slice of it. A scratch file is never shared, nor is an
+    // `nvme:` drive that this rank could open.
     const bool is_own = target.is_scratch() || !target.has_page_cache();
     places.push_back(
         place_among(ranks, is_own ? std::to_string(ranks.rank()) : "/" + target.given_name()));

@@ -10,7 +10,8 @@ namespace sluice::bench {
 [[nodiscard]] std::vector<std::string> target_names(const BenchArguments& arguments,
                                                     const Ranks& ranks);
 
-/// This rank's targets: one for each name, or one that stripes them all. Every rank calls it.
+/// Opens this rank's targets: one per name, or a single one that stripes them all. Every rank must
+/// call it.
 [[nodiscard]] std::vector<BenchTarget> open_targets(const BenchArguments& arguments,
                                                     const std::vector<Suite>& suites, Ranks& ranks);
 

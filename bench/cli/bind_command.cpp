@@ -24,7 +24,7 @@ void write_attribute(const fs::path& file, const std::string& value) {
   detail::fail_system(ErrorKind::io, code, "cannot write {}", file.string());
 }
 
-/// The disks that Linux's driver has made of the controller's namespaces.
+/// The block devices that Linux's nvme driver has created for the controller's namespaces.
 std::vector<std::string> disks_of(const PciDevice& device) {
   // With native multipath the controller has hidden paths, nvme0c1n2, to the disk nvme0n2.
   static const std::regex form(R"((nvme\d+)(?:c\d+)?(n\d+))");
@@ -40,7 +40,8 @@ std::vector<std::string> disks_of(const PciDevice& device) {
   return disks;
 }
 
-/// An ordinary open, as dd's or a database's, does not stand in the way of an exclusive one.
+/// Throws if any process has `disk` or a partition of it open. An exclusive open does not detect
+/// ordinary opens, such as those of dd or a database.
 void require_no_opener(const std::string& disk) {
   std::error_code ended_meanwhile;
   for (const auto& process : fs::directory_iterator("/proc")) {
@@ -54,8 +55,9 @@ void require_no_opener(const std::string& disk) {
   }
 }
 
-/// The kernel grants an exclusive open only if neither the disk nor any partition of it is mounted,
-/// is swap or has a holder, in any mount namespace. While the result lives, none can become so.
+/// Opens the controller's disks exclusively. The kernel allows that only if neither the disk nor a
+/// partition is mounted, is swap or has a holder, in any mount namespace. The returned descriptors
+/// prevent such uses for as long as they are open.
 std::vector<Descriptor> claim_disks(const PciDevice& device) {
   std::vector<Descriptor> claims;
   for (const std::string& disk : disks_of(device)) {
@@ -68,14 +70,15 @@ std::vector<Descriptor> claim_disks(const PciDevice& device) {
                    disk);
     }
     if (fd < 0) detail::fail_system(ErrorKind::io, errno, "cannot tell whether {} is in use", disk);
-    // Unbinding would drop what has been written and is still in the page cache.
+    // Unbinding would drop dirty pages that are still in the page cache.
     if (fsync(claims.emplace_back(fd).get()) != 0)
       detail::fail_system(ErrorKind::io, errno, "cannot flush {}", disk);
   }
   return claims;
 }
 
-/// Both drivers admit one opener. VFIO would wait for it for ever, and sluice.ko would cut it off.
+/// Throws if a program has `node` open, which shows as EBUSY because both drivers allow only one
+/// opener. On an unbind, VFIO would wait forever for that program, and sluice.ko would cut it off.
 void require_no_user(const PciDevice& device, const std::string& node) {
   const int fd = open(node.c_str(), O_RDWR | O_CLOEXEC);
   if (fd < 0 && errno == EBUSY) {
@@ -86,7 +89,8 @@ void require_no_user(const PciDevice& device, const std::string& node) {
 }
 
 void attach(const PciDevice& device, const std::string& driver) {
-  // Linux's driver matches by itself, and no override should be left for the next rescan.
+  // Linux's nvme driver matches the device without an override, and none should remain for the next
+  // rescan.
   write_attribute(device.directory() / "driver_override", driver == "nvme" ? "" : driver);
   write_attribute(fs::path("/sys/bus/pci/drivers") / driver / "bind", device.address());
 }
@@ -113,7 +117,7 @@ void rebind(const PciDevice& device, const std::string& driver) {
     try {
       if (!old.empty()) attach(device, old);
     } catch (const Error&) {
-      // The message below shows that it has no driver.
+      // The message below reports that the device now has no driver.
     }
     detail::fail(
         ErrorKind::io, "{} does not take {} ({}), whose driver is now {}; dmesg may say why",

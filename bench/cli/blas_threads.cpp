@@ -1,6 +1,7 @@
-// Kokkos Kernels can bring OpenBLAS along, whose threads start before main. Under a limit on memory
-// they try for ever to allocate their buffers, and the exit waits for them. Sluice needs none of
-// them, but only the environment can prevent them, so the program starts again with that setting.
+// Kokkos Kernels can pull in OpenBLAS, whose threads start before main. Under a memory limit they
+// retry their allocations forever, and exit waits for them. Sluice does not need these threads, but
+// only an environment variable can prevent them. So the program re-executes itself with that
+// variable set.
 
 #include <dlfcn.h>
 #include <sys/resource.h>

@@ -1,5 +1,6 @@
-// `sluice check`: the doctor's findings and a short benchmark, as one file for a report. Each runs
-// as a process of its own, so that even a crash on an untried machine leaves that file.
+// `sluice check`: writes the doctor's findings and a short benchmark to one file for a report. The
+// doctor and the benchmark run as child processes, so that the file is written even if one crashes
+// on an untried machine.
 
 #include <fmt/ranges.h>
 #include <sys/wait.h>
@@ -29,9 +30,9 @@ using Json = nlohmann::ordered_json;
 constexpr std::string_view check_opening = "{\n \"check\": {";
 
 struct PartOfCheck {
-  /// As a shell has it.
+  /// As a shell reports it: 128 + N for signal N.
   int exit_code;
-  /// Null if it printed none.
+  /// Null if the child printed no valid JSON.
   Json output;
 };
 
@@ -56,7 +57,7 @@ void require_nothing_to_lose(const std::string& out) {
                out);
 }
 
-/// Only whole words, since a host can be called "vm".
+/// Replaces only whole words, since a machine can have a name as short as "vm".
 void replace_word(std::string& text, const std::string& word, std::string_view mask) {
   const auto is_letter = [&](std::size_t at) {
     return at < text.size() && std::isalnum(static_cast<unsigned char>(text[at])) != 0;
@@ -68,8 +69,8 @@ void replace_word(std::string& text, const std::string& word, std::string_view m
   }
 }
 
-/// Each word with what takes its place. A path can name a person, a host or a drive's serial
-/// number.
+/// Pairs of a private word and its placeholder. A file's path can reveal a person, a machine or a
+/// drive's serial number.
 using Masks = std::vector<std::pair<std::string, std::string_view>>;
 
 Masks masks_for(const std::string& target) {
@@ -91,7 +92,8 @@ Masks masks_for(const std::string& target) {
 void mask(Json& value, const Masks& masks) {
   if (value.is_structured()) {
     for (const auto& item : value.items()) {
-      // A target may well be called "read" or "host", which these must go on saying.
+      // These keys hold Sluice's own words, which must stay even if the target is called "read" or
+      // "host".
       constexpr std::array own_words{"name",  "run_name", "suite", "path",  "space",
                                      "cache", "route",    "label", "status"};
       const bool is_own = item.value().is_string() && std::ranges::count(own_words, item.key()) > 0;
@@ -103,7 +105,7 @@ void mask(Json& value, const Masks& masks) {
     replace_word(value.get_ref<std::string&>(), word, stand_in);
 }
 
-/// What was tried and what was not, since a pass on the host alone says nothing of a GPU.
+/// Says what was tried and what was not, since a pass on the host alone says nothing about a GPU.
 std::string summary_of(const Json& report) {
   std::map<std::string, std::set<std::string>> spaces_by_suite;
   for (const Json& row : report.value("benchmarks", Json::array())) {
@@ -131,7 +133,7 @@ std::string summary_of(const Json& report) {
        report.value("context", Json::object()).value("sluice.unavailable", Json::array())) {
     const std::string path = one.value("path", "");
     const std::string suite = one.value("suite", "");
-    // The other suites repeat the reasons of the reads, and add only their own.
+    // The other suites repeat the reasons of the `read` suite, so list only their new reasons.
     const bool is_own = suite == "arrays" ? path.empty() || path == "auto" : suite == "kernel";
     const std::string what = path.empty() || path == "auto" ? one.value("space", "") : path;
     const std::string reason = one.at("reason");
@@ -153,7 +155,7 @@ ExitCode run_check(const std::string& target, const std::string& out) {
   const Masks masks = masks_for(target);
   const Storage output("./" / std::filesystem::path(out), Mode::replace);
   const PartOfCheck doctor = run_part({"doctor", "--json"}, target);
-  // These rows take no route that the others leave out.
+  // Skip the rows that would exercise no additional route.
   constexpr const char* left_out =
       "^kernel.*(size:16777216|teams:|buffering:)|call:first|"
       "^arrays.*(size:4096|path:(naive|staged|mapped|direct|cufile|hipfile)|form:(raw|right|left/"
@@ -170,14 +172,14 @@ ExitCode run_check(const std::string& target, const std::string& out) {
                 {"bench_exit_code", bench.exit_code}}},
               {"doctor", doctor.output}};
   if (bench.output.is_object()) report.update(bench.output);
-  // These have the target's name in forms of their own.
+  // These entries hold the target's name in quoted or escaped form, which `mask` could miss.
   if (report.contains("context")) {
     for (const char* key : {"sluice.command_line", "sluice.options"}) report["context"].erase(key);
   }
   mask(report, masks);
   const std::string text = report.dump(1) + "\n";
   write(output, ConstSpan(text.data(), text.size(), Space::host));
-  // Other data may have taken the name during the run.
+  // Check again: another file may have taken the name during the run.
   publish(output, [&] {
     throw_if_interrupted();
     require_nothing_to_lose(out);

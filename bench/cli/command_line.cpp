@@ -1,5 +1,5 @@
-// The only file that knows CLI11. Numbers are parsed by Sluice: CLI11 reads 010 as 8, and -1 as
-// a very large size.
+// The `sluice` program's only use of CLI11. Sluice parses numbers itself, because CLI11 reads 010
+// as 8, and -1 as a very large size.
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -26,7 +26,8 @@ CLI::Option* add_value(CLI::App& command, const std::string& flag, const std::st
   return command.add_option_function<std::string>(flag, take, help)->type_name(form);
 }
 
-/// Takes "a,b" and repeats of the flag, and never the word after its value.
+/// Adds a list option. It accepts "a,b" and repeats of the flag, and never consumes the word after
+/// its value.
 void add_list(CLI::App& command, const std::string& flag, const std::string& form,
               const std::string& help, const Take& take) {
   const auto take_all = [flag, take](const std::vector<std::string>& lists) {
@@ -226,7 +227,7 @@ void add_sweep_options(CLI::App& command, Sweep& sweep) {
       });
 }
 
-/// Google Benchmark's flags, which Sluice serves itself because it writes the results.
+/// Adds Google Benchmark's flags. Sluice implements them, because it writes the results itself.
 void add_google_options(CLI::App& bench_command, BenchArguments& bench) {
   CLI::App& command = *bench_command.add_option_group("Google Benchmark");
   command
@@ -348,7 +349,7 @@ CLI::App& add_bench(CLI::App& program, BenchArguments& bench, BenchFiles& files)
   return command;
 }
 
-/// By each key that names one in a file.
+/// The command's options, by every key that can name them in an experiment file.
 std::map<std::string, CLI::Option*> options_by_key(CLI::App& command) {
   std::map<std::string, CLI::Option*> options;
   for (CLI::Option* option : command.get_options()) {
@@ -360,7 +361,7 @@ std::map<std::string, CLI::Option*> options_by_key(CLI::App& command) {
   return options;
 }
 
-/// An option that has been given already keeps its values.
+/// Applies the experiment's settings. An option that is already set keeps its values.
 void apply(const Experiment& experiment, CLI::App& command, BenchArguments& bench) {
   const auto options = options_by_key(command);
   for (const Setting& setting : experiment.settings) {
@@ -385,7 +386,8 @@ void apply(const Experiment& experiment, CLI::App& command, BenchArguments& benc
   bench.style.extra_context.insert(experiment.plot.begin(), experiment.plot.end());
 }
 
-/// All that decides what is measured, and nothing that allows damage or says where the result goes.
+/// The options that a result stores for `--like`: all that decide what is measured, and none that
+/// permit overwriting or choose the output.
 std::vector<Setting> settings_to_keep(CLI::App& command) {
   std::vector<Setting> settings;
   for (const auto& [key, option] : options_by_key(command)) {

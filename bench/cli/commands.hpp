@@ -22,7 +22,7 @@ enum ExitCode { done = 0, failed = 1, bad_usage = 2, unavailable = 3 };
 /// For `sluice read` and `sluice write`.
 struct MoveArguments {
   std::string target;
-  /// The output or the input.
+  /// The output file of `read`, or the input file of `write`.
   std::string file;
   std::uint64_t offset = 0;
   std::optional<std::uint64_t> size;
@@ -40,7 +40,7 @@ struct BenchArguments {
   std::vector<Suite> suites;
   Sweep sweep;
   Schedule schedule;
-  /// Without it, the rows share a fixed time.
+  /// Timed seconds per repetition of a row. By default, a fixed total is divided among the rows.
   std::optional<double> duration;
   std::optional<std::uint64_t> file_size;
   bool together = false;
@@ -54,15 +54,15 @@ struct BenchArguments {
   bool overwrite = false;
   bool list = false;
   bool print_json = false;
-  /// Quoted for a shell.
+  /// The command line, quoted for a shell.
   std::string command_line;
-  /// What `--like` takes.
+  /// The options as JSON. The result file stores them for `--like`.
   std::string options_json;
 };
 
 struct DoctorArguments {
   std::optional<std::string> target;
-  /// Where to save the PCIe tree; empty for nowhere.
+  /// The file to save the PCIe tree in; empty if it is not saved.
   std::string record;
   bool json = false;
 };

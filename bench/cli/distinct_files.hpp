@@ -9,7 +9,8 @@
 
 namespace sluice::bench {
 
-/// Throws if the two names are one file, which `option` would then destroy.
+/// Throws `invalid_argument` if the two names refer to the same file, which `option` would then
+/// destroy.
 inline void require_distinct(const std::string& target, const std::string& other,
                              const char* option) {
   struct stat first {};

@@ -14,13 +14,14 @@
 namespace sluice::bench {
 namespace {
 
-/// Unless the user has chosen otherwise, CUDA makes no cache folder.
+/// Stops CUDA from creating its cache folder, unless the user has set the variable.
 void keep_vendors_from_leaving_files() {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): there is no other thread yet
   setenv("CUDA_CACHE_DISABLE", "1", 0);
 }
 
-/// While it lives, what a vendor's library prints goes to standard error, and not into the report.
+/// Redirects standard output to standard error for its lifetime, so that what a vendor's library
+/// prints stays out of the report.
 class OutputSetAside {
  public:
   OutputSetAside() {

@@ -9,7 +9,7 @@
 namespace sluice::bench {
 
 std::size_t rows_of_earlier_result(const std::string& file) {
-  // Only a regular file has a size, and `Mode::replace` refuses every other kind.
+  // Only a regular file has a size, and `Mode::replace` rejects every other kind.
   std::error_code has_no_size;
   if (std::filesystem::file_size(file, has_no_size) == 0 || has_no_size) return 0;
   std::ifstream text(file);

@@ -4,35 +4,35 @@
 #include <string>
 #include <vector>
 
-// The options of `sluice bench`, where they come from a file.
+// Options of `sluice bench` that come from an experiment file or from an earlier result.
 namespace sluice::bench {
 
 struct Setting {
   /// An option's long name without its dashes, or "target".
   std::string key;
-  /// As they would be typed.
+  /// The values as they would be typed on the command line.
   std::vector<std::string> values;
-  /// For messages.
+  /// Where the setting came from, for error messages.
   std::string origin{};
 };
 
 struct Experiment {
   std::vector<Setting> settings;
-  /// How `sluice-report` is to draw the result, by its keys in the result's context.
+  /// Plot options for `sluice-report`, by their keys in the result's context.
   std::map<std::string, std::string> plot;
 };
 
-// Each throws `invalid_argument`, naming the file.
+// Both readers throw `invalid_argument` with a message that names the file.
 [[nodiscard]] Experiment read_experiment(const std::string& toml_file);
 [[nodiscard]] Experiment experiment_of_result(const std::string& result_file);
 
-/// What a result keeps, and `experiment_of_result` finds again.
+/// The JSON that a result file stores, and that `experiment_of_result` reads back.
 [[nodiscard]] std::string settings_json(const std::vector<Setting>& settings);
 
-/// Names the nearest of the `known` keys.
+/// Throws `invalid_argument` with a message that suggests the closest of the `known` keys.
 [[noreturn]] void fail_unknown_key(const Setting& setting, const std::vector<std::string>& known);
 
-/// Words that a shell would take for just these.
+/// Joins and quotes `words`, so that a shell parses the text into exactly these words.
 [[nodiscard]] std::string shell_text(const std::vector<std::string>& words);
 
 }  // namespace sluice::bench

@@ -1,5 +1,6 @@
-// Takes other programs' settings out of the environment. Google Benchmark and Kokkos exit or abort
-// on a value that they dislike, and Sluice's own options decide all that these settings would.
+// Removes the variables of Google Benchmark and Kokkos from the environment. Both libraries exit or
+// abort on an invalid value, and Sluice's own options cover everything that the variables would
+// set.
 
 #include <algorithm>
 #include <string_view>
@@ -8,7 +9,7 @@ namespace sluice::bench {
 namespace {
 
 bool is_foreign_setting(std::string_view setting) {
-  // A profiler is attached to a run on purpose.
+  // Keep the variables that attach a profiler, since users set them on purpose.
   if (setting.starts_with("KOKKOS_TOOLS_") || setting.starts_with("KOKKOS_PROFILE_LIBRARY="))
     return false;
   // V is Google Benchmark's verbosity, and `make V=1` exports it.
@@ -22,8 +23,8 @@ void drop_foreign_settings(int /*count*/, char** /*words*/, char** environment) 
   std::fill(std::remove_if(environment, end, is_foreign_setting), end, nullptr);
 }
 
-// Google Benchmark reads its settings before main, and only this section runs earlier still. The C
-// library has not started by then, so unsetenv would not work.
+// Google Benchmark reads its variables before main, and only .preinit_array runs earlier. The C
+// library is not initialized by then, so unsetenv would not work.
 [[gnu::used, gnu::section(".preinit_array")]] const auto before_all_libraries =
     &drop_foreign_settings;
 

@@ -14,10 +14,11 @@
 
 namespace {
 
-/// A file would otherwise take the number of a closed one, and receive what is printed there.
+/// Opens /dev/null on each standard descriptor that is closed. Otherwise a file could get that
+/// descriptor, and receive the program's output.
 void fill_standard_descriptors() {
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    // A new descriptor takes the lowest free number, which is this one.
+    // open returns the lowest free descriptor, which is `standard`.
     if (fcntl(standard, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
       sluice::detail::fail_system(sluice::ErrorKind::io, errno, "cannot open /dev/null");
   }
@@ -31,7 +32,7 @@ int run_and_report(int argc, char** argv) {
     choose_one_kokkos_tool();
     const ExitCode code = run_command_line(argc, argv);
     const bool is_printed = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
-    // First, since a hangup also takes the terminal away.
+    // Report an interrupt before a write error, since a hangup causes both.
     throw_if_interrupted();
     if (!is_printed) detail::fail(ErrorKind::io, "cannot write to standard output");
     return code;
@@ -58,7 +59,7 @@ int run_and_report(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   sluice::bench::catch_interrupts();
-  // So that a closed pipe and a file size limit come back as errors with a message.
+  // Ignore these signals, so that a closed pipe and a file size limit become errors with a message.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
   const int code = run_and_report(argc, argv);
   std::fflush(stdout);

@@ -8,7 +8,7 @@
 #include "base/sizes.hpp"
 #include "cli/commands.hpp"
 
-// What `sluice read` and `sluice write` share.
+// Code that `sluice read` and `sluice write` share.
 namespace sluice::bench {
 
 /// Passes a range of a target, of any size, through one buffer of bounded size.
@@ -16,7 +16,8 @@ class Relay {
  public:
   Relay(Space space, detail::Extent range);
 
-  /// `step` gets memory that is aligned as its part of the target is, and that part's offset.
+  /// Calls `step` for each chunk, with the chunk's offset in the target. `memory` has the same
+  /// alignment as that offset.
   void for_each_chunk(const std::function<void(Span memory, std::uint64_t offset)>& step) const;
 
  private:
@@ -24,10 +25,10 @@ class Relay {
   Buffer buffer_;
 };
 
-/// Throws unless the path and space of `arguments` can serve `target`.
+/// Throws `unavailable` unless `target` supports the path and the space in `arguments`.
 void require_available(const Storage& target, const MoveArguments& arguments, Direction direction);
 
-/// On standard output, as a sentence or as JSON.
+/// Prints the receipt on standard output, as a sentence or as JSON.
 void print_receipt(const Receipt& receipt, const char* verb, const MoveArguments& arguments);
 
 }  // namespace sluice::bench

@@ -17,7 +17,8 @@ constexpr std::size_t longest_filter = 8192;
 constexpr std::size_t most_filter_groups = 256;
 constexpr std::clock_t most_filter_seconds = 5;
 
-/// With a type of its own, the linker cannot take another file's copy, which has a higher bound.
+/// A traits type of its own keeps the linker from choosing another file's instantiation of
+/// std::regex, which has a higher state limit.
 struct FilterTraits : std::regex_traits<char> {};
 using FilterRegex = std::basic_regex<char, FilterTraits>;
 
@@ -27,19 +28,21 @@ using FilterRegex = std::basic_regex<char, FilterTraits>;
                expression);
 }
 
-/// The result is matched from the start of a name, so that one pass over the name is enough.
+/// The returned regex is matched from the start of a name, so that one pass over the name is
+/// enough.
 FilterRegex compile_filter(const std::string& expression) {
   detail::require_at_most("the length of --benchmark_filter", expression.size(), longest_filter);
   detail::require_at_most("the number of groups in --benchmark_filter",
                           static_cast<std::size_t>(std::ranges::count(expression, '(')),
                           most_filter_groups);
-  // A count of many digits would overflow in the parser, and pass for a small one.
+  // A repeat count of many digits would overflow in the parser, and be read as a small count.
   if (std::regex_search(expression, FilterRegex("[{][0-9,]{10}"))) reject_repeats(expression);
   // By default a match backtracks, which takes exponential time on nested repeats.
   constexpr auto syntax = std::regex_constants::extended | std::regex_constants::nosubs |
                           std::regex_constants::__polynomial;
   try {
-    // First by itself, since the group around it could pair off its stray parentheses.
+    // Compile the expression alone first, since the enclosing group could balance its stray
+    // parentheses.
     (void)FilterRegex(expression, syntax);
     return FilterRegex(".*(" + expression + ")", syntax);
   } catch (const std::regex_error& error) {

@@ -8,9 +8,9 @@ namespace sluice::bench {
 
 void verify_written(const Storage& target, Extent range, const Storage& input, Space space,
                     Path written) {
-  // Otherwise this would check the page cache.
+  // Without the eviction, the read would only check the page cache.
   evict_from_cache(target);
-  // Into a GPU a controller has only the one path.
+  // `staged` is the fallback, since it may be a controller's only path into GPU memory.
   Options options{.path = Path::staged};
   for (const Path other : {Path::direct, Path::naive}) {
     if (written == Path::staged && !target.why_unavailable(other, space)) options.path = other;

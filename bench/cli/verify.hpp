@@ -6,8 +6,9 @@
 
 namespace sluice::bench {
 
-/// Reads `range` of `target` back into poisoned memory in `space`, by another path than `written`
-/// and from the drive where that is possible. Throws unless it equals the start of `input`.
+/// Reads `range` of `target` back into poisoned memory in `space`. Where possible, the read comes
+/// from the drive and takes a path other than `written`. Throws `wrong_bytes` unless the bytes
+/// equal the start of `input`.
 void verify_written(const Storage& target, detail::Extent range, const Storage& input, Space space,
                     Path written);
 

@@ -28,13 +28,14 @@ Receipt write_input(const Storage& target, const Storage& input, const MoveArgum
   return receipt;
 }
 
-/// Half a new file would pass for a whole one. It stays if the name has come to mean another file,
-/// or if it reaches outside this write's own range, where other writers may have put their parts.
+/// Removes a new file after a failed write, since a partial file could be mistaken for a complete
+/// one. The file is kept if its name now refers to another file, or if it extends outside this
+/// write's range, where other writers may have put their data.
 void remove_unfinished(const Storage& target, std::uint64_t offset, std::uint64_t input_size) {
   try {
     if (target.size() <= (offset == 0 ? input_size : 0)) fs::remove(fs::canonical(target.name()));
   } catch (const std::exception&) {
-    // The failure that led here is the one to report.
+    // The caller reports the original failure instead.
   }
 }
 
@@ -52,7 +53,8 @@ ExitCode run_write(const MoveArguments& arguments) {
   const Storage input(arguments.file);
   require_distinct(arguments.target, arguments.file, "--input");
   const std::uint64_t input_size = input.size();
-  // Right before the open, so that a file that another writer has made is not taken for this one's.
+  // Check right before the open, so that a file that another writer has created is not mistaken for
+  // ours.
   const bool is_new = !is_controller && fs::status(arguments.target, reported_by_open).type() ==
                                             fs::file_type::not_found;
   const Storage target(arguments.target, Mode::create);

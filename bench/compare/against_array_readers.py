@@ -1,9 +1,9 @@
-"""Arrays from Python: Sluice beside NumPy, h5py and safetensors on the host, and beside its own raw
-reads on a GPU.
+"""Compares array reads from Python.
 
-The ways of one table take turns, and each figure is a median. A time runs from opening the file
-until the values are usable, and every result is checked afterwards. It needs 5 GB in the current
-folder, and PyTorch for the GPU.
+On the host, Sluice is compared with NumPy, h5py and safetensors. On a GPU, it is compared with its
+own raw reads. The methods of one table run in turn, and each figure is a median. A time runs from
+opening the file until the values are usable, and every result is checked afterwards. The script
+needs 5 GB in the current folder, and PyTorch for the GPU.
 """
 
 import argparse
@@ -30,7 +30,7 @@ def compare(
     repetitions: int,
     before: Callable[[], Any] = lambda: None,
 ) -> None:
-    """Prints each way's speed as a multiple of the first's. The first round is not counted."""
+    """Prints each method's speed relative to the first method. The first round is a warm-up."""
     times: dict[str, list[float]] = {name: [] for name in ways}
     for _ in range(1 + repetitions):
         for name, way in ways.items():

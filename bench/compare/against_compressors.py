@@ -1,10 +1,10 @@
-"""Compressed arrays: Sluice beside h5py, TensorStore, ADIOS2 and nvCOMP.
+"""Compares compressed arrays in Sluice, h5py, TensorStore, ADIOS2 and nvCOMP.
 
-The values are turbulence.py's fields as float32 with 10 bits, 1 GiB in all, and rates count those.
-A save lasts until it is durable, and a read from opening until the values are on the GPU, where
-they are checked. The ways take turns, and each figure is a median. `host` keeps the values in
-host memory, and needs a GPU only to make them. The files
-go to the current folder; use taskset for fewer cores.
+The values are turbulence.py's fields as float32 with 10 bits of mantissa, 1 GiB in all. Rates count
+these uncompressed bytes. A save is timed until it is durable. A read is timed from opening the file
+until the values are on the GPU, where they are checked. The methods run in turn, and each figure is
+a median. `host` keeps the values in host memory, and needs a GPU only to generate them. The files
+go to the current folder. Use taskset to run on fewer cores.
 """
 
 import argparse
@@ -31,7 +31,7 @@ CORES = len(os.sched_getaffinity(0))
 
 
 class Way(NamedTuple):
-    """Each gets a folder of its own, and the fields on their device."""
+    """A library's save and read. Both take the method's folder and the fields on their device."""
 
     save: Callable[[Path, Fields], object]
     read: Callable[[Path, Fields], object]
@@ -67,7 +67,7 @@ def by_sluice() -> Way:
 
 
 def through_host(mirror: Fields, save: Callable[..., None], read: Callable[..., None]) -> Way:
-    """For a peer that takes NumPy's arrays. The mirror is pinned, and exists already."""
+    """Adapts a library that takes NumPy arrays. The mirror is pinned, and allocated beforehand."""
     arrays = {name: one.numpy() for name, one in mirror.items()}
 
     def save_all(folder: Path, fields: Fields) -> None:
@@ -137,7 +137,7 @@ def by_tensorstore(mirror: Fields, compressor: str) -> Way:
 
 
 def by_adios2(mirror: Fields) -> Way:
-    """It does not compress: its wheel has no Blosc."""
+    """ADIOS2 stores the fields uncompressed, because its wheel has no Blosc."""
     import adios2
 
     def save(folder: Path, arrays: dict[str, Any]) -> None:
@@ -155,7 +155,7 @@ def by_adios2(mirror: Fields) -> Way:
 
 
 class Table:
-    """Times ways on some fields, which are parts of one tensor."""
+    """Times methods on a set of fields, which are slices of one tensor."""
 
     def __init__(self, names: list[str], values: Tensor) -> None:
         self.values, self.found = values, torch.empty_like(values)
@@ -206,7 +206,7 @@ class Table:
 
 
 def with_h5py(table: Table, rounds: int) -> None:
-    """h5py's own files, with the chunks that it chooses, read by both."""
+    """Times h5py and Sluice on files that h5py wrote, with h5py's default chunks."""
     kinds: dict[str, dict[str, object]] = {
         "gzip": {"shuffle": True, "compression": "gzip", "compression_opts": 4},
         "no filter": {"chunks": True},

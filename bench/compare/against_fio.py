@@ -73,7 +73,7 @@ def json_of(*command: str) -> Any:
 
 
 def fio_rate(file: str, job: Job, setting: str) -> float:
-    # fio takes a colon to separate file names.
+    # fio treats a colon as a separator of file names.
     name = file.replace(":", "\\:")
     words = f"--name=peer --size={SIZE} {job.fio_options} {setting}".split()
     report = json_of("fio", *words, f"--filename={name}", "--output-format=json")

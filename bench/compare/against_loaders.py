@@ -1,11 +1,12 @@
-"""Loading and saving a model in PyTorch: Sluice against safetensors, InstantTensor and
-fastsafetensors, in one run.
+"""Compares model loading and saving in Sluice, safetensors, InstantTensor and fastsafetensors.
 
-It needs those packages, safetensors from 0.9 on, and 6 GB in the current folder.
-Each loader runs with each of its settings in a new process, whose first load is timed apart; the
-later ones find PyTorch's allocator warm. A time runs from opening the file until every tensor is
-usable. Every load is checked afterwards. "MiB kept" is the device memory beyond the tensors after
-the first. "MiB peak" adds how far it rose above that in one more load, which is not timed.
+The script needs those packages (safetensors 0.9 or later), PyTorch, and 6 GB in the current folder.
+Each setting of each loader runs in a new process. The first load is reported separately, since
+later loads find PyTorch's allocator warm. A time runs from opening the file until every tensor is
+usable. Every load is checked afterwards.
+
+"MiB kept" is the device memory in use after the first load, beyond the tensors themselves. "MiB
+peak" adds the temporary memory of one more load, which is not timed.
 """
 
 import argparse
@@ -34,7 +35,7 @@ import sluice.torch
 import torch
 
 Tensors = dict[str, Any]
-# What it takes to end the context is not timed.
+# Leaving a loader's context is not timed.
 Loader = Callable[[str, str], AbstractContextManager[Tensors]]
 Figures = dict[str, float]
 
@@ -44,7 +45,7 @@ MODELS = {
     "7168 tensors": [MIB // 2] * 7168,
 }
 LATER_LOADS = 3
-# They read from the drive whatever is cached, so they run only cold.
+# These loaders bypass the page cache, so they run only cold.
 UNCACHED = ("InstantTensor URING", "InstantTensor AIO")
 # In GB/s. A loader that stays below this in its second load is timed no further.
 HOPELESS = 8
@@ -83,7 +84,8 @@ def one_at_a_time(safe_open: Any, file: str, device: str) -> Iterator[Tensors]:
         yield {name: opened.get_tensor(name) for name in opened.keys()}
 
 
-# They are set beside Sluice's `load_file`, each with the share of its rate that it should reach.
+# These calls are compared with Sluice's `load_file`. Each has a target, as a fraction of the rate
+# of `load_file`.
 OTHER_CALLS: dict[str, tuple[Loader, str]] = {
     "Sluice, a tensor at a time": (partial(one_at_a_time, sluice.torch.safe_open), "0.85; 0.6"),
     **{
@@ -91,7 +93,7 @@ OTHER_CALLS: dict[str, tuple[Loader, str]] = {
         for dtype in ("float32", "float16")
     },
 }
-# It reads the file that Sluice saved. All others read the one of safetensors.
+# This loader reads the file that Sluice saved. All others read the file that safetensors saved.
 CHECKSUMMED = "Sluice, checksummed"
 LOADERS: dict[str, Loader] = {
     "Sluice": whole_file(sluice.torch.load_file),
@@ -116,7 +118,7 @@ class Model:
         self.device = device
 
     def tensors(self) -> Iterator[tuple[str, Any]]:
-        """No two stretches of them are alike. All values are below 2, and so fit float16."""
+        """Yields tensors whose bytes never repeat. All values are below 2, and so fit float16."""
         start = 0
         for name, size in self.sizes.items():
             words = torch.arange(start, start + size // 8, device=self.device)
@@ -128,7 +130,7 @@ class Model:
             found, expected = loaded[name], expected.to(loaded[name].dtype)
             if not torch.equal(found.view(torch.int16), expected.view(torch.int16)):
                 raise ValueError(f"{name} has wrong bytes")
-            # The allocator hands this memory out again, and it must not hold the answer then.
+            # The allocator will reuse this memory, so it must not keep the right values.
             loaded[name].zero_()
 
     def settle(self) -> None:
@@ -158,7 +160,7 @@ class Model:
         return {"rate": rate, "extra": extra / MIB, "from_drive": blocks * 512 / self.bytes}
 
     def passing_memory(self, loader: Loader) -> float:
-        """In MiB: what a load takes and has given back by its end."""
+        """A load's temporary device memory in MiB: its peak minus what it holds at the end."""
         if self.device == "cpu":
             return 0
         torch.cuda.empty_cache()
@@ -197,7 +199,7 @@ def save_durably(tensors: Tensors, file: str) -> None:
 
 
 def measure_saves(model: Model) -> Figures:
-    """It leaves the file as safetensors writes it, which is how models are published."""
+    """Times saves. It leaves safetensors' file behind, since models are published in that form."""
     tensors = dict(model.tensors())
     savers: dict[str, Callable[[Tensors, str], object]]
     savers = {"Sluice": sluice.torch.save_file, "safetensors": save_durably}
@@ -237,7 +239,9 @@ def measure_loads(model: Model, name: str, is_warm: bool) -> Figures:
 
 
 def in_new_process(measure: Callable[..., Figures], *arguments: object) -> Figures:
-    """This process never starts the GPU, so its forks can, and they need not import again."""
+    """Runs `measure` in a fork, which needs no new imports. The parent never starts the GPU, so the
+    fork can.
+    """
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
         return process.submit(measure, *arguments).result()
 

@@ -35,7 +35,7 @@ Rate = Callable[[], float]
 
 
 class Weights:
-    """A safetensors file, whose data the others read as plain bytes."""
+    """A safetensors file, whose data the other libraries read as plain bytes."""
 
     def __init__(self, file: str) -> None:
         self.file = file
@@ -64,7 +64,7 @@ class Weights:
         seconds = time.perf_counter() - start
         if not torch.equal(torch.cat(tensors), self.expected):
             sys.exit("a peer read wrong bytes")
-        # Torch hands this memory out again, and it must not hold the answer then.
+        # PyTorch will reuse this memory, so it must not keep the right values.
         for tensor in tensors:
             tensor.zero_()
         return SIZE / seconds
@@ -78,7 +78,8 @@ def kvikio_rate(weights: Weights, settings: dict[str, Any], maps: bool = False) 
             opened.pread(weights.destination, SIZE, HEADER_BYTES).get()
             return [weights.destination]
 
-        # The first read starts its threads and pins their buffers, which Sluice is spared too.
+        # The first read starts KvikIO's threads and pins their buffers. Sluice's times exclude such
+        # setup too.
         weights.rate(read)
         rate = weights.rate(read)
         opened.close()

@@ -1,8 +1,8 @@
-"""Sluice inside PyTorch's and transformers' own calls, beside those calls alone, in one run.
+"""Compares calls of PyTorch and transformers with and without Sluice, in one run.
 
-`checkpoints` saves and loads the weights of a Llama by torch.distributed.checkpoint, on one rank.
-`pretrained` loads that model by from_pretrained, with and without Sluice.
-All files are warm, and every load is checked. It needs 8 GB in the current folder.
+`checkpoints` saves and loads the weights of a Llama model with torch.distributed.checkpoint, on one
+rank. `pretrained` loads that model with from_pretrained. All files are warm, and every load is
+checked. The script needs 8 GB in the current folder.
 """
 
 import argparse
@@ -37,7 +37,9 @@ def now() -> float:
 
 
 def start_timing() -> float:
-    """A full collection of garbage takes as long as a load, and would strike at random."""
+    """Collects garbage first: a full collection takes as long as a load, and could start inside
+    one.
+    """
     gc.collect()
     return now()
 
@@ -49,7 +51,7 @@ def seconds_of(work: Callable[[], object]) -> float:
 
 
 def require_equal(found: Tensors, expected: Tensors) -> None:
-    """It clears `found`, whose memory the next load may get."""
+    """Also zeroes `found`, because the next load may reuse its memory."""
     for name, tensor in expected.items():
         if not torch.equal(found[name], tensor):
             raise ValueError(f"{name} has wrong values")
@@ -81,7 +83,8 @@ def compare_checkpoints(state: Tensors, rounds: int) -> Iterator[Times]:
         times["one copy to pinned memory"].append(seconds_of(partial(mirror.copy_, source)))
         times["one durable write of its bytes"].append(seconds_of(partial(write_durably, mirror)))
         os.remove("bytes")
-    # They do not take turns, since one would keep the pinned memory that another has just freed.
+    # The methods do not alternate, since one would keep the pinned memory that another has just
+    # freed.
     for name, (writer, reader) in ways.items():
         if source.is_cuda:
             torch._C._host_emptyCache()

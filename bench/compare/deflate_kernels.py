@@ -1,7 +1,7 @@
-"""Sluice's kernels of compression beside nvCOMP's Deflate, within a GPU's memory.
+"""Compares Sluice's compression kernels with nvCOMP's Deflate, within a GPU's memory.
 
-CuPy compiles the kernels from this checkout. Both sides get 1 GiB, and nvCOMP gets it shuffled
-already. Each figure is the best of five runs, and every result is decoded and compared.
+CuPy compiles the kernels from this checkout. Both sides get 1 GiB, and nvCOMP's input is already
+shuffled. Each figure is the best of five runs, and every result is decoded and compared.
 """
 
 import time
@@ -27,7 +27,7 @@ CHUNK = np.dtype(
 )
 IN_LAUNCH = 60
 ARGUMENTS = np.dtype([("chunks", CHUNK, IN_LAUNCH)])
-# As many as a save has.
+# As many streams as a save uses.
 STREAMS = 6
 CHUNKS = 17 * IN_LAUNCH
 

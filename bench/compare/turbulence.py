@@ -11,7 +11,7 @@ SPACE = (1, 2, 3)
 
 
 def simulate() -> dict[str, Tensor]:
-    """The three velocities and an energy at four times, by a pseudo-spectral method."""
+    """Returns three velocity components and an energy at four times (pseudo-spectral method)."""
     torch.manual_seed(1)
     numbers = torch.fft.fftfreq(POINTS, 1 / POINTS, device="cuda", dtype=torch.float64)
     halves = numbers[: POINTS // 2 + 1].abs()
@@ -50,6 +50,6 @@ def simulate() -> dict[str, Tensor]:
 
 
 def with_10_bits(field: Tensor) -> Tensor:
-    """As float32, rounded to nearest with ties to even."""
+    """Converts to float32 with 10 bits of mantissa, rounding to nearest with ties to even."""
     bits = field.float().view(torch.int32)
     return (bits + 0xFFF + (bits >> 13 & 1) & -0x2000).view(torch.float32)

@@ -12,11 +12,12 @@
 #include "drive/drive.hpp"
 #include "memory/runtime.hpp"
 
-// What was seen on a machine, with no verdict on it: gather/ fills this in, judge/ turns it into
+// The facts observed on a machine, without verdicts. gather/ collects them, judge/ turns them into
 // checks, and print/ shows both.
 namespace sluice::bench::doctor {
 
-/// `refused` is a machine or a user that cannot do it; `broke` is an error or wrong bytes.
+/// `refused`: the machine lacks the feature, or the user lacks permission. `broke`: an unexpected
+/// error, or wrong bytes.
 enum class Outcome { untried, worked, refused, broke };
 
 struct Attempt {
@@ -26,12 +27,12 @@ struct Attempt {
   [[nodiscard]] bool worked() const { return outcome == Outcome::worked; }
 };
 
-/// The attempts are made on the current device.
+/// Facts about one GPU runtime. The attempts are made on its current device.
 struct RuntimeFacts {
   Backend backend = Backend::host;
   Attempt start;
   std::vector<detail::DeviceInfo> devices;
-  /// Of the vendor's kernel module; empty if sysfs does not tell.
+  /// The version of the vendor's kernel module; empty if sysfs does not report it.
   std::string module_version;
   Attempt dma_buf;
   Attempt managed;
@@ -44,20 +45,20 @@ struct RuntimeFacts {
 struct HandedDrive {
   std::string address;
   std::string driver;
-  /// The device nodes that it takes, and that this user may not open.
+  /// The device nodes that the drive needs and that this user may not open.
   std::vector<std::string> forbidden_nodes;
-  /// The others in its IOMMU group that a driver of the kernel holds.
+  /// Other devices in the drive's IOMMU group that are bound to a kernel driver, and so block VFIO.
   std::vector<std::string> group_rivals;
 };
 
 struct HostFacts {
   Attempt io_uring;
-  /// RLIMIT_MEMLOCK; nothing if there is no limit.
+  /// RLIMIT_MEMLOCK; empty if there is no limit.
   std::optional<std::uint64_t> memlock_limit;
-  /// Locking as much as the library may pin.
+  /// An attempt to lock as much memory as the library may pin.
   Attempt locking;
   bool has_raw_io = false;
-  /// Nothing where sysfs is hidden.
+  /// Whether each driver is loaded; empty if sysfs is hidden.
   std::optional<bool> has_module;
   std::optional<bool> has_vfio;
   std::vector<HandedDrive> handed_drives;
@@ -67,27 +68,27 @@ struct PathTrial {
   Path path = Path::automatic;
   Space space = Space::host;
   Attempt attempt;
-  /// False if the library was only asked.
+  /// False if the library was only asked whether the path is available, and no read was made.
   bool tried = false;
-  /// Of a read whose bytes were right.
+  /// The route of the read; set only if its bytes were right.
   std::optional<Route> route;
 };
 
 struct TargetFacts {
   /// In words, such as "a scratch file in /data".
   std::string description;
-  /// Why the current directory, which is the default, was passed over.
+  /// Why the default target, the current directory, could not be used.
   std::string passed_over;
   Attempt open;
   bool is_controller = false;
   std::uint64_t trial_bytes = 0;
-  /// The PCI addresses of the drives that hold it.
+  /// The PCI addresses of the drives that hold the target.
   std::vector<std::string> drives;
   Attempt o_direct;
   detail::Alignment alignment;
-  /// Whether the file system is known to take such reads past every cache.
+  /// Whether O_DIRECT reads on this file system are known to bypass every cache.
   bool o_direct_is_proven = false;
-  /// Nothing unless cuFile started.
+  /// Empty unless cuFile started.
   std::optional<bool> cufile_has_direct_driver;
   std::vector<PathTrial> paths;
 };
@@ -99,8 +100,9 @@ struct Examination {
   TargetFacts target;
 };
 
-/// Without a target, the current directory. `record`, unless empty, names a file for the PCIe tree.
-/// Throws only for a malformed name, an unwritable `record` and an interrupt.
+/// Examines the machine and `target`, which defaults to the current directory. If `record` is not
+/// empty, the PCIe tree is saved to that file. Throws only for a malformed name, an unwritable
+/// `record` or an interrupt.
 [[nodiscard]] Examination examine(const std::optional<std::string>& target,
                                   const std::string& record = "");
 

@@ -18,18 +18,18 @@ struct Link {
 };
 
 enum class Role { host_bridge, bridge, drive, gpu };
-/// What a bridge's Access Control Services do with traffic between two devices.
+/// What a bridge's Access Control Services (ACS) do with peer-to-peer traffic.
 enum class Acs { unknown, absent, passes, redirects };
 
 [[nodiscard]] std::string_view name_of(Role role);
 [[nodiscard]] std::string_view name_of(Acs acs);
 
-/// An empty string or optional stands for what could not be read.
+/// A device or bridge in the tree. A string or optional is empty if its value could not be read.
 struct PciNode {
   Role role = Role::bridge;
   /// For a host bridge, its domain and bus.
   std::string address;
-  /// Its place in `PciTree::nodes`.
+  /// The parent's index in `PciTree::nodes`.
   std::optional<std::size_t> parent;
   std::string name;
   std::string driver;
@@ -40,7 +40,7 @@ struct PciNode {
   /// The type of its IOMMU domain as sysfs names it, or "off".
   std::string iommu;
   std::optional<std::uint64_t> largest_bar;
-  /// Of a GPU that a runtime sees.
+  /// The memory size in bytes, for a GPU that a runtime sees.
   std::optional<std::uint64_t> memory;
   /// The runtime that a GPU needs.
   Backend backend = Backend::host;
@@ -48,14 +48,14 @@ struct PciNode {
   bool holds_target = false;
 };
 
-/// From the nearest to the farthest.
+/// What a drive and a GPU share, ordered from nearest to farthest.
 enum class Nearness { one_switch, one_host_bridge, one_node, unknown, other_node };
 
 /// How a drive and a GPU are connected.
 struct Way {
   const PciNode* drive = nullptr;
   Nearness nearness = Nearness::unknown;
-  /// Up from each end, as far as a bridge that they share, or else the root ports.
+  /// The bridges above each device, up to the first shared bridge, or else up to the root ports.
   std::vector<const PciNode*> bridges;
 
   [[nodiscard]] std::string_view text() const;
@@ -63,22 +63,23 @@ struct Way {
 
 /// The drives and GPUs, with the bridges above them.
 struct PciTree {
-  /// Depth first.
+  /// In depth-first order.
   std::vector<PciNode> nodes;
-  /// Of any kind. With none, the machine's PCI is hidden or absent.
+  /// The number of PCI functions of any kind. If it is 0, the machine's PCI is hidden or absent.
   unsigned functions_seen = 0;
-  /// GPUs that a runtime sees, and drives of the target, that hwloc does not show.
+  /// The addresses of devices that hwloc does not show, although a runtime sees them or they hold
+  /// the target.
   std::vector<std::string> unplaced;
   bool is_virtual_machine = false;
-  /// Loaded from a file, so that it says nothing of the machine that this runs on.
+  /// True if the tree was loaded from a file, and so says nothing about this machine.
   bool is_recorded = false;
-  /// Why hwloc gave no tree.
+  /// Why hwloc returned no tree.
   std::string failure;
 
   [[nodiscard]] std::vector<const PciNode*> all(Role role) const;
   /// `node`, then each bridge above it, and last its host bridge.
   [[nodiscard]] std::vector<const PciNode*> upwards(const PciNode& node) const;
-  /// One for each drive, the closest first.
+  /// The connection from `gpu` to each drive, closest first.
   [[nodiscard]] std::vector<Way> ways_to_drives(const PciNode& gpu) const;
 };
 

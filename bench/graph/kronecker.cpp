@@ -17,10 +17,11 @@
 namespace sluice::bench {
 namespace {
 
-/// Edge number `number`, as a pure function, so that it can be made twice and by any thread.
+/// Returns edge `number`. The function is pure, so any thread can generate an edge, and generate it
+/// twice.
 std::pair<std::uint32_t, std::uint32_t> edge_of(std::uint64_t number, int scale,
                                                 std::uint64_t seed) {
-  // Of 65,536: the quadrants have 0.57, 0.19, 0.19 and 0.05.
+  // Cumulative thresholds out of 65,536, for the quadrant probabilities 0.57, 0.19, 0.19 and 0.05.
   constexpr std::uint32_t first = 37'356;
   constexpr std::uint32_t second = first + 12'452;
   constexpr std::uint32_t third = second + 12'452;
@@ -33,7 +34,8 @@ std::pair<std::uint32_t, std::uint32_t> edge_of(std::uint64_t number, int scale,
     from = 2 * from + (draw >= second ? 1 : 0);
     to = 2 * to + ((draw >= first) != (draw >= second) || draw >= third ? 1 : 0);
   }
-  // Each step can be undone, so this only renames the vertices: the busy ones then lie apart.
+  // Each step is invertible, so this is a permutation of the vertices. It scatters those of high
+  // degree.
   const auto renamed = [scale](std::uint32_t vertex) {
     const std::uint32_t mask = (1U << scale) - 1;
     vertex = (vertex + 1) * 0x9e3779b1 & mask;
@@ -58,7 +60,7 @@ void for_each_edge(std::uint32_t vertices, std::uint64_t seed, const Visit& visi
       });
 }
 
-/// A breadth-first search that fills `levels` in. Returns the vertices that it has reached.
+/// A breadth-first search that fills in `levels`. Returns the vertices that it reached.
 std::vector<std::uint32_t> flood(const StoredGraph& graph, const std::uint32_t* targets,
                                  std::uint32_t root, std::vector<std::uint32_t>& levels) {
   std::vector<std::uint32_t> reached{root};
@@ -99,7 +101,8 @@ StoredGraph::StoredGraph(std::uint64_t bytes, std::uint64_t seed, const Storage&
     std::atomic_ref(starts[from]).fetch_add(1, std::memory_order_relaxed);
   });
   root = static_cast<std::uint32_t>(std::ranges::max_element(starts) - starts.begin());
-  // Each is now the end of its vertex's edges, and comes down to their start as they are put in.
+  // After the scan, each entry is the end of its vertex's edges. Inserting the edges counts it down
+  // to their start.
   std::inclusive_scan(starts.begin(), starts.end(), starts.begin());
   const Buffer memory(Space::host, bytes);
   auto* targets = reinterpret_cast<std::uint32_t*>(memory.data());

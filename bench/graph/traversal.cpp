@@ -20,7 +20,7 @@ class TraversalOn final : public Traversal {
                graph.root} {
     const bool is_direct = source_.way == Way::direct;
     if (!is_direct && !source_.copies_rows) return;
-    // More than the rings serve at once, so that some teams can compute.
+    // More teams than the rings serve at once, so that some teams compute while others wait.
     const int teams = is_on_host<Exec> ? Exec().concurrency() : is_direct ? 512 : 1024;
     tiles_ = decltype(tiles_)("tiles", teams, turn_edges<Exec>);
     if (!is_direct) return;
@@ -33,7 +33,8 @@ class TraversalOn final : public Traversal {
     if (source_.way != Way::cached) return;
     cached_.reset();
     cached_.emplace(Exec(), source_.storage, 0, edge_count_, source_.options);
-    // The first handle waits until a file that has just been written can be watched.
+    // The first `handle()` waits until changes to a newly written file can be detected, which must
+    // not be timed.
     (void)cached_->handle();
   }
 

@@ -23,16 +23,17 @@ struct EdgeSource {
   Backend backend;
   Way way;
   Storage storage;
-  /// For `resident` and `mapped`.
+  /// The address of the edges, for `resident` and `mapped`.
   const std::byte* in_memory;
-  /// For `cached`; its threads are also those of `direct`.
+  /// The cache's options, for `cached`. `direct` also uses `options.threads`.
   CacheOptions options;
-  /// For `cached`: whether blocks of edges are copied out of it, or each edge is indexed.
+  /// For `cached`: true to copy blocks of edges out of the cache, false to index each edge.
   bool copies_rows = false;
 };
 
-/// Both algorithms are one: in each round, every vertex whose value has fallen offers that value,
-/// or for a search one more, along its edges. All ways run the same kernel. Each call blocks.
+/// Breadth-first search and connected components, both as label propagation. In each round, every
+/// vertex whose value has decreased offers that value to its neighbours, plus one for a search. All
+/// access methods run the same kernel. Every call blocks.
 class Traversal {
  public:
   struct Outcome {
@@ -46,10 +47,10 @@ class Traversal {
 
   virtual ~Traversal() = default;
 
-  /// Forgets the values, and what the cache holds, so that each solve starts alike.
+  /// Overwrites the values and empties the cache, so that every solve starts from the same state.
   virtual void poison() = 0;
   virtual Outcome solve(Algorithm algorithm) = 0;
-  /// By vertex.
+  /// The result of the last solve, per vertex.
   [[nodiscard]] virtual std::vector<std::uint32_t> values() const = 0;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The kernels of one round of a traversal, and the ways in which they come by the edges.
+// The kernels of one round of a traversal, and the methods by which they fetch the edges.
 
 #include <sluice/kokkos/cached_array.hpp>
 #include <sluice/kokkos/kernel_reader.hpp>
@@ -10,19 +10,21 @@
 
 namespace sluice::bench {
 
-/// Teams take the edges by blocks, so that no vertex has more work than another. A block is as long
-/// as the shortest line or command, since late rounds use only a few edges here and there.
+/// Teams divide the edges into blocks, so that the load is balanced whatever the vertices' degrees.
+/// A block is only as long as the smallest cache line or NVMe command, since late rounds use few,
+/// scattered edges.
 constexpr std::uint32_t block_edges = 128;
 
 template <class Exec>
 constexpr bool is_on_host = space_v<typename Exec::memory_space> == Space::host;
-/// A team takes this many blocks at a time.
+/// The number of blocks that a team takes at a time, which is called a turn.
 template <class Exec>
 constexpr std::uint32_t turn_blocks = is_on_host<Exec> ? 8 : gpu_team_size;
 template <class Exec>
 constexpr std::uint32_t turn_edges = turn_blocks<Exec>* block_edges;
 
-/// All that is not an edge's target lies in the kernel's memory.
+/// The state of a traversal, in the execution space's memory. Only the edges' targets are
+/// elsewhere.
 template <class Exec>
 struct GraphState {
   KOKKOS_FUNCTION bool needs_any_of(std::uint64_t first_block, std::uint32_t count) const {
@@ -33,9 +35,9 @@ struct GraphState {
   }
 
   Kokkos::View<std::uint64_t*, Exec> starts;
-  /// The vertex of each block's first edge, and then the last vertex.
+  /// The source vertex of each block's first edge, followed by the last vertex.
   Kokkos::View<std::uint32_t*, Exec> block_vertices;
-  /// The last round in which a block, or a turn, had the edges of an offering vertex.
+  /// For each block and each turn, the last round in which it held edges of an active vertex.
   Kokkos::View<std::uint32_t*, Exec> block_rounds;
   Kokkos::View<std::uint32_t*, Exec> turn_rounds;
   Kokkos::View<std::uint32_t*, Exec> values;
@@ -55,7 +57,7 @@ struct StartKernel : GraphState<Exec> {
   }
 };
 
-/// Counts the edges of the round.
+/// Marks the active vertices and their blocks, and counts the edges of the round.
 template <class Exec>
 struct MarkKernel : GraphState<Exec> {
   KOKKOS_FUNCTION void operator()(std::uint32_t vertex, std::uint64_t& edges) const {
@@ -72,7 +74,7 @@ struct MarkKernel : GraphState<Exec> {
   }
 };
 
-/// Each edge is indexed where it lies: through a pointer, or through `CachedValues`.
+/// Reads each edge in place, through a pointer or through `CachedValues`.
 template <class Targets>
 struct IndexedEdges {
   using Bounds = ManyThreads;
@@ -129,7 +131,7 @@ struct CopiedEdges : TiledEdges<Exec> {
 /// Each thread reads its blocks with one command.
 template <class Exec>
 struct ReadEdges : TiledEdges<Exec> {
-  /// Its teams are few, and keep the registers that the queue engine wants.
+  /// This kernel runs few teams, so each can have the many registers that the queue engine needs.
   using Bounds = Kokkos::LaunchBounds<gpu_team_size, 2>;
   static constexpr std::uint32_t command_blocks = is_on_host<Exec> ? turn_blocks<Exec> : 1;
 
@@ -153,7 +155,7 @@ struct OfferKernel {
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     constexpr std::uint64_t turn = turn_blocks<Exec>;
-    // So many neighbouring threads share a block.
+    // The number of neighbouring threads that share a block.
     constexpr std::uint32_t lanes = is_on_host<Exec> ? 1 : 32;
     const std::uint32_t rank = team.team_rank();
     for (std::uint64_t first = team.league_rank() * turn; first < graph.block_rounds.size();
@@ -176,7 +178,7 @@ struct OfferKernel {
       graph.starts(middle) <= edge ? vertex = middle : last = middle - 1;
     }
     if (!graph.offers(vertex)) return;
-    // Wrong bytes are to give a wrong result, and no stray store.
+    // The mask makes wrong bytes cause a wrong result instead of an out-of-bounds store.
     const std::size_t target = edges.target(team, edge) & (graph.values.size() - 1);
     const std::uint32_t offered = graph.values(vertex) + (graph.is_search ? 1 : 0);
     if (offered < graph.values(target) &&

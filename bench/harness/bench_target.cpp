@@ -21,7 +21,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Far beyond any CPU's caches.
+/// Far larger than any CPU's caches.
 constexpr std::uint64_t default_file_size = 2 * detail::gib;
 
 std::uint64_t scratch_size(const std::string& directory, std::optional<std::uint64_t> file_size,
@@ -54,7 +54,8 @@ BenchTarget::BenchTarget(std::string given, std::optional<std::uint64_t> file_si
   }
   scratch_.emplace(fs::path(parsed_.file) / fmt::format("sluice-scratch-{}", getpid()),
                    Mode::replace);
-  // At once, since on some file systems it has a hidden name that a kill would leave behind.
+  // Discard it at once: on some file systems the file has a hidden name, which a kill would leave
+  // behind.
   scratch_->discard();
   name_ = fmt::format("/proc/self/fd/{}", scratch_->state()->file->fd());
   size_ = scratch_size(parsed_.file, file_size, largest_request, company);
@@ -80,7 +81,8 @@ BenchTarget::BenchTarget(std::vector<BenchTarget> members, std::uint64_t stripe)
     is_controller_ |= member.is_controller_;
     has_scratch |= member.is_scratch();
     if (member.is_scratch()) member.size_ = detail::round_up(member.size_, stripe);
-    // The members after it would be credited with bytes that they never moved.
+    // With less than one stripe here, the later members would be credited with bytes that they
+    // never moved.
     if (member.size_ < stripe) {
       detail::fail(ErrorKind::invalid_argument,
                    "{} holds {} bytes, which is less than a stripe of {}", member.given_,
@@ -110,7 +112,7 @@ Storage BenchTarget::open(Mode mode) const try {
                       ? Storage(name_to_open(), mode)
                       : detail::open_striped(names, stripe_, mode, detail::Labels::ignored);
   if (!part_offset_) return whole;
-  // A storage of its own, so that no suite can stray into another rank's part.
+  // The slice is a Storage of its own, so that no suite can reach another rank's slice.
   const detail::Volume& volume = whole.state()->volume;
   detail::Layout layout = volume.layout();
   layout.slice = {*part_offset_, size_};
@@ -120,7 +122,8 @@ Storage BenchTarget::open(Mode mode) const try {
 }
 
 void BenchTarget::fill_scratch(std::uint64_t seed) const try {
-  // Other bytes for each, or a stripe from the wrong member would pass.
+  // Each member gets different bytes. Otherwise a stripe from the wrong member would pass the
+  // check.
   for (const BenchTarget& member : members_) member.fill_scratch(seed += std::uint64_t{1} << 48);
   if (!scratch_) return;
   say("writing a scratch file of {} in {}", size_text(size_), parsed_.file);
@@ -149,7 +152,7 @@ std::string BenchTarget::in_users_terms(std::string message) const {
   if (!scratch_) return message;
   for (const std::string& own_name : {name_, scratch_->name()}) {
     const std::size_t at = message.find(own_name);
-    // Descriptor 1 is not descriptor 12.
+    // /proc/self/fd/1 must not match the start of /proc/self/fd/12.
     if (at != std::string::npos && std::isdigit(message[at + own_name.size()]) == 0)
       message.replace(at, own_name.size(), "the scratch file in " + parsed_.file);
   }

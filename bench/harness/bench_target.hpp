@@ -13,25 +13,25 @@
 
 namespace sluice::bench {
 
-/// How many scratch files stand beside one.
+/// How many scratch files a run creates, which decides the size of each.
 struct Company {
-  /// They make one target, and share its size.
+  /// Files that are striped into one target, and divide its size among them.
   std::size_t members = 1;
-  /// They may share its disk.
+  /// Ranks on this machine, whose scratch files may be on the same disk.
   std::size_t ranks = 1;
 };
 
-/// A target as the benchmark uses it: the user's own, a scratch file in the user's directory, or
-/// several of those in stripes.
+/// The storage that a benchmark runs on: a file or device that the user named, a scratch file in a
+/// directory that the user named, or a striped set of such targets.
 class BenchTarget {
  public:
-  /// A scratch file gets `file_size` bytes or, without that, a size that holds `largest_request`.
+  /// A scratch file gets `file_size` bytes. By default it gets a size that holds `largest_request`.
   BenchTarget(std::string given, std::optional<std::uint64_t> file_size,
               std::uint64_t largest_request, Company company = {});
 
   BenchTarget(std::vector<BenchTarget> members, std::uint64_t stripe);
 
-  /// From now on it is only part `index` of `parts`.
+  /// Divides the target into `parts` equal slices, and restricts it to slice number `index`.
   void keep_part(unsigned index, unsigned parts);
 
   [[nodiscard]] const std::string& given_name() const { return given_; }
@@ -44,23 +44,24 @@ class BenchTarget {
   [[nodiscard]] bool has_page_cache() const { return has_page_cache_; }
   [[nodiscard]] const detail::TargetName& parsed_name() const { return parsed_; }
   [[nodiscard]] std::uint64_t size() const { return size_; }
-  /// Empty unless it is striped.
+  /// Empty unless the target is striped.
   [[nodiscard]] const std::vector<BenchTarget>& members() const { return members_; }
   [[nodiscard]] std::uint64_t stripe() const { return stripe_; }
 
   /// Writes all of a scratch file, which is empty until then.
   void fill_scratch(std::uint64_t seed) const;
   [[nodiscard]] Storage open(Mode mode) const;
-  /// A file gets the software controller in front of it. Not for a striped target.
+  /// Opens the target as an NVMe controller, which for a file is the emulated controller. The
+  /// target must not be striped.
   [[nodiscard]] Storage open_as_controller() const {
     return Storage(is_controller_ ? name_to_open() : "emulated:" + name_);
   }
 
-  /// The start of the next `bytes` in a walk through the target, a multiple of `step`. All rows
-  /// share the walk, so that none finds its bytes in the CPU's caches.
+  /// Returns the offset, a multiple of `step`, of the next `bytes` in a cyclic walk through the
+  /// target. All rows share the walk, so that no row finds its bytes in the CPU's caches.
   [[nodiscard]] std::uint64_t walk(std::uint64_t bytes, std::uint64_t step);
 
-  /// `message`, with the scratch file called that.
+  /// Returns `message` with the scratch file's internal name replaced by "the scratch file in DIR".
   [[nodiscard]] std::string in_users_terms(std::string message) const;
 
  private:
@@ -69,11 +70,11 @@ class BenchTarget {
 
   std::string given_;
   detail::TargetName parsed_;
-  /// Kept open, so that a drive is reset and shut down once a run and not once a row.
+  /// Kept open, so that a drive is reset and shut down once per run, not once per row.
   std::optional<Storage> drive_;
-  /// Discarded, so it has no name and cannot be left behind.
+  /// The file is discarded at once, so it has no name and cannot be left behind.
   std::optional<Storage> scratch_;
-  /// Of the file, or of the drive.
+  /// The name of the file or the drive.
   std::string name_;
   bool is_controller_ = parsed_.is_controller();
   bool has_page_cache_ = parsed_.kind != detail::TargetName::Kind::nvme;

@@ -9,7 +9,7 @@
 
 namespace sluice::bench {
 
-/// How requests choose among the places of a target.
+/// How requests are distributed over the places (request-sized blocks) of a target.
 struct Distribution {
   enum class Kind { uniform, zipf, sequential };
 
@@ -19,14 +19,15 @@ struct Distribution {
   bool operator==(const Distribution&) const = default;
 
   Kind kind = Kind::uniform;
-  /// For `zipf`: the k-th most popular place is drawn in proportion to k to the minus this.
+  /// For `zipf`: the k-th most popular place is drawn with a probability proportional to
+  /// k^-exponent.
   double exponent = 0;
 };
 
-/// The place of each request, as a pure function that kernels can call too.
+/// Maps a request's number to its place. It is a pure function, so kernels can call it too.
 class Draw {
  public:
-  /// `sequential` starts at the place that the seed counts to.
+  /// `sequential` starts at place `seed % places`.
   Draw(Distribution distribution, std::uint64_t places, std::uint64_t seed);
 
   SLUICE_FUNCTION std::uint64_t operator()(std::uint64_t request) const {
@@ -42,14 +43,15 @@ class Draw {
     return static_cast<double>(scramble(state += 0x9e3779b97f4a7c15) >> 11) * 0x1p-53;
   }
 
-  /// The area under x to the minus exponent, from 1 to the number with this logarithm.
+  /// The integral of x^-exponent from 1 to exp(logarithm).
   SLUICE_FUNCTION double area(double logarithm) const {
     const double power = 1 - distribution_.exponent;
     return power == 0 ? logarithm : expm1(power * logarithm) / power;
   }
 
-  /// A point under that curve lies between k and k + 1 a little less often than k is due, and least
-  /// so for the first. Rejecting some of the others evens that out.
+  /// Draws a popularity rank by rejection sampling. A random point under x^-exponent falls between
+  /// k and k + 1 a little less often than Zipf's law requires for k. The shortfall is largest for k
+  /// = 1, so rejecting some draws of the other ranks corrects it.
   SLUICE_FUNCTION std::uint64_t draw_rank(std::uint64_t state) const {
     const auto places = static_cast<double>(places_);
     const double power = 1 - distribution_.exponent;
@@ -64,7 +66,7 @@ class Draw {
   Distribution distribution_;
   std::uint64_t places_;
   std::uint64_t seed_;
-  /// Puts popular places apart. It has no factor in common with their number.
+  /// A multiplier that scatters the popular places over the target. It is coprime to `places_`.
   std::uint64_t spread_;
 };
 

@@ -15,16 +15,18 @@ namespace sluice::bench {
 
 using detail::Extent;
 
-/// Puts the bytes of one piece of some content into host memory. Called from several threads.
+/// A generator of test data: writes the bytes of the range `piece` to host memory at `out`. It is
+/// called from several threads.
 using Content = std::function<void(Extent piece, std::byte* out)>;
 
 /// Incompressible bytes that depend on the seed and on their position.
 [[nodiscard]] Content random_content(std::uint64_t seed);
-/// What plain reads give, from `offset` on.
+/// The bytes of `storage` from `offset` on, as plain reads return them.
 [[nodiscard]] Content stored_content(const Storage& storage, std::uint64_t offset);
 /// Differs from `content` in every byte.
 [[nodiscard]] Content complement_of(Content content);
-/// The same in `part` of each row of `pitch` bytes that `is_chosen`, and `content` elsewhere.
+/// Like `complement_of`, but only in the range `part` of each row for which `is_chosen` is true. A
+/// row here is `pitch` bytes of `content`. All other bytes equal `content`.
 [[nodiscard]] Content complement_in_rows(Content content, std::uint64_t pitch, Extent part,
                                          std::function<bool(std::uint64_t row)> is_chosen);
 
@@ -33,16 +35,19 @@ class Inspector {
   explicit Inspector(Space space);
 
   void fill(Span memory, const Content& content);
-  /// Quicker than filling with the complement: one value, which `expected` does not start with.
+  /// Fills `memory` with one value that differs from `first_expected`. This is faster than filling
+  /// it with the complement of the expected bytes.
   void poison(Span memory, std::byte first_expected);
-  /// Throws `wrong_bytes`, naming the first wrong one as `base` plus its place in `memory`.
+  /// Throws `wrong_bytes` unless `memory` equals `expected`. The message gives the offset of the
+  /// first wrong byte as `base` plus its position in `memory`.
   void expect(ConstSpan memory, const Content& expected, std::uint64_t base);
-  /// The same, for memory whose places come from anywhere in the target.
+  /// Like the overload above, for memory that was gathered from anywhere in the target. `offset_of`
+  /// maps a position in `memory` to the offset in the target.
   void expect(ConstSpan memory, const Content& expected,
               const std::function<std::uint64_t(std::uint64_t place)>& offset_of);
 
-  /// Shows each piece of `memory` in host memory, with as much room beside it. From several
-  /// threads.
+  /// Calls `look`, from several threads, on each piece of `memory`. `found` holds the piece in host
+  /// memory, and `spare` is scratch space of the same size.
   void examine(
       ConstSpan memory,
       const std::function<void(Extent piece, const std::byte* found, std::byte* spare)>& look);
@@ -56,7 +61,7 @@ class Inspector {
   Buffer spare_;
 };
 
-/// Moves managed memory to its device, or to the host, and waits for that.
+/// Migrates managed memory to its device or to the host, and waits until it has arrived.
 void migrate(ConstSpan managed, bool to_device);
 
 }  // namespace sluice::bench

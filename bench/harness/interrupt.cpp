@@ -25,7 +25,8 @@ void catch_interrupts() {
   action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 
-  // Under nohup it stays ignored. One hangup may come twice, from the shell and from the kernel.
+  // SIGHUP stays ignored under nohup. Its handler is not reset, because one hangup may be delivered
+  // twice, by the shell and by the kernel.
   struct sigaction inherited {};
   sigaction(SIGHUP, nullptr, &inherited);
   action.sa_flags = SA_RESTART;

@@ -14,15 +14,17 @@ class Interrupted : public std::runtime_error {
   int signal_;
 };
 
-/// The first signal asks the program to wind up; a second SIGINT or SIGTERM ends it at once.
+/// Installs the signal handlers. The first signal requests a clean shutdown. A second SIGINT or
+/// SIGTERM ends the program at once.
 void catch_interrupts();
 [[nodiscard]] bool is_interrupted();
 void throw_if_interrupted();
 
-/// For a command that has nothing to wind up, and may wait on a pipe: a signal ends it at once.
+/// Makes a signal end the program at once. For commands that need no cleanup and may block on a
+/// pipe.
 void exit_at_interrupts();
-/// The last safe point before a step that cannot be undone. A later signal no longer counts, so
-/// that the exit code tells whether the step was taken.
+/// Call this just before a step that cannot be undone. It throws if a signal has arrived. Later
+/// signals are ignored, so that the exit code tells whether the step was taken.
 void pass_last_safe_point();
 
 }  // namespace sluice::bench

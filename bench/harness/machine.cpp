@@ -31,7 +31,7 @@ std::string find_in(const char* file, const std::string& pattern) {
   std::ifstream stream(file);
   std::smatch match;
   for (std::string line; std::getline(stream, line);) {
-    // The matcher recurses once for each character, and mount options can run to pages.
+    // std::regex recurses once per character, and mount options can be several KiB long.
     line.resize(std::min<std::size_t>(line.size(), 1024));
     if (std::regex_search(line, match, expression)) return match.str(1);
   }
@@ -60,12 +60,13 @@ std::string is_virtual(const fs::path& disk, const std::string& model) {
       "virtio|/vbd-|VMBUS|/virtual/block/(loop|ram|zram|nbd)|QEMU|"
       "VMware|VBOX|Virtual|Elastic Block|PersistentDisk|nvme_card");
   if (std::regex_search(disk.string() + " " + model, software)) return "true";
-  // RAID and the device mapper could stand on anything.
+  // RAID and device-mapper disks can be backed by either real or virtual disks.
   const bool stacked = disk.string().find("/virtual/block/") != std::string::npos;
   return stacked ? unknown : "false";
 }
 
-/// A drive answers for blocks that were never written without reading its media.
+/// The fraction of sampled blocks that are all zeros. It hints at unwritten blocks, which a drive
+/// returns without reading its media.
 double zero_fraction(const Storage& storage) {
   constexpr std::uint64_t samples = 32;
   std::array<std::byte, 512> block{};
@@ -77,7 +78,7 @@ double zero_fraction(const Storage& storage) {
       storage.state()->volume.move({Direction::read, block.data(), block.size(), offset});
       if (block == decltype(block){}) ++zero;
     } catch (const Error&) {
-      // A bad block is for the rows to report.
+      // The rows will report a bad block.
     }
   }
   return static_cast<double>(zero) / samples;
@@ -125,7 +126,7 @@ Facts describe_machine(const std::vector<Space>& spaces) {
   for (const char* key : {"gpu", "driver", "runtime", "pcie_topology", "visible_devices",
                           "concurrent_managed_access"})
     facts.emplace(key, "none");
-  // Each of these can hide a missing fence, or bring it out.
+  // Each of these variables can hide or expose a missing fence.
   for (const char* name :
        {"CUDA_LAUNCH_BLOCKING", "CUDA_VISIBLE_DEVICES", "CUDA_MANAGED_FORCE_DEVICE_ALLOC",
         "HIP_LAUNCH_BLOCKING", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",

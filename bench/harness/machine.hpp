@@ -10,7 +10,7 @@ namespace sluice::bench {
 
 class BenchTarget;
 
-/// Facts by their key in the result file's context, less the "sluice." in front.
+/// Entries of the result file's context. The keys omit the prefix "sluice.".
 using Facts = std::map<std::string, std::string>;
 
 [[nodiscard]] std::string version_text();

@@ -10,28 +10,30 @@
 
 namespace sluice::bench {
 
-/// False for a drive that Sluice drives itself. The software controller has its image's.
+/// False for an `nvme:` drive. The emulated controller uses the page cache of its image file.
 [[nodiscard]] bool has_page_cache(const Storage& storage);
 
-/// The share of `range` in the page cache. Nothing where the kernel would not tell the truth:
-/// it claims all of a file that the user neither owns nor may write, and needs a mapping.
+/// The fraction of `range` that is in the page cache. Empty if the file cannot be mapped, or if the
+/// user neither owns it nor may write it: the kernel then reports every page as cached.
 [[nodiscard]] std::optional<double> cached_fraction(const Storage& storage, detail::Extent range);
 
-/// Reads `range` into the target's page cache, which it must have, unless it is known to be there.
+/// Reads `range` into the page cache, unless it is known to be cached. The target must have a page
+/// cache.
 void load_into_cache(const Storage& storage, detail::Extent range);
 
-/// Waits for the pages that the kernel is reading ahead of a read that ended at `offset`. While
-/// they are under way, an eviction passes them over and `cached_fraction` does not see them.
+/// Waits for the kernel's read-ahead after a read that ended at `offset`. An eviction skips pages
+/// that are still in flight, and `cached_fraction` does not count them.
 void await_read_ahead(const Storage& storage, std::uint64_t offset);
 
-/// Asks the kernel to drop the whole file. Only `storage_read_bytes` shows whether it did.
+/// Asks the kernel to drop the whole file from the page cache. Only `storage_read_bytes` shows
+/// whether it did.
 void evict_from_cache(const Storage& storage);
 
-/// What the kernel has read from storage for this process so far.
+/// The bytes that the kernel has read from storage for this process so far.
 [[nodiscard]] std::uint64_t storage_read_bytes();
 
 using ReadCount = detail::FileSystem::ReadCount;
-/// What that count is worth for this target.
+/// How far `storage_read_bytes` can be trusted for this target.
 [[nodiscard]] ReadCount read_count_of(const Storage& storage);
 
 }  // namespace sluice::bench

@@ -8,7 +8,8 @@
 
 namespace sluice::bench {
 
-/// A line on standard error. A run goes on even if nobody is reading these any more.
+/// Prints a line on standard error. Write errors are ignored, so that a run continues if the reader
+/// has gone.
 template <class... Args>
 void say(fmt::format_string<Args...> format, Args&&... args) {
   const std::string line = fmt::format(format, std::forward<Args>(args)...) + "\n";

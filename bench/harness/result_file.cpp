@@ -100,7 +100,8 @@ class RowWriter {
     row["iterations"] = measurement.requests;
     row["time_unit"] = style_.time_unit;
     if (measurement.error) {
-      // With no times, Google's compare.py passes over it, instead of reading it as very fast.
+      // Leave the times out, so that Google's compare.py skips the row instead of reading it as
+      // very fast.
       row["error_occurred"] = true;
       row["error_message"] = *measurement.error;
       row["verified"] = 0;

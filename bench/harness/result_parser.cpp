@@ -10,7 +10,8 @@
 namespace sluice::bench {
 namespace {
 
-// A result is five levels deep. The other two bound what is held at once: the context and one row.
+// A result file nests five levels deep. The other two limits bound what is in memory at once, which
+// is the context and one row.
 constexpr std::size_t deepest_nesting = 16;
 constexpr std::size_t most_held_values = 1'000'000;
 constexpr std::size_t most_held_bytes = 32 * detail::mib;
@@ -20,12 +21,13 @@ template <class... Args>
   detail::fail(ErrorKind::invalid_argument, why, std::forward<Args>(args)...);
 }
 
-/// The parser keeps a whole token in memory, so an endless one has to be stopped in its input.
+/// An input buffer that limits the bytes that the parser holds. The parser keeps a whole token in
+/// memory, so an endless token has to be stopped here.
 class MeteredText : public std::streambuf {
  public:
   explicit MeteredText(std::istream& text) : text_(text) {}
 
-  /// Counts in blocks. Its user takes off what it has let go of.
+  /// Grows by whole blocks. The owner subtracts the bytes of the rows that it has freed.
   std::size_t held_bytes = 0;
 
  protected:
@@ -36,7 +38,7 @@ class MeteredText : public std::streambuf {
     if (text_.bad()) reject_text("it cannot be read: {}", std::generic_category().message(errno));
     const std::string_view fresh(block_.data(), static_cast<std::size_t>(text_.gcount()));
     if (fresh.empty()) return traits_type::eof();
-    // The parser would take it for the end, and pass over all that follows.
+    // The parser would treat a NUL as the end of the input, and ignore the rest.
     if (fresh.find('\0') != std::string_view::npos) reject_text("it holds binary data");
     held_bytes += fresh.size();
     setg(block_.data(), block_.data(), block_.data() + fresh.size());
@@ -48,8 +50,8 @@ class MeteredText : public std::streambuf {
   std::array<char, 8192> block_{};
 };
 
-/// Builds the document, and lets go of each row once it is whole. The parser's own callbacks could
-/// do that too, but take quadratic time on a long array of objects.
+/// Builds the document, and frees each row once it has been handed over. The parser's own callbacks
+/// could do that too, but take quadratic time on a long array of objects.
 class ResultBuilder : public nlohmann::json::json_sax_t {
  public:
   using Node = nlohmann::json;
@@ -127,9 +129,9 @@ class ResultBuilder : public nlohmann::json::json_sax_t {
   MeteredText& text_;
   const TakeJson& take_context_;
   const TakeJson& take_row_;
-  /// The containers that have not ended yet, from the outermost.
+  /// The open containers, outermost first.
   std::vector<Node*> open_;
-  /// The last key of the outermost object, and the last key of any.
+  /// The latest key of the outermost object, and the latest key at any depth.
   std::string section_;
   std::string key_;
   std::size_t held_values_ = 0;
@@ -147,7 +149,7 @@ void parse_result(std::istream& text, const TakeJson& take_context, const TakeJs
   try {
     nlohmann::json::sax_parse(input, &builder);
   } catch (const nlohmann::json::out_of_range& error) {
-    // Only its message has the key.
+    // The missing key is available only in the exception's message.
     const std::string_view message = error.what();
     const std::size_t start = std::min(message.find('\''), message.size());
     reject_text("a row or its context lacks {:.200}",

@@ -8,10 +8,9 @@ namespace sluice::bench {
 
 using TakeJson = std::function<void(const nlohmann::json&)>;
 
-/// Hands over the context and each row of a result file of any schema, in the file's order. Its
-/// memory and stack are bounded, and it stops as soon as the text cannot be a result. It then
-/// throws `invalid_argument`, with a clause that says why; so it does for a JSON error of either
-/// taker.
+/// Parses a result file of any schema, and passes the context and each row to the callbacks in file
+/// order. Memory and stack use are bounded. Throws `invalid_argument` as soon as the text cannot be
+/// a result file, or if a callback throws a JSON error. The message is a clause that says why.
 void parse_result(std::istream& text, const TakeJson& take_context, const TakeJson& take_row);
 
 }  // namespace sluice::bench

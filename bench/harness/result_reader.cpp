@@ -15,7 +15,7 @@ namespace {
 
 using ParsedJson = nlohmann::json;
 
-/// A file's text must not steer the terminal.
+/// Replaces control characters, so that a file cannot send commands to the terminal.
 std::string text_of(const ParsedJson& value) {
   auto text = value.get<std::string>();
   std::replace_if(
@@ -23,7 +23,8 @@ std::string text_of(const ParsedJson& value) {
   return text;
 }
 
-/// Every row of a table is padded to the longest name, so one huge name would be multiplied.
+/// Limits a name's length. Every line of a table is padded to the longest name, so one huge name
+/// would inflate them all.
 std::string name_text_of(const ParsedJson& value) {
   constexpr std::size_t longest_name = 8192;
   std::string text = text_of(value);
@@ -31,7 +32,7 @@ std::string name_text_of(const ParsedJson& value) {
   return text;
 }
 
-/// The name gives the order of the parts, and the row their values.
+/// The name string gives the order of the parts, and the row's JSON keys give their values.
 RowName name_of(const ParsedJson& row, const char* name_key, std::uint64_t first_target) {
   static const std::array numbers{"target",  "size",  "threads",  "depth",      "piece",
                                   "batch",   "teams", "members",  "stripe",     "ranks",
@@ -79,13 +80,13 @@ Measurement measurement_of(const ParsedJson& row, const RowName& name) {
   return measurement;
 }
 
-/// `places` has the index of each row of this file, by its name.
+/// `places` maps the name of each row of this file to its index in `rows`.
 void add_record(const ParsedJson& row, std::uint64_t first_target,
                 std::map<std::string, std::size_t>& places, std::vector<Result>& rows) {
   const bool is_statistic = row.at("run_type") == "aggregate";
   if (is_statistic && row.at("aggregate_name") != "median") return;
   const auto [place, fresh] = places.try_emplace(row.at("run_name"), rows.size());
-  // A median stands in only for repetitions that were left out of the file.
+  // Use a median only if the file does not have the individual repetitions.
   if (is_statistic && !fresh) return;
   if (fresh)
     rows.push_back({name_of(row, "run_name", first_target), {}, text_of(row.value("route", ""))});

@@ -7,14 +7,14 @@
 
 namespace sluice::bench {
 
-/// The rows of several runs. Each run's targets are numbered on from those of the run before.
+/// The rows of several runs. Target numbers continue from one run to the next.
 struct SavedRuns {
-  /// Adds a result file. Throws `invalid_argument` for anything else.
-  /// `run` is what the table calls it, or empty if it is the only one.
+  /// Adds a result file. Throws `invalid_argument` for any other file. `run` is the run's name in
+  /// the table, or empty if there is only one run.
   void add(const std::string& file, const std::string& run);
 
   Results results;
-  /// By number.
+  /// Indexed by target number.
   std::vector<TargetOfRun> targets;
 };
 

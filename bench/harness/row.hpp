@@ -15,7 +15,9 @@
 
 namespace sluice::bench {
 
-/// `SUITE/key:value/...`, kept in parts because each is also a key of the row.
+/// The name of a row (see `Row`), such as `read/target:0/path:direct/size:4096`. A "part" is one
+/// `key:value` parameter of the name, and the first part is the suite. The parts are kept
+/// separately because each is also a key of the row in the result file.
 class RowName {
  public:
   using Value = std::variant<std::string, std::uint64_t>;
@@ -37,12 +39,12 @@ class RowName {
   std::vector<Part> parts_;
 };
 
-/// Figures by their key in the result file.
+/// Measured values, such as "iops", by their key in the result file.
 using Figures = std::map<std::string, double>;
 
-/// What the runner saw of one pass.
+/// What the runner observed in one pass (see `Trial`).
 struct Pass {
-  /// With the bytes of its receipt, which for a compressed array are fewer.
+  /// A copy whose `bytes` is the receipt's count, which is smaller for a compressed array.
   [[nodiscard]] Pass of_moved_bytes() const {
     Pass moved = *this;
     moved.bytes = receipt.bytes();
@@ -55,8 +57,9 @@ struct Pass {
   Receipt receipt;
 };
 
-/// A row being measured, in passes of some requests each. Only `run` is timed.
-/// An `unavailable` error from anywhere in it leaves the row out; any other fails the row.
+/// The state of a row while it is measured. A measurement consists of passes. A pass calls
+/// `prepare`, `run` and `check` for some number of requests, and only `run` is timed. If any method
+/// throws `unavailable`, the row is skipped. Any other error fails the row.
 class Trial {
  public:
   Trial() = default;
@@ -65,31 +68,36 @@ class Trial {
   virtual ~Trial() = default;
 
   [[nodiscard]] virtual std::uint64_t most_requests_per_pass() const = 0;
-  /// A pass is a multiple of this, so that it has the batch or the depth that its row names.
+  /// The number of requests in a pass is a multiple of this value, so that the pass really has the
+  /// batch size or the depth in the row's name.
   [[nodiscard]] virtual std::uint64_t request_granule() const { return 1; }
-  /// For a row that moves no stored bytes in its timed part: the route that its check took.
+  /// The route of the read in `check`, for a row whose `run` moves no stored bytes.
   [[nodiscard]] virtual std::optional<Route> checked_route() const { return std::nullopt; }
-  /// `size` is that in the row's name.
+  /// `size` is the size in the row's name.
   [[nodiscard]] virtual std::uint64_t bytes_per_request(std::uint64_t size) const { return size; }
-  /// For a request that takes several passes, once one has been prepared: whether more are to come.
-  /// `bytes_per_request` is then that of the pass.
+  /// Whether the current request continues in another pass. Valid after `prepare`. If a request
+  /// takes several passes, `bytes_per_request` returns the bytes of the current pass.
   [[nodiscard]] virtual bool is_amid_a_request() const { return false; }
-  /// Poisons the destination, and puts the caches into the row's state.
+  /// Poisons the destination (fills it with wrong bytes), and puts the caches into the state that
+  /// the row names.
   virtual void prepare(std::uint64_t requests) = 0;
   virtual Receipt run(std::uint64_t requests) = 0;
   /// Throws unless every byte of the pass is right.
   virtual void check(const Pass& pass) = 0;
-  /// Figures of the trial's own, over the passes since the last call.
+  /// The trial's own figures, over the passes since the last call.
   virtual Figures take_figures() { return {}; }
 };
 
+/// One benchmark case: a suite with a value for each of its parameters. The options, the messages
+/// and the result file call it a "row", since it is one row of the result table.
 struct Row {
   RowName name;
-  /// Rows of one group are compared with each other, so they run next to each other in time.
-  /// Groups run in order.
+  /// A sort key. Rows with the same key are compared with each other, so they run close together in
+  /// time. Groups run in ascending order.
   std::vector<std::uint64_t> group;
   std::function<std::unique_ptr<Trial>()> start;
-  /// For a row that moves no stored bytes, and so has no receipts. Empty means its path.
+  /// The route to report for a row that moves no stored bytes, and so has no receipts. If empty,
+  /// the row's path is reported.
   std::string route_without_bytes{};
 };
 
@@ -97,7 +105,7 @@ struct Row {
 struct RankSpread {
   unsigned slowest = 0;
   unsigned fastest = 0;
-  /// Each rank's; empty if all took the same.
+  /// The route of each rank; empty if all ranks took the same route.
   std::vector<std::string> routes;
 };
 
@@ -109,9 +117,9 @@ struct Measurement {
   double cpu_seconds = 0;
   Receipt receipt{};
   Figures figures{};
-  /// For several ranks.
+  /// Set only if there are several ranks.
   std::optional<RankSpread> spread{};
-  /// If set, nothing else counts.
+  /// Why the repetition failed. If set, the other members are meaningless.
   std::optional<std::string> error{};
 };
 
@@ -120,21 +128,23 @@ struct Result {
   std::vector<Measurement> repetitions;
   std::string route_without_bytes{};
 
-  /// The route that carried most of `receipt`, which is all of this row's or a part.
+  /// The route that carried most bytes of `receipt`, which covers one or all repetitions.
   [[nodiscard]] std::string route(const Receipt& receipt) const;
   /// Why a repetition failed, if one did.
   [[nodiscard]] std::optional<std::string> error() const;
-  /// The sum over all repetitions.
+  /// The sum of the receipts of all repetitions.
   [[nodiscard]] Receipt receipt() const;
-  /// That of a repetition whose ranks took different routes, or else of the median one.
+  /// The spread of a repetition whose ranks took different routes, or else of the median
+  /// repetition.
   [[nodiscard]] std::optional<RankSpread> spread() const;
-  /// That of its median rate. Nothing for one repetition, unless a result file has told it.
+  /// The uncertainty of the median rate (see `median_noise`). Empty for a single repetition, unless
+  /// the value was read from a result file.
   [[nodiscard]] std::optional<double> noise_percent() const;
-  /// One figure of every repetition that has it.
+  /// The value of `figure` in every repetition that has it.
   [[nodiscard]] std::vector<double> values(const std::string& figure) const;
 };
 
-/// A combination that was left out.
+/// A combination of parameters that was skipped, with the reason.
 struct Omission {
   RowName name;
   std::string reason;
@@ -143,7 +153,7 @@ struct Omission {
 struct Results {
   std::vector<Result> rows;
   std::vector<Omission> unavailable;
-  /// For each run during which other programs kept the CPUs busy: how much.
+  /// One message per run during which other programs kept the CPUs busy, saying how busy.
   std::vector<std::string> disturbances;
   bool was_cut_short = false;
 };

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-// Each takes at least one value, and gives a finite result.
+// Each function needs at least one value, and returns a finite result.
 namespace sluice::bench {
 
 /// Interpolates between the two nearest values. `share` runs from 0 to 1.
@@ -20,13 +20,13 @@ inline double percentile(std::vector<double> values, double share) {
 
 inline double median(const std::vector<double>& values) { return percentile(values, 0.5); }
 
-/// How far the true median may lie from that of the values, as a share of it. The interval assumes
-/// no distribution, and holds with 95 % confidence from six values on. With fewer it is their
-/// range.
+/// The largest distance from the sample median to an end of its confidence interval, relative to
+/// the sample median. The interval is distribution-free, and has 95 % confidence for six or more
+/// values. For fewer values it is their range.
 inline double median_noise(std::vector<double> values) {
   std::ranges::sort(values);
   const auto count = static_cast<double>(values.size());
-  // Each value falls below the true median with an even chance.
+  // Each value falls below the true median with probability 1/2, so the tail is binomial.
   std::size_t left_out = 0;
   double log_chance = -count * std::log(2.0);
   for (double tail = std::exp(log_chance);; ++left_out) {

@@ -11,7 +11,7 @@
 namespace sluice::bench {
 namespace {
 
-/// Groups that keep the order in which their keys first came.
+/// Groups items by key, in the order in which the keys first appeared.
 template <class Item>
 class Groups {
  public:
@@ -61,7 +61,7 @@ std::string job_of(const RowName& name) {
   return text;
 }
 
-/// Rows under one heading do the same job.
+/// The heading of a row's section. Rows under one heading do the same job.
 std::string heading(const RowName& name) {
   return name.number("ranks") == 0
              ? job_of(name)
@@ -85,7 +85,7 @@ std::string place_of(const RowName& name, const std::vector<TargetOfRun>& target
                   : fmt::format("{} on target {} ({})", run, target.number, target.name);
 }
 
-/// What tells a row from the others under its heading.
+/// The label that distinguishes a row from the others under its heading.
 std::string label(const RowName& name, const std::vector<TargetOfRun>& targets) {
   std::string text = name.word("path");
   if (!name.word("form").empty()) text += fmt::format(" {}", name.word("form"));
@@ -104,7 +104,7 @@ std::string label(const RowName& name, const std::vector<TargetOfRun>& targets) 
   return text + place_of(name, targets);
 }
 
-/// Every route that carried at least a hundredth of the bytes.
+/// Lists every route that carried at least 1 % of the bytes.
 std::string routes(const Result& result) {
   const Receipt receipt = result.receipt();
   std::string text = result.route(receipt);
@@ -142,7 +142,8 @@ Column rank_column(const char* title, unsigned RankSpread::*rank) {
           }};
 }
 
-/// In the larger of two units, unless that would leave some row with fewer than two digits.
+/// A column in the larger of two units, unless some row would then have fewer than two significant
+/// digits.
 Column rate_column(const std::vector<const Result*>& rows, const char* figure, double unit,
                    const char* title, const char* title_of_thousandths, int decimals) {
   const bool are_large = std::ranges::all_of(rows, [&](const Result* row) {
@@ -243,7 +244,7 @@ std::string measured_part(const Results& results, const std::vector<TargetOfRun>
   }
   Groups<const Result*> groups;
   for (const Result& result : results.rows) {
-    // A ceiling stands in the heading of the rows that it bounds.
+    // A `ceiling` row is shown in the heading of the rows that it bounds, not as a row of its own.
     if (result.error() || (is_ceiling(result.name) && has_other_rows[result.name.word("space")]))
       continue;
     groups.add(heading(result.name), &result);
@@ -265,7 +266,8 @@ std::string measured_part(const Results& results, const std::vector<TargetOfRun>
   return text;
 }
 
-/// "suite read; path direct; size 4 KiB, 1 MiB", from the parts of the names that share a reason.
+/// Summarizes the names of rows that share a reason, such as "suite read; path direct; size 4 KiB,
+/// 1 MiB".
 std::string summary(const std::vector<const RowName*>& names, bool has_several_targets) {
   constexpr std::size_t most_words = 8;
   Groups<std::string> values;

@@ -7,19 +7,19 @@
 
 namespace sluice::bench {
 
-/// Which path to use here: for each space and cache state the paths, fastest first, and then
-/// what failed, and what was unavailable and why.
-/// Where rows ran. The targets of several runs are numbered on from one run to the next.
+/// A target on which rows ran. With several runs, target numbers continue from one run to the next.
 struct TargetOfRun {
   std::string name;
-  /// Within its run.
+  /// The target's number within its own run.
   std::uint64_t number = 0;
-  /// Empty if there is only one run.
+  /// The name of the run; empty if there is only one.
   std::string run{};
 };
 
 [[nodiscard]] std::vector<TargetOfRun> targets_of_one_run(const std::vector<std::string>& names);
 
+/// The results as text: for each space and cache state the paths, fastest first, then the rows that
+/// failed, and then the unavailable rows with their reasons.
 [[nodiscard]] std::string result_table(const Results& results,
                                        const std::vector<TargetOfRun>& targets);
 

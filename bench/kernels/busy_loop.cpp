@@ -7,7 +7,7 @@
 #include <sluice/error.hpp>
 #include <sluice/kokkos/interop.hpp>
 
-// Not in an unnamed namespace: nvcc refuses kernels there.
+// Not in an unnamed namespace, because nvcc rejects kernels there.
 namespace sluice::bench {
 
 KOKKOS_INLINE_FUNCTION std::uint32_t stirred(std::uint32_t value) {

@@ -6,7 +6,7 @@
 
 namespace sluice::bench {
 
-/// A solver's loop that is bound by arithmetic. It needs a running Kokkos.
+/// A compute-bound loop that imitates a solver. Kokkos must be initialized.
 class BusyLoop {
  public:
   virtual ~BusyLoop() = default;
@@ -17,7 +17,7 @@ class BusyLoop {
   virtual void check() = 0;
 };
 
-/// It runs where the kernels of a program with Views in `space` would.
+/// The loop runs in the execution space that a program with Views in `space` would use.
 [[nodiscard]] std::unique_ptr<BusyLoop> make_busy_loop(Space space);
 
 }  // namespace sluice::bench

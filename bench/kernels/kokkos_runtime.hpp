@@ -5,23 +5,24 @@
 
 #include <sluice/space.hpp>
 
-// Kokkos, for files that do not include it.
+// Access to Kokkos for files that do not include its headers.
 namespace sluice::bench {
 
-/// Its version, and its default execution space.
+/// The Kokkos version and the name of the default execution space.
 [[nodiscard]] std::string kokkos_text();
 
-/// Why no kernel of this build can work on `space` here; nothing if one can.
+/// Why this build cannot run kernels on `space` on this machine; empty if it can.
 [[nodiscard]] std::optional<std::string> why_no_kernels(Space space);
 
-/// Kokkos aborts if its two settings for a tool disagree, so the older one is taken out of the
-/// environment. Call it before any thread has started.
+/// Unsets KOKKOS_PROFILE_LIBRARY if KOKKOS_TOOLS_LIBS is set, since Kokkos aborts if the two
+/// disagree. Call it before any thread has started.
 void choose_one_kokkos_tool();
 
-/// Kokkos starts once in a process, and only for a suite that needs it.
+/// Initializes and finalizes Kokkos. That happens once per process, and only if a suite needs
+/// Kokkos.
 class KokkosRuntime {
  public:
-  /// On the device that is current.
+  /// Initializes Kokkos on the current device.
   KokkosRuntime();
   KokkosRuntime(const KokkosRuntime&) = delete;
   KokkosRuntime& operator=(const KokkosRuntime&) = delete;

@@ -1,4 +1,4 @@
-// The driver calls that a CUDA Kokkos makes, passed on to a driver that is loaded at the first.
+// Forwards the CUDA driver calls that Kokkos makes to libcuda, which is loaded at the first call.
 
 #include <cuda.h>
 #include <dlfcn.h>
@@ -15,8 +15,8 @@ CUresult call_driver(const char* name, Arguments... arguments) {
 
 }  // namespace
 
-// __func__ is the name after cuda.h's macros, such as cuCtxPushCurrent_v2. Hidden, so that other
-// libraries still bind to the driver itself.
+// __func__ is the name after cuda.h's macros, such as cuCtxPushCurrent_v2. The symbols are hidden,
+// so that other libraries still bind to the real driver.
 #define SLUICE_HIDDEN extern "C" __attribute__((visibility("hidden")))
 
 SLUICE_HIDDEN CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {

@@ -7,10 +7,12 @@
 namespace sluice::bench {
 
 inline constexpr int gpu_team_size = 256;
-/// Without it, the registers that a cache's miss needs would let few threads run at once.
+/// Launch bounds that cap register use. Otherwise the registers for handling a cache miss would
+/// limit occupancy.
 using ManyThreads = Kokkos::LaunchBounds<gpu_team_size, 4>;
 
-/// Calls `work` with the execution space of a backend for which `why_no_kernels` has no reason.
+/// Calls `work` with the execution space of `backend`. The caller must have checked
+/// `why_no_kernels`.
 template <class Work>
 auto on_backend(Backend backend, const Work& work) {
   if (backend == Backend::host) return work(Kokkos::DefaultHostExecutionSpace());

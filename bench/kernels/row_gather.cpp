@@ -4,7 +4,7 @@
 
 #include "kernels/on_backend.hpp"
 
-// Not in an unnamed namespace: nvcc refuses kernels there.
+// Not in an unnamed namespace, because nvcc rejects kernels there.
 namespace sluice::bench {
 
 template <class Exec>
@@ -37,8 +37,8 @@ void draw_offsets(const RowGather& gather, Distribution distribution, std::uint6
   await_kernels(gather.backend);
 }
 
-/// As a tuned program would: on a GPU, neighbouring threads take neighbouring chunks, and each
-/// keeps several loads under way.
+/// Gathers as a tuned GPU program would: neighbouring threads take neighbouring chunks, and each
+/// thread keeps several loads in flight.
 struct ChunkKernel {
   static constexpr std::uint32_t together = 4;
 
@@ -62,7 +62,7 @@ struct ChunkKernel {
   std::uint32_t chunks_in_row =
       static_cast<std::uint32_t>(gather.row_bytes / sizeof(detail::Chunk));
   std::uint32_t chunk_count = static_cast<std::uint32_t>(gather.requests * chunks_in_row);
-  /// Whole wavefronts.
+  /// Rounded up to whole wavefronts.
   std::uint32_t threads = (chunk_count / (64 * together) + 1) * 64;
 };
 

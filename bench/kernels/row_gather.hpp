@@ -12,14 +12,15 @@
 // The kernels of the `cache` suite. Each call blocks.
 namespace sluice::bench {
 
-/// Rows of a table, each to a place of its own. All pointers are the kernel's.
+/// A gather of table rows: request i copies the row at `offsets[i]` to `places + i * row_bytes`.
+/// All pointers refer to memory that the kernel can access.
 struct RowGather {
   Backend backend = Backend::host;
   std::uint64_t table_rows = 0;
   /// A multiple of 16.
   std::uint64_t row_bytes = 0;
   std::uint64_t requests = 0;
-  /// By request, in bytes.
+  /// The byte offset in the table of each request's row.
   std::uint64_t* offsets = nullptr;
   std::byte* places = nullptr;
 };
@@ -32,11 +33,12 @@ SLUICE_FUNCTION std::uint64_t digest_of_row(const std::uint64_t* words, std::uin
 
 void draw_offsets(const RowGather& gather, Distribution distribution, std::uint64_t seed);
 void gather_from_memory(const RowGather& gather, const std::byte* table);
-/// The offset of a row whose place does not have its digest. `digests` is by the table's rows.
+/// The table offset of a gathered row with a wrong digest, if there is one. `digests` has one entry
+/// per table row.
 [[nodiscard]] std::optional<std::uint64_t> find_wrong_row(const RowGather& gather,
                                                           const std::uint64_t* digests);
 
-/// The table behind a `CachedArray`.
+/// The table, accessed through a `CachedArray`.
 class CachedRows {
  public:
   CachedRows(const RowGather& shape, const Storage& storage, const CacheOptions& options);

@@ -5,7 +5,7 @@
 
 #include <sluice/kokkos/kernel_reader.hpp>
 
-// Not in an unnamed namespace: nvcc refuses kernels there.
+// Not in an unnamed namespace, because nvcc rejects kernels there.
 namespace sluice::bench {
 
 using detail::Chunk;
@@ -41,7 +41,8 @@ struct ScatteredKernel {
   }
 
   KOKKOS_FUNCTION void operator()(Consumed, const Team& team) const {
-    // Each turn submits one round, and digests the one before: after waiting, or meanwhile.
+    // Each iteration submits one round and digests the previous round. With `overlapped`, the
+    // digest runs while the new round is in flight.
     for (std::uint64_t turn = 0;; ++turn) {
       const std::uint64_t round = team.league_rank() + turn * reads.teams;
       const bool overlaps = reads.consumer == Consumer::overlapped;
@@ -99,7 +100,7 @@ struct ScatteredKernel {
     if (team.team_rank() == 0) reads.nanoseconds[round] = nanoseconds_now() - start;
   }
 
-  /// With as many loads under way as a KernelReader's own copy has.
+  /// Copies a round, with as many loads in flight as a KernelReader's own copy has.
   template <class ChunkAt>
   KOKKOS_FUNCTION void copy(const Team& team, std::uint64_t round,
                             const ChunkAt& stored_box) const {
@@ -175,7 +176,7 @@ std::uint32_t usual_depth(Backend backend, std::uint64_t size) {
 }
 
 void run_kernel(const ScatteredReads& reads, const detail::RingSet& rings) {
-  // On a GPU the threads that issue nothing still copy.
+  // On a GPU, teams have full size, because threads that issue no read still help to copy.
   if (reads.backend != Backend::host)
     return run_on<Kokkos::DefaultExecutionSpace>(reads, rings, most_threads);
   run_on<Kokkos::DefaultHostExecutionSpace>(reads, rings, static_cast<int>(reads.depth));

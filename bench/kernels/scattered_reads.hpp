@@ -9,16 +9,16 @@
 namespace sluice::bench {
 
 enum class Consumer {
-  /// Each read has a place of its own.
+  /// Nothing consumes the data, and each read has its own destination.
   absent,
-  /// A team digests its round before it submits the next.
+  /// A team computes the digest of a round before it submits the next round.
   after_each_round,
-  /// A team digests one round while the next arrives in a second tile.
+  /// A team computes the digest of one round while the next round arrives in a second tile.
   overlapped,
 };
 
-/// A kernel's work. Teams take rounds of `depth` reads, one for each of that many threads. All
-/// pointers are the kernel's.
+/// The arguments of the `kernel` suite's kernel. Teams work in rounds of `depth` reads, one per
+/// thread. All pointers refer to memory that the kernel can access.
 struct ScatteredReads {
   Backend backend = Backend::host;
   Consumer consumer = Consumer::absent;
@@ -27,14 +27,15 @@ struct ScatteredReads {
   std::uint64_t size = 0;
   std::uint64_t requests = 0;
   const std::uint64_t* offsets = nullptr;
-  /// With a consumer, two tiles of a round for each team.
+  /// The destination. With a consumer, it holds two tiles per team, each the size of a round.
   std::byte* memory = nullptr;
-  /// If set, the kernel reads the file here, and issues no commands.
+  /// If set, the kernel reads the file through this mapping, and issues no commands.
   const std::byte* mapping = nullptr;
-  /// By round: from submitting it until the team has its data, and its digest.
+  /// Per round: the time from submission until the team has the data, and the data's digest.
   std::uint64_t* nanoseconds = nullptr;
   std::uint64_t* digests = nullptr;
-  /// The places go to the file instead. It takes no consumer and no mapping.
+  /// If true, `memory` is written to the file instead. Writes allow neither a consumer nor a
+  /// mapping.
   bool writes = false;
 
   [[nodiscard]] SLUICE_FUNCTION std::uint64_t rounds() const {
@@ -45,18 +46,19 @@ struct ScatteredReads {
   }
 };
 
-/// A round's digest is the sum of this over its words. It takes about as long as their reading.
+/// A round's digest is the sum of this function over its words. Computing it takes about as long as
+/// reading the words.
 SLUICE_FUNCTION std::uint64_t digest_of(std::uint64_t word, std::uint64_t place) {
   word += (place + 1) * 0x9e3779b97f4a7c15;
   for (int step = 0; step < 16; ++step) word = (word ^ (word >> 29)) * 0xbf58476d1ce4e5b9;
   return word;
 }
 
-/// The most threads that a team of these kernels can have, and how many teams run at once.
+/// The largest team size of these kernels, and the default number of teams and reads per round.
 [[nodiscard]] std::uint32_t most_depth(Backend backend);
 [[nodiscard]] std::uint32_t usual_teams(Backend backend);
 [[nodiscard]] std::uint32_t usual_depth(Backend backend, std::uint64_t size);
-/// Blocks until the kernel has ended. `rings` is ignored where there is a mapping.
+/// Blocks until the kernel has ended. `rings` is ignored if `reads.mapping` is set.
 void run_kernel(const ScatteredReads& reads, const detail::RingSet& rings);
 
 }  // namespace sluice::bench

@@ -5,8 +5,9 @@
 
 namespace sluice::bench {
 
-/// How a kernel comes by stored bytes: they have been read into its memory, or it uses a
-/// `CachedArray`, a mapping in place, or a `KernelReader`.
+/// How a kernel accesses stored bytes. `resident`: they were read into its memory beforehand.
+/// `cached`: through a `CachedArray`. `mapped`: through a mapping of the file. `direct`: through a
+/// `KernelReader`.
 enum class Way { resident, cached, mapped, direct };
 
 constexpr std::string_view to_string(Way way) {

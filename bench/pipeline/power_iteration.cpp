@@ -10,12 +10,12 @@
 
 #include <sluice/kokkos/tile_ring.hpp>
 
-// Not in an unnamed namespace: nvcc refuses kernels there.
+// Not in an unnamed namespace, because nvcc rejects kernels there.
 namespace sluice::bench {
 
 using Word = std::uint64_t;
 
-/// The arithmetic, on tiles anywhere that `Exec` reaches.
+/// The arithmetic of the power iteration, on tiles in any memory that `Exec` can access.
 template <class Exec>
 class Arithmetic {
  public:
@@ -29,7 +29,7 @@ class Arithmetic {
     Kokkos::deep_copy(Exec(), x_, 1 / std::sqrt(static_cast<double>(matrix_.rows())));
   }
 
-  /// Launches the kernels for the rows of `block`, and waits for none.
+  /// Launches the kernels for the rows of `block`, without waiting for them.
   void multiply(unsigned iteration, std::size_t block, const Word* tile, std::size_t words,
                 unsigned repeats) {
     // Kokkos Kernels takes its arrays as mutable, and only reads them.
@@ -124,7 +124,7 @@ class StreamedIteration : public PowerIteration {
     ring_.stream(Exec(), storage, 0, matrix_.layout(0).end / sizeof(Word),
                  [&](const Tile& tile, std::uint64_t) {
                    const auto start = std::chrono::steady_clock::now();
-                   // Whole blocks only, and the time is scaled for a shorter last one.
+                   // Run full blocks only, and scale the time to account for a shorter last block.
                    const std::size_t blocks = matrix_.rows() / matrix_.layout(0).rows;
                    for (std::size_t block = 0; block < blocks; ++block)
                      arithmetic_.multiply(0, block, tile.data(), tile.size(), repeats);

@@ -18,15 +18,16 @@ class PowerIteration {
 
   /// Each tile's product is computed `repeats` times.
   virtual Receipt solve(const Storage& storage, const Options& options, unsigned repeats) = 0;
-  /// Of the last solve. The digests are by iteration, and then by tile.
+  /// The results of the last solve. The digests are ordered by iteration, and then by tile.
   [[nodiscard]] virtual Solution solution() const = 0;
   [[nodiscard]] virtual std::vector<std::uint64_t> digests() const = 0;
-  /// Forgets both, so that a solve that did nothing would be found out.
+  /// Overwrites the solution and the digests, so that a solve that did nothing fails its check.
   virtual void poison() = 0;
 
-  /// One iteration's reads, with no kernel.
+  /// Runs the reads of one iteration, with no kernels.
   virtual void only_read(const Storage& storage, const Options& options) = 0;
-  /// One iteration's kernels, all on the first block, which is read first. Returns their seconds.
+  /// Reads the first block, runs all kernels of one iteration on it, and returns the seconds that
+  /// the kernels took.
   virtual double only_compute(const Storage& storage, unsigned repeats) = 0;
 };
 

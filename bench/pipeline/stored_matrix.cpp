@@ -20,7 +20,7 @@ namespace {
 
 constexpr std::size_t rows_per_share = 512;
 
-/// An even number.
+/// Always returns an even number, since rows come in pairs.
 std::size_t rows_that_fit(std::uint64_t bytes) {
   const std::size_t fixed = BlockLayout(0).end;
   return bytes < fixed ? 0 : (bytes - fixed) / (BlockLayout(2).end - fixed) * 2;
@@ -34,7 +34,8 @@ std::size_t length_of(std::size_t row) {
                       : BlockLayout::mean_row_length - spread;
 }
 
-/// One entry at random in each of `length` equal stretches, so that the columns rise.
+/// Puts one entry at a random column in each of `length` equal intervals, so that the columns
+/// ascend.
 void generate_row(std::size_t row, std::size_t order, double* values, int* columns) {
   const std::size_t length = length_of(row);
   const std::size_t stretch = order / length;
@@ -79,7 +80,7 @@ void StoredMatrix::generate(std::size_t first, const BlockLayout& layout, std::b
       entry += length_of(first + row);
     }
   });
-  // The second fills the last word.
+  // The extra entry pads the block to a whole 64-bit word.
   row_starts[layout.rows] = row_starts[layout.rows + 1] = static_cast<int>(layout.entries);
 }
 
@@ -139,7 +140,7 @@ void require_solution(const Solution& found, const Solution& expected) {
                  "row {} of the eigenvector is {}, and {} when solved in memory", row,
                  found.vector[row], expected.vector[row]);
   }
-  // Each iteration leaves about a sixth of the error.
+  // Each iteration reduces the error to about a sixth.
   if (is_near(found.eigenvalue, expected.eigenvalue, rounding) &&
       is_near(found.eigenvalue, StoredMatrix::eigenvalue, 1e-5))
     return;

@@ -10,10 +10,10 @@
 
 namespace sluice::bench {
 
-/// Where the three CSR arrays of some rows lie in their block. Columns count from the matrix's
-/// first, and row starts from the block's.
+/// The positions of the three CSR arrays within one block of matrix rows. Column indices are
+/// global, and row starts are relative to the block.
 struct BlockLayout {
-  /// Rows come in pairs of different lengths, which have twice this many entries together.
+  /// Rows come in pairs of different lengths, and each pair has this mean length.
   static constexpr std::size_t mean_row_length = 64;
 
   explicit BlockLayout(std::size_t row_count)
@@ -25,26 +25,27 @@ struct BlockLayout {
 
   std::size_t rows;
   std::size_t entries;
-  /// Byte offsets. The values come first.
+  /// Byte offsets within the block. The values start at offset 0.
   std::size_t columns;
   std::size_t row_starts;
   std::size_t end;
 };
 
-/// A block's digest is the sum of this over its words.
+/// A block's digest is the sum of this function over its words.
 SLUICE_FUNCTION std::uint64_t weighted_word(std::uint64_t word, std::uint64_t place) {
   return (word ^ word >> 32) * (2 * place + 1);
 }
 
-/// A square sparse matrix in row blocks, each at the start of a tile. It is a positive matrix whose
-/// rows add up to `eigenvalue`, scaled as D A D^-1: that keeps its largest eigenvalue, and gives it
-/// an eigenvector that the iteration has to find.
+/// A square sparse matrix, stored as blocks of rows with one block per tile. The matrix is D A
+/// D^-1, where A has positive entries and each row of A sums to `eigenvalue`. The diagonal scaling
+/// D keeps that largest eigenvalue, but makes the eigenvector non-trivial.
 class StoredMatrix {
  public:
   static constexpr double eigenvalue = 2.5;
   static constexpr unsigned iterations = 8;
 
-  /// As many rows as fit `bytes`. Throws `unavailable` if those are too few, or too many.
+  /// The matrix gets as many rows as fit in `bytes`. Throws `unavailable` if that is too few or too
+  /// many.
   StoredMatrix(std::uint64_t bytes, std::size_t tile_bytes);
 
   [[nodiscard]] std::size_t rows() const { return rows_; }
@@ -60,7 +61,7 @@ class StoredMatrix {
     return (blocks() - 1) * tile_bytes_ + layout(blocks() - 1).end;
   }
 
-  /// Makes one tile at a time, and returns their digests.
+  /// Generates and writes one tile at a time, and returns the tiles' digests.
   [[nodiscard]] std::vector<std::uint64_t> write_to(const Storage& storage) const;
   /// Puts the three arrays of `layout` into `block`, for the rows from `first` on.
   void generate(std::size_t first, const BlockLayout& layout, std::byte* block) const;
@@ -73,15 +74,15 @@ class StoredMatrix {
   std::size_t rows_;
 };
 
-/// Where a power iteration from a vector of ones stands after `StoredMatrix::iterations`.
+/// The state of a power iteration after `StoredMatrix::iterations` steps from a vector of ones.
 struct Solution {
   double eigenvalue = 0;
   std::vector<double> vector;
 };
 
-/// With plain loops, on rows that are made in memory and have never been stored.
+/// The reference solution, computed with plain loops on rows that never pass through storage.
 [[nodiscard]] Solution solve_in_memory(const StoredMatrix& matrix);
-/// Throws `wrong_bytes` unless `found` is `expected` to within rounding, and has the known
+/// Throws `wrong_bytes` unless `found` equals `expected` to within rounding, and has the known
 /// eigenvalue.
 void require_solution(const Solution& found, const Solution& expected);
 

@@ -11,7 +11,7 @@
 namespace sluice::bench {
 namespace {
 
-/// Whether an omission, whose name may have only some parts, stands for this row.
+/// Whether an omission applies to `row`. An omission's name may have only some of the row's parts.
 bool covers(const RowName& omitted, const std::string& row) {
   const std::string parts = "/suite:" + row + "/";
   return std::all_of(omitted.parts().begin(), omitted.parts().end(), [&](const auto& part) {
@@ -55,7 +55,8 @@ void agree_on_rows(Ranks& ranks, std::vector<Row>& rows, std::vector<Omission>& 
   std::string order;
   nlohmann::json::to_cbor(names, order);
 
-  // A row that rank 0 lacks is among its own omissions, and is never ordered.
+  // Rank 0 sends its rows, and each rank answers with those that it lacks. A row that rank 0 lacks
+  // is already among its omissions, and never runs.
   const auto answers = ranks.round(order, [&](const std::string& leaders) {
     std::set<std::string> own(names.begin(), names.end());
     std::map<std::string, std::string> lacking;

@@ -3,7 +3,8 @@
 #include <functional>
 #include <string>
 
-// The little that Sluice asks of MPI. A build without it has no_mpi.cpp, which refuses to join.
+// The few MPI operations that the benchmark needs. A build without MPI uses no_mpi.cpp, whose
+// `join` throws.
 namespace sluice::bench::messages {
 
 struct Membership {
@@ -11,8 +12,8 @@ struct Membership {
   int count = 1;
 };
 
-/// Called between two looks at an operation that has not finished. It may throw, to give up; MPI
-/// must then be left with `abort`.
+/// Called between two polls of an unfinished operation. It may throw to give up, and the process
+/// must then call `abort` instead of `leave`.
 using Pause = std::function<void()>;
 
 [[nodiscard]] Membership join();

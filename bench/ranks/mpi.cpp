@@ -1,5 +1,5 @@
-// No call here blocks, so that a rank that has stopped answering cannot hold the others for ever.
-// MPI's default error handler ends the job, which leaves no status to check.
+// Every wait here polls, so that an unresponsive rank cannot block the others forever. MPI's
+// default error handler ends the job, so there is no status to check.
 
 #include <mpi.h>
 

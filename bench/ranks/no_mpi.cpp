@@ -3,14 +3,15 @@
 
 namespace sluice::bench::messages {
 
-// Each process would otherwise measure by itself, and they would all write the same result file.
+// Joining fails. Otherwise each process would measure alone, and all would write the same result
+// file.
 Membership join() {
   detail::fail(ErrorKind::unavailable,
                "this is one of several ranks, and Sluice was built without MPI; install it and "
                "configure with -DSLUICE_MPI=ON");
 }
 
-// These need a rank that has joined, so nothing calls them.
+// These functions are never called, since no rank can join.
 void send(int /*to*/, const std::string& /*text*/, const Pause& /*pause*/) {}
 std::string receive(int /*from*/, const Pause& /*pause*/) { return {}; }
 void barrier(const Pause& /*pause*/) {}

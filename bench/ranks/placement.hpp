@@ -17,8 +17,8 @@ struct PlacementWishes {
   bool keeps_binding = false;
 };
 
-/// Selects this rank's GPU, and puts its threads and memory on a NUMA node. Every rank calls it,
-/// before any worker has started. Returns where this one is.
+/// Selects this rank's GPU, and binds its threads and memory to a NUMA node. Every rank must call
+/// it before any worker thread has started. Returns a description of the placement.
 [[nodiscard]] Facts place_rank(Ranks& ranks, const PlacementWishes& wishes,
                                const std::vector<Space>& spaces);
 

@@ -13,13 +13,14 @@
 namespace sluice::bench {
 namespace {
 
-// The first letter of a message. An error's is followed by its kind.
+// The first byte of a message gives its type. In an error message, the second byte is the
+// `ErrorKind`.
 constexpr char text_mark = 't';
 constexpr char error_mark = 'e';
 constexpr char dismissal_mark = 'd';
 
-/// How many ranks the launcher says there are, or nothing if there is none. Starting MPI without
-/// one takes longer than a short run does.
+/// The number of ranks according to the launcher; empty if there is no launcher. MPI is then not
+/// started, because that would take longer than a short run.
 std::optional<int> launched_count() {
   // NOLINTBEGIN(concurrency-mt-unsafe): nothing sets any
   for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
@@ -76,7 +77,7 @@ void Ranks::leave(int exit_code) noexcept {
       dismissed_ = true;
     }
   } catch (const std::exception&) {
-    // The abort below reaches them too.
+    // The abort below also ends the ranks that were not told.
   }
   if (loss_ && exit_code == 0) say("sluice: {}", *loss_);
   dismissed_ ? messages::leave() : messages::abort(std::max(exit_code, 1));
@@ -84,7 +85,7 @@ void Ranks::leave(int exit_code) noexcept {
 
 messages::Pause Ranks::waiting_for(const std::string& who, bool naps) {
   using Clock = std::chrono::steady_clock;
-  // Rank 0 gives up first, since it has the results.
+  // Rank 0 times out first, since it has the results to save.
   const auto patience = leads() ? patience_ : 2 * patience_;
   return [this, who, naps, patience, start = Clock::now()] {
     const auto waited = Clock::now() - start;
@@ -96,7 +97,7 @@ messages::Pause Ranks::waiting_for(const std::string& who, bool naps) {
       throw_if_interrupted();
       throw Error(ErrorKind::timeout, *loss_);
     }
-    // A rank that spun would take a core from one that is still being timed.
+    // A spinning rank would take a core from a rank that is still being timed.
     constexpr std::chrono::microseconds nap{200};
     naps&& waited > nap ? std::this_thread::sleep_for(nap) : std::this_thread::yield();
   };
@@ -108,7 +109,8 @@ std::vector<std::string> Ranks::round(const std::string& order, const Work& work
   const std::string received = messages::receive(0, waiting_for("rank 0", true));
   dismissed_ = received.front() == dismissal_mark;
   if (dismissed_) throw Dismissed{};
-  // An interrupt is reported after the work, since the others may wait for this rank inside it.
+  // Report an interrupt only after the work, since other ranks may wait for this one inside the
+  // work.
   const std::string outcome = outcome_of(
       [&](const std::string& given) {
         std::string answer = work(given);
@@ -140,7 +142,7 @@ std::vector<std::string> Ranks::lead(const std::string& order, const Work& work)
     if (outcome.front() != error_mark) continue;
     ++failures;
     const auto kind = static_cast<ErrorKind>(outcome[1]);
-    // What one rank lacks must not hide that another has failed.
+    // An `unavailable` error from one rank must not hide a real failure on another.
     if (!worst || (worst->kind() == ErrorKind::unavailable && kind != ErrorKind::unavailable))
       worst.emplace(kind, fmt::format("rank {}: {}", other, outcome.substr(2)));
   }
@@ -158,7 +160,7 @@ void Ranks::each(const std::function<void()>& work) {
 
 std::vector<std::string> Ranks::exchange(const std::function<std::string()>& answer) {
   std::vector<std::string> all = round({}, [&](const std::string&) { return answer(); });
-  // As CBOR, which takes any bytes, as a file's name may have.
+  // CBOR, unlike JSON, can carry arbitrary bytes, such as those of a file name.
   std::string packed;
   nlohmann::json::to_cbor(all, packed);
   round(packed, [&](const std::string& order) {

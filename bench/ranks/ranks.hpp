@@ -10,37 +10,40 @@
 
 namespace sluice::bench {
 
-/// Thrown on a follower once rank 0 has ended the job. That rank has the verdict and the message.
+/// Thrown on the other ranks once rank 0 has ended the job. Rank 0 reports the exit code and the
+/// message.
 struct Dismissed {};
 
-/// The processes of one run; a single one unless an MPI launcher started them. They work in rounds
-/// that rank 0 leads, so they cannot fall out of step, whichever of them fails.
+/// The processes of one run. There is only one unless an MPI launcher started them. The ranks work
+/// in rounds that rank 0 leads, so they stay in step even if one of them fails.
 class Ranks {
  public:
   using Work = std::function<std::string(const std::string& order)>;
 
   [[nodiscard]] static Ranks& of_this_process();
 
-  /// From then on no rank waits for another for longer than `patience`.
+  /// Joins the MPI job, if there is one. From then on, waits for another rank are bounded by
+  /// `patience`.
   void join(std::chrono::duration<double> patience);
-  /// Before the process ends. After a lost rank or an interrupt, it ends all of them.
+  /// Call this before the process ends. After a lost rank or an interrupt, it aborts all ranks.
   void leave(int exit_code) noexcept;
 
   [[nodiscard]] int rank() const { return own_.rank; }
   [[nodiscard]] int count() const { return own_.count; }
   [[nodiscard]] bool leads() const { return own_.rank == 0; }
   [[nodiscard]] bool was_launched() const { return launched_; }
-  /// Whether the last round went wrong on some ranks and not on all.
+  /// Whether the last round failed on some ranks, but not on all.
   [[nodiscard]] bool failed_in_part() const { return failed_in_part_; }
 
-  /// Every rank does `work` on rank 0's order. Rank 0 gets the answers, or the error of a rank
-  /// that threw; the others get nothing.
+  /// Broadcasts rank 0's `order`, and calls `work(order)` on every rank. On rank 0, returns the
+  /// answers of all ranks, or throws the error of a rank that threw. On the other ranks, returns an
+  /// empty vector.
   std::vector<std::string> round(const std::string& order, const Work& work);
   /// A round with no order and no answers.
   void each(const std::function<void()>& work);
   /// A round after which every rank has all the answers.
   std::vector<std::string> exchange(const std::function<std::string()>& answer);
-  /// Inside a round's work: returns on all ranks at nearly the same moment.
+  /// A barrier for use inside a round's work. It returns on all ranks at nearly the same moment.
   void start_together();
 
  private:
@@ -50,7 +53,7 @@ class Ranks {
   messages::Membership own_;
   std::chrono::duration<double> patience_{};
   bool launched_ = false;
-  /// Why a round was cut short. MPI can then not be left in order.
+  /// Why a round was cut short. If set, MPI cannot be finalized cleanly.
   std::optional<std::string> loss_;
   bool dismissed_ = false;
   bool failed_in_part_ = false;

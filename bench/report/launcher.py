@@ -16,7 +16,7 @@ def start() -> int:
 
 
 def exit_code() -> int:
-    """Left to itself, Python ends any exception with 1, which a gate would read as a regression."""
+    """Python's default exit code for an exception is 1, which CI would read as a regression."""
     try:
         return start()
     except KeyboardInterrupt:
@@ -25,7 +25,7 @@ def exit_code() -> int:
         cause = "out of memory"
     except Exception as error:
         cause = ascii(f"{type(error).__name__}: {error}")[1:-1]
-    # Only here has the exception let go of the memory that its frames held.
+    # Print outside the handlers: only here has the exception released the memory of its frames.
     try:
         os.write(2, f"sluice-report: {cause}\n".encode())
     except OSError:

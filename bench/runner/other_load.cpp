@@ -35,7 +35,7 @@ double OtherLoad::seconds_so_far() {
     double nice = 0;
     double system = 0;
     double stolen = 0;
-    // Interrupts are left out, since most are those of the benchmark's own drive.
+    // Interrupt time is left out, since most interrupts come from the benchmark's own drive.
     if (line[3] != ' ' &&
         std::sscanf(line.c_str(), "cpu%u %lf %lf %lf %*f %*f %*f %*f %lf", &cpu, &user, &nice,
                     &system, &stolen) == 5 &&
@@ -50,7 +50,7 @@ std::optional<std::string> OtherLoad::disturbance() const {
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   const cpu_set_t cpus = usable_cpu_set();
   const double cores = (seconds_so_far() - before_) / seconds;
-  // Linux counts in ticks, of which a short run has too few.
+  // Linux counts CPU time in ticks, and a short run has too few ticks for an estimate.
   if (seconds < 0.5 || cores < std::max(0.5, 0.1 * CPU_COUNT(&cpus))) return std::nullopt;
   return fmt::format("others used {:.1f} of its {} CPUs", cores, CPU_COUNT(&cpus));
 }

@@ -6,10 +6,11 @@
 
 namespace sluice::bench {
 
-/// Watches how much of this process's CPUs other programs, or a hypervisor, take from now on.
+/// Measures how much time other programs or a hypervisor take on this process's CPUs, starting at
+/// construction.
 class OtherLoad {
  public:
-  /// A clause for the user, if it has been enough to change the figures.
+  /// A description for the user, if the load was high enough to affect the figures.
   [[nodiscard]] std::optional<std::string> disturbance() const;
 
  private:

@@ -97,7 +97,8 @@ void Passes::run_timed() {
 
 void Passes::check() {
   pass_.bytes = pass_.requests * trial_->bytes_per_request(row_->name.number("size"));
-  // First, so that a row on the wrong route fails even if it would also be unavailable.
+  // Check the route first, so that a row on the wrong route fails even if it would also be
+  // unavailable.
   if (required_) require_route(pass_.receipt, *required_);
   trial_->check(pass_);
   sum_.receipt += pass_.receipt;
@@ -118,7 +119,7 @@ void Passes::end_trial() {
   try {
     order(Step::end);
   } catch (const std::exception&) {
-    // The job is ending, and has said why.
+    // The job is ending, and its error has been reported.
     trial_.reset();
   }
 }

@@ -11,28 +11,29 @@
 
 namespace sluice::bench {
 
-/// Runs the passes of one trial at a time, on all ranks in step. Rank 0 calls for each step, and
-/// gets the error of any rank; the others `follow`.
+/// Runs the passes of one trial at a time, in lockstep on all ranks. Rank 0 calls the methods,
+/// which throw the error of any rank. The other ranks call `follow`.
 class Passes {
  public:
-  /// What a trial allows on every rank.
+  /// The pass sizes that the trial allows on every rank.
   struct Shape {
     std::uint64_t most_requests = 0;
     std::uint64_t granule = 1;
   };
 
-  /// A pass fails if any of its bytes take another route than `required`.
+  /// If `required` is set, a pass fails if any of its bytes take a different route.
   Passes(Ranks& ranks, std::span<const Row> rows, std::optional<Route> required);
 
   [[nodiscard]] Shape start(const Row& row);
-  /// One checked pass of so many requests on each rank. Returns the slowest one's timed seconds.
+  /// Runs and checks one pass of `requests` requests per rank. Returns the timed seconds of the
+  /// slowest rank.
   double run(std::uint64_t requests);
-  /// The passes since the last call.
+  /// The sum of the passes since the last call.
   [[nodiscard]] Measurement take_measurement();
   [[nodiscard]] std::optional<Route> checked_route() const { return trial_->checked_route(); }
   void end_trial();
 
-  /// Until it throws `Dismissed`.
+  /// Executes rank 0's commands. It ends by throwing `Dismissed`.
   [[noreturn]] void follow();
 
  private:

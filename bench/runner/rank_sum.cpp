@@ -23,7 +23,8 @@ Measurement unpack(const std::string& packed) {
   return own;
 }
 
-/// Shares are averaged, and the kernel's count is summed. Times and sizes are the worst rank's.
+/// Combines one figure over the ranks. Fractions are averaged, `storage_read_bytes` is summed, and
+/// times and sizes take the maximum.
 double figure_over_ranks(const std::string& key, const std::vector<double>& values) {
   if (key.find("_fraction") != std::string::npos) return mean(values);
   if (key == "storage_read_bytes") return std::accumulate(values.begin(), values.end(), 0.0);

@@ -7,10 +7,11 @@
 
 namespace sluice::bench {
 
-/// One rank's sums and figures, for rank 0.
+/// Serializes one rank's measurement, for sending to rank 0.
 [[nodiscard]] std::string pack(const Measurement& own);
 
-/// One repetition of a row, with its rates: the work of all ranks over the slowest one's time.
+/// Combines the ranks' measurements into one repetition. A rate is the work of all ranks divided by
+/// the time of the slowest rank.
 [[nodiscard]] Measurement sum_over_ranks(const std::vector<std::string>& packed);
 
 }  // namespace sluice::bench

@@ -1,5 +1,6 @@
-// Google Benchmark chooses the iteration counts and orders the repetitions. The measurements stay
-// here: its own statistics break when only some repetitions fail, and lose labels that differ.
+// Google Benchmark chooses the iteration counts and orders the repetitions, but the measurements
+// are kept here. Its own statistics break when only some repetitions fail, and it drops labels that
+// differ between repetitions.
 
 #include "runner/runner.hpp"
 
@@ -24,19 +25,20 @@
 namespace sluice::bench {
 namespace {
 
-/// One row's history. Google Benchmark reports only some of its calls: the others were estimates.
+/// The measurements of one row. Google Benchmark reports only some of its calls. The other calls
+/// served to find the iteration count.
 struct Record {
   const Row* row;
   std::vector<Measurement> calls{};
-  /// Once set, the row's remaining calls do nothing.
+  /// The error that ended the row. Once it is set, the row's remaining calls do nothing.
   std::optional<Error> ended{};
-  /// Its repetitions are the calls that count.
+  /// The repetitions of `result` are the calls that Google Benchmark reported.
   Result result{row->name, {}, row->route_without_bytes};
   bool is_reported = false;
   std::chrono::duration<double> time_refining{};
 };
 
-/// Fewer can agree by luck.
+/// Fewer repetitions could agree by chance.
 constexpr std::size_t fewest_for_precision = 10;
 constexpr std::size_t most_for_precision = 10'000;
 
@@ -82,7 +84,8 @@ class Driver : public benchmark::BenchmarkReporter {
   [[nodiscard]] const Results& results() const { return results_; }
 
  private:
-  /// False if the row has ended, or the run must.
+  /// Runs `work` and records its error. Returns false if the row has ended, or if the run must
+  /// stop.
   template <class Work>
   bool attempt(Record& record, const Work& work) {
     try {
@@ -92,7 +95,7 @@ class Driver : public benchmark::BenchmarkReporter {
         return true;
       }
     } catch (const Interrupted&) {
-      // Not the row's fault, and not a measurement either.
+      // An interrupt neither fails the row nor counts as a measurement.
     } catch (const Error& error) {
       record.ended = error;
     } catch (const std::exception& error) {
@@ -106,7 +109,7 @@ class Driver : public benchmark::BenchmarkReporter {
 
   void call(Record& record, benchmark::State& state) {
     if (attempt(record, [&] { measure_call(record, state); })) return;
-    // A full duration at once stops the search for an iteration count.
+    // Report a full duration, which stops Google Benchmark's search for an iteration count.
     state.SetIterationTime(std::max(schedule_.duration, schedule_.warm_up));
     while (state.KeepRunningBatch(state.max_iterations)) {
     }
@@ -142,7 +145,8 @@ class Driver : public benchmark::BenchmarkReporter {
     return count < fewest_for_precision || record.result.noise_percent() > schedule_.precision;
   }
 
-  /// Google Benchmark fixes the repetitions before it starts, so the further ones are made here.
+  /// Runs the extra repetitions for `--precision`. Google Benchmark cannot, since it fixes their
+  /// number before it starts.
   void refine() {
     std::vector<Record*> open;
     for (Record& record : records_) {
@@ -157,7 +161,8 @@ class Driver : public benchmark::BenchmarkReporter {
       std::ranges::shuffle(open, random);
       for (Record* record : open) {
         const auto start = std::chrono::steady_clock::now();
-        // Also for the last row that is left, which would otherwise run warmer than it did before.
+        // Restart the trial even if only one row remains. That row would otherwise run warmer than
+        // in its earlier repetitions.
         end_trial();
         attempt(*record, [&] { repeat(record->result); });
         record->time_refining += std::chrono::steady_clock::now() - start;
@@ -217,7 +222,7 @@ class Driver : public benchmark::BenchmarkReporter {
   Results results_;
 };
 
-/// Interleaving has no setter, only a flag.
+/// Google Benchmark has no setter for interleaving, only a command-line flag.
 void configure_google_benchmark(const Schedule& schedule) {
   static std::string program = "sluice";
   std::string flag = fmt::format("--benchmark_enable_random_interleaving={}", schedule.interleave);
@@ -229,7 +234,8 @@ void configure_google_benchmark(const Schedule& schedule) {
 }  // namespace
 
 void read_cpu_facts() {
-  // It holds two files open at once, and would not say why it cannot.
+  // Google Benchmark needs two free descriptors and gives no reason if it lacks them, so test for
+  // them first.
   std::array<int, 2> spare{};
   if (pipe(spare.data()) != 0) detail::fail_system(ErrorKind::io, errno, "cannot examine the CPUs");
   for (const int descriptor : spare) close(descriptor);

@@ -1,5 +1,6 @@
 // Saves and restores a checkpoint of ten arrays on a cube of simulated ranks, which are threads. It
-// prints what rank 0's layout takes, and what the last rank sends for and reads.
+// prints how long rank 0 takes to lay out the file, and the last rank's collectives, read calls and
+// received bytes.
 
 #include <fmt/core.h>
 #include <sys/resource.h>
@@ -28,7 +29,7 @@ struct Settings {
   unsigned ranks_per_host = 0;
 };
 
-/// The calls of `read` and its relatives that this thread has made.
+/// The number of read system calls that this thread has made.
 std::uint64_t read_calls() {
   std::ifstream counts("/proc/thread-self/io");
   std::uint64_t count = 0;
@@ -37,12 +38,13 @@ std::uint64_t read_calls() {
   return count;
 }
 
-/// Rank 0 lays the file out between a `gather` and the next `scatter`, while all others wait.
+/// Times rank 0's work on the file layout, which runs between a `gather` and the next `scatter`
+/// while all other ranks wait.
 detail::Ranks timing_layout(detail::Ranks ranks, Clock::time_point& gathered,
                             Clock::duration& taken) {
   ranks.gather = [&gathered, gather = ranks.gather](const detail::Words& own) {
     auto all = gather(own);
-    // The other threads would share the CPU with rank 0 until they are asleep again.
+    // Wait until the other threads are asleep again, so that they do not share the CPU with rank 0.
     if (!all.empty()) std::this_thread::sleep_for(std::chrono::microseconds(200) * all.size());
     gathered = Clock::now();
     return all;
@@ -66,8 +68,8 @@ void run_rank(const Settings& settings, const std::string& folder, const detail:
   }
   const std::size_t count = extents[0] * extents[1] * extents[2];
   std::vector<float> values(arrays * count);
-  // The ranks take turns, since thousands of threads that all wait for their writes would keep the
-  // CPU from those writes.
+  // Only one rank runs at a time. Thousands of threads that all wait for their writes would take
+  // the CPU away from those writes.
   static std::mutex turn;
   std::unique_lock own_turn(turn);
   const auto out_of_turn = [&](const std::function<void()>& collective) {

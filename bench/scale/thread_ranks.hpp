@@ -83,7 +83,8 @@ class ThreadCommunicator {
   std::barrier<Combine> meeting_;
 };
 
-/// Runs `body` on a thread for each rank. The ranks take turns at so many `hosts`.
+/// Runs `body` on one thread per rank. The ranks are assigned round-robin to `hosts` simulated
+/// machines.
 inline void on_thread_ranks(std::size_t count, const std::function<void(detail::Ranks)>& body,
                             unsigned hosts = 1) {
   ThreadCommunicator communicator(static_cast<unsigned>(count));
@@ -92,16 +93,17 @@ inline void on_thread_ranks(std::size_t count, const std::function<void(detail::
     threads.emplace_back(body, communicator.ranks_for(rank, std::to_string(rank % hosts)));
 }
 
-/// What one rank has done with its communicator.
+/// The communication of one rank.
 struct Traffic {
   bool operator==(const Traffic&) const = default;
 
-  /// Each but `minimum` counts twice, as it takes MPI one call for the sizes and one for the words.
+  /// Every collective except `minimum` counts twice, since MPI needs one call for the sizes and one
+  /// for the data.
   unsigned collectives = 0;
   std::size_t received_bytes = 0;
 };
 
-/// Returns `ranks` with collectives that are counted in `traffic`, and that `around` runs.
+/// Wraps `ranks`, so that each collective is counted in `traffic` and is run through `around`.
 inline detail::Ranks counted(
     const detail::Ranks& ranks, Traffic& traffic,
     const std::function<void(const std::function<void()>&)>& around = [](const auto& run) {

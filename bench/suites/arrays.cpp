@@ -1,5 +1,5 @@
-// The `arrays` suite: a cube of typed values between an HDF5 file and memory of several layouts, by
-// every path, beside as many raw bytes.
+// The `arrays` suite: moves a cube of typed values between an HDF5 file and memory in several
+// layouts, by every path. The baseline moves the same number of raw bytes.
 
 #include <sluice/saving.hpp>
 
@@ -14,17 +14,18 @@
 namespace sluice::bench {
 namespace {
 
-/// How the doubles lie in memory, and how they are stored.
+/// The layout of the doubles in memory, and their form in the file.
 struct ArrayForm {
   std::string_view name;
   bool is_layout_left = false;
   std::uint64_t ghosts = 0;
-  /// Each value is the first of a struct of so many.
+  /// Each value is the first member of a struct with this many doubles.
   std::uint64_t fields = 1;
   ValueType stored = ValueType::float64;
   bool is_checked = true;
   bool is_raw = false;
-  /// The values are then a `FlowField`, and as float32 they keep 10 bits.
+  /// Compressed values are a `FlowField`. If they are stored as float32, they keep 10 bits of
+  /// mantissa.
   bool is_compressed = false;
 };
 
@@ -43,8 +44,8 @@ constexpr std::array array_forms{
               .stored = ValueType::float32,
               .is_compressed = true}};
 
-/// A pass moves the array once. Its values follow from their indices, so memory and the file are
-/// each checked without the other.
+/// A pass moves the array once. Each value is a function of its index, so memory and the file can
+/// be checked independently.
 class ArrayTrial : public Trial {
  public:
   [[nodiscard]] static std::uint64_t side_for(const Case& point, const ArrayForm& form) {
@@ -82,7 +83,7 @@ class ArrayTrial : public Trial {
     return form_.is_compressed && form_.stored == ValueType::float32;
   }
 
-  /// The stored type holds it exactly.
+  /// The value of element `number`, which the stored type represents exactly.
   [[nodiscard]] double value_at(std::uint64_t number) const {
     if (!form_.is_compressed) return static_cast<float>(scramble(seed_ + number) >> 40) / 4096 + 1;
     const double value =
@@ -90,7 +91,8 @@ class ArrayTrial : public Trial {
     return is_rounded() ? with_10_bits(value) : value;
   }
 
-  /// All that is no value of the array is 0.
+  /// The expected memory, with each value multiplied by `factor`. Ghost cells and the other struct
+  /// members are 0.
   [[nodiscard]] Content in_memory(double factor) const {
     return content_of_values<double>([this, factor](std::uint64_t place) {
       const std::uint64_t point = place / form_.fields;
@@ -134,7 +136,8 @@ class ArrayTrial : public Trial {
       inspector_.fill(room, stored_content(Storage(file_), offset));
       return inspector_.expect(room, expected, offset);
     }
-    // By libdeflate on the host, which shares no code with the encoder and checks the Adler-32.
+    // Decode with libdeflate on the host, which shares no code with the encoder and checks the
+    // Adler-32.
     const Buffer decoded(Space::host, room.size());
     (void)read({form_.stored, decoded.data(), Space::host, {inner_, inner_, inner_}},
                ArrayFile(file_)["u"]);
@@ -156,7 +159,7 @@ class ArrayTrial : public Trial {
   Figures figures_;
 };
 
-/// It includes opening the file.
+/// Reads the array. The time includes opening the file.
 class ArrayReadTrial final : public ArrayTrial {
  public:
   ArrayReadTrial(const Case& point, const ArrayForm& form) : ArrayTrial(point, form) {
@@ -164,7 +167,7 @@ class ArrayReadTrial final : public ArrayTrial {
     (void)save({});
     expect_in_file();
     cache_.emplace(Storage(file_), point.cache);
-    // The check has filled the cache in small folios.
+    // The check has filled the page cache with small folios, which would slow the reads.
     evict_from_cache(Storage(file_));
     cache_->set({0, Storage(file_).size()});
     (void)run(1);
@@ -197,7 +200,7 @@ class ArrayReadTrial final : public ArrayTrial {
   std::optional<CacheControl> cache_;
 };
 
-/// Until the file is durable.
+/// Writes the array. The time runs until the file is durable.
 class ArrayWriteTrial final : public ArrayTrial {
  public:
   ArrayWriteTrial(const Case& point, const ArrayForm& form) : ArrayTrial(point, form) {}

@@ -1,5 +1,5 @@
-// The `cache` suite: a kernel gathers rows of a table, which is the start of the target. A request
-// is one row.
+// The `cache` suite: a kernel gathers rows of a table that is stored at the start of the target. A
+// request is one table row.
 
 #include <algorithm>
 #include <bit>
@@ -24,7 +24,8 @@ std::uint64_t table_bytes_of(const Case& point) {
   return detail::round_down(std::min(point.target->size(), most), point.size);
 }
 
-/// Of each row of the table, from plain reads. Gathers are too fast to be checked by the host.
+/// The digest of each table row, computed from plain reads. A kernel checks gathers against the
+/// digests, because the host would be too slow.
 class RowDigests {
  public:
   const std::vector<std::uint64_t>& of(const Case& point, const Storage& storage) {
@@ -107,7 +108,7 @@ class GatherTrial final : public Trial {
   }
 
  private:
-  /// Enough for a launch and a `finish()` to count for little.
+  /// Enough requests to make the cost of the launch and of `finish()` negligible.
   [[nodiscard]] std::uint64_t requests_of_a_pass() const {
     const std::uint64_t bytes =
         point_.space == Space::host ? pass_bytes : (is_at_hand_ ? 8 : 1) * detail::gib;
@@ -121,7 +122,7 @@ class GatherTrial final : public Trial {
 
   void draw_next_offsets() { draw_offsets(gather_, distribution_, seed_ += gather_.requests); }
 
-  /// As the `kernel` suite does by default.
+  /// Sets up direct reads with the defaults of the `kernel` suite.
   void start_reader() {
     reads_ = {.backend = gather_.backend,
               .teams = usual_teams(gather_.backend),
@@ -135,7 +136,7 @@ class GatherTrial final : public Trial {
                     KernelOptions{.rings = reads_.teams, .threads = point_.options.threads});
   }
 
-  /// A cache holds all of the table by then, or has been filled three times over.
+  /// Runs gathers until the cache holds the whole table, or has been filled three times over.
   void warm_up() {
     const CacheFootprint footprint = cached_ ? cached_->footprint() : CacheFootprint{};
     const bool holds_all = footprint.cache_bytes >= table_bytes_;
@@ -153,14 +154,15 @@ class GatherTrial final : public Trial {
   Case point_;
   Distribution distribution_;
   std::uint64_t table_bytes_;
-  /// Whether all of the table is in the kernel's memory, as it is or in a cache.
+  /// Whether the whole table is in the kernel's memory, either resident or cached.
   bool is_at_hand_;
   WaySource source_;
   RowGather gather_;
   std::shared_ptr<Buffer> places_;
   /// The offsets, the reader's times, and the digests.
   Buffer words_;
-  /// It counts requests, so that `sequential` goes on where the last pass ended.
+  /// The seed advances by one per request, so that `sequential` continues where the last pass
+  /// ended.
   std::uint64_t seed_ = point_.workspace->fresh_seed();
   std::byte first_byte_{};
   ScatteredReads reads_;
@@ -180,7 +182,7 @@ void plan_cache(Plan& plan) {
         plan.leave_out(point.name("cache"), "a row is a multiple of 16 bytes, and at most 1 MiB");
         continue;
       }
-      // Whole lines of any size, for the cache that is to hold it all.
+      // The capacity that holds the whole table, whatever the line size.
       const std::uint64_t whole = detail::round_up(table_bytes_of(point), max_line_bytes);
       const auto digests = std::make_shared<RowDigests>();
       for (const WayCase& way : ways_of(plan, "cache", point, {whole, whole / 8, whole / 128})) {

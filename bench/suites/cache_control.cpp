@@ -14,10 +14,10 @@ CacheControl::CacheControl(const Storage& storage, Cache cache)
 CacheControl::~CacheControl() {
   try {
     await_read_ahead(storage_, range_.end());
-    // Checks fill the cache in small folios, which would slow the rows that come later.
+    // The checks fill the page cache with small folios, which would slow later rows.
     if (cache_ == Cache::cold) evict_from_cache(storage_);
   } catch (const Error&) {
-    // Every pass of a write ends with a sync of its own, which has failed the row.
+    // Every pass of writes ends with its own sync, which has already reported this error.
   }
 }
 
@@ -36,7 +36,8 @@ void CacheControl::note(const char* figure, std::optional<double> value) {
 }
 
 void CacheControl::begin_pass(detail::Extent range) {
-  // Read-ahead of scattered reads can be anywhere, and so may still land after an eviction.
+  // Read-ahead of scattered reads can be anywhere in the file, and may arrive after an eviction, so
+  // retry.
   int tries_left = cache_ == Cache::cold ? 4 : 1;
   do {
     set(range);
@@ -56,7 +57,7 @@ void CacheControl::require_for_reads(const Pass& pass) {
   if (!has_cache_) return;
   const bool cold = cache_ == Cache::cold;
   const std::uint64_t due = cold ? pass.bytes : pass.receipt.uncached_bytes();
-  // What rounding to blocks, or a late read-ahead, can explain.
+  // The discrepancy that rounding to blocks, or a late read-ahead, can explain.
   constexpr double tolerated = 0.02;
   const auto slack = static_cast<std::uint64_t>(tolerated * static_cast<double>(pass.bytes));
   const bool falls_short = pass.storage_read_bytes + slack < due;
@@ -71,9 +72,9 @@ void CacheControl::require_for_reads(const Pass& pass) {
                  "or pages that another program has mapped)",
                  cold ? "cannot be made cold" : "would not measure the drive");
   }
-  // Reading ahead beyond the range can make up the count for what came from the cache.
+  // Read-ahead beyond the range can inflate the count, and hide bytes that came from the cache.
   if (pass.receipt.uncached_bytes() < pass.bytes) require_no_cached_start(tolerated);
-  // The count is the whole process's, so it can hold a few pages of the program itself.
+  // The count covers the whole process, so it can include a few pages of the program itself.
   const std::uint64_t may_bypass = pass.receipt.bytes(Route::direct_unproven);
   if (!cold && pass.storage_read_bytes > due + may_bypass + slack + detail::mib) {
     detail::fail(ErrorKind::unavailable,

@@ -13,8 +13,8 @@
 
 namespace sluice::bench {
 
-/// Puts a target into a row's cache state for each pass, and holds the pass to it. A controller
-/// that Sluice drives has no page cache, and is always cold.
+/// Puts a target into a row's cache state (warm or cold) before each pass, and verifies that the
+/// pass ran in that state. An `nvme:` drive has no page cache, and is always cold.
 class CacheControl {
  public:
   CacheControl(const Storage& storage, Cache cache);
@@ -22,14 +22,16 @@ class CacheControl {
   CacheControl& operator=(const CacheControl&) = delete;
   ~CacheControl();
 
-  /// Loads or evicts, and notes nothing.
+  /// Loads `range` into the page cache, or evicts the file, without recording any figure.
   void set(detail::Extent range);
-  /// The same, for a pass. Nothing may look at the target between this and the timed part.
+  /// Like `set`, and records how much of `range` is cached. Nothing may access the target between
+  /// this call and the timed part.
   void begin_pass(detail::Extent range);
   void end_pass();
 
-  // A row is unavailable if the evidence goes against its cache state, or against the receipts of
-  // its reads. Where there is no evidence either way, it runs and is marked `cache_unproven`.
+  // These two throw `unavailable` if the kernel's counters contradict the row's cache state or the
+  // receipts of its reads. If there is no evidence either way, the row runs and is marked
+  // `cache_unproven`.
   void require_for_reads(const Pass& pass);
   void require_for_writes();
 

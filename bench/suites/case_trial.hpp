@@ -9,7 +9,8 @@
 
 namespace sluice::bench {
 
-/// A trial of a case: a pass is some requests, each with its own place in memory.
+/// The base of trials in which each request of a pass has its own slice of one buffer. That slice
+/// is called the request's place.
 class CaseTrial : public Trial {
  public:
   Figures take_figures() override { return cache_.take_figures(); }
@@ -26,7 +27,7 @@ class CaseTrial : public Trial {
     return memory_->span(request * case_.size, case_.size);
   }
 
-  /// What the row's path can hold: `memory`, or a mapping of `range`.
+  /// The Registration that suits the row's path: of `memory`, or of a mapping of `range`.
   [[nodiscard]] Registration registration_of(Span memory, Extent range) const {
     const Path path = case_.options.path;
     if (path == Path::direct || is_vendors(path)) return {storage_, memory};
@@ -40,7 +41,8 @@ class CaseTrial : public Trial {
   std::shared_ptr<Buffer> memory_;
 };
 
-/// What `read` and `write` share: the requests are consecutive, through a window of the target.
+/// The base of the `read` and `write` trials. The requests of a pass are consecutive, and cover one
+/// window of the target.
 class WalkingTrial : public CaseTrial {
  public:
   [[nodiscard]] std::uint64_t most_requests_per_pass() const override {

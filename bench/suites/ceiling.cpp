@@ -1,4 +1,5 @@
-// The `ceiling` suite: a plain copy between pinned memory and the space, with no storage in it.
+// The `ceiling` suite: the peak copy bandwidth. It times a plain copy between pinned memory and the
+// space, with no storage involved.
 
 #include <algorithm>
 #include <cstring>
@@ -59,7 +60,8 @@ class CeilingTrial : public Trial {
       stream_.copy(to_->data() + at, from_->data() + at, case_.size);
       return stream_.finish();
     }
-    // On as many threads as the paths get, or it would be no limit for them.
+    // Copy with as many threads as the paths use. With fewer, the result would not be an upper
+    // bound.
     const unsigned lanes = detail::default_threads(detail::any_node);
     detail::Pieces pieces(case_.size, detail::thresholds::copy_piece(case_.size, lanes));
     detail::for_each_piece(pieces, {lanes, detail::any_node}, [&](Extent piece) {

@@ -1,4 +1,5 @@
-// The `checkpoint` suite: a solver's state, saved and restored, beside the other ways.
+// The `checkpoint` suite: saves and restores a solver's state. The baselines are plain copies, a
+// raw write and libhdf5.
 
 #include <chrono>
 #include <future>
@@ -20,7 +21,8 @@
 namespace sluice::bench {
 namespace {
 
-/// All but noise is a `FlowField`, and is compressed.
+/// The values of the state. `noise` is stored uncompressed. The others are a `FlowField`, and are
+/// compressed.
 enum class Values { noise, flow, flow_with_10_bits };
 
 using Form = SolverState::Form;
@@ -70,7 +72,7 @@ class StateTrial : public Trial {
     note_ratio();
   }
 
-  /// For a `FlowField` that is stored as float32 with 10 bits, in the order of its memory.
+  /// Checks a `FlowField` that is stored as float32 with 10 bits of mantissa, in memory order.
   void expect_rounded_in(const StoredArray& stored) {
     const Content rounded = content_of_values<double>(
         [side = cube_.side, field = FlowField(cube_.side, seed_)](std::uint64_t number) {
@@ -116,7 +118,8 @@ class StateTrial : public Trial {
   detail::CopyStream stream_{detail::Device::current(backend_of(case_.space))};
 };
 
-/// Until the stream may go on, or until the file is durable.
+/// Times a save until the stream may continue (the stall) or, with `awaits_file`, until the file is
+/// durable.
 class SaveTrial : public StateTrial {
  public:
   SaveTrial(const Case& point, Form form, Snapshot snapshot, bool awaits_file,
@@ -124,7 +127,8 @@ class SaveTrial : public StateTrial {
       : StateTrial(point, form, values),
         awaits_file_(awaits_file),
         checkpoint_(checkpoint_with(snapshot)) {
-    // The first save allocates the snapshot, and for compressed values as much as those need.
+    // The first save allocates the snapshot, so it is not timed. With compression, the snapshot's
+    // size depends on the values.
     if (values != Values::noise) StateTrial::prepare(1);
     checkpoint_.save(stream(), 1);
     (void)checkpoint_.wait();
@@ -137,7 +141,7 @@ class SaveTrial : public StateTrial {
   }
 
   void check(const Pass& /*pass*/) override {
-    // While the file may still be being written.
+    // Overwrite the state while the file may still be being written, to test the snapshot.
     poison_interior();
     (void)checkpoint_.wait();
     expect_in_file();
@@ -149,7 +153,7 @@ class SaveTrial : public StateTrial {
   SpanCheckpoint checkpoint_;
 };
 
-/// A compute-bound loop, timed beside a write in the background and then alone.
+/// A compute-bound loop, timed during a background write and then alone.
 class LoopBeside {
  public:
   explicit LoopBeside(const Case& point) {
@@ -191,8 +195,8 @@ class LoopBeside {
   std::chrono::duration<double> alone_{};
 };
 
-/// Until the file is durable, while a loop goes on from the end of the stall. Outside the time, the
-/// loop then takes as many steps alone.
+/// Times a save until the file is durable, with a compute loop running from the end of the stall.
+/// After the timed part, the loop runs the same number of steps alone.
 class LoopTrial final : public SaveTrial {
  public:
   explicit LoopTrial(const Case& point)
@@ -215,7 +219,8 @@ class LoopTrial final : public SaveTrial {
   LoopBeside loop_;
 };
 
-/// A step of a series: until the stream may go on, or until it is durable beside a loop.
+/// Times one step of a series until the stream may continue or, with `awaits_file`, until the step
+/// is durable while a compute loop runs.
 class SeriesTrial final : public StateTrial {
  public:
   SeriesTrial(const Case& point, bool awaits_file)
@@ -239,7 +244,7 @@ class SeriesTrial final : public StateTrial {
   }
   void check(const Pass& /*pass*/) override {
     if (loop_) loop_->run_alone();
-    // While the file may still be being written.
+    // Overwrite the state while the file may still be being written, to test the snapshot.
     poison_interior();
     (void)series_.wait();
     expect_rounded_in(ArrayFile(file_)["u"].index(0, 0));
@@ -254,7 +259,8 @@ class SeriesTrial final : public StateTrial {
   std::optional<LoopBeside> loop_;
 };
 
-/// As many bytes, with no gaps, to where a snapshot would go.
+/// A baseline for the stall: one contiguous copy of as many bytes as the interior has, to the
+/// snapshot's memory space.
 class SnapshotCopyTrial final : public StateTrial {
  public:
   SnapshotCopyTrial(const Case& point, Space space)
@@ -272,7 +278,7 @@ class SnapshotCopyTrial final : public StateTrial {
   Buffer copy_;
 };
 
-/// The interior alone, by one 3-D copy of the runtime.
+/// A baseline for the stall: copies the interior with one 3-D copy of the GPU runtime.
 class InteriorCopyTrial final : public StateTrial {
  public:
   InteriorCopyTrial(const Case& point, Space space)
@@ -310,7 +316,8 @@ class InteriorCopyTrial final : public StateTrial {
   Buffer copy_;
 };
 
-/// As many bytes, with no gaps, no format and no checksums.
+/// A baseline for a durable save: one contiguous write of as many bytes, with no format and no
+/// checksums.
 class RawWriteTrial final : public StateTrial {
  public:
   explicit RawWriteTrial(const Case& point) : StateTrial(point, Form::right) {}
@@ -359,7 +366,7 @@ class MirrorGzipTrial final : public StateTrial {
   std::vector<std::byte> mirror_;
 };
 
-/// It includes opening the file.
+/// Times a restore, including opening the file.
 class RestoreTrial : public StateTrial {
  public:
   RestoreTrial(const Case& point, Form form, Values values = Values::noise)

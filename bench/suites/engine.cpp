@@ -46,7 +46,7 @@ class CommandTrial : public Trial {
   std::uint64_t succeeded_ = 0;
 };
 
-/// The command is Flush, which has nothing to do while nothing is written.
+/// Sluice's NVMe queue engine. The command is Flush, which does no work while nothing is written.
 class EngineTrial : public CommandTrial {
  public:
   EngineTrial(const Storage& storage, unsigned depth)
@@ -90,7 +90,8 @@ class EngineTrial : public CommandTrial {
   std::uint64_t sent_ = 0;
 };
 
-/// With the fastest settings that this kernel has, and one system call a round.
+/// The baseline: io_uring no-ops, with the fastest flags that this kernel supports and one system
+/// call per round.
 class UringTrial : public CommandTrial {
  public:
   explicit UringTrial(unsigned depth) : CommandTrial(depth) {

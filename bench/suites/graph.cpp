@@ -1,5 +1,5 @@
-// The `graph` suite: a search, or the components, of a graph whose edges are on the target. A
-// request is one solve, and `size` is the bytes of the edges.
+// The `graph` suite: breadth-first search or connected components on a graph whose edges are on the
+// target. A request is one solve, and `size` is the size of the edges in bytes.
 
 #include <algorithm>
 #include <bit>
@@ -40,7 +40,7 @@ struct GraphCase : WayCase {
   }
   [[nodiscard]] CacheOptions options() const {
     if (way != Way::cached) return {.threads = point.options.threads};
-    // A warp that indexes single values misses one line at a time, and so wants a long one.
+    // A warp that indexes single values misses one line at a time, so long lines suit it better.
     return cache_options(copies_rows ? min_line_bytes : 4 * detail::kib);
   }
 };
@@ -125,7 +125,8 @@ void plan_graph(Plan& plan) {
                         size_text(StoredGraph::least_bytes), size_text(StoredGraph::most_bytes)));
         continue;
       }
-      // After `pipeline`, which overwrites the target too, with the rows of one graph together.
+      // These rows run after those of `pipeline`, which also overwrites the target. The rows of one
+      // graph run together.
       const std::vector<std::uint64_t> group{point.target_index, 3, size,
                                              static_cast<std::uint64_t>(point.space)};
       for (const GraphCase& row : rows_of(ways_of(plan, "graph", point, {size / 4}))) {

@@ -23,7 +23,7 @@ using Words = std::vector<std::uint64_t>;
 struct KernelCase {
   Case point;
   Holding holding;
-  /// 0 is Sluice's default, as in the case's depth.
+  /// 0 means Sluice's default, as it does for the case's depth.
   unsigned teams;
   Consumer consumer;
   Direction direction = Direction::read;
@@ -31,7 +31,7 @@ struct KernelCase {
   [[nodiscard]] Backend backend() const { return backend_of(point.space); }
   [[nodiscard]] bool is_mapped() const { return point.options.path == Path::mapped; }
 
-  /// Needs Kokkos.
+  /// Kokkos must be initialized.
   [[nodiscard]] ScatteredReads shape() const {
     const std::uint32_t most = most_depth(backend());
     if (point.options.depth > most)
@@ -50,7 +50,7 @@ struct KernelCase {
     return reads;
   }
 
-  /// Long enough for the launch, and the last teams' wait, to count for little.
+  /// The requests per pass: enough to make the launch, and the wait for the last teams, negligible.
   [[nodiscard]] std::uint64_t places(const ScatteredReads& reads) const {
     const std::uint64_t bytes =
         std::min(backend() == Backend::host ? pass_bytes : 512 * mib,
@@ -193,7 +193,8 @@ void add_rows(Plan& plan, const Case& point, Holding holding) {
       }
     }
     if (!sweep.teams.empty() || !sweep.depths.empty()) continue;
-    // Many teams hide each other's waits, so buffering shows only with few.
+    // Many teams hide each other's latency, so double buffering shows an effect only with few
+    // teams.
     if (point.space != Space::host && point.options.path == Path::direct) {
       for (const Consumer consumer : {Consumer::after_each_round, Consumer::overlapped})
         add_row(plan, {tuned, holding, 8, consumer});
@@ -225,7 +226,8 @@ void plan_kernel(Plan& plan) {
         point.size = size;
         if (!plan.fits_target("kernel", point)) continue;
         for (const Holding holding : chosen_or(sweep.holdings, all_holdings)) {
-          // A mapping is always held, and on a drive the reader itself holds its memory.
+          // `mapped` always holds a Registration. On a drive, `held` is skipped, since the reader
+          // registers its memory itself.
           if (holding == Holding::held ? point.cache == Cache::warm : path == Path::direct)
             add_rows(plan, point, holding);
         }

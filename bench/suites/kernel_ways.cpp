@@ -78,7 +78,8 @@ std::vector<WayCase> ways_of(Plan& plan, std::string_view suite, const Case& poi
 WaySource::WaySource(const WayCase& way_case, std::uint64_t bytes, bool reads_in_passes)
     : storage_(way_case.point.target->open(Mode::read)), bytes_(bytes) {
   const Case& point = way_case.point;
-  // The software controller maps only a file that is cached when it starts.
+  // Set the cache state first: the emulated controller maps a file only if it is cached when the
+  // controller starts.
   page_cache_.emplace(storage_, point.cache).set({0, bytes});
   if (!reads_in_passes) page_cache_.reset();
   if (way_case.way == Way::resident) {

@@ -10,44 +10,48 @@
 #include "suites/cache_control.hpp"
 #include "suites/plan.hpp"
 
-// What the suites whose kernels read for themselves share.
+// Code shared by the suites whose kernels do their own I/O: `kernel`, `cache` and `graph`.
 namespace sluice::bench {
 
-/// Visits each target with each space that kernels can work on, and notes the others.
+/// Visits each target with each space that kernels can use, and records the other combinations as
+/// unavailable.
 void for_each_kernel_case(Plan& plan, std::string_view suite,
                           const std::function<void(const Case&)>& visit);
 
 struct WayCase {
   Case point;
   Way way;
-  /// For `Way::cached`: the cache's bytes.
+  /// For `Way::cached`: the size of the cache in bytes.
   std::uint64_t capacity = 0;
 
   [[nodiscard]] RowName name(std::string_view suite) const;
-  /// The case's `piece` is the line.
+  /// The line size is the case's `piece`, or `usual_line_bytes` if that is 0.
   [[nodiscard]] CacheOptions cache_options(std::size_t usual_line_bytes) const;
 };
 
-/// The ways that were asked for and that the target allows. `usual_capacities` are for `cached`.
+/// The access methods that the user asked for and that the target allows. `usual_capacities` are
+/// the default cache sizes for `cached`.
 [[nodiscard]] std::vector<WayCase> ways_of(Plan& plan, std::string_view suite, const Case& point,
                                            const std::vector<std::uint64_t>& usual_capacities);
 
-/// A cache may be smaller than its row asked for, and its lines shorter.
+/// Records the cache's actual size and line size, which may be smaller than the row asked for.
 inline void note_footprint(const CacheFootprint& footprint, Figures& figures) {
   figures["cache_bytes"] = static_cast<double>(footprint.cache_bytes);
   figures["line_bytes"] = static_cast<double>(footprint.line_bytes);
 }
 
-/// The first `bytes` of a target, made ready for a way, and held to the row's cache state.
+/// Prepares the first `bytes` of a target for an access method, and keeps them in the row's cache
+/// state.
 class WaySource {
  public:
-  /// A look at the page cache can take far longer than a pass that does not depend on it.
+  /// Unless `reads_in_passes` is true, the page cache is not checked in each pass. The check can
+  /// take far longer than a pass that reads nothing.
   WaySource(const WayCase& way_case, std::uint64_t bytes, bool reads_in_passes);
 
   [[nodiscard]] const Storage& storage() const { return storage_; }
-  /// Where a kernel finds them, for `resident` and `mapped`.
+  /// The address of the bytes, for `resident` and `mapped`.
   [[nodiscard]] const std::byte* in_memory() const { return in_memory_; }
-  /// For those two ways, once a kernel has used this many bytes.
+  /// The receipt after a kernel has used `bytes` bytes in place. It is empty except for `mapped`.
   [[nodiscard]] Receipt receipt_for(std::uint64_t bytes) const;
 
   void begin_pass();

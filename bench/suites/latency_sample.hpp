@@ -27,7 +27,7 @@ class LatencySample {
     }
   }
 
-  /// Adds the percentiles, and starts over.
+  /// Adds the percentiles to `figures`, and clears the sample.
   void move_into(Figures& figures) {
     figures["p50_us"] = percentile(microseconds_, 0.5);
     figures["p99_us"] = percentile(microseconds_, 0.99);

@@ -1,4 +1,5 @@
-// The `load` suite: a safetensors file of many tensors, from opening it until all are in memory.
+// The `load` suite: loads a safetensors file of many tensors. The time runs from opening the file
+// until all tensors are in memory.
 
 #include <sluice/saving.hpp>
 
@@ -10,7 +11,7 @@
 namespace sluice::bench {
 namespace {
 
-/// The tensors lie apart in memory, and what is between them is checked too.
+/// The tensors have gaps between them in memory, and the gaps are checked too.
 class LoadTrial final : public Trial {
  public:
   LoadTrial(const Case& point, std::uint64_t tensor_bytes, bool is_checked)

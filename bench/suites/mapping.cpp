@@ -1,5 +1,5 @@
-// The `mapping` suite: what a Registration costs to make and to end, which is what a request
-// without one pays on top.
+// The `mapping` suite: the cost of creating and destroying a Registration. A request without a
+// Registration pays this cost each time.
 
 #include <optional>
 
@@ -12,17 +12,19 @@
 namespace sluice::bench {
 namespace {
 
-/// Each request ends one Registration and makes the next. The check reads through that one.
+/// Each request destroys one Registration and creates the next. The check reads through the last
+/// one.
 class MappingTrial : public CaseTrial {
  public:
   explicit MappingTrial(const Case& point)
       : CaseTrial(point, Mode::read, 1), range_{0, point.size} {
-    // Memory that has never been touched would be timed with its page faults.
+    // Touch the memory first, so that its page faults are not timed.
     prepare(1);
     run(1);
   }
 
-  /// Many at any size, since the read that checks a pass can take as long as a hundred of them.
+  /// A pass has many requests at any size, since the read that checks it can take as long as a
+  /// hundred registrations.
   [[nodiscard]] std::uint64_t most_requests_per_pass() const override { return 512; }
 
   void prepare(std::uint64_t /*requests*/) final {
@@ -39,7 +41,7 @@ class MappingTrial : public CaseTrial {
   }
 
   void check(const Pass& /*pass*/) override {
-    // The read would succeed without one too.
+    // Check the Registration itself, since the read would also succeed without one.
     const detail::StorageResources& held = *storage_.state()->own;
     if (held.mappings.is_empty() && held.buffers.is_empty())
       detail::fail(ErrorKind::io, "the Registration holds nothing");

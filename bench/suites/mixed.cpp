@@ -13,7 +13,7 @@ namespace {
 struct Mix {
   std::uint64_t read_share;
   Distribution distribution;
-  /// Offsets are multiples of it.
+  /// Offsets are multiples of this value.
   std::uint64_t alignment;
   Sync sync;
 };
@@ -30,7 +30,8 @@ class MixedTrial final : public WorkloadTrial {
   }
 
   [[nodiscard]] std::uint64_t most_requests_per_pass() const override {
-    // A program uses its buffers again, and so finds them in the CPU's caches. Few places do too.
+    // Keep the buffer small. A real program reuses its buffers, and so finds them in the CPU's
+    // caches.
     constexpr std::uint64_t bytes_of_a_thread = 2 * detail::mib;
     return threads_ *
            std::max<std::uint64_t>(bytes_of_a_thread / std::max(case_.size, small_size), 1);
@@ -45,7 +46,8 @@ class MixedTrial final : public WorkloadTrial {
     for (std::uint64_t request = 0; request < requests; ++request) {
       const std::uint64_t chance = scramble(~(seed_ + request));
       const bool reads = chance % 100 < mix_.read_share;
-      // Each kind is dealt out by itself, so that all threads end at about the same time.
+      // Reads and writes are each dealt out round-robin, so that all threads finish at about the
+      // same time.
       const auto thread = static_cast<std::uint32_t>(
           reads ? read_count++ % threads_ : threads_ - 1 - (request - read_count) % threads_);
       workload_.calls.push_back({.kind = reads ? Call::Kind::read : Call::Kind::write,
@@ -55,14 +57,14 @@ class MixedTrial final : public WorkloadTrial {
       if (!reads && mix_.sync == Sync::data)
         workload_.calls.push_back({.kind = Call::Kind::sync, .thread = thread});
     }
-    // It counts requests, so that `sequential` goes on where this pass ends.
+    // The seed advances by one per request, so that `sequential` continues where this pass ends.
     seed_ += requests;
     begin_pass(workload_, workload_.calls);
   }
 
  private:
   [[nodiscard]] std::uint64_t offset_in(std::uint64_t place, std::uint64_t chance) const {
-    // Requests in sequence stay back to back, and are all off by the same.
+    // Sequential requests all get the same shift, so that they stay back to back.
     const bool is_sequential = mix_.distribution.kind == Distribution::Kind::sequential;
     const std::uint64_t shift = is_sequential ? mix_.alignment % case_.size : chance % case_.size;
     return detail::round_down(std::min(place * case_.size + shift, workload_.extent - case_.size),
@@ -71,7 +73,8 @@ class MixedTrial final : public WorkloadTrial {
 
   Mix mix_;
   unsigned threads_;
-  /// Far from any other trial's, whose places are still in the caches.
+  /// Scrambled, so that this trial does not revisit an earlier trial's offsets, which are still
+  /// cached.
   std::uint64_t seed_ = scramble(case_.workspace->fresh_seed());
   Workload workload_;
 };

@@ -1,5 +1,6 @@
-// The `pipeline` suite: time to solution of a power iteration whose matrix is streamed from the
-// target. A request is one solve; `piece` is a tile, and `depth` the tiles of the ring.
+// The `pipeline` suite: the time to solution of a power iteration whose matrix is streamed from the
+// target. A request is one solve. `piece` is the size of a tile, and `depth` is the number of tiles
+// in the ring.
 
 #include <algorithm>
 #include <bit>
@@ -71,7 +72,8 @@ class PipelineTrial : public Trial {
       detail::fail(ErrorKind::unavailable, "a ring in managed memory may take 512 MiB");
     iteration_ = make_power_iteration(matrix_, case_.point.space, case_.tiles());
     case_.problem->put_on(*case_.point.target, matrix_);
-    // Before the file is pinned, whose page tables the driver keeps in device memory.
+    // Measure the free device memory before the file is pinned. The driver keeps the file's page
+    // tables in device memory, and `device_bytes` excludes them.
     (void)iteration_->only_compute(storage_, 1);
     const std::size_t free_unpinned = runtime_.free_device_bytes();
     if (case_.holding == Holding::held)
@@ -144,7 +146,8 @@ class PipelineTrial : public Trial {
     return seconds_since(start);
   }
 
-  /// Before and after each solve, so that a drifting machine hits all three alike.
+  /// Times the reads alone and the kernels alone. It runs before and after each solve, so that
+  /// drift affects all three times equally.
   void time_the_halves() {
     samples_["io_seconds"].push_back(StoredMatrix::iterations * seconds_to_read());
     samples_["compute_seconds"].push_back(StoredMatrix::iterations *
@@ -178,7 +181,8 @@ void add_row(Plan& plan, const PipelineCase& pipeline) {
       pipeline.point.with_registration(pipeline.point.name("pipeline"), pipeline.holding);
   if (pipeline.balanced) name = name.with("work", "balanced");
   if (!pipeline.overlaps) name = name.with("overlap", "none");
-  // After all that reads or writes the target, with the rows of one matrix together.
+  // These rows overwrite the target, so they run after the read and write suites. The rows of one
+  // matrix run together.
   const std::vector<std::uint64_t> group{pipeline.point.target_index,
                                          2,
                                          pipeline.point.size,

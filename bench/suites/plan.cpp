@@ -23,7 +23,7 @@ void require_few_rows(std::size_t count) {
 }  // namespace
 
 std::uint64_t requests_per_pass(std::uint64_t size, std::uint64_t room) {
-  // Bounded in number too, so that an interrupt never waits long.
+  // The number of requests is bounded too, so that an interrupt never waits long.
   return std::clamp<std::uint64_t>(std::min(room, pass_bytes) / size, 1, 4096);
 }
 

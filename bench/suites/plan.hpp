@@ -25,29 +25,30 @@ struct Case {
   Options options;
   Workspace* workspace;
 
-  /// `path` names a baseline that is none of Sluice's paths.
+  /// A non-empty `path` replaces the case's own path, for a baseline such as "pread".
   [[nodiscard]] RowName name(std::string_view suite, std::string_view path = {}) const;
-  /// Adds the part where it tells rows apart.
+  /// Adds the part `registration` to `name`, where it is needed to tell rows apart.
   [[nodiscard]] RowName with_registration(const RowName& name, Holding holding) const;
-  /// Warm reads, then cold ones, then writes: each leaves the cache unfit for the one before.
+  /// The key for `Row::group`. Warm reads run first, then cold reads, then writes, because each
+  /// kind leaves the page cache unfit for the kind before it.
   [[nodiscard]] std::vector<std::uint64_t> group(Direction direction) const;
   [[nodiscard]] bool has_default_settings() const;
   [[nodiscard]] bool is_managed() const;
-  /// Whether a row can make files of its own beside the target's.
+  /// Whether the target is a directory, in which a row can create its own files.
   [[nodiscard]] bool has_directory() const {
     return target->is_scratch() && !target->is_controller() && target->members().empty();
   }
-  /// Of its path, for a suite whose rows differ in direction.
+  /// Why the case's path is unavailable in `direction`; for suites that both read and write.
   [[nodiscard]] std::optional<std::string> why_unavailable(Direction direction) const;
-  /// Whether a held Registration of the file would serve its reads.
+  /// Whether holding a Registration of the file would serve the case's reads.
   [[nodiscard]] bool can_map_file() const;
-  /// Small requests go many to a pass, each to a place of its own, so that all can be checked.
+  /// A pass holds many small requests. Each has its own destination, so that all can be checked.
   [[nodiscard]] std::uint64_t requests_per_pass() const;
 };
 
 inline std::uint64_t large_size() {
   constexpr std::uint64_t usual = 256 * detail::mib;
-  // A row may hold two such buffers, beside a warm file of half of a container's memory.
+  // A row may hold two such buffers, while a warm file takes half of a container's memory.
   const auto& limit = detail::container_limits().memory_bytes;
   return limit ? std::min(usual, std::bit_floor(*limit / 8)) : usual;
 }
@@ -70,7 +71,7 @@ struct Axes {
   Callers callers = Callers::one;
 };
 
-/// Turns a sweep into rows, and into reasons for the rows that cannot be.
+/// Turns a sweep into rows, and records why the other combinations cannot run.
 class Plan {
  public:
   Plan(const Sweep& sweep, std::vector<BenchTarget>& targets) : sweep_(sweep), targets_(targets) {}
@@ -79,14 +80,16 @@ class Plan {
   [[nodiscard]] std::vector<BenchTarget>& targets() { return targets_; }
   [[nodiscard]] Workspace& workspace() { return workspace_; }
 
-  /// The spaces asked for that this machine has; the others are noted as left out of `suite`.
+  /// The requested spaces that this machine has. The others are recorded as unavailable for
+  /// `suite`.
   [[nodiscard]] std::vector<Space> usable_spaces(std::string_view suite);
-  /// The request sizes asked for, or the usual one as far as the targets hold it.
+  /// The request sizes that the user asked for. The default is `usual`, capped at the size of the
+  /// smallest target.
   [[nodiscard]] std::vector<std::uint64_t> sizes(std::uint64_t usual) const;
   [[nodiscard]] std::vector<unsigned> depths_or(unsigned usual) const;
-  /// Notes a case that does not.
+  /// Whether the request fits in the target. If not, the case is recorded as unavailable.
   [[nodiscard]] bool fits_target(std::string_view suite, const Case& point);
-  /// Visits every case that can run, and notes the others.
+  /// Visits every case that can run, and records the others as unavailable.
   void for_each_case(std::string_view suite, const Axes& axes,
                      const std::function<void(const Case&)>& visit);
 
@@ -106,7 +109,7 @@ class Plan {
   Workspace workspace_;
 };
 
-/// The most that one pass of small requests moves.
+/// The most bytes that one pass of small requests moves.
 inline constexpr std::uint64_t pass_bytes = 64 * detail::mib;
 [[nodiscard]] std::uint64_t requests_per_pass(std::uint64_t size, std::uint64_t room);
 

@@ -30,7 +30,7 @@ class RandomTrial : public ScatteredTrial {
   }
 
   Receipt run(std::uint64_t requests) final {
-    // Claimed a few at a time, so that the threads seldom meet at the counter.
+    // Threads claim a few requests at a time, to reduce contention on the counter.
     detail::Pieces shares(requests, std::clamp<std::uint64_t>(requests / (8 * threads_), 1, 32));
     std::mutex mutex;
     Receipt sum;
@@ -61,15 +61,16 @@ class RandomTrial : public ScatteredTrial {
     }
   }
 
-  /// Where the target starts in its file.
+  /// The file that holds the target, and the target's offset in it.
   detail::Share whole_;
   detail::Device device_;
   unsigned threads_;
-  /// One for each thread, which is `pread` at its best.
+  /// One descriptor per thread, which is the fastest way to use `pread`.
   std::vector<detail::Descriptor> bare_files_;
 };
 
-/// `threads` is the option of that name. A read's latency is that of its batch.
+/// Times `read_batch`. Here `threads` means `Options::threads`. A read's latency is the latency of
+/// its batch.
 class BatchTrial : public ScatteredTrial {
  public:
   BatchTrial(const Case& point, Holding holding, std::uint64_t batch)
@@ -101,7 +102,7 @@ class BatchTrial : public ScatteredTrial {
 
 void add_batch_rows(Plan& plan, const Case& point, Holding holding) {
   const Path path = point.options.path;
-  // The others take a batch one row at a time.
+  // The other paths execute a batch one read at a time.
   if (path != Path::automatic && path != Path::staged && path != Path::direct) return;
   const bool evicts = point.cache == Cache::cold && point.target->has_page_cache();
   const std::uint64_t most =
@@ -136,7 +137,7 @@ void plan_random(Plan& plan) {
                 [point, holding] { return std::make_unique<RandomTrial>(point, holding, false); }});
       add_batch_rows(plan, point, holding);
     }
-    // It is the best that `naive` could be, and comes with that path.
+    // The bare `pread` baseline is the upper bound for `naive`, so it is planned with that path.
     if (point.options.path != Path::naive || point.space != Space::host ||
         !point.target->has_page_cache() || !point.target->members().empty())
       return;

@@ -33,7 +33,8 @@ class ReadTrial : public WalkingTrial {
   void prepare(std::uint64_t requests) override {
     next_window(requests);
     if (read_.residency == Residency::fresh) {
-      // Poison would touch it. It reads as zeros until something is moved into it.
+      // Fresh memory is not poisoned, since that would touch it. It reads as zeros until data
+      // arrives.
       memory_.reset();
       memory_ = std::make_shared<Buffer>(case_.space, window_.size);
     } else {
@@ -91,7 +92,7 @@ std::vector<Holding> holdings_for(const Sweep& sweep, const Case& point) {
   const Path path = point.options.path;
   const bool maps_nothing = path == Path::automatic && point.target->is_controller();
   if (path == Path::naive || path == Path::staged || maps_nothing) return {Holding::each};
-  // Unasked, only the registration that changes the picture is measured.
+  // By default, `held` is measured only where it matters most: for warm reads that map the file.
   if (sweep.holdings.empty() && (!maps_the_file(path) || point.cache == Cache::cold)) {
     return {Holding::each};
   }
@@ -100,7 +101,7 @@ std::vector<Holding> holdings_for(const Sweep& sweep, const Case& point) {
 
 std::vector<std::optional<Residency>> residencies_for(const Sweep& sweep, const Case& point) {
   if (!point.is_managed()) return {std::nullopt};
-  // The drive hides the difference.
+  // Cold reads are bound by the drive, so the residency makes no visible difference.
   if (sweep.residencies.empty() && point.cache == Cache::cold) return {Residency::device};
   const auto chosen = chosen_or(sweep.residencies, all_residencies);
   return {chosen.begin(), chosen.end()};

@@ -12,11 +12,11 @@ struct ReadCase {
   Case point;
   Holding holding = Holding::each;
   std::optional<Residency> residency{};
-  /// Times everything from opening the file, with nothing set up.
+  /// If true, the time includes opening the file and setting up the library's resources.
   bool first_call = false;
 };
 
-/// The request under test: `sluice::read`, except where the benchmark itself is being tested.
+/// The call under test. It is `sluice::read`, except in tests of the benchmark itself.
 using Reader = std::function<Receipt(Span, const Storage&, std::uint64_t offset, const Options&)>;
 
 [[nodiscard]] std::unique_ptr<Trial> start_read_trial(const ReadCase& read_case, Reader reader);

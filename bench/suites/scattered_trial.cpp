@@ -45,7 +45,7 @@ Receipt ScatteredTrial::read_one(std::uint64_t request) const {
 
 void ScatteredTrial::prepare(std::uint64_t requests) {
   std::uniform_int_distribution<std::uint64_t> block(0, case_.target->size() / case_.size - 1);
-  // Writes must not meet, or their check could not tell which one won. Cold reads must not share a
+  // Writes must not overlap, or the check could not tell which one won. Cold reads must not share a
   // page.
   const bool evicts = case_.cache == Cache::cold && case_.target->has_page_cache();
   const std::uint64_t unit = writes_ ? case_.size : buffer_alignment;
@@ -58,7 +58,7 @@ void ScatteredTrial::prepare(std::uint64_t requests) {
   latencies_.assign(requests, {});
   const Span memory = memory_->span(0, requests * case_.size);
   if (case_.is_managed()) migrate(memory, true);
-  // Poison that is the same everywhere could pass for a file's own bytes in some of the places.
+  // The poison is random, since a constant could equal the file's own bytes for some requests.
   filling_ = random_content(case_.workspace->fresh_seed());
   inspector_.fill(memory, filling_);
   cache_.begin_pass({0, case_.target->size()});
@@ -84,10 +84,11 @@ void ScatteredTrial::check_bytes(const Pass& pass) {
 
 void ScatteredTrial::check(const Pass& pass) {
   cache_.end_pass();
-  // So that this pass's write-back does not run inside the next one's time.
+  // Sync now, so that this pass's write-back does not run during the next timed pass.
   if (writes_) storage_.sync();
   check_bytes(pass);
-  // Memory and the target agree, and after writes it must be the target that has changed.
+  // Memory now equals the target. After writes, also check that it was the target that changed, not
+  // the memory.
   writes_ ? inspector_.expect(memory_->span(0, pass.bytes), filling_, 0)
           : cache_.require_for_reads(pass);
   sample_.add(latencies_);
@@ -100,7 +101,7 @@ Figures ScatteredTrial::take_figures() {
 }
 
 std::vector<Holding> scattered_holdings(const Sweep& sweep, const Case& point) {
-  // On a drive of Sluice's own, a request would otherwise map and unmap its memory.
+  // On an `nvme:` drive, `held` saves each request from mapping and unmapping its memory for DMA.
   const bool drives = point.options.path == Path::direct && !point.target->has_page_cache();
   if (point.can_map_file() || drives) return chosen_or(sweep.holdings, all_holdings);
   return {Holding::each};

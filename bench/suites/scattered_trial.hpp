@@ -12,11 +12,12 @@
 
 namespace sluice::bench {
 
-/// What `random`, `latency` and `kernel` share: requests at fresh uniform offsets, each timed by
-/// itself.
+/// The base of the `random`, `latency` and `kernel` trials. Requests go to uniformly random
+/// offsets, which are new in each pass, and each request is timed separately.
 class ScatteredTrial : public CaseTrial {
  public:
-  /// A pass of this many keeps the row's cache state, and its depth.
+  /// The default number of requests per pass: few enough to keep the row's cache state, and enough
+  /// to sustain its depth.
   [[nodiscard]] static std::uint64_t usual_places(const Case& point);
 
   [[nodiscard]] std::uint64_t most_requests_per_pass() const final { return places_; }
@@ -27,34 +28,34 @@ class ScatteredTrial : public CaseTrial {
  protected:
   using Clock = std::chrono::steady_clock;
 
-  /// With `holds_file`, what is held is a mapping of the file, whatever the path. A pass of writes
-  /// may cover at most half of the target.
+  /// With `holds_file`, the held Registration is a mapping of the file, whatever the path. A pass
+  /// of writes may cover at most half of the target.
   ScatteredTrial(const Case& point, Holding holding, std::uint64_t places, bool holds_file = false,
                  Direction direction = Direction::read);
-  /// The most derived constructor calls this last.
+  /// The constructor of the most derived class must call this last.
   void warm_up();
-  /// Through the library, blocking.
+  /// Makes one blocking read through the library.
   Receipt read_one(std::uint64_t request) const;
   [[nodiscard]] const Registration& registration() const { return registration_.value(); }
-  /// What the places should hold after this pass.
+  /// The bytes that the buffer should hold after this pass.
   [[nodiscard]] Content expected() const;
   virtual void check_bytes(const Pass& pass);
 
-  /// By request, for this pass.
+  /// The offset and the latency of each request of this pass.
   std::vector<std::uint64_t> offsets_;
   std::vector<Clock::duration> latencies_;
 
  private:
   std::uint64_t places_;
   bool writes_;
-  /// Poison for reads, and what writes bring.
+  /// The buffer's initial bytes: poison for reads, and the data for writes.
   Content filling_;
   std::optional<Registration> registration_;
   std::mt19937_64 random_;
   LatencySample sample_;
 };
 
-/// The registrations that a scattered row is measured with.
+/// The registration modes to measure for a case.
 [[nodiscard]] std::vector<Holding> scattered_holdings(const Sweep& sweep, const Case& point);
 
 }  // namespace sluice::bench

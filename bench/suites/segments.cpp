@@ -1,4 +1,5 @@
-// The `segments` suite: the bytes of one large read, in the forms that programs really have.
+// The `segments` suite: reads as many bytes as one large read, but in the forms that real programs
+// use, such as many requests, a list of segments or a cube's interior.
 
 #include <algorithm>
 #include <chrono>
@@ -19,8 +20,8 @@ namespace {
 using detail::kib;
 using detail::mib;
 
-/// A pass is one request of the row's size, in whatever form. Memory that it must leave alone is
-/// checked too.
+/// A pass reads the row's size once, in the form of the derived class. Memory that the read must
+/// not change is checked too.
 class FormTrial : public CaseTrial {
  public:
   [[nodiscard]] std::uint64_t most_requests_per_pass() const final { return 1; }
@@ -58,12 +59,13 @@ class FormTrial : public CaseTrial {
   }
 
  protected:
-  /// The memory is `cells` of `cell` bytes, each of which gets one part of the bytes, or none.
+  /// The memory consists of `slots` slots of `slot` bytes. Each slot receives at most one range of
+  /// the bytes that are read.
   FormTrial(const Case& point, std::uint64_t bytes, std::uint64_t cells, std::uint64_t cell)
       : CaseTrial(with_size(point, cells * cell), Mode::read, 1), bytes_(bytes), cell_(cell) {}
 
   struct Filling {
-    /// From the start of the cell.
+    /// The offset of the data from the start of the slot.
     std::uint64_t lead;
     Extent part;
   };
@@ -91,7 +93,7 @@ class FormTrial : public CaseTrial {
   }
 };
 
-/// Equal segments, which follow each other in the target and lie in random order in memory.
+/// Segments of equal size, which are consecutive in the target and in random order in memory.
 class ScatteredSegments : public FormTrial {
  protected:
   ScatteredSegments(const Case& point, std::uint64_t segment, std::uint64_t seed)
@@ -233,7 +235,7 @@ void add_segment_rows(Plan& plan, const Case& point, std::string_view form,
 
 void plan_segments(Plan& plan) {
   plan.for_each_case("segments", {.caches = {Cache::warm}}, [&](const Case& point) {
-    // The other paths pay a set-up for every segment, and take minutes.
+    // By default only `auto` runs. The other paths pay a setup cost per segment, and take minutes.
     if (plan.sweep().paths.empty() && point.options.path != Path::automatic) return;
     add_segment_rows<RequestsTrial>(plan, point, "requests", {8 * mib, 256 * kib});
     add_segment_rows<ListTrial>(plan, point, "list", {256 * kib, 16 * kib});

@@ -30,9 +30,9 @@ struct Suite {
   void (*plan)(Plan&);
   bool runs_by_default = false;
   bool writes = false;
-  /// Its timed part moves stored bytes, and so has a route.
+  /// Whether the suite's timed part moves stored bytes, and so has a route.
   bool has_receipts = true;
-  /// A plain copy of its requests' size bounds it.
+  /// Whether a plain copy of the same size (the `ceiling` suite) is an upper bound for its rates.
   bool has_ceiling = true;
 
   bool operator==(const Suite& other) const { return name == other.name; }
@@ -40,7 +40,7 @@ struct Suite {
 
 constexpr std::string_view to_string(const Suite& suite) { return suite.name; }
 
-/// `ceiling` comes last, because it looks at the rows that it is to bound.
+/// `ceiling` comes last, because it plans its rows from those of the other suites.
 inline constexpr std::array all_suites{
     Suite{.name = "read", .plan = plan_read, .runs_by_default = true},
     Suite{.name = "write", .plan = plan_write, .writes = true},

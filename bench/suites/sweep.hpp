@@ -12,14 +12,15 @@
 #include "harness/distribution.hpp"
 #include "workload/workload.hpp"
 
-// What the user asked to have measured.
+// The parameter values that the user asked to measure.
 namespace sluice::bench {
 
 enum class Cache { warm, cold };
 inline constexpr std::array all_caches{Cache::warm, Cache::cold};
 constexpr std::string_view to_string(Cache cache) { return cache == Cache::warm ? "warm" : "cold"; }
 
-/// Whether each request sets up for itself, or a Registration is held around the row.
+/// `each`: every request maps and pins for itself. `held`: one Registration is held for the whole
+/// row.
 enum class Holding { each, held };
 inline constexpr std::array all_holdings{Holding::each, Holding::held};
 constexpr std::string_view to_string(Holding holding) {
@@ -39,15 +40,16 @@ enum class Sync { none, data };
 inline constexpr std::array all_syncs{Sync::none, Sync::data};
 constexpr std::string_view to_string(Sync sync) { return sync == Sync::none ? "none" : "data"; }
 
-/// Whether a replay makes each call as soon as it can, or at its time.
+/// `flat`: a replay makes each call as soon as it can. `recorded`: it makes each call at its
+/// recorded time.
 enum class Pace { flat, recorded };
 inline constexpr std::array all_paces{Pace::flat, Pace::recorded};
 constexpr std::string_view to_string(Pace pace) { return pace == Pace::flat ? "flat" : "recorded"; }
 
 inline constexpr std::uint64_t usual_read_share = 70;
 
-/// An empty list leaves the choice to each suite. In `threads` and those after it, 0 is Sluice's
-/// default.
+/// An empty list leaves the choice to each suite. In `threads`, `depths`, `pieces`, `teams` and
+/// `batches`, 0 means Sluice's default.
 struct Sweep {
   std::vector<Path> paths;
   std::vector<Space> spaces;
@@ -70,7 +72,7 @@ struct Sweep {
   /// For the `replay` suite.
   std::shared_ptr<const Workload> trace;
   std::uint64_t seed = 1;
-  /// Otherwise a ceiling is measured only beside rows that it bounds.
+  /// Whether `--suite` names `ceiling`. If not, a ceiling is measured only for rows that it bounds.
   bool ceiling_named = false;
 };
 

@@ -10,7 +10,8 @@
 
 namespace sluice::bench {
 
-/// One thread's calls of a pass. A request's latency is how long its call and its wait take.
+/// Makes one thread's calls of a pass. A request's latency is the time in its call plus the time in
+/// its wait.
 class WorkloadTrial::Caller {
  public:
   Caller(WorkloadTrial& trial, std::size_t thread, Clock::time_point start)
@@ -114,7 +115,7 @@ WorkloadTrial::WorkloadTrial(const Case& point, const Options& request_options, 
       storage_(point.target->open(writes ? Mode::update : Mode::read)),
       cache_(storage_, point.cache),
       inspector_(point.workspace->inspector(point.space)) {
-  // The other paths have no choice.
+  // Only `auto` and `staged` can choose whether to bypass the page cache.
   const bool chooses =
       request_options.path == Path::automatic || request_options.path == Path::staged;
   if (writes && chooses && !storage_.why_unavailable(Path::direct, Space::host, Direction::write))
@@ -123,7 +124,7 @@ WorkloadTrial::WorkloadTrial(const Case& point, const Options& request_options, 
 
 WorkloadTrial::~WorkloadTrial() {
   try {
-    // So that this row's write-back does not run inside the next one's time.
+    // Sync now, so that this row's write-back does not run while the next row is timed.
     storage_.sync();
   } catch (const Error& error) {
     say("sluice: {}", error.what());
@@ -149,16 +150,18 @@ void WorkloadTrial::begin_pass(const Workload& workload, std::span<const Call> c
   by_thread_.clear();
   latencies_.assign(indices.size(), {});
   for (auto& entry : indices) {
-    // With its pages, so that no call waits for them.
+    // Touch the vector's pages now, so that no timed call takes a page fault for them.
     latencies_[by_thread_.size()].resize(entry.second.size());
     latencies_[by_thread_.size()].clear();
     by_thread_.push_back(std::move(entry.second));
   }
   if (!crew_ || crew_->size() != by_thread_.size()) crew_.emplace(by_thread_.size());
-  // A look at all of a warm file takes far longer than a pass of small requests.
+  // A warm file is checked only before the first pass, since the check takes far longer than a pass
+  // of small requests.
   if (case_.cache != Cache::warm || is_first_pass_) {
     cache_.begin_pass({0, workload.extent});
-    // Later reads may find what earlier calls have cached, so only the start can be held to it.
+    // Later reads may hit what earlier calls have cached, so the cache state is verified only at
+    // the start.
     cache_.require_for_writes();
   }
   crew_->stand_by();

@@ -10,7 +10,8 @@
 
 namespace sluice::bench {
 
-/// What `mixed` and `replay` share: in a pass, threads make some calls of a workload.
+/// The base of the `mixed` and `replay` trials. In a pass, several threads make some of a
+/// workload's calls.
 class WorkloadTrial : public Trial {
  public:
   ~WorkloadTrial() override;
@@ -21,7 +22,8 @@ class WorkloadTrial : public Trial {
  protected:
   WorkloadTrial(const Case& point, const Options& request_options, bool writes, Pace pace);
 
-  /// For `prepare`. The calls are some of the workload's, which must outlast the pass.
+  /// Call this from `prepare`. `calls` is a subspan of `workload.calls`, and `workload` must
+  /// outlive the pass.
   void begin_pass(const Workload& workload, std::span<const Call> calls);
   [[nodiscard]] std::uint64_t bytes_of_pass() const { return checked_->moved_bytes(); }
 
@@ -39,7 +41,8 @@ class WorkloadTrial : public Trial {
   Inspector& inspector_;
   std::shared_ptr<Buffer> memory_;
   std::span<const Call> calls_;
-  /// The workload's time when the pass starts. The pause after the previous pass belongs to it.
+  /// The workload's time at which this pass starts. It is the time of the previous call, so that
+  /// the pass includes the pause before its first call.
   std::chrono::nanoseconds origin_{};
   std::optional<CheckedCalls> checked_;
   /// For each thread, the indices of its calls.

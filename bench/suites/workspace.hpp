@@ -14,20 +14,22 @@
 
 namespace sluice::bench {
 
-/// Memory that consecutive rows share, because allocating it takes longer than measuring them.
+/// Buffers that consecutive rows share, because allocating them takes longer than measuring a row.
 class Workspace {
  public:
   /// A buffer of at least `size` bytes that nobody else holds.
   [[nodiscard]] std::shared_ptr<Buffer> buffer(Space space, std::size_t size);
   [[nodiscard]] Inspector& inspector(Space space);
-  /// Never the same twice, so that no write can pass on the bytes of an earlier one.
+  /// Returns a new seed each time, so that a write cannot pass its check with the bytes of an
+  /// earlier write.
   [[nodiscard]] std::uint64_t fresh_seed() { return ++seeds_; }
   void start_kokkos() {
     if (!kokkos_) kokkos_.emplace();
   }
 
  private:
-  /// The row is unavailable if touching the buffer could get the process killed.
+  /// Frees idle buffers under a container's memory limit. Throws `unavailable` if touching the new
+  /// buffer could get the process killed.
   void make_room_in_container(Space space, std::size_t size);
 
   std::optional<KokkosRuntime> kokkos_;

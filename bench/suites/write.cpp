@@ -41,14 +41,14 @@ class WriteTrial : public WalkingTrial {
 
   void check(const Pass& /*pass*/) override {
     cache_.end_pass();
-    // So that this pass's write-back does not run inside the next one's time.
+    // Sync now, so that this pass's write-back does not run during the next timed pass.
     storage_.sync();
     const auto back = case_.workspace->buffer(Space::host, std::min(window_.size, pass_bytes));
     const bool reads_back_by_mapping = !storage_.why_unavailable(Path::mapped, Space::host);
     for (std::uint64_t at = 0; at < window_.size; at += back->size()) {
       const Span part = back->span(0, std::min(back->size(), window_.size - at));
-      // No write takes either way. The seed is fresh, so the buffer cannot hold these bytes
-      // already.
+      // Read back by a method that no write uses. The buffer needs no poison: the seed is new, so
+      // the buffer cannot already hold these bytes.
       if (!reads_back_by_mapping) {
         inspector_.fill(part, stored_content(storage_, window_.offset + at));
       } else {

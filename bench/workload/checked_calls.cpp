@@ -34,7 +34,7 @@ void require_stored(const Content& stored, Extent range, const std::vector<std::
 CheckedCalls::CheckedCalls(const Workload& workload, std::span<const Call> calls) {
   for (const Call& call : calls) {
     for (const Extent range : workload.ranges_of(call)) {
-      // Aligned as a program that wanted direct I/O would have it.
+      // Align the memory as a program that uses direct I/O would.
       const std::uint64_t start =
           detail::round_up(memory_bytes_, std::min(std::bit_ceil(range.size), buffer_alignment));
       places_.push_back({{start, range.size}, range.offset, call.kind == Call::Kind::write});
@@ -66,7 +66,8 @@ void CheckedCalls::prepare(Span memory, const Storage& storage, Inspector& inspe
     segments_.push_back({{start, place.in_memory.size, memory.space()}, place.offset});
   }
   fresh_ = random_content(seed);
-  // Not made from the stored bytes, which reading would bring into the CPU's caches.
+  // The poison is not derived from the stored bytes, because reading them would load them into the
+  // CPU's caches.
   const Content poison = random_content(~seed);
   inspector.fill(memory, [&](Extent piece, std::byte* out) {
     for_each_place_in(piece, [&](const Place& place, Extent range, std::uint64_t within) {

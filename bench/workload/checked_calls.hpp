@@ -7,24 +7,25 @@
 
 namespace sluice::bench {
 
-/// Gives each range of some calls a place in memory, and checks what the calls did, in whichever
-/// order they ran. All their writes bring the same fresh bytes for an offset. So a read must find
-/// what the target holds afterwards or, where a call writes, what it held before.
+/// Assigns a place in memory to each range of some calls, and checks the calls' effects, whatever
+/// order they ran in. All writes store the same new bytes at a given offset. So a read must return
+/// the target's final bytes or, in a range that some call writes, the bytes from before the calls.
 class CheckedCalls {
  public:
   CheckedCalls(const Workload& workload, std::span<const Call> calls);
 
   [[nodiscard]] std::uint64_t memory_bytes() const { return memory_bytes_; }
   [[nodiscard]] std::uint64_t moved_bytes() const { return moved_bytes_; }
-  /// Those of the call with this index.
+  /// The segments of the call with index `call`.
   [[nodiscard]] std::span<const Segment> segments_of(std::size_t call) const {
     return std::span(segments_).subspan(first_segments_[call],
                                         first_segments_[call + 1] - first_segments_[call]);
   }
 
-  /// Fills the places of writes, poisons those of reads, and notes what the check will need.
+  /// Fills the sources of the writes, poisons the destinations of the reads, and saves the bytes
+  /// that the check will need.
   void prepare(Span memory, const Storage& storage, Inspector& inspector, std::uint64_t seed);
-  /// Throws `wrong_bytes`.
+  /// Throws `wrong_bytes` if a read or a write had the wrong effect.
   void check(const Storage& storage, Inspector& inspector) const;
 
  private:
@@ -39,8 +40,8 @@ class CheckedCalls {
     std::vector<std::byte> bytes;
   };
 
-  /// `visit` gets a place, the range of the target whose bytes it has in `piece` of the memory, and
-  /// where in that piece they start.
+  /// Calls `visit(place, range, within)` for each place that overlaps `piece` of the memory.
+  /// `range` is the overlap's range in the target, and `within` is its offset in `piece`.
   template <class Visit>
   void for_each_place_in(Extent piece, const Visit& visit) const;
   void note_earlier_bytes(const Storage& storage);
@@ -57,7 +58,8 @@ class CheckedCalls {
   Span memory_{nullptr, 0, Space::host};
   std::vector<Segment> segments_;
   Content fresh_;
-  /// Where reads and writes meet; and the rest of each page that a write covers in part.
+  /// `contested_` holds the ranges that are both read and written. `margins_` holds the rest of
+  /// each page that a write covers only in part.
   std::vector<Earlier> contested_;
   std::vector<Earlier> margins_;
 };

@@ -7,20 +7,21 @@
 
 namespace sluice::bench {
 
-/// Gives threads a CPU each. Linux often wakes a thread on the CPU of its waker, and parts the two
-/// only after milliseconds. In a pass that is shorter, they would run one after the other.
+/// Spreads threads over separate CPUs. Linux often wakes a thread on its waker's CPU, and separates
+/// the two only after milliseconds. In a shorter pass, they would run one after the other.
 class CpuClaims {
  public:
   void clear() {
     for (std::atomic<bool>& one : is_taken_) one.store(false, std::memory_order_relaxed);
   }
 
-  /// Moves the caller to a free CPU, if its own is taken and there is one. It does not stay bound.
+  /// If the calling thread's CPU is taken, moves the thread to a free CPU, if there is one. The
+  /// thread does not stay bound to it.
   void claim_one() {
     cpu_set_t allowed;
     const int taken = sched_getcpu();
     if (taken < 0 || take(taken) || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
-    // The next numbers are mostly those of the same NUMA node.
+    // Try the next CPU numbers first, since they are usually on the same NUMA node.
     for (int step = 1; step < CPU_SETSIZE; ++step) {
       const int cpu = (taken + step) % CPU_SETSIZE;
       if (!CPU_ISSET(cpu, &allowed) || !take(cpu)) continue;

@@ -32,7 +32,7 @@ void Crew::serve(std::size_t member) {
 
 void Crew::dismiss() {
   is_dismissed_ = true;
-  // Also for those that never started.
+  // Arrive for the caller, and for any threads that failed to start.
   if (!is_standing_by_)
     (void)meeting_.arrive(static_cast<std::ptrdiff_t>(size() - threads_.size()));
   threads_.clear();
@@ -52,7 +52,7 @@ void Crew::stand_by() {
   at_work_ = size();
   cpus_.clear();
   cpus_.claim_one();
-  // With no wait, from which the caller could wake on another CPU.
+  // Arrive without waiting, because the caller could wake from a wait on another CPU.
   (void)meeting_.arrive();
   while (awake_ < threads_.size()) std::this_thread::yield();
   awake_ = 0;
@@ -62,7 +62,7 @@ void Crew::run(const std::function<void(std::size_t)>& work) {
   stand_by();
   work_ = &work;
   do_part(0);
-  // To be woken takes as long as several requests.
+  // Spin before sleeping, because a wake-up takes as long as several requests.
   const auto bedtime = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
   for (detail::Backoff backoff; at_work_ > 0 && std::chrono::steady_clock::now() < bedtime;)
     backoff.pause();

@@ -11,21 +11,23 @@
 
 namespace sluice::bench {
 
-/// Threads that work side by side with the caller, again and again. They are not the library's
-/// workers, which the work itself needs, and starting them is not part of it.
+/// A fork-join pool, whose threads run one function together with the caller. The pool is separate
+/// from the library's workers, which the measured calls need. Its threads persist, so that starting
+/// them is not timed.
 class Crew {
  public:
-  /// The caller counts as one.
+  /// `size` includes the calling thread.
   explicit Crew(std::size_t size);
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;
   ~Crew() { dismiss(); }
 
   [[nodiscard]] std::size_t size() const { return failures_.size(); }
-  /// Wakes them for the next `run`, each on a CPU of its own, which would otherwise take that time
-  /// too.
+  /// Wakes the threads for the next `run`, each on its own CPU, so that `run` does not include the
+  /// wake-up time.
   void stand_by();
-  /// Each gets its number. Throws what the first of them threw.
+  /// Calls `work(index)` on every thread, with index 0 on the caller. If any threw, rethrows the
+  /// exception with the lowest index.
   void run(const std::function<void(std::size_t)>& work);
 
  private:
@@ -33,7 +35,7 @@ class Crew {
   void do_part(std::size_t member);
   void dismiss();
 
-  /// The members sleep here between runs. Once past it they spin, until `work_` is set.
+  /// The threads sleep at this barrier between runs. After it, they spin until `work_` is set.
   std::barrier<> meeting_;
   CpuClaims cpus_;
   bool is_standing_by_ = false;

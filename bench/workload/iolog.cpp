@@ -19,7 +19,7 @@ namespace {
 
 using LogLine = std::vector<std::string>;
 
-/// Nothing at the end of the text.
+/// The words of the next line; empty at the end of the text.
 std::optional<LogLine> next_words(std::istream& text) {
   std::array<char, 8192> line;
   if (!text.getline(line.data(), line.size())) {
@@ -94,7 +94,7 @@ void read_iolog(std::istream& text, Recording& recording) {
         "it is neither a trace of Sluice's nor an iolog of fio's version 2 or 3, in UTF-8");
   }
   IologReader reader(recording, found == heading("3"));
-  // The rest of the first line comes first.
+  // The first iteration reads the rest of the header line.
   for (std::uint64_t line = 1;; ++line) {
     throw_if_interrupted();
     try {

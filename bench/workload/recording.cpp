@@ -25,7 +25,8 @@ std::vector<Extent> merged(std::vector<Extent> ranges) {
 }
 
 std::uint64_t recorded_number(std::string_view text) {
-  // Sums of a few of them then cannot overflow, nor can microseconds as nanoseconds.
+  // With this bound, neither a sum of a few numbers nor a conversion from microseconds to
+  // nanoseconds can overflow.
   constexpr std::uint64_t largest = std::uint64_t{1} << 52;
   std::uint64_t number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
@@ -75,7 +76,8 @@ Workload Recording::finish() && {
   const auto start = workload_.calls.front().time;
   for (Call& call : workload_.calls) call.time -= start;
 
-  // Large units keep alignments and short gaps, but would make a sparse trace fill the disk.
+  // Rounding ranges to large units preserves alignments and short gaps, but would make a sparse
+  // trace fill the disk. So use the largest unit that fits.
   const std::uint64_t most = std::max(detail::gib, 2 * place_files(4 * detail::kib).extent);
   Placement placement = place_files(detail::mib);
   for (std::uint64_t unit = detail::mib; placement.extent > most;)

@@ -1,4 +1,4 @@
-// A trace of Sluice's own, as docs/traces.md describes it.
+// Reads Sluice's own trace format, which docs/traces.md describes.
 
 #include <nlohmann/json.hpp>
 

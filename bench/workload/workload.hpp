@@ -17,15 +17,16 @@ struct Call {
   [[nodiscard]] bool moves_bytes() const { return kind == Kind::read || kind == Kind::write; }
 
   Kind kind = Kind::read;
-  /// It returns at once, and a `wait` names it by its `number`.
+  /// An asynchronous call returns at once, and a later `wait` refers to it by `number`.
   bool is_async = false;
-  /// A write that Sluice sent past the page cache, as it does those of a file that it is to commit.
+  /// True for a write that bypassed the page cache, as Sluice's writes to a file that it will
+  /// commit do.
   bool is_uncached = false;
   std::uint32_t thread = 0;
   std::uint64_t number = 0;
-  /// Since the workload's start.
+  /// The time since the workload's start.
   std::chrono::nanoseconds time{};
-  /// Its part of the workload's ranges.
+  /// The call's index range in `Workload::ranges`.
   detail::Extent ranges{};
 };
 
@@ -46,11 +47,11 @@ struct Workload {
   std::uint64_t extent = 0;
 };
 
-/// From a Sluice trace or an fio iolog. The parts of all files that it touches come to lie one
-/// after another, each aligned as it was. Throws `invalid_argument` for any other file.
+/// Reads a Sluice trace or an fio iolog. The accessed ranges of all its files are packed into one
+/// target, and keep their alignment. Throws `invalid_argument` for any other kind of file.
 [[nodiscard]] Workload read_workload(const std::string& file);
 
-/// In ascending order, with those that touch or overlap made one.
+/// Sorts `ranges`, and merges those that touch or overlap.
 [[nodiscard]] std::vector<detail::Extent> merged(std::vector<detail::Extent> ranges);
 
 }  // namespace sluice::bench

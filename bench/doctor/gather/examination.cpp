@@ -17,7 +17,7 @@ bool is_refusal(const Error& error) {
          std::count(limits.begin(), limits.end(), error.system_error()) != 0;
 }
 
-/// A slip such as `--record weights.bin` must cost no data.
+/// A mistake such as `--record weights.bin` must not destroy data.
 void require_safe_to_record(const std::string& record, const std::optional<std::string>& target) {
   namespace fs = std::filesystem;
   const auto resolved = [](const std::string& name) {
@@ -65,7 +65,7 @@ std::vector<std::filesystem::path> entries_of(const std::filesystem::path& direc
 
 Examination examine(const std::optional<std::string>& target, const std::string& record) {
   if (!record.empty()) require_safe_to_record(record, target);
-  // First, since hwloc would wait for ever on a FIFO.
+  // Check the file before hwloc opens it, since hwloc would wait forever on a FIFO.
   if (const auto file = recording_to_play(); file && !std::filesystem::is_regular_file(*file))
     throw Error(ErrorKind::invalid_argument, "HWLOC_XMLFILE names " + *file + ", which is no file");
   Examination seen;
@@ -73,9 +73,10 @@ Examination examine(const std::optional<std::string>& target, const std::string&
   seen.target = probe_target(target, opened);
   for (const Backend backend : {Backend::cuda, Backend::hip})
     seen.runtimes.push_back(probe_runtime(backend, opened));
-  // An open drive has an IOMMU domain of VFIO's, and not its usual one.
+  // Close the target first: while a drive is open, it has VFIO's IOMMU domain instead of its usual
+  // one.
   opened.reset();
-  // After the transfers, which wake a link that was idle.
+  // Read the tree after the transfers, because they bring an idle link up to speed.
   seen.tree = discover_pci(seen.target.drives, seen.runtimes, record);
   seen.host = probe_host(seen.tree);
   return seen;

@@ -18,10 +18,11 @@
 namespace sluice::bench::doctor {
 namespace {
 
-/// The limit alone does not tell: root is exempt from it, but not a container's root.
+/// Tries to lock `pinned_limit()` bytes. RLIMIT_MEMLOCK alone does not tell whether that works:
+/// root is exempt from the limit, but a container's root is not.
 void lock_the_pinned_limit() {
   const auto pages = detail::Pages::anonymous(pinned_limit());
-  // Counted at once, while no page is touched.
+  // MLOCK_ONFAULT charges the whole range against the limit without touching any page.
   if (mlock2(pages.data(), pages.size(), MLOCK_ONFAULT) == 0) return;
   const bool over_the_limit = errno == ENOMEM || errno == EPERM;
   detail::fail_system(over_the_limit ? ErrorKind::unavailable : ErrorKind::io, errno,
@@ -45,7 +46,7 @@ std::vector<std::string> group_rivals(const detail::nvme::PciDevice& device) {
   std::vector<std::string> rivals;
   for (const auto& member : entries_of(device.directory() / "iommu_group/devices")) {
     const std::string driver = detail::link_name(member / "driver");
-    // These leave the group's DMA to VFIO.
+    // These drivers do not keep VFIO from using the group.
     if (driver.empty() || driver == "pcieport" || driver == "pci-stub" ||
         driver.find("vfio") != std::string::npos) {
       continue;
@@ -55,7 +56,8 @@ std::vector<std::string> group_rivals(const detail::nvme::PciDevice& device) {
   return rivals;
 }
 
-/// No node is opened: that would take the drive from whoever wants it, and reset it.
+/// Checks permissions without opening a device node. An open would take the drive from its user,
+/// and reset it.
 HandedDrive look_at(const PciNode& drive) {
   const detail::nvme::PciDevice device(drive.address);
   HandedDrive handed{drive.address, drive.driver, {}, {}};
@@ -89,7 +91,7 @@ HostFacts probe_host(const PciTree& tree) {
   if (tree.is_recorded) return facts;
   for (const PciNode* drive : tree.all(Role::drive)) {
     if (drive->driver != "vfio-pci" && drive->driver != "sluice") continue;
-    // One that has just been unplugged is left out.
+    // A drive that has just been unplugged is left out.
     (void)attempt([&] { facts.handed_drives.push_back(look_at(*drive)); });
   }
   return facts;

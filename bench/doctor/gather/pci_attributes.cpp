@@ -27,7 +27,7 @@ std::string largest_memory_bar(const std::filesystem::path& directory) {
 std::string iommu_domain(const std::filesystem::path& directory) {
   if (!detail::link_name(directory / "iommu_group").empty())
     return detail::read_attribute(directory / "iommu_group/type");
-  // A sandbox may show devices, and hide all about IOMMUs.
+  // A sandbox may show the devices, but hide the IOMMU groups.
   std::error_code hidden;
   return std::filesystem::exists("/sys/kernel/iommu_groups", hidden) ? "off" : "";
 }
@@ -51,7 +51,7 @@ std::string acs_control(std::string_view config, bool is_express) {
            unsigned{static_cast<unsigned char>(config[at + 1])} << 8;
   };
   std::size_t at = PCI_CFG_SPACE_SIZE;
-  // Counted, because a broken list can run in a circle.
+  // The steps are bounded, because a broken capability list can be circular.
   for (std::size_t steps = 0; steps < config.size() / 4; ++steps) {
     const unsigned header = word_at(at) | word_at(at + 2) << 16;
     if (header == ~0U) break;
@@ -75,7 +75,8 @@ std::map<std::string, std::string> pci_attributes(const std::string& address) {
        {"current_link_speed", "current_link_width", "max_link_speed", "max_link_width"}) {
     found[name] = detail::read_attribute(directory / name);
   }
-  // Of bridges only: some other devices misbehave when all of their configuration is read.
+  // Read the configuration space of bridges only: some other devices misbehave when all of it is
+  // read.
   if (detail::read_attribute(directory / "class").starts_with("0x0604")) {
     std::ostringstream config;
     config << std::ifstream(directory / "config", std::ios::binary).rdbuf();

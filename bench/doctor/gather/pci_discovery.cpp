@@ -1,5 +1,6 @@
-// What hwloc lacks is attached to its objects as "sluice.*" pairs, and the tree is made from those
-// objects alone. So hwloc's XML is a whole recording, and HWLOC_XMLFILE plays one back.
+// Facts that hwloc lacks are attached to its objects as "sluice.*" info pairs, and the tree is
+// built from those objects alone. So hwloc's XML is a complete recording, which HWLOC_XMLFILE can
+// replay.
 
 #include <hwloc.h>
 #include <linux/pci_regs.h>
@@ -30,7 +31,8 @@ HwlocTopology load_with_pci() {
   // A job that is confined to one socket still has drives on the other.
   hwloc_topology_set_flags(
       fresh, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING | HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
-  // Left to itself, hwloc passes over a recording that it cannot read, and shows this machine.
+  // Set the file explicitly. Otherwise hwloc ignores a recording that it cannot read, and shows
+  // this machine.
   const auto file = recording_to_play();
   if ((file && hwloc_topology_set_xml(fresh, file->c_str()) != 0) ||
       hwloc_topology_load(fresh) != 0)
@@ -62,7 +64,7 @@ std::string address_of(const hwloc_obj* object) {
   return fmt::format("{:04x}:{:02x}:{:02x}.{}", pci.domain, pci.bus, pci.dev, pci.func);
 }
 
-/// Bridges included, host bridges not.
+/// All PCI functions, including bridges but not host bridges.
 std::vector<hwloc_obj_t> pci_functions(hwloc_topology_t topology) {
   std::vector<hwloc_obj_t> functions;
   for (const auto type : {HWLOC_OBJ_BRIDGE, HWLOC_OBJ_PCI_DEVICE}) {
@@ -111,7 +113,7 @@ void save(hwloc_topology_t topology, const std::string& file) {
   publish(output, [&] { require_no_other_data(file); });
 }
 
-/// Nothing for 0, and for text such as "Unknown".
+/// Empty if the value is 0, or is text such as "Unknown".
 std::optional<std::uint64_t> attached_number(hwloc_obj_t object, const std::string& key) {
   const std::uint64_t number = std::strtoull(attached(object, key).c_str(), nullptr, 10);
   return number != 0 ? std::optional(number) : std::nullopt;
@@ -130,11 +132,11 @@ Acs acs_of(const std::string& control) {
   char* end = nullptr;
   const auto bits = std::strtoul(control.c_str(), &end, 16);
   if (control.empty() || *end != '\0') return Acs::unknown;
-  // The three that Linux's peer-to-peer code counts.
+  // Linux's peer-to-peer code treats these three bits as redirection.
   return (bits & (PCI_ACS_RR | PCI_ACS_CR | PCI_ACS_EC)) != 0 ? Acs::redirects : Acs::passes;
 }
 
-/// `Backend::host` for what is no GPU.
+/// Returns `Backend::host` if the device is not a GPU.
 Backend runtime_for(const hwloc_obj* device) {
   constexpr unsigned display = 0x03;
   constexpr unsigned accelerator = 0x12;

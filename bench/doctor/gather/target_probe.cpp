@@ -36,7 +36,8 @@ void add_drives_under(const std::filesystem::path& link, std::vector<std::string
   }
 }
 
-/// By name, so that a target which this user may not open is still placed in the tree.
+/// Finds the drives from the name alone, so that a target that this user may not open is still
+/// shown in the tree.
 std::vector<std::string> drives_of(const detail::TargetName& name) {
   std::vector<std::string> drives;
   struct stat status {};
@@ -91,7 +92,7 @@ void try_path(const BenchTarget& target, std::uint64_t size, PathTrial& trial) {
   const auto read_with = [&](PageCache page_cache) {
     receipt = read(memory, storage, 0, {.path = trial.path, .page_cache = page_cache});
   };
-  // Only past the page cache can cuFile show whether it reads directly.
+  // Only a read that bypasses the page cache shows whether cuFile reads directly.
   if (trial.path != Path::cufile ||
       detail::unavailable_reason([&] { read_with(PageCache::bypass); })) {
     read_with(PageCache::automatic);
@@ -108,7 +109,7 @@ void probe_file(const BenchTarget& target, TargetFacts& facts) {
     facts.o_direct_is_proven = file.file_system().proves_direct(Direction::read, {0, file.size()});
   });
   facts.o_direct.error = target.in_users_terms(facts.o_direct.error);
-  // Why cuFile does not start is in its trials.
+  // The error can be dropped: the path trials already report why cuFile does not start.
   (void)attempt([&] {
     facts.cufile_has_direct_driver =
         detail::runtime_of(Backend::cuda).vendor_io().has_direct_driver();

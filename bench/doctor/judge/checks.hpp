@@ -6,10 +6,11 @@
 
 #include "doctor/examination.hpp"
 
-// Verdicts. They depend on the examination alone, and never look at the machine.
+// The doctor's verdicts. They depend only on the `Examination`, and never query the machine.
 namespace sluice::bench::doctor {
 
-/// `unknown` could not be read or tried; `skipped` has nothing here to apply to.
+/// `unknown`: the fact could not be read or tried. `skipped`: the check does not apply to this
+/// machine.
 enum class Status { ok, warning, failed, unknown, skipped };
 
 [[nodiscard]] inline std::string_view name_of(Status status) {
@@ -26,20 +27,20 @@ struct Verdict {
 
 struct Check {
   std::string name;
-  /// The device or the runtime, for a check that is made of several.
+  /// The device or the runtime, for a check that is repeated for several of them.
   std::string subject;
   Verdict verdict;
 };
 
 using Checks = std::vector<Check>;
 
-/// For an attempt that did not work.
+/// The verdict on an attempt that did not work.
 [[nodiscard]] inline Verdict setback(const Attempt& attempt, std::string fix) {
   return {attempt.outcome == Outcome::broke ? Status::failed : Status::warning, attempt.error,
           std::move(fix)};
 }
 
-/// For a check of the tree that finds no `device` in it.
+/// The verdict of a check that needs a `device`, such as "GPU", and finds none in the tree.
 [[nodiscard]] Verdict for_want_of(const PciTree& tree, const std::string& device);
 
 void check_links(const PciTree& tree, Checks& checks);

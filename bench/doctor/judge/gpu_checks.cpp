@@ -1,4 +1,4 @@
-// What each GPU runtime can do.
+// Checks of what each GPU runtime can do.
 
 #include <fmt/core.h>
 
@@ -37,7 +37,7 @@ Verdict judge_versions(const RuntimeFacts& runtime) {
   const std::string module = runtime.module_version.empty() ? "" : " " + runtime.module_version;
   const auto served = major_and_minor(device.driver_version);
   const auto wanted = major_and_minor(device.runtime_version);
-  // HIP gives its own version for the driver's.
+  // HIP reports its own version as the driver's version.
   if (runtime.backend == Backend::hip || !served || !wanted) {
     return {
         Status::unknown,

@@ -1,4 +1,4 @@
-// What the kernel allows this user.
+// Checks of what the Linux kernel allows this user to do.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,4 +1,4 @@
-// The tree itself, and the links from each device up to its root port.
+// Checks of the PCIe tree itself, and of the links from each device up to its root port.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -26,7 +26,7 @@ Verdict judge_topology(const PciTree& tree) {
       "run 'sluice doctor' on the host to see the real ones"};
 }
 
-/// The link between `lower` and the port above it. Nothing if all is well.
+/// Judges the link between `lower` and the port above it. Empty if the link is fine.
 std::optional<Verdict> judge_link(const PciNode& device, const PciNode& lower,
                                   const PciNode& port) {
   const std::string link = &lower == &device ? "its link" : "the link above " + lower.address;
@@ -71,7 +71,7 @@ Verdict judge_links(const PciTree& tree, const PciNode& device) {
   const auto chain = tree.upwards(device);
   Verdict worst{Status::ok,
                 fmt::format("{}, as fast as it can be", device.trained.value_or(Link{}).text())};
-  // Every other step is inside a switch, and no link.
+  // Every second step of the chain is inside a switch, and is not a link.
   for (std::size_t at = 0; at + 1 < chain.size(); at += 2) {
     const auto verdict = judge_link(device, *chain[at], *chain[at + 1]);
     if (verdict && verdict->status == Status::warning) return *verdict;

@@ -1,4 +1,4 @@
-// What stands between a drive and a GPU's memory.
+// Checks of obstacles to peer-to-peer DMA between a drive and a GPU's memory.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

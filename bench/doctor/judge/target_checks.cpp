@@ -1,4 +1,4 @@
-// The target, and the reads from it.
+// Checks of the target, and of the trial reads from it.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

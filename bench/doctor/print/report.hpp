@@ -9,9 +9,10 @@ namespace sluice::bench::doctor {
 [[nodiscard]] std::string text_report(const Examination& seen, const Checks& checks);
 [[nodiscard]] std::string json_report(const Examination& seen, const Checks& checks);
 
-/// One line for each node.
+/// Draws the tree as text, with one line per node.
 [[nodiscard]] std::vector<std::string> draw(const PciTree& tree);
-/// Valid UTF-8 with no control characters, so that a name cannot steer a terminal or forge a line.
+/// Returns `text` as valid UTF-8 with control characters escaped, so that a name can neither
+/// control the terminal nor forge a line.
 [[nodiscard]] std::string harmless(const std::string& text);
 
 }  // namespace sluice::bench::doctor

@@ -18,7 +18,8 @@ void add_checks(const Checks& checks, Lines& lines) {
   }
 }
 
-/// Each reason is given once, under the table, and numbered in `reasons`.
+/// One cell of the table of paths. A reason is added to `reasons` once, and the cell refers to it
+/// by number.
 std::string cell(const PathTrial& trial, Lines& reasons) {
   if (trial.route) return std::string(to_string(*trial.route));
   if (trial.attempt.worked()) return "yes, untried";
@@ -50,7 +51,7 @@ std::string harmless(const std::string& text) {
   std::string shown;
   for (std::size_t at = 0; at < valid.size(); ++at) {
     const auto byte = [&](std::size_t index) { return static_cast<unsigned char>(valid[index]); };
-    // U+0080 to U+009F, which terminals obey too.
+    // The C1 controls, U+0080 to U+009F, which terminals also obey.
     const bool is_c1 = byte(at) == 0xc2 && byte(at + 1) < 0xa0;
     if (is_c1) ++at;
     const bool is_control = is_c1 || byte(at) < ' ' || byte(at) == 0x7f;
