@@ -13,7 +13,7 @@ template <std::unique_ptr<Runtime> (*start)()>
 Runtime& started() {
   static Runtime* runtime = nullptr;
   static const auto refusal = unavailable_reason([] {
-    const StandardNumbersTaken taken;
+    const StdioReservation taken;
     runtime = start().release();
   });
   if (runtime == nullptr) throw Error(ErrorKind::unavailable, *refusal);

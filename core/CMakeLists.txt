@@ -98,7 +98,7 @@ sluice_add_part(
   src/drive/folder.cpp
   src/drive/nvme_drive.cpp
   src/drive/partial_files.cpp
-  src/drive/peer_proof.cpp
+  src/drive/peer_dma_check.cpp
   src/drive/replacement.cpp
   src/drive/thread_descriptors.cpp
   src/drive/truncation_canary.cpp
@@ -107,10 +107,10 @@ sluice_add_part(
   src/storage/cached_bytes.cpp
   src/storage/canaries.cpp
   src/storage/change_watch.cpp
-  src/storage/held_mapping.cpp
-  src/storage/kept_mapping.cpp
+  src/storage/file_mapping.cpp
+  src/storage/lookup_mapping.cpp
   src/storage/open_target.cpp
-  src/storage/pin_witness.cpp
+  src/storage/stale_pin_detector.cpp
   src/storage/set_labels.cpp
   src/storage/stripe_label.cpp
   src/storage/target_name.cpp
@@ -185,7 +185,7 @@ sluice_add_part(
   src/formats/zip.cpp
   src/arrays/array_file.cpp
   src/arrays/array_read.cpp
-  src/arrays/array_relay.cpp
+  src/arrays/read_in_parts.cpp
   src/arrays/array_span.cpp
   src/arrays/array_write.cpp
   src/arrays/batch.cpp
@@ -199,7 +199,7 @@ sluice_add_part(
   src/arrays/cpu_stages.cpp
   src/arrays/device_pipeline.cpp
   src/arrays/encoded_arrays.cpp
-  src/arrays/fit.cpp
+  src/arrays/view_matching.cpp
   src/arrays/pipeline.cpp
   src/arrays/stage_results.cpp
   src/arrays/stored_checksums.cpp
@@ -210,10 +210,10 @@ sluice_add_part(
   src/writers/chunk_snapshot.cpp
   src/writers/compressed_save.cpp
   src/writers/folder_lock.cpp
-  src/writers/joined_boxes.cpp
-  src/writers/joint_plan.cpp
-  src/writers/joint_writer.cpp
-  src/writers/own_part.cpp
+  src/writers/merge_boxes.cpp
+  src/writers/collective_plan.cpp
+  src/writers/collective_writer.cpp
+  src/writers/local_part.cpp
   src/writers/rank_group.cpp
   src/writers/shared_faces.cpp
   src/writers/shared_file.cpp
@@ -222,7 +222,7 @@ sluice_add_part(
   src/writers/step_files.cpp
   src/checkpoints/checkpoint.cpp
   src/checkpoints/checkpoint_folder.cpp
-  src/checkpoints/joint_restore.cpp
+  src/checkpoints/collective_restore.cpp
   src/checkpoints/retention.cpp
   src/series/grid.cpp
   src/series/series.cpp

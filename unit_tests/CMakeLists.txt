@@ -69,7 +69,7 @@ add_executable(
   bench/measuring_test.cpp
   bench/pipeline_test.cpp
   bench/workload_test.cpp
-  cache/cohort_test.cpp
+  cache/coalesced_group_test.cpp
   cache/protocol_test.cpp
   core/batch_test.cpp
   core/cancel_test.cpp

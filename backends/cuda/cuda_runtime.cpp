@@ -256,7 +256,7 @@ class CudaRuntime : public GpuRuntime<CudaApi> {
     static const auto get_handle =
         driver_function<decltype(cuMemGetHandleForAddressRange)>("cuMemGetHandleForAddressRange");
     int fd = -1;
-    const StandardNumbersTaken taken;
+    const StdioReservation taken;
     const CUresult result = get_handle(&fd, reinterpret_cast<CUdeviceptr>(pages), size,
                                        CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0);
     if (result != CUDA_SUCCESS) {

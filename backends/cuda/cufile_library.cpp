@@ -21,7 +21,7 @@ static_assert(sizeof(VendorLibrary::Outcome) == sizeof(CUfileError_t) &&
 class CufileLibrary final : public VendorLibrary {
  public:
   CufileLibrary() : VendorLibrary("cuFile", "libcufile.so.0") {
-    const StandardNumbersTaken taken;
+    const StdioReservation taken;
     const CufileLogSilenced silenced;
     int error = open_driver();
     CUfileDrvProps_t properties{};

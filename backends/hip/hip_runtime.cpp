@@ -253,7 +253,7 @@ class HipRuntime : public GpuRuntime<HipApi> {
   DmaBuf export_memory(void* pages, std::size_t size) override {
     int fd = -1;
     std::uint64_t offset = 0;
-    const StandardNumbersTaken taken;
+    const StdioReservation taken;
     if (const int status = exporter()(pages, size, &fd, &offset)) {
       fail(ErrorKind::unavailable,
            "ROCm cannot export these {} bytes as a dma-buf (HSA status {:#x})", size, status);

@@ -28,7 +28,7 @@ bool has_always_been(const std::string& variable, const char* value) {
 class HipfileLibrary final : public VendorLibrary {
  public:
   HipfileLibrary() : VendorLibrary("hipFile", "libhipfile.so.0") {
-    const StandardNumbersTaken taken;
+    const StdioReservation taken;
     if (const int error = open_driver())
       fail(ErrorKind::unavailable, "hipFile does not start: {}", describe(error));
   }

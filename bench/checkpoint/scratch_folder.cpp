@@ -19,13 +19,13 @@ detail::Descriptor open_folder(const fs::path& path) {
 }  // namespace
 
 ScratchFolder::ScratchFolder(const fs::path& parent) {
-  std::error_code unseen;
-  for (const fs::path& entry : fs::directory_iterator(parent, unseen)) {
+  std::error_code ignored;
+  for (const fs::path& entry : fs::directory_iterator(parent, ignored)) {
     if (!entry.filename().string().starts_with(folder_prefix)) continue;
     // Keep an empty folder: it may be so new that its owner has not locked it yet.
     const detail::Descriptor other = open_folder(entry);
-    if (other && !fs::is_empty(entry, unseen) && flock(other.get(), LOCK_EX | LOCK_NB) == 0)
-      fs::remove_all(entry, unseen);
+    if (other && !fs::is_empty(entry, ignored) && flock(other.get(), LOCK_EX | LOCK_NB) == 0)
+      fs::remove_all(entry, ignored);
   }
   std::string name = fs::absolute(parent) / fmt::format("{}XXXXXX", folder_prefix);
   if (mkdtemp(name.data()) == nullptr)
@@ -36,8 +36,8 @@ ScratchFolder::ScratchFolder(const fs::path& parent) {
 }
 
 ScratchFolder::~ScratchFolder() {
-  std::error_code unseen;
-  fs::remove_all(path_, unseen);
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
 }
 
 void ScratchFolder::clear() const {

@@ -47,12 +47,12 @@ bool is_asked_for(const Result& row, const Plan& plan) {
 
 /// A row that failed its check counts as a finding. A row that could not run says nothing about the
 /// target.
-Yield yield_of(const Results& results, const Plan& plan, bool has_failed_check) {
+RunOutcome run_outcome(const Results& results, const Plan& plan, bool has_failed_check) {
   const auto is_finding = [&](const Result& row) {
     return !row.error() && (results.was_cut_short || is_asked_for(row, plan));
   };
-  return has_failed_check || std::ranges::any_of(results.rows, is_finding) ? Yield::findings
-                                                                           : Yield::nothing;
+  return has_failed_check || std::ranges::any_of(results.rows, is_finding) ? RunOutcome::findings
+                                                                           : RunOutcome::nothing;
 }
 
 /// Prepares results for output: puts the plan's omissions first, and replaces the internal names of
@@ -85,7 +85,7 @@ Results measure_plan(Plan& plan, const BenchArguments& arguments, Ranks& ranks, 
   }
   if (ranks.count() > 1) {
     schedule.on_progress = [&](const Results& so_far) {
-      output.save_progress(as_reported(so_far, plan), yield_of(so_far, plan, has_failed_check));
+      output.save_progress(as_reported(so_far, plan), run_outcome(so_far, plan, has_failed_check));
     };
   }
   const auto moves_stored_bytes = [](const Row& row) {
@@ -103,7 +103,7 @@ Results measure_plan(Plan& plan, const BenchArguments& arguments, Ranks& ranks, 
     results.was_cut_short = true;
   }
   results = as_reported(std::move(results), plan);
-  output.finish(results, yield_of(results, plan, has_failed_check));
+  output.finish(results, run_outcome(results, plan, has_failed_check));
   return results;
 }
 

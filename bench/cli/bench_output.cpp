@@ -36,9 +36,9 @@ void Output::claim_file() {
   has_file_ = true;
 }
 
-bool Output::save(const std::string& json, Yield yield) {
+bool Output::save(const std::string& json, RunOutcome outcome) {
   // Once progress has been saved, the rows in the file are this run's own.
-  if (yield == Yield::nothing && !last_saved_ && rows_of_earlier_result(arguments_.out) > 0)
+  if (outcome == RunOutcome::nothing && !last_saved_ && rows_of_earlier_result(arguments_.out) > 0)
     return false;
   const Storage out(arguments_.out, Mode::replace);
   write(out, {json.data(), json.size(), Space::host});
@@ -47,12 +47,12 @@ bool Output::save(const std::string& json, Yield yield) {
   return true;
 }
 
-bool Output::save_incomplete(const Results& results, const std::string& why, Yield yield) {
+bool Output::save_incomplete(const Results& results, const std::string& why, RunOutcome outcome) {
   if (!has_file_) return false;
   Facts noted = facts;
   noted["incomplete"] = why;
   try {
-    return save(result_json(results, noted, arguments_.style), yield);
+    return save(result_json(results, noted, arguments_.style), outcome);
   } catch (const Error& error) {
     // If another file has taken the name, the run must still print its table and its own error.
     if (error.kind() != ErrorKind::invalid_argument) throw;
@@ -60,19 +60,19 @@ bool Output::save_incomplete(const Results& results, const std::string& why, Yie
   }
 }
 
-void Output::save_progress(const Results& so_far, Yield yield) {
+void Output::save_progress(const Results& so_far, RunOutcome outcome) {
   if (last_saved_ && std::chrono::steady_clock::now() - *last_saved_ < std::chrono::seconds(1))
     return;
-  if (save_incomplete(so_far, cut_short, yield)) last_saved_ = std::chrono::steady_clock::now();
+  if (save_incomplete(so_far, cut_short, outcome)) last_saved_ = std::chrono::steady_clock::now();
 }
 
 void Output::save_failure(const std::string& message) {
   // Do not replace rows that this run has saved either: they are worth more than the message.
   last_saved_.reset();
-  if (!is_finished_) save_incomplete({}, message, Yield::nothing);
+  if (!is_finished_) save_incomplete({}, message, RunOutcome::nothing);
 }
 
-void Output::finish(const Results& results, Yield yield) {
+void Output::finish(const Results& results, RunOutcome outcome) {
   is_finished_ = true;
   if (results.was_cut_short) facts["incomplete"] = cut_short;
   const std::string json = result_json(results, facts, arguments_.style);
@@ -81,7 +81,7 @@ void Output::finish(const Results& results, Yield yield) {
   std::fputs(
       (arguments_.print_json ? json : result_table(results, targets_of_one_run(names))).c_str(),
       stdout);
-  if (has_file_ && !save(json, yield))
+  if (has_file_ && !save(json, outcome))
     say("sluice: nothing was measured, so {} keeps its earlier result", arguments_.out);
 }
 

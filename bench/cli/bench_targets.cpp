@@ -9,10 +9,10 @@ namespace sluice::bench {
 namespace {
 
 BenchTarget open_named(const std::string& name, const BenchArguments& arguments,
-                       const std::vector<Suite>& suites, Company company) {
+                       const std::vector<Suite>& suites, ScratchFileCounts counts) {
   std::uint64_t needed = arguments.sweep.trace ? arguments.sweep.trace->extent : 0;
   for (const std::uint64_t size : arguments.sweep.sizes) needed = std::max(needed, size);
-  BenchTarget target(name, arguments.file_size, needed, company);
+  BenchTarget target(name, arguments.file_size, needed, counts);
   if (target.is_scratch()) return target;
   const auto writer = std::ranges::find_if(suites, [&](const Suite& suite) {
     const bool only_reads =
@@ -38,12 +38,12 @@ std::vector<std::string> target_names(const BenchArguments& arguments, const Ran
 
 std::vector<BenchTarget> open_targets(const BenchArguments& arguments,
                                       const std::vector<Suite>& suites, Ranks& ranks) {
-  const Company company{arguments.together ? target_names(arguments, ranks).size() : 1,
-                        place_among(ranks, host_name()).count};
+  const ScratchFileCounts counts{arguments.together ? target_names(arguments, ranks).size() : 1,
+                                 place_among(ranks, host_name()).count};
   std::vector<BenchTarget> targets;
   ranks.each([&] {
     for (const std::string& name : target_names(arguments, ranks))
-      targets.push_back(open_named(name, arguments, suites, company));
+      targets.push_back(open_named(name, arguments, suites, counts));
   });
 
   std::vector<Place> places;

@@ -27,9 +27,9 @@ bool has_memory_limit() {
   if (!has_memory_limit() || dlsym(RTLD_DEFAULT, "openblas_get_num_threads") == nullptr) return;
   if (const char* now = std::getenv(setting); now != nullptr && std::string_view(now) == "1")
     return;
-  std::error_code unseen;
+  std::error_code ignored;
   if (setenv(setting, "1", 1) == 0)
-    execv(std::filesystem::read_symlink("/proc/self/exe", unseen).c_str(), words);
+    execv(std::filesystem::read_symlink("/proc/self/exe", ignored).c_str(), words);
 }
 // NOLINTEND(concurrency-mt-unsafe)
 

@@ -75,9 +75,9 @@ using Masks = std::vector<std::pair<std::string, std::string_view>>;
 
 Masks masks_for(const std::string& target) {
   const std::string file = detail::TargetName(target.empty() ? "." : target).file;
-  std::error_code unseen;
+  std::error_code ignored;
   Masks masks;
-  for (const std::string& path : {std::filesystem::canonical(file, unseen).string(), file}) {
+  for (const std::string& path : {std::filesystem::canonical(file, ignored).string(), file}) {
     if (path.find_first_not_of("./") != std::string::npos) masks.emplace_back(path, "TARGET");
   }
   masks.emplace_back(std::filesystem::read_symlink("/proc/self/exe"), "PROGRAM");
@@ -101,8 +101,8 @@ void mask(Json& value, const Masks& masks) {
     }
   }
   if (!value.is_string()) return;
-  for (const auto& [word, stand_in] : masks)
-    replace_word(value.get_ref<std::string&>(), word, stand_in);
+  for (const auto& [word, placeholder] : masks)
+    replace_word(value.get_ref<std::string&>(), word, placeholder);
 }
 
 /// Says what was tried and what was not, since a pass on the host alone says nothing about a GPU.

@@ -163,7 +163,7 @@ void add_sweep_options(CLI::App& command, Sweep& sweep) {
   add_names(command, "path", sweep.paths, all_paths, " (default: all)");
   add_names(command, "space", sweep.spaces, all_spaces, " (default: all)");
   add_names(command, "cache", sweep.caches, all_caches, ": the page cache before each pass");
-  add_names(command, "registration", sweep.holdings, all_holdings,
+  add_names(command, "registration", sweep.registration_modes, all_registration_modes,
             ": who pays for mapping and pinning");
   add_names(command, "residency", sweep.residencies, all_residencies,
             ": where managed memory starts");

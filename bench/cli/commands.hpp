@@ -45,7 +45,7 @@ struct BenchArguments {
   std::optional<std::uint64_t> file_size;
   bool together = false;
   std::optional<std::uint64_t> stripe;
-  PlacementWishes placement;
+  PlacementOptions placement;
   /// Seconds that a rank waits for another.
   double rank_timeout = 600;
   std::string filter;

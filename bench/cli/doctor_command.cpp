@@ -22,14 +22,14 @@ void keep_vendors_from_leaving_files() {
 
 /// Redirects standard output to standard error for its lifetime, so that what a vendor's library
 /// prints stays out of the report.
-class OutputSetAside {
+class StdoutRedirect {
  public:
-  OutputSetAside() {
+  StdoutRedirect() {
     if (saved_) dup2(STDERR_FILENO, STDOUT_FILENO);
   }
-  OutputSetAside(const OutputSetAside&) = delete;
-  OutputSetAside& operator=(const OutputSetAside&) = delete;
-  ~OutputSetAside() {
+  StdoutRedirect(const StdoutRedirect&) = delete;
+  StdoutRedirect& operator=(const StdoutRedirect&) = delete;
+  ~StdoutRedirect() {
     std::fflush(stdout);
     if (saved_) dup2(saved_.get(), STDOUT_FILENO);
   }
@@ -39,12 +39,12 @@ class OutputSetAside {
 };
 
 doctor::Examination examine_quietly(const DoctorArguments& arguments) {
-  const OutputSetAside set_aside;
+  const StdoutRedirect redirect;
   keep_vendors_from_leaving_files();
   try {
     return doctor::examine(arguments.target, arguments.record);
   } catch (const Error& error) {
-    throw Error(error.kind(), doctor::harmless(error.what()));
+    throw Error(error.kind(), doctor::sanitized(error.what()));
   }
 }
 
@@ -62,11 +62,11 @@ ExitCode run_doctor(const DoctorArguments& arguments) {
     return check.verdict.status == doctor::Status::failed;
   });
   if (failure != checks.end()) {
-    say("sluice: {}", doctor::harmless(failure->verdict.detail));
+    say("sluice: {}", doctor::sanitized(failure->verdict.detail));
     return failed;
   }
   if (seen.target.open.worked()) return done;
-  throw Error(ErrorKind::unavailable, doctor::harmless(seen.target.open.error));
+  throw Error(ErrorKind::unavailable, doctor::sanitized(seen.target.open.error));
 }
 
 }  // namespace sluice::bench

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "arrays/array_relay.hpp"
+#include "arrays/read_in_parts.hpp"
 #include "cli/commands.hpp"
 #include "formats/description.hpp"
 #include "harness/interrupt.hpp"
@@ -13,7 +13,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// Reads all of the array, and notes in its entry how that has gone.
+/// Reads the whole array, and records the outcome in `entry`.
 void verify_into(const StoredArray& array, Json& entry) {
   entry["verified"] = false;
   try {

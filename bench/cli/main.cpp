@@ -36,7 +36,7 @@ int run_and_report(int argc, char** argv) {
     throw_if_interrupted();
     if (!is_printed) detail::fail(ErrorKind::io, "cannot write to standard output");
     return code;
-  } catch (const Dismissed&) {
+  } catch (const JobEnded&) {
     return done;
   } catch (const Interrupted& interrupted) {
     say("sluice: interrupted");

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "arrays/array_relay.hpp"
+#include "arrays/read_in_parts.hpp"
 #include "cli/distinct_files.hpp"
 #include "cli/relay.hpp"
 #include "formats/description.hpp"
@@ -15,7 +15,7 @@ namespace {
 
 using TakeBytes = std::function<void(ConstSpan memory, std::uint64_t offset)>;
 
-/// `produce` passes all bytes of the output on.
+/// Writes the output file. `produce` must pass all of the file's bytes to its callback.
 ExitCode write_output(const MoveArguments& arguments,
                       const std::function<Receipt(const TakeBytes&)>& produce) {
   std::optional<Storage> output;
@@ -40,11 +40,11 @@ ExitCode read_named_array(const MoveArguments& arguments) {
   }
   require_available(array.description()->file->storage(), arguments, Direction::read);
   return write_output(arguments, [&](const TakeBytes& take) {
-    return detail::relay_array(array, arguments.space, arguments.path,
-                               [&](ConstSpan memory, std::uint64_t offset) {
-                                 throw_if_interrupted();
-                                 take(memory, offset);
-                               });
+    return detail::read_in_parts(array, arguments.space, arguments.path,
+                                 [&](ConstSpan memory, std::uint64_t offset) {
+                                   throw_if_interrupted();
+                                   take(memory, offset);
+                                 });
   });
 }
 
@@ -60,7 +60,7 @@ ExitCode run_read(const MoveArguments& arguments) {
   source.state()->volume.require_inside(Direction::read, range);
   return write_output(arguments, [&](const TakeBytes& take) {
     Receipt receipt;
-    Relay(arguments.space, range).for_each_chunk([&](Span memory, std::uint64_t offset) {
+    ChunkedTransfer(arguments.space, range).for_each_chunk([&](Span memory, std::uint64_t offset) {
       receipt += read(memory, source, offset, {.path = arguments.path});
       take(memory, offset - range.offset);
     });

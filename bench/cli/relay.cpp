@@ -13,10 +13,10 @@ constexpr std::uint64_t chunk_size = 64 * detail::mib;
 
 }  // namespace
 
-Relay::Relay(Space space, detail::Extent range)
+ChunkedTransfer::ChunkedTransfer(Space space, detail::Extent range)
     : range_(range), buffer_(space, std::min(chunk_size, range.size + buffer_alignment)) {}
 
-void Relay::for_each_chunk(const std::function<void(Span, std::uint64_t)>& step) const {
+void ChunkedTransfer::for_each_chunk(const std::function<void(Span, std::uint64_t)>& step) const {
   throw_if_interrupted();
   for (std::uint64_t at = range_.offset; at < range_.end();) {
     const std::size_t lead = at % buffer_alignment;

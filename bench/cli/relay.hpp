@@ -12,9 +12,9 @@
 namespace sluice::bench {
 
 /// Passes a range of a target, of any size, through one buffer of bounded size.
-class Relay {
+class ChunkedTransfer {
  public:
-  Relay(Space space, detail::Extent range);
+  ChunkedTransfer(Space space, detail::Extent range);
 
   /// Calls `step` for each chunk, with the chunk's offset in the target. `memory` has the same
   /// alignment as that offset.

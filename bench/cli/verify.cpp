@@ -16,7 +16,7 @@ void verify_written(const Storage& target, Extent range, const Storage& input, S
     if (written == Path::staged && !target.why_unavailable(other, space)) options.path = other;
   }
   Inspector inspector(space);
-  Relay(space, range).for_each_chunk([&](Span memory, std::uint64_t offset) {
+  ChunkedTransfer(space, range).for_each_chunk([&](Span memory, std::uint64_t offset) {
     const Content expected = stored_content(input, offset - range.offset);
     inspector.fill(memory, complement_of(expected));
     read(memory, target, offset, options);

@@ -18,7 +18,7 @@ Receipt write_input(const Storage& target, const Storage& input, const MoveArgum
   const detail::Extent range{arguments.offset, input.size()};
   target.state()->volume.require_inside(Direction::write, range);
   Receipt receipt;
-  Relay(arguments.space, range).for_each_chunk([&](Span memory, std::uint64_t offset) {
+  ChunkedTransfer(arguments.space, range).for_each_chunk([&](Span memory, std::uint64_t offset) {
     read(memory, input, offset - range.offset);
     receipt += write(target, memory, offset, {.path = arguments.path});
   });

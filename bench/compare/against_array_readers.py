@@ -20,23 +20,23 @@ import numpy as np
 import safetensors.numpy
 import sluice
 
-Ways = dict[str, Callable[[], Any]]
+Methods = dict[str, Callable[[], Any]]
 
 
 def compare(
     title: str,
-    ways: Ways,
+    methods: Methods,
     is_right: Callable[[Any], bool],
     repetitions: int,
     before: Callable[[], Any] = lambda: None,
 ) -> None:
     """Prints each method's speed relative to the first method. The first round is a warm-up."""
-    times: dict[str, list[float]] = {name: [] for name in ways}
+    times: dict[str, list[float]] = {name: [] for name in methods}
     for _ in range(1 + repetitions):
-        for name, way in ways.items():
+        for name, method in methods.items():
             before()
             start = time.perf_counter()
-            result = way()
+            result = method()
             times[name].append(time.perf_counter() - start)
             if not is_right(result):
                 raise SystemExit(f"{title}: {name} gave wrong values")
@@ -84,8 +84,13 @@ def on_host() -> None:
         for name, peer in peers.items():
             sluice.save(name, {"u": values})
             warm(name)
-            ways: Ways = {"peer": partial(peer, name), "sluice": partial(whole_by_sluice, name)}
-            compare(f"{name}, {size:.0e} bytes", ways, is_right, max(3, min(500, 10**9 // size)))
+            methods: Methods = {
+                "peer": partial(peer, name),
+                "sluice": partial(whole_by_sluice, name),
+            }
+            compare(
+                f"{name}, {size:.0e} bytes", methods, is_right, max(3, min(500, 10**9 // size))
+            )
             os.remove(name)
 
 
@@ -96,14 +101,14 @@ def among_many() -> None:
         for number in range(100_000):
             file[str(number)] = values
     readers: dict[str, Callable[[str, str], Any]] = {"h5py": by_h5py, "sluice": by_sluice}
-    ways: Ways = {name: partial(read, "many.h5", "77777") for name, read in readers.items()}
-    compare("one array of 100,000", ways, is_right, 50)
-    ways = {}
+    methods: Methods = {name: partial(read, "many.h5", "77777") for name, read in readers.items()}
+    compare("one array of 100,000", methods, is_right, 50)
+    methods = {}
     for depth in (100, 1000):
         with h5py.File(f"{depth}.h5", "w") as file:
             file["g/" * depth + "u"] = values
-        ways[f"{depth} deep"] = partial(sluice.load, f"{depth}.h5")
-    compare("all of a file", ways, lambda arrays: is_right(*arrays.values()), 9)
+        methods[f"{depth} deep"] = partial(sluice.load, f"{depth}.h5")
+    compare("all of a file", methods, lambda arrays: is_right(*arrays.values()), 9)
 
 
 def on_gpu(side: int, is_cold: bool) -> None:
@@ -133,7 +138,7 @@ def on_gpu(side: int, is_cold: bool) -> None:
         if is_cold:
             evict("u.h5")
 
-    ways: Ways = {
+    methods: Methods = {
         "raw": raw,
         "row-major": partial(into, plain),
         "transposed": partial(into, transposed),
@@ -141,7 +146,7 @@ def on_gpu(side: int, is_cold: bool) -> None:
     }
     warm("u.h5")
     title = f"{side}^3 doubles, {'cold' if is_cold else 'warm'}"
-    compare(title, ways, partial(torch.equal, values), 3 if is_cold else 9, before)
+    compare(title, methods, partial(torch.equal, values), 3 if is_cold else 9, before)
 
 
 def main() -> None:
@@ -149,7 +154,7 @@ def main() -> None:
     parser.add_argument("tables", nargs="+", choices=["host", "many", "warm", "cold"])
     parser.add_argument("--side", type=int, default=645, help="of the GPU's cube of doubles")
     arguments = parser.parse_args()
-    tables: Ways = {
+    tables: Methods = {
         "host": on_host,
         "many": among_many,
         "warm": partial(on_gpu, arguments.side, False),

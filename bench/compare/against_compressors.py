@@ -30,7 +30,7 @@ Fields = dict[str, Tensor]
 CORES = len(os.sched_getaffinity(0))
 
 
-class Way(NamedTuple):
+class Method(NamedTuple):
     """A library's save and read. Both take the method's folder and the fields on their device."""
 
     save: Callable[[Path, Fields], object]
@@ -41,7 +41,7 @@ def files_in(folder: Path) -> list[str]:
     return [str(one) for one in folder.rglob("*") if one.is_file()]
 
 
-def raw() -> Way:
+def raw() -> Method:
     def whole(fields: Fields) -> Any:
         return next(iter(fields.values()))._base
 
@@ -54,7 +54,7 @@ def raw() -> Way:
         with sluice.Storage(folder / "u") as storage:
             storage.read(whole(fields))
 
-    return Way(save, read)
+    return Method(save, read)
 
 
 def read_by_sluice(folder: Path, fields: Fields) -> None:
@@ -62,11 +62,13 @@ def read_by_sluice(folder: Path, fields: Fields) -> None:
         file.read_into(fields)
 
 
-def by_sluice() -> Way:
-    return Way(lambda to, fields: sluice.save(to / "u.h5", fields, compress=True), read_by_sluice)
+def by_sluice() -> Method:
+    return Method(
+        lambda to, fields: sluice.save(to / "u.h5", fields, compress=True), read_by_sluice
+    )
 
 
-def through_host(mirror: Fields, save: Callable[..., None], read: Callable[..., None]) -> Way:
+def through_host(mirror: Fields, save: Callable[..., None], read: Callable[..., None]) -> Method:
     """Adapts a library that takes NumPy arrays. The mirror is pinned, and allocated beforehand."""
     arrays = {name: one.numpy() for name, one in mirror.items()}
 
@@ -83,10 +85,10 @@ def through_host(mirror: Fields, save: Callable[..., None], read: Callable[..., 
         for name, field in fields.items():
             field.copy_(mirror[name])
 
-    return Way(save_all, read_all)
+    return Method(save_all, read_all)
 
 
-def by_h5py(mirror: Fields, **options: object) -> Way:
+def by_h5py(mirror: Fields, **options: object) -> Method:
     def save(folder: Path, arrays: dict[str, Any]) -> None:
         with h5py.File(folder / "u.h5", "w") as file:
             for name, array in arrays.items():
@@ -100,7 +102,7 @@ def by_h5py(mirror: Fields, **options: object) -> Way:
     return through_host(mirror, save, read)
 
 
-def by_tensorstore(mirror: Fields, compressor: str) -> Way:
+def by_tensorstore(mirror: Fields, compressor: str) -> Method:
     import tensorstore
 
     limits = {"data_copy_concurrency": {"limit": CORES}, "file_io_concurrency": {"limit": 16}}
@@ -136,7 +138,7 @@ def by_tensorstore(mirror: Fields, compressor: str) -> Way:
     return through_host(mirror, save, read)
 
 
-def by_adios2(mirror: Fields) -> Way:
+def by_adios2(mirror: Fields) -> Method:
     """ADIOS2 stores the fields uncompressed, because its wheel has no Blosc."""
     import adios2
 
@@ -175,29 +177,29 @@ class Table:
         if work == "save":
             self.samples[name]["its CPU seconds"].append(time.process_time() - cpu)
 
-    def save(self, name: str, way: Way) -> None:
+    def save(self, name: str, method: Method) -> None:
         shutil.rmtree(name, ignore_errors=True)
         os.mkdir(name)
         os.sync()
-        self.time(name, "save", partial(way.save, Path(name), self.fields))
+        self.time(name, "save", partial(method.save, Path(name), self.fields))
         size = sum(map(os.path.getsize, files_in(Path(name))))
         self.samples[name]["ratio"].append(self.values.nbytes / size)
 
-    def read(self, name: str, way: Way, folder: str, cache: str) -> None:
+    def read(self, name: str, method: Method, folder: str, cache: str) -> None:
         for one in (self.found, *self.mirror.values()):
             one.zero_()
         for file in files_in(Path(folder)):
             evict(file) if cache == "cold" else warm(file)
-        self.time(name, cache, partial(way.read, Path(folder), self.targets))
+        self.time(name, cache, partial(method.read, Path(folder), self.targets))
         if not self.found.equal(self.values):
             raise SystemExit(f"{name} gave wrong values")
 
-    def run(self, ways: dict[str, Way], rounds: int) -> None:
+    def run(self, methods: dict[str, Method], rounds: int) -> None:
         for _ in range(rounds):
-            for name, way in ways.items():
-                self.save(name, way)
+            for name, method in methods.items():
+                self.save(name, method)
                 for cache in ("cold", "warm", "warm", "warm"):
-                    self.read(name, way, name, cache)
+                    self.read(name, method, name, cache)
 
     def show(self) -> None:
         for name, figures in self.samples.items():
@@ -212,9 +214,9 @@ def with_h5py(table: Table, rounds: int) -> None:
         "no filter": {"chunks": True},
     }
     for kind, options in kinds.items():
-        name, way = f"h5py, {kind}", by_h5py(table.mirror, **options)
-        table.save(name, way)
-        table.read(name, way, name, "warm")
+        name, method = f"h5py, {kind}", by_h5py(table.mirror, **options)
+        table.save(name, method)
+        table.read(name, method, name, "warm")
         for cache in ["cold"] + ["warm"] * 3 * rounds:
             table.read(f"Sluice on that of {name}", by_sluice(), name, cache)
 
@@ -255,16 +257,16 @@ def main() -> None:
                 "bfloat16 noise": noise,
             }
         )
-    ways = {"raw": raw(), "Sluice": by_sluice()} if {"sluice", "host"} & {*wanted} else {}
+    methods = {"raw": raw(), "Sluice": by_sluice()} if {"sluice", "host"} & {*wanted} else {}
     for compressor in ("zstd", "lz4") if "tensorstore" in wanted else ():
-        ways[f"TensorStore, {compressor}"] = by_tensorstore(table.mirror, compressor)
+        methods[f"TensorStore, {compressor}"] = by_tensorstore(table.mirror, compressor)
     if "adios2" in wanted:
-        ways["ADIOS2"] = by_adios2(table.mirror)
+        methods["ADIOS2"] = by_adios2(table.mirror)
     if device == "cuda":
         print(f"{CORES} cores; the link gives {link_rate(table.values):.1f} GB/s")
     with tempfile.TemporaryDirectory(dir=os.getcwd()) as folder:
         os.chdir(folder)
-        table.run(ways, arguments.rounds)
+        table.run(methods, arguments.rounds)
         if {"h5py", "host"} & {*wanted}:
             with_h5py(table, arguments.rounds)
     table.show()

@@ -48,7 +48,7 @@ LATER_LOADS = 3
 # These loaders bypass the page cache, so they run only cold.
 UNCACHED = ("InstantTensor URING", "InstantTensor AIO")
 # In GB/s. A loader that stays below this in its second load is timed no further.
-HOPELESS = 8
+SLOW_RATE = 8
 
 
 def whole_file(load_file: Callable[[str, str], Tensors]) -> Loader:
@@ -133,7 +133,7 @@ class Model:
             # The allocator will reuse this memory, so it must not keep the right values.
             loaded[name].zero_()
 
-    def settle(self) -> None:
+    def synchronize(self) -> None:
         if self.device != "cpu":
             torch.cuda.synchronize()
 
@@ -141,25 +141,25 @@ class Model:
         return 0 if self.device == "cpu" else -int(torch.cuda.mem_get_info(self.device)[0])
 
     def rate_of(self, work: Callable[[], object]) -> float:
-        self.settle()
+        self.synchronize()
         start = time.perf_counter()
         work()
-        self.settle()
+        self.synchronize()
         return self.bytes / (time.perf_counter() - start) / 1e9
 
     def load(self, loader: Loader) -> Figures:
-        self.settle()
+        self.synchronize()
         memory, blocks = self.used_memory(), resource.getrusage(resource.RUSAGE_SELF).ru_inblock
         start = time.perf_counter()
         with loader(self.file, self.device) as loaded:
-            self.settle()
+            self.synchronize()
             rate = self.bytes / (time.perf_counter() - start) / 1e9
             extra = max(self.used_memory() - memory - sum(one.nbytes for one in loaded.values()), 0)
             blocks = resource.getrusage(resource.RUSAGE_SELF).ru_inblock - blocks
             self.check(loaded)
         return {"rate": rate, "extra": extra / MIB, "from_drive": blocks * 512 / self.bytes}
 
-    def passing_memory(self, loader: Loader) -> float:
+    def temporary_memory(self, loader: Loader) -> float:
         """A load's temporary device memory in MiB: its peak minus what it holds at the end."""
         if self.device == "cpu":
             return 0
@@ -176,7 +176,7 @@ class Model:
             most = thread.submit(watch)
             try:
                 with loader(self.file, self.device):
-                    self.settle()
+                    self.synchronize()
                     at_end = self.used_memory()
             finally:
                 has_ended.set()
@@ -232,9 +232,9 @@ def measure_loads(model: Model, name: str, is_warm: bool) -> Figures:
         return {"cold": first["rate"]} if first["from_drive"] > 0.95 else {}
     later = [model.load(LOADERS[name])["rate"]]
     figures = {"first": first["rate"], "MiB kept": first["extra"]}
-    if later[0] > HOPELESS or name.startswith("Sluice"):
+    if later[0] > SLOW_RATE or name.startswith("Sluice"):
         later += [model.load(LOADERS[name])["rate"] for _ in range(LATER_LOADS - 1)]
-        figures["MiB peak"] = first["extra"] + model.passing_memory(LOADERS[name])
+        figures["MiB peak"] = first["extra"] + model.temporary_memory(LOADERS[name])
     return {**figures, "later": statistics.median(later)}
 
 

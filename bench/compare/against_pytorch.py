@@ -69,7 +69,7 @@ def compare_checkpoints(state: Tensors, rounds: int) -> Iterator[Times]:
         return dcp.FileSystemWriter("unset", **settings), dcp.FileSystemReader
 
     source = torch.cat([one.view(-1) for one in state.values()])
-    ways = {
+    methods = {
         "Sluice": (StorageWriter("unset"), StorageReader),
         "PyTorch": by_pytorch(),
         "PyTorch, pinned staging, 8 threads": by_pytorch(
@@ -85,7 +85,7 @@ def compare_checkpoints(state: Tensors, rounds: int) -> Iterator[Times]:
         os.remove("bytes")
     # The methods do not alternate, since one would keep the pinned memory that another has just
     # freed.
-    for name, (writer, reader) in ways.items():
+    for name, (writer, reader) in methods.items():
         if source.is_cuda:
             torch._C._host_emptyCache()
         for _ in range(rounds):
@@ -115,7 +115,7 @@ def compare_pretrained(model: Any, rounds: int) -> Times:
             None, config=config, state_dict=weights, device_map=device
         )
 
-    ways: dict[str, Callable[[], Any]] = {
+    methods: dict[str, Callable[[], Any]] = {
         "Sluice's from_pretrained": partial(
             sluice.torch.from_pretrained, type(model), "model", device
         ),
@@ -124,7 +124,7 @@ def compare_pretrained(model: Any, rounds: int) -> Times:
     }
     times: Times = defaultdict(list)
     for _ in range(rounds):
-        for name, load in ways.items():
+        for name, load in methods.items():
             start = start_timing()
             loaded = load()
             times[name].append(now() - start)

@@ -48,7 +48,7 @@ struct HandedDrive {
   /// The device nodes that the drive needs and that this user may not open.
   std::vector<std::string> forbidden_nodes;
   /// Other devices in the drive's IOMMU group that are bound to a kernel driver, and so block VFIO.
-  std::vector<std::string> group_rivals;
+  std::vector<std::string> group_conflicts;
 };
 
 struct HostFacts {
@@ -78,7 +78,7 @@ struct TargetFacts {
   /// In words, such as "a scratch file in /data".
   std::string description;
   /// Why the default target, the current directory, could not be used.
-  std::string passed_over;
+  std::string default_error;
   Attempt open;
   bool is_controller = false;
   std::uint64_t trial_bytes = 0;

@@ -9,14 +9,14 @@
 namespace sluice::bench::doctor {
 namespace {
 
-Nearness nearness_of(const PciNode* shared, const PciNode& gpu, const PciNode& drive) {
+Proximity proximity_of(const PciNode* shared, const PciNode& gpu, const PciNode& drive) {
   if (shared != nullptr)
-    return shared->role == Role::bridge ? Nearness::one_switch : Nearness::one_host_bridge;
-  if (!gpu.numa_node || !drive.numa_node) return Nearness::unknown;
-  return gpu.numa_node == drive.numa_node ? Nearness::one_node : Nearness::other_node;
+    return shared->role == Role::bridge ? Proximity::one_switch : Proximity::one_host_bridge;
+  if (!gpu.numa_node || !drive.numa_node) return Proximity::unknown;
+  return gpu.numa_node == drive.numa_node ? Proximity::one_node : Proximity::other_node;
 }
 
-Way way_between(const PciTree& tree, const PciNode& gpu, const PciNode& drive) {
+Connection connection_between(const PciTree& tree, const PciNode& gpu, const PciNode& drive) {
   auto nodes = tree.upwards(drive);
   auto above_gpu = tree.upwards(gpu);
   const PciNode* shared = nullptr;
@@ -25,7 +25,7 @@ Way way_between(const PciTree& tree, const PciNode& gpu, const PciNode& drive) {
   if (shared != nullptr) nodes.push_back(shared);
   nodes.insert(nodes.end(), above_gpu.rbegin(), above_gpu.rend());
   std::erase_if(nodes, [](const PciNode* node) { return node->role != Role::bridge; });
-  return {&drive, nearness_of(shared, gpu, drive), nodes};
+  return {&drive, proximity_of(shared, gpu, drive), nodes};
 }
 
 }  // namespace
@@ -42,11 +42,11 @@ std::string_view name_of(Acs acs) {
   return names.at(static_cast<std::size_t>(acs));
 }
 
-std::string_view Way::text() const {
+std::string_view Connection::text() const {
   static constexpr std::array words{"under the same switch", "under the same host bridge",
                                     "on the same NUMA node", "under another host bridge",
                                     "on another NUMA node"};
-  return words.at(static_cast<std::size_t>(nearness));
+  return words.at(static_cast<std::size_t>(proximity));
 }
 
 std::vector<const PciNode*> PciTree::all(Role role) const {
@@ -63,15 +63,18 @@ std::vector<const PciNode*> PciTree::upwards(const PciNode& node) const {
   return chain;
 }
 
-std::vector<Way> PciTree::ways_to_drives(const PciNode& gpu) const {
-  std::vector<Way> ways;
-  for (const PciNode* drive : all(Role::drive)) ways.push_back(way_between(*this, gpu, *drive));
-  const auto rank = [](const Way& way) {
-    return std::tuple(way.nearness, way.bridges.size(), !way.drive->holds_target, way.drive);
+std::vector<Connection> PciTree::connections_to_drives(const PciNode& gpu) const {
+  std::vector<Connection> connections;
+  for (const PciNode* drive : all(Role::drive))
+    connections.push_back(connection_between(*this, gpu, *drive));
+  const auto rank = [](const Connection& connection) {
+    return std::tuple(connection.proximity, connection.bridges.size(),
+                      !connection.drive->holds_target, connection.drive);
   };
-  std::sort(ways.begin(), ways.end(),
-            [&](const Way& left, const Way& right) { return rank(left) < rank(right); });
-  return ways;
+  std::sort(
+      connections.begin(), connections.end(),
+      [&](const Connection& left, const Connection& right) { return rank(left) < rank(right); });
+  return connections;
 }
 
 }  // namespace sluice::bench::doctor

@@ -49,12 +49,12 @@ struct PciNode {
 };
 
 /// What a drive and a GPU share, ordered from nearest to farthest.
-enum class Nearness { one_switch, one_host_bridge, one_node, unknown, other_node };
+enum class Proximity { one_switch, one_host_bridge, one_node, unknown, other_node };
 
 /// How a drive and a GPU are connected.
-struct Way {
+struct Connection {
   const PciNode* drive = nullptr;
-  Nearness nearness = Nearness::unknown;
+  Proximity proximity = Proximity::unknown;
   /// The bridges above each device, up to the first shared bridge, or else up to the root ports.
   std::vector<const PciNode*> bridges;
 
@@ -80,7 +80,7 @@ struct PciTree {
   /// `node`, then each bridge above it, and last its host bridge.
   [[nodiscard]] std::vector<const PciNode*> upwards(const PciNode& node) const;
   /// The connection from `gpu` to each drive, closest first.
-  [[nodiscard]] std::vector<Way> ways_to_drives(const PciNode& gpu) const;
+  [[nodiscard]] std::vector<Connection> connections_to_drives(const PciNode& gpu) const;
 };
 
 }  // namespace sluice::bench::doctor

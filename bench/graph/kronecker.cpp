@@ -61,8 +61,9 @@ void for_each_edge(std::uint32_t vertices, std::uint64_t seed, const Visit& visi
 }
 
 /// A breadth-first search that fills in `levels`. Returns the vertices that it reached.
-std::vector<std::uint32_t> flood(const StoredGraph& graph, const std::uint32_t* targets,
-                                 std::uint32_t root, std::vector<std::uint32_t>& levels) {
+std::vector<std::uint32_t> breadth_first_search(const StoredGraph& graph,
+                                                const std::uint32_t* targets, std::uint32_t root,
+                                                std::vector<std::uint32_t>& levels) {
   std::vector<std::uint32_t> reached{root};
   levels[root] = 0;
   for (std::size_t next = 0; next < reached.size(); ++next) {
@@ -81,7 +82,7 @@ void solve(StoredGraph& graph, const std::uint32_t* targets) {
   std::vector<std::uint32_t> seen(graph.vertices(), unreached);
   graph.components.resize(graph.vertices());
   const auto label_from = [&](std::uint32_t start) {
-    const std::vector<std::uint32_t> reached = flood(graph, targets, start, seen);
+    const std::vector<std::uint32_t> reached = breadth_first_search(graph, targets, start, seen);
     const std::uint32_t least = std::ranges::min(reached);
     for (const std::uint32_t vertex : reached) graph.components[vertex] = least;
   };
@@ -96,7 +97,7 @@ void solve(StoredGraph& graph, const std::uint32_t* targets) {
 
 StoredGraph::StoredGraph(std::uint64_t bytes, std::uint64_t seed, const Storage& storage) {
   detail::require_room_in_container(2 * bytes, "a graph");
-  starts.resize(bytes / bytes_for_a_vertex + 1);
+  starts.resize(bytes / bytes_per_vertex + 1);
   for_each_edge(vertices(), seed, [&](std::uint32_t from, std::uint32_t /*to*/) {
     std::atomic_ref(starts[from]).fetch_add(1, std::memory_order_relaxed);
   });

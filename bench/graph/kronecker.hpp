@@ -14,9 +14,9 @@ inline constexpr std::uint32_t unreached = 0xffffffff;
 /// small by comparison.
 struct StoredGraph {
   /// Sixteen edges per vertex, each stored in both directions.
-  static constexpr std::uint64_t bytes_for_a_vertex = 32 * sizeof(std::uint32_t);
-  static constexpr std::uint64_t least_bytes = 512 * bytes_for_a_vertex;
-  static constexpr std::uint64_t most_bytes = (std::uint64_t{1} << 30) * bytes_for_a_vertex;
+  static constexpr std::uint64_t bytes_per_vertex = 32 * sizeof(std::uint32_t);
+  static constexpr std::uint64_t least_bytes = 512 * bytes_per_vertex;
+  static constexpr std::uint64_t most_bytes = (std::uint64_t{1} << 30) * bytes_per_vertex;
 
   /// Generates the graph in memory, computes the reference results with plain loops, and writes the
   /// edges to the start of `storage`. `bytes` is a power of two.

@@ -18,7 +18,7 @@ class TraversalOn final : public Traversal {
                decltype(graph_.offers)("offers", graph.vertices()),
                decltype(graph_.has_fallen)("has fallen", graph.vertices()),
                graph.root} {
-    const bool is_direct = source_.way == Way::direct;
+    const bool is_direct = source_.access == KernelAccess::direct;
     if (!is_direct && !source_.copies_rows) return;
     // More teams than the rings serve at once, so that some teams compute while others wait.
     const int teams = is_on_host<Exec> ? Exec().concurrency() : is_direct ? 512 : 1024;
@@ -30,7 +30,7 @@ class TraversalOn final : public Traversal {
 
   void poison() override {
     Kokkos::deep_copy(graph_.values, unreached - 1);
-    if (source_.way != Way::cached) return;
+    if (source_.access != KernelAccess::cached) return;
     cached_.reset();
     cached_.emplace(Exec(), source_.storage, 0, edge_count_, source_.options);
     // The first `handle()` waits until changes to a newly written file can be detected, which must

@@ -21,7 +21,7 @@ constexpr std::string_view to_string(Algorithm algorithm) {
 /// Where kernels get a graph's edges.
 struct EdgeSource {
   Backend backend;
-  Way way;
+  KernelAccess access;
   Storage storage;
   /// The address of the edges, for `resident` and `mapped`.
   const std::byte* in_memory;

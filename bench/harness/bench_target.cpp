@@ -25,16 +25,16 @@ namespace fs = std::filesystem;
 constexpr std::uint64_t default_file_size = 2 * detail::gib;
 
 std::uint64_t scratch_size(const std::string& directory, std::optional<std::uint64_t> file_size,
-                           std::uint64_t largest_request, Company company) {
+                           std::uint64_t largest_request, ScratchFileCounts counts) {
   const std::uint64_t available = fs::space(directory).available;
   // A container's memory limit counts the page cache, which has to hold a warm file.
   const std::uint64_t room =
       std::min(available, detail::container_limits().memory_bytes.value_or(available));
-  const std::uint64_t half = detail::round_down(room / 2 / company.ranks, detail::mib);
+  const std::uint64_t half = detail::round_down(room / 2 / counts.ranks, detail::mib);
   const std::uint64_t size = detail::divide_up(
       file_size.value_or(
           std::max({std::min(default_file_size, half), largest_request, detail::mib})),
-      company.members);
+      counts.members);
   if (size <= available) return size;
   detail::fail_system(ErrorKind::io, ENOSPC,
                       "a scratch file of {} does not fit the {} bytes free in {}", size_text(size),
@@ -44,7 +44,7 @@ std::uint64_t scratch_size(const std::string& directory, std::optional<std::uint
 }  // namespace
 
 BenchTarget::BenchTarget(std::string given, std::optional<std::uint64_t> file_size,
-                         std::uint64_t largest_request, Company company)
+                         std::uint64_t largest_request, ScratchFileCounts counts)
     : given_(std::move(given)), parsed_(given_), name_(parsed_.file) {
   if (parsed_.kind == detail::TargetName::Kind::nvme) name_ = drive_.emplace(given_).name();
   std::error_code reported_by_open;
@@ -58,7 +58,7 @@ BenchTarget::BenchTarget(std::string given, std::optional<std::uint64_t> file_si
   // behind.
   scratch_->discard();
   name_ = fmt::format("/proc/self/fd/{}", scratch_->state()->file->fd());
-  size_ = scratch_size(parsed_.file, file_size, largest_request, company);
+  size_ = scratch_size(parsed_.file, file_size, largest_request, counts);
 }
 
 BenchTarget::BenchTarget(std::vector<BenchTarget> members, std::uint64_t stripe)

@@ -14,7 +14,7 @@
 namespace sluice::bench {
 
 /// How many scratch files a run creates, which decides the size of each.
-struct Company {
+struct ScratchFileCounts {
   /// Files that are striped into one target, and divide its size among them.
   std::size_t members = 1;
   /// Ranks on this machine, whose scratch files may be on the same disk.
@@ -27,7 +27,7 @@ class BenchTarget {
  public:
   /// A scratch file gets `file_size` bytes. By default it gets a size that holds `largest_request`.
   BenchTarget(std::string given, std::optional<std::uint64_t> file_size,
-              std::uint64_t largest_request, Company company = {});
+              std::uint64_t largest_request, ScratchFileCounts counts = {});
 
   BenchTarget(std::vector<BenchTarget> members, std::uint64_t stripe);
 

@@ -26,7 +26,8 @@ Space bounce_space(Space space) {
                                : detail::space_with(backend_of(space), detail::MemoryKind::pinned);
 }
 
-/// Whether wrong bytes start with a run of one value, or with the complement of what is wanted.
+/// Whether the wrong bytes look like poison: they start with a run of one value, or with the
+/// complement of the expected bytes.
 bool looks_untouched(std::span<const std::byte> found, const std::byte* wanted) {
   constexpr std::size_t telling = 32;
   if (found.size() < telling) return false;
@@ -57,9 +58,10 @@ Content random_content(std::uint64_t seed) {
 
 Content stored_content(const Storage& storage, std::uint64_t offset) {
   return [storage, offset](Extent piece, std::byte* out) {
-    // The software controller's image is a witness that the controller has no part in.
-    move_plainly(storage.state()->volume,
-                 {Direction::read, out, piece.size, offset + piece.offset});
+    // Read the emulated controller's image file directly, so that the reference bytes do not depend
+    // on the controller.
+    move_bypassing_emulation(storage.state()->volume,
+                             {Direction::read, out, piece.size, offset + piece.offset});
   };
 }
 

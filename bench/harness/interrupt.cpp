@@ -7,9 +7,9 @@
 namespace sluice::bench {
 namespace {
 
-enum class Reaction { wind_up, exit_at_once, carry_on };
+enum class Reaction { shut_down, exit_at_once, ignore };
 
-std::atomic<Reaction> reaction = Reaction::wind_up;
+std::atomic<Reaction> reaction = Reaction::shut_down;
 std::atomic<int> caught = 0;
 
 void note_signal(int signal) {
@@ -33,7 +33,7 @@ void catch_interrupts() {
   if (inherited.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
 }
 
-bool is_interrupted() { return caught != 0 && reaction != Reaction::carry_on; }
+bool is_interrupted() { return caught != 0 && reaction != Reaction::ignore; }
 
 void throw_if_interrupted() {
   if (is_interrupted()) throw Interrupted(caught);
@@ -46,7 +46,7 @@ void exit_at_interrupts() {
 
 void pass_last_safe_point() {
   throw_if_interrupted();
-  reaction = Reaction::carry_on;
+  reaction = Reaction::ignore;
 }
 
 }  // namespace sluice::bench

@@ -21,8 +21,9 @@ bool may_see_residency(const detail::File& file) {
          faccessat(AT_FDCWD, file.name().c_str(), W_OK, AT_EACCESS) == 0;
 }
 
-/// A load waits for a page that is under way. The first page that the load itself has to fetch, as
-/// the count of bytes read shows, is the end of the read-ahead.
+/// Touches the pages of `range` in order, which waits for each page that is in flight. It stops at
+/// the first page that it has to fetch itself, as `storage_read_bytes` shows: the read-ahead ends
+/// there.
 void load_until_one_is_fetched(detail::File& file, detail::Extent range) {
   const detail::Pages pages = detail::Pages::of_files({{{file.fd(), range}}}, file.name());
   pages.expect_random_loads();
@@ -59,9 +60,9 @@ void load_into_cache(const Storage& storage, detail::Extent range) {
 }
 
 void await_read_ahead(const Storage& storage, std::uint64_t offset) {
-  // Two windows, of a size that only a large RAID set has.
+  // Two read-ahead windows, of a size that only a large RAID set has.
   constexpr std::uint64_t furthest = 64 * detail::mib;
-  if (offset >= storage.size() || !detail::FaultGuard::put_in_place()) return;
+  if (offset >= storage.size() || !detail::FaultGuard::install()) return;
   const detail::Extent ahead{offset, std::min(furthest, storage.size() - offset)};
   for (const detail::Share& share : volume_of(storage).shares(ahead)) {
     detail::File* file = share.drive->cached_file();
@@ -71,12 +72,13 @@ void await_read_ahead(const Storage& storage, std::uint64_t offset) {
 }
 
 void evict_from_cache(const Storage& storage) {
-  // Linux keeps pages that are mapped.
-  detail::KeptMapping::release_all();
+  // Linux does not evict pages that are mapped.
+  detail::LookupMapping::release_all();
   for (const detail::Share& share : volume_of(storage).shares({})) {
     detail::File* file = share.drive->cached_file();
     if (file == nullptr) continue;
-    // Dirty pages would stay. A file that may be written must not miss a failure to write them.
+    // Dirty pages cannot be evicted, so flush them. For a writable file, a failed flush must be
+    // reported.
     storage.mode() == Mode::read ? (void)fdatasync(file->fd()) : file->sync();
     posix_fadvise(file->fd(), 0, 0, POSIX_FADV_DONTNEED);
   }

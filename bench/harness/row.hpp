@@ -77,7 +77,7 @@ class Trial {
   [[nodiscard]] virtual std::uint64_t bytes_per_request(std::uint64_t size) const { return size; }
   /// Whether the current request continues in another pass. Valid after `prepare`. If a request
   /// takes several passes, `bytes_per_request` returns the bytes of the current pass.
-  [[nodiscard]] virtual bool is_amid_a_request() const { return false; }
+  [[nodiscard]] virtual bool has_more_passes() const { return false; }
   /// Poisons the destination (fills it with wrong bytes), and puts the caches into the state that
   /// the row names.
   virtual void prepare(std::uint64_t requests) = 0;

@@ -10,25 +10,25 @@
 // Not in an unnamed namespace, because nvcc rejects kernels there.
 namespace sluice::bench {
 
-KOKKOS_INLINE_FUNCTION std::uint32_t stirred(std::uint32_t value) {
+KOKKOS_INLINE_FUNCTION std::uint32_t hashed(std::uint32_t value) {
   for (int round = 0; round < 16384; ++round) value = (value ^ (value >> 15)) * 0x2c1b3c6dU + 1;
   return value;
 }
 
 template <class Exec>
-class StirringLoop final : public BusyLoop {
+class HashLoop final : public BusyLoop {
  public:
   void step() override {
     const auto values = values_;
     Kokkos::parallel_for(
         "sluice bench: a step", Kokkos::RangePolicy<Exec>(0, values.size()),
-        KOKKOS_LAMBDA(std::size_t place) { values(place) = stirred(values(place)); });
+        KOKKOS_LAMBDA(std::size_t place) { values(place) = hashed(values(place)); });
     detail::fence(Exec(), "sluice bench: a step's end");
     ++unchecked_steps_;
   }
 
   void check() override {
-    for (; unchecked_steps_ > 0; --unchecked_steps_) expected_ = stirred(expected_);
+    for (; unchecked_steps_ > 0; --unchecked_steps_) expected_ = hashed(expected_);
     const auto found = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), values_);
     if (std::count(found.data(), found.data() + found.size(), expected_) != std::ssize(found))
       throw Error(ErrorKind::wrong_bytes, "the loop beside the save has a wrong result");
@@ -42,9 +42,8 @@ class StirringLoop final : public BusyLoop {
 };
 
 std::unique_ptr<BusyLoop> make_busy_loop(Space space) {
-  if (space == Space::host)
-    return std::make_unique<StirringLoop<Kokkos::DefaultHostExecutionSpace>>();
-  return std::make_unique<StirringLoop<Kokkos::DefaultExecutionSpace>>();
+  if (space == Space::host) return std::make_unique<HashLoop<Kokkos::DefaultHostExecutionSpace>>();
+  return std::make_unique<HashLoop<Kokkos::DefaultExecutionSpace>>();
 }
 
 }  // namespace sluice::bench

@@ -63,13 +63,13 @@ struct ScatteredKernel {
       const std::uint64_t start = nanoseconds_now();
       const std::uint64_t* offsets = reads.offsets + round * reads.depth;
       const auto size = static_cast<std::uint32_t>(reads.size);
-      const auto stored_box = [&](std::uint32_t at) {
+      const auto stored_chunk = [&](std::uint32_t at) {
         return *reinterpret_cast<const Chunk*>(reads.mapping + offsets[at / size] + at % size);
       };
       if (reads.consumer == Consumer::absent) {
-        copy(team, round, stored_box);
+        copy(team, round, stored_chunk);
       } else {
-        digest(team, round, stored_box);
+        digest(team, round, stored_chunk);
       }
       team.team_barrier();
       note_time(team, round, start);
@@ -103,14 +103,14 @@ struct ScatteredKernel {
   /// Copies a round, with as many loads in flight as a KernelReader's own copy has.
   template <class ChunkAt>
   KOKKOS_FUNCTION void copy(const Team& team, std::uint64_t round,
-                            const ChunkAt& stored_box) const {
+                            const ChunkAt& stored_chunk) const {
     constexpr std::uint32_t together = 4;
     const std::uint32_t stride = team.team_size() * sizeof(Chunk);
     const std::uint32_t total = bytes_in(round);
     for (std::uint32_t at = team.team_rank() * sizeof(Chunk); at < total; at += together * stride) {
       Kokkos::Array<Chunk, together> chunks;
       for (std::uint32_t i = 0; i < together; ++i) {
-        if (at + i * stride < total) chunks[i] = stored_box(at + i * stride);
+        if (at + i * stride < total) chunks[i] = stored_chunk(at + i * stride);
       }
       for (std::uint32_t i = 0; i < together; ++i) {
         if (at + i * stride < total)
@@ -121,12 +121,12 @@ struct ScatteredKernel {
 
   template <class ChunkAt>
   KOKKOS_FUNCTION void digest(const Team& team, std::uint64_t round,
-                              const ChunkAt& stored_box) const {
+                              const ChunkAt& stored_chunk) const {
     std::uint64_t sum = 0;
     Kokkos::parallel_reduce(
         Kokkos::TeamThreadRange(team, static_cast<std::uint32_t>(bytes_in(round) / sizeof(Chunk))),
         [&](std::uint32_t index, std::uint64_t& part) {
-          const Chunk chunk = stored_box(index * sizeof(Chunk));
+          const Chunk chunk = stored_chunk(index * sizeof(Chunk));
           part += digest_of(chunk.low, 2 * index) + digest_of(chunk.high, 2 * index + 1);
         },
         sum);

@@ -52,12 +52,12 @@ void agree_on_rows(Ranks& ranks, std::vector<Row>& rows, std::vector<Omission>& 
   if (ranks.count() == 1) return;
   nlohmann::json names = nlohmann::json::array();
   for (const Row& row : rows) names.push_back(row.name.text());
-  std::string order;
-  nlohmann::json::to_cbor(names, order);
+  std::string command;
+  nlohmann::json::to_cbor(names, command);
 
   // Rank 0 sends its rows, and each rank answers with those that it lacks. A row that rank 0 lacks
   // is already among its omissions, and never runs.
-  const auto answers = ranks.round(order, [&](const std::string& leaders) {
+  const auto answers = ranks.round(command, [&](const std::string& leaders) {
     std::set<std::string> own(names.begin(), names.end());
     std::map<std::string, std::string> lacking;
     for (const std::string name : nlohmann::json::from_cbor(leaders)) {

@@ -10,7 +10,7 @@
 
 namespace sluice::bench {
 
-struct PlacementWishes {
+struct PlacementOptions {
   std::optional<int> device;
   std::optional<int> numa_node;
   /// Leaves the threads where the launcher has bound them.
@@ -19,7 +19,7 @@ struct PlacementWishes {
 
 /// Selects this rank's GPU, and binds its threads and memory to a NUMA node. Every rank must call
 /// it before any worker thread has started. Returns a description of the placement.
-[[nodiscard]] Facts place_rank(Ranks& ranks, const PlacementWishes& wishes,
+[[nodiscard]] Facts place_rank(Ranks& ranks, const PlacementOptions& options,
                                const std::vector<Space>& spaces);
 
 }  // namespace sluice::bench

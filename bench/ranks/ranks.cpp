@@ -17,7 +17,7 @@ namespace {
 // `ErrorKind`.
 constexpr char text_mark = 't';
 constexpr char error_mark = 'e';
-constexpr char dismissal_mark = 'd';
+constexpr char end_mark = 'd';
 
 /// The number of ranks according to the launcher; empty if there is no launcher. MPI is then not
 /// started, because that would take longer than a short run.
@@ -32,12 +32,12 @@ std::optional<int> launched_count() {
   return count != nullptr ? std::atoi(count) : 0;
 }
 
-std::string outcome_of(const Ranks::Work& work, const std::string& order) {
+std::string outcome_of(const Ranks::Work& work, const std::string& command) {
   const auto failure = [](ErrorKind kind, const char* what) {
     return std::string{error_mark, static_cast<char>(kind)} + what;
   };
   try {
-    return text_mark + work(order);
+    return text_mark + work(command);
   } catch (const Error& error) {
     return failure(error.kind(), error.what());
   } catch (const std::exception& error) {
@@ -52,8 +52,8 @@ Ranks& Ranks::of_this_process() {
   return ranks;
 }
 
-void Ranks::join(std::chrono::duration<double> patience) {
-  patience_ = patience;
+void Ranks::join(std::chrono::duration<double> timeout) {
+  timeout_ = timeout;
   const auto expected = launched_count();
   launched_ = expected.has_value();
   if (expected.value_or(1) == 1) return;
@@ -71,44 +71,45 @@ void Ranks::join(std::chrono::duration<double> patience) {
 void Ranks::leave(int exit_code) noexcept {
   if (count() == 1) return;
   try {
-    if (!loss_ && leads()) {
+    if (!failure_ && leads()) {
       for (int other = 1; other < count(); ++other)
-        messages::send(other, {dismissal_mark}, waiting_for(fmt::format("rank {}", other), true));
-      dismissed_ = true;
+        messages::send(other, {end_mark}, waiting_for(fmt::format("rank {}", other), true));
+      has_ended_ = true;
     }
   } catch (const std::exception&) {
     // The abort below also ends the ranks that were not told.
   }
-  if (loss_ && exit_code == 0) say("sluice: {}", *loss_);
-  dismissed_ ? messages::leave() : messages::abort(std::max(exit_code, 1));
+  if (failure_ && exit_code == 0) say("sluice: {}", *failure_);
+  has_ended_ ? messages::leave() : messages::abort(std::max(exit_code, 1));
 }
 
-messages::Pause Ranks::waiting_for(const std::string& who, bool naps) {
+messages::Pause Ranks::waiting_for(const std::string& who, bool sleeps) {
   using Clock = std::chrono::steady_clock;
   // Rank 0 times out first, since it has the results to save.
-  const auto patience = leads() ? patience_ : 2 * patience_;
-  return [this, who, naps, patience, start = Clock::now()] {
+  const auto timeout = leads() ? timeout_ : 2 * timeout_;
+  return [this, who, sleeps, timeout, start = Clock::now()] {
     const auto waited = Clock::now() - start;
-    if (waited > patience || (leads() && is_interrupted())) {
-      loss_ = is_interrupted() ? "interrupted"
-                               : fmt::format("{} did not answer within {} s (--rank-timeout)", who,
-                                             patience.count());
+    if (waited > timeout || (leads() && is_interrupted())) {
+      failure_ = is_interrupted() ? "interrupted"
+                                  : fmt::format("{} did not answer within {} s (--rank-timeout)",
+                                                who, timeout.count());
       failed_in_part_ = true;
       throw_if_interrupted();
-      throw Error(ErrorKind::timeout, *loss_);
+      throw Error(ErrorKind::timeout, *failure_);
     }
     // A spinning rank would take a core from a rank that is still being timed.
-    constexpr std::chrono::microseconds nap{200};
-    naps&& waited > nap ? std::this_thread::sleep_for(nap) : std::this_thread::yield();
+    constexpr std::chrono::microseconds sleep_time{200};
+    sleeps&& waited > sleep_time ? std::this_thread::sleep_for(sleep_time)
+                                 : std::this_thread::yield();
   };
 }
 
-std::vector<std::string> Ranks::round(const std::string& order, const Work& work) {
-  if (count() == 1) return {work(order)};
-  if (leads()) return lead(order, work);
+std::vector<std::string> Ranks::round(const std::string& command, const Work& work) {
+  if (count() == 1) return {work(command)};
+  if (leads()) return lead(command, work);
   const std::string received = messages::receive(0, waiting_for("rank 0", true));
-  dismissed_ = received.front() == dismissal_mark;
-  if (dismissed_) throw Dismissed{};
+  has_ended_ = received.front() == end_mark;
+  if (has_ended_) throw JobEnded{};
   // Report an interrupt only after the work, since other ranks may wait for this one inside the
   // work.
   const std::string outcome = outcome_of(
@@ -118,20 +119,20 @@ std::vector<std::string> Ranks::round(const std::string& order, const Work& work
         return answer;
       },
       received.substr(1));
-  if (loss_) throw Error(ErrorKind::timeout, *loss_);
+  if (failure_) throw Error(ErrorKind::timeout, *failure_);
   messages::send(0, outcome, waiting_for("rank 0", true));
   return {};
 }
 
-std::vector<std::string> Ranks::lead(const std::string& order, const Work& work) {
+std::vector<std::string> Ranks::lead(const std::string& command, const Work& work) {
   const auto pause_for = [&](int other) {
     return waiting_for(fmt::format("rank {}", other), true);
   };
-  if (loss_) throw Error(ErrorKind::timeout, *loss_);
+  if (failure_) throw Error(ErrorKind::timeout, *failure_);
   for (int other = 1; other < count(); ++other)
-    messages::send(other, text_mark + order, pause_for(other));
-  std::vector<std::string> answers{outcome_of(work, order)};
-  for (int other = 1; other < count() && !loss_; ++other)
+    messages::send(other, text_mark + command, pause_for(other));
+  std::vector<std::string> answers{outcome_of(work, command)};
+  for (int other = 1; other < count() && !failure_; ++other)
     answers.push_back(messages::receive(other, pause_for(other)));
   throw_if_interrupted();
 
@@ -163,8 +164,8 @@ std::vector<std::string> Ranks::exchange(const std::function<std::string()>& ans
   // CBOR, unlike JSON, can carry arbitrary bytes, such as those of a file name.
   std::string packed;
   nlohmann::json::to_cbor(all, packed);
-  round(packed, [&](const std::string& order) {
-    all = nlohmann::json::from_cbor(order);
+  round(packed, [&](const std::string& command) {
+    all = nlohmann::json::from_cbor(command);
     return "";
   });
   return all;

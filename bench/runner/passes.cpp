@@ -30,18 +30,18 @@ Passes::Passes(Ranks& ranks, std::span<const Row> rows, std::optional<Route> req
   for (const Row& row : rows) rows_[row.name.text()] = &row;
 }
 
-std::vector<std::string> Passes::order(Step step, const std::string& argument) {
+std::vector<std::string> Passes::dispatch(Step step, const std::string& argument) {
   return ranks_.round(static_cast<char>(step) + argument,
-                      [this](const std::string& given) { return obey(given); });
+                      [this](const std::string& given) { return execute(given); });
 }
 
 void Passes::follow() {
-  for (;;) order({});
+  for (;;) dispatch({});
 }
 
-std::string Passes::obey(const std::string& order) {
-  const std::string argument = order.substr(1);
-  switch (static_cast<Step>(order.front())) {
+std::string Passes::execute(const std::string& command) {
+  const std::string argument = command.substr(1);
+  switch (static_cast<Step>(command.front())) {
     case Step::start:
       row_ = rows_.at(argument);
       sum_ = {};
@@ -52,7 +52,7 @@ std::string Passes::obey(const std::string& order) {
       trial_->prepare(pass_.requests);
       return {};
     case Step::run: run_timed(); return nlohmann::json(pass_seconds_).dump();
-    case Step::check: check(); return trial_->is_amid_a_request() ? "more" : "";
+    case Step::check: check(); return trial_->has_more_passes() ? "more" : "";
     case Step::report: return report();
     case Step::end: trial_.reset(); return {};
   }
@@ -61,7 +61,7 @@ std::string Passes::obey(const std::string& order) {
 
 Passes::Shape Passes::start(const Row& row) {
   Shape shape{std::numeric_limits<std::uint64_t>::max(), 1};
-  for (const std::string& answer : order(Step::start, row.name.text())) {
+  for (const std::string& answer : dispatch(Step::start, row.name.text())) {
     const auto own = nlohmann::json::parse(answer).get<std::array<std::uint64_t, 2>>();
     shape = {std::min(shape.most_requests, own[0]), std::max(shape.granule, own[1])};
   }
@@ -75,12 +75,12 @@ double Passes::run(std::uint64_t requests) {
   double seconds = 0;
   do {
     throw_if_interrupted();
-    order(Step::prepare, std::to_string(requests));
+    dispatch(Step::prepare, std::to_string(requests));
     double slowest = 0;
-    for (const std::string& answer : order(Step::run))
+    for (const std::string& answer : dispatch(Step::run))
       slowest = std::max(slowest, nlohmann::json::parse(answer).get<double>());
     seconds += slowest;
-  } while (!order(Step::check).front().empty());
+  } while (!dispatch(Step::check).front().empty());
   return seconds;
 }
 
@@ -102,7 +102,7 @@ void Passes::check() {
   if (required_) require_route(pass_.receipt, *required_);
   trial_->check(pass_);
   sum_.receipt += pass_.receipt;
-  if (!trial_->is_amid_a_request()) sum_.requests += pass_.requests;
+  if (!trial_->has_more_passes()) sum_.requests += pass_.requests;
   sum_.bytes += pass_.bytes;
   sum_.seconds += pass_seconds_;
   sum_.figures["storage_read_bytes"] += static_cast<double>(pass_.storage_read_bytes);
@@ -113,11 +113,11 @@ std::string Passes::report() {
   return pack(std::exchange(sum_, {}));
 }
 
-Measurement Passes::take_measurement() { return sum_over_ranks(order(Step::report)); }
+Measurement Passes::take_measurement() { return sum_over_ranks(dispatch(Step::report)); }
 
 void Passes::end_trial() {
   try {
-    order(Step::end);
+    dispatch(Step::end);
   } catch (const std::exception&) {
     // The job is ending, and its error has been reported.
     trial_.reset();

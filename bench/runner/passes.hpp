@@ -33,14 +33,14 @@ class Passes {
   [[nodiscard]] std::optional<Route> checked_route() const { return trial_->checked_route(); }
   void end_trial();
 
-  /// Executes rank 0's commands. It ends by throwing `Dismissed`.
+  /// Executes rank 0's commands. It ends by throwing `JobEnded`.
   [[noreturn]] void follow();
 
  private:
   enum class Step : char { start, prepare, run, check, report, end };
 
-  std::vector<std::string> order(Step step, const std::string& argument = {});
-  std::string obey(const std::string& order);
+  std::vector<std::string> dispatch(Step step, const std::string& argument = {});
+  std::string execute(const std::string& command);
   void run_timed();
   void check();
   [[nodiscard]] std::string report();

@@ -78,7 +78,7 @@ class Driver : public benchmark::BenchmarkReporter {
         record.result.repetitions.push_back(record.calls.at(std::stoul(run.report_label)));
     }
     record.is_reported = true;
-    if (!schedule_.precision) file(record);
+    if (!schedule_.precision) store_result(record);
   }
 
   [[nodiscard]] const Results& results() const { return results_; }
@@ -156,7 +156,7 @@ class Driver : public benchmark::BenchmarkReporter {
       const auto ended = std::partition(open.begin(), open.end(), [this](const Record* record) {
         return !must_stop() && needs_more(*record);
       });
-      for (auto record = ended; record != open.end(); ++record) file(**record);
+      for (auto record = ended; record != open.end(); ++record) store_result(**record);
       open.erase(ended, open.end());
       std::ranges::shuffle(open, random);
       for (Record* record : open) {
@@ -188,7 +188,7 @@ class Driver : public benchmark::BenchmarkReporter {
     if (std::exchange(running_, nullptr) != nullptr) passes_.end_trial();
   }
 
-  void file(Record& record) {
+  void store_result(Record& record) {
     Result& result = record.result;
     const std::string line =
         fmt::format("[{}/{}] {}", ++rows_done_, row_count_, result.name.text());

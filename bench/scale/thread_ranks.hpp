@@ -18,23 +18,23 @@ class ThreadCommunicator {
  public:
   using Words = detail::Words;
 
-  explicit ThreadCommunicator(unsigned size) : slots_(size), meeting_(size, Combine{this}) {}
+  explicit ThreadCommunicator(unsigned size) : slots_(size), barrier_(size, Combine{this}) {}
 
   [[nodiscard]] detail::Ranks ranks_for(unsigned rank, std::string host) {
     return {rank,
             static_cast<unsigned>(slots_.size()),
             std::move(host),
             [=, this](Words& words) {
-              words = meet(rank, {Kind::minimum, words}).own;
+              words = run_collective(rank, {Kind::minimum, words}).own;
             },
             [=, this](const Words& own) {
-              return meet(rank, {Kind::gather, own}).all;
+              return run_collective(rank, {Kind::gather, own}).all;
             },
             [=, this](const std::vector<Words>& all) {
-              return meet(rank, {Kind::scatter, {}, all}).own;
+              return run_collective(rank, {Kind::scatter, {}, all}).own;
             },
             [=, this](Words& words, unsigned root) {
-              words = meet(rank, {Kind::broadcast, words, {}, root}).own;
+              words = run_collective(rank, {Kind::broadcast, words, {}, root}).own;
             }};
   }
 
@@ -52,9 +52,9 @@ class ThreadCommunicator {
     ThreadCommunicator* communicator;
   };
 
-  Slot meet(unsigned rank, Slot slot) {
+  Slot run_collective(unsigned rank, Slot slot) {
     slots_[rank] = std::move(slot);
-    meeting_.arrive_and_wait();
+    barrier_.arrive_and_wait();
     if (slots_[rank].is_mismatched)
       throw std::logic_error("the ranks are in different collectives");
     return std::move(slots_[rank]);
@@ -80,7 +80,7 @@ class ThreadCommunicator {
   }
 
   std::vector<Slot> slots_;
-  std::barrier<Combine> meeting_;
+  std::barrier<Combine> barrier_;
 };
 
 /// Runs `body` on one thread per rank. The ranks are assigned round-robin to `hosts` simulated

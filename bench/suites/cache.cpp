@@ -50,13 +50,13 @@ class RowDigests {
 
 class GatherTrial final : public Trial {
  public:
-  GatherTrial(const WayCase& way_case, Distribution distribution, RowDigests& digests)
-      : point_(way_case.point),
+  GatherTrial(const AccessCase& access_case, Distribution distribution, RowDigests& digests)
+      : point_(access_case.point),
         distribution_(distribution),
         table_bytes_(table_bytes_of(point_)),
-        is_at_hand_(way_case.way == Way::resident ||
-                    way_case.capacity >= detail::round_up(table_bytes_, max_line_bytes)),
-        source_(way_case, table_bytes_, !is_at_hand_),
+        is_in_memory_(access_case.access == KernelAccess::resident ||
+                      access_case.capacity >= detail::round_up(table_bytes_, max_line_bytes)),
+        source_(access_case, table_bytes_, !is_in_memory_),
         gather_{backend_of(point_.space), table_bytes_ / point_.size, point_.size,
                 requests_of_a_pass()},
         places_(point_.workspace->buffer(point_.space, gather_.requests * point_.size)),
@@ -67,10 +67,11 @@ class GatherTrial final : public Trial {
                   digests.of(point_, source_.storage()).data(),
                   gather_.table_rows * sizeof(std::uint64_t));
     stored_content(source_.storage(), 0)({0, 1}, &first_byte_);
-    if (way_case.way == Way::direct) start_reader();
-    if (way_case.way == Way::cached) {
-      cached_.emplace(gather_, source_.storage(),
-                      way_case.cache_options(std::max(std::bit_ceil(point_.size), min_line_bytes)));
+    if (access_case.access == KernelAccess::direct) start_reader();
+    if (access_case.access == KernelAccess::cached) {
+      cached_.emplace(
+          gather_, source_.storage(),
+          access_case.cache_options(std::max(std::bit_ceil(point_.size), min_line_bytes)));
     }
     warm_up();
   }
@@ -111,7 +112,7 @@ class GatherTrial final : public Trial {
   /// Enough requests to make the cost of the launch and of `finish()` negligible.
   [[nodiscard]] std::uint64_t requests_of_a_pass() const {
     const std::uint64_t bytes =
-        point_.space == Space::host ? pass_bytes : (is_at_hand_ ? 8 : 1) * detail::gib;
+        point_.space == Space::host ? pass_bytes : (is_in_memory_ ? 8 : 1) * detail::gib;
     return std::clamp<std::uint64_t>(std::min(bytes, table_bytes_) / point_.size, 1, 1U << 24);
   }
 
@@ -155,8 +156,8 @@ class GatherTrial final : public Trial {
   Distribution distribution_;
   std::uint64_t table_bytes_;
   /// Whether the whole table is in the kernel's memory, either resident or cached.
-  bool is_at_hand_;
-  WaySource source_;
+  bool is_in_memory_;
+  AccessSource source_;
   RowGather gather_;
   std::shared_ptr<Buffer> places_;
   /// The offsets, the reader's times, and the digests.
@@ -185,13 +186,14 @@ void plan_cache(Plan& plan) {
       // The capacity that holds the whole table, whatever the line size.
       const std::uint64_t whole = detail::round_up(table_bytes_of(point), max_line_bytes);
       const auto digests = std::make_shared<RowDigests>();
-      for (const WayCase& way : ways_of(plan, "cache", point, {whole, whole / 8, whole / 128})) {
+      for (const AccessCase& access_case :
+           access_cases_of(plan, "cache", point, {whole, whole / 8, whole / 128})) {
         for (const Distribution distribution :
              chosen_or(plan.sweep().distributions, usual_distributions)) {
-          plan.add({way.name("cache").with("distribution", distribution.text()),
-                    point.group(Direction::read), [way, distribution, digests] {
-                      way.point.workspace->start_kokkos();
-                      return std::make_unique<GatherTrial>(way, distribution, *digests);
+          plan.add({access_case.name("cache").with("distribution", distribution.text()),
+                    point.group(Direction::read), [access_case, distribution, digests] {
+                      access_case.point.workspace->start_kokkos();
+                      return std::make_unique<GatherTrial>(access_case, distribution, *digests);
                     }});
         }
       }

@@ -62,9 +62,9 @@ class CeilingTrial : public Trial {
     }
     // Copy with as many threads as the paths use. With fewer, the result would not be an upper
     // bound.
-    const unsigned lanes = detail::default_threads(detail::any_node);
-    detail::Pieces pieces(case_.size, detail::thresholds::copy_piece(case_.size, lanes));
-    detail::for_each_piece(pieces, {lanes, detail::any_node}, [&](Extent piece) {
+    const unsigned workers = detail::default_threads(detail::any_node);
+    detail::Pieces pieces(case_.size, detail::thresholds::copy_piece(case_.size, workers));
+    detail::for_each_piece(pieces, {workers, detail::any_node}, [&](Extent piece) {
       std::memcpy(to_->data() + at + piece.offset, from_->data() + at + piece.offset, piece.size);
     });
   }

@@ -154,9 +154,9 @@ class SaveTrial : public StateTrial {
 };
 
 /// A compute-bound loop, timed during a background write and then alone.
-class LoopBeside {
+class ConcurrentLoop {
  public:
-  explicit LoopBeside(const Case& point) {
+  explicit ConcurrentLoop(const Case& point) {
     point.workspace->start_kokkos();
     loop_ = make_busy_loop(point.space);
     loop_->step();
@@ -170,7 +170,7 @@ class LoopBeside {
       loop_->step();
       ++steps_;
     } while (durable.wait_for(Clock::duration::zero()) != std::future_status::ready);
-    beside_save_ += Clock::now() - start;
+    during_save_ += Clock::now() - start;
     return durable.get();
   }
 
@@ -183,7 +183,7 @@ class LoopBeside {
 
   void add_figure(Figures& figures) {
     figures["loop_slowdown_percent"] =
-        100 * (std::exchange(beside_save_, {}) / std::exchange(alone_, {}) - 1);
+        100 * (std::exchange(during_save_, {}) / std::exchange(alone_, {}) - 1);
   }
 
  private:
@@ -191,7 +191,7 @@ class LoopBeside {
 
   std::unique_ptr<BusyLoop> loop_;
   std::uint64_t steps_ = 0;
-  std::chrono::duration<double> beside_save_{};
+  std::chrono::duration<double> during_save_{};
   std::chrono::duration<double> alone_{};
 };
 
@@ -216,7 +216,7 @@ class LoopTrial final : public SaveTrial {
   }
 
  private:
-  LoopBeside loop_;
+  ConcurrentLoop loop_;
 };
 
 /// Times one step of a series until the stream may continue or, with `awaits_file`, until the step
@@ -256,7 +256,7 @@ class SeriesTrial final : public StateTrial {
 
  private:
   SpanSeries series_;
-  std::optional<LoopBeside> loop_;
+  std::optional<ConcurrentLoop> loop_;
 };
 
 /// A baseline for the stall: one contiguous copy of as many bytes as the interior has, to the

@@ -21,7 +21,7 @@ class GraphOnTarget {
   const StoredGraph& for_case(const Case& point, std::uint64_t seed) {
     if (graph_ && graph_->edges() * sizeof(std::uint32_t) == point.size) return *graph_;
     say("writing a graph of {} vertices, and solving it in memory",
-        point.size / StoredGraph::bytes_for_a_vertex);
+        point.size / StoredGraph::bytes_per_vertex);
     return graph_.emplace(point.size, seed, point.target->open(Mode::update));
   }
 
@@ -29,17 +29,18 @@ class GraphOnTarget {
   std::optional<StoredGraph> graph_;
 };
 
-struct GraphCase : WayCase {
+struct GraphCase : AccessCase {
   Algorithm algorithm;
   bool copies_rows;
 
   [[nodiscard]] RowName row_name() const {
-    const RowName of_way = name("graph");
-    return (way == Way::cached ? of_way.with("form", copies_rows ? "rows" : "values") : of_way)
+    const RowName base_name = name("graph");
+    return (access == KernelAccess::cached ? base_name.with("form", copies_rows ? "rows" : "values")
+                                           : base_name)
         .with("work", to_string(algorithm));
   }
   [[nodiscard]] CacheOptions options() const {
-    if (way != Way::cached) return {.threads = point.options.threads};
+    if (access != KernelAccess::cached) return {.threads = point.options.threads};
     // A warp that indexes single values misses one line at a time, so long lines suit it better.
     return cache_options(copies_rows ? min_line_bytes : 4 * detail::kib);
   }
@@ -50,9 +51,10 @@ class GraphTrial final : public Trial {
   GraphTrial(const GraphCase& row, const StoredGraph& graph)
       : algorithm_(row.algorithm),
         expected_(algorithm_ == Algorithm::bfs ? graph.levels : graph.components),
-        source_(row, row.point.size, row.way != Way::resident),
-        traversal_(make_traversal(graph, {backend_of(row.point.space), row.way, source_.storage(),
-                                          source_.in_memory(), row.options(), row.copies_rows})) {
+        source_(row, row.point.size, row.access != KernelAccess::resident),
+        traversal_(
+            make_traversal(graph, {backend_of(row.point.space), row.access, source_.storage(),
+                                   source_.in_memory(), row.options(), row.copies_rows})) {
     traversal_->poison();
     (void)traversal_->solve(algorithm_);
   }
@@ -89,17 +91,17 @@ class GraphTrial final : public Trial {
  private:
   Algorithm algorithm_;
   const std::vector<std::uint32_t>& expected_;
-  WaySource source_;
+  AccessSource source_;
   std::unique_ptr<Traversal> traversal_;
   Traversal::Outcome outcome_;
 };
 
-std::vector<GraphCase> rows_of(const std::vector<WayCase>& ways) {
+std::vector<GraphCase> rows_of(const std::vector<AccessCase>& cases) {
   std::vector<GraphCase> rows;
-  for (const WayCase& way : ways) {
+  for (const AccessCase& one : cases) {
     for (const Algorithm algorithm : {Algorithm::bfs, Algorithm::components}) {
-      if (way.way == Way::cached) rows.push_back({way, algorithm, true});
-      rows.push_back({way, algorithm, false});
+      if (one.access == KernelAccess::cached) rows.push_back({one, algorithm, true});
+      rows.push_back({one, algorithm, false});
     }
   }
   return rows;
@@ -129,7 +131,7 @@ void plan_graph(Plan& plan) {
       // graph run together.
       const std::vector<std::uint64_t> group{point.target_index, 3, size,
                                              static_cast<std::uint64_t>(point.space)};
-      for (const GraphCase& row : rows_of(ways_of(plan, "graph", point, {size / 4}))) {
+      for (const GraphCase& row : rows_of(access_cases_of(plan, "graph", point, {size / 4}))) {
         plan.add({row.row_name(), group, [row, graph, seed = plan.sweep().seed] {
                     row.point.workspace->start_kokkos();
                     return std::make_unique<GraphTrial>(row, graph->for_case(row.point, seed));

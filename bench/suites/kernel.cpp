@@ -22,7 +22,7 @@ using Words = std::vector<std::uint64_t>;
 
 struct KernelCase {
   Case point;
-  Holding holding;
+  RegistrationMode registration_mode;
   /// 0 means Sluice's default, as it does for the case's depth.
   unsigned teams;
   Consumer consumer;
@@ -65,7 +65,8 @@ struct KernelCase {
 class KernelTrial : public ScatteredTrial {
  public:
   KernelTrial(const KernelCase& kernel, const ScatteredReads& shape)
-      : ScatteredTrial(kernel.point, kernel.holding, kernel.places(shape), true, kernel.direction),
+      : ScatteredTrial(kernel.point, kernel.registration_mode, kernel.places(shape), true,
+                       kernel.direction),
         reads_(shape),
         device_(detail::Device::current(kernel.backend())),
         words_(detail::space_with(kernel.backend(), detail::MemoryKind::device),
@@ -151,7 +152,7 @@ void add_row(Plan& plan, const KernelCase& kernel) {
   RowName name = kernel.point.name("kernel");
   if (kernel.direction == Direction::write) name = name.with("work", "write");
   if (kernel.teams != 0) name = name.with("teams", kernel.teams);
-  name = kernel.point.with_registration(name, kernel.holding);
+  name = kernel.point.with_registration(name, kernel.registration_mode);
   if (kernel.consumer != Consumer::absent) {
     name = name.with("buffering", kernel.is_mapped()                        ? "none"
                                   : kernel.consumer == Consumer::overlapped ? "double"
@@ -170,11 +171,12 @@ void add_row(Plan& plan, const KernelCase& kernel) {
             }});
 }
 
-void add_rows(Plan& plan, const Case& point, Holding holding) {
+void add_rows(Plan& plan, const Case& point, RegistrationMode registration_mode) {
   const Sweep& sweep = plan.sweep();
   const std::array<std::uint64_t, 1> usual{0};
   // A held mapping serves only reads.
-  const bool writes = point.options.path == Path::direct && holding == Holding::each;
+  const bool writes =
+      point.options.path == Path::direct && registration_mode == RegistrationMode::each;
   for (const std::uint64_t threads :
        chosen_or(point.options.path == Path::direct ? sweep.threads : Words{}, usual)) {
     Case tuned = point;
@@ -185,10 +187,10 @@ void add_rows(Plan& plan, const Case& point, Holding holding) {
         for (const Consumer consumer :
              {Consumer::absent, Consumer::after_each_round, Consumer::overlapped}) {
           if (consumer == Consumer::overlapped && point.options.path == Path::mapped) continue;
-          add_row(plan, {tuned, holding, static_cast<unsigned>(teams), consumer});
+          add_row(plan, {tuned, registration_mode, static_cast<unsigned>(teams), consumer});
         }
         if (writes)
-          add_row(plan, {tuned, holding, static_cast<unsigned>(teams), Consumer::absent,
+          add_row(plan, {tuned, registration_mode, static_cast<unsigned>(teams), Consumer::absent,
                          Direction::write});
       }
     }
@@ -197,12 +199,12 @@ void add_rows(Plan& plan, const Case& point, Holding holding) {
     // teams.
     if (point.space != Space::host && point.options.path == Path::direct) {
       for (const Consumer consumer : {Consumer::after_each_round, Consumer::overlapped})
-        add_row(plan, {tuned, holding, 8, consumer});
+        add_row(plan, {tuned, registration_mode, 8, consumer});
     }
     // One request at a time.
     tuned.options.depth = 1;
-    add_row(plan, {tuned, holding, 1, Consumer::absent});
-    if (writes) add_row(plan, {tuned, holding, 1, Consumer::absent, Direction::write});
+    add_row(plan, {tuned, registration_mode, 1, Consumer::absent});
+    if (writes) add_row(plan, {tuned, registration_mode, 1, Consumer::absent, Direction::write});
   }
 }
 
@@ -225,11 +227,13 @@ void plan_kernel(Plan& plan) {
                sweep.sizes, std::array<std::uint64_t, 4>{512, 4 * kib, 32 * kib, 192 * kib})) {
         point.size = size;
         if (!plan.fits_target("kernel", point)) continue;
-        for (const Holding holding : chosen_or(sweep.holdings, all_holdings)) {
+        for (const RegistrationMode registration_mode :
+             chosen_or(sweep.registration_modes, all_registration_modes)) {
           // `mapped` always holds a Registration. On a drive, `held` is skipped, since the reader
           // registers its memory itself.
-          if (holding == Holding::held ? point.cache == Cache::warm : path == Path::direct)
-            add_rows(plan, point, holding);
+          if (registration_mode == RegistrationMode::held ? point.cache == Cache::warm
+                                                          : path == Path::direct)
+            add_rows(plan, point, registration_mode);
         }
       }
     }

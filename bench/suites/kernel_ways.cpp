@@ -31,12 +31,12 @@ void for_each_kernel_case(Plan& plan, std::string_view suite,
   }
 }
 
-RowName WayCase::name(std::string_view suite) const {
-  const RowName name = point.name(suite, to_string(way));
-  return way == Way::cached ? name.with("capacity", capacity) : name;
+RowName AccessCase::name(std::string_view suite) const {
+  const RowName name = point.name(suite, to_string(access));
+  return access == KernelAccess::cached ? name.with("capacity", capacity) : name;
 }
 
-CacheOptions WayCase::cache_options(std::size_t usual_line_bytes) const {
+CacheOptions AccessCase::cache_options(std::size_t usual_line_bytes) const {
   const std::size_t line = point.options.piece != 0 ? point.options.piece : usual_line_bytes;
   if (line > max_line_bytes || capacity < 2 * line) {
     detail::fail(ErrorKind::unavailable,
@@ -46,8 +46,8 @@ CacheOptions WayCase::cache_options(std::size_t usual_line_bytes) const {
   return {.cache_bytes = capacity, .line_bytes = line, .threads = point.options.threads};
 }
 
-std::vector<WayCase> ways_of(Plan& plan, std::string_view suite, const Case& point,
-                             const std::vector<std::uint64_t>& usual_capacities) {
+std::vector<AccessCase> access_cases_of(Plan& plan, std::string_view suite, const Case& point,
+                                        const std::vector<std::uint64_t>& usual_capacities) {
   if (point.space != detail::space_with(backend_of(point.space), detail::MemoryKind::device)) {
     plan.leave_out(point.name(suite), "a cache lies in the memory of the kernel's own device");
     return {};
@@ -57,43 +57,43 @@ std::vector<WayCase> ways_of(Plan& plan, std::string_view suite, const Case& poi
     return sweep.paths.empty() || std::ranges::count(sweep.paths, path) > 0;
   };
   const std::array<std::uint64_t, 1> usual{0};
-  std::vector<WayCase> ways;
-  if (is_asked_for(Path::automatic)) ways.push_back({point, Way::resident});
+  std::vector<AccessCase> cases;
+  if (is_asked_for(Path::automatic)) cases.push_back({point, KernelAccess::resident});
   if (is_asked_for(Path::mapped) && !point.target->is_controller())
-    ways.push_back({point, Way::mapped});
+    cases.push_back({point, KernelAccess::mapped});
   for (const std::uint64_t threads : chosen_or(sweep.threads, usual)) {
     Case tuned = point;
     tuned.options.threads = static_cast<unsigned>(threads);
-    if (is_asked_for(Path::direct)) ways.push_back({tuned, Way::direct});
+    if (is_asked_for(Path::direct)) cases.push_back({tuned, KernelAccess::direct});
     if (!is_asked_for(Path::automatic)) continue;
     for (const std::uint64_t line : chosen_or(sweep.pieces, usual)) {
       tuned.options.piece = line;
       for (const std::uint64_t capacity : chosen_or(sweep.capacities, usual_capacities))
-        ways.push_back({tuned, Way::cached, capacity});
+        cases.push_back({tuned, KernelAccess::cached, capacity});
     }
   }
-  return ways;
+  return cases;
 }
 
-WaySource::WaySource(const WayCase& way_case, std::uint64_t bytes, bool reads_in_passes)
-    : storage_(way_case.point.target->open(Mode::read)), bytes_(bytes) {
-  const Case& point = way_case.point;
+AccessSource::AccessSource(const AccessCase& access_case, std::uint64_t bytes, bool reads_in_passes)
+    : storage_(access_case.point.target->open(Mode::read)), bytes_(bytes) {
+  const Case& point = access_case.point;
   // Set the cache state first: the emulated controller maps a file only if it is cached when the
   // controller starts.
   page_cache_.emplace(storage_, point.cache).set({0, bytes});
   if (!reads_in_passes) page_cache_.reset();
-  if (way_case.way == Way::resident) {
+  if (access_case.access == KernelAccess::resident) {
     if (point.space == Space::host)
       detail::require_room_in_container(2 * bytes, "a resident array");
     in_memory_ = copy_.emplace(point.space, bytes).data();
     read(*copy_, storage_);
-  } else if (way_case.way == Way::mapped) {
+  } else if (access_case.access == KernelAccess::mapped) {
     mapping_.emplace(storage_, point.space, 0, bytes);
     in_memory_ = static_cast<const std::byte*>(mapping_->mapping(backend_of(point.space)).data());
   }
 }
 
-Receipt WaySource::receipt_for(std::uint64_t bytes) const {
+Receipt AccessSource::receipt_for(std::uint64_t bytes) const {
   Receipt receipt;
   if (!mapping_) return receipt;
   mapping_->check();
@@ -101,11 +101,11 @@ Receipt WaySource::receipt_for(std::uint64_t bytes) const {
   return receipt;
 }
 
-void WaySource::begin_pass() {
+void AccessSource::begin_pass() {
   if (page_cache_) page_cache_->begin_pass({0, bytes_});
 }
 
-void WaySource::end_pass(const Pass& pass, const std::optional<CacheStatistics>& statistics) {
+void AccessSource::end_pass(const Pass& pass, const std::optional<CacheStatistics>& statistics) {
   if (page_cache_) {
     page_cache_->end_pass();
     page_cache_->require_for_reads(pass);
@@ -117,7 +117,7 @@ void WaySource::end_pass(const Pass& pass, const std::optional<CacheStatistics>&
     *sum_.*count += *statistics.*count;
 }
 
-Figures WaySource::take_figures() {
+Figures AccessSource::take_figures() {
   Figures figures = page_cache_ ? page_cache_->take_figures() : Figures{};
   if (const auto sum = std::exchange(sum_, std::nullopt)) {
     figures["hit_fraction"] =

@@ -18,10 +18,10 @@ namespace sluice::bench {
 void for_each_kernel_case(Plan& plan, std::string_view suite,
                           const std::function<void(const Case&)>& visit);
 
-struct WayCase {
+struct AccessCase {
   Case point;
-  Way way;
-  /// For `Way::cached`: the size of the cache in bytes.
+  KernelAccess access;
+  /// For `KernelAccess::cached`: the size of the cache in bytes.
   std::uint64_t capacity = 0;
 
   [[nodiscard]] RowName name(std::string_view suite) const;
@@ -31,8 +31,9 @@ struct WayCase {
 
 /// The access methods that the user asked for and that the target allows. `usual_capacities` are
 /// the default cache sizes for `cached`.
-[[nodiscard]] std::vector<WayCase> ways_of(Plan& plan, std::string_view suite, const Case& point,
-                                           const std::vector<std::uint64_t>& usual_capacities);
+[[nodiscard]] std::vector<AccessCase> access_cases_of(
+    Plan& plan, std::string_view suite, const Case& point,
+    const std::vector<std::uint64_t>& usual_capacities);
 
 /// Records the cache's actual size and line size, which may be smaller than the row asked for.
 inline void note_footprint(const CacheFootprint& footprint, Figures& figures) {
@@ -42,11 +43,11 @@ inline void note_footprint(const CacheFootprint& footprint, Figures& figures) {
 
 /// Prepares the first `bytes` of a target for an access method, and keeps them in the row's cache
 /// state.
-class WaySource {
+class AccessSource {
  public:
   /// Unless `reads_in_passes` is true, the page cache is not checked in each pass. The check can
   /// take far longer than a pass that reads nothing.
-  WaySource(const WayCase& way_case, std::uint64_t bytes, bool reads_in_passes);
+  AccessSource(const AccessCase& access_case, std::uint64_t bytes, bool reads_in_passes);
 
   [[nodiscard]] const Storage& storage() const { return storage_; }
   /// The address of the bytes, for `resident` and `mapped`.

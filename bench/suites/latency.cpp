@@ -15,8 +15,8 @@ namespace {
 
 class LatencyTrial : public ScatteredTrial {
  public:
-  LatencyTrial(const Case& point, Holding holding)
-      : ScatteredTrial(point, holding, usual_places(point)),
+  LatencyTrial(const Case& point, RegistrationMode registration_mode)
+      : ScatteredTrial(point, registration_mode, usual_places(point)),
         depth_(point.options.depth),
         request_in_(depth_),
         started_(depth_) {
@@ -45,7 +45,8 @@ class LatencyTrial : public ScatteredTrial {
     return std::min<std::uint64_t>(by_pass, drive->controller().identity().max_queue_entries - 1);
   }
 
-  /// Keeps the slots busy. `start` gets a slot and a request; `finish` blocks, and gives a slot.
+  /// Keeps `depth_` requests in flight. `start(slot, request)` submits one. `finish()` blocks until
+  /// one completes, and returns its slot.
   template <class Start, class Finish>
   void keep_in_flight(std::uint64_t requests, const Start& start, const Finish& finish) {
     std::uint64_t next = 0;
@@ -70,13 +71,14 @@ class LatencyTrial : public ScatteredTrial {
     return receipt;
   }
 
-  /// The drive's own queue depth: one thread, one queue. No public call can time each command so.
+  /// Uses one internal queue from one thread, so that `depth` is the drive's own queue depth. No
+  /// public call can time each command in this way.
   Receipt run_on_one_queue(std::uint64_t requests) {
     const detail::Volume& volume = storage_.state()->volume;
     if (case_.size % volume.queue_alignment(Direction::read).block != 0) {
       detail::fail(ErrorKind::unavailable, "a queue takes whole blocks only");
     }
-    const auto held = storage_.state()->held_buffer(memory_->span(0, requests * case_.size));
+    const auto held = storage_.state()->registered_buffer(memory_->span(0, requests * case_.size));
     if (!held && volume.traits().needs_mapping) {
       detail::fail(ErrorKind::unavailable, "a controller's queue needs its memory registered");
     }
@@ -135,10 +137,12 @@ void plan_latency(Plan& plan) {
                   .size = small_size,
                   .callers = Callers::depth};
   plan.for_each_case("latency", axes, [&](const Case& point) {
-    for (const Holding holding : scattered_holdings(plan.sweep(), point)) {
-      plan.add({point.with_registration(point.name("latency"), holding),
-                point.group(Direction::read),
-                [point, holding] { return std::make_unique<LatencyTrial>(point, holding); }});
+    for (const RegistrationMode registration_mode :
+         scattered_registration_modes(plan.sweep(), point)) {
+      plan.add({point.with_registration(point.name("latency"), registration_mode),
+                point.group(Direction::read), [point, registration_mode] {
+                  return std::make_unique<LatencyTrial>(point, registration_mode);
+                }});
     }
   });
 }

@@ -32,9 +32,9 @@ class MixedTrial final : public WorkloadTrial {
   [[nodiscard]] std::uint64_t most_requests_per_pass() const override {
     // Keep the buffer small. A real program reuses its buffers, and so finds them in the CPU's
     // caches.
-    constexpr std::uint64_t bytes_of_a_thread = 2 * detail::mib;
+    constexpr std::uint64_t bytes_per_thread = 2 * detail::mib;
     return threads_ *
-           std::max<std::uint64_t>(bytes_of_a_thread / std::max(case_.size, small_size), 1);
+           std::max<std::uint64_t>(bytes_per_thread / std::max(case_.size, small_size), 1);
   }
   [[nodiscard]] std::uint64_t request_granule() const override { return threads_; }
 

@@ -42,7 +42,7 @@ struct Problem {
 
 struct PipelineCase {
   Case point;
-  Holding holding;
+  RegistrationMode registration_mode;
   /// Each tile's product is repeated until computing takes as long as reading.
   bool balanced;
   bool overlaps;
@@ -76,7 +76,7 @@ class PipelineTrial : public Trial {
     // tables in device memory, and `device_bytes` excludes them.
     (void)iteration_->only_compute(storage_, 1);
     const std::size_t free_unpinned = runtime_.free_device_bytes();
-    if (case_.holding == Holding::held)
+    if (case_.registration_mode == RegistrationMode::held)
       registration_.emplace(storage_, case_.point.space, 0, matrix_.bytes());
     free_before_ -= free_unpinned - runtime_.free_device_bytes();
     (void)seconds_to_read();
@@ -89,7 +89,7 @@ class PipelineTrial : public Trial {
   }
 
   void prepare(std::uint64_t /*requests*/) override {
-    time_the_halves();
+    time_io_and_compute();
     iteration_->poison();
     cache_.begin_pass({0, matrix_.bytes()});
   }
@@ -111,7 +111,7 @@ class PipelineTrial : public Trial {
     }
     require_solution(iteration_->solution(), case_.problem->solution);
     cache_.require_for_reads(pass);
-    time_the_halves();
+    time_io_and_compute();
   }
 
   Figures take_figures() override {
@@ -148,7 +148,7 @@ class PipelineTrial : public Trial {
 
   /// Times the reads alone and the kernels alone. It runs before and after each solve, so that
   /// drift affects all three times equally.
-  void time_the_halves() {
+  void time_io_and_compute() {
     samples_["io_seconds"].push_back(StoredMatrix::iterations * seconds_to_read());
     samples_["compute_seconds"].push_back(StoredMatrix::iterations *
                                           iteration_->only_compute(storage_, repeats_));
@@ -178,7 +178,7 @@ class PipelineTrial : public Trial {
 
 void add_row(Plan& plan, const PipelineCase& pipeline) {
   RowName name =
-      pipeline.point.with_registration(pipeline.point.name("pipeline"), pipeline.holding);
+      pipeline.point.with_registration(pipeline.point.name("pipeline"), pipeline.registration_mode);
   if (pipeline.balanced) name = name.with("work", "balanced");
   if (!pipeline.overlaps) name = name.with("overlap", "none");
   // These rows overwrite the target, so they run after the read and write suites. The rows of one
@@ -199,23 +199,24 @@ void add_row(Plan& plan, const PipelineCase& pipeline) {
 
 void plan_pipeline(Plan& plan) {
   std::map<std::uint64_t, std::shared_ptr<Problem>> problems;
-  plan.for_each_case(
-      "pipeline", {.caches = {Cache::warm}, .callers = Callers::ring}, [&](const Case& point) {
-        if (auto reason = why_no_kernels(point.space))
-          return plan.leave_out(point.name("pipeline"), std::move(*reason));
-        auto& problem = problems[point.target_index];
-        if (!problem) problem = std::make_shared<Problem>();
-        for (const Holding holding : point.can_map_file()
-                                         ? chosen_or(plan.sweep().holdings, all_holdings)
-                                         : std::vector{Holding::each}) {
-          add_row(plan, {point, holding, false, true, problem});
-          if (point.options.path == Path::naive)
-            add_row(plan, {point, holding, false, false, problem});
-          if (point.options.path != Path::automatic) continue;
-          for (const bool overlaps : {true, false})
-            add_row(plan, {point, holding, true, overlaps, problem});
-        }
-      });
+  plan.for_each_case("pipeline", {.caches = {Cache::warm}, .callers = Callers::ring},
+                     [&](const Case& point) {
+                       if (auto reason = why_no_kernels(point.space))
+                         return plan.leave_out(point.name("pipeline"), std::move(*reason));
+                       auto& problem = problems[point.target_index];
+                       if (!problem) problem = std::make_shared<Problem>();
+                       for (const RegistrationMode registration_mode :
+                            point.can_map_file()
+                                ? chosen_or(plan.sweep().registration_modes, all_registration_modes)
+                                : std::vector{RegistrationMode::each}) {
+                         add_row(plan, {point, registration_mode, false, true, problem});
+                         if (point.options.path == Path::naive)
+                           add_row(plan, {point, registration_mode, false, false, problem});
+                         if (point.options.path != Path::automatic) continue;
+                         for (const bool overlaps : {true, false})
+                           add_row(plan, {point, registration_mode, true, overlaps, problem});
+                       }
+                     });
 }
 
 }  // namespace sluice::bench

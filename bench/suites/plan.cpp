@@ -42,10 +42,10 @@ RowName Case::name(std::string_view suite, std::string_view path) const {
   return name;
 }
 
-RowName Case::with_registration(const RowName& name, Holding holding) const {
-  const bool tells =
-      holding == Holding::held || options.path == Path::mapped || is_vendors(options.path);
-  return tells ? name.with("registration", to_string(holding)) : name;
+RowName Case::with_registration(const RowName& name, RegistrationMode registration_mode) const {
+  const bool tells = registration_mode == RegistrationMode::held || options.path == Path::mapped ||
+                     is_vendors(options.path);
+  return tells ? name.with("registration", to_string(registration_mode)) : name;
 }
 
 std::vector<std::uint64_t> Case::group(Direction direction) const {

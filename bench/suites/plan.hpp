@@ -28,7 +28,8 @@ struct Case {
   /// A non-empty `path` replaces the case's own path, for a baseline such as "pread".
   [[nodiscard]] RowName name(std::string_view suite, std::string_view path = {}) const;
   /// Adds the part `registration` to `name`, where it is needed to tell rows apart.
-  [[nodiscard]] RowName with_registration(const RowName& name, Holding holding) const;
+  [[nodiscard]] RowName with_registration(const RowName& name,
+                                          RegistrationMode registration_mode) const;
   /// The key for `Row::group`. Warm reads run first, then cold reads, then writes, because each
   /// kind leaves the page cache unfit for the kind before it.
   [[nodiscard]] std::vector<std::uint64_t> group(Direction direction) const;

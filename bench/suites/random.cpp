@@ -18,8 +18,8 @@ namespace {
 class RandomTrial : public ScatteredTrial {
  public:
   /// With `bare_pread`, each request is the system call alone, with nothing of Sluice around it.
-  RandomTrial(const Case& point, Holding holding, bool bare_pread)
-      : ScatteredTrial(point, holding, usual_places(point)),
+  RandomTrial(const Case& point, RegistrationMode registration_mode, bool bare_pread)
+      : ScatteredTrial(point, registration_mode, usual_places(point)),
         whole_(storage_.state()->volume.first_share({})),
         device_(detail::Device::current(backend_of(point.space))),
         threads_(point.options.threads != 0 ? point.options.threads
@@ -34,9 +34,9 @@ class RandomTrial : public ScatteredTrial {
     detail::Pieces shares(requests, std::clamp<std::uint64_t>(requests / (8 * threads_), 1, 32));
     std::mutex mutex;
     Receipt sum;
-    detail::run_threads(shares, {threads_, device_.numa_node()}, [&](unsigned lane) {
+    detail::run_threads(shares, {threads_, device_.numa_node()}, [&](unsigned worker) {
       Receipt receipt;
-      while (const auto share = shares.claim()) run_share(*share, lane, receipt);
+      while (const auto share = shares.claim()) run_share(*share, worker, receipt);
       const std::lock_guard lock(mutex);
       sum += receipt;
     });
@@ -44,7 +44,7 @@ class RandomTrial : public ScatteredTrial {
   }
 
  private:
-  void run_share(Extent share, unsigned lane, Receipt& receipt) {
+  void run_share(Extent share, unsigned worker, Receipt& receipt) {
     auto start = Clock::now();
     for (std::uint64_t i = share.offset; i < share.end(); ++i) {
       if (bare_files_.empty()) {
@@ -52,7 +52,7 @@ class RandomTrial : public ScatteredTrial {
       } else {
         // A failure or a short read leaves poison for the check to find.
         const ssize_t got =
-            pread(bare_files_[lane].get(), memory_->data() + i * case_.size, case_.size,
+            pread(bare_files_[worker].get(), memory_->data() + i * case_.size, case_.size,
                   static_cast<off_t>(whole_.range.offset + offsets_[i]));
         receipt.add(Route::naive, static_cast<std::uint64_t>(std::max<ssize_t>(got, 0)));
       }
@@ -73,8 +73,8 @@ class RandomTrial : public ScatteredTrial {
 /// its batch.
 class BatchTrial : public ScatteredTrial {
  public:
-  BatchTrial(const Case& point, Holding holding, std::uint64_t batch)
-      : ScatteredTrial(point, holding,
+  BatchTrial(const Case& point, RegistrationMode registration_mode, std::uint64_t batch)
+      : ScatteredTrial(point, registration_mode,
                        std::max(batch, detail::round_down(usual_places(point), batch))),
         batch_(batch) {
     warm_up();
@@ -100,7 +100,7 @@ class BatchTrial : public ScatteredTrial {
   std::uint64_t batch_;
 };
 
-void add_batch_rows(Plan& plan, const Case& point, Holding holding) {
+void add_batch_rows(Plan& plan, const Case& point, RegistrationMode registration_mode) {
   const Path path = point.options.path;
   // The other paths execute a batch one read at a time.
   if (path != Path::automatic && path != Path::staged && path != Path::direct) return;
@@ -112,14 +112,14 @@ void add_batch_rows(Plan& plan, const Case& point, Holding holding) {
     batches.insert(batch != 0 ? batch : ScatteredTrial::usual_places(point));
   for (const std::uint64_t batch : batches) {
     const RowName name =
-        point.with_registration(point.name("random"), holding).with("batch", batch);
+        point.with_registration(point.name("random"), registration_mode).with("batch", batch);
     if (batch > most) {
       plan.leave_out(name, evicts ? "the reads of so large a batch would warm each other"
                                   : "a batch may take 512 MiB");
       continue;
     }
-    plan.add({name, point.group(Direction::read), [point, holding, batch] {
-                return std::make_unique<BatchTrial>(point, holding, batch);
+    plan.add({name, point.group(Direction::read), [point, registration_mode, batch] {
+                return std::make_unique<BatchTrial>(point, registration_mode, batch);
               }});
   }
 }
@@ -131,18 +131,21 @@ void plan_random(Plan& plan) {
                   .size = small_size,
                   .callers = Callers::threads};
   plan.for_each_case("random", axes, [&](const Case& point) {
-    for (const Holding holding : scattered_holdings(plan.sweep(), point)) {
-      plan.add({point.with_registration(point.name("random"), holding),
-                point.group(Direction::read),
-                [point, holding] { return std::make_unique<RandomTrial>(point, holding, false); }});
-      add_batch_rows(plan, point, holding);
+    for (const RegistrationMode registration_mode :
+         scattered_registration_modes(plan.sweep(), point)) {
+      plan.add({point.with_registration(point.name("random"), registration_mode),
+                point.group(Direction::read), [point, registration_mode] {
+                  return std::make_unique<RandomTrial>(point, registration_mode, false);
+                }});
+      add_batch_rows(plan, point, registration_mode);
     }
     // The bare `pread` baseline is the upper bound for `naive`, so it is planned with that path.
     if (point.options.path != Path::naive || point.space != Space::host ||
         !point.target->has_page_cache() || !point.target->members().empty())
       return;
-    plan.add({point.name("random", "pread"), point.group(Direction::read),
-              [point] { return std::make_unique<RandomTrial>(point, Holding::each, true); }});
+    plan.add({point.name("random", "pread"), point.group(Direction::read), [point] {
+                return std::make_unique<RandomTrial>(point, RegistrationMode::each, true);
+              }});
   });
 }
 

@@ -20,7 +20,7 @@ class ReadTrial : public WalkingTrial {
  public:
   ReadTrial(const ReadCase& read_case, Reader reader)
       : WalkingTrial(read_case.point, Mode::read), read_(read_case), reader_(std::move(reader)) {
-    if (read_.holding == Holding::held)
+    if (read_.registration_mode == RegistrationMode::held)
       registration_ = registration_of(*memory_, {0, case_.target->size()});
     warm_up();
   }
@@ -88,15 +88,15 @@ class ReadTrial : public WalkingTrial {
 
 bool maps_the_file(Path path) { return path == Path::mapped || path == Path::automatic; }
 
-std::vector<Holding> holdings_for(const Sweep& sweep, const Case& point) {
+std::vector<RegistrationMode> registration_modes_for(const Sweep& sweep, const Case& point) {
   const Path path = point.options.path;
   const bool maps_nothing = path == Path::automatic && point.target->is_controller();
-  if (path == Path::naive || path == Path::staged || maps_nothing) return {Holding::each};
+  if (path == Path::naive || path == Path::staged || maps_nothing) return {RegistrationMode::each};
   // By default, `held` is measured only where it matters most: for warm reads that map the file.
-  if (sweep.holdings.empty() && (!maps_the_file(path) || point.cache == Cache::cold)) {
-    return {Holding::each};
+  if (sweep.registration_modes.empty() && (!maps_the_file(path) || point.cache == Cache::cold)) {
+    return {RegistrationMode::each};
   }
-  return chosen_or(sweep.holdings, all_holdings);
+  return chosen_or(sweep.registration_modes, all_registration_modes);
 }
 
 std::vector<std::optional<Residency>> residencies_for(const Sweep& sweep, const Case& point) {
@@ -109,8 +109,9 @@ std::vector<std::optional<Residency>> residencies_for(const Sweep& sweep, const 
 
 void add_row(Plan& plan, const ReadCase& read_case) {
   const Path path = read_case.point.options.path;
-  const bool held = read_case.holding == Holding::held;
-  RowName name = read_case.point.with_registration(read_case.point.name("read"), read_case.holding);
+  const bool held = read_case.registration_mode == RegistrationMode::held;
+  RowName name =
+      read_case.point.with_registration(read_case.point.name("read"), read_case.registration_mode);
   if (read_case.residency) name = name.with("residency", to_string(*read_case.residency));
   if (read_case.first_call) name = name.with("call", "first");
 
@@ -149,12 +150,12 @@ void plan_read(Plan& plan) {
   plan.for_each_case(
       "read", {.caches = {all_caches.begin(), all_caches.end()}}, [&](const Case& point) {
         for (const auto residency : residencies_for(sweep, point)) {
-          for (const Holding holding : holdings_for(sweep, point)) {
-            add_row(plan, {point, holding, residency});
-            const bool plain = point.options.path == Path::automatic &&
-                               point.has_default_settings() && holding == Holding::each &&
-                               point.cache == Cache::warm;
-            if (plain) add_row(plan, {point, holding, residency, true});
+          for (const RegistrationMode registration_mode : registration_modes_for(sweep, point)) {
+            add_row(plan, {point, registration_mode, residency});
+            const bool plain =
+                point.options.path == Path::automatic && point.has_default_settings() &&
+                registration_mode == RegistrationMode::each && point.cache == Cache::warm;
+            if (plain) add_row(plan, {point, registration_mode, residency, true});
           }
         }
       });

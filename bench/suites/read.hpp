@@ -10,7 +10,7 @@ namespace sluice::bench {
 
 struct ReadCase {
   Case point;
-  Holding holding = Holding::each;
+  RegistrationMode registration_mode = RegistrationMode::each;
   std::optional<Residency> residency{};
   /// If true, the time includes opening the file and setting up the library's resources.
   bool first_call = false;

@@ -19,14 +19,14 @@ class ReplayTrial final : public WorkloadTrial {
   [[nodiscard]] std::uint64_t bytes_per_request(std::uint64_t /*size*/) const override {
     return bytes_of_pass();
   }
-  [[nodiscard]] bool is_amid_a_request() const override { return next_ < workload_.calls.size(); }
+  [[nodiscard]] bool has_more_passes() const override { return next_ < workload_.calls.size(); }
 
   /// Each call needs memory of its own until it is checked, so a long trace takes several passes.
   void prepare(std::uint64_t /*requests*/) override {
     constexpr std::size_t most_calls = 65'536;
-    if (!is_amid_a_request()) next_ = 0;
+    if (!has_more_passes()) next_ = 0;
     const std::size_t first = next_;
-    for (std::uint64_t bytes = 0; is_amid_a_request(); ++next_) {
+    for (std::uint64_t bytes = 0; has_more_passes(); ++next_) {
       const Call& call = workload_.calls[next_];
       const std::uint64_t own = workload_.bytes_of(call);
       if (own > 0 && bytes > 0 && (bytes + own > large_size() || next_ - first >= most_calls))

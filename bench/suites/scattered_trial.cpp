@@ -7,13 +7,13 @@
 
 namespace sluice::bench {
 
-ScatteredTrial::ScatteredTrial(const Case& point, Holding holding, std::uint64_t places,
-                               bool holds_file, Direction direction)
+ScatteredTrial::ScatteredTrial(const Case& point, RegistrationMode registration_mode,
+                               std::uint64_t places, bool holds_file, Direction direction)
     : CaseTrial(point, direction == Direction::write ? Mode::update : Mode::read, places),
       places_(places),
       writes_(direction == Direction::write),
       random_(point.workspace->fresh_seed()) {
-  if (holding == Holding::each) return;
+  if (registration_mode == RegistrationMode::each) return;
   registration_ = holds_file ? Registration(storage_, point.space)
                              : registration_of(memory_->span(0, places * point.size),
                                                {0, point.target->size()});
@@ -100,11 +100,12 @@ Figures ScatteredTrial::take_figures() {
   return figures;
 }
 
-std::vector<Holding> scattered_holdings(const Sweep& sweep, const Case& point) {
+std::vector<RegistrationMode> scattered_registration_modes(const Sweep& sweep, const Case& point) {
   // On an `nvme:` drive, `held` saves each request from mapping and unmapping its memory for DMA.
   const bool drives = point.options.path == Path::direct && !point.target->has_page_cache();
-  if (point.can_map_file() || drives) return chosen_or(sweep.holdings, all_holdings);
-  return {Holding::each};
+  if (point.can_map_file() || drives)
+    return chosen_or(sweep.registration_modes, all_registration_modes);
+  return {RegistrationMode::each};
 }
 
 }  // namespace sluice::bench

@@ -30,8 +30,8 @@ class ScatteredTrial : public CaseTrial {
 
   /// With `holds_file`, the held Registration is a mapping of the file, whatever the path. A pass
   /// of writes may cover at most half of the target.
-  ScatteredTrial(const Case& point, Holding holding, std::uint64_t places, bool holds_file = false,
-                 Direction direction = Direction::read);
+  ScatteredTrial(const Case& point, RegistrationMode registration_mode, std::uint64_t places,
+                 bool holds_file = false, Direction direction = Direction::read);
   /// The constructor of the most derived class must call this last.
   void warm_up();
   /// Makes one blocking read through the library.
@@ -56,6 +56,7 @@ class ScatteredTrial : public CaseTrial {
 };
 
 /// The registration modes to measure for a case.
-[[nodiscard]] std::vector<Holding> scattered_holdings(const Sweep& sweep, const Case& point);
+[[nodiscard]] std::vector<RegistrationMode> scattered_registration_modes(const Sweep& sweep,
+                                                                         const Case& point);
 
 }  // namespace sluice::bench

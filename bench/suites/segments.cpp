@@ -42,9 +42,9 @@ class FormTrial : public CaseTrial {
     const Content stored = stored_content(storage_, window_.offset);
     const auto expected = [&](Extent piece, std::byte* out) {
       std::fill_n(out, piece.size, poison);
-      for (std::uint64_t cell = piece.offset / cell_; cell * cell_ < piece.end(); ++cell) {
-        const auto [lead, part] = content_of(cell);
-        const std::uint64_t place = cell * cell_ + lead;
+      for (std::uint64_t slot = piece.offset / slot_; slot * slot_ < piece.end(); ++slot) {
+        const auto [lead, part] = content_of(slot);
+        const std::uint64_t place = slot * slot_ + lead;
         const std::uint64_t start = std::max(place, piece.offset);
         const std::uint64_t end = std::min(place + part.size, piece.end());
         if (start < end)
@@ -52,8 +52,8 @@ class FormTrial : public CaseTrial {
       }
     };
     inspector_.expect(all_memory(), expected, [&](std::uint64_t place) {
-      const auto [lead, part] = content_of(place / cell_);
-      return window_.offset + part.offset + std::max(place % cell_, lead) - lead;
+      const auto [lead, part] = content_of(place / slot_);
+      return window_.offset + part.offset + std::max(place % slot_, lead) - lead;
     });
     cache_.require_for_reads(pass);
   }
@@ -61,15 +61,15 @@ class FormTrial : public CaseTrial {
  protected:
   /// The memory consists of `slots` slots of `slot` bytes. Each slot receives at most one range of
   /// the bytes that are read.
-  FormTrial(const Case& point, std::uint64_t bytes, std::uint64_t cells, std::uint64_t cell)
-      : CaseTrial(with_size(point, cells * cell), Mode::read, 1), bytes_(bytes), cell_(cell) {}
+  FormTrial(const Case& point, std::uint64_t bytes, std::uint64_t slots, std::uint64_t slot)
+      : CaseTrial(with_size(point, slots * slot), Mode::read, 1), bytes_(bytes), slot_(slot) {}
 
   struct Filling {
     /// The offset of the data from the start of the slot.
     std::uint64_t lead;
     Extent part;
   };
-  [[nodiscard]] virtual Filling content_of(std::uint64_t cell) const = 0;
+  [[nodiscard]] virtual Filling content_of(std::uint64_t slot) const = 0;
 
   /// Starts the threads, and pins the staging memory, that the row will use.
   void warm_up() {
@@ -81,7 +81,7 @@ class FormTrial : public CaseTrial {
   [[nodiscard]] Span all_memory() const { return place_of(0); }
 
   const std::uint64_t bytes_;
-  const std::uint64_t cell_;
+  const std::uint64_t slot_;
   Extent window_;
 
  private:
@@ -108,17 +108,17 @@ class ScatteredSegments : public FormTrial {
   void prepare(std::uint64_t requests) final {
     FormTrial::prepare(requests);
     segments_.assign(segment_in_.size(), {all_memory()});
-    for (std::uint64_t cell = 0; cell < segment_in_.size(); ++cell) {
-      segments_[segment_in_[cell]] = {memory_->span(cell * cell_, segment_),
-                                      window_.offset + content_of(cell).part.offset};
+    for (std::uint64_t slot = 0; slot < segment_in_.size(); ++slot) {
+      segments_[segment_in_[slot]] = {memory_->span(slot * slot_, segment_),
+                                      window_.offset + content_of(slot).part.offset};
     }
   }
 
   std::vector<Segment> segments_;
 
  private:
-  [[nodiscard]] Filling content_of(std::uint64_t cell) const final {
-    return {0, {segment_in_[cell] * segment_, segment_}};
+  [[nodiscard]] Filling content_of(std::uint64_t slot) const final {
+    return {0, {segment_in_[slot] * segment_, segment_}};
   }
 
   std::uint64_t segment_;
@@ -170,10 +170,10 @@ class InteriorTrial final : public FormTrial {
   }
 
  private:
-  [[nodiscard]] Filling content_of(std::uint64_t cell) const override {
-    if (!cube_.is_inner_row(cell)) return {};
-    const std::uint64_t plane = cell / cube_.side - Cube::ghosts;
-    const std::uint64_t row = cell % cube_.side - Cube::ghosts;
+  [[nodiscard]] Filling content_of(std::uint64_t slot) const override {
+    if (!cube_.is_inner_row(slot)) return {};
+    const std::uint64_t plane = slot / cube_.side - Cube::ghosts;
+    const std::uint64_t row = slot % cube_.side - Cube::ghosts;
     return {Cube::ghosts * sizeof(double),
             {(plane * cube_.inner() + row) * cube_.inner_row(), cube_.inner_row()}};
   }
@@ -206,7 +206,7 @@ class EnqueueTrial final : public FormTrial {
   }
 
  private:
-  [[nodiscard]] Filling content_of(std::uint64_t /*cell*/) const override {
+  [[nodiscard]] Filling content_of(std::uint64_t /*slot*/) const override {
     return {0, {0, bytes_}};
   }
 

@@ -21,10 +21,10 @@ constexpr std::string_view to_string(Cache cache) { return cache == Cache::warm 
 
 /// `each`: every request maps and pins for itself. `held`: one Registration is held for the whole
 /// row.
-enum class Holding { each, held };
-inline constexpr std::array all_holdings{Holding::each, Holding::held};
-constexpr std::string_view to_string(Holding holding) {
-  return holding == Holding::each ? "each" : "held";
+enum class RegistrationMode { each, held };
+inline constexpr std::array all_registration_modes{RegistrationMode::each, RegistrationMode::held};
+constexpr std::string_view to_string(RegistrationMode registration_mode) {
+  return registration_mode == RegistrationMode::each ? "each" : "held";
 }
 
 /// Where managed memory is before a request; `fresh` memory has never been touched.
@@ -55,7 +55,7 @@ struct Sweep {
   std::vector<Space> spaces;
   std::vector<std::uint64_t> sizes;
   std::vector<Cache> caches;
-  std::vector<Holding> holdings;
+  std::vector<RegistrationMode> registration_modes;
   std::vector<Residency> residencies;
   std::vector<Sync> syncs;
   std::vector<std::uint64_t> threads;

@@ -155,7 +155,7 @@ void WorkloadTrial::begin_pass(const Workload& workload, std::span<const Call> c
     latencies_[by_thread_.size()].clear();
     by_thread_.push_back(std::move(entry.second));
   }
-  if (!crew_ || crew_->size() != by_thread_.size()) crew_.emplace(by_thread_.size());
+  if (!pool_ || pool_->size() != by_thread_.size()) pool_.emplace(by_thread_.size());
   // A warm file is checked only before the first pass, since the check takes far longer than a pass
   // of small requests.
   if (case_.cache != Cache::warm || is_first_pass_) {
@@ -164,13 +164,13 @@ void WorkloadTrial::begin_pass(const Workload& workload, std::span<const Call> c
     // the start.
     cache_.require_for_writes();
   }
-  crew_->stand_by();
+  pool_->wake();
 }
 
 Receipt WorkloadTrial::run(std::uint64_t /*requests*/) {
   const Clock::time_point start = Clock::now();
   std::vector<Receipt> receipts(by_thread_.size());
-  crew_->run([&](std::size_t thread) { receipts[thread] = Caller(*this, thread, start).run(); });
+  pool_->run([&](std::size_t thread) { receipts[thread] = Caller(*this, thread, start).run(); });
   Receipt sum;
   for (const Receipt& receipt : receipts) sum += receipt;
   return sum;

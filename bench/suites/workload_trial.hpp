@@ -49,7 +49,7 @@ class WorkloadTrial : public Trial {
   std::vector<std::vector<std::size_t>> by_thread_;
   std::vector<std::vector<Clock::duration>> latencies_;
   LatencySample sample_;
-  std::optional<Crew> crew_;
+  std::optional<ForkJoinPool> pool_;
   bool is_first_pass_ = true;
 };
 

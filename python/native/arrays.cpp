@@ -187,7 +187,7 @@ std::optional<Counts> chunk_of(const StoredArray& stored) {
                      : array.boxes.empty() ? std::nullopt
                                            : array.boxes.front().chunk_extents;
   if (!chunk) return std::nullopt;
-  const detail::Index extents = array.is_by_columns ? detail::reversed(*chunk) : *chunk;
+  const detail::Index extents = array.is_column_major ? detail::reversed(*chunk) : *chunk;
   return Counts(extents.end() - std::ssize(stored.shape()), extents.end());
 }
 
@@ -219,9 +219,10 @@ void bind_arrays(nb::module_& module) {
           "dtype",
           [](Stored array) { return to_string(array.unpacked_type().value_or(array.type())); })
       .def_prop_ro("safetensors_dtype",
-                   [](Stored array) { return detail::facts_of(array.type()).in_safetensors; })
+                   [](Stored array) { return detail::type_info_of(array.type()).in_safetensors; })
       .def_prop_ro("is_checksummed", &StoredArray::is_checksummed)
-      .def_prop_ro("is_by_columns", [](Stored array) { return array.description()->is_by_columns; })
+      .def_prop_ro("is_column_major",
+                   [](Stored array) { return array.description()->is_column_major; })
       .def_prop_ro("bytes", &StoredArray::bytes)
       .def_prop_ro("offset", [](Stored array) { return offset_of(*array.description()); })
       .def_prop_ro("data_start", [](Stored array) { return array.description()->data_start; })

@@ -11,7 +11,7 @@
 namespace sluice::python {
 namespace {
 
-nb::dlpack::dtype in_dlpack(const detail::TypeFacts& facts) {
+nb::dlpack::dtype in_dlpack(const detail::TypeInfo& facts) {
   using enum nb::dlpack::dtype_code;
   // In the order of `ValueType`.
   static constexpr std::array<nb::dlpack::dtype_code, detail::all_types.size()> codes{
@@ -67,7 +67,7 @@ struct DlpackArray {
 /// Returns the address, the device's number, and an owner that has `__dlpack__`.
 std::tuple<std::uintptr_t, int, nb::ndarray<nb::array_api>> allocate_on_gpu(
     int number, std::string_view type, const std::vector<std::size_t>& shape) {
-  const detail::TypeFacts& facts = detail::facts_of(parse_value_type(type));
+  const detail::TypeInfo& facts = detail::type_info_of(parse_value_type(type));
   std::size_t bytes = facts.element_bytes;
   for (const std::size_t extent : shape) bytes *= extent;
   auto buffer = result_without_gil([&] {

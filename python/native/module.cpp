@@ -27,7 +27,7 @@ void without_gil(const std::function<void()>& work) {
   std::exception_ptr failure;
   PyThreadState* const state = PyEval_SaveThread();
   try {
-    detail::with_own_errors(work);
+    detail::translate_exceptions(work);
   } catch (...) {
     failure = std::current_exception();
   }

@@ -52,7 +52,7 @@ class StoredArray:
     dtype: str
     safetensors_dtype: str
     is_checksummed: bool
-    is_by_columns: bool
+    is_column_major: bool
     bytes: int
     offset: int
     data_start: int

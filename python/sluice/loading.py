@@ -265,13 +265,13 @@ def _slabs(selection: Selection, memory: Memory) -> Iterator[tuple[Memory, list[
     stored = selection.stored
     start = selection.start or [0] * len(memory.shape)
     axes = [axis for axis, extent in enumerate(memory.shape) if extent > 1]
-    axis = axes[-1] if stored.is_by_columns else axes[0]
+    axis = axes[-1] if stored.is_column_major else axes[0]
     values_per_element = 2 if selection.dtype == PACKED and axis == len(start) - 1 else 1
     chunk = stored.chunk
     largest = _LARGEST_DECODED if stored.is_decoded else _LARGEST_BATCH
     grain = 1 if chunk is None else chunk[axis]
     # Transposing a column-major array needs long contiguous runs.
-    if stored.is_by_columns:
+    if stored.is_column_major:
         grain = max(grain, 4096 // memory.element_bytes)
     step = max(largest * memory.shape[axis] // memory.bytes // grain, 1) * grain
     first = start[axis] // values_per_element

@@ -92,7 +92,7 @@ TEST_P(Arrays, ManyOfSeveralFilesAreOneRequest) {
 TEST_P(Arrays, KeepEachValueAtItsIndex) {
   for (std::uint64_t round = 0; round < soak_operations() / 100; ++round) {
     const std::string& name = dice_.among(names_);
-    const detail::TypeFacts& facts = dice_.among(detail::all_types);
+    const detail::TypeInfo& facts = dice_.among(detail::all_types);
     if ((name == "u.npy" && facts.in_npy.empty()) ||
         (name == "u.safetensors" && facts.in_safetensors.empty()))
       continue;

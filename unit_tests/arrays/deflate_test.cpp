@@ -107,7 +107,7 @@ TEST(Deflate, GivesStreamsThatZlibAndTheDecoderRead) {
     ASSERT_EQ(uncompress2(start_of(found), &given, start_of(sample.stored), &taken), Z_OK);
     EXPECT_EQ(taken, sample.chunk.stream_bytes);
     EXPECT_TRUE(same_bytes(found.substr(0, given), planes));
-    EXPECT_LE(sample.stored.size(), detail::most_stored_bytes(sample.chunk));
+    EXPECT_LE(sample.stored.size(), detail::max_stored_bytes(sample.chunk));
     EXPECT_TRUE(same_bytes(sample.decoded_on_host(dice.below(4)).value_or(""), sample.values));
   }
 }

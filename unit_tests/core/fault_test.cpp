@@ -40,7 +40,7 @@ std::vector<Way> plain_ways(Backend backend) {
 }
 
 using PlainCalls = WayTest;
-constexpr unsigned lanes_that_call_pread = detail::thresholds::threads_that_fill_a_link;
+constexpr unsigned lanes_that_call_pread = detail::thresholds::threads_to_saturate_pcie;
 
 TEST_P(PlainCalls, ThatComeBackShortOrInterruptedAreCompleted) {
   const Bytes stored = random_bytes(size);

@@ -8,9 +8,9 @@ namespace sluice::test {
 namespace {
 
 using detail::AccessMethod;
+using detail::CacheResidency;
 using detail::Executor;
 using detail::Step;
-using detail::Warmth;
 
 /// By default a cached file on a local disk, and 16 CPUs.
 struct MadeUpDrive {
@@ -22,7 +22,7 @@ struct Machine : MadeUpDrive, detail::Facts {
   Machine() : Facts(traits, own_name) {}
 
   unsigned cpu_count = 16;
-  Warmth cache = Warmth::warm;
+  CacheResidency cache = CacheResidency::warm;
   bool is_replacing = false;
   bool has_queues = true;
   bool reaches_devices = false;
@@ -34,9 +34,9 @@ struct Machine : MadeUpDrive, detail::Facts {
     if (!holds) throw Error(ErrorKind::unavailable, "made up");
   }
   unsigned cpus() override { return cpu_count; }
-  bool is_one_of_many() override { return false; }
+  bool are_cpus_busy() override { return false; }
   std::uint64_t bytes_to_follow() override { return 0; }
-  Warmth warmth() override { return cache; }
+  CacheResidency cache_residency() override { return cache; }
   bool is_bound_for_drive() override { return is_replacing; }
   void require_queues() override { require(has_queues); }
   void require_reach() override { require(reaches_devices); }
@@ -44,11 +44,11 @@ struct Machine : MadeUpDrive, detail::Facts {
   detail::Alignment queue_alignment() override { return {512, 4096}; }
   bool vendor_may_bypass_cache() override { return false; }
   bool export_may_migrate() override { return false; }
-  bool holds_mapping() override { return has_mapping; }
-  bool holds_pinned_mapping() override { return has_mapping; }
-  bool holds_any_mapping() override { return has_mapping; }
-  bool holds_buffer() override { return has_buffer; }
-  bool has_kept_mapping() override { return true; }
+  bool has_registered_mapping() override { return has_mapping; }
+  bool has_pinned_mapping() override { return has_mapping; }
+  bool has_any_registered_mapping() override { return has_mapping; }
+  bool has_registered_buffer() override { return has_buffer; }
+  bool has_lookup_mapping() override { return true; }
   bool is_guarded() override { return has_guard; }
 };
 
@@ -108,27 +108,28 @@ class Planner : public testing::Test {
 
 TEST_F(Planner, AutoReadsOutOfAHeldMapping) {
   machine_.has_mapping = true;
-  machine_.cache = Warmth::cold;
-  const Chosen by_cpu{Executor::cpu_copy, AccessMethod::held_mapping};
+  machine_.cache = CacheResidency::cold;
+  const Chosen by_cpu{Executor::cpu_copy, AccessMethod::registered_mapping};
   for (const std::size_t size : {std::size_t{1}, gib})
     EXPECT_EQ(choices(range(size)),
-              Both({Executor::device_copy, AccessMethod::held_mapping}, by_cpu));
-  EXPECT_EQ(choices(rows(100, 4096)), Both({Executor::staged, AccessMethod::held_mapping}, by_cpu));
+              Both({Executor::device_copy, AccessMethod::registered_mapping}, by_cpu));
+  EXPECT_EQ(choices(rows(100, 4096)),
+            Both({Executor::staged, AccessMethod::registered_mapping}, by_cpu));
   machine_.has_guard = false;
   EXPECT_EQ(choices(range(kib)).second, by_calls);
 }
 
 TEST_F(Planner, AutoReadsLargeColdRangesPastTheCache) {
-  machine_.cache = Warmth::cold;
+  machine_.cache = CacheResidency::cold;
   EXPECT_EQ(choices(range(4 * mib)), Both(staged_uncached, in_place));
   EXPECT_EQ(choices(range(4 * mib - 1)), Both(staged_cached, by_calls));
   EXPECT_EQ(choices(range(gib), {.page_cache = PageCache::use}), Both(staged_cached, by_calls));
-  machine_.cache = Warmth::mixed;
+  machine_.cache = CacheResidency::mixed;
   EXPECT_EQ(choices(range(gib)), Both(staged_cached, by_calls));
 }
 
 TEST_F(Planner, AutoReadsManyColdBlocksPastTheCache) {
-  machine_.cache = Warmth::cold;
+  machine_.cache = CacheResidency::cold;
   EXPECT_EQ(choices(rows(64, 4096)), Both(staged_uncached, in_place));
   EXPECT_EQ(choices(rows(63, 4096)), Both(staged_cached, by_calls));
   EXPECT_EQ(choices(rows(5000, 1000)), Both(staged_cached, by_calls));
@@ -145,8 +146,8 @@ TEST_F(Planner, AutoWritesPastTheCacheOnlyWhatIsLargeAndBoundForTheDrive) {
 }
 
 TEST_F(Planner, AutoLooksManySmallCachedRangesUpInAKeptMapping) {
-  EXPECT_EQ(choices(rows(1024, 8 * kib)), Both({Executor::staged, AccessMethod::kept_mapping},
-                                               {Executor::cpu_copy, AccessMethod::kept_mapping}));
+  EXPECT_EQ(choices(rows(1024, 8 * kib)), Both({Executor::staged, AccessMethod::lookup_mapping},
+                                               {Executor::cpu_copy, AccessMethod::lookup_mapping}));
   EXPECT_EQ(choices(rows(1023, 8 * kib)), Both(staged_cached, by_calls));
   EXPECT_EQ(choices(rows(1024, 8 * kib + 1)), Both(staged_cached, by_calls));
   machine_.traits.may_be_mapped = false;
@@ -156,7 +157,7 @@ TEST_F(Planner, AutoLooksManySmallCachedRangesUpInAKeptMapping) {
 TEST_F(Planner, TheShortRowsOfOneTileAreLookupsIfItsArrayIsLarge) {
   purpose_ = detail::Purpose::through_buffer;
   request_bytes_ = 8 * mib;
-  EXPECT_EQ(steps(Space::host, rows(256, 5 * kib)).front().access, AccessMethod::kept_mapping);
+  EXPECT_EQ(steps(Space::host, rows(256, 5 * kib)).front().access, AccessMethod::lookup_mapping);
   EXPECT_EQ(steps(Space::host, rows(256, 9 * kib)).front().access, AccessMethod::calls);
   --request_bytes_;
   EXPECT_EQ(steps(Space::host, rows(256, 5 * kib)).front().access, AccessMethod::calls);
@@ -177,7 +178,7 @@ TEST_F(Planner, AutoStagesShortRowsOfHostMemory) {
 }
 
 TEST_F(Planner, AutoDoesWithoutQueuesButANamedPathDoesNot) {
-  machine_.cache = Warmth::cold;
+  machine_.cache = CacheResidency::cold;
   machine_.has_queues = false;
   EXPECT_EQ(choices(range(gib)), Both(staged_cached, by_calls));
   for (const Options& options : {Options{Path::direct}, Options{.page_cache = PageCache::bypass}})
@@ -199,7 +200,7 @@ TEST_F(Planner, FewCoresStageOutOfAMapping) {
 
 TEST_F(Planner, OnlyVeryFewCoresStorePastTheirCachesAllAlong) {
   using detail::Streaming;
-  EXPECT_EQ(step(Space::cuda, gib, {.threads = 4}).streaming, Streaming::also_while_link_waits);
+  EXPECT_EQ(step(Space::cuda, gib, {.threads = 4}).streaming, Streaming::also_while_gpu_waits);
   EXPECT_EQ(step(Space::cuda, gib, {.threads = 8}).streaming, Streaming::in_tail);
   EXPECT_EQ(step(Space::cuda, gib).streaming, Streaming::never);
   EXPECT_EQ(steps(Space::cuda, rows(4096, 4096))[0].streaming, Streaming::in_tail);
@@ -210,13 +211,13 @@ TEST_F(Planner, EveryGuessThatFailsLeadsToAPlanWithNone) {
   machine_.cpu_count = 4;
   machine_.has_mapping = machine_.reaches_devices = true;
   for (const bool is_file : {true, false}) {
-    for (const Warmth cache : {Warmth::cold, Warmth::warm}) {
+    for (const CacheResidency cache : {CacheResidency::cold, CacheResidency::warm}) {
       for (const Space space : {Space::host, Space::cuda}) {
         machine_.traits.is_file = is_file;
         machine_.cache = cache;
         ruled_out_ = {};
         int guesses = 0;
-        for (Step next = step(space, gib); next.is_guess && guesses < 9;
+        for (Step next = step(space, gib); next.is_optional && guesses < 9;
              next = step(space, gib), ++guesses)
           rule_out(next, machine_.traits, ruled_out_);
         EXPECT_TRUE(guesses >= 1 && guesses <= 2) << guesses;
@@ -227,7 +228,7 @@ TEST_F(Planner, EveryGuessThatFailsLeadsToAPlanWithNone) {
 }
 
 TEST_F(Planner, ANamedPathRunsAsNamed) {
-  for (const Warmth cache : {Warmth::cold, Warmth::warm}) {
+  for (const CacheResidency cache : {CacheResidency::cold, CacheResidency::warm}) {
     machine_.cache = cache;
     EXPECT_EQ(step(Space::cuda, gib, {Path::naive}).executor, Executor::plain);
     EXPECT_EQ(step(Space::host, gib, {Path::staged}).executor, Executor::staged);
@@ -236,8 +237,8 @@ TEST_F(Planner, ANamedPathRunsAsNamed) {
               Both({Executor::device_copy, AccessMethod::own_mapping},
                    {Executor::cpu_copy, AccessMethod::own_mapping}));
     EXPECT_EQ(step(Space::host, gib, {Path::direct}).executor, Executor::queued);
-    EXPECT_FALSE(step(Space::host, gib, {Path::direct}).is_guess);
-    EXPECT_FALSE(step(Space::host, gib, {Path::mapped}).is_guess);
+    EXPECT_FALSE(step(Space::host, gib, {Path::direct}).is_optional);
+    EXPECT_FALSE(step(Space::host, gib, {Path::mapped}).is_optional);
   }
 }
 

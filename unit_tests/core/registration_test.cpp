@@ -4,7 +4,7 @@
 
 #include "memory/pages.hpp"
 #include "memory/runtime.hpp"
-#include "storage/holds.hpp"
+#include "storage/range_registry.hpp"
 #include "support/dice.hpp"
 #include "support/spaces.hpp"
 
@@ -122,10 +122,10 @@ TEST(Registrations, AreFoundAmongManyThatOverlap) {
   struct Hold {
     detail::Extent extent;
   };
-  using Holds = detail::Holds<Hold>;
+  using RangeRegistry = detail::RangeRegistry<Hold>;
   Dice dice;
-  Holds holds;
-  std::list<Holds::Entry> entries;
+  RangeRegistry holds;
+  std::list<RangeRegistry::Entry> entries;
   std::vector<detail::Extent> all;
   const auto any_range = [&] {
     return detail::Extent{dice.below(mib), 1 + dice.below(std::uint64_t{2} << dice.below(16))};

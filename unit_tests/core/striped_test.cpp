@@ -227,7 +227,7 @@ TEST_F(Stripes, OneFailingControllerFailsTheRequestAndIsNamed) {
             std::nullopt));
       }
       const Storage storage =
-          detail::storage_of(std::move(drives), Mode::read, {3, stripe}, detail::Labels::heeded);
+          detail::storage_of(std::move(drives), Mode::read, {3, stripe}, detail::Labels::checked);
       read(buffer_, storage, 0, {path});
       software[1]->inject(fault, 2);
       try {

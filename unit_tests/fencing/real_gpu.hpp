@@ -81,8 +81,8 @@ struct Real {
   static void hold(const Exec& exec, GateWords* gate, std::uint64_t nanoseconds) {
     Kokkos::parallel_for(
         "gate", Kokkos::RangePolicy<Exec>(exec, 0, 1), KOKKOS_LAMBDA(int) {
-          for (detail::Patience patience(nanoseconds); detail::load_acquire(&gate->open) == 0;) {
-            if (!patience.pause()) return detail::store_release(&gate->expired, 1);
+          for (detail::SpinWait spin(nanoseconds); detail::load_acquire(&gate->open) == 0;) {
+            if (!spin.pause()) return detail::store_release(&gate->expired, 1);
           }
         });
   }

@@ -16,7 +16,7 @@ template <class Exec, class Whole, class Tile>
 void slowly_collect(const Exec& exec, const Whole& whole, const Tile& tile, std::uint64_t first) {
   Kokkos::parallel_for(
       "delay", Kokkos::RangePolicy<Exec>(exec, 0, 1), KOKKOS_LAMBDA(int) {
-        for (detail::Patience patience(2'000'000); patience.pause();) {
+        for (detail::SpinWait spin(2'000'000); spin.pause();) {
         }
       });
   Kokkos::parallel_for(

@@ -56,8 +56,8 @@ __global__ void move_as_team(sluice::detail::RingSet rings, Block block,
 }
 
 __global__ void use_cache(sluice::detail::CacheLayout layout, std::uint64_t index, float* row) {
-  const sluice::detail::Cohort cohort;
-  const sluice::detail::CacheAccess access(cohort, layout);
+  const sluice::detail::CoalescedGroup group;
+  const sluice::detail::CacheAccess access(group, layout);
   access.prefetch(layout.line_of(index));
   if (access.read(reinterpret_cast<std::byte*>(row), index, 128) == sluice::KernelStatus::ok)
     *row = access.value_at<float>(index);

@@ -98,12 +98,13 @@ TEST_F(SimulatedPeer, AFirstWriteOfOtherBytesStopsEarlyAndEndsAllTrust) {
   const Buffer buffer(Space::cuda, mib);
   rig_.move(Direction::read, buffer, 0);
   rig_.software->astray = true;
-  const auto held = std::make_shared<detail::HeldBuffer>(
-      detail::HeldBuffer{{detail::address_of(buffer.data()), mib},
-                         true,
-                         rig_.state->volume.prepare(buffer, detail::Access::read_write),
-                         {}});
-  const detail::Holds<detail::HeldBuffer>::Entry entry(rig_.state->own->buffers, held);
+  const auto held = std::make_shared<detail::BufferRegistration>(
+      detail::BufferRegistration{{detail::address_of(buffer.data()), mib},
+                                 true,
+                                 rig_.state->volume.prepare(buffer, detail::Access::read_write),
+                                 {}});
+  const detail::RangeRegistry<detail::BufferRegistration>::Entry entry(rig_.state->own->buffers,
+                                                                       held);
   Bytes expected = stored_;
   for (const auto& [direction, offset] :
        {std::pair(Direction::write, mib), {Direction::write, 3 * mib}, {Direction::read, 0}}) {

@@ -4,7 +4,7 @@
 #include <thread>
 #include <vector>
 
-#include <sluice/cache/cohort.hpp>
+#include <sluice/cache/coalesced_group.hpp>
 #include <sluice/kernel/team_io.hpp>
 
 namespace sluice::test {
@@ -48,15 +48,15 @@ class ThreadTeam {
   [[nodiscard]] std::uint32_t size() const { return shared_.size; }
   void barrier() const { shared_.barrier.arrive_and_wait(); }
 
-  [[nodiscard]] std::uint64_t share(std::uint64_t word) const { return word_of(0, word); }
+  [[nodiscard]] std::uint64_t share(std::uint64_t word) const { return shuffle_from(0, word); }
 
-  // As a `Cohort`, for up to 64 threads.
+  // As a `CoalescedGroup`, for up to 64 threads.
 
   [[nodiscard]] std::uint32_t number() const { return shared_.number; }
   [[nodiscard]] static bool is_private(const void* /*address*/) { return false; }
 
   template <class Word>
-  [[nodiscard]] Word word_of(int lane, Word word) const {
+  [[nodiscard]] Word shuffle_from(int lane, Word word) const {
     if (static_cast<int>(rank_) == lane) shared_.words[0] = word;
     barrier();
     word = static_cast<Word>(shared_.words[0]);
@@ -64,7 +64,7 @@ class ThreadTeam {
     return word;
   }
 
-  [[nodiscard]] detail::LaneSet those_with(bool vote) const {
+  [[nodiscard]] detail::LaneSet ballot(bool vote) const {
     shared_.words[rank_] = vote ? 1 : 0;
     barrier();
     detail::LaneSet lanes;

@@ -268,7 +268,7 @@ class User {
                                              const Bytes& written) {
     Bytes stored(written.size(), '\0');
     shielded([&] {
-      move_plainly(
+      move_bypassing_emulation(
           field.storage.state()->volume,
           {Direction::read, reinterpret_cast<std::byte*>(stored.data()), stored.size(), offset});
     });

@@ -384,7 +384,7 @@ void SimulatedGpu::launch(const detail::LoadedKernels& kernels, detail::Kernel k
       CopyArguments::Copy& copy = own.copies[number];
       translate(copy.to);
       translate(copy.from);
-      if (own.unit_bytes == 0) translate(copy.misfit);
+      if (own.unit_bytes == 0) translate(copy.error_offset);
     }
     return run_teams([own](Team team) { strided_copy(team, own); });
   }

@@ -42,8 +42,8 @@ std::optional<bool> has_pci_driver(const char* name) {
   return access((drivers / name).c_str(), F_OK) == 0;
 }
 
-std::vector<std::string> group_rivals(const detail::nvme::PciDevice& device) {
-  std::vector<std::string> rivals;
+std::vector<std::string> group_conflicts(const detail::nvme::PciDevice& device) {
+  std::vector<std::string> conflicts;
   for (const auto& member : entries_of(device.directory() / "iommu_group/devices")) {
     const std::string driver = detail::link_name(member / "driver");
     // These drivers do not keep VFIO from using the group.
@@ -51,20 +51,20 @@ std::vector<std::string> group_rivals(const detail::nvme::PciDevice& device) {
         driver.find("vfio") != std::string::npos) {
       continue;
     }
-    rivals.push_back(fmt::format("{} ({})", member.filename().string(), driver));
+    conflicts.push_back(fmt::format("{} ({})", member.filename().string(), driver));
   }
-  return rivals;
+  return conflicts;
 }
 
 /// Checks permissions without opening a device node. An open would take the drive from its user,
 /// and reset it.
-HandedDrive look_at(const PciNode& drive) {
+HandedDrive inspect_drive(const PciNode& drive) {
   const detail::nvme::PciDevice device(drive.address);
   HandedDrive handed{drive.address, drive.driver, {}, {}};
   std::vector<std::string> nodes{detail::nvme::kmod_node(device)};
   if (drive.driver == "vfio-pci") {
     nodes = {"/dev/vfio/vfio", device.vfio_group_node()};
-    handed.group_rivals = group_rivals(device);
+    handed.group_conflicts = group_conflicts(device);
   }
   for (const std::string& node : nodes) {
     if (faccessat(AT_FDCWD, node.c_str(), R_OK | W_OK, AT_EACCESS) != 0)
@@ -92,7 +92,7 @@ HostFacts probe_host(const PciTree& tree) {
   for (const PciNode* drive : tree.all(Role::drive)) {
     if (drive->driver != "vfio-pci" && drive->driver != "sluice") continue;
     // A drive that has just been unplugged is left out.
-    (void)attempt([&] { facts.handed_drives.push_back(look_at(*drive)); });
+    (void)attempt([&] { facts.handed_drives.push_back(inspect_drive(*drive)); });
   }
   return facts;
 }

@@ -125,7 +125,7 @@ TargetFacts probe_target(const std::optional<std::string>& name,
     const std::string refusal = facts.open.error;
     facts = open_for_trials("/proc/self/exe", opened);
     facts.description = "the sluice program's own file";
-    facts.passed_over = refusal;
+    facts.default_error = refusal;
   }
   if (opened) facts.trial_bytes = std::min(opened->size(), trial_size);
   for (const Space space : all_spaces) {

@@ -35,13 +35,13 @@ struct Check {
 using Checks = std::vector<Check>;
 
 /// The verdict on an attempt that did not work.
-[[nodiscard]] inline Verdict setback(const Attempt& attempt, std::string fix) {
+[[nodiscard]] inline Verdict verdict_of_failure(const Attempt& attempt, std::string fix) {
   return {attempt.outcome == Outcome::broke ? Status::failed : Status::warning, attempt.error,
           std::move(fix)};
 }
 
 /// The verdict of a check that needs a `device`, such as "GPU", and finds none in the tree.
-[[nodiscard]] Verdict for_want_of(const PciTree& tree, const std::string& device);
+[[nodiscard]] Verdict verdict_without(const PciTree& tree, const std::string& device);
 
 void check_links(const PciTree& tree, Checks& checks);
 void check_peers(const PciTree& tree, Checks& checks);

@@ -24,12 +24,13 @@ Verdict judge_start(const RuntimeFacts& runtime, const PciTree& tree) {
                        (!tree.is_recorded && std::any_of(gpus.begin(), gpus.end(), is_its));
   if (!has_gpu && runtime.start.outcome == Outcome::refused)
     return {Status::skipped, runtime.start.error};
-  return setback(runtime.start,
-                 runtime.backend == Backend::cuda
-                     ? "build Sluice with a CUDA toolkit no newer than what 'nvidia-smi' shows; "
-                       "check CUDA_VISIBLE_DEVICES, and that a container has /dev/nvidia*"
-                     : "build Sluice with ROCm; check HIP_VISIBLE_DEVICES, and that this user may "
-                       "open /dev/kfd (the group 'render')");
+  return verdict_of_failure(
+      runtime.start,
+      runtime.backend == Backend::cuda
+          ? "build Sluice with a CUDA toolkit no newer than what 'nvidia-smi' shows; "
+            "check CUDA_VISIBLE_DEVICES, and that a container has /dev/nvidia*"
+          : "build Sluice with ROCm; check HIP_VISIBLE_DEVICES, and that this user may "
+            "open /dev/kfd (the group 'render')");
 }
 
 Verdict judge_versions(const RuntimeFacts& runtime) {
@@ -54,15 +55,17 @@ Verdict judge_versions(const RuntimeFacts& runtime) {
 
 Verdict judge_dma_buf(const RuntimeFacts& runtime) {
   if (runtime.dma_buf.worked()) return {Status::ok, "device memory was exported as a dma-buf"};
-  return setback(runtime.dma_buf,
-                 fmt::format("for the route p2p, install {}; 'staged' needs no dma-buf",
-                             runtime.backend == Backend::cuda
-                                 ? "NVIDIA's open kernel modules, on a GPU with GPUDirect RDMA"
-                                 : "a ROCm that has hsa_amd_portable_export_dmabuf"));
+  return verdict_of_failure(
+      runtime.dma_buf,
+      fmt::format("for the route p2p, install {}; 'staged' needs no dma-buf",
+                  runtime.backend == Backend::cuda
+                      ? "NVIDIA's open kernel modules, on a GPU with GPUDirect RDMA"
+                      : "a ROCm that has hsa_amd_portable_export_dmabuf"));
 }
 
 Verdict judge_managed(const RuntimeFacts& runtime) {
-  if (!runtime.managed.worked()) return setback(runtime.managed, "use device or pinned memory");
+  if (!runtime.managed.worked())
+    return verdict_of_failure(runtime.managed, "use device or pinned memory");
   if (runtime.concurrent_managed_access)
     return {Status::ok, "the runtime says that the host may touch it while kernels run"};
   return {Status::warning,
@@ -74,15 +77,16 @@ Verdict judge_managed(const RuntimeFacts& runtime) {
 Verdict judge_array_kernels(const RuntimeFacts& runtime) {
   if (runtime.array_kernels.worked())
     return {Status::ok, "they gave the same results as the host's code on a sample"};
-  return setback(runtime.array_kernels,
-                 "build Sluice with kernels for this GPU; until then the CPU does their work");
+  return verdict_of_failure(
+      runtime.array_kernels,
+      "build Sluice with kernels for this GPU; until then the CPU does their work");
 }
 
 Verdict judge_doorbells(const RuntimeFacts& runtime) {
   if (runtime.doorbells.worked())
     return {Status::ok, "the target's doorbells were mapped for the GPU; no kernel rang them"};
   if (runtime.doorbells.outcome != Outcome::untried) {
-    return setback(
+    return verdict_of_failure(
         runtime.doorbells,
         "run as root (on AMD, use amdgpu-dkms), or let the host issue the reads, with read_batch");
   }

@@ -15,9 +15,10 @@ namespace {
 
 Verdict judge_io_uring(const HostFacts& host) {
   if (host.io_uring.worked()) return {Status::ok, "a ring starts"};
-  return setback(host.io_uring,
-                 "for 'direct' on files, set the sysctl kernel.io_uring_disabled to 0, allow "
-                 "io_uring in a container's seccomp profile, and see the check 'memlock'");
+  return verdict_of_failure(
+      host.io_uring,
+      "for 'direct' on files, set the sysctl kernel.io_uring_disabled to 0, allow "
+      "io_uring in a container's seccomp profile, and see the check 'memlock'");
 }
 
 Verdict judge_memlock(const HostFacts& host) {
@@ -63,10 +64,11 @@ Verdict judge_module_access(const HandedDrive& drive, const HostFacts& host) {
 }
 
 Verdict judge_vfio_access(const HandedDrive& drive, const HostFacts& /*host*/) {
-  if (!drive.group_rivals.empty()) {
-    return {Status::warning,
-            fmt::format("it shares its IOMMU group with {}", fmt::join(drive.group_rivals, ", ")),
-            "unbind those, or move the drive to a slot with a group of its own"};
+  if (!drive.group_conflicts.empty()) {
+    return {
+        Status::warning,
+        fmt::format("it shares its IOMMU group with {}", fmt::join(drive.group_conflicts, ", ")),
+        "unbind those, or move the drive to a slot with a group of its own"};
   }
   if (drive.forbidden_nodes.empty())
     return {Status::ok, "vfio-pci has it, and this user may open its group"};

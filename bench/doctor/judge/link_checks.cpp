@@ -11,7 +11,7 @@ namespace sluice::bench::doctor {
 namespace {
 
 Verdict judge_topology(const PciTree& tree) {
-  if (tree.functions_seen == 0 || !tree.unplaced.empty()) return for_want_of(tree, "device");
+  if (tree.functions_seen == 0 || !tree.unplaced.empty()) return verdict_without(tree, "device");
   const std::string found =
       fmt::format("drives: {}, GPUs: {}", tree.all(Role::drive).size(), tree.all(Role::gpu).size());
   if (tree.is_recorded) {
@@ -82,7 +82,7 @@ Verdict judge_links(const PciTree& tree, const PciNode& device) {
 
 }  // namespace
 
-Verdict for_want_of(const PciTree& tree, const std::string& device) {
+Verdict verdict_without(const PciTree& tree, const std::string& device) {
   if (!tree.unplaced.empty()) {
     return {Status::unknown,
             fmt::format("hwloc does not show {}, which a runtime or the target names",
@@ -96,7 +96,7 @@ Verdict for_want_of(const PciTree& tree, const std::string& device) {
 
 void check_links(const PciTree& tree, Checks& checks) {
   checks.push_back({"topology", "", judge_topology(tree)});
-  if (tree.nodes.empty()) checks.push_back({"link", "", for_want_of(tree, "drive or GPU")});
+  if (tree.nodes.empty()) checks.push_back({"link", "", verdict_without(tree, "drive or GPU")});
   for (const PciNode& node : tree.nodes) {
     if (node.role == Role::drive || node.role == Role::gpu)
       checks.push_back({"link", node.address, judge_links(tree, node)});

@@ -13,45 +13,46 @@
 namespace sluice::bench::doctor {
 namespace {
 
-Verdict judge_closest(const std::vector<Way>& ways) {
-  const Way& closest = ways.front();
+Verdict judge_closest(const std::vector<Connection>& connections) {
+  const Connection& closest = connections.front();
   const std::string detail = fmt::format("{}, {}", closest.drive->address, closest.text());
-  const auto target = std::find_if(ways.begin(), ways.end(),
-                                   [](const Way& way) { return way.drive->holds_target; });
-  if (target != ways.end() && target->nearness != closest.nearness) {
+  const auto target =
+      std::find_if(connections.begin(), connections.end(),
+                   [](const Connection& connection) { return connection.drive->holds_target; });
+  if (target != connections.end() && target->proximity != closest.proximity) {
     return {
         Status::warning,
         fmt::format("{}; the target is on {}, {}", detail, target->drive->address, target->text()),
         "keep this GPU's data on " + closest.drive->address};
   }
-  switch (closest.nearness) {
-    case Nearness::one_switch: return {Status::ok, detail};
-    case Nearness::other_node:
+  switch (closest.proximity) {
+    case Proximity::one_switch: return {Status::ok, detail};
+    case Proximity::other_node:
       return {Status::warning, detail + ", so that every byte crosses between the nodes",
               "move a drive to a slot on the GPU's node, or use another GPU"};
-    case Nearness::unknown:
+    case Proximity::unknown:
       return {Status::unknown, detail + "; the firmware does not say on which NUMA node",
               "see the board's manual for which socket has each slot"};
     default: return {Status::ok, detail + "; peer to peer, the root complex would have to forward"};
   }
 }
 
-std::vector<std::string> bridges_with(const Way& way, Acs acs) {
+std::vector<std::string> bridges_with(const Connection& connection, Acs acs) {
   std::vector<std::string> addresses;
-  for (const PciNode* bridge : way.bridges) {
+  for (const PciNode* bridge : connection.bridges) {
     if (bridge->acs == acs) addresses.push_back(bridge->address);
   }
   return addresses;
 }
 
-Verdict judge_acs(const Way& way) {
-  const std::string towards = "on the way from " + way.drive->address;
-  if (way.bridges.empty()) return {Status::skipped, "there is no bridge " + towards};
-  if (const auto redirecting = bridges_with(way, Acs::redirects); !redirecting.empty()) {
+Verdict judge_acs(const Connection& connection) {
+  const std::string towards = "on the way from " + connection.drive->address;
+  if (connection.bridges.empty()) return {Status::skipped, "there is no bridge " + towards};
+  if (const auto redirecting = bridges_with(connection, Acs::redirects); !redirecting.empty()) {
     return {Status::warning,
             fmt::format("{}, ACS redirects peer-to-peer traffic to the root complex at {}", towards,
                         fmt::join(redirecting, ", ")),
-            way.nearness == Nearness::one_switch
+            connection.proximity == Proximity::one_switch
                 ? fmt::format("boot with pci=disable_acs_redir={} (in GRUB, write each ; as \\;), "
                               "which ends the isolation between "
                               "the devices below those ports",
@@ -59,7 +60,7 @@ Verdict judge_acs(const Way& way) {
                 : "put both under one switch; without one, the traffic reaches the root complex "
                   "whatever ACS does"};
   }
-  if (const auto unread = bridges_with(way, Acs::unknown); !unread.empty()) {
+  if (const auto unread = bridges_with(connection, Acs::unknown); !unread.empty()) {
     return {
         Status::unknown,
         fmt::format("{}, the configuration of {} cannot be read", towards, fmt::join(unread, ", ")),
@@ -114,7 +115,7 @@ void check_iommu(const PciTree& tree, Checks& checks) {
     for (const PciNode* device : tree.all(role))
       by_domain[device->iommu].push_back(device->address);
   }
-  if (by_domain.empty()) checks.push_back({"iommu", "", for_want_of(tree, "drive or GPU")});
+  if (by_domain.empty()) checks.push_back({"iommu", "", verdict_without(tree, "drive or GPU")});
   for (const auto& [domain, devices] : by_domain) {
     checks.push_back({"iommu", "",
                       judge_iommu(domain, fmt::format("{}", fmt::join(devices, ", ")),
@@ -128,18 +129,20 @@ void check_peers(const PciTree& tree, Checks& checks) {
   const auto gpus = tree.all(Role::gpu);
   if (gpus.empty() || tree.all(Role::drive).empty()) {
     for (const char* name : {"closest-drive", "acs"})
-      checks.push_back({name, "", for_want_of(tree, gpus.empty() ? "GPU" : "drive")});
+      checks.push_back({name, "", verdict_without(tree, gpus.empty() ? "GPU" : "drive")});
   }
   for (const PciNode* gpu : gpus) {
-    const std::vector<Way> ways = tree.ways_to_drives(*gpu);
-    if (!ways.empty()) checks.push_back({"closest-drive", gpu->address, judge_closest(ways)});
-    for (const Way& way : ways) {
-      if (&way == ways.data() || way.nearness == Nearness::one_switch || way.drive->holds_target)
-        checks.push_back({"acs", gpu->address, judge_acs(way)});
+    const std::vector<Connection> connections = tree.connections_to_drives(*gpu);
+    if (!connections.empty())
+      checks.push_back({"closest-drive", gpu->address, judge_closest(connections)});
+    for (const Connection& connection : connections) {
+      if (&connection == connections.data() || connection.proximity == Proximity::one_switch ||
+          connection.drive->holds_target)
+        checks.push_back({"acs", gpu->address, judge_acs(connection)});
     }
   }
   check_iommu(tree, checks);
-  if (gpus.empty()) checks.push_back({"bar1", "", for_want_of(tree, "GPU")});
+  if (gpus.empty()) checks.push_back({"bar1", "", verdict_without(tree, "GPU")});
   for (const PciNode* gpu : gpus) checks.push_back({"bar1", gpu->address, judge_bar(*gpu)});
 }
 

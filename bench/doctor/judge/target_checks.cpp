@@ -11,35 +11,37 @@
 namespace sluice::bench::doctor {
 namespace {
 
-Verdict untried_for_want_of_a_target() {
+Verdict verdict_without_target() {
   return {Status::unknown, "not tried, as the target cannot be used", "see the check 'target'"};
 }
 
 Verdict judge_opening(const TargetFacts& target) {
   if (!target.open.worked()) {
-    return setback(target.open,
-                   target.is_controller
-                       ? "for nvme:, hand the drive over with 'sudo sluice bind' (docs/nvme.md has "
-                         "the steps); for emulated:, name a file that this user may read"
-                       : "name a file or a block device that this user may read, or a directory "
-                         "that has room for a scratch file");
+    return verdict_of_failure(
+        target.open,
+        target.is_controller
+            ? "for nvme:, hand the drive over with 'sudo sluice bind' (docs/nvme.md has "
+              "the steps); for emulated:, name a file that this user may read"
+            : "name a file or a block device that this user may read, or a directory "
+              "that has room for a scratch file");
   }
   const std::string detail =
       fmt::format("{}, on {}", target.description,
                   target.drives.empty() ? "no PCI device that sysfs names"
                                         : fmt::format("{}", fmt::join(target.drives, ", ")));
-  if (target.passed_over.empty()) return {Status::ok, detail};
+  if (target.default_error.empty()) return {Status::ok, detail};
   return {Status::warning,
           fmt::format("{}, since the current directory takes no scratch file ({})", detail,
-                      target.passed_over),
+                      target.default_error),
           "name a file or a directory on the drive in question"};
 }
 
 Verdict judge_o_direct(const TargetFacts& target) {
   if (target.is_controller) return {Status::skipped, "a controller is not read through O_DIRECT"};
-  if (!target.open.worked()) return untried_for_want_of_a_target();
+  if (!target.open.worked()) return verdict_without_target();
   if (!target.o_direct.worked())
-    return setback(target.o_direct, "keep the data on a drive's file system, such as ext4 or XFS");
+    return verdict_of_failure(target.o_direct,
+                              "keep the data on a drive's file system, such as ext4 or XFS");
   const std::string detail =
       fmt::format("Sluice aligns addresses to {} bytes, and offsets and sizes to {}",
                   target.alignment.memory, target.alignment.block);
@@ -59,15 +61,16 @@ Verdict judge_cufile(const TargetFacts& target, const std::vector<RuntimeFacts>&
   if (std::none_of(runtimes.begin(), runtimes.end(), has_cuda))
     return {Status::skipped, "CUDA does not start"};
   if (target.is_controller) return {Status::skipped, "cuFile does not read controllers"};
-  if (!target.open.worked()) return untried_for_want_of_a_target();
+  if (!target.open.worked()) return verdict_without_target();
   const PathTrial& trial = *std::find_if(target.paths.begin(), target.paths.end(), [](auto& each) {
     return each.path == Path::cufile && each.space == Space::cuda;
   });
   if (!trial.attempt.worked()) {
-    return setback(trial.attempt,
-                   target.cufile_has_direct_driver.has_value()
-                       ? "keep the data on ext4 or XFS, and give a container the host's /run/udev"
-                       : "install libcufile where the loader finds it, and build with its header");
+    return verdict_of_failure(
+        trial.attempt,
+        target.cufile_has_direct_driver.has_value()
+            ? "keep the data on ext4 or XFS, and give a container the host's /run/udev"
+            : "install libcufile where the loader finds it, and build with its header");
   }
   if (!trial.route)
     return {Status::unknown, "cuFile takes the target, which is empty", "name one that has bytes"};
@@ -87,7 +90,7 @@ Verdict judge_cufile(const TargetFacts& target, const std::vector<RuntimeFacts>&
 }
 
 Verdict judge_transfers(const TargetFacts& target) {
-  if (!target.open.worked()) return untried_for_want_of_a_target();
+  if (!target.open.worked()) return verdict_without_target();
   std::vector<const PathTrial*> broken;
   unsigned right = 0;
   for (const PathTrial& trial : target.paths) {

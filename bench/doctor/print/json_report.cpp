@@ -34,9 +34,9 @@ Json node_object(const PciTree& tree, const PciNode& node) {
     object["holds_target"] = node.holds_target;
     return object;
   }
-  const std::vector<Way> ways = tree.ways_to_drives(node);
+  const std::vector<Connection> connections = tree.connections_to_drives(node);
   object["bar1_bytes"] = or_null(node.largest_bar);
-  object["closest_drive"] = ways.empty() ? Json() : Json(ways.front().drive->address);
+  object["closest_drive"] = connections.empty() ? Json() : Json(connections.front().drive->address);
   return object;
 }
 

@@ -13,6 +13,6 @@ namespace sluice::bench::doctor {
 [[nodiscard]] std::vector<std::string> draw(const PciTree& tree);
 /// Returns `text` as valid UTF-8 with control characters escaped, so that a name can neither
 /// control the terminal nor forge a line.
-[[nodiscard]] std::string harmless(const std::string& text);
+[[nodiscard]] std::string sanitized(const std::string& text);
 
 }  // namespace sluice::bench::doctor

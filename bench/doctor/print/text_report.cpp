@@ -44,7 +44,7 @@ void add_paths(const std::vector<PathTrial>& trials, Lines& lines) {
 
 }  // namespace
 
-std::string harmless(const std::string& text) {
+std::string sanitized(const std::string& text) {
   using nlohmann::json;
   const auto valid = json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace))
                          .get<std::string>();
@@ -65,7 +65,7 @@ std::string text_report(const Examination& seen, const Checks& checks) {
   const auto add_section = [&](const std::string& heading, const Lines& lines) {
     text += fmt::format("{}{}\n", text.empty() ? "" : "\n", heading);
     for (const std::string& line : lines)
-      text += "  " + harmless(line.substr(0, line.find_last_not_of(' ') + 1)) + "\n";
+      text += "  " + sanitized(line.substr(0, line.find_last_not_of(' ') + 1)) + "\n";
   };
   add_section(seen.tree.is_recorded ? "PCIe, from a recording (links: trained of capable)"
                                     : "PCIe (links: trained of capable)",

@@ -25,8 +25,9 @@ std::string label(const PciTree& tree, const PciNode& node) {
                       link_text(node));
   if (node.holds_target) text += ", holds the target";
   if (node.role != Role::gpu) return text;
-  const std::vector<Way> ways = tree.ways_to_drives(node);
-  return ways.empty() ? text : text + ", closest drive " + ways.front().drive->address;
+  const std::vector<Connection> connections = tree.connections_to_drives(node);
+  return connections.empty() ? text
+                             : text + ", closest drive " + connections.front().drive->address;
 }
 
 bool has_later_sibling(const PciTree& tree, const PciNode& node) {

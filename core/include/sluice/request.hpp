@@ -48,9 +48,9 @@ class [[nodiscard]] Request {
   [[nodiscard]] bool test() const;
 
   /// Blocks until the transfer has ended or a timeout has passed.
-  /// @param patience The timeout.
+  /// @param timeout The timeout.
   /// @return Whether the transfer has ended, successfully or not.
-  [[nodiscard]] bool test_for(std::chrono::nanoseconds patience) const;
+  [[nodiscard]] bool test_for(std::chrono::nanoseconds timeout) const;
 
   /// Blocks until the transfer has ended. The host and any kernel can then use the memory.
   ///

@@ -26,7 +26,7 @@ class RegisteredMapping {
 
   ~RegisteredMapping() {
     try {
-      if (!has_thrown_ && is_stale_for_kernels()) report_unseen(stale_message());
+      if (!has_thrown_ && is_stale_for_kernels()) print_warning(stale_message());
     } catch (const Error&) {
       // If the file can no longer be examined, nothing is known about what the kernels have read.
     }
@@ -111,7 +111,7 @@ class RegisteredMapping {
   ProcessMark creator_;
   Stamp stamp_at_start_;
   std::shared_ptr<const FileMapping> held_;
-  Holds<FileMapping>::Entry entry_;
+  RangeRegistry<FileMapping>::Entry entry_;
   /// Created when the program first gets the mapping's address.
   mutable std::atomic<const ChangeWatch*> watch_ = nullptr;
   mutable std::unique_ptr<const ChangeWatch> own_watch_;
@@ -122,24 +122,24 @@ class RegisteredMapping {
 /// The state behind a Registration of memory.
 struct RegisteredBuffer {
   RegisteredBuffer(const Storage& whose, std::shared_ptr<const void> owner,
-                   const std::shared_ptr<const HeldBuffer>& held)
+                   const std::shared_ptr<const BufferRegistration>& held)
       : memory(std::move(owner)), storage(whose), entry(whose.state()->own->buffers, held) {}
 
   std::shared_ptr<const void> memory;
   Storage storage;
-  Holds<HeldBuffer>::Entry entry;
+  RangeRegistry<BufferRegistration>::Entry entry;
 };
 
 }  // namespace
 
 std::shared_ptr<const void> register_buffer(const Storage& storage, Span buffer, bool is_kept) {
-  return with_own_errors([&]() -> std::shared_ptr<const void> {
+  return translate_exceptions([&]() -> std::shared_ptr<const void> {
     Volume& volume = storage.state()->volume;
     const auto device = Device::owning(buffer);
     if (buffer.size() == 0) return nullptr;
     std::shared_ptr<const void> owner = buffer_around(buffer);
     const DeviceScope scope(device);
-    auto held = std::make_shared<HeldBuffer>();
+    auto held = std::make_shared<BufferRegistration>();
     held->extent = {address_of(buffer.data()), buffer.size()};
     held->is_owned = is_kept || owner != nullptr;
     if (is_host_memory(buffer.space()) || !volume.traits().is_file) {
@@ -159,7 +159,7 @@ Registration::Registration(const Storage& storage, Space space)
 
 Registration::Registration(Stream on, const Storage& storage, Space space, std::uint64_t offset,
                            std::size_t size) {
-  detail::with_own_errors([&] {
+  detail::translate_exceptions([&] {
     detail::StorageState& state = *storage.state();
     if (!detail::has_page_cache(state.volume)) detail::fail_as_no_file("a mapping");
     const auto device = detail::Device::to_allocate(space, on);

@@ -34,10 +34,10 @@ bool Request::test() const {
   return job_->has_ended();
 }
 
-bool Request::test_for(std::chrono::nanoseconds patience) const {
-  if (patience.count() > 0 && !test()) {
+bool Request::test_for(std::chrono::nanoseconds timeout) const {
+  if (timeout.count() > 0 && !test()) {
     detail::TracedPause pause(job_->number_in_trace());
-    job_->wait(patience);
+    job_->wait(timeout);
     if (!job_->has_ended()) pause.has_timed_out = true;
   }
   return test();

@@ -5,7 +5,7 @@
 #include "memory/device_context.hpp"
 #include "memory/pinned_pool.hpp"
 #include "schedule/gate_pool.hpp"
-#include "storage/kept_mapping.hpp"
+#include "storage/lookup_mapping.hpp"
 
 namespace sluice {
 
@@ -24,7 +24,7 @@ void release_idle_resources() {
   detail::DeviceContext::release_idle();
   detail::release_idle_rings();
   detail::release_idle_staging();
-  detail::KeptMapping::release_all();
+  detail::LookupMapping::release_all();
 }
 
 }  // namespace sluice

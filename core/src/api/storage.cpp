@@ -9,30 +9,30 @@
 
 namespace sluice {
 
-using detail::with_own_errors;
+using detail::translate_exceptions;
 
 Storage::Storage(const std::string& name, Mode mode)
-    : Storage(with_own_errors([&] {
+    : Storage(translate_exceptions([&] {
         detail::await_saves_of(name);
         return detail::storage_of({detail::open_target(name, mode)}, mode);
       })) {}
 
 Storage Storage::striped(const std::vector<std::string>& members, std::size_t stripe, Mode mode) {
-  return with_own_errors(
-      [&] { return detail::open_striped(members, stripe, mode, detail::Labels::heeded); });
+  return translate_exceptions(
+      [&] { return detail::open_striped(members, stripe, mode, detail::Labels::checked); });
 }
 
 const std::string& Storage::name() const noexcept { return state_->volume.name(); }
 Mode Storage::mode() const noexcept { return state_->mode; }
 
 std::uint64_t Storage::size() const {
-  return with_own_errors([&] { return state_->volume.size(); });
+  return translate_exceptions([&] { return state_->volume.size(); });
 }
 
 void Storage::sync() const {
   if (mode() == Mode::read) return;
   const detail::TracedPause pause(name());
-  with_own_errors([&] {
+  translate_exceptions([&] {
     const auto sync_target = [&] { state_->volume.sync(); };
     state_->writes ? state_->writes->sync(sync_target) : sync_target();
   });
@@ -44,7 +44,7 @@ void Storage::commit() const {
                  "commit() is for Mode::replace; use sync() to make {} durable", name());
   }
   const detail::TracedPause pause(name());
-  with_own_errors([&] {
+  translate_exceptions([&] {
     state_->writes->commit([&](bool& is_published) { state_->file->commit(is_published); });
     // An earlier call may have given the file its name, and failed to make that durable.
     state_->file->require_nothing_lost();
@@ -64,7 +64,7 @@ std::optional<std::string> Storage::why_unavailable(Path path, Space space,
     return name() + " was opened for reading only";
   }
   return detail::unavailable_reason([&] {
-    with_own_errors([&] {
+    translate_exceptions([&] {
       detail::Execution empty(*state_, {direction, {}, space, {path}},
                               detail::Device::current(backend_of(space)));
       empty.require_path();

@@ -17,7 +17,7 @@ namespace {
 /// memory's devices.
 template <class... Description>
 Receipt run_here(const Stream* after, Description&&... description) {
-  return with_own_errors([&] {
+  return translate_exceptions([&] {
     Operation operation(std::forward<Description>(description)...);
     after != nullptr ? wait_for(*after) : operation.wait_for_devices();
     if (operation.direction() == Direction::write) OrderedWrite(Stream{}).require_no_failed_read();
@@ -36,7 +36,7 @@ Request request_for(std::shared_ptr<Job> job, const Storage& storage) {
 template <class Segments>
 Receipt run_segments(Stream after, Direction direction, Segments segments, const Storage& storage,
                      const Options& options) {
-  return with_own_errors([&] {
+  return translate_exceptions([&] {
     return run_here(&after, direction, SegmentList::of(direction, segments), *storage.state(),
                     options);
   });
@@ -45,7 +45,7 @@ Receipt run_segments(Stream after, Direction direction, Segments segments, const
 template <class Segments>
 Request start_segments(Stream after, Direction direction, Segments segments, const Storage& storage,
                        const Options& options) {
-  return with_own_errors([&] {
+  return translate_exceptions([&] {
     auto operation = std::make_unique<Operation>(direction, SegmentList::of(direction, segments),
                                                  *storage.state(), options);
     Request request = request_for(schedule(after, std::move(operation)), storage);
@@ -68,7 +68,7 @@ Receipt move_now(const Stream* after, Direction direction, const StridedSpan& me
 
 Request move_later(Order order, Stream stream, Direction direction, const StridedSpan& memory,
                    const Storage& storage, std::uint64_t offset, const Options& options) {
-  return with_own_errors([&] {
+  return translate_exceptions([&] {
     auto operation =
         std::make_unique<Operation>(direction, memory, *storage.state(), offset, options);
     Request request =

@@ -3,7 +3,7 @@
 #include <sluice/buffer.hpp>
 
 #include "arrays/array_read.hpp"
-#include "arrays/fit.hpp"
+#include "arrays/view_matching.hpp"
 #include "formats/formats.hpp"
 #include "schedule/enqueue.hpp"
 #include "schedule/scheduler.hpp"
@@ -13,10 +13,10 @@ namespace detail {
 
 struct OpenArrays {
   [[nodiscard]] const ArrayMap& arrays() const {
-    return *with_own_errors([&] { return &contents->arrays(); });
+    return *translate_exceptions([&] { return &contents->arrays(); });
   }
   [[nodiscard]] std::shared_ptr<const ArrayDescription> find(const std::string& wanted) const {
-    return with_own_errors([&] { return contents->find(wanted); });
+    return translate_exceptions([&] { return contents->find(wanted); });
   }
 
   [[nodiscard]] std::string listing() const {
@@ -46,7 +46,7 @@ std::vector<std::uint64_t> extents_to_hold(const StoredArray& source, ValueType 
     const bool is_given = source.start()->size() == rank;
     extents[axis] -= std::min(extents[axis], is_given ? (*source.start())[axis] : extents[axis]);
   }
-  if (rank > 0) extents.back() /= facts_of(type).values_per_element();
+  if (rank > 0) extents.back() /= type_info_of(type).values_per_element();
   return extents;
 }
 
@@ -75,7 +75,7 @@ void require_disjoint(std::span<const ArrayPart> parts) {
 
 Request start_reads(Order order, Stream stream, std::span<const ArrayPart> parts,
                     const Options& options) {
-  return with_own_errors([&] {
+  return translate_exceptions([&] {
     require_disjoint(parts);
     auto read = std::make_unique<ArrayRead>(parts, options, order);
     const auto start = [&]() -> std::shared_ptr<Job> {
@@ -123,7 +123,7 @@ Request enqueue_read(Stream stream, const ArraySpan& destination, const StoredAr
 }
 
 Receipt read_arrays(Stream after, std::span<const ArrayPart> parts, const Options& options) {
-  return detail::with_own_errors([&] {
+  return detail::translate_exceptions([&] {
     detail::require_disjoint(parts);
     detail::ArrayRead read(parts, options);
     detail::wait_for(after);
@@ -147,7 +147,7 @@ ValueType StoredArray::type() const {
 }
 
 std::uint64_t StoredArray::bytes() const {
-  const detail::TypeFacts& facts = detail::facts_of(type());
+  const detail::TypeInfo& facts = detail::type_info_of(type());
   return detail::product(detail::padded(shape(), 1)) * facts.element_bytes /
          facts.values_per_element();
 }
@@ -165,7 +165,7 @@ bool StoredArray::is_checksummed() const {
 
 const std::shared_ptr<const detail::ArrayDescription>& StoredArray::description() const {
   return description_->complete
-             ? *detail::with_own_errors([&] { return &description_->complete(); })
+             ? *detail::translate_exceptions([&] { return &description_->complete(); })
              : description_;
 }
 
@@ -186,7 +186,7 @@ std::vector<std::string> StoredArray::dimensions() const {
 
 Attributes StoredArray::attributes() const {
   const auto& read_all = description_->read_attributes;
-  return read_all ? detail::with_own_errors(read_all) : Attributes();
+  return read_all ? detail::translate_exceptions(read_all) : Attributes();
 }
 
 StoredArray StoredArray::at(Indices start) const {
@@ -201,7 +201,7 @@ StoredArray StoredArray::index(std::size_t axis, std::uint64_t index) const {
     fail(ErrorKind::invalid_argument, "{} has the shape {}, and so no index {} on the axis {}",
          description_->title(), shape_text(shape()), index, axis);
   }
-  if (axis + 1 == shape().size() && facts_of(description_->type).values_per_element() > 1)
+  if (axis + 1 == shape().size() && type_info_of(description_->type).values_per_element() > 1)
     fail(ErrorKind::invalid_argument, "a box of {} must take whole bytes", description_->title());
   if (start_ && start_->size() > axis && (*start_)[axis] != 0) {
     fail(ErrorKind::invalid_argument,
@@ -231,7 +231,7 @@ StoredArray StoredArray::unchecked() const {
 }
 
 ArrayFile::ArrayFile(const std::string& name, const OpenOptions& options)
-    : open_(detail::with_own_errors([&] {
+    : open_(detail::translate_exceptions([&] {
         return std::make_shared<const detail::OpenArrays>(
             detail::OpenArrays{name, detail::describe(name, options)});
       })) {}
@@ -267,7 +267,7 @@ StoredArray ArrayFile::only_array() const {
 }
 
 const Attributes& ArrayFile::attributes() const {
-  return *detail::with_own_errors([&] { return &open_->contents->attributes(); });
+  return *detail::translate_exceptions([&] { return &open_->contents->attributes(); });
 }
 
 }  // namespace sluice

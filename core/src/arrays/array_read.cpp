@@ -1,7 +1,7 @@
 #include "arrays/array_read.hpp"
 
 #include "arrays/batch_steps.hpp"
-#include "arrays/fit.hpp"
+#include "arrays/view_matching.hpp"
 #include "codecs/conversions.hpp"
 #include "formats/box_list.hpp"
 #include "formats/formats.hpp"
@@ -17,8 +17,8 @@ bool matches_stored_bytes(const ArraySpan& view, const StoredArray& source) {
   return !source.start() && array.boxes.size() == 1 &&
          !(source.is_checksummed() && array.boxes.front().checksums) &&
          !array.boxes.front().chunk_extents && array.sources.empty() && !array.is_big_endian &&
-         !array.is_by_columns && !array.packing && view.type() == array.type &&
-         facts_of(array.type).values_per_element() == 1 && layout.rank == array.shape.size() &&
+         !array.is_column_major && !array.packing && view.type() == array.type &&
+         type_info_of(array.type).values_per_element() == 1 && layout.rank == array.shape.size() &&
          source.shape().size() == layout.rank && layout.element_bytes == array.element_bytes() &&
          layout.extents == array.box().extents && layout.bytes() > 0 && is_row_major(layout);
 }
@@ -39,7 +39,7 @@ class HostSteps final : public GateSteps {
   explicit HostSteps(ArrayRead& read) : read_(read) {}
 
   [[nodiscard]] std::size_t count() const override { return 0; }
-  void put_in(std::size_t /*step*/, StreamHandle /*stream*/) override {}
+  void enqueue_work(std::size_t /*step*/, StreamHandle /*stream*/) override {}
   Receipt begin(const RequestContext& context) override { return read_.start(context); }
   Receipt serve(std::size_t /*step*/, const RequestContext& /*context*/) override { return {}; }
 

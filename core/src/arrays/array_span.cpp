@@ -5,16 +5,16 @@
 
 namespace sluice {
 
-std::string_view to_string(ValueType type) { return detail::facts_of(type).name; }
+std::string_view to_string(ValueType type) { return detail::type_info_of(type).name; }
 
 ValueType parse_value_type(std::string_view name) {
-  if (const auto type = detail::type_named(name, &detail::TypeFacts::name)) return *type;
+  if (const auto type = detail::type_named(name, &detail::TypeInfo::name)) return *type;
   detail::fail(ErrorKind::invalid_argument,
                "Sluice takes only arrays of numbers in this machine's byte order, and not {}",
                name);
 }
 
-std::size_t element_bytes(ValueType type) { return detail::facts_of(type).element_bytes; }
+std::size_t element_bytes(ValueType type) { return detail::type_info_of(type).element_bytes; }
 
 detail::StridedLayout detail::layout_of(ValueType type, std::span<const std::uint64_t> shape,
                                         std::span<const std::uint64_t> strides) {

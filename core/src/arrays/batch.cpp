@@ -48,7 +48,7 @@ struct ChunkNeeds {
       const kernels::DeflateChunk chunk = deflate_chunk(plan.grain(), plan.element_bytes(), 0);
       bytes = chunk.workspace_bytes();
       results = chunk.blocks();
-      growth = most_stored_bytes(chunk) - std::size_t{chunk.count} * chunk.width;
+      growth = max_stored_bytes(chunk) - std::size_t{chunk.count} * chunk.width;
     } else if (plan.has_chunks() && !is_on_host) {
       bytes = ChunkRanges::room_for(plan.largest_chunk);
     }

@@ -41,7 +41,7 @@ std::byte* BatchSteps::results_in_slot(std::size_t step) const {
   return gate_.slot(step) + gate_.slot_bytes() - steps_[step].batch.results_bytes();
 }
 
-void BatchSteps::put_in(std::size_t step, StreamHandle stream) {
+void BatchSteps::enqueue_work(std::size_t step, StreamHandle stream) {
   Runtime& runtime = *gate_.device().runtime;
   for (const BoxPlan* plan : std::span(plans_).first(step == 0 ? plans_.size() : 0)) {
     const StridedMemory& memory = plan->memory;

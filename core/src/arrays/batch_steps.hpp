@@ -18,7 +18,7 @@ class BatchSteps final : public GateSteps {
              const DeviceStages& stages, std::shared_ptr<Scratch> scratch, const Options& options);
 
   [[nodiscard]] std::size_t count() const override { return steps_.size(); }
-  void put_in(std::size_t step, StreamHandle stream) override;
+  void enqueue_work(std::size_t step, StreamHandle stream) override;
   Receipt begin(const RequestContext& context) override;
   Receipt serve(std::size_t step, const RequestContext& context) override;
   [[nodiscard]] bool needs_review() const override { return true; }

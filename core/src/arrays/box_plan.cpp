@@ -11,7 +11,7 @@ BoxPlan::BoxPlan(const ArraySpec& array, const StoredBox& stored, const PlacedVi
       memory(view.memory.part(wanted.relative_to(view.start))),
       conversion(conversion) {
   wanted = wanted.relative_to(stored.box.start);
-  if (array.is_by_columns) {
+  if (array.is_column_major) {
     for (Index* index :
          {&extents, &wanted.start, &wanted.extents, &memory.layout.extents, &memory.layout.strides})
       *index = reversed(*index);
@@ -108,9 +108,9 @@ std::string BoxPlan::title() const {
 }
 
 Index BoxPlan::index_in_array(Index index) const {
-  if (array->is_by_columns) index = reversed(index);
+  if (array->is_column_major) index = reversed(index);
   for (unsigned axis = 0; axis < max_rank; ++axis) index[axis] += stored.box.start[axis];
-  index.back() *= facts_of(array->type).values_per_element();
+  index.back() *= type_info_of(array->type).values_per_element();
   return index;
 }
 

@@ -115,7 +115,7 @@ std::unique_ptr<Scratch> await_scratch(Device device, std::size_t size,
   for (Backoff backoff;; backoff.pause()) {
     context.require_not_cancelled();
     bool is_worth_waiting = false;
-    auto scratch = Scratch::borrow(device, size, Scratch::Loan::brief, &is_worth_waiting);
+    auto scratch = Scratch::borrow(device, size, Scratch::Lifetime::brief, &is_worth_waiting);
     if (scratch || !is_worth_waiting) return scratch;
     meanwhile();
   }

@@ -32,16 +32,16 @@ std::unique_ptr<EncodedArrays> EncodedArrays::enqueue(StreamHandle stream,
   for (const Batch& batch : encoded->batches_)
     largest = std::max(largest, batch.results_offset() + batch.results_bytes());
   while (encoded->encoders_.size() < std::min<std::size_t>(2, encoded->batches_.size())) {
-    auto scratch = Scratch::borrow(encoded->device_, largest, Scratch::Loan::to_stream);
+    auto scratch = Scratch::borrow(encoded->device_, largest, Scratch::Lifetime::stream_ordered);
     if (!scratch) break;
     encoded->encoders_.emplace_back(encoded->device_, std::move(scratch));
   }
   if (encoded->encoders_.empty()) return nullptr;
-  encoded->put_in(stream, *stages);
+  encoded->enqueue_work(stream, *stages);
   return encoded;
 }
 
-void EncodedArrays::put_in(StreamHandle stream, const DeviceStages& stages) {
+void EncodedArrays::enqueue_work(StreamHandle stream, const DeviceStages& stages) {
   Event mark(device_);
   mark.record(stream);
   for (Encoder& encoder : encoders_) mark.hold(encoder.stream.enqueueing());

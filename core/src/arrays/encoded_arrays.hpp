@@ -47,7 +47,7 @@ class EncodedArrays {
     CopyStream stream;
   };
 
-  void put_in(StreamHandle stream, const DeviceStages& stages);
+  void enqueue_work(StreamHandle stream, const DeviceStages& stages);
 
   const std::vector<Array> arrays_;
   const Device device_ = arrays_.front().view.memory.device;

@@ -14,14 +14,16 @@ bool reaches_drive(Direction direction, const Options& options, const BoxPlan& s
     return true;
   if (options.page_cache == PageCache::use || request_bytes < thresholds::smallest_worth_bypassing)
     return false;
-  return sample_warmth(sample.storage->volume, sample.wanted_bytes(), [&](std::uint64_t position) {
-           if (const ChunkTable* table = sample.table.get())
-             return table->all[position / divide_up(sample.wanted_bytes(), table->all.size())]
-                 .offset;
-           const Index within = index_at(sample.wanted.extents, position / sample.element_bytes());
-           return sample.offset_of(sample.wanted.start) + sample.offset_of(within) -
-                  sample.stored.offset;
-         }) == Warmth::cold;
+  return sample_cache_residency(
+             sample.storage->volume, sample.wanted_bytes(), [&](std::uint64_t position) {
+               if (const ChunkTable* table = sample.table.get())
+                 return table->all[position / divide_up(sample.wanted_bytes(), table->all.size())]
+                     .offset;
+               const Index within =
+                   index_at(sample.wanted.extents, position / sample.element_bytes());
+               return sample.offset_of(sample.wanted.start) + sample.offset_of(within) -
+                      sample.stored.offset;
+             }) == CacheResidency::cold;
 }
 
 }  // namespace
@@ -86,7 +88,7 @@ Receipt share_batches(Batcher& batcher, Parallelism parallelism,
       static_cast<unsigned>(std::min<std::uint64_t>(parallelism.threads, batcher.count()));
   std::mutex mutex;
   Receipt sum;
-  take_turns(parallelism, [&] {
+  parallel_while(parallelism, [&] {
     try {
       const Receipt receipt = work();
       const std::lock_guard lock(mutex);

@@ -85,7 +85,7 @@ void StageResults::note_conversion_error(const Piece& piece, std::uint64_t offse
   const auto order = [](const ConversionError& one) {
     const Index whole = one.plan->index_in_array(one.index);
     return std::pair(one.plan->array->name,
-                     one.plan->array->is_by_columns ? reversed(whole) : whole);
+                     one.plan->array->is_column_major ? reversed(whole) : whole);
   };
   const std::lock_guard lock(mutex_);
   if (!first_error_ || order({&plan, index}) < order(*first_error_)) first_error_ = {&plan, index};

@@ -30,7 +30,7 @@ void Tiling::choose_tiles(const StridedLayout& memory, Size size, const Index& g
     return (tile_[axis] = std::max(tile_[axis], granted)) == whole;
   };
   std::uint64_t row_bytes = memory.element_bytes;
-  for (const unsigned axis : axes_inside_out({0, max_rank, hull_.extents, memory.strides})) {
+  for (const unsigned axis : axes_by_stride({0, max_rank, hull_.extents, memory.strides})) {
     if (!grow(axis, divide_up(size.row_bytes, row_bytes))) break;
     row_bytes *= tile_[axis];
   }

@@ -33,20 +33,20 @@ BoxTree::BoxTree(std::vector<IndexBox> boxes) : boxes_(std::move(boxes)), order_
   }
 }
 
-std::vector<std::size_t> BoxTree::meeting(const IndexBox& wanted) const {
+std::vector<std::size_t> BoxTree::intersecting(const IndexBox& wanted) const {
   std::vector<std::size_t> found;
   // The traversal stack. Each level halves the boxes, and leaves at most one node on the stack.
   std::array<std::size_t, 64> open{};
   for (std::size_t count = 1; count > 0;) {
     const Node& node = nodes_[open[--count]];
-    if (!node.bounds.meets(wanted)) continue;
+    if (!node.bounds.intersects(wanted)) continue;
     if (node.child != 0) {
       open[count++] = node.child;
       open[count++] = node.child + 1;
       continue;
     }
     for (const std::size_t member : std::span(order_).subspan(node.first, node.count)) {
-      if (boxes_[member].meets(wanted)) found.push_back(member);
+      if (boxes_[member].intersects(wanted)) found.push_back(member);
     }
   }
   std::ranges::sort(found);

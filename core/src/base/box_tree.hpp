@@ -12,7 +12,7 @@ class BoxTree {
   explicit BoxTree(std::vector<IndexBox> boxes);
 
   /// Returns the indices of the boxes that intersect `wanted`, in ascending order.
-  [[nodiscard]] std::vector<std::size_t> meeting(const IndexBox& wanted) const;
+  [[nodiscard]] std::vector<std::size_t> intersecting(const IndexBox& wanted) const;
 
  private:
   struct Node {

@@ -16,7 +16,7 @@ constinit std::array<bool, 3> is_placeholder{};
 
 }  // namespace
 
-StandardNumbersTaken::StandardNumbersTaken() {
+StdioReservation::StdioReservation() {
   const auto lock = lock_against_fork();
   ++reservation_count;
   for (int number = 0; number <= STDERR_FILENO; ++number) {
@@ -28,7 +28,7 @@ StandardNumbersTaken::StandardNumbersTaken() {
   }
 }
 
-StandardNumbersTaken::~StandardNumbersTaken() {
+StdioReservation::~StdioReservation() {
   const int code = errno;
   const auto lock = lock_against_fork();
   if (--reservation_count > 0) return;
@@ -42,7 +42,7 @@ StandardNumbersTaken::~StandardNumbersTaken() {
 }
 
 Descriptor Descriptor::open(const std::string& path, int flags, mode_t permissions) {
-  const StandardNumbersTaken taken;
+  const StdioReservation taken;
   return Descriptor(::open(path.c_str(), flags | O_CLOEXEC, permissions));
 }
 

@@ -11,13 +11,13 @@ namespace sluice::detail {
 /// While an instance exists, no new file descriptor gets the number 0, 1 or 2. A program that has
 /// closed its standard streams may still print on any thread, and the text would otherwise be
 /// written into whichever file had taken the number.
-class StandardNumbersTaken {
+class StdioReservation {
  public:
-  StandardNumbersTaken();
-  StandardNumbersTaken(const StandardNumbersTaken&) = delete;
-  StandardNumbersTaken& operator=(const StandardNumbersTaken&) = delete;
+  StdioReservation();
+  StdioReservation(const StdioReservation&) = delete;
+  StdioReservation& operator=(const StdioReservation&) = delete;
   /// Preserves errno.
-  ~StandardNumbersTaken();
+  ~StdioReservation();
 };
 
 /// Owns a file descriptor.

@@ -36,13 +36,13 @@ inline void require_at_most(const char* what, std::uint64_t value, std::uint64_t
 }
 
 /// Prints a failure that cannot be thrown, as in a destructor, and would otherwise go unnoticed.
-inline void report_unseen(const std::string& what) noexcept {
+inline void print_warning(const std::string& what) noexcept {
   std::fprintf(stderr, "sluice: %s\n", what.c_str());
 }
 
 /// Runs a public call, and turns what the standard library throws into an `Error`.
 template <class Call>
-auto with_own_errors(const Call& call) {
+auto translate_exceptions(const Call& call) {
   try {
     return call();
   } catch (const std::bad_alloc&) {
@@ -54,16 +54,16 @@ auto with_own_errors(const Call& call) {
 
 /// Returns a deep copy of `error`. Ordinary copies share their message through a reference count
 /// that ThreadSanitizer cannot see.
-inline Error own_copy_of(const Error& error) {
+inline Error deep_copy_of(const Error& error) {
   return {error.kind(), error.what(), error.system_error(), error.nvme_status()};
 }
 
 /// Returns the exception that is being handled, as an `Error` that can be passed to another thread.
 inline Error current_error() noexcept {
   try {
-    with_own_errors([] { throw; });
+    translate_exceptions([] { throw; });
   } catch (const Error& error) {
-    return own_copy_of(error);
+    return deep_copy_of(error);
   } catch (const std::exception& error) {
     return {ErrorKind::io, error.what()};
   }

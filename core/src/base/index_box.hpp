@@ -67,7 +67,7 @@ struct IndexBox {
   [[nodiscard]] std::uint64_t count() const { return product(extents); }
   [[nodiscard]] std::uint64_t end(unsigned axis) const { return start[axis] + extents[axis]; }
 
-  [[nodiscard]] bool meets(const IndexBox& other) const {
+  [[nodiscard]] bool intersects(const IndexBox& other) const {
     for (unsigned axis = 0; axis < max_rank; ++axis) {
       if (std::max(start[axis], other.start[axis]) >= std::min(end(axis), other.end(axis)))
         return false;

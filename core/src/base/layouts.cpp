@@ -7,7 +7,7 @@
 
 namespace sluice::detail {
 
-std::array<unsigned, max_rank> axes_inside_out(const StridedLayout& layout) {
+std::array<unsigned, max_rank> axes_by_stride(const StridedLayout& layout) {
   std::array<unsigned, max_rank> axes{};
   std::iota(axes.rbegin(), axes.rend(), 0);
   std::ranges::sort(axes, {}, [&](unsigned axis) {
@@ -37,7 +37,7 @@ bool is_row_major(const StridedLayout& layout) {
 StridedLayout packed_like(const StridedLayout& layout) {
   StridedLayout packed = layout;
   std::uint64_t stride = layout.element_bytes;
-  for (const unsigned axis : axes_inside_out(layout)) {
+  for (const unsigned axis : axes_by_stride(layout)) {
     packed.strides[axis] = stride;
     stride *= layout.extents[axis];
   }
@@ -45,7 +45,7 @@ StridedLayout packed_like(const StridedLayout& layout) {
 }
 
 StridedLayout as_rows(const StridedLayout& layout, bool keeps_first_axis) {
-  auto axes = axes_inside_out(layout);
+  auto axes = axes_by_stride(layout);
   if (keeps_first_axis) {
     auto* const first = std::ranges::find(axes, max_rank - layout.rank);
     std::rotate(first, first + 1, axes.end());
@@ -99,7 +99,7 @@ void require_no_aliases(const StridedLayout& layout) {
   if (layout.bytes() == 0) return;
   std::uint64_t inner_reach = layout.element_bytes;
   bool is_nested = true;
-  for (const unsigned axis : axes_inside_out(layout)) {
+  for (const unsigned axis : axes_by_stride(layout)) {
     is_nested &= layout.extents[axis] == 1 || layout.strides[axis] >= inner_reach;
     inner_reach += (layout.extents[axis] - 1) * layout.strides[axis];
   }

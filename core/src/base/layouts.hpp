@@ -14,7 +14,7 @@ namespace sluice::detail {
 }
 
 /// Returns the axes in order of ascending stride. Axes of extent 1 come last.
-[[nodiscard]] std::array<unsigned, max_rank> axes_inside_out(const StridedLayout& layout);
+[[nodiscard]] std::array<unsigned, max_rank> axes_by_stride(const StridedLayout& layout);
 /// Whether the strides decrease from the first axis to the last. There may be gaps.
 [[nodiscard]] bool is_in_row_order(const StridedLayout& layout);
 /// Whether the layout is row-major and contiguous.

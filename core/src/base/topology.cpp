@@ -123,7 +123,7 @@ void prefer_node(void* memory, std::size_t size, int node) {
   }
 }
 
-void take_share_of_node(int node, unsigned index, unsigned parts) {
+void bind_to_share_of_node(int node, unsigned index, unsigned parts) {
   const hwloc_const_cpuset_t all = node_or_machine(node).cpuset;
   const auto count = static_cast<unsigned>(hwloc_bitmap_weight(all));
   if (count == 0) return;
@@ -136,7 +136,7 @@ void take_share_of_node(int node, unsigned index, unsigned parts) {
   hwloc_set_cpubind(topology(), share.get(), HWLOC_CPUBIND_PROCESS);
 }
 
-void settle_on(int node) {
+void bind_to_node(int node) {
   if (node == any_node) return;
   const hwloc_obj& place = node_or_machine(node);
   const Bitmap usable = usable_cpu_set(node);

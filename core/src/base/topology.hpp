@@ -30,10 +30,10 @@ void prefer_node(void* memory, std::size_t size, int node);
 
 /// Divides the node's CPUs into `parts` and binds the process to part `index`, replacing any
 /// earlier binding.
-void take_share_of_node(int node, unsigned index, unsigned parts);
+void bind_to_share_of_node(int node, unsigned index, unsigned parts);
 /// Binds all threads and new memory to `node`, regardless of where the GPU is.
-void settle_on(int node);
-/// Returns the node that was passed to `settle_on`, or `near` if there is none.
+void bind_to_node(int node);
+/// Returns the node that was passed to `bind_to_node`, or `near` if there is none.
 [[nodiscard]] int bound_node_or(int near);
 /// Returns the CPUs that the process may use, in the form "0-3,8".
 [[nodiscard]] std::string usable_cpu_list();

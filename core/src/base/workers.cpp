@@ -299,7 +299,7 @@ void run_threads(Pieces& pieces, Parallelism parallelism,
   parallelism.threads =
       static_cast<unsigned>(std::min<std::size_t>(parallelism.threads, pieces.count()));
   std::atomic<unsigned> threads_seen = 0;
-  take_turns(parallelism, [&] {
+  parallel_while(parallelism, [&] {
     try {
       thread(threads_seen++);
     } catch (...) {

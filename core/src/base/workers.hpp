@@ -29,7 +29,7 @@ void run_on_pool(const Parallelism& parallelism, const std::function<bool()>& bo
 /// Calls `body` repeatedly, on this thread and on workers as they become free, until one call
 /// returns false or throws. An exception is rethrown after all threads have finished.
 template <class Body>
-void take_turns(const Parallelism& parallelism, const Body& body) {
+void parallel_while(const Parallelism& parallelism, const Body& body) {
   if (parallelism.threads > 1) return run_on_pool(parallelism, std::cref(body));
   while (body()) {
   }
@@ -40,7 +40,7 @@ template <class Work>
 void for_each_piece(Pieces& pieces, Parallelism parallelism, const Work& work) {
   parallelism.threads =
       static_cast<unsigned>(std::min<std::size_t>(parallelism.threads, pieces.count()));
-  take_turns(parallelism, [&] {
+  parallel_while(parallelism, [&] {
     const auto piece = pieces.claim();
     if (piece) work(*piece);
     return piece.has_value();

@@ -1,9 +1,9 @@
 #include <sluice/saving.hpp>
 
 #include "checkpoints/checkpoint_folder.hpp"
-#include "checkpoints/joint_restore.hpp"
+#include "checkpoints/collective_restore.hpp"
 #include "writers/added_views.hpp"
-#include "writers/joint_writer.hpp"
+#include "writers/collective_writer.hpp"
 
 namespace sluice {
 
@@ -51,7 +51,7 @@ class SpanCheckpoint::State final : SaveHooks {
     // retries with a new listing.
     constexpr int max_listings = 100;
     wait_for(after);
-    with_own_errors([&] { begin(Call::restore); });
+    translate_exceptions([&] { begin(Call::restore); });
     const Preview then_wait = [&](const ArrayFile& file) {
       preview(file);
       wait_for(after);
@@ -59,7 +59,8 @@ class SpanCheckpoint::State final : SaveHooks {
     for (int listings = 1;; ++listings) {
       thrown_by_preview_ = nullptr;
       try {
-        return with_own_errors([&] { return restore_newest(step, preview ? then_wait : preview); });
+        return translate_exceptions(
+            [&] { return restore_newest(step, preview ? then_wait : preview); });
       } catch (const Error& error) {
         if (error.kind() == ErrorKind::replaced && listings < max_listings) continue;
         if (thrown_by_preview_) std::rethrow_exception(std::exchange(thrown_by_preview_, nullptr));
@@ -168,7 +169,7 @@ class SpanCheckpoint::State final : SaveHooks {
 
   void pass_over(const std::string& why) {
     passed_over.push_back(why);
-    if (group_.is_root()) report_unseen("passing over a checkpoint: " + why);
+    if (group_.is_root()) print_warning("passing over a checkpoint: " + why);
   }
 
   void run_preview(const Preview& preview, const ArrayFile& file) {
@@ -226,7 +227,7 @@ class SpanCheckpoint::State final : SaveHooks {
 
 SpanCheckpoint::SpanCheckpoint(Ranks ranks, const std::string& folder,
                                const CheckpointOptions& options)
-    : state_(with_own_errors(
+    : state_(translate_exceptions(
           [&] { return std::make_unique<State>(folder, std::move(ranks), options); })) {}
 SpanCheckpoint::SpanCheckpoint(SpanCheckpoint&& other) noexcept = default;
 SpanCheckpoint::~SpanCheckpoint() = default;
@@ -250,7 +251,7 @@ void SpanCheckpoint::set_value(const std::string& name, const Attributes::Value&
 const Attributes& SpanCheckpoint::attributes() const { return state_->attributes.values; }
 
 void SpanCheckpoint::save(Stream stream, std::uint64_t step) {
-  with_own_errors([&] { state_->save(stream, step); });
+  translate_exceptions([&] { state_->save(stream, step); });
 }
 
 Receipt SpanCheckpoint::wait() { return state_->wait(); }
@@ -264,7 +265,7 @@ std::uint64_t SpanCheckpoint::restore(Stream after, std::uint64_t step, const Pr
 }
 
 std::vector<std::uint64_t> SpanCheckpoint::steps() const {
-  return with_own_errors([&] { return state_->steps(); });
+  return translate_exceptions([&] { return state_->steps(); });
 }
 
 const std::vector<std::string>& SpanCheckpoint::passed_over() const { return state_->passed_over; }

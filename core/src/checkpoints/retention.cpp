@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "arrays/array_relay.hpp"
+#include "arrays/read_in_parts.hpp"
 #include "base/fail.hpp"
 #include "formats/box_list.hpp"
 
@@ -52,7 +52,7 @@ void set_aside(const fs::path& file, OldName old_name, std::string_view why) {
   }
   if ((old_name == OldName::kept && link(file.c_str(), aside.c_str()) == 0) ||
       std::rename(file.c_str(), aside.c_str()) == 0)
-    return report_unseen(fmt::format("{} is kept as {}: {}", file.string(), aside.string(), why));
+    return print_warning(fmt::format("{} is kept as {}: {}", file.string(), aside.string(), why));
   if (errno != ENOENT) fail_system(ErrorKind::io, errno, "cannot set {} aside", file.string());
 }
 
@@ -101,7 +101,7 @@ Retention::Retention(fs::path file, WordReader& words)
 void Retention::prepare() {
   for (const auto& [name, share] : std::exchange(unverified_, {})) {
     try {
-      if (const auto* error = std::get_if<Error>(&share)) throw own_copy_of(*error);
+      if (const auto* error = std::get_if<Error>(&share)) throw deep_copy_of(*error);
       verify_boxes(std::get<StoredArray>(share));
     } catch (const Error& error) {
       // The error may be transient and this save may fail, so the old name stays until the new
@@ -138,7 +138,7 @@ void Retention::after_naming() noexcept try {
     if (!one.data_folder.empty()) SharedFile::remove(hidden_name_of(one));
   }
 } catch (const std::exception& error) {
-  report_unseen(std::string("an old checkpoint stays: ") + error.what());
+  print_warning(std::string("an old checkpoint stays: ") + error.what());
 }
 
 }  // namespace sluice::detail

@@ -6,7 +6,7 @@ namespace sluice::detail {
 
 ValueType type_with(const kernels::NumberFormat& format) {
   return std::ranges::find(all_types, format,
-                           [](const TypeFacts& one) { return number_format(one.type); })
+                           [](const TypeInfo& one) { return number_format(one.type); })
       ->type;
 }
 
@@ -14,15 +14,15 @@ std::optional<kernels::Conversion> ValueStages::conversion(
     const std::function<std::string()>& subject) const {
   kernels::Conversion how{number_format(from), number_format(to)};
   const bool has_pairs =
-      facts_of(from).values_per_element() > 1 || facts_of(to).values_per_element() > 1;
+      type_info_of(from).values_per_element() > 1 || type_info_of(to).values_per_element() > 1;
   if (from != to && (has_pairs || how.from.parts > how.to.parts)) {
     fail(ErrorKind::invalid_argument, "{} cannot be converted from {} to {}: {}", subject(),
-         facts_of(from).name, facts_of(to).name,
+         type_info_of(from).name, type_info_of(to).name,
          has_pairs ? "4-bit values are only ever copied" : "that would drop its imaginary part");
   }
   if (kept_bits && how.to.kind != kernels::NumberKind::ieee_float) {
     fail(ErrorKind::invalid_argument, "keep_bits rounds IEEE floats, but {} is stored as {}",
-         subject(), facts_of(to).name);
+         subject(), type_info_of(to).name);
   }
   how.is_from_big_endian = is_from_big_endian && how.from.bytes > 1;
   how.unpacks = packing.has_value();

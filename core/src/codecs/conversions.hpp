@@ -13,7 +13,7 @@ namespace sluice::detail {
 /// converted.
 [[nodiscard]] constexpr kernels::NumberFormat number_format(ValueType type) {
   using enum kernels::NumberKind;
-  const auto bytes = static_cast<kernels::u8>(facts_of(type).element_bytes);
+  const auto bytes = static_cast<kernels::u8>(type_info_of(type).element_bytes);
   switch (type) {
     case ValueType::boolean: return {boolean, 1};
     case ValueType::int8:

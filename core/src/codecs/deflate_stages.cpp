@@ -31,7 +31,7 @@ kernels::DeflateChunk deflate_chunk(const Index& extents, std::size_t element_by
   return chunk;
 }
 
-std::size_t most_stored_bytes(const kernels::DeflateChunk& chunk) {
+std::size_t max_stored_bytes(const kernels::DeflateChunk& chunk) {
   using namespace kernels::deflate;
   return framing_of_stream() + std::size_t{chunk.count} * chunk.width +
          std::size_t{chunk.blocks()} * (stored_header_bytes + directory_entry_bytes);

@@ -13,7 +13,7 @@ namespace sluice::detail {
 [[nodiscard]] kernels::DeflateChunk deflate_chunk(const Index& extents, std::size_t element_bytes,
                                                   std::uint64_t held);
 /// An upper bound on the size of the chunk's zlib stream plus its side index.
-[[nodiscard]] std::size_t most_stored_bytes(const kernels::DeflateChunk& chunk);
+[[nodiscard]] std::size_t max_stored_bytes(const kernels::DeflateChunk& chunk);
 /// Sets the chunk's stream and index sizes from `summaries`, a host copy of the encoder's results.
 void measure(kernels::DeflateChunk& chunk, const std::uint64_t* summaries);
 

@@ -37,7 +37,7 @@ class KernelsOfDevice final : public DeviceContext::Part {
       // next call.
       is_refused_ =
           error.kind() == ErrorKind::unavailable || error.kind() == ErrorKind::wrong_bytes;
-      if (is_refused_) report_unseen(error.what() + std::string("; the CPU does their work"));
+      if (is_refused_) print_warning(error.what() + std::string("; the CPU does their work"));
       return std::nullopt;
     }
   }
@@ -144,7 +144,8 @@ void DeviceStages::launch_copies(const StageWork& work, StreamHandle stream) con
            has_shape_of(*next, first);
          ++next) {
       arguments.copies[count++] = {reinterpret_cast<kernels::u8*>(next->to),
-                                   reinterpret_cast<const kernels::u8*>(next->from), next->misfit};
+                                   reinterpret_cast<const kernels::u8*>(next->from),
+                                   next->error_offset};
     }
     runtime_->launch(kernels_, Kernel::strided_copy, count * arguments.teams_for_copy,
                      std::as_bytes(std::span(&arguments, 1)), stream);

@@ -110,7 +110,7 @@ template <ValueType... types>
   // A transposition proceeds in strips, so that a strip's source cache lines stay cached from row
   // to row.
   const std::size_t strip = down.count > 1 && down.from < across.from ? 32 : across.count;
-  std::uint64_t misfit = no_error_offset;
+  std::uint64_t error_offset = no_error_offset;
   for (std::size_t left = 0; left < across.count; left += strip) {
     const std::size_t right = std::min(left + strip, across.count);
     for (std::size_t row = 0; row < down.count; ++row) {
@@ -118,11 +118,12 @@ template <ValueType... types>
         const std::uint64_t at_to = to + row * down.to + step * across.to;
         const std::uint64_t at_from = from + row * down.from + step * across.from;
         if (!kernels::convert(how, out + at_to, in + at_from)) [[unlikely]]
-          misfit = std::min(misfit, direction == Direction::write ? at_to : at_from);
+          error_offset = std::min(error_offset, direction == Direction::write ? at_to : at_from);
       }
     }
   }
-  if (misfit != no_error_offset) *copy.misfit = std::min(*copy.misfit, misfit);
+  if (error_offset != no_error_offset)
+    *copy.error_offset = std::min(*copy.error_offset, error_offset);
 }
 
 struct KnownConversion {
@@ -166,7 +167,7 @@ void take_checksums(const StageWork& work) {
 CopyLoops::CopyLoops(const StridedCopy& copy)
     : run_bytes(copy.conversion == nullptr ? copy.to_layout.element_bytes : 0) {
   loops.fill({1, 0, 0});
-  for (const unsigned axis : axes_inside_out(copy.to_layout)) {
+  for (const unsigned axis : axes_by_stride(copy.to_layout)) {
     const Loop next{copy.to_layout.extents[axis], copy.to_layout.strides[axis],
                     copy.from_layout.strides[axis]};
     Loop& last = loops[std::max(count, 1U) - 1];

@@ -92,7 +92,7 @@ void require_same_as_host(Device device, const DeviceStages& stages) {
   std::vector<std::uint64_t> expected(regions * region_bytes / sizeof(std::uint64_t));
   std::ranges::generate(expected, std::mt19937_64());
   std::vector<std::uint64_t> found(expected.size());
-  const auto scratch = Scratch::borrow(device, regions * region_bytes, Scratch::Loan::brief);
+  const auto scratch = Scratch::borrow(device, regions * region_bytes, Scratch::Lifetime::brief);
   if (!scratch) fail(ErrorKind::out_of_memory, "the GPU has no room to check the kernels");
   CopyStream stream(device);
   stream.copy(scratch->data(), expected.data(), regions * region_bytes);

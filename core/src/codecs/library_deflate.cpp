@@ -38,7 +38,7 @@ void deflate_by_library(std::span<kernels::DeflateChunk> chunks) {
     by_width.at(std::countr_zero(chunk.width))(planes, chunk);
     const auto size_by = [&](libdeflate_compressor* compressor) {
       return static_cast<unsigned>(libdeflate_zlib_compress(
-          compressor, planes, bytes, chunk.workspace, most_stored_bytes(chunk)));
+          compressor, planes, bytes, chunk.workspace, max_stored_bytes(chunk)));
     };
     chunk.stream_bytes = size_by(fastest.get());
     // Level 0 stores the bytes uncompressed, which always fits.

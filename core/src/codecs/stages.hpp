@@ -22,7 +22,7 @@ struct StridedCopy {
   const kernels::Conversion* conversion = nullptr;
   /// Receives, as a running minimum, the byte offset of the first element whose value the new type
   /// cannot represent. The offset refers to the stored side of the copy.
-  std::uint64_t* misfit = nullptr;
+  std::uint64_t* error_offset = nullptr;
 };
 
 /// Strided memory whose first element has the index `origin` in some array.
@@ -42,7 +42,7 @@ struct PlacedValues {
   return {const_cast<std::byte*>(to.data), to.layout, from.data, from.layout};
 }
 
-/// The initial value of `*StridedCopy::misfit`.
+/// The initial value of `*StridedCopy::error_offset`.
 inline constexpr std::uint64_t no_error_offset = ~std::uint64_t{0};
 
 /// The copies and checksums of one batch. Checksums always cover the stored bytes, so a read

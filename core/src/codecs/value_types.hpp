@@ -14,7 +14,7 @@ static_assert(std::endian::native == std::endian::little, "the formats are writt
 
 /// The properties of a value type. An *element* is one entry of a View: one stored value, or a pair
 /// of 4-bit values.
-struct TypeFacts {
+struct TypeInfo {
   ValueType type;
   std::string_view name;
   std::size_t element_bytes;
@@ -31,7 +31,7 @@ struct TypeFacts {
 };
 
 /// In the order of `ValueType`.
-inline constexpr std::array<TypeFacts, 21> all_types{{
+inline constexpr std::array<TypeInfo, 21> all_types{{
     {ValueType::boolean, "bool", 1, "b1", "BOOL"},
     {ValueType::int8, "int8", 1, "i1", "I8"},
     {ValueType::int16, "int16", 2, "i2", "I16"},
@@ -55,13 +55,13 @@ inline constexpr std::array<TypeFacts, 21> all_types{{
     {ValueType::float4_e2m1fn, "float4_e2m1fn", 1, "", "F4"},
 }};
 
-[[nodiscard]] constexpr const TypeFacts& facts_of(ValueType type) {
+[[nodiscard]] constexpr const TypeInfo& type_info_of(ValueType type) {
   return all_types.at(static_cast<std::size_t>(type));
 }
 
 /// The type that is called `name` in one column of the table.
 [[nodiscard]] inline std::optional<ValueType> type_named(std::string_view name,
-                                                         std::string_view TypeFacts::*column) {
+                                                         std::string_view TypeInfo::*column) {
   const auto* found = std::ranges::find(all_types, name, column);
   return name.empty() || found == all_types.end() ? std::nullopt : std::optional(found->type);
 }

@@ -19,7 +19,7 @@ constexpr std::uint64_t most_lines = 0xffffffff;
 constexpr std::size_t cache_bytes_for_a_ring = 128 * kib;
 /// One command per thread of a warp. A wider wavefront seldom has more misses than this.
 constexpr unsigned commands_of_a_round = 32;
-/// The limit on the bounce buffers of all rings. A cohort holds its ring for about 30 microseconds,
+/// The limit on the bounce buffers of all rings. A group holds its ring for about 30 microseconds,
 /// usually for only a few lines, so saturating PCIe takes many small rings.
 constexpr std::size_t most_bounce_bytes = 64 * mib;
 constexpr unsigned most_tallies = 1024;
@@ -59,17 +59,17 @@ CacheGeometry::CacheGeometry(std::uint64_t value_count, std::size_t value_bytes,
   const std::uint64_t room =
       options.cache_bytes != 0
           ? options.cache_bytes / line_bytes
-          : std::min<std::uint64_t>(usual_cache_bytes / line_bytes, most_cache_slots);
+          : std::min<std::uint64_t>(usual_cache_bytes / line_bytes, max_cache_slots);
   const std::uint64_t wanted = std::max<std::uint64_t>(std::min(room, all_lines), 2);
-  if (wanted > most_cache_slots) {
+  if (wanted > max_cache_slots) {
     fail(ErrorKind::invalid_argument,
          "the cache has {} lines of {} bytes, above the limit of {}; use longer lines", wanted,
-         line_bytes, most_cache_slots);
+         line_bytes, max_cache_slots);
   }
   slots = static_cast<std::uint32_t>(wanted);
-  // If all lines fit, nearly all slots are trial slots. Hits in those skip updating the line's
-  // heat, which a cache that never evicts does not need.
-  trial_slots = lines <= slots ? slots - 1 : std::max(slots / 8, 1U);
+  // If all lines fit, nearly all slots are probationary. Hits in those skip updating the line's
+  // hit count, which a cache that never evicts does not need.
+  probation_slots = lines <= slots ? slots - 1 : std::max(slots / 8, 1U);
 
   const std::uint64_t cache_bytes = std::uint64_t{slots} * line_bytes;
   const std::size_t round_bytes =

@@ -17,7 +17,7 @@ struct CacheGeometry {
   std::uint32_t line_bytes;
   std::uint32_t lines;
   std::uint32_t slots;
-  std::uint32_t trial_slots;
+  std::uint32_t probation_slots;
   std::uint32_t tallies;
   KernelOptions rings;
 };

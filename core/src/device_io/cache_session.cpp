@@ -16,13 +16,13 @@ CacheSession::CacheSession(Stream stream, int concurrency, CachedRange range,
       geometry_(size(), range_.value_bytes, concurrency, usual_cache_bytes(device_), options),
       slots_(allocate(footprint().cache_bytes)),
       table_(allocate(footprint().table_bytes + geometry_.slots * sizeof(std::uint32_t))),
-      shared_(allocate(sizeof(CacheState) + geometry_.tallies * sizeof(CacheTally))) {
+      shared_(allocate(sizeof(CacheState) + geometry_.tallies * sizeof(CacheCounters))) {
   auto* state = reinterpret_cast<CacheState*>(shared_.data());
   auto* entries = reinterpret_cast<std::uint64_t*>(table_.data());
   layout_ = {.table = {entries, reinterpret_cast<std::uint32_t*>(entries + geometry_.lines),
-                       &state->hands, geometry_.slots, geometry_.trial_slots},
+                       &state->hands, geometry_.slots, geometry_.probation_slots},
              .slots = slots_.data(),
-             .tallies = reinterpret_cast<CacheTally*>(state + 1),
+             .tallies = reinterpret_cast<CacheCounters*>(state + 1),
              .state = state,
              .offset = range_.bytes.offset,
              .value_count = size(),
@@ -30,9 +30,9 @@ CacheSession::CacheSession(Stream stream, int concurrency, CachedRange range,
              .line_shift = geometry_.line_shift,
              .last_tally = geometry_.tallies - 1};
   const CacheState initial{layout_, {}};
-  const std::vector<CacheTally> tallies(geometry_.tallies);
+  const std::vector<CacheCounters> tallies(geometry_.tallies);
   copy_and_wait(device_, state, &initial, sizeof initial);
-  copy_and_wait(device_, layout_.tallies, tallies.data(), tallies.size() * sizeof(CacheTally));
+  copy_and_wait(device_, layout_.tallies, tallies.data(), tallies.size() * sizeof(CacheCounters));
   open_rings();
   empty();
   for (const Share& share : range_.storage.state()->volume.shares(range_.bytes)) {
@@ -56,7 +56,7 @@ CacheSession::~CacheSession() {
   try {
     if (!reads_->has_given_up()) collect(KernelSession::Trigger::end);
   } catch (const std::exception& error) {
-    report_unseen(std::string("a CachedArray that nobody finished failed: ") + error.what());
+    print_warning(std::string("a CachedArray that nobody finished failed: ") + error.what());
   }
 }
 
@@ -77,7 +77,7 @@ LineRange CacheSession::lines_to_prefetch(std::uint64_t first, std::uint64_t cou
   if (count == 0) return {};
   const std::uint32_t kept = geometry_.lines <= geometry_.slots
                                  ? geometry_.slots
-                                 : geometry_.slots - geometry_.trial_slots;
+                                 : geometry_.slots - geometry_.probation_slots;
   const std::uint32_t first_line = layout_.line_of(first);
   return {first_line, std::min(layout_.line_of(first + count - 1) - first_line + 1, kept)};
 }
@@ -168,19 +168,19 @@ Receipt CacheSession::collect(KernelSession::Trigger trigger) {
 }
 
 CacheStatistics CacheSession::take_statistics() {
-  std::vector<CacheTally> tallies(geometry_.tallies);
-  copy_and_wait(device_, tallies.data(), layout_.tallies, tallies.size() * sizeof(CacheTally));
-  const auto growth = [&](std::uint64_t CacheTally::*count) {
+  std::vector<CacheCounters> tallies(geometry_.tallies);
+  copy_and_wait(device_, tallies.data(), layout_.tallies, tallies.size() * sizeof(CacheCounters));
+  const auto growth = [&](std::uint64_t CacheCounters::*count) {
     std::uint64_t sum = 0;
-    for (const CacheTally& tally : tallies) sum += tally.*count;
+    for (const CacheCounters& tally : tallies) sum += tally.*count;
     return sum - std::exchange(counted_.*count, sum);
   };
-  const std::uint64_t misses = growth(&CacheTally::misses);
-  return {.hits = growth(&CacheTally::lookups) - misses,
+  const std::uint64_t misses = growth(&CacheCounters::misses);
+  return {.hits = growth(&CacheCounters::lookups) - misses,
           .misses = misses,
-          .prefetches = growth(&CacheTally::prefetches),
-          .evictions = growth(&CacheTally::evictions),
-          .bytes_used = growth(&CacheTally::bytes_used)};
+          .prefetches = growth(&CacheCounters::prefetches),
+          .evictions = growth(&CacheCounters::evictions),
+          .bytes_used = growth(&CacheCounters::bytes_used)};
 }
 
 CacheMisuse CacheSession::take_misuse() const {
@@ -207,14 +207,14 @@ void CacheSession::fail_as(const CacheMisuse& misuse) const {
 CacheService::CacheService(Stream stream, int concurrency, const Storage& storage,
                            std::uint64_t offset, std::uint64_t count, std::size_t value_bytes,
                            const CacheOptions& options)
-    : session_(with_own_errors([&] {
+    : session_(translate_exceptions([&] {
         return make_for_this_process<CacheSession>(
             stream, concurrency, CachedRange(storage, offset, count, value_bytes), options);
       })) {}
 
 CacheService::CacheService(Stream stream, int concurrency, const StoredArray& array, ValueType type,
                            const CacheOptions& options)
-    : session_(with_own_errors([&] {
+    : session_(translate_exceptions([&] {
         return make_for_this_process<CacheSession>(stream, concurrency, CachedRange(array, type),
                                                    options);
       })) {}
@@ -231,12 +231,12 @@ LineRange CacheService::lines_to_prefetch(std::uint64_t first, std::uint64_t cou
 
 const CacheLayout& CacheService::layout(const std::function<void()>& fence) {
   session_->require_own();
-  return *with_own_errors([&] { return &session_->begin(fence); });
+  return *translate_exceptions([&] { return &session_->begin(fence); });
 }
 
 Receipt CacheService::collect() {
   session_->require_own();
-  return with_own_errors([&] { return session_->collect(); });
+  return translate_exceptions([&] { return session_->collect(); });
 }
 
 }  // namespace sluice::detail

@@ -51,7 +51,7 @@ class CacheSession {
   Buffer slots_;
   /// The table's entries, followed by the owner of each slot.
   Buffer table_;
-  /// A `CacheState`, followed by the `CacheTally` counters.
+  /// A `CacheState`, followed by the `CacheCounters` counters.
   Buffer shared_;
   std::unique_ptr<KernelSession> reads_;
   CacheLayout layout_;
@@ -60,8 +60,8 @@ class CacheSession {
   /// One validator per file or block device that stores a part of the range.
   std::deque<CacheValidator> validators_;
   bool has_given_handle_ = false;
-  /// The sums of the `CacheTally` counters at the last `collect`.
-  CacheTally counted_;
+  /// The sums of the `CacheCounters` counters at the last `collect`.
+  CacheCounters counted_;
   CacheStatistics statistics_;
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "arrays/array_relay.hpp"
+#include "arrays/read_in_parts.hpp"
 #include "storage/storage_state.hpp"
 
 namespace sluice::detail {
@@ -18,7 +18,7 @@ const char* why_not_in_one_piece(const ArrayDescription& array) {
   if (array.boxes.size() != 1 || !array.other_files.empty()) return "is stored in several pieces";
   if (array.is_big_endian && array.element_bytes() > 1) return "is big-endian";
   const auto long_axes = std::ranges::count_if(array.shape, [](auto size) { return size > 1; });
-  return array.is_by_columns && long_axes > 1 ? "is stored by columns" : nullptr;
+  return array.is_column_major && long_axes > 1 ? "is stored by columns" : nullptr;
 }
 
 CachedRange range_of(const StoredArray& stored, ValueType type) {

@@ -37,7 +37,7 @@ class KernelRings {
   }
   /// Returns a buffer of `sink_bytes` bytes for reads whose data is discarded.
   [[nodiscard]] const std::byte* sink() const { return pages_.data() + Layout::doorbell_bytes; }
-  static constexpr std::size_t sink_bytes = most_bytes_per_team_command + 4 * nvme::page_bytes;
+  static constexpr std::size_t sink_bytes = max_bytes_per_team_command + 4 * nvme::page_bytes;
 
   /// Returns the kernel's address of the `EdgeLock` flags, or null unless the kernels must
   /// read-modify-write partial blocks.

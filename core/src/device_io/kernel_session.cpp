@@ -42,7 +42,7 @@ KernelSession::KernelSession(std::shared_ptr<StorageState> storage, Stream strea
   set_.namespace_id = target.namespace_id();
   set_.block_shift = static_cast<std::uint32_t>(std::countr_zero(target.block_size()));
   set_.largest_command =
-      std::min({most_bytes_per_team_command, set_.bounce_bytes, controller().largest_transfer()});
+      std::min({max_bytes_per_team_command, set_.bounce_bytes, controller().largest_transfer()});
   set_.servers = &rings_;
   set_.lend_thread = [](void* rings, std::uint32_t ring) {
     static_cast<KernelRings*>(rings)->lend_thread(ring);
@@ -66,7 +66,7 @@ KernelSession::~KernelSession() {
     // This also tells commit() the outcome of writes that no finish() has followed.
     if (is_collected_at_end_ && !final_failure_) collect(Trigger::end);
   } catch (const std::exception& error) {
-    report_unseen(std::string("a KernelReader that nobody finished failed: ") + error.what());
+    print_warning(std::string("a KernelReader that nobody finished failed: ") + error.what());
   }
   // Close the rings before the mappings are destroyed, since a kernel may have left commands in
   // flight.
@@ -90,7 +90,7 @@ nvme::BusMap KernelSession::place_on_device(const nvme::DmaMapping& mapping) {
 /// buffers, and the receipt says so.
 void KernelSession::map_memory(ConstSpan memory, bool writable) {
   NvmeDrive& target = rings_.target();
-  if (&target == storage_->volume.sole_drive()) held_ = storage_->held_buffer(memory);
+  if (&target == storage_->volume.sole_drive()) held_ = storage_->registered_buffer(memory);
   if (!held_ && unavailable_reason([&] {
         prepared_ = target.prepare(memory, writable ? Access::read_write : Access::read_only);
       })) {
@@ -152,7 +152,7 @@ const RingSet& KernelSession::begin() {
   if (final_failure_) throw Error(*final_failure_);
   controller().registers().throw_if_abandoned();
   if (peer_) {
-    PeerProof& dma_check = rings_.target().peer_proof();
+    PeerDmaCheck& dma_check = rings_.target().peer_dma_check();
     dma_check.require_no_failed_check(*peer_);
     // A kernel cannot verify its first write, so writes bounce until the host has verified one.
     set_.writes_in_place = dma_check.has_verified_writing(*peer_);
@@ -267,7 +267,7 @@ void KernelSession::fail_as(const RingFailure& failure, const std::string& cause
 
 KernelService::KernelService(Stream stream, const Storage& storage, ConstSpan memory, bool writable,
                              const KernelOptions& options)
-    : session_(with_own_errors([&] {
+    : session_(translate_exceptions([&] {
         require_at_most("rings", options.rings, max_kernel_rings);
         return make_for_this_process<KernelSession>(storage.state(), stream, memory, writable,
                                                     options);
@@ -276,12 +276,12 @@ KernelService::~KernelService() = default;
 
 const RingSet& KernelService::rings() {
   session_->require_own();
-  return *with_own_errors([&] { return &session_->begin(); });
+  return *translate_exceptions([&] { return &session_->begin(); });
 }
 
 Receipt KernelService::collect() {
   session_->require_own();
-  return with_own_errors([&] { return session_->collect(); });
+  return translate_exceptions([&] { return session_->collect(); });
 }
 
 }  // namespace sluice::detail

@@ -59,7 +59,7 @@ class KernelSession {
   /// The Buffer that contains the memory, if any.
   std::shared_ptr<const void> memory_owner_;
   KernelRings rings_;
-  std::shared_ptr<const HeldBuffer> held_;
+  std::shared_ptr<const BufferRegistration> held_;
   std::unique_ptr<PreparedBuffer> prepared_;
   Route in_place_route_ = Route::emulated;
   /// Set if the drive accesses the memory on this device directly, by peer-to-peer DMA.

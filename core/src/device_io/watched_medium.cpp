@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
-#include "storage/kept_mapping.hpp"
+#include "storage/lookup_mapping.hpp"
 
 namespace sluice::detail {
 
@@ -61,7 +61,7 @@ int WatchedMedium::read(std::byte* to, std::size_t size, std::uint64_t offset) {
   if (offset + size <= watched_bytes_) return VolumeMedium::read(to, size, offset);
   return errno_of([&] {
     const Command command{Direction::read, to, size, offset};
-    move_plainly(volume(), command);
+    move_bypassing_emulation(volume(), command);
     canaries_->fix_false_zeros(command, Device::current(Backend::host));
   });
 }

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "storage/canaries.hpp"
-#include "storage/held_mapping.hpp"
+#include "storage/file_mapping.hpp"
 #include "storage/volume_medium.hpp"
 
 namespace sluice::detail {

@@ -83,7 +83,7 @@ File::File(const std::string& name, Mode mode, Links links)
 File::~File() {
   // A network file system writes back at `close`, which is its only chance to report a failure.
   if (mode_ != Mode::read && close(fd_.release()) != 0 && errno != EINTR && !replacement_) {
-    report_unseen(fmt::format("what was written to {} may be lost: {}", name(),
+    print_warning(fmt::format("what was written to {} may be lost: {}", name(),
                               std::generic_category().message(errno)));
   }
 }

@@ -7,7 +7,7 @@
 
 #include "drive/drive.hpp"
 #include "drive/file.hpp"
-#include "drive/peer_proof.hpp"
+#include "drive/peer_dma_check.hpp"
 #include "nvme/controller.hpp"
 
 namespace sluice::detail {
@@ -42,7 +42,7 @@ class NvmeDrive : public Drive {
   std::unique_ptr<PreparedBuffer> prepare(ConstSpan buffer, Access access) override;
 
   [[nodiscard]] nvme::Controller& controller() const { return *controller_; }
-  [[nodiscard]] PeerProof& peer_proof() { return peer_dma_check_; }
+  [[nodiscard]] PeerDmaCheck& peer_dma_check() { return peer_dma_check_; }
   [[nodiscard]] std::uint32_t namespace_id() const { return namespace_.id; }
   [[nodiscard]] std::uint32_t block_size() const { return namespace_.block_size; }
   /// Whether the controller can write a partial block. If not, Sluice does a read-modify-write
@@ -90,7 +90,7 @@ class NvmeDrive : public Drive {
   bool writes_parts_of_blocks_;
   SyncRecord flushes_;
   std::atomic<bool> is_dma_verified_ = false;
-  PeerProof peer_dma_check_{*this};
+  PeerDmaCheck peer_dma_check_{*this};
 };
 
 }  // namespace sluice::detail

@@ -23,7 +23,7 @@ constexpr std::size_t largest_registered = gib;
 
 struct Uring {
   explicit Uring(unsigned depth) : entries(std::max(depth, usual_entries)) {
-    const StandardNumbersTaken taken;
+    const StdioReservation taken;
     const int code = -io_uring_queue_init(entries, &uring, 0);
     if (code == 0) return;
     fail_system(ErrorKind::unavailable, code, "io_uring cannot start{}",

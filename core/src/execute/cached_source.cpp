@@ -27,9 +27,8 @@ CachedSource::CachedSource(const Execution& execution, const Step& step, Probe& 
 
 void CachedSource::read(Extent part, std::byte* packed, bool is_behind) {
   const bool is_in_tail = step_.part.end() - part.offset <= step_.evicted_tail;
-  const bool streams = is_in_tail
-                           ? step_.streaming != Streaming::never
-                           : is_behind && step_.streaming == Streaming::also_while_link_waits;
+  const bool streams = is_in_tail ? step_.streaming != Streaming::never
+                                  : is_behind && step_.streaming == Streaming::also_while_gpu_waits;
   const Segments& segments = execution_.segments();
   if (mapping_ != nullptr && is_guarded_ && !segments.ranges.rows.empty()) {
     copy_rows(part, packed, streams);
@@ -58,13 +57,13 @@ void CachedSource::copy_rows(Extent part, std::byte* packed, bool streams) const
 void CachedSource::read_through_windows(Extent range, std::byte* memory, bool streams) {
   Volume& volume = execution_.volume();
   // Use `pread` for uncached data: a page fault reads far ahead, and holds a lock while it waits.
-  if (step_.is_guess && range.size > largest_lookup && !seems_cached(volume, range.end() - 1))
+  if (step_.is_optional && range.size > largest_lookup && !seems_cached(volume, range.end() - 1))
     return execution_.move_blocking({Direction::read, memory, range.size, range.offset});
   while (range.size > 0) {
     const auto window = window_around(range.offset);
     const Extent part{range.offset, std::min(range.end(), window->extent.end()) - range.offset};
     const Extent within{part.offset - window->extent.offset, part.size};
-    if (!step_.is_guess) fault_in(volume, window->pages, within, part.offset);
+    if (!step_.is_optional) fault_in(volume, window->pages, within, part.offset);
     copy(*window, part, memory, streams);
     memory += part.size;
     range = range.after(part.size);
@@ -87,7 +86,7 @@ std::shared_ptr<const FileMapping> CachedSource::window_around(std::uint64_t off
     released = std::exchange(window, std::make_shared<const FileMapping>(
                                          execution_.volume(), Extent{start, end - start}));
   } catch (const Error& error) {
-    if (step_.is_guess) throw Error(ErrorKind::unavailable, error.what());
+    if (step_.is_optional) throw Error(ErrorKind::unavailable, error.what());
     throw;
   }
   return window;

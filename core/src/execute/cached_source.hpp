@@ -39,7 +39,7 @@ class CachedSource {
 /// Throws for a mapping that no longer shows its file. If the step was optional, the error is
 /// `unavailable`, so that the transfer is planned again.
 [[noreturn]] inline void fail_lost_pages(const Execution& execution, const Step& step) {
-  fail_system(step.is_guess ? ErrorKind::unavailable : ErrorKind::io, EIO,
+  fail_system(step.is_optional ? ErrorKind::unavailable : ErrorKind::io, EIO,
               "{} was truncated while it was being read, or has a bad block",
               execution.volume().name());
 }

@@ -80,8 +80,9 @@ void pin_and_copy(const Execution& execution, const Step& step) {
 }  // namespace
 
 Receipt run_device_copy(Execution& execution, const Step& step, Probe& probe) {
-  step.access == AccessMethod::held_mapping ? copy_from_registered(execution, step, probe.mapping())
-                                            : pin_and_copy(execution, step);
+  step.access == AccessMethod::registered_mapping
+      ? copy_from_registered(execution, step, probe.mapping())
+      : pin_and_copy(execution, step);
   return receipt_for(Route::mapped, step.part.size);
 }
 

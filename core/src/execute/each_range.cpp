@@ -13,7 +13,7 @@ Receipt run_each_range(Execution& execution, const Step& step, Probe& /*probe*/)
   std::mutex mutex;
   Extent rest = step.part;
   Receipt sum;
-  take_turns(execution.parallelism(step), [&] {
+  parallel_while(execution.parallelism(step), [&] {
     std::unique_lock lock(mutex);
     if (rest.size == 0) return false;
     const Extent part{rest.offset, execution.segments().ranges.first(rest).size};

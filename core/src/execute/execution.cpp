@@ -26,7 +26,7 @@ Receipt Execution::move(Extent part) {
       return receipt;
     } catch (const Error& error) {
       ring_user.reset();
-      if (error.kind() != ErrorKind::unavailable || !step->is_guess) throw;
+      if (error.kind() != ErrorKind::unavailable || !step->is_optional) throw;
       rule_out(*step, volume().traits(), ruled_out);
     }
   }
@@ -41,7 +41,7 @@ Receipt Execution::run(const Step& step, Probe& probe) {
   // A copy from a Registration's mapping lets the next task start only after enqueueing its copies,
   // which keeps requests in order.
   const bool is_registered_copy =
-      step.executor == Executor::device_copy && step.access == AccessMethod::held_mapping;
+      step.executor == Executor::device_copy && step.access == AccessMethod::registered_mapping;
   if (step.threads == 1 && !is_registered_copy) let_next_task_start();
   if (step.is_from_mapping()) has_read_mapping.store(true, std::memory_order_relaxed);
   Receipt receipt = executors[static_cast<std::size_t>(step.executor)](*this, step, probe);

@@ -8,15 +8,16 @@ namespace sluice::detail {
 
 unsigned Probe::cpus() { return default_threads(node_); }
 
-bool Probe::is_one_of_many() { return is_pool_saturated(); }
+bool Probe::are_cpus_busy() { return is_pool_saturated(); }
 
 std::uint64_t Probe::bytes_to_follow() { return bytes_of_pending_tasks(); }
 
-Warmth Probe::warmth() {
+CacheResidency Probe::cache_residency() {
   if (!cache_residency_) {
-    cache_residency_ = sample_warmth(storage_.volume, part_.size, [this](std::uint64_t position) {
-      return transfer_.segments.ranges.first({part_.offset + position, 1}).offset;
-    });
+    cache_residency_ =
+        sample_cache_residency(storage_.volume, part_.size, [this](std::uint64_t position) {
+          return transfer_.segments.ranges.first({part_.offset + position, 1}).offset;
+        });
   }
   return *cache_residency_;
 }
@@ -33,7 +34,7 @@ bool Probe::vendor_may_bypass_cache() { return device_.runtime->vendor_io().may_
 bool Probe::find_mapping(const Runtime* runtime) {
   // Only ordinary transfers use a Registration, since its last user unpins it, which waits for the
   // device.
-  if (transfer_.purpose != Purpose::ordinary || !holds_any_mapping() ||
+  if (transfer_.purpose != Purpose::ordinary || !has_any_registered_mapping() ||
       may_map_old_copy(storage_.volume))
     return false;
   const Extent range = transfer_.segments.covered(part_);
@@ -45,20 +46,21 @@ bool Probe::find_mapping(const Runtime* runtime) {
   return true;
 }
 
-bool Probe::has_kept_mapping() {
-  mapping_ = storage_.own->kept_mapping.around(storage_.volume, transfer_.segments.covered(part_));
+bool Probe::has_lookup_mapping() {
+  mapping_ =
+      storage_.own->lookup_mapping.around(storage_.volume, transfer_.segments.covered(part_));
   return mapping_ != nullptr;
 }
 
 bool Probe::is_guarded() {
-  if (!is_guarded_) is_guarded_ = FaultGuard::put_in_place();
+  if (!is_guarded_) is_guarded_ = FaultGuard::install();
   return *is_guarded_;
 }
 
-const HeldBuffer* Probe::held_buffer() {
+const BufferRegistration* Probe::registered_buffer() {
   if (buffer_ || transfer_.purpose != Purpose::ordinary) return buffer_.get();
   const Places& places = transfer_.segments.places;
-  buffer_ = storage_.held_buffer({places.origin, places.reach, transfer_.space});
+  buffer_ = storage_.registered_buffer({places.origin, places.reach, transfer_.space});
   // If Sluice does not own the registered memory, the address may have been freed and reused. A
   // registration gains little on a file, so there it is used only if the caller names a path.
   const bool is_needless = transfer_.options.path == Path::automatic && !drive.needs_mapping;

@@ -22,9 +22,9 @@ class Probe final : public Facts {
         node_(node) {}
 
   unsigned cpus() override;
-  bool is_one_of_many() override;
+  bool are_cpus_busy() override;
   std::uint64_t bytes_to_follow() override;
-  Warmth warmth() override;
+  CacheResidency cache_residency() override;
   bool is_bound_for_drive() override { return storage_.is_synced_soon || !drive.grows; }
   void require_queues() override { storage_.volume.require_queues(); }
   void require_reach() override { storage_.volume.require_reach(transfer_.space, device_); }
@@ -34,17 +34,17 @@ class Probe final : public Facts {
   }
   bool vendor_may_bypass_cache() override;
   bool export_may_migrate() override { return device_.runtime->export_may_migrate(); }
-  bool holds_mapping() override { return find_mapping(nullptr); }
-  bool holds_pinned_mapping() override { return find_mapping(device_.runtime); }
-  bool holds_any_mapping() override { return !storage_.own->mappings.is_empty(); }
-  bool holds_buffer() override { return held_buffer() != nullptr; }
-  bool has_kept_mapping() override;
+  bool has_registered_mapping() override { return find_mapping(nullptr); }
+  bool has_pinned_mapping() override { return find_mapping(device_.runtime); }
+  bool has_any_registered_mapping() override { return !storage_.own->mappings.is_empty(); }
+  bool has_registered_buffer() override { return registered_buffer() != nullptr; }
+  bool has_lookup_mapping() override;
   bool is_guarded() override;
 
   /// The mapping that the last successful query has found.
   [[nodiscard]] const FileMapping& mapping() const { return *mapping_; }
   /// Returns the registered buffer that contains the transfer's memory, or null.
-  [[nodiscard]] const HeldBuffer* held_buffer();
+  [[nodiscard]] const BufferRegistration* registered_buffer();
 
  private:
   /// Finds a registered mapping. If `runtime` is not null, the mapping must be pinned for that
@@ -56,10 +56,10 @@ class Probe final : public Facts {
   Extent part_;
   Device device_;
   int node_;
-  std::optional<Warmth> cache_residency_;
+  std::optional<CacheResidency> cache_residency_;
   std::optional<bool> is_guarded_;
   std::shared_ptr<const FileMapping> mapping_;
-  std::shared_ptr<const HeldBuffer> buffer_;
+  std::shared_ptr<const BufferRegistration> buffer_;
 };
 
 }  // namespace sluice::detail

@@ -89,7 +89,7 @@ void read_shared_pages_again(const Execution& execution, Extent part) {
 
 Receipt run_queued(Execution& execution, const Step& step, Probe& probe) {
   const ForkWatch forks;
-  const HeldBuffer* held = probe.held_buffer();
+  const BufferRegistration* held = probe.registered_buffer();
   const Receipt receipt =
       held == nullptr && execution.volume().traits().needs_mapping
           ? map_and_move(execution, step)

@@ -19,7 +19,7 @@ std::chrono::nanoseconds poll_interval_for(std::size_t batch_bytes, std::size_t 
 }
 
 void record_failure(RingPump::Recipient& recipient, const Error& failure) {
-  if (!recipient.has_failed.exchange(true)) recipient.failure = own_copy_of(failure);
+  if (!recipient.has_failed.exchange(true)) recipient.failure = deep_copy_of(failure);
   recipient.is_stopped = true;
 }
 

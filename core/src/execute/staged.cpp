@@ -141,7 +141,7 @@ void parallel_while_on_ring(Execution& execution, const Step& step, const Body& 
   Parallelism parallelism = execution.parallelism(step);
   parallelism.threads = static_cast<unsigned>(
       std::min(std::size_t{parallelism.threads}, divide_up(step.part.size, step.piece)));
-  take_turns(parallelism, [&] {
+  parallel_while(parallelism, [&] {
     try {
       return body();
     } catch (...) {

@@ -17,7 +17,7 @@ Route route_between(const std::optional<VendorIo::Counts>& before,
   return direct ? Route::gds : Route::cufile_compat;
 }
 
-void move_pieces(const Execution& execution, const Step& step, const HeldBuffer* held) {
+void move_pieces(const Execution& execution, const Step& step, const BufferRegistration* held) {
   const auto& files =
       vendor_files(execution.storage, execution.device, step.access == AccessMethod::queue);
   const bool is_registered = held != nullptr && held->vendor_registration;
@@ -49,7 +49,7 @@ const std::vector<VendorHandle>& vendor_files(StorageState& storage, Device devi
   std::vector<VendorHandle>& known = storage.own->vendor_files[{device.runtime, uncached}];
   if (!known.empty()) return known;
   // The library opens files of its own.
-  const StandardNumbersTaken taken;
+  const StdioReservation taken;
   std::vector<VendorHandle> opened;
   for (const auto& drive : storage.volume.drives()) {
     VendorHandle& handle = opened.emplace_back();
@@ -64,7 +64,7 @@ Receipt run_vendor(Execution& execution, const Step& step, Probe& probe) {
   const Direction direction = execution.transfer.direction;
   const std::optional<Route> fixed = library.fixed_route();
   const auto before = fixed ? std::nullopt : library.counts(direction);
-  move_pieces(execution, step, probe.held_buffer());
+  move_pieces(execution, step, probe.registered_buffer());
   const Route route = fixed ? *fixed : route_between(before, library.counts(direction));
   Receipt receipt = receipt_for(route, step.part.size);
   // hipFile's direct route bypasses the page cache, even on a descriptor without O_DIRECT.

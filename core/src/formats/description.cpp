@@ -77,7 +77,7 @@ void choose_chunks(StoredBox& stored, const ArraySpec& array) {
 
 IndexBox ArraySpec::box() const {
   IndexBox all{{}, padded(shape, 1)};
-  all.extents.back() /= facts_of(type).values_per_element();
+  all.extents.back() /= type_info_of(type).values_per_element();
   return all;
 }
 
@@ -109,7 +109,7 @@ ArrayDescription::ArrayDescription(std::shared_ptr<const OpenFile> file, std::st
 
 std::uint64_t ArrayDescription::set_values(ValueType stored_type,
                                            std::vector<std::uint64_t> stored_shape) {
-  const TypeFacts& facts = facts_of(stored_type);
+  const TypeInfo& facts = type_info_of(stored_type);
   type = stored_type;
   type_name = facts.name;
   shape = std::move(stored_shape);
@@ -137,7 +137,7 @@ void ArrayDescription::leave_out(const std::string& why) {
 }
 
 void ArrayDescription::require_readable(bool converts) const {
-  if (refusal) throw own_copy_of(*refusal);
+  if (refusal) throw deep_copy_of(*refusal);
   if (!packing || converts) return;
   const auto text_of = [this](double number) {
     return in_quotes(packing->is_single ? fmt::format("{}", static_cast<float>(number))
@@ -165,8 +165,8 @@ void ArrayDescription::index_boxes() {
 }
 
 std::vector<std::size_t> ArrayDescription::boxes_intersecting(const IndexBox& wanted) const {
-  if (boxes.size() > 1) return tree->meeting(wanted);
-  return std::vector<std::size_t>(!boxes.empty() && boxes.front().box.meets(wanted));
+  if (boxes.size() > 1) return tree->intersecting(wanted);
+  return std::vector<std::size_t>(!boxes.empty() && boxes.front().box.intersects(wanted));
 }
 
 std::string ArrayDescription::title() const {

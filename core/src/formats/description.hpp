@@ -85,13 +85,13 @@ struct ArraySpec {
   /// In values, so a pair of 4-bit values counts as two.
   std::vector<std::uint64_t> shape{};
   /// Whether the file is column-major: the first axis varies fastest.
-  bool is_by_columns = false;
+  bool is_column_major = false;
 
   /// Whether a write is to compress the array.
   bool is_compressed = false;
 
   bool operator==(const ArraySpec&) const = default;
-  [[nodiscard]] std::size_t element_bytes() const { return facts_of(type).element_bytes; }
+  [[nodiscard]] std::size_t element_bytes() const { return type_info_of(type).element_bytes; }
   /// The box of all elements. The array must be readable.
   [[nodiscard]] IndexBox box() const;
   /// The first of the `max_rank` axes whose extent is not 1.

@@ -99,7 +99,7 @@ Format format_to_write(const std::string& name) {
 }
 
 void require_storable_type(Format format, const std::string& name, ValueType type) {
-  const TypeFacts& facts = facts_of(type);
+  const TypeInfo& facts = type_info_of(type);
   if ((format == Format::npy && facts.in_npy.empty()) ||
       (format == Format::safetensors && facts.in_safetensors.empty())) {
     fail(ErrorKind::invalid_argument, "{} is {}, a type that {} lacks; use .h5", in_quotes(name),

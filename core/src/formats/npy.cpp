@@ -88,7 +88,7 @@ class LiteralReader {
 std::variant<ValueType, std::string> type_of_descr(std::string_view descr) {
   std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
   if (code == "?") code = "b1";
-  if (const auto type = type_named(code, &TypeFacts::in_npy)) return *type;
+  if (const auto type = type_named(code, &TypeInfo::in_npy)) return *type;
   const char kind = code.empty() ? ' ' : code.front();
   return fmt::format("{} ({})",
                      kind == 'O'                  ? "Python objects"
@@ -138,7 +138,7 @@ Extent describe_npy_values(ArrayDescription& array, const std::function<std::str
   };
   LiteralReader reader(*file, header);
   std::optional<std::string_view> descr;
-  std::optional<bool> is_by_columns;
+  std::optional<bool> is_column_major;
   std::optional<std::vector<std::uint64_t>> shape;
   reader.expect("{");
   bool has_fields = false;
@@ -149,7 +149,7 @@ Extent describe_npy_values(ArrayDescription& array, const std::function<std::str
       has_fields = reader.take("[") || reader.take("(");
       has_fields ? reader.skip_to_end() : (void)(descr = reader.text());
     } else if (key == "fortran_order") {
-      is_by_columns = reader.boolean();
+      is_column_major = reader.boolean();
     } else if (key == "shape") {
       reader.expect("(");
       shape.emplace();
@@ -163,13 +163,13 @@ Extent describe_npy_values(ArrayDescription& array, const std::function<std::str
   });
   if (has_fields) return leave_out("records with fields");
   reader.expect_end();
-  if (!descr || !is_by_columns || !shape)
+  if (!descr || !is_column_major || !shape)
     file->fail_damaged("its header lacks 'descr', 'fortran_order' or 'shape'");
 
   const auto type = type_of_descr(*descr);
   if (const auto* other = std::get_if<std::string>(&type)) return leave_out(*other);
   const std::uint64_t bytes = array.set_values(std::get<ValueType>(type), std::move(*shape));
-  array.is_by_columns = *is_by_columns;
+  array.is_column_major = *is_column_major;
   array.is_big_endian = descr->starts_with('>') && array.element_bytes() > 1;
   return {range.end(), bytes};
 }
@@ -192,8 +192,8 @@ FileFrame lay_out_npy(PlannedArray& array) {
   const std::uint64_t bytes = array.box().count() * array.element_bytes();
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': {}, }}",
-                  array.element_bytes() == 1 ? '|' : '<', facts_of(array.type).in_npy,
-                  array.is_by_columns ? "True" : "False", shape_text(array.shape));
+                  array.element_bytes() == 1 ? '|' : '<', type_info_of(array.type).in_npy,
+                  array.is_column_major ? "True" : "False", shape_text(array.shape));
   // A large array starts on a page boundary, so that `O_DIRECT` can transfer it.
   const std::size_t start = round_up(lead + header.size() + 1, bytes >= mib ? 4 * kib : 64);
   header.resize(start - lead, ' ');

@@ -15,7 +15,7 @@ class MemberDecoder final : public Decoder {
         element_bytes_(array.element_bytes()) {
     // A deflated member can only be decoded from its start, so the whole array is one unit.
     chunk = array.box().extents;
-    if (array.is_by_columns) chunk = reversed(chunk);
+    if (array.is_column_major) chunk = reversed(chunk);
   }
 
   void read(const IndexBox& box, std::byte* packed) const override {

@@ -107,7 +107,7 @@ void describe_entry(const HeaderEntry& entry, std::uint64_t data_start) {
   // Test first, since building the message would cost more than everything else for a tensor.
   if (const Extent data{data_start, entry.offsets[1]}; !file.holds(data))
     file.require_inside(data, "the data up to " + in_quotes(array.name));
-  const auto type = type_named(array.type_name, &TypeFacts::in_safetensors);
+  const auto type = type_named(array.type_name, &TypeInfo::in_safetensors);
   if (!type) {
     return array.refuse(fmt::format("has the type {}, which Sluice does not read",
                                     in_quotes(std::exchange(array.type_name, "unknown"))));
@@ -180,7 +180,7 @@ FileFrame lay_out_safetensors(std::span<PlannedArray> arrays, const Attributes& 
     bytes += stored.size;
     boxes.emplace_back(&stored, array->element_bytes());
     header += fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}},)",
-                          json_string(array->name), facts_of(array->type).in_safetensors,
+                          json_string(array->name), type_info_of(array->type).in_safetensors,
                           fmt::join(array->shape, ","), stored.offset, bytes);
   }
   header += fmt::format(R"("{}":{{)", metadata_key);

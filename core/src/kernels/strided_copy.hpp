@@ -29,9 +29,9 @@ struct CopyArguments {
   struct Copy {
     u8* to;
     const u8* from;
-    /// As `StridedCopy::misfit`: receives the lowest stored-side offset of an element that does not
-    /// fit.
-    u64* misfit;
+    /// As `StridedCopy::error_offset`: receives the lowest stored-side offset of an element that
+    /// does not fit.
+    u64* error_offset;
   };
 
   Array<Loop, max_loops> loops;
@@ -122,7 +122,7 @@ SLUICE_PORTABLE void strided_copy(const Team& team, const CopyArguments& argumen
       const u64 from = steps.from[step];
       if (steps.is_inside[step] &&
           !convert(arguments.conversion, memory.to + to, memory.from + from))
-        team.atomic_min(memory.misfit, arguments.is_destination_stored ? to : from);
+        team.atomic_min(memory.error_offset, arguments.is_destination_stored ? to : from);
     }
   });
 }

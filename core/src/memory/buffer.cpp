@@ -90,7 +90,7 @@ std::shared_ptr<const void> detail::buffer_around(ConstSpan memory) {
 }
 
 Buffer::Buffer(Stream on, Space space, std::size_t size) : space_(space) {
-  detail::with_own_errors([&] {
+  detail::translate_exceptions([&] {
     allocation_ = std::make_shared<Allocation>(on, space, size);
     const auto lock = detail::lock_against_fork();
     if (live_buffers == nullptr) live_buffers = new std::map<std::uintptr_t, LiveBuffer>;

@@ -118,7 +118,7 @@ bool FaultGuard::is_installed() {
          pthread_sigmask(SIG_BLOCK, nullptr, &blocked) == 0 && sigismember(&blocked, SIGBUS) == 0;
 }
 
-bool FaultGuard::put_in_place() {
+bool FaultGuard::install() {
   if (is_installed()) return true;
   const auto lock = lock_against_fork();
   install_handler();

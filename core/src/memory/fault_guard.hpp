@@ -25,7 +25,7 @@ class FaultGuard {
   /// program has since installed a handler of its own. The check costs two system calls.
   [[nodiscard]] static bool is_installed();
   /// Like `is_installed`, but first installs the handler if no guard has done so yet.
-  [[nodiscard]] static bool put_in_place();
+  [[nodiscard]] static bool install();
 
   /// Whether the handler has replaced any byte before `end` with zeros.
   [[nodiscard]] bool has_faulted_before(const std::byte* end) const {

@@ -16,7 +16,7 @@ struct ScratchBlock {
   ScratchPool& pool;
   std::size_t size;
   std::uint64_t context;
-  std::optional<Scratch::Loan> lifetime;
+  std::optional<Scratch::Lifetime> lifetime;
   /// Null while the block is being allocated.
   std::byte* memory = nullptr;
 };
@@ -26,7 +26,7 @@ class ScratchPool final : public DeviceContext::Part {
  public:
   explicit ScratchPool(Device device) : device_(device) {}
 
-  ScratchBlock* lend(std::size_t wanted, Scratch::Loan lifetime, bool& is_worth_waiting) {
+  ScratchBlock* lend(std::size_t wanted, Scratch::Lifetime lifetime, bool& is_worth_waiting) {
     const std::uint64_t context = device_.runtime->context_identity();
     const std::size_t size = wanted <= small ? small : Scratch::largest;
     std::unique_lock lock(mutex_);
@@ -39,7 +39,8 @@ class ScratchPool final : public DeviceContext::Part {
       if (ScratchBlock* fresh = allocate(lock, {*this, size, context, lifetime})) return fresh;
     }
     is_worth_waiting = std::ranges::any_of(blocks_, [&](const ScratchBlock& one) {
-      return one.size >= size && one.memory != nullptr && one.lifetime != Scratch::Loan::to_stream;
+      return one.size >= size && one.memory != nullptr &&
+             one.lifetime != Scratch::Lifetime::stream_ordered;
     });
     return take_idle(Scratch::largest, lifetime);
   }
@@ -70,7 +71,7 @@ class ScratchPool final : public DeviceContext::Part {
   static constexpr std::ptrdiff_t most_large = 6;
   static_assert(most_small * small + most_large * Scratch::largest == 256 * mib);
 
-  ScratchBlock* take_idle(std::size_t size, Scratch::Loan lifetime) {
+  ScratchBlock* take_idle(std::size_t size, Scratch::Lifetime lifetime) {
     const auto idle = std::ranges::find_if(
         blocks_, [&](const ScratchBlock& one) { return !one.lifetime && one.size == size; });
     if (idle == blocks_.end()) return nullptr;
@@ -101,7 +102,7 @@ class ScratchPool final : public DeviceContext::Part {
   std::list<ScratchBlock> blocks_;
 };
 
-std::unique_ptr<Scratch> Scratch::borrow(Device device, std::size_t size, Loan lifetime,
+std::unique_ptr<Scratch> Scratch::borrow(Device device, std::size_t size, Lifetime lifetime,
                                          bool* is_worth_waiting) {
   bool unasked = false;
   ScratchBlock* block = DeviceContext::part<ScratchPool>(device).lend(

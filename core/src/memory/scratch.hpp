@@ -14,17 +14,17 @@ class Scratch {
  public:
   static constexpr std::size_t largest = 40 * mib;
 
-  enum class Loan {
+  enum class Lifetime {
     /// Sluice's own threads return the memory, independently of the program.
     brief,
     /// The memory is returned only after one of the program's streams has made progress.
-    to_stream,
+    stream_ordered,
   };
 
   /// Returns null if no memory is available now. `is_worth_waiting` then tells whether a `brief`
   /// borrower will return a suitable block. The device must be current.
   [[nodiscard]] static std::unique_ptr<Scratch> borrow(Device device, std::size_t size,
-                                                       Loan lifetime,
+                                                       Lifetime lifetime,
                                                        bool* is_worth_waiting = nullptr);
   explicit Scratch(ScratchBlock& block) : block_(block) {}
   Scratch(const Scratch&) = delete;

@@ -43,7 +43,7 @@ class Controller {
   /// Returns whether to retry a command, by the same rules as Linux. If so, it increments `retries`
   /// and sleeps for the delay that the controller asks for.
   [[nodiscard]] bool wait_for_retry(const Completion& completion, unsigned& retries) const {
-    if (!completion.invites_retry() || retries == most_retries) return false;
+    if (!completion.is_retryable() || retries == max_retries) return false;
     ++retries;
     std::this_thread::sleep_for(std::min(identify_data_.retry_delays.at(completion.retry_delay()),
                                          registers_.command_timeout()));

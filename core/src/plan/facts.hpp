@@ -1,7 +1,7 @@
 #pragma once
 
 #include "drive/drive.hpp"
-#include "storage/warmth.hpp"
+#include "storage/cache_residency.hpp"
 
 namespace sluice::detail {
 
@@ -18,10 +18,10 @@ class Facts {
   /// The number of CPUs that a copy may use.
   [[nodiscard]] virtual unsigned cpus() = 0;
   /// Whether other requests keep those CPUs busy.
-  [[nodiscard]] virtual bool is_one_of_many() = 0;
+  [[nodiscard]] virtual bool are_cpus_busy() = 0;
   /// The total size of the requests queued behind this one, waiting for a worker or for a stream.
   [[nodiscard]] virtual std::uint64_t bytes_to_follow() = 0;
-  [[nodiscard]] virtual Warmth warmth() = 0;
+  [[nodiscard]] virtual CacheResidency cache_residency() = 0;
   /// Whether written data must reach the drive soon anyway: at `commit()`, or when a block device
   /// is closed.
   [[nodiscard]] virtual bool is_bound_for_drive() = 0;
@@ -40,12 +40,12 @@ class Facts {
 
   /// Whether a Registration of the file covers the transfer. The next function also requires that
   /// the mapping is pinned for the transfer's GPU.
-  [[nodiscard]] virtual bool holds_mapping() = 0;
-  [[nodiscard]] virtual bool holds_pinned_mapping() = 0;
-  [[nodiscard]] virtual bool holds_any_mapping() = 0;
+  [[nodiscard]] virtual bool has_registered_mapping() = 0;
+  [[nodiscard]] virtual bool has_pinned_mapping() = 0;
+  [[nodiscard]] virtual bool has_any_registered_mapping() = 0;
   /// Whether a Registration covers the transfer's memory.
-  [[nodiscard]] virtual bool holds_buffer() = 0;
-  [[nodiscard]] virtual bool has_kept_mapping() = 0;
+  [[nodiscard]] virtual bool has_registered_buffer() = 0;
+  [[nodiscard]] virtual bool has_lookup_mapping() = 0;
   /// Whether `FaultGuard` protects this thread, so that a load from a truncated mapping is safe.
   [[nodiscard]] virtual bool is_guarded() = 0;
 };
@@ -55,7 +55,7 @@ struct RuledOut {
   bool queues = false;
   /// Rules out the queues only for direct access to the caller's memory.
   bool queues_in_place = false;
-  bool held_mapping = false;
+  bool registered_mapping = false;
   bool other_mappings = false;
 };
 

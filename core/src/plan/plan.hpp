@@ -32,16 +32,16 @@ enum class AccessMethod : std::uint8_t {
   /// Queued commands on whole blocks, which bypass the page cache.
   queue,
   /// A Registration's mapping.
-  held_mapping,
+  registered_mapping,
   /// The mapping that a Storage keeps for lookups.
-  kept_mapping,
+  lookup_mapping,
   /// Mappings that last only as long as the step.
   own_mapping,
 };
 
 /// When the CPU uses non-temporal stores. They are faster for one core. But each byte then crosses
 /// the memory bus twice more, which limits the bandwidth of many cores.
-enum class Streaming : std::uint8_t { never, in_tail, also_while_link_waits };
+enum class Streaming : std::uint8_t { never, in_tail, also_while_gpu_waits };
 
 struct Step {
   Executor executor;
@@ -63,9 +63,9 @@ struct Step {
   bool is_bounced = false;
   /// Whether the planner chose this step, and the caller did not demand it. If such a step throws
   /// `unavailable`, the transfer is planned again without its method.
-  bool is_guess = false;
+  bool is_optional = false;
 
-  [[nodiscard]] bool is_from_mapping() const { return access >= AccessMethod::held_mapping; }
+  [[nodiscard]] bool is_from_mapping() const { return access >= AccessMethod::registered_mapping; }
 };
 
 /// The steps of a transfer, which run in sequence. There are at most three: the whole blocks, and

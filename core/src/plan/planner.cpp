@@ -2,7 +2,7 @@
 
 #include "plan/thresholds.hpp"
 #include "plan/tuning.hpp"
-#include "storage/kept_mapping.hpp"
+#include "storage/lookup_mapping.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -12,7 +12,7 @@ using namespace thresholds;
 /// An O_DIRECT write drops the cached pages, which would make a Registration's mapping stale.
 bool would_leave_a_mapping_stale(const Transfer& transfer, Facts& facts) {
   // The software controller writes through the page cache.
-  return !transfer.reads() && !facts.drive.served_by_cpu && facts.holds_any_mapping();
+  return !transfer.reads() && !facts.drive.served_by_cpu && facts.has_any_registered_mapping();
 }
 
 void require_uncached(const Transfer& transfer, Facts& facts) {
@@ -58,13 +58,14 @@ class Planner {
   // One function per path.
 
   void automatic() {
-    const bool may_use_registered = transfer_.reads() && !must_bypass() && !ruled_out_.held_mapping;
-    if (may_use_registered && on_host() && facts_.holds_mapping() && facts_.is_guarded())
-      return copy_by_cpu(whole_, AccessMethod::held_mapping);
+    const bool may_use_registered =
+        transfer_.reads() && !must_bypass() && !ruled_out_.registered_mapping;
+    if (may_use_registered && on_host() && facts_.has_registered_mapping() && facts_.is_guarded())
+      return copy_by_cpu(whole_, AccessMethod::registered_mapping);
     if (may_use_registered && !on_host() &&
         segments_.mean_range(whole_) >= std::min(whole_.size, smallest_device_copy) &&
-        facts_.holds_pinned_mapping()) {
-      return copy_by_device(AccessMethod::held_mapping);
+        facts_.has_pinned_mapping()) {
+      return copy_by_device(AccessMethod::registered_mapping);
     }
     if (!on_host()) return staged();
     if (goes_past_cache()) return direct();
@@ -79,7 +80,7 @@ class Planner {
 
   void automatic_on_controller() {
     const bool is_worth_it =
-        on_host() || facts_.holds_buffer() ||
+        on_host() || facts_.has_registered_buffer() ||
         (whole_.size >= smallest_worth_exporting && !facts_.export_may_migrate());
     if (is_worth_it && !ruled_out_.queues && !ruled_out_.queues_in_place &&
         !unavailable_reason([&] { require_direct(transfer_, facts_); })) {
@@ -97,9 +98,11 @@ class Planner {
   }
 
   void mapped() {
-    const bool is_held = !ruled_out_.held_mapping &&
-                         (on_host() ? facts_.holds_mapping() : facts_.holds_pinned_mapping());
-    const AccessMethod access = is_held ? AccessMethod::held_mapping : AccessMethod::own_mapping;
+    const bool is_held =
+        !ruled_out_.registered_mapping &&
+        (on_host() ? facts_.has_registered_mapping() : facts_.has_pinned_mapping());
+    const AccessMethod access =
+        is_held ? AccessMethod::registered_mapping : AccessMethod::own_mapping;
     on_host() ? copy_by_cpu(whole_, access) : copy_by_device(access);
   }
 
@@ -166,12 +169,12 @@ class Planner {
         std::max(whole_.size, transfer_.request_bytes) >= smallest_worth_bypassing;
     if (!transfer_.reads()) return is_large && facts_.is_bound_for_drive();
     if (!is_large && range_count() < fewest_ranges_worth_a_queue) return false;
-    return !gathers_from_registered(whole_) && facts_.warmth() == Warmth::cold;
+    return !gathers_from_registered(whole_) && facts_.cache_residency() == CacheResidency::cold;
   }
 
   [[nodiscard]] bool gathers_from_registered(Extent part) const {
-    return !segments_.is_one_range(part) && !ruled_out_.held_mapping && facts_.holds_mapping() &&
-           facts_.is_guarded();
+    return !segments_.is_one_range(part) && !ruled_out_.registered_mapping &&
+           facts_.has_registered_mapping() && facts_.is_guarded();
   }
 
   /// If the transfer is one batch of an array, the ranges of the other batches count too.
@@ -187,19 +190,20 @@ class Planner {
   /// Returns the fastest way for the CPU to copy `part` out of the page cache.
   [[nodiscard]] AccessMethod cached_access(Extent part) const {
     if (!transfer_.reads() || !drive_.is_file) return AccessMethod::calls;
-    if (gathers_from_registered(part)) return AccessMethod::held_mapping;
+    if (gathers_from_registered(part)) return AccessMethod::registered_mapping;
     if (!drive_.may_be_mapped || ruled_out_.other_mappings) return AccessMethod::calls;
     const bool are_lookups = are_many_lookups(part);
     const bool is_sweep =
         transfer_.feeds_device() && part.size >= smallest_worth_mapping &&
-        (options_.threads != 0 ? options_.threads : facts_.cpus()) < threads_that_fill_a_link &&
+        (options_.threads != 0 ? options_.threads : facts_.cpus()) < threads_to_saturate_pcie &&
         (segments_.is_one_range(part) || segments_.ranges.rows.empty()) &&
         (segments_.mean_range(part) >= smallest_worth_mapping ||
          part.size >= segments_.covered(part).size / sparsest_worth_mapping);
-    if (!(are_lookups || is_sweep) || facts_.warmth() != Warmth::warm || !facts_.is_guarded())
+    if (!(are_lookups || is_sweep) || facts_.cache_residency() != CacheResidency::warm ||
+        !facts_.is_guarded())
       return AccessMethod::calls;
     if (is_sweep) return AccessMethod::own_mapping;
-    return facts_.has_kept_mapping() ? AccessMethod::kept_mapping : AccessMethod::calls;
+    return facts_.has_lookup_mapping() ? AccessMethod::lookup_mapping : AccessMethod::calls;
   }
 
   [[nodiscard]] bool are_whole_blocks(Alignment alignment) const {
@@ -225,7 +229,7 @@ class Planner {
 
   [[nodiscard]] bool fits_in_place(Extent blocks, Alignment alignment) const {
     const bool maps_each_place =
-        drive_.needs_mapping && !segments_.is_one_place(blocks) && !facts_.holds_buffer();
+        drive_.needs_mapping && !segments_.is_one_place(blocks) && !facts_.has_registered_buffer();
     if (maps_each_place && segments_.mean_place(blocks) < smallest_worth_exporting) return false;
     return are_all_runs_aligned(blocks, alignment);
   }
@@ -267,7 +271,7 @@ class Planner {
 
   void add(Executor executor, AccessMethod access, Extent part, std::size_t unit = 1) {
     Step& step = plan_.add({executor, access, part});
-    step.is_guess = !is_required(executor, access);
+    step.is_optional = !is_required(executor, access);
     tune(step, transfer_, facts_, unit);
   }
 
@@ -329,10 +333,10 @@ void rule_out(const Step& step, const DriveTraits& drive, RuledOut& ruled_out) {
   // A controller may reject some memory, such as a writable file mapping, and still accept staging
   // memory.
   const bool is_the_memory = step.executor == Executor::queued && !drive.is_file;
-  (step.access == AccessMethod::held_mapping ? ruled_out.held_mapping
-   : step.is_from_mapping()                  ? ruled_out.other_mappings
-   : is_the_memory                           ? ruled_out.queues_in_place
-                                             : ruled_out.queues) = true;
+  (step.access == AccessMethod::registered_mapping ? ruled_out.registered_mapping
+   : step.is_from_mapping()                        ? ruled_out.other_mappings
+   : is_the_memory                                 ? ruled_out.queues_in_place
+                                                   : ruled_out.queues) = true;
 }
 
 }  // namespace sluice::detail

@@ -20,7 +20,7 @@ inline constexpr std::size_t smallest_worth_exporting = 4 * mib;
 /// This many threads saturate PCIe 5 with `pread`. With fewer threads, reads copy from a mapping. A
 /// mapping is twice as fast per thread, but many threads contend on it if the page cache has small
 /// folios.
-inline constexpr unsigned threads_that_fill_a_link = 12;
+inline constexpr unsigned threads_to_saturate_pcie = 12;
 /// Below this size, creating and destroying a mapping for one request costs more than it saves over
 /// `pread`.
 inline constexpr std::size_t smallest_worth_mapping = 4 * mib;

@@ -1,7 +1,7 @@
 #include "plan/tuning.hpp"
 
 #include "plan/thresholds.hpp"
-#include "storage/kept_mapping.hpp"
+#include "storage/lookup_mapping.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -21,18 +21,18 @@ void tune_cached_write(Step& step, const Options& options, Facts& facts) {
   step.depth = given_or(options.depth, write_depth);
 }
 
-void choose_stores(Step& step, const Transfer& transfer, Facts& facts, bool is_one_of_many) {
+void choose_stores(Step& step, const Transfer& transfer, Facts& facts, bool are_cpus_busy) {
   const std::uint64_t following = transfer.bytes_to_follow + facts.bytes_to_follow();
   const bool is_short = step.part.size + following <= largest_short_read;
   const std::uint64_t tail =
       is_short ? step.part.size : evicted_tail - std::min(following, evicted_tail);
   const std::uint64_t sharing =
-      is_one_of_many ? facts.cpus()
-                     : std::min<std::uint64_t>(step.threads, divide_up(step.part.size, step.piece));
+      are_cpus_busy ? facts.cpus()
+                    : std::min<std::uint64_t>(step.threads, divide_up(step.part.size, step.piece));
   const std::size_t shortest = is_short ? shortest_range_that_streams : largest_lookup + 1;
   if (step.is_from_mapping() && transfer.segments.mean_range(step.part) >= shortest) {
     step.streaming =
-        sharing <= most_threads_that_stream ? Streaming::also_while_link_waits : Streaming::in_tail;
+        sharing <= most_threads_that_stream ? Streaming::also_while_gpu_waits : Streaming::in_tail;
   }
   if (step.streaming != Streaming::never || sharing >= fewest_threads_that_demote)
     step.evicted_tail = tail;
@@ -45,12 +45,12 @@ void tune_cached_read(Step& step, const Transfer& transfer, Facts& facts) {
     step.piece = size;
     return;
   }
-  const bool is_one_of_many = facts.is_one_of_many();
+  const bool are_cpus_busy = facts.are_cpus_busy();
   // Threads that share a request wait for each other at its end. That time is wasted if there are
   // enough requests to give each thread its own.
   const bool stays_alone =
-      is_one_of_many && (size <= lone_piece || (size <= largest_for_one_thread &&
-                                                facts.bytes_to_follow() >= size * facts.cpus()));
+      are_cpus_busy && (size <= lone_piece || (size <= largest_for_one_thread &&
+                                               facts.bytes_to_follow() >= size * facts.cpus()));
   step.threads = given_or(options.threads, stays_alone ? 1 : facts.cpus());
   step.piece = given_or(
       options.piece,
@@ -61,7 +61,7 @@ void tune_cached_read(Step& step, const Transfer& transfer, Facts& facts) {
       rows != nullptr && rows->element_bytes < step.piece)
     step.piece = round_down(step.piece, rows->element_bytes);
   step.depth = given_or(options.depth, divide_up(staged_in_flight, step.threads * step.piece));
-  if (transfer.feeds_device()) choose_stores(step, transfer, facts, is_one_of_many);
+  if (transfer.feeds_device()) choose_stores(step, transfer, facts, are_cpus_busy);
 }
 
 // A drive needs many commands in flight, which one thread can supply. The software controller needs

@@ -34,7 +34,7 @@ class EnqueuedJob final : public Job,
               std::unique_ptr<GateSteps> steps)
       : Job(std::move(task), "enqueued"), ticket_(std::move(ticket)), steps_(std::move(steps)) {}
 
-  static void put_in(const std::shared_ptr<EnqueuedJob>& job, StreamHandle stream) {
+  static void enqueue_work(const std::shared_ptr<EnqueuedJob>& job, StreamHandle stream) {
     const std::shared_ptr<StreamGate> gate = job->ticket_.gate();
     const std::lock_guard lock(gate->enqueueing);
     job->base_ = gate->reserve(job->count_ + 2);
@@ -87,7 +87,7 @@ class EnqueuedJob final : public Job,
       // stored.
       if (reads_ || step >= StreamGate::slots)
         gate_.hold_stream(stream, value_of(reads_ ? step : step - StreamGate::slots));
-      steps_->put_in(step, stream);
+      steps_->enqueue_work(step, stream);
       gate_.signal_from(stream, value_of(step));
     }
     gate_.hold_stream(stream, last_value());
@@ -104,7 +104,7 @@ class EnqueuedJob final : public Job,
 
   void abort_with(const Error& error) {
     const std::lock_guard lock(abort_mutex_);
-    if (!abort_error_) abort_error_ = own_copy_of(error);
+    if (!abort_error_) abort_error_ = deep_copy_of(error);
     is_aborted_ = true;
   }
 
@@ -172,7 +172,7 @@ class EnqueuedJob final : public Job,
   void require_not_aborted() {
     if (!is_aborted_) return;
     const std::lock_guard lock(abort_mutex_);
-    throw own_copy_of(*abort_error_);
+    throw deep_copy_of(*abort_error_);
   }
 
   GateTicket ticket_;
@@ -255,7 +255,7 @@ std::shared_ptr<Job> enqueue(Stream stream, std::unique_ptr<EnqueuedTask> task) 
   Job::order_behind(job, stream, Order::in_stream);
   Job::enlist(job);
   if (writes) ++process_wide<EnqueuedWrites>().unfinished;
-  EnqueuedJob::put_in(job, stream.handle);
+  EnqueuedJob::enqueue_work(job, stream.handle);
   return job;
 }
 

@@ -18,7 +18,7 @@ class GateSteps {
   /// Returns the number of steps. Host memory needs no copies, and so has no steps.
   [[nodiscard]] virtual std::size_t count() const = 0;
   /// Enqueues the GPU's work for a step. Runs on the caller's thread.
-  virtual void put_in(std::size_t step, StreamHandle stream) = 0;
+  virtual void enqueue_work(std::size_t step, StreamHandle stream) = 0;
 
   // The gate's thread calls all of the following functions.
 

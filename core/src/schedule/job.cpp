@@ -58,7 +58,7 @@ void Job::wait(std::chrono::nanoseconds limit) {
 Receipt Job::outcome() {
   if (!is_outcome_seen_.exchange(true) && failure_ && enqueued_read_ && !is_inherited())
     enqueued_read_->note_outcome_seen();
-  if (failure_) throw own_copy_of(*failure_);
+  if (failure_) throw deep_copy_of(*failure_);
   return receipt_;
 }
 
@@ -68,7 +68,7 @@ void Job::report_failure() noexcept {
     (void)outcome();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::cancelled)
-      report_unseen(std::string("a request that nobody waited for failed: ") + error.what());
+      print_warning(std::string("a request that nobody waited for failed: ") + error.what());
   }
 }
 

@@ -21,7 +21,7 @@ std::byte* RangeSteps::memory(std::size_t step) const {
   return gate_.slot(step) + stored(step).offset % page_size();
 }
 
-void RangeSteps::put_in(std::size_t step, StreamHandle stream) {
+void RangeSteps::enqueue_work(std::size_t step, StreamHandle stream) {
   const Places& places = transfer_.segments.places;
   if (step == 0 && transfer_.reads() && kind_of(transfer_.space) == MemoryKind::managed)
     gate_.device().runtime->prefetch(places.origin, places.reach, gate_.device().index, stream);

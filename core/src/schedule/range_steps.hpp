@@ -14,7 +14,7 @@ class RangeSteps final : public GateSteps {
   RangeSteps(const Execution& whole, TracedRequest* trace, StreamGate& gate);
 
   [[nodiscard]] std::size_t count() const override;
-  void put_in(std::size_t step, StreamHandle stream) override;
+  void enqueue_work(std::size_t step, StreamHandle stream) override;
   Receipt begin(const RequestContext& context) override;
   Receipt serve(std::size_t step, const RequestContext& context) override;
   void succeed(const Receipt& receipt) override;

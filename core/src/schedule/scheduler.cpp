@@ -44,7 +44,7 @@ class ScheduledJob final : public Job,
   /// Ends the job with `error`, unless a worker has already started it.
   void reject(const Error& error) noexcept {
     if (is_taken_.exchange(true)) return;
-    failure_ = own_copy_of(error);
+    failure_ = deep_copy_of(error);
     end();
   }
 

@@ -46,7 +46,8 @@ StreamGate::Counter StreamGate::make_counter() const {
 std::shared_ptr<Scratch> StreamGate::scratch() {
   const std::lock_guard lock(enqueueing);
   std::shared_ptr<Scratch> shared = scratch_.lock();
-  if (!shared) scratch_ = shared = Scratch::borrow(device_, slot_bytes(), Scratch::Loan::to_stream);
+  if (!shared)
+    scratch_ = shared = Scratch::borrow(device_, slot_bytes(), Scratch::Lifetime::stream_ordered);
   return shared;
 }
 

@@ -50,7 +50,7 @@ StreamPosition::StreamPosition(Stream in) : stream(in), number(failed_reads().ne
 void EnqueuedRead::note_failure(const Error& error) const noexcept {
   FailedReads& failed = failed_reads();
   const std::lock_guard lock(failed.mutex);
-  failed.all.push_back({position_, own_copy_of(error)});
+  failed.all.push_back({position_, deep_copy_of(error)});
   failed.has_any = true;
 }
 

@@ -3,9 +3,9 @@
 #include <cctype>
 #include <cmath>
 
-#include "arrays/fit.hpp"
+#include "arrays/view_matching.hpp"
 #include "writers/added_views.hpp"
-#include "writers/own_part.hpp"
+#include "writers/local_part.hpp"
 
 namespace sluice::detail {
 namespace {

@@ -6,8 +6,8 @@
 #include "schedule/background_writes.hpp"
 #include "series/series_index.hpp"
 #include "writers/added_views.hpp"
+#include "writers/collective_writer.hpp"
 #include "writers/folder_lock.hpp"
-#include "writers/joint_writer.hpp"
 #include "writers/step_files.hpp"
 
 namespace sluice {
@@ -200,7 +200,7 @@ class SpanSeries::State final : SaveHooks {
 };
 
 SpanSeries::SpanSeries(Ranks ranks, const std::string& name, const SeriesOptions& options)
-    : state_(with_own_errors(
+    : state_(translate_exceptions(
           [&] { return std::make_unique<State>(name, std::move(ranks), options); })) {}
 SpanSeries::SpanSeries(SpanSeries&& other) noexcept = default;
 SpanSeries::~SpanSeries() = default;
@@ -222,7 +222,7 @@ void SpanSeries::set_value(const std::string& name, const Attributes::Value& val
 }
 
 void SpanSeries::write(Stream stream, std::uint64_t step, double time) {
-  with_own_errors([&] { state_->write(stream, step, time); });
+  translate_exceptions([&] { state_->write(stream, step, time); });
 }
 
 Receipt SpanSeries::wait() { return state_->wait(); }

@@ -59,7 +59,7 @@ XdmfSteps IndexUpdate::indexed_steps() const {
   fs::path kept = superseded(name_.index());
   while (fs::exists(fs::symlink_status(kept))) kept = superseded(kept);
   fs::copy_file(name_.index(), kept);
-  report_unseen(fmt::format("{} is cut off, or is another program's; it is kept as {}",
+  print_warning(fmt::format("{} is cut off, or is another program's; it is kept as {}",
                             name_.index().string(), kept.filename().string()));
   return std::move(index.steps);
 }
@@ -88,7 +88,7 @@ void IndexUpdate::before_naming(int /*fd*/) {
     fs::rename(name_.file_of(step), superseded(name_.file_of(step)));
   if (unfinished || !given_up.empty()) fs::remove(going_back);
   if (const auto count = std::distance(held.upper_bound(first), held.end()); count > 0) {
-    report_unseen(
+    print_warning(
         fmt::format("{} goes back to step {}; the files of {} later steps are kept as *.superseded",
                     name_.index().string(), first, count));
   }

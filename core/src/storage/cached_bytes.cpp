@@ -40,7 +40,7 @@ bool may_map_old_copy(const Volume& volume) {
   });
 }
 
-void move_plainly(Volume& volume, Command command) {
+void move_bypassing_emulation(Volume& volume, Command command) {
   while (command.size > 0) {
     const Share share = volume.first_share({command.offset, command.size});
     File* file = share.drive->cached_file();
@@ -89,8 +89,8 @@ void fault_in(Volume& volume, const Pages& pages, Extent part, std::uint64_t off
 void read_and_discard(Volume& volume, Extent range) {
   std::vector<std::byte> sink(std::min<std::size_t>(range.size, mib));
   for (std::uint64_t at = range.offset; at < range.end(); at += sink.size()) {
-    move_plainly(volume,
-                 {Direction::read, sink.data(), std::min(sink.size(), range.end() - at), at});
+    move_bypassing_emulation(
+        volume, {Direction::read, sink.data(), std::min(sink.size(), range.end() - at), at});
   }
 }
 
@@ -99,8 +99,9 @@ bool seems_cached(const Volume& volume, std::uint64_t offset) {
   return share.drive->cached_file()->file_system().seems_cached(share.range.offset);
 }
 
-Warmth sample_warmth(const Volume& volume, std::uint64_t size,
-                     const std::function<std::uint64_t(std::uint64_t)>& offset_of) {
+CacheResidency sample_cache_residency(
+    const Volume& volume, std::uint64_t size,
+    const std::function<std::uint64_t(std::uint64_t)>& offset_of) {
   // A buffered read of uncached bytes is only a little slower than O_DIRECT, and a read of cached
   // bytes is many times faster. So the page cache wins unless three quarters are uncached.
   constexpr unsigned samples = 16;
@@ -117,9 +118,9 @@ Warmth sample_warmth(const Volume& volume, std::uint64_t size,
     // The order of the samples spreads the first few over the whole range.
     if (seems_cached(volume, offset_of(i * 7 % samples * stride + shift)) &&
         ++hits == hits_that_decide)
-      return hits == i + 1 ? Warmth::warm : Warmth::mixed;
+      return hits == i + 1 ? CacheResidency::warm : CacheResidency::mixed;
   }
-  return Warmth::cold;
+  return CacheResidency::cold;
 }
 
 Stamp last_stamp(Volume& volume, Extent range) {

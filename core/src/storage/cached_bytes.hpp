@@ -4,8 +4,8 @@
 
 #include "drive/file.hpp"
 #include "memory/pages.hpp"
+#include "storage/cache_residency.hpp"
 #include "storage/volume.hpp"
-#include "storage/warmth.hpp"
 
 // Access to a volume's bytes through the page cache. The members of the volume are files, block
 // devices, or the image files of software controllers.
@@ -18,7 +18,7 @@ namespace sluice::detail {
 
 /// A blocking move that bypasses software controllers, and accesses their image files directly. A
 /// member without a file uses `Drive::move`.
-void move_plainly(Volume& volume, Command command);
+void move_bypassing_emulation(Volume& volume, Command command);
 
 // The following functions require `has_page_cache`.
 
@@ -33,8 +33,9 @@ void read_and_discard(Volume& volume, Extent range);
 [[nodiscard]] bool seems_cached(const Volume& volume, std::uint64_t offset);
 /// Estimates how much of `size` bytes is cached, from at most 16 samples. `offset_of` converts a
 /// position within these bytes to an offset in the volume.
-[[nodiscard]] Warmth sample_warmth(const Volume& volume, std::uint64_t size,
-                                   const std::function<std::uint64_t(std::uint64_t)>& offset_of);
+[[nodiscard]] CacheResidency sample_cache_residency(
+    const Volume& volume, std::uint64_t size,
+    const std::function<std::uint64_t(std::uint64_t)>& offset_of);
 
 // The following functions accept any volume, and examine the files that store a part of `range`.
 

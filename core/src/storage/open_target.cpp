@@ -50,7 +50,7 @@ class OpenControllers {
            "{} is bound to {}; 'sudo sluice bind {} --to vfio' (or sluice) hands it to Sluice",
            address, driver.empty() ? "no driver" : "the driver " + driver, address);
     }
-    const StandardNumbersTaken taken;
+    const StdioReservation taken;
     return std::make_unique<nvme::Controller>(
         "nvme:" + address,
         driver == "sluice" ? nvme::open_kmod_transport(device) : nvme::open_vfio_transport(device));
@@ -134,7 +134,7 @@ Storage open_striped(const std::vector<std::string>& names, std::size_t stripe, 
   members.reserve(names.size());
   for (const std::string& name : names) members.push_back(open_target(name, mode));
   // A single member needs no label, but must not carry the label of a larger set.
-  if (members.size() == 1 && labels == Labels::heeded)
+  if (members.size() == 1 && labels == Labels::checked)
     (void)SetLabels({labelled_file(*members.front())}, stripe);
   return storage_of(std::move(members), mode, {names.size(), stripe}, labels);
 }
@@ -159,7 +159,7 @@ ControllerIdentity identify(const std::string& target) {
     detail::fail(ErrorKind::invalid_argument,
                  "{0} is no controller; name nvme:ADDRESS, or emulated:{0}", target);
   }
-  return detail::with_own_errors(
+  return detail::translate_exceptions(
       [&] { return detail::OpenedController(target, name, Mode::read).controller->identity(); });
 }
 

@@ -12,9 +12,9 @@
 #include "base/free_list.hpp"
 #include "drive/file.hpp"
 #include "memory/vendor_io.hpp"
-#include "storage/held_mapping.hpp"
-#include "storage/holds.hpp"
-#include "storage/kept_mapping.hpp"
+#include "storage/file_mapping.hpp"
+#include "storage/lookup_mapping.hpp"
+#include "storage/range_registry.hpp"
 #include "storage/write_ledger.hpp"
 
 namespace sluice::detail {
@@ -27,7 +27,7 @@ struct VendorHandle {
 };
 
 /// A range of addresses, prepared for the target's queues or for a vendor's library.
-struct HeldBuffer {
+struct BufferRegistration {
   Extent extent;
   /// Whether the Registration keeps the memory alive. If not, the program may free the memory, and
   /// other memory may reuse the address.
@@ -38,9 +38,9 @@ struct HeldBuffer {
 
 /// What a process keeps for a storage. A forked child starts with none of it.
 struct StorageResources {
-  Holds<FileMapping> mappings;
-  Holds<HeldBuffer> buffers;
-  KeptMapping kept_mapping;
+  RangeRegistry<FileMapping> mappings;
+  RangeRegistry<BufferRegistration> buffers;
+  LookupMapping lookup_mapping;
   /// The path `naive` reuses its buffer, as a hand-written program that cared about speed would.
   FreeList<Pages> naive_buffers;
   std::mutex vendor_mutex;
@@ -59,9 +59,10 @@ struct StorageState {
   }
 
   /// Returns a registered buffer that contains all of `memory`, or null.
-  [[nodiscard]] std::shared_ptr<const HeldBuffer> held_buffer(ConstSpan memory) const {
+  [[nodiscard]] std::shared_ptr<const BufferRegistration> registered_buffer(
+      ConstSpan memory) const {
     return own->buffers.find({address_of(memory.data()), memory.size()},
-                             [](const HeldBuffer&) { return true; });
+                             [](const BufferRegistration&) { return true; });
   }
 
   Volume volume;

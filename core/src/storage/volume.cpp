@@ -84,7 +84,7 @@ Volume::Volume(Drives drives, const Layout& layout, Labels labels)
   std::iota(opening_order_.begin(), opening_order_.end(), 0);
   std::ranges::sort(opening_order_, std::less<>(),
                     [&](std::size_t index) { return controller_of(*drives_[index]); });
-  if (labels == Labels::heeded) read_labels();
+  if (labels == Labels::checked) read_labels();
 }
 
 Volume::~Volume() {

@@ -13,7 +13,7 @@ namespace sluice::detail {
 
 /// Whether stripe labels are checked and written. The benchmark ignores them: it stripes over files
 /// that are not a set, and verifies the bytes itself.
-enum class Labels { heeded, ignored };
+enum class Labels { checked, ignored };
 
 using Drives = std::vector<std::shared_ptr<Drive>>;
 

@@ -21,12 +21,15 @@ class VolumeMedium : public nvme::Medium {
   [[nodiscard]] std::uint64_t size() const override { return size_; }
 
   int read(std::byte* to, std::size_t size, std::uint64_t offset) override {
-    return errno_of([&] { move_plainly(*volume_, {Direction::read, to, size, offset}); });
+    return errno_of([&] {
+      move_bypassing_emulation(*volume_, {Direction::read, to, size, offset});
+    });
   }
 
   int write(const std::byte* from, std::size_t size, std::uint64_t offset) override {
     return errno_of([&] {
-      move_plainly(*volume_, {Direction::write, const_cast<std::byte*>(from), size, offset});
+      move_bypassing_emulation(*volume_,
+                               {Direction::write, const_cast<std::byte*>(from), size, offset});
     });
   }
 
@@ -34,7 +37,7 @@ class VolumeMedium : public nvme::Medium {
     const int code = errno_of([&] { volume_->sync(); });
     // `Storage::sync` syncs the file before it sends a flush, so only the flush at shutdown can
     // fail here. Nobody checks the status of that flush, and Linux will not report the loss again.
-    if (code != 0) report_unseen(take_failure());
+    if (code != 0) print_warning(take_failure());
     return code;
   }
 

@@ -46,7 +46,7 @@ WriteEvents::WriteEvents(const Descriptor& file, std::uint32_t mask) {
   auto& inotify = process_wide<Inotify>();
   const std::lock_guard lock(inotify.mutex);
   if (!inotify.instance) {
-    const StandardNumbersTaken taken;
+    const StdioReservation taken;
     inotify.instance = Descriptor(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   }
   watch_ = inotify_add_watch(inotify.instance.get(), file.proc_path().c_str(), mask | IN_MASK_ADD);

@@ -29,7 +29,7 @@ WriteLedger::~WriteLedger() {
   // An exception on its way explains a missing file, but not one whose sync() has succeeded.
   const bool is_unwinding = std::uncaught_exceptions() > exceptions_at_opening_;
   if (state.is_synced || (state.is_written && !is_unwinding)) {
-    report_unseen(fmt::format(
+    print_warning(fmt::format(
         "what was written to {} has been dropped{}: with Mode::replace, only commit() keeps it",
         name_, forks_.has_seen_fork() ? ", unless a forked child commits it" : ""));
   }

@@ -43,7 +43,7 @@ void record_if_possible(const Record& record) noexcept {
   try {
     record();
   } catch (const std::exception& error) {
-    report_unseen(std::string("the trace lacks an event: ") + error.what());
+    print_warning(std::string("the trace lacks an event: ") + error.what());
   }
 }
 

@@ -70,7 +70,7 @@ void report_without_signals(const char* reason) noexcept {
     if (sigismember(&pending, number) == 0) sigaddset(&fatal, number);
   }
   pthread_sigmask(SIG_BLOCK, &fatal, &usual);
-  report_unseen(std::string("SLUICE_TRACE records nothing more: ") + reason);
+  print_warning(std::string("SLUICE_TRACE records nothing more: ") + reason);
   for (const timespec no_wait{}; sigtimedwait(&fatal, nullptr, &no_wait) > 0;) {
   }
   pthread_sigmask(SIG_SETMASK, &usual, nullptr);

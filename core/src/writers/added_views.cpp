@@ -2,10 +2,10 @@
 
 #include <sluice/buffer.hpp>
 
-#include "arrays/fit.hpp"
+#include "arrays/view_matching.hpp"
 #include "base/process.hpp"
 #include "writers/array_settings.hpp"
-#include "writers/own_part.hpp"
+#include "writers/local_part.hpp"
 
 namespace sluice::detail {
 namespace {

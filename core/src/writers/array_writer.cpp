@@ -2,11 +2,11 @@
 
 #include <exception>
 
-#include "arrays/fit.hpp"
+#include "arrays/view_matching.hpp"
 #include "schedule/background_writes.hpp"
 #include "schedule/stream_order.hpp"
 #include "writers/added_views.hpp"
-#include "writers/joint_writer.hpp"
+#include "writers/collective_writer.hpp"
 
 namespace sluice {
 
@@ -72,7 +72,7 @@ class SpanWriter::State {
   ~State() {
     if (!commit_) return;
     if (!names_.empty() && std::uncaught_exceptions() <= exceptions_at_opening_)
-      report_unseen(fmt::format("{} has not been written: only commit() does that", name_));
+      print_warning(fmt::format("{} has not been written: only commit() does that", name_));
     close_settings();
   }
 
@@ -129,7 +129,7 @@ class SpanWriter::State {
       } catch (const Error& error) {
         commit->outcome = error;
       }
-      if (const auto* error = std::get_if<Error>(&*commit->outcome)) throw own_copy_of(*error);
+      if (const auto* error = std::get_if<Error>(&*commit->outcome)) throw deep_copy_of(*error);
       return std::get<Receipt>(*commit->outcome);
     });
     return request;
@@ -177,13 +177,13 @@ class SpanWriter::State {
 };
 
 SpanWriter::SpanWriter(Ranks ranks, const std::string& name, const Options& options, Naming naming)
-    : state_(with_own_errors(
+    : state_(translate_exceptions(
           [&] { return std::make_unique<State>(std::move(ranks), name, options, naming); })) {}
 SpanWriter::SpanWriter(SpanWriter&& other) noexcept = default;
 SpanWriter::~SpanWriter() = default;
 
 AddedArray SpanWriter::add_named(NamedSpan array) {
-  return with_own_errors([&] { return state_->add(std::move(array)); });
+  return translate_exceptions([&] { return state_->add(std::move(array)); });
 }
 
 void SpanWriter::set_value(const std::string& name, const Attributes::Value& value) {
@@ -197,11 +197,11 @@ Receipt SpanWriter::commit() {
 }
 
 Receipt SpanWriter::commit(Stream after) {
-  return with_own_errors([&] { return state_->commit(after); });
+  return translate_exceptions([&] { return state_->commit(after); });
 }
 
 Request SpanWriter::commit_async(Stream after) {
-  return with_own_errors([&] { return state_->commit_async(after); });
+  return translate_exceptions([&] { return state_->commit_async(after); });
 }
 
 void SpanWriter::discard() { state_->discard(); }

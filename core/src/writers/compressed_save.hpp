@@ -3,7 +3,7 @@
 #include "arrays/array_write.hpp"
 #include "arrays/compression.hpp"
 #include "writers/chunk_snapshot.hpp"
-#include "writers/own_part.hpp"
+#include "writers/local_part.hpp"
 
 namespace sluice::detail {
 

@@ -6,7 +6,7 @@
 #include <sluice/saving.hpp>
 
 #include "arrays/encoded_arrays.hpp"
-#include "writers/own_part.hpp"
+#include "writers/local_part.hpp"
 #include "writers/snapshot_block.hpp"
 
 namespace sluice::detail {

@@ -27,7 +27,7 @@ class CacheAccess {
       copy_optimistically([&] { value = *reinterpret_cast<const Value*>(bytes); });
       part.is_wanted = !table.confirm(part.line, entry);
     }
-    if (group_.those_with(part.is_wanted)) {
+    if (group_.ballot(part.is_wanted)) {
       // The miss fills a copy, because taking the address of `value` would move it out of
       // registers.
       Value fetched = value;
@@ -51,11 +51,11 @@ class CacheAccess {
     const std::uint64_t end = status == KernelStatus::ok && values > 0 ? first + values : 0;
     for (std::uint64_t line = std::uint64_t{layout_.line_of(first)} + share;; line += shares) {
       LinePart part = part_of(line, to, first, end);
-      const LaneSet wanting = group_.those_with(part.is_wanted);
+      const LaneSet wanting = group_.ballot(part.is_wanted);
       if (!wanting) return status;
-      count(part, group_.word_of(wanting.first(), part.size));
+      count(part, group_.shuffle_from(wanting.first(), part.size));
       (void)copy_if_present(group_, layout_, part);
-      if (!group_.those_with(part.is_wanted)) continue;
+      if (!group_.ballot(part.is_wanted)) continue;
       const KernelStatus outcome = serve_miss(group_, layout_.state, part);
       if (outcome != KernelStatus::ok) status = outcome;
     }
@@ -94,13 +94,13 @@ class CacheAccess {
 
   /// Updates the statistics. To save atomics, one thread counts all parts that have `usual_size`.
   SLUICE_FUNCTION void count(const LinePart& part, std::uint32_t usual_size) const {
-    const std::uint64_t usual = group_.those_with(part.size == usual_size).size();
+    const std::uint64_t usual = group_.ballot(part.size == usual_size).size();
     if (group_.rank() == 0) count(usual, usual * usual_size);
     if (part.is_wanted && part.size != usual_size) count(1, part.size);
   }
 
   SLUICE_FUNCTION void count(std::uint64_t lookups, std::uint64_t bytes) const {
-    CacheTally& tally = layout_.tallies[group_.number() & layout_.last_tally];
+    CacheCounters& tally = layout_.tallies[group_.number() & layout_.last_tally];
     add_to(&tally.lookups, lookups);
     add_to(&tally.bytes_used, bytes);
   }

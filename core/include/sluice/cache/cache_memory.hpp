@@ -13,7 +13,7 @@ namespace sluice::detail {
 
 /// One shard of the statistics. A cache has many shards, so that groups seldom contend for one. The
 /// counters only increase.
-struct alignas(64) CacheTally {
+struct alignas(64) CacheCounters {
   std::uint64_t lookups = 0;
   std::uint64_t bytes_used = 0;
   std::uint64_t misses = 0;
@@ -46,7 +46,7 @@ struct CacheLayout {
 
   LineTableMemory table;
   std::byte* slots = nullptr;
-  CacheTally* tallies = nullptr;
+  CacheCounters* tallies = nullptr;
   CacheState* state = nullptr;
   /// The byte offset of the first element in the target. The first line starts there.
   std::uint64_t offset = 0;

@@ -8,7 +8,7 @@
 // least one thread finish.
 
 #include <sluice/cache/cache_memory.hpp>
-#include <sluice/cache/cohort_copy.hpp>
+#include <sluice/cache/group_copy.hpp>
 #include <sluice/kernel/team_io.hpp>
 
 #if defined(__SANITIZE_THREAD__)
@@ -63,7 +63,7 @@ SLUICE_FUNCTION LineEntry copy_if_present(const Team& group, const CacheLayout& 
                                           LinePart& part) {
   const LineTable table(layout.table);
   const LineEntry entry = part.is_wanted ? table.look(part.line) : LineEntry{};
-  if (!group.those_with(entry.is_present())) return entry;
+  if (!group.ballot(entry.is_present())) return entry;
   group.barrier();
   copy_optimistically([&] {
     copy_cooperatively(
@@ -94,7 +94,7 @@ class CacheMiss {
     Watchdog watchdog(rings_);
     for (bool is_stuck = false;;) {
       const LineEntry entry = copy_if_present(group_, layout_, part);
-      if (!group_.those_with(part.is_wanted)) return KernelStatus::ok;
+      if (!group_.ballot(part.is_wanted)) return KernelStatus::ok;
       if (const KernelStatus failure = pause_and_check(watchdog, is_stuck);
           failure != KernelStatus::ok) {
         for (std::uint32_t at = 0; part.is_wanted && at < part.size; ++at) part.to[at] = {};
@@ -102,7 +102,7 @@ class CacheMiss {
       }
       const bool is_missing = part.is_wanted && entry.is_missing();
       is_stuck =
-          !(group_.those_with(is_missing) && io_.try_take_ring() && fill(part, entry, is_missing));
+          !(group_.ballot(is_missing) && io_.try_take_ring() && fill(part, entry, is_missing));
     }
   }
 
@@ -135,11 +135,11 @@ class CacheMiss {
     if (claim) {
       table.publish(part.line, claim);
       part.is_wanted = false;
-      CacheTally& tally = layout_.tallies[group_.number() & layout_.last_tally];
+      CacheCounters& tally = layout_.tallies[group_.number() & layout_.last_tally];
       add_to(is_prefetch ? &tally.prefetches : &tally.misses, 1);
       if (claim.has_evicted) add_to(&tally.evictions, 1);
     }
-    return static_cast<bool>(group_.those_with(static_cast<bool>(claim)));
+    return static_cast<bool>(group_.ballot(static_cast<bool>(claim)));
   }
 
   SLUICE_FUNCTION TeamRange range_of(std::uint32_t line, std::uint32_t slot) const {

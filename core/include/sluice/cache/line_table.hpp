@@ -17,7 +17,7 @@
 
 namespace sluice::detail {
 
-inline constexpr std::uint32_t most_cache_slots = 1U << 28;
+inline constexpr std::uint32_t max_cache_slots = 1U << 28;
 inline constexpr std::uint32_t no_slot = 0xffffffff;
 
 /// The table entry of one line. From the most significant bit: a stamp (32 bits), a slot (28), a
@@ -61,7 +61,7 @@ struct LineTableMemory {
   CacheHands* hands = nullptr;
   std::uint32_t slots = 0;
   /// The number of probationary slots, which come first. There is at least one slot of each kind.
-  std::uint32_t trial_slots = 0;
+  std::uint32_t probation_slots = 0;
 };
 
 /// The atomic operations on the table. Tests replace this policy with a model of the memory.
@@ -144,7 +144,7 @@ class LineTable {
   SLUICE_FUNCTION void publish(std::uint32_t line, SlotClaim taken) const {
     // Hits do not matter in a probationary slot. A saturated count keeps them from writing to the
     // entry.
-    const std::uint32_t hits = taken.slot < memory_.trial_slots ? LineEntry::max_hits : 0;
+    const std::uint32_t hits = taken.slot < memory_.probation_slots ? LineEntry::max_hits : 0;
     // Release: the bytes are visible before the entry, and the entry before the slot can be
     // evicted.
     Atomics::release(entry_of(line),
@@ -166,7 +166,7 @@ class LineTable {
   SLUICE_FUNCTION std::uint32_t take_unused() const {
     if (Atomics::load(&memory_.hands->used) >= memory_.slots) return no_slot;
     const std::uint32_t before = Atomics::count(&memory_.hands->used);
-    return before < memory_.slots ? (memory_.trial_slots + before) % memory_.slots : no_slot;
+    return before < memory_.slots ? (memory_.probation_slots + before) % memory_.slots : no_slot;
   }
 
   SLUICE_FUNCTION bool evict(std::uint32_t slot, std::uint32_t owner, LineEntry afterwards) const {
@@ -176,8 +176,8 @@ class LineTable {
   }
 
   SLUICE_FUNCTION std::uint32_t evict_from_probation(std::uint32_t now) const {
-    for (std::uint32_t left = tries_among(memory_.trial_slots); left > 0; --left) {
-      const std::uint32_t slot = Atomics::turn(&memory_.hands->probation, memory_.trial_slots);
+    for (std::uint32_t left = tries_among(memory_.probation_slots); left > 0; --left) {
+      const std::uint32_t slot = Atomics::turn(&memory_.hands->probation, memory_.probation_slots);
       if (evict(slot, Atomics::load(memory_.owners + slot),
                 LineEntry::of(LineEntry::evicted_from_probation, now)))
         return slot;
@@ -186,10 +186,10 @@ class LineTable {
   }
 
   SLUICE_FUNCTION std::uint32_t evict_from_main(bool spares_hit_lines) const {
-    const std::uint32_t main_slots = memory_.slots - memory_.trial_slots;
+    const std::uint32_t main_slots = memory_.slots - memory_.probation_slots;
     for (std::uint32_t left = tries_among(main_slots); left > 0; --left) {
       const std::uint32_t slot =
-          memory_.trial_slots + Atomics::turn(&memory_.hands->main, main_slots);
+          memory_.probation_slots + Atomics::turn(&memory_.hands->main, main_slots);
       const std::uint32_t owner = Atomics::load(memory_.owners + slot);
       if (owner != 0 && spares_hit_lines && left > 1 && decrement_hits(owner - 1)) continue;
       if (evict(slot, owner, {})) return slot;

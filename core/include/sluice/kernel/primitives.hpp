@@ -247,9 +247,9 @@ SLUICE_FUNCTION std::uint64_t nanoseconds_now() {
 
 /// A spin-wait with backoff and a deadline. The pauses grow with the wait, because every poll of
 /// host memory uses PCIe bandwidth.
-class Patience {
+class SpinWait {
  public:
-  SLUICE_FUNCTION explicit Patience(std::uint64_t nanoseconds) : allowed_(nanoseconds) {}
+  SLUICE_FUNCTION explicit SpinWait(std::uint64_t nanoseconds) : allowed_(nanoseconds) {}
 
   /// Pauses once. After the deadline has passed, it returns true one more time, so that the caller
   /// polls again, and then false.

@@ -15,7 +15,7 @@ namespace sluice::detail::nvme {
 inline constexpr std::uint32_t page_bytes = 4096;
 inline constexpr std::uint32_t entries_per_list_page = page_bytes / sizeof(std::uint64_t);
 /// The number of times that a failed command is sent again. Linux uses the same number.
-inline constexpr unsigned most_retries = 5;
+inline constexpr unsigned max_retries = 5;
 
 /// A submission queue entry (4.2). Like all NVMe structures, it is little-endian.
 struct alignas(64) Submission {
@@ -47,7 +47,7 @@ struct Completion {
   /// The status code type times 256, plus the status code. Zero is success.
   SLUICE_FUNCTION std::uint16_t status() const { return (tail_word >> 17) & 0x7ff; }
   /// Whether the command has failed with the Do Not Retry bit clear.
-  SLUICE_FUNCTION bool invites_retry() const { return status() != 0 && tail_word >> 31 == 0; }
+  SLUICE_FUNCTION bool is_retryable() const { return status() != 0 && tail_word >> 31 == 0; }
   /// The Command Retry Delay field: which of the controller's three delays must precede a retry, or
   /// zero for none.
   SLUICE_FUNCTION std::uint32_t retry_delay() const { return tail_word >> 28 & 3; }

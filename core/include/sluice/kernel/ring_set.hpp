@@ -17,7 +17,7 @@ namespace sluice::detail {
 
 /// The PRP list for a command of this size has at most 32 entries, which keeps a ring's lists
 /// small.
-inline constexpr std::uint32_t most_bytes_per_team_command = 128 * 1024;
+inline constexpr std::uint32_t max_bytes_per_team_command = 128 * 1024;
 inline constexpr std::uint32_t list_entries_per_command = 32;
 inline constexpr std::uint32_t edge_lock_count = 1021;
 /// The number of parties that can write to drives at once: the host, and 15 readers. Each party has

@@ -283,7 +283,7 @@ class TeamRound {
     if (until > set_.timeout_nanoseconds / 4) until = set_.timeout_nanoseconds / 4;
     if (until <= paused) return;
     // The pause ends early if the kernel has already failed.
-    for (Patience rest(until - paused); rest.pause() && load_relaxed(&set_.failure->status) == 0;) {
+    for (SpinWait rest(until - paused); rest.pause() && load_relaxed(&set_.failure->status) == 0;) {
     }
     paused = until;
   }
@@ -296,7 +296,7 @@ class TeamRound {
                                          nvme::Completion& last, unsigned tries,
                                          std::uint64_t& paused) const {
     // The pauses for the round's earlier commands count towards this command's first delay.
-    for (std::uint64_t failed_at = 0; tries > 0 && (last.status() == 0 || last.invites_retry());
+    for (std::uint64_t failed_at = 0; tries > 0 && (last.status() == 0 || last.is_retryable());
          --tries, failed_at = paused) {
       pause_until(failed_at + set_.nanoseconds_before_retry(last), paused);
       ring_.pair.round_entry(0) = make_entry();
@@ -321,7 +321,7 @@ class TeamRound {
       nvme::Completion last{.tail_word = load_relaxed(&ring_.commands[id].completed)};
       if (last.status() == 0) continue;
       const auto make_entry = [&] { return entry_for(id, ring_.reads != 0); };
-      if (!send_with_retries(id, make_entry, last, nvme::most_retries, paused)) return status();
+      if (!send_with_retries(id, make_entry, last, nvme::max_retries, paused)) return status();
       if (last.status() != 0) {
         const TeamCommand& command = ring_.commands[id];
         fail(KernelStatus::drive_error, ring_.reads != 0,
@@ -378,7 +378,7 @@ class TeamRound {
     };
     std::uint64_t paused = 0;
     if (nvme::Completion last;
-        is_leader() && send_with_retries(0, make_entry, last, 1 + nvme::most_retries, paused) &&
+        is_leader() && send_with_retries(0, make_entry, last, 1 + nvme::max_retries, paused) &&
         last.status() != 0) {
       fail(KernelStatus::drive_error, true,
            {nullptr, set_.ordering_read.blocks << set_.block_shift, 0}, last.status());

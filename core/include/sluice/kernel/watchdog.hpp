@@ -36,7 +36,7 @@ class Watchdog {
   static constexpr std::uint32_t checks = 4;
 
   const RingSet& set_;
-  Patience wait_;
+  SpinWait wait_;
   std::uint32_t progress_ = 0;
   std::uint32_t idle_checks_ = 0;
 };

@@ -48,7 +48,7 @@ class CachedValues {
   /// @param index The index of the element. An index that is out of range returns zero, and sets
   ///   status() to `outside_target`.
   SLUICE_ENGINE_CALL Value operator()(std::uint64_t index) const {
-    return Access(detail::Cohort(), layout_).template value_at<Value>(index);
+    return Access(detail::CoalescedGroup(), layout_).template value_at<Value>(index);
   }
 
   /// Copies consecutive elements into a View, for the calling thread.
@@ -71,7 +71,8 @@ class CachedValues {
   /// @param count The number of elements to copy.
   /// @return The status of this copy.
   SLUICE_ENGINE_CALL KernelStatus read(Value* row, std::uint64_t first, std::uint64_t count) const {
-    return Access(detail::Cohort(), layout_).read(reinterpret_cast<std::byte*>(row), first, count);
+    return Access(detail::CoalescedGroup(), layout_)
+        .read(reinterpret_cast<std::byte*>(row), first, count);
   }
 
   /// Copies consecutive elements into a View, for a whole team.
@@ -88,7 +89,7 @@ class CachedValues {
                                        std::uint64_t first) const {
     const detail::KokkosTeam<Member> threads{team};
     threads.barrier();
-    (void)Access(detail::Cohort(), layout_)
+    (void)Access(detail::CoalescedGroup(), layout_)
         .read(reinterpret_cast<std::byte*>(start_of(row)), first, detail::value_count(row),
               threads.rank(), threads.size());
     threads.barrier();
@@ -103,7 +104,7 @@ class CachedValues {
   KOKKOS_FUNCTION KernelStatus status() const { return detail::failure_of(layout_); }
 
  private:
-  using Access = detail::CacheAccess<detail::Cohort>;
+  using Access = detail::CacheAccess<detail::CoalescedGroup>;
 
   /// Returns the address of the first element, or null unless the View is contiguous and row-major.
   template <class View>
@@ -124,7 +125,7 @@ namespace detail {
 
 struct PrefetchKernel {
   KOKKOS_FUNCTION void operator()(std::int64_t line) const {
-    CacheAccess(Cohort(), layout).prefetch(static_cast<std::uint32_t>(line));
+    CacheAccess(CoalescedGroup(), layout).prefetch(static_cast<std::uint32_t>(line));
   }
   CacheLayout layout;
 };

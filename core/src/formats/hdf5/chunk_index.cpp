@@ -97,7 +97,7 @@ class ChunkIndex::BtreeWalk {
   }
 
   void note(const Key& key, std::uint64_t offset) {
-    if (!IndexBox{key.chunk}.meets(table_.numbers)) return;
+    if (!IndexBox{key.chunk}.intersects(table_.numbers)) return;
     StoredChunk& chunk = table_.all[table_.place_of(key.chunk)];
     index_.require(!chunk.is_written());
     chunk =

@@ -51,7 +51,7 @@ void apply_matlab(const Dataset& dataset, ValueType& type, std::vector<std::uint
                                                   {"logical", "uint8"},
                                                   {"char", "uint16"}};
   const auto meant = type_named(
-      others.contains(matlab_class) ? others.at(matlab_class) : matlab_class, &TypeFacts::name);
+      others.contains(matlab_class) ? others.at(matlab_class) : matlab_class, &TypeInfo::name);
   shape.assign(std::min<std::uint64_t>(dataset.box.count(), max_rank + 1), 1);
   if (shape.size() <= max_rank)
     dataset.read_as(H5T_NATIVE_UINT64, dataset.box, reinterpret_cast<std::byte*>(shape.data()));
@@ -89,7 +89,7 @@ std::optional<kernels::Packing> packing_of(const Dataset& dataset, ValueType typ
   kernels::Packing packing{number_of(dataset, "scale_factor").value_or(1),
                            number_of(dataset, "add_offset").value_or(0)};
   if (packing.scale == 1 && packing.offset == 0) return std::nullopt;
-  const std::size_t bytes = facts_of(type).element_bytes;
+  const std::size_t bytes = type_info_of(type).element_bytes;
   const auto special = [&](const char* name) {
     const double stored = number_of(dataset, name).value_or(std::nan(""));
     // With `_Unsigned`, the values are unsigned but the attributes are still stored as signed.
@@ -195,7 +195,7 @@ std::optional<kernels::Packing> Conventions::apply(const Dataset& dataset, Value
   if (hdf5_.file.options().raw) return std::nullopt;
   const std::string is_unsigned = text_of(hdf5_, dataset.id, "_Unsigned");
   if (is_unsigned == "true" || is_unsigned == "True")
-    type = type_named(fmt::format("u{}", facts_of(type).name), &TypeFacts::name).value_or(type);
+    type = type_named(fmt::format("u{}", type_info_of(type).name), &TypeInfo::name).value_or(type);
   return packing_of(dataset, type);
 }
 

@@ -118,7 +118,7 @@ void DatasetDecoder::use_dataset(const std::function<void(const Dataset&)>& use)
 void DatasetDecoder::read(const IndexBox& box, std::byte* packed) const {
   use_dataset([&](const Dataset& dataset) {
     const KnownType& known = dataset.known;
-    if (dataset.rank != rank_ || facts_of(known.type).element_bytes != element_bytes_)
+    if (dataset.rank != rank_ || type_info_of(known.type).element_bytes != element_bytes_)
       fail(ErrorKind::replaced, "{} has changed since it was opened", title_);
     dataset.read_as(known.in_memory, box, packed);
   });

@@ -90,7 +90,7 @@ class Describer {
     // they may come from a source.
     const bool concerns_whole_file =
         error.kind() == ErrorKind::replaced || error.kind() == ErrorKind::io;
-    if (concerns_whole_file && object.mappings.empty()) throw own_copy_of(error);
+    if (concerns_whole_file && object.mappings.empty()) throw deep_copy_of(error);
     array.refusal = error;
     array.boxes.clear();
     if (error.kind() != ErrorKind::invalid_argument) return;
@@ -101,7 +101,7 @@ class Describer {
   void describe_dataset(ArrayDescription& array, const Dataset& dataset) const {
     const KnownType& known = dataset.known;
     ValueType type = known.type;
-    array.type_name = facts_of(type).name;
+    array.type_name = type_info_of(type).name;
     if (describe_by_list(array, dataset)) return;
     std::optional<Mappings> mappings;
     if (dataset.layout == H5D_VIRTUAL) {
@@ -114,7 +114,7 @@ class Describer {
     const Index& extents = mappings ? mappings->extents : dataset.box.extents;
     std::vector<std::uint64_t> shape(extents.end() - dataset.rank, extents.end());
     if (!is_sluices()) array.packing = conventions_.apply(dataset, type, shape);
-    if (!shape.empty()) shape.back() *= facts_of(type).values_per_element();
+    if (!shape.empty()) shape.back() *= type_info_of(type).values_per_element();
     if (array.set_values(type, std::move(shape)) == 0 || array.refusal) return;
     const bool is_big_endian = is_big_endian_of(dataset.type, known.in_memory);
     if (array.box() == dataset.box &&
@@ -132,7 +132,7 @@ class Describer {
       return false;
     std::vector<std::uint64_t> shape(dataset.box.extents.end() - dataset.rank,
                                      dataset.box.extents.end());
-    if (!shape.empty()) shape.back() *= facts_of(dataset.known.type).values_per_element();
+    if (!shape.empty()) shape.back() *= type_info_of(dataset.known.type).values_per_element();
     if (array.set_values(dataset.known.type, std::move(shape)) == 0 || array.refusal ||
         !metadata_.take_listed_boxes(dataset.id, dataset.object, array))
       return false;

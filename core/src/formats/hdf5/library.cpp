@@ -43,7 +43,7 @@ void throw_from_next_failure(const Error& error) {
 
 void throw_failure() {
   if (const auto error = std::exchange(process_wide<LibraryMutex>().from_callback, {}))
-    throw own_copy_of(*error);
+    throw deep_copy_of(*error);
   Failure failure{"libhdf5 gives no reason", std::exchange(errno, 0)};
   const auto take_innermost = [](unsigned depth, const H5E_error2_t* error, void* cause) -> herr_t {
     if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(cause) = error->desc;

@@ -25,7 +25,7 @@ class Scope {
 
  private:
   std::unique_lock<std::recursive_mutex> lock_;
-  StandardNumbersTaken taken_;
+  StdioReservation taken_;
   H5E_auto2_t printer_ = nullptr;
   void* printer_data_ = nullptr;
   bool has_silenced_ = false;

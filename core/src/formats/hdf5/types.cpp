@@ -18,7 +18,7 @@ constexpr std::array<FloatFields, 6> float_types{{{ValueType::float64, 11},
                                                   {ValueType::float8_e4m3fn, 4}}};
 
 Id float_type(const FloatFields& fields) {
-  const std::size_t bytes = facts_of(fields.type).element_bytes;
+  const std::size_t bytes = type_info_of(fields.type).element_bytes;
   const std::size_t sign = 8 * bytes - 1;
   const std::size_t mantissa_bits = sign - fields.exponent_bits;
   Id type(H5Tcopy(H5T_IEEE_F64LE));
@@ -43,7 +43,7 @@ Id bool_type() {
 }
 
 Id complex_type(ValueType half) {
-  const std::size_t bytes = facts_of(half).element_bytes;
+  const std::size_t bytes = type_info_of(half).element_bytes;
   Id type(H5Tcreate(H5T_COMPOUND, 2 * bytes));
   ok(H5Tinsert(type, "r", 0, type_for(half)));
   ok(H5Tinsert(type, "i", bytes, type_for(half)));
@@ -75,7 +75,7 @@ bool has_members(hid_t type, const char* first, const char* second) {
 }
 
 std::optional<ValueType> integer_of(std::size_t bytes, bool is_signed) {
-  return type_named(fmt::format("{}{}", is_signed ? 'i' : 'u', bytes), &TypeFacts::in_npy);
+  return type_named(fmt::format("{}{}", is_signed ? 'i' : 'u', bytes), &TypeInfo::in_npy);
 }
 
 }  // namespace
@@ -86,7 +86,7 @@ std::string owned_text(char* text) {
 }
 
 Id type_for(ValueType type) {
-  const TypeFacts& facts = facts_of(type);
+  const TypeInfo& facts = type_info_of(type);
   if (type == ValueType::boolean) return bool_type();
   if (facts.is_complex())
     return complex_type(type == ValueType::complex64 ? ValueType::float32 : ValueType::float64);
@@ -136,7 +136,7 @@ std::variant<KnownType, std::string> recognise(hid_t stored) {
     }
 #endif
     case H5T_OPAQUE: {
-      const auto type = type_named(owned_text(H5Tget_tag(stored)), &TypeFacts::name);
+      const auto type = type_named(owned_text(H5Tget_tag(stored)), &TypeInfo::name);
       return converted(type >= ValueType::float8_e4m3fn && bytes == 1 ? type : std::nullopt,
                        "opaque values");
     }

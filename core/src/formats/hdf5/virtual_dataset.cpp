@@ -281,7 +281,7 @@ void verify_virtual(const Dataset& dataset, const Progress& progress) {
   const Mappings mappings(dataset);
   std::set<std::pair<std::string, std::string>> verified;
   for (const Mapping& mapping : mappings.all) {
-    if (!selected_bounds(mapping.virtual_selection).meets({{}, mappings.extents})) continue;
+    if (!selected_bounds(mapping.virtual_selection).intersects({{}, mappings.extents})) continue;
     use_source(dataset, mapping, [&](const Dataset& source) {
       (void)selection_in(source, mapping);
       if (verified.emplace(mapping.file, mapping.dataset).second) source.verify(progress);

@@ -1,4 +1,4 @@
-#include "arrays/fit.hpp"
+#include "arrays/view_matching.hpp"
 
 #include "plan/transfer.hpp"
 
@@ -34,7 +34,7 @@ Index start_in(const Counts& whole, const Title& title, const ConstArraySpan& vi
          title(), shape_text(whole), shape_text(shape), shape_text(*start));
   }
   Index element = padded(*start, 0);
-  const unsigned pair = facts_of(view.type()).values_per_element();
+  const unsigned pair = type_info_of(view.type()).values_per_element();
   if (element.back() % pair != 0 || padded(whole, pair).back() % pair != 0)
     fail(ErrorKind::invalid_argument, "a box of {} must start at a whole byte", title());
   element.back() /= pair;
@@ -45,13 +45,13 @@ Index start_in(const Counts& whole, const Title& title, const ConstArraySpan& vi
 
 ArraySpec spec_of(std::string name, const ConstArraySpan& view) {
   ArraySpec spec{std::move(name), view.type(), view.shape()};
-  if (!spec.shape.empty()) spec.shape.back() *= facts_of(view.type()).values_per_element();
+  if (!spec.shape.empty()) spec.shape.back() *= type_info_of(view.type()).values_per_element();
   return spec;
 }
 
 StridedMemory memory_of(const ConstArraySpan& view) {
   const StridedLayout& layout = view.layout();
-  const TypeFacts& facts = facts_of(view.type());
+  const TypeInfo& facts = type_info_of(view.type());
   if (facts.element_bytes != layout.element_bytes) {
     fail(ErrorKind::invalid_argument, "a value of {} bytes cannot be stored as {}",
          layout.element_bytes, facts.name);
@@ -68,7 +68,7 @@ void require_type_and_rank(const StoredArray& source, ValueType type, std::size_
   const ArrayDescription& array = *source.description();
   if (type != array.type && !source.is_converted()) {
     fail(ErrorKind::invalid_argument, "{} is {}, but the View is {}", array.title(),
-         facts_of(array.type).name, facts_of(type).name);
+         type_info_of(array.type).name, type_info_of(type).name);
   }
   require_rank(
       source.shape(), [&] { return array.title(); }, rank);

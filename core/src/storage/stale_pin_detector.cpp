@@ -1,4 +1,4 @@
-#include "storage/pin_witness.hpp"
+#include "storage/stale_pin_detector.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -30,7 +30,8 @@ int page_table() {
 
 }  // namespace
 
-PinWitness::PinWitness(Volume& volume, Extent range) : pages_(map_range(volume, range)) {
+StalePinDetector::StalePinDetector(Volume& volume, Extent range)
+    : pages_(map_range(volume, range)) {
   fault_in(volume, pages_, {0, range.size}, range.offset);
   // Under memory pressure, Linux unmaps even pinned pages. They then appear to be dropped, which
   // costs speed. mlock prevents this, but must not use up a limit that the program may need.
@@ -41,7 +42,7 @@ PinWitness::PinWitness(Volume& volume, Extent range) : pages_(map_range(volume, 
     munlock(pages_.first_page(), pages_.page_bytes());
 }
 
-bool PinWitness::has_all_pages(Extent part) const {
+bool StalePinDetector::has_all_pages(Extent part) const {
   constexpr std::uint64_t is_present = std::uint64_t{1} << 63;
   std::array<std::uint64_t, 2048> words;
   const Extent addresses = pages_around(pages_.data() + part.offset, part.size);

@@ -14,10 +14,10 @@ namespace sluice::detail {
 /// Linux does remove such pages from every page table. So this class keeps a second mapping of the
 /// range, which is populated once and never touched again. A page that is missing from that mapping
 /// has been dropped.
-class PinWitness {
+class StalePinDetector {
  public:
   /// Must be constructed before the pages are pinned.
-  PinWitness(Volume& volume, Extent range);
+  StalePinDetector(Volume& volume, Extent range);
 
   /// Whether all pages of `part` are still present. `part` is relative to the start of the range.
   /// Also returns false if Linux cannot tell.

@@ -3,7 +3,7 @@
 #include <sluice/saving.hpp>
 
 #include "writers/chunk_snapshot.hpp"
-#include "writers/joint_plan.hpp"
+#include "writers/collective_plan.hpp"
 #include "writers/shared_file.hpp"
 #include "writers/snapshot.hpp"
 

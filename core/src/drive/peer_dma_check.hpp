@@ -17,11 +17,11 @@ namespace sluice::detail {
 /// Tests peer-to-peer DMA between a drive and each GPU before Sluice relies on it, because DMA that
 /// never arrives still completes with success. The calling thread must hold none of the drive's
 /// queues.
-class PeerProof {
+class PeerDmaCheck {
  public:
   using Map = std::function<std::unique_ptr<PreparedBuffer>(ConstSpan)>;
 
-  explicit PeerProof(Drive& drive) : drive_(drive) {}
+  explicit PeerDmaCheck(Drive& drive) : drive_(drive) {}
 
   /// Maps device memory for DMA. The first call for a device reads the same blocks into poisoned
   /// device memory and into host memory. If the results differ, this call and all later calls

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include <sluice/cache/cohort.hpp>
+#include <sluice/cache/coalesced_group.hpp>
 #include <sluice/kernel/bounce_copy.hpp>
 
 namespace sluice::detail {
@@ -46,11 +46,11 @@ SLUICE_FUNCTION void copy_per_thread(ThreadCopy copy) {
 template <class Team>
 SLUICE_FUNCTION ThreadCopy broadcast_copy(const Team& group, int lane, ThreadCopy own) {
   // NOLINTBEGIN(performance-no-int-to-ptr): threads exchange only numbers
-  return {
-      reinterpret_cast<std::byte*>(group.word_of(lane, reinterpret_cast<std::uintptr_t>(own.to))),
-      reinterpret_cast<const std::byte*>(
-          group.word_of(lane, reinterpret_cast<std::uintptr_t>(own.from))),
-      group.word_of(lane, own.size)};
+  return {reinterpret_cast<std::byte*>(
+              group.shuffle_from(lane, reinterpret_cast<std::uintptr_t>(own.to))),
+          reinterpret_cast<const std::byte*>(
+              group.shuffle_from(lane, reinterpret_cast<std::uintptr_t>(own.from))),
+          group.shuffle_from(lane, own.size)};
   // NOLINTEND(performance-no-int-to-ptr)
 }
 
@@ -67,7 +67,7 @@ SLUICE_FUNCTION void copy_cooperatively(const Team& group, ThreadCopy own) {
   constexpr std::uint32_t unroll = 4;
   const std::uint32_t place = group.rank() * sizeof(Chunk);
   ThreadCopy rest;
-  for (LaneSet waiting = group.those_with(is_shared); waiting || rest.size > 0;) {
+  for (LaneSet waiting = group.ballot(is_shared); waiting || rest.size > 0;) {
     // NOLINTBEGIN(modernize-avoid-c-arrays): std::array is host-only
     Chunk chunks[unroll]{};
     std::byte* places[unroll];

@@ -4,7 +4,7 @@
 
 #include "memory/device.hpp"
 #include "memory/fault_guard.hpp"
-#include "storage/pin_witness.hpp"
+#include "storage/stale_pin_detector.hpp"
 
 namespace sluice::detail {
 
@@ -13,7 +13,7 @@ namespace sluice::detail {
 /// `is_pinning_intact` returns true afterwards.
 struct FileMapping {
   /// A mapping that one request pins for itself is no older than the request, so it needs no
-  /// `PinWitness`.
+  /// `StalePinDetector`.
   enum class Lifetime { one_request, persistent };
 
   FileMapping(Volume& volume, Extent range, Device device, Lifetime lifetime);
@@ -39,7 +39,7 @@ struct FileMapping {
   Pages pages;
   FaultGuard guard;
   Runtime* runtime;
-  std::optional<PinWitness> stale_pin_detector;
+  std::optional<StalePinDetector> stale_pin_detector;
   std::optional<Pinning> pinning;
 };
 

@@ -1,4 +1,4 @@
-#include "storage/kept_mapping.hpp"
+#include "storage/lookup_mapping.hpp"
 
 #include <set>
 #include <vector>
@@ -12,7 +12,7 @@ namespace {
 
 struct LookupMappings {
   std::mutex mutex;
-  std::set<KeptMapping*> in_use;
+  std::set<LookupMapping*> in_use;
 };
 
 /// Returns the memory size, which limits the files that are mapped whole. Page tables take 1/512 of
@@ -39,18 +39,19 @@ std::shared_ptr<const FileMapping> map_whole(Volume& volume) {
 
 std::shared_ptr<const FileMapping> map_for_lookups(Volume& volume) {
   const auto same = [](std::uint64_t offset) { return offset; };
-  const bool is_warm = volume.traits().may_be_mapped &&
-                       sample_warmth(volume, volume.last_seen_size(), same) == Warmth::warm;
+  const bool is_warm =
+      volume.traits().may_be_mapped &&
+      sample_cache_residency(volume, volume.last_seen_size(), same) == CacheResidency::warm;
   return is_warm ? map_whole(volume) : nullptr;
 }
 
-KeptMapping::~KeptMapping() {
+LookupMapping::~LookupMapping() {
   auto& all = process_wide<LookupMappings>();
   const std::lock_guard lock(all.mutex);
   all.in_use.erase(this);
 }
 
-std::shared_ptr<const FileMapping> KeptMapping::around(Volume& volume, Extent range) {
+std::shared_ptr<const FileMapping> LookupMapping::around(Volume& volume, Extent range) {
   if (may_map_old_copy(volume)) return nullptr;
   const auto serves = [&](const std::shared_ptr<const FileMapping>& one) {
     return one && one->extent.contains(range) && one->is_intact(range);
@@ -66,11 +67,11 @@ std::shared_ptr<const FileMapping> KeptMapping::around(Volume& volume, Extent ra
   return serves(mapping_) ? mapping_ : nullptr;
 }
 
-void KeptMapping::release_all() {
+void LookupMapping::release_all() {
   auto& all = process_wide<LookupMappings>();
   std::vector<std::shared_ptr<const FileMapping>> released;
   const std::lock_guard lock(all.mutex);
-  for (KeptMapping* kept : std::exchange(all.in_use, {}))
+  for (LookupMapping* kept : std::exchange(all.in_use, {}))
     released.push_back(std::move(kept->mapping_));
 }
 

@@ -1,4 +1,4 @@
-// The cache under host threads that stand in for warps, so that the sanitizers see many cohorts of
+// The cache under host threads that stand in for warps, so that the sanitizers see many groups of
 // many threads at once, against a controller that is treated as a drive.
 
 #include <random>
@@ -15,7 +15,7 @@ namespace {
 using detail::CacheAccess;
 using detail::CacheSession;
 
-class Cohorts : public testing::Test {
+class CoalescedGroups : public testing::Test {
  protected:
   /// Words of 4 bytes, from an offset that is in no block's start.
   static constexpr std::size_t words = 200'003;
@@ -40,14 +40,14 @@ class Cohorts : public testing::Test {
   std::optional<CacheSession> session_;
 };
 
-TEST_F(Cohorts, OfAnyWidthGetTheirValuesAndRowsFromACacheOfAnySize) {
+TEST_F(CoalescedGroups, OfAnyWidthGetTheirValuesAndRowsFromACacheOfAnySize) {
   for (const std::uint32_t width : {1, 3, 8}) {
     for (const std::size_t cache_bytes : {2 * kib, 24 * kib, 512 * kib}) {
       const auto& layout = start({.cache_bytes = cache_bytes, .line_bytes = kib});
       std::atomic<std::uint64_t> bytes_used = 0;
-      ThreadTeam::run(3, width, [&](const ThreadTeam& cohort) {
-        const CacheAccess access(cohort, layout);
-        std::mt19937_64 random(cohort.number() * 100 + cohort.rank());
+      ThreadTeam::run(3, width, [&](const ThreadTeam& group) {
+        const CacheAccess access(group, layout);
+        std::mt19937_64 random(group.number() * 100 + group.rank());
         for (std::uint32_t turn = 0; turn < 48 / width; ++turn) {
           // Half of the turns crowd into a few lines.
           const std::size_t room = turn % 2 == 0 ? words : 1500;
@@ -72,25 +72,25 @@ TEST_F(Cohorts, OfAnyWidthGetTheirValuesAndRowsFromACacheOfAnySize) {
   }
 }
 
-TEST_F(Cohorts, ThatMissOneLineMakeOneRead) {
+TEST_F(CoalescedGroups, ThatMissOneLineMakeOneRead) {
   const auto& layout = start({.cache_bytes = 512 * kib});
-  ThreadTeam::run(6, 5, [&](const ThreadTeam& cohort) {
-    expect_value({cohort, layout}, 2048 + cohort.number() * 5 + cohort.rank());
+  ThreadTeam::run(6, 5, [&](const ThreadTeam& group) {
+    expect_value({group, layout}, 2048 + group.number() * 5 + group.rank());
   });
   EXPECT_EQ(session_->collect().bytes(), 4096);
   EXPECT_EQ(session_->statistics().hits, 29);
 }
 
-TEST_F(Cohorts, NeverKeepBytesThatWereOverwrittenAsTheyCopied) {
+TEST_F(CoalescedGroups, NeverKeepBytesThatWereOverwrittenAsTheyCopied) {
   // Six lines share four slots, and a copy takes as long as a fill.
   const auto& layout = start({.cache_bytes = 512 * kib, .line_bytes = 128 * kib});
   constexpr std::size_t count = 32 * kib;
-  ThreadTeam::run(4, 1, [&](const ThreadTeam& cohort) {
-    std::mt19937 random(cohort.number());
+  ThreadTeam::run(4, 1, [&](const ThreadTeam& group) {
+    std::mt19937 random(group.number());
     Bytes row(4 * count, 'g');
     for (int turn = 0; turn < 300; ++turn) {
       const std::size_t first = random() % (words / count) * count;
-      CacheAccess(cohort, layout).read(reinterpret_cast<std::byte*>(row.data()), first, count);
+      CacheAccess(group, layout).read(reinterpret_cast<std::byte*>(row.data()), first, count);
       ASSERT_TRUE(same_bytes(row, stored(first, count)));
     }
   });
@@ -99,7 +99,7 @@ TEST_F(Cohorts, NeverKeepBytesThatWereOverwrittenAsTheyCopied) {
   EXPECT_GT(session_->statistics().hits, 100);
 }
 
-TEST_F(Cohorts, GetZerosAndAStatusForALineThatFailsAndItsBytesOnceItReads) {
+TEST_F(CoalescedGroups, GetZerosAndAStatusForALineThatFailsAndItsBytesOnceItReads) {
   struct Blemished : MemoryMedium {
     using MemoryMedium::MemoryMedium;
     int read(std::byte* to, std::size_t size, std::uint64_t at) override {
@@ -112,10 +112,10 @@ TEST_F(Cohorts, GetZerosAndAStatusForALineThatFailsAndItsBytesOnceItReads) {
   rig_ = Rig<>({.namespaces = {{medium}}});
   const auto& layout = start({.cache_bytes = 512 * kib});
   const auto read_line = [&](KernelStatus status, const Bytes& expected) {
-    ThreadTeam::run(3, 4, [&](const ThreadTeam& cohort) {
+    ThreadTeam::run(3, 4, [&](const ThreadTeam& group) {
       Bytes row(expected.size(), 'g');
       EXPECT_EQ(
-          CacheAccess(cohort, layout).read(reinterpret_cast<std::byte*>(row.data()), 5 * kib, kib),
+          CacheAccess(group, layout).read(reinterpret_cast<std::byte*>(row.data()), 5 * kib, kib),
           status);
       EXPECT_TRUE(same_bytes(row, expected));
     });
@@ -128,11 +128,11 @@ TEST_F(Cohorts, GetZerosAndAStatusForALineThatFailsAndItsBytesOnceItReads) {
   EXPECT_EQ(session_->collect().bytes(), page);
 }
 
-TEST_F(Cohorts, SeeWhatHasBeenWrittenToTheDriveSinceTheLastKernel) {
+TEST_F(CoalescedGroups, SeeWhatHasBeenWrittenToTheDriveSinceTheLastKernel) {
   const auto& layout = start({});
   const auto look = [&] {
     (void)session_->begin([] {});
-    ThreadTeam::run(1, 1, [&](const ThreadTeam& cohort) { expect_value({cohort, layout}, 7); });
+    ThreadTeam::run(1, 1, [&](const ThreadTeam& group) { expect_value({group, layout}, 7); });
   };
   const auto overwrite = [&](char value) {
     rig_.move(Direction::write, buffer_with(Space::host, Bytes(2 * page, value)), 0);

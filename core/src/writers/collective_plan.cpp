@@ -1,6 +1,6 @@
-#include "writers/joint_plan.hpp"
+#include "writers/collective_plan.hpp"
 
-#include "writers/joined_boxes.hpp"
+#include "writers/merge_boxes.hpp"
 
 namespace sluice::detail {
 namespace {

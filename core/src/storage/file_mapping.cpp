@@ -1,4 +1,4 @@
-#include "storage/held_mapping.hpp"
+#include "storage/file_mapping.hpp"
 
 #include "base/container.hpp"
 #include "storage/cached_bytes.hpp"

@@ -35,44 +35,44 @@ struct LaneSet {
   std::uint64_t bits = 0;
 };
 
-class Cohort {
+class CoalescedGroup {
  public:
   static constexpr bool is_part_of_a_block = true;
 
 #if defined(__CUDA_ARCH__)
-  SLUICE_FUNCTION Cohort() : members_{__activemask()} {}
+  SLUICE_FUNCTION CoalescedGroup() : members_{__activemask()} {}
 
-  SLUICE_FUNCTION LaneSet those_with(bool vote) const { return {__ballot_sync(mask(), vote)}; }
+  SLUICE_FUNCTION LaneSet ballot(bool vote) const { return {__ballot_sync(mask(), vote)}; }
   SLUICE_FUNCTION void barrier() const { __syncwarp(mask()); }
   template <class Word>
-  SLUICE_FUNCTION Word word_of(int lane, Word word) const {
+  SLUICE_FUNCTION Word shuffle_from(int lane, Word word) const {
     return __shfl_sync(mask(), word, lane);
   }
 #elif defined(__HIP_DEVICE_COMPILE__)
-  SLUICE_FUNCTION Cohort() : members_{__ballot(1)} {}
+  SLUICE_FUNCTION CoalescedGroup() : members_{__ballot(1)} {}
 
-  SLUICE_FUNCTION LaneSet those_with(bool vote) const { return {__ballot(vote)}; }
+  SLUICE_FUNCTION LaneSet ballot(bool vote) const { return {__ballot(vote)}; }
   SLUICE_FUNCTION void barrier() const {
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
     __builtin_amdgcn_wave_barrier();
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
   }
   template <class Word>
-  SLUICE_FUNCTION Word word_of(int lane, Word word) const {
+  SLUICE_FUNCTION Word shuffle_from(int lane, Word word) const {
     return __shfl(word, lane);
   }
 #else
-  SLUICE_FUNCTION LaneSet those_with(bool vote) const { return {vote ? members_.bits : 0}; }
+  SLUICE_FUNCTION LaneSet ballot(bool vote) const { return {vote ? members_.bits : 0}; }
   SLUICE_FUNCTION void barrier() const {}
   template <class Word>
-  SLUICE_FUNCTION Word word_of(int /*lane*/, Word word) const {
+  SLUICE_FUNCTION Word shuffle_from(int /*lane*/, Word word) const {
     return word;
   }
 #endif
 
   SLUICE_FUNCTION std::uint64_t share(std::uint64_t word) const {
     barrier();
-    return word_of(members_.first(), word);
+    return shuffle_from(members_.first(), word);
   }
 
 #if SLUICE_ON_DEVICE

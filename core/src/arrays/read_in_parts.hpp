@@ -8,8 +8,8 @@ namespace sluice::detail {
 
 /// Reads an array of any size through one buffer of bounded size, in row-major order. Calls `take`
 /// with each part and the part's byte offset in the array.
-Receipt relay_array(const StoredArray& array, Space space, Path path,
-                    const std::function<void(ConstSpan memory, std::uint64_t offset)>& take);
+Receipt read_in_parts(const StoredArray& array, Space space, Path path,
+                      const std::function<void(ConstSpan memory, std::uint64_t offset)>& take);
 
 /// Verifies the checksums of an array by reading each of its boxes, in parts of bounded size.
 void verify_boxes(const StoredArray& array);

@@ -3,7 +3,7 @@
 #include <memory>
 #include <mutex>
 
-#include "storage/held_mapping.hpp"
+#include "storage/file_mapping.hpp"
 
 namespace sluice::detail {
 
@@ -17,12 +17,12 @@ inline constexpr std::size_t largest_lookup = 8 * kib;
 
 /// A mapping for lookups that is kept between requests, since it pays off only after its pages have
 /// been faulted in.
-class KeptMapping {
+class LookupMapping {
  public:
-  KeptMapping() = default;
-  KeptMapping(const KeptMapping&) = delete;
-  KeptMapping& operator=(const KeptMapping&) = delete;
-  ~KeptMapping();
+  LookupMapping() = default;
+  LookupMapping(const LookupMapping&) = delete;
+  LookupMapping& operator=(const LookupMapping&) = delete;
+  ~LookupMapping();
 
   /// Returns a mapping that contains `range`, or null.
   [[nodiscard]] std::shared_ptr<const FileMapping> around(Volume& volume, Extent range);

@@ -1,4 +1,4 @@
-#include "drive/peer_proof.hpp"
+#include "drive/peer_dma_check.hpp"
 
 #include <algorithm>
 #include <vector>
@@ -37,14 +37,14 @@ Error never_arrived(const Drive& drive, std::string_view what) {
 
 }  // namespace
 
-PeerProof::Peer* PeerProof::find(Device device) {
+PeerDmaCheck::Peer* PeerDmaCheck::find(Device device) {
   const auto found = std::find_if(peers_.begin(), peers_.end(),
                                   [&](const Peer& peer) { return peer.device == device; });
   return found == peers_.end() ? nullptr : &*found;
 }
 
-std::unique_ptr<PreparedBuffer> PeerProof::map_verified(ConstSpan memory, const Map& map,
-                                                        const Map& map_trial) {
+std::unique_ptr<PreparedBuffer> PeerDmaCheck::map_verified(ConstSpan memory, const Map& map,
+                                                           const Map& map_trial) {
   const Device device = Device::owning(memory);
   const DeviceScope scope(device);
   std::unique_lock lock(mutex_);
@@ -73,7 +73,7 @@ std::unique_ptr<PreparedBuffer> PeerProof::map_verified(ConstSpan memory, const 
        drive_.name());
 }
 
-void PeerProof::try_reading(Peer& peer, const Map& map) {
+void PeerDmaCheck::try_reading(Peer& peer, const Map& map) {
   const Buffer& memory = peer.trial_memory;
   const auto mapped = map(memory);
   for (Bytes stored = read_into_host(drive_, {0, memory.size()});;) {
@@ -97,14 +97,14 @@ void PeerProof::try_reading(Peer& peer, const Map& map) {
   }
 }
 
-void PeerProof::require_no_failed_check(Device device) {
+void PeerDmaCheck::require_no_failed_check(Device device) {
   if (!has_failure_) return;
   const std::lock_guard lock(mutex_);
   if (const Peer* peer = find(device); peer != nullptr && peer->failure)
     throw Error(*peer->failure);
 }
 
-void PeerProof::verify_writing(const Command& write, PreparedBuffer& mapped, Device device) {
+void PeerDmaCheck::verify_writing(const Command& write, PreparedBuffer& mapped, Device device) {
   const std::lock_guard lock(mutex_);
   Peer& peer = *find(device);
   if (peer.failure) throw Error(*peer.failure);
@@ -122,7 +122,7 @@ void PeerProof::verify_writing(const Command& write, PreparedBuffer& mapped, Dev
   throw Error(*peer.failure);
 }
 
-bool PeerProof::has_verified_writing(Device device) {
+bool PeerDmaCheck::has_verified_writing(Device device) {
   const std::lock_guard lock(mutex_);
   const Peer* peer = find(device);
   return peer != nullptr && peer->has_written;

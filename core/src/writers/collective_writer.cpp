@@ -1,4 +1,4 @@
-#include "writers/joint_writer.hpp"
+#include "writers/collective_writer.hpp"
 
 #include "schedule/scheduler.hpp"
 #include "writers/compressed_save.hpp"
@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 /// failure as of any failed write.
 class FailedFile final : public Destination {
  public:
-  Storage open(std::uint64_t /*size*/) override { throw own_copy_of(error_); }
+  Storage open(std::uint64_t /*size*/) override { throw deep_copy_of(error_); }
   void publish() override {}
   [[nodiscard]] fs::path name() const override { return {}; }
 
@@ -293,7 +293,7 @@ Receipt CollectiveWriter::conclude(Call call, const std::function<Receipt()>& ou
     return receipt;
   }
   if (!done.hidden.empty()) SharedFile::remove(done.hidden);
-  if (all.failure) throw own_copy_of(*all.failure);
+  if (all.failure) throw deep_copy_of(*all.failure);
   fail(ErrorKind::io,
        "no rank has given {} its name; all must see the same folder, and no other job may write "
        "that file",

@@ -3,7 +3,7 @@
 namespace sluice::detail {
 
 /// How much of something is in the page cache, judged by a few samples.
-enum class Warmth {
+enum class CacheResidency {
   /// Three quarters or more are missing.
   cold,
   mixed,

@@ -1,4 +1,4 @@
-#include "writers/joined_boxes.hpp"
+#include "writers/merge_boxes.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -16,7 +16,7 @@ void add_box(PlannedArray& array, StoredBox stored, std::size_t rank) {
   std::uint64_t covered = 0;
   for (std::size_t rank = 0; rank < boxes.size(); ++rank) {
     covered += boxes[rank].count();
-    for (const std::size_t other : tree.meeting(boxes[rank])) {
+    for (const std::size_t other : tree.intersecting(boxes[rank])) {
       if (other == rank) continue;
       fail(ErrorKind::invalid_argument,
            "rank {}: its box of {} overlaps that of rank {}; add the Views without their ghost "

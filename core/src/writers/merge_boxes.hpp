@@ -1,6 +1,6 @@
 #pragma once
 
-#include "writers/own_part.hpp"
+#include "writers/local_part.hpp"
 
 namespace sluice::detail {
 

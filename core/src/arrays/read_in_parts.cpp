@@ -1,4 +1,4 @@
-#include "arrays/array_relay.hpp"
+#include "arrays/read_in_parts.hpp"
 
 #include <sluice/buffer.hpp>
 
@@ -22,7 +22,7 @@ Receipt read_box_in_parts(const StoredArray& array, const IndexBox& all, Space s
     IndexBox part = parts.tile(number);
     const Span memory = buffer.span(0, part.count() * element_bytes);
     const std::vector<std::uint64_t> shape(part.extents.end() - rank, part.extents.end());
-    part.start.back() *= facts_of(type).values_per_element();
+    part.start.back() *= type_info_of(type).values_per_element();
     const std::vector<std::uint64_t> start(part.start.end() - rank, part.start.end());
     receipt += read(Stream{}, {type, memory.data(), space, shape}, array.at(start), {.path = path});
     take(memory);
@@ -32,8 +32,8 @@ Receipt read_box_in_parts(const StoredArray& array, const IndexBox& all, Space s
 
 }  // namespace
 
-Receipt relay_array(const StoredArray& array, Space space, Path path,
-                    const std::function<void(ConstSpan, std::uint64_t)>& take) {
+Receipt read_in_parts(const StoredArray& array, Space space, Path path,
+                      const std::function<void(ConstSpan, std::uint64_t)>& take) {
   std::uint64_t offset = 0;
   return read_box_in_parts(array, array.description()->box(), space, path, [&](ConstSpan part) {
     take(part, std::exchange(offset, offset + part.size()));

@@ -1,9 +1,9 @@
-#include "writers/own_part.hpp"
+#include "writers/local_part.hpp"
 
 #include <fmt/ranges.h>
 
-#include "arrays/fit.hpp"
 #include "arrays/pipeline.hpp"
+#include "arrays/view_matching.hpp"
 #include "writers/added_views.hpp"
 
 namespace sluice::detail {
@@ -103,7 +103,7 @@ LocalPart::LocalPart(std::span<const NamedSpan* const> views, const FacesByName&
     array.spec.is_compressed = settings.is_compressed;
     // `add` cannot check the type, since a call of `as` may follow it.
     require_storable_type(settings.format.value_or(Format::hdf5), view->name, settings.stages.to);
-    array.spec.is_by_columns =
+    array.spec.is_column_major =
         settings.format == Format::npy && !is_in_row_order(view->memory.layout());
     Words local;
     std::uint64_t hash = 0;

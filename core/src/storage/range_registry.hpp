@@ -13,14 +13,14 @@ namespace sluice::detail {
 /// The registered mappings or buffers of one storage, indexed by the range that each covers. A
 /// request that finds an item shares its ownership until the request ends.
 template <class Item>
-class Holds {
+class RangeRegistry {
   using ByStart = std::multimap<std::uint64_t, std::shared_ptr<const Item>>;
 
  public:
   /// Makes `item` visible to requests for the lifetime of the entry. Its range must not be empty.
   class Entry {
    public:
-    Entry(Holds& registry, const std::shared_ptr<const Item>& item)
+    Entry(RangeRegistry& registry, const std::shared_ptr<const Item>& item)
         : registry_(registry), size_class_(std::bit_floor(item->extent.size)) {
       const std::lock_guard lock(registry.mutex_);
       place_ = registry.by_size_[size_class_].emplace(item->extent.offset, item);
@@ -37,7 +37,7 @@ class Holds {
     }
 
    private:
-    Holds& registry_;
+    RangeRegistry& registry_;
     std::uint64_t size_class_;
     typename ByStart::iterator place_;
   };

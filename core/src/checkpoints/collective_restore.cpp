@@ -1,11 +1,11 @@
-#include "checkpoints/joint_restore.hpp"
+#include "checkpoints/collective_restore.hpp"
 
 #include "arrays/array_read.hpp"
-#include "arrays/fit.hpp"
+#include "arrays/view_matching.hpp"
 #include "formats/box_list.hpp"
 #include "schedule/scheduler.hpp"
 #include "writers/added_views.hpp"
-#include "writers/own_part.hpp"
+#include "writers/local_part.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -143,7 +143,7 @@ struct Selection {
                                                std::uint64_t first_row) const {
     const std::size_t rank = array.shape.size();
     if (kind == DistributionKind::replicated || rank == 0) return {array.box()};
-    const unsigned pair = facts_of(array.type).values_per_element();
+    const unsigned pair = type_info_of(array.type).values_per_element();
     std::vector<IndexBox> boxes;
     const auto add_rows = [&](std::uint64_t first, std::uint64_t count) {
       IndexBox& box = boxes.emplace_back(array.box());
