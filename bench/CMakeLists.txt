@@ -46,13 +46,13 @@ add_library(
   cli/bench_targets.cpp
   cli/bind_command.cpp
   cli/check_command.cpp
+  cli/chunked_transfer.cpp
   cli/command_line.cpp
   cli/earlier_result.cpp
   cli/experiment.cpp
   cli/identify_command.cpp
   cli/inspect_command.cpp
   cli/read_command.cpp
-  cli/relay.cpp
   cli/row_filter.cpp
   cli/table_command.cpp
   cli/verify.cpp
@@ -86,7 +86,7 @@ add_library(
   suites/engine.cpp
   suites/graph.cpp
   suites/kernel.cpp
-  suites/kernel_ways.cpp
+  suites/kernel_cases.cpp
   suites/latency.cpp
   suites/load.cpp
   suites/mapping.cpp
@@ -102,7 +102,7 @@ add_library(
   suites/workspace.cpp
   suites/write.cpp
   workload/checked_calls.cpp
-  workload/crew.cpp
+  workload/fork_join_pool.cpp
   workload/iolog.cpp
   workload/recording.cpp
   workload/trace_reader.cpp)

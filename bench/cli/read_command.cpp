@@ -2,8 +2,8 @@
 #include <optional>
 
 #include "arrays/read_in_parts.hpp"
+#include "cli/chunked_transfer.hpp"
 #include "cli/distinct_files.hpp"
-#include "cli/relay.hpp"
 #include "formats/description.hpp"
 #include "harness/interrupt.hpp"
 #include "harness/publish.hpp"

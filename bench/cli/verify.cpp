@@ -1,6 +1,6 @@
 #include "cli/verify.hpp"
 
-#include "cli/relay.hpp"
+#include "cli/chunked_transfer.hpp"
 #include "harness/inspector.hpp"
 #include "harness/page_cache.hpp"
 

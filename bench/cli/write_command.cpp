@@ -1,8 +1,8 @@
 #include <filesystem>
 
 #include "base/fail.hpp"
+#include "cli/chunked_transfer.hpp"
 #include "cli/distinct_files.hpp"
-#include "cli/relay.hpp"
 #include "cli/verify.hpp"
 #include "harness/interrupt.hpp"
 #include "storage/storage_state.hpp"

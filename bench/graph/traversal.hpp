@@ -9,7 +9,7 @@
 #include <sluice/space.hpp>
 
 #include "graph/kronecker.hpp"
-#include "kernels/way.hpp"
+#include "kernels/kernel_access.hpp"
 
 namespace sluice::bench {
 

@@ -11,7 +11,7 @@
 #include "kernels/row_gather.hpp"
 #include "kernels/scattered_reads.hpp"
 #include "memory/copy_stream.hpp"
-#include "suites/kernel_ways.hpp"
+#include "suites/kernel_cases.hpp"
 #include "suites/suites.hpp"
 
 namespace sluice::bench {

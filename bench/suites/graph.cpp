@@ -9,7 +9,7 @@
 #include "graph/traversal.hpp"
 #include "harness/progress.hpp"
 #include "harness/size_text.hpp"
-#include "suites/kernel_ways.hpp"
+#include "suites/kernel_cases.hpp"
 #include "suites/suites.hpp"
 
 namespace sluice::bench {

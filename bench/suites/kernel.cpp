@@ -9,7 +9,7 @@
 #include "base/workers.hpp"
 #include "kernels/scattered_reads.hpp"
 #include "memory/copy_stream.hpp"
-#include "suites/kernel_ways.hpp"
+#include "suites/kernel_cases.hpp"
 #include "suites/scattered_trial.hpp"
 #include "suites/suites.hpp"
 

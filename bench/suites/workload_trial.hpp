@@ -6,7 +6,7 @@
 #include "suites/latency_sample.hpp"
 #include "suites/plan.hpp"
 #include "workload/checked_calls.hpp"
-#include "workload/crew.hpp"
+#include "workload/fork_join_pool.hpp"
 
 namespace sluice::bench {
 

@@ -1,4 +1,4 @@
-#include "suites/kernel_ways.hpp"
+#include "suites/kernel_cases.hpp"
 
 #include <algorithm>
 

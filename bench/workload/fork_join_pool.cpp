@@ -1,4 +1,4 @@
-#include "workload/crew.hpp"
+#include "workload/fork_join_pool.hpp"
 
 #include <chrono>
 #include <utility>

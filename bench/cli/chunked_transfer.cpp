@@ -1,4 +1,4 @@
-#include "cli/relay.hpp"
+#include "cli/chunked_transfer.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

@@ -6,7 +6,7 @@
 #include <sluice/cache/cache_service.hpp>
 #include <sluice/registration.hpp>
 
-#include "kernels/way.hpp"
+#include "kernels/kernel_access.hpp"
 #include "suites/cache_control.hpp"
 #include "suites/plan.hpp"
 
