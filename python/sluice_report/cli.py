@@ -17,12 +17,12 @@ from typing import Any
 
 from .compare.comparison import Verdict, compare
 from .compare.output import comparison_json, comparison_text
-from .errors import Refusal
+from .errors import InputError
+from .plot_options import plot_options_of
 from .process import MESSAGES, OUTPUT, prepare_process, print_line
 from .reader import read_run
 from .text import printable
 from .traces import read_trace
-from .wishes import wishes_of
 
 DONE, FAILED, NO_ANSWER, UNAVAILABLE, INCONCLUSIVE = 0, 1, 2, 3, 4
 AB_SECONDS, AB_THRESHOLD, COMPARE_THRESHOLD = 60, 5.0, 10.0
@@ -30,19 +30,19 @@ VERDICT_CODES = {Verdict.PASS: DONE, Verdict.FAIL: FAILED, Verdict.INCONCLUSIVE:
 
 
 def main() -> int:
-    """The launcher deals with every exception that this does not expect."""
+    """Runs the program. The launcher handles every exception that is not caught here."""
     prepare_process()
     words = sys.argv[1:]
     own = words.index("--") if words[:1] in (["run"], ["ab"]) and "--" in words else len(words)
     arguments = _parser().parse_args(words[:own], argparse.Namespace(for_bench=words[own + 1 :]))
     try:
-        return int(arguments.carry_out(arguments))
-    except Refusal as refusal:
-        _say(str(refusal))
+        return int(arguments.handler(arguments))
+    except InputError as error:
+        _say(str(error))
         return NO_ANSWER
     except OSError as error:
         _say(str(error))
-        # From a gate, FAILED would read as a regression.
+        # From `compare` or `ab`, FAILED would be read as a regression.
         is_gate = arguments.command in ("compare", "ab")
         return NO_ANSWER if is_gate or error.errno == errno.ENOMEM else FAILED
 
@@ -55,21 +55,21 @@ def _parser() -> argparse.ArgumentParser:
 
     plot = commands.add_parser("plot", help="write figures, tables and one HTML page")
     plot.add_argument("results", nargs="+", metavar="RESULT.json", help="shown side by side")
-    plot.set_defaults(carry_out=_plot)
+    plot.set_defaults(handler=_plot)
 
     run = commands.add_parser("run", help="run an experiment, and plot its result")
     run.add_argument("experiment", metavar="EXPERIMENT.toml")
     run.epilog = "Words after -- go to 'sluice bench'."
-    run.set_defaults(carry_out=_run)
+    run.set_defaults(handler=_run)
 
     timeline = commands.add_parser("timeline", help="draw a trace from SLUICE_TRACE")
     timeline.add_argument("trace", metavar="TRACE.json")
-    timeline.set_defaults(carry_out=_timeline)
+    timeline.set_defaults(handler=_timeline)
 
     portability = commands.add_parser("portability", help="each path's efficiency on each platform")
     portability.add_argument("results", nargs="+", metavar="RESULT.json")
     portability.add_argument("--out", metavar="DIR", help="for the CSV, the LaTeX and the figures")
-    portability.set_defaults(carry_out=_portability)
+    portability.set_defaults(handler=_portability)
 
     for command in (plot, run, timeline):
         command.add_argument("--out", required=True, metavar="DIR", help="made if it is missing")
@@ -103,7 +103,7 @@ def _add_gates(commands: Any) -> None:
     )
     files.add_argument("old", metavar="OLD.json")
     files.add_argument("new", metavar="NEW.json")
-    files.set_defaults(carry_out=_compare)
+    files.set_defaults(handler=_compare)
 
     builds = commands.add_parser("ab", help="run two builds in turns, and judge the new one")
     builds.epilog = f"Words after -- go to 'sluice bench'. {codes}: the time ran out."
@@ -113,7 +113,7 @@ def _add_gates(commands: Any) -> None:
     builds.add_argument(
         "--time", type=float, default=AB_SECONDS, metavar="SECONDS", help=f"default: {AB_SECONDS}"
     )
-    builds.set_defaults(carry_out=_ab)
+    builds.set_defaults(handler=_ab)
 
     for gate, usual, meaning in (
         (files, COMPARE_THRESHOLD, "by how much a rate may fall, or a p99 rise"),
@@ -135,7 +135,8 @@ def _percent(text: str) -> float:
 
 
 def _compare(arguments: argparse.Namespace) -> int:
-    # The rows hold no cycles, and looking for some takes a third of the time on a large file.
+    # The rows have no reference cycles, and garbage collection takes a third of the time on a large
+    # file.
     gc.disable()
     comparison = compare(read_run(arguments.old), read_run(arguments.new), arguments.threshold)
     print_line(OUTPUT, (comparison_json if arguments.json else comparison_text)(comparison))
@@ -145,7 +146,7 @@ def _compare(arguments: argparse.Namespace) -> int:
 def _ab(arguments: argparse.Namespace) -> int:
     deadline = time.monotonic() + arguments.time
     if not 0 < arguments.threshold < 100 or not 0 < arguments.time < math.inf:
-        raise Refusal("ab takes a --threshold between 0 and 100, and a --time above 0")
+        raise InputError("ab takes a --threshold between 0 and 100, and a --time above 0")
     if not _can_load(".ab.judging", "ab", ["scipy"]):
         return UNAVAILABLE
     from .ab.output import trial_json, trial_text
@@ -159,29 +160,29 @@ def _ab(arguments: argparse.Namespace) -> int:
 
 def _portability(arguments: argparse.Namespace) -> int:
     runs = [read_run(file) for file in arguments.results]
-    wishes = wishes_of(vars(arguments), {})
+    options = plot_options_of(vars(arguments), {})
     if not _can_draw():
         return UNAVAILABLE
     from .portability.report import write_portability
 
-    text, notices = write_portability(runs, arguments.out, wishes)
+    text, notices = write_portability(runs, arguments.out, options)
     print_line(OUTPUT, text)
     return _done(notices)
 
 
 def _plot(arguments: argparse.Namespace) -> int:
     runs = [read_run(file) for file in arguments.results]
-    wishes = wishes_of(vars(arguments), runs[0].context)
+    options = plot_options_of(vars(arguments), runs[0].context)
     if not _can_draw():
         return UNAVAILABLE
     from .plot.report import write_report
 
-    return _done(write_report(runs, arguments.out, wishes))
+    return _done(write_report(runs, arguments.out, options))
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    # Before the benchmark, which may take long.
-    wishes_of(vars(arguments), {})
+    # Check the plot options before the benchmark, which may take long.
+    plot_options_of(vars(arguments), {})
     if not _can_draw():
         return UNAVAILABLE
     from .plot.folder import prepare_folder
@@ -189,7 +190,7 @@ def _run(arguments: argparse.Namespace) -> int:
     places = [os.path.dirname(os.path.realpath(sys.argv[0])), *os.get_exec_path()]
     program = shutil.which("sluice", path=os.pathsep.join(places))
     if program is None:
-        raise Refusal("the program sluice is neither beside this one nor on PATH")
+        raise InputError("the program sluice is neither beside this one nor on PATH")
     result = str(prepare_folder(arguments.out) / "results.json")
     options = [f"--experiment={arguments.experiment}", f"--out={result}", *arguments.for_bench]
     if status := subprocess.call([program, "bench", *options]):
@@ -197,22 +198,22 @@ def _run(arguments: argparse.Namespace) -> int:
     arguments.results = [result]
     try:
         return _plot(arguments)
-    except Refusal as refusal:
-        raise Refusal(
-            f"{refusal}; if that is from [plot] in {arguments.experiment}, "
+    except InputError as error:
+        raise InputError(
+            f"{error}; if that is from [plot] in {arguments.experiment}, "
             f"give 'sluice-report plot {result}' the right option, and measure nothing again"
         ) from None
 
 
 def _timeline(arguments: argparse.Namespace) -> int:
-    wishes = wishes_of(vars(arguments), {})
+    options = plot_options_of(vars(arguments), {})
     gc.disable()
     trace = read_trace(arguments.trace)
     if not _can_draw():
         return UNAVAILABLE
     from .plot.timeline import write_timeline
 
-    return _done(write_timeline(trace, arguments.trace, arguments.out, wishes))
+    return _done(write_timeline(trace, arguments.trace, arguments.out, options))
 
 
 def _can_draw() -> bool:
@@ -220,7 +221,7 @@ def _can_draw() -> bool:
 
 
 def _can_load(module: str, work: str, libraries: list[str]) -> bool:
-    """Only on demand, so that `compare` starts quickly and runs where they are missing."""
+    """Imports `module` on demand, so that `compare` starts quickly and needs no `libraries`."""
     try:
         importlib.import_module(module, __package__)
     except ImportError as error:
@@ -240,6 +241,6 @@ def _done(messages: list[str]) -> int:
 
 
 def _say(message: str) -> None:
-    # The exit code must not depend on whether anybody can read this.
+    # The exit code must not depend on whether standard error can be written.
     with contextlib.suppress(OSError):
         print_line(MESSAGES, f"sluice-report: {printable(message)}")

@@ -1,5 +1,5 @@
-"""What ends the program with a message."""
+"""The error that ends the program with a message."""
 
 
-class Refusal(Exception):
+class InputError(Exception):
     """Bad usage or bad input. The text names the cause."""

@@ -1,4 +1,4 @@
-"""The descriptors, signals and environment of the process, however it was started."""
+"""Puts the process's descriptors, signals and environment into a known state."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ OUTPUT, MESSAGES = 1, 2
 def prepare_process() -> None:
     _fill_standard_descriptors()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    signal.signal(signal.SIGTERM, _wind_up)
+    signal.signal(signal.SIGTERM, _exit_on_signal)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, _wind_up)
-    # matplotlib fails on a value that it dislikes, and the figures need no window and no date.
+        signal.signal(signal.SIGHUP, _exit_on_signal)
+    # matplotlib fails on invalid values of these, and the figures need no window and no date.
     for name in ("MPLBACKEND", "SOURCE_DATE_EPOCH"):
         os.environ.pop(name, None)
     # No figure needs threads, and OpenBLAS ends the process if it cannot start its own.
@@ -24,13 +24,13 @@ def prepare_process() -> None:
 
 
 def print_line(descriptor: int, text: str) -> None:
-    """Python's own streams would try a failed write again at exit, and change the exit code."""
+    """Avoids `sys.stdout`, which would retry a failed write at exit and change the exit code."""
     with open(descriptor, "w", errors="backslashreplace", closefd=False) as stream:
         print(text, file=stream)
 
 
 def _fill_standard_descriptors() -> None:
-    """A file would otherwise take the number of a closed one, and receive what is printed there."""
+    """Opens /dev/null on closed standard descriptors, so that no file receives their output."""
     while (lowest_free := os.open(os.devnull, os.O_RDWR)) <= MESSAGES:
         os.set_inheritable(lowest_free, True)
     os.close(lowest_free)
@@ -39,5 +39,5 @@ def _fill_standard_descriptors() -> None:
     sys.stderr = sys.stderr or open(MESSAGES, "w", closefd=False)
 
 
-def _wind_up(number: int, _frame: FrameType | None) -> None:
+def _exit_on_signal(number: int, _frame: FrameType | None) -> None:
     sys.exit(128 + number)

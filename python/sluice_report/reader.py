@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, Dict
 
-from .errors import Refusal
+from .errors import InputError
 from .results import Omission, Row, Run
 
 SCHEMA = "1"
@@ -18,9 +18,9 @@ FIGURES = (
     "cpu_cores",
     "seconds_to_solution",
 )
-# Beyond these a figure is no measurement, and ratios of such figures overflow.
+# A figure outside this range is not a real measurement, and ratios of such figures overflow.
 SMALLEST, LARGEST = 1e-30, 1e30
-# A result names one of these keys early, in whichever order an editor has saved its parts.
+# A result has one of these keys near its start, even if an editor has reordered its JSON.
 EARLY_KEYS, EARLY_BYTES = (b'"sluice.schema"', b'"run_name"'), 4 << 20
 LONGEST_NAME = 8192
 NO_RESULT = "is not a result of 'sluice bench': it has no sluice.schema in its context"
@@ -31,18 +31,18 @@ Record = Dict[str, Any]
 def read_run(file: str) -> Run:
     try:
         return _run(file, _document(file))
-    except Refusal as cause:
-        raise Refusal(f"{file}: {cause}") from None
+    except InputError as cause:
+        raise InputError(f"{file}: {cause}") from None
 
 
 def _content(file: str) -> bytes:
-    """A large file of other data is refused by its start, before it can fill the memory."""
+    """Reads the file. A large non-result is rejected by its start, before it fills memory."""
     with open(file, "rb") as stream:
         start = stream.read(EARLY_BYTES)
-        # Without its zeros, UTF-16 reads as UTF-8 does.
+        # With the zero bytes removed, the keys are also found in UTF-16.
         letters = start.replace(b"\0", b"")
         if len(start) == EARLY_BYTES and not any(key in letters for key in EARLY_KEYS):
-            raise Refusal(NO_RESULT)
+            raise InputError(NO_RESULT)
         return start + stream.read()
 
 
@@ -50,22 +50,24 @@ def _document(file: str) -> Any:
     try:
         data = _content(file)
     except OSError as error:
-        raise Refusal(f"cannot be read: {error.strerror}") from None
+        raise InputError(f"cannot be read: {error.strerror}") from None
     if not data or data.isspace():
-        raise Refusal("is empty")
+        raise InputError("is empty")
     try:
         return json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise Refusal(f"is cut off, or is not JSON: {error}") from None
+        raise InputError(f"is cut off, or is not JSON: {error}") from None
 
 
 def _run(file: str, document: Any) -> Run:
     context = document.get("context") if isinstance(document, dict) else None
     if not isinstance(context, dict) or "sluice.schema" not in context:
-        raise Refusal(NO_RESULT)
+        raise InputError(NO_RESULT)
     schema = _as_text(context["sluice.schema"])
     if schema != SCHEMA:
-        raise Refusal(f"has schema {schema}, and this version reads {SCHEMA}; use a newer Sluice")
+        raise InputError(
+            f"has schema {schema}, and this version reads {SCHEMA}; use a newer Sluice"
+        )
 
     by_name: dict[str, list[Record]] = {}
     for record in _records(document.get("benchmarks"), "benchmarks"):
@@ -78,8 +80,8 @@ def _run(file: str, document: Any) -> Run:
     for name, records in by_name.items():
         try:
             rows[name] = _row(name, records, "sluice.precision" in context)
-        except Refusal as cause:
-            raise Refusal(f"{name}: {cause}") from None
+        except InputError as cause:
+            raise InputError(f"{name}: {cause}") from None
     return Run(file, {key: _as_text(context[key]) for key in sorted(context)}, rows, unavailable)
 
 
@@ -95,9 +97,9 @@ def _row(name: str, records: list[Record], is_precise: bool) -> Row:
     if not measured:
         aggregates = {_text(record, "aggregate_name"): record for record in records}
         if "median" not in aggregates:
-            raise Refusal("has neither repetitions nor a median")
+            raise InputError("has neither repetitions nor a median")
         if sum(record["aggregate_name"] == "median" for record in records) > 1:
-            raise Refusal("has more than one median; keep each run in a file of its own")
+            raise InputError("has more than one median; keep each run in a file of its own")
         measured = [aggregates["median"]]
         row.repetitions = max(1, int(_number(measured[0], "repetitions")))
         spread = aggregates.get("cv", {})
@@ -109,7 +111,7 @@ def _row(name: str, records: list[Record], is_precise: bool) -> Row:
         if key in keys:
             row.samples[key] = [_number(record, key) for record in measured]
     if "bytes_per_second" not in row.samples and "iops" not in row.samples:
-        raise Refusal("has neither a rate nor an error")
+        raise InputError("has neither a rate nor an error")
     if is_precise and "noise_percent" in measured[0]:
         row.precision = _number(measured[0], "noise_percent") / 100
     row.is_cache_unproven = any(record.get("cache_unproven") for record in measured)
@@ -118,7 +120,7 @@ def _row(name: str, records: list[Record], is_precise: bool) -> Row:
             row.routes[route] = row.routes.get(route, 0) + share / len(measured)
         by_rank = record.get("rank_routes", row.rank_routes)
         if not isinstance(by_rank, list):
-            raise Refusal("'rank_routes' is not a list")
+            raise InputError("'rank_routes' is not a list")
         row.rank_routes = [_as_text(route) for route in by_rank]
     return row
 
@@ -127,8 +129,8 @@ def _route_shares(record: Record) -> dict[str, float]:
     route = _text(record, "route")
     carried = record.get("routes", {})
     if not isinstance(carried, dict):
-        raise Refusal("'routes' is not an object")
-    # A row that moves no bytes names only what answered.
+        raise InputError("'routes' is not an object")
+    # A row with one route, or one that moves no bytes, gets the route that it names.
     if len(carried) < 2 or not carried.get(route):
         return {route: 1}
     counts = {name: _number(carried, name) for name in sorted(carried)}
@@ -138,28 +140,28 @@ def _route_shares(record: Record) -> dict[str, float]:
 
 def _records(value: Any, key: str) -> list[Record]:
     if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
-        raise Refusal(f"'{key}' is missing, or is not a list of objects")
+        raise InputError(f"'{key}' is missing, or is not a list of objects")
     return value
 
 
 def _text(record: Record, key: str) -> str:
     value = record.get(key)
     if not isinstance(value, str):
-        raise Refusal(f"an entry's '{key}' is missing, or is not text")
+        raise InputError(f"an entry's '{key}' is missing, or is not text")
     return value
 
 
 def _name(record: Record, key: str) -> str:
     name = _text(record, key)
     if len(name) > LONGEST_NAME:
-        raise Refusal(f"an entry's '{key}' is longer than {LONGEST_NAME} characters")
+        raise InputError(f"an entry's '{key}' is longer than {LONGEST_NAME} characters")
     return name
 
 
 def _number(record: Record, key: str) -> float:
     value: Any = record.get(key)
     if type(value) not in (float, int) or not (SMALLEST < value < LARGEST or value == 0):
-        raise Refusal(f"'{key}' is {json.dumps(value):.40}, which is not a measured number")
+        raise InputError(f"'{key}' is {json.dumps(value):.40}, which is not a measured number")
     return float(value)
 
 

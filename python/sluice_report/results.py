@@ -12,7 +12,7 @@ Parts = Dict[str, Value]
 
 
 def name_parts(name: str) -> Parts:
-    """The parts of `SUITE/KEY:VALUE/...`. Different names give different parts."""
+    """Splits `SUITE/KEY:VALUE/...` into its parts (parameters). No two names split alike."""
     suite, *pieces = name.split("/")
     words = {"suite": suite}
     last = "suite"
@@ -31,7 +31,7 @@ def _is_count(word: str) -> bool:
 
 @dataclass
 class Row:
-    """One benchmark, with all of its repetitions."""
+    """One benchmark case, which the program calls a row, with all of its repetitions."""
 
     name: str
     repetitions: int = 0
@@ -39,13 +39,13 @@ class Row:
     samples: dict[str, list[float]] = field(default_factory=dict)
     # By figure: the coefficient of variation, if the file kept only aggregates.
     variation: dict[str, float] = field(default_factory=dict)
-    # How far its true median rate may lie from the measured one, if the run asked for a precision.
+    # The relative uncertainty of the median rate, if the run used --precision.
     precision: float | None = None
     # By route: its share of the bytes.
     routes: dict[str, float] = field(default_factory=dict)
     # Empty unless the ranks took different routes.
     rank_routes: list[str] = field(default_factory=list)
-    # The file system gave no evidence for the warm or cold state in its name.
+    # Whether nothing confirmed the warm or cold cache state in the row's name.
     is_cache_unproven: bool = False
     error: str | None = None
 
@@ -64,14 +64,14 @@ class Row:
 
 @dataclass
 class Omission:
-    """Rows that could not run. Its name holds only the parts that they share."""
+    """Rows that could not run. `name` holds only the parts that those rows share."""
 
     name: str
     reason: str
 
 
 class Reasons:
-    """Finds the omission whose parts are all among a row's."""
+    """Finds why a row is missing: the omission whose parts all occur in the row's name."""
 
     def __init__(self, omissions: list[Omission]) -> None:
         self._by_keys: dict[tuple[str, ...], dict[tuple[Value | None, ...], str]] = {}

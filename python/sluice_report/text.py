@@ -1,4 +1,4 @@
-"""Values as people read them."""
+"""Formats values for people to read."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ LONGEST_WORD = 24
 
 
 def printable(text: str) -> str:
-    """Spells out control characters, which a terminal would obey and XML forbids."""
+    """Escapes control characters, which a terminal would obey and XML forbids."""
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def size_text(count: int) -> str:
-    """Exact, so that two sizes never read alike."""
+    """Formats a size exactly, so that two sizes never look alike."""
     for unit in ("B", "KiB", "MiB", "GiB"):
         if count == 0 or count % 1024:
             return f"{count} {unit}"
@@ -59,7 +59,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def slugs(words: list[str]) -> Iterator[str]:
-    """Such as "read-warm", then "read-warm-2". In lower case, for file systems that ignore it."""
+    """Yields "read-warm", "read-warm-2" and so on, in lower case for case-blind file systems."""
     plain = (re.sub("[^A-Za-z0-9]", "", word)[:LONGEST_WORD] for word in words)
     stem = "-".join(filter(None, plain)).lower()
     return itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))

@@ -1,4 +1,4 @@
-"""Reads a trace that SLUICE_TRACE has written, as far as it goes."""
+"""Reads a trace that SLUICE_TRACE has written, even if it is truncated."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .errors import Refusal
+from .errors import InputError
 
 VERSION = 1
 KINDS = ("read", "write", "sync", "wait")
@@ -44,11 +44,11 @@ def read_trace(file: str) -> Trace:
             try:
                 _take(event, trace)
             except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
-                raise Refusal(f"its event number {number} is none that Sluice writes") from None
+                raise InputError(f"its event number {number} is none that Sluice writes") from None
         if not trace.slices:
-            raise Refusal("has no requests")
-    except Refusal as cause:
-        raise Refusal(f"{file}: {cause}") from None
+            raise InputError("has no requests")
+    except InputError as cause:
+        raise InputError(f"{file}: {cause}") from None
     return trace
 
 
@@ -57,14 +57,14 @@ def _text(file: str) -> str:
         with open(file, encoding="utf-8-sig", errors="replace") as stream:
             start = stream.read(EARLY_LETTERS)
             if '"sluice_trace"' not in start or not OPENING.match(start):
-                raise Refusal("is no trace of Sluice's, in UTF-8")
+                raise InputError("is no trace of Sluice's, in UTF-8")
             return start + stream.read()
     except OSError as error:
-        raise Refusal(f"cannot be read: {error.strerror}") from None
+        raise InputError(f"cannot be read: {error.strerror}") from None
 
 
 def _events(text: str, trace: Trace) -> Iterator[Any]:
-    """One at a time, since all of them as objects would take many times the text's memory."""
+    """Yields the events one at a time, since parsing all at once takes far more memory."""
     decode = json.JSONDecoder().raw_decode
     at = _past(OPENING, text, 0)
     while not text.startswith("]", at := _past(SEPARATOR, text, at)):
@@ -72,7 +72,7 @@ def _events(text: str, trace: Trace) -> Iterator[Any]:
             event, at = decode(text, at)
         except (ValueError, RecursionError) as error:
             if text.find('"ph"', getattr(error, "pos", at) + 1) >= 0 and "\n" in text[at:].strip():
-                raise Refusal(f"is not JSON: {error}") from None
+                raise InputError(f"is not JSON: {error}") from None
             trace.is_cut_off = True
             return
         yield event
@@ -86,7 +86,9 @@ def _past(pattern: re.Pattern[str], text: str, at: int) -> int:
 def _take(event: Any, trace: Trace) -> None:
     details = event.get("args", {})
     if details.get("sluice_trace", VERSION) != VERSION:
-        raise Refusal(f"has version {details['sluice_trace']!r:.40}, and this one reads {VERSION}")
+        raise InputError(
+            f"has version {details['sluice_trace']!r:.40}, and this one reads {VERSION}"
+        )
     if event.get("name") == "thread_name" and event["ph"] == "M":
         trace.track_names[int(event["tid"])] = str(details["name"])
     elif (kind := "wait" if event.get("cat") == "timeout" else event.get("cat")) in KINDS:

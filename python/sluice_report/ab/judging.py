@@ -10,15 +10,16 @@ from scipy.stats import ttest_1samp
 
 from ..compare.change import logarithm
 from ..compare.comparison import FAILING_EVENTS, Event, Verdict, compare
-from ..errors import Refusal
+from ..errors import InputError
 from ..results import Run
 
-# The chance that two equal builds fail, which all rows share, and that a row which is slower by
-# the threshold passes.
+# FALSE_ALARM is the probability that two equal builds fail, divided among all rows. MISS is the
+# probability that a row that is slower by the threshold passes.
 FALSE_ALARM, MISS = 0.02, 0.05
-# The looks before the last share this part of each chance, so that looking early does not raise it.
+# The test is sequential: it looks at the data several times. All looks before the last share this
+# fraction of each error probability, so that stopping early does not raise it.
 EARLY_SHARE = 0.25
-# The first look comes after this many pairs, and each further one after half as many again.
+# The first look comes after FIRST_LOOK pairs, and each later look after GROWTH times as many.
 FIRST_LOOK, GROWTH = 6, 1.5
 FEWEST_PAIRS = 3
 
@@ -43,29 +44,29 @@ class Rates:
 
     @property
     def deviation_percent(self) -> float | None:
-        """That of one pair's ratio."""
+        """The standard deviation of one pair's ratio."""
         return 100 * statistics.stdev(self.log_ratios) if len(self.old) > 1 else None
 
     def p_value(self, log_ratio: float, alternative: str) -> float:
-        """By the paired t-test, of the true ratio being "less" or "greater" than that one."""
+        """The paired t-test's p-value for a true ratio "less" or "greater" than `log_ratio`."""
         ratios = self.log_ratios
         if len(set(ratios)) == 1:
-            # With no spread the test is undefined, and the answer plain.
+            # With no variance the t-test is undefined, but the answer is obvious.
             is_so = ratios[0] < log_ratio if alternative == "less" else ratios[0] > log_ratio
             return 0.0 if is_so else 1.0
         return float(ttest_1samp(ratios, log_ratio, alternative=alternative).pvalue)
 
 
 class Trial:
-    """`threshold` is the slowdown to catch, in percent."""
+    """The state of an A/B test. `threshold` is the slowdown to detect, in percent."""
 
     def __init__(self, threshold: float) -> None:
         self.threshold = threshold
         self.pairs = 0
         self.rows: dict[str, Rates] = {}
-        # What fails a build whatever its speed.
+        # Events that fail a build whatever its speed.
         self.events: list[Event] = []
-        # The run that was still going when the time was up.
+        # A message about the run that was stopped when the time was up.
         self.stopped: str | None = None
         # The seconds that the slowest pair of runs took.
         self.longest_pair = 0.0
@@ -87,7 +88,7 @@ class Trial:
         self.longest_pair = max(self.longest_pair, seconds)
         comparison = compare(old, new, self.threshold)
         if comparison.common_rows == 0:
-            raise Refusal("the results of the two builds share no row")
+            raise InputError("the results of the two builds share no row")
         self.events += [event for event in comparison.events if event.kind in FAILING_EVENTS]
         self.pairs += 1
         for name, row in old.rows.items():
@@ -103,7 +104,7 @@ class Trial:
             self._look(EARLY_SHARE * 4 / ((self._looks + 3) * (self._looks + 4)))
 
     def end(self) -> None:
-        """The last look, once the time is up."""
+        """Takes the last look at the data, once the time is up."""
         if self.verdict is Verdict.INCONCLUSIVE:
             self._look(1 - EARLY_SHARE)
 
@@ -112,7 +113,7 @@ class Trial:
         for row in self.rows.values():
             if row.verdict is not Verdict.INCONCLUSIVE or len(row.old) < FEWEST_PAIRS:
                 continue
-            # A slowdown can be both certain and certainly below the threshold.
+            # A slowdown can be significant and still be below the threshold, so test its size too.
             is_large = statistics.fmean(row.log_ratios) < slowest / 2
             if is_large and row.p_value(0, "less") < share * FALSE_ALARM / len(self.rows):
                 row.verdict = Verdict.FAIL

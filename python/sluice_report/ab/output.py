@@ -1,4 +1,4 @@
-"""A trial as text, and as JSON."""
+"""Formats an A/B test as text and as JSON."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ ADVICE = (
     "The time ran out before every row was decided. Raise --time, make each run shorter, "
     "or raise --threshold"
 )
-# What fails comes last, where the tail of a log shows it.
+# Failures come last, so that the tail of a log shows them.
 ORDER = [Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.FAIL]
 WORDS = {Verdict.PASS: "pass", Verdict.INCONCLUSIVE: "undecided", Verdict.FAIL: "SLOWER"}
 

@@ -1,4 +1,4 @@
-"""One figure of one row, in both files."""
+"""The change in one figure of one row between two result files."""
 
 from __future__ import annotations
 
@@ -41,10 +41,10 @@ class Change:
 
     @property
     def noise_percent(self) -> float:
-        """How far the figure could go the wrong way by chance."""
+        """By how many percent the figure could worsen by chance."""
         return 100 * (-math.expm1(-self.noise) if self.is_rate else math.expm1(self.noise))
 
 
 def logarithm(value: float) -> float:
-    """Finite for zero too."""
+    """The natural logarithm, with a finite value for zero."""
     return math.log(value) if value > 0 else -100.0

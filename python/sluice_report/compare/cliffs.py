@@ -1,4 +1,4 @@
-"""Finds the sizes at which a regression begins and ends."""
+"""Finds cliffs: the ranges of request sizes over which a regression extends."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from .change import Change
 
 @dataclass
 class Cliff:
-    # The name of its rows, without their size.
+    # The name of the cliff's rows, without their size.
     series: str
     first: Change
     begins: int
-    # None if it lasts to the largest size measured.
+    # None if the cliff lasts to the largest size measured.
     ends: int | None
     # The next smaller size, which is not affected; None if none was measured.
     last_good: int | None
@@ -44,7 +44,7 @@ def _cliffs_in(series: str, sweep: dict[int, Change], proven: set[int]) -> Itera
     depths = [change.worsening for change in sweep.values() if id(change) in proven]
     if not depths:
         return
-    # A noisy size that fell nearly as far as its neighbours is part of their cliff.
+    # A noisy size belongs to the cliff if it worsened nearly as much as its neighbours.
     edge = min(median(depths) / 2, *depths)
     sizes = sorted(sweep)
     last_good = None

@@ -1,4 +1,4 @@
-"""Decides what became of each row."""
+"""Compares two runs row by row, and decides the verdict."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from .change import P99, Change
 from .cliffs import Cliff, find_cliffs
 from .noise import estimate_noise, is_at_limit
 
-# These differ between any two runs, and describe neither the machine nor the build.
-PASSING_CONTEXT = ("date", "load_avg")
-# A mix of routes has changed if one of them gains or loses this share of the bytes,
+# These context keys differ between any two runs, and describe neither the machine nor the build.
+VOLATILE_CONTEXT = ("date", "load_avg")
+# A row's routes have changed if one route gains or loses this share of the bytes.
 SHIFTED_SHARE = 0.1
-# or comes or goes with this share.
+# They have also changed if a route with this share of the bytes appears or disappears.
 NOTABLE_SHARE = 0.01
 FAILING_EVENTS = ("failed", "route_changed", "unavailable", "vanished", "incomplete")
 
@@ -30,7 +30,7 @@ class Verdict(Enum):
 
 @dataclass
 class Event:
-    """Something that befell a row, other than a change in a figure."""
+    """Something that happened to a row, other than a change in a figure."""
 
     kind: str
     name: str
@@ -44,7 +44,7 @@ class Comparison:
     threshold: float
     common_rows: int = 0
     events: list[Event] = field(default_factory=list)
-    # Each of these three is beyond the threshold.
+    # These three lists hold only changes beyond the threshold.
     worse: list[Change] = field(default_factory=list)
     within_noise: list[Change] = field(default_factory=list)
     better: list[Change] = field(default_factory=list)
@@ -60,7 +60,7 @@ class Comparison:
 
     @property
     def unsteady(self) -> bool:
-        """Whether some figure was too noisy to be judged well, either way."""
+        """Whether the noise of some worsened figure is at its upper limit."""
         return any(map(is_at_limit, self.worse + self.within_noise))
 
     @property
@@ -69,7 +69,7 @@ class Comparison:
         return {
             key: (old.get(key), new.get(key))
             for key in sorted({*old, *new})
-            if old.get(key) != new.get(key) and key not in PASSING_CONTEXT
+            if old.get(key) != new.get(key) and key not in VOLATILE_CONTEXT
         }
 
 

@@ -1,6 +1,6 @@
-"""How far a figure may move between two runs of one build, as the logarithm of a ratio.
+"""Estimates how far a figure may move between two runs of one build, as a log ratio.
 
-docs/report.md states the rule. It only decides between a failure and an inconclusive result.
+docs/report.md states the rule. The noise only decides between a failure and an inconclusive result.
 """
 
 from __future__ import annotations
@@ -11,22 +11,24 @@ from statistics import median
 from ..results import Row
 from .change import Change, logarithm
 
-# The noise is this many standard deviations, or this many times the largest gain.
+# noise = max(DEVIATIONS * standard deviation, GAINS * the largest improvement of any row)
 DEVIATIONS, GAINS = 3, 2
-# The standard deviation of a row that has one repetition.
+# The standard deviation that is assumed for a row with one repetition.
 ASSUMED_DEVIATION = 0.085
-# However noisy the runs, no more than this is put down to chance.
+# The upper limits of the noise: a larger change is never attributed to chance.
 RATE_LIMIT, P99_LIMIT = math.log(4), math.log(30)
-# In a normal distribution: the deviation over the median absolute one, and a 95 % interval over it.
+# For a normal distribution: the standard deviation divided by the median absolute deviation, and
+# the half-width of a 95 % interval in standard deviations.
 MAD_TO_DEVIATION, INTERVAL_DEVIATIONS = 1.4826, 1.96
 FEWEST_PRECISE = 10
 
 
 def estimate_noise(changes: list[Change]) -> None:
-    """Sets the noise of each change. They must be all those of one pair of files."""
+    """Sets the noise of each change. `changes` must be all the changes of one pair of files."""
     for is_rate in (True, False):
         group = [change for change in changes if change.is_rate == is_rate]
-        # Chance moves figures both ways, so the gains show what lasts for a whole run.
+        # Chance moves figures both ways, so the largest gain measures the drift between the two
+        # runs.
         largest_gain = max((-change.worsening for change in group), default=0)
         for change in group:
             deviation = math.hypot(_deviation(change.old, change), _deviation(change.new, change))
@@ -35,7 +37,7 @@ def estimate_noise(changes: list[Change]) -> None:
 
 
 def is_at_limit(change: Change) -> bool:
-    """Whether the runs showed more noise than may be allowed for."""
+    """Whether the change's noise was capped at its upper limit."""
     return change.noise == _limit(change)
 
 

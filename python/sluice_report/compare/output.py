@@ -1,4 +1,4 @@
-"""A comparison as text, and as JSON."""
+"""Formats a comparison as text and as JSON."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def _cliff_object(cliff: Cliff) -> dict[str, object]:
 
 
 def comparison_text(comparison: Comparison) -> str:
-    """What fails the gate comes last, where the tail of a log shows it."""
+    """Failures come last, so that the tail of a log shows them."""
     differences = [
         f"{key}: {_context_value(old)} -> {_context_value(new)}"
         for key, (old, new) in comparison.context_differences.items()

@@ -1,4 +1,4 @@
-"""The note under a figure: what its marks mean, and how its values were found."""
+"""The caption under a figure: what its marks mean, and how its values were computed."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def caption(chart: Chart) -> str:
     shape = {Form.HEAT: None, Form.CURVES: "bands are"}.get(chart.form, "whiskers are")
     sentences = [repetitions_note(chart.entries, shape), *marks_note(chart.entries)]
     if chart.form is Form.HEAT:
-        # No axis names it, and a title of the user's may not.
+        # No axis of a heat map names the unit, and a title that the user gave may not either.
         sentences.insert(0, f"Cells are in {chart.quantity.unit}.")
     if chart.failed_rows:
         sentences.append(f"Not drawn: {counted(chart.failed_rows, 'failed row')}.")
@@ -31,7 +31,11 @@ def caption(chart: Chart) -> str:
 
 
 def repetitions_note(entries: list[Entry], lead: str | None, tail: str = "") -> str:
-    """`lead` and `tail` stand around the words for the intervals. None shows no intervals."""
+    """A sentence on the repetitions and the confidence intervals.
+
+    `lead` and `tail` go before and after the words about the intervals. If `lead` is None, the
+    intervals are not mentioned.
+    """
     counts = sorted({entry.row.repetitions for entry in entries})
     levels = sorted(filter(None, (confidence(entry.row) for entry in entries)))
     if counts == [1]:

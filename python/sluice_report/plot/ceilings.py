@@ -1,4 +1,4 @@
-"""Which rows a plain copy bounds, and by which row of the ceiling suite."""
+"""Matches rows with the row of the `ceiling` suite (a plain copy) that bounds their rate."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ from ..results import Value
 from .entries import Entry, along, grouped, position
 from .quantities import BANDWIDTH
 
-# Only here is one request timed against one copy of its size. Elsewhere many are under way.
+# Only these suites time one request at a time, and so compare with a copy of the same size. The
+# other suites have many requests in flight.
 SIZED_SUITES = ("read", "write")
-# These end on the drive, or stay within the device.
+# Rows with these values end on the drive or stay within the device, so no copy bounds them.
 UNBOUNDED_WORK = ("write", "durable", "loop", "stall")
 UNBOUNDED_PATHS = ("resident", "cached")
 
 
 def is_bounded(entry: Entry) -> bool:
-    """Whether its bytes only pass between the page cache and its space."""
+    """Whether the row's bytes only move between the page cache and its memory space."""
     return (
         not entry.is_ceiling
         and entry.part("cache") == "warm"
@@ -27,15 +28,15 @@ def is_bounded(entry: Entry) -> bool:
 class Ceilings:
     def __init__(self, entries: list[Entry]) -> None:
         copies = [each for each in entries if each.is_ceiling and BANDWIDTH.samples(each.row)]
-        self._curves = grouped(along("size", copies), lambda curve: _link(curve[0]))
+        self._curves = grouped(along("size", copies), lambda curve: _ceiling_key(curve[0]))
 
     def curves_over(self, entry: Entry) -> list[list[Entry]]:
-        """Each by ascending size. Every target of a run may have measured the link again."""
-        curves = self._curves.get(_link(entry), []) if is_bounded(entry) else []
+        """The row's ceiling curves, each by ascending size. A run may have one per target."""
+        curves = self._curves.get(_ceiling_key(entry), []) if is_bounded(entry) else []
         return [each for each in curves if each[0].part("target") == entry.part("target")] or curves
 
     def rate_over(self, entry: Entry) -> float | None:
-        """In GB/s."""
+        """The ceiling of the row in GB/s, if it has one."""
         curves = self.curves_over(entry)
         curves = [each for each in curves if each[0].part("ranks") == entry.part("ranks")]
         if not curves:
@@ -46,10 +47,10 @@ class Ceilings:
         return estimate.median if estimate else None
 
     def share_of(self, entry: Entry) -> float | None:
-        """Its median bandwidth over its ceiling's, if it has both."""
+        """The row's median bandwidth divided by its ceiling, if it has both."""
         ceiling = self.rate_over(entry) if BANDWIDTH.samples(entry.row) else None
         return entry.row.median(entry.row.rate) / 1e9 / ceiling if ceiling else None
 
 
-def _link(entry: Entry) -> tuple[str, Value | None, bool]:
+def _ceiling_key(entry: Entry) -> tuple[str, Value | None, bool]:
     return entry.run_label, entry.part("space"), entry.is_outbound

@@ -1,7 +1,7 @@
-"""Decides which figures there are, and what stands in each. It draws nothing.
+"""Decides which figures there are, and what each shows. It draws nothing.
 
-A chart has one topic. Each of its panels has one run, target and space, unless that is the series.
-All other parts of a name, whatever they are, go to the axis, the title or a series' label.
+A chart has one topic. Each panel shows one run, target and space, unless one of those distinguishes
+the series. Every other part of a row's name goes to the axis, the title or the label of a series.
 """
 
 from __future__ import annotations
@@ -10,10 +10,10 @@ import itertools
 from dataclasses import dataclass
 from enum import Enum
 
-from ..errors import Refusal
+from ..errors import InputError
+from ..plot_options import PlotOptions
 from ..results import Parts
 from ..text import size_text, value_text
-from ..wishes import Wishes
 from .ceilings import SIZED_SUITES, Ceilings, is_bounded
 from .entries import (
     RUN,
@@ -22,27 +22,28 @@ from .entries import (
     batches,
     grouped,
     has_place,
-    label_of,
     parts_text,
     position,
     shared_parts,
+    shared_run_marks,
+    with_own_marks,
 )
+from .methods import Baselines, main_quantity
 from .quantities import BANDWIDTH, CPU_COST, IOPS, PERCENTILES, REGISTRATION, SOLVE, TIME, Quantity
-from .rivals import Baselines, main_quantity
 
 PLACING_PARTS = ("suite", "cache", "work", "target", "space", RUN)
-# The parts that become an axis unasked. Of two, the earlier runs along the bottom.
+# The parts that become an axis by default. If two are swept, the earlier is the horizontal axis.
 SWEPT_PARTS = ("threads", "teams", "batch", "segment", "capacity", "read_share", "piece", "depth")
 FEWEST_IN_A_SWEEP = 3
 MOST_CURVES, MOST_BARS, MOST_PANELS = 10, 24, 6
-# In inches. A figure that is narrower has one panel, with so many bars at most.
+# A figure narrower than NARROW inches has one panel, with at most MOST_NARROW_BARS bars.
 NARROW, MOST_NARROW_BARS = 4.5, 12
 
 
 class Form(Enum):
     CURVES = "curves"
     BARS = "bars"
-    # Each series is one line of the map.
+    # Each series is one line of the heat map.
     HEAT = "heat"
     PERCENTILES = "percentiles"
 
@@ -50,7 +51,7 @@ class Form(Enum):
 @dataclass
 class Series:
     label: str
-    # In the order of the axis, for a curve; otherwise one.
+    # For a curve, its points in the order of the axis. Otherwise a single entry.
     entries: list[Entry]
 
 
@@ -65,7 +66,7 @@ class Panel:
 @dataclass
 class Chart:
     topic: str
-    # Words for its file name.
+    # Words for the chart's file name.
     words: list[str]
     title: str
     form: Form
@@ -74,8 +75,8 @@ class Chart:
     axis: str
     panels: list[Panel]
     failed_rows: int
-    wishes: Wishes
-    # Its panels and those that did not fit beside them, which all have one scale.
+    options: PlotOptions
+    # This chart's panels and those that overflowed into other charts. They all share one scale.
     all_panels: list[Panel]
 
     @property
@@ -84,10 +85,10 @@ class Chart:
 
 
 def plan_charts(
-    entries: list[Entry], chosen: list[Entry], wishes: Wishes, baselines: Baselines | None
+    entries: list[Entry], chosen: list[Entry], options: PlotOptions, baselines: Baselines | None
 ) -> list[Chart]:
-    """For the `chosen` rows. The others still give their ceilings."""
-    planner = _Planner(entries, wishes, baselines)
+    """Plans the charts of the `chosen` rows. The other `entries` still supply ceilings."""
+    planner = _Planner(entries, options, baselines)
     bounded = {(each.run_label, each.part("space")) for each in entries if not each.is_ceiling}
     shown = [
         each
@@ -95,28 +96,30 @@ def plan_charts(
         if each.row.error is None
         and not (each.is_ceiling and (each.run_label, each.part("space")) in bounded)
     ]
-    if wishes.rows and not shown:
-        raise Refusal(f"--rows {wishes.rows.pattern!r} matches no row that can be drawn")
-    if wishes.axes or wishes.series:
-        charts = _chosen_charts(planner, shown, wishes)
+    if options.rows and not shown:
+        raise InputError(f"--rows {options.rows.pattern!r} matches no row that can be drawn")
+    if options.axes or options.series:
+        charts = _chosen_charts(planner, shown, options)
     else:
         groups = grouped(shown, lambda entry: entry.topic).values()
         charts = [chart for group in groups for chart in _usual_charts(planner, group)]
     if baselines is not None and not charts:
-        raise Refusal(f"--normalize {wishes.normalize}: no row that is drawn has such a baseline")
+        raise InputError(
+            f"--normalize {options.normalize}: no row that is drawn has such a baseline"
+        )
     return charts
 
 
 def _usual_charts(planner: _Planner, group: list[Entry]) -> list[Chart]:
     times = planner.against_size("time", TIME, group)
     if group[0].part("work") == "stall":
-        # Its bytes are not stored in that time, so a rate would mislead.
+        # The bytes are not stored during a stall, so a rate would mislead.
         return times
     sweeps = [
         chart
-        for rivals in grouped(_split_curves("size", group)[1], lambda e: e.part("size")).values()
-        for axes in _swept_parts(rivals)
-        for chart in planner.along(axes, "".join(axes[1:]), rivals)
+        for compared in grouped(_split_curves("size", group)[1], lambda e: e.part("size")).values()
+        for axes in _swept_parts(compared)
+        for chart in planner.along(axes, "".join(axes[1:]), compared)
     ]
     drawn = {entry for chart in sweeps for entry in chart.entries}
     rest = [entry for entry in group if entry not in drawn]
@@ -133,7 +136,7 @@ def _usual_charts(planner: _Planner, group: list[Entry]) -> list[Chart]:
 
 
 def _swept_parts(entries: list[Entry]) -> list[tuple[str, ...]]:
-    """The axes of each figure: two parts that were swept together, or else each by itself."""
+    """The axes of each figure: two parts that were swept together, or else each part alone."""
     longest = {key: max(map(len, along(key, entries)), default=0) for key in SWEPT_PARTS}
     for pair in itertools.combinations([key for key in SWEPT_PARTS if longest[key] > 1], 2):
         is_grid = any(all(has_place(entry, key) for key in pair) for entry in entries)
@@ -143,18 +146,18 @@ def _swept_parts(entries: list[Entry]) -> list[tuple[str, ...]]:
     return [(k,) for k in SWEPT_PARTS if longest[k] >= FEWEST_IN_A_SWEEP and k != "depth"]
 
 
-def _chosen_charts(planner: _Planner, entries: list[Entry], wishes: Wishes) -> list[Chart]:
-    axes = wishes.axes or ("size",)
-    series = wishes.series or "".join(axes[1:])
+def _chosen_charts(planner: _Planner, entries: list[Entry], options: PlotOptions) -> list[Chart]:
+    axes = options.axes or ("size",)
+    series = options.series or "".join(axes[1:])
     known = dict.fromkeys(key for entry in entries for key in entry.parts)
     if series and series not in known:
-        raise Refusal(f"no row has the part {series!r}; they have {', '.join(known)}")
+        raise InputError(f"no row has the part {series!r}; they have {', '.join(known)}")
     fixed = [key for key in ("suite", "cache", "work", "size") if key not in (*axes, series)]
     groups = grouped(entries, lambda entry: tuple(map(entry.part, fixed))).values()
     charts = [chart for group in groups for chart in planner.along(axes, series, group)]
     if not any(all(has_place(entry, axis) for axis in axes) for entry in entries):
         numbers = [key for key in known if any(has_place(entry, key) for entry in entries)]
-        raise Refusal(f"no row has a number for {' and '.join(axes)}; try {', '.join(numbers)}")
+        raise InputError(f"no row has a number for {' and '.join(axes)}; try {', '.join(numbers)}")
     return charts
 
 
@@ -163,14 +166,14 @@ def _having(quantity: Quantity, entries: list[Entry]) -> list[Entry]:
 
 
 def _split_curves(axis: str, entries: list[Entry]) -> tuple[list[list[Entry]], list[Entry]]:
-    """The curves, and the rows that lie on none."""
+    """Returns the curves along `axis`, and the rows that are on no curve."""
     curves = [group for group in along(axis, entries) if len(group) > 1]
     on_curves = {entry for curve in curves for entry in curve}
     return curves, [entry for entry in entries if entry not in on_curves]
 
 
-def _panelfuls(members: list[list[Entry]], axis: str, most: int) -> list[list[list[Entry]]]:
-    """Divides too many series by one part of their names, if one will do."""
+def _split_into_panels(members: list[list[Entry]], axis: str, most: int) -> list[list[list[Entry]]]:
+    """Splits more than `most` series into panels, by one part of their names if possible."""
     if len(members) <= most:
         return [members]
     keys = dict.fromkeys(
@@ -183,31 +186,38 @@ def _panelfuls(members: list[list[Entry]], axis: str, most: int) -> list[list[li
     return min([*fitting, batches(members, most)], key=lambda groups: len(groups) > MOST_PANELS)
 
 
-def _alike_but(series: str, axis: str, members: list[list[Entry]]) -> list[list[list[Entry]]]:
-    """A part that only some of them have, as only a mapping has a registration, splits no panel."""
+def _group_by_other_parts(
+    series: str, axis: str, members: list[list[Entry]]
+) -> list[list[list[Entry]]]:
+    """Groups the series that differ only in `series` and `axis`.
+
+    A part that only some series have, such as `registration`, does not split a group.
+    """
     keys = members[0][0].parts_without(series, axis)
     common = [key for key in keys if all(key in each[0].parts for each in members)]
     return list(grouped(members, lambda each: tuple(map(each[0].part, common))).values())
 
 
 class _Planner:
-    def __init__(self, entries: list[Entry], wishes: Wishes, baselines: Baselines | None) -> None:
+    def __init__(
+        self, entries: list[Entry], options: PlotOptions, baselines: Baselines | None
+    ) -> None:
         self._names_runs = len({entry.run_label for entry in entries}) > 1
         self._names_targets = len({e.part("target") for e in entries if not e.is_ceiling}) > 1
         self._failed = grouped((e for e in entries if e.row.error is not None), lambda e: e.topic)
         self._ceilings = Ceilings(entries)
-        self._wishes = wishes
+        self._options = options
         self._baselines = baselines
-        self._is_narrow = wishes.width is not None and wishes.width < NARROW
+        self._is_narrow = options.width is not None and options.width < NARROW
 
     def against_size(self, topic: str, quantity: Quantity, group: list[Entry]) -> list[Chart]:
         entries = _having(quantity, group)
         curves, lone = _split_curves("size", entries)
-        # A row on no curve is shown with all its rivals of that size.
+        # A row on no curve is shown as a bar, beside all other rows of its size.
         sizes = {entry.part("size") for entry in lone}
-        rivals = [entry for entry in entries if entry.part("size") in sizes]
+        compared = [entry for entry in entries if entry.part("size") in sizes]
         return self._charts(topic, quantity, Form.CURVES, "size", curves) + self.at_each_size(
-            topic, quantity, Form.BARS, rivals
+            topic, quantity, Form.BARS, compared
         )
 
     def against_depth(self, group: list[Entry]) -> list[Chart]:
@@ -222,14 +232,14 @@ class _Planner:
         return charts
 
     def along(self, axes: tuple[str, ...], series: str, entries: list[Entry]) -> list[Chart]:
-        """`series` tells the curves of a panel apart. Curves of one point each become bars."""
+        """The part `series` distinguishes a panel's curves. Curves of one point become bars."""
         placed = [entry for entry in entries if all(has_place(entry, axis) for axis in axes)]
         quantity = main_quantity(placed)
         if quantity is None:
             return []
         curves = along(axes[0], _having(quantity, placed))
         curves.sort(key=lambda curve: position(curve[0], series))
-        if not self._wishes.axes and len({entry.part(axes[0]) for entry in placed}) == 1:
+        if not self._options.axes and len({entry.part(axes[0]) for entry in placed}) == 1:
             return self._charts("scaling", quantity, Form.BARS, "", curves, series)
         topic, form = ("heat", Form.HEAT) if axes[1:] else ("scaling", Form.CURVES)
         return self._charts(topic, quantity, form, axes[0], curves, series)
@@ -243,8 +253,8 @@ class _Planner:
     ) -> list[Chart]:
         return [
             chart
-            for rivals in grouped(entries, lambda entry: entry.part("size")).values()
-            for chart in self._charts(topic, quantity, form, "", [[entry] for entry in rivals])
+            for compared in grouped(entries, lambda entry: entry.part("size")).values()
+            for chart in self._charts(topic, quantity, form, "", [[entry] for entry in compared])
         ]
 
     def _charts(
@@ -279,7 +289,7 @@ class _Planner:
         title = ", ".join([f"{subject}: {example.suite} suite", *details])
         words, failed = [example.suite, *details], len(self._failed.get(example.topic, ()))
         return [
-            Chart(topic, words, title, form, quantity, axis, batch, failed, self._wishes, panels)
+            Chart(topic, words, title, form, quantity, axis, batch, failed, self._options, panels)
             for batch in batches(panels, 1 if self._is_narrow else MOST_PANELS)
         ]
 
@@ -287,15 +297,15 @@ class _Planner:
         self, members: list[list[Entry]], form: Form, axis: str, series: str
     ) -> list[list[list[Entry]]]:
         if series == RUN:
-            # Colours tell paths apart and dashes machines, so a panel can hold both.
+            # Colours distinguish paths and dashes distinguish machines, so one panel can show both.
             alike = grouped(members, lambda each: tuple(each[0].parts_without(RUN, axis).items()))
             groups = [[each for group in alike.values() for each in group]]
         else:
-            groups = _alike_but(series, axis, members) if series else [members]
+            groups = _group_by_other_parts(series, axis, members) if series else [members]
         if form is Form.HEAT:
             return groups
         most = MOST_CURVES if axis else MOST_NARROW_BARS if self._is_narrow else MOST_BARS
-        return [batch for group in groups for batch in _panelfuls(group, axis, most)]
+        return [batch for group in groups for batch in _split_into_panels(group, axis, most)]
 
     def _panel(
         self, members: list[list[Entry]], axis: str, series: str, has_ceilings: bool
@@ -303,17 +313,19 @@ class _Planner:
         told = [key for key in (*PLACING_PARTS, "size", axis) if key != series]
         naming = ("path", RUN) if series == RUN else (series or "path",)
         shared = shared_parts([each[0] for each in members], *told, *naming)
-        lines = [
-            Series(label_of(each[0].parts_without(*told, *shared), each), each) for each in members
-        ]
         rows = [entry for entries in members for entry in entries]
+        # A mark that holds for only some of the machines goes on their labels.
+        marks = shared_run_marks(rows)
+        lines = [
+            Series(with_own_marks(each[0].parts_without(*told, *shared), each, marks), each)
+            for each in members
+        ]
         bounded = grouped(filter(is_bounded, rows), lambda entry: entry.run_label)
         ceilings = [
             ceiling
             for of_run in (bounded.values() if has_ceilings else ())
             for ceiling in self._ceilings_over(of_run, axis, series == RUN)
         ]
-        marks = list(dict.fromkeys(mark for each in members for mark in each[0].run_marks))
         return Panel(self._title(rows, shared, series), marks, lines, ceilings)
 
     def _title(self, rows: list[Entry], shared: Parts, series: str) -> str:

@@ -1,4 +1,4 @@
-"""Every row of every run on one line, with plain numbers, for programs and spreadsheets."""
+"""The CSV table: one line per row of each run, with plain numbers."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def csv_table(entries: list[Entry]) -> str:
 
 def csv_text(lines: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text).writerows([_inert(cell) for cell in line] for line in lines)
+    csv.writer(text).writerows([_escape_formula(cell) for cell in line] for line in lines)
     return text.getvalue()
 
 
@@ -38,8 +38,8 @@ def _cells(entry: Entry, keys: list[str]) -> list[object]:
     return [*cells, row.error]
 
 
-def _inert(cell: object) -> object:
-    """A spreadsheet takes a cell that begins with an apostrophe as text, and never as a formula."""
+def _escape_formula(cell: object) -> object:
+    """Puts an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     if not isinstance(cell, str):
         return cell
     text = printable(cell)

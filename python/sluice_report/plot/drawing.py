@@ -11,12 +11,11 @@ from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, get_font
 
-from ..errors import Refusal
+from ..errors import InputError
+from ..plot_options import PlotOptions
 from ..text import printable
-from ..wishes import Wishes
 from .caption import caption
 from .charts import Chart, Form, Panel
-from .looks import GREY, SETTINGS, literal
 from .panels import (
     columns_of,
     draw_bars,
@@ -28,6 +27,7 @@ from .panels import (
     legend_columns,
     scale_values,
 )
+from .styles import GREY, SETTINGS, literal
 
 PAINTERS = {
     Form.CURVES: draw_curves,
@@ -35,7 +35,7 @@ PAINTERS = {
     Form.HEAT: draw_heat,
     Form.PERCENTILES: draw_percentiles,
 }
-# With no dates, the same results give the same bytes.
+# Without dates, the same results produce identical files.
 METADATA = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 # In inches. One panel fills the text width of a two-column paper.
@@ -46,16 +46,16 @@ TITLE_CHARACTERS_PER_INCH = 11.5
 
 
 def render(stem: str, make_figure: Callable[[], Any]) -> dict[str, bytes]:
-    """The figure in each format, by file name."""
+    """Returns the figure in each format, by file name."""
     files = {}
-    # From the defaults, since a user's own settings could send the labels through TeX.
+    # Start from matplotlib's defaults, since a user's settings could send the labels through TeX.
     with style.context(["default", SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         warnings.filterwarnings("error", "Tight layout not applied")
         try:
             figure = make_figure()
         except UserWarning:
-            raise Refusal(
+            raise InputError(
                 "a figure's texts leave no room for its data; raise --width or --height, "
                 "or choose fewer --rows"
             ) from None
@@ -66,8 +66,8 @@ def render(stem: str, make_figure: Callable[[], Any]) -> dict[str, bytes]:
     return files
 
 
-def glyph_notices(wishes: Wishes, run_labels: Iterable[str]) -> list[str]:
-    texts = (wishes.title, wishes.caption, wishes.xlabel, wishes.ylabel, *run_labels)
+def glyph_notices(options: PlotOptions, run_labels: Iterable[str]) -> list[str]:
+    texts = (options.title, options.caption, options.xlabel, options.ylabel, *run_labels)
     known = get_font(findfont("DejaVu Sans")).get_charmap()
     lacking = {each for text in texts for each in printable(text or "") if ord(each) not in known}
     letters = "".join(sorted(lacking))
@@ -75,15 +75,18 @@ def glyph_notices(wishes: Wishes, run_labels: Iterable[str]) -> list[str]:
 
 
 def titled_figure(
-    wishes: Wishes, title: str, note: str, width: float, body: float
+    options: PlotOptions, title: str, note: str, width: float, body: float
 ) -> tuple[Any, float]:
-    """With those texts, or the user's. Also returns the share of its height that the note takes."""
-    note = note if wishes.caption is None else wishes.caption
+    """Creates a figure with a title and a caption (`note`), unless the user has given others.
+
+    Also returns the fraction of the figure's height that the caption takes.
+    """
+    note = note if options.caption is None else options.caption
     note = literal(note, int(width * CAPTION_CHARACTERS_PER_INCH))
-    title = title if wishes.title is None else wishes.title
+    title = title if options.title is None else options.title
     title = literal(title, min(int(width * TITLE_CHARACTERS_PER_INCH), 80))
     foot = LINE * _lines(note) + 0.05 if note else 0
-    height = wishes.height or body + (0.13 + 0.17 * _lines(title) if title else 0) + foot
+    height = options.height or body + (0.13 + 0.17 * _lines(title) if title else 0) + foot
     figure = Figure(figsize=(width, height))
     if title:
         figure.suptitle(title, x=0.01, y=1 - 0.08 / height, ha="left", weight="bold")
@@ -96,10 +99,10 @@ def figure_of(chart: Chart) -> Any:
     is_curves = chart.form is Form.CURVES
     columns = columns_of(chart)
     rows = -(-count // columns)
-    wishes = chart.wishes
-    width = wishes.width or (PAGE_WIDTH if count == 1 else columns * (3.9 if is_curves else 5.6))
+    options = chart.options
+    width = options.width or (PAGE_WIDTH if count == 1 else columns * (3.9 if is_curves else 5.6))
     body = rows * _panel_height(chart)
-    figure, foot = titled_figure(wishes, chart.title, caption(chart), width, body)
+    figure, foot = titled_figure(options, chart.title, caption(chart), width, body)
     along = "y" if is_curves else "x"
     first = None
     for number, panel in enumerate(chart.panels, 1):
@@ -109,14 +112,14 @@ def figure_of(chart: Chart) -> Any:
         PAINTERS[chart.form](axes, chart, panel)
     if chart.form is not Form.HEAT:
         scale_values(first, chart, along)
-    # Once, and not for each format.
+    # Lay the figure out once here, instead of once per format.
     figure.tight_layout(pad=0.6, w_pad=2, h_pad=1.5, rect=(0, foot, 1, 1))
     return figure
 
 
 def _panel_title(chart: Chart, panel: Panel) -> str:
-    """With no title for the figure, a lone panel keeps only its marks."""
-    is_bare = chart.wishes.title == "" and len(chart.all_panels) == 1
+    """If the figure's title is turned off, a single panel's title keeps only its marks."""
+    is_bare = chart.options.title == "" and len(chart.all_panels) == 1
     words = ["" if is_bare else panel.title, *(f"[{mark}]" for mark in panel.marks)]
     return literal(" ".join(filter(None, words)), _title_width(chart))
 

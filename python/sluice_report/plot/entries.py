@@ -1,4 +1,4 @@
-"""The rows of all the runs, with what a reader must be told about each."""
+"""The rows of all runs, each with its marks: caveats such as "emulated" or "virtual disk"."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from ..errors import Refusal
+from ..errors import InputError
 from ..results import Parts, Row, Run, Value
 from ..text import routes_text, value_text
 
@@ -26,9 +26,9 @@ VIRTUAL_DISK = "virtual disk"
 INCOMPLETE = "incomplete run"
 BUSY = "busy machine"
 MOST_MEMBERS = 64
-# A part that every row has here, beside those of its name.
+# An extra part that every entry has: the label of its run.
 RUN = "run"
-# These may be zero, so their axis is not logarithmic.
+# These parts may be zero, so their axis is not logarithmic.
 LINEAR_PARTS = ("read_share",)
 
 Item = TypeVar("Item")
@@ -47,7 +47,7 @@ class Entry:
 
     @property
     def topic(self) -> tuple[str, Value | None, Value | None]:
-        """Rows of different topics share no figure and no table."""
+        """The suite, cache state and work. Rows of different topics share no figure or table."""
         return self.suite, self.part("cache"), self.part("work")
 
     @cached_property
@@ -64,7 +64,7 @@ class Entry:
 
     @property
     def counts_requests(self) -> bool:
-        """Whether its requests are small or empty, so that their number is what matters."""
+        """Whether the row's requests are small or empty, so that IOPS is the figure to show."""
         return "p50_us" in self.row.samples or self.row.rate == "iops"
 
     @property
@@ -97,14 +97,14 @@ class Entry:
 
 
 def label_runs(runs: list[Run], given: tuple[str, ...]) -> dict[str, Run]:
-    """By the user's labels, or by the shortest kind that tells them all apart."""
+    """Names the runs with the user's labels, or else with the shortest names that are unique."""
     if given:
         if (
             len(set(given)) != len(runs)
             or len(given) != len(runs)
             or not all(map(str.strip, given))
         ):
-            raise Refusal("give --label once for each result, with a different name each time")
+            raise InputError("give --label once for each result, with a different name each time")
         return dict(zip(given, runs))
     labels = [Path(run.file).stem for run in runs]
     if len(set(labels)) < len(runs):
@@ -119,15 +119,15 @@ def entries_of(runs: dict[str, Run]) -> list[Entry]:
 
 
 def chosen_entries(entries: list[Entry], rows: re.Pattern[str] | None) -> list[Entry]:
-    """In the order of their parts: numbers ascend, and words come as they first appear."""
+    """The entries that match `rows`, sorted by parts: numbers ascending, words as first seen."""
     chosen = [each for each in entries if rows is None or rows.search(each.row.name)]
     if rows is not None and not chosen:
-        raise Refusal(f"--rows {rows.pattern!r} matches no row")
-    # A result has its rows in the order in which they ended.
+        raise InputError(f"--rows {rows.pattern!r} matches no row")
+    # Sort, because a result file has its rows in the order in which they ended.
     ranks: dict[str, dict[Value | None, int]] = {}
     for entry in chosen:
         for key, value in entry.parts.items():
-            # A path's plain call, with a registration for each request, leads its variants.
+            # A path's plain call (`registration:each`) sorts before its variants.
             known = ranks.setdefault(key, {None: -1, "each": 0})
             known.setdefault(value, value if isinstance(value, int) else len(known))
     return sorted(
@@ -136,7 +136,7 @@ def chosen_entries(entries: list[Entry], rows: re.Pattern[str] | None) -> list[E
 
 
 def position(entry: Entry, axis: str) -> int:
-    """Zero for a row that has no place on a logarithmic axis."""
+    """The row's coordinate on `axis`, or 0 if that part is missing or is not a number."""
     value = entry.part(axis)
     return value if isinstance(value, int) else 0
 
@@ -155,7 +155,7 @@ def along(axis: str, entries: list[Entry]) -> list[list[Entry]]:
 
 
 def label_of(parts: Parts, entries: list[Entry]) -> str:
-    """The parts, then the routes unless the path or a mark says the same, then the marks."""
+    """A label: the parts, the routes (unless the path or a mark implies them), and the marks."""
     label = parts_text(parts)
     routes = list(dict.fromkeys(route for entry in entries for route in entry.row.routes))
     if routes[1:] or not {*routes} <= {entries[0].part("path"), *ROUTE_MARKS}:
@@ -165,8 +165,14 @@ def label_of(parts: Parts, entries: list[Entry]) -> str:
     return marked(label, (mark for entry in entries for mark in entry.route_marks))
 
 
+def with_own_marks(parts: Parts, entries: list[Entry], in_title: list[str]) -> str:
+    """`label_of`, followed by the marks of the entries' runs that the title does not show."""
+    marks = (mark for entry in entries for mark in entry.run_marks if mark not in in_title)
+    return marked(label_of(parts, entries), marks)
+
+
 def marked(label: str, marks: Iterable[str]) -> str:
-    """With each mark once, in brackets."""
+    """Appends each mark to `label` once, in brackets."""
     return label + "".join(f" [{mark}]" for mark in dict.fromkeys(marks))
 
 
@@ -182,7 +188,7 @@ def shared_run_marks(entries: list[Entry]) -> list[str]:
 
 
 def parts_text(parts: Parts) -> str:
-    """Such as "mapped, registration held, piece 4 MiB"."""
+    """Formats parts, such as "mapped, registration held, piece 4 MiB"."""
     return ", ".join(
         str(value) if key in ("path", RUN) else f"{key} {value_text(key, value)}"
         for key, value in parts.items()
@@ -197,6 +203,6 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 
 def batches(items: list[Item], most: int) -> list[list[Item]]:
-    """As few as hold at most `most` each, and of like length."""
+    """Splits `items` evenly into the fewest lists of at most `most` items."""
     count = -(-len(items) // most)
     return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]

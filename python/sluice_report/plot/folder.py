@@ -12,13 +12,14 @@ import tempfile
 from pathlib import Path
 from typing import Container, Iterable, Iterator
 
-from ..errors import Refusal
+from ..errors import InputError
 from ..text import slugs
 
 # Lists the files of the last report, in the format of sha256sum.
 MANIFEST = ".sluice-report"
 MANIFEST_LINE = re.compile(r"[0-9a-f]{64}  .+")
-# A report is written into such a folder first, so that a full disk leaves the earlier one whole.
+# A report is written to a staging folder first, so that a full disk leaves the earlier report
+# intact.
 STAGING_PREFIX = f"{MANIFEST}-"
 STAGING_FOLDER = re.compile(re.escape(STAGING_PREFIX) + r"[a-z0-9_]{8}")
 STAGED_FILE = re.compile(re.escape(MANIFEST) + r"(\.both)?|[a-z0-9-]+\.(html|csv|tex|svg|pdf|png)")
@@ -28,12 +29,12 @@ def prepare_folder(name: str) -> Path:
     try:
         os.makedirs(name, exist_ok=True)
     except OSError as error:
-        raise Refusal(f"--out {name}: cannot be made a folder: {error.strerror}") from None
+        raise InputError(f"--out {name}: cannot be made a folder: {error.strerror}") from None
     return Path(name)
 
 
 def free_stem(words: list[str], files: Container[str]) -> str:
-    """For a figure, whose SVG is not among the files yet."""
+    """A file name for a figure, without its extension, that is not yet used in `files`."""
     return next(name for name in slugs(words) if f"{name}.svg" not in files)
 
 
@@ -46,7 +47,7 @@ def store(folder: Path, files: dict[str, bytes]) -> None:
 
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """Reports take turns, so a staging folder that the holder finds belongs to no living one."""
+    """Locks the folder, so that any staging folder found in it must be from a dead process."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -57,7 +58,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 def _clear_abandoned_staging(folder: Path) -> None:
     for entry in folder.iterdir():
-        # Another user's folder, and a link or a file of such a name, stay where they are.
+        # Another user's folder is left alone, and so is a link or a file with such a name.
         with contextlib.suppress(OSError):
             if STAGING_FOLDER.fullmatch(entry.name) and all(map(_is_staged, entry.iterdir())):
                 shutil.rmtree(entry)
@@ -88,7 +89,7 @@ def _replace_report(folder: Path, staging: Path, files: dict[str, bytes]) -> Non
 
 
 def _unchanged_files(folder: Path) -> dict[str, str]:
-    """Each with its line of the manifest."""
+    """The earlier report's files that nobody has edited, each with its line of the manifest."""
     lines = _read_manifest(folder / MANIFEST)
     listed = {line.partition("  ")[2] for line in lines}
     present = {
@@ -109,8 +110,8 @@ def _read_manifest(manifest: Path) -> set[str]:
     raise _in_the_way(manifest)
 
 
-def _in_the_way(file: Path) -> Refusal:
-    return Refusal(
+def _in_the_way(file: Path) -> InputError:
+    return InputError(
         f"{file} is not from an earlier report, or was edited since; "
         "move it away, or choose another --out"
     )

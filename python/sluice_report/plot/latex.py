@@ -1,4 +1,4 @@
-"""The tables as LaTeX to \\input. They need no package, and are all ASCII."""
+"""Formats tables as LaTeX files to include. They need no package, and are all ASCII."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ from .entries import batches
 from .tables import Table
 
 ROWS_ON_A_PAGE = 30
-# In letters: what fits one column of a two-column paper, and both, and the gap between two cells.
+# In characters: the width of one column of a two-column paper, the width of the page, and the gap
+# between two cells.
 COLUMN_LETTERS, PAGE_LETTERS, GAP = 52, 106, 2
 NARROWEST_NAMES = 20
-# LaTeX holds only so many tables that wait for a place.
+# LaTeX can hold only a limited number of unplaced floats.
 MOST_WAITING = 12
 REPLACEMENTS = {
     **{special: "\\" + special for special in "#$%&_{}"},
@@ -24,7 +25,7 @@ REPLACEMENTS = {
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}",
-    # After the end of a line, these two would be read as its arguments.
+    # After a line break, LaTeX would read these two as arguments of the break.
     "[": "{[}",
     "*": "{*}",
     "µ": r"$\mu$",
@@ -35,9 +36,11 @@ REPLACEMENTS = {
 
 
 def latex_tables(tables: list[Table], folder: str) -> str:
-    """A label has the folder's name and the table's key, so that reports can share a paper.
+    """Formats `tables`, whose first column must hold names.
 
-    Their first column holds names."""
+    Each label contains the folder's name and the table's key, so that one paper can include several
+    reports.
+    """
     floats: dict[str, str] = {}
     for table in tables:
         for rows in batches(table.rows, ROWS_ON_A_PAGE):

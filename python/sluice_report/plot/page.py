@@ -49,7 +49,7 @@ MOST_OPEN_ROWS = 40
 @dataclass
 class Picture:
     topic: str
-    # That of its files.
+    # The name of the picture's files, without the extension.
     stem: str
     description: str
     svg: bytes

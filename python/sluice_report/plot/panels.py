@@ -1,8 +1,9 @@
-"""Draws one panel, in each of the forms."""
+"""Draws one panel as curves, bars, a heat map or percentiles."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
@@ -12,26 +13,27 @@ from ..text import number_text, value_text
 from .ceilings import is_bounded
 from .charts import NARROW, Chart, Form, Panel, Series
 from .entries import LINEAR_PARTS, position
-from .looks import FAINT, GREY, literal, looks_of
 from .quantities import BANDWIDTH, IOPS, PERCENTILES, Estimate, Quantity
+from .styles import FAINT, GREY, literal, styles_of
 
 LABEL_WIDTH = 52
 MOST_TICKS = 6
-# Times the longest bar. A ceiling beyond that would leave the bars too short to compare.
+# A ceiling is drawn only up to this multiple of the longest bar. Beyond that, the bars would be too
+# short to compare.
 FARTHEST_CEILING = 5
 CEILING_DASHES = [(5, 2), (1, 1.5), (5, 1.5, 1, 1.5), (10, 2)]
 PERCENTILE_MARKERS = "osD"
 
 
 def is_narrow(chart: Chart) -> bool:
-    width = chart.wishes.width
+    width = chart.options.width
     return width is not None and width / columns_of(chart) < NARROW
 
 
 def columns_of(chart: Chart) -> int:
     count = len(chart.panels)
     usual = 3 if chart.form is Form.CURVES and count in (3, 5, 6) else min(count, 2)
-    width = chart.wishes.width
+    width = chart.options.width
     return usual if width is None else max(min(usual, int(width // 3.3)), 1)
 
 
@@ -46,13 +48,13 @@ def legend_columns(chart: Chart) -> int:
 def draw_curves(axes: Any, chart: Chart, panel: Panel) -> None:
     legend = []
     for number, series in enumerate(panel.ceilings):
-        look = _ceiling_look(number)
+        style = _ceiling_style(number)
         if len(series.entries) > 1:
-            line = _curve(axes, chart, series, **look)
+            line = _curve(axes, chart, series, **style)
         else:
-            line = axes.axhline(_estimates(BANDWIDTH, series)[0].median, **look)
+            line = axes.axhline(_estimates(BANDWIDTH, series)[0].median, **style)
         legend.append((line, series.label))
-    for series, each in zip(panel.series, looks_of(panel.series)):
+    for series, each in zip(panel.series, styles_of(panel.series)):
         line = _curve(
             axes,
             chart,
@@ -68,24 +70,26 @@ def draw_curves(axes: Any, chart: Chart, panel: Panel) -> None:
 
     places = _places(chart)
     most_ticks = MOST_TICKS + (4 if legend_columns(chart) > 1 else 0)
-    is_log = "x" in chart.wishes.log if chart.wishes.log else chart.axis not in LINEAR_PARTS
+    # A sweep of sizes cannot be read on a linear axis, so `--log y` leaves this axis as it is.
+    log = chart.options.log or ""
+    is_log = "x" in log or (log != "none" and chart.axis not in LINEAR_PARTS)
     if not is_log or places[0] == 0:
-        ticks = _evenly(places, most_ticks)
+        ticks = _ticks(places, most_ticks + 2, float)
     else:
         axes.set_xscale("log", base=2)
         axes.set_xlim(places[0] / 1.25, places[-1] * 1.25)
-        ticks = _spaced(places, most_ticks)
+        ticks = _ticks(places, most_ticks, math.log2)
     axes.set_xticks([float(tick) for tick in ticks], [value_text(chart.axis, t) for t in ticks])
     axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
     _name_axes(axes, chart, chart.axis, chart.quantity.unit)
     if chart.quantity.is_relative:
-        axes.axhline(1, **_ceiling_look(0))
+        axes.axhline(1, **_ceiling_style(0))
     axes.grid(True)
     _legend(axes, legend, columns=legend_columns(chart), is_centred=True)
 
 
 def draw_heat(axes: Any, chart: Chart, panel: Panel) -> None:
-    """Each cell has its number, so that colour carries nothing alone."""
+    """Each cell shows its number, so that no meaning is conveyed by colour alone."""
     places = _places(chart)
     highest = max(_medians(chart))
     grid = [[math.nan] * len(places) for _ in panel.series]
@@ -104,11 +108,11 @@ def draw_heat(axes: Any, chart: Chart, panel: Panel) -> None:
 
 
 def draw_bars(axes: Any, chart: Chart, panel: Panel) -> None:
-    for place, (series, look) in enumerate(zip(panel.series, looks_of(panel.series))):
+    for place, (series, style) in enumerate(zip(panel.series, styles_of(panel.series))):
         (estimate,) = _estimates(chart.quantity, series)
-        hatch = {"facecolor": "white", "hatch": "//////"} if look.is_marked else {}
-        style = {"facecolor": look.colour, "edgecolor": look.colour, **hatch}
-        axes.barh(place, estimate.median, height=0.66, **style)
+        hatch = {"facecolor": "white", "hatch": "//////"} if style.is_marked else {}
+        keywords = {"facecolor": style.colour, "edgecolor": style.colour, **hatch}
+        axes.barh(place, estimate.median, height=0.66, **keywords)
         if estimate.interval:
             axes.plot(estimate.interval, [place] * 2, color="black", marker="|", linewidth=0.8)
         axes.annotate(
@@ -131,49 +135,52 @@ def draw_bars(axes: Any, chart: Chart, panel: Panel) -> None:
                 for place, bar in enumerate(each.entries[0] for each in panel.series)
                 if bar.run_label == run and is_bounded(bar)
             ]
-            # One line, with gaps beside the bars that it does not bound.
+            # Draw the ceiling as one line, with gaps beside the bars that it does not bound.
             heights = [place + step for place in places for step in (-0.5, 0.5, math.nan)]
-            (line,) = axes.plot([estimate.median] * len(heights), heights, **_ceiling_look(number))
+            (line,) = axes.plot([estimate.median] * len(heights), heights, **_ceiling_style(number))
             legend.append((line, label))
         else:
             legend.append((axes.plot([], [], linestyle="none")[0], f"{label}, off the scale"))
     if chart.quantity.is_relative:
-        axes.axvline(1, **_ceiling_look(0))
+        axes.axvline(1, **_ceiling_style(0))
     _label_rows(axes, chart, panel, chart.quantity.unit)
     _legend(axes, legend, columns=1)
 
 
 def draw_percentiles(axes: Any, chart: Chart, panel: Panel) -> None:
     legend = {}
-    for place, (series, look) in enumerate(zip(panel.series, looks_of(panel.series))):
+    for place, (series, style) in enumerate(zip(panel.series, styles_of(panel.series))):
         axes.axhline(place, color=FAINT, linewidth=0.6, zorder=0)
         for step, (quantity, marker) in enumerate(zip(PERCENTILES, PERCENTILE_MARKERS), -1):
-            # A little apart, so that equal percentiles and their intervals do not hide each other.
+            # Offset the percentiles, so that equal values and their intervals do not hide each
+            # other.
             height = place + 0.2 * step
             for estimate in _estimates(quantity, series):
                 if estimate.interval:
                     axes.plot(
                         estimate.interval, [height] * 2, color=GREY, marker="|", linewidth=0.7
                     )
-                style = {"marker": marker, "linestyle": "none"}
-                fill = "white" if look.is_marked else look.colour
-                axes.plot(estimate.median, height, color=look.colour, markerfacecolor=fill, **style)
-                (legend[quantity.title],) = axes.plot([], [], color="black", **style)
+                keywords = {"marker": marker, "linestyle": "none"}
+                fill = "white" if style.is_marked else style.colour
+                axes.plot(
+                    estimate.median, height, color=style.colour, markerfacecolor=fill, **keywords
+                )
+                (legend[quantity.title],) = axes.plot([], [], color="black", **keywords)
     _label_rows(axes, chart, panel, "µs")
     _legend(axes, [(line, title) for title, line in legend.items()], columns=3)
 
 
 def scale_values(axes: Any, chart: Chart, along: str) -> None:
-    """Once all panels are drawn: they share the axis of values, which is "x" or "y"."""
+    """Scales the shared value axis, "x" or "y". Call it once all panels are drawn."""
     axis = getattr(axes, f"{along}axis")
     values = _medians(chart)
     for value in _extremes(chart):
         axes.update_datalim([(value, value)], updatex=along == "x", updatey=along == "y")
     axes.autoscale_view()
     decades = math.log10(max(values) / min(values)) if min(values) > 0 else 0
-    # A bar's length, and a share of the ceiling, can be read only from zero.
+    # Bar lengths, and fractions of the ceiling, can be read only on an axis that starts at zero.
     suits_log = decades > 1 and chart.form is not Form.BARS and chart.quantity.key != BANDWIDTH.key
-    if max(values) > 0 and (along in chart.wishes.log if chart.wishes.log else suits_log):
+    if max(values) > 0 and (along in chart.options.log if chart.options.log else suits_log):
         axes.set(**{f"{along}scale": "log"})
         for each in axes.figure.axes:
             each.margins(**{along: 0.15 if chart.form is Form.BARS else 0.06})
@@ -196,7 +203,7 @@ def _medians(chart: Chart) -> list[float]:
 
 
 def _extremes(chart: Chart) -> list[float]:
-    """Of all that is drawn in any of its panels, here or in another figure."""
+    """The lowest and highest value in all panels, including those in other figures."""
     values = [end for each in _all_estimates(chart) for end in each.interval or [each.median]]
     reach = FARTHEST_CEILING * max(_medians(chart)) if chart.form is Form.BARS else math.inf
     ceilings = [series for panel in chart.all_panels for series in panel.ceilings]
@@ -221,41 +228,32 @@ def _estimates(quantity: Quantity, series: Series) -> list[Estimate]:
     return [estimate for estimate in found if estimate is not None]
 
 
-def _curve(axes: Any, chart: Chart, series: Series, **style: Any) -> Any:
+def _curve(axes: Any, chart: Chart, series: Series, **keywords: Any) -> Any:
     places = [float(position(entry, chart.axis)) for entry in series.entries]
     estimates = _estimates(chart.quantity, series)
     if any(estimate.interval for estimate in estimates):
         lows, highs = zip(*(estimate.interval or (math.nan, math.nan) for estimate in estimates))
-        axes.fill_between(places, lows, highs, color=style["color"], alpha=0.15, linewidth=0)
-    return axes.plot(places, [estimate.median for estimate in estimates], **style)[0]
+        axes.fill_between(places, lows, highs, color=keywords["color"], alpha=0.15, linewidth=0)
+    return axes.plot(places, [estimate.median for estimate in estimates], **keywords)[0]
 
 
-def _ceiling_look(number: int) -> dict[str, Any]:
+def _ceiling_style(number: int) -> dict[str, Any]:
     dashes = CEILING_DASHES[number % len(CEILING_DASHES)]
     return {"color": "black", "linestyle": (0, dashes), "linewidth": 1.1, "zorder": 2.5}
 
 
-def _evenly(places: list[int], most: int) -> list[int]:
-    """As `_spaced`, for a linear axis."""
-    chosen = places[:1]
-    for place in places[1:]:
-        if place - chosen[-1] >= (places[-1] - places[0]) / (most + 2):
-            chosen.append(place)
-    return chosen
-
-
 def _name_axes(axes: Any, chart: Chart, across: str, upward: str) -> None:
-    xlabel, ylabel = chart.wishes.xlabel, chart.wishes.ylabel
+    xlabel, ylabel = chart.options.xlabel, chart.options.ylabel
     axes.set_xlabel(literal(across if xlabel is None else xlabel, LABEL_WIDTH))
     axes.set_ylabel(literal(upward if ylabel is None else ylabel, 32))
 
 
-def _spaced(places: list[int], most: int) -> list[int]:
-    """Those of the places that leave room for their labels."""
-    least_ratio = (places[-1] / places[0]) ** (1 / most)
+def _ticks(places: list[int], most: int, scale: Callable[[int], float]) -> list[int]:
+    """The places that lie far enough apart on an axis of this scale to be labelled."""
+    least_gap = (scale(places[-1]) - scale(places[0])) / most
     chosen = places[:1]
     for place in places[1:]:
-        if place / chosen[-1] >= least_ratio:
+        if scale(place) - scale(chosen[-1]) >= least_gap:
             chosen.append(place)
     return chosen
 
@@ -272,7 +270,7 @@ def _label_rows(axes: Any, chart: Chart, panel: Panel, unit: str) -> None:
 def _legend(
     axes: Any, items: list[tuple[Any, str]], columns: int, is_centred: bool = False
 ) -> None:
-    """Beside the labels of bars, a centred one could reach past the figure's edge."""
+    """Draws the legend. Under bars with long labels, a centred one could overflow the figure."""
     if not items:
         return
     # A fixed distance under the axis, whatever the panel's height.
@@ -286,6 +284,6 @@ def _legend(
         handlelength=3,
         ncol=columns,
     )
-    # Set afterwards, since a legend drops a label that begins with an underscore.
+    # Set the labels afterwards, since matplotlib drops a label that begins with an underscore.
     for text, (_, label) in zip(legend.get_texts(), items):
         text.set_text(literal(label, LABEL_WIDTH))

@@ -1,36 +1,37 @@
-"""Tables for a paper: a line for each way, and a column for each size, machine or space."""
+"""Tables for a paper: a line per method, and a column per size, machine or space."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from ..plot_options import PlotOptions
 from ..results import Value
 from ..text import value_text
-from ..wishes import Wishes
 from .caption import marks_note, repetitions_note
 from .entries import (
     RUN,
     Entry,
     batches,
     grouped,
-    label_of,
-    marked,
     parts_text,
     position,
     shared_parts,
     shared_run_marks,
+    with_own_marks,
 )
+from .methods import Baselines, main_quantity
 from .quantities import PERCENTILES, Quantity
-from .rivals import Baselines, main_quantity
 from .tables import Table
 
-# The first of these that varies gives the columns, unless the user names a part.
+# The first of these parts that varies gives the columns, unless the user names a part.
 COLUMN_PARTS = ("size", RUN, "threads", "depth", "space", "target")
 MOST_COLUMNS, MOST_LATENCY_COLUMNS = 7, 3
 
 
-def pivot_tables(entries: list[Entry], wishes: Wishes, baselines: Baselines | None) -> list[Table]:
+def pivot_tables(
+    entries: list[Entry], options: PlotOptions, baselines: Baselines | None
+) -> list[Table]:
     tables: list[Table] = []
     hidden = [key for key in (RUN, "target") if len({entry.part(key) for entry in entries}) == 1]
     for group in grouped(entries, lambda entry: entry.topic).values():
@@ -38,15 +39,16 @@ def pivot_tables(entries: list[Entry], wishes: Wishes, baselines: Baselines | No
         quantity = main_quantity(group)
         if quantity is not None and baselines is not None:
             relative = baselines.relative(quantity)
-            if rated := [entry for entry in measured if relative.samples(entry.row)]:
-                quantity, group = relative, rated
+            if rated := {entry for entry in measured if relative.samples(entry.row)}:
+                quantity = relative
+                group = [entry for entry in group if entry in rated or entry.row.error is not None]
         shown = [quantity] if quantity else []
         heading = "Rows that failed" if quantity is None else _title(quantity)
-        tables += _pivots(group, wishes, hidden, shown, heading, MOST_COLUMNS)
+        tables += _pivots(group, options, hidden, shown, heading, MOST_COLUMNS)
         if timed := [each for each in measured if PERCENTILES[0].samples(each.row)]:
             heading = "Latency in µs (p50 / p99 / p99.9)"
             latencies = _pivots(
-                timed, wishes, hidden, list(PERCENTILES), heading, MOST_LATENCY_COLUMNS
+                timed, options, hidden, list(PERCENTILES), heading, MOST_LATENCY_COLUMNS
             )
             tables += [replace(each, key=f"latency {each.key}") for each in latencies]
     return tables
@@ -60,13 +62,13 @@ def _title(quantity: Quantity) -> str:
 
 def _pivots(
     entries: list[Entry],
-    wishes: Wishes,
+    options: PlotOptions,
     hidden: list[str],
     shown: list[Quantity],
     heading: str,
     most_columns: int,
 ) -> Iterator[Table]:
-    asked = (*([RUN] if wishes.series == RUN else []), *wishes.axes[:1])
+    asked = (*([RUN] if options.series == RUN else []), *options.axes[:1])
     # A part that some rows lack would leave most cells empty.
     usual = (key for key in COLUMN_PARTS if all(key in entry.parts for entry in entries))
     across = next((k for k in (*asked, *usual) if len({e.part(k) for e in entries}) > 1), "")
@@ -76,7 +78,10 @@ def _pivots(
         shared, run_marks = shared_parts(chosen, "path", across), shared_run_marks(chosen)
         lines = grouped(chosen, lambda entry: tuple(entry.parts_without(across, *shared).items()))
         rows = [
-            [_way(dict(parts), line, run_marks), *map(_cells(line, across, shown), values)]
+            [
+                with_own_marks(dict(parts), line, run_marks),
+                *map(_cells(line, across, shown), values),
+            ]
             for parts, line in lines.items()
         ]
         told = {k: v for k, v in shared.items() if k not in ("suite", *hidden)}
@@ -90,11 +95,6 @@ def _pivots(
             range(1, len(values) + 1),
             " ".join(str(word) for word in chosen[0].topic if word),
         )
-
-
-def _way(parts: dict[str, Value], line: list[Entry], in_title: list[str]) -> str:
-    marks = (mark for entry in line for mark in entry.run_marks if mark not in in_title)
-    return marked(label_of(parts, line), marks)
 
 
 def _cells(line: list[Entry], across: str, shown: list[Quantity]) -> Callable[[object], str]:

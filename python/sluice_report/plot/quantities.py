@@ -1,4 +1,4 @@
-"""What can be shown of a row, as a median with its confidence interval."""
+"""The quantities that can be plotted, each as a median with its confidence interval."""
 
 from __future__ import annotations
 
@@ -13,9 +13,11 @@ from ..results import Row
 from ..text import count_text, number_text
 
 CONFIDENCE = 0.95
-# The whole range of five repetitions holds the true median 94% of the time; that of four, 88%.
+# The range of five repetitions contains the true median with 94 % probability. The range of four
+# does so with only 88 %.
 FEWEST_FOR_INTERVAL = 5
-# A request of theirs is something that a program waits for: a save, a restore or a search.
+# In these suites a program waits for each request (a save, a restore or a search), so its time is
+# shown.
 TIMED_SUITES = ("checkpoint", "graph")
 
 
@@ -33,7 +35,7 @@ class Quantity:
     unit: str
     samples: Callable[[Row], list[float]]
     text: Callable[[float], str] = number_text
-    # Its values are ratios to a baseline.
+    # Whether the values are ratios to a baseline.
     is_relative: bool = False
 
     def estimate(self, row: Row) -> Estimate | None:
@@ -47,16 +49,16 @@ class Quantity:
 
 
 def confidence(row: Row) -> float | None:
-    """How often a row's intervals hold the true median; None if it has none."""
+    """The confidence level of a row's intervals; None if it has none."""
     count = len(row.samples.get(row.rate, ()))
     return _order_statistics(count)[1] if count >= FEWEST_FOR_INTERVAL else None
 
 
 @lru_cache(maxsize=None)
 def _order_statistics(count: int) -> tuple[int, float]:
-    """How many values to leave out at each end, and the confidence that remains.
+    """Returns how many values to drop at each end, and the confidence level that results.
 
-    Each value falls below the true median with an even chance, whatever the distribution.
+    Each value falls below the true median with probability 1/2, whatever the distribution.
     """
     left_out = max(int(binom.ppf((1 - CONFIDENCE) / 2, count, 0.5)) - 1, 0)
     return left_out, 1 - 2 * float(binom.cdf(left_out, count, 0.5))
@@ -67,7 +69,7 @@ def _figure(key: str) -> Callable[[Row], list[float]]:
 
 
 def _gigabytes_per_second(row: Row) -> list[float]:
-    # A registration is timed by its size, but moves no bytes.
+    # A `mapping` row has a size, but moves no bytes.
     if row.rate != "bytes_per_second" or row.parts["suite"] == "mapping":
         return []
     return [rate / 1e9 for rate in row.samples[row.rate]]

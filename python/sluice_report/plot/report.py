@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
+from ..plot_options import PlotOptions
 from ..results import Run
 from ..text import counted
-from ..wishes import Wishes
 from .caption import caption
 from .charts import plan_charts
 from .csv_table import csv_table
@@ -14,24 +14,24 @@ from .drawing import figure_of, glyph_notices, render
 from .entries import chosen_entries, entries_of, grouped, label_runs
 from .folder import free_stem, prepare_folder, store
 from .latex import latex_tables
+from .methods import Baselines
 from .page import Picture, page
 from .pivots import pivot_tables
-from .rivals import Baselines
 from .summary import summary_table
 from .tables import suite_tables
 
-# Of one topic, suite and cache state. A sweep over everything would otherwise take hours to draw.
+# The limit per topic, suite and cache state. Without it, a full sweep would take hours to draw.
 MOST_CHARTS = 12
 
 
-def write_report(results: list[Run], out: str, wishes: Wishes) -> list[str]:
-    """Returns what to tell the user."""
+def write_report(results: list[Run], out: str, options: PlotOptions) -> list[str]:
+    """Writes the report to the folder `out`, and returns the messages for the user."""
     folder = prepare_folder(out)
-    runs = label_runs(results, wishes.labels)
+    runs = label_runs(results, options.labels)
     entries = entries_of(runs)
-    chosen = chosen_entries(entries, wishes.rows)
-    baselines = Baselines(entries, wishes.normalize, wishes.axes) if wishes.normalize else None
-    planned = plan_charts(entries, chosen, wishes, baselines)
+    chosen = chosen_entries(entries, options.rows)
+    baselines = Baselines(entries, options.normalize, options.axes) if options.normalize else None
+    planned = plan_charts(entries, chosen, options, baselines)
     kinds = grouped(planned, lambda chart: (chart.topic, *chart.words[:2]))
     charts = [chart for kind in kinds.values() for chart in kind[:MOST_CHARTS]]
 
@@ -48,7 +48,7 @@ def write_report(results: list[Run], out: str, wishes: Wishes) -> list[str]:
     drawn = {entry for chart in planned for entry in chart.entries}
     if lacking := sum(e not in drawn and not e.is_ceiling and e.row.error is None for e in chosen):
         notices.append(f"{counted(lacking, 'row')} not drawn, for want of the axis or a baseline.")
-    notices += glyph_notices(wishes, runs)
+    notices += glyph_notices(options, runs)
 
     files: dict[str, bytes] = {}
     pictures = []
@@ -60,7 +60,7 @@ def write_report(results: list[Run], out: str, wishes: Wishes) -> list[str]:
     summary = summary_table(entries, chosen)
     files["results.csv"] = csv_table(entries).encode()
     files["results.tex"] = latex_tables(
-        pivot_tables(chosen, wishes, baselines), folder.resolve().name
+        pivot_tables(chosen, options, baselines), folder.resolve().name
     ).encode()
     files["index.html"] = page(runs, summary, pictures, suite_tables(entries), notices).encode()
     store(folder, files)

@@ -1,4 +1,4 @@
-"""The tables that people read, as plain text cells. These have every row, for the page."""
+"""The HTML page's tables, which list every row, as plain text cells."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class Table:
     rows: list[list[str]]
     # The columns that hold numbers.
     numeric: range = range(0)
-    # Words for its label in LaTeX.
+    # Words for the table's LaTeX label.
     key: str = ""
 
 
@@ -27,14 +27,15 @@ def suite_tables(entries: list[Entry]) -> list[Table]:
         counts = any(entry.counts_requests for entry in group)
         rates = [q for q in QUANTITIES if q not in PERCENTILES and (counts or q is not IOPS)]
         tables.append(_table(group, rates, names_runs, ""))
-        # Apart, since one table with both is wider than a page.
+        # Latencies get their own table, since a combined table would be wider than a page.
         if timed := [each for each in group if any(q.samples(each.row) for q in PERCENTILES)]:
             tables.append(_table(timed, list(PERCENTILES), names_runs, "Latency: "))
     return tables
 
 
 def _table(entries: list[Entry], shown: list[Quantity], names_runs: bool, prefix: str) -> Table:
-    # What all rows share goes to the title. Rare parts share a column, to keep the table narrow.
+    # Parts that all rows share go to the title. Rare parts share a column, to keep the table
+    # narrow.
     first = entries[0].parts_without("suite", RUN)
     shared = shared_parts(entries, "suite", RUN, "path")
     keys = [k for k in first if k not in shared and all(k in e.row.parts for e in entries)]

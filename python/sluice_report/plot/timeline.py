@@ -1,4 +1,4 @@
-"""Draws a trace: what each thread did when, and the bandwidth that came of it."""
+"""Draws a trace: what each thread did when, and the resulting bandwidth."""
 
 from __future__ import annotations
 
@@ -10,26 +10,27 @@ from typing import Any
 
 from matplotlib.patches import Patch
 
+from ..plot_options import PlotOptions
 from ..text import counted, routes_text
 from ..traces import KINDS, Slice, Trace
-from ..wishes import Wishes
 from .drawing import PAGE_WIDTH, render, titled_figure
 from .folder import prepare_folder, store
-from .looks import BLUE, GREEN, GREY, ORANGE, literal
+from .styles import BLUE, GREEN, GREY, ORANGE, literal
 
-# For each kind: its colour, and the height of its bars, so that colour carries nothing alone.
-LOOKS = {"read": (BLUE, 0.8), "write": (ORANGE, 0.6), "sync": (GREEN, 0.4), "wait": (GREY, 0.15)}
-# Bars that are closer than one of this many steps are drawn as one, which bounds their number.
+# The colour and bar height of each kind. The heights differ, so that colour is not the only cue.
+STYLES = {"read": (BLUE, 0.8), "write": (ORANGE, 0.6), "sync": (GREEN, 0.4), "wait": (GREY, 0.15)}
+# The time axis has this many steps. Bars less than a step apart are merged, which bounds their
+# number.
 STEPS = 1000
 RATE_STEPS = 200
 MOST_TRACKS, MOST_LABELS = 24, 40
 LETTERS_PER_INCH = 15
 
 
-def write_timeline(trace: Trace, name: str, out: str, wishes: Wishes) -> list[str]:
-    """Returns what to tell the user."""
+def write_timeline(trace: Trace, name: str, out: str, options: PlotOptions) -> list[str]:
+    """Writes the timeline to the folder `out`, and returns the messages for the user."""
     folder = prepare_folder(out)
-    store(folder, render("timeline", partial(_figure, trace, name, wishes)))
+    store(folder, render("timeline", partial(_figure, trace, name, options)))
     notices = [f"{name} is cut off, and is drawn as far as it goes"] if trace.is_cut_off else []
     return [*notices, f"wrote {folder / 'timeline.png'}, and the same as PDF and SVG"]
 
@@ -46,12 +47,12 @@ class _Clock:
         return (time - self.start) / self.seconds
 
 
-def _figure(trace: Trace, title: str, wishes: Wishes) -> Any:
-    width = wishes.width or PAGE_WIDTH
+def _figure(trace: Trace, title: str, options: PlotOptions) -> Any:
+    width = options.width or PAGE_WIDTH
     lines, names = _lines(trace)
     clock = _Clock(trace.slices)
     heights = (0.22 * len(names) + 0.2, 1.2)
-    figure, foot = titled_figure(wishes, title, _note(trace), width, sum(heights) + 0.9)
+    figure, foot = titled_figure(options, title, _note(trace), width, sum(heights) + 0.9)
     tracks, rates = figure.subplots(2, sharex=True, gridspec_kw={"height_ratios": heights})
     _draw_bars(tracks, trace.slices, lines, clock)
     _draw_labels(tracks, trace.slices, lines, clock, width)
@@ -59,7 +60,7 @@ def _figure(trace: Trace, title: str, wishes: Wishes) -> Any:
     tracks.set_ylim(len(names) - 0.5, -0.5)
     tracks.tick_params(axis="y", length=0)
     kinds = {each.kind for each in trace.slices}
-    patches = [Patch(color=LOOKS[kind][0], label=kind) for kind in KINDS if kind in kinds]
+    patches = [Patch(color=STYLES[kind][0], label=kind) for kind in KINDS if kind in kinds]
     tracks.legend(handles=patches, loc="lower right", bbox_to_anchor=(1, 1), ncol=len(patches))
     _draw_rates(rates, trace.slices, clock)
     figure.tight_layout(pad=0.6, rect=(0, foot, 1, 1))
@@ -67,7 +68,7 @@ def _figure(trace: Trace, title: str, wishes: Wishes) -> Any:
 
 
 def _lines(trace: Trace) -> tuple[dict[int, int], list[str]]:
-    """The line of each track, and the lines' names. The last line takes all that are too many."""
+    """Returns each track's line, and the lines' names. Excess tracks share the last line."""
     tracks = sorted({each.track for each in trace.slices})
     names = [trace.track_names.get(track, f"thread {track}") for track in tracks[:MOST_TRACKS]]
     if len(tracks) > MOST_TRACKS:
@@ -89,7 +90,7 @@ def _draw_bars(axes: Any, slices: list[Slice], lines: dict[int, int], clock: _Cl
             length = len(list(run))
             bars += [(at * step, length * step)] if is_taken else []
             at += length
-        colour, height = LOOKS[kind]
+        colour, height = STYLES[kind]
         axes.broken_barh(bars, (line - height / 2, height), color=colour, linewidth=0)
 
 
@@ -117,7 +118,7 @@ def _draw_rates(axes: Any, slices: list[Slice], clock: _Clock) -> None:
                 _spread(each.moved, start * RATE_STEPS, end * RATE_STEPS, moved)
         if any(moved):
             rates = [count * RATE_STEPS / clock.seconds / 1e9 for count in moved]
-            axes.stairs(rates, edges, color=LOOKS[kind][0], linestyle=dashes, linewidth=1.1)
+            axes.stairs(rates, edges, color=STYLES[kind][0], linestyle=dashes, linewidth=1.1)
     axes.set(xlim=(0, clock.length), ylim=(0, None), xlabel=f"time in {clock.unit}", ylabel="GB/s")
     axes.grid(True)
 

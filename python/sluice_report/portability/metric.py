@@ -6,32 +6,32 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..errors import Refusal
+from ..errors import InputError
 from ..plot.ceilings import Ceilings
 from ..plot.entries import RUN, Entry, grouped, marked, parts_text
-from ..plot.rivals import best_of_each_way, job_of, rate_of, way_name, way_of
+from ..plot.methods import best_of_each_method, job_of, method_name, method_of, rate_of
 from ..results import Reasons, Value
 
 # A platform is one run's space and target.
 PLATFORM_PARTS = (RUN, "space", "target")
-# What an efficiency is measured against, by its word in file names and in the CSV.
+# What an efficiency is relative to. The keys appear in file names and in the CSV.
 BASES = {"ceiling": "the ceiling", "best": "the best path"}
 MEASURED, UNSUPPORTED, UNMEASURED = "measured", "unsupported", "not measured"
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One way on one platform."""
+    """One method on one platform."""
 
     state: str
-    # By basis. An unsupported way has 0, and one that was not measured has none.
+    # By key of BASES. It is 0 for an unsupported method, and missing for one that was not measured.
     efficiency: dict[str, float]
     entry: Entry | None = None
     reason: str = ""
 
 
 @dataclass
-class Way:
+class Method:
     name: str
     path: str
     # One for each platform.
@@ -53,7 +53,7 @@ class Way:
 class Problem:
     parts: dict[str, Value]
     platforms: list[str]
-    ways: list[Way]
+    methods: list[Method]
     bases: list[str]
 
     @property
@@ -63,26 +63,29 @@ class Problem:
 
 
 def pennycook(efficiencies: Sequence[float | None]) -> float | None:
-    """Their harmonic mean, which is 0 if a platform is unsupported, and else needs them all."""
+    """The harmonic mean: 0 if any platform is unsupported, else None if any is unmeasured."""
     if 0 in efficiencies:
         return 0.0
     known = [each for each in efficiencies if each is not None]
     return statistics.harmonic_mean(known) if len(known) == len(efficiencies) else None
 
 
-def problems_of(entries: list[Entry], rivals: list[Entry]) -> tuple[list[Problem], int]:
-    """Those that every platform ran, and how many others there are. `entries` has the ceilings."""
-    told = [key for key in PLATFORM_PARTS if len({entry.part(key) for entry in rivals}) > 1]
+def problems_of(entries: list[Entry], compared: list[Entry]) -> tuple[list[Problem], int]:
+    """Returns the jobs that every platform ran, and the number of other jobs.
+
+    `entries` supplies the ceilings.
+    """
+    told = [key for key in PLATFORM_PARTS if len({entry.part(key) for entry in compared}) > 1]
     if not told:
-        raise Refusal("portability needs two platforms: several results, spaces or targets")
+        raise InputError("portability needs two platforms: several results, spaces or targets")
 
     def platform_of(entry: Entry) -> str:
         words = (f"target {entry.part(k)}" if k == "target" else str(entry.part(k)) for k in told)
         return " ".join(words)
 
-    platforms = list(dict.fromkeys(map(platform_of, rivals)))
+    platforms = list(dict.fromkeys(map(platform_of, compared)))
     ceilings = Ceilings(entries)
-    jobs = grouped(rivals, lambda entry: job_of(entry, *PLATFORM_PARTS))
+    jobs = grouped(compared, lambda entry: job_of(entry, *PLATFORM_PARTS))
     problems = []
     for job, rows in jobs.items():
         by_platform = grouped(rows, platform_of)
@@ -90,7 +93,7 @@ def problems_of(entries: list[Entry], rivals: list[Entry]) -> tuple[list[Problem
             columns = [by_platform[platform] for platform in platforms]
             problems.append(_problem(dict(job), platforms, columns, ceilings))
     if not problems:
-        raise Refusal(
+        raise InputError(
             f"the results share no row: no job ran on all of {', '.join(platforms)}; "
             "--rows can leave a space out"
         )
@@ -100,24 +103,26 @@ def problems_of(entries: list[Entry], rivals: list[Entry]) -> tuple[list[Problem
 def _problem(
     parts: dict[str, Value], platforms: list[str], columns: list[list[Entry]], ceilings: Ceilings
 ) -> Problem:
-    examples = {way_name(entry): entry for rows in columns for entry in rows}
-    ways = [Way(name, str(entry.part("path")), []) for name, entry in examples.items()]
+    examples = {method_name(entry): entry for rows in columns for entry in rows}
+    methods = [Method(name, str(entry.part("path")), []) for name, entry in examples.items()]
     for rows in columns:
-        best = best_of_each_way([each for each in rows if each.row.error is None])
-        errors = {way_name(each): each.row.error for each in rows if each.row.error}
+        best = best_of_each_method([each for each in rows if each.row.error is None])
+        errors = {method_name(each): each.row.error for each in rows if each.row.error}
         reasons = Reasons(rows[0].run.unavailable)
-        for way in ways:
-            wanted = {**rows[0].parts_without("registration"), **way_of(examples[way.name])}
-            if way.name in best:
-                way.cells.append(_measured(best[way.name], next(iter(best.values())), ceilings))
-            elif (reason := errors.get(way.name) or reasons.covering(wanted)) is not None:
-                way.cells.append(Cell(UNSUPPORTED, dict.fromkeys(BASES, 0.0), reason=reason))
+        for method in methods:
+            wanted = {**rows[0].parts_without("registration"), **method_of(examples[method.name])}
+            if method.name in best:
+                method.cells.append(
+                    _measured(best[method.name], next(iter(best.values())), ceilings)
+                )
+            elif (reason := errors.get(method.name) or reasons.covering(wanted)) is not None:
+                method.cells.append(Cell(UNSUPPORTED, dict.fromkeys(BASES, 0.0), reason=reason))
             else:
-                way.cells.append(Cell(UNMEASURED, {}))
-    measured = [cell for way in ways for cell in way.cells if cell.state == MEASURED]
+                method.cells.append(Cell(UNMEASURED, {}))
+    measured = [cell for method in methods for cell in method.cells if cell.state == MEASURED]
     bases = [basis for basis in BASES if any(basis in cell.efficiency for cell in measured)]
-    ways.sort(key=lambda way: -(way.portability("best") or 0))
-    return Problem(parts, platforms, ways, bases or ["best"])
+    methods.sort(key=lambda method: -(method.portability("best") or 0))
+    return Problem(parts, platforms, methods, bases or ["best"])
 
 
 def _measured(entry: Entry, fastest: Entry, ceilings: Ceilings) -> Cell:

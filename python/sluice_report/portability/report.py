@@ -1,22 +1,22 @@
-"""The problems as text, CSV, LaTeX and figures."""
+"""Writes the portability results as text, CSV, LaTeX and figures."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
 
-from ..errors import Refusal
+from ..errors import InputError
 from ..plot.caption import marks_note
 from ..plot.csv_table import csv_text
 from ..plot.drawing import glyph_notices, render
 from ..plot.entries import chosen_entries, entries_of, label_runs
 from ..plot.folder import free_stem, prepare_folder, store
 from ..plot.latex import latex_tables
-from ..plot.rivals import rate_of
+from ..plot.methods import rate_of
 from ..plot.tables import Table
+from ..plot_options import PlotOptions
 from ..results import Run
 from ..text import counted, printable, routes_text, value_text
-from ..wishes import Wishes
 from .cascade import cascade_figure
 from .metric import BASES, MEASURED, Cell, Problem, problems_of
 
@@ -25,14 +25,16 @@ CSV_HEADINGS = """problem path platform state reason name route marks figure rat
 efficiency_ceiling efficiency_best portability_ceiling portability_best""".split()
 
 
-def write_portability(runs: list[Run], out: str | None, wishes: Wishes) -> tuple[str, list[str]]:
-    """Returns the tables as text, and what else to tell the user."""
-    labelled = label_runs(runs, wishes.labels)
+def write_portability(
+    runs: list[Run], out: str | None, options: PlotOptions
+) -> tuple[str, list[str]]:
+    """Returns the tables as text, and the other messages for the user."""
+    labelled = label_runs(runs, options.labels)
     entries = entries_of(labelled)
-    rivals = [entry for entry in chosen_entries(entries, wishes.rows) if not entry.is_ceiling]
-    if missing := labelled.keys() - {entry.run_label for entry in rivals}:
-        raise Refusal(f"the results share no row: {min(missing)} has none that could be rated")
-    problems, others = problems_of(entries, rivals)
+    compared = [entry for entry in chosen_entries(entries, options.rows) if not entry.is_ceiling]
+    if missing := labelled.keys() - {entry.run_label for entry in compared}:
+        raise InputError(f"the results share no row: {min(missing)} has none that could be rated")
+    problems, others = problems_of(entries, compared)
     tables = [_table(problem, basis) for problem in problems for basis in problem.bases]
     notices = [f"{counted(others, 'job')} left out, which some platform did not run"] * (others > 0)
     if out is not None:
@@ -44,9 +46,9 @@ def write_portability(runs: list[Run], out: str | None, wishes: Wishes) -> tuple
         for problem in problems[:MOST_DRAWN]:
             for basis in problem.bases:
                 stem = free_stem(["cascade", basis, *_words(problem)], files)
-                files |= render(stem, partial(cascade_figure, problem, basis, wishes))
+                files |= render(stem, partial(cascade_figure, problem, basis, options))
         store(folder, files)
-        notices += glyph_notices(wishes, labelled)
+        notices += glyph_notices(options, labelled)
         if len(problems) > MOST_DRAWN:
             notices.append(f"only the first {MOST_DRAWN} jobs are drawn; --rows chooses others")
         notices.append(f"wrote portability.csv, portability.tex and the cascade plots to {folder}")
@@ -59,14 +61,18 @@ def _words(problem: Problem) -> list[str]:
 
 def _table(problem: Problem, basis: str) -> Table:
     rows = [
-        [way.label, *(_cell(each, basis) for each in way.cells), _percent(way.portability(basis))]
-        for way in problem.ways
+        [
+            method.label,
+            *(_cell(each, basis) for each in method.cells),
+            _percent(method.portability(basis)),
+        ]
+        for method in problem.methods
     ]
     title = (
         f"Efficiency against {BASES[basis]} in percent, and Pennycook's performance portability "
         f"(PP): {problem.title}."
     )
-    notes = marks_note([entry for way in problem.ways for entry in way.entries])
+    notes = marks_note([entry for method in problem.methods for entry in method.entries])
     headings = ["path", *problem.platforms, "PP"]
     key = " ".join(["pp", basis, *_words(problem)])
     return Table(" ".join([title, *notes]), headings, rows, range(1, len(headings)), key)
@@ -92,14 +98,16 @@ def _text(table: Table) -> str:
 
 def _csv_lines(problems: list[Problem]) -> Iterator[list[object]]:
     for problem in problems:
-        for way in problem.ways:
-            metrics = [way.portability(each) if each in problem.bases else None for each in BASES]
-            for platform, cell in zip(problem.platforms, way.cells):
+        for method in problem.methods:
+            metrics = [
+                method.portability(each) if each in problem.bases else None for each in BASES
+            ]
+            for platform, cell in zip(problem.platforms, method.cells):
                 about: list[object] = [None] * 5
                 if entry := cell.entry:
                     marks = "; ".join(entry.route_marks + entry.run_marks)
                     row = entry.row
                     about = [row.name, routes_text(row.routes), marks, row.rate, rate_of(entry)]
                 shares = [cell.efficiency.get(b) if b in problem.bases else None for b in BASES]
-                heading = [problem.title, way.name, platform, cell.state, cell.reason]
+                heading = [problem.title, method.name, platform, cell.state, cell.reason]
                 yield [*heading, *about, *shares, *metrics]

@@ -1,4 +1,4 @@
-"""Colours, markers and type. Colour never carries a meaning alone."""
+"""Colours, markers and fonts. No meaning is conveyed by colour alone."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ PATHS = {
     "direct": (PURPLE, "p"),
     "cufile": (VERMILION, "D"),
     "hipfile": (VERMILION, "d"),
-    # The baselines have colours of Paul Tol's.
+    # The baselines use colours from Paul Tol's palette.
     "cached": ("#332288", "P"),
     "resident": ("#999933", "X"),
     "libhdf5": ("#882255", "<"),
     "pread": ("#882255", ">"),
 }
 OTHER_PATH = (GREY, "h")
-# For further series of one path.
+# These distinguish several series of one path.
 DASHES = [(), (3, 1.5), (1, 1.2), (5, 1.2, 1, 1.2)]
 MARKERS = "os^vDP<>X*"
 
@@ -49,32 +49,32 @@ SETTINGS = {
     "lines.linewidth": 1.3,
     "lines.markersize": 4,
     "savefig.dpi": 180,
-    # Text stays text: publishers refuse Type 3 fonts, and readers search.
+    # Keep text as text: publishers reject Type 3 fonts, and readers search.
     "pdf.fonttype": 42,
     "svg.fonttype": "none",
-    # The same results give the same bytes.
+    # A fixed salt, so that the same results produce identical files.
     "svg.hashsalt": "sluice",
 }
 LONGEST_LABEL = 400
 
 
 @dataclass(frozen=True)
-class Look:
+class Style:
     colour: str
     marker: str
     dashes: tuple[float, ...]
-    # Drawn hollow or hatched, for a route that is not the real thing.
+    # The series has a caveat, such as an emulated route, and is drawn hollow or hatched.
     is_marked: bool
 
 
-def looks_of(all_series: list[Series]) -> list[Look]:
+def styles_of(all_series: list[Series]) -> list[Style]:
     paths = [str(series.entries[0].part("path")) for series in all_series]
-    return looks_for(paths, [series.entries for series in all_series])
+    return styles_for(paths, [series.entries for series in all_series])
 
 
-def looks_for(paths: list[str], rows: list[list[Entry]]) -> list[Look]:
+def styles_for(paths: list[str], rows: list[list[Entry]]) -> list[Style]:
     """A path has the same colour in every figure, and its series differ in dashes and marker."""
-    looks = []
+    styles = []
     seen: Counter[str] = Counter()
     for path, entries in zip(paths, rows):
         colour, own = PATHS.get(path, OTHER_PATH)
@@ -82,8 +82,8 @@ def looks_for(paths: list[str], rows: list[list[Entry]]) -> list[Look]:
         seen[colour] += 1
         is_marked = any(entry.route_marks for entry in entries)
         marker, dashes = markers[variant % len(markers)], DASHES[variant % len(DASHES)]
-        looks.append(Look(colour, marker, dashes, is_marked))
-    return looks
+        styles.append(Style(colour, marker, dashes, is_marked))
+    return styles
 
 
 def literal(text: str, width: int) -> str:
@@ -91,6 +91,6 @@ def literal(text: str, width: int) -> str:
     text = printable(text)
     if len(text) > LONGEST_LABEL:
         text = text[: LONGEST_LABEL // 2] + " … " + text[-LONGEST_LABEL // 2 :]
-    # A mark stays on one line. No NUL is left in the text, so one can stand for its spaces.
+    # Keep each mark on one line. The text has no NUL left, so NUL can stand for a mark's spaces.
     text = re.sub(r"\[[a-z ]+\]", lambda mark: mark[0].replace(" ", "\0"), text)
     return textwrap.fill(text, width, break_on_hyphens=False).replace("\0", " ").replace("$", r"\$")

@@ -1,38 +1,41 @@
-"""Which rows do the same job, and so can be set against each other."""
+"""Finds the rows that can be compared: those that do the same job by different methods.
+
+A method is a path with its VARIANTS. A job is the rest of a row's name, without the SETTINGS.
+"""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from typing import Tuple
 
-from ..errors import Refusal
+from ..errors import InputError
 from ..results import Parts, Row, Value
 from .ceilings import Ceilings
 from .entries import RUN, Entry, grouped, parts_text
 from .quantities import BANDWIDTH, IOPS, SOLVE, TIME, Quantity
 
-# A path competes at the best of these.
+# Tuning parts. A method is represented by its fastest combination of these.
 SETTINGS = ("threads", "depth", "piece", "teams", "batch")
-# These tell rivals apart, beside the path.
+# The parts that, together with the path, distinguish methods.
 VARIANTS = ("registration", "buffering", "capacity", "overlap")
 CEILING = "ceiling"
 
 Job = Tuple[Tuple[str, Value], ...]
 
 
-def way_of(entry: Entry) -> Parts:
-    """Its path and variant. A registration for each request is the plain call."""
+def method_of(entry: Entry) -> Parts:
+    """The row's path and variants. `registration:each` is the plain call, and is left out."""
     keys = ("path", *VARIANTS, *(["form"] if entry.part("path") == "cached" else []))
     parts = {key: entry.parts[key] for key in keys if key in entry.parts}
     return {key: value for key, value in parts.items() if (key, value) != ("registration", "each")}
 
 
-def way_name(entry: Entry) -> str:
-    return parts_text(way_of(entry))
+def method_name(entry: Entry) -> str:
+    return parts_text(method_of(entry))
 
 
 def job_of(entry: Entry, *ignored: str) -> Job:
-    others = entry.parts_without("registration", *SETTINGS, *way_of(entry), *ignored)
+    others = entry.parts_without("registration", *SETTINGS, *method_of(entry), *ignored)
     return tuple(others.items())
 
 
@@ -40,15 +43,15 @@ def rate_of(entry: Entry) -> float:
     return entry.row.median(entry.row.rate)
 
 
-def best_of_each_way(entries: list[Entry]) -> dict[str, Entry]:
-    """Among measured rows of one job, by the way's name, the fastest first."""
-    ways = grouped(entries, way_name)
-    best = {name: max(rows, key=rate_of) for name, rows in ways.items()}
+def best_of_each_method(entries: list[Entry]) -> dict[str, Entry]:
+    """The fastest row of each method, fastest first. `entries` are measured rows of one job."""
+    methods = grouped(entries, method_name)
+    best = {name: max(rows, key=rate_of) for name, rows in methods.items()}
     return dict(sorted(best.items(), key=lambda item: -rate_of(item[1])))
 
 
 def main_quantity(entries: list[Entry]) -> Quantity | None:
-    """The one figure that says how fast these rows of one suite are."""
+    """The quantity that best shows how fast these rows of one suite are."""
     measured = [entry for entry in entries if entry.row.error is None]
     for quantity in (SOLVE, TIME, IOPS, BANDWIDTH):
         is_fit = quantity is not IOPS or all(entry.counts_requests for entry in measured)
@@ -72,10 +75,10 @@ class Baselines:
         self._named = grouped(named, self._job)
         self._entries = {id(entry.row): entry for entry in entries}
         if not named and self._ceilings is None:
-            raise Refusal(f"--normalize: no measured row has {choice!r} in its name")
+            raise InputError(f"--normalize: no measured row has {choice!r} in its name")
 
     def relative(self, quantity: Quantity) -> Quantity:
-        """A row with no baseline has no samples of it."""
+        """`quantity` divided by each row's baseline. A row with no baseline has no samples."""
 
         def samples(row: Row) -> list[float]:
             baseline = self._baseline(self._entries[id(row)], quantity)
@@ -89,7 +92,10 @@ class Baselines:
         return replace(quantity, unit=unit, samples=samples, text="{:.2f}".format, is_relative=True)
 
     def _job(self, entry: Entry) -> Job:
-        """Paths have other settings, so a path's plainest row is the baseline of all in its job."""
+        """The key that matches a row with its baseline.
+
+        Paths differ in their settings, so for a baseline path the key ignores the settings.
+        """
         return (
             job_of(entry) if self._key == "path" else tuple(entry.parts_without(self._key).items())
         )

@@ -1,4 +1,4 @@
-"""What the user has chosen about the figures, on the command line or in an experiment."""
+"""The user's plot options, from the command line or from an experiment file."""
 
 from __future__ import annotations
 
@@ -8,26 +8,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .errors import Refusal
+from .errors import InputError
 
 KEYS = tuple("rows x series normalize log title caption xlabel ylabel width height".split())
 LOGS = ("x", "y", "xy", "none")
-# In inches: those of a two-column paper.
+# The widths of a two-column paper, in inches.
 WIDTHS = {"column": 3.4, "page": 7.0}
 NARROWEST, LOWEST, LARGEST = 3.0, 1.5, 20.0
 
 
 @dataclass(frozen=True)
-class Wishes:
+class PlotOptions:
     rows: re.Pattern[str] | None = None
     # Parts of the rows' names: one for curves, or two for a heat map.
     axes: tuple[str, ...] = ()
     series: str = ""
     # "ceiling", or a part of the baselines' names, such as "path:naive".
     normalize: str = ""
-    # Which axes are logarithmic. Empty leaves that to each figure.
+    # Which axes are logarithmic. If empty, each figure decides.
     log: str = ""
-    # For each text, None is the usual one, and an empty one leaves it out.
+    # For each text, None means the default, and "" leaves the text out.
     title: str | None = None
     caption: str | None = None
     xlabel: str | None = None
@@ -39,25 +39,25 @@ class Wishes:
     labels: tuple[str, ...] = ()
 
 
-def wishes_of(given: Mapping[str, Any], context: Mapping[str, str]) -> Wishes:
-    """`context` is a result's, which has what its experiment asked for."""
+def plot_options_of(given: Mapping[str, Any], context: Mapping[str, str]) -> PlotOptions:
+    """Merges the command line (`given`) over the experiment's options in a result's `context`."""
     own = {key: given.get(key) for key in KEYS}
     chosen = {k: context.get(f"sluice.plot.{k}") if v is None else v for k, v in own.items()}
     text = {key: value or "" for key, value in chosen.items()}
     axes = tuple(filter(None, map(str.strip, text["x"].split(","))))
     if own["x"] and own["series"] is None and (len(axes) == 2 or text["series"] in axes):
-        # The experiment's series went with its own axis.
+        # Drop the experiment's series, which was chosen for the experiment's own axis.
         text["series"] = ""
     if len(axes) > 2 or len({*axes, text["series"]}) <= len(axes):
-        raise Refusal("--x takes one or two parts of the rows' names, and --series another")
+        raise InputError("--x takes one or two parts of the rows' names, and --series another")
     if text["series"] and len(axes) == 2:
-        raise Refusal("a heat map has no --series")
+        raise InputError("a heat map has no --series")
     if text["normalize"] not in ("", "ceiling") and ":" not in text["normalize"]:
-        raise Refusal("--normalize takes ceiling, or a part of a name, such as path:naive")
+        raise InputError("--normalize takes ceiling, or a part of a name, such as path:naive")
     if text["log"] not in ("", *LOGS):
-        raise Refusal(f"--log takes one of {', '.join(LOGS)}")
+        raise InputError(f"--log takes one of {', '.join(LOGS)}")
     width = WIDTHS.get(text["width"].lower())
-    return Wishes(
+    return PlotOptions(
         _rows(text["rows"]),
         axes,
         text["series"],
@@ -77,7 +77,7 @@ def _rows(text: str) -> re.Pattern[str] | None:
     try:
         return re.compile(text) if text else None
     except (re.error, OverflowError, RecursionError) as error:
-        raise Refusal(f"--rows: {text!r} is no regular expression: {error}") from None
+        raise InputError(f"--rows: {text!r} is no regular expression: {error}") from None
 
 
 def _inches(option: str, text: str, least: float, names: str) -> float | None:
@@ -86,5 +86,5 @@ def _inches(option: str, text: str, least: float, names: str) -> float | None:
     except ValueError:
         inches = math.nan
     if inches is not None and not least <= inches <= LARGEST:
-        raise Refusal(f"{option}: {text!r} is not {names}{least:g} to {LARGEST:g} inches")
+        raise InputError(f"{option}: {text!r} is not {names}{least:g} to {LARGEST:g} inches")
     return inches
