@@ -82,6 +82,8 @@ class Installed(BothApis, ScratchTest):
         for file, pattern in (
             ("CHANGELOG.md", r"^## ([\d.]+)"),
             ("CITATION.cff", r"^version: (.*)"),
+            ("docs/module.md", r"/usr/src/sluice-([\d.]+)"),
+            ("docs/module.md", r"dkms install sluice/([\d.]+)"),
             ("kmod/dkms.conf", r"^PACKAGE_VERSION=(.*)"),
         ):
             first = re.search(pattern, (CHECKOUT / file).read_text(), re.MULTILINE)
