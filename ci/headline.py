@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Optional
 
 Row = dict[str, Any]
-LARGE = 2 << 30
 
 
 class Medians:
@@ -69,11 +68,11 @@ def show_worst_size(medians: Medians, gpu: str, held: bool) -> None:
     show(f"warm auto{' held' * held} / best named, worst: {size >> 10} KiB", auto, best, 0.9)
 
 
-def show_reads(medians: Medians) -> None:
+def show_reads(large: Medians, medians: Medians) -> None:
     gpu = next(row["space"] for row in medians.rows if row["suite"] == "ceiling")
 
     def warm(path: str, held: bool = False) -> Optional[float]:
-        return medians.best(path=path, space=gpu, cache="warm", size=LARGE, held=held)
+        return large.best(path=path, held=held)
 
     def cold(path: str, space: str) -> Optional[float]:
         return medians.best(path=path, space=space, cache="cold")
@@ -163,7 +162,7 @@ def show_codes(file: Path, forms: list[str], longest_stall: float) -> None:
 def show_series(file: Path) -> None:
     rates = Medians(file)
     stall = rates.best(work="stall", form="series")
-    show_figure("the stall of a series", stall and 1000 * LARGE / stall, "ms", 40)
+    show_figure("the stall of a series, per GiB", stall and 1000 * 2**30 / stall, "ms", 20)
     ours, theirs = (rates.best(work=work, form="series") for work in ("loop", "durable"))
     show("  durable / libhdf5's gzip", ours, theirs, 50)
 
@@ -269,7 +268,8 @@ def show_cache(rates: Medians) -> None:
 
 def show_graph(rates: Medians) -> None:
     for work in ("bfs", "components"):
-        cached, mapped = (rates.best(path=path, work=work) for path in ("cached", "mapped"))
+        cached = rates.best(path="cached", form="rows", work=work)
+        mapped = rates.best(path="mapped", work=work)
         show(f"{work}, a quarter cached / mapped in place", cached, mapped, 1)
 
 
@@ -279,7 +279,7 @@ def main() -> None:
         for name in ("read", "engine", "random", "kernel", "batch", "pipeline")
     )
     if read.exists():
-        show_reads(Medians(read))
+        show_reads(Medians(read.with_name("headline.json")), Medians(read))
     if Path(sys.argv[1], "segments.json").exists():
         show_segments(Path(sys.argv[1]))
     for name, cores in (("arrays", ""), ("arrays-4", ", 4 cores")):

@@ -64,7 +64,7 @@ def test_the_stub_names_what_the_extension_has():
 
 
 def test_the_report_comes_with_it():
-    result = CHECKOUT / "docs/results/segments.json"
+    result = CHECKOUT / "docs/results/segments-h200.json"
     report = [Path(sys.executable).with_name("sluice-report"), "compare", result, result]
     assert subprocess.check_output(report, text=True).startswith("PASS")
 

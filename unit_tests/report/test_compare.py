@@ -191,9 +191,9 @@ class Figures(CompareTest):
     def test_a_recorded_gpu_run_shows_a_fifth_lost_on_one_row(self):
         old, new = (json.loads((RECORDED / "read.json").read_bytes()) for _ in range(2))
         for record in new["benchmarks"]:
-            if record["run_name"] == name(size=2**30):
+            if record["run_name"] == name(size=2**29):
                 record["bytes_per_second"] *= 0.8
-        self.assertEqual(names(self.verdict(old, new, code=1)["worse"]), [name(size=2**30)])
+        self.assertEqual(names(self.verdict(old, new, code=1)["worse"]), [name(size=2**29)])
 
 
 class Inconclusive(CompareTest):

@@ -77,17 +77,17 @@ class Figures(PlotTest):
 
     def test_a_recorded_solver_run(self):
         recorded = json.loads((RECORDED / "pipeline.json").read_bytes())
-        solves = [each for each in recorded["benchmarks"] if each["size"] == 2**32]
+        solves = [each for each in recorded["benchmarks"] if each["size"] == 2**31]
         self.plot({**recorded, "benchmarks": without_cpu(solves)})
         (naive,) = [
             each["seconds_to_solution"]
             for each in solves
             if each["name"].endswith(
-                "naive/space:cuda/cache:warm/size:4294967296/piece:134217728_median"
+                "naive/space:cuda/cache:warm/size:2147483648/piece:134217728_median"
             )
         ]
         self.assert_shows(
-            "solve-pipeline-warm-4gib", f"{naive:.2f}", "[compatibility mode]", "[virtual disk]"
+            "solve-pipeline-warm-2gib", f"{naive:.2f}", "[compatibility mode]", "[virtual disk]"
         )
 
     def test_a_virtual_member_and_a_run_cut_short_are_marked(self):
