@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree
 
-from report_program import KIB, name, result, row
+from report_program import KIB, failed_row, name, result, row
 from test_plot import Page, PlotTest, without_cpu
 
 SIZES = (4 * KIB, 64 * KIB, 1024 * KIB)
@@ -74,6 +74,24 @@ class Paper(PlotTest):
         ]
         self.draw(result(*rows), words="--normalize path:naive", says="1 row not drawn")
         self.assertEqual(re.findall(r"& ([0-9.]+) ", self.latex()), ["1.00", "0.50", "4.00"])
+
+    def test_a_normalised_table_keeps_its_failed_rows(self):
+        failed = failed_row(name(path="mapped"), "wrong bytes")
+        rows = sweep("auto", 8), sweep("naive", 2), failed
+        self.draw(result(*rows), words="--normalize path:naive", says="1 row failed")
+        self.assertRegex(self.latex(), r"(?s)FAILED: wrong bytes.*& 4.00 .*mapped & failed")
+
+    def test_only_the_busy_machine_of_a_panel_is_marked(self):
+        idle, busy = (result(sweep("auto", 1, 2), **facts) for facts in ({}, {"busy": "1 CPU"}))
+        self.draw(idle, busy, words="--series run")
+        words = self.words(*self.figures())
+        self.assertEqual(words.count("[busy machine]"), 1)
+        self.assertIn("run1, auto → staged [busy machine]", words)
+
+    def test_a_logarithmic_rate_keeps_the_sizes_apart(self):
+        for log, has_middle_size in (("y", True), ("none", False)):
+            self.draw(machine(1), words=f"--log {log}")
+            self.assertEqual("64 KiB" in self.words(*self.figures()), has_middle_size)
 
     def test_panels_that_become_figures_keep_their_names_and_one_scale(self):
         results = [result(sweep("auto", rate)) for rate in (3.2, 1.1)]
