@@ -192,7 +192,8 @@ void Grid::put_on_grid(NamedSpan& array) {
     const std::size_t odd = shape[order[axis]] == points[axis] ? 0 : axis;
     fail(ErrorKind::invalid_argument,
          "{} has {} values along {}, but that coordinate has {}; an array must be as long as its "
-         "coordinates on every axis, or one shorter on every axis",
+         "coordinates on every axis, or one shorter on every axis. If the series has "
+         "particles, check that each of their arrays was added as concatenated",
          in_quotes(array.name), shape[order[odd]], in_quotes(names[order[odd]]), points[odd]);
   }
   for (const std::size_t axis : order) {

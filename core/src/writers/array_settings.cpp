@@ -22,7 +22,8 @@ void change_stages(detail::ArraySettings& settings, const char* call,
   using namespace detail;
   if (!settings.format) {
     fail(ErrorKind::invalid_argument,
-         "a checkpoint must bring {} back exactly, and so refuses {}(); use an ArrayWriter",
+         "a checkpoint must bring {} back exactly, and so refuses {}(); use an ArrayWriter or a "
+         "Series",
          in_quotes(settings.name), call);
   }
   require_open(settings, call);
