@@ -42,7 +42,7 @@ struct RuntimeFacts {
 };
 
 /// A drive that is bound to vfio-pci or to Sluice's module.
-struct HandedDrive {
+struct UserspaceDrive {
   std::string address;
   std::string driver;
   /// The device nodes that the drive needs and that this user may not open.
@@ -61,7 +61,7 @@ struct HostFacts {
   /// Whether each driver is loaded; empty if sysfs is hidden.
   std::optional<bool> has_module;
   std::optional<bool> has_vfio;
-  std::vector<HandedDrive> handed_drives;
+  std::vector<UserspaceDrive> userspace_drives;
 };
 
 struct PathTrial {

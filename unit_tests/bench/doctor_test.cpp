@@ -134,8 +134,8 @@ TEST(Doctor, WhatTheKernelWithholdsHasItsCure) {
   seen.host.has_module = false;
   seen.tree.nodes.emplace_back().is_nvme = true;
   EXPECT_TRUE(finds(seen, "module", Status::warning, "modprobe sluice"));
-  seen.host.handed_drives = {{"0000:01:00.0", "sluice", {}, {}},
-                             {"0000:02:00.0", "vfio-pci", {}, {"0000:03:00.0 (nvme)"}}};
+  seen.host.userspace_drives = {{"0000:01:00.0", "sluice", {}, {}},
+                                {"0000:02:00.0", "vfio-pci", {}, {"0000:03:00.0 (nvme)"}}};
   EXPECT_TRUE(finds(seen, "module", Status::warning, "CAP_SYS_RAWIO"));
   EXPECT_TRUE(finds(seen, "vfio", Status::warning, "group with 0000:03:00.0"));
 }

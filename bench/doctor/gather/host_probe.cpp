@@ -58,9 +58,9 @@ std::vector<std::string> group_conflicts(const detail::nvme::PciDevice& device) 
 
 /// Checks permissions without opening a device node. An open would take the drive from its user,
 /// and reset it.
-HandedDrive inspect_drive(const PciNode& drive) {
+UserspaceDrive inspect_drive(const PciNode& drive) {
   const detail::nvme::PciDevice device(drive.address);
-  HandedDrive handed{drive.address, drive.driver, {}, {}};
+  UserspaceDrive handed{drive.address, drive.driver, {}, {}};
   std::vector<std::string> nodes{detail::nvme::kmod_node(device)};
   if (drive.driver == "vfio-pci") {
     nodes = {"/dev/vfio/vfio", device.vfio_group_node()};
@@ -92,7 +92,7 @@ HostFacts probe_host(const PciTree& tree) {
   for (const PciNode* drive : tree.all(Role::drive)) {
     if (drive->driver != "vfio-pci" && drive->driver != "sluice") continue;
     // A drive that has just been unplugged is left out.
-    (void)attempt([&] { facts.handed_drives.push_back(inspect_drive(*drive)); });
+    (void)attempt([&] { facts.userspace_drives.push_back(inspect_drive(*drive)); });
   }
   return facts;
 }

@@ -56,14 +56,14 @@ Verdict judge_driver(const PciTree& tree, std::optional<bool> is_loaded, const s
   return {Status::warning, driver + " is not loaded", how_to_load};
 }
 
-Verdict judge_module_access(const HandedDrive& drive, const HostFacts& host) {
+Verdict judge_module_access(const UserspaceDrive& drive, const HostFacts& host) {
   if (!drive.forbidden_nodes.empty())
     return {Status::warning, "this user may not open " + drive.forbidden_nodes[0], "run as root"};
   if (!host.has_raw_io) return {Status::warning, "this user lacks CAP_SYS_RAWIO", "run as root"};
   return {Status::ok, "the module has it, and this user has its node and CAP_SYS_RAWIO"};
 }
 
-Verdict judge_vfio_access(const HandedDrive& drive, const HostFacts& /*host*/) {
+Verdict judge_vfio_access(const UserspaceDrive& drive, const HostFacts& /*host*/) {
   if (!drive.group_conflicts.empty()) {
     return {
         Status::warning,
@@ -85,7 +85,7 @@ void check_host(const Examination& seen, Checks& checks) {
   checks.push_back({"memlock", "", judge_memlock(host)});
   const auto check_driver = [&](const char* name, const char* driver, std::optional<bool> is_loaded,
                                 const auto& judge_access, const char* how_to_load) {
-    for (const HandedDrive& drive : host.handed_drives) {
+    for (const UserspaceDrive& drive : host.userspace_drives) {
       if (drive.driver == driver)
         checks.push_back({name, drive.address, judge_access(drive, host)});
     }

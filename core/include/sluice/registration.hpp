@@ -19,7 +19,7 @@ namespace detail {
 /// The View API specializes this, with a function `keep_registered`, for each type of memory that a
 /// `Registration` can keep alive.
 template <class Memory>
-struct Keeper {};
+struct RegistrationTraits {};
 
 }  // namespace detail
 
@@ -83,9 +83,10 @@ class [[nodiscard]] Registration {
   /// @tparam Memory A `Kokkos::View`, or the result of span_of().
   /// @param storage The target that the memory will be used with.
   /// @param view The View. Any gaps between its elements are registered too.
-  template <class Memory, class = decltype(&detail::Keeper<Memory>::keep_registered)>
+  template <class Memory, class = decltype(&detail::RegistrationTraits<Memory>::keep_registered)>
   Registration(const Storage& storage, const Memory& view)
-      : held_(detail::Keeper<Memory>::keep_registered(storage, view)), holds_buffer_(true) {}
+      : held_(detail::RegistrationTraits<Memory>::keep_registered(storage, view)),
+        holds_buffer_(true) {}
 
   /// Takes over another registration.
   Registration(Registration&&) noexcept = default;

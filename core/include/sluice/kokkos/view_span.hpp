@@ -122,7 +122,7 @@ auto span_of(const View& view) {
 namespace detail {
 
 template <>
-struct Keeper<ViewSpan<void>> {
+struct RegistrationTraits<ViewSpan<void>> {
   struct Kept {
     Kept(const Storage& storage, const ViewSpan<void>& span) {
       reference.assign_allocated_record_to_uninitialized(span.record);
@@ -139,9 +139,9 @@ struct Keeper<ViewSpan<void>> {
 };
 
 template <KokkosView View>
-struct Keeper<View> {
+struct RegistrationTraits<View> {
   static std::shared_ptr<const void> keep_registered(const Storage& storage, const View& view) {
-    return Keeper<ViewSpan<void>>::keep_registered(storage, hull_of(view));
+    return RegistrationTraits<ViewSpan<void>>::keep_registered(storage, hull_of(view));
   }
 };
 
