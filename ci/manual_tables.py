@@ -8,7 +8,7 @@ function of that name gives its lines.
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -31,7 +31,7 @@ def medians(result: str, key: str) -> Medians:
 
 
 def figure(result: str, key: str, **parts: object) -> float:
-    """The highest among the rows with these parts."""
+    """The highest median among the benchmark cases with these parameters."""
     found = medians(result, key).best(**parts)
     if found is None:
         sys.exit(f"results/{result}.json has no row with {parts}")
@@ -51,128 +51,158 @@ def ceiling(result: str) -> float:
     return rate(result, suite="ceiling", space="cuda", direction="in")
 
 
-def span(values: Iterable[float], decimals: int) -> str:
-    low, *_, high = sorted([*values] * 2)
-    return f"{low:.{decimals}f} to {high:.{decimals}f}"
+@table
+def headline() -> Lines:
+    results = ("headline-h100", "headline-h200")
+    for name, path, held in (
+        ("Peak copy bandwidth", "copy", False),
+        ("`sluice::read` with default options, on 16 cores", "auto", False),
+        ("`sluice::read` with a `Registration`, on 1 core", "auto", True),
+        ("cuFile in compatibility mode, at its best thread count", "cufile", False),
+        ("One thread with `pread` and a plain copy", "naive", False),
+    ):
+        yield [name, *(f"{rate(result, path=path, held=held):.1f}" for result in results)]
 
 
 @table
-def headline() -> Lines:
-    hosts = [file.stem for file in (DOCS / "results").glob("headline-*.json")]
-    auto, held = ([rate(one, path="auto", held=held) for one in hosts] for held in (False, True))
-    copy, cufile, naive = ([rate(h, path=p) for h in hosts] for p in ("copy", "cufile", "naive"))
-    best_cufile = "cuFile in compatibility mode, at the best of 8, 16 and 32 threads"
-    for name, ours, other, theirs, decimals in (
-        ("`auto`", auto, "the ceiling", copy, (0, 2)),
-        ("", auto, best_cufile, cufile, (0, 2)),
-        ("", auto, "`naive`", naive, (1, 0)),
-        ("`auto` with a held `Registration`", held, "the ceiling", copy, (0, 2)),
-    ):
-        ratios = span((one / its for one, its in zip(ours, theirs)), decimals[1])
-        yield [name, span(ours, 0) if name else "", other, span(theirs, decimals[0]), ratios]
+def highlights() -> Lines:
+    gzip = {"work": "durable", "form": "series", "path": "libhdf5"}
+    cases: list[tuple[str, str, dict[str, object], str, dict[str, object]]] = [
+        (
+            "Time that a checkpoint stops the program",
+            "checkpoint",
+            {"work": "stall", "form": "pinned", "path": "auto"},
+            "host mirror, `H5Dwrite` and sync",
+            {"work": "durable", "form": "right", "path": "libhdf5"},
+        ),
+        (
+            "Time until the checkpoint is on the disk",
+            "checkpoint",
+            {"work": "durable", "form": "right", "path": "auto"},
+            "the same",
+            {"work": "durable", "form": "right", "path": "libhdf5"},
+        ),
+        (
+            "Time to restore it from the page cache",
+            "checkpoint",
+            {"work": "restore", "form": "right", "path": "auto"},
+            "`H5Dread` and a copy",
+            {"work": "restore", "form": "right", "path": "libhdf5"},
+        ),
+        (
+            "Time until a compressed output step is on the disk",
+            "series",
+            {"work": "loop", "form": "series"},
+            "host mirror and libhdf5's gzip",
+            gzip,
+        ),
+    ]
+    for name, result, ours, method, theirs in cases:
+        yield [name, *(f"{milliseconds(result, **one):,.0f}" for one in (ours, theirs)), method]
 
 
 @table
 def cold_reads() -> Lines:
-    ours = rate("read", path="auto", space="cuda", cache="cold")
     for name, path, space in (
-        ("cuFile in compatibility mode", "cufile", "cuda"),
+        ("`auto` into `cuda`", "auto", "cuda"),
+        ("cuFile in compatibility mode into `cuda`, at its best thread count", "cufile", "cuda"),
         ("`direct` into `host`", "direct", "host"),
     ):
-        theirs = rate("read", path=path, space=space, cache="cold")
-        yield [f"{ours:.2f}", name, f"{theirs:.2f}", f"{ours / theirs:.2f}"]
+        yield [name, f"{rate('read', path=path, space=space, cache='cold'):.2f}"]
+
+
+def _rate_and_fraction(result: str, **parts: object) -> list[str]:
+    ours = rate(result, **parts)
+    return [f"{ours:.1f}", f"{ours / ceiling(result):.2f}"]
 
 
 @table
 def segments() -> Lines:
-    rows: list[tuple[str, str, dict[str, object]]] = [
-        ("one range", "segments", {"suite": "read"}),
-        ("the first read of a process", "segments", {"call": "first"}),
-        ("one range, on 8 cores", "cores-8", {"suite": "read"}),
-        ("on 4 cores", "cores-4", {"suite": "read"}),
-        ("by `mapped`, on 1 core", "cores-1", {"suite": "read"}),
-        ("`read_async` of 8 MiB each, all at once", "segments", _form("requests", 8 * MIB)),
-        ("of 256 KiB each", "segments", _form("requests", 256 * KIB)),
-        (
-            "`read_segments` of 256 KiB each, scattered in memory",
-            "segments",
-            _form("list", 256 * KIB),
-        ),
-        ("of 16 KiB each", "segments", _form("list", 16 * KIB)),
-        ("the interior of 644³ doubles", "segments", {"form": "interior"}),
-        ("`enqueue_read` of 1 GiB", "segments", {"form": "enqueue"}),
+    cases: list[tuple[str, dict[str, object]]] = [
+        ("One contiguous range", {"suite": "read"}),
+        ("One range, as the first read of a process", {"call": "first"}),
+        ("Concurrent `read_async` calls of 8 MiB", {"form": "requests", "segment": 8 * MIB}),
+        ("Concurrent `read_async` calls of 256 KiB", {"form": "requests", "segment": 256 * KIB}),
+        ("`read_segments` with segments of 256 KiB", {"form": "list", "segment": 256 * KIB}),
+        ("`read_segments` with segments of 16 KiB", {"form": "list", "segment": 16 * KIB}),
+        ("The interior of a cube of 644³ doubles", {"form": "interior"}),
+        ("`enqueue_read` of 1 GiB", {"form": "enqueue"}),
     ]
-    for name, result, parts in rows:
-        ours = rate(result, **parts)
-        yield [name, f"{ours:.1f}", f"{ours / ceiling(result):.2f}"]
+    for name, parts in cases:
+        h100, h200 = (_rate_and_fraction(f"segments-{gpu}", **parts) for gpu in ("h100", "h200"))
+        yield [name, *h100, *h200]
 
 
-def _form(form: str, segment: int) -> dict[str, object]:
-    return {"form": form, "segment": segment}
+@table
+def cores() -> Lines:
+    for name, count in (("8 cores", 8), ("4 cores", 4), ("1 core, by the path `mapped`", 1)):
+        yield [name, *_rate_and_fraction(f"cores-{count}", suite="read")]
 
 
-def _over_raw(result: str, work: str, form: str) -> str:
-    return f"{rate(result, work=work, form=form) / rate(result, work=work, form='raw'):.2f}"
+ARRAY_WORK = (("arrays", "read"), ("arrays-cold", "read"), ("arrays", "write"))
 
 
 @table
 def arrays() -> Lines:
-    for name, stem, work in (
-        ("a warm read", "arrays", "read"),
-        ("the same on 4 cores", "arrays-4", "read"),
-        ("a cold read", "arrays-cold", "read"),
-        ("a durable write", "arrays", "write"),
-    ):
-        cells = [name]
-        for result in (f"{stem}-h100", f"{stem}-h200"):
-            if not (DOCS / "results" / f"{result}.json").exists():
-                cells += [""] * 3
-                continue
-            cells.append(f"{rate(result, work=work, form='raw'):.1f}")
-            cells += [_over_raw(result, work, f"{side}-ghosts") for side in ("right", "left")]
-        yield cells
-
-
-@table
-def array_forms() -> Lines:
     for name, form in (
-        ("into one field of an array of structs", "field"),
-        ("of float32 into doubles, by stored bytes", "float32"),
+        ("Raw bytes, with no format and no checksums", "raw"),
+        ("`LayoutRight` with ghost cells", "right-ghosts"),
+        ("`LayoutLeft` with ghost cells, transposed by the GPU", "left-ghosts"),
+        ("`LayoutLeft`, stored as compressed float32 with 10 bits", "compressed-10-bits"),
     ):
-        yield [name, *(_over_raw(f"arrays-{gpu}", "read", form) for gpu in ("h100", "h200"))]
+        yield [name, *(f"{rate(result, work=work, form=form):.1f}" for result, work in ARRAY_WORK)]
+    for name, form in (
+        ("One member of an array of structs", "field"),
+        ("Stored as float32, converted to doubles", "float32"),
+    ):
+        yield [name, f"{rate('arrays', work='read', form=form):.1f}", "", ""]
 
 
 @table
 def checkpoint() -> Lines:
-    def time(work: str, form: str, path: str = "auto") -> str:
-        return f"{milliseconds('checkpoint', work=work, form=form, path=path):,.1f}"
+    for name, work, form, path in (
+        ("Stall of `save`, with a snapshot in pinned memory", "stall", "pinned", "auto"),
+        ("Baseline: one copy to pinned memory", "stall", "pinned", "copy"),
+        ("Stall of `save`, compressed without loss", "stall", "compressed", "auto"),
+        ("Stall of `save`, with a snapshot on the GPU", "stall", "device", "auto"),
+        ("Baseline: one contiguous copy within the GPU", "stall", "device", "copy"),
+        ("Baseline: CUDA's 3-D copy of the interior", "stall", "device-interior", "copy"),
+        ("`save` until durable, from `LayoutRight`", "durable", "right", "auto"),
+        ("`save` until durable, from `LayoutLeft`", "durable", "left", "auto"),
+        ("Baseline: a durable write of raw bytes", "durable", "raw", "auto"),
+        ("Baseline: a host mirror, `H5Dwrite` and a sync", "durable", "right", "libhdf5"),
+        ("Warm `restore` into `LayoutRight`", "restore", "right", "auto"),
+        ("Warm `restore` into `LayoutLeft`", "restore", "left", "auto"),
+        ("Baseline: `H5Dread` and a copy", "restore", "right", "libhdf5"),
+    ):
+        yield [name, f"{milliseconds('checkpoint', work=work, form=form, path=path):,.1f}"]
 
-    name = "the stall of `save`, with a pinned snapshot"
-    yield [
-        name,
-        time("stall", "pinned"),
-        "one copy to pinned memory",
-        time("stall", "pinned", "copy"),
-    ]
-    name, copy = "with a snapshot on the device", time("stall", "device", "copy")
-    yield [name, time("stall", "device"), "one copy within the device", copy]
-    yield [
-        "",
-        "",
-        "the runtime's 3-D copy of the interior",
-        time("stall", "device-interior", "copy"),
-    ]
-    name, plain = "until durable, from `LayoutRight`", time("durable", "right", "libhdf5")
-    yield [name, time("durable", "right"), "a mirror and `H5Dwrite`", plain]
-    yield [
-        "from `LayoutLeft`",
-        time("durable", "left"),
-        "a raw durable write",
-        time("durable", "raw"),
-    ]
-    name, plain = "a warm `restore` into `LayoutRight`", time("restore", "right", "libhdf5")
-    yield [name, time("restore", "right"), "`H5Dread` and a copy", plain]
-    yield ["into `LayoutLeft`", time("restore", "left"), "", ""]
+
+@table
+def particles_and_blocks() -> Lines:
+    for name, result, form in (
+        ("4,096 blocks of 32³ doubles with ghost cells", "blocks", "blocks"),
+        ("32 Mi particles of 8 floats, as an array of structs", "particles", "structs"),
+        ("The same particles as 8 arrays", "particles", "arrays"),
+    ):
+        line = [name]
+        for work, baseline in (
+            ("stall", rate(result, work="stall", form="pinned")),
+            ("restore", rate(result, work="read", form="raw")),
+        ):
+            line.append(f"{milliseconds(result, work=work, form=form):.1f}")
+            line.append(f"{baseline / rate(result, work=work, form=form):.2f}")
+        yield line
+
+
+@table
+def series() -> Lines:
+    for name, work in (
+        ("Stall of `write`", "stall"),
+        ("`write` until durable, beside a compute-bound loop", "loop"),
+        ("Baseline: a host mirror and libhdf5's shuffle and gzip 1, until durable", "durable"),
+    ):
+        yield [name, f"{milliseconds('series', work=work, form='series'):,.1f}"]
 
 
 @table
@@ -184,20 +214,27 @@ def kernel() -> Lines:
     yield ["512 B", *both("iops", 1e6, "M/s", size=512)]
     yield ["4 KiB", *both("bytes_per_second", 1e9, "GB/s", size=4 * KIB)]
     yield ["192 KiB", *both("bytes_per_second", 1e9, "GB/s", size=192 * KIB)]
-    yield ["4 KiB, one at a time (median)", *both("p50_us", 1, "µs", size=4 * KIB, teams=1)]
+    yield [
+        "4 KiB, median latency of one read at a time",
+        *both("p50_us", 1, "µs", size=4 * KIB, teams=1),
+    ]
     for kind in ("single", "double"):
         ours = rate("kernel", size=4 * KIB, teams=8, held=True, buffering=kind)
-        yield [f"4 KiB on 8 teams with a consumer, {kind} buffering", f"{ours:.1f} GB/s", ""]
+        yield [
+            f"4 KiB on 8 teams that hash the data, with {kind} buffering",
+            f"{ours:.1f} GB/s",
+            "",
+        ]
 
 
 @table
 def batches() -> Lines:
     for count in (65536, 16384, 4096):
         found = figure("batch", "iops", batch=count, held=True)
-        yield [f"`read_batch` of {count:,}", f"{found / 1e6:.1f}"]
+        yield [f"`read_batch` of {count:,} rows", f"{found / 1e6:.1f}"]
     single = max(figure("batch", "iops", path=path) for path in ("naive", "staged"))
     yield [
-        "one `pread` and copy each, at the best of 4, 8, 16 and 32 threads",
+        "One `pread` and copy per row, at the best thread count",
         f"{single / 1e6:.2f}",
     ]
 
@@ -205,12 +242,12 @@ def batches() -> Lines:
 @table
 def cached_rows() -> Lines:
     for name, path, capacity in (
-        ("a plain View", "resident", None),
-        ("a `CachedArray` that holds it all", "cached", 8 * GIB),
-        ("one of an eighth", "cached", GIB),
-        ("one of a 128th", "cached", 64 * MIB),
-        ("a `KernelReader`", "direct", None),
-        ("a mapping, in place", "mapped", None),
+        ("A View in GPU memory", "resident", None),
+        ("A `CachedArray` that holds the whole table", "cached", 4 * GIB),
+        ("A `CachedArray` that holds 1/8 of it", "cached", 512 * MIB),
+        ("A `CachedArray` that holds 1/128 of it", "cached", 32 * MIB),
+        ("A `KernelReader`", "direct", None),
+        ("A file mapping, read in place", "mapped", None),
     ):
         rates = [
             rate("cache", path=path, capacity=capacity, size=size, distribution=distribution)
@@ -223,11 +260,11 @@ def cached_rows() -> Lines:
 @table
 def graph() -> Lines:
     for name, path, form in (
-        ("a plain View", "resident", None),
-        ("a mapping, in place", "mapped", None),
-        ("a `CachedArray` with lines of 512 B, copied as rows", "cached", "rows"),
-        ("a `KernelReader`, with commands of 512 B", "direct", None),
-        ("a `CachedArray` with lines of 4 KiB, indexed value by value", "cached", "values"),
+        ("A View in GPU memory", "resident", None),
+        ("A file mapping, read in place", "mapped", None),
+        ("A `CachedArray` with lines of 512 B, copied as rows", "cached", "rows"),
+        ("A `KernelReader` with commands of 512 B", "direct", None),
+        ("A `CachedArray` with lines of 4 KiB, indexed edge by edge", "cached", "values"),
     ):
         search, components = (
             milliseconds("graph", path=path, form=form, work=work) for work in ("bfs", "components")
@@ -237,7 +274,7 @@ def graph() -> Lines:
 
 
 def _read_over_used(path: str, form: str | None) -> float:
-    """Of one search, by its receipts. An edge has 4 bytes."""
+    """The bytes that one search read, over those of the edges that it used (4 bytes each)."""
     rows = json.loads((DOCS / "results" / "graph.json").read_bytes())["benchmarks"]
     row = next(r for r in rows if (r["path"], r.get("form"), r["work"]) == (path, form, "bfs"))
     return float(sum(row["routes"].values()) / row["iterations"] / (4 * row["edges_used"]))
@@ -254,24 +291,27 @@ def solver() -> Lines:
     ]
     keys = ("seconds_to_solution", "io_seconds", "compute_seconds")
     for name, parts in rows:
-        yield [name, *(f"{figure('pipeline', key, size=4 * GIB, **parts):.2f} s" for key in keys)]
+        yield [name, *(f"{figure('pipeline', key, size=2 * GIB, **parts):.2f}" for key in keys)]
+    for name, overlap in (("", None), (" and no overlap", "none")):
+        times = (figure("balanced", key, work="balanced", overlap=overlap) for key in keys)
+        yield [f"`auto` with balanced work{name}", *(f"{time:.2f}" for time in times)]
 
 
 @table
 def stripes() -> Lines:
     for name, result, held in (
-        ("[one](results/one-held.json) software controller held to 200 MB/s", "one-held", False),
-        (
-            "[four](results/four-held.json) of those, which shows that all are kept busy",
-            "four-held",
-            False,
-        ),
-        ("[four files](results/stripes.json)", "stripes", False),
-        ("the same with a `Registration`", "stripes", True),
+        ("One software controller, limited to 200 MB/s", "one-held", False),
+        ("Four such controllers in stripes", "four-held", False),
+        ("Four files in stripes", "stripes", False),
+        ("Four files in stripes, with a `Registration`", "stripes", True),
     ):
-        ours = rate(result, path="auto", held=held)
-        share = f"{ours / ceiling(result):.2f}" if result == "stripes" else ""
-        yield [name, f"{ours:.2f}", share]
+        yield [name, f"{rate(result, path='auto', held=held):.2f}"]
+    for name, held in (("", False), (", with a `Registration`", True)):
+        yield [
+            f"Two ranks that share the GPU{name}",
+            f"{rate('ranks', path='auto', held=held):.2f}",
+        ]
+    yield ["Peak copy bandwidth", f"{ceiling('stripes'):.2f}"]
 
 
 def _filled(found: re.Match[str]) -> str:
@@ -282,12 +322,12 @@ def _filled(found: re.Match[str]) -> str:
 def main() -> None:
     if sys.argv[1:] not in ([], ["--check"]):
         sys.exit(__doc__)
-    for page in sorted(DOCS.glob("*.md")):
+    for page in [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]:
         text = page.read_text("utf-8")
         if (filled := TABLE.sub(_filled, text)) == text:
             continue
         if sys.argv[1:]:
-            sys.exit(f"docs/{page.name} differs from its results; run python3 ci/manual_tables.py")
+            sys.exit(f"{page.name} differs from its results; run python3 ci/manual_tables.py")
         page.write_text(filled, "utf-8")
 
 
