@@ -12,7 +12,7 @@ target_link_libraries(sluice_test_files PUBLIC sluice_internal GTest::gtest)
 function(sluice_intercept target name symbol source)
   target_compile_definitions(${target} PRIVATE ${name}="${symbol}")
   target_link_options(${target} INTERFACE -Wl,--wrap=${symbol} -Wl,--undefined=__wrap_${symbol})
-  # A call within one object file never reaches the linker.
+  # The linker cannot redirect a call within one object file, so `source` stays out of unity builds.
   set_source_files_properties("${PROJECT_SOURCE_DIR}/${source}" TARGET_DIRECTORY sluice_core
                               PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
@@ -34,7 +34,7 @@ foreach(call pread pwrite io_uring_submit_and_wait fsync fdatasync fstatfs fgetx
         statx)
   target_link_options(sluice_test_main INTERFACE -Wl,--wrap=${call} -Wl,--undefined=__wrap_${call})
 endforeach()
-# Tests spend their time in the library, and compile several times faster this way.
+# Tests spend their run time in the library, and compile several times faster at -O1.
 set(lightly_optimized $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
 add_executable(
@@ -145,12 +145,12 @@ add_subdirectory(guest)
 function(sluice_add_test label name)
   add_test(NAME ${label}.${name} COMMAND ${ARGN})
   set_tests_properties(${label}.${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77)
-  # An OpenMP Kokkos's threads spin by default, and starve the tests that run beside them.
+  # Kokkos's OpenMP threads spin by default, and starve the tests that run in parallel.
   set_tests_properties(${label}.${name} PROPERTIES ENVIRONMENT_MODIFICATION OMP_WAIT_POLICY=set:passive)
   if(SLUICE_SANITIZE)
     # libpciaccess never frees its table of names, and is unloaded before a suppression could name it.
     set_property(TEST ${label}.${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION HWLOC_PLUGINS_BLACKLIST=set:hwloc_pci)
-    # Page faults in the shadow of large buffers would otherwise take a quarter of the time.
+    # Page faults in the sanitizer's shadow memory would otherwise take a quarter of the time.
     set_property(TEST ${label}.${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION
                  "TSAN_OPTIONS=string_prepend:no_huge_pages_for_shadow=0:")
   endif()

@@ -1,4 +1,4 @@
-// Arrays in and out of every format, in every space.
+// Saves and loads arrays in every format and every memory space.
 
 #include "arrays/laid_out.hpp"
 #include "support/dice.hpp"
@@ -19,7 +19,7 @@ class Arrays : public WayTest {
     return {space(), type, extents, order, extents.size() < 5 ? dice_.below(2) : 0};
   }
 
-  /// Saves an array from one layout, and reads it and a box of it into others.
+  /// Saves an array from one layout, then reads the whole array and a box of it into other layouts.
   void expect_kept(const std::string& name, ValueType type, const Counts& shape,
                    const Options& options) {
     SCOPED_TRACE(name + " " + std::string(to_string(type)) + testing::PrintToString(shape));
@@ -75,7 +75,7 @@ TEST_P(Arrays, ManyOfSeveralFilesAreOneRequest) {
     (void)writer.commit();
     const ArrayFile file(scratch_.path(name));
     for (std::size_t number = first; number < views.size(); ++number) {
-      // Some stay out, which leaves gaps among the values and among the checksums.
+      // Skips some arrays, which leaves gaps among the values and among the checksums.
       if (dice_.one_in(5)) continue;
       const StoredArray stored = file[std::to_string(number - first)];
       views[number].fill(Bytes(views[number].bytes(), 'p'));

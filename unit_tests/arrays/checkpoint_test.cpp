@@ -139,7 +139,7 @@ TEST_P(Checkpoints, OnAFullDiskLeaveTheLastOne) {
     });
     solver.save(2);
     EXPECT_TRUE(fails_with(ErrorKind::io, "No space left", [&] { solver.save(3); }));
-    // The checkpoint and the lock.
+    // The folder holds the checkpoint and the lock file.
     EXPECT_EQ(entries_in(scratch_.path("run")), 2);
   }
   solver.expect_restored(1);
@@ -172,7 +172,7 @@ TEST(ForkedCheckpoint, WhenKilledAtAnyMomentOneRestores) {
     EXPECT_GE(step, std::exchange(newest, step));
     solver.expect_restored(static_cast<unsigned>(step));
   }
-  // The first save that ends by itself clears what the killed ones have left.
+  // The first save that completes removes the files that the killed saves have left.
   Solver(scratch, Space::host, {.keep = 1}).save(static_cast<unsigned>(newest) + 1);
   EXPECT_EQ(entries_in(scratch.path("run")), 1);
 }
@@ -189,7 +189,7 @@ TEST(ForkedCheckpoint, PastTheLimitOnFileSizesFailsAndIsNotKilled) {
             0);
 }
 
-/// Threads stand for the ranks. The array is cut along each axis in turn.
+/// Threads simulate the ranks. The array is partitioned along each axis in turn.
 class JointCheckpoint : public testing::Test {
  protected:
   struct Rank {
@@ -238,7 +238,7 @@ class JointCheckpoint : public testing::Test {
 
 TEST_F(JointCheckpoint, AnyNumberOfRanksRestoresIt) {
   unsigned step = 0;
-  // With three along the first axis, one rank has no values.
+  // With three ranks along the first axis, one rank has no values.
   for (const Counts& along :
        std::vector<Counts>{{1, 1, 1}, {2, 2, 2}, {1, 1, 3}, {3, 1, 1}, {1, 2, 2}, {1, 1, 1}}) {
     on_ranks(along, [&](Rank& rank) {
@@ -324,7 +324,7 @@ TEST_F(JointCheckpoint, WhatOnlyRankZeroSavesMustBeTheSameOnAll) {
     rank.checkpoint.add("table", table.span());
     rank.checkpoint.set("time", 0.5);
     save(rank, 1);
-    // The others keep the value of the last save, and have no say in this one.
+    // The other ranks keep the value from the last save. Only the value that rank 0 sets counts.
     if (rank.number == 0) rank.checkpoint.set("time", 1.5);
     save(rank, 2);
     if (rank.number == 2) same.back() ^= 1;

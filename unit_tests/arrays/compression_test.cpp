@@ -1,4 +1,4 @@
-// Compressed arrays, through the pipeline and in checkpoints. unit_tests/python holds the files
+// Compressed arrays, through the pipeline and in checkpoints. unit_tests/python checks the files
 // against other readers and writers.
 
 #include <sys/resource.h>
@@ -33,7 +33,7 @@ class CompressionTest : public WayTest {
   static Stream stream() { return {backend_of(space())}; }
 
   const std::string name_ = scratch_.path("u.h5");
-  /// Three chunks, of which the last is padded.
+  /// The array has three chunks, of which the last is padded.
   const Counts shape_{23, 100, 257};
   const Bytes values_ = smooth_field(23 * 100 * 257);
 };
@@ -210,7 +210,7 @@ TEST_P(Compressed, CheckpointsHoldTheValuesAtTheCall) {
 
 TEST_P(Compressed, CheckpointsOfRanksAreRestoredByAnyOthers) {
   unsigned step = 0;
-  // With 24 ranks, one has no values.
+  // With 24 ranks, one rank has no values.
   for (const auto& [ranks, snapshot] : {std::pair(3U, Snapshot::pinned),
                                         {2U, Snapshot::none},
                                         {24U, Snapshot::pinned},

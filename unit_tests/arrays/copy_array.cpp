@@ -1,10 +1,10 @@
-// Lets the Python tests hold Sluice against other readers and writers. Each line of input is:
+// Lets the Python tests check Sluice against other readers and writers. Each line of input is:
 //
-//   SPACE INPUT OUTPUT GHOSTS, and for each axis: START EXTENT and a place in the order of the axes
+//   SPACE INPUT OUTPUT GHOSTS, and per axis: START EXTENT and an entry of the axis order
 //
-// It reads that box of the array "u" into that layout, keeps the memory as OUTPUT.memory, and saves
-// it as OUTPUT, whose name it then prints. It is compressed if that name ends with ".gzip.h5". With
-// --simulated-gpu, the space cuda is simulated.
+// The program reads that box of the array "u" into that layout, and dumps the memory to
+// OUTPUT.memory. It then saves the array as OUTPUT, and prints that name. The output is compressed
+// if its name ends with ".gzip.h5". With --simulated-gpu, the space cuda is simulated.
 
 #include <iostream>
 #include <sstream>
@@ -30,7 +30,7 @@ int main(int argc, char** argv) try {
       start.push_back(first);
       words >> extents.emplace_back() >> order.emplace_back();
     }
-    // The last one is still open, as in a program that opens a file again.
+    // The previous file is still open, as in a program that reopens a file.
     file = ArrayFile(input);
     const StoredArray stored = file->only_array();
     const test::LaidOut view(parse_space(space), stored.type(), extents, order, ghosts);

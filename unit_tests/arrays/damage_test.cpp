@@ -1,4 +1,4 @@
-// Each kind of damage at each offset of a small file, and the files that version 1 wrote.
+// Applies each kind of damage at each offset of a small file, and reads stored version 1 files.
 
 #include "arrays/laid_out.hpp"
 #include "base/fail.hpp"
@@ -43,13 +43,13 @@ std::string summary_of(const ArrayFile& file, Covered covered) {
   return std::reduce(parts.begin(), parts.end());
 }
 
-/// As libhdf5 leaves a file that it has had open for writing. test_arrays.py shows that.
+/// Removes the seal, as libhdf5 does when it opens a file for writing (see test_arrays.py).
 Bytes without_seal(const Bytes& file) { return file.substr(0, file.rfind("SLUICE\x01\n")); }
 
 void for_each_damage(const Bytes& intact,
                      const std::function<void(const Bytes&, const std::string&)>& visit) {
   constexpr std::size_t page = 4096;
-  // Sanitizers take a sample, which the seed moves.
+  // Sanitized builds test a sample of the offsets. The seed selects the sample.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   constexpr std::size_t one_in = 40;
 #else
@@ -61,7 +61,7 @@ void for_each_damage(const Bytes& intact,
     return Bytes(intact).replace(at, size, size, '\0');
   };
   for (std::size_t at = 0; at < intact.size(); ++at) {
-    // Ranks pad their parts to pages, and all offsets deep in that padding are alike.
+    // Ranks pad their parts to whole pages, and all offsets deep in the padding are equivalent.
     const bool is_padding =
         intact.find_first_not_of('\0', at - std::min<std::size_t>(at, 32)) > at + 32;
     if (!dice.one_in(is_padding && intact.size() > 4 * page ? 200 * one_in : one_in)) continue;
@@ -98,7 +98,7 @@ class Damage : public testing::Test {
     EXPECT_GT(refused, 0);
   }
 
-  /// With more than 8 links or attributes, HDF5 keeps them in structures of another kind.
+  /// With more than 8 links or attributes, HDF5 switches to another storage structure.
   [[nodiscard]] Bytes saved(const std::string& name, int further, bool compresses = false) const {
     const LaidOut u(Space::host, ValueType::float64, {6, 5}, LaidOut::by_rows(2));
     u.fill(u_values);
@@ -158,7 +158,7 @@ TEST_F(Damage, InACheckpointOfRanksGivesTheRightValuesOrWrongBytes) {
                           Covered::all_but_texts);
 }
 
-// The format has no checksums, so all that can be asked is that no value moves or goes missing.
+// The .npy format has no checksums, so the test requires only that no value moves or goes missing.
 TEST_F(Damage, InTheHeaderOfNpyNeverShiftsTheValues) {
   const Bytes intact = saved("u.npy", 0);
   for_each_damage(intact, [&](const Bytes& bytes, const std::string& damage) {

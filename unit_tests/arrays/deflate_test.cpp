@@ -1,4 +1,5 @@
-// The kernels of compression by themselves: against zlib, against the host, and on damaged input.
+// Tests the compression kernels in isolation: against zlib, against the host code, and on damaged
+// input.
 
 #include <zlib.h>
 
@@ -51,7 +52,7 @@ struct Sample {
     chunk.index_bytes = placed.index_bytes;
   }
 
-  /// As HDF5's shuffle filter leaves them, with the padding.
+  /// The byte planes that HDF5's shuffle filter produces, including the padding.
   [[nodiscard]] Bytes planes() const {
     Bytes all(std::size_t{chunk.count} * chunk.width, '\0');
     for (std::size_t at = 0; at < values.size(); ++at)
@@ -59,7 +60,7 @@ struct Sample {
     return all;
   }
 
-  /// Changes some bits, or the border between the stream and its index.
+  /// Flips some bits, or moves the boundary between the stream and its index.
   void damage(Dice& dice) {
     for (std::uint64_t count = 1 + dice.below(3); count > 0; --count) {
       const std::size_t at = dice.one_in(2)   ? dice.below(stored.size())
@@ -72,7 +73,7 @@ struct Sample {
     chunk.stream_bytes = static_cast<unsigned>(stored.size()) - chunk.index_bytes;
   }
 
-  /// Nothing if the decoder's code refuses it. A sanitizer sees any access beyond the memory.
+  /// Returns nullopt if the decoder rejects the chunk. A sanitizer detects out-of-bounds accesses.
   [[nodiscard]] std::optional<Bytes> decoded_on_host(std::size_t misalignment) const {
     std::vector<std::uint32_t> words(detail::divide_up(misalignment + stored.size(), 4));
     std::vector<char> found(values.size());
@@ -149,7 +150,7 @@ class DeflateKernels : public WayTest {
     stream.finish();
   }
 
-  /// Each memory is an allocation of its own, so that a sanitizer sees any access beyond it.
+  /// Each buffer is a separate allocation, so that a sanitizer detects out-of-bounds accesses.
   std::optional<Bytes> decoded(const Sample& sample) {
     const Buffer stored =
         buffer_with(space(), sample.stored + Bytes((0 - sample.stored.size()) % 4, 'p'));

@@ -17,7 +17,7 @@ namespace {
 using bench::on_thread_ranks;
 using detail::Ranks;
 
-/// Compressible, and other in each place and for each seed.
+/// Compressible values that differ by position and by seed.
 Bytes int32_values(const Counts& shape, std::uint64_t seed) {
   std::vector<std::uint32_t> values(
       std::reduce(shape.begin(), shape.end(), 1UL, std::multiplies<>()));
@@ -25,7 +25,7 @@ Bytes int32_values(const Counts& shape, std::uint64_t seed) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * 4};
 }
 
-/// The ends of so many parts, some of which may be empty.
+/// Returns the boundaries that split `length` into `parts` parts, some of which may be empty.
 Counts cuts_of(Dice& dice, std::uint64_t length, std::size_t parts) {
   Counts cuts{0, length};
   const bool is_even = dice.one_in(3);
@@ -41,7 +41,7 @@ CheckpointOptions any_options(Dice& dice) {
           .files = dice.one_in(2) ? Files::per_host : Files::one};
 }
 
-/// One rank's part of an array, beside the values that it is to have.
+/// One rank's part of an array, with its expected values.
 struct Part {
   Part(Space space, Counts shape, Counts start, const Counts& extents, unsigned rank)
       : shape(std::move(shape)),
@@ -66,7 +66,7 @@ class Distributed : public WayTest {
     if (!IsSkipped()) SLUICE_SKIP_WITHOUT_HDF5();
   }
 
-  /// Sluice's lists and libhdf5's own view of the file must give the same values.
+  /// Reading through Sluice's lists and reading through libhdf5 must give the same values.
   void expect_stored(std::uint64_t step, const Counts& shape, const Bytes& values) const {
     const StoredArray stored = ArrayFile(file_of_step(scratch_, step))["u"];
     ASSERT_EQ(stored.shape(), shape);
@@ -207,7 +207,7 @@ TEST_P(Distributed, SharedFacesAreStoredOnceIfNeighboursAgree) {
       const Part part(space(), shape, start, extents, own.rank);
       SpanCheckpoint checkpoint(scratch_.path("run"), own, options);
       checkpoint.add("u", part.view.span(), Placement{shape, start});
-      // The last corner of the first box, which the most ranks have.
+      // Corrupts the last corner of the first box, which is the element that the most ranks share.
       Bytes wrong = part.of(values);
       wrong.back() ^= own.rank == 0 ? 1 : 0;
       part.view.fill(wrong);
@@ -264,7 +264,7 @@ TEST_P(Distributed, RanksWriteOneFileWithConversionsAndNames) {
 
 SLUICE_ON_EVERY_BACKEND(Distributed, device_memory_of);
 
-/// Each rank has as many rows as the step, with values that tell the step and the rank.
+/// Each rank has `step` rows, whose values encode the step and the rank.
 class Rows : public testing::Test {
  protected:
   struct Rank {
@@ -420,7 +420,7 @@ TEST_F(Rows, DataFilesComeAndGoWithTheirCheckpoint) {
       printed_by([&] { on_ranks(3, per_host, [](Rank& rank) { EXPECT_EQ(rank.restore(), 3); }); });
   EXPECT_NE(said.find("host-2.h5' is missing"), std::string::npos) << said;
 
-  // Neither the damaged one loses its data files, nor one that has another name.
+  // Both the damaged checkpoint and a checkpoint with a second hard link keep their data files.
   std::filesystem::create_hard_link(file_of_step(scratch_, 3), scratch_.path("run/kept.h5"));
   (void)printed_by([&] { on_ranks(2, {.keep = 1}, [](Rank& rank) { rank.save(5); }); });
   EXPECT_EQ(data_folders().size(), 2);
@@ -441,7 +441,7 @@ TEST_F(Rows, OneProcessReadsMoreDataFilesThanItMayKeepOpen) {
     ASSERT_EQ(values[row], 0x1234'5678'0064 + row / 1000);
 }
 
-/// Until the clock of the file system has moved on, even that of one which counts seconds.
+/// Waits for the file system's timestamp to tick, even if its resolution is one second.
 void let_file_settle(const std::string& file) {
   while (detail::FileVersion::of(file)->is_too_recent(detail::FileVersion::clock_nanoseconds()))
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
@@ -460,7 +460,7 @@ TEST_F(Rows, NoPieceAsksForTheSizeOfItsFile) {
   };
   const auto few = queries_for(2048);
   const auto many = queries_for(32768);
-  // Each thread's first piece may find the size unknown.
+  // Each thread may query the file's size once, for its first piece.
   for (const unsigned phase : {0, 1}) EXPECT_LE(many.at(phase), few.at(phase) + 8) << phase;
 }
 
@@ -472,7 +472,7 @@ TEST_F(Rows, AFileThatIsCutBetweenTwoPiecesIsRefused) {
   const StoredArray stored = ArrayFile(name, {.check = false})["u"];
   const std::uint64_t size = std::filesystem::file_size(name);
   std::atomic<unsigned> reads = 0;
-  // It gets its size back, so that only zeros are left to be read.
+  // The file is truncated and then extended to its old size, so the rest reads as zeros.
   const SystemFaults faults([&](std::size_t bytes, off_t /*offset*/) {
     if (++reads == 2) {
       for (const std::uint64_t length : {4096UL, size}) std::filesystem::resize_file(name, length);

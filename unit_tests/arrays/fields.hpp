@@ -8,7 +8,7 @@
 
 namespace sluice::test {
 
-/// Float32 values that compress as a simulation's do.
+/// Float32 values that compress like a simulation's field.
 inline Bytes smooth_field(std::size_t count, unsigned seed = 0) {
   Bytes bytes(count * sizeof(float), '\0');
   for (std::size_t number = 0; number < count; ++number) {
@@ -20,7 +20,7 @@ inline Bytes smooth_field(std::size_t count, unsigned seed = 0) {
   return bytes;
 }
 
-/// Values whose byte planes have stretches of each kind that the encoder treats in its own way.
+/// Values whose byte planes contain every kind of run that the encoder treats specially.
 inline Bytes mixed_planes(Dice& dice, std::size_t count, std::size_t width, std::size_t row) {
   Bytes bytes(count * width, '\0');
   for (std::size_t plane = 0; plane < width; ++plane) {
@@ -41,7 +41,8 @@ inline Bytes mixed_planes(Dice& dice, std::size_t count, std::size_t width, std:
                                     : kind == 3 ? (keeps ? back(at, row) : any)
                                     : kind == 4 ? back(at, 1) + any % 3
                                     : kind == 5 ? back(at, scale)
-                                                // So skewed that a Huffman code would be too long.
+                                                // The distribution is so skewed that a Huffman code
+                                                // would exceed the maximum length.
                                                 : static_cast<std::uint64_t>(std::countr_zero(any));
         bytes[at * width + plane] = static_cast<char>(value);
       }

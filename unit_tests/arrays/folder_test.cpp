@@ -29,7 +29,7 @@ class Folder : public testing::Test {
     return contents_of(
         fs::path(file(step)).replace_extension(fmt::format("set-aside-{}.h5", number)));
   }
-  /// Without the zeros before a step.
+  /// The file names, without the leading zeros of the step numbers.
   [[nodiscard]] FileNames names() const {
     FileNames all;
     for (const fs::path& entry : fs::directory_iterator(scratch_.path("run"))) {
@@ -38,7 +38,7 @@ class Folder : public testing::Test {
     }
     return all;
   }
-  /// As libhdf5 does when a program opens the file for writing.
+  /// Removes the seal, as libhdf5 does when a program opens the file for writing.
   Bytes cut_seal_off(std::uint64_t step) const {
     fs::resize_file(file(step), contents_of(file(step)).rfind("SLUICE\x01\n"));
     return contents_of(file(step));
@@ -70,7 +70,7 @@ TEST_F(Folder, KeepsCheckpointsThatWereEditedOrDamaged) {
     Solver solver(scratch_);
     solver.expect_restored(30);
     solver.save_and_wait({40});
-    // At once, and so within a tick of the clock.
+    // The edit follows the save immediately, and so falls within one timestamp tick.
     const Bytes edited_in_the_job = flip_a_value_in(file(40));
     solver.save_and_wait({50, 60, 70});
     EXPECT_TRUE(set_aside(40, 2) == edited_in_the_job);
@@ -113,7 +113,7 @@ TEST_F(Folder, AJobStopsIfAnotherHasSavedWhileItRan) {
         fails_with(ErrorKind::unavailable, "another job has saved", [&] { slow.save(step); }));
   slow.expect_restored(30);
   slow.save_and_wait({40, 50});
-  // An old checkpoint that the user puts back is no such sign.
+  // An old checkpoint that the user copies back is no sign of another job.
   const Bytes archived = contents_of(file(40));
   slow.save_and_wait({60});
   put_file(file(40), archived);
@@ -204,7 +204,7 @@ TEST_F(Folder, RestoresArraysWithoutChecksumsOnlyWhenAskedTo) {
 TEST_F(Folder, AJobThatHasLostTheFolderStops) {
   Solver solver(scratch_);
   solver.save_and_wait({1});
-  // As a job does on a machine that does not see this one's locks.
+  // Writes the lock file as a job would on a machine that does not see this machine's locks.
   put_file(scratch_.path("run/.sluice-lock"), "7 on node2\nother 1\n");
   EXPECT_TRUE(fails_with(ErrorKind::unavailable, "'7 on node2'", [&] { solver.save(2); }));
   EXPECT_TRUE(fails_with(ErrorKind::unavailable, "another job",
@@ -221,7 +221,7 @@ TEST_F(Folder, AJobGoesOnInAFolderThatTheUserHasEmptied) {
 }
 
 TEST_F(Folder, NoLockOfSluicesKeepsAReaderOut) {
-  // NFS and Lustre make this of libhdf5's flock.
+  // NFS and Lustre turn libhdf5's flock into a byte-range lock on the whole file.
   const auto can_lock_all_of = [](const fs::path& name) {
     struct flock all {};
     all.l_type = F_RDLCK;
@@ -238,7 +238,7 @@ TEST_F(Folder, NoLockOfSluicesKeepsAReaderOut) {
   });
 }
 
-/// With and without locks in the file system.
+/// Runs on file systems with and without locks.
 class ForkedJobs : public Folder, public testing::WithParamInterface<bool> {
  protected:
   const PretendedFileSystem file_system_{{.has_locks = GetParam()}};

@@ -1,4 +1,4 @@
-// Files that are unusual, damaged or foreign, and what a writer refuses.
+// Files that are unusual, damaged or written by other programs, and input that a writer rejects.
 
 #include <fcntl.h>
 

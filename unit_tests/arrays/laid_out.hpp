@@ -14,11 +14,11 @@ namespace sluice::test {
 
 using Counts = std::vector<std::uint64_t>;
 
-/// What a View of any layout is to the library, in any space. It shares none of the library's index
-/// arithmetic.
+/// Emulates a View of any layout, in any space. The class shares no index arithmetic with the
+/// library.
 class LaidOut {
  public:
-  /// `order` lists the axes from the innermost on. Each has `ghosts` more cells than it shows.
+  /// `order` lists the axes, innermost first. Each axis has `ghosts` hidden ghost cells.
   LaidOut(Space space, ValueType type, const Counts& extents, const Counts& order,
           std::size_t ghosts = 0)
       : type_(type), extents_(extents), strides_(extents.size()) {
@@ -46,9 +46,9 @@ class LaidOut {
   }
   [[nodiscard]] std::size_t bytes() const { return span().bytes(); }
 
-  /// From row-major values.
+  /// Fills the view from row-major values.
   void fill(const Bytes& values) const { upload(buffer_, image_of(values)); }
-  /// All of its memory, with these values in their places.
+  /// Returns the bytes that the whole allocation would hold with `values` in the view.
   [[nodiscard]] Bytes image_of(const Bytes& values) const {
     Bytes memory(buffer_.size(), ghost);
     const std::size_t cell = element_bytes(type_);
@@ -61,7 +61,7 @@ class LaidOut {
     return memory;
   }
   [[nodiscard]] Bytes image() const { return download(buffer_); }
-  /// That it has these values, and untouched gaps.
+  /// Checks that the view holds `values`, and that the gaps between them are untouched.
   [[nodiscard]] testing::AssertionResult holds(const Bytes& values) const {
     return same_bytes(image(), image_of(values));
   }
@@ -76,7 +76,7 @@ class LaidOut {
   Buffer buffer_{Space::host, 0};
 };
 
-/// A box of row-major values, row-major.
+/// Extracts a box from row-major values. The result is row-major too.
 inline Bytes box_of(const Bytes& values, std::size_t cell, const Counts& shape, const Counts& start,
                     const Counts& extents) {
   Bytes box;
@@ -93,7 +93,7 @@ inline Bytes box_of(const Bytes& values, std::size_t cell, const Counts& shape, 
   return box;
 }
 
-/// Row-major.
+/// Returns the array's values in row-major order.
 inline Bytes values_of(const StoredArray& array) {
   const Counts extents = detail::extents_to_hold(array, array.type(), array.shape().size());
   const LaidOut view(Space::host, array.type(), extents, LaidOut::by_rows(extents.size()));

@@ -1,4 +1,4 @@
-// A program that calls libhdf5 by itself, beside Sluice.
+// Tests Sluice in a program that also calls libhdf5 directly.
 
 #include <hdf5.h>
 

@@ -1,4 +1,4 @@
-// Saves in the background, and what comes after them: a load, another save, or the program's end.
+// Ordering between a background save and a later load, a later save, or the program's exit.
 
 #include <thread>
 
@@ -18,7 +18,7 @@ class BackgroundSaves : public testing::Test {
     return writer.commit_async({});
   }
 
-  /// Each write of another thread takes a while, or fails.
+  /// Delays each write on a background thread, and fails the write if `error` is not 0.
   static SystemFaults in_background(int error = 0) {
     return SystemFaults([error, caller = gettid()](std::size_t size, off_t) {
       if (gettid() == caller) return static_cast<ssize_t>(size);

@@ -1,4 +1,4 @@
-// Arrays through the pipeline: by every path, converted, by planes, and on a GPU in trouble.
+// Arrays through the pipeline: on every path, with conversion, by planes, and on a failing GPU.
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -122,7 +122,7 @@ TEST_P(Converted, OnTheirWayOutAndIn) {
   const Counts shape{50, 3, 700};
   std::vector<double> given = counting<double>(50 * 3 * 700);
   std::vector<float> rounded;
-  // Ten bits behind the point leave eleven bits of an integer.
+  // Ten mantissa bits keep the eleven most significant bits of an integer.
   for (const double value : given) {
     const double unit = std::max(1.0, std::exp2(std::floor(std::log2(value + 0.5)) - 10));
     rounded.push_back(static_cast<float>(std::nearbyint(value / unit) * unit));
@@ -308,7 +308,7 @@ TEST(Layouts, FollowEachChangeOfShapesAndAttributes) {
 
 TEST(Saves, AreIntactEvenIfAnotherThreadChangesTheView) {
   const Scratch scratch;
-  // The kernel does the changing, so that a thread sanitizer has nothing to report.
+  // The Linux kernel modifies the memory, so that ThreadSanitizer has no race to report.
   const detail::Descriptor noise = detail::Descriptor::open("/dev/urandom", O_RDONLY);
   const Buffer memory(Space::host, 64 * kib);
   std::atomic<bool> is_done = false;
@@ -330,7 +330,7 @@ TEST(OpenFiles, NoticeANewHeaderWithTheSameSizeAndTime) {
   const std::string name = scratch.path("u.npy");
   const LaidOut view(Space::host, ValueType::int32, {3, 3}, LaidOut::by_rows(2));
   save_one(name, view);
-  // A little ahead, so that the time is still too recent at the opening of a slow machine.
+  // A timestamp in the future is still too recent when a slow machine opens the file.
   const auto time = std::filesystem::file_time_type::clock::now() + std::chrono::seconds(1);
   std::filesystem::last_write_time(name, std::chrono::floor<std::chrono::seconds>(time));
   const StoredArray stored = ArrayFile(name)["u"];
@@ -354,7 +354,7 @@ class SimulatedPipeline : public testing::Test {
     if (gpu_ != nullptr) gpu_->is_full = false;
   }
 
-  /// Returns how many kernels a writer, each kind of read and a checkpoint have launched.
+  /// Returns how many kernels a writer, each kind of read and a checkpoint launch in total.
   std::size_t use_every_call(bool compresses = false) {
     const std::size_t before = gpu_->launches;
     const Bytes values = random_bytes(view_->bytes());
@@ -393,7 +393,7 @@ TEST_F(SimulatedPipeline, AFullGpuLeavesTheStagesToTheCpu) {
 }
 
 TEST_F(SimulatedPipeline, WrongKernelsAreRefused) {
-  // On the other device, since they stay refused.
+  // Uses the other device, since kernels that were rejected on a device stay rejected.
   const detail::DeviceScope scope({gpu_, 0});
   SetUp();
   gpu_->has_broken_kernels = true;

@@ -1,4 +1,4 @@
-// What a series stores and refuses. test_series.py has the viewers open it.
+// What a series stores and what it rejects. test_series.py opens series with the viewers' readers.
 
 #include "arrays/laid_out.hpp"
 #include "scale/thread_ranks.hpp"

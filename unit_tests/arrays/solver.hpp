@@ -9,7 +9,7 @@ inline std::string file_of_step(const Scratch& scratch, std::uint64_t step) {
   return scratch.path(fmt::format("run/step-{:010}.h5", step));
 }
 
-/// A program with two arrays, whose values tell the step.
+/// A mock solver with two arrays, whose values encode the step.
 struct Solver {
   explicit Solver(const Scratch& scratch, Space space = Space::host,
                   const CheckpointOptions& options = {})
@@ -43,7 +43,7 @@ struct Solver {
   SpanCheckpoint checkpoint;
 };
 
-/// In place, and in one of the values of a `Solver`'s checkpoint. Returns the file's new bytes.
+/// Corrupts one value of a `Solver`'s checkpoint in place. Returns the file's new bytes.
 inline Bytes flip_a_value_in(const std::string& file) {
   Bytes bytes = contents_of(file);
   bytes[bytes.size() / 2] ^= 1;

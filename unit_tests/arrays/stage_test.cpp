@@ -1,4 +1,4 @@
-// The stages by themselves: the kernels' code against the host's, and the host's against C++.
+// Tests the stages in isolation: kernel code against host code, and host code against plain C++.
 
 #include <cmath>
 #include <cstring>
@@ -19,7 +19,8 @@ using detail::ValueStages;
 
 class Kernels : public WayTest {
  protected:
-  /// `work` gets the address of a copy of `memory`. All bytes must be the same afterwards.
+  /// `work` receives the address of a copy of `memory`. The result must equal the host's in every
+  /// byte.
   static void expect_same_as_host(const Bytes& memory,
                                   const std::function<StageWork(std::byte*)>& work) {
     const Buffer on_device = buffer_with(space(), memory);
@@ -35,7 +36,7 @@ class Kernels : public WayTest {
     ASSERT_TRUE(same_bytes(download(on_device), download(on_host)));
   }
 
-  /// Any order of axes, with gaps, some of them of odd bytes.
+  /// Returns a layout with a random axis order and gaps. Some gaps are an odd number of bytes.
   StridedLayout any_layout(const Counts& extents, std::size_t element) {
     Counts order = LaidOut::by_rows(extents.size());
     if (dice_.one_in(2)) std::ranges::shuffle(order, std::mt19937_64(dice_.any()));
@@ -76,7 +77,7 @@ TEST_P(Kernels, CopyAndConvertAsTheHostDoes) {
     if (!conversion) to_type = from_type;
     const StridedLayout from = any_layout(extents, element_bytes(from_type));
     const StridedLayout to = any_layout(extents, element_bytes(to_type));
-    // More copies of one shape than a launch takes, now and then.
+    // Occasionally asks for more copies of one shape than fit into one launch.
     const std::size_t count = dice_.one_in(60) && from.reach() + to.reach() < 9000 ? 70 : 1;
     const std::size_t from_at = 8 * count + (dice_.one_in(4) ? dice_.below(16) : 8 * (count % 2));
     const std::size_t to_at =
@@ -138,7 +139,7 @@ INSTANTIATE_TEST_SUITE_P(cuda, Kernels, testing::ValuesIn(device_memory_of(Backe
 INSTANTIATE_TEST_SUITE_P(hip, Kernels, testing::ValuesIn(device_memory_of(Backend::hip)),
                          testing::PrintToStringParamName());
 
-/// Nothing if it does not fit.
+/// Returns nullopt if the value does not fit into `To`.
 template <class To, class From>
 std::optional<To> converted(From value, std::optional<unsigned> kept_bits = std::nullopt) {
   const auto how =

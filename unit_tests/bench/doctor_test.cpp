@@ -1,4 +1,4 @@
-// The doctor's verdicts on a GPU. Those on topologies are tested through the program, in cli/.
+// The doctor's checks of a GPU. The checks of topologies are tested through the program, in cli/.
 
 #include <algorithm>
 
@@ -16,7 +16,7 @@ namespace {
 namespace doctor = bench::doctor;
 using doctor::Status;
 
-/// The first check of that name.
+/// Examines the first check with the given name.
 testing::AssertionResult finds(const doctor::Examination& seen, const std::string& name,
                                Status status, const std::string& words) {
   for (const doctor::Check& check : doctor::judge(seen)) {
@@ -72,7 +72,7 @@ class SimulatedDoctor : public testing::Test {
 
   PatientGpu gpu_;
   Scratch scratch_;
-  // Zeros, which fresh memory holds too, so that only poison shows a read that moved nothing.
+  // The file holds zeros, like fresh memory, so only poisoning reveals a read that moved nothing.
   std::string file_ = scratch_.file(Bytes(8192, '\0'));
 };
 

@@ -1,4 +1,4 @@
-// The benchmark, run on paths whose truth is known.
+// Runs the benchmark on mock paths whose behaviour is known.
 
 #include <chrono>
 #include <nlohmann/json.hpp>
@@ -124,7 +124,7 @@ TEST_P(Measuring, APathThatFlipsOneBitFails) {
 
 TEST_P(Measuring, AFailureInOneRepetitionKeepsThoseThatFinished) {
   int calls = 0;
-  // Each repetition is one request, after one to warm up.
+  // Each repetition is one request. One warm-up request precedes the repetitions.
   const Results results = measure_with(
       [&](Span to, const Storage& from, std::uint64_t offset, const Options& options) {
         return ++calls == 4 ? Receipt{} : honest(to, from, offset, options);

@@ -36,7 +36,7 @@ TEST(CpuClaims, MoveAThreadOffATakenCpuAndLeaveItUnbound) {
   cpu_set_t before;
   ASSERT_EQ(sched_getaffinity(0, sizeof before, &before), 0);
   if (CPU_COUNT(&before) < 2) GTEST_SKIP() << "there is only one CPU";
-  // Linux may move the thread back at any moment, and so one try proves nothing.
+  // Linux may migrate the thread back at any moment, so a single try proves nothing.
   constexpr int tries = 40;
   int moves = 0;
   bench::CpuClaims claims;

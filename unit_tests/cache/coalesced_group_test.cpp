@@ -1,5 +1,5 @@
-// The cache under host threads that stand in for warps, so that the sanitizers see many groups of
-// many threads at once, against a controller that is treated as a drive.
+// Runs the cache on host threads that simulate warps, so that the sanitizers see many groups of
+// many threads at once. The software controller is treated as a real drive.
 
 #include <random>
 
@@ -17,7 +17,7 @@ using detail::CacheSession;
 
 class CoalescedGroups : public testing::Test {
  protected:
-  /// Words of 4 bytes, from an offset that is in no block's start.
+  /// The array has 4-byte words, and starts at an offset that is not block-aligned.
   static constexpr std::size_t words = 200'003;
   static constexpr std::size_t offset = 1036;
 
@@ -49,7 +49,7 @@ TEST_F(CoalescedGroups, OfAnyWidthGetTheirValuesAndRowsFromACacheOfAnySize) {
         const CacheAccess access(group, layout);
         std::mt19937_64 random(group.number() * 100 + group.rank());
         for (std::uint32_t turn = 0; turn < 48 / width; ++turn) {
-          // Half of the turns crowd into a few lines.
+          // Every second iteration concentrates on a few cache lines.
           const std::size_t room = turn % 2 == 0 ? words : 1500;
           expect_value(access, random() % room);
           const std::size_t unit = random() % 2 == 0 ? 4 : 1;

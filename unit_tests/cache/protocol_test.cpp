@@ -1,5 +1,6 @@
-// Runs the real `LineTable` through every interleaving of a few threads, one access to memory at a
-// time. Memory is sequentially consistent here, so this checks the protocol and not its fences.
+// Runs the real `LineTable` through every interleaving of a few threads, one memory access at a
+// time. The model's memory is sequentially consistent, so the test checks the protocol and not its
+// fences.
 
 #include <gtest/gtest.h>
 
@@ -22,7 +23,7 @@ struct Lookup {
 
 struct Scenario {
   std::uint32_t slots;
-  /// One thread does these first.
+  /// Lookups that one thread performs before the interleaved threads start.
   std::vector<Lookup> before;
   std::vector<std::vector<Lookup>> threads;
 };
@@ -37,8 +38,9 @@ struct ModelMemory {
   detail::CacheHands hands;
 };
 
-/// A thread is what its accesses have returned since it last started on its lookup. To take a step
-/// it is run again with those answers, makes one more access, and then runs dry to its end.
+/// A thread's state is the list of values that its accesses have returned since it last began its
+/// lookup. To take a step, the model replays the thread with those values and performs one more
+/// access. Any later access has no effect and returns 0.
 struct ModelWords {
   static inline std::vector<std::uint64_t>* answers;
   static inline std::size_t asked;
@@ -93,7 +95,7 @@ class Model {
 
   [[nodiscard]] std::size_t states() const { return sources_.size(); }
 
-  /// Whether every state has a way on to one in which all threads have ended.
+  /// Whether every state can reach a state in which all threads have ended.
   [[nodiscard]] bool can_always_end() const {
     std::vector<bool> can_end(states());
     std::vector<std::size_t> found = ends_;
@@ -130,7 +132,7 @@ class Model {
     }
   };
 
-  /// What `CacheMiss::serve` does in one turn. Returns the bytes, if it got any.
+  /// Models one iteration of `CacheMiss::serve`. Returns the bytes, if the lookup got any.
   std::optional<std::uint32_t> try_lookup(ModelMemory& memory, Lookup lookup) const {
     const detail::LineTableMemory pointers{memory.entries.data(), memory.owners.data(),
                                            &memory.hands, scenario_.slots, 1};
@@ -166,7 +168,7 @@ class Model {
     ++thread.done;
   }
 
-  /// No line or slot is still claimed or lost, and each knows of the other.
+  /// Whether no line or slot is still claimed or leaked, and lines and slots refer to each other.
   [[nodiscard]] bool is_in_order(const ModelMemory& memory) const {
     std::uint32_t present = 0;
     for (std::uint32_t line = 0; line < memory.entries.size(); ++line) {
@@ -208,15 +210,15 @@ class Model {
   }
 
   Scenario scenario_;
-  /// For each state, those from which one step leads to it.
+  /// The predecessors of each state.
   std::vector<std::vector<std::size_t>> sources_;
   std::vector<std::size_t> ends_;
 };
 
-/// With two slots, line 0 is then in the main one, 2 is on trial, and 1 has been evicted from
-/// there.
+/// With two slots, these lookups leave line 0 in the main slot and line 2 in the trial slot. Line 1
+/// has been evicted from the trial slot.
 const std::vector<Lookup> filling{{0}, {1}, {2}};
-/// One thread copies line 0, which leaves its slot and comes back to it meanwhile.
+/// While one thread copies line 0, the line is evicted and then returns to the same slot.
 const Scenario a_line_comes_back{2, filling, {{{0}}, {{1}, {0, true}}}};
 const Scenario two_evict_one_slot{2, filling, {{{3}}, {{4}}, {{2}}}};
 
@@ -228,7 +230,7 @@ TEST(LineProtocol, ServesOnlyTheLinesOwnBytesAndAlwaysEnds) {
       {2, {}, {{{0}}, {{1}}, {{2}}}},
       {2, filling, {{{1}}, {{1}}, {{0}}}},
       {2, filling, {{{1}, {2}, {0}}, {{3}, {2, true}, {1}}}},
-      // Two main slots, with warm lines that the clock has to cool.
+      // Two main slots hold recently used lines, which the clock algorithm has to age.
       {3, {{0}, {1}, {2}, {3}, {0}, {1}}, {{{2}}, {{4, true}}, {{0}}}},
       {3, {{0}, {1}, {2}, {3}, {4}, {0}, {1}}, {{{2}, {0}}, {{3}, {1}}}}};
   for (const Scenario& scenario : scenarios) {

@@ -1,4 +1,4 @@
-// Preloaded, it makes each write of 1001 bytes do nothing, or change one byte too many.
+// A preloaded library that makes each write of 1001 bytes do nothing, or change one byte too many.
 
 #include <sys/syscall.h>
 #include <unistd.h>

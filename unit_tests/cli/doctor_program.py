@@ -1,11 +1,11 @@
-"""What the tests of `sluice doctor` share."""
+"""Helpers for the tests of `sluice doctor`."""
 
 from program import ProgramTest, strict_json
 
 
 class DoctorTest(ProgramTest):
     def doctor(self, *words, **options):
-        """Runs it, and keeps the report for the methods below."""
+        """Runs `sluice doctor`, and keeps the report for the methods below."""
         self.report = strict_json(self.sluice("doctor", *words, "--json", **options).stdout)
         for check in self.report["checks"]:
             self.assertTrue(check["detail"], check)
@@ -14,7 +14,7 @@ class DoctorTest(ProgramTest):
             self.assertEqual(path["reason"] == "", path["available"] and path["tried"], path)
 
     def assert_check(self, name, status, words, subject=None):
-        """Of the one check with that name and subject."""
+        """Asserts the status and text of the only check with this name and subject."""
         checks = [each for each in self.report["checks"] if each["name"] == name]
         (check,) = [each for each in checks if subject in (None, each["subject"])]
         self.assertEqual(check["status"], status, check)

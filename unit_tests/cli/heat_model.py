@@ -1,4 +1,4 @@
-"""What the heat examples must compute, and a way to kill them in the middle."""
+"""Reference results for the heat examples, and a helper that kills an example in mid-run."""
 
 import os
 import signal
@@ -30,7 +30,7 @@ def expect_saved(directory, step):
 
 
 def kill_after_a_save(command, directory, victim=lambda started: started.pid):
-    """Returns the step of the newest checkpoint that it leaves."""
+    """Kills the command after a save, and returns the step of its newest checkpoint."""
     before = max(saved_steps(directory), default=0)
     quiet = dict(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     with subprocess.Popen([*command, str(10**9)], cwd=directory, **quiet) as started:

@@ -1,4 +1,4 @@
-"""Writes hwloc's XML, as `sluice doctor --record` would, for machines that are made up."""
+"""Writes hwloc XML for synthetic machines, as `sluice doctor --record` would."""
 
 from xml.sax.saxutils import quoteattr
 
@@ -6,7 +6,7 @@ GIB = 1 << 30
 
 
 def link(trained, capable=None):
-    """Each is (GT/s, lanes)."""
+    """`trained` and `capable` are each (GT/s, lanes)."""
     attributes = {}
     for which, (speed, width) in {"current": trained, "max": capable or trained}.items():
         attributes[f"{which}_link_speed"] = f"{speed:.1f} GT/s PCIe"

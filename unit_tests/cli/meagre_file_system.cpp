@@ -1,5 +1,5 @@
-// Preloaded into the program, this takes away what NFS and some FUSE file systems lack: files
-// without a name, and shared mappings.
+// A preloaded library that removes two features which NFS and some FUSE file systems lack:
+// O_TMPFILE and shared mappings.
 
 #include <dlfcn.h>
 #include <linux/fcntl.h>
@@ -20,7 +20,7 @@ int open(const char* name, int flags, mode_t permissions) {
 }
 
 std::intptr_t mmap(void* at, size_t size, int access, int flags, int fd, off_t offset) {
-  // io_uring's rings are populated, and are no file of the file system's.
+  // Mappings with MAP_POPULATE are io_uring's rings, which do not belong to the file system.
   if (fd >= 0 && (flags & MAP_SHARED) != 0 && (flags & MAP_POPULATE) == 0) {
     errno = ENODEV;
     return -1;

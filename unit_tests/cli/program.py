@@ -1,4 +1,7 @@
-"""Runs the sluice program as a user would. SLUICE names it, and SLUICE_TEST_SPACES the spaces."""
+"""Runs the sluice program as a user would.
+
+SLUICE names the program, and SLUICE_TEST_SPACES lists the memory spaces to test.
+"""
 
 import json
 import os
@@ -22,7 +25,7 @@ def strict_json(text):
 
 class ProgramTest(unittest.TestCase):
     def setUp(self):
-        # Not the temporary directory, which is often a tmpfs and has no O_DIRECT.
+        # Avoids the temporary directory, which is often a tmpfs without O_DIRECT.
         directory = tempfile.TemporaryDirectory(prefix="sluice-test-", dir=os.getcwd())
         self.addCleanup(directory.cleanup)
         self.directory = Path(directory.name)
@@ -72,7 +75,7 @@ class ProgramTest(unittest.TestCase):
             self.skipTest("a sanitizer needs memory and descriptors of its own")
 
     def on_small_disk(self, mount_options):
-        """A prefix that runs the program with a tmpfs of its own on ./small."""
+        """Returns a command prefix that runs the program with a private tmpfs on ./small."""
         (self.directory / "small").mkdir(exist_ok=True)
         mount = f"mount -t tmpfs -o {mount_options} none small"
         script = mount + ' && { "$@"; status=$?; ls -A small; exit $status; }'

@@ -1,4 +1,4 @@
-"""Sluice against h5py, NumPy and safetensors, in both directions."""
+"""Checks that Sluice exchanges files with h5py, NumPy and safetensors, in both directions."""
 
 import json
 import os
@@ -183,7 +183,7 @@ class OtherLibraries(ArrayTest):
                 tuned = safetensors.numpy.save({"u": file.get_tensor("u") + 1}, file.metadata())
                 (self.directory / "tuned").write_bytes(tuned)
                 self.assertEqual(self.values("tuned", "u"), np.arange(1.0, 7).tobytes())
-                # One of these headers has the length of the old one.
+                # One of these headers has the same length as the original header.
                 for length in range(1, 64, 8):
                     more = {"u": np.arange(6.0), "v" * length: np.zeros(1)}
                     safetensors.numpy.save_file(more, self.directory / "more", file.metadata())

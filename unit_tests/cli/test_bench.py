@@ -126,7 +126,7 @@ class Bench(ProgramTest):
             for _ in range(4096):
                 file.write(os.urandom(4096))
             os.fsync(file.fileno())
-            # Linux keeps pages that are mapped.
+            # Linux does not evict pages that are mapped.
             tail = MIB // 16
             held = [mmap.mmap(file.fileno(), tail, offset=end * MIB - tail) for end in range(1, 17)]
         self.assertTrue(all(mapping[:] for mapping in held))

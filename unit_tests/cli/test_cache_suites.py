@@ -20,7 +20,7 @@ class CacheSuites(ProgramTest):
     def test_every_way_gathers_rows_and_the_hits_are_those_of_their_distribution(self):
         rows = self.bench("cache", "--file-size", "2M", "--size", "512", "--capacity", "2M,256k")
         self.assertEqual({row["path"] for row in rows}, WAYS)
-        # What a cache that knew the most popular eighth of 4,096 rows would reach.
+        # The hit rate of an ideal cache that holds the most popular eighth of 4,096 rows.
         best = {"uniform": 1 / 8, "zipf:1": (math.log(512) + 0.577) / (math.log(4096) + 0.577)}
         for row in rows:
             with self.subTest(row=row["name"]):

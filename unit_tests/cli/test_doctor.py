@@ -68,7 +68,7 @@ class Doctor(DoctorTest):
         self.assert_check("target", "warning", "No space left")
 
     def test_a_user_without_root_memlock_or_a_directory_to_write_to(self):
-        # A copy that is named from here, since that user may not be let into the folders above.
+        # Runs a copy by a relative path, since the other user may lack access to parent folders.
         shutil.copy(SLUICE, self.directory / "sluice")
         self.file("secret", 100)
         (self.directory / "secret").chmod(0)

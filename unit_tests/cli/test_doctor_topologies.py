@@ -1,4 +1,7 @@
-"""topologies/qemu_switch.xml was recorded by unit_tests/guest/doctor.sh. The rest is made up."""
+"""Runs `sluice doctor` on recorded topologies.
+
+unit_tests/guest/doctor.sh recorded topologies/qemu_switch.xml. The other topologies are synthetic.
+"""
 
 import os
 from pathlib import Path
@@ -7,7 +10,7 @@ from doctor_program import DoctorTest
 from made_up_machine import GIB, bridge, drive, gpu, host_bridge, link, machine
 
 GPU, DRIVE = "0000:03:00.0", "0000:04:00.0"
-# A GPU's runtime is slow to start, and has no part in a recording.
+# A GPU runtime is slow to start, and a recorded topology does not need one.
 NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "-1"}
 
 

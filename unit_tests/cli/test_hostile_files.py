@@ -1,4 +1,4 @@
-"""Small HDF5 files that could take a reader down, and filters of every kind."""
+"""Small HDF5 files that could crash a reader, and filters of every kind."""
 
 import os
 import random

@@ -1,4 +1,4 @@
-"""What `bench --out` may replace."""
+"""Which existing files `bench --out` may replace."""
 
 import json
 import os

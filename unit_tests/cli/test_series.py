@@ -25,7 +25,7 @@ class Series(ProgramTest):
         )
 
     def viewed_times(self, ranks, name="out/flow"):
-        """Checks each value against the place where VTK has put it."""
+        """Checks each value against the coordinates that VTK assigns to it."""
         steps = read_series(self.directory / f"{name}.xdmf")
         for moment, arrays in steps.items():
             particles = sum(rank + round(2 * moment) for rank in range(ranks))

@@ -1,4 +1,4 @@
-"""The program among other programs' settings, at a limit, and on a meagre file system."""
+"""The program under other programs' settings, at a limit, and on a limited file system."""
 
 import itertools
 import os

@@ -1,4 +1,4 @@
-"""Several targets in one run, and the route that a run insists on."""
+"""Several targets in one run, and runs that require a particular route."""
 
 import random
 
@@ -21,7 +21,7 @@ class TargetsTest(ProgramTest):
         self.assertIn("stripe 64 KiB", self.sluice("table", "out.json").stdout)
         self.assertIn("sluice.target.2.name", self.saved["context"])
         self.assertIn("--targets each", str(self.saved["context"]["sluice.unavailable"]))
-        # The kernels of a Kokkos for the host read only into its own space.
+        # With a host-only Kokkos, kernels can read only into host memory.
         words[-1] = ",".join({*SPACES, "host"})
         rows += self.rows(*words, "--suite", "random,latency,kernel", "--size", "8k")
         suites = {"read", "write", "mapping", "random", "latency", "kernel"}

@@ -69,7 +69,7 @@ class Mixed(WorkloadTest):
             sum(one["cat"] == "read" for one in events) / len(events), 0.25, delta=0.05
         )
         self.assertEqual({offset % 16 for offset in offsets}, {0, 8})
-        # The most popular place has 1 / (1 + 1/4 + 1/9 + ...) of them.
+        # The most popular location gets a share of 1 / (1 + 1/4 + 1/9 + ...) of the requests.
         self.assertAlmostEqual(
             sum(offset < 512 for offset in offsets) / len(events), 0.608, delta=0.06
         )
@@ -353,7 +353,7 @@ class Traces(WorkloadTest):
         self.assert_stopped(self.trace("prlimit", "--fsize=200", program), b"ulimit -f")
         self.assertEqual(self.events(), [])
         self.assert_stopped(self.trace("prlimit", "--fsize=0", program, name="new"), b"ulimit -f")
-        # The message cannot be written either.
+        # The limit also prevents writing the error message.
         script = 'ulimit -f 0; exec "$0" 2> log'
         self.assertEqual(self.trace("sh", "-c", script, program).returncode, 0)
         self.assertEqual(self.names(), ["log", "t.json", "weights.bin"])

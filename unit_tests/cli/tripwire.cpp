@@ -1,5 +1,5 @@
-// Preloaded into the program, this raises TRIPWIRE_SIGNAL at the first call of the kind that
-// TRIPWIRE_CALL names. A test can so interrupt, kill or pause the program at an exact moment.
+// A preloaded library that raises TRIPWIRE_SIGNAL at the first call of the kind that TRIPWIRE_CALL
+// names. Tests use it to interrupt, kill or pause the program at an exact moment.
 
 #include <dlfcn.h>
 #include <sys/types.h>
@@ -27,7 +27,7 @@ Result pass_on(const char* name, Arguments... arguments) {
 extern "C" {
 
 ssize_t pread(int fd, void* bytes, size_t size, off_t offset) {
-  // Smaller reads probe a file, and are no transfer.
+  // Smaller reads only probe a file, and do not count as transfers.
   if (size >= 1 << 20) trip("transfer");
   return pass_on<ssize_t>(__func__, fd, bytes, size, offset);
 }

@@ -1,4 +1,4 @@
-"""Builds the libraries that tests put into the program, and gives the settings for that."""
+"""Builds the libraries that tests preload into the program, and the command prefixes for them."""
 
 import atexit
 import functools
@@ -23,7 +23,7 @@ def _library(name: str) -> Path:
 
 
 def preloading(name: str) -> list[str]:
-    """A prefix for the command, which loads NAME.cpp into it."""
+    """Returns a command prefix that preloads the library built from NAME.cpp."""
     return [
         "env",
         f"LD_PRELOAD={_library(name)}",
@@ -32,5 +32,5 @@ def preloading(name: str) -> list[str]:
 
 
 def tripwire(call: str, signal: int) -> list[str]:
-    """A prefix for the command. `call` is transfer, sync, rename or flush."""
+    """Returns a command prefix that raises `signal` at `call`: transfer, sync, rename or flush."""
     return [*preloading("tripwire"), f"TRIPWIRE_CALL={call}", f"TRIPWIRE_SIGNAL={signal:d}"]

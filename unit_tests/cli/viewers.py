@@ -29,7 +29,7 @@ def arrays_on(mesh):
 
 
 def read_series(index):
-    """For each time, the positions and the values of each array by its name."""
+    """Returns, per time step, the positions and the values of each array by name."""
     reader = vtkXdmfReader()
     reader.SetFileName(str(index))
     reader.UpdateInformation()

@@ -17,7 +17,7 @@ ConstSpan span_of(const Offsets& offsets) {
 
 class Batch : public WayTest {
  protected:
-  /// Scattered rows, the target's first and last among them, into memory with guards around it.
+  /// Reads scattered rows, including the target's first and last, into memory between guard bytes.
   Receipt expect_rows(const Storage& storage, std::size_t count, std::size_t size, std::size_t step,
                       std::size_t shift) {
     SCOPED_TRACE(testing::Message()
@@ -44,7 +44,7 @@ class Batch : public WayTest {
 
 TEST_P(Batch, FillsEachRowFromItsOffset) {
   const Storage storage = open(scratch_.file(stored_));
-  // These pay a set-up for every row.
+  // These two paths pay a setup cost per row.
   const std::size_t many = path() == Path::mapped || path() == Path::cufile ? 20 : 700;
   expect_rows(storage, many, 4096, 4096, 0);
   expect_rows(storage, many, 12288, 4096, 1);
@@ -96,7 +96,7 @@ SLUICE_ON_EVERY_BACKEND(Batch, reading_ways);
 TEST(Batches, PastTheLimitAreRefusedBeforeTheOffsetsAreRead) {
   const Scratch scratch;
   const Storage storage(scratch.file("x"));
-  // The spans claim far more than there is.
+  // The spans claim far more memory than `word` has.
   std::uint64_t word = 0;
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "above the limit of 16777216", [&] {
     read_batch(Span(&word, max_batch + 1, Space::host), storage,

@@ -1,5 +1,5 @@
-// Cancelling, and the order in which requests are served. A drive of the test's own decides how far
-// each has come.
+// Cancellation, and the order in which requests are served. A mock drive controls each request's
+// progress.
 
 #include <thread>
 
@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// It holds 'd's, and moves nothing until it is opened.
+/// A mock drive that is filled with 'd', and blocks every transfer until the test releases it.
 class HeldDrive : public detail::Drive {
  public:
   HeldDrive() : Drive("held", {.is_file = true}) {}
@@ -50,7 +50,7 @@ class HeldDrive : public detail::Drive {
 
 class Cancel : public WayTest {
  protected:
-  /// One lane each, so that every one of them keeps a worker to itself.
+  /// Starts `count` single-threaded requests, each of which occupies one worker.
   std::vector<Request> occupy_all_workers(std::size_t count) {
     std::vector<Request> requests;
     while (occupied_.size() < count) occupied_.emplace_back(space(), buffer_.size());
@@ -84,7 +84,7 @@ TEST_P(Cancel, StopsARunningRequestAtItsNextPiece) {
     EXPECT_FALSE(request.test()) << "it still uses its memory";
     drive_->is_open = true;
     EXPECT_TRUE(fails_with(ErrorKind::cancelled, "cancelled", [&] { request.wait(); }));
-    // A write has three pieces under way.
+    // A write has three pieces in flight.
     EXPECT_LE(drive_->moves, 3);
   }
 }

@@ -1,4 +1,5 @@
-// Another program cuts, rewrites or replaces a file. Sluice gives its bytes or an error.
+// Another program truncates, rewrites or replaces a file. Sluice must return the file's bytes or an
+// error.
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -120,7 +121,7 @@ TEST_P(Rewritten, ZerosThatATruncationLeftInAReadAreReadAgain) {
   const Bytes stored(8192, 'x');
   const Storage storage(scratch_.file(stored));
   const Buffer buffer(space(), stored.size());
-  // The first read finds the end of the page zeroed, and the file is whole when it returns.
+  // The first read sees zeros at the end of the page. The file is intact when that read returns.
   bool is_first = true;
   const SystemFaults faults(
       [&](std::size_t asked, off_t) {
@@ -185,7 +186,7 @@ TEST(ChangingFile, ThatIsRewrittenBetweenTwoLoadsFromItsMappingFailsEveryCheck) 
     const Registration held(storage, Space::host);
     const auto* bytes = static_cast<const volatile char*>(held.mapping().data());
     put_file(storage.name(), Bytes(size, 'y'));
-    // As if within one tick of the clock.
+    // Simulates a change within one timestamp tick.
     fs::last_write_time(storage.name(), written);
     EXPECT_EQ(bytes[0], 'y');
     for (int caller = 0; caller < 2; ++caller)
@@ -275,7 +276,7 @@ TEST(ChangingFile, UnderAMappingThatTheProgramReadsItselfIsReportedAndRaisesNoSi
   EXPECT_TRUE(fails_with(ErrorKind::io, "shows zeros", [&] { (void)held.mapping(); }));
 }
 
-/// How Sluice's handler of SIGBUS gets on with the program's own.
+/// How Sluice's SIGBUS handler coexists with the program's own handler.
 class ForkedGuard : public testing::Test {
  protected:
   static constexpr int handled = 42;

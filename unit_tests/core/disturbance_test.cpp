@@ -1,4 +1,5 @@
-// What Sluice must not do to the GPU program around it. unit_tests/cuda has the same on a real GPU.
+// Sluice must not disturb the GPU program that calls it. unit_tests/cuda checks the same on a real
+// GPU.
 
 #include <cstdlib>
 #include <thread>
@@ -18,7 +19,7 @@ class SimulatedProgram : public testing::Test {
     release_idle_resources();
   }
 
-  /// Blocking and not, on a thread that has never chosen a device.
+  /// Makes blocking and non-blocking transfers, on a thread that has never selected a device.
   void move_by_every_way(const Buffer& memory, Stream stream) const {
     std::thread([&] {
       for (const Way& way : reading_ways(Backend::cuda)) {

@@ -1,4 +1,4 @@
-// Linux reports a lost write once. Whatever is asked afterwards must not claim that all is well.
+// Linux reports a lost write only once. Sluice must not report success on any later call.
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -49,7 +49,7 @@ TEST_F(Durability, AFailedSyncOfOneMemberSticksToTheSet) {
   const Storage storage = Storage::striped(files.names(), files.stripe, Mode::update);
   release_idle_resources();
   {
-    // So that this thread, whose syncs fail, does the work.
+    // Forces the work onto this thread, whose syncs fail.
     const NoMoreThreads alone;
     expect_failure_of(false, [&] { storage.sync(); });
   }

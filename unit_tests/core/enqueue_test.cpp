@@ -1,4 +1,4 @@
-// Requests in a stream's order. unit_tests/fencing has the same with Kokkos's kernels.
+// Stream-ordered requests. unit_tests/fencing checks the same with Kokkos kernels.
 
 #include <thread>
 
@@ -12,7 +12,7 @@ namespace {
 
 using detail::CopyStream;
 
-/// A stream as a program has it.
+/// A stream that belongs to the application.
 struct OwnStream : CopyStream {
   explicit OwnStream(Space space)
       : CopyStream(detail::Device::current(backend_of(space))), backend(backend_of(space)) {}
@@ -22,7 +22,7 @@ struct OwnStream : CopyStream {
   Backend backend;
 };
 
-/// Gives gates of 2 MiB at most, and few of them.
+/// Lowers the pinned memory limit, so that there are few gates, of at most 2 MiB each.
 struct SmallPinnedLimit {
   explicit SmallPinnedLimit(std::size_t bytes = 6 * mib) { set_pinned_limit(bytes); }
   SmallPinnedLimit(const SmallPinnedLimit&) = delete;
@@ -33,7 +33,7 @@ struct SmallPinnedLimit {
 class Enqueue : public WayTest {
  protected:
   const SmallPinnedLimit limit_;
-  /// Several laps of a gate's buffer.
+  /// The data fill a gate's buffer several times.
   const Bytes stored_ = random_bytes(5 * mib + 77);
 };
 
@@ -44,7 +44,7 @@ TEST_P(Enqueue, MoreRequestsThanStagingMemoryRunInTheStreamsOrder) {
   const Buffer seen(space(), size);
   OwnStream stream(space());
   std::vector<Request> requests;
-  // Each turn moves the file's bytes one place down, and needs all of the turn before.
+  // Each iteration shifts the file down by one byte, and depends on the whole previous iteration.
   for (int turn = 0; turn < 3; ++turn) {
     requests.push_back(enqueue_read(stream, buffer, storage, 1, options()));
     stream.copy_all(seen, buffer);
@@ -196,7 +196,7 @@ TEST_F(SimulatedGates, ARequestEndsWhileEveryCallIntoTheRuntimeIsStalled) {
     std::vector<Request> requests;
     requests.push_back(enqueue_read(stream_, memory, storage_));
     requests.push_back(enqueue_write(stream_, storage_, memory));
-    // These get stuck, each with a worker and a part of the staging ring.
+    // These requests block, and each holds a worker and a part of the staging ring.
     for (std::size_t at = 0; at < other.size(); at += 256 * kib)
       requests.push_back(read_async({}, other.span(at, 256 * kib), storage_, at, {Path::staged}));
     gpu_->stall_all_calls_until_idle();
@@ -224,7 +224,7 @@ TEST_F(SimulatedGates, ADriveWithNoQueueToSpareFailsTheRequestRatherThanHoldTheS
   const auto read = [&](const Options& options) {
     enqueue_read(stream_, buffer_.span(0, mib), Storage(rig.state), 0, options).wait();
   };
-  // However many threads the caller asks for.
+  // The result must not depend on how many threads the caller asks for.
   for (const unsigned threads : {1, 4}) {
     const nvme::Controller::Lease taken(*rig.controller, 1);
     EXPECT_TRUE(fails_with(ErrorKind::io, "has had no queue",

@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::size_t size = 64 * piece;
 
-/// After a request has ended, however it did, nothing may still write to its memory.
+/// After a request has ended, with or without an error, nothing may still write to its memory.
 void expect_left_alone(const Buffer& buffer) {
   if (SimulatedGpu::get() != nullptr) {
     EXPECT_EQ(SimulatedGpu::get()->pending_work(), 0);
@@ -29,7 +29,7 @@ void expect_left_alone(const Buffer& buffer) {
   EXPECT_TRUE(same_bytes(download(buffer), mine));
 }
 
-/// The ways that call pread and pwrite.
+/// The configurations that call pread and pwrite.
 std::vector<Way> plain_ways(Backend backend) {
   std::vector<Way> ways = writing_ways(backend);
   std::erase_if(ways, [](const Way& way) {
@@ -110,7 +110,7 @@ TEST_P(Truncation, DuringAReadGivesTheBytesOrTheSameErrorOnEveryPath) {
 
 SLUICE_ON_EVERY_BACKEND(Truncation, reading_ways);
 
-/// Memory as a drive whose commands finish in random order, and one of which may fail.
+/// An in-memory drive whose commands complete in random order. One command may be set to fail.
 class ShufflingDrive : public detail::Drive {
  public:
   explicit ShufflingDrive(Bytes initial) : Drive("shuffling"), bytes(std::move(initial)) {}
@@ -193,7 +193,7 @@ TEST_P(QueuedPieces, MayFinishInAnyOrderAndOneMayFail) {
 
 SLUICE_ON_EVERY_BACKEND(QueuedPieces, queued_ways);
 
-// A pipe is the one thing on which a test decides when, and how short, a read comes back.
+// Uses a pipe, the only kind of file on which a test controls when a read returns and its length.
 class Uring : public testing::Test {
  protected:
   void SetUp() override {

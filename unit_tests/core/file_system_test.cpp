@@ -1,5 +1,5 @@
-// What Sluice claims on file systems that may serve O_DIRECT from a cache. These only pretend to be
-// such; the guest tests mount real ones.
+// What Sluice reports on file systems that may serve O_DIRECT from a cache. These tests mock such
+// file systems; the guest tests mount real ones.
 
 #include <linux/magic.h>
 
@@ -47,7 +47,7 @@ TEST_F(UnprovenFileSystems, GiveRowsThatAreMarkedWhateverTheCountSays) {
   for (const long magic : magics) {
     const PretendedFileSystem pretended({.magic = magic});
     const Storage storage(file_);
-    // ZFS up to 2.2 counts its cache's hits, and Lustre and FUSE count no direct reads.
+    // ZFS up to 2.2 counts cache hits as storage reads. Lustre and FUSE count no direct reads.
     for (const std::uint64_t counted : {std::uint64_t{0}, 100 * mib}) {
       for (const bench::Cache cache : bench::all_caches) {
         bench::CacheControl control(storage, cache);

@@ -1,4 +1,5 @@
-// A child works on its own memory or is refused, its parent notices nothing, and nobody hangs.
+// After a fork, a child's request uses the child's memory or is rejected. The parent is unaffected,
+// and neither process hangs.
 
 #include <thread>
 
@@ -122,7 +123,7 @@ TEST_F(ForkedChild, InheritsNoLockThatAnotherThreadHeld) {
 }
 
 TEST_F(ForkedChild, DoesNotHangOnWhatAnotherThreadWasSettingUp) {
-  // Each child has yet to set anything up, and so can show this once.
+  // Setup happens once per process, so each attempt needs a new child.
   for (int turn = 0; turn < 30; ++turn) {
     ASSERT_EQ(0, in_child([&] {
                 const std::jthread first([&] { read_async({}, buffer_, storage_).wait(); });

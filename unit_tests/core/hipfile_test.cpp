@@ -1,4 +1,4 @@
-// The path `hipfile`, through a stand-in for the library and a simulated GPU.
+// Tests the `hipfile` path with a mock hipFile library and a simulated GPU.
 
 #include <dlfcn.h>
 
@@ -14,7 +14,7 @@ namespace {
 
 // NOLINTBEGIN(concurrency-mt-unsafe): no other thread reads the environment meanwhile
 
-/// Each case has a new process, since the library reads its settings once.
+/// Each case runs in a new process, since the library reads its settings only once.
 class Hipfile : public testing::Test {
  protected:
   void expect_with(const char* variable, const char* value, const std::function<void()>& body) {
@@ -25,7 +25,7 @@ class Hipfile : public testing::Test {
       static Amd* const gpu = new Amd;
       gpu->cpu_reaches_all_memory = true;
       set_stand_in(Backend::hip, *gpu);
-      // The loader then knows it by its name.
+      // Once the mock is loaded, the dynamic loader finds it under hipFile's name.
       EXPECT_NE(dlopen(SLUICE_STAND_IN_HIPFILE, RTLD_NOW), nullptr);
       body();
       std::filesystem::remove_all(scratch_.directory());

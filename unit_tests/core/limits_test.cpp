@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 
 class ForkedLimits : public testing::Test {
  protected:
-  /// Large enough for `auto` to want threads and io_uring.
+  /// The transfer is large enough for `auto` to prefer threads and io_uring.
   void expect_auto_works(const Storage& out) const {
     upload(buffer_, stored_);
     write_async({}, out, buffer_).wait();
@@ -49,7 +49,7 @@ TEST_F(ForkedLimits, WithNoThreadLeftRequestsAndHostKernelsStillRun) {
         const Storage out(scratch_.path("new"), Mode::replace);
         out.discard();
         (void)out.why_unavailable(Path::direct, Space::host);
-        // The limit does not bind root, nor the workers that io_uring starts for root.
+        // The limit applies neither to root nor to the workers that io_uring starts for root.
         ASSERT_TRUE(geteuid() != 0 || setuid(54321) == 0);
         const LoweredLimit threads(RLIMIT_NPROC, 1);
         expect_auto_works(out);
@@ -130,7 +130,7 @@ TEST(Descriptors, StayFewWithManyMembersRequestsAndRegistrations) {
   const Bytes stored = random_bytes(8 * mib);
   const StripeFiles files(scratch, stored, 32, 64 * kib);
   const Buffer buffer(Space::host, stored.size());
-  // Each ring would count a whole huge page against the 8 MiB that a plain user may lock.
+  // Each ring would count a whole huge page against an unprivileged user's 8 MiB lock limit.
   madvise(buffer.data(), buffer.size(), MADV_NOHUGEPAGE);
   release_idle_resources();
   const std::size_t before = entries_in("/proc/self/fd");
@@ -148,7 +148,7 @@ TEST(Descriptors, StayFewWithManyMembersRequestsAndRegistrations) {
   EXPECT_LE(entries_in("/proc/self/fd"), before + detail::most_kept_rings);
 }
 
-/// A made-up /proc and /sys.
+/// Uses a mock /proc and /sys.
 class Containers : public testing::Test {
  protected:
   detail::ContainerLimits limits_with(const std::map<std::string, std::string>& files) const {

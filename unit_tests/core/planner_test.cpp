@@ -1,4 +1,5 @@
-// The tables of docs/paths.md, row by row. The planner sees only facts, so these need no machine.
+// Checks the tables of docs/paths.md, row by row. The planner performs no I/O, so these tests need
+// no hardware.
 
 #include "plan/planner.hpp"
 
@@ -12,7 +13,7 @@ using detail::CacheResidency;
 using detail::Executor;
 using detail::Step;
 
-/// By default a cached file on a local disk, and 16 CPUs.
+/// By default, describes a cached file on a local disk of a machine with 16 CPUs.
 struct MadeUpDrive {
   detail::DriveTraits traits{.is_file = true, .grows = true, .may_be_mapped = true};
   std::string own_name = "made-up";
@@ -60,7 +61,7 @@ constexpr Chosen by_calls{Executor::cpu_copy, AccessMethod::calls};
 
 class Planner : public testing::Test {
  protected:
-  /// Nothing looks at this memory.
+  /// The planner never accesses this memory.
   [[nodiscard]] detail::Segments range(std::size_t size, std::uint64_t offset = 0) const {
     return detail::Segments::one(memory_.data() + offset % 4096, {offset, size});
   }
@@ -85,7 +86,7 @@ class Planner : public testing::Test {
     return steps(space, range(size), options).front();
   }
 
-  /// For device memory and for host memory.
+  /// The planner's choices for device memory and for host memory, in that order.
   using Both = std::pair<Chosen, Chosen>;
   Both choices(const detail::Segments& segments, const Options& options = {}) {
     const Step on_device = steps(Space::cuda, segments, options).front();

@@ -118,7 +118,7 @@ TEST_P(Read, NeverGivesStaleBytesAfterTheFileChanges) {
   std::filesystem::resize_file(name, piece / 2);
   EXPECT_TRUE(fails_with(ErrorKind::out_of_range, "only 32768", read_all));
 
-  // A controller keeps the medium that it was opened with.
+  // An emulated controller keeps using the file that it opened, even if the file is replaced.
   if (emulated()) return;
   std::filesystem::rename(name, scratch_.path("backup"));
   put_file(name, random_bytes(piece, 3));

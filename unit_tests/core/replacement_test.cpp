@@ -1,4 +1,4 @@
-// What a replaced file keeps of the old one, and what it leaves in its folder.
+// What a replacement file inherits from the old file, and what is left in the folder.
 
 #include <fcntl.h>
 #include <grp.h>

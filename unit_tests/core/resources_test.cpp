@@ -107,7 +107,7 @@ TEST(Workers, AreEachWokenOnceHoweverGrantsOverlap) {
         ++served;
       });
     }
-    // Some have gone to sleep by then, and some have not.
+    // After this delay, some of the waiting threads are asleep and some are not.
     std::this_thread::sleep_for(round * 4us);
     while (threads.size() < std::size_t{2} * count) threads.emplace_back([&] { permits.grant(1); });
     for (int tries = 0; tries < 50'000 && served < count; ++tries)

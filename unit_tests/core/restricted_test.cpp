@@ -1,4 +1,4 @@
-// Machines that allow less. Each test restricts a forked child.
+// Machines that forbid some system features. Each test restricts a forked child.
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>

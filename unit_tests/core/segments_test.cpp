@@ -9,7 +9,7 @@
 namespace sluice::test {
 namespace {
 
-/// Where one segment lies in a buffer and in the storage.
+/// The position of one segment in a buffer and in the storage.
 struct Piece {
   std::size_t place;
   std::size_t offset;
@@ -20,7 +20,8 @@ class Scattered : public WayTest {
  protected:
   static constexpr std::size_t room = 3 * mib;
 
-  /// Apart on both sides, in another order on each, and some of them neighbours.
+  /// Returns pieces that overlap neither in memory nor in storage. The order differs between the
+  /// two sides, and some pieces are adjacent.
   std::vector<Piece> scatter(std::size_t count, std::size_t unit) {
     std::vector<Piece> pieces(count);
     const std::size_t most = room / count / 2 / unit;
@@ -44,7 +45,7 @@ class Scattered : public WayTest {
     return segments;
   }
 
-  /// Reads and then writes such pieces, and holds all bytes on both sides to a model.
+  /// Reads and then writes scattered pieces, and compares all of memory and storage with a model.
   Receipt expect_moved(const Storage& storage, const std::function<Bytes()>& witness,
                        std::size_t count, std::size_t unit, bool blocks) {
     SCOPED_TRACE(testing::Message() << count << " segments in units of " << unit);

@@ -1,5 +1,5 @@
-// Memory with gaps, on every path and space. It takes the calls that the View API makes, since a
-// host-only Kokkos has no View of a GPU's memory.
+// Strided memory, on every path and space. The tests make the same calls as the View API, since a
+// host-only Kokkos has no View of GPU memory.
 
 #include <algorithm>
 #include <numeric>
@@ -11,7 +11,7 @@
 namespace sluice::test {
 namespace {
 
-/// Strides count values.
+/// Strides are in elements.
 struct Shape {
   std::size_t value_size;
   unsigned rank;
@@ -19,7 +19,7 @@ struct Shape {
   std::array<std::size_t, max_rank> strides{};
 };
 
-/// Where each value lies, in the order in which they are stored.
+/// Returns the position of each element in memory, in storage order.
 std::vector<std::size_t> places_of(const Shape& shape) {
   std::vector<unsigned> axes(shape.rank);
   std::iota(axes.begin(), axes.end(), 0);
@@ -81,7 +81,7 @@ TEST_P(Shaped, AnInteriorMovesWithoutItsGhostCells) {
 }
 
 TEST_P(Shaped, ShortRowsMoveToo) {
-  // Large enough for the kernel that packs them, and cut within rows and within values.
+  // Large enough to use the packing kernel. Pieces end within rows and within elements.
   expect_moved({8, 3, {30, 40, 9}, {44 * 13, 13, 1}}, 3, options(20 * kib + 3, 3));
   expect_moved({12, 4, {3, 5, 20, 30}, {9100, 1801, 90, 3}}, 0, options());
 }

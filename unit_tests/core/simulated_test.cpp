@@ -1,4 +1,4 @@
-// What only a GPU that the test controls can show.
+// Behaviour that can be tested only on a simulated GPU.
 
 #include <thread>
 
@@ -15,7 +15,7 @@ class Simulated : public testing::Test {
     stream_ = Stream::cuda(gpu_->create_stream());
     buffer_ = buffer_with(Space::cuda, Bytes(stored_.size(), 'o'));
   }
-  /// A kernel that has been launched, and has not run.
+  /// Enqueues a fill kernel, which does not run yet.
   void launch_fill(char value) {
     gpu_->fill(buffer_.data(), static_cast<std::byte>(value), buffer_.size(), stream_.handle);
   }

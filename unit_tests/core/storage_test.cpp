@@ -120,10 +120,10 @@ TEST(ForkedReplace, WhenKilledLeavesTheOldFileOrTheNewOne) {
   const Scratch scratch;
   const std::array versions{random_bytes(mib, 1), random_bytes(5 * mib + 1, 2)};
   const std::string name = scratch.file(versions[0]);
-  // Static, so that a repeated test takes other moments.
+  // The generator is static, so that a repeated test picks other delays.
   static Dice dice;
   bool saw_a_commit = false;
-  // On a slow disk, later rounds wait longer, until one has got as far as a commit.
+  // On a slow disk, later rounds wait longer, until a child reaches a commit.
   for (int round = 0; round < 30 || (!saw_a_commit && round < 40); ++round) {
     const pid_t child = fork();
     if (child == 0) replace_for_ever(name, versions);

@@ -1,4 +1,5 @@
-// A stripe set is refused in any shape but its own, and never turns lost bytes into zeros.
+// A stripe set is rejected unless it is opened with its own layout, and never turns lost bytes into
+// zeros.
 
 #include <sys/xattr.h>
 
@@ -86,7 +87,7 @@ TEST_P(Labelled, ALostMemberIsNotMadeAgain) {
 }
 
 TEST_P(Labelled, TheBytesOfACutMemberStayLostUntilTheyAreWrittenAgain) {
-  // Without a label, the last member could be cut by a stripe and leave no sign.
+  // Without a label, the last member could lose a whole stripe undetectably.
   for (const std::string& member : names_) {
     write_all(names_, stored_);
     const Storage open_before = Storage::striped(names_, stripe, Mode::update);
@@ -157,7 +158,7 @@ TEST_P(Labelled, SeveralWritersCanStartOneSetAtOnce) {
 TEST_P(Labelled, ASetWithNoLabelsOpensWholeAndGetsThemWhenItIsWritten) {
   const StripeFiles files(scratch_, stored_, 3, stripe);
   const Names swapped{files.files[1], files.files[0], files.files[2]};
-  // A wrong guess that only reads must not keep the right one out.
+  // Reading with the wrong member order must not prevent opening with the right order later.
   read_all(Storage::striped(swapped, stripe, Mode::update));
   const Storage storage = Storage::striped(files.names(), stripe, Mode::update);
   EXPECT_TRUE(same_bytes(read_all(storage), stored_));

@@ -244,7 +244,7 @@ TEST_F(Stripes, OneFailingControllerFailsTheRequestAndIsNamed) {
   }
 }
 
-// A bound that no slow machine can break: it could only make the read take longer.
+// A slow machine cannot break this bound, since it can only make the read take longer.
 TEST_F(Stripes, AHeldControllerIsNeverFasterThanItsRate) {
   const Storage storage("emulated@10:" + members_.files[0]);
   const auto start = std::chrono::steady_clock::now();

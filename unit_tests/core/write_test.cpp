@@ -7,7 +7,7 @@ namespace {
 
 class Write : public WayTest {
  protected:
-  /// A file grows by itself; a controller's size is fixed.
+  /// A file grows when it is written to, but a controller's size is fixed.
   static Storage open_to_hold(const std::string& file, std::uint64_t size) {
     if (emulated()) std::filesystem::resize_file(file, size);
     return open(file, Mode::update);

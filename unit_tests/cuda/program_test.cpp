@@ -1,4 +1,4 @@
-// What Sluice must not do to a CUDA program, shown with NVIDIA's own runtime.
+// Sluice must not disturb a CUDA program. These tests use NVIDIA's real runtime.
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -39,7 +39,8 @@ class CudaProgram : public testing::Test {
     return stream;
   }
 
-  /// Whether a graph that is captured in the default mode while `meanwhile` runs comes out right.
+  /// Captures a graph in the default mode while `meanwhile` runs. Returns whether the graph is
+  /// correct.
   static bool captures_beside(const std::function<void(cudaStream_t)>& meanwhile) {
     const Buffer filled = buffer_with(Space::cuda, "old");
     cudaStream_t stream = new_stream();
@@ -61,7 +62,7 @@ class CudaProgram : public testing::Test {
   const std::string file_ = scratch_.file(stored_);
 };
 
-// It comes first, while the process has no context yet.
+// This test must come first, while the process has no context yet.
 TEST_F(CudaProgram, ThatOnlyReadsIntoHostMemoryGetsNoContext) {
   Bytes bytes(stored_.size(), 0);
   std::thread([&] { read_async({}, {bytes.data(), bytes.size()}, Storage(file_)).wait(); }).join();
@@ -96,7 +97,7 @@ TEST_F(CudaProgram, KeepsItsGraphCaptureWhileTransfersRunInTheBackground) {
     if (storage.why_unavailable(way.path, way.space)) continue;
     const Buffer memory = buffer_with(way.space, Bytes(stored_.size(), 'g'));
     const Options options{.path = way.path, .page_cache = way.page_cache};
-    // So that streams and staging memory are made during the capture too.
+    // Forces Sluice to create streams and staging memory during the capture.
     release_idle_resources();
     EXPECT_TRUE(captures_beside([&](cudaStream_t) {
       EXPECT_NO_THROW(read_async(other, memory, storage, 0, options).wait());
@@ -148,7 +149,7 @@ TEST_F(CudaProgram, ReadsAtTheLimitsOfTheProcessOrIsToldOfThem) {
   }
 }
 
-/// Each runs in a new process, since cuFile crashes at the exit of one that has reset its device.
+/// Each test runs in a new process, since cuFile crashes at exit after a device reset.
 class CudaReset : public CudaProgram {
  protected:
   static void expect_in_new_process(const std::function<void()>& body) {
@@ -162,7 +163,7 @@ class CudaReset : public CudaProgram {
     return download(memory) == stored_;
   }
 
-  /// That process ends without unwinding.
+  /// The test's process exits without running destructors.
   void clear_up() const { std::filesystem::remove_all(scratch_.directory()); }
 };
 

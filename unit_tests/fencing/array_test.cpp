@@ -1,15 +1,15 @@
-// What the kernels of an array's read or save follow, and what follows them, with controls. The
-// array is checksummed and transposed, so both kernels take part.
+// How the kernels of an array's read or save are ordered with other work, with negative controls.
+// The array is checksummed and transposed, so both kernels run.
 
 #include "fencing/fencing_test.hpp"
 
-// Not in an unnamed namespace: nvcc refuses kernels there.
+// These tests avoid an unnamed namespace, because nvcc rejects kernels there.
 namespace sluice::test {
 
 template <class Machine>
 class ArrayOrder : public FencingTest<Machine> {
  public:
-  /// Loading the kernels and making a gate may wait for the device.
+  /// Warms up, since loading the kernels and creating a gate may synchronize the device.
   ArrayOrder() {
     Machine::fill(this->exec_, this->view_, 'f');
     save().commit(this->stream());

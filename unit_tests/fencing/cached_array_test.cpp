@@ -1,4 +1,4 @@
-// What a CachedArray orders.
+// The orderings that a CachedArray guarantees.
 
 #include "fencing/fencing_test.hpp"
 
@@ -8,7 +8,8 @@ template <class Machine>
 class CachedArrayOrder : public FencingTest<Machine> {
  public:
   CachedArrayOrder() {
-    // Loading the two kernels waits for the device. The rewritten file then empties the cache.
+    // Warms up, since loading the two kernels synchronizes the device. Rewriting the file then
+    // empties the cache.
     cached_->prefetch(0, 1);
     look_up();
     cached_->finish();

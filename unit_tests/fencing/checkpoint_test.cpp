@@ -1,8 +1,8 @@
-// What a checkpoint's save and restore order, with controls.
+// The orderings that a checkpoint's save and restore guarantee, with negative controls.
 
 #include "fencing/fencing_test.hpp"
 
-// Not in an unnamed namespace: nvcc refuses kernels there.
+// These tests avoid an unnamed namespace, because nvcc rejects kernels there.
 namespace sluice::test {
 
 template <class Machine>
@@ -10,7 +10,8 @@ class CheckpointOrder : public FencingTest<Machine> {
  public:
   void SetUp() override { SLUICE_SKIP_WITHOUT_HDF5(); }
 
-  /// It has saved 'o's as step 1, since making a snapshot's memory may wait for the device.
+  /// Returns a checkpoint that has saved 'o's as step 1. The warm-up is needed because allocating a
+  /// snapshot may synchronize the device.
   Checkpoint warmed_up(Snapshot snapshot = Snapshot::pinned, bool compresses = false) {
     Checkpoint checkpoint(this->scratch_.path(std::to_string(++folders_)),
                           {.snapshot = snapshot, .compress = compresses});
@@ -42,7 +43,7 @@ TYPED_TEST(CheckpointOrder, SaveComesBetweenTheKernelsAroundIt) {
       checkpoint.save(this->exec_, 2);
       TypeParam::fill(this->exec_, this->view_, 'l');
     };
-    // A save that blocked where it need not would let the gate expire.
+    // If a save blocked unnecessarily, the gate would time out.
     const bool blocks = snapshot == Snapshot::none || detail::is_host_memory(TypeParam::space);
     blocks ? this->call_and_open_gate(save_and_go_on) : save_and_go_on();
     this->open_gate();

@@ -1,6 +1,6 @@
 #pragma once
 
-// The checks on the simulated GPU, where no kernel runs until somebody waits for it.
+// Runs the fencing tests on the simulated GPU, where no kernel runs until a thread waits for it.
 
 #include <algorithm>
 

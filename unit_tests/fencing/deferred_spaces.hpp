@@ -1,7 +1,7 @@
 #pragma once
 
-// An execution space and Views on the simulated GPU, which a Kokkos with no GPU backend lacks.
-// They have just what Sluice uses. Include this before Sluice's Kokkos headers.
+// A mock execution space and mock Views on the simulated GPU, for a Kokkos with no GPU backend. The
+// mocks have only the members that Sluice uses. Include this file before Sluice's Kokkos headers.
 
 #include <Kokkos_Core.hpp>
 #include <memory>

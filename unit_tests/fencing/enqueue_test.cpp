@@ -1,14 +1,15 @@
-// What enqueue_read and enqueue_write order, with controls, and that they cannot deadlock.
+// The orderings that enqueue_read and enqueue_write guarantee, with negative controls, and their
+// freedom from deadlock.
 
 #include "fencing/fencing_test.hpp"
 
-// Not in an unnamed namespace: nvcc refuses kernels there.
+// These tests avoid an unnamed namespace, because nvcc rejects kernels there.
 namespace sluice::test {
 
 template <class Machine>
 class InStream : public FencingTest<Machine> {
  public:
-  /// Each instance gets a gate. Making one may wait for the device.
+  /// Creates a gate per instance in advance, since creating a gate may synchronize the device.
   InStream() {
     this->close_gate(this->exec_);
     this->call_and_open_gate([this] {
@@ -101,12 +102,12 @@ TYPED_TEST(EnqueueWrite, ControlOfLaterKernels) {
   EXPECT_TRUE(same_bytes(this->stored(), this->all('l')));
 }
 
-/// In each, the program makes a call that waits for the whole device and holds up all other calls
-/// into the runtime, while its stream has yet to get through a request.
+/// In each test, the program makes a call that synchronizes the device and blocks all other runtime
+/// calls, while a request is still pending in its stream.
 template <class Machine>
 class EnqueueNoDeadlock : public InStream<Machine> {
  public:
-  /// Several laps of a gate's buffer.
+  /// The data fill a gate's buffer several times.
   static constexpr std::size_t large = 101 << 20;
 
   void with_a_request_ahead(const std::function<void()>& call) {

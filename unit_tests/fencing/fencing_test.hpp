@@ -1,7 +1,7 @@
 #pragma once
 
-// A `Machine` has an execution space and a View type, launches a few kernels without waiting for
-// them, and looks at memory without waiting either.
+// A `Machine` provides an execution space and a View type. It can launch a few kernels and inspect
+// memory, both without waiting for the device.
 
 #include <gtest/gtest.h>
 
@@ -47,7 +47,8 @@ class FencingTest : public testing::Test {
   static constexpr std::size_t size = 1 << 20;
 
   FencingTest() {
-    // Loading a kernel, and pinning memory, wait for the device. They must not do so behind a gate.
+    // Warms up. Loading a kernel and pinning memory synchronize the device, which must not happen
+    // while a gate is closed.
     hold_for(exec_, 0);
     Machine::copy(other_, seen_, view_);
     start_over();
@@ -70,18 +71,19 @@ class FencingTest : public testing::Test {
     EXPECT_EQ(gate_->expired, 0) << "something waited for a gate that only it could open";
   }
 
-  /// Holds back what is launched on `exec` from now on, on a machine that can.
+  /// Blocks all work launched on `exec` from now on, if the machine supports gates.
   void close_gate(const Exec& exec) {
     if (!Machine::why_no_hazard()) hold_for(exec, 5'000'000'000);
   }
   void open_gate() { detail::store_release(&gate_->open, 1); }
 
-  /// Makes a call that must wait for the gated work. The gate opens only once the call has had far
-  /// more time than it would need if it did not wait. So a look inside `call` sees what it ordered.
+  /// Runs `call`, which must wait for the gated work. The gate opens only after far more time than
+  /// the call would need without waiting. Memory inspected inside `call` therefore shows whether
+  /// the call waited.
   void call_and_open_gate(const std::function<void()>& call) {
     std::promise<void> returned;
     const auto opener = std::async(std::launch::async, [this, done = returned.get_future()] {
-      // Again and again, for a call that closes the gate itself.
+      // Opens the gate repeatedly, since the call may itself close the gate.
       while (done.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout)
         open_gate();
       open_gate();
@@ -121,7 +123,7 @@ class FencingTest : public testing::Test {
 
 }  // namespace sluice::test
 
-/// A suite is one ordering, and one ctest test.
+/// Each suite tests one ordering, and is one ctest test.
 // NOLINTBEGIN(bugprone-macro-parentheses): it names a class
 #define SLUICE_ORDERING(suite)                  \
   template <class Machine>                      \
@@ -129,6 +131,6 @@ class FencingTest : public testing::Test {
   TYPED_TEST_SUITE(suite, Machines, MachineName)
 // NOLINTEND(bugprone-macro-parentheses)
 
-/// A control leaves the fence out, and must see the stale value.
+/// A negative control omits the fence, and must see the stale value.
 #define SLUICE_SKIP_WITHOUT_HAZARD() \
   if (const auto reason = TypeParam::why_no_hazard()) GTEST_SKIP() << *reason

@@ -19,7 +19,7 @@ int main(int argc, char** argv) {
     std::printf("SKIPPED: %s\n", reason->c_str());
     return test::skipped;
   }
-  // A result holds for one driver and one set of switches, so it names them.
+  // A result holds for one driver and one configuration, so the output records both.
   for (const auto& [key, value] : bench::describe_machine({space})) {
     testing::Test::RecordProperty(key, value);
     std::printf("%s: %s\n", key.c_str(), value.c_str());

@@ -1,14 +1,14 @@
-// Each ordering that docs/fencing.md promises, and its control.
+// Tests each ordering that docs/fencing.md promises, with a negative control for each.
 
 #include "fencing/fencing_test.hpp"
 #include "fencing/tools_witness.hpp"
 
-// Not in an unnamed namespace: nvcc refuses kernels there.
+// These tests avoid an unnamed namespace, because nvcc rejects kernels there.
 namespace sluice::test {
 
 constexpr std::uint64_t first_offset = 0;
 
-/// Every blocking way to read the file into the View, after the work of `exec_`.
+/// Returns every blocking call that reads the file into the View after the work of `exec_`.
 template <class Test>
 std::vector<typename Test::Call> ordered_reads(Test& test) {
   const Kokkos::View<const std::uint64_t*, Kokkos::HostSpace> zero(&first_offset, 1);
@@ -94,7 +94,7 @@ TYPED_TEST(KernelThenRead, Control) {
   EXPECT_TRUE(same_bytes(TypeParam::look(this->seen_), this->all('f')));
 }
 
-/// Runs `check` after each way to read, and after each path.
+/// Runs `check` after each kind of read call, and after a read on each path.
 template <class Test, class Check>
 void after_every_read(Test& test, const Check& check) {
   auto calls = ordered_reads(test);
@@ -238,8 +238,8 @@ TYPED_TEST(KernelReaderThenHost, Control) {
 template <class Machine>
 class TileThenRefill : public FencingTest<Machine> {
  public:
-  /// Two tiles pass through one View, and kernels on `worker`, held back from the first, collect
-  /// them.
+  /// Streams two tiles through one View. Kernels on `worker` collect the tiles, and are gated from
+  /// the first tile on.
   void stream(const typename Machine::Exec& worker) {
     put_file(this->file_, halves_);
     ring_.stream(this->exec_, this->storage_, [&](const auto& tile, std::uint64_t first) {
@@ -268,8 +268,8 @@ TYPED_TEST(TileThenRefill, Control) {
   EXPECT_TRUE(same_bytes(TypeParam::look(this->seen_), this->all('b')));
 }
 
-/// Kokkos is finalized once, so this runs in a process of its own, and ends it. Nobody opens the
-/// gate: it lets the kernel go when its time is up.
+/// Kokkos can be finalized only once, so this function runs in its own process and then exits. The
+/// gate is never opened: it releases the kernel when it times out.
 template <class Machine>
 [[noreturn]] void leave_work_in_flight(bool finalizes, bool enqueues = false) {
   const Bytes before(4096, 'f');
@@ -363,13 +363,14 @@ TYPED_TEST(NoGlobalFence, Control) {
 
 #if !defined(SLUICE_GPU_KOKKOS)
 
-/// There the host may touch managed memory only while no kernel at all is running.
+/// Simulates a GPU on which the host may touch managed memory only while no kernel is running.
 class NoConcurrentManagedAccess : public FencingTest<Deferred<Space::cuda_managed>> {
  public:
   using Machine = Deferred<Space::cuda_managed>;
   ~NoConcurrentManagedAccess() override { Machine::gpu().concurrent_managed_access = true; }
 
-  /// With an unrelated kernel that nobody waits for, on another instance.
+  /// Launches an unrelated kernel on another instance, and returns whether it is still pending
+  /// after `call`.
   bool leaves_a_kernel_running(const std::function<void()>& call) {
     Machine::fill(other_, seen_, 'k');
     call();

@@ -1,6 +1,7 @@
 #pragma once
 
-// The checks on Kokkos's own spaces. `fencing_test.hpp` says what a machine offers.
+// Runs the fencing tests on real Kokkos spaces. `fencing_test.hpp` describes the `Machine`
+// interface.
 
 #include <Kokkos_Core.hpp>
 #include <optional>
@@ -29,7 +30,7 @@ struct Real {
   static std::string name() { return std::string(to_string(space)); }
   static View make_view(std::size_t size) { return View("view", size); }
 
-  /// On a GPU, one with a stream of its own.
+  /// On a GPU, the new instance has its own stream.
   static Exec new_instance() {
 #if KOKKOS_VERSION >= 30500
     if constexpr (!is_synchronous) return Kokkos::Experimental::partition_space(Exec(), 1, 1)[0];
@@ -49,7 +50,7 @@ struct Real {
         KOKKOS_LAMBDA(std::size_t i) { to(i) = from(i); });
   }
 
-  /// Only one test launches it. CUDA loads a kernel at its first launch, and may wait to do so.
+  /// Only one test launches this kernel. CUDA loads a kernel at its first launch, which may block.
   static void copy_by_a_new_kernel(const Exec& exec, const View& to, const View& from) {
     Kokkos::parallel_for(
         "new", Kokkos::RangePolicy<Exec>(exec, 0, to.size()),
@@ -77,7 +78,7 @@ struct Real {
         KOKKOS_LAMBDA(std::size_t i) { view(i) = values(i); });
   }
 
-  /// Holds back all later work on `exec` until the gate is open, or the time is up.
+  /// Blocks all later work on `exec` until the gate opens or times out.
   static void hold(const Exec& exec, GateWords* gate, std::uint64_t nanoseconds) {
     Kokkos::parallel_for(
         "gate", Kokkos::RangePolicy<Exec>(exec, 0, 1), KOKKOS_LAMBDA(int) {
@@ -87,7 +88,7 @@ struct Real {
         });
   }
 
-  /// What the View holds now. It waits for no kernel.
+  /// Returns the View's current contents, without waiting for any kernel.
   static Bytes look(const View& view) {
     if (detail::kind_of(space) != detail::MemoryKind::device) return {view.data(), view.size()};
     Bytes bytes(view.size(), 0);

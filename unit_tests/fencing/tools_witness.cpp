@@ -22,21 +22,21 @@ void note_global_fence() {
 #if KOKKOS_VERSION >= 30500
 
 void ToolsWitness::watch_global_fences() {
-  // By default Kokkos itself fences globally around each region, for the tool's sake.
+  // By default, Kokkos adds a global fence around each region when a tool is loaded.
   tools::set_request_tool_settings_callback(
       [](std::uint32_t /*count*/, tools::ToolSettings* settings) {
         settings->requires_global_fencing = false;
       });
   tools::set_begin_fence_callback(
       [](const char* /*label*/, std::uint32_t device, std::uint64_t* /*handle*/) {
-        // The instance with the number 0 stands for the whole device.
+        // Instance 0 denotes the whole device.
         if (tools::identifier_from_devid(device).instance_id == 0) note_global_fence();
       });
 }
 
 #else
 
-// This Kokkos tells Tools of no fence, so the linker sends Kokkos::fence() here.
+// This Kokkos version reports no fences to Tools, so the linker redirects Kokkos::fence() here.
 void ToolsWitness::watch_global_fences() {}
 void real_fence() asm("__real__ZN6Kokkos5fenceEv");
 void watched_fence() asm("__wrap__ZN6Kokkos5fenceEv");

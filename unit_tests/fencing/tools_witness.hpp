@@ -5,11 +5,11 @@
 
 namespace sluice::test {
 
-/// What Kokkos Tools are told while this lives. One at a time.
+/// Records Kokkos Tools events during its lifetime. Only one instance may exist at a time.
 class ToolsWitness {
  public:
-  /// Before Kokkos starts. From now on a global fence of Kokkos's also waits for the simulated GPU,
-  /// if there is one.
+  /// Call this before Kokkos is initialized. A global Kokkos fence then also waits for the
+  /// simulated GPU, if there is one.
   static void watch_global_fences();
 
   ToolsWitness();
@@ -19,7 +19,7 @@ class ToolsWitness {
 
   [[nodiscard]] int global_fences() const;
   [[nodiscard]] const std::vector<std::string>& closed_regions() const { return closed_; }
-  /// Deep copies and profile sections, as they begin and end.
+  /// The begin and end events of deep copies and profile sections, in order.
   [[nodiscard]] const std::vector<std::string>& transfers() const { return transfers_; }
 
  private:

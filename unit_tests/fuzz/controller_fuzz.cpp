@@ -1,5 +1,5 @@
-// The driver against a controller that describes itself wrongly, and the software controller
-// against a driver that sends nonsense.
+// Fuzzes the driver with a controller that describes itself wrongly, and the software controller
+// with a driver that sends invalid commands.
 
 #include <algorithm>
 #include <array>
@@ -13,7 +13,7 @@ namespace {
 
 using detail::address_of;
 
-/// Scribbles on each identify page, between the controller's answer and the driver's look at it.
+/// Corrupts each Identify page after the controller has written it and before the driver reads it.
 class LyingController : public nvme::SoftwareController {
  public:
   using SoftwareController::SoftwareController;
@@ -26,11 +26,12 @@ class LyingController : public nvme::SoftwareController {
         read_register(asq) | std::uint64_t{read_register(asq + 4)} << 32);
     const nvme::Submission& command = ring[answered_++ % ((read_register(aqa) & 0xfff) + 1)];
     if (command.opcode != 6) return;
-    // Where the driver looks: a size or an id, text, the format's index, MDTS, and the format.
+    // Offsets that the driver reads: a size or an id, text, the format's index, MDTS and the
+    // format.
     constexpr std::array<std::size_t, 14> read_by_driver{0,  1,  4,  6,  7,   25,  26,
                                                          30, 64, 77, 77, 196, 198, 198};
     auto* data = as_pointer<std::uint8_t>(command.prp1);
-    // Rarely, since a list of 1,024 namespaces takes as many commands.
+    // A fully random page is rare, since a list of 1,024 namespaces takes 1,024 commands.
     if (dice->one_in(200)) std::memcpy(data, random_bytes(page, dice->below(1000)).data(), page);
     for (std::uint64_t edits = dice->below(3); edits > 0; --edits) {
       data[dice->one_in(4) ? dice->below(page) : dice->among(read_by_driver)] =
@@ -67,7 +68,7 @@ TEST(Fuzz, IdentifyData) {
       EXPECT_GE(space.block_size, 512);
       EXPECT_EQ(rig.state->volume.size() / space.block_size, space.blocks);
       rig.move(Direction::read, buffer.span(page, page), 0);
-      // No driver can know that a plausible block size is a lie.
+      // No driver can detect a block size that is wrong but plausible.
       if (space.block_size == 512) {
         EXPECT_TRUE(
             same_bytes(download(buffer.span(page, page)), rig.medium->bytes.substr(0, page)));
@@ -82,13 +83,13 @@ TEST(Fuzz, IdentifyData) {
   LyingController::dice = nullptr;
 }
 
-/// Memory for commands to point at. A bus address is the host's own, and like a drive with no
-/// IOMMU the controller follows any, so the fuzzer names only these, or null.
+/// Memory for commands to point at. Bus addresses are host addresses, and the controller follows
+/// any address, like a drive with no IOMMU. The fuzzer therefore uses only this memory, or null.
 class Arena {
  public:
   explicit Arena(Dice& dice) : dice_(dice) {}
 
-  /// Gives `entry` data pointers that may be odd, or null.
+  /// Gives `entry` data pointers that may be misaligned or null.
   void point(nvme::Submission& entry) {
     auto* list = reinterpret_cast<std::uint64_t*>(memory_.data() + lists);
     constexpr std::size_t slots = nvme::entries_per_list_page;
@@ -97,7 +98,7 @@ class Arena {
                                              : address_in(data, data_pages, 100);
     }
     entry.prp1 = address_in(data, data_pages, 4);
-    // A list serves as data too. This one often starts just before its link.
+    // A PRP list also serves as data. The list often starts just before its link to the next page.
     entry.prp2 = address_in(lists, list_pages, 10);
     if (entry.prp2 != 0 && entry.prp2 % page == 0 && dice_.one_in(2))
       entry.prp2 += page - 8 * (1 + dice_.below(8));
@@ -125,7 +126,7 @@ class Arena {
   const Buffer memory_ = buffer_with(Space::host, Bytes(end + page, 'g'));
 };
 
-/// Mostly `likely`, so that a command gets past the checks before the next one.
+/// Usually returns `likely`, so that a command passes the earlier checks and reaches later ones.
 std::uint32_t mostly(Dice& dice, std::uint64_t likely) {
   return static_cast<std::uint32_t>(dice.one_in(10) ? dice.awkward() : likely);
 }

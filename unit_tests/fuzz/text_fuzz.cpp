@@ -1,4 +1,4 @@
-// Mangled target names and sizes: each is refused as such, or means what it says.
+// Fuzzes target names and sizes. Each text must be rejected as invalid or parsed correctly.
 
 #include <array>
 #include <regex>
@@ -63,7 +63,7 @@ TEST(Fuzz, TargetNames) {
       EXPECT_EQ(name.bytes_per_second, is_held ? std::stoull(text.substr(9)) * 1'000'000 : 0);
       return;
     }
-    // It becomes a part of paths in /sys and /dev.
+    // The address becomes a part of paths in /sys and /dev.
     EXPECT_TRUE(std::regex_match(name.pci_address, address)) << name.pci_address;
     const std::size_t slash = text.find('/');
     EXPECT_EQ(name.namespace_id.value_or(0),
@@ -71,7 +71,7 @@ TEST(Fuzz, TargetNames) {
   });
 }
 
-/// The same size, worked out another way.
+/// Parses the size independently of the library, in floating point.
 long double roughly(const std::string& text) {
   const std::size_t unit = text.find_first_of("kmgtpKMGTP");
   const std::size_t power =

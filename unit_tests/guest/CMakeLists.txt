@@ -1,16 +1,16 @@
 # The programs that ci/guest runs inside its x86-64 guest. They need sluice.ko and the test
-# exporter, or NFS mounts, so ctest does not know them.
+# exporter, or NFS mounts, so they are not registered with ctest.
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" OR SLUICE_SANITIZE)
   return()
 endif()
 
-# Linking this makes the test exporter's memory the `cuda` space.
+# In a program that links this library, the `cuda` space is the test exporter's memory.
 add_library(sluice_peer_gpu OBJECT kmod/exporter.cpp kmod/peer_gpu.cpp)
 target_include_directories(sluice_peer_gpu PUBLIC .. "${PROJECT_SOURCE_DIR}/kmod")
 target_link_libraries(sluice_peer_gpu PUBLIC sluice_simulated_gpu)
 
-# The program without libhdf5 and MPI. A guest starts it hundreds of times, and would spend most of
-# each start loading the dozens of libraries that those two bring.
+# The sluice program without libhdf5 and MPI. A guest starts the program hundreds of times, and
+# would spend most of each start loading the dozens of dependencies of libhdf5 and MPI.
 add_library(
   sluice_lean_main OBJECT
   "${PROJECT_SOURCE_DIR}/bench/checkpoint/no_plain_hdf5.cpp" "${PROJECT_SOURCE_DIR}/bench/cli/main.cpp"
@@ -24,7 +24,7 @@ target_link_libraries(sluice_in_guest PRIVATE sluice_lean_main)
 add_executable(sluice_on_peer)
 target_link_libraries(sluice_on_peer PRIVATE sluice_lean_main sluice_peer_gpu)
 
-# Both stand in for single objects of the libraries, which a unity build does not have.
+# Both programs replace individual object files of the libraries, which a unity build lacks.
 if(CMAKE_UNITY_BUILD)
   set_target_properties(sluice_in_guest sluice_on_peer PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

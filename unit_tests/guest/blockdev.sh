@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The file paths on block devices, through Linux's own driver.
+# Tests the file-based paths on block devices, through Linux's own driver.
 # shellcheck source=unit_tests/guest/lib.sh
 source "$GUEST/lib.sh"
 

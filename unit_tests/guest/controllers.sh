@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034
-# Helpers for the scripts in which Sluice's own driver has the controllers.
+# Helpers for the scripts in which Sluice's own driver controls the NVMe controllers.
 # shellcheck source=unit_tests/guest/lib.sh
 source "$GUEST/lib.sh"
 
@@ -32,12 +32,12 @@ writes() { # IMAGE TARGET PATH OFFSET SIZE [OPTIONS...]
   record "$1" "$4" input
 }
 
-benchmarks() { # JQ-CONDITION ARGUMENTS...: every row is checked by the benchmark itself
+benchmarks() { # JQ-CONDITION ARGUMENTS...: the benchmark itself verifies every case
   expect 0 "" sluice bench --duration 0.001 --out results.json "${@:2}"
   jq -e ".benchmarks | length > 0 and all(.verified == 1) and ($1)" results.json
 }
 
-diagnoses() { # CODE JQ-CONDITION COMMAND...: COMMAND is `sluice doctor`, less --json
+diagnoses() { # CODE JQ-CONDITION COMMAND...: COMMAND is `sluice doctor`, without --json
   local status=0
   timeout --kill-after 5 60 "${@:3}" --json >doctor.json || status=$?
   cat doctor.json
@@ -50,7 +50,7 @@ diagnoses() { # CODE JQ-CONDITION COMMAND...: COMMAND is `sluice doctor`, less -
     '"$2" doctor.json
 }
 
-# The drive must hold the same bytes afterwards, which the image shows after power-off.
+# The drive must hold the same bytes afterwards. The image is checked after power-off.
 serves_kernels() {
   SLUICE_TEST_DRIVE=nvme:$1 expect 0 "[  PASSED  ] 2 tests" \
     "$GUEST/../../build/bin/sluice_view_tests" --gtest_brief=1 --gtest_filter='Drive.*'

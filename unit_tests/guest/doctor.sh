@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# `sluice doctor` on a PCIe switch. The witnesses are lspci and setpci. QEMU's ATI display adapter
-# stands in for a GPU; its root ports have ACS, and its switch has none.
+# Tests `sluice doctor` on a PCIe switch, with lspci and setpci as references. QEMU's ATI display
+# adapter plays the GPU. QEMU's root ports have ACS, and its switch has none.
 # shellcheck source=unit_tests/guest/controllers.sh
 source "$GUEST/controllers.sh"
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Routes and cache states on real file systems. Each claim is held against the drive's own count of
-# sectors, and against the pages in the cache.
+# Tests routes and cache states on real file systems. Each report of Sluice's is checked against the
+# drive's own sector count, and against the pages in the page cache.
 # shellcheck source=unit_tests/guest/lib.sh
 source "$GUEST/lib.sh"
 
@@ -11,7 +11,7 @@ bytes_from_drive() { awk '{ print $3 * 512 }' "/sys/block/${disk##*/}/stat"; }
 cached_bytes() { fincore --bytes --noheadings --output RES "$1"; }
 empty_the_cache() { sync && dd if="$1" iflag=nocache count=0 status=none; }
 
-# moves ROUTE COMMAND...: prints the bytes that the receipt says went past the cache.
+# moves ROUTE COMMAND...: checks the receipt's route, and prints its `uncached_bytes`.
 moves() {
   local receipt
   receipt=$(sluice "${@:2}" --json)
@@ -19,7 +19,8 @@ moves() {
   jq .uncached_bytes <<<"$receipt"
 }
 
-# A read that is called direct goes to the drive even if the file is cached, and caches nothing.
+# A read that is reported as direct reaches the drive even if the file is cached, and caches
+# nothing.
 reads_directly() { # FILE ROUTE
   local before claimed
   cmp "$1" data
@@ -49,7 +50,7 @@ writes_directly() { # FILE ROUTE
   cmp "$1" data
 }
 
-# Whatever `auto` chooses, it claims no more than the drive has delivered.
+# Whichever path `auto` chooses, it reports no more uncached bytes than the drive has delivered.
 auto_claims_no_more() { # FILE
   local before claimed state
   for state in cold warm; do
@@ -63,7 +64,8 @@ auto_claims_no_more() { # FILE
   test "$claimed" = 0
 }
 
-# Rows run either way. One that is called cold without a mark has read its bytes from the drive.
+# The cases run on both kinds of file system. A cold case without `cache_unproven` must have read
+# its bytes from the drive.
 benchmarks() { # FILE proven|unproven
   local before rows marked timed
   before=$(bytes_from_drive)
@@ -80,7 +82,7 @@ benchmarks() { # FILE proven|unproven
   (($(bytes_from_drive) - before >= timed))
 }
 
-# The library's tests of what differs between file systems: truncation, replacing and labels.
+# Runs the library's tests that depend on the file system: truncation, replacement and labels.
 library_tests() { # FOLDER
   cd "$1"
   expect 0 "PASSED" sluice_tests --gtest_brief=1 \

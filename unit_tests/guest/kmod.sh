@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# sluice.ko, under the program and under the tests in kmod/. The test exporter stands in for a GPU.
+# Tests sluice.ko with the program and with the tests in kmod/. The test exporter mocks a GPU.
 # shellcheck source=unit_tests/guest/controllers.sh
 source "$GUEST/controllers.sh"
 
 DRIVER=/sys/bus/pci/drivers/sluice
 
-# Fails if the kernel has complained since the last call, of anything but being emulated slowly.
+# Fails if the kernel has logged a warning since the last call, except about slow emulation.
 kernel_is_content() {
   local log
   log=$(dmesg --read-clear --level emerg,alert,crit,err,warn)
@@ -51,7 +51,7 @@ binds_only_what_it_is_given() {
   test ! -e /sys/bus/pci/devices/$other/driver
 }
 
-# The steps of docs/nvme.md, at a size that fits.
+# Follows the steps of docs/nvme.md, at a size that fits the guest's drive.
 compares_on_one_drive() {
   local disk short=(--space cuda --size 1M --duration 0.001)
   disk=$(block_device sluice-a 1)
@@ -82,7 +82,8 @@ measures_a_slow_drive_cold() {
 
 on_exporter() { EXPORTER_MODE=$1 "${@:2}"; }
 
-# On Grace a GPU's memory is system RAM that NVIDIA's driver has added. Neither half is enough.
+# On Grace, GPU memory is system RAM that NVIDIA's driver has added. The route is p2p only if the
+# exporter is NVIDIA's and the RAM is driver-managed.
 knows_coherent_gpu_memory() {
   local pose nvidia added route
   trap 'tee /sys/module/test_exporter/parameters/{poses_as_nvidia,ram_is_a_drivers} <<<N' EXIT
@@ -119,7 +120,7 @@ is_held_while_open() {
   expect 1 "another program has it" sluice identify "nvme:$PCI_A"
   stays_bound "$PCI_A" "a program is driving" sluice bind "$PCI_A" --to nvme
   expect 1 "in use" rmmod sluice
-  # Were it allowed, this would turn back by itself before the machine slept.
+  # If the suspend were allowed, pm_test would resume before the machine slept.
   echo devices >/sys/power/pm_test
   expect 1 busy bash -c 'echo freeze >/sys/power/state'
   dmesg --read-clear | grep "sluice $PCI_A: .*not prepared"
@@ -215,7 +216,7 @@ check_clean "the kernel suite" benchmarks 'all(.route == "dma") and any(.bufferi
 check_clean "an open controller refuses others, bind, rmmod and sleep" is_held_while_open
 check_clean "the program names a missing privilege, and the memlock limit" needs_privileges
 check_clean "rmmod frees the controllers for Linux's driver" unloads_and_gives_back
-# Opened before the lockdown, which cannot be lifted, and still open at power-off.
+# The node is opened before the lockdown, which cannot be lifted, and stays open until power-off.
 (exec 3<>"/dev/sluice-$PCI_D" && touch opened && sleep 600; exit) &
 until [[ -e opened ]]; do kill -0 $! && sleep 0.1 || exit; done
 check_clean "a locked-down kernel allows DMA only behind an IOMMU" obeys_lockdown

@@ -5,7 +5,8 @@ export GUEST=${0%/*} SHARED=/run/shared HOME=/tmp LC_ALL=C PATH=/run/bin:/usr/sb
 # shellcheck source=unit_tests/guest/lib.sh
 source "$GUEST/lib.sh"
 
-# A copy, so that users other than root can run it wherever the checkout is. The mode nfs needs none.
+# Copies the program, so that users other than root can run it wherever the checkout is. The mode
+# nfs does not need the program.
 program=$GUEST/../../build/bin/sluice_in_guest
 install -d /run/bin
 [[ ! -e $program ]] || install "$program" /run/bin/sluice

@@ -24,7 +24,8 @@ start_server() {
   echo Y >$NFSD/v4_end_grace
 }
 
-# Linux names a client after the host that mounts, and shares a client between mounts of one address.
+# Linux names a client after the machine that mounts, and shares a client between mounts of one
+# address.
 mount_client() { # VERSION LETTER ADDRESS
   # shellcheck disable=SC2016 # the inner shell expands them
   expect 0 "" unshare --uts sh -c 'busybox hostname "$0" && exec "$@"' "client-$2-$1" \

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Sluice's own driver on QEMU's controller. The witnesses are nvme-cli, Linux's driver and the images.
+# Tests Sluice's own driver on QEMU's controller. The references are nvme-cli, Linux's driver and
+# the disk images.
 # shellcheck source=unit_tests/guest/controllers.sh
 source "$GUEST/controllers.sh"
 
@@ -50,7 +51,7 @@ identifies() { sluice identify "nvme:$1" --json | jq -S . | diff "$2.json" -; } 
 write_suite() {
   benchmarks 'any(.route == "dma") and any(.route == "staged")' "nvme:$PCI_B" --suite write \
     --space host --size 2052k --piece 4M --path direct,staged --sync data --overwrite
-  # The suite chose its own bytes. The image itself is held to this reading after power-off.
+  # The suite chose the bytes that it wrote. After power-off, the image is compared with this read.
   sluice read "nvme:$PCI_B" --path staged --output output
   if matches b1 0 $((64 * MiB)) output; then return 1; fi
   record b1 0 output
@@ -60,7 +61,7 @@ works_without_root() {
   local read=(sluice read "nvme:$PCI_A" --size 1M --output as-nobody)
   expect 1 "sudo chown" "${nobody[@]}" "${read[@]}"
   chown 65534 "$(group_of "$PCI_A")"
-  # `auto` may get by with so little, through a queue's own buffer.
+  # Forces `direct`, since `auto` may stay within this limit by using a queue's own buffer.
   expect 3 "ulimit -l" prlimit --memlock=$((512 * KiB)) "${nobody[@]}" "${read[@]}" --path direct
   expect 0 dma "${nobody[@]}" "${read[@]}"
   matches a1 0 "$MiB" as-nobody

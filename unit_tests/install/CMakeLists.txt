@@ -23,5 +23,5 @@ foreach(suite installed subdirectory fetched packages)
     --pattern test_${suite}.py)
   set_tests_properties(install.${suite} PROPERTIES SKIP_REGULAR_EXPRESSION "OK \\(skipped")
 endforeach()
-# Both write install manifests into the build.
+# Both tests write install manifests into the build folder.
 set_tests_properties(install.installed install.packages PROPERTIES RESOURCE_LOCK install)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Run by ci/fresh-debian, in a system that has nothing else: the packages and consumer/ lie beside it.
+# ci/fresh-debian runs this script in a bare system, with the packages and consumer/ beside the
+# script.
 set -euxo pipefail
 here=$(dirname "$0")
 apt_get() { sudo DEBIAN_FRONTEND=noninteractive apt-get -y -qq --no-install-recommends "$@"; }
@@ -9,7 +10,7 @@ head -c 100003 /dev/urandom >in.bin
 sluice read in.bin --output copy.bin
 cmp in.bin copy.bin
 sluice bench --suite read --space host --size 64k,1M --file-size 16M --duration 0.01 --out a.json
-# As root, so that it leaves bytecode for the removal to find.
+# Runs as root, so that Python leaves bytecode which the package's removal must clean up.
 sudo sluice-report plot a.json --out report
 compgen -G 'report/*.svg'
 
@@ -17,7 +18,7 @@ apt_get install g++ cmake make
 cmake -S "$here/consumer" -B consumer -DWAY=find_package -DWITH_KOKKOS=ON
 cmake --build consumer
 for program in pointers views; do
-  # Each undoes itself.
+  # Running either program twice restores the original bytes.
   "consumer/$program"
   if cmp -s out.bin copy.bin; then exit 1; fi
   mv out.bin in.bin

@@ -1,4 +1,4 @@
-// The View forms of the calls on arrays.
+// Tests the View overloads of the array calls.
 
 #include <Kokkos_Core.hpp>
 
@@ -19,7 +19,7 @@ class ArrayViews : public testing::Test {
 
   void SetUp() override { SLUICE_SKIP_WITHOUT_HDF5(); }
 
-  /// Its value at an index has that index's digits.
+  /// Returns a View whose element (i, j, k) is 100 i + 10 j + k.
   static Left numbered() {
     Left view("u", 7, 8, 9);
     const auto host = Kokkos::create_mirror_view(Kokkos::HostSpace(), view);

@@ -16,9 +16,9 @@ using Places64 = std::vector<std::uint64_t>;
 enum class Gathering {
   /// Each thread of a range indexes one value after another.
   by_value,
-  /// Each copies a row.
+  /// Each thread copies a row.
   by_thread,
-  /// The same by way of memory of its own, and in one of two branches.
+  /// Each thread copies a row through its stack, in one of two branches.
   by_thread_through_its_stack,
   by_team,
 };
@@ -64,7 +64,8 @@ struct Gathered {
   std::vector<KernelStatus> statuses;
 };
 
-/// A row of `length` values from each of `firsts`. A team has up to `threads`, of `lanes` each.
+/// Gathers a row of `length` values from each index in `firsts`. A team has up to `threads`
+/// threads, with `lanes` vector lanes each.
 template <class Exec, class Value>
 Gathered gather(const CachedValues<Value>& values, const Places64& firsts, std::size_t length,
                 Gathering how = Gathering::by_thread, int threads = 33, int lanes = 1) {

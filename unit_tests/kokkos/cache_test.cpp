@@ -19,7 +19,7 @@
 #include "kokkos/kernel_faults.hpp"
 #include "support/stripes.hpp"
 
-// Not in an unnamed namespace: nvcc refuses kernels there.
+// These tests avoid an unnamed namespace, because nvcc rejects kernels there.
 namespace sluice::test {
 
 constexpr std::array all_gatherings{Gathering::by_value, Gathering::by_thread,
@@ -40,7 +40,7 @@ class SharedMapping {
   SharedMapping& operator=(const SharedMapping&) = delete;
   ~SharedMapping() { munmap(data_, size_); }
 
-  /// It loads first, after which tmpfs takes the store without a fault.
+  /// Loads before it stores. After the load, tmpfs accepts the store without a page fault.
   void increment(std::size_t offset) const {
     volatile char& byte = static_cast<char*>(data_)[offset];
     byte = static_cast<char>(byte + 1);
@@ -102,7 +102,7 @@ class Caches : public testing::Test {
     return cached.statistics();
   }
 
-  /// One value of each of these lines.
+  /// Reads one value from each of the given cache lines.
   CacheStatistics touch(Array& cached, std::size_t first_line, std::size_t lines) const {
     Places64 firsts;
     while (firsts.size() < lines) firsts.push_back((first_line + firsts.size()) * in_line);
@@ -117,7 +117,7 @@ class Caches : public testing::Test {
       ++stored_[0];
     };
     touch(cached, 0, 2);
-    // This mapping comes and goes between two handles.
+    // This mapping is created and destroyed between two calls of handle().
     store(SharedMapping(file));
     touch(cached, 0, 2);
     {
@@ -159,7 +159,7 @@ TYPED_TEST(Caches, GiveAnyRowInEveryWayWhateverTheirSizes) {
     auto cached = this->array(options);
     for (const Gathering how : all_gatherings) {
       for (const std::size_t length : {0, 1, 9, 128, 1301}) {
-        // On a GPU the threads would take the few slots from each other at every value.
+        // On a GPU, the threads would evict each other's lines from the few slots at every value.
         if (how == Gathering::by_value && length > 9) continue;
         this->expect_rows(cached, this->random_places(70, cached.size() - length + 1), length, how);
       }
@@ -350,7 +350,7 @@ TYPED_TEST(Caches, GiveTheBytesOrAnErrorFromAFileThatChanges) {
     ++this->stored_[0];
     write(writable, ConstSpan(this->stored_.data(), 1, Space::host));
   };
-  // Faster than the clock that dates a write.
+  // The writes come faster than the file's timestamp ticks.
   for (int turn = 0; turn < 5; ++turn) {
     EXPECT_EQ(this->touch(cached, 0, 1).misses, 1);
     change_first_value();
@@ -382,7 +382,7 @@ TYPED_TEST(Caches, KeepNothingThatAWriteUnderWayIsAboutToChange) {
   const std::uint64_t last = fresh.size() / 4 - 1;
   CachedArray<std::uint32_t> cached(TypeParam(), Storage(this->file_), 0, last + 1, {1 << 20});
   std::fstream file(this->file_, std::ios::in | std::ios::out | std::ios::binary);
-  // In one call, which has begun once its first bytes can be read.
+  // Writes the file in one call. The loop below waits until the first bytes are visible.
   std::jthread writer(
       [&] { file.write(fresh.data(), static_cast<std::streamsize>(fresh.size())); });
   for (Bytes start(8, 0); start != fresh.substr(0, 8);)
@@ -408,7 +408,7 @@ TYPED_TEST(Caches, KeepNothingThatADirectWriteUnderWayIsAboutToChange) {
     write.aio_nbytes = size;
     iocb* list = &write;
     EXPECT_EQ(syscall(SYS_io_submit, context, 1, &list), 1);
-    // This waits for the write.
+    // io_destroy waits for the write.
     syscall(SYS_io_destroy, context);
   };
   CachedArray<std::uint32_t> cached(TypeParam(), Storage(this->file_), 0, size / 4, {1 << 20});
@@ -443,7 +443,7 @@ TYPED_TEST(Caches, SeeAStoreThroughAMappingOnTmpfs) {
     CachedArray<std::uint32_t> cached(TypeParam(), Storage(file), 0, 2048);
     const SharedMapping mapping(file);
     for (int turn = 0; turn < 2; ++turn) {
-      // No finish() lies between the line's read and the store.
+      // There is no finish() between the line's read and the store.
       cached.prefetch(0, 1);
       Kokkos::fence();
       mapping.increment(0);
@@ -498,13 +498,13 @@ TYPED_TEST(Caches, ServeNoUncheckedStoreToAnArrayWithChecksums) {
   const Kokkos::View<const std::uint32_t*, Kokkos::HostSpace> values(
       reinterpret_cast<const std::uint32_t*>(this->stored_.data()), 2048);
   for (const bool is_on_disk : {true, false}) {
-    // The store comes before the first handle(), before the second, or before its finish().
+    // The store comes before the first handle(), the second handle(), or the second finish().
     for (const int moment : {0, 1, 2}) {
       const std::string file = (is_on_disk ? this->scratch_ : memory).path("table.safetensors");
       save(file, values);
       const std::size_t first = contents_of(file).find(this->stored_.substr(0, 16));
       const SharedMapping mapping(file);
-      // The page is dirty, and has its old bytes again.
+      // After 256 increments the page is dirty, but has its old bytes again.
       for (int step = 0; step < 256; ++step) mapping.increment(first);
       CachedArray<std::uint32_t> cached(TypeParam(), ArrayFile(file).only_array());
       if (moment > 0) this->touch(cached, 1, 1);

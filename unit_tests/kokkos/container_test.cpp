@@ -36,7 +36,7 @@ class Containers : public testing::Test {
   static auto on_host(const Any& view) {
     return Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), view);
   }
-  /// Counts from `first` on, in the order of its memory.
+  /// Numbers the elements from `first` on, in memory order.
   template <class Any>
   static void number(const Any& view, int first) {
     Values values(view.size());

@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-// Reaches a reader's software controller, for files that a device compiler builds.
+// Injects faults into a reader's software controller, from files that a device compiler builds.
 namespace sluice::test {
 
 enum class ControllerFault { none, media_error, stall, wrong_command_id };
 
-/// The calls below are about that controller.
+/// The functions below act on the controller that is created next.
 void make_next_controller_faulty();
 void inject(ControllerFault fault, std::uint32_t after);
 [[nodiscard]] bool is_controller_enabled();

@@ -12,7 +12,7 @@
 namespace sluice::test {
 
 struct Job {
-  /// From the start of the reader's View.
+  /// The offset from the start of the reader's View.
   std::int64_t place = 0;
   std::uint64_t size = 0;
   std::uint64_t offset = 0;
@@ -21,11 +21,11 @@ struct Job {
 enum class Style {
   /// A team takes one job.
   whole,
-  /// Each thread takes one.
+  /// Each thread takes one job.
   each,
-  /// A team submits three, one after the other, and waits for them out of order.
+  /// A team submits three jobs in sequence, and waits for them out of order.
   tickets,
-  /// Each thread submits one, and then waits.
+  /// Each thread submits one job, and then waits.
   ticket_each,
   forgets_to_wait,
 };
@@ -33,7 +33,7 @@ enum class Style {
 struct Launch {
   Style style = Style::whole;
   bool writes = false;
-  /// 0 is the most that Kokkos allows.
+  /// 0 means the maximum that Kokkos allows.
   int threads = 0;
   int lanes = 1;
 };
@@ -48,7 +48,7 @@ struct JobKernel {
   Launch launch;
   Kokkos::View<Job*, Exec> jobs;
   Kokkos::View<KernelStatus*, Exec> statuses;
-  /// What a thread that did not issue the job saw of its last byte, straight after the call.
+  /// Each job's last byte, as read right after the call by a thread that did not issue the job.
   Kokkos::View<char*, Exec> last_bytes;
 
   KOKKOS_FUNCTION Job job(std::size_t index) const {
@@ -114,7 +114,7 @@ int most_threads(const JobKernel<Exec>& kernel) {
       .team_size_max(kernel, Kokkos::ParallelForTag());
 }
 
-/// Teams that would be larger than Kokkos allows get what it allows.
+/// The team size is clamped to the maximum that Kokkos allows.
 template <class Exec>
 Outcome run_jobs(const KernelIo& io, char* memory, std::vector<Job> jobs, Launch launch) {
   const std::size_t count = jobs.size();
@@ -154,7 +154,7 @@ Bytes bytes_in(const View& view) {
   return bytes;
 }
 
-/// Jobs that lie one behind the other, `gap` apart, in memory and on the target.
+/// Returns consecutive jobs that are `gap` bytes apart, both in memory and on the target.
 inline std::vector<Job> in_a_row(const std::vector<std::uint64_t>& sizes, Job first,
                                  std::uint64_t gap) {
   std::vector<Job> jobs;
@@ -172,8 +172,8 @@ inline std::vector<std::uint64_t> one_to_48_pages() {
   return sizes;
 }
 
-/// Runs the jobs, and holds every byte of the memory and the target to a model. `stored` is the
-/// model of the target, and `witness` gives its real bytes.
+/// Runs the jobs, and compares every byte of the memory and the target with a model. `stored` is
+/// the model of the target, and `witness` returns the target's real bytes.
 template <class Exec, class Memory>
 Receipt expect_jobs_done(const Storage& storage, Bytes& stored,
                          const std::function<Bytes()>& witness, const std::vector<Job>& jobs,

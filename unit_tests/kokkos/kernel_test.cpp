@@ -10,7 +10,7 @@
 #include "kokkos/places.hpp"
 #include "support/stripes.hpp"
 
-// Not in an unnamed namespace: nvcc refuses kernels there.
+// These tests avoid an unnamed namespace, because nvcc rejects kernels there.
 namespace sluice::test {
 
 using namespace std::chrono_literals;
@@ -77,7 +77,7 @@ TYPED_TEST(Kernels, MoveRangesOfAStripedStorage) {
 
 TYPED_TEST(Kernels, MoveAnyRangeInEveryStyleWithAndWithoutARegistration) {
   std::vector<std::uint64_t> sizes{0, 1, 2, 15, 16, 17, 511, 512, 513, 4095, 4097, 1'200'001};
-  // Neighbours share blocks, which writes must not lose.
+  // Neighbouring jobs share blocks, and a write must not lose its neighbour's bytes.
   for (std::uint64_t size = 3; size < 900; size += 7) sizes.push_back(size);
   std::vector<Job> jobs = in_a_row(sizes, {3, 0, 5}, 0);
   jobs.push_back({jobs.back().place + 2000, 600, this->stored_.size() - 600});
@@ -221,7 +221,8 @@ TYPED_TEST(Kernels, GetTheBytesOrAnErrorFromAMappedFileThatIsCutAndRewritten) {
   const auto jobs = in_a_row(std::vector<std::uint64_t>(64, 4096), {}, 0);
 
   KernelIo io = reader.handle();
-  // At the end of a page of any size, since only `finish()` notices a cut within one.
+  // Truncates at a boundary of any page size, since only `finish()` detects truncation within a
+  // page.
   ASSERT_EQ(truncate(this->file_.c_str(), 16 * 4096), 0);
   const Outcome outcome = run_jobs<Exec>(io, memory.data(), jobs, {Style::tickets});
   for (std::size_t i = 0; i < jobs.size(); ++i)
@@ -379,7 +380,7 @@ TEST(MappedView, OfAFileThatIsRewrittenFailsItsCheck) {
   EXPECT_TRUE(fails_with(ErrorKind::io, words, [&] { registration.check(); }));
 }
 
-/// It overwrites the first 6 MiB of the drive, and puts them back.
+/// This test overwrites the first 6 MiB of the drive, and then restores them.
 TEST(Drive, ServesKernels) {
   const char* name = std::getenv("SLUICE_TEST_DRIVE");  // NOLINT(concurrency-mt-unsafe)
   if (name == nullptr) GTEST_SKIP() << "SLUICE_TEST_DRIVE names no nvme: target";
@@ -406,7 +407,7 @@ TEST(Drive, ServesKernels) {
   write(drive, ConstSpan(original.data(), original.size(), Space::host));
 }
 
-/// It overwrites the first MiB of both drives, and puts them back.
+/// This test overwrites the first MiB of both drives, and then restores the data.
 TEST(Drives, ServeStripes) {
   const char* first = std::getenv("SLUICE_TEST_DRIVE");         // NOLINT(concurrency-mt-unsafe)
   const char* second = std::getenv("SLUICE_TEST_OTHER_DRIVE");  // NOLINT(concurrency-mt-unsafe)

@@ -1,4 +1,4 @@
-// Views with gaps, in every View call.
+// Tests non-contiguous Views in every View call.
 
 #include <Kokkos_Core.hpp>
 #include <numeric>
@@ -27,7 +27,8 @@ class Strided : public testing::Test {
     return Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), view);
   }
 
-  /// The interior is stored as a whole View of its size and its parent's layout would be.
+  /// The interior must be stored like a contiguous View of the same extents and the parent's
+  /// layout.
   template <class Layout>
   void expect_interior_moves() {
     const Kokkos::View<int***, Layout, Memory> whole("whole", 7, 9, 11);

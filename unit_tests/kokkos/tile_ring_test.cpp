@@ -8,7 +8,7 @@
 #include "kokkos/places.hpp"
 #include "support/files.hpp"
 
-// Not in an unnamed namespace: nvcc refuses kernels there.
+// These tests avoid an unnamed namespace, because nvcc rejects kernels there.
 namespace sluice::test {
 
 /// Copies a tile to its place in `whole` after a bounded delay, so that an early refill would show.
@@ -111,7 +111,7 @@ TYPED_TEST(Tiles, EndWithTheFirstFailureOnceAllHasDrained) {
                 });
   };
   EXPECT_THROW(stream([] { throw std::domain_error("the consumer's own"); }), std::domain_error);
-  // The second tile's View had been sent for the fifth, which must have landed by now.
+  // The fifth tile was being read into the second tile's View, and must have arrived by now.
   const auto refilled = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), seen.at(1));
   EXPECT_TRUE(same_bytes({reinterpret_cast<const char*>(refilled.data()), 4000},
                          this->stored_.substr(16000, 4000)));

@@ -20,7 +20,7 @@ namespace {
 }
 
 TEST(Trace, MovesAsideForATargetThatTheProgramCreates) {
-  // The variable is read when a program starts, and this style starts the tests anew.
+  // The variable is read at program start, and this death test style restarts the program.
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   std::optional<Scratch> scratch;
   if (!testing::internal::InDeathTestChild())

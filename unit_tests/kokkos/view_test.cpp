@@ -11,7 +11,7 @@
 #include "kokkos/places.hpp"
 #include "support/files.hpp"
 
-// Not in an unnamed namespace: nvcc refuses kernels there.
+// These tests avoid an unnamed namespace, because nvcc rejects kernels there.
 namespace sluice::test {
 
 Bytes bytes_of(const std::vector<int>& values) {
@@ -173,7 +173,7 @@ TEST(ViewShapes, ArePackedExactlyIfEveryPlaceHasOneValue) {
 }
 
 TEST(ViewShapes, MayHaveMoreValuesThan32BitsCount) {
-  // It is never touched.
+  // The memory is never accessed.
   char& memory = *static_cast<char*>(mmap(nullptr, std::size_t{3} << 32, PROT_NONE,
                                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
   using Shape = char[65536][65536][3];  // NOLINT(modernize-avoid-c-arrays)

@@ -59,7 +59,7 @@ TEST(Transfers, FromMoreThreadsThanQueuesAllFinish) {
 
 TEST(Transfers, ReachBlocksPastThirtyTwoBits) {
   static constexpr std::uint64_t far = (std::uint64_t{512} << 32) - page;
-  /// Holds only its last bytes.
+  /// Stores only the last bytes of the medium.
   struct VastMedium : MemoryMedium {
     using MemoryMedium::MemoryMedium;
     [[nodiscard]] std::uint64_t size() const override { return far + bytes.size(); }
@@ -169,7 +169,7 @@ TEST(Faults, InMidRequestDisableTheControllerBeforeTheErrorIsThrown) {
 }
 
 TEST(Faults, ACommandThatTimedOutCannotLandLate) {
-  // One queue, since a thread would otherwise go to the one that it had in an earlier test.
+  // Uses one queue, since a thread would otherwise pick the queue that it had in an earlier test.
   FaultyRig rig({.io_queues = 1}, mib, Fault::none, 50ms);
   (void)rig.read(page);
   const Buffer buffer = buffer_with(Space::host, Bytes(page, 'x'));
@@ -178,7 +178,7 @@ TEST(Faults, ACommandThatTimedOutCannotLandLate) {
     rig.software->lend_thread(1);
   };
   {
-    // The control: with the controller still enabled, a stalled command does land.
+    // Negative control: with the controller still enabled, a stalled command does complete.
     const auto queue = rig.state->volume.open_queue(1, nullptr);
     rig.software->inject(Fault::stall);
     queue->push(0, {Direction::read, buffer.data(), page, 0});
@@ -279,7 +279,7 @@ TEST(SoftwareController, ReportsItsHeadInEveryCompletion) {
   }
   software.write_register(0x24, (slots - 1) * 0x10001);
   software.write_register(0x14, 0x460001);
-  // The commands are all zeros, and are refused one by one.
+  // The commands are all zeros, and the controller rejects each of them.
   for (std::uint32_t sent = 0; sent < 4 * slots; sent += 4) {
     software.doorbells()[0] = (sent + 4) % slots;
     software.doorbells()[16] = sent % slots;

@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-/// A command, which is carried out by `serve` or by nothing, and its completion.
+/// A command and its completion. The command is executed only if the model calls `serve`.
 struct Exchange {
   using Dword [[gnu::may_alias]] = std::uint32_t;
 
@@ -28,7 +28,7 @@ struct Exchange {
   void put(std::size_t offset, Number value) const {
     std::memcpy(data() + offset, &value, sizeof value);
   }
-  /// `status` has the bits for retries too.
+  /// `status` includes the retry bits.
   void answer(std::uint32_t status) const {
     command[0] |= 0x100;  // which the software controller refuses
     serve();
@@ -48,7 +48,7 @@ struct DriveModel {
   std::function<void(const Exchange&)> run{};
 };
 
-// Offsets of registers.
+// Register offsets.
 enum : std::size_t {
   cap_low = 0,
   cap_high = 4,
@@ -79,8 +79,8 @@ class DriveModels : public testing::Test {
     }
 
    private:
-    /// An I/O queue's completions go into a ring of the test's first, since another thread may be
-    /// watching the driver's, and must see only what the model has made of them.
+    /// An I/O queue's completions first go into a hidden ring. Another thread may be polling the
+    /// driver's ring, and must see the completions only after the model has modified them.
     struct Completions {
       std::uint64_t drivers = 0;
       std::optional<detail::Pages> hidden;
@@ -157,7 +157,7 @@ TEST_F(DriveModels, AP3700IsLeftAloneAtFirstAndHasNoListOfNamespaces) {
   model().read = [&](auto offset, auto value) {
     return Clock::now() < start + 1900ms ? 0 : offset == vs ? 0x1'0000 : value;
   };
-  // NVMe 1.0 has one bit to say what is to be identified.
+  // In NVMe 1.0, the Identify command's CNS field has only one bit.
   model().run = [](const Exchange& one) {
     if (one.queue == 0 && one.opcode() == 6) one.command[10] &= 1;
     one.serve();
@@ -326,7 +326,7 @@ TEST_F(DriveModels, AreAskedAgainByAKernelToo) {
   unsigned failures = 0;
   std::map<std::uint64_t, unsigned> tries;
   model().run = [&](const Exchange& one) {
-    // By its opcode and id, and its first block, of which only the odd ones fail.
+    // Counts tries per opcode, id and first block. Only commands with an odd first block fail.
     const bool fails =
         one.queue != 0 && one.command[10] % 2 == 1 &&
         ++tries[std::uint64_t{one.command[0]} << 32 | one.command[10]] % (failures + 1) != 0;
@@ -391,7 +391,7 @@ TEST_F(DriveModels, AreAskedAgainByAKernelAfterTheirDelayOrAQuarterOfItsTimeout)
     ModelRig rig;
     const Buffer buffer = buffer_with(Space::host, Bytes(4 * page, 'g'));
     detail::KernelSession session(rig.state, {}, buffer, true, {.rings = 1, .timeout = timeout});
-    // As into a GPU, one more read of the first block follows the round.
+    // Adds the ordering read of the first block that follows each round of reads into GPU memory.
     detail::RingSet rings = session.begin();
     rings.ordering_read = {1, rings.memory_bus(detail::address_of(buffer.data() + 3 * page)), 0};
     is_started = true;

@@ -1,4 +1,4 @@
-// Writes to different bytes of one block all survive, whoever makes them.
+// Concurrent writes to different bytes of one block must all survive, whoever makes them.
 
 #include <fstream>
 #include <list>
@@ -14,7 +14,7 @@ namespace {
 
 using detail::KernelSession;
 
-/// Counts upwards in one word of a storage, and returns how often it found its last write undone.
+/// Increments one word of a storage repeatedly, and returns how often the last write was undone.
 int undone_of(int writes, const Storage& storage, std::uint64_t offset,
               const std::function<void(std::uint64_t)>& put) {
   int undone = 0;
@@ -55,7 +55,7 @@ void expect_host_and_two_readers_lose_nothing(const Storage& storage) {
 }
 
 TEST(Edges, OfADriveAreLockedAgainstTheHostAndOtherReaders) {
-  /// It lets other threads in between the read and the write of a block.
+  /// A medium that lets other threads run between the read and the write of a block.
   struct Leisurely : MemoryMedium {
     using MemoryMedium::MemoryMedium;
     int read(std::byte* to, std::size_t size, std::uint64_t offset) override {

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::uint64_t unused = 0xdeadbeef;
 
-/// Made-up bus addresses, in which no page is next to its neighbour.
+/// Returns a synthetic bus address. No two consecutive pages are adjacent on the bus.
 std::uint64_t made_up(std::uintptr_t address) {
   return (address / page * 7919 % (std::uint64_t{1} << 40) + 1) * 2 * page + address % page;
 }
@@ -28,7 +28,7 @@ class PrpList {
     return reinterpret_cast<std::uint64_t*>(memory_.data());
   }
 
-  /// The pages after the first, as a controller would find them.
+  /// Follows the PRP list as a controller would, and returns the pages after the first.
   [[nodiscard]] std::vector<std::uint64_t> follow(std::size_t pages) const {
     if (pages == 0) return {};
     if (pages == 1) return {entry.prp2};
@@ -58,7 +58,7 @@ class PrpList {
 TEST(Prps, NameEveryPageOfAnyTransferInOrder) {
   std::mt19937_64 random(20261225);
   for (int round = 0; round < 5000; ++round) {
-    // Half of the sizes lie near the ends of list pages.
+    // Half of the sizes are near the end of a PRP list page.
     const std::uint64_t pages =
         round % 2 == 0 ? random() % 1100 : random() % 3 * 511 + random() % 5;
     const auto size = static_cast<std::uint32_t>(
@@ -96,7 +96,7 @@ TEST(Rings, DoorbellsAreWrittenOnceForABatch) {
 
   nvme::Completion completion;
   EXPECT_EQ(ring.reap(completion), nvme::QueuePair::Reaped::nothing);
-  // Out of order, and then the same command a second time.
+  // Completes commands out of order, and then completes one command a second time.
   completions[0].tail_word = completions[1].tail_word = submissions[2].id | 1U << 16;
   EXPECT_EQ(ring.reap(completion), nvme::QueuePair::Reaped::completion);
   EXPECT_EQ(ring.reap(completion), nvme::QueuePair::Reaped::unknown_id);
@@ -106,8 +106,8 @@ TEST(Rings, DoorbellsAreWrittenOnceForABatch) {
   EXPECT_EQ(tail, unused);
 }
 
-/// Answers I/O from a thread of its own, as a drive does, so that only the engine's barriers order
-/// the two sides. The thread sanitizer checks them.
+/// Serves I/O on its own thread, as a drive does, so that only the engine's barriers order the two
+/// sides. ThreadSanitizer checks those barriers.
 class SelfDriven : public nvme::SoftwareController {
  public:
   using SoftwareController::SoftwareController;

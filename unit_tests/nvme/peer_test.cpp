@@ -1,4 +1,5 @@
-// `direct` into device memory, on the simulated GPU and a software controller that can reach it.
+// Tests the `direct` path into device memory, with the simulated GPU and a software controller that
+// can reach that memory.
 
 #include "device_io/kernel_session.hpp"
 #include "nvme/rig.hpp"

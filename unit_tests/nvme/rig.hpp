@@ -38,11 +38,11 @@ class MemoryMedium : public nvme::Medium {
   int flushes = 0;
 };
 
-/// The driver and the paths, on a software controller that the test can reach behind their back.
+/// Runs the driver and the paths on a software controller that the test can also access directly.
 template <class Software = nvme::SoftwareController>
 class Rig {
  public:
-  /// Without namespaces in `settings`, there is one of `size` random bytes.
+  /// If `settings` has no namespaces, the controller gets one namespace of `size` random bytes.
   explicit Rig(nvme::SoftwareSettings settings = {}, std::size_t size = mib,
                Fault fault = Fault::none, nvme::Duration timeout = std::chrono::seconds(30))
       : medium(std::make_shared<MemoryMedium>(random_bytes(size))) {

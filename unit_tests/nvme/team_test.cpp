@@ -1,4 +1,5 @@
-// The kernel's side of the engine on host threads, against a controller that is treated as a drive.
+// Runs the engine's kernel side on host threads. The software controller is treated as a real
+// drive.
 
 #include "device_io/kernel_session.hpp"
 #include "nvme/rig.hpp"
@@ -76,7 +77,8 @@ TEST(Teams, OnlyTheTicketsThatFailedGetAFailure) {
     ThreadTeam::run(session.begin(), 1, threads, [&](ThreadTeam::Io& io, auto, auto rank) {
       std::vector<KernelTicket> tickets;
       for (std::size_t i = 0; i < 8; ++i) {
-        // In ticket 2, one thread's range is outside the target, and the others' are in flight.
+        // In ticket 2, one thread's range is outside the target, while the other ranges are in
+        // flight.
         const bool strays = i == 2 && rank == 0;
         const TeamRange range{buffer.data() + i * page, page, strays ? mib : i * page};
         tickets.push_back(io.submit(i == 2 ? range : io.share_of(range), true, true));
@@ -134,7 +136,7 @@ TEST(Teams, WaitForAMediumThatIsSlowButAnswers) {
   EXPECT_EQ(session.collect().bytes(), 80 * 512);
 }
 
-/// One team of three moves all of `memory`.
+/// One team of three threads transfers all of `memory`.
 KernelStatus move_as_team(KernelSession& session, Span memory, std::uint64_t offset, bool reads) {
   std::atomic<KernelStatus> status{};
   ThreadTeam::run(session.begin(), 1, 3, [&](ThreadTeam::Io& io, auto, auto) {

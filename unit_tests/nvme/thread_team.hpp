@@ -9,7 +9,7 @@
 
 namespace sluice::test {
 
-/// A team of host threads, so that the sanitizers see teams of more than one.
+/// A team of host threads, so that the sanitizers see teams with more than one thread.
 class ThreadTeam {
  public:
   using Io = detail::TeamIo<ThreadTeam>;
@@ -25,7 +25,7 @@ class ThreadTeam {
     }
   }
 
-  /// The same with `body(io, team_number, rank)`.
+  /// Calls `body(io, team_number, rank)` on every thread of every team, all at once.
   template <class Body>
   static void run(const detail::RingSet& rings, std::uint32_t teams, std::uint32_t size,
                   const Body& body) {
@@ -50,7 +50,7 @@ class ThreadTeam {
 
   [[nodiscard]] std::uint64_t share(std::uint64_t word) const { return shuffle_from(0, word); }
 
-  // As a `CoalescedGroup`, for up to 64 threads.
+  // The members below implement the `CoalescedGroup` interface, for up to 64 threads.
 
   [[nodiscard]] std::uint32_t number() const { return shared_.number; }
   [[nodiscard]] static bool is_private(const void* /*address*/) { return false; }

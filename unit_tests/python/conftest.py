@@ -1,4 +1,4 @@
-"""These tests run against the installed package. Those for a GPU are skipped without one."""
+"""Fixtures for testing the installed package. GPU tests are skipped if there is no GPU."""
 
 import os
 import subprocess
@@ -23,7 +23,7 @@ def device(request):
 
 @pytest.fixture
 def run_python():
-    """Runs a program in a process of its own, which must end well."""
+    """Runs a program in its own process, and requires it to succeed."""
 
     def run(program, **options):
         options = {"capture_output": True, "text": True, "timeout": 120, **options}

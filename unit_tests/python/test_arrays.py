@@ -40,7 +40,7 @@ def assert_equal(found, expected):
 
 
 def any_array(dice, dtype, shape):
-    """In any order, with gaps and descending axes."""
+    """Returns an array with a random axis order, gaps and negative strides."""
     order = dice.sample(range(len(shape)), len(shape))
     steps = [dice.choice([1, 1, 1, 2, -1]) for _ in shape]
     whole = [shape[axis] * abs(steps[axis]) for axis in order]

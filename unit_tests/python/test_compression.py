@@ -75,7 +75,7 @@ def test_whatever_h5py_stores_in_chunks_is_read(device, seed):
     random = np.random.default_rng(seed)
     values = any_values(random, random.choice([3000, 200_000]))
     chunks = tuple(int(random.integers(n // 40 + 1, n + 1)) for n in values.shape)
-    # Each kind of largest shape gets another kind of index in a newer file.
+    # In the newer file format, each kind of maxshape gets a different kind of chunk index.
     largest = [random.choice([n, n, 2 * n, None]) if seed % 2 else n for n in values.shape]
     stored = values.dtype.newbyteorder(">" if seed % 5 == 0 else "<")
     options = {"libver": ("earliest", "v110") if seed % 4 < 2 else "v110"}

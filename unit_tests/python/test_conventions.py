@@ -1,4 +1,4 @@
-"""What netCDF-4 and MATLAB mean by an HDF5 file."""
+"""The conventions that netCDF-4 and MATLAB add to HDF5 files."""
 
 import h5py
 import netCDF4

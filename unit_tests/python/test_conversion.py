@@ -1,4 +1,4 @@
-"""Conversions on the way, with NumPy, ml_dtypes, PyTorch and netCDF4 for witnesses."""
+"""Type conversions during I/O, checked against NumPy, ml_dtypes, PyTorch and netCDF4."""
 
 import h5py
 import ml_dtypes

@@ -1,4 +1,4 @@
-"""`torch.distributed.checkpoint` through Sluice's writer and reader, and beside PyTorch's."""
+"""`torch.distributed.checkpoint` with Sluice's writer and reader, and mixed with PyTorch's."""
 
 import os
 import random
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:torch.distributed is")
 
 
 def on_ranks(ranks, work):
-    """Returns the exit code and the errors of each."""
+    """Returns the exit code and the error output of each rank."""
     meeting = Path(tempfile.mkdtemp(dir="."), "meeting").absolute()
     program = [sys.executable, Path(__file__).with_name("train.py")]
     jobs = [

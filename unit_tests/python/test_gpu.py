@@ -1,4 +1,4 @@
-"""What only a GPU can show: streams, other frameworks, and a lack of memory."""
+"""Tests that need a GPU: streams, other frameworks, and running out of memory."""
 
 import json
 import struct

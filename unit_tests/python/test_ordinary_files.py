@@ -1,4 +1,4 @@
-"""Files as users have them: archives, members that are no numbers, links, netCDF's names."""
+"""Files as users have them: archives, non-numeric members, links, and netCDF's names."""
 
 import os
 import pickle
@@ -140,7 +140,7 @@ def test_links_to_files_beside_a_master_file(device):
 
 
 def test_the_filters_of_hdf5plugin_come_with_its_import(run_python, monkeypatch):
-    # netCDF4 has set it.
+    # Importing netCDF4 has set this variable.
     monkeypatch.delenv("HDF5_PLUGIN_PATH", raising=False)
     run_python(
         """

@@ -1,4 +1,4 @@
-"""The package as it is installed, and the interpreter around it."""
+"""Tests the installed package, and its interaction with the interpreter."""
 
 import ast
 import importlib.metadata
@@ -82,7 +82,7 @@ def test_other_threads_run_and_ctrl_c_ends_a_read(run_python, sparse_file):
         """
         import os, signal, threading, time, numpy, sluice
 
-        # A shell's background job ignores it.
+        # A shell's background job ignores SIGINT.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         buffer = numpy.zeros(1 << 30, "u1")
         buffer[:: 1 << 20] = 1

@@ -1,4 +1,4 @@
-"""What `safe_open` reads before it is asked, and that this never shows in a result."""
+"""The read-ahead of `safe_open`, which must never change a result."""
 
 import gc
 import os
@@ -27,7 +27,7 @@ def tensors():
 
 
 class Allocations:
-    """Watches the tensors that Sluice makes, and has room for `limit` bytes of them."""
+    """Tracks the tensors that Sluice allocates, and allows `limit` bytes in total."""
 
     def __init__(self, monkeypatch):
         self.made, self.bytes, self.limit = [], 0, float("inf")

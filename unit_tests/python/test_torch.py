@@ -303,7 +303,7 @@ def test_a_link_is_replaced_and_not_the_file_behind_it():
 def test_a_save_in_the_background_has_the_values_at_the_call(device, snapshot):
     tensors = {str(number): torch.randn(1 << 20, device=device) for number in range(8)}
     expected = {name: -tensor.cpu() for name, tensor in tensors.items()}
-    # Allocating waits for the GPU, so a first save leaves the memory for the second.
+    # Allocating synchronizes the GPU, so a first save allocates the memory for the second.
     sluice.torch.save_file_async(tensors, "u", snapshot=snapshot).wait()
     if device != "cpu":
         torch.cuda._sleep(400_000_000)

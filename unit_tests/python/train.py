@@ -25,7 +25,7 @@ def make_model(seed, device="cpu"):
 
 
 def train(step):
-    """Each rank takes the same batch. Small whole numbers as gradients have an exact mean."""
+    """Each rank takes the same batch. The gradients are small integers, so their mean is exact."""
     model(torch.ones(2, 5)).sum().backward()
     for parameter in model.parameters():
         parameter.grad.copy_((parameter.detach() * 10 * step).round())

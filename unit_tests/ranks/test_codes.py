@@ -1,4 +1,4 @@
-"""Particles and AMR blocks on MPI, by their examples."""
+"""Runs the particle and AMR examples under MPI."""
 
 import os
 import random
@@ -40,7 +40,7 @@ class CodesOnRanks(ProgramTest):
         self.skip_without_hdf5()
 
     def resume(self, name, ranks, start):
-        """Goes on for 30 steps, and opens the last checkpoint."""
+        """Runs 30 more steps, and opens the last checkpoint."""
         command = [*launcher(ranks), self.example(name), str(start + 30)]
         ran = subprocess.run(command, cwd=self.directory, timeout=120, capture_output=True)
         self.assertEqual((ran.stdout, ran.stderr), (b"starting at step %d\n" % start, b""))

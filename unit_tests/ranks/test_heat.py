@@ -1,4 +1,4 @@
-"""A checkpoint on MPI, by the heat example."""
+"""Tests checkpoints under MPI with the heat example."""
 
 import subprocess
 from pathlib import Path

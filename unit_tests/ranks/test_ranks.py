@@ -14,7 +14,7 @@ from tripwire import tripwire
 MIB = 1 << 20
 QUICK = ["--duration", "0.002", "--file-size", "8M", "--cache", "warm", "--out", "out.json"]
 ONE_ROW = ["--suite", "read", "--space", "host", "--path", "staged", "--size", "1M"]
-# Open MPI's, for containers and small machines; other launchers ignore them.
+# Open MPI settings for containers and small machines. Other launchers ignore them.
 os.environ.update(
     OMPI_ALLOW_RUN_AS_ROOT="1",
     OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
@@ -158,7 +158,7 @@ class RanksTest(ProgramTest):
         self.assertEqual(self.contents("out.json"), data)
 
     def signal_a_rank(self, rank, number, *words):
-        """Once the first row is done. Returns what the job said."""
+        """Signals a rank once the first benchmark case is done. Returns the job's output."""
         noting = 'echo $$ >pid${OMPI_COMM_WORLD_RANK:-$PMI_RANK}; exec "$@"'
         words = [*ONE_ROW[:-1], "4k:1M", *QUICK[2:], "--duration", "0.2", *words]
         command = [*launcher(2), "sh", "-c", noting, "sh", SLUICE, "bench", *words]

@@ -1,4 +1,7 @@
-"""Runs sluice-report as a user would, on made-up results. SLUICE_REPORT and SLUICE name them."""
+"""Runs sluice-report as a user would, on synthetic results.
+
+SLUICE_REPORT and SLUICE name the two programs.
+"""
 
 import json
 import os
@@ -20,7 +23,7 @@ def name(suite="read", path="auto", size=4096, target=0, space="cuda", **more):
 
 
 def row(run_name, *rates, route="staged", p99=None, **figures):
-    """One record for each rate, in GB/s. `p99` has a value for each."""
+    """Returns one record per rate, in GB/s. `p99` has one value per rate."""
     records = []
     for index, rate in enumerate(rates):
         record = {
@@ -48,7 +51,7 @@ def failed_row(run_name, message):
 
 
 def aggregates(records):
-    """What --benchmark_report_aggregates_only keeps of a row."""
+    """Returns the records that --benchmark_report_aggregates_only keeps of a benchmark case."""
     rates = [record["bytes_per_second"] for record in records]
     values = {
         "median": statistics.median(rates),

@@ -1,4 +1,4 @@
-"""`ab`, on scripts that stand for builds, and once on the program itself."""
+"""Tests `ab` on scripts that mock two builds, and once on the real program."""
 
 import json
 import os
@@ -37,7 +37,7 @@ class Ab(ReportTest):
         return self.report("ab", "./old", "./new", "--experiment", "e.toml", *words, **expected)
 
     def test_equal_builds_pass_in_shuffled_pairs(self):
-        # With no noise the verdict comes at the first look, whatever the order.
+        # Without noise, the first interim analysis gives the verdict, whatever the order.
         self.build("old", noise=0)
         self.build("new", noise=0)
         for _ in range(4):
@@ -62,7 +62,7 @@ class Ab(ReportTest):
         self.build(
             "new", action="open('pid', 'w').write(str(os.getpid())); time.sleep(200 * (turn > 32))"
         )
-        # The first four pairs end, and would have been enough to pass.
+        # The first four pairs finish, and would have been enough to pass.
         said = self.ab("--time", "8", code=4).stdout
         self.assertRegex(said, "The new build was stopped after .*\n.*Raise --time")
         with self.assertRaises(ProcessLookupError):

@@ -23,7 +23,7 @@ VERDICTS = {0: "pass", 1: "fail", 4: "inconclusive"}
 
 
 def sweep(rate_at, repetitions=1, within=0.0, between=0.0, seed=0, path="auto"):
-    """Noise `within` differs for each repetition, and noise `between` lasts for a row."""
+    """`within` is the noise per repetition, and `between` is the noise per benchmark case."""
     dice = random.Random(seed)
     records = []
     for size in SIZES:
@@ -256,7 +256,7 @@ class Inconclusive(CompareTest):
 
 class RandomPairs(CompareTest):
     def records(self, dice, size, figures, spread):
-        """The records of one row, and the median of each of its figures."""
+        """Returns the records of one benchmark case, and the median of each of its figures."""
         count = dice.choice([1, 1, 2, 3, 5, 12])
         samples = {
             key: [value * math.exp(dice.gauss(0, spread)) for _ in range(count)]
@@ -275,7 +275,7 @@ class RandomPairs(CompareTest):
         return records, medians
 
     def pair(self, dice, threshold):
-        """Two results, and the names of the rows that are worse by more than the threshold."""
+        """Returns two results, and the cases that are worse by more than the threshold."""
         spread = dice.choice([0, 0.01, 0.05, 0.3])
         context = dice.choice([{}, {"precision": "2"}])
         old, new, fallen = [], [], set()

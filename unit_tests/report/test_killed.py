@@ -1,4 +1,4 @@
-"""What a `plot` that is ended early leaves in its folder."""
+"""What an interrupted `plot` leaves in its folder."""
 
 import os
 import signal

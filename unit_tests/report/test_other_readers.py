@@ -1,4 +1,4 @@
-"""What the built program writes, read unchanged by programs that are not Sluice's."""
+"""Checks that third-party tools read the program's result files unchanged."""
 
 import importlib.util
 import json

@@ -46,7 +46,7 @@ class PlotTest(ReportTest):
 
 
 def without_cpu(records):
-    """Halves the figures to draw."""
+    """Halves the number of figures to draw."""
     return [{key: value for key, value in each.items() if key != "cpu_cores"} for each in records]
 
 
@@ -155,7 +155,7 @@ class Figures(PlotTest):
         found = [
             [line[key] and round(float(line[key]), 3) for key in keys] for line in self.table()
         ]
-        # The sixth and the fifteenth of twenty, as in any table of the sign test.
+        # For 20 samples, the sign test's interval runs from the 6th value to the 15th.
         expected = [[3, "", "", ""], [4, 1, 100, 0.938], [10.5, 6, 15, 0.959], [4, "", "", ""]]
         self.assertEqual(found, expected)
         self.assertEqual(float(self.table()[1]["cpu_s_per_gb"]), 2 / 4)

@@ -1,4 +1,4 @@
-"""sluice-report at its limits, and however it was started."""
+"""Tests sluice-report at resource limits, and started in various ways."""
 
 import os
 

@@ -78,7 +78,7 @@ void write_steps(const std::string& name, const detail::Ranks& own, std::span<ch
     fields[3].add_to(series, "velocity", time).compressed();
     fields[4].add_to(series, "plane", time);
     fields[5].add_to(series, "ρ", time);
-    // Rank r has r + step particles, so at step 0 the first has none.
+    // Rank r has r + step particles, so rank 0 has none at step 0.
     std::vector<std::array<double, 3>> positions(own.rank + step);
     std::vector<std::int64_t> marks;
     for (auto& one : positions) {

@@ -1,5 +1,5 @@
-// Arrays and checkpoints against a model, while calls fail, disks fill up, saves are cancelled and
-// ranks fail. ci/soak runs it for longer.
+// Checks arrays and checkpoints against a model while calls fail, disks fill up, saves are
+// cancelled and ranks fail. ci/soak runs this test for longer.
 
 #include "arrays/solver.hpp"
 #include "scale/thread_ranks.hpp"
@@ -19,7 +19,7 @@ class ArraySoak : public testing::Test {
     }
   }
 
-  /// Runs `body` while calls fail. Now and then the disk is full after a few writes.
+  /// Runs `body` with fault injection. Occasionally the disk is full after a few writes.
   void sabotaged(const std::function<void()>& body) {
     std::atomic<std::int64_t> room =
         dice_.one_in(8) ? static_cast<std::int64_t>(dice_.below(20)) : INT_MAX;
@@ -36,7 +36,8 @@ class ArraySoak : public testing::Test {
     saboteur_.is_active = false;
   }
 
-  /// Returns whether it has succeeded. Any failure must have a cause, and none is called damage.
+  /// Returns whether `action` succeeded. A failure must have an injected cause, and must not be
+  /// reported as damage.
   bool attempt(const std::function<void()>& action, bool is_doomed = false) {
     try {
       action();
@@ -151,7 +152,7 @@ TEST_F(ArraySoak, AFolderRestoresItsLastSaveThatSucceededOnAllRanks) {
       add_at(ranks.rank * own_rows);
       try {
         const auto step = static_cast<unsigned>(checkpoint.restore({}).value_or(0));
-        // An error of the drive passes a checkpoint over, as damage does.
+        // After a drive error, restore skips the checkpoint, just as it skips a damaged one.
         EXPECT_TRUE(step == before || !checkpoint.passed_over().empty());
         EXPECT_TRUE(step == 0 || view.holds(values(step)));
       } catch (const Error& error) {
@@ -179,7 +180,7 @@ TEST_F(ArraySoak, AFolderRestoresItsLastSaveThatSucceededOnAllRanks) {
       ASSERT_LE(file.get<unsigned>("step"), newest);
       ASSERT_TRUE(same_bytes(values_of(file["u"]),
                              random_bytes(rows * row_bytes, file.get<unsigned>("step"))));
-      // A checkpoint that could not be read has been kept.
+      // Sluice keeps checkpoints that it could not read, so the test removes the old ones.
       if (file.get<unsigned>("step") + 20 < newest) std::filesystem::remove(entry);
     }
     ASSERT_TRUE(newest == 0 || std::filesystem::exists(file_of_step(scratch_, newest)));

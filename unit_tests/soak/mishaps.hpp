@@ -6,7 +6,7 @@
 
 namespace sluice::test {
 
-/// What befalls one user of the soak beside the shared targets, on files of its own.
+/// Fault scenarios that one soak user runs on its own files, apart from the shared targets.
 class Mishaps {
  public:
   Mishaps(Dice& dice, const RestlessFile& restless) : dice_(dice), restless_(restless) {}
@@ -15,7 +15,7 @@ class Mishaps {
   void replace_a_file();
   /// Reads a file that has been rewritten under its Registration.
   void read_a_rewritten_file(const Way& way, const Buffer& memory);
-  /// Reads the file that another thread keeps cutting.
+  /// Reads the file that another thread keeps truncating.
   void read_the_restless_file(const Way& way, const Buffer& memory);
 
   std::uint64_t failed_syncs = 0;

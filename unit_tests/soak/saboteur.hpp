@@ -13,7 +13,7 @@ namespace sluice::test {
 /// Decides which calls fail, on every thread but those that are inside a `Shield`.
 class Saboteur {
  public:
-  /// For the test's own copies and reads.
+  /// Suspends fault injection on this thread, for the test's own copies and reads.
   struct Shield {
     Shield() { is_shielded = true; }
     Shield(const Shield&) = delete;
@@ -23,7 +23,7 @@ class Saboteur {
 
   explicit Saboteur(std::uint64_t seed) : draws_(seed << 32) {}
 
-  /// As `SystemFaults` takes it.
+  /// The `decide` callback for `SystemFaults`.
   ssize_t decide(std::size_t size) {
     if (strikes(20)) return static_cast<ssize_t>((size + 1) / 2);
     if (strikes(40)) {
@@ -53,7 +53,7 @@ class Saboteur {
   std::atomic<std::uint64_t> draws_;
 };
 
-/// Another runtime, real or not, some of whose calls fail before they reach it.
+/// Wraps a real or simulated runtime, and fails some calls before they reach that runtime.
 class SabotagedRuntime : public detail::Runtime {
   using Stream = detail::StreamHandle;
   using Event = detail::EventHandle;
@@ -155,7 +155,7 @@ class SabotagedRuntime : public detail::Runtime {
   bool has_happened(Event event) override { return real_.has_happened(event); }
   detail::VendorIo& vendor_io() override { return real_.vendor_io(); }
 
-  /// Allocations, pinned ranges, streams and events.
+  /// The number of live allocations, pinned ranges, streams and events.
   std::atomic<std::int64_t> held = 0;
 
  private:

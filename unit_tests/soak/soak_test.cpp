@@ -1,6 +1,6 @@
-// Random reads and writes from many threads against a model, while calls fail, files change, the
-// process forks and runs into its limits. ci/soak runs it for longer. It replaces the runtimes for
-// good, so it has a process to itself.
+// Checks random reads and writes from many threads against a model, while calls fail, files change,
+// and the process forks and hits its limits. ci/soak runs this test for longer. The test replaces
+// the runtimes permanently, so it needs its own process.
 
 #include <deque>
 #include <latch>
@@ -23,7 +23,7 @@ namespace sluice::test {
 namespace {
 
 constexpr std::size_t user_count = 6;
-/// Past the size at which `auto` looks at the page cache. Neighbours share a block.
+/// Exceeds the size at which `auto` checks the page cache. Neighbouring regions share a block.
 constexpr std::size_t plot_size = 4 * mib + 300'001;
 constexpr std::size_t guard_size = 64;
 constexpr std::size_t most_shift = 8192;
@@ -35,10 +35,10 @@ constexpr bool is_sanitized = true;
 constexpr bool is_sanitized = false;
 #endif
 
-/// What the process has run out of, for one phase.
+/// The resource that the process has run out of during one phase.
 enum class Shortage { none, threads, descriptors };
 
-/// One kind of target. Each user has a plot of it, and of its model.
+/// One kind of target. Each user owns one region of the target and of its model.
 struct Field {
   Field(std::size_t members, std::size_t emulated, unsigned seed)
       : model(random_bytes(user_count * plot_size, seed)),
@@ -90,7 +90,8 @@ class User {
     const Course& course = dice_.among(courses_);
     if (dice_.one_in(20)) meet_a_mishap(course);
     if (dice_.one_in(10)) registration_.reset();
-    // Mostly small, at every order of magnitude; on blocks half of the time.
+    // Sizes are mostly small, cover every order of magnitude, and are block-aligned half of the
+    // time.
     const std::size_t unit = below(2) == 0 ? 1 : 4096;
     const std::size_t size =
         detail::round_down(below(1000) == 0 ? plot_size - below(plot_size / 8) - unit
@@ -114,7 +115,7 @@ class User {
     shielded([&] { found = download(guarded); });
     char* modelled = &course.field->model[offset];
     if (course.direction == Direction::read) {
-      // After a failure the destination may hold anything, but its guards may not.
+      // After a failure the destination may hold anything, but its guard bytes must be intact.
       expected.replace(guard_size, size, succeeded ? modelled : &found[guard_size], size);
     } else if (succeeded) {
       expected.copy(modelled, size, guard_size);
@@ -146,7 +147,8 @@ class User {
                       : mishaps_.read_the_restless_file(course.way, memory);
   }
 
-  /// Of the next request's range or memory. It stays for some requests more, also those of others.
+  /// Registers the next request's range or memory. The registration stays alive for several more
+  /// requests, including those of other users.
   void hold_a_registration(const Course& course, Span memory, std::uint64_t offset) {
     try {
       const Storage& storage = course.field->storage;
@@ -158,11 +160,12 @@ class User {
       }
       ++tally_.registrations;
     } catch (const Error&) {
-      // It was sabotaged, or this target takes none.
+      // A fault was injected, or this target does not support registration.
     }
   }
 
-  /// The child reads into its copy of a buffer that may be registered, and must not touch ours.
+  /// The child reads into its copy of a possibly registered buffer, and must not touch the
+  /// parent's.
   void fork_a_reader(const Field& field) {
     const Span memory = buffers_.at(Space::host).span(0, most_shift + 2 * piece);
     const Bytes ours = source_.substr(0, memory.size());
@@ -184,7 +187,7 @@ class User {
     shielded([&] { EXPECT_TRUE(same_bytes(download(memory), ours)); });
   }
 
-  /// Whether the error is that of a path that the caller insisted on, and that cannot run now.
+  /// Whether the error says that an explicitly requested path cannot run at present.
   [[nodiscard]] bool is_rightly_refused(const Way& way, const Error& error) const {
     if (way.path == Path::automatic && way.page_cache != PageCache::bypass) return false;
     if (shortage_ == Shortage::descriptors)
@@ -202,7 +205,7 @@ class User {
     action();
   }
 
-  /// The same range, as a few segments in reverse order.
+  /// Transfers the same range as a few segments in reverse order.
   Receipt move_segments(const Course& course, Span memory, std::uint64_t offset,
                         const Options& options) {
     std::vector<Segment> segments;
@@ -244,7 +247,7 @@ class User {
     const Options options{course.way.path, static_cast<unsigned>(below(4)),
                           static_cast<unsigned>(below(4)),
                           below(2) * (min_piece * 16 + below(piece)), course.way.page_cache};
-    // The stand-in for cuFile gives up at an interruption.
+    // The mock cuFile fails when a call is interrupted.
     const auto excuses = [&] {
       return saboteur_.failures +
              (course.way.path == Path::cufile ? saboteur_.interruptions.load() : 0);
@@ -285,7 +288,7 @@ class User {
   Saboteur& saboteur_;
   Bytes source_;
   std::map<Space, Buffer> buffers_;
-  /// They last as long as the process.
+  /// The streams last as long as the process.
   std::map<Backend, Stream> streams_;
   std::optional<Registration> registration_;
   Shortage shortage_ = Shortage::none;
@@ -351,7 +354,7 @@ TEST(Soak, LeavesNoWrongByteAndKeepsNothing) {
                               Shortage::none};
   const std::uint64_t seed = soak_seed();
   const std::uint64_t operations = soak_operations();
-  // Like the runtimes that they stand in for, these are never destroyed.
+  // Like the runtimes that they replace, these objects are never destroyed.
   static auto* const saboteur = new Saboteur(seed);
   static auto* const runtimes = new std::deque<SabotagedRuntime>;
   std::vector<Backend> backends;
@@ -390,7 +393,7 @@ TEST(Soak, LeavesNoWrongByteAndKeepsNothing) {
     release_idle_resources();
     EXPECT_EQ(pinned_bytes(), 0);
     EXPECT_EQ(held_from_runtimes(), held_by_users);
-    // Only the one that watches streams stays.
+    // Only the thread that watches streams remains.
     EXPECT_LE(own_threads(), 1);
     const Descriptors now = count_descriptors(fields);
     if (!at_first) at_first = now;

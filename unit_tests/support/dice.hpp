@@ -6,7 +6,7 @@
 #include <random>
 #include <string>
 
-// For the seeded tests, which ci/soak runs for longer and with other seeds.
+// Random numbers for the seeded tests, which ci/soak runs for longer and with other seeds.
 namespace sluice::test {
 
 inline std::uint64_t setting(const char* name, std::uint64_t usual) {
@@ -19,13 +19,13 @@ inline std::uint64_t soak_operations() { return setting("SLUICE_SOAK_OPERATIONS"
 
 class Dice {
  public:
-  /// Each `stream` of a seed has its own numbers.
+  /// Each `stream` gives a different sequence for the same seed.
   explicit Dice(std::uint64_t stream = 0) : engine_(soak_seed() << 16 | stream) {}
 
   std::uint64_t any() { return engine_(); }
   std::uint64_t below(std::uint64_t bound) { return any() % bound; }
   bool one_in(std::uint64_t count) { return below(count) == 0; }
-  /// Of any order of magnitude, and often beside a power of two.
+  /// Returns a number of any order of magnitude, which is often next to a power of two.
   std::uint64_t awkward() {
     const std::uint64_t power = std::uint64_t{1} << below(64);
     return one_in(2) ? below(power) : power + below(3) - 1;

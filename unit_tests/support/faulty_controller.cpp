@@ -10,13 +10,13 @@ namespace {
 
 namespace nvme = detail::nvme;
 
-// Offsets of registers.
+// Register offsets.
 constexpr std::size_t configuration = 0x14;
 constexpr std::size_t status = 0x1c;
 constexpr std::size_t admin_sizes = 0x24;
 constexpr std::size_t admin_ring = 0x28;
 
-/// The thread that passes a command on is the one that serves it.
+/// The flag is per thread, since the thread that forwards a command also executes it.
 thread_local bool medium_fails = false;
 
 class FailingMedium : public nvme::Medium {
@@ -105,7 +105,7 @@ void FaultyController::spoil(Dword* command, bool is_admin, Fault fault) {
   if (fault == Fault::wrong_command_id) command[0] = (command[0] & 0xffff) | 0xfffeU << 16;
   if (fault != Fault::lose_data && fault != Fault::deliver_all_ones) return;
   if (!is_admin) {
-    // A Flush succeeds too.
+    // Turns the command into a Flush, which succeeds and moves no data.
     command[0] &= ~0xffU;
   } else if ((command[0] & 0xff) == identify) {
     if (fault == Fault::deliver_all_ones)

@@ -16,7 +16,7 @@ enum class Fault {
   registers_all_ones,
   never_ready,
   fatal_status,
-  /// Leaves commands in their ring, and carries them out late, once the fault is lifted.
+  /// Leaves commands in their ring, and executes them late, once the fault is cleared.
   stall,
   /// Fails commands that move data with Unrecovered Read Error or Write Fault.
   media_error,
@@ -27,16 +27,17 @@ enum class Fault {
   wrong_command_id,
 };
 
-/// The software controller behind doorbells of the test's own. They pass the driver's commands on
-/// one at a time, and may first change them or hold them back.
+/// Wraps the software controller with its own doorbells. The wrapper forwards the driver's commands
+/// one at a time, and may first modify or delay them.
 class FaultyController : public detail::nvme::SoftwareController {
  public:
   explicit FaultyController(const detail::nvme::SoftwareSettings& settings);
 
-  /// The fault strikes once `after` more commands have been served, and lasts until it is replaced.
+  /// Starts `fault` once `after` more commands have been served. The fault lasts until the next
+  /// call.
   void inject(Fault fault, std::uint32_t after = 0);
   [[nodiscard]] bool is_enabled() { return (SoftwareController::read_register(0x1c) & 1) != 0; }
-  /// Whether it was told to shut down, with all I/O queues deleted by then.
+  /// Whether the driver requested a shutdown, and had deleted all I/O queues by then.
   [[nodiscard]] bool was_shut_down_in_order() const { return was_shut_down_in_order_; }
 
   std::uint32_t read_register(std::size_t offset) override;
@@ -49,7 +50,8 @@ class FaultyController : public detail::nvme::SoftwareController {
  protected:
   using Dword [[gnu::may_alias]] = std::uint32_t;
 
-  /// Carries out the command in this slot of its ring, which its completion has in the other.
+  /// Executes the command in `slot` of the submission ring. The completion goes into the same slot
+  /// of the completion ring.
   virtual bool pass_on(std::uint16_t queue, Dword* /*command*/, std::uint32_t /*slot*/) {
     return SoftwareController::try_serve(queue);
   }

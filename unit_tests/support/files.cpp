@@ -18,8 +18,8 @@ extern "C" [[gnu::weak]] void __tsan_ignore_thread_end();
 namespace sluice::test {
 namespace {
 
-/// For filling memory that no other thread knows of yet. The thread sanitizer would spend longer on
-/// that than on the transfers which it is there to watch.
+/// Disables ThreadSanitizer while a test fills memory that no other thread knows of yet. The
+/// sanitizer would otherwise spend longer on the fill than on the transfers under test.
 class Unwatched {
  public:
   Unwatched() {

@@ -11,7 +11,7 @@
 
 #include <sluice/error.hpp>
 
-// Witnesses that share no code with the library.
+// File helpers and assertions. They share no code with the library, so they can check its results.
 namespace sluice::test {
 
 using Bytes = std::string;
@@ -22,24 +22,24 @@ void put_file(const std::string& file, const Bytes& bytes);
 /// Drops the file from the page cache.
 void evict(const std::string& file);
 [[nodiscard]] std::size_t entries_in(const std::filesystem::path& directory);
-/// Sluice's threads, not counting io_uring's, which the kernel starts and ends as it likes.
+/// Counts Sluice's threads. The count excludes io_uring's workers, which Linux starts and ends.
 [[nodiscard]] std::size_t own_threads();
 
 [[nodiscard]] std::optional<std::string> why_no_hdf5();
 
-/// What `action` prints on standard error.
+/// Returns what `action` prints on standard error.
 [[nodiscard]] std::string printed_by(const std::function<void()>& action);
 
-/// Names the first difference, instead of printing megabytes.
+/// Compares bytes, and reports the first difference instead of printing megabytes.
 testing::AssertionResult same_bytes(std::string_view found, std::string_view expected);
-/// That `action` throws an Error of `kind` whose message holds `words`.
+/// Checks that `action` throws an Error of `kind` whose message contains `words`.
 testing::AssertionResult fails_with(ErrorKind kind, const std::string& words,
                                     const std::function<void()>& action);
 
-/// A fresh directory, removed with all that is in it.
+/// A fresh directory. The destructor removes the directory and its contents.
 class Scratch {
  public:
-  /// Not the temporary directory, which is often a tmpfs and has no O_DIRECT.
+  /// The default avoids the temporary directory, which is often a tmpfs without O_DIRECT.
   explicit Scratch(const std::filesystem::path& parent = std::filesystem::current_path());
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;

@@ -5,7 +5,7 @@
 
 namespace sluice::test {
 
-// Root is exempt from the limit on threads, but nobody gets a stack of this size.
+// Root is exempt from the thread limit, but no user can allocate a stack of this size.
 NoMoreThreads::NoMoreThreads() {
   pthread_getattr_default_np(&usual_);
   pthread_attr_t greedy;

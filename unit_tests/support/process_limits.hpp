@@ -7,7 +7,7 @@
 
 namespace sluice::test {
 
-/// While it lives, no thread can be started, whoever the user is.
+/// Makes thread creation fail during this object's lifetime, even for root.
 class NoMoreThreads {
  public:
   NoMoreThreads();
@@ -19,7 +19,7 @@ class NoMoreThreads {
   pthread_attr_t usual_{};
 };
 
-/// While it lives, one of the process's soft limits is lower.
+/// Lowers one of the process's soft limits during this object's lifetime.
 class LoweredLimit {
  public:
   LoweredLimit(int resource, rlim_t limit);
@@ -32,8 +32,8 @@ class LoweredLimit {
   rlimit usual_{};
 };
 
-/// While it lives, every descriptor that the process may have is taken. A limit of 0 would do more
-/// than that: it also fails each poll(), which breaks CUDA for good.
+/// Occupies every free descriptor during this object's lifetime. A limit of 0 would also make each
+/// poll() fail, which breaks CUDA permanently.
 class NoMoreDescriptors {
  public:
   NoMoreDescriptors();

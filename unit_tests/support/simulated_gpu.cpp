@@ -32,17 +32,17 @@ std::byte* map_anonymous(std::size_t size, int protection) {
   return static_cast<std::byte*>(memory);
 }
 
-/// No exception, since the library would take some of them for a reason to go another way.
+/// Aborts instead of throwing, since the library treats some exceptions as a reason to fall back.
 void require_device(int owner, int current, const char* what) {
   if (owner == current) return;
   fmt::print(stderr, "{} of device {} was used on device {}\n", what, owner, current);
   std::abort();
 }
 
-/// Its threads run backwards, so that code which lacks a barrier between two of them goes wrong.
+/// The team's threads run in reverse order, which exposes a missing barrier between two threads.
 using Team = detail::kernels::SerialTeam<true>;
 
-/// Shared memory begins with what an earlier kernel has left.
+/// Shared memory starts with garbage, as if left by an earlier kernel.
 template <class Shared>
 std::unique_ptr<Shared> used_memory() {
   auto shared = std::make_unique<Shared>();
@@ -79,7 +79,7 @@ class SimulatedGpu::VendorFile : public File {
   std::size_t move(Direction direction, std::byte* base, std::size_t within, std::size_t size,
                    std::uint64_t offset) override {
     const std::lock_guard lock(gpu_.mutex_);
-    // Opened again, because the descriptor given may have O_DIRECT, which cuFile works around.
+    // Reopens the file, because the given descriptor may have O_DIRECT, which cuFile works around.
     const detail::Descriptor file(
         ::open(name_.c_str(), direction == Direction::read ? O_RDONLY : O_RDWR));
     gpu_.require_on_current(nullptr, {base + within});
@@ -368,7 +368,7 @@ void SimulatedGpu::launch(const detail::LoadedKernels& kernels, detail::Kernel k
   using namespace detail::kernels;
   const std::lock_guard lock(mutex_);
   require_on_current(stream, {});
-  // The handle is a stream's, which tells its device and whether a reset has ended it.
+  // A kernel's handle is a stream handle, which identifies the device and reveals a reset.
   require_on_current(kernels.front(), {});
   if (teams == 0 || ended_streams_.contains(kernels.front())) std::abort();
   ++launches;
@@ -481,7 +481,7 @@ void SimulatedGpu::wait_for_stream(StreamHandle stream) {
     use_context_unsafely();
     if (captured_ == stream) is_capture_valid_ = false;
     run_streams_with_counters();
-    // A wait for the device may come to a stream that has been destroyed meanwhile.
+    // A device-wide wait may reach a stream that has been destroyed meanwhile.
     const auto found = streams_.find(stream);
     if (found == streams_.end()) return;
     while (step(found->second)) {

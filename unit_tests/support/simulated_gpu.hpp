@@ -21,25 +21,26 @@ using detail::EventHandle;
 using detail::MemoryKind;
 using detail::StreamHandle;
 
-/// From now on `runtime`, which must live to the end, serves a backend. The linker's --wrap sends
-/// the library's calls here.
+/// Makes `runtime` serve `backend` from now on, by means of the linker's --wrap. `runtime` must
+/// live until the program ends.
 void set_stand_in(Backend backend, detail::Runtime& runtime);
 
-/// Stands in for CUDA, as unhelpfully as a GPU may behave: work in a stream happens only when
-/// somebody waits for it or keeps asking, and the CPU faults if it touches device memory. It has
-/// two devices, and aborts if a call on one names a stream, an event or memory of the other.
+/// A mock CUDA runtime with the least forgiving behaviour that a GPU may have. Work in a stream
+/// runs only when a thread waits for it or keeps polling it. The CPU faults if it touches device
+/// memory. The mock has two devices, and aborts if a call on one device uses a stream, an event or
+/// memory of the other.
 class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
  public:
   static void install();
-  /// Null unless installed.
+  /// Returns null unless `install` has been called.
   static SimulatedGpu* get();
 
-  /// Returns false to stay at the head of its stream.
+  /// A work item returns false to stay at the head of its stream.
   using Work = std::function<bool()>;
   void enqueue(StreamHandle stream, Work work);
-  /// What memory holds now, whatever work is waiting.
+  /// Returns the current contents of `memory`, without running pending work.
   [[nodiscard]] std::string look(const void* memory, std::size_t size);
-  /// Nothing later in `stream` happens until `*open` is true.
+  /// Blocks all later work in `stream` until `*open` is true.
   void add_gate(StreamHandle stream, std::shared_ptr<std::atomic<bool>> open);
   /// Makes the `nth` copy from now fail.
   void fail_copy(int nth) { copies_until_failure_ = nth; }
@@ -48,41 +49,41 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   [[nodiscard]] std::size_t most_bytes_pinned();
   void reset_most_bytes_pinned();
 
-  /// Does what CUDA's free or unpinning does: it waits for all streams, and until then no other
-  /// thread's call returns.
+  /// Waits for all streams and blocks other threads' calls meanwhile, as CUDA does when it frees or
+  /// unpins memory.
   void stall_all_calls_until_idle();
 
-  /// The devices that have a context. As on CUDA, any call that needs one makes it, on the calling
-  /// thread's current device, and a new thread starts on device 0.
+  /// Returns the devices that have a context. As on CUDA, any call that needs a context creates one
+  /// on the calling thread's current device, and a new thread starts on device 0.
   [[nodiscard]] std::set<int> contexts();
   void forget_contexts();
-  /// From now on a graph is being captured from `stream`, in the mode that CUDA has by default.
+  /// Starts capturing a graph from `stream`, in CUDA's default capture mode.
   void begin_capture(StreamHandle stream);
-  /// False if a call has invalidated the capture.
+  /// Returns false if a call has invalidated the capture.
   [[nodiscard]] bool end_capture();
-  /// Ends all streams, events and pinnings. To use one of them afterwards aborts.
+  /// Destroys all streams and events, and unpins all memory. Using any of them afterwards aborts.
   void reset();
 
-  /// While it is set, a read-only mapping that this thread pins goes on showing the bytes that it
-  /// has now, as the pages of a file do once they have left the page cache.
+  /// While this flag is set, a read-only mapping that this thread pins keeps its current bytes, as
+  /// a file's pinned pages do after they have left the page cache.
   static inline thread_local bool keeps_pinned_bytes = false;
 
   int devices = 2;
   bool exports = true;
-  /// No device memory can be allocated.
+  /// If true, allocations of device memory fail.
   std::atomic<bool> is_full = false;
-  /// Kernels do nothing.
+  /// If true, kernels do nothing.
   bool has_broken_kernels = false;
   std::atomic<std::size_t> launches = 0;
   bool exports_migrate = false;
   bool has_counters = true;
   bool concurrent_managed_access = true;
   bool coherent_in_kernels = true;
-  /// For later allocations, so that enqueued work can be any code.
+  /// If true, the CPU can access later allocations, so that enqueued work can be any host code.
   bool cpu_reaches_all_memory = false;
   /// Runs once, in the middle of a read into managed memory.
   std::function<void()> at_next_prefetch;
-  /// What the cuFile stand-in claims: whether there is a driver, and what each call counts as.
+  /// What the mock cuFile reports: whether there is a driver, and the statistics that a call adds.
   bool direct_driver = false;
   std::optional<Counts> counts_per_call;
 
@@ -124,7 +125,7 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
                     StreamHandle stream) override;
   void await_event(EventHandle event, StreamHandle stream) override;
   detail::LoadedKernels load_kernels() override;
-  /// Runs the kernel's own code, a thread at a time, when its stream comes to it.
+  /// Runs the kernel's real code, one thread at a time, when the stream reaches the launch.
   void launch(const detail::LoadedKernels& kernels, detail::Kernel kernel, unsigned teams,
               std::span<const std::byte> arguments, StreamHandle stream) override;
   std::uint64_t* create_counter() override;
@@ -134,7 +135,7 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
 
   void require_export() override;
   bool export_may_migrate() override { return exports_migrate; }
-  /// No real dma-buf: its offset is the address of the backing.
+  /// Returns a mock dma-buf, whose offset is the address of the backing memory.
   detail::DmaBuf export_memory(void* pages, std::size_t size) override;
 
   VendorIo& vendor_io() override { return *this; }
@@ -144,7 +145,7 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   std::optional<Counts> counts(Direction direction) override;
 
  protected:
-  /// Where the bytes of an allocation really are.
+  /// Maps the host memory that backs an allocation.
   virtual std::byte* map_backing(MemoryKind kind, std::size_t size);
   virtual void unmap_backing(MemoryKind kind, std::byte* backing, std::size_t size) noexcept;
   /// The caller holds `mutex_`.
@@ -158,7 +159,7 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   struct Region {
     std::size_t size;
     MemoryKind kind;
-    /// Where the bytes really are.
+    /// The host memory that holds the region's bytes.
     std::byte* backing;
     int device = current_;
     bool is_pinning = false;
@@ -172,17 +173,18 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
 
   std::map<const std::byte*, Region>::iterator region_of(const void* pointer);
   static bool step(Queue& queue);
-  /// Points to the backing instead. Aborts unless a kernel on the current device reaches the
-  /// memory.
+  /// Redirects `pointer` to the backing memory. Aborts unless a kernel on the current device can
+  /// access the memory.
   template <class Value>
   void translate(Value*& pointer);
-  /// Streams that wait for the host may wait for each other too, so all of those move together.
+  /// Advances all streams that wait for the host, since such streams may also wait for each other.
   void run_streams_with_counters();
-  /// Each call that needs a context begins with one of these. The caller holds `mutex_`.
+  /// Each call that needs a context begins with this function or with `use_context_unsafely`. The
+  /// caller holds `mutex_`.
   void use_context();
   /// The caller holds `mutex_`.
   void require_on_current(StreamHandle stream, std::initializer_list<const void*> memory);
-  /// For a call that CUDA forbids to all threads while one captures a graph.
+  /// Like `use_context`, for a call that CUDA forbids on all threads during a graph capture.
   void use_context_unsafely();
 
   static inline thread_local int current_ = 0;
@@ -198,7 +200,7 @@ class SimulatedGpu : public detail::Runtime, public detail::VendorIo {
   /// How many signals each stream has yet to give.
   std::map<StreamHandle, std::size_t> signals_due_;
   std::map<EventHandle, std::unique_ptr<Mark>> events_;
-  /// Those that a reset has ended stay here.
+  /// Counters stay in this map after a reset.
   std::map<std::uint64_t*, std::unique_ptr<std::uint64_t>> counters_;
   /// A stream's handle points to its device.
   std::list<int> stream_identities_;

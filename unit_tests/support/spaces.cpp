@@ -12,7 +12,7 @@ void copy(ConstSpan memory, void* to, const void* from, std::size_t size) {
   const auto device = detail::Device::owning(memory);
   const detail::DeviceScope scope(device);
   detail::Runtime& runtime = *device.runtime;
-  // A stream of its own, so that looking does not finish the work that a test is looking for.
+  // Uses a separate stream, so that inspecting memory does not complete the work under test.
   detail::StreamHandle stream = runtime.create_stream();
   runtime.copy(to, from, size, stream);
   runtime.wait_for_stream(stream);

@@ -11,14 +11,14 @@
 #include "base/sizes.hpp"
 #include "support/files.hpp"
 
-// One test body for every space, and for every path that serves it.
+// Helpers that run one test body on every space, and on every path that serves the space.
 namespace sluice::test {
 
 using detail::gib;
 using detail::kib;
 using detail::mib;
 
-/// Small, so that a small request is cut into several.
+/// A small piece size, so that even a small request is split into several pieces.
 inline constexpr std::size_t piece = 64 * kib;
 
 void upload(Span memory, const Bytes& bytes);
@@ -29,7 +29,7 @@ struct Way {
   Space space;
   Path path = Path::automatic;
   PageCache page_cache = PageCache::automatic;
-  /// The file is reached through the software controller.
+  /// If true, the file is accessed through the software controller.
   bool emulated = false;
 };
 
@@ -39,7 +39,7 @@ std::ostream& operator<<(std::ostream& stream, const Way& way);
 [[nodiscard]] std::vector<Way> reading_ways(Backend backend);
 [[nodiscard]] std::vector<Way> writing_ways(Backend backend);
 
-/// Skips, with the reason, where the machine lacks the way.
+/// Skips the test, with the reason, if the machine lacks the space or the path.
 class WayTest : public testing::TestWithParam<Way> {
  protected:
   void SetUp() override;
@@ -54,7 +54,7 @@ class WayTest : public testing::TestWithParam<Way> {
   [[nodiscard]] static Storage open(const std::string& file, Mode mode = Mode::read) {
     return Storage(emulated() ? "emulated:" + file : file, mode);
   }
-  /// What `scratch_.file` writes, unless it is given a name.
+  /// The file that `scratch_.file` writes by default.
   [[nodiscard]] std::string data_file() const { return scratch_.path("data"); }
 
   Scratch scratch_;
@@ -62,7 +62,7 @@ class WayTest : public testing::TestWithParam<Way> {
 
 }  // namespace sluice::test
 
-/// Each backend's tests begin with its name, which is how ctest's labels find them.
+/// Prefixes each backend's tests with the backend's name, by which ctest selects and labels them.
 #define SLUICE_ON_EVERY_BACKEND(suite, ways)                                            \
   INSTANTIATE_TEST_SUITE_P(host, suite, testing::ValuesIn(ways(sluice::Backend::host)), \
                            testing::PrintToStringParamName());                          \

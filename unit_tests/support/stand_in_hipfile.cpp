@@ -1,5 +1,5 @@
-// Stands in for libhipfile, for memory that the CPU reaches. Its settings act as hipFile's do.
-// With STAND_IN_TAKES_ONLY_O_DIRECT it refuses descriptors as the cuFile of CUDA 12.0 does.
+// A mock libhipfile for memory that the CPU can access. Its settings act as hipFile's do. With
+// STAND_IN_TAKES_ONLY_O_DIRECT, the mock rejects descriptors as the cuFile of CUDA 12.0 does.
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -23,7 +23,7 @@ const char* setting(const char* name) {
   return std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no test sets one meanwhile
 }
 
-/// A handle is a descriptor of its own.
+/// Each handle holds its own file descriptor.
 int fd_of(void* handle) { return *static_cast<int*>(handle); }
 
 bool is_refused(std::size_t size, off_t offset) {

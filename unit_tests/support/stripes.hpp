@@ -7,7 +7,8 @@
 
 namespace sluice::test {
 
-/// Files that hold some bytes in stripes, dealt out and collected with no help from the library.
+/// The member files of a stripe set. The class splits and reassembles the bytes without the
+/// library.
 struct StripeFiles {
   StripeFiles(const Scratch& scratch, const Bytes& bytes, std::size_t count, std::size_t size)
       : stripe(size) {
@@ -28,7 +29,7 @@ struct StripeFiles {
     return bytes;
   }
 
-  /// With the software controller in front of the first `emulated` files.
+  /// Returns the target names. The first `emulated` files go through the software controller.
   [[nodiscard]] std::vector<std::string> names(std::size_t emulated = 0) const {
     std::vector<std::string> all = files;
     for (std::size_t i = 0; i < emulated; ++i) all[i] = "emulated:" + all[i];

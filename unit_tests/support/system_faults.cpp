@@ -51,7 +51,8 @@ ssize_t call_or_fail(Call call, int fd, Memory* memory, std::size_t size, off_t 
   return moved;
 }
 
-/// Spoils the commands that the kernel has not seen yet. Returns false to interrupt the call.
+/// Injects faults into the commands that Linux has not seen yet. Returns false to interrupt the
+/// call.
 bool let_enter(io_uring_sq& queue) {
   constexpr unsigned page = 4096;
   const RingFaults* faults = active_on_rings;

@@ -6,8 +6,9 @@
 
 namespace sluice::test {
 
-/// While it lives, every pread and pwrite of this program asks `decide` first. That returns how
-/// many bytes to really move, or minus an errno. The linker's --wrap sends the calls here.
+/// During this object's lifetime, every pread and pwrite of this program calls `decide` first.
+/// `decide` returns how many bytes to really move, or a negated errno. The linker's --wrap
+/// redirects the calls.
 class SystemFaults {
  public:
   using Decide = std::function<ssize_t(std::size_t size, off_t offset)>;
@@ -22,8 +23,8 @@ class SystemFaults {
   const std::function<void()> after;
 };
 
-/// The same for the commands that go into an io_uring. They are cut to whole pages only, and every
-/// error but EINTR arrives as EBADF.
+/// Like `SystemFaults`, for io_uring commands. Commands are shortened to whole pages only, and
+/// every error but EINTR arrives as EBADF.
 class RingFaults {
  public:
   explicit RingFaults(SystemFaults::Decide before);
@@ -34,8 +35,8 @@ class RingFaults {
   const SystemFaults::Decide decide;
 };
 
-/// While it lives, each fsync and fdatasync of this thread asks `decide` first, which returns 0 or
-/// an errno. It is told whether the descriptor is a folder's.
+/// During this object's lifetime, each fsync and fdatasync of this thread calls `decide` first.
+/// `decide` is told whether the descriptor is a folder, and returns 0 or an errno.
 class SyncFaults {
  public:
   explicit SyncFaults(std::function<int(bool is_folder)> before);
@@ -46,11 +47,11 @@ class SyncFaults {
   const std::function<int(bool)> decide;
 };
 
-/// While it lives, every file system of this program pretends to be another kind.
+/// During this object's lifetime, every file system appears to this program as another kind.
 class PretendedFileSystem {
  public:
   struct Ways {
-    /// What fstatfs gives, or 0 for the truth.
+    /// The type that fstatfs reports, or 0 for the real type.
     long magic = 0;
     bool has_nameless_files = true;
     bool has_attributes = true;

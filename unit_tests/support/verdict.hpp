@@ -7,7 +7,7 @@ namespace sluice::test {
 /// The exit code that ctest shows as skipped.
 inline constexpr int skipped = 77;
 
-/// The exit code: `skipped` if every test was, and a failure if none was even chosen.
+/// Returns the exit code: `skipped` if every test was skipped, and 1 if the filter matched no test.
 inline int verdict(int status) {
   const testing::UnitTest& tests = *testing::UnitTest::GetInstance();
   if (status != 0 || GTEST_FLAG_GET(list_tests)) return status;

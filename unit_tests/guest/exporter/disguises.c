@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Parameters that make the guest look to Linux like machines that QEMU lacks.
- */
+/* Module parameters that imitate machines which QEMU cannot emulate. */
 #include <linux/ioport.h>
 #include <linux/module.h>
 #include <linux/pci.h>

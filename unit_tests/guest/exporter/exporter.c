@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* For the guest only: it has one device, and cannot be unloaded. */
+/* For the guest only: the module has one device, and cannot be unloaded. */
 #include <linux/dma-buf.h>
 #include <linux/dma-mapping.h>
 #include <linux/dma-resv.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
 /*
- * A stand-in for a GPU's driver, over QEMU's ivshmem device. Its memory is
- * made of 64 KiB pages, of which no two neighbours are neighbours in the BAR.
+ * A mock GPU driver on QEMU's ivshmem device. The memory consists of 64 KiB
+ * pages, and no two consecutive pages are adjacent in the BAR.
  */
 #ifndef TEST_EXPORTER_H
 #define TEST_EXPORTER_H
@@ -13,17 +13,17 @@
 #define EXPORTER_BYTES (128ULL << 20)
 #define EXPORTER_PAGE (64ULL << 10)
 #define EXPORTER_BAR_OFFSET(address) ((address) ^ (7 * EXPORTER_PAGE))
-/* The page that takes all DMA that goes astray. */
+/* The page that receives all misdirected DMA. */
 #define EXPORTER_SINK 0ULL
 
 /* NOLINTBEGIN(readability-identifier-naming): named as the kernel does */
 
-/* An mmap at mode * EXPORTER_BYTES shows the memory as that mode has it. */
+/* An mmap at mode * EXPORTER_BYTES shows the memory of that mode. */
 enum exporter_mode {
 	EXPORTER_PEER,
-	/* In system memory, though it agreed to peer-to-peer. */
+	/* In system memory, although the exporter accepted peer-to-peer. */
 	EXPORTER_SYSTEM,
-	/* Every other page is. */
+	/* Every other page is in system memory. */
 	EXPORTER_MIXED,
 	/* In the BAR, but every bus address leads to the sink. */
 	EXPORTER_ASTRAY,

@@ -1,4 +1,4 @@
-// Faults that strike while the slow controller has commands in flight.
+// Faults that occur while the slow controller has commands in flight.
 
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -16,7 +16,7 @@
 namespace sluice::test {
 namespace {
 
-/// A page is a command, and the controller serves 50 a second.
+/// Each page takes one command, and the controller serves 50 commands per second.
 constexpr unsigned depth = 120;
 constexpr Options page_by_page{.path = Path::direct, .threads = 1, .depth = depth, .piece = page};
 constexpr char poison = 'p';
@@ -35,13 +35,14 @@ class Watched {
     return count;
   }
 
-  /// Waits for one more page, and then says whether others of the first `commands` are to come.
+  /// Waits for one more page, then returns whether fewer than `commands` pages have arrived.
   [[nodiscard]] bool is_being_written(std::size_t commands) const {
     const std::size_t before = pages_arrived();
     return eventually([&] { return pages_arrived() > before; }) && pages_arrived() < commands;
   }
 
-  /// As if the memory had a new owner, for the time of ten commands.
+  /// Overwrites the memory as a new owner would, and checks that no page arrives in the time of ten
+  /// commands.
   [[nodiscard]] bool is_left_alone() const {
     fill();
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
@@ -55,14 +56,16 @@ class Watched {
 
 class DuringDma : public testing::TestWithParam<Space> {
  protected:
-  /// More than can be in flight, so that no way of stopping can finish the request.
+  /// More pages than can be in flight, so that the request cannot complete while it is being
+  /// stopped.
   static constexpr std::size_t pages = 2 * depth;
   static constexpr std::size_t size = pages * page;
 
   [[nodiscard]] bool on_host() const { return GetParam() == Space::host; }
 
   void read_slowly(const Storage& drive) const {
-    // The exporter sees whether the controller still runs when mappings are released.
+    // This buffer lets the exporter see whether the controller still runs when mappings are
+    // released.
     const Buffer witness(Space::cuda, page);
     const Registration held_witness(drive, witness);
     const Registration held(drive, span_);
@@ -94,7 +97,7 @@ class DuringDma : public testing::TestWithParam<Space> {
   }
 
   const Memory shared_ = map_memory(size, MAP_SHARED);
-  /// No `Buffer`, since a child is refused a GPU that Sluice has used before the fork.
+  /// Avoids `Buffer`, since a child may not use a GPU that Sluice has used before the fork.
   const Memory device_{
       static_cast<std::byte*>(PeerGpu::get().allocate(detail::MemoryKind::device, size)),
       [](std::byte* memory) { PeerGpu::get().release(detail::MemoryKind::device, memory); }};
@@ -161,7 +164,7 @@ class PrivateMemoryDuringDma : public testing::Test {
 TEST_F(PrivateMemoryDuringDma, FreedEarlyStaysPinnedAndIsNotReused) {
   ASSERT_TRUE(watched_.is_being_written(pages / 2));
   const std::size_t charged = bytes_charged();
-  // The kernel hands out first what it got back last, so these would be the very same pages.
+  // Linux reuses the most recently freed pages first, so this mapping would get the same pages.
   ASSERT_EQ(mmap(memory_.get(), size, PROT_READ | PROT_WRITE,
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
             memory_.get());
@@ -180,7 +183,7 @@ TEST_F(PrivateMemoryDuringDma, StaysTheParentsAcrossAFork) {
     raise(SIGSTOP);
     EXPECT_EQ(watched_.pages_arrived(), at_the_fork);
   });
-  // A write to a page that was shared with the child would part the parent from the drive.
+  // If the page were shared with the child, copy-on-write would detach the parent from the DMA.
   memory_.get()[size - 1] = std::byte{poison};
   EXPECT_LT(watched_.pages_arrived(), pages);
   EXPECT_TRUE(WIFSTOPPED(status_of(child)));

@@ -1,4 +1,4 @@
-// What sluice_uapi.h promises, request by request.
+// Tests the guarantees of sluice_uapi.h, ioctl by ioctl.
 
 #include <linux/capability.h>
 #include <sys/mman.h>
@@ -126,7 +126,7 @@ TEST_F(Interface, RefusesAWrongRangeOfMemory) {
   EXPECT_EQ(error_of(to_import(-1, 1ULL << 63, page)), EFAULT);
   EXPECT_EQ(error_of(to_pin(node_.map(SLUICE_MMAP_REGISTERS, page).get(), page)), EFAULT);
 
-  // These fail when half of the pages have been pinned.
+  // The next calls fail after half of the pages have been pinned.
   ASSERT_EQ(mprotect(start + megabyte / 2, page, PROT_READ), 0);
   EXPECT_EQ(error_of(to_pin(start, megabyte)), EFAULT);
   sluice_map read_only = to_pin(start, megabyte, 0);
@@ -135,7 +135,7 @@ TEST_F(Interface, RefusesAWrongRangeOfMemory) {
   ASSERT_EQ(munmap(start + megabyte / 2, page), 0);
   EXPECT_EQ(error_of(to_pin(start, megabyte, 0)), EFAULT);
 
-  // And this when the answer cannot be given.
+  // The next call fails when the module writes its result back.
   new (start) sluice_map(to_pin(start + page, page));
   ASSERT_EQ(mprotect(start, page, PROT_READ), 0);
   EXPECT_EQ(node_.call_as_is(SLUICE_IOC_PIN, start), EFAULT);
@@ -209,7 +209,7 @@ TEST_F(Interface, RingsAreZeroedAndHaveConsecutiveBusAddresses) {
 }
 
 TEST_F(Interface, CountsTheBytesThatAreADevices) {
-  // All but the first page of four of the exporter's, and the first page of a fifth.
+  // The range is as long as four exporter pages, and starts one system page into the first.
   constexpr std::uint64_t size = 4 * EXPORTER_PAGE;
   for (const auto& [mode, device_bytes] :
        {std::pair{EXPORTER_PEER, size}, {EXPORTER_SYSTEM, 0}, {EXPORTER_MIXED, size / 2}}) {

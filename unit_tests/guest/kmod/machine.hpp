@@ -29,7 +29,8 @@ inline std::fstream open_expected(const std::string& image, std::uint64_t offset
   return file;
 }
 
-/// What an image should hold. The real one is compared with this after power-off.
+/// Returns what an image should hold. The real image is compared with the same data after
+/// power-off.
 inline Bytes expected(const std::string& image, std::uint64_t offset, std::size_t size) {
   Bytes bytes(size, '\0');
   open_expected(image, offset).read(bytes.data(), static_cast<std::streamsize>(size));
@@ -56,7 +57,7 @@ inline std::size_t number_in(const std::string& file, const std::string& name) {
 
 inline std::size_t bytes_charged() { return number_in("/proc/self/status", "VmPin:") * 1024; }
 
-/// By all processes together.
+/// Counts the pages that all processes together have pinned.
 inline std::size_t pages_pinned() {
   std::ofstream("/proc/sys/vm/stat_refresh") << 1;
   return number_in("/proc/vmstat", "nr_foll_pin_acquired") -

@@ -14,14 +14,14 @@
 
 namespace sluice::test {
 
-/// Unmapped with its last copy, and null if mmap failed.
+/// The memory is unmapped when the last pointer is destroyed. The pointer is null if mmap failed.
 using Memory = std::shared_ptr<std::byte>;
 
 [[nodiscard]] Memory map_memory(std::size_t size, int flags, int fd = -1, std::uint64_t offset = 0);
 
 /// Runs `body` in a forked child, which exits with 0 unless a test's assertion has failed in it.
 pid_t start_child(const std::function<void()>& body);
-/// As waitpid gives it.
+/// Returns the child's status from waitpid.
 [[nodiscard]] int status_of(pid_t child);
 
 /// The module's interface, without the library. Calls return 0 or the errno.

@@ -38,7 +38,7 @@ std::byte* PeerGpu::window_on(const void* pointer) {
 }
 
 detail::DmaBuf PeerGpu::export_memory(void* pages, std::size_t size) {
-  // Whole pages of its own, so that the importer has to cut at both ends.
+  // Exports whole exporter pages, so that the importer has to trim both ends.
   const std::uint64_t offset = offset_of(window_on(pages));
   const std::uint64_t address = offset % EXPORTER_BYTES;
   const std::uint64_t lead = address % EXPORTER_PAGE;

@@ -8,21 +8,21 @@
 
 namespace sluice::test {
 
-/// The simulated GPU, with its device memory in the test exporter. It serves the `cuda` space of
-/// any program that links it.
+/// The simulated GPU, with its device memory in the test exporter. This GPU serves the `cuda` space
+/// of any program that links it.
 class PeerGpu : public SimulatedGpu {
  public:
-  /// From here on, the exporter's memory is compared from outside the guest, after power-off.
+  /// From this offset on, the exporter's memory is verified from outside the guest after power-off.
   static constexpr std::uint64_t witnessed = 112 << 20;
 
   static PeerGpu& get();
 
-  /// For memory allocated from now on. The variable EXPORTER_MODE names the first value.
+  /// The mode of future allocations. The variable EXPORTER_MODE sets the initial value.
   exporter_mode mode = EXPORTER_PEER;
-  /// Puts the next allocation at `witnessed`, where no other goes.
+  /// Places the next allocation at `witnessed`, which no other allocation uses.
   bool witness_next = false;
 
-  /// Where the CPU can watch device memory, behind the back of the library.
+  /// Returns an address at which the CPU can inspect device memory, bypassing the library.
   [[nodiscard]] std::byte* window_on(const void* pointer);
 
   detail::DmaBuf export_memory(void* pages, std::size_t size) override;

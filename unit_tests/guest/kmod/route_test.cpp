@@ -1,4 +1,5 @@
-// From sluice::read and sluice::write, through the module, to the exporter's memory.
+// End-to-end tests from sluice::read and sluice::write, through the module, to the exporter's
+// memory.
 
 #include <array>
 
@@ -19,17 +20,17 @@ struct Drive {
   std::size_t block;
 };
 
-/// The first takes 16 KiB a command, and the second chains its PRP lists.
+/// The first drive takes at most 16 KiB per command. The second needs chained PRP lists.
 const std::array<Drive, 2> drives{
     {{"a3", "nvme:" + controller_a + "/3", 4096}, {"b1", "nvme:" + controller_b, 512}}};
 
 struct Move {
-  /// From the start of one of the exporter's pages.
+  /// The offset from the start of an exporter page.
   std::size_t within;
   std::uint64_t offset;
   std::size_t size;
 
-  /// What has to go in place: the whole blocks, if their memory is 4-byte aligned.
+  /// The bytes that must move without staging: the whole blocks, if their memory is 4-byte aligned.
   [[nodiscard]] std::size_t body(std::size_t block) const {
     const std::uint64_t first = detail::round_up(offset, block);
     const std::uint64_t end = detail::round_down(offset + size, block);
@@ -45,7 +46,7 @@ constexpr std::array<Move, 7> moves{{{0, 0, page},
                                      {3 * page + 777, 777, 300001},
                                      {1, page, 3 * page}}};
 
-/// Calls `visit(offset in the BAR, bytes before, bytes)` for each part of the witnessed memory.
+/// Calls `visit(offset in the BAR, bytes before, bytes)` for each part of the verified memory.
 template <class Visit>
 void for_each_part(std::size_t start, std::size_t size, Visit visit) {
   for (std::size_t done = 0; done < size;) {
@@ -57,7 +58,7 @@ void for_each_part(std::size_t start, std::size_t size, Visit visit) {
   }
 }
 
-/// Makes each move on each drive, in witnessed memory of its own from `start` on.
+/// Performs each move on each drive, in separate ranges of the verified memory from `start` on.
 template <class Transfer>
 void for_each_move(std::size_t start, Transfer transfer) {
   PeerGpu::get().witness_next = true;
@@ -76,7 +77,7 @@ void for_each_move(std::size_t start, Transfer transfer) {
   }
 }
 
-// The guard bytes are all the rest of the witnessed memory, and of the images.
+// All the rest of the verified memory and of the images serves as guard bytes.
 TEST(PeerToPeer, Reads) {
   for_each_move(EXPORTER_PAGE, [](const Drive& drive, const Storage& storage, const Move& move,
                                   Span memory, std::size_t start) {
@@ -95,7 +96,7 @@ TEST(PeerToPeer, Writes) {
   std::uint64_t base = 0;
   for_each_move(untouched_by_reads, [&](const Drive& drive, const Storage& storage,
                                         const Move& move, Span memory, std::size_t start) {
-    // No two overlap, so the images show every one of them at the end.
+    // No two transfers overlap, so the images show all of them at the end.
     base = detail::round_up(base, page) + page;
     const std::uint64_t offset = base + move.offset;
     base = offset + move.size;
@@ -108,7 +109,7 @@ TEST(PeerToPeer, Writes) {
 
 class Routes : public testing::Test {
  protected:
-  /// Large enough for `auto` to choose `direct`.
+  /// The size is large enough for `auto` to choose `direct`.
   static constexpr std::size_t size = 4 * megabyte;
 
   /// Reads into fresh memory, and checks the bytes and their guards.

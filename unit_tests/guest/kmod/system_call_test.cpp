@@ -47,7 +47,7 @@ TEST_P(SystemCalls, NoneInARequestWithAHeldRegistration) {
   using Clock = std::chrono::steady_clock;
   ASSERT_EQ(first_system_call_of([] { (void)Clock::now(); }), -1) << "the guest has no vDSO clock";
   const Storage drive("nvme:" + controller_a + "/3", Mode::update);
-  // Four commands on this controller.
+  // The buffer takes four commands on this controller.
   const Buffer memory(GetParam(), 16 * page);
   const auto request = [&](Direction direction, Span span) {
     const Options direct{.path = Path::direct};

@@ -38,7 +38,7 @@ std::optional<int> await_status(pid_t process, int flags = 0) {
   return std::nullopt;
 }
 
-/// Tells a wait for the NFS server from a wait within the process.
+/// The stacks distinguish a wait for the NFS server from a wait within the process.
 void print_kernel_stacks(pid_t process) {
   std::error_code gone;
   const std::string threads = "/proc/" + std::to_string(process) + "/task";
@@ -91,7 +91,7 @@ Channel::~Channel() {
 }
 
 void Channel::send(const std::string& message) const {
-  // The extra byte tells an empty message from a closed socket.
+  // The extra byte distinguishes an empty message from a closed socket.
   const std::string packet = message + '.';
   checked(TEMP_FAILURE_RETRY(::send(fd_, packet.data(), packet.size(), MSG_NOSIGNAL)),
           "cannot send to another process");
@@ -163,7 +163,7 @@ void Job::await_pause() const {
 }
 
 void Job::resume() const {
-  // A paused rank sends nothing, so a readable channel is that of a failed rank.
+  // A paused rank sends nothing, so a readable channel means that its rank has failed.
   for (const Channel& channel : channels_)
     if (!channel.has_message()) channel.send("resume");
 }

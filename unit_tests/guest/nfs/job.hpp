@@ -53,7 +53,7 @@ struct Rank {
   unsigned index;
   /// The NFS client that the rank runs on, `a` or `b`.
   char client;
-  /// By rank. The rank's own channel is closed.
+  /// Indexed by rank. The rank's own channel is closed.
   std::vector<Channel> peers;
   Channel launcher;
 

@@ -4,7 +4,7 @@
 //
 // CLIENTS has one letter for each rank of the scenario's main job, such as "abab". In the working
 // directory, a/ and b/ are the two clients' mounts of server/. Ranks give Sluice only their own
-// client's path. The witness is server/, which no client's cache can falsify.
+// client's path. Results are checked in server/, which no client's cache affects.
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -100,7 +100,7 @@ Names names_in(const fs::path& folder) {
   return names;
 }
 
-/// 0 if the folder has no checkpoint.
+/// Returns 0 if the folder has no checkpoint.
 Step newest_step_in(const fs::path& folder) {
   Step newest = 0;
   for (const std::string& name : names_in(folder))
@@ -115,7 +115,7 @@ std::string joined(const Names& names) {
   return text;
 }
 
-/// The checkpoints' folder, under its three paths.
+/// The checkpoint folder, as the server and the two clients see it.
 struct Folder {
   std::string name;
 
@@ -126,7 +126,7 @@ struct Folder {
   bool has(const std::string& file) const { return fs::exists(on_server() / file); }
   Step newest_step() const { return newest_step_in(on_server()); }
 
-  /// The hidden files of saves.
+  /// Lists the hidden temporary files of saves.
   Names partial_files() const {
     Names names = names_in(on_server());
     std::erase_if(names, [](const std::string& file) {
@@ -152,7 +152,8 @@ class Solver {
 
   void wait() { checkpoint_.wait(); }
 
-  /// Restores and verifies step `oldest` or a later one, and returns that step. 0 stands for none.
+  /// Restores and verifies step `oldest` or a later one, and returns that step, or 0 if there is
+  /// none.
   Step restore(Step oldest) {
     const Step step = checkpoint_.restore(Kokkos::DefaultHostExecutionSpace()).value_or(0);
     if (!checkpoint_.passed_over().empty())
@@ -195,7 +196,7 @@ bool read_by_restore(const Folder& folder, const Rank& rank) {
   return true;
 }
 
-/// As libhdf5 opens a file: the lock, and then the signature.
+/// Opens the file as libhdf5 does: takes the lock, and then reads the signature.
 bool read_under_flock(const Folder& folder, const Rank& rank) {
   const std::string name = file_name(newest_step_in(folder.on_client_of(rank)));
   const int fd = open((folder.on_client_of(rank) / name).c_str(), O_RDONLY);
@@ -221,7 +222,7 @@ constexpr std::array<Reader, 3> readers{{{"array-file", read_by_array_file},
                                          {"restore", read_by_restore},
                                          {"flock", read_under_flock}}};
 
-/// The same ranks, each on the other client.
+/// Moves each rank to the other client.
 std::string swapped(std::string clients) {
   for (char& client : clients) client = client == 'a' ? 'b' : 'a';
   return clients;
@@ -348,7 +349,7 @@ class Scenarios {
       solver.save(3);
       solver.wait();
     });
-    // The second refusal also shows that the first refused job has left the lock alone.
+    // The second rejection also shows that the first rejected job has left the lock alone.
     for (const std::string& clients : {other_client_, swapped(clients_)}) {
       first.await_pause();
       Job second = start("second", clients, [&](const Rank& rank) {
@@ -424,7 +425,8 @@ class Scenarios {
       std::this_thread::sleep_for(std::chrono::milliseconds(dice() % 1500));
       killed.kill_when([] { return true; });
     }
-    // Once the checkpoints with data files are outdated, nothing of them or of the kills is left.
+    // Once the checkpoints with data files are outdated, no file of theirs or of a killed job
+    // remains.
     const Step newest = folder_.newest_step();
     require(newest > 0, "no save has ended");
     start("next", other_client_, [&](const Rank& rank) {
@@ -452,8 +454,7 @@ class Scenarios {
   void expect_only_checkpoints_up_to(Step last) {
     Names wanted;
     for (Step step = last - keep + 1; step <= last; ++step) wanted.insert(file_name(step));
-    // A client renames an open file that it removes to .nfsXXXX, and removes that in the
-    // background.
+    // An NFS client renames a removed file that is still open to .nfsXXXX, and deletes it later.
     const bool is_clean = holds_within(2s, [&] { return names_in(folder_.on_server()) == wanted; });
     expect(is_clean, "the folder holds" + joined(names_in(folder_.on_server())) + " instead of" +
                          joined(wanted));

@@ -10,10 +10,10 @@
 
 namespace sluice::nfs_test {
 
-/// Every rank gives some bytes, and gets those of all.
+/// Every rank contributes some bytes, and receives the bytes of all ranks.
 using AllGather = std::function<std::vector<std::string>(const std::string&)>;
 
-/// Makes each collective of such an exchange. Ranks that meet in different ones throw.
+/// Implements each collective with `all_gather`. Ranks that call different collectives throw.
 inline detail::Ranks ranks_over(unsigned rank, unsigned size, std::string host,
                                 const AllGather& all_gather) {
   using detail::Words;
