@@ -104,15 +104,15 @@ add_executable(
   nvme/engine_test.cpp
   nvme/peer_test.cpp
   nvme/team_test.cpp
-  soak/mishaps.cpp
+  soak/fault_scenarios.cpp
   soak/soak_test.cpp)
 target_link_libraries(sluice_tests PRIVATE sluice_test_main sluice_faulty_controller sluice_bench nlohmann_json::nlohmann_json)
 target_compile_options(sluice_tests PRIVATE ${lightly_optimized})
 
-add_library(sluice_stand_in_hipfile SHARED support/stand_in_hipfile.cpp)
-set_target_properties(sluice_stand_in_hipfile PROPERTIES OUTPUT_NAME hipfile SOVERSION 0)
-add_dependencies(sluice_tests sluice_stand_in_hipfile)
-target_compile_definitions(sluice_tests PRIVATE "SLUICE_STAND_IN_HIPFILE=\"$<TARGET_FILE:sluice_stand_in_hipfile>\"")
+add_library(sluice_mock_hipfile SHARED support/mock_hipfile.cpp)
+set_target_properties(sluice_mock_hipfile PROPERTIES OUTPUT_NAME hipfile SOVERSION 0)
+add_dependencies(sluice_tests sluice_mock_hipfile)
+target_compile_definitions(sluice_tests PRIVATE "SLUICE_MOCK_HIPFILE=\"$<TARGET_FILE:sluice_mock_hipfile>\"")
 
 # These tests need NVIDIA's real runtime, and not the simulated one.
 find_package(CUDAToolkit 12 QUIET)
@@ -137,8 +137,8 @@ add_executable(sluice_write_series series/write_series.cpp)
 target_include_directories(sluice_write_series PRIVATE ../bench)
 target_link_libraries(sluice_write_series PRIVATE Sluice::core)
 
-add_library(sluice_finalize_witness MODULE cli/finalize_witness.cpp)
-set_target_properties(sluice_finalize_witness PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+add_library(sluice_finalize_tool MODULE cli/finalize_tool.cpp)
+set_target_properties(sluice_finalize_tool PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 add_subdirectory(guest)
 

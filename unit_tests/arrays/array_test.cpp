@@ -1,65 +1,64 @@
 // Saves and loads arrays in every format and every memory space.
 
-#include "arrays/laid_out.hpp"
-#include "support/dice.hpp"
+#include "arrays/mock_view.hpp"
+#include "support/rng.hpp"
 
 namespace sluice::test {
 namespace {
 
-class Arrays : public WayTest {
+class Arrays : public IoConfigTest {
  protected:
   void SetUp() override {
-    WayTest::SetUp();
+    IoConfigTest::SetUp();
     SLUICE_SKIP_WITHOUT_HDF5();
   }
 
-  LaidOut any_layout(ValueType type, const Counts& extents) {
-    Counts order = LaidOut::by_rows(extents.size());
-    if (!dice_.one_in(3)) std::ranges::shuffle(order, std::mt19937_64(dice_.any()));
-    return {space(), type, extents, order, extents.size() < 5 ? dice_.below(2) : 0};
+  MockView any_layout(ValueType type, const Counts& extents) {
+    Counts order = MockView::by_rows(extents.size());
+    if (!rng_.one_in(3)) std::ranges::shuffle(order, std::mt19937_64(rng_.any()));
+    return {space(), type, extents, order, extents.size() < 5 ? rng_.below(2) : 0};
   }
 
   /// Saves an array from one layout, then reads the whole array and a box of it into other layouts.
   void expect_kept(const std::string& name, ValueType type, const Counts& shape,
                    const Options& options) {
     SCOPED_TRACE(name + " " + std::string(to_string(type)) + testing::PrintToString(shape));
-    const LaidOut saved = any_layout(type, shape);
-    const Bytes values = random_bytes(saved.bytes(), static_cast<unsigned>(dice_.any()));
+    const MockView saved = any_layout(type, shape);
+    const Bytes values = random_bytes(saved.bytes(), static_cast<unsigned>(rng_.any()));
     saved.fill(values);
     EXPECT_EQ(save_one(scratch_.path(name), saved, options).bytes(), values.size());
 
     const StoredArray stored = ArrayFile(scratch_.path(name))["u"];
     EXPECT_EQ(stored.is_checksummed(),
               name.ends_with(".h5") ? !values.empty() : !name.ends_with(".npy"));
-    const LaidOut whole = any_layout(type, shape);
+    const MockView whole = any_layout(type, shape);
     EXPECT_EQ(read(Stream{}, whole.span(), stored, options).bytes(), values.size());
     EXPECT_TRUE(whole.holds(values));
 
     Counts start;
     Counts extents;
     for (const std::uint64_t extent : shape) {
-      start.push_back(dice_.one_in(3) ? 0 : dice_.below(extent / 2 + 1));
-      extents.push_back(extent - start.back() -
-                        (dice_.one_in(2) ? 0 : dice_.below(extent / 2 + 1)));
+      start.push_back(rng_.one_in(3) ? 0 : rng_.below(extent / 2 + 1));
+      extents.push_back(extent - start.back() - (rng_.one_in(2) ? 0 : rng_.below(extent / 2 + 1)));
     }
-    const LaidOut part = any_layout(type, extents);
+    const MockView part = any_layout(type, extents);
     const Bytes expected =
         box_of(values, saved.span().layout().element_bytes, shape, start, extents);
     if (type == ValueType::float4_e2m1fn) start.back() *= 2;
-    const StoredArray box = (dice_.one_in(3) ? stored.unchecked() : stored).at(start);
+    const StoredArray box = (rng_.one_in(3) ? stored.unchecked() : stored).at(start);
     const Stream stream{backend_of(space())};
-    (dice_.one_in(2) ? read_async(stream, part.span(), box, options)
-                     : enqueue_read(stream, part.span(), box, options))
+    (rng_.one_in(2) ? read_async(stream, part.span(), box, options)
+                    : enqueue_read(stream, part.span(), box, options))
         .wait();
     EXPECT_TRUE(part.holds(expected));
   }
 
-  Dice dice_{16};
+  Rng rng_{16};
   const std::array<std::string, 3> names_{"u.h5", "u.npy", "u.safetensors"};
 };
 
 TEST_P(Arrays, ManyOfSeveralFilesAreOneRequest) {
-  std::vector<LaidOut> views;
+  std::vector<MockView> views;
   std::vector<Bytes> values;
   std::vector<ArrayPart> parts;
   std::uint64_t bytes = 0;
@@ -67,8 +66,8 @@ TEST_P(Arrays, ManyOfSeveralFilesAreOneRequest) {
     const std::size_t first = views.size();
     SpanWriter writer(scratch_.path(name), {});
     for (unsigned number = 0; number < 30; ++number) {
-      const LaidOut& view =
-          views.emplace_back(any_layout(ValueType::int16, {dice_.below(70), dice_.below(90)}));
+      const MockView& view =
+          views.emplace_back(any_layout(ValueType::int16, {rng_.below(70), rng_.below(90)}));
       view.fill(values.emplace_back(random_bytes(view.bytes(), number)));
       writer.add(std::to_string(number), view.span());
     }
@@ -76,14 +75,14 @@ TEST_P(Arrays, ManyOfSeveralFilesAreOneRequest) {
     const ArrayFile file(scratch_.path(name));
     for (std::size_t number = first; number < views.size(); ++number) {
       // Skips some arrays, which leaves gaps among the values and among the checksums.
-      if (dice_.one_in(5)) continue;
+      if (rng_.one_in(5)) continue;
       const StoredArray stored = file[std::to_string(number - first)];
       views[number].fill(Bytes(views[number].bytes(), 'p'));
-      parts.push_back({views[number].span(), dice_.one_in(2) ? stored : stored.unchecked()});
+      parts.push_back({views[number].span(), rng_.one_in(2) ? stored : stored.unchecked()});
       bytes += views[number].bytes();
     }
   }
-  std::ranges::shuffle(parts, std::mt19937_64(dice_.any()));
+  std::ranges::shuffle(parts, std::mt19937_64(rng_.any()));
   EXPECT_EQ(read_arrays_async({}, parts, {}).wait().bytes(), bytes);
   for (std::size_t number = 0; number < views.size(); ++number)
     EXPECT_TRUE(views[number].holds(values[number])) << number;
@@ -91,21 +90,20 @@ TEST_P(Arrays, ManyOfSeveralFilesAreOneRequest) {
 
 TEST_P(Arrays, KeepEachValueAtItsIndex) {
   for (std::uint64_t round = 0; round < soak_operations() / 100; ++round) {
-    const std::string& name = dice_.among(names_);
-    const detail::TypeInfo& facts = dice_.among(detail::all_types);
+    const std::string& name = rng_.among(names_);
+    const detail::TypeInfo& facts = rng_.among(detail::all_types);
     if ((name == "u.npy" && facts.in_npy.empty()) ||
         (name == "u.safetensors" && facts.in_safetensors.empty()))
       continue;
-    Counts shape(std::max<std::size_t>(dice_.below(9), facts.values_per_element() - 1));
+    Counts shape(std::max<std::size_t>(rng_.below(9), facts.values_per_element() - 1));
     std::uint64_t room = 20'000;
     for (std::uint64_t& extent : shape) {
-      extent = 1 + dice_.below(std::min(room, dice_.one_in(3) ? room : 7));
+      extent = 1 + rng_.below(std::min(room, rng_.one_in(3) ? room : 7));
       room /= extent;
     }
-    if (!shape.empty() && dice_.one_in(12)) shape[dice_.below(shape.size())] = 0;
-    std::ranges::shuffle(shape, std::mt19937_64(dice_.any()));
-    expect_kept(name, facts.type, shape,
-                {.piece = dice_.one_in(2) ? 0 : 512 + dice_.below(40'000)});
+    if (!shape.empty() && rng_.one_in(12)) shape[rng_.below(shape.size())] = 0;
+    std::ranges::shuffle(shape, std::mt19937_64(rng_.any()));
+    expect_kept(name, facts.type, shape, {.piece = rng_.one_in(2) ? 0 : 512 + rng_.below(40'000)});
   }
 }
 
@@ -119,7 +117,7 @@ TEST_P(Arrays, OfAnotherTypeRankOrShapeAreRefusedWithBothNamed) {
   const ArrayFile file(scratch_.path("u.h5"));
   const auto refuses = [&](const char* words, ValueType type, const Counts& extents,
                            const StoredArray& source) {
-    const LaidOut view = any_layout(type, extents);
+    const MockView view = any_layout(type, extents);
     const Bytes before = view.image();
     EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, words,
                            [&] { read(Stream{}, view.span(), source, {}); }));
@@ -138,7 +136,7 @@ TEST_P(Arrays, OfAnotherTypeRankOrShapeAreRefusedWithBothNamed) {
 
 TEST_P(Arrays, WithAFlippedBitAreNamedWhereverAReadTouchesIt) {
   const Counts shape{300, 500};
-  const LaidOut view = any_layout(ValueType::float64, shape);
+  const MockView view = any_layout(ValueType::float64, shape);
   const Bytes values = random_bytes(view.bytes());
   for (const char* name : {"u.h5", "u.safetensors"}) {
     view.fill(values);
@@ -148,7 +146,7 @@ TEST_P(Arrays, WithAFlippedBitAreNamedWhereverAReadTouchesIt) {
     const StoredArray stored = ArrayFile(scratch_.file(bytes, name))["u"];
     EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "'u' in " + scratch_.path(name) + " is damaged",
                            [&] { read(Stream{}, view.span(), stored, {}); }));
-    const LaidOut part = any_layout(ValueType::float64, {5, 3});
+    const MockView part = any_layout(ValueType::float64, {5, 3});
     EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "checksum", [&] {
       read(Stream{}, part.span(), stored.at({288, 6}), {});
     }));
@@ -159,8 +157,8 @@ TEST_P(Arrays, WithAFlippedBitAreNamedWhereverAReadTouchesIt) {
 }
 
 TEST_P(Arrays, SayByWhichRouteTheyCame) {
-  const LaidOut view(space(), ValueType::float64, {700, 800}, LaidOut::by_rows(2));
-  const LaidOut transposed(space(), ValueType::float64, {700, 800}, LaidOut::by_columns(2));
+  const MockView view(space(), ValueType::float64, {700, 800}, MockView::by_rows(2));
+  const MockView transposed(space(), ValueType::float64, {700, 800}, MockView::by_columns(2));
   EXPECT_EQ(save_one(scratch_.path("u.h5"), view).route(), Route::staged);
   save_one(scratch_.path("u.npy"), view);
   const StoredArray plain = ArrayFile(scratch_.path("u.npy"))["u"];

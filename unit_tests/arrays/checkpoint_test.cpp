@@ -5,16 +5,16 @@
 
 #include "arrays/solver.hpp"
 #include "scale/thread_ranks.hpp"
-#include "support/dice.hpp"
+#include "support/rng.hpp"
 #include "support/system_faults.hpp"
 
 namespace sluice::test {
 namespace {
 
-class Checkpoints : public WayTest {
+class Checkpoints : public IoConfigTest {
  protected:
   void SetUp() override {
-    WayTest::SetUp();
+    IoConfigTest::SetUp();
     SLUICE_SKIP_WITHOUT_HDF5();
   }
 
@@ -44,16 +44,16 @@ TEST_P(Checkpoints, HoldTheValuesAtTheCallAndKeepTheNewestFew) {
 }
 
 TEST_P(Checkpoints, OnTheDeviceHoldViewsWithNarrowGapsAndWithWideOnes) {
-  const LaidOut narrow(space(), ValueType::float64, {130, 140}, LaidOut::by_columns(2), 2);
-  const LaidOut wide(space(), ValueType::float64, {13, 14}, LaidOut::by_columns(2), 2);
+  const MockView narrow(space(), ValueType::float64, {130, 140}, MockView::by_columns(2), 2);
+  const MockView wide(space(), ValueType::float64, {13, 14}, MockView::by_columns(2), 2);
   SpanCheckpoint checkpoint(scratch_.path("run"), {.snapshot = Snapshot::device});
   checkpoint.add("narrow", narrow.span());
   checkpoint.add("wide", wide.span());
-  for (const LaidOut* view : {&narrow, &wide}) view->fill(random_bytes(view->bytes(), 1));
+  for (const MockView* view : {&narrow, &wide}) view->fill(random_bytes(view->bytes(), 1));
   checkpoint.save({}, 1);
-  for (const LaidOut* view : {&narrow, &wide}) view->fill(random_bytes(view->bytes(), 2));
+  for (const MockView* view : {&narrow, &wide}) view->fill(random_bytes(view->bytes(), 2));
   EXPECT_EQ(checkpoint.restore({}), 1);
-  for (const LaidOut* view : {&narrow, &wide})
+  for (const MockView* view : {&narrow, &wide})
     EXPECT_TRUE(view->holds(random_bytes(view->bytes(), 1)));
 }
 
@@ -89,7 +89,7 @@ TEST_P(Checkpoints, ThatAreDamagedAreNamedAndNeverOutliveAWholeOne) {
 TEST_P(Checkpoints, OfAnotherProgramAreNeitherPassedOverNorReplaced) {
   Solver(scratch_, space()).save(50);
   Solver other(scratch_, space());
-  const LaidOut narrower(space(), ValueType::float32, {20, 30, 40}, LaidOut::by_rows(3));
+  const MockView narrower(space(), ValueType::float32, {20, 30, 40}, MockView::by_rows(3));
   other.checkpoint.add("u", narrower.span());
   other.compute(7);
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "is float64, but the View is float32",
@@ -102,7 +102,7 @@ TEST_P(Checkpoints, OfAnotherProgramAreNeitherPassedOverNorReplaced) {
 TEST_P(Checkpoints, ThatDoNotFitBehindADamagedOneCountAsDamage) {
   Solver solver(scratch_, space());
   solver.save(1);
-  const LaidOut added(space(), ValueType::int8, {3}, {0});
+  const MockView added(space(), ValueType::int8, {3}, {0});
   solver.checkpoint.add("added", added.span());
   solver.save(2);
   (void)solver.checkpoint.wait();
@@ -114,10 +114,10 @@ TEST_P(Checkpoints, ThatDoNotFitBehindADamagedOneCountAsDamage) {
 }
 
 TEST_P(Checkpoints, RefuseASecondBoxOfAnArrayButTakeOneThatHasMoved) {
-  const LaidOut first(space(), ValueType::int8, {4}, {0});
-  const LaidOut second(space(), ValueType::int8, {4}, {0});
+  const MockView first(space(), ValueType::int8, {4}, {0});
+  const MockView second(space(), ValueType::int8, {4}, {0});
   SpanCheckpoint checkpoint(scratch_.path("run"), {});
-  const auto add = [&](const LaidOut& view, int start) {
+  const auto add = [&](const MockView& view, int start) {
     checkpoint.add("u", view.span(), Placement{{8}, {start}});
   };
   add(first, 4);
@@ -153,7 +153,7 @@ TEST(ForkedCheckpoint, WhenKilledAtAnyMomentOneRestores) {
   SLUICE_SKIP_WITHOUT_HDF5();
   const Scratch scratch;
   Solver(scratch, Space::host).save(1);
-  static Dice dice;
+  static Rng rng;
   std::uint64_t newest = 1;
   for (int kills = 0; kills < 30; ++kills) {
     const pid_t child = fork();
@@ -161,7 +161,7 @@ TEST(ForkedCheckpoint, WhenKilledAtAnyMomentOneRestores) {
       Solver solver(scratch, Space::host, {.keep = 1});
       for (auto step = static_cast<unsigned>(newest);;) solver.save(++step);
     }
-    usleep(static_cast<useconds_t>(dice.below(40'000)));
+    usleep(static_cast<useconds_t>(rng.below(40'000)));
     kill(child, SIGKILL);
     int status = 0;
     waitpid(child, &status, 0);
@@ -197,7 +197,7 @@ class JointCheckpoint : public testing::Test {
     Counts start;
     Counts extents;
     SpanCheckpoint checkpoint;
-    std::optional<LaidOut> view{};
+    std::optional<MockView> view{};
   };
 
   void SetUp() override { SLUICE_SKIP_WITHOUT_HDF5(); }
@@ -212,7 +212,7 @@ class JointCheckpoint : public testing::Test {
         rank.extents.push_back(shape_[axis] * (place + 1) / along[axis] - rank.start.back());
       }
       rank.view.emplace(Space::host, ValueType::int32, rank.extents,
-                        number % 2 == 0 ? LaidOut::by_rows(3) : LaidOut::by_columns(3), 1);
+                        number % 2 == 0 ? MockView::by_rows(3) : MockView::by_columns(3), 1);
       rank.checkpoint.add("u", rank.view->span(), Placement{shape_, rank.start});
       body(rank);
       (void)rank.checkpoint.wait();
@@ -242,7 +242,7 @@ TEST_F(JointCheckpoint, AnyNumberOfRanksRestoresIt) {
   for (const Counts& along :
        std::vector<Counts>{{1, 1, 1}, {2, 2, 2}, {1, 1, 3}, {3, 1, 1}, {1, 2, 2}, {1, 1, 1}}) {
     on_ranks(along, [&](Rank& rank) {
-      const LaidOut same(Space::host, ValueType::uint8, {3}, {0});
+      const MockView same(Space::host, ValueType::uint8, {3}, {0});
       rank.checkpoint.add("same", same.span());
       if (step > 0) expect_restored(rank, step);
       EXPECT_TRUE(step == 0 || same.holds("abc"));
@@ -298,7 +298,7 @@ TEST_F(JointCheckpoint, RanksThatDisagreeAreAllRefused) {
       EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, words, [&] { save(rank, 1); }));
     });
   };
-  const LaidOut sliver(Space::host, ValueType::int32, {2, 41, 1}, LaidOut::by_rows(3));
+  const MockView sliver(Space::host, ValueType::int32, {2, 41, 1}, MockView::by_rows(3));
   const auto places = [&](const Counts& shape, const Counts& start) {
     return [=, &sliver](Rank& rank) {
       rank.checkpoint.add("u", sliver.span(), Placement{shape, start});
@@ -316,9 +316,9 @@ TEST_F(JointCheckpoint, RanksThatDisagreeAreAllRefused) {
 
 TEST_F(JointCheckpoint, WhatOnlyRankZeroSavesMustBeTheSameOnAll) {
   on_ranks({1, 1, 3}, [&](Rank& rank) {
-    const LaidOut table(Space::host, ValueType::int8, {90, 200},
-                        rank.number == 1 ? LaidOut::by_rows(2) : LaidOut::by_columns(2),
-                        rank.number);
+    const MockView table(Space::host, ValueType::int8, {90, 200},
+                         rank.number == 1 ? MockView::by_rows(2) : MockView::by_columns(2),
+                         rank.number);
     Bytes same = random_bytes(table.bytes());
     table.fill(same);
     rank.checkpoint.add("table", table.span());

@@ -17,17 +17,17 @@ std::vector<detail::StoredChunk> chunks_of(const StoredArray& array) {
   return stored.grid->locate({{}, stored.box.extents})->all;
 }
 
-class CompressionTest : public WayTest {
+class CompressionTest : public IoConfigTest {
  protected:
   void SetUp() override {
-    WayTest::SetUp();
+    IoConfigTest::SetUp();
     SLUICE_SKIP_WITHOUT_HDF5();
   }
 
-  static LaidOut laid_out(const Counts& shape, bool is_transposed,
-                          ValueType type = ValueType::float32) {
+  static MockView mock_view(const Counts& shape, bool is_transposed,
+                            ValueType type = ValueType::float32) {
     return {space(), type, shape,
-            is_transposed ? LaidOut::by_columns(shape.size()) : LaidOut::by_rows(shape.size()),
+            is_transposed ? MockView::by_columns(shape.size()) : MockView::by_rows(shape.size()),
             is_transposed ? 1U : 0U};
   }
   static Stream stream() { return {backend_of(space())}; }
@@ -42,7 +42,7 @@ class CompressedPaths : public CompressionTest {};
 
 TEST_P(CompressedPaths, MoveOnlyTheCompressedBytes) {
   for (const bool is_transposed : {false, true}) {
-    const LaidOut view = laid_out(shape_, is_transposed);
+    const MockView view = mock_view(shape_, is_transposed);
     view.fill(values_);
     const Receipt saved =
         save_compressed(name_, view, path() == Path::mapped ? Options() : options());
@@ -60,7 +60,7 @@ TEST_P(CompressedPaths, MoveOnlyTheCompressedBytes) {
 }
 
 TEST_P(CompressedPaths, ServeACheckpoint) {
-  const LaidOut view = laid_out(shape_, true);
+  const MockView view = mock_view(shape_, true);
   view.fill(values_);
   SpanCheckpoint saving(
       scratch_.path("run"),
@@ -72,26 +72,26 @@ TEST_P(CompressedPaths, ServeACheckpoint) {
   EXPECT_TRUE(view.holds(values_));
 }
 
-SLUICE_ON_EVERY_BACKEND(CompressedPaths, ways_of_files);
+SLUICE_ON_EVERY_BACKEND(CompressedPaths, file_configs);
 
 class Compressed : public CompressionTest {};
 
 TEST_P(Compressed, ArraysOfAnyTypeAndShapeComeBackWholeAndByBoxes) {
-  Dice dice(32);
+  Rng rng(32);
   for (std::uint64_t round = 0; round < soak_operations() / 300 && !HasFailure(); ++round) {
-    const ValueType type = dice.among(std::span(detail::all_types).first(20)).type;
+    const ValueType type = rng.among(std::span(detail::all_types).first(20)).type;
     const std::size_t width = element_bytes(type);
-    Counts shape(dice.below(6));
-    std::uint64_t room = (dice.one_in(4) ? 2500 * kib : 60 * kib) / width;
+    Counts shape(rng.below(6));
+    std::uint64_t room = (rng.one_in(4) ? 2500 * kib : 60 * kib) / width;
     for (std::uint64_t& extent : shape)
-      room /= extent = &extent == &shape.back() ? room : 1 + dice.below(std::min(room, 20UL));
-    std::ranges::shuffle(shape, std::mt19937_64(dice.any()));
+      room /= extent = &extent == &shape.back() ? room : 1 + rng.below(std::min(room, 20UL));
+    std::ranges::shuffle(shape, std::mt19937_64(rng.any()));
     SCOPED_TRACE(detail::shape_text(shape) + std::string(to_string(type)));
-    const LaidOut view = laid_out(shape, dice.one_in(2), type);
+    const MockView view = mock_view(shape, rng.one_in(2), type);
     const Bytes values =
-        mixed_planes(dice, view.bytes() / width, width, shape.empty() ? 1 : shape.back());
+        mixed_planes(rng, view.bytes() / width, width, shape.empty() ? 1 : shape.back());
     view.fill(values);
-    save_compressed(name_, view, {.piece = dice.below(2) * 4 * kib});
+    save_compressed(name_, view, {.piece = rng.below(2) * 4 * kib});
     const StoredArray stored = ArrayFile(name_)["u"];
     EXPECT_TRUE(stored.is_checksummed());
     EXPECT_TRUE(same_bytes(values_of(stored), values));
@@ -99,19 +99,19 @@ TEST_P(Compressed, ArraysOfAnyTypeAndShapeComeBackWholeAndByBoxes) {
       Counts start;
       Counts extents;
       for (const std::uint64_t extent : shape) {
-        start.push_back(is_whole ? 0 : dice.below(extent));
-        extents.push_back(is_whole ? extent : 1 + dice.below(extent - start.back()));
+        start.push_back(is_whole ? 0 : rng.below(extent));
+        extents.push_back(is_whole ? extent : 1 + rng.below(extent - start.back()));
       }
-      const LaidOut box = laid_out(extents, dice.one_in(2), type);
-      const StoredArray source = (dice.one_in(4) ? stored.unchecked() : stored).at(start);
-      dice.one_in(2) ? read(box.span(), source) : enqueue_read(stream(), box.span(), source).wait();
+      const MockView box = mock_view(extents, rng.one_in(2), type);
+      const StoredArray source = (rng.one_in(4) ? stored.unchecked() : stored).at(start);
+      rng.one_in(2) ? read(box.span(), source) : enqueue_read(stream(), box.span(), source).wait();
       EXPECT_TRUE(box.holds(box_of(values, width, shape, start, extents)));
     }
   }
 }
 
 TEST_P(Compressed, FilesAreTheSameOnAnyThreads) {
-  const LaidOut view = laid_out(shape_, false);
+  const MockView view = mock_view(shape_, false);
   view.fill(values_);
   save_compressed(scratch_.path("first.h5"), view, {.threads = 1});
   save_compressed(name_, view, {.threads = 3, .piece = 512});
@@ -120,7 +120,7 @@ TEST_P(Compressed, FilesAreTheSameOnAnyThreads) {
 
 TEST_P(Compressed, NoiseCostsHardlyMoreThanPlainBytes) {
   for (const Counts& shape : {Counts{67, 67, 151}, Counts{2, 270'001}}) {
-    const LaidOut view = laid_out(shape, false);
+    const MockView view = mock_view(shape, false);
     view.fill(random_bytes(view.bytes()));
     save_compressed(name_, view);
     EXPECT_LT(std::filesystem::file_size(name_), view.bytes() * 1.005);
@@ -128,7 +128,7 @@ TEST_P(Compressed, NoiseCostsHardlyMoreThanPlainBytes) {
 }
 
 TEST_P(Compressed, ArraysAreConvertedAndRoundedBesidePlainOnes) {
-  const LaidOut view = laid_out(shape_, true);
+  const MockView view = mock_view(shape_, true);
   view.fill(values_);
   const auto save = [&](ValueType type) {
     SpanWriter writer(name_);
@@ -146,14 +146,14 @@ TEST_P(Compressed, ArraysAreConvertedAndRoundedBesidePlainOnes) {
     EXPECT_TRUE(same_bytes(values_of(file[name]), values_of(file["plain"])));
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "at the index (0, 0, 1), which does not fit",
                          [&] { save(ValueType::int8); }));
-  const LaidOut integers = laid_out(shape_, false, ValueType::int32);
+  const MockView integers = mock_view(shape_, false, ValueType::int32);
   EXPECT_TRUE(
       fails_with(ErrorKind::invalid_argument, "has the value 0.125 at the index (0, 0, 1)",
                  [&] { read_async(stream(), integers.span(), file["a"].converted()).wait(); }));
 }
 
 TEST_P(Compressed, DamageToAChunkIsFoundAndDamageToItsIndexCostsNoValue) {
-  const LaidOut view = laid_out(shape_, true);
+  const MockView view = mock_view(shape_, true);
   view.fill(values_);
   save_compressed(name_, view);
   const Bytes intact = contents_of(name_);
@@ -181,9 +181,9 @@ TEST_P(Compressed, DamageToAChunkIsFoundAndDamageToItsIndexCostsNoValue) {
 
 TEST_P(Compressed, CheckpointsHoldTheValuesAtTheCall) {
   unsigned step = 0;
-  const LaidOut u = laid_out(shape_, true);
-  const LaidOut ids(Space::host, ValueType::float32, {1000}, {0});
-  const LaidOut plain = laid_out({500}, false);
+  const MockView u = mock_view(shape_, true);
+  const MockView ids(Space::host, ValueType::float32, {1000}, {0});
+  const MockView plain = mock_view({500}, false);
   const auto fill = [&](unsigned seed) {
     // The second save needs a larger snapshot than the first.
     u.fill(seed % 2 == 0 ? random_bytes(u.bytes(), seed) : smooth_field(u.bytes() / 4, seed));
@@ -221,7 +221,7 @@ TEST_P(Compressed, CheckpointsOfRanksAreRestoredByAnyOthers) {
         ranks, [&, count = ranks, snapshot = snapshot](const detail::Ranks& own) {
           const Counts start{shape_[0] * own.rank / count, 0, 0};
           const Counts extents{shape_[0] * (own.rank + 1) / count - start[0], shape_[1], shape_[2]};
-          const LaidOut view = laid_out(extents, own.rank % 2 == 1);
+          const MockView view = mock_view(extents, own.rank % 2 == 1);
           SpanCheckpoint checkpoint(scratch_.path("run"), own,
                                     {.snapshot = snapshot, .compress = true});
           checkpoint.add("u", view.span(), Placement{shape_, start});
@@ -242,7 +242,7 @@ SLUICE_ON_EVERY_BACKEND(Compressed, spaces_of);
 TEST(Compression, IsRefusedByNameWhereItCannotBe) {
   SLUICE_SKIP_WITHOUT_HDF5();
   const Scratch scratch;
-  const LaidOut view(Space::host, ValueType::int32, {4}, {0});
+  const MockView view(Space::host, ValueType::int32, {4}, {0});
   for (const char* name : {"u.npy", "u.safetensors"}) {
     SpanWriter writer(scratch.path(name));
     const AddedArray added = writer.add("u", view.span());
@@ -261,7 +261,7 @@ TEST(Compression, IsRefusedByNameWhereItCannotBe) {
 TEST(Compression, NeedsOnlyTheRoomThatItTakes) {
   SLUICE_SKIP_WITHOUT_HDF5();
   const Scratch scratch;
-  const LaidOut view(Space::host, ValueType::float32, {1 << 20}, {0});
+  const MockView view(Space::host, ValueType::float32, {1 << 20}, {0});
   rlimit usual{};
   ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
   const rlimit low{view.bytes() / 2, usual.rlim_max};
@@ -278,8 +278,8 @@ TEST(Compression, NeedsOnlyTheRoomThatItTakes) {
 TEST(Compression, KeepsTheChunksOfWhichAReadTookAPart) {
   SLUICE_SKIP_WITHOUT_HDF5();
   const Scratch scratch;
-  const LaidOut view(Space::host, ValueType::float32, {500, 500}, LaidOut::by_rows(2));
-  const LaidOut row(Space::host, ValueType::float32, {500}, {0});
+  const MockView view(Space::host, ValueType::float32, {500, 500}, MockView::by_rows(2));
+  const MockView row(Space::host, ValueType::float32, {500}, {0});
   for (const unsigned seed : {1, 2}) {
     const Bytes values = smooth_field(500 * 500, seed);
     view.fill(values);

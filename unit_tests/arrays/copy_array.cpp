@@ -9,7 +9,7 @@
 #include <iostream>
 #include <sstream>
 
-#include "arrays/laid_out.hpp"
+#include "arrays/mock_view.hpp"
 #include "support/simulated_gpu.hpp"
 
 int main(int argc, char** argv) try {
@@ -33,7 +33,7 @@ int main(int argc, char** argv) try {
     // The previous file is still open, as in a program that reopens a file.
     file = ArrayFile(input);
     const StoredArray stored = file->only_array();
-    const test::LaidOut view(parse_space(space), stored.type(), extents, order, ghosts);
+    const test::MockView view(parse_space(space), stored.type(), extents, order, ghosts);
     read(Stream{}, view.span(), stored.at(start), {});
     test::put_file(output + ".memory", view.image());
     output.ends_with(".gzip.h5") ? test::save_compressed(output, view)

@@ -1,10 +1,10 @@
 // Applies each kind of damage at each offset of a small file, and reads stored version 1 files.
 
-#include "arrays/laid_out.hpp"
+#include "arrays/mock_view.hpp"
 #include "base/fail.hpp"
 #include "formats/description.hpp"
 #include "scale/thread_ranks.hpp"
-#include "support/dice.hpp"
+#include "support/rng.hpp"
 
 namespace sluice::test {
 namespace {
@@ -55,7 +55,7 @@ void for_each_damage(const Bytes& intact,
 #else
   constexpr std::size_t one_in = 1;
 #endif
-  Dice dice;
+  Rng rng;
   const auto zeroed = [&](std::size_t at, std::size_t size) {
     size = std::min(size, intact.size() - at);
     return Bytes(intact).replace(at, size, size, '\0');
@@ -64,14 +64,14 @@ void for_each_damage(const Bytes& intact,
     // Ranks pad their parts to whole pages, and all offsets deep in the padding are equivalent.
     const bool is_padding =
         intact.find_first_not_of('\0', at - std::min<std::size_t>(at, 32)) > at + 32;
-    if (!dice.one_in(is_padding && intact.size() > 4 * page ? 200 * one_in : one_in)) continue;
+    if (!rng.one_in(is_padding && intact.size() > 4 * page ? 200 * one_in : one_in)) continue;
     visit(intact.substr(0, at), fmt::format("cut at {}", at));
     if (intact[at] != 0) {
       visit(zeroed(at, intact.size()), fmt::format("zeros from {} on", at));
       visit(zeroed(at, page), fmt::format("a page of zeros at {}", at));
     }
     Bytes flipped = intact;
-    const std::uint64_t bit = dice.below(8);
+    const std::uint64_t bit = rng.below(8);
     flipped[at] = static_cast<char>(flipped[at] ^ 1 << bit);
     visit(flipped, fmt::format("bit {} flipped at {}", bit, at));
   }
@@ -100,7 +100,7 @@ class Damage : public testing::Test {
 
   /// With more than 8 links or attributes, HDF5 switches to another storage structure.
   [[nodiscard]] Bytes saved(const std::string& name, int further, bool compresses = false) const {
-    const LaidOut u(Space::host, ValueType::float64, {6, 5}, LaidOut::by_rows(2));
+    const MockView u(Space::host, ValueType::float64, {6, 5}, MockView::by_rows(2));
     u.fill(u_values);
     SpanWriter writer(scratch_.path(name), {});
     const AddedArray added = writer.add("u", u.span());
@@ -144,7 +144,7 @@ TEST_F(Damage, InCompressedHdf5GivesTheRightValuesOrWrongBytes) {
 
 TEST_F(Damage, InACheckpointOfRanksGivesTheRightValuesOrWrongBytes) {
   bench::on_thread_ranks(3, [&](const detail::Ranks& ranks) {
-    const LaidOut rows(Space::host, ValueType::float64, {2, 5}, LaidOut::by_rows(2));
+    const MockView rows(Space::host, ValueType::float64, {2, 5}, MockView::by_rows(2));
     rows.fill(u_values.substr(ranks.rank * rows.bytes(), rows.bytes()));
     SpanCheckpoint checkpoint(scratch_.path("run"), ranks, {});
     checkpoint.add("u", rows.span(), Placement{{6, 5}, {2 * ranks.rank, 0}});
@@ -214,7 +214,7 @@ TEST(Version1, CheckpointsAreRestoredAndThenOutdated) {
     const Scratch scratch;
     std::filesystem::copy(version_1 + folder, scratch.path("run"));
     {
-      const LaidOut u(Space::host, ValueType::float64, {6, 5}, LaidOut::by_columns(2), 1);
+      const MockView u(Space::host, ValueType::float64, {6, 5}, MockView::by_columns(2), 1);
       SpanCheckpoint checkpoint(scratch.path("run"), {.keep = 1});
       checkpoint.add("u", u.span());
       EXPECT_EQ(checkpoint.restore({}), 40);

@@ -4,7 +4,7 @@
 #include <zlib.h>
 
 #include "arrays/fields.hpp"
-#include "arrays/laid_out.hpp"
+#include "arrays/mock_view.hpp"
 #include "codecs/device_stages.hpp"
 #include "kernels/deflate_decoder.hpp"
 #include "kernels/serial_team.hpp"
@@ -23,12 +23,12 @@ unsigned char* start_of(Memory& memory) {
 
 /// A chunk that the host has compressed.
 struct Sample {
-  explicit Sample(Dice& dice) {
-    const std::size_t width = std::size_t{1} << dice.below(5);
-    const std::size_t row = 1 + dice.below(dice.one_in(2) ? 12 : 700);
-    const std::size_t rows = 1 + dice.below(dice.one_in(3) ? 80'000 / row / width + 1 : 12);
-    const std::size_t held = dice.one_in(4) ? 1 + dice.below(row * rows) : row * rows;
-    values = mixed_planes(dice, held, width, row);
+  explicit Sample(Rng& rng) {
+    const std::size_t width = std::size_t{1} << rng.below(5);
+    const std::size_t row = 1 + rng.below(rng.one_in(2) ? 12 : 700);
+    const std::size_t rows = 1 + rng.below(rng.one_in(3) ? 80'000 / row / width + 1 : 12);
+    const std::size_t held = rng.one_in(4) ? 1 + rng.below(row * rows) : row * rows;
+    values = mixed_planes(rng, held, width, row);
     chunk = detail::deflate_chunk({1, 1, 1, 1, 1, 1, rows, row}, width, held);
     compress();
   }
@@ -61,15 +61,15 @@ struct Sample {
   }
 
   /// Flips some bits, or moves the boundary between the stream and its index.
-  void damage(Dice& dice) {
-    for (std::uint64_t count = 1 + dice.below(3); count > 0; --count) {
-      const std::size_t at = dice.one_in(2)   ? dice.below(stored.size())
-                             : dice.one_in(2) ? dice.below(std::min<std::size_t>(stored.size(), 60))
-                                              : chunk.stream_bytes + dice.below(chunk.index_bytes);
-      stored[at] = static_cast<char>(dice.one_in(3) ? dice.any() : stored[at] ^ 1 << dice.below(8));
+  void damage(Rng& rng) {
+    for (std::uint64_t count = 1 + rng.below(3); count > 0; --count) {
+      const std::size_t at = rng.one_in(2)   ? rng.below(stored.size())
+                             : rng.one_in(2) ? rng.below(std::min<std::size_t>(stored.size(), 60))
+                                             : chunk.stream_bytes + rng.below(chunk.index_bytes);
+      stored[at] = static_cast<char>(rng.one_in(3) ? rng.any() : stored[at] ^ 1 << rng.below(8));
     }
-    if (!dice.one_in(10)) return;
-    chunk.index_bytes = 1 + static_cast<unsigned>(dice.below(stored.size() - 1));
+    if (!rng.one_in(10)) return;
+    chunk.index_bytes = 1 + static_cast<unsigned>(rng.below(stored.size() - 1));
     chunk.stream_bytes = static_cast<unsigned>(stored.size()) - chunk.index_bytes;
   }
 
@@ -97,10 +97,10 @@ struct Sample {
 };
 
 TEST(Deflate, GivesStreamsThatZlibAndTheDecoderRead) {
-  Dice dice(29);
+  Rng rng(29);
   for (std::uint64_t round = 0; round < soak_operations() / 10 && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
-    Sample sample(dice);
+    Sample sample(rng);
     const Bytes planes = sample.planes();
     Bytes found(planes.size() + 1, '\0');
     uLong given = found.size();
@@ -109,7 +109,7 @@ TEST(Deflate, GivesStreamsThatZlibAndTheDecoderRead) {
     EXPECT_EQ(taken, sample.chunk.stream_bytes);
     EXPECT_TRUE(same_bytes(found.substr(0, given), planes));
     EXPECT_LE(sample.stored.size(), detail::max_stored_bytes(sample.chunk));
-    EXPECT_TRUE(same_bytes(sample.decoded_on_host(dice.below(4)).value_or(""), sample.values));
+    EXPECT_TRUE(same_bytes(sample.decoded_on_host(rng.below(4)).value_or(""), sample.values));
   }
 }
 
@@ -125,20 +125,20 @@ TEST(Deflate, ComesNearZlibOnAFieldThatTakesSmallSteps) {
 }
 
 TEST(DeflateFuzz, TheDecoderStaysInBoundsAndEnds) {
-  Dice dice(30);
+  Rng rng(30);
   std::size_t refused = 0;
   for (std::uint64_t round = 0; round < soak_operations() / 40; ++round) {
-    const Sample intact(dice);
+    const Sample intact(rng);
     for (int trial = 0; trial < 10; ++trial) {
       Sample damaged = intact;
-      damaged.damage(dice);
-      refused += damaged.decoded_on_host(dice.below(4)) ? 0 : 1;
+      damaged.damage(rng);
+      refused += damaged.decoded_on_host(rng.below(4)) ? 0 : 1;
     }
   }
   EXPECT_GT(refused, soak_operations() / 40);
 }
 
-class DeflateKernels : public WayTest {
+class DeflateKernels : public IoConfigTest {
  protected:
   void launch(Kernel kernel, const DeflateChunk& chunk, const Buffer& on_device) {
     const detail::Device device = detail::Device::owning(on_device);
@@ -164,13 +164,13 @@ class DeflateKernels : public WayTest {
     return download(result).front() != 0 ? std::optional(download(values)) : std::nullopt;
   }
 
-  Dice dice_{31};
+  Rng rng_{31};
 };
 
 TEST_P(DeflateKernels, GiveTheBytesThatTheHostGives) {
   for (std::uint64_t round = 0; round < soak_operations() / 30 && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
-    const Sample sample(dice_);
+    const Sample sample(rng_);
     const Buffer values = buffer_with(space(), sample.values);
     const Buffer workspace = buffer_with(space(), random_bytes(sample.chunk.workspace_bytes()));
     const Buffer results(space(), sample.chunk.blocks() * sizeof(std::uint64_t));
@@ -189,8 +189,8 @@ TEST_P(DeflateKernels, GiveTheBytesThatTheHostGives) {
 
 TEST_P(DeflateKernels, RefuseTheDamageThatTheHostRefuses) {
   for (std::uint64_t round = 0; round < soak_operations() / 20 && !HasFailure(); ++round) {
-    Sample sample(dice_);
-    sample.damage(dice_);
+    Sample sample(rng_);
+    sample.damage(rng_);
     EXPECT_EQ(decoded(sample).has_value(), sample.decoded_on_host(0).has_value()) << round;
   }
 }

@@ -8,7 +8,7 @@
 #include "arrays/solver.hpp"
 #include "formats/description.hpp"
 #include "scale/thread_ranks.hpp"
-#include "support/dice.hpp"
+#include "support/rng.hpp"
 #include "support/system_faults.hpp"
 
 namespace sluice::test {
@@ -26,19 +26,19 @@ Bytes int32_values(const Counts& shape, std::uint64_t seed) {
 }
 
 /// Returns the boundaries that split `length` into `parts` parts, some of which may be empty.
-Counts cuts_of(Dice& dice, std::uint64_t length, std::size_t parts) {
+Counts cuts_of(Rng& rng, std::uint64_t length, std::size_t parts) {
   Counts cuts{0, length};
-  const bool is_even = dice.one_in(3);
+  const bool is_even = rng.one_in(3);
   while (cuts.size() <= parts)
-    cuts.push_back(is_even ? length * (cuts.size() - 1) / parts : dice.below(length + 1));
+    cuts.push_back(is_even ? length * (cuts.size() - 1) / parts : rng.below(length + 1));
   std::ranges::sort(cuts);
   return cuts;
 }
 
-CheckpointOptions any_options(Dice& dice) {
-  return {.snapshot = static_cast<Snapshot>(dice.below(3)),
-          .compress = dice.one_in(2),
-          .files = dice.one_in(2) ? Files::per_host : Files::one};
+CheckpointOptions any_options(Rng& rng) {
+  return {.snapshot = static_cast<Snapshot>(rng.below(3)),
+          .compress = rng.one_in(2),
+          .files = rng.one_in(2) ? Files::per_host : Files::one};
 }
 
 /// One rank's part of an array, with its expected values.
@@ -48,7 +48,8 @@ struct Part {
         start(std::move(start)),
         extents(extents),
         view(space, ValueType::int32, extents,
-             rank % 2 == 0 ? LaidOut::by_rows(extents.size()) : LaidOut::by_columns(extents.size()),
+             rank % 2 == 0 ? MockView::by_rows(extents.size())
+                           : MockView::by_columns(extents.size()),
              rank % 3) {}
 
   [[nodiscard]] Bytes of(const Bytes& all) const { return box_of(all, 4, shape, start, extents); }
@@ -56,13 +57,13 @@ struct Part {
   Counts shape;
   Counts start;
   Counts extents;
-  LaidOut view;
+  MockView view;
 };
 
-class Distributed : public WayTest {
+class Distributed : public IoConfigTest {
  protected:
   void SetUp() override {
-    WayTest::SetUp();
+    IoConfigTest::SetUp();
     if (!IsSkipped()) SLUICE_SKIP_WITHOUT_HDF5();
   }
 
@@ -77,18 +78,18 @@ class Distributed : public WayTest {
         values_of(ArrayFile(file_of_step(scratch_, step), {.check = false})["u"]), values));
   }
 
-  Dice dice_;
+  Rng rng_;
 };
 
 TEST_P(Distributed, RowsOfAnyCountsAreRestoredInAnyOthers) {
   Counts saved;
   for (std::uint64_t step = 0; step < 24; step += 2) {
-    const std::size_t ranks = 1 + dice_.below(5);
-    const CheckpointOptions options = any_options(dice_);
-    const Counts restoring = cuts_of(dice_, step > 0 ? saved[0] : 0, ranks);
-    const Counts shape{dice_.one_in(6) ? 0 : dice_.below(dice_.one_in(2) ? 40 : 90'000),
-                       1 + dice_.below(3)};
-    const std::array cuts{cuts_of(dice_, shape[0], ranks), cuts_of(dice_, shape[0], ranks)};
+    const std::size_t ranks = 1 + rng_.below(5);
+    const CheckpointOptions options = any_options(rng_);
+    const Counts restoring = cuts_of(rng_, step > 0 ? saved[0] : 0, ranks);
+    const Counts shape{rng_.one_in(6) ? 0 : rng_.below(rng_.one_in(2) ? 40 : 90'000),
+                       1 + rng_.below(3)};
+    const std::array cuts{cuts_of(rng_, shape[0], ranks), cuts_of(rng_, shape[0], ranks)};
     const auto job = [&](const Ranks& own) {
       SpanCheckpoint checkpoint(scratch_.path("run"), own, options);
       std::optional<Part> part;
@@ -117,16 +118,15 @@ TEST_P(Distributed, RowsOfAnyCountsAreRestoredInAnyOthers) {
 TEST_P(Distributed, BlocksOfAnyRanksAreOneArray) {
   Counts saved;
   for (std::uint64_t step = 0; step < 20; step += 2) {
-    const std::size_t ranks = 1 + dice_.below(5);
-    const CheckpointOptions options = any_options(dice_);
-    const Counts shape = dice_.one_in(5) ? Counts{1 + dice_.below(3), 530, 510}
-                                         : Counts{1 + dice_.below(60), 1 + dice_.below(9), 7};
+    const std::size_t ranks = 1 + rng_.below(5);
+    const CheckpointOptions options = any_options(rng_);
+    const Counts shape = rng_.one_in(5) ? Counts{1 + rng_.below(3), 530, 510}
+                                        : Counts{1 + rng_.below(60), 1 + rng_.below(9), 7};
     std::vector<Counts> owned(ranks);
     std::vector<Counts> wanted(ranks);
-    for (std::uint64_t number = shape[0]; number-- > 0;)
-      owned[dice_.below(ranks)].push_back(number);
+    for (std::uint64_t number = shape[0]; number-- > 0;) owned[rng_.below(ranks)].push_back(number);
     for (int wishes = 0; step > 0 && wishes < 6; ++wishes)
-      wanted[dice_.below(ranks)].push_back(dice_.below(saved[0]));
+      wanted[rng_.below(ranks)].push_back(rng_.below(saved[0]));
     const auto job = [&](const Ranks& own) {
       SpanCheckpoint checkpoint(scratch_.path("run"), own, options);
       std::deque<Part> parts;
@@ -161,7 +161,7 @@ TEST_P(Distributed, BlocksOfAnyRanksAreOneArray) {
 TEST_P(Distributed, ManyBlocksAreRestoredInSeveralReads) {
   const Counts shape{700, 3, 5};
   const Bytes values = int32_values(shape, 1);
-  const LaidOut view(space(), ValueType::int32, shape, LaidOut::by_rows(3), 0);
+  const MockView view(space(), ValueType::int32, shape, MockView::by_rows(3), 0);
   std::vector<ArraySpan> blocks;
   for (std::uint64_t number = 0; number < shape[0]; ++number) {
     blocks.emplace_back(ValueType::int32, static_cast<int*>(view.span().data()) + 15 * number,
@@ -195,7 +195,7 @@ TEST_P(Distributed, SharedFacesAreStoredOnceIfNeighboursAgree) {
     const Counts faces{step % 2, step / 2 % 2, step / 4 % 2};
     const Counts along{2, 1 + step % 3, 2};
     const Counts shape{12 + faces[0], 6 + faces[1], 40 + faces[2]};
-    const CheckpointOptions options = any_options(dice_);
+    const CheckpointOptions options = any_options(rng_);
     const Bytes values = int32_values(shape, step);
     on_thread_ranks(4 * along[1], [&](const Ranks& own) {
       Counts start;
@@ -450,7 +450,7 @@ void let_file_settle(const std::string& file) {
 TEST_F(Rows, NoPieceAsksForTheSizeOfItsFile) {
   const auto queries_for = [&](std::size_t rows) {
     const std::string name = scratch_.path(fmt::format("{}.h5", rows));
-    const LaidOut view(Space::host, ValueType::int32, {rows, 1024}, LaidOut::by_columns(2));
+    const MockView view(Space::host, ValueType::int32, {rows, 1024}, MockView::by_columns(2));
     const unsigned before = size_queries();
     save_one(name, view);
     let_file_settle(name);
@@ -466,7 +466,7 @@ TEST_F(Rows, NoPieceAsksForTheSizeOfItsFile) {
 
 TEST_F(Rows, AFileThatIsCutBetweenTwoPiecesIsRefused) {
   const std::string name = scratch_.path("u.h5");
-  const LaidOut view(Space::host, ValueType::int32, {8192, 1024}, LaidOut::by_columns(2));
+  const MockView view(Space::host, ValueType::int32, {8192, 1024}, MockView::by_columns(2));
   save_one(name, view);
   let_file_settle(name);
   const StoredArray stored = ArrayFile(name, {.check = false})["u"];

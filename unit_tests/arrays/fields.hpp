@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "support/dice.hpp"
+#include "support/rng.hpp"
 #include "support/spaces.hpp"
 
 namespace sluice::test {
@@ -21,19 +21,18 @@ inline Bytes smooth_field(std::size_t count, unsigned seed = 0) {
 }
 
 /// Values whose byte planes contain every kind of run that the encoder treats specially.
-inline Bytes mixed_planes(Dice& dice, std::size_t count, std::size_t width, std::size_t row) {
+inline Bytes mixed_planes(Rng& rng, std::size_t count, std::size_t width, std::size_t row) {
   Bytes bytes(count * width, '\0');
   for (std::size_t plane = 0; plane < width; ++plane) {
     const auto back = [&](std::size_t at, std::size_t distance) -> std::uint64_t {
-      return distance <= at ? bytes[(at - distance) * width + plane] : dice.any();
+      return distance <= at ? bytes[(at - distance) * width + plane] : rng.any();
     };
     for (std::size_t at = 0; at < count;) {
-      const std::size_t end =
-          std::min(count, at + 1 + dice.below(dice.one_in(2) ? 2 * count : 600));
-      const std::uint64_t kind = dice.below(7);
-      const std::uint64_t scale = 1 + dice.below(dice.one_in(2) ? 8 : 300);
+      const std::size_t end = std::min(count, at + 1 + rng.below(rng.one_in(2) ? 2 * count : 600));
+      const std::uint64_t kind = rng.below(7);
+      const std::uint64_t scale = 1 + rng.below(rng.one_in(2) ? 8 : 300);
       for (; at < end; ++at) {
-        const std::uint64_t any = dice.any();
+        const std::uint64_t any = rng.any();
         const bool keeps = any / 256 % scale > 0;
         const std::uint64_t value = kind == 0   ? any
                                     : kind == 1 ? scale

@@ -51,7 +51,7 @@ TEST_F(Folder, KeepsFilesThatOnlyHaveACheckpointsName) {
   Solver(scratch_).save(3);
   fs::copy(file(3), file(2));
   put_file(file(1), "notes");
-  save_one(file(4), LaidOut(Space::host, ValueType::int8, {3}, {0}));
+  save_one(file(4), MockView(Space::host, ValueType::int8, {3}, {0}));
   put_file(file(20), "more notes");
   EXPECT_NE(printed_by([&] {
               Solver(scratch_).save_and_wait({20, 30, 40, 50});
@@ -227,7 +227,7 @@ TEST_F(Folder, NoLockOfSluicesKeepsAReaderOut) {
     all.l_type = F_RDLCK;
     return fcntl(detail::Descriptor::open(name, O_RDONLY).get(), F_OFD_SETLK, &all) == 0;
   };
-  const PretendedFileSystem network({.has_nameless_files = false});
+  const MockFileSystem network({.has_nameless_files = false});
   const Storage partial(scratch_.path("run/other"), Mode::replace);
   EXPECT_TRUE(can_lock_all_of(*fs::directory_iterator(scratch_.path("run"))));
   bench::on_thread_ranks(2, [&](const detail::Ranks& ranks) {
@@ -241,7 +241,7 @@ TEST_F(Folder, NoLockOfSluicesKeepsAReaderOut) {
 /// Runs on file systems with and without locks.
 class ForkedJobs : public Folder, public testing::WithParamInterface<bool> {
  protected:
-  const PretendedFileSystem file_system_{{.has_locks = GetParam()}};
+  const MockFileSystem file_system_{{.has_locks = GetParam()}};
 };
 
 TEST_P(ForkedJobs, ASecondOneMayRestoreButNotSave) {

@@ -6,11 +6,11 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "arrays/laid_out.hpp"
+#include "arrays/mock_view.hpp"
 #include "base/descriptor.hpp"
 #include "base/fail.hpp"
 #include "formats/json.hpp"
-#include "support/dice.hpp"
+#include "support/rng.hpp"
 
 namespace sluice::test {
 namespace {
@@ -51,7 +51,7 @@ class Formats : public testing::Test {
   }
 
   Scratch scratch_;
-  const LaidOut small_{Space::host, ValueType::int16, {3, 4}, LaidOut::by_rows(2)};
+  const MockView small_{Space::host, ValueType::int16, {3, 4}, MockView::by_rows(2)};
 };
 
 TEST_F(Formats, NpyHeadersMayBeSpelledInAnyWayThatPythonReads) {
@@ -87,7 +87,7 @@ TEST_F(Formats, ALocaleThatGroupsDigitsChangesNoFile) {
     std::string do_grouping() const override { return "\3"; }
   };
   const std::locale before = std::locale::global(std::locale(std::locale(), new Grouping));
-  const LaidOut view(Space::host, ValueType::int8, {12345}, {0});
+  const MockView view(Space::host, ValueType::int8, {12345}, {0});
   for (const char* name : {"u.npy", "u.safetensors"}) {
     save_one(scratch_.path(name), view);
     EXPECT_EQ(ArrayFile(scratch_.path(name))["u"].shape(), Counts{12345});
@@ -239,7 +239,7 @@ TEST_F(Formats, AWriterRefusesWhatItsFormatCannotHoldAndKeepsTheOldFile) {
   const auto refuses = [&](const char* file, const char* words,
                            const std::vector<std::string>& names, ValueType type) {
     const std::string name = scratch_.file("old", file);
-    const LaidOut view(Space::host, type, {2}, {0});
+    const MockView view(Space::host, type, {2}, {0});
     EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, words, [&] {
       SpanWriter writer(name, {});
       for (const std::string& one : names)
@@ -284,7 +284,7 @@ TEST_F(Formats, AWriterThatIsForgottenIsReported) {
 TEST_F(Formats, TwoWritersOfOneNameLeaveOneWholeFile) {
   SLUICE_SKIP_WITHOUT_HDF5();
   const auto write_often = [&](char value) {
-    const LaidOut view(Space::host, ValueType::uint8, {100'000}, {0});
+    const MockView view(Space::host, ValueType::uint8, {100'000}, {0});
     view.fill(Bytes(view.bytes(), value));
     for (int round = 0; round < 8; ++round) save_one(scratch_.path("u.h5"), view);
   };
@@ -306,13 +306,13 @@ TEST_F(FormatFuzz, MangledHeadersAreRefusedOrReadWithinTheirFile) {
   const std::array<Bytes, 14> tokens{"{",    "}",           "[", "]", "(",  ",",
                                      "\"",   "'",           "-", "0", "F4", "18446744073709551615",
                                      "True", Bytes(1, '\0')};
-  Dice dice;
+  Rng rng;
   std::uint64_t opened = 0;
   for (std::uint64_t round = 0; round < soak_operations() / 4; ++round) {
-    Bytes bytes = dice.among(seeds);
-    for (std::uint64_t edits = 1 + dice.below(2); edits > 0; --edits) {
-      const Bytes token = dice.one_in(3) ? std::to_string(dice.awkward()) : dice.among(tokens);
-      bytes.replace(dice.below(bytes.size()), dice.one_in(4) ? dice.below(4) : token.size(), token);
+    Bytes bytes = rng.among(seeds);
+    for (std::uint64_t edits = 1 + rng.below(2); edits > 0; --edits) {
+      const Bytes token = rng.one_in(3) ? std::to_string(rng.awkward()) : rng.among(tokens);
+      bytes.replace(rng.below(bytes.size()), rng.one_in(4) ? rng.below(4) : token.size(), token);
     }
     try {
       for (const StoredArray& array : open(bytes).arrays()) {
@@ -336,12 +336,12 @@ TEST_F(FormatFuzz, JsonIsTakenAndRefusedAsTheLibraryDoes) {
   const std::array<Bytes, 20> tokens{"{",  "}",  "[",    "]",    ",",       ":",           "\"",
                                      "\\", "0",  "-",    "e",    ".",       " ",           "",
                                      "7",  "\t", "\xff", "null", "\\ud800", Bytes(1, '\0')};
-  Dice dice;
+  Rng rng;
   std::uint64_t taken = 0;
   for (std::uint64_t round = 0; round < soak_operations(); ++round) {
     Bytes text = seed;
-    for (std::uint64_t edits = dice.below(3); edits > 0; --edits)
-      text.replace(dice.below(text.size()), dice.below(2), dice.among(tokens));
+    for (std::uint64_t edits = rng.below(3); edits > 0; --edits)
+      text.replace(rng.below(text.size()), rng.below(2), rng.among(tokens));
     const auto expected = nlohmann::json::parse(text, nullptr, false);
     const auto compare = [&](detail::JsonPath path, const detail::JsonValue& value) {
       if (path.size() != 2 || !expected.is_object()) return;

@@ -2,7 +2,7 @@
 
 #include <hdf5.h>
 
-#include "arrays/laid_out.hpp"
+#include "arrays/mock_view.hpp"
 
 namespace sluice::test {
 namespace {

@@ -12,7 +12,7 @@ class BackgroundSaves : public testing::Test {
  protected:
   void SetUp() override { SLUICE_SKIP_WITHOUT_HDF5(); }
 
-  [[nodiscard]] Request start_save(const std::string& name, const LaidOut& view) const {
+  [[nodiscard]] Request start_save(const std::string& name, const MockView& view) const {
     SpanWriter writer(scratch_.path(name), {});
     writer.add("u", view.span());
     return writer.commit_async({});
@@ -28,8 +28,8 @@ class BackgroundSaves : public testing::Test {
   }
 
   Scratch scratch_;
-  const LaidOut old_{Space::host, ValueType::uint8, {3}, {0}};
-  const LaidOut new_{Space::host, ValueType::uint8, {5}, {0}};
+  const MockView old_{Space::host, ValueType::uint8, {3}, {0}};
+  const MockView new_{Space::host, ValueType::uint8, {5}, {0}};
 };
 
 TEST_F(BackgroundSaves, ALoadByAnyNameWaitsForThem) {

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <thread>
 
-#include "arrays/laid_out.hpp"
+#include "arrays/mock_view.hpp"
 #include "formats/formats.hpp"
 #include "memory/device.hpp"
 #include "support/simulated_gpu.hpp"
@@ -28,20 +28,20 @@ std::vector<Value> counting(std::size_t count) {
   return values;
 }
 
-class PipelineTest : public WayTest {
+class PipelineTest : public IoConfigTest {
  protected:
   void SetUp() override {
-    WayTest::SetUp();
+    IoConfigTest::SetUp();
     SLUICE_SKIP_WITHOUT_HDF5();
   }
 
-  static LaidOut transposed(ValueType type, const Counts& shape, std::size_t ghosts = 1) {
-    return {space(), type, shape, LaidOut::by_columns(shape.size()), ghosts};
+  static MockView transposed(ValueType type, const Counts& shape, std::size_t ghosts = 1) {
+    return {space(), type, shape, MockView::by_columns(shape.size()), ghosts};
   }
-  static LaidOut in_order(ValueType type, const Counts& shape) {
-    return {space(), type, shape, LaidOut::by_rows(shape.size())};
+  static MockView in_order(ValueType type, const Counts& shape) {
+    return {space(), type, shape, MockView::by_rows(shape.size())};
   }
-  StoredArray saved(const LaidOut& view, const Bytes& values, const std::string& name = "u.h5") {
+  StoredArray saved(const MockView& view, const Bytes& values, const std::string& name = "u.h5") {
     view.fill(values);
     save_one(scratch_.path(name), view);
     view.fill(Bytes(values.size(), 'p'));
@@ -57,7 +57,7 @@ TEST_P(ArrayPaths, CarryEveryLayoutAndSayWhichRouteTheyTook) {
   const Bytes values = random_bytes(9 * 130 * 257 * 4);
   const Buffer raw(space(), values.size());
   for (const char* name : {"u.h5", "u.safetensors"}) {
-    for (const LaidOut& view :
+    for (const MockView& view :
          {transposed(ValueType::float32, shape), in_order(ValueType::float32, shape)}) {
       const StoredArray stored = saved(view, values, name);
       const Receipt receipt = read(view.span(), stored, options());
@@ -88,7 +88,7 @@ TEST_P(ArrayPaths, NameADamagedBlock) {
   const StoredArray stored = ArrayFile(scratch_.file(bytes, "u.h5"))["u"];
   const std::string words = "'u' in " + scratch_.path("u.h5") +
                             " is damaged: the block of values from the index (217, 0)";
-  for (const LaidOut& view :
+  for (const MockView& view :
        {transposed(ValueType::float64, shape), in_order(ValueType::float64, shape)}) {
     EXPECT_TRUE(
         fails_with(ErrorKind::wrong_bytes, words, [&] { read(view.span(), stored, options()); }));
@@ -99,7 +99,7 @@ TEST_P(ArrayPaths, NameADamagedBlock) {
 }
 
 TEST_P(ArrayPaths, ServeACheckpoint) {
-  const LaidOut view = transposed(ValueType::float64, {70, 50, 60});
+  const MockView view = transposed(ValueType::float64, {70, 50, 60});
   const Bytes values = random_bytes(view.bytes());
   view.fill(values);
   SpanCheckpoint saving(scratch_.path("run"),
@@ -114,7 +114,7 @@ TEST_P(ArrayPaths, ServeACheckpoint) {
   EXPECT_TRUE(view.holds(values));
 }
 
-SLUICE_ON_EVERY_BACKEND(ArrayPaths, ways_of_files);
+SLUICE_ON_EVERY_BACKEND(ArrayPaths, file_configs);
 
 class Converted : public PipelineTest {};
 
@@ -128,14 +128,14 @@ TEST_P(Converted, OnTheirWayOutAndIn) {
     rounded.push_back(static_cast<float>(std::nearbyint(value / unit) * unit));
   }
   for (const char* name : {"u.h5", "u.npy", "u.safetensors"}) {
-    const LaidOut view = transposed(ValueType::float64, shape);
+    const MockView view = transposed(ValueType::float64, shape);
     view.fill(bytes_of_values(given));
     SpanWriter writer(scratch_.path(name), {.piece = 4 * kib});
     writer.add("u", view.span()).as(ValueType::float32).keep_bits(10);
     EXPECT_EQ(writer.commit().bytes(), rounded.size() * sizeof(float));
     const StoredArray stored = ArrayFile(scratch_.path(name))["u"];
     EXPECT_TRUE(same_bytes(values_of(stored), bytes_of_values(rounded)));
-    const LaidOut whole = in_order(ValueType::int64, shape);
+    const MockView whole = in_order(ValueType::int64, shape);
     enqueue_read(stream(), whole.span(), stored.converted()).wait();
     EXPECT_TRUE(
         whole.holds(bytes_of_values(std::vector<std::int64_t>(rounded.begin(), rounded.end()))));
@@ -148,9 +148,9 @@ TEST_P(Converted, NameTheFirstValueThatDoesNotFit) {
   values[399 * 500] = 1000;
   values[124 * 500 + 3] = 999;
   values[123 * 500 + 456] = -129;
-  const LaidOut wide = transposed(ValueType::int32, shape);
+  const MockView wide = transposed(ValueType::int32, shape);
   const StoredArray stored = saved(wide, bytes_of_values(values)).converted();
-  const LaidOut narrow = transposed(ValueType::int8, shape);
+  const MockView narrow = transposed(ValueType::int8, shape);
   const std::string words = " has the value -129 at the index (123, 456), which does not fit int8";
   wide.fill(bytes_of_values(values));
   for (const Options options : {Options{}, Options{.piece = 512}}) {
@@ -163,7 +163,7 @@ TEST_P(Converted, NameTheFirstValueThatDoesNotFit) {
     EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "'v'" + words, [&] { writer.commit(); }));
     EXPECT_FALSE(std::filesystem::exists(scratch_.path("v.h5")));
   }
-  const LaidOut part = transposed(ValueType::int8, {100, 400});
+  const MockView part = transposed(ValueType::int8, {100, 400});
   read(part.span(), stored.at({23, 56}));
   EXPECT_TRUE(part.holds(Bytes(100 * 400, 7))) << "a value beside the box does not count";
 }
@@ -172,8 +172,8 @@ TEST_P(Converted, AreRefusedByNameWhereThatMakesNoSense) {
   const auto refuses = [](const char* words, const std::function<void()>& call) {
     EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, words, call));
   };
-  const LaidOut whole = in_order(ValueType::int32, {4});
-  const LaidOut complex = in_order(ValueType::complex64, {4});
+  const MockView whole = in_order(ValueType::int32, {4});
+  const MockView complex = in_order(ValueType::complex64, {4});
   SpanWriter writer(scratch_.path("a.safetensors"));
   const AddedArray integers = writer.add("n", whole.span());
   const AddedArray waves = writer.add("z", complex.span());
@@ -200,7 +200,7 @@ TEST_P(Converted, AnIndexFixesAnAxisAndDropsIt) {
     const StoredArray stored = saved(transposed(ValueType::int32, shape), values, name);
     const auto expect_box = [&](const StoredArray& source, const Counts& seen, const Counts& start,
                                 const Counts& extents) {
-      const LaidOut view = transposed(ValueType::int32, seen);
+      const MockView view = transposed(ValueType::int32, seen);
       read(view.span(), source);
       EXPECT_TRUE(view.holds(box_of(values, 4, shape, start, extents)));
     };
@@ -328,7 +328,7 @@ TEST(Saves, AreIntactEvenIfAnotherThreadChangesTheView) {
 TEST(OpenFiles, NoticeANewHeaderWithTheSameSizeAndTime) {
   const Scratch scratch;
   const std::string name = scratch.path("u.npy");
-  const LaidOut view(Space::host, ValueType::int32, {3, 3}, LaidOut::by_rows(2));
+  const MockView view(Space::host, ValueType::int32, {3, 3}, MockView::by_rows(2));
   save_one(name, view);
   // A timestamp in the future is still too recent when a slow machine opens the file.
   const auto time = std::filesystem::file_time_type::clock::now() + std::chrono::seconds(1);
@@ -347,7 +347,7 @@ class SimulatedPipeline : public testing::Test {
     if (gpu_ == nullptr) GTEST_SKIP() << "needs --simulated-gpu";
     SLUICE_SKIP_WITHOUT_HDF5();
     release_idle_resources();
-    view_.emplace(Space::cuda, ValueType::float64, Counts{40, 50, 60}, LaidOut::by_columns(3), 2);
+    view_.emplace(Space::cuda, ValueType::float64, Counts{40, 50, 60}, MockView::by_columns(3), 2);
     stream_ = Stream::cuda(gpu_->create_stream());
   }
   void TearDown() override {
@@ -380,7 +380,7 @@ class SimulatedPipeline : public testing::Test {
 
   SimulatedGpu* gpu_ = SimulatedGpu::get();
   Scratch scratch_;
-  std::optional<LaidOut> view_;
+  std::optional<MockView> view_;
   Stream stream_;
 };
 
@@ -408,7 +408,7 @@ TEST_F(SimulatedPipeline, ScratchIsBoundedAndGivenBack) {
   const Counts shape{64, 1024, 40};
   const std::size_t idle = gpu_->device_bytes();
   {
-    const LaidOut view(Space::cuda, ValueType::complex128, shape, LaidOut::by_columns(3));
+    const MockView view(Space::cuda, ValueType::complex128, shape, MockView::by_columns(3));
     const std::size_t before = gpu_->device_bytes();
     save_one(scratch_.path("u.h5"), view);
     const StoredArray stored = ArrayFile(scratch_.path("u.h5"))["u"];
@@ -443,7 +443,7 @@ TEST_F(SimulatedPipeline, AFailedOrCancelledReadLeavesNoKernelBehind) {
 }
 
 TEST_F(SimulatedPipeline, ShortRowsOfARawTransferTakeTheKernel) {
-  view_.emplace(Space::cuda, ValueType::float32, Counts{9000, 5}, LaidOut::by_rows(2), 2);
+  view_.emplace(Space::cuda, ValueType::float32, Counts{9000, 5}, MockView::by_rows(2), 2);
   const Storage storage(scratch_.file(random_bytes(view_->bytes())));
   const ArraySpan span = view_->span();
   const Stream none;

@@ -1,6 +1,6 @@
 // What a series stores and what it rejects. test_series.py opens series with the viewers' readers.
 
-#include "arrays/laid_out.hpp"
+#include "arrays/mock_view.hpp"
 #include "scale/thread_ranks.hpp"
 
 namespace sluice::test {
@@ -8,10 +8,10 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-class Output : public WayTest {
+class Output : public IoConfigTest {
  protected:
   void SetUp() override {
-    WayTest::SetUp();
+    IoConfigTest::SetUp();
     if (!IsSkipped()) SLUICE_SKIP_WITHOUT_HDF5();
   }
 
@@ -28,8 +28,8 @@ TEST_P(Output, IsConvertedAndTransposedFromASnapshot) {
         static_cast<float>(values.back());
   }
   for (unsigned variant = 0; variant < 12; ++variant) {
-    const LaidOut view(space(), ValueType::float64, shape,
-                       variant % 2 == 0 ? LaidOut::by_rows(3) : LaidOut::by_columns(3), 2);
+    const MockView view(space(), ValueType::float64, shape,
+                        variant % 2 == 0 ? MockView::by_rows(3) : MockView::by_columns(3), 2);
     view.fill({reinterpret_cast<const char*>(values.data()), view.bytes()});
     SpanSeries series(scratch_.path("s"), {.snapshot = static_cast<Snapshot>(variant / 4)});
     const AddedArray added = series.add("u", view.span()).as(ValueType::float32);
@@ -44,7 +44,7 @@ TEST_P(Output, IsConvertedAndTransposedFromASnapshot) {
 }
 
 TEST_P(Output, AValueThatDoesNotFitFailsTheStep) {
-  const LaidOut view(space(), ValueType::uint8, {9000}, {0});
+  const MockView view(space(), ValueType::uint8, {9000}, {0});
   view.fill(Bytes(8000, 1) + Bytes(1000, '\xff'));
   {
     SpanSeries series(scratch_.path("s"));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "arrays/laid_out.hpp"
+#include "arrays/mock_view.hpp"
 #include "base/fail.hpp"
 
 namespace sluice::test {
@@ -13,7 +13,7 @@ inline std::string file_of_step(const Scratch& scratch, std::uint64_t step) {
 struct Solver {
   explicit Solver(const Scratch& scratch, Space space = Space::host,
                   const CheckpointOptions& options = {})
-      : u(space, ValueType::float64, {20, 30, 40}, LaidOut::by_columns(3), 2),
+      : u(space, ValueType::float64, {20, 30, 40}, MockView::by_columns(3), 2),
         flags(Space::host, ValueType::boolean, {77}, {0}),
         checkpoint(scratch.path("run"), options) {
     checkpoint.add("u", u.span());
@@ -21,7 +21,7 @@ struct Solver {
   }
 
   void compute(unsigned step) const {
-    for (const LaidOut* view : {&u, &flags}) view->fill(random_bytes(view->bytes(), step));
+    for (const MockView* view : {&u, &flags}) view->fill(random_bytes(view->bytes(), step));
   }
   void save(unsigned step) {
     compute(step);
@@ -34,12 +34,12 @@ struct Solver {
   void expect_restored(unsigned step) {
     compute(999'999);
     EXPECT_EQ(checkpoint.restore({}), step);
-    for (const LaidOut* view : {&u, &flags})
+    for (const MockView* view : {&u, &flags})
       EXPECT_TRUE(view->holds(random_bytes(view->bytes(), step)));
   }
 
-  LaidOut u;
-  LaidOut flags;
+  MockView u;
+  MockView flags;
   SpanCheckpoint checkpoint;
 };
 

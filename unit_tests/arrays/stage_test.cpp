@@ -3,12 +3,12 @@
 #include <cmath>
 #include <cstring>
 
-#include "arrays/laid_out.hpp"
+#include "arrays/mock_view.hpp"
 #include "base/fail.hpp"
 #include "codecs/conversions.hpp"
 #include "codecs/device_stages.hpp"
 #include "memory/copy_stream.hpp"
-#include "support/dice.hpp"
+#include "support/rng.hpp"
 
 namespace sluice::test {
 namespace {
@@ -17,7 +17,7 @@ using detail::StageWork;
 using detail::StridedLayout;
 using detail::ValueStages;
 
-class Kernels : public WayTest {
+class Kernels : public IoConfigTest {
  protected:
   /// `work` receives the address of a copy of `memory`. The result must equal the host's in every
   /// byte.
@@ -38,13 +38,13 @@ class Kernels : public WayTest {
 
   /// Returns a layout with a random axis order and gaps. Some gaps are an odd number of bytes.
   StridedLayout any_layout(const Counts& extents, std::size_t element) {
-    Counts order = LaidOut::by_rows(extents.size());
-    if (dice_.one_in(2)) std::ranges::shuffle(order, std::mt19937_64(dice_.any()));
+    Counts order = MockView::by_rows(extents.size());
+    if (rng_.one_in(2)) std::ranges::shuffle(order, std::mt19937_64(rng_.any()));
     Counts strides(extents.size());
-    std::uint64_t stride = element * (dice_.one_in(5) ? 3 : 1);
+    std::uint64_t stride = element * (rng_.one_in(5) ? 3 : 1);
     for (const std::uint64_t axis : order) {
       strides[axis] = stride;
-      stride = stride * extents[axis] + (dice_.one_in(2) ? 0 : dice_.one_in(8) ? 1 : element);
+      stride = stride * extents[axis] + (rng_.one_in(2) ? 0 : rng_.one_in(8) ? 1 : element);
     }
     StridedLayout layout{element};
     for (std::size_t axis = 0; axis < extents.size(); ++axis)
@@ -53,43 +53,43 @@ class Kernels : public WayTest {
   }
 
   std::optional<detail::kernels::Conversion> any_conversion(ValueType from, ValueType to) try {
-    ValueStages stages{from, to, dice_.one_in(4)};
-    if (dice_.one_in(3)) stages.kept_bits = dice_.below(25);
-    if (dice_.one_in(5)) stages.packing = {0.37, -11.25, 3, std::nan(""), dice_.one_in(2)};
+    ValueStages stages{from, to, rng_.one_in(4)};
+    if (rng_.one_in(3)) stages.kept_bits = rng_.below(25);
+    if (rng_.one_in(5)) stages.packing = {0.37, -11.25, 3, std::nan(""), rng_.one_in(2)};
     return stages.conversion([] { return ""; });
   } catch (const Error&) {
     return std::nullopt;
   }
 
-  Dice dice_{28};
+  Rng rng_{28};
 };
 
 TEST_P(Kernels, CopyAndConvertAsTheHostDoes) {
   for (std::uint64_t round = 0; round < soak_operations() / 6; ++round) {
-    Counts extents(dice_.below(9));
+    Counts extents(rng_.below(9));
     std::uint64_t room = 3000;
     for (std::uint64_t& extent : extents)
-      room /= extent = 1 + dice_.below(dice_.one_in(3) ? room : std::min(room, 5UL));
-    std::ranges::shuffle(extents, std::mt19937_64(dice_.any()));
-    const ValueType from_type = dice_.among(detail::all_types).type;
-    ValueType to_type = dice_.one_in(4) ? from_type : dice_.among(detail::all_types).type;
+      room /= extent = 1 + rng_.below(rng_.one_in(3) ? room : std::min(room, 5UL));
+    std::ranges::shuffle(extents, std::mt19937_64(rng_.any()));
+    const ValueType from_type = rng_.among(detail::all_types).type;
+    ValueType to_type = rng_.one_in(4) ? from_type : rng_.among(detail::all_types).type;
     const auto conversion = any_conversion(from_type, to_type);
     if (!conversion) to_type = from_type;
     const StridedLayout from = any_layout(extents, element_bytes(from_type));
     const StridedLayout to = any_layout(extents, element_bytes(to_type));
     // Occasionally asks for more copies of one shape than fit into one launch.
-    const std::size_t count = dice_.one_in(60) && from.reach() + to.reach() < 9000 ? 70 : 1;
-    const std::size_t from_at = 8 * count + (dice_.one_in(4) ? dice_.below(16) : 8 * (count % 2));
+    const std::size_t count = rng_.one_in(60) && from.reach() + to.reach() < 9000 ? 70 : 1;
+    const std::size_t from_at = 8 * count + (rng_.one_in(4) ? rng_.below(16) : 8 * (count % 2));
     const std::size_t to_at =
-        detail::round_up(from_at + from.reach(), 16) + (dice_.one_in(4) ? 3 : 0);
+        detail::round_up(from_at + from.reach(), 16) + (rng_.one_in(4) ? 3 : 0);
     const std::size_t pitch = detail::round_up(to.reach(), 16);
     Bytes memory = random_bytes(to_at + count * pitch, static_cast<unsigned>(round));
     // Random bytes are seldom small numbers, or exact halves.
-    if (dice_.one_in(2))
+    if (rng_.one_in(2))
       std::ranges::replace_if(
-          memory, [&](char) { return !dice_.one_in(4); }, 0);
+          memory, [&](char) { return !rng_.one_in(4); }, 0);
     memory.replace(0, 8 * count, 8 * count, '\xff');
-    const Direction direction = dice_.one_in(2) ? Direction::read : Direction::write;
+    const Direction direction = rng_.one_in(2) ? Direction::read : Direction::write;
     SCOPED_TRACE(
         fmt::format("round {}: {} to {} ", round, to_string(from_type), to_string(to_type)) +
         testing::PrintToString(extents));
@@ -109,15 +109,14 @@ TEST_P(Kernels, TakeTheChecksumsThatXxHashTakes) {
   constexpr std::size_t results_bytes = 64 * kib;
   std::vector<detail::kernels::BlockRuns> all;
   for (std::uint64_t size = 1; size < 1100; ++size)
-    all.push_back({nullptr, nullptr, size, size, 1, 0, 0, dice_.awkward()});
+    all.push_back({nullptr, nullptr, size, size, 1, 0, 0, rng_.awkward()});
   for (std::uint64_t round = 0; round < soak_operations() / 100; ++round) {
-    const std::uint64_t block =
-        dice_.one_in(2) ? 1024 << dice_.below(9) : 500 + dice_.below(70'000);
-    const std::uint64_t run = block * dice_.below(1 + 100'000 / block) + 1 + dice_.below(block);
-    all.push_back({nullptr, nullptr, block, run, 1 + dice_.below(2), run + dice_.below(9), 1000,
-                   dice_.below(1000)});
+    const std::uint64_t block = rng_.one_in(2) ? 1024 << rng_.below(9) : 500 + rng_.below(70'000);
+    const std::uint64_t run = block * rng_.below(1 + 100'000 / block) + 1 + rng_.below(block);
+    all.push_back({nullptr, nullptr, block, run, 1 + rng_.below(2), run + rng_.below(9), 1000,
+                   rng_.below(1000)});
   }
-  const std::uint64_t seed = dice_.any();
+  const std::uint64_t seed = rng_.any();
   for (std::span rest(all); !rest.empty(); rest = rest.subspan(std::min(rest.size(), 60UL))) {
     expect_same_as_host(random_bytes(mib), [&](std::byte* base) {
       std::mt19937_64 places(seed);
@@ -153,13 +152,13 @@ std::optional<To> converted(From value, std::optional<unsigned> kept_bits = std:
 }
 
 TEST(Conversions, RoundAsCastsDo) {
-  Dice dice;
+  Rng rng;
   for (std::uint64_t round = 0; round < 50 * soak_operations(); ++round) {
-    const auto whole = static_cast<std::int64_t>(dice.one_in(2) ? dice.awkward() : dice.any());
+    const auto whole = static_cast<std::int64_t>(rng.one_in(2) ? rng.awkward() : rng.any());
     ASSERT_EQ(converted<float>(whole), static_cast<float>(whole)) << whole;
     ASSERT_EQ(converted<double>(whole), static_cast<double>(whole)) << whole;
     const double wide =
-        std::ldexp(static_cast<double>(whole), static_cast<int>(dice.below(360)) - 230);
+        std::ldexp(static_cast<double>(whole), static_cast<int>(rng.below(360)) - 230);
     const auto narrow = static_cast<float>(wide);
     ASSERT_EQ(converted<float>(wide), std::isinf(narrow) ? std::nullopt : std::optional(narrow))
         << wide;

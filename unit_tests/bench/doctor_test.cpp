@@ -29,7 +29,7 @@ testing::AssertionResult finds(const doctor::Examination& seen, const std::strin
   return testing::AssertionFailure() << "there is no check " << name;
 }
 
-class PatientGpu : public SimulatedGpu {
+class ConfigurableGpu : public SimulatedGpu {
  public:
   std::string driver_version = "12.10";
   bool cufile_moves_nothing = false;
@@ -53,12 +53,12 @@ class SimulatedDoctor : public testing::Test {
  protected:
   void SetUp() override {
     if (SimulatedGpu::get() == nullptr) GTEST_SKIP() << "needs --simulated-gpu";
-    set_stand_in(Backend::cuda, gpu_);
+    set_mock_runtime(Backend::cuda, gpu_);
   }
 
   void TearDown() override {
     release_idle_resources();
-    if (SimulatedGpu::get() != nullptr) set_stand_in(Backend::cuda, *SimulatedGpu::get());
+    if (SimulatedGpu::get() != nullptr) set_mock_runtime(Backend::cuda, *SimulatedGpu::get());
   }
 
   doctor::Examination examine() { return doctor::examine(file_); }
@@ -70,7 +70,7 @@ class SimulatedDoctor : public testing::Test {
     return std::nullopt;
   }
 
-  PatientGpu gpu_;
+  ConfigurableGpu gpu_;
   Scratch scratch_;
   // The file holds zeros, like fresh memory, so only poisoning reveals a read that moved nothing.
   std::string file_ = scratch_.file(Bytes(8192, '\0'));

@@ -26,7 +26,7 @@ Receipt honest(Span to, const Storage& from, std::uint64_t offset, const Options
   return read(to, from, offset, options);
 }
 
-class Measuring : public WayTest {
+class Measuring : public IoConfigTest {
  protected:
   Results measure_with(const Reader& reader, const Schedule& schedule = {.duration = 0.002},
                        const Bytes& stored = random_bytes(16 * request)) {

@@ -36,11 +36,11 @@ TEST(Pipeline, GivesTheAnswerOfTheWholeMatrixAndNoticesAWrongEntry) {
 
   const double wrong = 0.5;
   write(storage, {&wrong, sizeof wrong, Space::host}, 3 * tiled.tile_bytes());
-  const auto spoilt = solve(tiled);
+  const auto corrupted = solve(tiled);
   EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "when solved in memory",
-                         [&] { require_solution(spoilt.first, in_memory); }));
-  EXPECT_EQ(spoilt.second[2], digests[2]);
-  EXPECT_NE(spoilt.second[3], digests[3]);
+                         [&] { require_solution(corrupted.first, in_memory); }));
+  EXPECT_EQ(corrupted.second[2], digests[2]);
+  EXPECT_NE(corrupted.second[3], digests[3]);
 }
 
 }  // namespace

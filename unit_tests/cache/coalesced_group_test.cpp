@@ -100,7 +100,7 @@ TEST_F(CoalescedGroups, NeverKeepBytesThatWereOverwrittenAsTheyCopied) {
 }
 
 TEST_F(CoalescedGroups, GetZerosAndAStatusForALineThatFailsAndItsBytesOnceItReads) {
-  struct Blemished : MemoryMedium {
+  struct BadBlockMedium : MemoryMedium {
     using MemoryMedium::MemoryMedium;
     int read(std::byte* to, std::size_t size, std::uint64_t at) override {
       (void)MemoryMedium::read(to, size, at);
@@ -108,7 +108,7 @@ TEST_F(CoalescedGroups, GetZerosAndAStatusForALineThatFailsAndItsBytesOnceItRead
     }
     std::atomic<bool> is_bad = true;
   };
-  const auto medium = std::make_shared<Blemished>(rig_.medium->bytes);
+  const auto medium = std::make_shared<BadBlockMedium>(rig_.medium->bytes);
   rig_ = Rig<>({.namespaces = {{medium}}});
   const auto& layout = start({.cache_bytes = 512 * kib});
   const auto read_line = [&](KernelStatus status, const Bytes& expected) {

@@ -20,30 +20,30 @@ except ImportError:
 TYPES = "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()
 
 
-def random_array(dice, dtype, shape):
-    bits = np.frombuffer(dice.randbytes(int(np.prod(shape)) * np.dtype(dtype).itemsize), np.uint8)
+def random_array(rng, dtype, shape):
+    bits = np.frombuffer(rng.randbytes(int(np.prod(shape)) * np.dtype(dtype).itemsize), np.uint8)
     return (bits % 2 if dtype == "?" else bits).view(dtype).reshape(shape)
 
 
-def put_hdf5(dice, path, values):
+def put_hdf5(rng, path, values):
     options = {}
-    if values.ndim > 0 and values.size > 0 and dice.random() < 0.5:
-        options["chunks"] = tuple(dice.randint(-(-n // 3), n) for n in values.shape)
-        options["compression"] = dice.choice([None, "gzip"])
-    with h5py.File(path, "w", userblock_size=dice.choice([0, 512, 4096])) as file:
-        file.create_dataset("u", data=in_any_byte_order(dice, values), **options)
+    if values.ndim > 0 and values.size > 0 and rng.random() < 0.5:
+        options["chunks"] = tuple(rng.randint(-(-n // 3), n) for n in values.shape)
+        options["compression"] = rng.choice([None, "gzip"])
+    with h5py.File(path, "w", userblock_size=rng.choice([0, 512, 4096])) as file:
+        file.create_dataset("u", data=in_any_byte_order(rng, values), **options)
 
 
-def in_any_byte_order(dice, values):
-    if dice.random() < 0.7:
+def in_any_byte_order(rng, values):
+    if rng.random() < 0.7:
         return values
     return values.byteswap().view(values.dtype.newbyteorder())
 
 
-def put_npy(dice, path, values):
-    stored = np.array(in_any_byte_order(dice, values), order=dice.choice("CF"))
+def put_npy(rng, path, values):
+    stored = np.array(in_any_byte_order(rng, values), order=rng.choice("CF"))
     with open(path, "wb") as file:
-        np.lib.format.write_array(file, stored, version=(dice.randint(1, 3), 0))
+        np.lib.format.write_array(file, stored, version=(rng.randint(1, 3), 0))
 
 
 def get_hdf5(path):
@@ -84,24 +84,24 @@ class ArrayTest(ProgramTest):
 
 class OtherLibraries(ArrayTest):
     def expect_exchanged(self, formats):
-        dice = random.Random(int(os.environ.get("SLUICE_SOAK_SEED", 1)))
+        rng = random.Random(int(os.environ.get("SLUICE_SOAK_SEED", 1)))
         lines, cases = [], []
         for number in range(120):
-            source, target = dice.choice(formats), dice.choice(formats)
-            dtype = dice.choice(TYPES[:-2] if "safetensors" in (source, target) else TYPES)
-            rank = dice.choice([0, 1, 2, 2, 3, 3, 4, 8])
-            shape = [dice.randint(1, round(30_000 ** (1 / rank))) for _ in range(rank)]
-            if rank > 0 and dice.random() < 0.05:
-                shape[dice.randrange(rank)] = 0
-            values = random_array(dice, dtype, shape)
-            WRITERS[source](dice, self.directory / f"in{number}.{source}", values)
-            start = [dice.choice([0, dice.randint(0, n // 2)]) for n in shape]
-            end = [n - dice.choice([0, dice.randint(0, n // 3)]) for n in shape]
+            source, target = rng.choice(formats), rng.choice(formats)
+            dtype = rng.choice(TYPES[:-2] if "safetensors" in (source, target) else TYPES)
+            rank = rng.choice([0, 1, 2, 2, 3, 3, 4, 8])
+            shape = [rng.randint(1, round(30_000 ** (1 / rank))) for _ in range(rank)]
+            if rank > 0 and rng.random() < 0.05:
+                shape[rng.randrange(rank)] = 0
+            values = random_array(rng, dtype, shape)
+            WRITERS[source](rng, self.directory / f"in{number}.{source}", values)
+            start = [rng.choice([0, rng.randint(0, n // 2)]) for n in shape]
+            end = [n - rng.choice([0, rng.randint(0, n // 3)]) for n in shape]
             box = values[(*map(slice, start, end), ...)]
-            order, ghosts = dice.sample(range(rank), rank), dice.randint(0, 1)
+            order, ghosts = rng.sample(range(rank), rank), rng.randint(0, 1)
             axes = " ".join(map(str, np.ravel([start, box.shape, order], order="F")))
             output = f"out{number}.{target}"
-            lines.append(f"{dice.choice(SPACES)} in{number}.{source} {output} {ghosts} {axes}")
+            lines.append(f"{rng.choice(SPACES)} in{number}.{source} {output} {ghosts} {axes}")
             cases.append((output, target, box, order, ghosts))
         self.copy(lines)
         for line, (output, target, box, order, ghosts) in zip(lines, cases):
@@ -117,17 +117,17 @@ class OtherLibraries(ArrayTest):
         self.expect_exchanged(["h5", "npy"])
 
     def test_h5py_and_zlib_read_what_the_kernels_compress(self):
-        dice = np.random.default_rng(int(os.environ.get("SLUICE_SOAK_SEED", 1)))
+        rng = np.random.default_rng(int(os.environ.get("SLUICE_SOAK_SEED", 1)))
         lines, cases = [], []
         for number in range(40):
-            rank = dice.integers(1, 5)
-            most = round(dice.choice([300, 30_000, 3_000_000], p=[0.3, 0.5, 0.2]) ** (1 / rank))
-            shape = dice.integers(1, most + 1, rank)
-            steps = dice.normal(size=shape) * dice.choice([0, 0.01, 1, 100])
-            values = (np.cumsum(steps, dice.integers(rank)) % 100).astype(dice.choice(TYPES))
+            rank = rng.integers(1, 5)
+            most = round(rng.choice([300, 30_000, 3_000_000], p=[0.3, 0.5, 0.2]) ** (1 / rank))
+            shape = rng.integers(1, most + 1, rank)
+            steps = rng.normal(size=shape) * rng.choice([0, 0.01, 1, 100])
+            values = (np.cumsum(steps, rng.integers(rank)) % 100).astype(rng.choice(TYPES))
             with h5py.File(self.directory / f"in{number}.h5", "w") as file:
                 file.create_dataset("u", data=values, chunks=True, shuffle=number % 2 == 0)
-            axes = np.ravel([[0] * rank, shape, dice.permutation(rank)], order="F")
+            axes = np.ravel([[0] * rank, shape, rng.permutation(rank)], order="F")
             lines.append(f"cuda in{number}.h5 {number}.gzip.h5 1 {' '.join(map(str, axes))}")
             cases.append(values)
         self.copy(lines, *([] if "cuda" in SPACES else ["--simulated-gpu"]))

@@ -225,7 +225,7 @@ class Bench(ProgramTest):
         kernels = ("--suite", "kernel")
         if self.sluice("bench", *kernels, *ON_HOST, "--list", code=(0, 3)).returncode:
             self.skipTest("this Kokkos needs a GPU")
-        tool = os.path.join(os.path.dirname(SLUICE), "libsluice_finalize_witness.so")
+        tool = os.path.join(os.path.dirname(SLUICE), "libsluice_finalize_tool.so")
         # Kokkos 3 knows only the second name.
         names = dict.fromkeys(("KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"), tool)
         said = self.stop_in_second_row(signal.SIGTERM, *kernels, env=os.environ | names)

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 from doctor_program import DoctorTest
-from made_up_machine import GIB, bridge, drive, gpu, host_bridge, link, machine
+from mock_machine import GIB, bridge, drive, gpu, host_bridge, link, machine
 
 GPU, DRIVE = "0000:03:00.0", "0000:04:00.0"
 # A GPU runtime is slow to start, and a recorded topology does not need one.

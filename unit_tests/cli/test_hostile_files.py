@@ -26,14 +26,14 @@ class Chunks(ArrayTest):
         return h5py.File(self.directory / "u.h5", "w")
 
     def test_each_pipeline_reads_as_in_h5py(self):
-        dice = random.Random(int(os.environ.get("SLUICE_SOAK_SEED", 1)))
+        rng = random.Random(int(os.environ.get("SLUICE_SOAK_SEED", 1)))
         with self.new_file() as file:
             for name, filters in FILTERS.items():
-                dtype, chunks = dice.choice(["u1", "i2", ">i4"]), (dice.randint(5, 9), 11)
+                dtype, chunks = rng.choice(["u1", "i2", ">i4"]), (rng.randint(5, 9), 11)
                 u = file.create_dataset(
                     name, (21, 33), dtype, chunks=chunks, fillvalue=3, **filters
                 )
-                u[9:] = np.reshape([dice.randrange(99) for _ in range(12 * 33)], (12, 33))
+                u[9:] = np.reshape([rng.randrange(99) for _ in range(12 * 33)], (12, 33))
             for name, value in (("zeros", 0), ("ones", 255)):
                 file.create_dataset(
                     name, data=np.full(300_001, value, "u1"), chunks=(300_001,), fletcher32=True

@@ -116,15 +116,15 @@ class Series(ProgramTest):
         self.assertEqual(shown, {0: {}, 1: {"line": 2008}, 2: {"line": 3008, "plane": 3608}})
 
     def test_the_index_is_valid_after_a_kill_at_any_moment(self):
-        dice = random.Random(1)
+        rng = random.Random(1)
         self.write(3, [0, 1])
         for _ in range(12):
-            steps = [dice.randrange(1, 6) for _ in range(5000)]
+            steps = [rng.randrange(1, 6) for _ in range(5000)]
             with subprocess.Popen(
                 self.command(3, steps), cwd=self.directory, stderr=subprocess.PIPE
             ) as job:
                 job.stderr.readline()
-                time.sleep(dice.uniform(0, 0.05))
+                time.sleep(rng.uniform(0, 0.05))
                 job.kill()
             self.assertEqual(self.viewed_times(3)[0], 0)
             self.write(3, [7])

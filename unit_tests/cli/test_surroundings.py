@@ -68,10 +68,10 @@ class MeagreFileSystem(ProgramTest):
     def setUp(self) -> None:
         super().setUp()
         self.skip_if_sanitized()
-        self.meagre = preloading("meagre_file_system")
+        self.preload_prefix = preloading("limited_file_system")
 
     def test_bench_measures_the_paths_that_map_nothing(self) -> None:
-        self.sluice(*QUICK, "--suite", "read,write", prefix=self.meagre)
+        self.sluice(*QUICK, "--suite", "read,write", prefix=self.preload_prefix)
         rows = strict_json(self.contents("out.json"))["benchmarks"]
         for suite in ("read", "write"):
             paths = {row["path"] for row in rows if row["suite"] == suite and row["verified"]}
@@ -79,7 +79,7 @@ class MeagreFileSystem(ProgramTest):
             self.assertNotIn("mapped", paths)
 
     def test_a_killed_bench_leaves_no_scratch_file(self) -> None:
-        command = [*self.meagre, SLUICE, *QUICK[:-4], "--duration", "1"]
+        command = [*self.preload_prefix, SLUICE, *QUICK[:-4], "--duration", "1"]
         with subprocess.Popen(command, cwd=self.directory, stderr=subprocess.PIPE) as run:
             next(line for line in run.stderr if line.startswith(b"[1/"))
             run.kill()

@@ -106,7 +106,7 @@ class Mixed(WorkloadTest):
             1,
         )
         for fault, says in (("lose", "not what was written"), ("overrun", "a write beside it")):
-            prefix = [*preloading("careless_writes"), f"CARELESS_WRITES={fault}"]
+            prefix = [*preloading("faulty_writes"), f"FAULTY_WRITES={fault}"]
             self.bench(*words, "--read-share", 0, code=1, says=says, prefix=prefix)
 
 

@@ -15,7 +15,7 @@ ConstSpan span_of(const Offsets& offsets) {
   return {offsets.data(), offsets.size() * sizeof(std::uint64_t), Space::host};
 }
 
-class Batch : public WayTest {
+class Batch : public IoConfigTest {
  protected:
   /// Reads scattered rows, including the target's first and last, into memory between guard bytes.
   Receipt expect_rows(const Storage& storage, std::size_t count, std::size_t size, std::size_t step,
@@ -91,7 +91,7 @@ TEST_P(Batch, ReachesRowsPastFourGibibytes) {
   EXPECT_TRUE(same_bytes(download(buffer), stored_.substr(0, buffer.size())));
 }
 
-SLUICE_ON_EVERY_BACKEND(Batch, reading_ways);
+SLUICE_ON_EVERY_BACKEND(Batch, read_configs);
 
 TEST(Batches, PastTheLimitAreRefusedBeforeTheOffsetsAreRead) {
   const Scratch scratch;

@@ -48,7 +48,7 @@ class HeldDrive : public detail::Drive {
   std::atomic<bool> has_given_up = false;
 };
 
-class Cancel : public WayTest {
+class Cancel : public IoConfigTest {
  protected:
   /// Starts `count` single-threaded requests, each of which occupies one worker.
   std::vector<Request> occupy_all_workers(std::size_t count) {
@@ -56,17 +56,17 @@ class Cancel : public WayTest {
     while (occupied_.size() < count) occupied_.emplace_back(space(), buffer_.size());
     requests.reserve(count);
     for (const Buffer& buffer : occupied_)
-      requests.push_back(read_async({}, buffer, held_, 0, one_lane_));
+      requests.push_back(read_async({}, buffer, held_, 0, one_thread_));
     drive_->await_moves(detail::most_tasks);
     return requests;
   }
 
   void SetUp() override {
-    WayTest::SetUp();
+    IoConfigTest::SetUp();
     if (!IsSkipped()) buffer_ = Buffer(space(), 2 * mib);
   }
 
-  const Options one_lane_{.threads = 1, .piece = piece, .page_cache = PageCache::use};
+  const Options one_thread_{.threads = 1, .piece = piece, .page_cache = PageCache::use};
   const std::shared_ptr<HeldDrive> drive_ = std::make_shared<HeldDrive>();
   const Storage held_ = detail::storage_of({drive_}, Mode::update);
   Buffer buffer_{Space::host, 0};
@@ -77,8 +77,9 @@ TEST_P(Cancel, StopsARunningRequestAtItsNextPiece) {
   for (const Direction direction : {Direction::read, Direction::write}) {
     drive_->is_open = false;
     drive_->moves = 0;
-    Request request = direction == Direction::read ? read_async({}, buffer_, held_, 0, one_lane_)
-                                                   : write_async({}, held_, buffer_, 0, one_lane_);
+    Request request = direction == Direction::read
+                          ? read_async({}, buffer_, held_, 0, one_thread_)
+                          : write_async({}, held_, buffer_, 0, one_thread_);
     drive_->await_moves(1);
     request.cancel();
     EXPECT_FALSE(request.test()) << "it still uses its memory";
@@ -90,7 +91,7 @@ TEST_P(Cancel, StopsARunningRequestAtItsNextPiece) {
 }
 
 TEST_P(Cancel, AWaitWithALimitLeavesTheRequestRunning) {
-  Request request = read_async({}, buffer_, held_, 0, one_lane_);
+  Request request = read_async({}, buffer_, held_, 0, one_thread_);
   const auto start = std::chrono::steady_clock::now();
   EXPECT_FALSE(request.test_for(-1s));
   EXPECT_FALSE(request.test_for(20ms));
@@ -112,7 +113,7 @@ TEST_P(Cancel, StopsALargeWriteWithDefaultOptions) {
 TEST_P(Cancel, EndsAWaitingRequestAtOnceAndASmallOnePassesThemAll) {
   std::vector<Request> large = occupy_all_workers(detail::most_tasks + 5);
   const Buffer untouched = buffer_with(space(), Bytes(buffer_.size(), 'g'));
-  Request waiting = read_async({}, untouched, held_, 0, one_lane_);
+  Request waiting = read_async({}, untouched, held_, 0, one_thread_);
   waiting.cancel();
   EXPECT_TRUE(waiting.test());
   EXPECT_TRUE(fails_with(ErrorKind::cancelled, "cancelled", [&] { waiting.wait(); }));

@@ -12,11 +12,11 @@
 #include "device_io/kernel_session.hpp"
 #include "nvme/thread_team.hpp"
 #include "support/process_limits.hpp"
-#include "support/restless_file.hpp"
 #include "support/simulated_gpu.hpp"
 #include "support/spaces.hpp"
 #include "support/stripes.hpp"
 #include "support/system_faults.hpp"
+#include "support/truncated_file.hpp"
 
 namespace sluice::test {
 namespace {
@@ -24,10 +24,10 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-using Changing = WayTest;
+using Changing = IoConfigTest;
 
 TEST_P(Changing, AFileThatKeepsBeingCutGivesItsBytesOrAnError) {
-  const RestlessFile file(scratch_, 256 * kib, 50us);
+  const TruncatedFile file(scratch_, 256 * kib, 50us);
   const Buffer buffer(space(), file.bytes.size());
   const std::array<std::uint64_t, 2> halves{0, buffer.size() / 2};
   int succeeded = 0;
@@ -61,9 +61,9 @@ TEST_P(Changing, AFileThatHasBeenReplacedIsRefusedAtEverySize) {
   }
 }
 
-SLUICE_ON_EVERY_BACKEND(Changing, reading_ways);
+SLUICE_ON_EVERY_BACKEND(Changing, read_configs);
 
-using Rewritten = WayTest;
+using Rewritten = IoConfigTest;
 
 TEST_P(Rewritten, AFileGivesItsNewBytesInSpiteOfARegistration) {
   constexpr std::size_t size = 2 * mib;
@@ -239,7 +239,7 @@ TEST(ChangingFile, BehindAControllerIsNotPaddedWithZerosByAWrite) {
 
 TEST(ChangingFile, GivesAKernelItsBytesOrFailsTheReader) {
   const Scratch scratch;
-  const RestlessFile file(scratch, 256 * kib, 200us);
+  const TruncatedFile file(scratch, 256 * kib, 200us);
   const Buffer buffer(Space::host, file.bytes.size());
   int succeeded = 0;
   for (int turn = 0; turn < 200 || (succeeded == 0 && turn < 10'000); ++turn) {

@@ -22,14 +22,15 @@ class SimulatedProgram : public testing::Test {
   /// Makes blocking and non-blocking transfers, on a thread that has never selected a device.
   void move_by_every_way(const Buffer& memory, Stream stream) const {
     std::thread([&] {
-      for (const Way& way : reading_ways(Backend::cuda)) {
-        const Storage storage(way.emulated ? "emulated:" + file_ : file_, Mode::update);
-        if (way.space != memory.space() || (way.page_cache == PageCache::bypass && !can_bypass_))
+      for (const IoConfig& config : read_configs(Backend::cuda)) {
+        const Storage storage(config.emulated ? "emulated:" + file_ : file_, Mode::update);
+        if (config.space != memory.space() ||
+            (config.page_cache == PageCache::bypass && !can_bypass_))
           continue;
-        const Options options{way.path, 4, 0, piece, way.page_cache};
+        const Options options{config.path, 4, 0, piece, config.page_cache};
         read(stream, memory, storage, 0, options);
         read_async(stream, memory, storage, 0, options).wait();
-        if (way.path != Path::mapped) write_async(stream, storage, memory, 0, options).wait();
+        if (config.path != Path::mapped) write_async(stream, storage, memory, 0, options).wait();
       }
       release_idle_resources();
       EXPECT_EQ(gpu_->current_device(), 0);

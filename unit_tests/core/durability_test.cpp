@@ -57,11 +57,11 @@ TEST_F(Durability, AFailedSyncOfOneMemberSticksToTheSet) {
 }
 
 TEST_F(Durability, AFailedFlushOfADriveSticks) {
-  struct Forgetful : MemoryMedium {
+  struct FailingFlushMedium : MemoryMedium {
     using MemoryMedium::MemoryMedium;
     int flush() override { return flushes++ == 0 ? EIO : 0; }
   };
-  Rig rig({.namespaces = {{std::make_shared<Forgetful>(random_bytes(mib))}}});
+  Rig rig({.namespaces = {{std::make_shared<FailingFlushMedium>(random_bytes(mib))}}});
   const Storage drive(rig.state);
   write(drive, buffer_with(Space::host, Bytes(page, 'n')));
   EXPECT_TRUE(fails_with(ErrorKind::io, "Write Fault", [&] { drive.sync(); }));

@@ -30,7 +30,7 @@ struct SmallPinnedLimit {
   ~SmallPinnedLimit() { set_pinned_limit(default_pinned_limit); }
 };
 
-class Enqueue : public WayTest {
+class Enqueue : public IoConfigTest {
  protected:
   const SmallPinnedLimit limit_;
   /// The data fill a gate's buffer several times.
@@ -139,17 +139,17 @@ TEST_P(Enqueue, MemoryMayHaveGaps) {
   EXPECT_TRUE(same_bytes(download(buffer), expected));
 }
 
-std::vector<Way> ways_in_a_stream(Backend backend) {
-  std::vector<Way> ways;
-  for (const Way& way : spaces_of(backend)) {
-    ways.push_back(way);
-    ways.push_back({way.space, Path::automatic, PageCache::bypass});
-    ways.push_back({way.space, Path::automatic, PageCache::automatic, true});
+std::vector<IoConfig> stream_configs(Backend backend) {
+  std::vector<IoConfig> configs;
+  for (const IoConfig& config : spaces_of(backend)) {
+    configs.push_back(config);
+    configs.push_back({config.space, Path::automatic, PageCache::bypass});
+    configs.push_back({config.space, Path::automatic, PageCache::automatic, true});
   }
-  return ways;
+  return configs;
 }
 
-SLUICE_ON_EVERY_BACKEND(Enqueue, ways_in_a_stream);
+SLUICE_ON_EVERY_BACKEND(Enqueue, stream_configs);
 
 class SimulatedGates : public testing::Test {
  protected:

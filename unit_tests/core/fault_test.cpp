@@ -30,16 +30,16 @@ void expect_left_alone(const Buffer& buffer) {
 }
 
 /// The configurations that call pread and pwrite.
-std::vector<Way> plain_ways(Backend backend) {
-  std::vector<Way> ways = writing_ways(backend);
-  std::erase_if(ways, [](const Way& way) {
-    return way.emulated || way.path == Path::direct || way.path == Path::cufile ||
-           way.page_cache == PageCache::bypass;
+std::vector<IoConfig> plain_configs(Backend backend) {
+  std::vector<IoConfig> configs = write_configs(backend);
+  std::erase_if(configs, [](const IoConfig& config) {
+    return config.emulated || config.path == Path::direct || config.path == Path::cufile ||
+           config.page_cache == PageCache::bypass;
   });
-  return ways;
+  return configs;
 }
 
-using PlainCalls = WayTest;
+using PlainCalls = IoConfigTest;
 constexpr unsigned lanes_that_call_pread = detail::thresholds::threads_to_saturate_pcie;
 
 TEST_P(PlainCalls, ThatComeBackShortOrInterruptedAreCompleted) {
@@ -86,9 +86,9 @@ TEST_P(PlainCalls, ThatSucceedOnAFileBeingTruncatedDoNotPassForGoodBytes) {
                          [&] { read(buffer, storage, 0, options()); }));
 }
 
-SLUICE_ON_EVERY_BACKEND(PlainCalls, plain_ways);
+SLUICE_ON_EVERY_BACKEND(PlainCalls, plain_configs);
 
-using Truncation = WayTest;
+using Truncation = IoConfigTest;
 
 TEST_P(Truncation, DuringAReadGivesTheBytesOrTheSameErrorOnEveryPath) {
   const Bytes stored = random_bytes(size);
@@ -108,7 +108,7 @@ TEST_P(Truncation, DuringAReadGivesTheBytesOrTheSameErrorOnEveryPath) {
   expect_left_alone(buffer);
 }
 
-SLUICE_ON_EVERY_BACKEND(Truncation, reading_ways);
+SLUICE_ON_EVERY_BACKEND(Truncation, read_configs);
 
 /// An in-memory drive whose commands complete in random order. One command may be set to fail.
 class ShufflingDrive : public detail::Drive {
@@ -163,15 +163,16 @@ class ShufflingDrive : public detail::Drive {
   };
 };
 
-std::vector<Way> queued_ways(Backend backend) {
-  std::vector<Way> ways = reading_ways(backend);
-  std::erase_if(ways, [](const Way& way) {
-    return way.emulated || (way.path != Path::direct && way.page_cache != PageCache::bypass);
+std::vector<IoConfig> queued_configs(Backend backend) {
+  std::vector<IoConfig> configs = read_configs(backend);
+  std::erase_if(configs, [](const IoConfig& config) {
+    return config.emulated ||
+           (config.path != Path::direct && config.page_cache != PageCache::bypass);
   });
-  return ways;
+  return configs;
 }
 
-using QueuedPieces = WayTest;
+using QueuedPieces = IoConfigTest;
 
 TEST_P(QueuedPieces, MayFinishInAnyOrderAndOneMayFail) {
   const Bytes stored = random_bytes(size);
@@ -191,7 +192,7 @@ TEST_P(QueuedPieces, MayFinishInAnyOrderAndOneMayFail) {
   expect_left_alone(buffer);
 }
 
-SLUICE_ON_EVERY_BACKEND(QueuedPieces, queued_ways);
+SLUICE_ON_EVERY_BACKEND(QueuedPieces, queued_configs);
 
 // Uses a pipe, the only kind of file on which a test controls when a read returns and its length.
 class Uring : public testing::Test {

@@ -27,7 +27,7 @@ TEST_F(UnprovenFileSystems, RunDirectAndClaimNeitherItsRouteNorUncachedBytes) {
   const Buffer buffer(Space::host, mib);
   const std::array<std::uint64_t, 2> halves{0, mib / 2};
   for (const long magic : magics) {
-    const PretendedFileSystem pretended({.magic = magic});
+    const MockFileSystem mock_file_system({.magic = magic});
     const Storage storage(file_, Mode::update);
     upload(buffer, Bytes(mib, 'g'));
     for (const Receipt& receipt :
@@ -45,7 +45,7 @@ TEST_F(UnprovenFileSystems, RunDirectAndClaimNeitherItsRouteNorUncachedBytes) {
 
 TEST_F(UnprovenFileSystems, GiveRowsThatAreMarkedWhateverTheCountSays) {
   for (const long magic : magics) {
-    const PretendedFileSystem pretended({.magic = magic});
+    const MockFileSystem mock_file_system({.magic = magic});
     const Storage storage(file_);
     // ZFS up to 2.2 counts cache hits as storage reads. Lustre and FUSE count no direct reads.
     for (const std::uint64_t counted : {std::uint64_t{0}, 100 * mib}) {

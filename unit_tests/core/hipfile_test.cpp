@@ -24,9 +24,9 @@ class Hipfile : public testing::Test {
     const auto run = [&] {
       static Amd* const gpu = new Amd;
       gpu->cpu_reaches_all_memory = true;
-      set_stand_in(Backend::hip, *gpu);
+      set_mock_runtime(Backend::hip, *gpu);
       // Once the mock is loaded, the dynamic loader finds it under hipFile's name.
-      EXPECT_NE(dlopen(SLUICE_STAND_IN_HIPFILE, RTLD_NOW), nullptr);
+      EXPECT_NE(dlopen(SLUICE_MOCK_HIPFILE, RTLD_NOW), nullptr);
       body();
       std::filesystem::remove_all(scratch_.directory());
       for (int part = 0; part < result().total_part_count(); ++part)
@@ -84,8 +84,8 @@ TEST_F(Hipfile, MovesBothWaysAndClaimsNoRouteByDefault) {
 TEST_F(Hipfile, IsDirectOnlyWhileItMayNotFallBack) {
   expect_with("HIPFILE_ALLOW_COMPAT_MODE", "false", [&] {
     EXPECT_EQ(read_checked(64 * kib, 512).route(), Route::hipfile_direct);
-    EXPECT_TRUE(fails_with(ErrorKind::io, "the stand-in's words (5030)",
-                           [&] { (void)read_checked(100, 1); }));
+    EXPECT_TRUE(
+        fails_with(ErrorKind::io, "the mock's words (5030)", [&] { (void)read_checked(100, 1); }));
     unsetenv("HIPFILE_ALLOW_COMPAT_MODE");
     EXPECT_EQ(read_checked(64 * kib, 512).route(), Route::hipfile_unknown);
   });
@@ -99,7 +99,7 @@ TEST_F(Hipfile, IsInCompatibilityModeWhenForced) {
 TEST_F(Hipfile, GetsTheOnlyDescriptorThatAnOldLibraryTakes) {
   if (const auto reason = Storage(file_).why_unavailable(Path::direct, Space::host))
     GTEST_SKIP() << *reason;
-  expect_with("STAND_IN_TAKES_ONLY_O_DIRECT", "1",
+  expect_with("MOCK_TAKES_ONLY_O_DIRECT", "1",
               [&] { EXPECT_EQ(read_checked(5000, 3).bytes(), 5000); });
 }
 

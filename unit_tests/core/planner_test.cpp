@@ -14,12 +14,12 @@ using detail::Executor;
 using detail::Step;
 
 /// By default, describes a cached file on a local disk of a machine with 16 CPUs.
-struct MadeUpDrive {
+struct MockDrive {
   detail::DriveTraits traits{.is_file = true, .grows = true, .may_be_mapped = true};
   std::string own_name = "made-up";
 };
 
-struct Machine : MadeUpDrive, detail::Facts {
+struct Machine : MockDrive, detail::Facts {
   Machine() : Facts(traits, own_name) {}
 
   unsigned cpu_count = 16;

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t guard = 4096;
 
-class Read : public WayTest {
+class Read : public IoConfigTest {
  protected:
   void expect_exact(const Storage& storage, const Bytes& stored, std::size_t size,
                     std::size_t offset, std::size_t shift, const Options& settings) {
@@ -125,9 +125,9 @@ TEST_P(Read, NeverGivesStaleBytesAfterTheFileChanges) {
   EXPECT_TRUE(fails_with(ErrorKind::replaced, "open it again", read_all));
 }
 
-SLUICE_ON_EVERY_BACKEND(Read, reading_ways);
+SLUICE_ON_EVERY_BACKEND(Read, read_configs);
 
-using Choice = WayTest;
+using Choice = IoConfigTest;
 
 TEST_P(Choice, ANamedPathIsNeverSwappedForAnother) {
   const Storage storage(scratch_.file(random_bytes(8192)), Mode::update);
@@ -213,7 +213,7 @@ TEST(Limits, SettingsOutsideThemAreRefused) {
   }));
 }
 
-using Huge = WayTest;
+using Huge = IoConfigTest;
 
 TEST_P(Huge, OneRequestMovesMoreThanFourGibibytes) {
   if (SimulatedGpu::get() != nullptr) GTEST_SKIP() << "the simulated GPU is small";
@@ -232,13 +232,13 @@ TEST_P(Huge, OneRequestMovesMoreThanFourGibibytes) {
   EXPECT_LE(pinned_bytes(), default_pinned_limit);
 }
 
-std::vector<Way> huge_ways(Backend backend) {
+std::vector<IoConfig> huge_configs(Backend backend) {
   const Space space = detail::space_with(backend, MemoryKind::device);
   if (backend == Backend::host) return {{space, Path::naive}, {space, Path::direct}};
   return {{space, Path::automatic}, {space, Path::mapped}};
 }
 
-SLUICE_ON_EVERY_BACKEND(Huge, huge_ways);
+SLUICE_ON_EVERY_BACKEND(Huge, huge_configs);
 
 }  // namespace
 }  // namespace sluice::test

@@ -5,16 +5,16 @@
 #include "memory/pages.hpp"
 #include "memory/runtime.hpp"
 #include "storage/range_registry.hpp"
-#include "support/dice.hpp"
+#include "support/rng.hpp"
 #include "support/spaces.hpp"
 
 namespace sluice::test {
 namespace {
 
-class Held : public WayTest {
+class Held : public IoConfigTest {
  protected:
   void SetUp() override {
-    WayTest::SetUp();
+    IoConfigTest::SetUp();
     if (IsSkipped()) return;
     if (const auto reason = storage_.why_unavailable(Path::mapped, space()))
       GTEST_SKIP() << *reason;
@@ -123,12 +123,12 @@ TEST(Registrations, AreFoundAmongManyThatOverlap) {
     detail::Extent extent;
   };
   using RangeRegistry = detail::RangeRegistry<Hold>;
-  Dice dice;
+  Rng rng;
   RangeRegistry holds;
   std::list<RangeRegistry::Entry> entries;
   std::vector<detail::Extent> all;
   const auto any_range = [&] {
-    return detail::Extent{dice.below(mib), 1 + dice.below(std::uint64_t{2} << dice.below(16))};
+    return detail::Extent{rng.below(mib), 1 + rng.below(std::uint64_t{2} << rng.below(16))};
   };
   while (all.size() < 500)
     entries.emplace_back(holds, std::make_shared<const Hold>(Hold{all.emplace_back(any_range())}));

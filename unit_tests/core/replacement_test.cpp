@@ -133,7 +133,7 @@ TEST_F(ForkedReplaced, InAContainerIsRefusedIfItsListNamesAStranger) {
 }
 
 TEST_F(ForkedReplaced, ClearsWhatAKilledWriterLeftAndNothingThatIsInUse) {
-  const PretendedFileSystem network({.has_nameless_files = false});
+  const MockFileSystem network({.has_nameless_files = false});
   const Storage in_use(scratch_.path("in use"), Mode::replace);
   write(in_use, ConstSpan("kept", 4, Space::host));
   EXPECT_TRUE(WIFSIGNALED(in_child([&] {
@@ -149,7 +149,7 @@ TEST_F(ForkedReplaced, ClearsWhatAKilledWriterLeftAndNothingThatIsInUse) {
 }
 
 TEST_F(ForkedReplaced, IsNotRemovedByAChildThatLetsGoOfIt) {
-  const PretendedFileSystem network({.has_nameless_files = false});
+  const MockFileSystem network({.has_nameless_files = false});
   std::optional<Storage> storage(std::in_place, file_, Mode::replace);
   write(*storage, ConstSpan("new", 3, Space::host));
   EXPECT_EQ(0, in_child([&] { EXPECT_EQ(printed_by([&] { storage.reset(); }), ""); }));
@@ -158,7 +158,7 @@ TEST_F(ForkedReplaced, IsNotRemovedByAChildThatLetsGoOfIt) {
 }
 
 TEST_F(Replaced, HasNoNameOnceDiscardedAndStaysUsable) {
-  const PretendedFileSystem network({.has_nameless_files = false});
+  const MockFileSystem network({.has_nameless_files = false});
   const Storage storage(file_, Mode::replace);
   storage.discard();
   EXPECT_EQ(entries_in(scratch_.directory()), 1);

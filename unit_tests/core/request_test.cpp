@@ -5,7 +5,7 @@
 namespace sluice::test {
 namespace {
 
-using Async = WayTest;
+using Async = IoConfigTest;
 
 TEST_P(Async, RequestsOutliveTheirStorageAndAddUp) {
   constexpr std::size_t share = 100'001;
@@ -31,7 +31,7 @@ TEST_P(Async, ADroppedRequestHasEnded) {
   EXPECT_TRUE(same_bytes(download(buffer), stored));
 }
 
-SLUICE_ON_EVERY_BACKEND(Async, reading_ways);
+SLUICE_ON_EVERY_BACKEND(Async, read_configs);
 
 TEST(Requests, WaitAllFinishesTheOthersBeforeItThrows) {
   const Scratch scratch;

@@ -10,7 +10,7 @@
 namespace sluice::test {
 namespace {
 
-using Resources = WayTest;
+using Resources = IoConfigTest;
 
 TEST_P(Resources, StayFlatOverManyOpensAndRequests) {
   const std::string name = scratch_.file(random_bytes(256 * kib));
@@ -55,7 +55,7 @@ TEST_P(Resources, ManyThreadsShareOneStorageUnderASmallCap) {
   EXPECT_EQ(pinned_bytes(), 0);
 }
 
-SLUICE_ON_EVERY_BACKEND(Resources, reading_ways);
+SLUICE_ON_EVERY_BACKEND(Resources, read_configs);
 
 TEST(PinnedLimit, APieceAboveItIsRefusedRatherThanShrunk) {
   const Scratch scratch;
@@ -119,26 +119,26 @@ TEST(Workers, AreEachWokenOnceHoweverGrantsOverlap) {
 
 TEST(Workers, GoOnToAJobThatStartedWhileTheyWereBusy) {
   using namespace std::chrono_literals;
-  const unsigned lanes = std::max(detail::default_threads(detail::any_node), 2U);
+  const unsigned workers = std::max(detail::default_threads(detail::any_node), 2U);
   const auto await = [](const auto& condition) {
     for (int tries = 0; tries < 10'000 && !condition(); ++tries) std::this_thread::sleep_for(1ms);
   };
   std::atomic<unsigned> in_first = 0;
   std::atomic<unsigned> in_second = 0;
   const std::jthread first([&] {
-    detail::Pieces pieces(lanes, 1);
-    detail::run_threads(pieces, {lanes, detail::any_node}, [&](unsigned) {
+    detail::Pieces pieces(workers, 1);
+    detail::run_threads(pieces, {workers, detail::any_node}, [&](unsigned) {
       ++in_first;
       await([&] { return in_second > 0; });
     });
   });
-  await([&] { return in_first == lanes; });
-  detail::Pieces pieces(lanes, 1);
-  detail::run_threads(pieces, {lanes, detail::any_node}, [&](unsigned) {
+  await([&] { return in_first == workers; });
+  detail::Pieces pieces(workers, 1);
+  detail::run_threads(pieces, {workers, detail::any_node}, [&](unsigned) {
     ++in_second;
-    await([&] { return in_second == lanes; });
+    await([&] { return in_second == workers; });
   });
-  EXPECT_EQ(in_second, lanes);
+  EXPECT_EQ(in_second, workers);
 }
 
 }  // namespace

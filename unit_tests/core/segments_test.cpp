@@ -16,7 +16,7 @@ struct Piece {
   std::size_t size;
 };
 
-class Scattered : public WayTest {
+class Scattered : public IoConfigTest {
  protected:
   static constexpr std::size_t room = 3 * mib;
 
@@ -46,7 +46,7 @@ class Scattered : public WayTest {
   }
 
   /// Reads and then writes scattered pieces, and compares all of memory and storage with a model.
-  Receipt expect_moved(const Storage& storage, const std::function<Bytes()>& witness,
+  Receipt expect_moved(const Storage& storage, const std::function<Bytes()>& read_back,
                        std::size_t count, std::size_t unit, bool blocks) {
     SCOPED_TRACE(testing::Message() << count << " segments in units of " << unit);
     const std::vector<Piece> pieces = scatter(count, unit);
@@ -73,7 +73,7 @@ class Scattered : public WayTest {
               total);
     for (const Piece& one : pieces)
       stored_.replace(one.offset, one.size, memory, one.place, one.size);
-    EXPECT_TRUE(same_bytes(witness(), stored_));
+    EXPECT_TRUE(same_bytes(read_back(), stored_));
     return receipt;
   }
 
@@ -83,12 +83,12 @@ class Scattered : public WayTest {
 
 TEST_P(Scattered, SegmentsAreReadAndWrittenAndNothingElseIs) {
   const Storage storage = open(scratch_.file(stored_), Mode::update);
-  const auto witness = [&] { return contents_of(data_file()); };
+  const auto read_back = [&] { return contents_of(data_file()); };
   for (const bool blocks : {true, false}) {
-    expect_moved(storage, witness, 3, 1, blocks);
-    expect_moved(storage, witness, 70, 1, blocks);
+    expect_moved(storage, read_back, 3, 1, blocks);
+    expect_moved(storage, read_back, 70, 1, blocks);
     evict(data_file());
-    const Receipt aligned = expect_moved(storage, witness, 100, 4096, blocks);
+    const Receipt aligned = expect_moved(storage, read_back, 100, 4096, blocks);
     EXPECT_EQ(aligned.bounced_bytes(), 0);
     if (path() == Path::direct && !emulated()) {
       EXPECT_EQ(aligned.bytes(Route::staged), 0);
@@ -190,7 +190,7 @@ TEST_P(Scattered, SegmentsMayLieInSeveralSpacesAndKeepTheirBuffers) {
   EXPECT_EQ(request.wait().bytes(), 2 * mib + 10);
 }
 
-SLUICE_ON_EVERY_BACKEND(Scattered, reading_ways);
+SLUICE_ON_EVERY_BACKEND(Scattered, read_configs);
 
 TEST(ManySegments, AreSortedAndCheckedWhateverTheirOrder) {
   constexpr std::size_t count = 50'000;

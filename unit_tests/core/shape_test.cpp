@@ -5,7 +5,7 @@
 #include <numeric>
 #include <set>
 
-#include "support/dice.hpp"
+#include "support/rng.hpp"
 #include "support/spaces.hpp"
 
 namespace sluice::test {
@@ -46,7 +46,7 @@ Receipt move(Direction direction, const Buffer& buffer, const Shape& shape, cons
   return detail::move_now(nullptr, direction, {values, layout}, storage, offset, options);
 }
 
-class Shaped : public WayTest {
+class Shaped : public IoConfigTest {
  protected:
   Receipt expect_moved(const Shape& shape, std::size_t offset, const Options& tuned) {
     const std::vector<std::size_t> places = places_of(shape);
@@ -91,24 +91,24 @@ TEST_P(Shaped, RowsOfWholePagesAreNotBounced) {
 }
 
 TEST_P(Shaped, AnyRankAndOrderOfStridesMoves) {
-  Dice dice;
+  Rng rng;
   for (unsigned rank = 0; rank <= max_rank; ++rank) {
-    Shape shape{dice.among(std::array{1U, 4U, 24U}), rank};
+    Shape shape{rng.among(std::array{1U, 4U, 24U}), rank};
     std::vector<unsigned> axes(rank);
     std::iota(axes.begin(), axes.end(), 0);
-    std::ranges::shuffle(axes, std::mt19937_64(dice.any()));
-    std::size_t stride = 1 + dice.below(2);
+    std::ranges::shuffle(axes, std::mt19937_64(rng.any()));
+    std::size_t stride = 1 + rng.below(2);
     for (const unsigned axis : axes) {
-      shape.extents[axis] = 1 + dice.below(rank <= 3 ? 9 : 3);
+      shape.extents[axis] = 1 + rng.below(rank <= 3 ? 9 : 3);
       shape.strides[axis] = stride;
-      stride = stride * (shape.extents[axis] + dice.below(2)) + (dice.one_in(4) ? 1 : 0);
+      stride = stride * (shape.extents[axis] + rng.below(2)) + (rng.one_in(4) ? 1 : 0);
     }
     SCOPED_TRACE(rank);
-    expect_moved(shape, dice.below(5000), options(min_piece + dice.below(100), 2));
+    expect_moved(shape, rng.below(5000), options(min_piece + rng.below(100), 2));
   }
 }
 
-SLUICE_ON_EVERY_BACKEND(Shaped, reading_ways);
+SLUICE_ON_EVERY_BACKEND(Shaped, read_configs);
 
 TEST(Shapes, AreRefusedExactlyIfTwoValuesShareAPlace) {
   const Scratch scratch;

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <thread>
 
-#include "support/dice.hpp"
+#include "support/rng.hpp"
 #include "support/spaces.hpp"
 #include "support/system_faults.hpp"
 
@@ -121,14 +121,14 @@ TEST(ForkedReplace, WhenKilledLeavesTheOldFileOrTheNewOne) {
   const std::array versions{random_bytes(mib, 1), random_bytes(5 * mib + 1, 2)};
   const std::string name = scratch.file(versions[0]);
   // The generator is static, so that a repeated test picks other delays.
-  static Dice dice;
+  static Rng rng;
   bool saw_a_commit = false;
   // On a slow disk, later rounds wait longer, until a child reaches a commit.
   for (int round = 0; round < 30 || (!saw_a_commit && round < 40); ++round) {
     const pid_t child = fork();
     if (child == 0) replace_for_ever(name, versions);
     std::this_thread::sleep_for(
-        std::chrono::microseconds(dice.below(40'000U << std::max(round - 30, 0))));
+        std::chrono::microseconds(rng.below(40'000U << std::max(round - 30, 0))));
     kill(child, SIGKILL);
     int status = 0;
     waitpid(child, &status, 0);

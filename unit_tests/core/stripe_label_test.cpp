@@ -44,7 +44,7 @@ class Labelled : public testing::TestWithParam<bool> {
     EXPECT_LT(storage.size(), stored_.size());
   }
 
-  const PretendedFileSystem file_system_{{.has_attributes = GetParam()}};
+  const MockFileSystem file_system_{{.has_attributes = GetParam()}};
   Scratch scratch_;
   const std::string a_ = scratch_.path("a");
   const std::string b_ = scratch_.path("b");

@@ -9,7 +9,7 @@
 namespace sluice::test {
 namespace {
 
-class Striped : public WayTest {
+class Striped : public IoConfigTest {
  protected:
   static constexpr std::size_t stripe = 64 * kib;
 
@@ -114,7 +114,7 @@ TEST_P(Striped, NamesAMemberThatHasBecomeTooShort) {
   EXPECT_TRUE(same_bytes(download(buffer.span(0, 7 * stripe)), model_.substr(0, 7 * stripe)));
 }
 
-SLUICE_ON_EVERY_BACKEND(Striped, reading_ways);
+SLUICE_ON_EVERY_BACKEND(Striped, read_configs);
 
 class Stripes : public testing::Test {
  protected:

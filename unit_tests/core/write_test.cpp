@@ -5,7 +5,7 @@
 namespace sluice::test {
 namespace {
 
-class Write : public WayTest {
+class Write : public IoConfigTest {
  protected:
   /// A file grows when it is written to, but a controller's size is fixed.
   static Storage open_to_hold(const std::string& file, std::uint64_t size) {
@@ -85,7 +85,7 @@ TEST_P(Write, ReplacesAFileOnlyAtCommit) {
   EXPECT_EQ(entries_in(scratch_.directory()), 1);
 }
 
-SLUICE_ON_EVERY_BACKEND(Write, writing_ways);
+SLUICE_ON_EVERY_BACKEND(Write, write_configs);
 
 }  // namespace
 }  // namespace sluice::test

@@ -92,20 +92,20 @@ TEST_F(CudaProgram, KeepsItsGraphCaptureWhileTransfersRunInTheBackground) {
   EXPECT_FALSE(captures_beside([&](cudaStream_t) {
     std::thread([&] { cudaStreamSynchronize(static_cast<cudaStream_t>(other.handle)); }).join();
   })) << "the control: a bare wait on another thread";
-  for (const Way& way : reading_ways(Backend::cuda)) {
-    const Storage storage(way.emulated ? "emulated:" + file_ : file_, Mode::update);
-    if (storage.why_unavailable(way.path, way.space)) continue;
-    const Buffer memory = buffer_with(way.space, Bytes(stored_.size(), 'g'));
-    const Options options{.path = way.path, .page_cache = way.page_cache};
+  for (const IoConfig& config : read_configs(Backend::cuda)) {
+    const Storage storage(config.emulated ? "emulated:" + file_ : file_, Mode::update);
+    if (storage.why_unavailable(config.path, config.space)) continue;
+    const Buffer memory = buffer_with(config.space, Bytes(stored_.size(), 'g'));
+    const Options options{.path = config.path, .page_cache = config.page_cache};
     // Forces Sluice to create streams and staging memory during the capture.
     release_idle_resources();
     EXPECT_TRUE(captures_beside([&](cudaStream_t) {
       EXPECT_NO_THROW(read_async(other, memory, storage, 0, options).wait());
       std::thread([&] { EXPECT_NO_THROW(read(Stream{}, memory, storage, 0, options)); }).join();
-      if (way.path == Path::mapped) return;
+      if (config.path == Path::mapped) return;
       EXPECT_NO_THROW(write_async(other, storage, memory.span(0, mib), 0, options).wait());
-    })) << way;
-    EXPECT_TRUE(same_bytes(download(memory), stored_)) << way;
+    })) << config;
+    EXPECT_TRUE(same_bytes(download(memory), stored_)) << config;
   }
 }
 

@@ -1,5 +1,5 @@
 # In a unity build, a test must come first, to declare its mock spaces before the View API.
-add_executable(sluice_fencing_tests array_test.cpp cached_array_test.cpp checkpoint_test.cpp enqueue_test.cpp orderings_test.cpp main.cpp tools_witness.cpp)
+add_executable(sluice_fencing_tests array_test.cpp cached_array_test.cpp checkpoint_test.cpp enqueue_test.cpp orderings_test.cpp main.cpp tools_recorder.cpp)
 target_link_libraries(sluice_fencing_tests PRIVATE sluice_simulated_gpu sluice_test_files sluice_bench Sluice::sluice)
 target_link_options(sluice_fencing_tests PRIVATE -Wl,--wrap=_ZN6Kokkos5fenceEv)
 

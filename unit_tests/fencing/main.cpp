@@ -5,7 +5,7 @@
 
 #include <sluice/sluice.hpp>
 
-#include "fencing/tools_witness.hpp"
+#include "fencing/tools_recorder.hpp"
 #include "harness/machine.hpp"
 #include "support/simulated_gpu.hpp"
 #include "support/verdict.hpp"
@@ -28,7 +28,7 @@ int main(int argc, char** argv) {
     test::SimulatedGpu::install();
     test::SimulatedGpu::get()->cpu_reaches_all_memory = true;
   }
-  test::ToolsWitness::watch_global_fences();
+  test::ToolsRecorder::watch_global_fences();
   const Kokkos::ScopeGuard kokkos(argc, argv);
   return test::verdict(RUN_ALL_TESTS());
 }

@@ -1,7 +1,7 @@
 // Tests each ordering that docs/fencing.md promises, with a negative control for each.
 
 #include "fencing/fencing_test.hpp"
-#include "fencing/tools_witness.hpp"
+#include "fencing/tools_recorder.hpp"
 
 // These tests avoid an unnamed namespace, because nvcc rejects kernels there.
 namespace sluice::test {
@@ -329,7 +329,7 @@ TYPED_TEST(Finalize, Control) {
 SLUICE_ORDERING(NoGlobalFence);
 
 TYPED_TEST(NoGlobalFence, InACallWithAnExecutionSpace) {
-  const ToolsWitness tools;
+  const ToolsRecorder tools;
   read(this->exec_, this->view_, this->storage_);
   write(this->exec_, this->storage_, this->view_);
   read_async(this->exec_, this->view_, this->storage_).wait();
@@ -346,7 +346,7 @@ TYPED_TEST(NoGlobalFence, InACallWithAnExecutionSpace) {
 }
 
 TYPED_TEST(NoGlobalFence, ToolsSeeEachTransferUntilItsEnd) {
-  const ToolsWitness tools;
+  const ToolsRecorder tools;
   Request request = read_async(this->exec_, this->view_, this->storage_);
   write(this->exec_, this->storage_, this->seen_, this->size);
   request.wait();
@@ -356,7 +356,7 @@ TYPED_TEST(NoGlobalFence, ToolsSeeEachTransferUntilItsEnd) {
 }
 
 TYPED_TEST(NoGlobalFence, Control) {
-  const ToolsWitness tools;
+  const ToolsRecorder tools;
   read(this->view_, this->storage_);
   EXPECT_GT(tools.global_fences(), 0);
 }

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "nvme/rig.hpp"
-#include "support/dice.hpp"
+#include "support/rng.hpp"
 
 namespace sluice::test {
 namespace {
@@ -32,14 +32,14 @@ class LyingController : public nvme::SoftwareController {
                                                          30, 64, 77, 77, 196, 198, 198};
     auto* data = as_pointer<std::uint8_t>(command.prp1);
     // A fully random page is rare, since a list of 1,024 namespaces takes 1,024 commands.
-    if (dice->one_in(200)) std::memcpy(data, random_bytes(page, dice->below(1000)).data(), page);
-    for (std::uint64_t edits = dice->below(3); edits > 0; --edits) {
-      data[dice->one_in(4) ? dice->below(page) : dice->among(read_by_driver)] =
-          static_cast<std::uint8_t>(dice->one_in(2) ? dice->any() : dice->below(20));
+    if (rng->one_in(200)) std::memcpy(data, random_bytes(page, rng->below(1000)).data(), page);
+    for (std::uint64_t edits = rng->below(3); edits > 0; --edits) {
+      data[rng->one_in(4) ? rng->below(page) : rng->among(read_by_driver)] =
+          static_cast<std::uint8_t>(rng->one_in(2) ? rng->any() : rng->below(20));
     }
   }
 
-  static inline Dice* dice = nullptr;
+  static inline Rng* rng = nullptr;
 
  private:
   template <class Value>
@@ -51,8 +51,8 @@ class LyingController : public nvme::SoftwareController {
 };
 
 TEST(Fuzz, IdentifyData) {
-  Dice dice;
-  LyingController::dice = &dice;
+  Rng rng;
+  LyingController::rng = &rng;
   const Bytes guard(3 * page, 'g');
   const std::uint64_t rounds = soak_operations() / 10;
   std::uint64_t refused = 0;
@@ -80,14 +80,14 @@ TEST(Fuzz, IdentifyData) {
   }
   EXPECT_GT(refused, rounds / 10);
   EXPECT_LT(refused, rounds - rounds / 10);
-  LyingController::dice = nullptr;
+  LyingController::rng = nullptr;
 }
 
 /// Memory for commands to point at. Bus addresses are host addresses, and the controller follows
 /// any address, like a drive with no IOMMU. The fuzzer therefore uses only this memory, or null.
 class Arena {
  public:
-  explicit Arena(Dice& dice) : dice_(dice) {}
+  explicit Arena(Rng& rng) : rng_(rng) {}
 
   /// Gives `entry` data pointers that may be misaligned or null.
   void point(nvme::Submission& entry) {
@@ -100,8 +100,8 @@ class Arena {
     entry.prp1 = address_in(data, data_pages, 4);
     // A PRP list also serves as data. The list often starts just before its link to the next page.
     entry.prp2 = address_in(lists, list_pages, 10);
-    if (entry.prp2 != 0 && entry.prp2 % page == 0 && dice_.one_in(2))
-      entry.prp2 += page - 8 * (1 + dice_.below(8));
+    if (entry.prp2 != 0 && entry.prp2 % page == 0 && rng_.one_in(2))
+      entry.prp2 += page - 8 * (1 + rng_.below(8));
   }
 
   [[nodiscard]] bool has_whole_guards() const {
@@ -117,24 +117,24 @@ class Arena {
   static constexpr std::size_t end = lists + list_pages * page;
 
   std::uint64_t address_in(std::size_t start, std::size_t pages, std::uint64_t odd_one_in) {
-    const std::uint64_t address = address_of(memory_.data()) + start + dice_.below(pages) * page;
-    if (!dice_.one_in(odd_one_in)) return address;
-    return dice_.one_in(4) ? 0 : address + (dice_.below(page) & ~dice_.below(8));
+    const std::uint64_t address = address_of(memory_.data()) + start + rng_.below(pages) * page;
+    if (!rng_.one_in(odd_one_in)) return address;
+    return rng_.one_in(4) ? 0 : address + (rng_.below(page) & ~rng_.below(8));
   }
 
-  Dice& dice_;
+  Rng& rng_;
   const Buffer memory_ = buffer_with(Space::host, Bytes(end + page, 'g'));
 };
 
 /// Usually returns `likely`, so that a command passes the earlier checks and reaches later ones.
-std::uint32_t mostly(Dice& dice, std::uint64_t likely) {
-  return static_cast<std::uint32_t>(dice.one_in(10) ? dice.awkward() : likely);
+std::uint32_t mostly(Rng& rng, std::uint64_t likely) {
+  return static_cast<std::uint32_t>(rng.one_in(10) ? rng.awkward() : likely);
 }
 
 TEST(Fuzz, IoCommands) {
   constexpr std::size_t block = 512;
-  Dice dice;
-  Arena arena(dice);
+  Rng rng;
+  Arena arena(rng);
   Rig rig({.queue_entries = 5, .io_queues = 1, .transfer_limit_power = 3}, 64 * kib + 100);
   const Bytes& stored = rig.medium->bytes;
   const std::uint64_t blocks = detail::divide_up(stored.size(), block);
@@ -143,11 +143,11 @@ TEST(Fuzz, IoCommands) {
     SCOPED_TRACE(round);
     const nvme::Controller::Lease queue(*rig.controller, 1);
     nvme::Submission& entry = queue->engine().prepare(
-        static_cast<std::uint8_t>(mostly(dice, dice.below(3))), mostly(dice, 1));
-    entry.flags = static_cast<std::uint8_t>(mostly(dice, 0));
-    entry.dword10 = mostly(dice, dice.below(blocks + 2));
-    entry.dword11 = mostly(dice, 0);
-    entry.dword12 = mostly(dice, dice.below(70));
+        static_cast<std::uint8_t>(mostly(rng, rng.below(3))), mostly(rng, 1));
+    entry.flags = static_cast<std::uint8_t>(mostly(rng, 0));
+    entry.dword10 = mostly(rng, rng.below(blocks + 2));
+    entry.dword11 = mostly(rng, 0);
+    entry.dword12 = mostly(rng, rng.below(70));
     arena.point(entry);
     const nvme::Submission sent = entry;
     Bytes expected = stored;
@@ -172,8 +172,8 @@ TEST(Fuzz, IoCommands) {
 TEST(Fuzz, AdminCommands) {
   constexpr std::uint32_t slots = 3;
   constexpr std::array<std::uint8_t, 6> known{0x00, 0x01, 0x04, 0x05, 0x06, 0x09};
-  Dice dice;
-  Arena arena(dice);
+  Rng rng;
+  Arena arena(rng);
   const nvme::SoftwareSettings settings{
       .namespaces = {{std::make_shared<MemoryMedium>(random_bytes(page))}},
       .queue_entries = 16,
@@ -187,11 +187,11 @@ TEST(Fuzz, AdminCommands) {
   std::set<std::uint8_t> succeeded;
   for (std::uint64_t round = 0; round < soak_operations() && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
-    const auto opcode = static_cast<std::uint8_t>(mostly(dice, dice.among(known)));
-    nvme::Submission& entry = admin.engine().prepare(opcode, mostly(dice, dice.below(3)));
-    entry.dword10 = mostly(dice, dice.below(18) << 16 | dice.below(8));
+    const auto opcode = static_cast<std::uint8_t>(mostly(rng, rng.among(known)));
+    nvme::Submission& entry = admin.engine().prepare(opcode, mostly(rng, rng.below(3)));
+    entry.dword10 = mostly(rng, rng.below(18) << 16 | rng.below(8));
     const std::uint32_t id = entry.dword10 & 0xffff;
-    entry.dword11 = mostly(dice, id << 16 | 1);
+    entry.dword11 = mostly(rng, id << 16 | 1);
     arena.point(entry);
     const unsigned status = admin.wait().status();
     EXPECT_TRUE(arena.has_whole_guards());

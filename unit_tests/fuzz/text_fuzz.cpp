@@ -5,7 +5,7 @@
 
 #include "harness/size_text.hpp"
 #include "storage/target_name.hpp"
-#include "support/dice.hpp"
+#include "support/rng.hpp"
 #include "support/spaces.hpp"
 
 namespace sluice::test {
@@ -13,15 +13,15 @@ namespace {
 
 using detail::TargetName;
 
-std::string mangle(Dice& dice, std::string text) {
+std::string mangle(Rng& rng, std::string text) {
   static const std::string letters("0123456789aAfFkKmMgGtTpPiIbBx:/@.,-+ \t\n{}%\0\xff", 44);
-  for (std::uint64_t edits = dice.below(4); edits > 0; --edits) {
-    const std::size_t at = dice.below(text.size() + 1);
-    switch (dice.below(4)) {
-      case 0: text.erase(at, 1 + dice.below(3)); break;
-      case 1: text.replace(at, 1, 1, dice.among(letters)); break;
-      case 2: text.insert(at, dice.one_in(100) ? 100'000 : 1, dice.among(letters)); break;
-      default: text.insert(at, std::to_string(dice.awkward()));
+  for (std::uint64_t edits = rng.below(4); edits > 0; --edits) {
+    const std::size_t at = rng.below(text.size() + 1);
+    switch (rng.below(4)) {
+      case 0: text.erase(at, 1 + rng.below(3)); break;
+      case 1: text.replace(at, 1, 1, rng.among(letters)); break;
+      case 2: text.insert(at, rng.one_in(100) ? 100'000 : 1, rng.among(letters)); break;
+      default: text.insert(at, std::to_string(rng.awkward()));
     }
   }
   return text;
@@ -30,11 +30,11 @@ std::string mangle(Dice& dice, std::string text) {
 /// `check` may throw `invalid_argument`, and nothing else.
 template <class Examples, class Check>
 void fuzz(const Examples& examples, const Check& check) {
-  Dice dice;
+  Rng rng;
   std::uint64_t refused = 0;
   const std::uint64_t rounds = soak_operations();
   for (std::uint64_t round = 0; round < rounds && !testing::Test::HasFailure(); ++round) {
-    const std::string text = mangle(dice, dice.among(examples));
+    const std::string text = mangle(rng, rng.among(examples));
     SCOPED_TRACE(text.substr(0, 100));
     try {
       check(text);

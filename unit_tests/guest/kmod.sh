@@ -6,7 +6,7 @@ source "$GUEST/controllers.sh"
 DRIVER=/sys/bus/pci/drivers/sluice
 
 # Fails if the kernel has logged a warning since the last call, except about slow emulation.
-kernel_is_content() {
+kernel_log_is_clean() {
   local log
   log=$(dmesg --read-clear --level emerg,alert,crit,err,warn)
   [[ -z $log ]] || ! grep -vE 'hrtimer:|clocksource|workqueue: .* hogged CPU' <<<"$log"
@@ -29,7 +29,7 @@ nothing_is_held() {
 and_leaves_nothing() {
   "$@"
   nothing_is_held
-  kernel_is_content
+  kernel_log_is_clean
 }
 
 check_clean() { check "$1" and_leaves_nothing "${@:2}"; }

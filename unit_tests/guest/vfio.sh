@@ -30,7 +30,7 @@ refuses_a_drive_in_use() {
 }
 
 # Prints what nvme-cli sees through Linux's driver, in the form of `sluice identify --json`.
-witness_identity() { # SERIAL
+reference_identity() { # SERIAL
   local disk controller id
   disk=$(block_device "$1" 1)
   controller=${disk%n*}
@@ -92,8 +92,8 @@ serves_two_drives_of_one_group() {
 }
 
 head -c 5000 /dev/urandom >small
-witness_identity sluice-a >sluice-a.json
-witness_identity sluice-b >sluice-b.json
+reference_identity sluice-a >sluice-a.json
+reference_identity sluice-b >sluice-b.json
 
 for address in "$PCI_A" "$PCI_B" "$PCI_C"; do
   check "$address has an IOMMU group of its own" alone_in_its_group "$address"

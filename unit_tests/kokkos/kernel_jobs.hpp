@@ -173,10 +173,10 @@ inline std::vector<std::uint64_t> one_to_48_pages() {
 }
 
 /// Runs the jobs, and compares every byte of the memory and the target with a model. `stored` is
-/// the model of the target, and `witness` returns the target's real bytes.
+/// the model of the target, and `read_back` returns the target's real bytes.
 template <class Exec, class Memory>
 Receipt expect_jobs_done(const Storage& storage, Bytes& stored,
-                         const std::function<Bytes()>& witness, const std::vector<Job>& jobs,
+                         const std::function<Bytes()>& read_back, const std::vector<Job>& jobs,
                          Launch launch, const KernelOptions& options = {}) {
   static unsigned seed = 100;
   Bytes expected =
@@ -199,7 +199,7 @@ Receipt expect_jobs_done(const Storage& storage, Bytes& stored,
   EXPECT_TRUE(same_bytes(outcome.last_bytes, last_bytes)) << "as the kernel itself saw them";
   EXPECT_TRUE(same_bytes(bytes_in(memory), expected));
   if (launch.writes) {
-    EXPECT_TRUE(same_bytes(witness(), stored));
+    EXPECT_TRUE(same_bytes(read_back(), stored));
   }
   EXPECT_EQ(receipt.bytes(), total);
   return receipt;

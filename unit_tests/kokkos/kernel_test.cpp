@@ -386,16 +386,16 @@ TEST(Drive, ServesKernels) {
   if (name == nullptr) GTEST_SKIP() << "SLUICE_TEST_DRIVE names no nvme: target";
   using Exec = Kokkos::DefaultExecutionSpace;
   const Storage drive(name, Mode::update);
-  const auto witness = [&] {
+  const auto read_back = [&] {
     Bytes bytes(6 * mib, 0);
     read(Span(bytes.data(), bytes.size(), Space::host), drive);
     return bytes;
   };
-  const Bytes original = witness();
+  const Bytes original = read_back();
   Bytes stored = original;
   for (const bool writes : {true, false}) {
     const auto expect_done = [&](const std::vector<Job>& jobs, Style style) {
-      return expect_jobs_done<Exec, Exec::memory_space>(drive, stored, witness, jobs,
+      return expect_jobs_done<Exec, Exec::memory_space>(drive, stored, read_back, jobs,
                                                         {style, writes});
     };
     const Receipt whole = expect_done(in_a_row(one_to_48_pages(), {132, 0, 0}, 0), Style::tickets);
@@ -419,20 +419,20 @@ TEST(Drives, ServeStripes) {
   const std::vector<std::string> names{first, "emulated:" + scratch.file(random_bytes(mib)),
                                        second};
   const Storage storage = Storage::striped(names, stripe, Mode::update);
-  const auto witness = [&] {
+  const auto read_back = [&] {
     Bytes bytes(3 * mib, 0);
     for (std::size_t k = 0; k < bytes.size() / stripe; ++k)
       read(Span(&bytes[k * stripe], stripe, Space::host), Storage(names[k % 3]), k / 3 * stripe);
     return bytes;
   };
-  const Bytes original = witness();
+  const Bytes original = read_back();
   Bytes stored = random_bytes(3 * mib, 2);
   const Receipt written = write(storage, ConstSpan(stored.data(), stored.size(), Space::host));
   EXPECT_EQ(written.bytes(Route::dma), 2 * mib);
-  EXPECT_TRUE(same_bytes(witness(), stored));
+  EXPECT_TRUE(same_bytes(read_back(), stored));
   for (const bool writes : {true, false}) {
     const Receipt receipt = expect_jobs_done<Exec, Exec::memory_space>(
-        storage, stored, witness, in_a_row({1, 5000, 300'001}, {1, 0, 65000}, 0),
+        storage, stored, read_back, in_a_row({1, 5000, 300'001}, {1, 0, 65000}, 0),
         {Style::whole, writes});
     EXPECT_EQ(receipt.route(), Route::emulated);
   }

@@ -44,10 +44,10 @@ class Strided : public testing::Test {
       Kokkos::deep_copy(whole, -1);
       read_interior();
       const auto found = on_host(whole);
-      for (int cell = 0; cell < 7 * 9 * 11; ++cell) {
-        const int i = cell % 7;
-        const int j = cell / 7 % 9;
-        const int k = cell / 63;
+      for (int element = 0; element < 7 * 9 * 11; ++element) {
+        const int i = element % 7;
+        const int j = element / 7 % 9;
+        const int k = element / 63;
         const bool is_ghost = i % 6 == 0 || j % 8 == 0 || k % 10 == 0;
         ASSERT_EQ(found(i, j, k), is_ghost ? -1 : packed(i - 1, j - 1, k - 1));
       }

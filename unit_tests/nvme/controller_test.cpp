@@ -60,7 +60,7 @@ TEST(Transfers, FromMoreThreadsThanQueuesAllFinish) {
 TEST(Transfers, ReachBlocksPastThirtyTwoBits) {
   static constexpr std::uint64_t far = (std::uint64_t{512} << 32) - page;
   /// Stores only the last bytes of the medium.
-  struct VastMedium : MemoryMedium {
+  struct HugeMedium : MemoryMedium {
     using MemoryMedium::MemoryMedium;
     [[nodiscard]] std::uint64_t size() const override { return far + bytes.size(); }
     int read(std::byte* to, std::size_t size, std::uint64_t offset) override {
@@ -71,7 +71,7 @@ TEST(Transfers, ReachBlocksPastThirtyTwoBits) {
     }
   };
   Bytes expected = random_bytes(4 * page);
-  const auto medium = std::make_shared<VastMedium>(expected);
+  const auto medium = std::make_shared<HugeMedium>(expected);
   Rig rig({.namespaces = {{medium}}});
   rig.move(Direction::write, buffer_with(Space::host, Bytes(page, 'w')), far + 2 * page + 1);
   EXPECT_TRUE(same_bytes(medium->bytes, expected.replace(2 * page + 1, page, page, 'w')));

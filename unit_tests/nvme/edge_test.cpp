@@ -56,7 +56,7 @@ void expect_host_and_two_readers_lose_nothing(const Storage& storage) {
 
 TEST(Edges, OfADriveAreLockedAgainstTheHostAndOtherReaders) {
   /// A medium that lets other threads run between the read and the write of a block.
-  struct Leisurely : MemoryMedium {
+  struct YieldingMedium : MemoryMedium {
     using MemoryMedium::MemoryMedium;
     int read(std::byte* to, std::size_t size, std::uint64_t offset) override {
       const std::lock_guard lock(mutex);
@@ -69,7 +69,7 @@ TEST(Edges, OfADriveAreLockedAgainstTheHostAndOtherReaders) {
     }
     std::mutex mutex;
   };
-  const Rig rig({.namespaces = {{std::make_shared<Leisurely>(random_bytes(mib))}}});
+  const Rig rig({.namespaces = {{std::make_shared<YieldingMedium>(random_bytes(mib))}}});
   expect_host_and_two_readers_lose_nothing(Storage(rig.state));
 }
 
@@ -93,7 +93,7 @@ TEST(Edges, OfAFileAreWrittenWithoutTheirBlock) {
   expect_host_and_two_readers_lose_nothing(Storage("emulated:" + file, Mode::update));
 }
 
-using Neighbours = WayTest;
+using Neighbours = IoConfigTest;
 
 TEST_P(Neighbours, AnotherProgramsWriteSurvivesAtAnyMomentOfOurs) {
   if (SimulatedGpu* gpu = SimulatedGpu::get()) gpu->direct_driver = true;
@@ -119,7 +119,7 @@ TEST_P(Neighbours, AnotherProgramsWriteSurvivesAtAnyMomentOfOurs) {
   EXPECT_TRUE(same_bytes(contents_of(data_file()), expected.replace(100, fresh.size(), fresh)));
 }
 
-SLUICE_ON_EVERY_BACKEND(Neighbours, writing_ways);
+SLUICE_ON_EVERY_BACKEND(Neighbours, write_configs);
 
 }  // namespace
 }  // namespace sluice::test

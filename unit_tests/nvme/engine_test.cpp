@@ -11,7 +11,7 @@ namespace {
 constexpr std::uint64_t unused = 0xdeadbeef;
 
 /// Returns a synthetic bus address. No two consecutive pages are adjacent on the bus.
-std::uint64_t made_up(std::uintptr_t address) {
+std::uint64_t mock_bus_address(std::uintptr_t address) {
   return (address / page * 7919 % (std::uint64_t{1} << 40) + 1) * 2 * page + address % page;
 }
 
@@ -21,7 +21,7 @@ class PrpList {
       : slots_(std::size_t{nvme::list_pages_for(size)} * 512),
         memory_(Space::host, (slots_ + 512) * 8) {
     std::fill_n(list(), slots_ + 512, unused);
-    nvme::set_prps(entry, data, size, made_up, list(), made_up);
+    nvme::set_prps(entry, data, size, mock_bus_address, list(), mock_bus_address);
   }
 
   [[nodiscard]] std::uint64_t* list() const {
@@ -34,7 +34,7 @@ class PrpList {
     if (pages == 1) return {entry.prp2};
     std::map<std::uint64_t, const std::uint64_t*> list_pages;
     for (std::size_t at = 0; at < slots_; at += 512)
-      list_pages[made_up(detail::address_of(list() + at))] = list() + at;
+      list_pages[mock_bus_address(detail::address_of(list() + at))] = list() + at;
     std::vector<std::uint64_t> found;
     for (const std::uint64_t* current = list_pages.at(entry.prp2);;
          current = list_pages.at(current[511])) {
@@ -67,19 +67,19 @@ TEST(Prps, NameEveryPageOfAnyTransferInOrder) {
         (random() % 100'000 + 1) * page + random() % 2 * (random() % 1024 * 4);
     std::vector<std::uint64_t> expected;
     for (std::uint64_t at = (data / page + 1) * page; at < data + size; at += page)
-      expected.push_back(made_up(at));
+      expected.push_back(mock_bus_address(at));
 
     const PrpList built(data, size);
-    ASSERT_EQ(built.entry.prp1, made_up(data));
+    ASSERT_EQ(built.entry.prp1, mock_bus_address(data));
     ASSERT_EQ(built.follow(expected.size()), expected) << size << " bytes at " << data;
     ASSERT_TRUE(built.stayed_inside()) << size << " bytes at " << data;
   }
 }
 
 TEST(Prps, TheLastSlotIsALinkOnlyIfMoreThanOnePageRemains) {
-  EXPECT_EQ(PrpList(page, 513 * page).list()[511], made_up(513 * page));
+  EXPECT_EQ(PrpList(page, 513 * page).list()[511], mock_bus_address(513 * page));
   const PrpList chained(page, 514 * page);
-  EXPECT_EQ(chained.list()[511], made_up(detail::address_of(chained.list() + 512)));
+  EXPECT_EQ(chained.list()[511], mock_bus_address(detail::address_of(chained.list() + 512)));
 }
 
 TEST(Rings, DoorbellsAreWrittenOnceForABatch) {

@@ -109,7 +109,7 @@ TEST_F(SimulatedPeer, AFirstWriteOfOtherBytesStopsEarlyAndEndsAllTrust) {
   Bytes expected = stored_;
   for (const auto& [direction, offset] :
        {std::pair(Direction::write, mib), {Direction::write, 3 * mib}, {Direction::read, 0}}) {
-    const auto moving = [&, way = direction, at = offset] { rig_.move(way, buffer, at); };
+    const auto moving = [&, config = direction, at = offset] { rig_.move(config, buffer, at); };
     EXPECT_TRUE(fails_with(ErrorKind::wrong_bytes, "are not the GPU's", moving));
   }
   EXPECT_TRUE(same_bytes(stored_, expected.replace(mib, 16 * kib, 16 * kib, '\0')));

@@ -63,13 +63,13 @@ TEST(Teams, ATicketThatIsTakenOverGetsItsOwnOutcome) {
 }
 
 TEST(Teams, OnlyTheTicketsThatFailedGetAFailure) {
-  struct Blemished : MemoryMedium {
+  struct BadBlockMedium : MemoryMedium {
     using MemoryMedium::MemoryMedium;
     int read(std::byte* to, std::size_t size, std::uint64_t offset) override {
       return offset == 5 * page ? EIO : MemoryMedium::read(to, size, offset);
     }
   };
-  const auto medium = std::make_shared<Blemished>(random_bytes(mib));
+  const auto medium = std::make_shared<BadBlockMedium>(random_bytes(mib));
   for (const std::uint32_t threads : {1, 3}) {
     Rig rig({.namespaces = {{medium}}});
     const Buffer buffer = buffer_with(Space::host, Bytes(8 * page, 'g'));

@@ -39,24 +39,24 @@ def assert_equal(found, expected):
     assert found.tobytes() == expected.tobytes()
 
 
-def any_array(dice, dtype, shape):
+def any_array(rng, dtype, shape):
     """Returns an array with a random axis order, gaps and negative strides."""
-    order = dice.sample(range(len(shape)), len(shape))
-    steps = [dice.choice([1, 1, 1, 2, -1]) for _ in shape]
+    order = rng.sample(range(len(shape)), len(shape))
+    steps = [rng.choice([1, 1, 1, 2, -1]) for _ in shape]
     whole = [shape[axis] * abs(steps[axis]) for axis in order]
-    values = np.random.default_rng(dice.getrandbits(32)).integers(0, 120, whole).astype(dtype)
+    values = np.random.default_rng(rng.getrandbits(32)).integers(0, 120, whole).astype(dtype)
     return values.transpose(np.argsort(order))[(*(slice(None, None, step) for step in steps), ...)]
 
 
-def any_index(dice, shape):
+def any_index(rng, shape):
     def part(extent):
-        if extent and dice.random() < 0.2:
-            return dice.randrange(-extent, extent)
-        return slice(*(dice.choice([None, dice.randint(-extent, extent + 1)]) for _ in range(2)))
+        if extent and rng.random() < 0.2:
+            return rng.randrange(-extent, extent)
+        return slice(*(rng.choice([None, rng.randint(-extent, extent + 1)]) for _ in range(2)))
 
     parts = [part(extent) for extent in shape]
-    cut = dice.randint(0, len(parts))
-    return dice.choice([(*parts[:cut],), (..., *parts[cut:]), (*parts,)])
+    cut = rng.randint(0, len(parts))
+    return rng.choice([(*parts[:cut],), (..., *parts[cut:]), (*parts,)])
 
 
 @pytest.mark.parametrize("name", OTHERS)
@@ -66,19 +66,19 @@ def test_each_value_keeps_its_index_both_ways(name, in_slabs, monkeypatch):
         for limit in ("_FIRST_BATCH", "_LARGEST_BATCH", "_LARGEST_DECODED"):
             monkeypatch.setattr(sluice.loading, limit, 200)
     write, read = OTHERS[name]
-    dice = random.Random(17)
+    rng = random.Random(17)
     for _ in range(80):
-        shape = [dice.choice([0, 1, 2, 5, 9, 17, 23, 30]) for _ in range(dice.randint(0, 3))]
-        values = any_array(dice, dice.choice(PLAIN_TYPES), shape)
+        shape = [rng.choice([0, 1, 2, 5, 9, 17, 23, 30]) for _ in range(rng.randint(0, 3))]
+        values = any_array(rng, rng.choice(PLAIN_TYPES), shape)
         assert sluice.save(name, {"u": values}).bytes == values.nbytes
         assert_equal(np.asarray(read(name)), values)
-        if dice.random() < 0.6:
+        if rng.random() < 0.6:
             write(name, values)
-        if name == "u.h5" and values.size > 1 and dice.random() < 0.4:
-            chunks = tuple(dice.randint(1, extent) for extent in shape)
+        if name == "u.h5" and values.size > 1 and rng.random() < 0.4:
+            chunks = tuple(rng.randint(1, extent) for extent in shape)
             write_hdf5(name, values, chunks=chunks, compression="gzip")
         assert_equal(sluice.load(name)["u"], values)
-        index = any_index(dice, shape)
+        index = any_index(rng, shape)
         expected = np.asarray(values[index])
         assert_equal(sluice.load(name, slices={"u": index})["u"], expected)
         roomy = np.zeros([extent + 1 for extent in expected.shape], expected.dtype, order="F")

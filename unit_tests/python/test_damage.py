@@ -16,10 +16,10 @@ ATTRIBUTES = {"time": 0.25, "note": "some text", "empty": "", "long": "long text
 
 
 def damaged_copies(intact):
-    dice = random.Random(int(os.environ.get("SLUICE_SOAK_SEED", 1)))
+    rng = random.Random(int(os.environ.get("SLUICE_SOAK_SEED", 1)))
     for at, byte in enumerate(intact):
         yield f"cut at {at}", intact[:at]
-        yield f"flip at {at}", intact[:at] + bytes([byte ^ 1 << dice.randrange(8)]) + intact[
+        yield f"flip at {at}", intact[:at] + bytes([byte ^ 1 << rng.randrange(8)]) + intact[
             at + 1 :
         ]
         for size in (4096, len(intact)) if byte else ():

@@ -170,12 +170,12 @@ def cause_of(call):
 def test_any_damage_is_found_or_harmless():
     state = {"u": torch.randn(300), "v": torch.arange(50, dtype=torch.int16), "step": 7}
     dcp.save(state, storage_writer=StorageWriter("run"))
-    dice, found = random.Random(4), 0
+    rng, found = random.Random(4), 0
     for file in [*Path("run").iterdir()] * 60:
         whole = file.read_bytes()
-        at = dice.randrange(len(whole))
-        flipped = whole[:at] + bytes([whole[at] ^ 1 << dice.randrange(8)]) + whole[at + 1 :]
-        file.write_bytes(dice.choice([flipped, flipped, whole[:at]]))
+        at = rng.randrange(len(whole))
+        flipped = whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :]
+        file.write_bytes(rng.choice([flipped, flipped, whole[:at]]))
         loaded = {"u": torch.zeros(300), "v": torch.zeros(50, dtype=torch.int16), "step": 0}
         try:
             dcp.load(loaded, storage_reader=StorageReader("run"))

@@ -19,8 +19,8 @@ BY_NUMBERS = [f"layers.{layer}.{kind}" for layer in range(LAYERS) for kind in KI
 
 @pytest.fixture
 def tensors():
-    dice = torch.Generator().manual_seed(3)
-    made = {name: torch.randn(KINDS[name.split(".")[2]], generator=dice) for name in BY_NUMBERS}
+    rng = torch.Generator().manual_seed(3)
+    made = {name: torch.randn(KINDS[name.split(".")[2]], generator=rng) for name in BY_NUMBERS}
     made = {name: one.double() if "norm" in name else one for name, one in made.items()}
     sluice.torch.save_file(made, "u")
     return made
@@ -91,9 +91,9 @@ def test_other_orders_read_little_more_than_is_asked_for(tensors, allocations):
 
 
 def test_any_requests_from_several_threads_get_their_own_values(tensors, device):
-    dice = random.Random(2)
+    rng = random.Random(2)
     indices = [..., ..., ..., slice(3, 40), 5, slice(None, None, 2)]
-    names = [name for name in BY_NUMBERS * 3 for _ in range(dice.choice([0, 1, 1, 1, 1, 2]))]
+    names = [name for name in BY_NUMBERS * 3 for _ in range(rng.choice([0, 1, 1, 1, 1, 2]))]
     with sluice.torch.safe_open("u", "pt", device) as file:
 
         def check(name, index):
@@ -102,7 +102,7 @@ def test_any_requests_from_several_threads_get_their_own_values(tensors, device)
             part.zero_()
 
         with ThreadPoolExecutor(4) as threads:
-            list(threads.map(check, names, [dice.choice(indices) for _ in names]))
+            list(threads.map(check, names, [rng.choice(indices) for _ in names]))
             list(threads.map(check, names, [...] * len(names)))
 
 

@@ -16,11 +16,11 @@ complex64 float8_e4m3fn float8_e5m2 float8_e8m0fnu float4_e2m1fn_x2""".split()
 
 
 def tensors_of_all_types():
-    dice = torch.Generator().manual_seed(17)
+    rng = torch.Generator().manual_seed(17)
     tensors = {"scalar": torch.tensor(2.5), "empty": torch.zeros(0, 3)}
     for name in TYPES:
         dtype = getattr(torch, name)
-        bits = torch.randint(2 if name == "bool" else 256, (3, 6 * dtype.itemsize), generator=dice)
+        bits = torch.randint(2 if name == "bool" else 256, (3, 6 * dtype.itemsize), generator=rng)
         tensors[name] = bits.to(torch.uint8).view(dtype)
     return tensors
 

@@ -35,27 +35,27 @@ def assert_as_h5py(name, index=...):
 
 
 def test_any_mappings_read_as_in_h5py():
-    dice = random.Random(int(os.environ.get("SLUICE_SOAK_SEED", 1)))
+    rng = random.Random(int(os.environ.get("SLUICE_SOAK_SEED", 1)))
 
     def stretch(count):
-        step = dice.randint(1, 3)
-        first = dice.randint(0, 20 - count * step)
+        step = rng.randint(1, 3)
+        first = rng.randint(0, 20 - count * step)
         return slice(first, first + count * step, step)
 
     for _ in range(100):
-        layout = h5py.VirtualLayout((20, 20), dice.choice(["f8", "i4", ">i4"]))
+        layout = h5py.VirtualLayout((20, 20), rng.choice(["f8", "i4", ">i4"]))
         for number in range(3):
-            values = (np.arange(400) + 1000 * number).astype(dice.choice(["i2", "f8", ">i8"]))
-            creation = dice.choice([{}, {"chunks": (3, 7), "compression": "gzip"}])
+            values = (np.arange(400) + 1000 * number).astype(rng.choice(["i2", "f8", ">i8"]))
+            creation = rng.choice([{}, {"chunks": (3, 7), "compression": "gzip"}])
             write(f"{number}%.h5", values.reshape(20, 20), **creation)
             source = h5py.VirtualSource(f"{number}%%.h5", "x", (20, 20))
-            rows, columns = dice.randint(1, 6), dice.randint(1, 6)
-            shape = dice.choice([(rows, columns), (columns, rows)])
+            rows, columns = rng.randint(1, 6), rng.randint(1, 6)
+            shape = rng.choice([(rows, columns), (columns, rows)])
             layout[stretch(rows), stretch(columns)] = source[tuple(map(stretch, shape))]
         with h5py.File("all.h5", "w") as file:
             file.create_virtual_dataset("x", layout, fillvalue=-1)
         assert_as_h5py("all.h5")
-        assert_as_h5py("all.h5", np.s_[dice.randrange(9) : 15, 3 : dice.randint(4, 20)])
+        assert_as_h5py("all.h5", np.s_[rng.randrange(9) : 15, 3 : rng.randint(4, 20)])
 
 
 def test_scalars_long_strides_and_nested_sources():

@@ -70,7 +70,7 @@ class CodesOnRanks(ProgramTest):
             self.resume_blocks(ranks, 30 * turn)
 
     def test_kills_at_random_moments_leave_a_checkpoint_with_its_data_files(self):
-        dice = random.Random(1)
+        rng = random.Random(1)
         command = [*launcher(4), self.example("amr_blocks"), str(10**9)]
         self.resume_blocks(4, 0)
         for _ in range(6):
@@ -78,7 +78,7 @@ class CodesOnRanks(ProgramTest):
             pipes = dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE)
             with subprocess.Popen(command, cwd=self.directory, **pipes) as job:
                 self.assertEqual(job.stdout.readline(), b"starting at step %d\n" % before)
-                time.sleep(dice.uniform(0, 0.1))
+                time.sleep(rng.uniform(0, 0.1))
                 for task in Path(f"/proc/{job.pid}/task").glob("*/children"):
                     for child in task.read_text().split():
                         os.kill(int(child), signal.SIGKILL)

@@ -11,10 +11,10 @@ import json, os, random, sys, time
 with open("order", "a+") as log:
     log.write("{build} ")
     turn = log.tell()
-dice = random.Random(turn)
+rng = random.Random(turn)
 result = json.loads({result!r})
 for record in result["benchmarks"]:
-    record["bytes_per_second"] *= dice.gauss(1, {noise})
+    record["bytes_per_second"] *= rng.gauss(1, {noise})
 {action}
 print(json.dumps(result))
 """

@@ -24,11 +24,11 @@ VERDICTS = {0: "pass", 1: "fail", 4: "inconclusive"}
 
 def sweep(rate_at, repetitions=1, within=0.0, between=0.0, seed=0, path="auto"):
     """`within` is the noise per repetition, and `between` is the noise per benchmark case."""
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     records = []
     for size in SIZES:
-        rate = rate_at(size) * math.exp(dice.gauss(0, between))
-        rates = [rate * math.exp(dice.gauss(0, within)) for _ in range(repetitions)]
+        rate = rate_at(size) * math.exp(rng.gauss(0, between))
+        rates = [rate * math.exp(rng.gauss(0, within)) for _ in range(repetitions)]
         records += row(name(size=size, path=path), *rates)
     return records
 
@@ -255,16 +255,16 @@ class Inconclusive(CompareTest):
 
 
 class RandomPairs(CompareTest):
-    def records(self, dice, size, figures, spread):
+    def records(self, rng, size, figures, spread):
         """Returns the records of one benchmark case, and the median of each of its figures."""
-        count = dice.choice([1, 1, 2, 3, 5, 12])
+        count = rng.choice([1, 1, 2, 3, 5, 12])
         samples = {
-            key: [value * math.exp(dice.gauss(0, spread)) for _ in range(count)]
+            key: [value * math.exp(rng.gauss(0, spread)) for _ in range(count)]
             for key, value in figures.items()
         }
         medians = {key: statistics.median(values) for key, values in samples.items()}
         records = row(name(size=size), *[0] * count, noise_percent=100 * spread)
-        if count > 1 and dice.random() < 0.25:
+        if count > 1 and rng.random() < 0.25:
             summary = {**records[0], "run_type": "aggregate"}
             median = {**summary, "aggregate_name": "median", **medians}
             cv = {**summary, "aggregate_name": "cv", **dict.fromkeys(figures, spread)}
@@ -274,21 +274,21 @@ class RandomPairs(CompareTest):
                 record[key] = value
         return records, medians
 
-    def pair(self, dice, threshold):
+    def pair(self, rng, threshold):
         """Returns two results, and the cases that are worse by more than the threshold."""
-        spread = dice.choice([0, 0.01, 0.05, 0.3])
-        context = dice.choice([{}, {"precision": "2"}])
+        spread = rng.choice([0, 0.01, 0.05, 0.3])
+        context = rng.choice([{}, {"precision": "2"}])
         old, new, fallen = [], [], set()
-        for size in SIZES[: dice.choice([1, 2, 4, 12])]:
-            figures = {dice.choice(["bytes_per_second", "iops"]): dice.uniform(1e3, 1e10)}
-            if dice.random() < 0.4:
-                figures["p99_us"] = dice.choice([0, 5, 80, 80, 3000])
+        for size in SIZES[: rng.choice([1, 2, 4, 12])]:
+            figures = {rng.choice(["bytes_per_second", "iops"]): rng.uniform(1e3, 1e10)}
+            if rng.random() < 0.4:
+                figures["p99_us"] = rng.choice([0, 5, 80, 80, 3000])
             moved = {
-                key: (value or dice.choice([0, 7])) * dice.choice([1] * 8 + [0.2, 0.7, 0.85, 1.3])
+                key: (value or rng.choice([0, 7])) * rng.choice([1] * 8 + [0.2, 0.7, 0.85, 1.3])
                 for key, value in figures.items()
             }
-            old_records, before = self.records(dice, size, figures, spread)
-            new_records, after = self.records(dice, size, moved, spread)
+            old_records, before = self.records(rng, size, figures, spread)
+            new_records, after = self.records(rng, size, moved, spread)
             old += old_records
             new += new_records
             for key in figures:
@@ -301,9 +301,9 @@ class RandomPairs(CompareTest):
         codes = set()
         for seed in range(100):
             with self.subTest(seed=seed):
-                dice = random.Random(seed)
-                threshold = dice.choice([0, 2.5, 10, 10, 25])
-                old, new, fallen = self.pair(dice, threshold)
+                rng = random.Random(seed)
+                threshold = rng.choice([0, 2.5, 10, 10, 25])
+                old, new, fallen = self.pair(rng, threshold)
                 files = self.save("old.json", old), self.save("new.json", new)
                 words = [REPORT, "compare", *files, f"--threshold={threshold}"]
                 done = subprocess.run(words, cwd=self.directory, capture_output=True, text=True)

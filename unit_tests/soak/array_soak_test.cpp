@@ -3,8 +3,8 @@
 
 #include "arrays/solver.hpp"
 #include "scale/thread_ranks.hpp"
-#include "soak/saboteur.hpp"
-#include "support/dice.hpp"
+#include "soak/fault_injector.hpp"
+#include "support/rng.hpp"
 #include "support/system_faults.hpp"
 
 namespace sluice::test {
@@ -20,34 +20,34 @@ class ArraySoak : public testing::Test {
   }
 
   /// Runs `body` with fault injection. Occasionally the disk is full after a few writes.
-  void sabotaged(const std::function<void()>& body) {
+  void with_faults(const std::function<void()>& body) {
     std::atomic<std::int64_t> room =
-        dice_.one_in(8) ? static_cast<std::int64_t>(dice_.below(20)) : INT_MAX;
+        rng_.one_in(8) ? static_cast<std::int64_t>(rng_.below(20)) : INT_MAX;
     const auto decide = [&](std::size_t size, off_t) -> ssize_t {
-      if (--room >= 0) return saboteur_.decide(size);
-      ++saboteur_.failures;
+      if (--room >= 0) return injector_.decide(size);
+      ++injector_.failures;
       return -ENOSPC;
     };
     const SystemFaults faults(decide);
     const RingFaults ring_faults(decide);
-    failures_before_ = saboteur_.failures;
-    saboteur_.is_active = true;
+    failures_before_ = injector_.failures;
+    injector_.is_active = true;
     (void)printed_by(body);
-    saboteur_.is_active = false;
+    injector_.is_active = false;
   }
 
   /// Returns whether `action` succeeded. A failure must have an injected cause, and must not be
   /// reported as damage.
-  bool attempt(const std::function<void()>& action, bool is_doomed = false) {
+  bool attempt(const std::function<void()>& action, bool must_fail = false) {
     try {
       action();
-      EXPECT_FALSE(is_doomed);
+      EXPECT_FALSE(must_fail);
       return true;
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::cancelled) {
         ++cancelled_;
-      } else if (!is_doomed) {
-        EXPECT_NE(saboteur_.failures, failures_before_) << error.what();
+      } else if (!must_fail) {
+        EXPECT_NE(injector_.failures, failures_before_) << error.what();
         EXPECT_EQ(error.kind(), ErrorKind::io) << error.what();
         ++failed_;
       }
@@ -55,14 +55,14 @@ class ArraySoak : public testing::Test {
     }
   }
 
-  [[nodiscard]] LaidOut any_layout(const Counts& extents) {
-    return {dice_.among(spaces_), ValueType::int32, extents,
-            dice_.one_in(2) ? LaidOut::by_rows(2) : LaidOut::by_columns(2), dice_.below(2)};
+  [[nodiscard]] MockView any_layout(const Counts& extents) {
+    return {rng_.among(spaces_), ValueType::int32, extents,
+            rng_.one_in(2) ? MockView::by_rows(2) : MockView::by_columns(2), rng_.below(2)};
   }
 
-  Dice dice_;
+  Rng rng_;
   Scratch scratch_;
-  Saboteur saboteur_{soak_seed()};
+  FaultInjector injector_{soak_seed()};
   std::vector<Space> spaces_;
   std::uint64_t failures_before_ = 0;
   std::atomic<std::uint64_t> failed_ = 0;
@@ -77,36 +77,36 @@ TEST_F(ArraySoak, AFileHoldsItsLastSaveThatSucceeded) {
   std::map<std::string, Saved> model;
   for (std::uint64_t round = 0; round < soak_operations() / 20 && !HasFailure(); ++round) {
     const std::string name =
-        scratch_.path(dice_.among(std::array{"u.h5", "u.npy", "u.safetensors"}));
-    const Counts shape{1 + dice_.below(300), 1 + dice_.below(300)};
-    const LaidOut view = any_layout(shape);
-    const Bytes values = random_bytes(view.bytes(), static_cast<unsigned>(dice_.any()));
+        scratch_.path(rng_.among(std::array{"u.h5", "u.npy", "u.safetensors"}));
+    const Counts shape{1 + rng_.below(300), 1 + rng_.below(300)};
+    const MockView view = any_layout(shape);
+    const Bytes values = random_bytes(view.bytes(), static_cast<unsigned>(rng_.any()));
     view.fill(values);
-    const Options options{.piece = dice_.below(2) * piece};
+    const Options options{.piece = rng_.below(2) * piece};
     const auto maybe_cancelled = [&](Request request) {
-      if (dice_.one_in(5)) {
-        usleep(static_cast<useconds_t>(dice_.below(300)));
+      if (rng_.one_in(5)) {
+        usleep(static_cast<useconds_t>(rng_.below(300)));
         request.cancel();
       }
       request.wait();
     };
-    sabotaged([&] {
+    with_faults([&] {
       const auto save = [&] {
         const SyncFaults syncs([&](bool is_folder) {
-          return !is_folder && dice_.one_in(10) ? (++saboteur_.failures, EIO) : 0;
+          return !is_folder && rng_.one_in(10) ? (++injector_.failures, EIO) : 0;
         });
         SpanWriter writer(name, options);
         const AddedArray added = writer.add("u", view.span());
         if (name.ends_with(".h5") && round % 2 == 0) added.compressed();
-        dice_.one_in(3) ? (void)writer.commit() : maybe_cancelled(writer.commit_async({}));
+        rng_.one_in(3) ? (void)writer.commit() : maybe_cancelled(writer.commit_async({}));
       };
       if (attempt(save)) model[name] = {shape, values};
     });
     ASSERT_EQ(entries_in(scratch_.directory()), model.size());
     if (!model.contains(name)) continue;
-    const LaidOut target = any_layout(model[name].shape);
+    const MockView target = any_layout(model[name].shape);
     bool has_read = false;
-    sabotaged([&] {
+    with_faults([&] {
       has_read = attempt(
           [&] { maybe_cancelled(read_async({}, target.span(), ArrayFile(name)["u"], options)); });
     });
@@ -125,23 +125,23 @@ TEST_F(ArraySoak, AFolderRestoresItsLastSaveThatSucceededOnAllRanks) {
   std::uint64_t slips = 0;
   // Each round is a job with its own number of ranks. It restores, and then saves two steps.
   for (unsigned round = 0; round < soak_operations() / 60 && !HasFailure(); ++round) {
-    const std::size_t count = 1 + dice_.below(5);
+    const std::size_t count = 1 + rng_.below(5);
     const std::size_t own_rows = rows / count;
-    std::vector<LaidOut> views;
+    std::vector<MockView> views;
     for (std::size_t rank = 0; rank < count; ++rank) views.push_back(any_layout({own_rows, 200}));
     const CheckpointOptions options{
-        1 + static_cast<unsigned>(dice_.below(2)),
-        dice_.among(std::array{Snapshot::pinned, Snapshot::device, Snapshot::none}),
+        1 + static_cast<unsigned>(rng_.below(2)),
+        rng_.among(std::array{Snapshot::pinned, Snapshot::device, Snapshot::none}),
         {},
         false,
         round % 3 == 0};
     // This rank gives a box outside the array in the first save.
-    const std::size_t failing_rank = dice_.one_in(5) ? dice_.below(count) : count;
+    const std::size_t failing_rank = rng_.one_in(5) ? rng_.below(count) : count;
     slips += failing_rank < count ? 1 : 0;
     const unsigned before = newest;
     std::vector<std::string> outcomes(count);
     const auto job = [&](const detail::Ranks& ranks) {
-      const LaidOut& view = views[ranks.rank];
+      const MockView& view = views[ranks.rank];
       const auto values = [&](unsigned step) {
         return random_bytes(rows * row_bytes, step).substr(ranks.rank * view.bytes(), view.bytes());
       };
@@ -156,7 +156,7 @@ TEST_F(ArraySoak, AFolderRestoresItsLastSaveThatSucceededOnAllRanks) {
         EXPECT_TRUE(step == before || !checkpoint.passed_over().empty());
         EXPECT_TRUE(step == 0 || view.holds(values(step)));
       } catch (const Error& error) {
-        EXPECT_NE(saboteur_.failures, failures_before_) << error.what();
+        EXPECT_NE(injector_.failures, failures_before_) << error.what();
       }
       for (const unsigned step : {2 * round + 1, 2 * round + 2}) {
         const bool slips_now = failing_rank < count && step % 2 == 1;
@@ -172,7 +172,7 @@ TEST_F(ArraySoak, AFolderRestoresItsLastSaveThatSucceededOnAllRanks) {
         if (is_saved) newest = step;
       }
     };
-    sabotaged([&] { bench::on_thread_ranks(count, job); });
+    with_faults([&] { bench::on_thread_ranks(count, job); });
     ASSERT_EQ(std::ranges::count(outcomes, outcomes.front()), count) << "round " << round;
     for (const auto& entry : std::filesystem::directory_iterator(scratch_.path("run"))) {
       ASSERT_TRUE(entry.path().filename().string().starts_with("step-")) << entry;

@@ -8,12 +8,12 @@
 #include <thread>
 
 #include "drive/thread_descriptors.hpp"
-#include "soak/mishaps.hpp"
-#include "soak/saboteur.hpp"
+#include "soak/fault_injector.hpp"
+#include "soak/fault_scenarios.hpp"
 #include "storage/cached_bytes.hpp"
 #include "storage/storage_state.hpp"
-#include "support/dice.hpp"
 #include "support/process_limits.hpp"
+#include "support/rng.hpp"
 #include "support/simulated_gpu.hpp"
 #include "support/spaces.hpp"
 #include "support/stripes.hpp"
@@ -24,7 +24,7 @@ namespace {
 
 constexpr std::size_t user_count = 6;
 /// Exceeds the size at which `auto` checks the page cache. Neighbouring regions share a block.
-constexpr std::size_t plot_size = 4 * mib + 300'001;
+constexpr std::size_t region_size = 4 * mib + 300'001;
 constexpr std::size_t guard_size = 64;
 constexpr std::size_t most_shift = 8192;
 
@@ -39,9 +39,9 @@ constexpr bool is_sanitized = false;
 enum class Shortage { none, threads, descriptors };
 
 /// One kind of target. Each user owns one region of the target and of its model.
-struct Field {
-  Field(std::size_t members, std::size_t emulated, unsigned seed)
-      : model(random_bytes(user_count * plot_size, seed)),
+struct SoakTarget {
+  SoakTarget(std::size_t members, std::size_t emulated, unsigned seed)
+      : model(random_bytes(user_count * region_size, seed)),
         files(scratch, model, members, 64 * kib),
         storage(Storage::striped(files.names(emulated), files.stripe, Mode::update)) {}
 
@@ -51,9 +51,9 @@ struct Field {
   Storage storage;
 };
 
-struct Course {
-  Field* field;
-  Way way;
+struct SoakWorkload {
+  SoakTarget* target;
+  IoConfig config;
   Direction direction;
 };
 
@@ -67,18 +67,18 @@ struct Tally {
 
 class User {
  public:
-  User(std::size_t index, const std::vector<Course>& courses, Saboteur& saboteur,
-       const RestlessFile& restless)
-      : plot_(index * plot_size),
-        dice_(index),
-        mishaps_(dice_, restless),
-        courses_(courses),
-        saboteur_(saboteur),
-        source_(random_bytes(2 * plot_size, static_cast<unsigned>(dice_.any()))) {
-    for (const Course& course : courses) {
-      buffers_.try_emplace(course.way.space, course.way.space,
-                           plot_size + most_shift + 2 * guard_size);
-      const Backend backend = backend_of(course.way.space);
+  User(std::size_t index, const std::vector<SoakWorkload>& workloads, FaultInjector& injector,
+       const TruncatedFile& truncated)
+      : region_start_(index * region_size),
+        rng_(index),
+        fault_scenarios_(rng_, truncated),
+        workloads_(workloads),
+        injector_(injector),
+        source_(random_bytes(2 * region_size, static_cast<unsigned>(rng_.any()))) {
+    for (const SoakWorkload& workload : workloads) {
+      buffers_.try_emplace(workload.config.space, workload.config.space,
+                           region_size + most_shift + 2 * guard_size);
+      const Backend backend = backend_of(workload.config.space);
       if (!streams_.contains(backend))
         streams_[backend] = {backend, detail::runtime_of(backend).create_stream(),
                              detail::runtime_of(backend).current_device()};
@@ -87,40 +87,41 @@ class User {
 
   void act(Shortage shortage) {
     shortage_ = shortage;
-    const Course& course = dice_.among(courses_);
-    if (dice_.one_in(20)) meet_a_mishap(course);
-    if (dice_.one_in(10)) registration_.reset();
+    const SoakWorkload& workload = rng_.among(workloads_);
+    if (rng_.one_in(20)) run_fault_scenario(workload);
+    if (rng_.one_in(10)) registration_.reset();
     // Sizes are mostly small, cover every order of magnitude, and are block-aligned half of the
     // time.
     const std::size_t unit = below(2) == 0 ? 1 : 4096;
     const std::size_t size =
-        detail::round_down(below(1000) == 0 ? plot_size - below(plot_size / 8) - unit
+        detail::round_down(below(1000) == 0 ? region_size - below(region_size / 8) - unit
                                             : below(std::size_t{2} << below(18)),
                            unit);
-    const std::size_t first = detail::round_up(plot_, unit);
+    const std::size_t first = detail::round_up(region_start_, unit);
     const std::size_t offset =
-        first + detail::round_down(below(plot_ + plot_size - size - first + 1), unit);
+        first + detail::round_down(below(region_start_ + region_size - size - first + 1), unit);
     const std::size_t shift = detail::round_up(guard_size + below(most_shift / 2), unit);
     const Span guarded =
-        buffers_.at(course.way.space).span(shift - guard_size, size + 2 * guard_size);
-    const Span memory = buffers_.at(course.way.space).span(shift, size);
-    Bytes expected = source_.substr(below(plot_size - 2 * guard_size), guarded.size());
+        buffers_.at(workload.config.space).span(shift - guard_size, size + 2 * guard_size);
+    const Span memory = buffers_.at(workload.config.space).span(shift, size);
+    Bytes expected = source_.substr(below(region_size - 2 * guard_size), guarded.size());
     SCOPED_TRACE(testing::Message()
-                 << course.way << (course.direction == Direction::read ? " reads " : " writes ")
-                 << size << " at " << offset << " of " << course.field->storage.name());
-    shielded([&] { upload(guarded, expected); });
-    if (dice_.one_in(20)) hold_a_registration(course, memory, offset);
-    const bool succeeded = attempt(course, memory, offset);
+                 << workload.config
+                 << (workload.direction == Direction::read ? " reads " : " writes ") << size
+                 << " at " << offset << " of " << workload.target->storage.name());
+    without_faults([&] { upload(guarded, expected); });
+    if (rng_.one_in(20)) hold_a_registration(workload, memory, offset);
+    const bool succeeded = attempt(workload, memory, offset);
     Bytes found;
-    shielded([&] { found = download(guarded); });
-    char* modelled = &course.field->model[offset];
-    if (course.direction == Direction::read) {
+    without_faults([&] { found = download(guarded); });
+    char* modelled = &workload.target->model[offset];
+    if (workload.direction == Direction::read) {
       // After a failure the destination may hold anything, but its guard bytes must be intact.
       expected.replace(guard_size, size, succeeded ? modelled : &found[guard_size], size);
     } else if (succeeded) {
       expected.copy(modelled, size, guard_size);
     } else {
-      learn_what_a_failed_write_left(*course.field, offset, expected.substr(guard_size, size));
+      learn_what_a_failed_write_left(*workload.target, offset, expected.substr(guard_size, size));
     }
     ASSERT_TRUE(same_bytes(found, expected));
   }
@@ -131,29 +132,29 @@ class User {
     tally.failed += tally_.failed;
     tally.registrations += tally_.registrations;
     tally.forks += tally_.forks;
-    tally.failed_syncs += mishaps_.failed_syncs;
-    tally.reads_of_changed_files += mishaps_.reads_of_changed_files;
+    tally.failed_syncs += fault_scenarios_.failed_syncs;
+    tally.reads_of_changed_files += fault_scenarios_.reads_of_changed_files;
   }
 
  private:
-  std::size_t below(std::size_t bound) { return dice_.below(bound); }
+  std::size_t below(std::size_t bound) { return rng_.below(bound); }
 
-  void meet_a_mishap(const Course& course) {
-    if (!is_sanitized && dice_.one_in(20)) return fork_a_reader(*course.field);
+  void run_fault_scenario(const SoakWorkload& workload) {
+    if (!is_sanitized && rng_.one_in(20)) return fork_a_reader(*workload.target);
     if (shortage_ == Shortage::descriptors) return;
-    const Buffer& memory = buffers_.at(course.way.space);
-    dice_.one_in(5)   ? mishaps_.replace_a_file()
-    : dice_.one_in(2) ? mishaps_.read_a_rewritten_file(course.way, memory)
-                      : mishaps_.read_the_restless_file(course.way, memory);
+    const Buffer& memory = buffers_.at(workload.config.space);
+    rng_.one_in(5)   ? fault_scenarios_.replace_a_file()
+    : rng_.one_in(2) ? fault_scenarios_.read_a_rewritten_file(workload.config, memory)
+                     : fault_scenarios_.read_the_truncated_file(workload.config, memory);
   }
 
   /// Registers the next request's range or memory. The registration stays alive for several more
   /// requests, including those of other users.
-  void hold_a_registration(const Course& course, Span memory, std::uint64_t offset) {
+  void hold_a_registration(const SoakWorkload& workload, Span memory, std::uint64_t offset) {
     try {
-      const Storage& storage = course.field->storage;
+      const Storage& storage = workload.target->storage;
       registration_.reset();
-      if (course.direction == Direction::read && dice_.one_in(2)) {
+      if (workload.direction == Direction::read && rng_.one_in(2)) {
         registration_.emplace(storage, memory.space(), offset, memory.size());
       } else {
         registration_.emplace(storage, memory);
@@ -166,32 +167,32 @@ class User {
 
   /// The child reads into its copy of a possibly registered buffer, and must not touch the
   /// parent's.
-  void fork_a_reader(const Field& field) {
+  void fork_a_reader(const SoakTarget& target) {
     const Span memory = buffers_.at(Space::host).span(0, most_shift + 2 * piece);
     const Bytes ours = source_.substr(0, memory.size());
-    shielded([&] { upload(memory, ours); });
+    without_faults([&] { upload(memory, ours); });
     ++tally_.forks;
     ASSERT_EQ(
         0, in_child([&] {
-          saboteur_.is_active = false;
-          const std::size_t offset = detail::round_up(plot_, 4096);
-          const Path path = dice_.one_in(2) ? Path::direct : Path::automatic;
+          injector_.is_active = false;
+          const std::size_t offset = detail::round_up(region_start_, 4096);
+          const Path path = rng_.one_in(2) ? Path::direct : Path::automatic;
           try {
-            read_async({}, memory, field.storage, offset, {path}).wait();
-            EXPECT_TRUE(same_bytes(download(memory), field.model.substr(offset, ours.size())));
+            read_async({}, memory, target.storage, offset, {path}).wait();
+            EXPECT_TRUE(same_bytes(download(memory), target.model.substr(offset, ours.size())));
           } catch (const Error& error) {
             EXPECT_EQ(error.kind(), ErrorKind::unavailable) << error.what();
           }
           registration_.reset();
         }));
-    shielded([&] { EXPECT_TRUE(same_bytes(download(memory), ours)); });
+    without_faults([&] { EXPECT_TRUE(same_bytes(download(memory), ours)); });
   }
 
   /// Whether the error says that an explicitly requested path cannot run at present.
-  [[nodiscard]] bool is_rightly_refused(const Way& way, const Error& error) const {
-    if (way.path == Path::automatic && way.page_cache != PageCache::bypass) return false;
+  [[nodiscard]] bool is_rightly_refused(const IoConfig& config, const Error& error) const {
+    if (config.path == Path::automatic && config.page_cache != PageCache::bypass) return false;
     if (shortage_ == Shortage::descriptors)
-      return error.system_error() == EMFILE || way.path == Path::cufile || is_stale(error);
+      return error.system_error() == EMFILE || config.path == Path::cufile || is_stale(error);
     return is_stale(error);
   }
 
@@ -200,13 +201,13 @@ class User {
   }
 
   template <class Action>
-  static void shielded(const Action& action) {
-    const Saboteur::Shield shield;
+  static void without_faults(const Action& action) {
+    const FaultInjector::NoFaults no_faults;
     action();
   }
 
   /// Transfers the same range as a few segments in reverse order.
-  Receipt move_segments(const Course& course, Span memory, std::uint64_t offset,
+  Receipt move_segments(const SoakWorkload& workload, Span memory, std::uint64_t offset,
                         const Options& options) {
     std::vector<Segment> segments;
     for (std::size_t end = memory.size(); end > 0;) {
@@ -216,76 +217,77 @@ class User {
            offset + start});
       end = start;
     }
-    const Storage& storage = course.field->storage;
-    return course.direction == Direction::read
+    const Storage& storage = workload.target->storage;
+    return workload.direction == Direction::read
                ? read_segments_async({}, segments, storage, options).wait()
                : write_segments({}, storage, segments, options);
   }
 
-  Receipt move(const Course& course, Span memory, std::uint64_t offset, const Options& options) {
-    const Storage& storage = course.field->storage;
-    const bool writes = course.direction == Direction::write;
-    if (dice_.one_in(5)) return move_segments(course, memory, offset, options);
-    if (dice_.one_in(3)) {
+  Receipt move(const SoakWorkload& workload, Span memory, std::uint64_t offset,
+               const Options& options) {
+    const Storage& storage = workload.target->storage;
+    const bool writes = workload.direction == Direction::write;
+    if (rng_.one_in(5)) return move_segments(workload, memory, offset, options);
+    if (rng_.one_in(3)) {
       const Stream stream = streams_.at(backend_of(memory.space()));
       const bool may_enqueue = options.path == Path::automatic;
-      Request request = may_enqueue && dice_.one_in(2)
+      Request request = may_enqueue && rng_.one_in(2)
                             ? (writes ? enqueue_write(stream, storage, memory, offset, options)
                                       : enqueue_read(stream, memory, storage, offset, options))
                             : (writes ? write_async(stream, storage, memory, offset, options)
                                       : read_async(stream, memory, storage, offset, options));
-      if (dice_.one_in(10)) request.cancel();
+      if (rng_.one_in(10)) request.cancel();
       return request.wait();
     }
     if (writes) return write(storage, memory, offset, options);
-    if (memory.size() % 2 != 0 || dice_.one_in(2)) return read(memory, storage, offset, options);
+    if (memory.size() % 2 != 0 || rng_.one_in(2)) return read(memory, storage, offset, options);
     const std::array<std::uint64_t, 2> halves{offset, offset + memory.size() / 2};
     return read_batch(memory, storage, {halves.data(), sizeof halves, Space::host}, options);
   }
 
-  bool attempt(const Course& course, Span memory, std::uint64_t offset) {
-    const Options options{course.way.path, static_cast<unsigned>(below(4)),
+  bool attempt(const SoakWorkload& workload, Span memory, std::uint64_t offset) {
+    const Options options{workload.config.path, static_cast<unsigned>(below(4)),
                           static_cast<unsigned>(below(4)),
-                          below(2) * (min_piece * 16 + below(piece)), course.way.page_cache};
+                          below(2) * (min_piece * 16 + below(piece)), workload.config.page_cache};
     // The mock cuFile fails when a call is interrupted.
-    const auto excuses = [&] {
-      return saboteur_.failures +
-             (course.way.path == Path::cufile ? saboteur_.interruptions.load() : 0);
+    const auto injected_faults = [&] {
+      return injector_.failures +
+             (workload.config.path == Path::cufile ? injector_.interruptions.load() : 0);
     };
-    const std::uint64_t before = excuses();
+    const std::uint64_t before = injected_faults();
     try {
-      const Receipt receipt = move(course, memory, offset, options);
+      const Receipt receipt = move(workload, memory, offset, options);
       EXPECT_EQ(receipt.bytes(), memory.size());
       return true;
     } catch (const Error& error) {
-      if (error.kind() == ErrorKind::cancelled || is_rightly_refused(course.way, error))
+      if (error.kind() == ErrorKind::cancelled || is_rightly_refused(workload.config, error))
         return false;
-      EXPECT_NE(excuses(), before) << "nothing was sabotaged, and yet: " << error.what();
+      EXPECT_NE(injected_faults(), before) << "no fault was injected, and yet: " << error.what();
       EXPECT_NE(error.kind(), ErrorKind::unavailable) << error.what();
       ++tally_.failed;
       return false;
     }
   }
 
-  static void learn_what_a_failed_write_left(Field& field, std::size_t offset,
+  static void learn_what_a_failed_write_left(SoakTarget& target, std::size_t offset,
                                              const Bytes& written) {
     Bytes stored(written.size(), '\0');
-    shielded([&] {
+    without_faults([&] {
       move_bypassing_emulation(
-          field.storage.state()->volume,
+          target.storage.state()->volume,
           {Direction::read, reinterpret_cast<std::byte*>(stored.data()), stored.size(), offset});
     });
     for (std::size_t i = 0; i < stored.size(); ++i) {
-      ASSERT_TRUE(stored[i] == written[i] || stored[i] == field.model[offset + i]) << "byte " << i;
-      field.model[offset + i] = stored[i];
+      ASSERT_TRUE(stored[i] == written[i] || stored[i] == target.model[offset + i]) << "byte " << i;
+      target.model[offset + i] = stored[i];
     }
   }
 
-  std::size_t plot_;
-  Dice dice_;
-  Mishaps mishaps_;
-  const std::vector<Course>& courses_;
-  Saboteur& saboteur_;
+  std::size_t region_start_;
+  Rng rng_;
+  FaultScenarios fault_scenarios_;
+  const std::vector<SoakWorkload>& workloads_;
+  FaultInjector& injector_;
   Bytes source_;
   std::map<Space, Buffer> buffers_;
   /// The streams last as long as the process.
@@ -295,35 +297,38 @@ class User {
   Tally tally_;
 };
 
-std::vector<Course> courses_on(std::deque<Field>& fields, const std::vector<Backend>& backends) {
-  std::vector<Course> courses;
-  for (Field& field : fields) {
-    const bool can_bypass = !field.storage.why_unavailable(Path::direct, Space::host);
+std::vector<SoakWorkload> workloads_on(std::deque<SoakTarget>& targets,
+                                       const std::vector<Backend>& backends) {
+  std::vector<SoakWorkload> workloads;
+  for (SoakTarget& target : targets) {
+    const bool can_bypass = !target.storage.why_unavailable(Path::direct, Space::host);
     for (const Backend backend : backends) {
-      for (const Way& way : reading_ways(backend)) {
-        if (way.emulated || (way.page_cache == PageCache::bypass && !can_bypass)) continue;
+      for (const IoConfig& config : read_configs(backend)) {
+        if (config.emulated || (config.page_cache == PageCache::bypass && !can_bypass)) continue;
         for (const Direction direction : {Direction::read, Direction::write}) {
-          if (!field.storage.why_unavailable(way.path, way.space, direction))
-            courses.push_back({&field, way, direction});
+          if (!target.storage.why_unavailable(config.path, config.space, direction))
+            workloads.push_back({&target, config, direction});
         }
       }
     }
   }
-  return courses;
+  return workloads;
 }
 
 struct Descriptors {
-  std::size_t of_fields = 0;
+  std::size_t of_targets = 0;
   std::size_t others = 0;
 };
 
-Descriptors count_descriptors(const std::deque<Field>& fields) {
+Descriptors count_descriptors(const std::deque<SoakTarget>& targets) {
   Descriptors count;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
     std::error_code gone;
     const auto folder = std::filesystem::read_symlink(entry, gone).parent_path();
-    const auto holds_it = [&](const Field& field) { return field.scratch.directory() == folder; };
-    ++(std::any_of(fields.begin(), fields.end(), holds_it) ? count.of_fields : count.others);
+    const auto holds_it = [&](const SoakTarget& target) {
+      return target.scratch.directory() == folder;
+    };
+    ++(std::any_of(targets.begin(), targets.end(), holds_it) ? count.of_targets : count.others);
   }
   return count;
 }
@@ -355,50 +360,50 @@ TEST(Soak, LeavesNoWrongByteAndKeepsNothing) {
   const std::uint64_t seed = soak_seed();
   const std::uint64_t operations = soak_operations();
   // Like the runtimes that they replace, these objects are never destroyed.
-  static auto* const saboteur = new Saboteur(seed);
-  static auto* const runtimes = new std::deque<SabotagedRuntime>;
+  static auto* const injector = new FaultInjector(seed);
+  static auto* const runtimes = new std::deque<FaultyRuntime>;
   std::vector<Backend> backends;
   for (const Space space : {Space::host, Space::cuda, Space::hip}) {
     if (why_unavailable(space)) continue;
     const Backend backend = backends.emplace_back(backend_of(space));
-    set_stand_in(backend, runtimes->emplace_back(detail::runtime_of(backend), *saboteur));
+    set_mock_runtime(backend, runtimes->emplace_back(detail::runtime_of(backend), *injector));
   }
-  std::deque<Field> fields;
+  std::deque<SoakTarget> targets;
   for (const auto& [members, emulated] : {std::pair{1U, 0U}, {1U, 1U}, {3U, 0U}, {3U, 2U}})
-    fields.emplace_back(members, emulated, members + emulated);
-  const std::vector<Course> courses = courses_on(fields, backends);
+    targets.emplace_back(members, emulated, members + emulated);
+  const std::vector<SoakWorkload> workloads = workloads_on(targets, backends);
   const Scratch scratch;
-  const RestlessFile restless(scratch, 256 * kib, std::chrono::microseconds(500));
+  const TruncatedFile truncated(scratch, 256 * kib, std::chrono::microseconds(500));
   std::deque<User> users;
   for (std::size_t index = 0; index < user_count; ++index)
-    users.emplace_back(index, courses, *saboteur, restless);
+    users.emplace_back(index, workloads, *injector, truncated);
 
-  const auto decide = [](std::size_t size, off_t) { return saboteur->decide(size); };
+  const auto decide = [](std::size_t size, off_t) { return injector->decide(size); };
   const SystemFaults faults(decide);
   const RingFaults ring_faults(decide);
   const auto held_from_runtimes = [] {
     std::int64_t sum = 0;
-    for (const SabotagedRuntime& runtime : *runtimes) sum += runtime.held;
+    for (const FaultyRuntime& runtime : *runtimes) sum += runtime.held;
     return sum;
   };
   const std::int64_t held_by_users = held_from_runtimes();
   std::optional<Descriptors> at_first;
   for (const Shortage shortage : phases) {
-    saboteur->is_active = true;
+    injector->is_active = true;
     run_phase(users, detail::divide_up(operations, phases.size() * user_count), shortage);
-    saboteur->is_active = false;
-    for (const Field& field : fields)
-      EXPECT_TRUE(same_bytes(field.files.collect(), field.model)) << field.storage.name();
+    injector->is_active = false;
+    for (const SoakTarget& target : targets)
+      EXPECT_TRUE(same_bytes(target.files.collect(), target.model)) << target.storage.name();
     EXPECT_LE(pinned_bytes(), pinned_limit());
     release_idle_resources();
     EXPECT_EQ(pinned_bytes(), 0);
     EXPECT_EQ(held_from_runtimes(), held_by_users);
     // Only the thread that watches streams remains.
     EXPECT_LE(own_threads(), 1);
-    const Descriptors now = count_descriptors(fields);
+    const Descriptors now = count_descriptors(targets);
     if (!at_first) at_first = now;
     EXPECT_EQ(now.others, at_first->others);
-    EXPECT_LE(now.of_fields, at_first->of_fields + detail::ThreadDescriptors::most_open);
+    EXPECT_LE(now.of_targets, at_first->of_targets + detail::ThreadDescriptors::most_open);
   }
   Tally tally;
   for (const User& user : users) user.add_to(tally);
@@ -408,7 +413,7 @@ TEST(Soak, LeavesNoWrongByteAndKeepsNothing) {
   fmt::print(
       "{} operations of {} kinds with the {} {} backend, seed {}: {} were made to fail, beside {} "
       "Registrations, {} forks, {} failed syncs and {} reads of changed files{}\n",
-      operations, courses.size(), SimulatedGpu::get() != nullptr ? "simulated" : "real",
+      operations, workloads.size(), SimulatedGpu::get() != nullptr ? "simulated" : "real",
       to_string(backends.back()), seed, tally.failed, tally.registrations, tally.forks,
       tally.failed_syncs, tally.reads_of_changed_files,
       is_sanitized ? "; SKIPPED under a sanitizer: forks, and the limit on descriptors" : "");

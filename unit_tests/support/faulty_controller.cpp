@@ -99,7 +99,7 @@ void FaultyController::follow_admin(const Dword* command) {
                 command[10] >> 16);
 }
 
-void FaultyController::spoil(Dword* command, bool is_admin, Fault fault) {
+void FaultyController::apply_fault(Dword* command, bool is_admin, Fault fault) {
   constexpr std::uint32_t identify = 6;
   medium_fails = fault == Fault::media_error;
   if (fault == Fault::wrong_command_id) command[0] = (command[0] & 0xffff) | 0xfffeU << 16;
@@ -132,7 +132,7 @@ bool FaultyController::try_serve(std::uint16_t queue) {
       break;
     Dword* command = ring.commands + std::size_t{16} * ring.passed_on;
     if (queue == 0) follow_admin(command);
-    spoil(command, queue == 0, fault);
+    apply_fault(command, queue == 0, fault);
     const std::uint32_t slot = ring.passed_on;
     ring.passed_on = (slot + 1) % ring.entries;
     doorbell(hidden, 1) = doorbell(doorbells_, 1).load();

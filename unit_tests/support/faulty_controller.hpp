@@ -66,7 +66,7 @@ class FaultyController : public detail::nvme::SoftwareController {
 
   void follow_ring(std::size_t queue, std::uint64_t address, std::uint32_t last_slot);
   void follow_admin(const Dword* command);
-  void spoil(Dword* command, bool is_admin, Fault fault);
+  void apply_fault(Dword* command, bool is_admin, Fault fault);
 
   std::size_t stride_;
   std::vector<std::uint32_t> own_doorbells_;

@@ -20,14 +20,14 @@ namespace {
 
 /// Disables ThreadSanitizer while a test fills memory that no other thread knows of yet. The
 /// sanitizer would otherwise spend longer on the fill than on the transfers under test.
-class Unwatched {
+class TsanIgnoreScope {
  public:
-  Unwatched() {
+  TsanIgnoreScope() {
     if (__tsan_ignore_thread_begin != nullptr) __tsan_ignore_thread_begin();
   }
-  Unwatched(const Unwatched&) = delete;
-  Unwatched& operator=(const Unwatched&) = delete;
-  ~Unwatched() {
+  TsanIgnoreScope(const TsanIgnoreScope&) = delete;
+  TsanIgnoreScope& operator=(const TsanIgnoreScope&) = delete;
+  ~TsanIgnoreScope() {
     if (__tsan_ignore_thread_end != nullptr) __tsan_ignore_thread_end();
   }
 };
@@ -35,7 +35,7 @@ class Unwatched {
 }  // namespace
 
 __attribute__((no_sanitize("thread"))) Bytes random_bytes(std::size_t size, unsigned seed) {
-  const Unwatched unwatched;
+  const TsanIgnoreScope tsan_ignored;
   Bytes bytes(size + sizeof(std::uint64_t), '\0');
   char* const first = bytes.data();
   std::uint64_t state = std::mt19937_64(seed)();
@@ -49,7 +49,7 @@ __attribute__((no_sanitize("thread"))) Bytes random_bytes(std::size_t size, unsi
 }
 
 Bytes contents_of(const std::string& file) {
-  const Unwatched unwatched;
+  const TsanIgnoreScope tsan_ignored;
   std::ifstream stream(file, std::ios::binary | std::ios::ate);
   Bytes bytes(static_cast<std::size_t>(stream.tellg()), '\0');
   stream.seekg(0).read(bytes.data(), static_cast<std::streamsize>(bytes.size()));

@@ -24,7 +24,7 @@ namespace sluice::test {
 namespace {
 
 SimulatedGpu* installed = nullptr;
-constinit std::array<std::atomic<detail::Runtime*>, 3> stand_ins{};
+constinit std::array<std::atomic<detail::Runtime*>, 3> mock_runtimes{};
 
 std::byte* map_anonymous(std::size_t size, int protection) {
   void* memory = mmap(nullptr, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -60,16 +60,16 @@ Arguments arguments_in(std::span<const std::byte> bytes) {
 
 }  // namespace
 
-void set_stand_in(Backend backend, detail::Runtime& runtime) {
-  stand_ins.at(static_cast<std::size_t>(backend)) = &runtime;
+void set_mock_runtime(Backend backend, detail::Runtime& runtime) {
+  mock_runtimes.at(static_cast<std::size_t>(backend)) = &runtime;
 }
 
 detail::Runtime& real_runtime(Backend backend) asm("__real_" SLUICE_BUILT_IN_RUNTIME);
 detail::Runtime& wrapped_runtime(Backend backend) asm("__wrap_" SLUICE_BUILT_IN_RUNTIME);
 
 detail::Runtime& wrapped_runtime(Backend backend) {
-  detail::Runtime* stand_in = stand_ins.at(static_cast<std::size_t>(backend));
-  return stand_in != nullptr ? *stand_in : real_runtime(backend);
+  detail::Runtime* mock_runtime = mock_runtimes.at(static_cast<std::size_t>(backend));
+  return mock_runtime != nullptr ? *mock_runtime : real_runtime(backend);
 }
 
 class SimulatedGpu::VendorFile : public File {
@@ -100,7 +100,7 @@ class SimulatedGpu::VendorFile : public File {
 
 void SimulatedGpu::install() {
   installed = new SimulatedGpu;
-  set_stand_in(Backend::cuda, *installed);
+  set_mock_runtime(Backend::cuda, *installed);
 }
 
 SimulatedGpu* SimulatedGpu::get() { return installed; }

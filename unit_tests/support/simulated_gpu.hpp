@@ -23,7 +23,7 @@ using detail::StreamHandle;
 
 /// Makes `runtime` serve `backend` from now on, by means of the linker's --wrap. `runtime` must
 /// live until the program ends.
-void set_stand_in(Backend backend, detail::Runtime& runtime);
+void set_mock_runtime(Backend backend, detail::Runtime& runtime);
 
 /// A mock CUDA runtime with the least forgiving behaviour that a GPU may have. Work in a stream
 /// runs only when a thread waits for it or keeps polling it. The CPU faults if it touches device

@@ -37,46 +37,46 @@ Buffer buffer_with(Space space, const Bytes& bytes) {
   return buffer;
 }
 
-std::ostream& operator<<(std::ostream& stream, const Way& way) {
-  std::string space(to_string(way.space));
+std::ostream& operator<<(std::ostream& stream, const IoConfig& config) {
+  std::string space(to_string(config.space));
   std::replace(space.begin(), space.end(), '-', '_');
-  return stream << space << '_' << to_string(way.path)
-                << (way.page_cache == PageCache::bypass ? "_uncached" : "")
-                << (way.emulated ? "_emulated" : "");
+  return stream << space << '_' << to_string(config.path)
+                << (config.page_cache == PageCache::bypass ? "_uncached" : "")
+                << (config.emulated ? "_emulated" : "");
 }
 
-std::vector<Way> spaces_of(Backend backend) {
-  std::vector<Way> ways;
+std::vector<IoConfig> spaces_of(Backend backend) {
+  std::vector<IoConfig> configs;
   for (const Space space : all_spaces) {
-    if (backend_of(space) == backend) ways.push_back({space});
+    if (backend_of(space) == backend) configs.push_back({space});
   }
-  return ways;
+  return configs;
 }
 
-std::vector<Way> reading_ways(Backend backend) {
-  std::vector<Way> ways;
-  for (const Way& way : spaces_of(backend)) {
+std::vector<IoConfig> read_configs(Backend backend) {
+  std::vector<IoConfig> configs;
+  for (const IoConfig& config : spaces_of(backend)) {
     for (const Path path : {Path::automatic, Path::naive, Path::staged, Path::mapped}) {
-      ways.push_back({way.space, path});
+      configs.push_back({config.space, path});
     }
-    ways.push_back({way.space, Path::staged, PageCache::bypass});
-    if (detail::is_host_memory(way.space)) ways.push_back({way.space, Path::direct});
+    configs.push_back({config.space, Path::staged, PageCache::bypass});
+    if (detail::is_host_memory(config.space)) configs.push_back({config.space, Path::direct});
     for (const Path path : {Path::automatic, Path::staged, Path::direct}) {
-      if (path == Path::direct && !detail::is_host_memory(way.space)) continue;
-      ways.push_back({way.space, path, PageCache::automatic, true});
+      if (path == Path::direct && !detail::is_host_memory(config.space)) continue;
+      configs.push_back({config.space, path, PageCache::automatic, true});
     }
-    if (backend == Backend::cuda) ways.push_back({way.space, Path::cufile});
+    if (backend == Backend::cuda) configs.push_back({config.space, Path::cufile});
   }
-  return ways;
+  return configs;
 }
 
-std::vector<Way> writing_ways(Backend backend) {
-  std::vector<Way> ways = reading_ways(backend);
-  std::erase_if(ways, [](const Way& way) { return way.path == Path::mapped; });
-  return ways;
+std::vector<IoConfig> write_configs(Backend backend) {
+  std::vector<IoConfig> configs = read_configs(backend);
+  std::erase_if(configs, [](const IoConfig& config) { return config.path == Path::mapped; });
+  return configs;
 }
 
-void WayTest::SetUp() {
+void IoConfigTest::SetUp() {
   const Storage probe = open(scratch_.file("x", "probe"));
   auto reason = probe.why_unavailable(path(), space());
   if (!reason && GetParam().page_cache == PageCache::bypass) {

@@ -25,7 +25,7 @@ void upload(Span memory, const Bytes& bytes);
 [[nodiscard]] Bytes download(ConstSpan memory);
 [[nodiscard]] Buffer buffer_with(Space space, const Bytes& bytes);
 
-struct Way {
+struct IoConfig {
   Space space;
   Path path = Path::automatic;
   PageCache page_cache = PageCache::automatic;
@@ -33,14 +33,14 @@ struct Way {
   bool emulated = false;
 };
 
-std::ostream& operator<<(std::ostream& stream, const Way& way);
+std::ostream& operator<<(std::ostream& stream, const IoConfig& config);
 
-[[nodiscard]] std::vector<Way> spaces_of(Backend backend);
-[[nodiscard]] std::vector<Way> reading_ways(Backend backend);
-[[nodiscard]] std::vector<Way> writing_ways(Backend backend);
+[[nodiscard]] std::vector<IoConfig> spaces_of(Backend backend);
+[[nodiscard]] std::vector<IoConfig> read_configs(Backend backend);
+[[nodiscard]] std::vector<IoConfig> write_configs(Backend backend);
 
 /// Skips the test, with the reason, if the machine lacks the space or the path.
-class WayTest : public testing::TestWithParam<Way> {
+class IoConfigTest : public testing::TestWithParam<IoConfig> {
  protected:
   void SetUp() override;
   [[nodiscard]] static Space space() { return GetParam().space; }
@@ -63,10 +63,10 @@ class WayTest : public testing::TestWithParam<Way> {
 }  // namespace sluice::test
 
 /// Prefixes each backend's tests with the backend's name, by which ctest selects and labels them.
-#define SLUICE_ON_EVERY_BACKEND(suite, ways)                                            \
-  INSTANTIATE_TEST_SUITE_P(host, suite, testing::ValuesIn(ways(sluice::Backend::host)), \
-                           testing::PrintToStringParamName());                          \
-  INSTANTIATE_TEST_SUITE_P(cuda, suite, testing::ValuesIn(ways(sluice::Backend::cuda)), \
-                           testing::PrintToStringParamName());                          \
-  INSTANTIATE_TEST_SUITE_P(hip, suite, testing::ValuesIn(ways(sluice::Backend::hip)),   \
+#define SLUICE_ON_EVERY_BACKEND(suite, configs)                                            \
+  INSTANTIATE_TEST_SUITE_P(host, suite, testing::ValuesIn(configs(sluice::Backend::host)), \
+                           testing::PrintToStringParamName());                             \
+  INSTANTIATE_TEST_SUITE_P(cuda, suite, testing::ValuesIn(configs(sluice::Backend::cuda)), \
+                           testing::PrintToStringParamName());                             \
+  INSTANTIATE_TEST_SUITE_P(hip, suite, testing::ValuesIn(configs(sluice::Backend::hip)),   \
                            testing::PrintToStringParamName())

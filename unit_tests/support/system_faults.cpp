@@ -17,12 +17,12 @@ namespace {
 std::atomic<const SystemFaults*> active = nullptr;
 std::atomic<const RingFaults*> active_on_rings = nullptr;
 thread_local const SyncFaults* active_on_syncs = nullptr;
-std::atomic<const PretendedFileSystem*> pretended = nullptr;
+std::atomic<const MockFileSystem*> mock_file_system = nullptr;
 std::atomic<unsigned> statx_calls = 0;
 
-PretendedFileSystem::Ways file_system_ways() {
-  const PretendedFileSystem* now = pretended;
-  return now != nullptr ? now->ways : PretendedFileSystem::Ways{};
+MockFileSystem::Features file_system_features() {
+  const MockFileSystem* now = mock_file_system;
+  return now != nullptr ? now->features : MockFileSystem::Features{};
 }
 
 int failing_with(int code) {
@@ -85,10 +85,8 @@ SyncFaults::SyncFaults(std::function<int(bool)> before) : decide(std::move(befor
 }
 SyncFaults::~SyncFaults() { active_on_syncs = nullptr; }
 
-PretendedFileSystem::PretendedFileSystem(Ways pretended_ways) : ways(pretended_ways) {
-  pretended = this;
-}
-PretendedFileSystem::~PretendedFileSystem() { pretended = nullptr; }
+MockFileSystem::MockFileSystem(Features given) : features(given) { mock_file_system = this; }
+MockFileSystem::~MockFileSystem() { mock_file_system = nullptr; }
 
 unsigned size_queries() { return statx_calls; }
 
@@ -127,7 +125,7 @@ int __wrap_fdatasync(int fd) { return sluice::test::sync_or_fail(__real_fdatasyn
 
 int __wrap_fstatfs(int fd, struct statfs* status) {
   const int result = __real_fstatfs(fd, status);
-  if (const long magic = sluice::test::file_system_ways().magic) status->f_type = magic;
+  if (const long magic = sluice::test::file_system_features().magic) status->f_type = magic;
   return result;
 }
 
@@ -137,26 +135,27 @@ int __wrap_statx(int fd, const char* path, int flags, unsigned wanted, struct st
 }
 
 int __wrap_open(const char* path, int flags, mode_t permissions) {
-  if ((flags & O_TMPFILE) == O_TMPFILE && !sluice::test::file_system_ways().has_nameless_files)
+  if ((flags & O_TMPFILE) == O_TMPFILE && !sluice::test::file_system_features().has_nameless_files)
     return sluice::test::failing_with(EOPNOTSUPP);
   return __real_open(path, flags, permissions);
 }
 
 int __wrap_flock(int fd, int operation) {
-  return sluice::test::file_system_ways().has_locks ? __real_flock(fd, operation)
-                                                    : sluice::test::failing_with(ENOSYS);
+  return sluice::test::file_system_features().has_locks ? __real_flock(fd, operation)
+                                                        : sluice::test::failing_with(ENOSYS);
 }
 
 int __wrap_fcntl(int fd, int command, void* argument) {
   const bool is_lock = command == F_OFD_SETLK || command == F_OFD_GETLK;
-  return !is_lock || sluice::test::file_system_ways().has_locks
+  return !is_lock || sluice::test::file_system_features().has_locks
              ? __real_fcntl(fd, command, argument)
              : sluice::test::failing_with(ENOLCK);
 }
 
 ssize_t __wrap_fgetxattr(int fd, const char* name, void* value, size_t size) {
-  return sluice::test::file_system_ways().has_attributes ? __real_fgetxattr(fd, name, value, size)
-                                                         : sluice::test::failing_with(ENOTSUP);
+  return sluice::test::file_system_features().has_attributes
+             ? __real_fgetxattr(fd, name, value, size)
+             : sluice::test::failing_with(ENOTSUP);
 }
 
 int __wrap_io_uring_submit_and_wait(io_uring* ring, unsigned completions) {

@@ -48,21 +48,21 @@ class SyncFaults {
 };
 
 /// During this object's lifetime, every file system appears to this program as another kind.
-class PretendedFileSystem {
+class MockFileSystem {
  public:
-  struct Ways {
+  struct Features {
     /// The type that fstatfs reports, or 0 for the real type.
     long magic = 0;
     bool has_nameless_files = true;
     bool has_attributes = true;
     bool has_locks = true;
   };
-  explicit PretendedFileSystem(Ways pretended);
-  PretendedFileSystem(const PretendedFileSystem&) = delete;
-  PretendedFileSystem& operator=(const PretendedFileSystem&) = delete;
-  ~PretendedFileSystem();
+  explicit MockFileSystem(Features given);
+  MockFileSystem(const MockFileSystem&) = delete;
+  MockFileSystem& operator=(const MockFileSystem&) = delete;
+  ~MockFileSystem();
 
-  const Ways ways;
+  const Features features;
 };
 
 /// How often this program has called statx.

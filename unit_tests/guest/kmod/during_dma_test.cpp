@@ -66,8 +66,8 @@ class DuringDma : public testing::TestWithParam<Space> {
   void read_slowly(const Storage& drive) const {
     // This buffer lets the exporter see whether the controller still runs when mappings are
     // released.
-    const Buffer witness(Space::cuda, page);
-    const Registration held_witness(drive, witness);
+    const Buffer sentinel(Space::cuda, page);
+    const Registration held_sentinel(drive, sentinel);
     const Registration held(drive, span_);
     read(span_, drive, 0, page_by_page);
   }

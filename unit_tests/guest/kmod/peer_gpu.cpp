@@ -29,7 +29,7 @@ PeerGpu::PeerGpu() {
                                                         {"refusing", EXPORTER_REFUSES_ATTACH}};
   // NOLINTNEXTLINE(concurrency-mt-unsafe): there is no other thread yet
   if (const char* name = std::getenv("EXPORTER_MODE")) mode = modes.at(name);
-  set_stand_in(Backend::cuda, *this);
+  set_mock_runtime(Backend::cuda, *this);
 }
 
 std::byte* PeerGpu::window_on(const void* pointer) {
@@ -50,13 +50,13 @@ detail::DmaBuf PeerGpu::export_memory(void* pages, std::size_t size) {
 std::byte* PeerGpu::map_backing(MemoryKind kind, std::size_t size) {
   if (kind != MemoryKind::device) return SimulatedGpu::map_backing(kind, size);
   const std::lock_guard lock(mutex_);
-  if (std::exchange(witness_next, false)) return exporter_memory(mode) + witnessed;
+  if (std::exchange(verify_next, false)) return exporter_memory(mode) + verified_offset;
   std::uint64_t address = EXPORTER_SINK + EXPORTER_PAGE;
   for (const auto& [start, end] : ends_) {
     if (address + size <= start) break;
     address = end;
   }
-  if (address + size > witnessed)
+  if (address + size > verified_offset)
     detail::fail(ErrorKind::runtime, "the test exporter has no room for {} bytes", size);
   ends_[address] = address + detail::round_up(size, EXPORTER_PAGE);
   return exporter_memory(mode) + address;

@@ -13,14 +13,14 @@ namespace sluice::test {
 class PeerGpu : public SimulatedGpu {
  public:
   /// From this offset on, the exporter's memory is verified from outside the guest after power-off.
-  static constexpr std::uint64_t witnessed = 112 << 20;
+  static constexpr std::uint64_t verified_offset = 112 << 20;
 
   static PeerGpu& get();
 
   /// The mode of future allocations. The variable EXPORTER_MODE sets the initial value.
   exporter_mode mode = EXPORTER_PEER;
-  /// Places the next allocation at `witnessed`, which no other allocation uses.
-  bool witness_next = false;
+  /// Places the next allocation at `verified_offset`, which no other allocation uses.
+  bool verify_next = false;
 
   /// Returns an address at which the CPU can inspect device memory, bypassing the library.
   [[nodiscard]] std::byte* window_on(const void* pointer);

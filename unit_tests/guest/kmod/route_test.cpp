@@ -50,7 +50,7 @@ constexpr std::array<Move, 7> moves{{{0, 0, page},
 template <class Visit>
 void for_each_part(std::size_t start, std::size_t size, Visit visit) {
   for (std::size_t done = 0; done < size;) {
-    const std::uint64_t address = PeerGpu::witnessed + start + done;
+    const std::uint64_t address = PeerGpu::verified_offset + start + done;
     const std::size_t part =
         std::min<std::size_t>(size - done, EXPORTER_PAGE - address % EXPORTER_PAGE);
     visit(EXPORTER_BAR_OFFSET(address), done, part);
@@ -61,8 +61,8 @@ void for_each_part(std::size_t start, std::size_t size, Visit visit) {
 /// Performs each move on each drive, in separate ranges of the verified memory from `start` on.
 template <class Transfer>
 void for_each_move(std::size_t start, Transfer transfer) {
-  PeerGpu::get().witness_next = true;
-  const Buffer memory(Space::cuda, EXPORTER_BYTES - PeerGpu::witnessed);
+  PeerGpu::get().verify_next = true;
+  const Buffer memory(Space::cuda, EXPORTER_BYTES - PeerGpu::verified_offset);
   for (const Drive& drive : drives) {
     const Storage storage(drive.target, Mode::update);
     for (const Move& move : moves) {

@@ -409,7 +409,7 @@ class Scenarios {
   }
 
   void kill_with_data_files() {
-    std::minstd_rand dice(1);
+    std::minstd_rand rng(1);
     for (int kills = 0; kills < 5; ++kills) {
       const Step newest = kills == 0 ? 0 : folder_.newest_step();
       Job killed =
@@ -422,7 +422,7 @@ class Scenarios {
           });
       killed.await_pause();
       killed.resume();
-      std::this_thread::sleep_for(std::chrono::milliseconds(dice() % 1500));
+      std::this_thread::sleep_for(std::chrono::milliseconds(rng() % 1500));
       killed.kill_when([] { return true; });
     }
     // Once the checkpoints with data files are outdated, no file of theirs or of a killed job

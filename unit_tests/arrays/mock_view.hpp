@@ -16,11 +16,11 @@ using Counts = std::vector<std::uint64_t>;
 
 /// Emulates a View of any layout, in any space. The class shares no index arithmetic with the
 /// library.
-class LaidOut {
+class MockView {
  public:
   /// `order` lists the axes, innermost first. Each axis has `ghosts` hidden ghost cells.
-  LaidOut(Space space, ValueType type, const Counts& extents, const Counts& order,
-          std::size_t ghosts = 0)
+  MockView(Space space, ValueType type, const Counts& extents, const Counts& order,
+           std::size_t ghosts = 0)
       : type_(type), extents_(extents), strides_(extents.size()) {
     std::size_t reach = 1;
     for (const std::size_t axis : order) {
@@ -51,12 +51,12 @@ class LaidOut {
   /// Returns the bytes that the whole allocation would hold with `values` in the view.
   [[nodiscard]] Bytes image_of(const Bytes& values) const {
     Bytes memory(buffer_.size(), ghost);
-    const std::size_t cell = element_bytes(type_);
+    const std::size_t element_size = element_bytes(type_);
     for (std::size_t number = 0; number < count_; ++number) {
       std::size_t place = 0;
       for (std::size_t axis = extents_.size(), rest = number; axis-- > 0; rest /= extents_[axis])
         place += rest % extents_[axis] * strides_[axis];
-      values.copy(&memory[place * cell], cell, number * cell);
+      values.copy(&memory[place * element_size], element_size, number * element_size);
     }
     return memory;
   }
@@ -77,8 +77,8 @@ class LaidOut {
 };
 
 /// Extracts a box from row-major values. The result is row-major too.
-inline Bytes box_of(const Bytes& values, std::size_t cell, const Counts& shape, const Counts& start,
-                    const Counts& extents) {
+inline Bytes box_of(const Bytes& values, std::size_t element_size, const Counts& shape,
+                    const Counts& start, const Counts& extents) {
   Bytes box;
   const std::size_t count = std::reduce(extents.begin(), extents.end(), 1UL, std::multiplies<>());
   for (std::size_t number = 0; number < count; ++number) {
@@ -88,7 +88,7 @@ inline Bytes box_of(const Bytes& values, std::size_t cell, const Counts& shape, 
       place += (start[axis] + rest % extents[axis]) * stride;
       stride *= shape[axis];
     }
-    box.append(values, place * cell, cell);
+    box.append(values, place * element_size, element_size);
   }
   return box;
 }
@@ -96,31 +96,32 @@ inline Bytes box_of(const Bytes& values, std::size_t cell, const Counts& shape, 
 /// Returns the array's values in row-major order.
 inline Bytes values_of(const StoredArray& array) {
   const Counts extents = detail::extents_to_hold(array, array.type(), array.shape().size());
-  const LaidOut view(Space::host, array.type(), extents, LaidOut::by_rows(extents.size()));
+  const MockView view(Space::host, array.type(), extents, MockView::by_rows(extents.size()));
   read(Stream{}, view.span(), array, {});
   return view.image().substr(0, view.bytes());
 }
 
-inline Receipt save_one(const std::string& file, const LaidOut& view, const Options& options = {}) {
+inline Receipt save_one(const std::string& file, const MockView& view,
+                        const Options& options = {}) {
   SpanWriter writer(file, options);
   writer.add("u", view.span());
   return writer.commit();
 }
 
-inline Receipt save_compressed(const std::string& file, const LaidOut& view,
+inline Receipt save_compressed(const std::string& file, const MockView& view,
                                const Options& options = {}) {
   SpanWriter writer(file, options);
   writer.add("u", view.span()).compressed();
   return writer.commit();
 }
 
-inline std::vector<Way> ways_of_files(Backend backend) {
-  std::vector<Way> ways = reading_ways(backend);
-  std::erase_if(ways, [](const Way& way) { return way.emulated; });
-  return ways;
+inline std::vector<IoConfig> file_configs(Backend backend) {
+  std::vector<IoConfig> configs = read_configs(backend);
+  std::erase_if(configs, [](const IoConfig& config) { return config.emulated; });
+  return configs;
 }
 
-inline std::vector<Way> device_memory_of(Backend backend) {
+inline std::vector<IoConfig> device_memory_of(Backend backend) {
   return {{detail::space_with(backend, detail::MemoryKind::device)}};
 }
 

@@ -1,5 +1,5 @@
 // A mock libhipfile for memory that the CPU can access. Its settings act as hipFile's do. With
-// STAND_IN_TAKES_ONLY_O_DIRECT, the mock rejects descriptors as the cuFile of CUDA 12.0 does.
+// MOCK_TAKES_ONLY_O_DIRECT, the mock rejects descriptors as the cuFile of CUDA 12.0 does.
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -39,13 +39,12 @@ constexpr ssize_t internal_error = -5030;
 extern "C" {
 
 Outcome hipFileDriverOpen() { return {}; }
-const char* hipFileGetOpErrorString(int /*error*/) { return "the stand-in's words"; }
+const char* hipFileGetOpErrorString(int /*error*/) { return "the mock's words"; }
 
 Outcome hipFileHandleRegister(void** handle, const Description* file) {
   if (file->type != 1) return {5004, 0};
   const int flags = fcntl(file->fd, F_GETFL);
-  if (setting("STAND_IN_TAKES_ONLY_O_DIRECT") != nullptr && (flags & O_DIRECT) == 0)
-    return {5020, 0};
+  if (setting("MOCK_TAKES_ONLY_O_DIRECT") != nullptr && (flags & O_DIRECT) == 0) return {5020, 0};
   *handle = new int(open(("/proc/self/fd/" + std::to_string(file->fd)).c_str(), flags & O_ACCMODE));
   return {};
 }

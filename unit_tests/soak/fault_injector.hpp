@@ -10,18 +10,18 @@
 
 namespace sluice::test {
 
-/// Decides which calls fail, on every thread but those that are inside a `Shield`.
-class Saboteur {
+/// Decides which calls fail, on every thread but those that are inside a `NoFaults`.
+class FaultInjector {
  public:
   /// Suspends fault injection on this thread, for the test's own copies and reads.
-  struct Shield {
-    Shield() { is_shielded = true; }
-    Shield(const Shield&) = delete;
-    Shield& operator=(const Shield&) = delete;
-    ~Shield() { is_shielded = false; }
+  struct NoFaults {
+    NoFaults() { are_faults_suspended = true; }
+    NoFaults(const NoFaults&) = delete;
+    NoFaults& operator=(const NoFaults&) = delete;
+    ~NoFaults() { are_faults_suspended = false; }
   };
 
-  explicit Saboteur(std::uint64_t seed) : draws_(seed << 32) {}
+  explicit FaultInjector(std::uint64_t seed) : draws_(seed << 32) {}
 
   /// The `decide` callback for `SystemFaults`.
   ssize_t decide(std::size_t size) {
@@ -37,7 +37,7 @@ class Saboteur {
   void maybe_fail(ErrorKind kind, const char* call) {
     if (!strikes(400)) return;
     ++failures;
-    detail::fail(kind, "a sabotaged {}", call);
+    detail::fail(kind, "an injected failure of {}", call);
   }
 
   std::atomic<bool> is_active = false;
@@ -46,66 +46,66 @@ class Saboteur {
 
  private:
   bool strikes(std::uint64_t one_in) {
-    return is_active && !is_shielded && bench::scramble(++draws_) % one_in == 0;
+    return is_active && !are_faults_suspended && bench::scramble(++draws_) % one_in == 0;
   }
 
-  static inline thread_local bool is_shielded = false;
+  static inline thread_local bool are_faults_suspended = false;
   std::atomic<std::uint64_t> draws_;
 };
 
 /// Wraps a real or simulated runtime, and fails some calls before they reach that runtime.
-class SabotagedRuntime : public detail::Runtime {
+class FaultyRuntime : public detail::Runtime {
   using Stream = detail::StreamHandle;
   using Event = detail::EventHandle;
   using Kind = detail::MemoryKind;
 
  public:
-  SabotagedRuntime(Runtime& real, Saboteur& saboteur) : real_(real), saboteur_(saboteur) {}
+  FaultyRuntime(Runtime& real, FaultInjector& injector) : real_(real), injector_(injector) {}
 
   void* allocate(Kind kind, std::size_t size) override {
-    saboteur_.maybe_fail(ErrorKind::out_of_memory, "allocation");
+    injector_.maybe_fail(ErrorKind::out_of_memory, "allocation");
     return count(real_.allocate(kind, size));
   }
   void pin(void* memory, std::size_t size, detail::Access access) override {
-    saboteur_.maybe_fail(ErrorKind::out_of_memory, "pinning");
+    injector_.maybe_fail(ErrorKind::out_of_memory, "pinning");
     real_.pin(memory, size, access);
     ++held;
   }
-  Stream create_stream() override { return count(unless_sabotaged("stream").create_stream()); }
-  Event create_event() override { return count(unless_sabotaged("event").create_event()); }
+  Stream create_stream() override { return count(unless_injected("stream").create_stream()); }
+  Event create_event() override { return count(unless_injected("event").create_event()); }
   void copy(void* to, const void* from, std::size_t size, Stream stream) override {
-    unless_sabotaged("copy").copy(to, from, size, stream);
+    unless_injected("copy").copy(to, from, size, stream);
   }
   void record(Event event, Stream stream) override {
-    unless_sabotaged("record").record(event, stream);
+    unless_injected("record").record(event, stream);
   }
 
   void copy_many(std::span<const detail::Copy> copies, Stream stream) override {
-    unless_sabotaged("copy").copy_many(copies, stream);
+    unless_injected("copy").copy_many(copies, stream);
   }
   void copy_pitched(Direction direction, const detail::PitchedCopy& memory, std::byte* packed,
                     Stream stream) override {
-    unless_sabotaged("copy").copy_pitched(direction, memory, packed, stream);
+    unless_injected("copy").copy_pitched(direction, memory, packed, stream);
   }
   void await_event(Event event, Stream stream) override {
-    unless_sabotaged("wait").await_event(event, stream);
+    unless_injected("wait").await_event(event, stream);
   }
   detail::LoadedKernels load_kernels() override {
-    return unless_sabotaged("loading").load_kernels();
+    return unless_injected("loading").load_kernels();
   }
   void launch(const detail::LoadedKernels& kernels, detail::Kernel kernel, unsigned teams,
               std::span<const std::byte> arguments, Stream stream) override {
-    unless_sabotaged("launch").launch(kernels, kernel, teams, arguments, stream);
+    unless_injected("launch").launch(kernels, kernel, teams, arguments, stream);
   }
   std::uint64_t* create_counter() override {
-    std::uint64_t* counter = unless_sabotaged("counter").create_counter();
+    std::uint64_t* counter = unless_injected("counter").create_counter();
     return counter != nullptr ? count(counter) : nullptr;
   }
   void await_counter(std::uint64_t* counter, std::uint64_t value, Stream stream) override {
-    unless_sabotaged("wait").await_counter(counter, value, stream);
+    unless_injected("wait").await_counter(counter, value, stream);
   }
   void set_counter(std::uint64_t* counter, std::uint64_t value, Stream stream) override {
-    unless_sabotaged("signal").set_counter(counter, value, stream);
+    unless_injected("signal").set_counter(counter, value, stream);
   }
 
   void destroy_counter(std::uint64_t* counter) noexcept override {
@@ -165,13 +165,13 @@ class SabotagedRuntime : public detail::Runtime {
     return made;
   }
 
-  Runtime& unless_sabotaged(const char* call) {
-    saboteur_.maybe_fail(ErrorKind::runtime, call);
+  Runtime& unless_injected(const char* call) {
+    injector_.maybe_fail(ErrorKind::runtime, call);
     return real_;
   }
 
   Runtime& real_;
-  Saboteur& saboteur_;
+  FaultInjector& injector_;
 };
 
 }  // namespace sluice::test

@@ -17,10 +17,10 @@ inline std::uint64_t setting(const char* name, std::uint64_t usual) {
 inline std::uint64_t soak_seed() { return setting("SLUICE_SOAK_SEED", 1); }
 inline std::uint64_t soak_operations() { return setting("SLUICE_SOAK_OPERATIONS", 6000); }
 
-class Dice {
+class Rng {
  public:
   /// Each `stream` gives a different sequence for the same seed.
-  explicit Dice(std::uint64_t stream = 0) : engine_(soak_seed() << 16 | stream) {}
+  explicit Rng(std::uint64_t stream = 0) : engine_(soak_seed() << 16 | stream) {}
 
   std::uint64_t any() { return engine_(); }
   std::uint64_t below(std::uint64_t bound) { return any() % bound; }

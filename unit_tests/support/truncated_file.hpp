@@ -10,10 +10,10 @@
 namespace sluice::test {
 
 /// During this object's lifetime, a thread keeps truncating a file and writing the same bytes back.
-class RestlessFile {
+class TruncatedFile {
  public:
   /// The file contains no zero byte, so any zero in a read's result is wrong.
-  RestlessFile(const Scratch& scratch, std::size_t size, std::chrono::microseconds rest)
+  TruncatedFile(const Scratch& scratch, std::size_t size, std::chrono::microseconds rest)
       : bytes(without_zeros(random_bytes(size))),
         name(scratch.file(bytes, "restless")),
         changer_([this, rest, fd = open(name.c_str(), O_WRONLY)](const std::stop_token& stop) {

@@ -6,16 +6,16 @@
 namespace sluice::test {
 
 /// Records Kokkos Tools events during its lifetime. Only one instance may exist at a time.
-class ToolsWitness {
+class ToolsRecorder {
  public:
   /// Call this before Kokkos is initialized. A global Kokkos fence then also waits for the
   /// simulated GPU, if there is one.
   static void watch_global_fences();
 
-  ToolsWitness();
-  ToolsWitness(const ToolsWitness&) = delete;
-  ToolsWitness& operator=(const ToolsWitness&) = delete;
-  ~ToolsWitness();
+  ToolsRecorder();
+  ToolsRecorder(const ToolsRecorder&) = delete;
+  ToolsRecorder& operator=(const ToolsRecorder&) = delete;
+  ~ToolsRecorder();
 
   [[nodiscard]] int global_fences() const;
   [[nodiscard]] const std::vector<std::string>& closed_regions() const { return closed_; }
