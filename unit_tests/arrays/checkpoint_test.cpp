@@ -43,6 +43,17 @@ TEST_P(Checkpoints, HoldTheValuesAtTheCallAndKeepTheNewestFew) {
   EXPECT_EQ(entries_in(scratch_.path("run")), 2);
 }
 
+TEST_P(Checkpoints, ReportARestoreThatHasNoArrayToFill) {
+  Solver(scratch_, space()).save_and_wait({10});
+  SpanCheckpoint empty(scratch_.path("run"));
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(empty.restore({}), 10);
+  EXPECT_NE(testing::internal::GetCapturedStderr().find("has read no array"), std::string::npos);
+  testing::internal::CaptureStderr();
+  Solver(scratch_, space()).expect_restored(10);
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+}
+
 TEST_P(Checkpoints, OnTheDeviceHoldViewsWithNarrowGapsAndWithWideOnes) {
   const MockView narrow(space(), ValueType::float64, {130, 140}, MockView::by_columns(2), 2);
   const MockView wide(space(), ValueType::float64, {13, 14}, MockView::by_columns(2), 2);

@@ -92,6 +92,42 @@ TEST(SeriesParticles, KeepTheirValuesWhenTwoKindsBecomeEquallyMany) {
   }
 }
 
+TEST(SeriesInput, NeverReplacesAFieldWithParticlesOfItsName) {
+  SLUICE_SKIP_WITHOUT_HDF5();
+  const Scratch scratch;
+  const std::vector<float> values(24);
+  const ConstArraySpan field(values.data(), Space::host, {4, 5});
+  const ConstArraySpan rows(&values[20], Space::host, {4});
+  SpanSeries series(scratch.path("s"));
+  series.add("T", field);
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "'T' names both",
+                         [&] { series.add("T", rows, concatenated); }));
+  series.write({}, 1, 0);
+  series.wait();
+  EXPECT_EQ(ArrayFile(scratch.path("s-0000000001.h5"))["T"].shape(), (Counts{1, 5, 4}));
+  series.remove("T");
+  series.points("T", rows, concatenated);
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "not a row of 2 or 3 coordinates",
+                         [&] { series.write({}, 2, 1); }));
+}
+
+TEST(SeriesInput, WithARepeatedTimeIsReported) {
+  SLUICE_SKIP_WITHOUT_HDF5();
+  const Scratch scratch;
+  const std::vector<float> values(4);
+  SpanSeries series(scratch.path("s"));
+  series.add("u", {values.data(), Space::host, {4}});
+  const auto notes_of = [&](std::uint64_t step, double time) {
+    testing::internal::CaptureStderr();
+    series.write({}, step, time);
+    series.wait();
+    return testing::internal::GetCapturedStderr();
+  };
+  EXPECT_EQ(notes_of(1, 0.5), "");
+  EXPECT_EQ(notes_of(1, 0.5), "");
+  EXPECT_NE(notes_of(2, 0.5).find("steps 1 and 2 both have the time 0.5"), std::string::npos);
+}
+
 TEST(SeriesInput, ThatIsBadOnOneRankIsThrownOnAll) {
   SLUICE_SKIP_WITHOUT_HDF5();
   const Scratch scratch;
@@ -131,6 +167,7 @@ TEST(SeriesInput, ThatIsBadOnOneRankIsThrownOnAll) {
     refused(
         "the time of step 2 is", [](auto&) {}, INFINITY);
     refused("needs a Placement", [&](auto& series) {
+      series.remove("u");
       series.add("u", plane, concatenated).dimensions({"x", "y"});
     });
     refused("the dimension 'x' twice", [&](auto& series) {
@@ -149,6 +186,7 @@ TEST(SeriesInput, ThatIsBadOnOneRankIsThrownOnAll) {
                          [&] { series.add("time", plane); }));
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "2 axes, but 1 names",
                          [&] { series.add("u", plane).dimensions({"x"}); }));
+  series.remove("u");
   series.points("u", plane, concatenated);
   EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "2 or 3 coordinates",
                          [&] { series.write({}, 2, 0); }));

@@ -204,6 +204,10 @@ class SpanCheckpoint::State final : SaveHooks {
       return views.take_for(NamedSpan::Use::restore);
     });
     views.note_restored();
+    if (group_.is_root() && views.empty() && !collective.file().arrays().empty()) {
+      print_warning(fmt::format("restore has read no array from {}, because none was added before",
+                                folder_.file_of(step).string()));
+    }
     if (version && collective.has_read_all()) folder_.note_restored(step, *version);
     for (const auto& [name, value] : collective.file().attributes().all()) {
       attributes.values.set(name, value);

@@ -44,6 +44,8 @@ bool looks_like_safetensors(std::string_view start) {
   for (const auto& [magic, kind] : known) {
     if (start.starts_with(magic)) what = kind;
   }
+  if (start.starts_with('<') && file.name().ends_with(".xdmf"))
+    what = "an XDMF index, which holds no values; name the .h5 file of one step";
   if (npy_magic.starts_with(start) || hdf5_magic.starts_with(start) ||
       (start.size() <= 8 && start.find('\0') != std::string_view::npos))
     what = start.empty() ? "empty" : "cut off within its first bytes";

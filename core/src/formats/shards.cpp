@@ -110,7 +110,9 @@ std::string model_in(const std::string& folder) {
     return found[0];
   }
   fail(ErrorKind::invalid_argument,
-       "{} is a folder with no safetensors model or index in it; name a file", folder);
+       "{} is a folder with no safetensors model or index in it; name a file, such as one step of "
+       "a checkpoint",
+       folder);
 }
 
 Contents describe_shards(const OpenFile& index) {

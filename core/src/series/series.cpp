@@ -45,6 +45,12 @@ class SpanSeries::State final : SaveHooks {
     require_at_most("the rank of an array in a series", view.settings->rank.value_or(0),
                     max_rank - 1);
     const bool has_rows = distribution_kind(view) == DistributionKind::concatenated;
+    if (views_.contains(name) && has_rows != rows_.contains(name)) {
+      fail(ErrorKind::invalid_argument,
+           "{} names both a concatenated array and another array; give each its own name, or "
+           "remove the first",
+           in_quotes(name));
+    }
     views_.add(std::move(view));
     is_points ? (void)points_.insert(last_points_ = name) : (void)points_.erase(name);
     has_rows ? (void)(rows_[name] = last_points_) : (void)rows_.erase(name);
@@ -110,7 +116,8 @@ class SpanSeries::State final : SaveHooks {
     for (auto& [name, array] : grid_->stored) {
       // Naming the dimensions marks the array as points in what the ranks compare, so a change also
       // triggers a new layout.
-      if (points_.contains(name) && array.settings->dimensions.empty())
+      // Points of another rank get no names, and `arrange` rejects their shape.
+      if (points_.contains(name) && array.settings->dimensions.empty() && array.settings->rank == 2)
         array.settings->dimensions = {name + "_index", name + "_axis"};
       all.push_back(&array);
     }

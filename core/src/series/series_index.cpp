@@ -92,6 +92,13 @@ void IndexUpdate::before_naming(int /*fd*/) {
         fmt::format("{} goes back to step {}; the files of {} later steps are kept as *.superseded",
                     name_.index().string(), first, count));
   }
+  const auto twin = std::find_if(steps.rbegin(), steps.rend(),
+                                 [&](const auto& one) { return one.second.time == entry_.time; });
+  if (twin != steps.rend()) {
+    print_warning(
+        fmt::format("steps {0} and {1} both have the time {2}, so {3} lists only step {1}",
+                    twin->first, step_, entry_.time, name_.index().string()));
+  }
   steps[step_] = entry_;
   write_text(next_index(), xdmf_index(steps));
 }

@@ -41,6 +41,7 @@ class RegisteredViews {
   /// Replaces any earlier View of the same name.
   void add(NamedSpan view);
   [[nodiscard]] bool contains(const std::string& name) const { return views_.contains(name); }
+  [[nodiscard]] bool empty() const { return views_.empty(); }
   /// Returns false if no View has this name.
   bool remove(const std::string& name);
   /// Marks all Views as used, after which `add` may replace one with a different box.

@@ -110,7 +110,7 @@ void FolderLock::fail_for(const std::string& holder) const {
   const std::string who = holder.substr(0, holder.find('\n'));
   throw Error(ErrorKind::unavailable,
               fmt::format("another job{} {} in {}; end one of the two, or use "
-                          "another folder",
+                          "another folder. The ranks of one MPI job must pass their communicator",
                           who.empty() ? "" : fmt::format(", process {},", in_quotes(who)), work_,
                           name_.parent_path().string()),
               EBUSY);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -152,6 +153,11 @@ class Series : public detail::ViewAdder<SpanSeries> {
     const detail::Region region("sluice::Series::write");
     spans_.write(detail::stream_of(exec), step, time);
   }
+  /// @cond
+  // Rejects `write(exec, time, step)`, which would give many steps the same file.
+  template <detail::ExecutionSpace Exec, std::floating_point Step, class Time>
+  void write(const Exec& exec, Step step, Time time) = delete;
+  /// @endcond
 
   /// Blocks until the last step is durable. The call is collective.
   /// @return The receipt of this rank's part of the last step.
