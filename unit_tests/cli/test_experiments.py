@@ -104,8 +104,10 @@ class Experiments(ProgramTest):
         ):
             with self.subTest(says=says):
                 self.sluice("bench", "--experiment", self.save(text), code=2, says=says)
-        older = EXPERIMENTS.parent / "docs" / "results" / "ranks.json"
-        self.sluice("bench", "--like", older, code=2, says="kept only its command line")
+        older = json.loads((EXPERIMENTS.parent / "docs/results/ranks.json").read_bytes())
+        del older["context"]["sluice.options"]
+        (self.directory / "older.json").write_text(json.dumps(older))
+        self.sluice("bench", "--like", "older.json", code=2, says="kept only its command line")
 
     def test_the_projects_own_experiments_are_understood(self):
         files = sorted(EXPERIMENTS.glob("*.toml"))
