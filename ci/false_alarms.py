@@ -66,12 +66,12 @@ def live_verdicts(folder: Path) -> Iterator[Verdict]:
 
 
 def pairs_in(folder: Path) -> Iterator[Pair]:
-    dice = random.Random(0)
+    rng = random.Random(0)
     for trial in sorted(folder.iterdir()):
         runs = sorted(trial.glob("*.run"))
         for first, second in zip(runs[::2], runs[1::2]):
             microseconds = int(second.stem.split("-")[1]) - int(first.stem.split("-")[0])
-            old, new = (read_run(str(file)) for file in dice.sample([first, second], 2))
+            old, new = (read_run(str(file)) for file in rng.sample([first, second], 2))
             yield old, new, microseconds / 1e6
 
 

@@ -14,7 +14,7 @@ int main(int argc, char** argv) {
       Kokkos::RangePolicy<>(exec, 0, w.size()), KOKKOS_LAMBDA(std::size_t i) { w(i) *= 2; });
   sluice::Request written = sluice::enqueue_write(exec, out, w);
 
-  read.wait();  // throws if the kernel has not had the file's bytes
+  read.wait();  // throws if the read failed
   std::cout << written.wait().bytes() << " bytes doubled\n";
   out.commit();
 }
