@@ -66,7 +66,7 @@ def headline() -> Lines:
 
 @table
 def highlights() -> Lines:
-    gzip = {"work": "durable", "form": "series", "path": "libhdf5"}
+    gzip: dict[str, object] = {"work": "durable", "form": "series", "path": "libhdf5"}
     cases: list[tuple[str, str, dict[str, object], str, dict[str, object]]] = [
         (
             "Time that a checkpoint stops the program",
