@@ -80,7 +80,7 @@ def show_reads(large: Medians, medians: Medians) -> None:
     show("warm auto / ceiling", warm("auto"), warm("copy"), 0.97)
     show("warm auto / cuFile at its best", warm("auto"), warm("cufile"), 1.15)
     show("warm auto / naive", warm("auto"), warm("naive"), 10)
-    show("warm mapped, held / ceiling", warm("mapped", held=True), warm("copy"), 0.98)
+    show("warm auto, held / ceiling", warm("auto", held=True), warm("copy"), 0.98)
     for held in (False, True):
         show_worst_size(medians, gpu, held)
     show("cold auto / cuFile at its best", cold("auto", gpu), cold("cufile", gpu), 1.2)
