@@ -66,39 +66,20 @@ def headline() -> Lines:
 
 @table
 def highlights() -> Lines:
-    gzip: dict[str, object] = {"work": "durable", "form": "series", "path": "libhdf5"}
-    cases: list[tuple[str, str, dict[str, object], str, dict[str, object]]] = [
-        (
-            "Time that a checkpoint stops the program",
-            "checkpoint",
-            {"work": "stall", "form": "pinned", "path": "auto"},
-            "host mirror, `H5Dwrite` and sync",
-            {"work": "durable", "form": "right", "path": "libhdf5"},
-        ),
-        (
-            "Time until the checkpoint is on the disk",
-            "checkpoint",
-            {"work": "durable", "form": "right", "path": "auto"},
-            "the same",
-            {"work": "durable", "form": "right", "path": "libhdf5"},
-        ),
-        (
-            "Time to restore it from the page cache",
-            "checkpoint",
-            {"work": "restore", "form": "right", "path": "auto"},
-            "`H5Dread` and a copy",
-            {"work": "restore", "form": "right", "path": "libhdf5"},
-        ),
-        (
-            "Time until a compressed output step is on the disk",
-            "series",
-            {"work": "loop", "form": "series"},
-            "host mirror and libhdf5's gzip",
-            gzip,
-        ),
-    ]
-    for name, result, ours, method, theirs in cases:
-        yield [name, *(f"{milliseconds(result, **one):,.0f}" for one in (ours, theirs)), method]
+    def time(work: str, form: str, path: str = "auto") -> str:
+        result = "series" if form == "series" else "checkpoint"
+        return f"{milliseconds(result, work=work, form=form, path=path):,.0f}"
+
+    write = time("durable", "right", "libhdf5")
+    name = "Time that a checkpoint stops the program"
+    yield [name, time("stall", "pinned"), write, "host mirror, `H5Dwrite` and sync"]
+    name = "Time until the checkpoint is on the disk"
+    yield [name, time("durable", "right"), write, "the same"]
+    name, read = "Time to restore it from the page cache", time("restore", "right", "libhdf5")
+    yield [name, time("restore", "right"), read, "`H5Dread` and a copy"]
+    name = "Time until a compressed output step is on the disk"
+    gzip = time("durable", "series", "libhdf5")
+    yield [name, time("loop", "series"), gzip, "host mirror and libhdf5's gzip"]
 
 
 @table

@@ -115,8 +115,8 @@ class SpanSeries::State final : SaveHooks {
     std::vector<const NamedSpan*> all;
     for (auto& [name, array] : grid_->stored) {
       // Naming the dimensions marks the array as points in what the ranks compare, so a change also
-      // triggers a new layout.
-      // Points of another rank get no names, and `arrange` rejects their shape.
+      // triggers a new layout. An array that does not have two axes gets no names, and `arrange`
+      // rejects its shape.
       if (points_.contains(name) && array.settings->dimensions.empty() && array.settings->rank == 2)
         array.settings->dimensions = {name + "_index", name + "_axis"};
       all.push_back(&array);

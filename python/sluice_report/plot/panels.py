@@ -71,7 +71,7 @@ def draw_curves(axes: Any, chart: Chart, panel: Panel) -> None:
     places = _places(chart)
     most_ticks = MOST_TICKS + (4 if legend_columns(chart) > 1 else 0)
     # A sweep of sizes cannot be read on a linear axis, so `--log y` leaves this axis as it is.
-    log = chart.options.log or ""
+    log = chart.options.log
     is_log = "x" in log or (log != "none" and chart.axis not in LINEAR_PARTS)
     if not is_log or places[0] == 0:
         ticks = _ticks(places, most_ticks + 2, float)
