@@ -45,7 +45,7 @@ def test_training_resumes_on_other_ranks_after_failed_saves():
     sluice.torch.save_model(plain, "plain")
     succeed(2, "save")
     for code, errors in on_ranks(2, "fail"):
-        assert code == 1 and "sluice.Error" in errors and "meta tensor" in errors
+        assert code == 1 and "sluice.Error" in errors and "meta tensor" in errors, errors
     assert [code for code, _ in on_ranks(2, "kill")] == [1, -9]
     expected = safetensors.torch.load_file("expected")
     for ranks in (3, 1):

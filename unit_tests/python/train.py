@@ -3,6 +3,7 @@
     train.py RANK RANKS MEETING_FILE WORK
 """
 
+import atexit
 import os
 import signal
 import sys
@@ -56,6 +57,16 @@ class Failing(dcp.DefaultSavePlanner):
         return super().resolve_data(item)
 
 
+def exit_without_finalizing():
+    """Exits with 1 after an uncaught exception, as Python does, and otherwise with 0.
+
+    The device mesh keeps Gloo's worker threads alive beyond `destroy_process_group`. A worker that
+    frees the tensors of its last collective while Python finalizes aborts the process.
+    """
+    os._exit(1 if hasattr(sys, "last_value") else 0)
+
+
+atexit.register(exit_without_finalizing)
 rank, ranks, meeting, work = int(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:]
 os.environ["GLOO_SOCKET_IFNAME"] = "lo"
 dist.init_process_group("gloo", f"file://{meeting}", rank=rank, world_size=ranks)
