@@ -207,6 +207,15 @@ TEST_F(Formats, AFileThatIsRewrittenAfterItsOpeningIsNotMisread) {
   EXPECT_TRUE(fails_with(ErrorKind::replaced, "open it again", [&] { values_of(array); }));
 }
 
+TEST_F(Formats, AMissingAttributeNamesTheOthers) {
+  Attributes attributes;
+  const auto ask = [&] { (void)attributes.get<double>("Time"); };
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "'Time'; the attributes are: none", ask));
+  attributes.set("time", 0.5);
+  attributes.set("seed", 1);
+  EXPECT_TRUE(fails_with(ErrorKind::invalid_argument, "are: 'seed', 'time'", ask));
+}
+
 TEST_F(Formats, AttributesComeBackExactly) {
   SLUICE_SKIP_WITHOUT_HDF5();
   for (const char* name : {"a.h5", "a.safetensors"}) {

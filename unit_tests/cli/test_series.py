@@ -85,6 +85,16 @@ class Series(ProgramTest):
         left = [path.name for path in self.directory.glob("out/*") if path.suffix != ".h5"]
         self.assertCountEqual(left, ["flow.xdmf", "flow-0000000008.h5.superseded"])
 
+    def test_a_superseded_file_can_be_taken_back(self):
+        self.write(2, [0, 2])
+        self.assertIn("of 1 later step ", self.write(2, [0]).stderr)
+        file = self.directory / "out/flow-0000000002.h5"
+        file.with_suffix(".h5.superseded").rename(file)
+        self.write(2, [4])
+        with self.open_all(drop_variables=["dust", "mark"]) as data:
+            self.assertEqual(list(data.time), [0, 1, 2])
+        self.assertEqual(self.viewed_times(2), [0, 2])
+
     def test_an_index_that_is_not_whole_is_kept(self):
         index = self.directory / "out/flow.xdmf"
         self.write(1, [0, 1, 2])

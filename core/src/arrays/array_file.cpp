@@ -19,18 +19,6 @@ struct OpenArrays {
     return translate_exceptions([&] { return contents->find(wanted); });
   }
 
-  [[nodiscard]] std::string listing() const {
-    constexpr std::size_t max_named = 8;
-    std::string text;
-    std::size_t named = 0;
-    for (const auto& entry : arrays()) {
-      if (named++ == max_named)
-        return fmt::format("{} and {} more", text, arrays().size() - max_named);
-      text += (named > 1 ? ", " : "") + in_quotes(entry.first);
-    }
-    return named > 0 ? text : "none";
-  }
-
   std::string name;
   Contents contents;
 };
@@ -257,13 +245,13 @@ StoredArray ArrayFile::operator[](const std::string& name) const {
                  open_->name, detail::in_quotes(name), detail::in_quotes(*stored));
   }
   detail::fail(ErrorKind::invalid_argument, "{} has no array {}; it has {}", open_->name,
-               detail::in_quotes(name), open_->listing());
+               detail::in_quotes(name), detail::quoted_keys(open_->arrays()));
 }
 
 StoredArray ArrayFile::only_array() const {
   if (open_->arrays().size() == 1) return arrays().front();
   detail::fail(ErrorKind::invalid_argument, "name the array to take from {}; it has {}",
-               open_->name, open_->listing());
+               open_->name, detail::quoted_keys(open_->arrays()));
 }
 
 const Attributes& ArrayFile::attributes() const {

@@ -19,7 +19,8 @@ std::optional<long double> parse_number(const std::string& text) {
 
 const Attributes::Value& Attributes::find(const std::string& name) const {
   if (const auto found = values_.find(name); found != values_.end()) return found->second;
-  detail::fail(ErrorKind::invalid_argument, "there is no attribute {}", detail::in_quotes(name));
+  detail::fail(ErrorKind::invalid_argument, "there is no attribute {}; the attributes are: {}",
+               detail::in_quotes(name), detail::quoted_keys(values_));
 }
 
 std::vector<long double> Attributes::numbers(const std::string& name) const {

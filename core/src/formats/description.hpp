@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include <fmt/format.h>
+
 #include <sluice/array_file.hpp>
 
 #include "base/box_tree.hpp"
@@ -191,6 +193,18 @@ using Contents = std::shared_ptr<const FileContents>;
 /// Quotes, escapes and truncates text from a file or a caller, so that it is safe to print on a
 /// terminal.
 [[nodiscard]] std::string in_quotes(std::string_view text);
+/// Lists the first few names in a map, for a message about a name that is not there.
+template <class Map>
+[[nodiscard]] std::string quoted_keys(const Map& map) {
+  constexpr std::size_t max_named = 8;
+  std::string text;
+  std::size_t named = 0;
+  for (const auto& entry : map) {
+    if (named++ == max_named) return fmt::format("{} and {} more", text, map.size() - max_named);
+    text += (named > 1 ? ", " : "") + in_quotes(entry.first);
+  }
+  return named > 0 ? text : "none";
+}
 [[nodiscard]] bool is_number(const Attributes::Value& value);
 /// Formats an attribute's value. A number gets the shortest form that round-trips.
 [[nodiscard]] std::string attribute_text(const Attributes::Value& value);

@@ -88,9 +88,9 @@ void IndexUpdate::before_naming(int /*fd*/) {
     fs::rename(name_.file_of(step), superseded(name_.file_of(step)));
   if (unfinished || !given_up.empty()) fs::remove(going_back);
   if (const auto count = std::distance(held.upper_bound(first), held.end()); count > 0) {
-    print_warning(
-        fmt::format("{} goes back to step {}; the files of {} later steps are kept as *.superseded",
-                    name_.index().string(), first, count));
+    print_warning(fmt::format(
+        "{} goes back to step {}; the files of {} later step{} are kept as *.superseded",
+        name_.index().string(), first, count, count == 1 ? "" : "s"));
   }
   const auto twin = std::find_if(steps.rbegin(), steps.rend(),
                                  [&](const auto& one) { return one.second.time == entry_.time; });
