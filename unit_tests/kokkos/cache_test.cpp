@@ -476,6 +476,10 @@ TYPED_TEST(Caches, StayWarmBesideWritersThatWriteNothing) {
   ++this->stored_[0];
   CachedArray<std::uint32_t> cached(TypeParam(), Storage(this->file_, Mode::update), 0, 2048);
   this->touch(cached, 0, 2);
+  // The cache keeps nothing until the disk has been idle once, and other tests use the disk too.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  while (this->touch(cached, 0, 2).misses > 0)
+    ASSERT_LT(std::chrono::steady_clock::now(), deadline);
   (void)Storage(this->file_, Mode::update);
   EXPECT_EQ(this->touch(cached, 0, 2).misses, 0);
 }

@@ -5,6 +5,7 @@
 #include <linux/fs.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
+#include <sys/xattr.h>
 
 #include <array>
 #include <chrono>
@@ -35,21 +36,31 @@ std::filesystem::path disk_of(const File& file) {
   return read_attribute(device / "partition").empty() ? device : device / "..";
 }
 
-/// The sectors that have been written or discarded, through any device node of the disk.
-std::optional<std::uint64_t> changed_sectors(const std::filesystem::path& disk) {
+using DiskStatistics = std::array<std::uint64_t, 14>;
+
+std::optional<DiskStatistics> statistics_of(const std::filesystem::path& disk) {
   if (read_attribute(disk / "queue/iostats") != "1") return std::nullopt;
-  std::array<std::uint64_t, 14> fields{};
+  DiskStatistics fields{};
   std::ifstream statistics(disk / "stat");
   for (std::uint64_t& field : fields) statistics >> field;
   if (!statistics) return std::nullopt;
-  return fields[6] + fields[13];
+  return fields;
 }
 
-bool has_writes_in_flight(const std::filesystem::path& disk) {
+/// The sectors that have been written or discarded, through any device node of the disk.
+std::optional<std::uint64_t> changed_sectors(const std::filesystem::path& disk) {
+  const auto fields = statistics_of(disk);
+  if (!fields) return std::nullopt;
+  return (*fields)[6] + (*fields)[13];
+}
+
+/// `inflight` counts only the requests that the driver has. The count in `stat` can also include
+/// those that wait in the I/O scheduler, but it does not tell reads from writes.
+bool may_have_writes_in_flight(const std::filesystem::path& disk) {
   unsigned reads = 0;
   unsigned writes = 0;
   std::ifstream(disk / "inflight") >> reads >> writes;
-  return writes > 0;
+  return writes > 0 || statistics_of(disk).value_or(DiskStatistics{})[8] > 0;
 }
 
 /// Writes dirty pages back. Unlike a sync, this sends nothing to a drive or a server if all pages
@@ -83,7 +94,11 @@ void CacheValidator::reset() {
   if (needs_write_count_ && !file_.is_block_device()) {
     if (!events_ || !events_->count())
       events_.emplace(fd_, is_undated ? IN_MODIFY | IN_CLOSE_WRITE : IN_MODIFY);
-    wait_for_idle_disk();
+    // A disk that stays busy delays only the first reset after each change of the file.
+    if (!wait_for_idle_disk(busy_at_.is_unchanged_at(stamp) ? 0s : 1s)) {
+      busy_at_ = stamp;
+      return;
+    }
   }
   write_count_ = count_writes();
   stamp_ = stamp;
@@ -136,11 +151,21 @@ std::optional<std::uint64_t> CacheValidator::count_writes() const {
 }
 
 /// A write by `io_submit` sends no IN_MODIFY at its completion, so it must finish before cache
-/// lines are read. The disk's count includes writes to other files, so the wait has a timeout.
-void CacheValidator::wait_for_idle_disk() const {
-  const auto deadline = std::chrono::steady_clock::now() + 1s;
-  while (has_writes_in_flight(disk_) && std::chrono::steady_clock::now() < deadline)
-    std::this_thread::sleep_for(1ms);
+/// lines are read. The disk's count includes other files' requests, so the wait has a timeout.
+bool CacheValidator::wait_for_idle_disk(std::chrono::seconds timeout) const {
+  if (!std::filesystem::exists(disk_ / "inflight")) return true;
+  // A direct writer holds the inode's lock, perhaps shared, until it has submitted all requests.
+  // Removing an attribute takes that lock exclusively, even if there is no such attribute.
+  fremovexattr(fd_.get(), "user.sluice.never-set");
+
+  // Some kernels count no scheduled requests at all, and then show 0 between two dispatches.
+  constexpr int idle_samples = 3;
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  for (int idle = 0;; std::this_thread::sleep_for(1ms)) {
+    idle = may_have_writes_in_flight(disk_) ? 0 : idle + 1;
+    if (idle == idle_samples) return true;
+    if (idle == 0 && std::chrono::steady_clock::now() >= deadline) return false;
+  }
 }
 
 }  // namespace sluice::detail

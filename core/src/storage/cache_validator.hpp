@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -30,7 +31,8 @@ class CacheValidator {
   [[nodiscard]] bool has_no_writer() const;
   /// Returns a number that changes whenever a write completes, or nothing if the system has none.
   [[nodiscard]] std::optional<std::uint64_t> count_writes() const;
-  void wait_for_idle_disk() const;
+  /// Returns false if the disk was still busy after `timeout`.
+  [[nodiscard]] bool wait_for_idle_disk(std::chrono::seconds timeout) const;
 
   const File& file_;
   FileSystem::MappedStores stores_;
@@ -40,6 +42,8 @@ class CacheValidator {
   /// The sysfs folder of the whole disk. The folder does not exist if the file system has no disk.
   std::filesystem::path disk_;
   std::optional<WriteEvents> events_;
+  /// The file's stamp when the wait for an idle disk last timed out.
+  Stamp busy_at_{Stamp::too_recent};
 
   // The state at the last `reset`.
   Stamp stamp_{Stamp::too_recent};
