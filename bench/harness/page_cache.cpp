@@ -64,6 +64,8 @@ void await_read_ahead(const Storage& storage, std::uint64_t offset) {
   constexpr std::uint64_t furthest = 64 * detail::mib;
   if (offset >= storage.size() || !detail::FaultGuard::install()) return;
   const detail::Extent ahead{offset, std::min(furthest, storage.size() - offset)};
+  // A page that is in flight does not count as cached.
+  if (cached_fraction(storage, ahead) == 1.0) return;
   for (const detail::Share& share : volume_of(storage).shares(ahead)) {
     detail::File* file = share.drive->cached_file();
     if (file == nullptr || share.range.size == 0 || !file->file_system().suits_mappings()) continue;
