@@ -107,6 +107,7 @@ sluice_add_part(
   src/storage/cached_bytes.cpp
   src/storage/canaries.cpp
   src/storage/change_watch.cpp
+  src/storage/disk_activity.cpp
   src/storage/file_mapping.cpp
   src/storage/lookup_mapping.cpp
   src/storage/open_target.cpp

@@ -92,6 +92,7 @@ add_executable(
   core/segments_test.cpp
   core/shape_test.cpp
   core/simulated_test.cpp
+  core/slow_disk_test.cpp
   core/storage_test.cpp
   core/stripe_label_test.cpp
   core/striped_test.cpp

@@ -121,8 +121,38 @@ fits_a_container() { # FOLDER
   grep -x "oom_kill 0" /sys/fs/cgroup/job/memory.events
 }
 
+# delay_writes create|reload MILLISECONDS: of /dev/dm-0, which lies over the drive.
+delay_writes() {
+  dmsetup --noudevsync "$1" slow \
+    --table "0 $(blockdev --getsz "$disk") delay $disk 0 0 $disk 0 $2 $disk 0 0"
+  dmsetup --noudevsync --nolockfs resume slow
+}
+
+mount_overlay() {
+  mount -t overlay -o lowerdir=disk/lower,upperdir=disk/upper,workdir=disk/work overlay upper
+}
+
+# on_slow_disk NAME [upper]: tests the drive's file system, or an overlay on it, with slow writes.
+on_slow_disk() {
+  local folder=${2:-disk}
+  delay_writes create 0
+  # dm-delay leaves the writes that it holds out of its counters, unlike a slow drive.
+  dmsetup --noudevsync create counted --table "0 $(blockdev --getsz "$disk") linear /dev/dm-0 0"
+  mount /dev/dm-1 disk
+  [[ $folder == disk ]] || mount_overlay
+  head -c 65536 data >"$folder/slow"
+  sync
+  delay_writes reload 1500
+  SLUICE_TEST_SLOW_FILE=$PWD/$folder/slow check "$1: a cache waits for a queued write" \
+    expect 0 "PASSED  ] 1 test" sluice_tests --gtest_filter='SlowDisk.*'
+  delay_writes reload 0
+  [[ $folder == disk ]] || umount upper
+  umount disk
+  dmsetup --noudevsync remove counted slow
+}
+
 install "$GUEST/../../build/bin/sluice_tests" /run/bin
-check "the file systems load" modprobe -a xfs btrfs overlay fuse
+check "the file systems load" modprobe -a xfs btrfs overlay fuse dm-delay
 head -c $SIZE /dev/urandom >data
 mkdir disk upper
 
@@ -131,7 +161,7 @@ mount -o noinit_itable "$disk" disk
 examine ext4 disk o-direct o-direct proven
 
 mkdir disk/{lower,upper,work,beneath}
-mount -t overlay -o lowerdir=disk/lower,upperdir=disk/upper,workdir=disk/work overlay upper
+mount_overlay
 examine overlayfs upper o-direct o-direct proven
 umount upper
 
@@ -141,6 +171,8 @@ umount upper
 
 check "a benchmark fits the limits of its control group" fits_a_container disk
 umount disk
+on_slow_disk ext4
+on_slow_disk overlayfs upper
 
 mount -o noinit_itable,data=journal "$disk" disk
 check "ext4 with data=journal: direct is refused" refuses_direct disk
@@ -150,6 +182,7 @@ mkfs.xfs -q -f -K "$disk"
 mount "$disk" disk
 examine XFS disk o-direct o-direct proven
 umount disk
+on_slow_disk XFS
 
 mkfs.btrfs -q -f -K "$disk" >/dev/null
 mount "$disk" disk
@@ -158,3 +191,4 @@ mount -o remount,compress-force=lzo disk
 seq $SIZE | head -c $SIZE >data || true
 examine "compressed btrfs" disk direct-unproven direct-unproven unproven
 umount disk
+on_slow_disk btrfs

@@ -1,10 +1,8 @@
 #include <fcntl.h>
-#include <linux/aio_abi.h>
 #include <linux/magic.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -17,6 +15,7 @@
 #include "base/descriptor.hpp"
 #include "kokkos/cache_kernels.hpp"
 #include "kokkos/kernel_faults.hpp"
+#include "support/aio_write.hpp"
 #include "support/stripes.hpp"
 
 // These tests avoid an unnamed namespace, because nvcc rejects kernels there.
@@ -399,17 +398,7 @@ TYPED_TEST(Caches, KeepNothingThatADirectWriteUnderWayIsAboutToChange) {
   if (!direct || pwrite(direct.get(), fresh.data(), size, 0) != size) GTEST_SKIP() << "no O_DIRECT";
   const auto by_pwrite = [&] { EXPECT_EQ(pwrite(direct.get(), fresh.data(), size, 0), size); };
   const auto by_io_submit = [&] {
-    aio_context_t context = 0;
-    if (syscall(SYS_io_setup, 1, &context) != 0) return by_pwrite();
-    iocb write{};
-    write.aio_lio_opcode = IOCB_CMD_PWRITE;
-    write.aio_fildes = static_cast<std::uint32_t>(direct.get());
-    write.aio_buf = reinterpret_cast<std::uintptr_t>(fresh.data());
-    write.aio_nbytes = size;
-    iocb* list = &write;
-    EXPECT_EQ(syscall(SYS_io_submit, context, 1, &list), 1);
-    // io_destroy waits for the write.
-    syscall(SYS_io_destroy, context);
+    if (!AioWrite(direct.get(), fresh.data(), size).is_submitted()) by_pwrite();
   };
   CachedArray<std::uint32_t> cached(TypeParam(), Storage(this->file_), 0, size / 4, {1 << 20});
   char letter = 'a';

@@ -5,6 +5,7 @@
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/sysmacros.h>
+#include <sys/xattr.h>
 
 #include <algorithm>
 #include <limits>
@@ -146,6 +147,12 @@ void File::await_buffered_writes() const {
   // read in `await_truncation` takes it.
   lseek(fd(), std::numeric_limits<off_t>::max() - 1, SEEK_DATA);
   await_truncation();
+}
+
+bool File::await_submissions() const {
+  // A direct writer holds the file's lock, perhaps shared, until it has submitted all requests.
+  // Removing an attribute takes that lock exclusively, even if there is no such attribute.
+  return fremovexattr(fd(), "user.sluice.never-set") == 0 || errno != EROFS;
 }
 
 std::shared_ptr<const TruncationCanary> File::canary_for(std::uint64_t size) {

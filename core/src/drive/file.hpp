@@ -93,6 +93,9 @@ class File : public Drive {
   void await_truncation() const;
   /// Waits until the buffered writes that are in progress have finished.
   void await_buffered_writes() const;
+  /// Waits until the direct writes that are in progress have submitted all their requests. Returns
+  /// false if it cannot, as on a read-only mount.
+  [[nodiscard]] bool await_submissions() const;
   /// Returns a canary that watches as much of the first `size` bytes as possible. Requests share
   /// the canary.
   [[nodiscard]] std::shared_ptr<const TruncationCanary> canary_for(std::uint64_t size);

@@ -5,16 +5,12 @@
 #include <linux/fs.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
-#include <sys/xattr.h>
 
-#include <array>
 #include <chrono>
 #include <csignal>
-#include <fstream>
 #include <thread>
 
 #include "base/fail.hpp"
-#include "base/sysfs.hpp"
 #include "storage/change_watch.hpp"
 
 namespace sluice::detail {
@@ -26,42 +22,6 @@ using MappedStores = FileSystem::MappedStores;
 /// An upper bound on the duration of one write call, which moves at most 2 GiB. A file whose last
 /// change is older than this needs no inotify watch.
 constexpr std::chrono::seconds longest_write = 10min;
-
-std::filesystem::path disk_of(const File& file) {
-  const struct statx status = fresh_status(file);
-  const std::filesystem::path device =
-      file.is_block_device()
-          ? fmt::format("/sys/dev/block/{}:{}", status.stx_rdev_major, status.stx_rdev_minor)
-          : fmt::format("/sys/dev/block/{}:{}", status.stx_dev_major, status.stx_dev_minor);
-  return read_attribute(device / "partition").empty() ? device : device / "..";
-}
-
-using DiskStatistics = std::array<std::uint64_t, 14>;
-
-std::optional<DiskStatistics> statistics_of(const std::filesystem::path& disk) {
-  if (read_attribute(disk / "queue/iostats") != "1") return std::nullopt;
-  DiskStatistics fields{};
-  std::ifstream statistics(disk / "stat");
-  for (std::uint64_t& field : fields) statistics >> field;
-  if (!statistics) return std::nullopt;
-  return fields;
-}
-
-/// The sectors that have been written or discarded, through any device node of the disk.
-std::optional<std::uint64_t> changed_sectors(const std::filesystem::path& disk) {
-  const auto fields = statistics_of(disk);
-  if (!fields) return std::nullopt;
-  return (*fields)[6] + (*fields)[13];
-}
-
-/// `inflight` counts only the requests that the driver has. The count in `stat` can also include
-/// those that wait in the I/O scheduler, but it does not tell reads from writes.
-bool may_have_writes_in_flight(const std::filesystem::path& disk) {
-  unsigned reads = 0;
-  unsigned writes = 0;
-  std::ifstream(disk / "inflight") >> reads >> writes;
-  return writes > 0 || statistics_of(disk).value_or(DiskStatistics{})[8] > 0;
-}
 
 /// Writes dirty pages back. Unlike a sync, this sends nothing to a drive or a server if all pages
 /// are clean.
@@ -77,7 +37,7 @@ CacheValidator::CacheValidator(const File& file)
     : file_(file),
       stores_(file.file_system().mapped_stores()),
       fd_(Descriptor::open(fmt::format("/proc/self/fd/{}", file.fd()), O_RDONLY)),
-      disk_(disk_of(file)) {}
+      disk_(file) {}
 
 void CacheValidator::reset() {
   stamp_ = {Stamp::too_recent};
@@ -95,7 +55,7 @@ void CacheValidator::reset() {
     if (!events_ || !events_->count())
       events_.emplace(fd_, is_undated ? IN_MODIFY | IN_CLOSE_WRITE : IN_MODIFY);
     // A disk that stays busy delays only the first reset after each change of the file.
-    if (!wait_for_idle_disk(busy_at_.is_unchanged_at(stamp) ? 0s : 1s)) {
+    if (!await_direct_writes(busy_at_.is_unchanged_at(stamp) ? 0s : 1s)) {
       busy_at_ = stamp;
       return;
     }
@@ -146,26 +106,19 @@ bool CacheValidator::has_no_writer() const {
 }
 
 std::optional<std::uint64_t> CacheValidator::count_writes() const {
-  if (file_.is_block_device()) return changed_sectors(disk_);
+  if (file_.is_block_device()) return disk_.changed_sectors();
   return events_ ? events_->count() : std::nullopt;
 }
 
 /// A write by `io_submit` sends no IN_MODIFY at its completion, so it must finish before cache
 /// lines are read. The disk's count includes other files' requests, so the wait has a timeout.
-bool CacheValidator::wait_for_idle_disk(std::chrono::seconds timeout) const {
-  if (!std::filesystem::exists(disk_ / "inflight")) return true;
-  // A direct writer holds the inode's lock, perhaps shared, until it has submitted all requests.
-  // Removing an attribute takes that lock exclusively, even if there is no such attribute.
-  fremovexattr(fd_.get(), "user.sluice.never-set");
-
-  // Some kernels count no scheduled requests at all, and then show 0 between two dispatches.
-  constexpr int idle_samples = 3;
-  const auto deadline = std::chrono::steady_clock::now() + timeout;
-  for (int idle = 0;; std::this_thread::sleep_for(1ms)) {
-    idle = may_have_writes_in_flight(disk_) ? 0 : idle + 1;
-    if (idle == idle_samples) return true;
-    if (idle == 0 && std::chrono::steady_clock::now() >= deadline) return false;
-  }
+bool CacheValidator::await_direct_writes(std::chrono::seconds timeout) const {
+  // Memory has no write in flight, and a server dates a write when it stores the bytes.
+  const bool is_on_disk = stores_ == MappedStores::dated_at_fault ||
+                          stores_ == MappedStores::dated_beneath_overlay || disk_.knows_the_disk();
+  // A write in flight keeps its file open.
+  if (!is_on_disk || has_no_writer()) return true;
+  return file_.await_submissions() && disk_.wait_until_idle(timeout);
 }
 
 }  // namespace sluice::detail

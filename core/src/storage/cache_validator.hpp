@@ -2,10 +2,10 @@
 
 #include <chrono>
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 
 #include "drive/file.hpp"
+#include "storage/disk_activity.hpp"
 #include "storage/write_events.hpp"
 
 namespace sluice::detail {
@@ -31,18 +31,17 @@ class CacheValidator {
   [[nodiscard]] bool has_no_writer() const;
   /// Returns a number that changes whenever a write completes, or nothing if the system has none.
   [[nodiscard]] std::optional<std::uint64_t> count_writes() const;
-  /// Returns false if the disk was still busy after `timeout`.
-  [[nodiscard]] bool wait_for_idle_disk(std::chrono::seconds timeout) const;
+  /// Returns false if a direct write may still be in flight after `timeout`.
+  [[nodiscard]] bool await_direct_writes(std::chrono::seconds timeout) const;
 
   const File& file_;
   FileSystem::MappedStores stores_;
   /// A separate descriptor, for two reasons. A lease needs a read-only descriptor. And a sync of
   /// the file's own descriptor would consume the write error that `Storage::sync` must report.
   Descriptor fd_;
-  /// The sysfs folder of the whole disk. The folder does not exist if the file system has no disk.
-  std::filesystem::path disk_;
+  DiskActivity disk_;
   std::optional<WriteEvents> events_;
-  /// The file's stamp when the wait for an idle disk last timed out.
+  /// The file's stamp when `await_direct_writes` last failed.
   Stamp busy_at_{Stamp::too_recent};
 
   // The state at the last `reset`.
