@@ -1,6 +1,6 @@
 """Measures how often the gates fail a build against itself, and catch a planted slowdown.
 
-Usage: python3 ci/false_alarms.py record FOLDER SECONDS PROGRAM EXPERIMENT.toml
+Usage: python3 ci/false_alarms.py record FOLDER SECONDS PROGRAM EXPERIMENT.toml [-- OPTIONS]
        python3 ci/false_alarms.py count FOLDER...
 
 `record` runs 'sluice-report ab PROGRAM PROGRAM' until SECONDS have passed, and keeps each verdict
@@ -9,6 +9,7 @@ and each run. `count` prints those live verdicts. It then replays the runs to th
 scales one row's rates in the new build. No run serves two trials in one line of the table.
 """
 
+import argparse
 import json
 import random
 import shlex
@@ -37,7 +38,7 @@ START_UP = 1
 Pair = tuple[Run, Run, float]
 
 
-def record_trial(folder: Path, program: str, experiment: str) -> None:
+def record_trial(folder: Path, program: str, options: list[str]) -> None:
     """Gives `ab` a script that runs the program and keeps a copy of each complete result."""
     folder.mkdir(parents=True)
     script, runs = folder / "program", shlex.quote(str(folder.resolve()))
@@ -47,17 +48,17 @@ def record_trial(folder: Path, program: str, experiment: str) -> None:
         f"mv {runs}/partial {runs}/$began-${{EPOCHREALTIME/[.,]}}.run\n"
     )
     script.chmod(0o755)
-    with open(folder / "verdict.json", "wb") as out:
-        options = ["ab", str(script), str(script), "--experiment", experiment, "--json"]
-        subprocess.run([sys.executable, "-c", REPORT, *options], stdout=out, check=False)
-    if not (folder / "verdict.json").stat().st_size:
+    command = [sys.executable, "-c", REPORT, "ab", str(script), str(script), "--json", *options]
+    verdict = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
+    if not verdict:
         sys.exit("ab gave no verdict")
+    (folder / "verdict.json").write_bytes(verdict)
 
 
-def record(folder: Path, seconds: float, program: str, experiment: str) -> None:
+def record(folder: Path, seconds: float, program: str, options: list[str]) -> None:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        record_trial(folder / str(time.time_ns()), program, experiment)
+        record_trial(folder / str(time.time_ns()), program, options)
 
 
 def live_verdicts(folder: Path) -> Iterator[Verdict]:
@@ -115,13 +116,21 @@ def count(folders: list[Path]) -> None:
 
 
 def main() -> None:
-    command, *words = sys.argv[1:] or [""]
-    if command == "record" and len(words) == 4:
-        record(Path(words[0]), float(words[1]), words[2], words[3])
-    elif command == "count" and words:
-        count([Path(word) for word in words])
+    parser = argparse.ArgumentParser(usage=__doc__.partition("Usage: ")[2])
+    commands = parser.add_subparsers(dest="command", required=True, prog=parser.prog)
+    recording = commands.add_parser("record")
+    for name, kind in (("folder", Path), ("seconds", float), ("program", str), ("experiment", str)):
+        recording.add_argument(name, type=kind)
+    recording.add_argument("options", nargs="*", help="for 'sluice bench', after --")
+    commands.add_parser("count").add_argument("folders", nargs="+", type=Path)
+    given = parser.parse_args()
+    if given.command == "record":
+        options = ["--experiment", given.experiment, "--", *given.options]
+        record(given.folder, given.seconds, given.program, options)
+    elif missing := [folder for folder in given.folders if not any(live_verdicts(folder))]:
+        sys.exit(f"{missing[0]} holds no recorded trial")
     else:
-        sys.exit(__doc__)
+        count(given.folders)
 
 
 if __name__ == "__main__":

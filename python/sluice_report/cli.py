@@ -160,7 +160,7 @@ def _ab(arguments: argparse.Namespace) -> int:
 
 def _portability(arguments: argparse.Namespace) -> int:
     runs = [read_run(file) for file in arguments.results]
-    options = plot_options_of(vars(arguments), {})
+    options = plot_options_of(vars(arguments))
     if not _can_draw():
         return UNAVAILABLE
     from .portability.report import write_portability
@@ -172,7 +172,7 @@ def _portability(arguments: argparse.Namespace) -> int:
 
 def _plot(arguments: argparse.Namespace) -> int:
     runs = [read_run(file) for file in arguments.results]
-    options = plot_options_of(vars(arguments), runs[0].context)
+    options = plot_options_of(vars(arguments), runs)
     if not _can_draw():
         return UNAVAILABLE
     from .plot.report import write_report
@@ -182,7 +182,7 @@ def _plot(arguments: argparse.Namespace) -> int:
 
 def _run(arguments: argparse.Namespace) -> int:
     # Check the plot options before the benchmark, which may take long.
-    plot_options_of(vars(arguments), {})
+    plot_options_of(vars(arguments))
     if not _can_draw():
         return UNAVAILABLE
     from .plot.folder import prepare_folder
@@ -191,22 +191,27 @@ def _run(arguments: argparse.Namespace) -> int:
     program = shutil.which("sluice", path=os.pathsep.join(places))
     if program is None:
         raise InputError("the program sluice is neither beside this one nor on PATH")
-    result = str(prepare_folder(arguments.out) / "results.json")
-    options = [f"--experiment={arguments.experiment}", f"--out={result}", *arguments.for_bench]
+    result = prepare_folder(arguments.out) / "results.json"
+    if result.exists() and result.stat().st_size > 0:
+        # Only an earlier result may be replaced.
+        read_run(str(result))
+    # A run that fails or is interrupted must leave the earlier report its data.
+    pending = result.with_name("results-new.json")
+    options = [f"--experiment={arguments.experiment}", f"--out={pending}", *arguments.for_bench]
     if status := subprocess.call([program, "bench", *options]):
         return status if status > 0 else 128 - status
-    arguments.results = [result]
+    arguments.results = [str(pending.replace(result))]
     try:
         return _plot(arguments)
     except InputError as error:
         raise InputError(
-            f"{error}; if that is from [plot] in {arguments.experiment}, "
-            f"give 'sluice-report plot {result}' the right option, and measure nothing again"
+            f"{error}. The result is saved: draw it with 'sluice-report plot {result}', "
+            "whose options override those of the experiment"
         ) from None
 
 
 def _timeline(arguments: argparse.Namespace) -> int:
-    options = plot_options_of(vars(arguments), {})
+    options = plot_options_of(vars(arguments))
     gc.disable()
     trace = read_trace(arguments.trace)
     if not _can_draw():

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .errors import InputError
+from .results import Run
 
 KEYS = tuple("rows x series normalize log title caption xlabel ylabel width height".split())
 LOGS = ("x", "y", "xy", "none")
@@ -39,10 +40,10 @@ class PlotOptions:
     labels: tuple[str, ...] = ()
 
 
-def plot_options_of(given: Mapping[str, Any], context: Mapping[str, str]) -> PlotOptions:
-    """Merges the command line (`given`) over the experiment's options in a result's `context`."""
+def plot_options_of(given: Mapping[str, Any], runs: Sequence[Run] = ()) -> PlotOptions:
+    """Merges the command line (`given`) over the experiment's options that all `runs` share."""
     own = {key: given.get(key) for key in KEYS}
-    chosen = {k: context.get(f"sluice.plot.{k}") if v is None else v for k, v in own.items()}
+    chosen = {key: _stored(key, runs) if value is None else value for key, value in own.items()}
     text = {key: value or "" for key, value in chosen.items()}
     axes = tuple(filter(None, map(str.strip, text["x"].split(","))))
     if own["x"] and own["series"] is None and (len(axes) == 2 or text["series"] in axes):
@@ -69,8 +70,21 @@ def plot_options_of(given: Mapping[str, Any], context: Mapping[str, str]) -> Plo
         chosen["ylabel"],
         width or _inches("--width", text["width"], NARROWEST, "column, page, or "),
         _inches("--height", text["height"], LOWEST, ""),
-        tuple(given.get("label") or ()),
+        _labels(given.get("label") or [], len(given.get("results", [None]))),
     )
+
+
+def _stored(key: str, runs: Sequence[Run]) -> str | None:
+    values = {run.context.get(f"sluice.plot.{key}") for run in runs}
+    return values.pop() if len(values) == 1 else None
+
+
+def _labels(labels: list[str], results: int) -> tuple[str, ...]:
+    if not all(map(str.strip, labels)):
+        raise InputError("a --label cannot be empty")
+    if labels and not len(set(labels)) == len(labels) == results:
+        raise InputError("give --label once for each result, with a different name each time")
+    return tuple(labels)
 
 
 def _rows(text: str) -> re.Pattern[str] | None:

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 
-from report_program import SLUICE, ReportTest, name, result, row
+from report_program import SLUICE, ReportTest, failed_row, name, result, row
 
 BUILD = """#!{python} -S
 import json, os, random, sys, time
@@ -14,7 +14,8 @@ with open("order", "a+") as log:
 rng = random.Random(turn)
 result = json.loads({result!r})
 for record in result["benchmarks"]:
-    record["bytes_per_second"] *= rng.gauss(1, {noise})
+    if "bytes_per_second" in record:
+        record["bytes_per_second"] *= rng.gauss(1, {noise})
 {action}
 print(json.dumps(result))
 """
@@ -64,7 +65,7 @@ class Ab(ReportTest):
         )
         # The first four pairs finish, and would have been enough to pass.
         said = self.ab("--time", "8", code=4).stdout
-        self.assertRegex(said, "The new build was stopped after .*\n.*Raise --time")
+        self.assertRegex(said, "The new build was stopped after .*\nThat build may have hung")
         with self.assertRaises(ProcessLookupError):
             os.kill(int((self.directory / "pid").read_text()), 0)
 
@@ -83,6 +84,28 @@ class Ab(ReportTest):
         ):
             self.build("new", result(*rows))
             self.assertRegex(self.ab(code=1).stdout, f"(?s){words}.*1 pair of runs")
+
+    def test_a_row_without_a_baseline_is_named_once(self):
+        self.build("new")
+        failed = failed_row(name(path="naive"), "wrong bytes")
+        for rows, kind in (([failed], "recovered"), ([], "added")):
+            self.build("old", result(row(name(), 10), *rows))
+            events = json.loads(self.ab("--json").stdout)["events"]
+            self.assertEqual([(e["kind"], e["name"]) for e in events], [(kind, name(path="naive"))])
+        self.build("new", result(row(name(path="naive"), 3)))
+        self.build("old", result(failed))
+        self.ab(code=2, says="the old build measured no row of the new one: wrong bytes")
+        self.build("old", result(row(name(path="naive"), 0)))
+        self.ab(code=2, says="the old build has a rate of zero")
+
+    def test_builds_are_called_by_their_names_and_say_what_they_lack(self):
+        self.build("old")
+        self.build("new", result(row(name(), 10), row(name(path="naive"), 3), incomplete="killed"))
+        self.assertIn("Incomplete: the new build\n", self.ab(code=1).stdout)
+        lacking = result(unavailable=[{"name": "read/space:cuda", "reason": "no driver"}])
+        for build in ("old", "new"):
+            self.build(build, lacking, action="print(json.dumps(result)); sys.exit(3)")
+        self.ab(code=2, says="no driver")
 
     def test_what_cannot_be_compared_is_refused(self):
         self.build("old")

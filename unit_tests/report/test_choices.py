@@ -60,6 +60,23 @@ class Choices(PlotTest):
         self.assertIn(b"sluice.options", self.output("results.json"))
         self.report("plot", "out/results.json", "--out", "map", "--x", "threads,read_share")
         self.report("run", "none.toml", "--out", "out", code=2, says="cannot open none.toml")
+        self.report(
+            "run", experiment, "--out", "out", "--label=a", "--label=b", code=2, says="once"
+        )
+
+    def test_a_run_that_fails_keeps_the_earlier_result(self):
+        (self.directory / "e.toml").write_text(
+            'suite = "read"\npath = "naive"\nspace = "host"\ncache = "warm"\n'
+            'size = "4k"\nfile-size = "1M"\nduration = 0.001\n'
+        )
+        self.report("run", "e.toml", "--out", "out")
+        earlier = self.output("results.json")
+        self.report("run", "e.toml", "--out", "out", "--", "--require-route=staged", code=1)
+        self.assertEqual(self.output("results.json"), earlier)
+        self.assertIn(b"error_occurred", self.output("results-new.json"))
+        (self.directory / "out/results.json").write_text("my notes")
+        self.report("run", "e.toml", "--out", "out", code=2, says="results.json")
+        self.assertEqual(self.output("results.json"), b"my notes")
 
 
 class Timeline(PlotTest):

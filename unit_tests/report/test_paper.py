@@ -87,6 +87,28 @@ class Paper(PlotTest):
         words = self.words(*self.figures())
         self.assertEqual(words.count("[busy machine]"), 1)
         self.assertIn("run1, auto → staged [busy machine]", words)
+        self.assertIn(r"path & run0 & run1 {[}busy machine] \\", self.latex())
+        self.assertEqual(self.latex().count("busy machine]"), 1)
+        said = self.report("portability", "run0.json", "run1.json").stdout
+        self.assertRegex(said, r"path +run0 +run1 \[busy machine\] +PP")
+
+    def test_a_caption_claims_no_interval_for_a_value_that_has_none(self):
+        many, few = (result(row(name(), *range(1, count))) for count in (9, 4))
+        self.draw(many, few, words="--series run")
+        self.assertIn("where 5 or more repetitions were kept", self.latex())
+        self.draw(many, many, words="--series run")
+        self.assertNotIn("were kept", self.latex())
+
+    def test_latex_spells_accented_letters_and_tells_of_the_others(self):
+        labels = ("--label", "Mu\u0308ller Łódź", "--label", "α")
+        self.draw(machine(1), machine(2), words="--series run", more=labels, says="has (U+03B1)")
+        self.assertIn(r"M\"{u}ller {\L}\'{o}d\'{z} & (U+03B1)", self.latex())
+
+    def test_the_order_of_the_results_does_not_decide_whose_options_apply(self):
+        titled, plain = result(sweep("auto", 1, 2), plot__title="Mine"), result(sweep("auto", 3, 4))
+        for results in ((titled, plain), (plain, titled), (titled, titled)):
+            self.draw(*results)
+            self.assertEqual("Mine" in self.words(*self.figures()), plain not in results)
 
     def test_a_logarithmic_rate_keeps_the_sizes_apart(self):
         for log, has_middle_size in (("y", True), ("none", False)):

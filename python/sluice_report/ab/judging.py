@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from scipy.stats import ttest_1samp
 
 from ..compare.change import logarithm
-from ..compare.comparison import FAILING_EVENTS, Event, Verdict, compare
+from ..compare.comparison import UNJUDGED_EVENTS, Event, Verdict, compare
 from ..errors import InputError
 from ..results import Run
 
@@ -64,10 +64,11 @@ class Trial:
         self.threshold = threshold
         self.pairs = 0
         self.rows: dict[str, Rates] = {}
-        # Events that fail a build whatever its speed.
+        # Events that fail a build whatever its speed, and rows that had no baseline in some pair.
         self.events: list[Event] = []
         # A message about the run that was stopped when the time was up.
         self.stopped: str | None = None
+        self.may_have_hung = False
         # The seconds that the slowest pair of runs took.
         self.longest_pair = 0.0
         self._looks = 0
@@ -76,7 +77,9 @@ class Trial:
     @property
     def verdict(self) -> Verdict:
         verdicts = {row.verdict for row in self.rows.values()}
-        if self.events or Verdict.FAIL in verdicts:
+        if Verdict.FAIL in verdicts or any(
+            each.kind not in UNJUDGED_EVENTS for each in self.events
+        ):
             return Verdict.FAIL
         return Verdict.PASS if verdicts == {Verdict.PASS} else Verdict.INCONCLUSIVE
 
@@ -89,14 +92,20 @@ class Trial:
         comparison = compare(old, new, self.threshold)
         if comparison.common_rows == 0:
             raise InputError("the results of the two builds share no row")
-        self.events += [event for event in comparison.events if event.kind in FAILING_EVENTS]
+        known = {(event.kind, event.name) for event in self.events}
+        self.events += [each for each in comparison.events if (each.kind, each.name) not in known]
         self.pairs += 1
         for name, row in old.rows.items():
             other = new.rows.get(name)
             if other is not None and row.rate in row.samples.keys() & other.samples.keys():
+                if min(row.samples[row.rate]) <= 0:
+                    raise InputError(f"the old build has a rate of zero for {name}")
                 rates = self.rows.setdefault(name, Rates(name, row.rate))
                 rates.old.append(geometric_mean(row.samples[rates.figure]))
                 rates.new.append(geometric_mean(other.samples[rates.figure]))
+        if not self.rows and self.verdict is not Verdict.FAIL:
+            cause = next((f": {each.detail}" for each in self.events if each.detail), "")
+            raise InputError(f"the old build measured no row of the new one{cause}")
         if self.pairs == self._next_look:
             self._looks += 1
             self._next_look = round(self._next_look * GROWTH)

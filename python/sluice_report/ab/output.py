@@ -10,7 +10,11 @@ from ..compare.output import UNITS
 from ..text import counted, number_text, printable
 from .judging import Rates, Trial, geometric_mean
 
-ADVICE = (
+IF_HUNG = (
+    "That build may have hung. Run its 'sluice bench' alone; if it is only slow, raise --time or "
+    "make each run shorter"
+)
+IF_NOISY = (
     "The time ran out before every row was decided. Raise --time, make each run shorter, "
     "or raise --threshold"
 )
@@ -24,7 +28,7 @@ def trial_json(trial: Trial) -> str:
         {
             "verdict": trial.verdict.value,
             "passed": trial.verdict is Verdict.PASS,
-            "advice": ADVICE if trial.verdict is Verdict.INCONCLUSIVE else None,
+            "advice": _advice(trial),
             "threshold_percent": trial.threshold,
             "pairs": trial.pairs,
             "stopped": trial.stopped,
@@ -49,15 +53,18 @@ def trial_text(trial: Trial) -> str:
     for event in trial.events:
         lines.append(f"{event.kind.replace('_', ' ').capitalize()}: {event.name}")
         lines += [f"  {line}" for line in event.detail.splitlines()]
-    if trial.stopped:
-        lines.append(trial.stopped)
-    if trial.verdict is Verdict.INCONCLUSIVE:
-        lines.append(ADVICE)
+    lines += filter(None, [trial.stopped, _advice(trial)])
     lines.append(
         f"{trial.verdict.name}: {counted(len(trial.rows), 'row')}, "
         f"{counted(trial.pairs, 'pair')} of runs, threshold {trial.threshold:g}%"
     )
     return "\n".join(map(printable, lines))
+
+
+def _advice(trial: Trial) -> str | None:
+    if trial.verdict is not Verdict.INCONCLUSIVE:
+        return None
+    return IF_HUNG if trial.may_have_hung else IF_NOISY
 
 
 def _rank(row: Rates) -> int:

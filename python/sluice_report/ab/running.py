@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import random
 import shutil
@@ -9,10 +10,11 @@ import signal
 import subprocess
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..compare.comparison import Event
+from ..compare.comparison import Event, Verdict
 from ..errors import InputError
 from ..reader import read_run
 from ..results import Run
@@ -48,14 +50,14 @@ def run_trial(programs: list[str], options: list[str], threshold: float, deadlin
                     longest = trial.longest_pair
                     trial.stopped = f"The {build} build was stopped after {late.timeout:.1f} s"
                     trial.stopped += f"; a whole pair took at most {longest:.1f} s" * (longest > 0)
-                    if late.timeout > 2 * longest:
-                        # The build may have hung, so its earlier runs must not let it pass.
-                        return trial
+                    trial.may_have_hung = late.timeout > 2 * longest
                     break
             if trial.stopped:
                 break
             _add_pair(trial, outcomes, time.monotonic() - began)
-    trial.end()
+    # The earlier runs of a build that hangs must not let it pass.
+    if not trial.may_have_hung:
+        trial.end()
     return trial
 
 
@@ -96,22 +98,30 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 def _add_pair(trial: Trial, outcomes: dict[str, _Outcome], seconds: float) -> None:
     if all(outcome.status in CANNOT_RUN for outcome in outcomes.values()):
-        cause = " ".join(outcomes["new"].output.splitlines()[-3:])
-        raise InputError(f"neither build can run the experiment: {cause}")
+        raise InputError(f"neither build can run the experiment: {_why_not(outcomes['new'])}")
     for build in BUILDS:
         if status := outcomes[build].status:
             how = f"exit code {status}" if status > 0 else signal.strsignal(-status)
             trial.events.append(
                 Event("crashed", f"the {build} build ({how})", outcomes[build].output)
             )
-    if not trial.events:
+    if trial.verdict is not Verdict.FAIL:
         old, new = (_result_of(build, outcomes[build]) for build in BUILDS)
         trial.add(old, new, seconds)
 
 
+def _why_not(outcome: _Outcome) -> str:
+    causes = [" ".join(outcome.output.splitlines()[-3:])]
+    # After bad usage there is no result.
+    with contextlib.suppress(InputError):
+        omissions = read_run(str(outcome.result)).unavailable
+        causes += dict.fromkeys(each.reason for each in omissions)
+    return "; ".join(causes)
+
+
 def _result_of(build: str, outcome: _Outcome) -> Run:
     try:
-        return read_run(str(outcome.result))
+        return replace(read_run(str(outcome.result)), file=f"the {build} build")
     except InputError as error:
         cause = str(error).removeprefix(f"{outcome.result}: ")
         raise InputError(f"the output of the {build} build {cause}") from None

@@ -19,6 +19,8 @@ SHIFTED_SHARE = 0.1
 # They have also changed if a route with this share of the bytes appears or disappears.
 NOTABLE_SHARE = 0.01
 FAILING_EVENTS = ("failed", "route_changed", "unavailable", "vanished", "incomplete")
+# These events leave a row without a baseline.
+UNJUDGED_EVENTS = ("added", "recovered")
 
 
 class Verdict(Enum):

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from ..text import counted, number_text, printable, size_text
 from .change import P99, Change
 from .cliffs import Cliff
-from .comparison import FAILING_EVENTS, Comparison, Verdict
+from .comparison import FAILING_EVENTS, UNJUDGED_EVENTS, Comparison, Verdict
 
 MOST_LISTED = 50
 UNITS = {"bytes_per_second": ("", 1e9, "GB/s"), "iops": ("", 1, "IOPS"), P99: ("p99 ", 1, "us")}
@@ -70,7 +70,7 @@ def comparison_text(comparison: Comparison) -> str:
         for key, (old, new) in comparison.context_differences.items()
     ]
     lines = _section("Machine and build", differences, len(differences))
-    for kind in ("added", "recovered"):
+    for kind in UNJUDGED_EVENTS:
         lines += _event_section(comparison, kind)
     lines += _change_section("Better", comparison.better)
     lines += _change_section("Beyond the threshold, but within the noise", comparison.within_noise)

@@ -46,6 +46,8 @@ def repetitions_note(entries: list[Entry], lead: str | None, tail: str = "") -> 
         return f"{text}."
     if levels:
         least = "" if levels[0] == levels[-1] else "at least "
+        if len(levels) < len(entries):
+            tail += f", where {FEWEST_FOR_INTERVAL} or more repetitions were kept"
         return f"{text}; {lead} {least}{levels[0]:.0%} confidence intervals{tail}."
     if counts[-1] < FEWEST_FOR_INTERVAL:
         return f"{text}; intervals need {FEWEST_FOR_INTERVAL}."

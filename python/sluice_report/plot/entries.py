@@ -99,12 +99,6 @@ class Entry:
 def label_runs(runs: list[Run], given: tuple[str, ...]) -> dict[str, Run]:
     """Names the runs with the user's labels, or else with the shortest names that are unique."""
     if given:
-        if (
-            len(set(given)) != len(runs)
-            or len(given) != len(runs)
-            or not all(map(str.strip, given))
-        ):
-            raise InputError("give --label once for each result, with a different name each time")
         return dict(zip(given, runs))
     labels = [Path(run.file).stem for run in runs]
     if len(set(labels)) < len(runs):
@@ -185,6 +179,13 @@ def shared_parts(entries: list[Entry], *ignored: str) -> Parts:
 
 def shared_run_marks(entries: list[Entry]) -> list[str]:
     return [mark for mark in entries[0].run_marks if all(mark in e.run_marks for e in entries)]
+
+
+def column_marks(columns: list[list[Entry]]) -> list[list[str]]:
+    """For each column of a table, the run marks that hold for all of it, but not for the table."""
+    shared = [shared_run_marks(column) if column else [] for column in columns]
+    everywhere = [entry for column in columns for entry in column]
+    return [[m for m in marks if m not in shared_run_marks(everywhere)] for marks in shared]
 
 
 def parts_text(parts: Parts) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
 from ..text import printable, slugs
 from .entries import batches
@@ -32,7 +33,18 @@ REPLACEMENTS = {
     "–": "--",
     "→": r"$\to$",
     "±": r"$\pm$",
+    "×": r"$\times$",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
+    **{
+        letter: rf"{{\{command}}}"
+        for letter, command in zip("ßæÆœŒøØłŁı", "ss ae AE oe OE o O l L i".split())
+    },
 }
+# LaTeX's command for each combining accent of Unicode.
+ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc")
+)
 
 
 def latex_tables(tables: list[Table], folder: str) -> str:
@@ -48,6 +60,11 @@ def latex_tables(tables: list[Table], folder: str) -> str:
             is_due = len(floats) % MOST_WAITING == MOST_WAITING - 1
             floats[label] = _float(table, rows, label) + ("\\clearpage\n" if is_due else "")
     return "\n".join(floats.values())
+
+
+def latex_notices(latex: str) -> list[str]:
+    codes = ", ".join(sorted(set(re.findall(r"\(U\+[0-9A-F]+\)", latex))))
+    return [f"The LaTeX has {codes} in place of letters that need a package."] if codes else []
 
 
 def _float(table: Table, rows: list[list[str]], label: str) -> str:
@@ -82,9 +99,12 @@ def _line(cells: list[str], first_column: str) -> str:
 
 def _escaped(text: str) -> str:
     # Two hyphens would join into a dash.
-    pieces = re.split("(?<=-)(?=-)", printable(text))
+    pieces = re.split("(?<=-)(?=-)", unicodedata.normalize("NFC", printable(text)))
     return "{}".join("".join(map(_character, piece)) for piece in pieces)
 
 
 def _character(each: str) -> str:
+    letter, *accents = list(unicodedata.normalize("NFD", each))
+    if letter.isascii() and len(accents) == 1 and accents[0] in ACCENTS:
+        return rf"\{ACCENTS[accents[0]]}{{{letter}}}"
     return REPLACEMENTS.get(each, each if each.isascii() else f"(U+{ord(each):04X})")

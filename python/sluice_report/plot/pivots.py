@@ -13,12 +13,14 @@ from .entries import (
     RUN,
     Entry,
     batches,
+    column_marks,
     grouped,
+    label_of,
+    marked,
     parts_text,
     position,
     shared_parts,
     shared_run_marks,
-    with_own_marks,
 )
 from .methods import Baselines, main_quantity
 from .quantities import PERCENTILES, Quantity
@@ -76,21 +78,20 @@ def _pivots(
     for values in batches(list(columns), most_columns):
         chosen = [entry for entry in entries if entry.part(across) in values]
         shared, run_marks = shared_parts(chosen, "path", across), shared_run_marks(chosen)
+        in_heading = dict(zip(values, column_marks([columns[value] for value in values])))
         lines = grouped(chosen, lambda entry: tuple(entry.parts_without(across, *shared).items()))
-        rows = [
-            [
-                with_own_marks(dict(parts), line, run_marks),
-                *map(_cells(line, across, shown), values),
-            ]
-            for parts, line in lines.items()
-        ]
+        rows = []
+        for parts, line in lines.items():
+            marks = (m for e in line for m in e.run_marks if m not in in_heading[e.part(across)])
+            label = marked(label_of(dict(parts), line), (m for m in marks if m not in run_marks))
+            rows.append([label, *map(_cells(line, across, shown), values)])
         told = {k: v for k, v in shared.items() if k not in ("suite", *hidden)}
         about = [f"{chosen[0].suite} suite", parts_text(told)]
         title = f"{heading}: {', '.join(filter(None, about))}."
         errors = dict.fromkeys(f"FAILED: {e.row.error}." for e in chosen if e.row.error is not None)
         yield Table(
             " ".join(filter(None, [title, _notes(chosen, shown), *errors])),
-            ["path", *(_heading(across, value, shown) for value in values)],
+            ["path", *(marked(_heading(across, v, shown), in_heading[v]) for v in values)],
             rows,
             range(1, len(values) + 1),
             " ".join(str(word) for word in chosen[0].topic if word),

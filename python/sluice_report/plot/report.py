@@ -13,7 +13,7 @@ from .csv_table import csv_table
 from .drawing import figure_of, glyph_notices, render
 from .entries import chosen_entries, entries_of, grouped, label_runs
 from .folder import free_stem, prepare_folder, store
-from .latex import latex_tables
+from .latex import latex_notices, latex_tables
 from .methods import Baselines
 from .page import Picture, page
 from .pivots import pivot_tables
@@ -37,7 +37,7 @@ def write_report(results: list[Run], out: str, options: PlotOptions) -> list[str
 
     notices = [f"{label} has no rows." for label, run in runs.items() if not run.rows]
     notices += [
-        f"The machine was busy during {label}: {run.context['sluice.busy']}."
+        f"The machine was busy during the run {label!r}: {run.context['sluice.busy']}."
         for label, run in runs.items()
         if "sluice.busy" in run.context
     ]
@@ -48,7 +48,8 @@ def write_report(results: list[Run], out: str, options: PlotOptions) -> list[str
     drawn = {entry for chart in planned for entry in chart.entries}
     if lacking := sum(e not in drawn and not e.is_ceiling and e.row.error is None for e in chosen):
         notices.append(f"{counted(lacking, 'row')} not drawn, for want of the axis or a baseline.")
-    notices += glyph_notices(options, runs)
+    latex = latex_tables(pivot_tables(chosen, options, baselines), folder.resolve().name)
+    notices += glyph_notices(options, runs) + latex_notices(latex)
 
     files: dict[str, bytes] = {}
     pictures = []
@@ -59,9 +60,7 @@ def write_report(results: list[Run], out: str, options: PlotOptions) -> list[str
         pictures.append(Picture(chart.topic, stem, description, files[f"{stem}.svg"]))
     summary = summary_table(entries, chosen)
     files["results.csv"] = csv_table(entries).encode()
-    files["results.tex"] = latex_tables(
-        pivot_tables(chosen, options, baselines), folder.resolve().name
-    ).encode()
+    files["results.tex"] = latex.encode()
     files["index.html"] = page(runs, summary, pictures, suite_tables(entries), notices).encode()
     store(folder, files)
     return [*notices, f"wrote {folder / 'index.html'}, with {counted(len(charts), 'figure')}"]

@@ -9,9 +9,9 @@ from ..errors import InputError
 from ..plot.caption import marks_note
 from ..plot.csv_table import csv_text
 from ..plot.drawing import glyph_notices, render
-from ..plot.entries import chosen_entries, entries_of, label_runs
+from ..plot.entries import chosen_entries, column_marks, entries_of, label_runs, marked
 from ..plot.folder import free_stem, prepare_folder, store
-from ..plot.latex import latex_tables
+from ..plot.latex import latex_notices, latex_tables
 from ..plot.methods import rate_of
 from ..plot.tables import Table
 from ..plot_options import PlotOptions
@@ -39,16 +39,17 @@ def write_portability(
     notices = [f"{counted(others, 'job')} left out, which some platform did not run"] * (others > 0)
     if out is not None:
         folder = prepare_folder(out)
+        latex = latex_tables(tables, folder.resolve().name)
         files = {
             "portability.csv": csv_text([CSV_HEADINGS, *_csv_lines(problems)]).encode(),
-            "portability.tex": latex_tables(tables, folder.resolve().name).encode(),
+            "portability.tex": latex.encode(),
         }
         for problem in problems[:MOST_DRAWN]:
             for basis in problem.bases:
                 stem = free_stem(["cascade", basis, *_words(problem)], files)
                 files |= render(stem, partial(cascade_figure, problem, basis, options))
         store(folder, files)
-        notices += glyph_notices(options, labelled)
+        notices += glyph_notices(options, labelled) + latex_notices(latex)
         if len(problems) > MOST_DRAWN:
             notices.append(f"only the first {MOST_DRAWN} jobs are drawn; --rows chooses others")
         notices.append(f"wrote portability.csv, portability.tex and the cascade plots to {folder}")
@@ -73,7 +74,9 @@ def _table(problem: Problem, basis: str) -> Table:
         f"(PP): {problem.title}."
     )
     notes = marks_note([entry for method in problem.methods for entry in method.entries])
-    headings = ["path", *problem.platforms, "PP"]
+    columns = zip(*(method.cells for method in problem.methods))
+    marks = column_marks([[cell.entry for cell in cells if cell.entry] for cells in columns])
+    headings = ["path", *map(marked, problem.platforms, marks), "PP"]
     key = " ".join(["pp", basis, *_words(problem)])
     return Table(" ".join([title, *notes]), headings, rows, range(1, len(headings)), key)
 
