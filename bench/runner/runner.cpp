@@ -36,6 +36,8 @@ struct Record {
   Result result{row->name, {}, row->route_without_bytes};
   bool is_reported = false;
   std::chrono::duration<double> time_refining{};
+  /// The requests of the last complete call.
+  std::uint64_t requests = 0;
 };
 
 /// Fewer repetitions could agree by chance.
@@ -108,33 +110,35 @@ class Driver : public benchmark::BenchmarkReporter {
   }
 
   void call(Record& record, benchmark::State& state) {
-    if (attempt(record, [&] { measure_call(record, state); })) return;
-    // Report a full duration, which stops Google Benchmark's search for an iteration count.
-    state.SetIterationTime(std::max(schedule_.duration, schedule_.warm_up));
-    while (state.KeepRunningBatch(state.max_iterations)) {
+    if (!attempt(record, [&] { measure_call(record, state); })) {
+      // Report a full duration, which stops Google Benchmark's search for an iteration count.
+      state.SetIterationTime(std::max(schedule_.duration, schedule_.warm_up));
+    }
+    // Google Benchmark aborts unless all repetitions have one count, even those that ended early.
+    const auto count = static_cast<benchmark::IterationCount>(record.requests);
+    while (state.KeepRunningBatch(std::max(count, state.max_iterations))) {
     }
   }
 
-  [[nodiscard]] std::uint64_t next_pass(std::uint64_t wanted, std::uint64_t done) const {
-    return std::min(detail::round_down(shape_.most_requests, shape_.granule),
-                    detail::round_up(wanted - std::min(wanted, done), shape_.granule));
+  /// Runs `requests`, a multiple of the granule, and returns the seconds that were timed.
+  double run_passes(std::uint64_t requests) {
+    const std::uint64_t most = detail::round_down(shape_.most_requests, shape_.granule);
+    double seconds = 0;
+    for (std::uint64_t done = 0; done < requests; done += most)
+      seconds += passes_.run(std::min(most, requests - done));
+    return seconds;
   }
 
   void measure_call(Record& record, benchmark::State& state) {
     const auto wanted = static_cast<std::uint64_t>(state.max_iterations);
-    for (std::uint64_t done = 0;;) {
-      const std::uint64_t requests = next_pass(wanted, done);
-      const auto batch =
-          static_cast<benchmark::IterationCount>(std::max<std::uint64_t>(requests, 1));
-      if (!state.KeepRunningBatch(batch)) break;
-      state.SetIterationTime(passes_.run(requests));
-      done += requests;
-    }
+    const std::uint64_t requests = detail::round_up(wanted, shape_.granule);
+    state.SetIterationTime(run_passes(requests));
     Measurement measurement = passes_.take_measurement();
     if (const auto route = passes_.checked_route())
       record.result.route_without_bytes = to_string(*route);
     state.SetLabel(std::to_string(record.calls.size()));
     record.calls.push_back(std::move(measurement));
+    record.requests = requests;
   }
 
   [[nodiscard]] bool needs_more(const Record& record) const {
@@ -164,18 +168,13 @@ class Driver : public benchmark::BenchmarkReporter {
         // Restart the trial even if only one row remains. That row would otherwise run warmer than
         // in its earlier repetitions.
         end_trial();
-        attempt(*record, [&] { repeat(record->result); });
+        attempt(*record, [&] {
+          run_passes(record->requests);
+          record->result.repetitions.push_back(passes_.take_measurement());
+        });
         record->time_refining += std::chrono::steady_clock::now() - start;
       }
     }
-  }
-
-  void repeat(Result& result) {
-    const auto ranks = static_cast<std::uint64_t>(Ranks::of_this_process().count());
-    const std::uint64_t wanted = result.repetitions.back().requests / ranks;
-    for (std::uint64_t done = 0; done < wanted; done += next_pass(wanted, done))
-      passes_.run(next_pass(wanted, done));
-    result.repetitions.push_back(passes_.take_measurement());
   }
 
   void start_trial(Record& record) {

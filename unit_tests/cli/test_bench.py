@@ -3,6 +3,7 @@ import mmap
 import os
 import signal
 import subprocess
+import time
 
 from program import SLUICE, SPACES, ProgramTest, strict_json
 
@@ -230,6 +231,18 @@ class Bench(ProgramTest):
         names = dict.fromkeys(("KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"), tool)
         said = self.stop_in_second_row(signal.SIGTERM, *kernels, env=os.environ | names)
         self.assertIn("Kokkos was finalized", said)
+
+    def test_a_signal_amid_a_later_repetition_keeps_the_earlier_ones(self):
+        # With so small a file, each repetition has many passes.
+        words = "--suite read --path naive --space host --cache warm --size 4k --file-size 64k"
+        words += " --duration 0.02 --repetitions 5000 --out results.json"
+        command = [SLUICE, "bench", *words.split()]
+        with subprocess.Popen(command, cwd=self.directory, stderr=subprocess.PIPE) as run:
+            run.stderr.readline()
+            time.sleep(3)
+            run.send_signal(signal.SIGINT)
+            self.assertEqual(run.wait(timeout=60), 130, run.stderr.read())
+        self.assertEqual({row["verified"] for row in self.rows()}, {1})
 
     def test_a_signal_leaves_valid_json_with_what_finished(self):
         for number in (signal.SIGINT, signal.SIGTERM):
