@@ -93,7 +93,11 @@ class Driver : public benchmark::BenchmarkReporter {
     try {
       if (!record.ended && !must_stop()) {
         if (running_ != &record) start_trial(record);
-        work();
+        // Another program may have evicted or loaded pages just once, so try again.
+        if (detail::unavailable_reason(work)) {
+          start_trial(record);
+          work();
+        }
         return true;
       }
     } catch (const Interrupted&) {

@@ -6,6 +6,7 @@ import subprocess
 import time
 
 from program import SLUICE, SPACES, ProgramTest, strict_json
+from tripwire import tripwire
 
 MIB = 1 << 20
 QUICK = ("--file-size", "16M", "--duration", "0.002", "--out", "results.json")
@@ -205,6 +206,21 @@ class Bench(ProgramTest):
         self.file(name, 4096)
         self.bench(name, "--path", "naive", "--cache", "warm", *ON_HOST)
         self.assertEqual(self.context["sluice.target.0.name"], 'a "b" {c} %s \ufffd')
+
+    def test_one_eviction_does_not_make_a_warm_row_unavailable(self):
+        self.file("data", 16 * MIB)
+        words = "data --suite read --path naive --space host --cache warm --size 16M"
+        words += " --duration 0.002 --out results.json"
+        # The first read only warms the row up, and the second is timed.
+        command = [*tripwire("transfer", signal.SIGSTOP, turn=2), SLUICE, "bench", *words.split()]
+        with subprocess.Popen(command, cwd=self.directory, stdout=subprocess.DEVNULL) as run:
+            os.waitpid(run.pid, os.WUNTRACED)
+            with open(self.directory / "data") as data:
+                os.fsync(data)
+                os.posix_fadvise(data.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            run.send_signal(signal.SIGCONT)
+            self.assertEqual(run.wait(timeout=60), 0)
+        self.assertLess(self.rows()[0]["storage_read_bytes"], 2 * MIB)
 
     def stop_in_second_row(self, number, *words, **options):
         """Returns the rest of standard error."""

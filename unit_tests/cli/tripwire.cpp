@@ -1,5 +1,5 @@
-// A preloaded library that raises TRIPWIRE_SIGNAL at the first call of the kind that TRIPWIRE_CALL
-// names. Tests use it to interrupt, kill or pause the program at an exact moment.
+// A preloaded library that raises TRIPWIRE_SIGNAL at call number TRIPWIRE_TURN of the kind that
+// TRIPWIRE_CALL names. Tests use it to interrupt, kill or pause the program at an exact moment.
 
 #include <dlfcn.h>
 #include <sys/types.h>
@@ -12,8 +12,9 @@
 namespace {
 
 void trip(const char* kind) {
-  static std::atomic<bool> has_tripped{false};
-  if (std::strcmp(kind, std::getenv("TRIPWIRE_CALL")) == 0 && !has_tripped.exchange(true))
+  static std::atomic<int> calls{0};
+  if (std::strcmp(kind, std::getenv("TRIPWIRE_CALL")) == 0 &&
+      ++calls == std::atoi(std::getenv("TRIPWIRE_TURN")))
     std::raise(std::atoi(std::getenv("TRIPWIRE_SIGNAL")));
 }
 

@@ -31,6 +31,7 @@ def preloading(name: str) -> list[str]:
     ]
 
 
-def tripwire(call: str, signal: int) -> list[str]:
+def tripwire(call: str, signal: int, turn: int = 1) -> list[str]:
     """Returns a command prefix that raises `signal` at `call`: transfer, sync, rename or flush."""
-    return [*preloading("tripwire"), f"TRIPWIRE_CALL={call}", f"TRIPWIRE_SIGNAL={signal:d}"]
+    settings = [f"TRIPWIRE_CALL={call}", f"TRIPWIRE_SIGNAL={signal:d}", f"TRIPWIRE_TURN={turn}"]
+    return [*preloading("tripwire"), *settings]
