@@ -317,7 +317,9 @@ class _Planner:
         # A mark that holds for only some of the machines goes on their labels.
         marks = shared_run_marks(rows)
         lines = [
-            Series(with_own_marks(each[0].parts_without(*told, *shared), each, marks), each)
+            Series(
+                with_own_marks(each[0].parts_without(*told, *shared), each, lambda _: marks), each
+            )
             for each in members
         ]
         bounded = grouped(filter(is_bounded, rows), lambda entry: entry.run_label)

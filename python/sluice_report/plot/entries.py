@@ -159,9 +159,9 @@ def label_of(parts: Parts, entries: list[Entry]) -> str:
     return marked(label, (mark for entry in entries for mark in entry.route_marks))
 
 
-def with_own_marks(parts: Parts, entries: list[Entry], in_title: list[str]) -> str:
-    """`label_of`, followed by the marks of the entries' runs that the title does not show."""
-    marks = (mark for entry in entries for mark in entry.run_marks if mark not in in_title)
+def with_own_marks(parts: Parts, entries: list[Entry], above: Callable[[Entry], list[str]]) -> str:
+    """`label_of`, followed by the run marks that no title or heading `above` an entry shows."""
+    marks = (mark for entry in entries for mark in entry.run_marks if mark not in above(entry))
     return marked(label_of(parts, entries), marks)
 
 
@@ -178,14 +178,15 @@ def shared_parts(entries: list[Entry], *ignored: str) -> Parts:
 
 
 def shared_run_marks(entries: list[Entry]) -> list[str]:
+    if not entries:
+        return []
     return [mark for mark in entries[0].run_marks if all(mark in e.run_marks for e in entries)]
 
 
 def column_marks(columns: list[list[Entry]]) -> list[list[str]]:
     """For each column of a table, the run marks that hold for all of it, but not for the table."""
-    shared = [shared_run_marks(column) if column else [] for column in columns]
-    everywhere = [entry for column in columns for entry in column]
-    return [[m for m in marks if m not in shared_run_marks(everywhere)] for marks in shared]
+    everywhere = shared_run_marks([entry for column in columns for entry in column])
+    return [[m for m in shared_run_marks(column) if m not in everywhere] for column in columns]
 
 
 def parts_text(parts: Parts) -> str:

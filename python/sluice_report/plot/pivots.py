@@ -15,12 +15,12 @@ from .entries import (
     batches,
     column_marks,
     grouped,
-    label_of,
     marked,
     parts_text,
     position,
     shared_parts,
     shared_run_marks,
+    with_own_marks,
 )
 from .methods import Baselines, main_quantity
 from .quantities import PERCENTILES, Quantity
@@ -80,11 +80,13 @@ def _pivots(
         shared, run_marks = shared_parts(chosen, "path", across), shared_run_marks(chosen)
         in_heading = dict(zip(values, column_marks([columns[value] for value in values])))
         lines = grouped(chosen, lambda entry: tuple(entry.parts_without(across, *shared).items()))
-        rows = []
-        for parts, line in lines.items():
-            marks = (m for e in line for m in e.run_marks if m not in in_heading[e.part(across)])
-            label = marked(label_of(dict(parts), line), (m for m in marks if m not in run_marks))
-            rows.append([label, *map(_cells(line, across, shown), values)])
+        rows = [
+            [
+                with_own_marks(dict(parts), line, lambda e: run_marks + in_heading[e.part(across)]),
+                *map(_cells(line, across, shown), values),
+            ]
+            for parts, line in lines.items()
+        ]
         told = {k: v for k, v in shared.items() if k not in ("suite", *hidden)}
         about = [f"{chosen[0].suite} suite", parts_text(told)]
         title = f"{heading}: {', '.join(filter(None, about))}."
