@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gtest/gtest.h>
 #include <linux/aio_abi.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -18,8 +19,9 @@ class AioWrite {
     write.aio_buf = reinterpret_cast<std::uintptr_t>(data);
     write.aio_nbytes = size;
     iocb* list = &write;
-    is_submitted_ =
-        syscall(SYS_io_setup, 1, &context_) == 0 && syscall(SYS_io_submit, context_, 1, &list) == 1;
+    if (syscall(SYS_io_setup, 1, &context_) != 0) return;
+    is_submitted_ = syscall(SYS_io_submit, context_, 1, &list) == 1;
+    EXPECT_TRUE(is_submitted_) << "io_submit failed";
   }
   AioWrite(const AioWrite&) = delete;
   AioWrite& operator=(const AioWrite&) = delete;
